@@ -1,0 +1,1 @@
+# Tiercel is built through ./dev; see docs/building.md.

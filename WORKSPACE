@@ -1,0 +1,14 @@
+workspace(name = "tiercel")
+
+load("//build_rules:repositories.bzl", "cuda_repository", "deps_repository")
+
+local_repository(
+    name = "rules_cc",
+    path = "build_rules/stubs/rules_cc",
+)
+
+deps_repository(name = "deps")
+
+cuda_repository(name = "cuda")
+
+register_toolchains("//build_rules/toolchain:x86_64")

@@ -1,0 +1,24 @@
+"""Runs Bazel with the pinned toolchain and the shared cache."""
+
+import environments
+from shell import Argument
+
+
+def command(verb: str, *arguments: Argument) -> list[Argument]:
+    """Returns the command line for `bazel VERB ARGUMENTS`, installing what it needs."""
+    native = environments.ensure("native")
+    return [
+        # The package's `bazel` is a wrapper that splits arguments at spaces.
+        native / "bin/bazel-real",
+        f"--output_user_root={environments.CACHE / 'bazel'}",
+        f"--server_javabase={native / 'lib/jvm'}",
+        # Only the package's own unpacked copy of Bazel's helpers can find their libraries.
+        f"--install_base={next(native.glob('share/bazel/install/*/'))}",
+        "--nohome_rc",
+        verb,
+        f"--repo_env=TIERCEL_NATIVE_PREFIX={native}",
+        f"--repo_env=TIERCEL_PYTHON_PREFIX={environments.ensure('python')}",
+        f"--repo_env=TIERCEL_CUDA_PREFIX={environments.find_cuda() or ''}",
+        f"--disk_cache={environments.CACHE / 'actions'}",
+        *arguments,
+    ]

@@ -1,0 +1,41 @@
+"""Presents the installed packages as `@deps` and the CUDA toolkit as `@cuda`."""
+
+def _deps_repository(ctx):
+    native_prefix = ctx.os.environ.get("TIERCEL_NATIVE_PREFIX")
+    python_prefix = ctx.os.environ.get("TIERCEL_PYTHON_PREFIX")
+    if not native_prefix or not python_prefix:
+        fail("Run Bazel as `./dev bazel`, which installs the toolchain.")
+    for folder in ["bin", "include", "lib"]:
+        ctx.symlink(native_prefix + "/" + folder, folder)
+    ctx.symlink(python_prefix + "/include/python3.11", "python")
+    ctx.symlink(
+        python_prefix + "/lib/python3.11/site-packages/onnx/onnx-ml.proto",
+        "onnx/onnx-ml.proto",
+    )
+    ctx.symlink(ctx.attr._build_file, "BUILD")
+    ctx.file("paths.bzl", "NATIVE_PREFIX = %r\n" % native_prefix)
+
+deps_repository = repository_rule(
+    implementation = _deps_repository,
+    attrs = {"_build_file": attr.label(default = "//build_rules:deps.BUILD")},
+    environ = ["TIERCEL_NATIVE_PREFIX", "TIERCEL_PYTHON_PREFIX"],
+    local = True,
+)
+
+def _cuda_repository(ctx):
+    prefix = ctx.os.environ.get("TIERCEL_CUDA_PREFIX", "")
+    if prefix:
+        ctx.symlink(prefix + "/bin", "bin")
+        ctx.symlink(prefix + "/include", "include")
+    ctx.symlink(ctx.attr._build_file, "BUILD")
+    ctx.file("paths.bzl", "CUDA_PREFIX = %r\nNEEDS_CUDA = %r\n" % (
+        prefix,
+        [] if prefix else ["@platforms//:incompatible"],
+    ))
+
+cuda_repository = repository_rule(
+    implementation = _cuda_repository,
+    attrs = {"_build_file": attr.label(default = "//build_rules:cuda.BUILD")},
+    environ = ["TIERCEL_CUDA_PREFIX"],
+    local = True,
+)
