@@ -7,6 +7,7 @@ _COMPILE_FLAGS = [
     "-O2",
     "-DNDEBUG",
     "-pipe",
+    "-fno-math-errno",
     "-fvisibility=hidden",
     "-ffunction-sections",
     "-fdata-sections",
@@ -44,7 +45,8 @@ def conda_gcc_toolchain(name, cpu):
             "%s/lib/gcc/%s" % (NATIVE_PREFIX, triple),
             "%s/%s" % (NATIVE_PREFIX, triple),
         ],
-        cxx_flags = ["-std=c++20", "-fvisibility-inlines-hidden"],
+        # "Unique" symbols could not be made local in libtiercel_lite.a.
+        cxx_flags = ["-std=c++20", "-fvisibility-inlines-hidden", "-fno-gnu-unique"],
         host_system_name = "local",
         link_flags = _LINK_FLAGS,
         link_libs = ["-lstdc++", "-lm", "-ldl", "-pthread"],
