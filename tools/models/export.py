@@ -1,0 +1,99 @@
+"""Fetches and exports the models as ONNX, with dynamic batch and length and no simplifier.
+
+    python -m tools.models.export FOLDER [--models bert vit] [--weights seeded] [--exporters dynamo]
+
+Files that are already in the folder are kept.
+"""
+
+import argparse
+import multiprocessing
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tools.models.catalog import EXPORTERS, MODELS, PUBLISHED_MINILM, WEIGHTS, Variant
+from tools.models.inputs import make_inputs
+
+T = TypeVar("T")
+
+
+def export(variant: Variant, folder: Path) -> Path:
+    """Returns the variant's file in `folder`, writing it if it is missing."""
+    path = folder / variant.file_name
+    if path.exists():
+        return path
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".export") as scratch:
+        draft = Path(scratch) / path.name
+        if variant.is_published:
+            from huggingface_hub import hf_hub_download
+
+            shutil.copyfile(hf_hub_download(*PUBLISHED_MINILM), draft)
+        else:
+            _export_from_pytorch(variant, draft)
+        # The model's file goes last, so that its presence vouches for its external weights.
+        for file in sorted(Path(scratch).iterdir(), key=lambda file: file == draft):
+            file.replace(folder / file.name)
+    return path
+
+
+def _export_from_pytorch(variant: Variant, path: Path) -> None:
+    import torch
+
+    from tools.models.networks import build_network
+
+    # Tracing fixes a dimension of size 1, and drops a mask that has no zeros.
+    example = make_inputs(variant, batch=2, length=16, padded=True)
+    axes = {0: "batch", 1: "length"} if variant.is_text else {0: "batch"}
+    options: dict[str, Any]
+    if variant.exporter == "dynamo":
+        options = {"dynamo": True, "dynamic_shapes": tuple(axes for _ in example)}
+    else:
+        named_axes = dict.fromkeys(example, axes)
+        for name in variant.output_names:
+            named_axes[name] = axes if name == "last_hidden_state" else {0: "batch"}
+        options = {"dynamo": False, "dynamic_axes": named_axes}
+    torch.onnx.export(
+        build_network(variant),
+        tuple(torch.from_numpy(array) for array in example.values()),
+        path,
+        input_names=list(example),
+        output_names=list(variant.output_names),
+        verbose=False,
+        **options,
+    )
+
+
+def for_each_variant(
+    work: Callable[[Variant, Path], T], variants: Iterable[Variant], folder: Path, jobs: int
+) -> dict[Variant, T]:
+    """Calls `work` in `jobs` new processes, which keeps PyTorch out of the caller's."""
+    with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
+        futures = {variant: pool.submit(work, variant, folder) for variant in variants}
+        return {variant: future.result() for variant, future in futures.items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--weights", choices=WEIGHTS, default="real")
+    parser.add_argument("--exporters", nargs="+", choices=EXPORTERS, default=["torchscript"])
+    parser.add_argument("--jobs", type=int, default=1, help="exports to run at once")
+    arguments = parser.parse_args()
+    variants = [
+        Variant(model, arguments.weights, exporter)
+        for exporter in arguments.exporters
+        for model in arguments.models
+    ]
+    for path in for_each_variant(export, variants, arguments.folder, arguments.jobs).values():
+        print(path)
+
+
+if __name__ == "__main__":
+    main()
