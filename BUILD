@@ -1,1 +1,3 @@
 # Tiercel is built through ./dev; see docs/building.md.
+
+exports_files([".clang-tidy"])

@@ -6,14 +6,19 @@ package(default_visibility = ["//visibility:public"])
 
 filegroup(
     name = "nvcc",
-    srcs = glob(["bin/nvcc"]),
+    srcs = ["bin/nvcc"] if CUDA_PREFIX else [],
     target_compatible_with = NEEDS_CUDA,
 )
 
 # The toolkit's and cuDNN's headers. Nothing is linked: the backend opens the libraries itself.
 cc_library(
     name = "headers",
-    hdrs = glob(["include/*.h", "include/*.hpp", "include/crt/*", "include/nv/**"]),
+    hdrs = glob([
+        "include/*.h",
+        "include/*.hpp",
+        "include/crt/*",
+        "include/nv/**",
+    ]),
     includes = ["include"],
     target_compatible_with = NEEDS_CUDA,
 )

@@ -4,125 +4,179 @@ load("@tiercel//build_rules:generators.bzl", "tiercel_lite_proto")
 
 package(default_visibility = ["//visibility:public"])
 
-exports_files(["bin/clang-tidy", "bin/flatc", "bin/protoc"])
+exports_files([
+    "bin/clang-tidy",
+    "bin/flatc",
+    "bin/protoc",
+])
 
-filegroup(name = "compiler", srcs = glob(["bin/*-conda-linux-gnu-gcc"]))
+filegroup(
+    name = "compiler",
+    srcs = glob(["bin/*-conda-linux-gnu-gcc"]),
+)
 
 cc_library(
     name = "gtest",
-    hdrs = glob(['include/gmock/**', 'include/gtest/**']),
+    hdrs = glob([
+        "include/gmock/**",
+        "include/gtest/**",
+    ]),
     includes = ["include"],
-    linkopts = ['-lgmock', '-lgtest'],
+    linkopts = [
+        "-lgmock",
+        "-lgtest",
+    ],
 )
 
 cc_library(
     name = "gtest_main",
-    linkopts = ['-lgtest_main'],
-    deps = [':gtest'],
+    linkopts = ["-lgtest_main"],
+    deps = [":gtest"],
 )
 
 # Headers only: each source is compiled for one instruction set.
 cc_library(
     name = "highway",
-    hdrs = glob(['include/hwy/**']),
+    hdrs = glob(["include/hwy/**"]),
     includes = ["include"],
 )
 
 cc_library(
     name = "flatbuffers",
-    hdrs = glob(['include/flatbuffers/**']),
+    hdrs = glob(["include/flatbuffers/**"]),
     includes = ["include"],
 )
 
 cc_library(
     name = "cutlass",
-    hdrs = glob(['include/cute/**', 'include/cutlass/**']),
+    hdrs = glob([
+        "include/cute/**",
+        "include/cutlass/**",
+    ]),
     includes = ["include"],
 )
 
 cc_library(
     name = "abseil",
-    hdrs = glob(['include/absl/**']),
+    hdrs = glob(["include/absl/**"]),
     includes = ["include"],
-    linkopts = ["-l:" + path.removeprefix("lib/") for path in glob(["lib/libabsl_*.so"], exclude = ["lib/libabsl_*test*", "lib/libabsl_*mock*", "lib/libabsl_*matchers*"])],
+    linkopts = ["-l:" + path.removeprefix("lib/") for path in glob(
+        ["lib/libabsl_*.so"],
+        exclude = [
+            "lib/libabsl_*test*",
+            "lib/libabsl_*mock*",
+            "lib/libabsl_*matchers*",
+        ],
+    )],
 )
 
 # The lite runtime.
 cc_library(
     name = "protobuf",
-    hdrs = glob(['include/google/protobuf/**', 'include/utf8_*.h']),
+    hdrs = glob([
+        "include/google/protobuf/**",
+        "include/utf8_*.h",
+    ]),
     includes = ["include"],
-    linkopts = ['-l:libprotobuf-lite.a', '-l:libutf8_validity.a'],
-    deps = [':abseil'],
+    linkopts = [
+        "-l:libprotobuf-lite.a",
+        "-l:libutf8_validity.a",
+    ],
+    deps = [":abseil"],
 )
 
-tiercel_lite_proto(name = "onnx_proto", src = "onnx/onnx-ml.proto")
+tiercel_lite_proto(
+    name = "onnx_proto",
+    src = "onnx/onnx-ml.proto",
+)
 
 cc_library(
     name = "xxhash",
-    hdrs = ['include/xxhash.h'],
+    hdrs = ["include/xxhash.h"],
+    defines = ["XXH_INLINE_ALL"],
     includes = ["include"],
-    defines = ['XXH_INLINE_ALL'],
 )
 
 cc_library(
     name = "dlpack",
-    hdrs = ['include/dlpack/dlpack.h'],
+    hdrs = ["include/dlpack/dlpack.h"],
     includes = ["include"],
 )
 
 cc_library(
     name = "cli11",
-    hdrs = glob(['include/CLI/**']),
+    hdrs = glob(["include/CLI/**"]),
     includes = ["include"],
 )
 
 cc_library(
     name = "json",
-    hdrs = glob(['include/nlohmann/**']),
+    hdrs = glob(["include/nlohmann/**"]),
     includes = ["include"],
 )
 
 cc_library(
     name = "zlib",
-    hdrs = ['include/zconf.h', 'include/zlib.h'],
+    hdrs = [
+        "include/zconf.h",
+        "include/zlib.h",
+    ],
     includes = ["include"],
-    linkopts = ['-l:libz.a'],
+    linkopts = ["-l:libz.a"],
 )
 
 cc_library(
     name = "png",
-    hdrs = ['include/png.h', 'include/pngconf.h', 'include/pnglibconf.h'],
+    hdrs = [
+        "include/png.h",
+        "include/pngconf.h",
+        "include/pnglibconf.h",
+    ],
     includes = ["include"],
-    linkopts = ['-l:libpng16.a'],
-    deps = [':zlib'],
+    linkopts = ["-l:libpng16.a"],
+    deps = [":zlib"],
 )
 
 # Both the TurboJPEG and the libjpeg interface.
 cc_library(
     name = "jpeg",
-    hdrs = ['include/jconfig.h', 'include/jerror.h', 'include/jmorecfg.h', 'include/jpeglib.h', 'include/turbojpeg.h'],
+    hdrs = [
+        "include/jconfig.h",
+        "include/jerror.h",
+        "include/jmorecfg.h",
+        "include/jpeglib.h",
+        "include/turbojpeg.h",
+    ],
     includes = ["include"],
-    linkopts = ['-l:libturbojpeg.a'],
+    linkopts = ["-l:libturbojpeg.a"],
 )
 
 cc_library(
     name = "exif",
-    hdrs = glob(['include/libexif/**']),
+    hdrs = glob(["include/libexif/**"]),
     includes = ["include"],
-    linkopts = ['-lexif'],
+    linkopts = ["-lexif"],
 )
 
 cc_library(
     name = "zip",
-    hdrs = ['include/zip.h', 'include/zipconf.h'],
+    hdrs = [
+        "include/zip.h",
+        "include/zipconf.h",
+    ],
     includes = ["include"],
-    linkopts = ['-lzip'],
+    linkopts = ["-lzip"],
+)
+
+cc_library(
+    name = "miniz",
+    hdrs = glob(["include/miniz/*.h"]),
+    includes = ["include"],
+    linkopts = ["-lminiz"],
 )
 
 cc_library(
     name = "python_headers",
-    hdrs = glob(['python/**/*.h']),
+    hdrs = glob(["python/**/*.h"]),
     includes = ["python"],
 )
-

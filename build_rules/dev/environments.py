@@ -29,6 +29,15 @@ def _read_specs(name: str) -> list[str]:
     return [spec for line in lines if (spec := line.partition("#")[0].strip())]
 
 
+def _install(prefix: Path, specs: list[str]) -> None:
+    """Installs conda-forge packages, then runs pip on the lines that start with "pip:"."""
+    conda_specs = [spec for spec in specs if not spec.startswith("pip:")]
+    run(_bootstrap_python(), Path(__file__).with_name("install_packages.py"), prefix, *conda_specs)
+    for spec in specs:
+        if spec.startswith("pip:"):
+            run(prefix / "bin/python", "-m", "pip", "install", "--quiet", *spec.split()[1:])
+
+
 def ensure(name: str) -> Path:
     """Returns the prefix of an environment, first bringing it up to date with its file.
 
@@ -51,9 +60,21 @@ def ensure(name: str) -> Path:
         if not is_current():
             say(f"installing the {name} environment into {prefix}")
             stamp.unlink(missing_ok=True)
-            run(_bootstrap_python(), Path(__file__).with_name("install_packages.py"), prefix, *specs)
+            _install(prefix, specs)
             stamp.write_text("\n".join(specs))
     return prefix
+
+
+def python(models: bool = False) -> Path:
+    """Returns the interpreter of the light environment, or of the one that has PyTorch."""
+    return ensure("models" if models else "python") / "bin/python"
+
+
+def native_tool(name: str) -> Path:
+    """Returns a program of the toolchain, such as "patchelf" or "g++"."""
+    folder = ensure("native") / "bin"
+    prefixed = folder / f"x86_64-conda-linux-gnu-{name}"
+    return prefixed if prefixed.exists() else folder / name
 
 
 def find_cuda() -> Path | None:

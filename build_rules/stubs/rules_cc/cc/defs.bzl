@@ -1,5 +1,8 @@
 """Forwards to the native rules, which Bazel 7 still has."""
 
+load("@com_google_protobuf//bazel:cc_proto_library.bzl", "cc_proto_library")
+load("@rules_cc//cc/toolchains:cc_toolchain_suite.bzl", "cc_toolchain_suite")
+
 def cc_binary(**kwargs):
     native.cc_binary(**kwargs)
 
@@ -10,7 +13,7 @@ def cc_library(**kwargs):
     native.cc_library(**kwargs)
 
 def cc_proto_library(**kwargs):
-    native.cc_proto_library(**kwargs)
+    cc_proto_library(**kwargs)
 
 def cc_test(**kwargs):
     native.cc_test(**kwargs)
@@ -19,4 +22,4 @@ def cc_toolchain(**kwargs):
     native.cc_toolchain(**kwargs)
 
 def cc_toolchain_suite(**kwargs):
-    native.cc_toolchain_suite(**kwargs)
+    cc_toolchain_suite(**kwargs)

@@ -1,0 +1,86 @@
+"""`./dev format` and `./dev lint`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import bazel
+import environments
+from shell import ROOT, Argument, DevError, output, status
+
+_CPP_SUFFIXES = {".c", ".cc", ".cu", ".cuh", ".h", ".hpp"}
+
+# Buildifier would have the native C++ rules loaded from rules_cc, which is not downloaded.
+_NATIVE_RULES = ["binary", "common", "import", "info", "library", "test", "toolchain"]
+_WARNINGS = "-warnings=" + ",".join(f"-native-cc-{rule}" for rule in _NATIVE_RULES)
+
+
+@dataclass
+class _Sources:
+    cpp: list[Path]
+    starlark: list[Path]
+    python: list[Path]
+
+
+def _find_sources(paths: list[str]) -> _Sources:
+    listing = output("git", "ls-files", "-z", "-co", "--exclude-standard", "--", *paths)
+    files = [Path(name) for name in listing.split("\0") if (ROOT / name).is_file()]
+    if not files:
+        raise DevError(f"no files under {' '.join(paths)} (paths start at the checkout's root)")
+    return _Sources(
+        cpp=[f for f in files if f.suffix in _CPP_SUFFIXES],
+        starlark=[f for f in files if f.name.endswith(("BUILD", "WORKSPACE", ".bzl"))],
+        python=[f for f in files if f.suffix in (".py", ".pyi")],
+    )
+
+
+def _is_test(file: Path) -> bool:
+    return file.parts[0] == "test" or file.stem == "conftest" or "test" in file.stem.split("_")
+
+
+def _targets_under(paths: list[str], cpp: list[Path]) -> list[str]:
+    """Returns the patterns of the Bazel packages that hold the given C++ files."""
+    if not paths:
+        return ["//..."]
+    packages = {next(p for p in file.parents if (ROOT / p / "BUILD").exists()) for file in cpp}
+    return [f"//{package}:all" for package in sorted(packages) if package != Path()]
+
+
+def _run_all(steps: dict[str, tuple[list[Argument], list[Path] | list[str]]]) -> None:
+    """Runs each command that has something to work on, and then names those that failed."""
+    failed = [name for name, (tool, items) in steps.items() if items and status(*tool, *items)]
+    if failed:
+        raise DevError(f"not clean: {', '.join(failed)}")
+
+
+def format_files(paths: list[str]) -> None:
+    native = environments.ensure("native") / "bin"
+    ruff = environments.ensure("python") / "bin/ruff"
+    sources = _find_sources(paths)
+    _run_all(
+        {
+            "clang-format": ([native / "clang-format", "-i"], sources.cpp),
+            "buildifier": ([native / "buildifier", "-lint=fix", _WARNINGS], sources.starlark),
+            "ruff check": ([ruff, "check", "--quiet", "--fix-only"], sources.python),
+            "ruff format": ([ruff, "format", "--quiet"], sources.python),
+        }
+    )
+
+
+def lint_files(paths: list[str]) -> None:
+    native = environments.ensure("native") / "bin"
+    python = environments.ensure("python") / "bin"
+    sources = _find_sources(paths)
+    buildifier: list[Argument] = [native / "buildifier", "-mode=check", "-lint=warn", _WARNINGS]
+    _run_all(
+        {
+            "clang-format": ([native / "clang-format", "--dry-run", "--Werror"], sources.cpp),
+            "buildifier": (buildifier, sources.starlark),
+            "ruff format": ([python / "ruff", "format", "--check"], sources.python),
+            "ruff check": ([python / "ruff", "check"], sources.python),
+            "mypy": ([python / "mypy"], [f for f in sources.python if not _is_test(f)]),
+            "clang-tidy": (
+                bazel.command("build", "--config=clang_tidy"),
+                _targets_under(paths, sources.cpp),
+            ),
+        }
+    )
