@@ -15,9 +15,13 @@ def tiercel_runtime_library(name, copts = [], **kwargs):
     """A library that ships in the runtime: no exceptions and no RTTI."""
     tiercel_library(name = name, copts = ["-fno-exceptions", "-fno-rtti"] + copts, **kwargs)
 
-def tiercel_binary(name, **kwargs):
-    """A program."""
-    native.cc_binary(name = name, **kwargs)
+def tiercel_binary(name, linkopts = [], **kwargs):
+    """A program. It carries its own libstdc++, since the machine's may be older."""
+    native.cc_binary(
+        name = name,
+        linkopts = linkopts + ["-l:libstdc++.a", "-Wl,--exclude-libs,libstdc++.a"],
+        **kwargs
+    )
 
 def tiercel_test(name, copts = [], deps = [], **kwargs):
     """A GoogleTest program. Tag it "gpu" if some of its tests need a GPU.

@@ -1,27 +1,99 @@
-"""Builds, tests and packages Tiercel."""
+"""Builds, tests and packages Tiercel. Each command first installs what it needs."""
 
+import argparse
 import os
 import sys
+from typing import NoReturn
 
 import bazel
 import environments
+import gpu_folder
 import lint
-from shell import DevError
+import staging
+import suites
+import wheels
+from shell import DIST, ROOT, Argument, DevError, run, say
 
 
-def main(arguments: list[str]) -> None:
-    if arguments[0] == "lint":
-        return lint.lint_files(arguments[1:])
-    if arguments[0] == "format":
-        return lint.format_files(arguments[1:])
-    if arguments[0] == "bazel":
-        command = bazel.command(*arguments[1:])
-    else:
-        command = [environments.ensure("python") / "bin/python", *arguments[1:]]
-    os.execv(command[0], tuple(command))
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="./dev", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands.add_parser("demo", help="convert the bundled digit classifier and run it")
+
+    test = commands.add_parser(
+        "test", help="run the quick tests, or others"
+    ).add_mutually_exclusive_group()
+    test.add_argument("--full", action="store_true", help="run every part")
+    test.add_argument("--only", nargs="+", choices=suites.PARTS, help="run these parts")
+    test.add_argument(
+        "--gpu",
+        nargs="*",
+        metavar="LABEL",
+        help="stage the GPU tests, or only these Bazel programs, in dist/gpu; run them on a GPU",
+    )
+
+    for name, text in [("lint", "run the linters"), ("format", "reformat sources in place")]:
+        commands.add_parser(name, help=text).add_argument("paths", nargs="*", metavar="PATH")
+    commands.add_parser("build", help="stage the command line and the libraries in dist/")
+    commands.add_parser("wheel", help="write dist/tiercel-*.whl")
+    commands.add_parser("bazel", help="run Bazel with the remaining arguments")
+    commands.add_parser("python", help="run Python; with --models first, the one that has PyTorch")
+    return parser
 
 
-try:
-    main(sys.argv[1:])
-except DevError as error:
-    sys.exit(f"dev: {error}")
+def _become(command: list[Argument], env: dict[str, str]) -> NoReturn:
+    os.execve(command[0], tuple(command), {**os.environ, **env})
+
+
+def _demo() -> None:
+    bazel.build(staging.CLI)
+    tiercel = bazel.built_file(staging.CLI)
+    DIST.mkdir(exist_ok=True)
+    model, digits = "dist/digits.tier", "examples/digits"
+    samples = sorted(path.relative_to(ROOT) for path in ROOT.glob(f"{digits}/samples/*.png"))
+    run(tiercel, "convert", f"{digits}/digits.onnx", model)
+    run(tiercel, "run", model, *samples, "--labels", f"{digits}/labels.txt", "--top", "1")
+
+
+def _test(options: argparse.Namespace) -> bool:
+    if options.gpu is not None:
+        return gpu_folder.stage_and_run(options.gpu)
+    return suites.run_parts([*suites.PARTS] if options.full else options.only or suites.QUICK_PARTS)
+
+
+def main(arguments: list[str]) -> int:
+    # These two pass their arguments on untouched, --help included.
+    match arguments:
+        case ["bazel", *rest]:
+            _become(bazel.command(*(rest or ["help"])), {})
+        case ["python", "--models", *rest]:
+            _become([environments.python(models=True), *rest], staging.python_variables(True))
+        case ["python", *rest]:
+            _become([environments.python(), *rest], staging.python_variables())
+
+    options = _parser().parse_args(arguments)
+    match options.command:
+        case "demo":
+            _demo()
+        case "test":
+            return 0 if _test(options) else 1
+        case "lint":
+            lint.lint_files(options.paths)
+        case "format":
+            lint.format_files(options.paths)
+        case "build":
+            staging.stage()
+            say(f"staged {DIST}")
+        case "wheel":
+            staging.stage()
+            say(f"wrote {wheels.write()}")
+    return 0
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except DevError as error:
+        sys.exit(f"dev: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

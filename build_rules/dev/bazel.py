@@ -1,7 +1,9 @@
 """Runs Bazel with the pinned toolchain and the shared cache."""
 
+from pathlib import Path
+
 import environments
-from shell import Argument
+from shell import ROOT, Argument, run
 
 
 def command(verb: str, *arguments: Argument) -> list[Argument]:
@@ -22,3 +24,12 @@ def command(verb: str, *arguments: Argument) -> list[Argument]:
         f"--disk_cache={environments.CACHE / 'actions'}",
         *arguments,
     ]
+
+
+def build(*targets: str) -> None:
+    run(*command("build", "--show_result=0", *targets))
+
+
+def built_file(label: str) -> Path:
+    """Returns where the default configuration leaves the file of a label like //a/b:c."""
+    return ROOT / "bazel-bin" / label.removeprefix("//").replace(":", "/")

@@ -1,0 +1,53 @@
+"""Counts test cases from the reports that Bazel and pytest write."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlparse
+from xml.etree import ElementTree
+
+
+@dataclass
+class Results:
+    passed: int = 0
+    failed: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+    def add_junit(self, report: Path) -> None:
+        for case in ElementTree.parse(report).iter("testcase"):
+            name = f"{case.get('classname')}.{case.get('name')}"
+            if case.find("failure") is not None or case.find("error") is not None:
+                self.failed.append(name)
+            elif (skip := case.find("skipped")) is not None or case.get("status") == "notrun":
+                reason = "disabled" if skip is None else skip.get("message", "").strip()
+                self.skipped.append(reason.rpartition("\n")[2] or name)
+            else:
+                self.passed += 1
+
+    def add_bazel_events(self, events: Path) -> None:
+        """Adds each test that ran, and counts a target that did not run or crashed as one case."""
+        for line in events.read_text().splitlines():
+            event = json.loads(line)
+            if result := event.get("testResult"):
+                failures_before = len(self.failed)
+                for file in result.get("testActionOutput", []):
+                    report = Path(unquote(urlparse(file["uri"]).path))
+                    if file["name"] == "test.xml" and report.stat().st_size:
+                        self.add_junit(report)
+                if result["status"] != "PASSED" and len(self.failed) == failures_before:
+                    self.failed.append(event["id"]["testResult"]["label"])
+            elif target := event["id"].get("targetCompleted"):
+                if event.get("aborted", {}).get("reason") == "SKIPPED":
+                    self.skipped.append("needs the CUDA toolkit")
+                elif not event.get("completed", {}).get("success"):
+                    self.failed.append(f"{target['label']} (did not build)")
+
+    def report(self) -> str:
+        """Returns why tests were skipped, which ones failed, and the totals on the last line."""
+        reasons = sorted(set(self.skipped))
+        lines = [f"skipped {self.skipped.count(reason)}: {reason}" for reason in reasons]
+        lines += [f"failed: {name}" for name in self.failed]
+        lines.append(
+            f"{self.passed} passed, {len(self.failed)} failed, {len(self.skipped)} skipped"
+        )
+        return "\n".join(lines)

@@ -1,0 +1,47 @@
+import json
+
+from build_rules.dev.results import Results
+
+REPORT = """<testsuites><testsuite>
+  <testcase classname="Gemm" name="Ragged"/>
+  <testcase classname="Gemm" name="Avx512"><skipped message="a.cc:9&#10;no AVX-512"/></testcase>
+  <testcase classname="Gemm" name="Empty"><failure message="wrong"/></testcase>
+</testsuite></testsuites>"""
+
+
+def count(tmp_path, *events):
+    path = tmp_path / "events.json"
+    path.write_text("\n".join(json.dumps(event) for event in events))
+    results = Results()
+    results.add_bazel_events(path)
+    return results.report().splitlines()
+
+
+def ran(tmp_path, status, report):
+    path = tmp_path / "a report.xml"
+    path.write_text(report)
+    outputs = [{"name": "test.xml", "uri": path.as_uri()}]
+    return {
+        "id": {"testResult": {"label": "//dnn:test"}},
+        "testResult": {"status": status, "testActionOutput": outputs},
+    }
+
+
+def test_counts_each_case(tmp_path):
+    assert count(tmp_path, ran(tmp_path, "FAILED", REPORT)) == [
+        "skipped 1: no AVX-512",
+        "failed: Gemm.Empty",
+        "1 passed, 1 failed, 1 skipped",
+    ]
+
+
+def test_a_program_that_fails_after_its_cases_pass_is_a_failure(tmp_path):
+    report = '<testsuites><testcase classname="Gemm" name="Leaks"/></testsuites>'
+    assert count(tmp_path, ran(tmp_path, "FAILED", report))[-1] == "1 passed, 1 failed, 0 skipped"
+
+
+def test_counts_targets_that_did_not_run(tmp_path):
+    built = {"id": {"targetCompleted": {"label": "//a"}}, "completed": {"success": True}}
+    broken = {"id": {"targetCompleted": {"label": "//b"}}, "completed": {}}
+    skipped = {"id": {"targetCompleted": {"label": "//c"}}, "aborted": {"reason": "SKIPPED"}}
+    assert count(tmp_path, built, broken, skipped)[-1] == "0 passed, 1 failed, 1 skipped"

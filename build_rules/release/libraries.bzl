@@ -1,0 +1,63 @@
+"""Link rules for the libraries that users get. Each exports its C API and nothing else."""
+
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
+
+_EXPORTS = "//build_rules/release:exports.map"
+
+def tiercel_shared_library(name, linkopts = [], **kwargs):
+    """A shared library with its own hidden copy of whatever it uses of libstdc++.
+
+    Args:
+      name: The file's name.
+      linkopts: Further linker flags.
+      **kwargs: Passed to `cc_binary`.
+    """
+    native.cc_binary(
+        name = name,
+        additional_linker_inputs = [_EXPORTS],
+        linkopts = linkopts + [
+            "-Wl,-soname," + name,
+            "-Wl,--undefined-glob=tiercel_*",
+            "-Wl,--version-script=$(location %s)" % _EXPORTS,
+            "-l:libstdc++.a",
+        ],
+        linkshared = True,
+        **kwargs
+    )
+
+# Merges everything into one object, so that all names but the C API's can be made local.
+_MERGE = """
+set -eu
+tools=$1 archive=$2 object=$3; shift 3
+roots=$(${tools}nm -gj --defined-only "$@" | grep '^tiercel_' | sort -u | sed 's/^/-u/')
+${tools}ld -r --gc-sections --force-group-allocation --unique='.text.*' $roots -o $object \\
+  --start-group "$@" $(${tools}gcc -print-file-name=libstdc++.a) --end-group
+${tools}objcopy --wildcard --keep-global-symbol='tiercel_*' $object
+${tools}strip --strip-unneeded $object
+${tools}ar rcsD $archive $object
+"""
+
+def _static_library(ctx):
+    toolchain = find_cpp_toolchain(ctx)
+    linker_inputs = ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()
+    objects = [o for each in linker_inputs for lib in each.libraries for o in lib.pic_objects]
+    merged = ctx.actions.declare_file(ctx.label.name + ".o")
+    ctx.actions.run_shell(
+        command = _MERGE,
+        arguments = [toolchain.compiler_executable.removesuffix("gcc")] +
+                    [file.path for file in [ctx.outputs.out, merged] + objects],
+        inputs = depset(objects, transitive = [toolchain.all_files]),
+        outputs = [ctx.outputs.out, merged],
+        mnemonic = "StaticLibrary",
+        use_default_shell_env = True,
+    )
+
+tiercel_static_library = rule(
+    implementation = _static_library,
+    doc = "An archive of `library` and all that it depends on, which a C program can link.",
+    attrs = {
+        "library": attr.label(providers = [CcInfo]),
+        "out": attr.output(),
+    },
+    toolchains = use_cpp_toolchain(),
+)
