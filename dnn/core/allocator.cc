@@ -1,0 +1,82 @@
+#include "dnn/core/allocator.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+
+namespace tiercel {
+namespace {
+
+// Blocks of at least a huge page are mapped directly: freeing them returns the memory to the
+// system at once, and streaming weights through huge pages spares the TLB.
+constexpr size_t kMappedBlockBytes = size_t{2} << 20;
+
+void* AllocateFromSystem(void* /*context*/, size_t bytes) {
+  void* block = nullptr;
+  if (bytes < kMappedBlockBytes) {
+    return posix_memalign(&block, kAlignment, bytes) == 0 ? block : nullptr;
+  }
+  block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (block == MAP_FAILED) return nullptr;
+#ifdef MADV_HUGEPAGE
+  madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+  return block;
+}
+
+void FreeToSystem(void* /*context*/, void* block, size_t bytes) {
+  if (bytes < kMappedBlockBytes) {
+    std::free(block);
+  } else {
+    munmap(block, bytes);
+  }
+}
+
+size_t AtLeastOne(size_t bytes) { return bytes == 0 ? 1 : bytes; }
+
+}  // namespace
+
+MemorySource SystemMemory() { return {"host", nullptr, AllocateFromSystem, FreeToSystem}; }
+
+Result<void*> Allocator::Allocate(size_t bytes) {
+  size_t used = in_use_.load(std::memory_order_relaxed);
+  do {
+    if (bytes > limit_ - used) {
+      return Error(StatusCode::kOutOfMemory,
+                   "%zu more bytes of %s memory are needed; %zu are in use and %zu are allowed",
+                   bytes, source_.name, used, limit_);
+    }
+  } while (!in_use_.compare_exchange_weak(used, used + bytes, std::memory_order_relaxed));
+  void* block = source_.allocate(source_.context, AtLeastOne(bytes));
+  if (block == nullptr) {
+    in_use_.fetch_sub(bytes, std::memory_order_relaxed);
+    return Error(StatusCode::kOutOfMemory,
+                 "out of %s memory: %zu more bytes are needed, with %zu in use", source_.name,
+                 bytes, used);
+  }
+  count_.fetch_add(1, std::memory_order_relaxed);
+  return block;
+}
+
+void Allocator::Free(void* block, size_t bytes) {
+  source_.free(source_.context, block, AtLeastOne(bytes));
+  in_use_.fetch_sub(bytes, std::memory_order_relaxed);
+}
+
+Status Buffer::Reserve(Allocator& allocator, size_t bytes) {
+  if (data_ != nullptr && bytes <= size_ && allocator_ == &allocator) return {};
+  Release();
+  TIERCEL_ASSIGN(void* block, allocator.Allocate(bytes));
+  allocator_ = &allocator;
+  data_ = static_cast<std::byte*>(block);
+  size_ = bytes;
+  return {};
+}
+
+void Buffer::Release() {
+  if (data_ != nullptr) allocator_->Free(data_, size_);
+  data_ = nullptr;
+  size_ = 0;
+}
+
+}  // namespace tiercel

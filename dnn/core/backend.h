@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "dnn/core/allocator.h"
+#include "dnn/core/dtype.h"
+#include "dnn/core/function_ref.h"
+#include "dnn/core/status.h"
+
+// What a backend offers the runtime. See problem.h for how its algorithms are asked for kernels.
+
+namespace tiercel {
+
+struct Algorithm;
+struct GroupAlgorithm;
+class Stream;
+
+struct RunArgs {
+  // The address of element [0, ..., 0] of each operand, aligned as its Operand said. Null for host
+  // operands, and for constants that the algorithm packed or inlined.
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  void* workspace = nullptr;  // Uninitialised and kAlignment-aligned.
+  // The stream of the kernel's device, which a backend casts to its own class. Null on the
+  // reference backend.
+  Stream* stream = nullptr;
+  // Names the step in a Fault.
+  uint32_t step = 0;
+};
+
+// One operator, prepared for one set of shapes. It belongs to one Session, so it is never run from
+// two threads at once; but the addresses may differ on each run.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  // Neither allocates nor chooses. May return before the work is done: see Stream::Synchronize.
+  virtual Status Run(const RunArgs& args) = 0;
+};
+
+// An index out of range that a kernel found after its Run had returned.
+struct Fault {
+  uint32_t step = 0;
+  int64_t index = 0;
+  int64_t size = 0;
+};
+
+// How every backend words that error.
+Status IndexOutOfRange(int64_t index, int64_t size);
+
+// Lets a device replay a plan's launches more cheaply than by issuing them one by one.
+class Replay {
+ public:
+  virtual ~Replay() = default;
+  // Has the effect of `launch`, which only queues work on the stream that made this Replay. That
+  // work is the same on each call, but for `addresses`: the arena's, the inputs' and the outputs'.
+  virtual Status Run(std::span<const void* const> addresses, FunctionRef<Status()> launch) = 0;
+};
+
+enum class CopyDirection : uint8_t { kToDevice, kToHost, kWithinDevice };
+
+// One Session's ordered queue of work. One thread uses it at a time, between Enter and Leave. The
+// defaults describe a device that works on the host, at once.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Bracket each use, for a device that keeps state per thread. Preparing kernels is a use.
+  virtual Status Enter() { return {}; }
+  virtual void Leave() {}
+
+  // Ordered with the kernels. A host source may be reused on return; a host target is complete
+  // after Synchronize.
+  virtual Status Copy(void* target, const void* source, size_t bytes, CopyDirection direction);
+  virtual Status Synchronize() { return {}; }
+  // After Synchronize: gives the first fault since the last call, if any.
+  virtual std::optional<Fault> TakeFault() { return std::nullopt; }
+
+  // Empty if the device has nothing better than calling `launch`.
+  virtual Result<Owned<Replay>> NewReplay() { return Owned<Replay>(); }
+
+  // Has the effect of launch(0), launch(1) and so on, waits, and gives the milliseconds that the
+  // device spent on each.
+  virtual Status Time(FunctionRef<Status(size_t)> launch, std::span<double> milliseconds);
+};
+
+// A processor and its memory, as one Model sees them. Thread-safe.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const char* name() const = 0;  // "cpu", "cuda:0"
+  // Whether the host can address memory().
+  virtual bool is_host() const = 0;
+  virtual bool Supports(Precision precision) const = 0;
+
+  // In order of preference.
+  virtual std::span<const Algorithm> algorithms() const = 0;
+  virtual std::span<const GroupAlgorithm> group_algorithms() const = 0;
+
+  // For tensors, weights and workspaces. Usable from any thread, inside Enter or not.
+  virtual Allocator& memory() = 0;
+  // Both wait until the bytes have arrived, and are usable from any thread.
+  virtual Status Upload(void* target, const void* source, size_t bytes) = 0;
+  virtual Status Download(void* target, const void* source, size_t bytes) = 0;
+
+  // Queues its work on `borrowed`, a stream of the caller's in the device's own API, if not null.
+  virtual Result<Owned<Stream>> NewStream(void* borrowed) = 0;
+
+  // Waits for what algorithms started in the background, such as compiling. Called between
+  // preparing kernels and running them.
+  virtual Status FinishPreparing() { return {}; }
+};
+
+// libtiercel_cuda.so exports one function of this type, named kOpenCudaDeviceSymbol. C++ objects
+// cross that boundary, so it must refuse a caller whose `abi` is not its own kBackendAbi. `host`
+// outlives the device.
+using OpenDeviceFunction = void (*)(uint64_t abi, int ordinal, Allocator& host,
+                                    Owned<Device>& device, Status& status);
+inline constexpr const char* kOpenCudaDeviceSymbol = "tiercel_cuda_open_device";
+// Raise it with each release that changes a declaration in dnn/core.
+inline constexpr uint64_t kBackendAbi = 1;
+
+}  // namespace tiercel

@@ -1,0 +1,72 @@
+#include "dnn/core/dispatch.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace tiercel {
+namespace {
+
+// The operators with kernels have few operands; those with many are carried out by the planner.
+constexpr size_t kMaxKernelOperands = kMaxProgramInputs + 4;
+
+template <class Visit>
+void ForEachOperandList(std::span<Problem> problems, Visit visit) {
+  for (const Problem& problem : problems) {
+    visit(problem.inputs());
+    visit(problem.outputs());
+  }
+}
+
+Prepared UndoUnlessPrepared(std::span<Problem> problems, FunctionRef<Prepared()> prepare) {
+  // Raw bytes, because constructing this many Operands would cost more than most algorithms do.
+  std::byte saved[kMaxGroupSize * kMaxKernelOperands * sizeof(Operand)];
+  size_t used = 0;
+  ForEachOperandList(problems, [&](std::span<Operand> list) { used += list.size_bytes(); });
+  if (used > sizeof(saved)) return Decline("so many operands");
+  used = 0;
+  ForEachOperandList(problems, [&](std::span<Operand> list) {
+    used = std::ranges::copy(std::as_bytes(list), saved + used).out - saved;
+  });
+  Prepared prepared = prepare();
+  if (prepared.kernel != nullptr) return prepared;
+  used = 0;
+  ForEachOperandList(problems, [&](std::span<Operand> list) {
+    std::copy_n(saved + used, list.size_bytes(), std::as_writable_bytes(list).data());
+    used += list.size_bytes();
+  });
+  return prepared;
+}
+
+template <class Entry, class Subject, class Applies>
+Choice FirstAccepting(std::span<const Entry> algorithms, Subject& subject, Applies applies) {
+  Choice choice = {Decline("this operator")};
+  for (const Entry& algorithm : algorithms) {
+    if (!applies(algorithm)) continue;
+    choice = {TryAlgorithm(algorithm, subject), algorithm.name};
+    if (choice.prepared.declined == nullptr) break;
+  }
+  return choice;
+}
+
+}  // namespace
+
+Prepared TryAlgorithm(const Algorithm& algorithm, Problem& problem) {
+  return UndoUnlessPrepared({&problem, 1}, [&] { return algorithm.prepare(problem); });
+}
+
+Prepared TryAlgorithm(const GroupAlgorithm& algorithm, std::span<Problem> members) {
+  return UndoUnlessPrepared(members, [&] { return algorithm.prepare(members); });
+}
+
+Choice Dispatch(std::span<const Algorithm> algorithms, Problem& problem) {
+  const uint16_t id = IdOf(problem.op());
+  return FirstAccepting(algorithms, problem, [id](const Algorithm& a) { return a.op_id == id; });
+}
+
+Choice Dispatch(std::span<const GroupAlgorithm> algorithms, GroupKind kind,
+                std::span<Problem> members) {
+  return FirstAccepting(algorithms, members,
+                        [kind](const GroupAlgorithm& a) { return a.kind == kind; });
+}
+
+}  // namespace tiercel

@@ -1,0 +1,66 @@
+#include "dnn/core/dtype.h"
+
+#include <iterator>
+
+namespace tiercel {
+namespace {
+
+enum class Family : uint8_t { kNone, kFloat, kSigned, kUnsigned };
+
+struct TypeFacts {
+  const char* name = "undefined";
+  uint8_t size = 0;
+  Family family = Family::kNone;
+};
+
+// Indexed by DType.
+constexpr TypeFacts kTypes[] = {
+    {},
+    {"float32", 4, Family::kFloat},
+    {"uint8", 1, Family::kUnsigned},
+    {"int8", 1, Family::kSigned},
+    {"uint16", 2, Family::kUnsigned},
+    {"int16", 2, Family::kSigned},
+    {"int32", 4, Family::kSigned},
+    {"int64", 8, Family::kSigned},
+    {},
+    {"bool", 1, Family::kNone},
+    {"float16", 2, Family::kFloat},
+    {"float64", 8, Family::kFloat},
+    {"uint32", 4, Family::kUnsigned},
+    {"uint64", 8, Family::kUnsigned},
+    {},
+    {},
+    {"bfloat16", 2, Family::kFloat},
+};
+
+const TypeFacts& FactsOf(DType type) {
+  const auto index = static_cast<size_t>(type);
+  return kTypes[index < std::size(kTypes) ? index : 0];
+}
+
+}  // namespace
+
+size_t SizeOf(DType type) { return FactsOf(type).size; }
+const char* NameOf(DType type) { return FactsOf(type).name; }
+bool IsFloat(DType type) { return FactsOf(type).family == Family::kFloat; }
+bool IsSignedInteger(DType type) { return FactsOf(type).family == Family::kSigned; }
+bool IsUnsignedInteger(DType type) { return FactsOf(type).family == Family::kUnsigned; }
+
+DType AccumulatorType(DType type) {
+  if (SizeOf(type) >= 4) return type;
+  return IsFloat(type) ? DType::kFloat32 : DType::kInt32;
+}
+
+const char* NameOf(Precision precision) {
+  constexpr const char* kNames[] = {"undefined", "fp32", "tf32", "fp16", "bf16"};
+  return kNames[IsValid(precision) ? static_cast<int>(precision) : 0];
+}
+
+DType StorageType(DType stated, Precision precision) {
+  if (stated != DType::kFloat32) return stated;
+  if (precision == Precision::kFp16) return DType::kFloat16;
+  return precision == Precision::kBf16 ? DType::kBFloat16 : stated;
+}
+
+}  // namespace tiercel

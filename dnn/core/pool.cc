@@ -1,0 +1,57 @@
+#include "dnn/core/pool.h"
+
+#include <algorithm>
+
+namespace tiercel {
+namespace {
+
+// Chunks double between these sizes, so a small plan stays small and a large one allocates rarely.
+constexpr size_t kFirstChunkBytes = 4 << 10;
+constexpr size_t kLargestChunkBytes = 64 << 10;
+
+}  // namespace
+
+struct alignas(kAlignment) Pool::Chunk {
+  Chunk* previous;
+  size_t bytes;
+};
+
+struct Pool::Cleanup {
+  Cleanup* previous;
+  void* object;
+  void (*destroy)(void*);
+};
+
+Pool::~Pool() {
+  for (Cleanup* cleanup = cleanups_; cleanup != nullptr; cleanup = cleanup->previous) {
+    cleanup->destroy(cleanup->object);
+  }
+  while (chunk_ != nullptr) {
+    Chunk* chunk = std::exchange(chunk_, chunk_->previous);
+    allocator_.Free(chunk, chunk->bytes);
+  }
+}
+
+Result<void*> Pool::Allocate(size_t bytes, size_t alignment) {
+  if (bytes > SIZE_MAX / 2) {
+    return Error(StatusCode::kOutOfMemory, "%zu bytes are more than can be addressed", bytes);
+  }
+  size_t start = RoundUp(chunk_used_, alignment);
+  if (chunk_ == nullptr || start + bytes > chunk_->bytes) {
+    const size_t usual =
+        chunk_ == nullptr ? kFirstChunkBytes : std::min(2 * chunk_->bytes, kLargestChunkBytes);
+    const size_t chunk_bytes = std::max(usual, sizeof(Chunk) + bytes);
+    TIERCEL_ASSIGN(void* memory, allocator_.Allocate(chunk_bytes));
+    chunk_ = new (memory) Chunk{chunk_, chunk_bytes};
+    start = sizeof(Chunk);
+  }
+  chunk_used_ = start + bytes;
+  return static_cast<void*>(reinterpret_cast<std::byte*>(chunk_) + start);
+}
+
+Status Pool::OnDestruction(void* object, void (*destroy)(void*)) {
+  TIERCEL_ASSIGN(cleanups_, New<Cleanup>(cleanups_, object, destroy));
+  return {};
+}
+
+}  // namespace tiercel

@@ -1,0 +1,54 @@
+#include "dnn/core/status.h"
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+
+// Messages come from malloc, not from an Allocator: they report that allocator's exhaustion, and
+// they outlive the Model that owns it.
+
+namespace tiercel {
+namespace {
+
+[[gnu::format(printf, 1, 0)]] char* Format(const char* format, va_list arguments) {
+  char* text = nullptr;
+  return vasprintf(&text, format, arguments) < 0 ? nullptr : text;
+}
+
+}  // namespace
+
+const char* Status::message() const {
+  if (ok()) return "ok";
+  return message_ != nullptr ? message_ : "(no memory was left for this error's message)";
+}
+
+Status Status::In(const char* format, ...) && {
+  if (ok()) return {};
+  va_list arguments;
+  va_start(arguments, format);
+  char* context = Format(format, arguments);
+  va_end(arguments);
+  if (context == nullptr) return std::move(*this);
+  Status joined = Error(code_, "%s: %s", context, message());
+  std::free(context);
+  return joined;
+}
+
+Status Status::As(StatusCode code) && {
+  if (!ok()) code_ = code;
+  return std::move(*this);
+}
+
+void Status::FreeMessage() { std::free(message_); }
+
+Status Error(StatusCode code, const char* format, ...) {
+  Status status;
+  status.code_ = code;
+  va_list arguments;
+  va_start(arguments, format);
+  status.message_ = Format(format, arguments);
+  va_end(arguments);
+  return status;
+}
+
+}  // namespace tiercel
