@@ -1,0 +1,47 @@
+/* Tiercel's converter: a source model in, a .tier file or its bytes out. The conventions are those
+ * of tiercel.h, whose library also reads and frees the errors. Any thread may call. */
+#ifndef TIERCEL_TIERCEL_CONVERT_H_
+#define TIERCEL_TIERCEL_CONVERT_H_
+
+#include "tiercel/tiercel.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* NOLINTBEGIN: C has no `using`, and its names follow C's conventions. */
+
+typedef struct tiercel_convert_options {
+  size_t struct_size;
+  /* "fp32" (the default), "tf32", "fp16" or "bf16": the file's default precision, and the type
+   * that its float32 weights are stored in. */
+  const char* precision;
+  /* Nonzero keeps the imported graph, with no rewrite beyond what running it needs. */
+  int32_t skip_optimization;
+} tiercel_convert_options;
+
+/* The contents of a .tier file, aligned for tiercel_model_load_memory. */
+typedef struct tiercel_bytes tiercel_bytes;
+
+/* Writes `target_path` atomically: after a failure it is as it was. `options` may be NULL. */
+TIERCEL_FALLIBLE tiercel_convert_file(const char* source_path, const char* target_path,
+                                      const tiercel_convert_options* options);
+
+TIERCEL_FALLIBLE tiercel_convert_file_to_bytes(const char* source_path,
+                                               const tiercel_convert_options* options,
+                                               tiercel_bytes** out);
+
+/* A model that keeps its weights in other files is refused: there is no folder to look in. */
+TIERCEL_FALLIBLE tiercel_convert_memory(const void* data, size_t size,
+                                        const tiercel_convert_options* options,
+                                        tiercel_bytes** out);
+
+TIERCEL_API const void* tiercel_bytes_data(const tiercel_bytes* bytes);
+TIERCEL_API size_t tiercel_bytes_size(const tiercel_bytes* bytes);
+TIERCEL_API void tiercel_bytes_free(tiercel_bytes* bytes);
+
+/* NOLINTEND */
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TIERCEL_TIERCEL_CONVERT_H_ */
