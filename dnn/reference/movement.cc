@@ -1,0 +1,102 @@
+#include <algorithm>
+
+#include "dnn/core/backend.h"
+#include "dnn/reference/kernels.h"
+
+namespace tiercel::reference {
+namespace {
+
+// Where a position outside [0, size) reads from; -1 for the constant.
+int64_t PaddedPosition(PadFill fill, int64_t position, int64_t size) {
+  if (position >= 0 && position < size) return position;
+  if (fill == PadFill::kConstant) return -1;
+  if (fill == PadFill::kEdge || size == 1) return position < 0 ? 0 : size - 1;
+  const int64_t period = fill == PadFill::kWrap ? size : 2 * (size - 1);
+  const int64_t phase = (position % period + period) % period;
+  return phase < size ? phase : period - phase;
+}
+
+Result<int64_t> ReadIndex(const Tensor& indices, int64_t offset, int64_t size) {
+  const int64_t index = indices.Load(offset).integer;
+  if (index < -size || index >= size) return IndexOutOfRange(index, size);
+  return index < 0 ? index + size : index;
+}
+
+// The index into `x` that element `index` of a gather's result comes from.
+Result<Dims> GatheredIndex(const GatherOp& op, const Tensor& x, const Tensor& indices,
+                           const Dims& index) {
+  const int begin = op.mode == GatherMode::kSlices ? op.axis : 0;
+  const bool tuples = op.mode == GatherMode::kTuples;
+  const int end = begin + indices.rank() - (tuples ? 1 : 0);
+  const int64_t first = indices.Offset(Part(index, begin, end));
+  Dims source = Part(index, 0, op.axis);
+  for (int64_t k = 0; k < (tuples ? indices.shape.back() : 1); ++k) {
+    const int64_t offset = first + (tuples ? k * indices.strides.back() : 0);
+    TIERCEL_ASSIGN(const int64_t position, ReadIndex(indices, offset, x.shape[source.size()]));
+    source.push_back(position);
+  }
+  while (source.size() < x.rank()) source.push_back(index[index.size() - x.rank() + source.size()]);
+  return source;
+}
+
+}  // namespace
+
+Status Compute(const PadOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const std::span<const int64_t> pads = call.inputs[2].host_values;
+  const Scalar constant = call.inputs[1].Load(0);
+  int64_t next = 0;
+  for (const Dims& index : Indices(call.outputs[0].shape)) {
+    int64_t offset = 0;
+    bool inside = true;
+    for (int axis = 0; inside && axis < x.rank(); ++axis) {
+      const int64_t cropped = std::max<int64_t>(-pads[axis], 0);
+      const int64_t kept = x.shape[axis] - cropped + std::min<int64_t>(pads[x.rank() + axis], 0);
+      const int64_t position = PaddedPosition(op.fill, index[axis] - pads[axis] - cropped, kept);
+      inside = position >= 0;
+      offset += (position + cropped) * x.strides[axis];
+    }
+    call.outputs[0].Store(next++, inside ? x.Load(offset) : constant);
+  }
+  return {};
+}
+
+Status Compute(const GatherOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& indices = call.inputs[1];
+  const Tensor& y = call.outputs[0];
+  // Where the indices leave the last dimension alone, a whole row goes at once.
+  const int64_t indexed = op.mode == GatherMode::kTuples ? indices.shape.back() : 1;
+  const bool rows = op.mode != GatherMode::kElements && op.axis + indexed < x.rank();
+  for (const Dims& index : Indices(rows ? With(y.shape, y.rank() - 1, 1) : y.shape)) {
+    TIERCEL_ASSIGN(const Dims source, GatheredIndex(op, x, indices, index));
+    CopyLine({x, x.Offset(source), x.strides.back()}, {y, y.Offset(index), 1},
+             rows ? y.shape.back() : 1);
+  }
+  return {};
+}
+
+Status Compute(const IotaOp& /*op*/, const Call& call) {
+  const Tensor& y = call.outputs[0];
+  for (int64_t i = 0; i < y.shape[0]; ++i) y.Store(i, {.integer = i});
+  return {};
+}
+
+Status Compute(const NonZeroOp& /*op*/, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& coordinates = call.outputs[0];
+  std::fill_n(static_cast<int64_t*>(coordinates.data), coordinates.elements(), 0);
+  int64_t count = 0;
+  for (const Dims& index : Indices(x.shape)) {
+    const Scalar value = x.Load(x.Offset(index));
+    if (value.real == 0 && value.integer == 0) continue;
+    for (int axis = 0; axis < x.rank(); ++axis) {
+      coordinates.Store(coordinates.Offset({axis, count}), {.integer = index[axis]});
+    }
+    ++count;
+  }
+  call.outputs[1].Store(0, {.integer = count});
+  return {};
+}
+
+}  // namespace tiercel::reference

@@ -1,0 +1,211 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <vector>
+
+#include "dnn/reference/evaluate.h"
+
+namespace tiercel::reference {
+namespace {
+
+using enum DType;
+using enum Opcode;
+using testing::HasSubstr;
+using testing::NanSensitiveDoubleNear;
+using testing::Pointwise;
+
+constexpr double kInf = INFINITY;
+constexpr double kNan = NAN;
+
+HostTensor Make(DType type, const Dims& shape, const std::vector<double>& values) {
+  HostTensor tensor = {type, shape, std::vector<std::byte>(values.size() * SizeOf(type))};
+  ConvertElements(values.data(), kFloat64, tensor.bytes.data(), type, std::ssize(values));
+  return tensor;
+}
+HostTensor Floats(const Dims& shape, const std::vector<double>& values) {
+  return Make(kFloat32, shape, values);
+}
+HostTensor List(const std::vector<double>& values, DType type = kInt64) {
+  return Make(type, {std::ssize(values)}, values);
+}
+
+Result<std::vector<HostTensor>> Try(const Op& op, const std::vector<HostTensor>& inputs) {
+  std::vector<TensorRef> refs;
+  for (const HostTensor& input : inputs) refs.push_back(input.ref());
+  return Evaluate(op, refs);
+}
+
+std::vector<double> ValuesOf(const HostTensor& tensor) {
+  std::vector<double> values(ElementCount(tensor.shape));
+  ConvertElements(tensor.bytes.data(), tensor.type, values.data(), kFloat64, std::ssize(values));
+  return values;
+}
+
+void Expect(const Op& op, const std::vector<HostTensor>& inputs, const HostTensor& expected,
+            int output = 0) {
+  const auto found = Try(op, inputs);
+  ASSERT_TRUE(found.ok()) << found.status().message();
+  EXPECT_EQ((*found)[output].type, expected.type);
+  EXPECT_EQ((*found)[output].shape, expected.shape);
+  EXPECT_THAT(ValuesOf((*found)[output]),
+              Pointwise(NanSensitiveDoubleNear(1e-6), ValuesOf(expected)));
+}
+
+void ExpectOpcode(Opcode opcode, DType type, const std::vector<double>& a,
+                  const std::vector<double>& b, const std::vector<double>& expected) {
+  SCOPED_TRACE(NameOf(opcode));
+  ProgramBuilder p;
+  const int x = p.Input(0, type);
+  p.Apply(opcode, x, b.empty() ? 0 : p.Input(1, type));
+  Expect(MapOp{p.program()}, {List(a, type), List(b.empty() ? a : b, type)},
+         List(expected, p.program().back().type));
+}
+
+Window Window1d(int64_t stride, int64_t dilation, int64_t before, int64_t after) {
+  return {{stride}, {dilation}, {before}, {after}};
+}
+
+TEST(Map, IntegersWrapAndNeverTrap) {
+  ExpectOpcode(kAdd, kInt8, {127}, {1}, {-128});
+  ExpectOpcode(kDiv, kInt64, {-7, 7, -0x1p63}, {2, 0, -1}, {-3, 0, -0x1p63});
+  ExpectOpcode(kMod, kInt32, {-7, 7, 6, 1}, {3, -3, -3, 0}, {2, -2, 0, 0});
+  ExpectOpcode(kRem, kInt32, {-7, 7}, {3, -3}, {-1, 1});
+  ExpectOpcode(kPow, kInt32, {3, 2, -1, -1}, {4, -1, -3, -2}, {81, 0, -1, 1});
+  ExpectOpcode(kShiftRight, kInt8, {-8, -8, 8}, {1, 8, 8}, {-4, -1, 0});
+  ExpectOpcode(kShiftLeft, kUint8, {129, 1}, {1, 8}, {2, 0});
+  ExpectOpcode(kLess, kUint64, {0x1p63, 1}, {1, 0x1p63}, {0, 1});
+  ExpectOpcode(kNot, kBool, {0, 1}, {}, {1, 0});
+  ExpectOpcode(kNot, kUint8, {1}, {}, {254});
+}
+
+TEST(Map, Floats) {
+  ExpectOpcode(kMax, kFloat32, {kNan, 1, 1}, {1, kNan, 2}, {kNan, kNan, 2});
+  ExpectOpcode(kMod, kFloat32, {-7.5}, {2}, {0.5});
+  ExpectOpcode(kRound, kFloat16, {0.5, 1.5, -2.5}, {}, {0, 2, -2});
+  ExpectOpcode(kGelu, kFloat64, {1, -1}, {}, {0.8413447, -0.1586553});
+  ExpectOpcode(kGeluTanh, kFloat64, {1}, {}, {0.8411920});
+  ExpectOpcode(kHardSwish, kFloat32, {-4, 1.5, 4}, {}, {0, 1.125, 4});
+}
+
+TEST(Map, BroadcastsAndRoundsEachInstructionToFloat32) {
+  ProgramBuilder p;
+  const int x = p.Input(0, kFloat32);
+  p.Apply(kSub, p.Apply(kAdd, x, p.Input(1, kFloat32)), x);
+  Expect(MapOp{p.program()}, {Floats({2, 1}, {4, 0x1p30}), Floats({2}, {1, 2})},
+         Floats({2, 2}, {1, 2, 0, 0}));
+}
+
+TEST(MatMul, BroadcastsBatchesAndRunsTheEpilogue) {
+  const HostTensor a = Floats({2, 1, 2}, {1, 2, 3, 4});
+  const HostTensor b = Floats({2, 2}, {1, -1, 10, -10});
+  Expect(MatMulOp{}, {a, b}, Floats({2, 1, 2}, {21, -21, 43, -43}));
+  ProgramBuilder p;
+  const int sum = p.Input(0, kFloat32);
+  const int biased = p.Apply(kAdd, sum, p.Input(1, kFloat32));
+  p.Apply(kMax, biased, p.Constant(kFloat32, 0));
+  Expect(MatMulOp{p.program()}, {a, b, Floats({2}, {1, 30})}, Floats({2, 1, 2}, {22, 9, 44, 0}));
+}
+
+TEST(MatMul, WidensIntegersAndSumsNothingToZero) {
+  Expect(MatMulOp{}, {Make(kInt8, {1, 2}, {100, -100}), Make(kInt8, {2, 1}, {100, -100})},
+         Make(kInt32, {1, 1}, {20000}));
+  Expect(MatMulOp{}, {Floats({1, 0}, {}), Floats({0, 2}, {})}, Floats({1, 2}, {0, 0}));
+}
+
+TEST(Conv, StridesDilatesPadsAndGroups) {
+  Expect(ConvOp{Window1d(2, 2, 1, 1), 1, {}},
+         {Floats({1, 5, 1}, {1, 2, 3, 4, 5}), Floats({1, 2, 1}, {1, 10})},
+         Floats({1, 3, 1}, {20, 42, 4}));
+  Expect(ConvOp{Window1d(1, 1, 0, 0), 2, {}},
+         {Floats({1, 1, 4}, {1, 2, 3, 4}), Floats({2, 1, 2}, {1, 10, 100, 1000})},
+         Floats({1, 1, 2}, {21, 4300}));
+}
+
+TEST(Pool, CountsPaddingButNotWhatCeilModeAdds) {
+  const HostTensor x = Floats({1, 3, 1}, {-3, -6, -9});
+  Expect(PoolOp{Window1d(2, 1, 1, 1), PoolKind::kMax, {3}}, {x}, Floats({1, 2, 1}, {-3, -6}));
+  Expect(PoolOp{Window1d(2, 1, 1, 0), PoolKind::kAverage, {3}, true, true}, {x},
+         Floats({1, 2, 1}, {-3, -7.5}));
+  Expect(PoolOp{Window1d(2, 1, 1, 0), PoolKind::kAverage, {3}}, {x}, Floats({1, 1, 1}, {-4.5}));
+}
+
+TEST(Attention, ScalesMasksAndSharesKeyHeads) {
+  const HostTensor q = Floats({1, 1, 2, 1}, {0, 2});
+  const HostTensor k = Floats({1, 2, 1, 1}, {0, std::log(3)});
+  const HostTensor v = Floats({1, 2, 1, 1}, {1, 2});
+  Expect(AttentionOp{0.5}, {q, k, v}, Floats({1, 1, 2, 1}, {1.5, 1.75}));
+  const HostTensor mask = Floats({1, 2, 1, 2}, {0, -kInf, -kInf, -kInf});
+  Expect(AttentionOp{}, {q, k, v, mask}, Floats({1, 1, 2, 1}, {1, kNan}));
+  Expect(AttentionOp{1, false, true}, {q, k, v, mask}, Floats({1, 1, 2, 1}, {1, 0}));
+  Expect(AttentionOp{1, true}, {Floats({1, 2, 1, 1}, {0, 0}), k, v},
+         Floats({1, 2, 1, 1}, {1, 1.5}));
+}
+
+TEST(Reduce, KindsAxesAndIdentities) {
+  const HostTensor x = Floats({2, 2}, {1, 2, 3, 4});
+  Expect(ReduceOp{}, {x, List({0})}, Floats({2}, {4, 6}));
+  Expect(ReduceOp{ReduceKind::kMean, true}, {x, List({-1})}, Floats({2, 1}, {1.5, 3.5}));
+  Expect(ReduceOp{ReduceKind::kProduct}, {x, List({0, 1})}, Floats({}, {24}));
+  Expect(ReduceOp{ReduceKind::kMax}, {x, List({})}, x);
+  Expect(ReduceOp{ReduceKind::kMax}, {Floats({0}, {}), List({0})}, Floats({}, {-kInf}));
+  Expect(ReduceOp{ReduceKind::kMin}, {List({}, kInt8), List({0})}, Make(kInt8, {}, {127}));
+}
+
+TEST(Softmax, AlongAnyAxis) {
+  const HostTensor x = Floats({2, 2}, {0, 1000, std::log(3), -kInf});
+  Expect(SoftmaxOp{0}, {x}, Floats({2, 2}, {0.25, 1, 0.75, 0}));
+  Expect(SoftmaxOp{1, true}, {x}, Floats({2, 2}, {-1000, 0, 0, -kInf}));
+}
+
+TEST(Norm, CentredAndRms) {
+  Expect(NormOp{1, 3}, {Floats({1, 2}, {1, 3}), Floats({2}, {2, 4}), Floats({2}, {10, 20})},
+         Floats({1, 2}, {9, 22}));
+  Expect(NormOp{0, 0, false}, {Floats({2}, {1, 7})}, Floats({2}, {0.2, 1.4}));
+}
+
+TEST(Pad, FillsAfterCropping) {
+  const auto pad = [](PadFill fill, const std::vector<double>& expected) {
+    Expect(PadOp{fill}, {List({1, 2, 3, 4}), List({9}), List({3, -1})}, List(expected));
+  };
+  pad(PadFill::kConstant, {9, 9, 9, 1, 2, 3});
+  pad(PadFill::kReflect, {2, 3, 2, 1, 2, 3});
+  pad(PadFill::kEdge, {1, 1, 1, 1, 2, 3});
+  pad(PadFill::kWrap, {1, 2, 3, 1, 2, 3});
+}
+
+TEST(Gather, ModesAndRange) {
+  const HostTensor x = Floats({2, 3}, {1, 2, 3, 4, 5, 6});
+  Expect(GatherOp{}, {x, Make(kInt32, {}, {-1})}, Floats({3}, {4, 5, 6}));
+  Expect(GatherOp{GatherMode::kSlices, 1}, {x, List({2, 0})}, Floats({2, 2}, {3, 1, 6, 4}));
+  Expect(GatherOp{GatherMode::kElements, 0}, {x, Make(kInt64, {1, 2}, {1, 0})},
+         Floats({1, 2}, {4, 2}));
+  Expect(GatherOp{GatherMode::kTuples}, {x, Make(kInt64, {1, 2}, {1, 2})}, Floats({1}, {6}));
+  Expect(GatherOp{GatherMode::kTuples, 1}, {x, Make(kInt64, {2, 1}, {1, 2})}, Floats({2}, {2, 6}));
+  EXPECT_THAT(Try(GatherOp{}, {x, List({2})}).status().message(), HasSubstr("index 2 is out of"));
+}
+
+TEST(Iota, Counts) { Expect(IotaOp{}, {List({3})}, List({0, 1, 2})); }
+
+TEST(NonZero, FillsTheFrontAndCounts) {
+  const HostTensor x = Floats({2, 2}, {0, kNan, 5, -0.0});
+  Expect(NonZeroOp{}, {x}, Make(kInt64, {2, 4}, {0, 1, 0, 0, 1, 0, 0, 0}));
+  Expect(NonZeroOp{}, {x}, List({2}), 1);
+  Expect(NonZeroOp{}, {List({})}, List({0}), 1);
+}
+
+TEST(Evaluate, ViewsConcatAndShapeExpr) {
+  const HostTensor x = Floats({2, 2}, {1, 2, 3, 4});
+  Expect(TransposeOp{{1, 0}}, {x}, Floats({2, 2}, {1, 3, 2, 4}));
+  Expect(ReshapeOp{}, {x, List({-1})}, Floats({4}, {1, 2, 3, 4}));
+  Expect(SliceOp{}, {x, List({-1}), List({-9}), List({1}), List({-1})},
+         Floats({2, 2}, {2, 1, 4, 3}));
+  Expect(BroadcastOp{}, {List({7}), List({2})}, List({7, 7}));
+  Expect(ConcatOp{1}, {x, Floats({2, 0}, {}), Floats({2, 1}, {8, 9})},
+         Floats({2, 3}, {1, 2, 8, 3, 4, 9}));
+  const int64_t code[] = {static_cast<int64_t>(ShapeOpcode::kAllDims), 0};
+  Expect(ShapeExprOp{code}, {x}, List({2, 2}));
+}
+
+}  // namespace
+}  // namespace tiercel::reference

@@ -1,0 +1,100 @@
+#include <cmath>
+#include <utility>
+
+#include "dnn/reference/arithmetic.h"
+#include "dnn/reference/kernels.h"
+
+namespace tiercel::reference {
+namespace {
+
+// The instruction that a reduction folds with, and its identity.
+std::pair<Opcode, Scalar> FoldOf(ReduceKind kind, DType type) {
+  if (kind == ReduceKind::kMax) return {Opcode::kMax, Lowest(type)};
+  if (kind == ReduceKind::kMin) return {Opcode::kMin, Highest(type)};
+  if (kind == ReduceKind::kProduct) return {Opcode::kMul, {.real = 1, .integer = 1}};
+  return {Opcode::kAdd, {}};
+}
+
+// Splits a shape into the one whose Indices are the groups, and the one within a group.
+struct Grouping {
+  explicit Grouping(const Dims& shape) : outer(shape), inner(shape.size(), 1) {}
+  void Join(int64_t axis) { std::swap(outer[axis], inner[axis]); }
+
+  Dims outer;
+  Dims inner;
+};
+
+}  // namespace
+
+Status Compute(const ReduceOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  Grouping groups(x.shape);
+  for (const int64_t axis : call.inputs[1].host_values) {
+    groups.Join(axis < 0 ? axis + x.rank() : axis);
+  }
+  const int64_t count = ElementCount(groups.inner);
+  const auto [opcode, identity] = FoldOf(op.kind, x.type);
+  int64_t next = 0;
+  for (const Dims& group : Indices(groups.outer)) {
+    const int64_t first = x.Offset(group);
+    Scalar result = identity;
+    for (const Dims& index : Indices(groups.inner)) {
+      result = Apply(opcode, x.type, result, x.Load(first + x.Offset(index)));
+    }
+    if (op.kind == ReduceKind::kMean) {
+      result = Apply(Opcode::kDiv, x.type, result, {static_cast<double>(count), count});
+    }
+    call.outputs[0].Store(next++, result);
+  }
+  return {};
+}
+
+Status Compute(const SoftmaxOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& y = call.outputs[0];
+  const int64_t length = x.shape[op.axis];
+  for (const Dims& index : Indices(With(x.shape, op.axis, 1))) {
+    const Line row = {x, x.Offset(index), x.strides[op.axis]};
+    double top = -INFINITY;
+    for (int64_t i = 0; i < length; ++i) top = std::fmax(top, row[i].real);
+    double total = 0;
+    for (int64_t i = 0; i < length; ++i) total += std::exp(row[i].real - top);
+    const int64_t first = y.Offset(index);
+    for (int64_t i = 0; i < length; ++i) {
+      const double shifted = row[i].real - top;
+      y.Store(first + i * y.strides[op.axis],
+              {op.log ? shifted - std::log(total) : std::exp(shifted) / total});
+    }
+  }
+  return {};
+}
+
+Status Compute(const NormOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  Grouping groups(x.shape);
+  for (int axis = op.axis; axis < x.rank(); ++axis) groups.Join(axis);
+  const Indices members(groups.inner);
+  const auto count = static_cast<double>(ElementCount(groups.inner));
+  const auto parameter = [&](size_t input, const Dims& index, double absent) {
+    if (input >= call.inputs.size()) return absent;
+    return call.inputs[input].Load(call.inputs[input].BroadcastOffset(index)).real;
+  };
+  int64_t next = 0;
+  for (const Dims& group : Indices(groups.outer)) {
+    const int64_t first = x.Offset(group);
+    const auto at = [&](const Dims& index) { return x.Load(first + x.Offset(index)).real; };
+    double sum = 0;
+    for (const Dims& index : members) sum += at(index);
+    const double mean = op.center ? sum / count : 0;
+    double squares = 0;
+    for (const Dims& index : members) squares += std::pow(at(index) - mean, 2);
+    const double deviation = std::sqrt(squares / count + op.epsilon);
+    for (const Dims& index : members) {
+      const double normal = (at(index) - mean) / deviation;
+      call.outputs[0].Store(next++, {normal * parameter(1, index, 1) + parameter(2, index, 0)});
+    }
+  }
+  return {};
+}
+
+}  // namespace tiercel::reference
