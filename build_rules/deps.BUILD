@@ -159,16 +159,6 @@ cc_library(
 )
 
 cc_library(
-    name = "zip",
-    hdrs = [
-        "include/zip.h",
-        "include/zipconf.h",
-    ],
-    includes = ["include"],
-    linkopts = ["-lzip"],
-)
-
-cc_library(
     name = "miniz",
     hdrs = glob(["include/miniz/*.h"]),
     includes = ["include"],

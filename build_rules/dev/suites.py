@@ -40,7 +40,14 @@ def _cpp(results: Results) -> None:
 
 def _python(results: Results) -> None:
     staging.stage()
-    folders = ["build_rules", "python", "test", "--ignore=test/models", "--ignore=test/packages"]
+    folders = [
+        "build_rules",
+        "python",
+        "test",
+        "tools",
+        "--ignore=test/models",
+        "--ignore=test/packages",
+    ]
     _pytest(results, environments.python(), *folders, env=staging.python_variables())
 
 
