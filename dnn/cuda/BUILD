@@ -1,0 +1,21 @@
+load("//build_rules:defs.bzl", "tiercel_runtime_library")
+
+tiercel_runtime_library(
+    name = "backend",
+    srcs = ["backend.cc"],
+    hdrs = ["backend.h"],
+    deps = [
+        "//dnn/core",
+        "//dnn/cuda/runtime",
+    ],
+)
+
+tiercel_runtime_library(
+    name = "plugin",
+    srcs = ["plugin.cc"],
+    visibility = ["//build_rules/release:__pkg__"],
+    deps = [
+        ":backend",
+        "//dnn/core",
+    ],
+)

@@ -1,0 +1,186 @@
+#include "dnn/cuda/runtime/device.h"
+
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "dnn/cuda/runtime/stream.h"
+
+namespace tiercel::cuda {
+namespace {
+
+// Larger clusters exist but are not portable.
+constexpr int kPortableClusterBlocks = 8;
+
+Result<int> ReadSetting(const char* name, int lowest, int highest) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
+  if (text == nullptr || *text == '\0') return highest;
+  const char* end = text + std::strlen(text);
+  int value = -1;
+  if (std::from_chars(text, end, value).ptr != end || value < lowest || value > highest) {
+    return Error(StatusCode::kInvalidArgument, "%s must be a whole number from %d to %d, not '%s'",
+                 name, lowest, highest, text);
+  }
+  return value;
+}
+
+void* AllocateOnDevice(void* context, size_t bytes) {
+  const auto& device = *static_cast<CudaDevice*>(context);
+  const ContextScope scope(device.driver(), device.context());
+  CUdeviceptr block = 0;
+  if (device.driver().cuMemAlloc(&block, bytes) != CUDA_SUCCESS) return nullptr;
+  return reinterpret_cast<void*>(block);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void FreeOnDevice(void* context, void* block, size_t /*bytes*/) {
+  const auto& device = *static_cast<CudaDevice*>(context);
+  const ContextScope scope(device.driver(), device.context());
+  device.driver().cuMemFree(reinterpret_cast<CUdeviceptr>(block));
+}
+
+template <class Entry>
+Status Select(std::span<const Offer<Entry>> offers, int real, int capped, Vector<Entry>& selected) {
+  for (const Offer<Entry>& offer : offers) {
+    if (offer.family.Serves(real) && offer.family.Serves(capped)) {
+      TIERCEL_TRY(selected.Append(offer.algorithm));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Settings> Settings::FromEnvironment() {
+  Settings settings;
+  TIERCEL_ASSIGN(settings.max_capability, ReadSetting("TIERCEL_CUDA_MAX_CAPABILITY",
+                                                      kLowestCapability, kAnyLaterCapability));
+  TIERCEL_ASSIGN(settings.dependent_launch, ReadSetting("TIERCEL_CUDA_DEPENDENT_LAUNCH", 0, 1));
+  TIERCEL_ASSIGN(settings.graphs, ReadSetting("TIERCEL_CUDA_GRAPHS", 0, 1));
+  return settings;
+}
+
+Result<Owned<CudaDevice>> CudaDevice::Open(const Driver& driver, int ordinal,
+                                           const Settings& settings, const Catalog& catalog,
+                                           Allocator& host) {
+  TIERCEL_ASSIGN(Owned<CudaDevice> device, MakeOwned<CudaDevice>(host, driver, settings, host));
+  TIERCEL_TRY(device->Initialize(ordinal, catalog));
+  return device;
+}
+
+CudaDevice::CudaDevice(const Driver& driver, const Settings& settings, Allocator& host)
+    : driver_(driver),
+      settings_(settings),
+      host_(host),
+      memory_({"GPU", this, AllocateOnDevice, FreeOnDevice}),
+      algorithms_(host),
+      group_algorithms_(host),
+      extensions_(host) {}
+
+CudaDevice::~CudaDevice() {
+  if (context_ == nullptr) return;
+  {
+    const ContextScope scope(driver_, context_);
+    extensions_.clear();
+    functions_ = {};
+    if (transfers_ != nullptr) driver_.cuStreamDestroy(transfers_);
+  }
+  driver_.cuDevicePrimaryCtxRelease(device_);
+}
+
+Status CudaDevice::Initialize(int ordinal, const Catalog& catalog) {
+  std::snprintf(name_, sizeof(name_), "cuda:%d", ordinal);
+  int count = 0;
+  if (const CUresult result = driver_.cuInit(0); result != CUDA_ERROR_NO_DEVICE) {
+    TIERCEL_TRY(driver_.Check(result, "start"));
+    TIERCEL_TRY(driver_.Check(driver_.cuDeviceGetCount(&count), "count the GPUs"));
+  }
+  if (ordinal < 0 || ordinal >= count) {
+    return Error(StatusCode::kDevice, "there is no GPU %s: the NVIDIA driver sees %d", name_,
+                 count);
+  }
+  TIERCEL_TRY(driver_.Check(driver_.cuDeviceGet(&device_, ordinal), "find the GPU"));
+  TIERCEL_TRY(ReadLimits());
+  if (limits_.capability < kLowestCapability) {
+    return Error(StatusCode::kDevice, "%s has compute capability %d.%d, and %d.%d is needed", name_,
+                 limits_.capability / 10, limits_.capability % 10, kLowestCapability / 10,
+                 kLowestCapability % 10);
+  }
+  settings_.dependent_launch = settings_.dependent_launch && capability() >= 90;
+  TIERCEL_TRY(Select(catalog.algorithms, limits_.capability, capability(), algorithms_));
+  TIERCEL_TRY(
+      Select(catalog.group_algorithms, limits_.capability, capability(), group_algorithms_));
+
+  CUcontext context = nullptr;
+  TIERCEL_TRY(driver_.Check(driver_.cuDevicePrimaryCtxRetain(&context, device_), "open the GPU"));
+  context_ = context;
+  TIERCEL_ASSIGN(functions_,
+                 MakeOwned<Functions>(host_, driver_, context_, limits_, catalog.includes, host_));
+  const ContextScope scope(driver_, context_);
+  return driver_.Check(driver_.cuStreamCreate(&transfers_, CU_STREAM_NON_BLOCKING),
+                       "create a stream");
+}
+
+Status CudaDevice::ReadLimits() {
+  CUresult result = CUDA_SUCCESS;
+  const auto read = [&](CUdevice_attribute attribute) {
+    int value = 0;
+    if (result == CUDA_SUCCESS) result = driver_.cuDeviceGetAttribute(&value, attribute, device_);
+    return value;
+  };
+  limits_ = {
+      .capability = 10 * read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                    read(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
+      .multiprocessors = read(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+      .max_grid = {read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+                   read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y),
+                   read(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)},
+      .max_block = {read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X),
+                    read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y),
+                    read(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)},
+      .max_block_threads = read(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+      .max_cluster_blocks =
+          read(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0 ? kPortableClusterBlocks : 1,
+      .shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
+      .opt_in_shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+  };
+  return driver_.Check(result, "describe the GPU");
+}
+
+bool CudaDevice::Supports(Precision precision) const {
+  return precision == Precision::kFp32 || precision == Precision::kFp16 || capability() >= 80;
+}
+
+Status CudaDevice::Upload(void* target, const void* source, size_t bytes) {
+  if (bytes == 0) return {};
+  const ContextScope scope(driver_, context_);
+  TIERCEL_TRY(
+      driver_.Check(driver_.cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(target),
+                                          reinterpret_cast<CUdeviceptr>(source), bytes, transfers_),
+                    "copy memory"));
+  return driver_.Check(driver_.cuStreamSynchronize(transfers_), "copy memory");
+}
+
+Status CudaDevice::Download(void* target, const void* source, size_t bytes) {
+  return Upload(target, source, bytes);  // The driver tells the direction from the addresses.
+}
+
+Result<Owned<Stream>> CudaDevice::NewStream(void* borrowed) {
+  TIERCEL_ASSIGN(Owned<CudaStream> stream, MakeOwned<CudaStream>(host_, *this));
+  TIERCEL_TRY(stream->Initialize(static_cast<CUstream>(borrowed)));
+  return Owned<Stream>(std::move(stream));
+}
+
+Result<Extension*> CudaDevice::GetExtension(const void* key,
+                                            FunctionRef<Result<Owned<Extension>>()> create) {
+  const MutexLock lock(extensions_mutex_);
+  for (const KeyedExtension& entry : extensions_) {
+    if (entry.key == key) return entry.extension.get();
+  }
+  const ContextScope scope(driver_, context_);
+  TIERCEL_ASSIGN(Owned<Extension> extension, create());
+  TIERCEL_TRY(extensions_.Append({key, std::move(extension)}));
+  return extensions_.back().extension.get();
+}
+
+}  // namespace tiercel::cuda

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "dnn/core/backend.h"
+#include "dnn/core/problem.h"
+#include "dnn/cuda/runtime/driver.h"
+#include "dnn/cuda/runtime/families.h"
+#include "dnn/cuda/runtime/functions.h"
+#include "dnn/cuda/runtime/launch_config.h"
+
+namespace tiercel::cuda {
+
+struct Settings {
+  // Reads TIERCEL_CUDA_MAX_CAPABILITY (such as 80 for 8.0), and TIERCEL_CUDA_DEPENDENT_LAUNCH and
+  // TIERCEL_CUDA_GRAPHS (0 or 1).
+  static Result<Settings> FromEnvironment();
+
+  // Algorithms are chosen as for a GPU that is no newer than this.
+  int max_capability = kAnyLaterCapability;
+  bool dependent_launch = true;
+  bool graphs = true;
+};
+
+// An algorithm, and the family that its kernels belong to.
+template <class Entry>
+struct Offer {
+  Family family;
+  Entry algorithm;
+};
+
+// All that the backend can run, in order of preference. Static.
+struct Catalog {
+  std::span<const Offer<Algorithm>> algorithms;
+  std::span<const Offer<GroupAlgorithm>> group_algorithms;
+  Includes includes;
+};
+
+// State that an algorithm keeps for a whole device, such as a library's handle.
+class Extension {
+ public:
+  virtual ~Extension() = default;
+};
+
+// One GPU, used through its primary context, which it shares with the application.
+class CudaDevice final : public Device {
+ public:
+  static Result<Owned<CudaDevice>> Open(const Driver& driver, int ordinal, const Settings& settings,
+                                        const Catalog& catalog, Allocator& host);
+  CudaDevice(const Driver& driver, const Settings& settings, Allocator& host);
+  ~CudaDevice() override;
+
+  const char* name() const override { return name_; }
+  bool is_host() const override { return false; }
+  bool Supports(Precision precision) const override;
+  std::span<const Algorithm> algorithms() const override { return algorithms_; }
+  std::span<const GroupAlgorithm> group_algorithms() const override { return group_algorithms_; }
+  Allocator& memory() override { return memory_; }
+  Status Upload(void* target, const void* source, size_t bytes) override;
+  Status Download(void* target, const void* source, size_t bytes) override;
+  // `borrowed` is a CUstream or cudaStream_t; 1 names the legacy default stream.
+  Result<Owned<Stream>> NewStream(void* borrowed) override;
+  Status FinishPreparing() override { return functions().Wait(); }
+
+  const Driver& driver() const { return driver_; }
+  CUcontext context() const { return context_; }
+  Allocator& host() const { return host_; }
+  const Settings& settings() const { return settings_; }
+  // Of the real GPU, whatever the settings.
+  const DeviceLimits& limits() const { return limits_; }
+  // The capability that algorithms are chosen for.
+  int capability() const { return std::min(limits_.capability, settings_.max_capability); }
+  Functions& functions() { return *functions_; }
+
+  // This device's one T, which `Result<Owned<T>> T::Create(CudaDevice&)` makes on first use. The
+  // context is current when it is made and destroyed.
+  template <class T>
+  Result<T*> Get() {
+    static constexpr char kKey = 0;
+    const auto create = [this]() -> Result<Owned<Extension>> {
+      TIERCEL_ASSIGN(Owned<T> extension, T::Create(*this));
+      return Owned<Extension>(std::move(extension));
+    };
+    TIERCEL_ASSIGN(Extension * extension, GetExtension(&kKey, create));
+    return static_cast<T*>(extension);
+  }
+
+ private:
+  struct KeyedExtension {
+    const void* key;
+    Owned<Extension> extension;
+  };
+
+  Status Initialize(int ordinal, const Catalog& catalog);
+  Status ReadLimits();
+  Result<Extension*> GetExtension(const void* key, FunctionRef<Result<Owned<Extension>>()> create);
+
+  const Driver& driver_;
+  Settings settings_;
+  Allocator& host_;
+  char name_[24] = {};
+  CUdevice device_ = 0;
+  CUcontext context_ = nullptr;
+  CUstream transfers_ = nullptr;
+  DeviceLimits limits_;
+  Allocator memory_;
+  Vector<Algorithm> algorithms_;
+  Vector<GroupAlgorithm> group_algorithms_;
+  Owned<Functions> functions_;
+  Mutex extensions_mutex_;
+  Vector<KeyedExtension> extensions_;
+};
+
+}  // namespace tiercel::cuda

@@ -1,0 +1,149 @@
+#include "dnn/cuda/runtime/functions.h"
+
+#include <sched.h>
+#include <xxhash.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace tiercel::cuda {
+namespace {
+
+int MaxWorkers() {
+  cpu_set_t cores;
+  const int count = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
+  return std::min(count, 16);  // A model has few more kernels, and each worker takes memory.
+}
+
+const char* Text(const Buffer& buffer) { return reinterpret_cast<const char*>(buffer.data()); }
+
+}  // namespace
+
+Functions::Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits,
+                     const Includes& includes, Allocator& host)
+    : driver_(driver),
+      context_(context),
+      limits_(limits),
+      includes_(includes),
+      host_(host),
+      loaded_(host),
+      generated_(host) {}
+
+Functions::~Functions() {
+  static_cast<void>(Wait());
+  const ContextScope scope(driver_, context_);
+  for (const Vector<Owned<Entry>>* entries : {&loaded_, &generated_}) {
+    for (const Owned<Entry>& entry : *entries) {
+      if (entry->module != nullptr) driver_.cuModuleUnload(entry->module);
+    }
+  }
+}
+
+Status Functions::Resolve(CUmodule module, const char* name, Function& function) const {
+  CUfunction handle = nullptr;
+  TIERCEL_TRY(driver_.Check(driver_.cuModuleGetFunction(&handle, module, name), "find a kernel"));
+  TIERCEL_TRY(driver_.Check(driver_.cuFuncGetAttribute(&function.static_shared_bytes,
+                                                       CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle),
+                            "describe a kernel"));
+  const auto set = [&](CUfunction_attribute attribute, int64_t value) {
+    return driver_.Check(driver_.cuFuncSetAttribute(handle, attribute, static_cast<int>(value)),
+                         "give a kernel its shared memory");
+  };
+  TIERCEL_TRY(set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                  limits_.opt_in_shared_bytes - function.static_shared_bytes));
+  function.handle = handle;
+  return {};
+}
+
+Result<const Function*> Functions::Load(const void* fatbin, const char* name) {
+  const MutexLock lock(mutex_);
+  CUmodule module = nullptr;
+  for (const Owned<Entry>& entry : loaded_) {
+    if (entry->fatbin != fatbin) continue;
+    if (entry->function.handle != nullptr && std::strcmp(entry->name, name) == 0) {
+      return &entry->function;
+    }
+    if (entry->module != nullptr) module = entry->module;
+  }
+  TIERCEL_ASSIGN(Owned<Entry> owned, MakeOwned<Entry>(host_));
+  Entry& entry = *owned;
+  TIERCEL_TRY(entry.source.Reserve(host_, std::strlen(name) + 1));
+  std::memcpy(entry.source.data(), name, entry.source.size());
+  entry.name = Text(entry.source);
+  entry.fatbin = fatbin;
+  TIERCEL_TRY(loaded_.Append(std::move(owned)));
+  const ContextScope scope(driver_, context_);
+  if (module == nullptr) {
+    TIERCEL_TRY(driver_.Check(driver_.cuModuleLoadData(&module, fatbin), "load kernels"));
+    entry.module = module;
+  }
+  TIERCEL_TRY(Resolve(module, name, entry.function).In("kernel %s", name));
+  return &entry.function;
+}
+
+Result<const Function*> Functions::Compile(const Source& source, const char* name) {
+  TIERCEL_ASSIGN(const char* text, source.text());
+  const size_t bytes = std::strlen(text) + 1;
+  const uint64_t hash = XXH3_64bits(text, bytes);
+  const MutexLock lock(mutex_);
+  for (const Owned<Entry>& entry : generated_) {
+    // A failure may have been for want of memory, so it is not remembered.
+    if (entry->hash == hash && entry->function.failure.ok() &&
+        std::strcmp(entry->name, name) == 0 && std::strcmp(Text(entry->source), text) == 0) {
+      return &entry->function;
+    }
+  }
+  TIERCEL_ASSIGN(Owned<Entry> entry, MakeOwned<Entry>(host_));
+  TIERCEL_TRY(entry->source.Reserve(host_, bytes));
+  std::memcpy(entry->source.data(), text, bytes);
+  entry->hash = hash;
+  entry->name = name;
+  TIERCEL_TRY(generated_.Append(std::move(entry)));
+  if (workers_ < MaxWorkers()) {
+    pthread_t thread{};
+    const auto work = [](void* self) -> void* {
+      static_cast<Functions*>(self)->Work();
+      return nullptr;
+    };
+    if (pthread_create(&thread, nullptr, work, this) == 0) {
+      pthread_detach(thread);
+      ++workers_;
+    } else if (workers_ == 0) {
+      generated_.pop_back();
+      return Error(StatusCode::kOutOfMemory, "no thread could be started to compile a kernel");
+    }
+  }
+  return &generated_.back()->function;
+}
+
+Status Functions::Wait() {
+  const MutexLock lock(mutex_);
+  while (workers_ > 0) pthread_cond_wait(&idle_, mutex_.native());
+  const Status* failure = std::exchange(unreported_, nullptr);
+  return failure == nullptr ? Status() : Error(failure->code(), "%s", failure->message());
+}
+
+Status Functions::Build(Entry& entry) const {
+  TIERCEL_ASSIGN(const Buffer cubin,
+                 CompileCubin(Text(entry.source), includes_, limits_.capability, host_));
+  const ContextScope scope(driver_, context_);
+  CUmodule module = nullptr;
+  TIERCEL_TRY(driver_.Check(driver_.cuModuleLoadData(&module, cubin.data()), "load a kernel"));
+  entry.module = module;
+  return Resolve(module, entry.name, entry.function);
+}
+
+void Functions::Work() {
+  const MutexLock lock(mutex_);
+  while (started_ < generated_.size()) {
+    Entry& entry = *generated_[started_++];
+    pthread_mutex_unlock(mutex_.native());
+    Status status = Build(entry).In("kernel %s", entry.name);
+    pthread_mutex_lock(mutex_.native());
+    if (!status.ok()) unreported_ = &entry.function.failure;
+    entry.function.failure = std::move(status);
+  }
+  if (--workers_ == 0) pthread_cond_broadcast(&idle_);
+}
+
+}  // namespace tiercel::cuda

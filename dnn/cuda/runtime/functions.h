@@ -1,0 +1,71 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "dnn/core/allocator.h"
+#include "dnn/core/mutex.h"
+#include "dnn/core/vector.h"
+#include "dnn/cuda/runtime/driver.h"
+#include "dnn/cuda/runtime/launch_config.h"
+#include "dnn/cuda/runtime/nvrtc.h"
+#include "dnn/cuda/runtime/source.h"
+
+namespace tiercel::cuda {
+
+// A kernel's code on the GPU. It has opted in to all the shared memory that a block may have.
+struct Function {
+  CUfunction handle = nullptr;  // Null if compiling it failed.
+  int static_shared_bytes = 0;
+  Status failure;
+};
+
+// The kernels that one device has loaded, each once. They live as long as this does. Thread-safe.
+class Functions {
+ public:
+  Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits,
+            const Includes& includes, Allocator& host);
+  Functions(const Functions&) = delete;
+  Functions& operator=(const Functions&) = delete;
+  ~Functions();
+
+  // The extern "C" kernel `name` of an embedded fat binary.
+  Result<const Function*> Load(const void* fatbin, const char* name);
+
+  // Starts compiling the extern "C" kernel `name`, a literal. Read the result only after Wait.
+  Result<const Function*> Compile(const Source& source, const char* name);
+  // Gives the failure of a kernel that was asked for since the last call, if any.
+  Status Wait();
+
+ private:
+  struct Entry {
+    const void* fatbin = nullptr;
+    uint64_t hash = 0;  // Of the source.
+    Buffer source;
+    const char* name = nullptr;
+    CUmodule module = nullptr;  // Null where an earlier entry owns it.
+    Function function;
+  };
+
+  Status Resolve(CUmodule module, const char* name, Function& function) const;
+  Status Build(Entry& entry) const;
+  void Work();
+
+  const Driver& driver_;
+  CUcontext context_;
+  const DeviceLimits& limits_;
+  Includes includes_;
+  Allocator& host_;
+
+  Mutex mutex_;
+  pthread_cond_t idle_ = PTHREAD_COND_INITIALIZER;
+  Vector<Owned<Entry>> loaded_;
+  Vector<Owned<Entry>> generated_;
+  size_t started_ = 0;  // How many of generated_ a worker has taken.
+  int workers_ = 0;
+  const Status* unreported_ = nullptr;
+};
+
+}  // namespace tiercel::cuda

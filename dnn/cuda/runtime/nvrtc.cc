@@ -1,0 +1,76 @@
+#include "dnn/cuda/runtime/nvrtc.h"
+
+#include <nvrtc.h>
+
+#include <cstdio>
+#include <iterator>
+
+#include "dnn/cuda/runtime/shared_library.h"
+
+namespace tiercel::cuda {
+namespace {
+
+#define TIERCEL_NVRTC_FUNCTIONS(X) \
+  X(nvrtcCompileProgram)           \
+  X(nvrtcCreateProgram)            \
+  X(nvrtcDestroyProgram)           \
+  X(nvrtcGetCUBIN)                 \
+  X(nvrtcGetCUBINSize)             \
+  X(nvrtcGetErrorString)           \
+  X(nvrtcGetProgramLog)            \
+  X(nvrtcGetProgramLogSize)
+
+struct Nvrtc {
+  static Result<Nvrtc> Load() {
+    TIERCEL_ASSIGN(const SharedLibrary library,
+                   SharedLibrary::Open("libnvrtc.so.13", "NVRTC from CUDA 13"));
+    Nvrtc api;
+    TIERCEL_NVRTC_FUNCTIONS(TIERCEL_FIND_FUNCTION)
+    return api;
+  }
+
+  Status Check(nvrtcResult result) const {
+    if (result == NVRTC_SUCCESS) return {};
+    return Error(StatusCode::kDevice, "NVRTC failed: %s", nvrtcGetErrorString(result));
+  }
+
+  TIERCEL_NVRTC_FUNCTIONS(TIERCEL_DECLARE_FUNCTION)
+};
+
+Result<Buffer> Compile(const Nvrtc& api, nvrtcProgram program, int capability, Allocator& host) {
+  char architecture[32];
+  std::snprintf(architecture, sizeof(architecture), "-arch=sm_%d", capability);
+  // --minimal leaves out textures and the device runtime, which take time to parse.
+  const char* const options[] = {architecture, "-std=c++20", "-default-device", "--minimal"};
+  const nvrtcResult result = api.nvrtcCompileProgram(program, std::size(options), options);
+  size_t bytes = 0;
+  Buffer output;
+  if (result != NVRTC_SUCCESS) {
+    TIERCEL_TRY(api.Check(api.nvrtcGetProgramLogSize(program, &bytes)));
+    TIERCEL_TRY(output.Reserve(host, bytes));
+    char* log = reinterpret_cast<char*>(output.data());
+    TIERCEL_TRY(api.Check(api.nvrtcGetProgramLog(program, log)));
+    return Error(StatusCode::kDevice, "NVRTC could not compile a kernel for sm_%d (%s): %.2000s",
+                 capability, api.nvrtcGetErrorString(result), log);
+  }
+  TIERCEL_TRY(api.Check(api.nvrtcGetCUBINSize(program, &bytes)));
+  TIERCEL_TRY(output.Reserve(host, bytes));
+  TIERCEL_TRY(api.Check(api.nvrtcGetCUBIN(program, reinterpret_cast<char*>(output.data()))));
+  return output;
+}
+
+}  // namespace
+
+Result<Buffer> CompileCubin(const char* source, const Includes& includes, int capability,
+                            Allocator& host) {
+  TIERCEL_ASSIGN(const Nvrtc* api, LoadOnce<Nvrtc>());
+  nvrtcProgram program = nullptr;
+  TIERCEL_TRY(api->Check(api->nvrtcCreateProgram(&program, source, "generated.cu",
+                                                 static_cast<int>(includes.paths.size()),
+                                                 includes.texts.data(), includes.paths.data())));
+  Result<Buffer> cubin = Compile(*api, program, capability, host);
+  api->nvrtcDestroyProgram(&program);
+  return cubin;
+}
+
+}  // namespace tiercel::cuda

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+
+#include "dnn/core/status.h"
+
+namespace tiercel::cuda {
+
+// The text of a generated kernel: a few definitions, then the #include of a kernel that uses them.
+// Nothing that a model names may be written here; only numbers, types and instructions.
+class Source {
+ public:
+  Source() { text_[0] = '\0'; }
+
+  [[gnu::format(printf, 2, 3)]] void Add(const char* format, ...);
+
+  // Fails if the text did not fit.
+  Result<const char*> text() const;
+
+ private:
+  // The longest scalar program takes about 5 KB, and a group has four.
+  static constexpr size_t kCapacity = size_t{32} << 10;
+
+  char text_[kCapacity];
+  size_t size_ = 0;
+};
+
+}  // namespace tiercel::cuda

@@ -1,0 +1,170 @@
+#include "dnn/cuda/runtime/stream.h"
+
+#include <algorithm>
+
+#include "dnn/cuda/runtime/graph_replay.h"
+
+namespace tiercel::cuda {
+
+Status CudaStream::Initialize(CUstream borrowed) {
+  const ContextScope scope(driver_, device_.context());
+  if (borrowed == nullptr) {
+    // A blocking stream waits for the legacy one, on which most applications fill their inputs.
+    TIERCEL_TRY(
+        driver_.Check(driver_.cuStreamCreate(&owned_, CU_STREAM_DEFAULT), "create a stream"));
+  }
+  current_ = borrowed != nullptr ? borrowed : owned_;
+  TIERCEL_TRY(driver_.Check(driver_.cuStreamCreate(&recording_, CU_STREAM_NON_BLOCKING),
+                            "create a stream"));
+  void* record = nullptr;
+  TIERCEL_TRY(
+      driver_.Check(driver_.cuMemHostAlloc(&record, sizeof(FaultRecord), CU_MEMHOSTALLOC_DEVICEMAP),
+                    "map host memory"));
+  fault_ = new (record) FaultRecord();
+  return {};
+}
+
+CudaStream::~CudaStream() {
+  const ContextScope scope(driver_, device_.context());
+  if (fault_ != nullptr) driver_.cuMemFreeHost(fault_);
+  if (recording_ != nullptr) driver_.cuStreamDestroy(recording_);
+  if (owned_ != nullptr) driver_.cuStreamDestroy(owned_);
+}
+
+Status CudaStream::Enter() {
+  return driver_.Check(driver_.cuCtxPushCurrent(device_.context()), "select the GPU");
+}
+
+void CudaStream::Leave() {
+  CUcontext popped = nullptr;
+  driver_.cuCtxPopCurrent(&popped);
+}
+
+Status CudaStream::Copy(void* target, const void* source, size_t bytes,
+                        CopyDirection /*direction*/) {
+  if (bytes == 0) return {};
+  return driver_.Check(
+      driver_.cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(target),
+                            reinterpret_cast<CUdeviceptr>(source), bytes, current_),
+      "copy memory");
+}
+
+Status CudaStream::Synchronize() {
+  return driver_.Check(driver_.cuStreamSynchronize(current_), "finish its work");
+}
+
+std::optional<Fault> CudaStream::TakeFault() {
+  if (fault_->claimed == 0) return std::nullopt;
+  const FaultRecord record = std::exchange(*fault_, {});
+  return Fault{record.step, record.index, record.size};
+}
+
+Result<Owned<Replay>> CudaStream::NewReplay() {
+  if (!device_.settings().graphs) return Owned<Replay>();
+  TIERCEL_ASSIGN(Owned<GraphReplay> replay, MakeOwned<GraphReplay>(device_.host(), *this));
+  return Owned<Replay>(std::move(replay));
+}
+
+Status CudaStream::LaunchWith(const Function& function, LaunchConfig config,
+                              const void** arguments) {
+  if (function.handle == nullptr) {
+    return Error(StatusCode::kDevice, "a kernel is not ready: %s", function.failure.message());
+  }
+  config.static_shared_bytes = function.static_shared_bytes;
+  if (const char* obstacle = LaunchObstacle(config, device_.limits())) {
+    return Error(StatusCode::kInternal, "a kernel was launched with %s", obstacle);
+  }
+  const auto narrow = [](int64_t size) { return static_cast<unsigned>(size); };
+  CUlaunchAttribute attributes[2] = {};
+  unsigned count = 0;
+  if (device_.settings().dependent_launch) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+    attributes[count++].value.programmaticStreamSerializationAllowed = 1;
+  }
+  if (const Dim3& cluster = config.cluster; cluster.x * cluster.y * cluster.z > 1) {
+    attributes[count].id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attributes[count++].value.clusterDim = {narrow(cluster.x), narrow(cluster.y),
+                                            narrow(cluster.z)};
+  }
+  const CUlaunchConfig launch = {narrow(config.grid.x),
+                                 narrow(config.grid.y),
+                                 narrow(config.grid.z),
+                                 narrow(config.block.x),
+                                 narrow(config.block.y),
+                                 narrow(config.block.z),
+                                 narrow(config.dynamic_shared_bytes),
+                                 current_,
+                                 attributes,
+                                 count};
+  return driver_.Check(
+      driver_.cuLaunchKernelEx(&launch, function.handle, const_cast<void**>(arguments), nullptr),
+      "launch a kernel");
+}
+
+CUgraph CudaStream::Capture(FunctionRef<Status()> launch) {
+  // The relaxed mode leaves the application's other threads free to allocate meanwhile.
+  if (driver_.cuStreamBeginCapture(recording_, CU_STREAM_CAPTURE_MODE_RELAXED) != CUDA_SUCCESS) {
+    return nullptr;
+  }
+  CUstream target = std::exchange(current_, recording_);
+  const Status status = launch();
+  current_ = target;
+  CUgraph graph = nullptr;
+  if (driver_.cuStreamEndCapture(recording_, &graph) != CUDA_SUCCESS) return nullptr;
+  if (status.ok()) return graph;
+  driver_.cuGraphDestroy(graph);
+  return nullptr;
+}
+
+bool CudaStream::IsCapturedByCaller() const {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (current_ != owned_) driver_.cuStreamIsCapturing(current_, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+Status CudaStream::Time(FunctionRef<Status(size_t)> launch, std::span<double> milliseconds) {
+  Vector<CUevent> events(device_.host());
+  TIERCEL_TRY(events.Resize(milliseconds.size() + 3));
+  Status status = TimeWith(events, launch, milliseconds);
+  for (CUevent event : events) {
+    if (event != nullptr) driver_.cuEventDestroy(event);
+  }
+  return status;
+}
+
+// The steps run as one graph, since the host cannot issue short kernels as fast as they finish.
+// Two more events at the end measure what an event itself costs.
+Status CudaStream::TimeWith(std::span<CUevent> events, FunctionRef<Status(size_t)> launch,
+                            std::span<double> milliseconds) {
+  for (CUevent& event : events) {
+    TIERCEL_TRY(driver_.Check(driver_.cuEventCreate(&event, CU_EVENT_DEFAULT), "create an event"));
+  }
+  const auto queue = [&]() -> Status {
+    const unsigned flags =
+        current_ == recording_ ? CU_EVENT_RECORD_EXTERNAL : CU_EVENT_RECORD_DEFAULT;
+    for (size_t i = 0; i < events.size(); ++i) {
+      TIERCEL_TRY(driver_.Check(driver_.cuEventRecordWithFlags(events[i], current_, flags),
+                                "record an event"));
+      if (i < milliseconds.size()) TIERCEL_TRY(launch(i));
+    }
+    return {};
+  };
+  ExecutableGraph graph;
+  TIERCEL_TRY(graph.Record(*this, queue) ? graph.Launch(*this) : queue());
+  TIERCEL_TRY(Synchronize());
+
+  const auto interval = [&](size_t i) -> Result<float> {
+    float elapsed = 0;
+    TIERCEL_TRY(driver_.Check(driver_.cuEventElapsedTime(&elapsed, events[i], events[i + 1]),
+                              "read an event"));
+    return elapsed;
+  };
+  TIERCEL_ASSIGN(const float overhead, interval(events.size() - 2));
+  for (size_t i = 0; i < milliseconds.size(); ++i) {
+    TIERCEL_ASSIGN(const float elapsed, interval(i));
+    milliseconds[i] = std::max(elapsed - overhead, 0.0f);
+  }
+  return {};
+}
+
+}  // namespace tiercel::cuda

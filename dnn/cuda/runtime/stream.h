@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "dnn/core/backend.h"
+#include "dnn/cuda/runtime/device.h"
+#include "dnn/cuda/runtime/fault_record.h"
+
+namespace tiercel::cuda {
+
+class CudaStream final : public Stream {
+ public:
+  static CudaStream& Of(const RunArgs& args) { return static_cast<CudaStream&>(*args.stream); }
+
+  explicit CudaStream(CudaDevice& device) : device_(device), driver_(device.driver()) {}
+  ~CudaStream() override;
+  Status Initialize(CUstream borrowed);
+
+  Status Enter() override;
+  void Leave() override;
+  Status Copy(void* target, const void* source, size_t bytes, CopyDirection direction) override;
+  Status Synchronize() override;
+  std::optional<Fault> TakeFault() override;
+  Result<Owned<Replay>> NewReplay() override;
+  Status Time(FunctionRef<Status(size_t)> launch, std::span<double> milliseconds) override;
+
+  // The one way to launch a kernel of ours; `arguments` are its parameters, by value.
+  //
+  // The launch is a dependent one wherever the GPU and the settings allow, so the kernel may start
+  // while earlier ones still run. Every block must execute griddepcontrol.wait, and before that may
+  // write no global memory and read none but constants.
+  template <class... Arguments>
+  Status Launch(const Function& function, const LaunchConfig& config,
+                const Arguments&... arguments) {
+    const void* addresses[] = {&arguments...};
+    return LaunchWith(function, config, addresses);
+  }
+
+  // Turns what `launch` queues into a graph, which the caller destroys, instead of running it.
+  // Null if the driver would not; that depends on what the application's other threads do.
+  CUgraph Capture(FunctionRef<Status()> launch);
+  // Whether the application is capturing its stream into a graph of its own.
+  bool IsCapturedByCaller() const;
+
+  CudaDevice& device() const { return device_; }
+  // Where work goes now. It differs during Capture, so ask on each run.
+  CUstream handle() const { return current_; }
+  FaultRecord* fault_record() const { return fault_; }
+
+ private:
+  Status LaunchWith(const Function& function, LaunchConfig config, const void** arguments);
+  Status TimeWith(std::span<CUevent> events, FunctionRef<Status(size_t)> launch,
+                  std::span<double> milliseconds);
+
+  CudaDevice& device_;
+  const Driver& driver_;
+  CUstream owned_ = nullptr;
+  // Graphs are recorded on a stream of their own, because the legacy stream cannot be captured.
+  CUstream recording_ = nullptr;
+  CUstream current_ = nullptr;
+  FaultRecord* fault_ = nullptr;
+};
+
+}  // namespace tiercel::cuda
