@@ -6,3 +6,14 @@ tiercel_runtime_library(
     includes = ["include"],
     visibility = ["//visibility:public"],
 )
+
+tiercel_runtime_library(
+    name = "c_error",
+    srcs = ["c_error.cc"],
+    hdrs = ["c_error.h"],
+    visibility = ["//tools/convert:__pkg__"],
+    deps = [
+        ":headers",
+        "//dnn/core",
+    ],
+)

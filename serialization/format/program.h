@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "dnn/core/ops.h"
+#include "dnn/core/weight_cache.h"
+
+// A .tier file as the runtime sees it. Everything is borrowed from the file's bytes or from the
+// pool that it was read into.
+
+namespace tiercel::format {
+
+// Far above any real model, and shallow enough for the executor's recursion.
+inline constexpr int kMaxRegionDepth = 32;
+
+struct ValueInfo {
+  const char* name = "";
+  DType type = DType::kUndefined;
+  bool ranked = false;
+  Dims shape;                                     // -1 where it is not fixed.
+  InlineVector<const char*, kMaxRank> dim_names;  // One for each dimension; may be "".
+};
+
+struct ConstantInfo {
+  DType type = DType::kUndefined;  // As the model states it.
+  Dims shape;
+  Constant stored;
+};
+
+struct Step {
+  Op op;
+  const char* name = "";
+  std::span<const uint32_t> inputs;
+  uint32_t first_output = 0;
+  uint32_t output_count = 0;
+  std::span<const uint32_t> regions;
+  bool keep_fp32 = false;
+  // If not 0, a group of this many steps starts here.
+  uint8_t group_size = 0;
+  GroupKind group_kind = {};
+};
+
+// Values are numbered within a region: the parameters, the constants, then each step's outputs.
+// Each is defined before its uses.
+struct Region {
+  // Null if the value is not a constant.
+  const ConstantInfo* constant(uint32_t value) const {
+    const size_t index = value - parameters.size();
+    return index < constants.size() ? constants[index] : nullptr;
+  }
+
+  std::span<const ValueInfo> parameters;
+  std::span<const ConstantInfo* const> constants;
+  std::span<const Step> steps;  // A part of Program::steps.
+  std::span<const uint32_t> results;
+  std::span<const ValueInfo> result_infos;
+  uint32_t value_count = 0;
+};
+
+struct Program {
+  const Region& main() const { return regions[0]; }
+
+  Precision precision = Precision::kFp32;
+  // A tree: each but the first belongs to exactly one If or Loop step.
+  std::span<const Region> regions;
+  std::span<const Step> steps;
+};
+
+}  // namespace tiercel::format

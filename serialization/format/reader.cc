@@ -1,0 +1,206 @@
+#include "serialization/format/reader.h"
+
+#include <cinttypes>
+#include <cstring>
+
+#include "serialization/format/header.h"
+#include "serialization/format/op_reader.h"
+#include "serialization/format/schema_generated.h"
+#include "serialization/format/structure.h"
+
+namespace tiercel::format {
+namespace {
+
+constexpr StatusCode kInvalid = StatusCode::kInvalidModel;
+
+struct Sections {
+  std::span<const std::byte> graph;
+  std::span<const std::byte> weights;
+};
+
+Status NotATierFile(std::span<const std::byte> file) {
+  if (file.empty()) return Error(kInvalid, "expected a .tier file, found an empty one");
+  char found[3 * sizeof(kMagic) + 1] = {};
+  for (size_t i = 0; i < std::min(file.size(), sizeof(kMagic)); ++i) {
+    std::snprintf(found + 3 * i, 4, " %02x", static_cast<unsigned>(file[i]));
+  }
+  return Error(kInvalid,
+               "expected a .tier file, which begins 89 54 49 45 52 0d 0a 1a, found%s; an ONNX "
+               "model must be converted first",
+               found);
+}
+
+Status CutShort(uint64_t expected, size_t found) {
+  return Error(kInvalid, "the file is cut short: expected %" PRIu64 " bytes, found %zu", expected,
+               found);
+}
+
+Status VerifyChecksum(const char* section, uint64_t expected, uint64_t found) {
+  if (expected == found) return {};
+  return Error(kInvalid,
+               "the file is damaged: expected checksum %016" PRIx64
+               " for its %s, found %016" PRIx64,
+               expected, section, found);
+}
+
+Result<Sections> ReadSections(std::span<const std::byte> file, bool verify_weights) {
+  if (!StartsWithMagic(file)) return NotATierFile(file);
+  Header header;
+  if (file.size() < sizeof(header)) return CutShort(sizeof(header), file.size());
+  std::memcpy(&header, file.data(), sizeof(header));
+  if (header.version != kFormatVersion) {
+    return Error(StatusCode::kUnsupported,
+                 "expected format version %" PRIu32 ", found %" PRIu32
+                 "; the file needs a newer Tiercel",
+                 kFormatVersion, header.version);
+  }
+  TIERCEL_TRY(VerifyChecksum("header", header.header_checksum, HeaderChecksum(header)));
+  uint64_t end = 0;
+  if (header.graph_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+      header.weights_offset < sizeof(header) + header.graph_bytes ||
+      header.weights_offset % kAlignment != 0 ||
+      __builtin_add_overflow(header.weights_offset, header.weights_bytes, &end)) {
+    return Error(kInvalid, "the header's sections overlap or are misaligned");
+  }
+  if (end > file.size()) return CutShort(end, file.size());
+  const Sections sections = {file.subspan(sizeof(header), header.graph_bytes),
+                             file.subspan(header.weights_offset, header.weights_bytes)};
+  TIERCEL_TRY(VerifyChecksum("graph", header.graph_checksum, Checksum(sections.graph)));
+  if (verify_weights) {
+    TIERCEL_TRY(VerifyChecksum("weights", header.weights_checksum, Checksum(sections.weights)));
+  }
+  return sections;
+}
+
+const char* TextOf(const flatbuffers::String* text) { return text != nullptr ? text->c_str() : ""; }
+
+Result<DType> ReadType(uint8_t number) {
+  if (IsValid(static_cast<DType>(number))) return static_cast<DType>(number);
+  return Error(StatusCode::kUnsupported, "element type %d needs a newer Tiercel", number);
+}
+
+Result<ValueInfo> ReadValueInfo(const schema::ValueInfo& stored) {
+  ValueInfo info;
+  info.name = TextOf(stored.name());
+  info.ranked = stored.shape() != nullptr;
+  TIERCEL_ASSIGN(info.type, ReadType(stored.type()));
+  TIERCEL_ASSIGN(info.shape, ReadDims(stored.shape()));
+  const auto* names = stored.dim_names();
+  for (int i = 0; i < info.shape.size(); ++i) {
+    if (info.shape[i] < -1) {
+      return Error(kInvalid, "'%s' has the shape %s", info.name, DimsText(info.shape).c_str());
+    }
+    const bool named = names != nullptr && static_cast<size_t>(i) < names->size();
+    info.dim_names.push_back(named ? TextOf(names->Get(i)) : "");
+  }
+  return info;
+}
+
+Result<ConstantInfo> ReadConstant(const schema::Constant& stored,
+                                  std::span<const std::byte> weights) {
+  ConstantInfo info;
+  TIERCEL_ASSIGN(info.type, ReadType(stored.type()));
+  TIERCEL_ASSIGN(info.stored.type, ReadType(stored.stored_type()));
+  TIERCEL_ASSIGN(info.shape, ReadDims(stored.shape()));
+  const bool narrowed = info.type == DType::kFloat32 && IsFloat(info.stored.type);
+  if (!IsValidShape(info.shape) || (info.stored.type != info.type && !narrowed)) {
+    return Error(kInvalid, "a %s constant of shape %s cannot be stored as %s", NameOf(info.type),
+                 DimsText(info.shape).c_str(), NameOf(info.stored.type));
+  }
+  info.stored.elements = ElementCount(info.shape);
+  const uint64_t bytes = info.stored.elements * SizeOf(info.stored.type);
+  if (stored.offset() % kAlignment != 0 || stored.offset() > weights.size() ||
+      bytes > weights.size() - stored.offset()) {
+    return Error(kInvalid,
+                 "a constant of %" PRIu64 " bytes at offset %" PRIu64
+                 " is misaligned or outside the %zu bytes of weights",
+                 bytes, stored.offset(), weights.size());
+  }
+  info.stored.data = weights.data() + stored.offset();
+  return info;
+}
+
+// Reads each table of a list into the pool.
+template <class T, class Stored, class Read>
+Result<std::span<T>> ReadAll(const flatbuffers::Vector<Stored>& list, Pool& pool, Read read) {
+  TIERCEL_ASSIGN(const std::span<T> items, pool.NewArray<T>(list.size()));
+  for (uint32_t i = 0; i < list.size(); ++i) {
+    TIERCEL_ASSIGN(items[i], read(list.Get(i)));
+  }
+  return items;
+}
+
+Status ReadStep(const schema::Step& stored, Pool& pool, Step& step) {
+  const auto* names = stored.source_names();
+  if (names != nullptr && names->size() != 0) step.name = TextOf(names->Get(0));
+  step.inputs = SpanOf(stored.inputs());
+  step.output_count = stored.output_count();
+  step.regions = SpanOf(stored.regions());
+  step.keep_fp32 = stored.keep_fp32();
+  // Members can always run singly, so a kind of group from a later release is passed over.
+  step.group_kind = static_cast<GroupKind>(stored.group_kind());
+  step.group_size = IsValid(step.group_kind) ? stored.group_size() : 0;
+  return ReadOp(stored, pool, step.op).In("node '%s'", step.name);
+}
+
+Result<Region> ReadRegion(const schema::Region& stored, std::span<const ConstantInfo> constants,
+                          std::span<Step> steps, Pool& pool) {
+  const auto read_info = [](const schema::ValueInfo* info) { return ReadValueInfo(*info); };
+  const auto find_constant = [&](uint32_t index) -> Result<const ConstantInfo*> {
+    if (index < constants.size()) return &constants[index];
+    return Error(kInvalid, "a region uses constant %" PRIu32 " of %zu", index, constants.size());
+  };
+  Region region;
+  TIERCEL_ASSIGN(region.parameters, ReadAll<ValueInfo>(*stored.parameters(), pool, read_info));
+  TIERCEL_ASSIGN(region.result_infos, ReadAll<ValueInfo>(*stored.result_infos(), pool, read_info));
+  TIERCEL_ASSIGN(region.constants,
+                 ReadAll<const ConstantInfo*>(*stored.constants(), pool, find_constant));
+  region.results = SpanOf(stored.results());
+  region.steps = steps;
+  uint64_t value_count = region.parameters.size() + region.constants.size();
+  for (uint32_t i = 0; i < steps.size(); ++i) {
+    TIERCEL_TRY(ReadStep(*stored.steps()->Get(i), pool, steps[i]));
+    steps[i].first_output = static_cast<uint32_t>(value_count);
+    value_count += steps[i].output_count;
+    if (value_count > INT32_MAX) return Error(kInvalid, "a region has too many values");
+  }
+  region.value_count = static_cast<uint32_t>(value_count);
+  return region;
+}
+
+}  // namespace
+
+Result<Program> ReadProgram(std::span<const std::byte> file, bool verify_weights, Pool& pool) {
+  TIERCEL_ASSIGN(const Sections sections, ReadSections(file, verify_weights));
+  flatbuffers::Verifier::Options limits;
+  // Tables can be shared, so without this a small file could describe a huge model.
+  limits.max_tables = static_cast<uint32_t>(sections.graph.size() / sizeof(uint32_t));
+  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(sections.graph.data()),
+                                 sections.graph.size(), limits);
+  if (!schema::VerifyModelBuffer(verifier)) return Error(kInvalid, "the graph is malformed");
+  const schema::Model& model = *schema::GetModel(sections.graph.data());
+
+  Program program;
+  program.precision = static_cast<Precision>(model.precision());
+  if (!IsValid(program.precision)) {
+    return Error(StatusCode::kUnsupported, "precision %d needs a newer Tiercel", model.precision());
+  }
+  TIERCEL_ASSIGN(const std::span<ConstantInfo> constants,
+                 ReadAll<ConstantInfo>(*model.constants(), pool, [&](const schema::Constant* c) {
+                   return ReadConstant(*c, sections.weights);
+                 }));
+  size_t step_count = 0;
+  for (const schema::Region* region : *model.regions()) step_count += region->steps()->size();
+  TIERCEL_ASSIGN(std::span<Step> unread, pool.NewArray<Step>(step_count));
+  program.steps = unread;
+  TIERCEL_ASSIGN(program.regions,
+                 ReadAll<Region>(*model.regions(), pool, [&](const schema::Region* region) {
+                   const std::span<Step> steps = unread.first(region->steps()->size());
+                   unread = unread.subspan(steps.size());
+                   return ReadRegion(*region, constants, steps, pool);
+                 }));
+  TIERCEL_TRY(VerifyStructure(program, pool.allocator()));
+  return program;
+}
+
+}  // namespace tiercel::format
