@@ -1,0 +1,9 @@
+load("//build_rules:defs.bzl", "tiercel_library")
+
+tiercel_library(
+    name = "optimizer",
+    srcs = ["optimizer.cc"],
+    hdrs = ["optimizer.h"],
+    visibility = ["//visibility:public"],
+    deps = ["//graph/ir"],
+)

@@ -1,0 +1,18 @@
+load("//build_rules:defs.bzl", "tiercel_library")
+
+tiercel_library(
+    name = "ir",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//graph:__subpackages__",
+        "//lite:__subpackages__",
+        "//serialization:__subpackages__",
+        "//test:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = ["//dnn/core"],
+)
