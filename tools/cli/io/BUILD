@@ -1,0 +1,24 @@
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_test")
+
+tiercel_library(
+    name = "io",
+    srcs = [
+        "array.cc",
+        "files.cc",
+        "labels.cc",
+        "npy.cc",
+        "npz.cc",
+    ],
+    hdrs = glob(["*.h"]),
+    visibility = ["//tools/cli:__subpackages__"],
+    deps = [
+        "@deps//:json",
+        "@deps//:miniz",
+    ],
+)
+
+tiercel_test(
+    name = "io_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [":io"],
+)

@@ -1,0 +1,152 @@
+#include "tools/cli/io/labels.h"
+
+#include <algorithm>
+#include <charconv>
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <utility>
+
+#include "tools/cli/io/errors.h"
+
+namespace tiercel::cli {
+namespace {
+
+using Labels = std::vector<std::string>;
+using NumberedLabel = std::pair<size_t, std::string>;
+
+std::string_view Trim(std::string_view text, std::string_view junk = " \t\r\n") {
+  text.remove_prefix(std::min(text.find_first_not_of(junk), text.size()));
+  return text.substr(0, text.find_last_not_of(junk) + 1);
+}
+
+// Spreadsheets quote a name that holds a comma, and end rows with empty cells.
+std::string CleanName(std::string_view text) {
+  text = Trim(text, " \t,;");
+  if (text.size() < 2 || text.front() != text.back() || text.find_first_of("\"'") != 0) {
+    return std::string(text);
+  }
+  std::string name;
+  for (size_t i = 1; i + 1 < text.size(); ++i) {
+    name += text[i];
+    if (text[i] == text[0] && text[i + 1] == text[0]) ++i;
+  }
+  return name;
+}
+
+// Splits a line that starts with a number and then one of `separators`.
+std::optional<NumberedLabel> SplitNumber(std::string_view line, std::string_view separators) {
+  const size_t separator = line.find_first_of(separators);
+  if (separator == std::string_view::npos) return std::nullopt;
+  const std::string digits = CleanName(line.substr(0, separator));
+  const char* const end = digits.data() + digits.size();
+  size_t number = 0;
+  const auto [stop, error] = std::from_chars(digits.data(), end, number);
+  std::string name = CleanName(line.substr(separator + 1));
+  if (error != std::errc() || stop != end || name.empty()) return std::nullopt;
+  return NumberedLabel(number, std::move(name));
+}
+
+// Returns nothing unless every line after the first `skipped` is numbered.
+std::vector<NumberedLabel> SplitNumbers(const std::vector<std::string_view>& lines, size_t skipped,
+                                        std::string_view separators) {
+  std::vector<NumberedLabel> numbered;
+  for (size_t i = skipped; i < lines.size(); ++i) {
+    const std::optional<NumberedLabel> label = SplitNumber(lines[i], separators);
+    if (!label) return {};
+    numbered.push_back(*label);
+  }
+  return numbered;
+}
+
+Labels InNumberOrder(std::vector<NumberedLabel> numbered) {
+  std::ranges::sort(numbered);
+  Labels labels;
+  for (const auto& [number, name] : numbered) {
+    const size_t expected = labels.size() + (numbered[0].first == 1 ? 1 : 0);
+    if (number != expected) {
+      throw Failure("expected class number " + std::to_string(expected) + ", found " +
+                    std::to_string(number) + " ('" + name + "')");
+    }
+    labels.push_back(name);
+  }
+  return labels;
+}
+
+Labels ParseLines(std::string_view text) {
+  // Python prints a dictionary as "{0: 'tench',\n 1: 'goldfish'}".
+  if (text.starts_with('{') && text.ends_with('}')) text = text.substr(1, text.size() - 2);
+  std::vector<std::string_view> lines;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    if (!CleanName(text.substr(0, end)).empty()) lines.push_back(Trim(text.substr(0, end)));
+    text = Trim(text.substr(end));
+  }
+  for (const size_t header_lines : {0, 1}) {
+    std::vector<NumberedLabel> numbered = SplitNumbers(lines, header_lines, ",;:\t");
+    if (numbered.size() > header_lines) return InNumberOrder(std::move(numbered));
+  }
+  // "3 stars" is a name and "3 cat" may not be. Such lines stay whole, which suits both readings
+  // unless the numbers are the classes' own in another order.
+  const std::vector<NumberedLabel> spaced = SplitNumbers(lines, 0, " ");
+  const auto is_class = [&](const NumberedLabel& label) { return label.first <= spaced.size(); };
+  if (std::ranges::all_of(spaced, is_class) &&
+      !std::ranges::is_sorted(spaced, {}, &NumberedLabel::first)) {
+    throw Failure(
+        "the lines start with numbers out of order, which may be class numbers or parts of the "
+        "names; write each line as 'NUMBER: NAME'");
+  }
+  Labels labels;
+  for (const std::string_view line : lines) labels.push_back(CleanName(line));
+  return labels;
+}
+
+std::string JsonName(const nlohmann::json& value) {
+  // Keras gives each class as ["n01440764", "tench"].
+  const nlohmann::json& name = value.is_array() && !value.empty() ? value.back() : value;
+  if (!name.is_string())
+    throw Failure(std::string("expected a name, found a JSON ") + name.type_name());
+  return name.get<std::string>();
+}
+
+Labels ParseJson(const nlohmann::json& json) {
+  if (json.contains("id2label")) return ParseJson(json["id2label"]);
+  Labels labels;
+  if (!json.is_object()) {
+    for (const nlohmann::json& value : json) labels.push_back(JsonName(value));
+    return labels;
+  }
+  std::vector<NumberedLabel> numbered;
+  for (const auto& [key, value] : json.items()) {
+    if (value.is_number_unsigned()) {  // torchvision's class_to_idx.
+      numbered.emplace_back(value.get<size_t>(), key);
+    } else if (const auto label = SplitNumber(key + ":name", ":")) {
+      numbered.emplace_back(label->first, JsonName(value));
+    } else {
+      throw Failure("expected class numbers as keys, found '" + key + "'");
+    }
+  }
+  return InNumberOrder(std::move(numbered));
+}
+
+// The JSON writer accepts only UTF-8.
+bool IsUtf8Text(std::string_view bytes) {
+  try {
+    return !nlohmann::json(bytes).dump().empty() && bytes.find('\0') == std::string_view::npos;
+  } catch (const nlohmann::json::type_error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Labels ParseLabels(std::string_view bytes) {
+  if (!IsUtf8Text(bytes)) throw Failure("expected UTF-8 text; save the file in that encoding");
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  const std::string_view text = Trim(bytes.substr(bytes.starts_with(kByteOrderMark) ? 3 : 0));
+  const nlohmann::json json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  Labels labels = json.is_structured() ? ParseJson(json) : ParseLines(text);
+  if (labels.empty()) throw Failure("expected class names, found none");
+  return labels;
+}
+
+}  // namespace tiercel::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "tools/cli/io/array.h"
+
+namespace tiercel::cli {
+
+struct Dimension {
+  static constexpr int64_t kFree = -1;
+  int64_t size = kFree;
+  std::string name;  // Free dimensions of one name have one size. May be empty.
+};
+
+// What a model states about one of its inputs.
+struct TensorInfo {
+  std::string name;
+  ElementType type;
+  std::vector<Dimension> dimensions;  // One free dimension stands for an unknown rank too.
+
+  // As in "input 'pixels' (float32 batch x 3 x 224 x 224)".
+  std::string Describe() const {
+    std::string shape;
+    for (const auto& [size, symbol] : dimensions) {
+      shape += shape.empty() ? "" : " x ";
+      shape += size != Dimension::kFree ? std::to_string(size) : symbol.empty() ? "?" : symbol;
+    }
+    return "input '" + name + "' (" + type.Name() + " " + (shape.empty() ? "scalar" : shape) + ")";
+  }
+};
+
+}  // namespace tiercel::cli

@@ -1,0 +1,168 @@
+#include <CLI/CLI.hpp>
+#include <cstdio>
+#include <exception>
+#include <new>
+#include <string>
+
+#include "tiercel/tiercel.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/io/errors.h"
+
+namespace tiercel::cli {
+namespace {
+
+constexpr int kExitFailure = 1;
+constexpr int kExitMisuse = 2;
+
+CLI::Validator AtLeast(int least) { return CLI::Range(least, 1 << 30).description(""); }
+
+CLI::Validator AboveZero() { return CLI::Range(1e-6, 1e6).description(""); }
+
+CLI::App* AddCommand(CLI::App& app, const char* name, const char* about, CommonOptions& common) {
+  CLI::App* command = app.add_subcommand(name, about);
+  command->add_option("model", common.model.path, "An .onnx or .tier file")
+      ->required()
+      ->type_name("FILE");
+  command
+      ->add_option("--precision", common.model.precision,
+                   "How float32 arithmetic is done. Default: as the file states")
+      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}));
+  command->add_flag("--no-optimize", common.model.skip_optimization,
+                    "Keep an ONNX file's graph as it is");
+  command->add_flag("--json", common.json, "Report in JSON");
+  return command;
+}
+
+// An option that may be repeated, and that leaves the files after it alone.
+template <typename Value>
+CLI::Option* AddList(CLI::App& command, const char* name, std::vector<Value>& values,
+                     const char* about, const char* form) {
+  return command.add_option(name, values, about)->allow_extra_args(false)->type_name(form);
+}
+
+void AddExecutionOptions(CLI::App& command, CommonOptions& common) {
+  command
+      .add_option("inputs", common.inputs,
+                  ".npy, .npz, PNG or JPEG files. An .npz file's arrays go to the inputs of the "
+                  "same names")
+      ->type_name("[INPUT=]FILE");
+  command.add_option("--device", common.model.device, "cpu, cuda or cuda:N")->capture_default_str();
+  command.add_option("--threads", common.model.threads, "CPU threads. Default: one for each core")
+      ->check(AtLeast(1));
+  command.add_flag("--verify-weights", common.model.verify_weights,
+                   "Check the weights against their checksums on loading");
+}
+
+void AddPictureOptions(CLI::App& command, PictureOptions& picture) {
+  command.option_defaults()->group("PICTURES");
+  command
+      .add_option("--resize", picture.resize,
+                  "Resize the shorter side to SIDE, or both sides. Default: just large enough "
+                  "for the model's input")
+      ->type_name("SIDE|HxW");
+  command.add_option("--filter", picture.filter, "How to resize")
+      ->check(CLI::IsMember({"bilinear", "bicubic", "nearest"}))
+      ->capture_default_str();
+  command.add_option("--crop", picture.crop, "Then cut out the centre. Default: the model's size")
+      ->type_name("SIDE|HxW");
+  command.add_option("--channel-order", picture.channel_order, "The order that the model takes")
+      ->transform(CLI::IsMember({"rgb", "bgr"}, CLI::ignore_case))
+      ->capture_default_str();
+  command
+      .add_option("--range", picture.range, "The value of white. Default: 1, or 255 for integers")
+      ->check(AboveZero());
+  AddList(command, "--mean", picture.mean, "Then subtract this. Default: 0", "ALL|A,B,C")
+      ->delimiter(',');
+  AddList(command, "--std,--deviation", picture.deviation, "Then divide by this. Default: 1",
+          "ALL|A,B,C")
+      ->delimiter(',');
+  command.add_option("--layout", picture.layout, "Default: as the input's shape shows")
+      ->transform(CLI::IsMember({"nchw", "nhwc"}, CLI::ignore_case));
+}
+
+void AddRunOptions(CLI::App& command, RunOptions& run) {
+  AddList(command, "-o,--output", run.output_files,
+          "Save all outputs as .npz, or one as .npy. Several runs are stacked", "[OUTPUT=]FILE");
+  command.add_option("--labels", run.label_file, "Class names: one a line, numbered, or JSON")
+      ->type_name("FILE");
+  command.add_option("--top", run.top, "List this many classes. Default: 5 for pictures or labels")
+      ->check(AtLeast(1));
+}
+
+void AddBenchOptions(CLI::App& command, BenchOptions& bench) {
+  AddList(command, "--shape", bench.sizes.shapes, "The shape of a made-up input, as in x=1x128",
+          "[INPUT=]SHAPE");
+  AddList(command, "--dim", bench.sizes.dimensions, "The size of a named dimension, as in batch=8",
+          "NAME=SIZE");
+  command.add_option("--warmup", bench.warm_up_runs, "Untimed runs after the first")
+      ->check(AtLeast(0))
+      ->capture_default_str();
+  CLI::Option* runs = command.add_option("--runs", bench.runs, "Timed runs")->check(AtLeast(1));
+  command.add_option("--seconds", bench.seconds, "Or how long to run, at least 5 times")
+      ->check(AboveZero())
+      ->excludes(runs)
+      ->capture_default_str();
+  command.add_flag("--profile", bench.profile, "List each step with its kernel, device and time");
+}
+
+int ParseAndRun(int argc, char** argv) {
+  CLI::App app("Converts, runs and times neural networks.", "tiercel");
+  app.set_version_flag("--version", tiercel_version());
+  app.require_subcommand(0, 1);
+  app.footer("Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.");
+  CommonOptions common;
+
+  std::string target;
+  CLI::App* convert = AddCommand(app, "convert", "Optimize an ONNX file into a .tier file", common);
+  convert->get_option("model")->description("An .onnx file");
+  convert->add_option("target,-o,--output", target, "Default: the model's path, ending in .tier")
+      ->type_name("FILE");
+  convert->callback([&] { Convert(common, target); });
+
+  RunOptions run_options;
+  CLI::App* run = AddCommand(app, "run", "Run a model on arrays or pictures", common);
+  AddExecutionOptions(*run, common);
+  AddRunOptions(*run, run_options);
+  AddPictureOptions(*run, common.picture);
+  run->callback([&] { Run(common, run_options); });
+
+  BenchOptions bench_options;
+  CLI::App* bench = AddCommand(app, "bench", "Time a model on files or made-up inputs", common);
+  AddExecutionOptions(*bench, common);
+  AddBenchOptions(*bench, bench_options);
+  AddPictureOptions(*bench, common.picture);
+  bench->callback([&] { Bench(common, bench_options); });
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitMisuse;
+  }
+  if (app.get_subcommands().empty()) throw Misuse("expected a command\n\n" + app.help());
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    throw Failure("cannot write to standard output");
+  }
+  return 0;
+}
+
+int Complain(const char* message, int exit_code) {
+  std::fflush(stdout);
+  std::fprintf(stderr, "tiercel: %s\n", message);
+  return exit_code;
+}
+
+}  // namespace
+}  // namespace tiercel::cli
+
+int main(int argc, char** argv) {
+  namespace cli = tiercel::cli;
+  try {
+    return cli::ParseAndRun(argc, argv);
+  } catch (const cli::Misuse& misuse) {
+    return cli::Complain(misuse.what(), cli::kExitMisuse);
+  } catch (const std::bad_alloc&) {
+    return cli::Complain("out of memory", cli::kExitFailure);
+  } catch (const std::exception& failure) {
+    return cli::Complain(failure.what(), cli::kExitFailure);
+  }
+}

@@ -1,0 +1,100 @@
+// What each command reports, and its two forms on standard output.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tools/cli/feed/input_files.h"
+#include "tools/cli/io/array.h"
+
+namespace tiercel::cli {
+
+struct ConvertReport {
+  std::string source;
+  std::string target;
+  uintmax_t bytes = 0;
+  double milliseconds = 0;
+};
+
+struct InputSummary {
+  explicit InputSummary(const Feed& feed)
+      : name(feed.name),
+        file(feed.file),
+        type(feed.array.type),
+        shape(feed.array.shape),
+        steps(feed.steps) {}
+
+  std::string name;
+  std::string file;
+  ElementType type;
+  Shape shape;
+  Steps steps;
+};
+
+struct RankedClass {
+  size_t index = 0;
+  std::string label;  // Empty without a label file.
+  double score = 0;   // As the model gave it.
+  double probability = 0;
+};
+
+struct OutputSummary {
+  std::string name;
+  ElementType type;
+  Shape shape;
+  std::vector<double> first_values;
+  // NaN if the output is empty or holds a NaN.
+  double min = 0;
+  double max = 0;
+  double mean = 0;
+  std::vector<std::vector<RankedClass>> top;  // By row. Empty unless classes were asked for.
+  bool softmax_applied = false;
+};
+
+struct RunReport {
+  std::vector<InputSummary> inputs;
+  std::vector<OutputSummary> outputs;
+};
+
+struct StepReport {
+  std::string name;
+  std::string op;
+  std::string kernel;
+  std::string device;
+  std::string type;
+  Shape shape;
+  double milliseconds = 0;
+};
+
+struct BenchReport {
+  std::string model;
+  std::string device;
+  std::string precision;
+  int threads = 0;  // Zero for one on each core.
+  std::vector<InputSummary> inputs;
+  double load_ms = 0;
+  double first_run_ms = 0;
+  size_t runs = 0;
+  std::string clock;
+  double median_ms = 0;
+  double mean_ms = 0;
+  double min_ms = 0;
+  double p90_ms = 0;
+  double max_ms = 0;
+  double wall_median_ms = 0;
+  size_t arena_bytes = 0;
+  std::optional<std::vector<StepReport>> steps;
+};
+
+void PrintText(const ConvertReport& report);
+// Leaves out what was applied to a picture if `previous`, which may be null, says the same.
+void PrintText(const RunReport& report, const RunReport* previous);
+void PrintText(const BenchReport& report);
+
+void PrintJson(const ConvertReport& report);
+void PrintJson(const std::vector<RunReport>& runs, const std::vector<std::string>& written_files);
+void PrintJson(const BenchReport& report);
+
+}  // namespace tiercel::cli

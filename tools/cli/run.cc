@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+#include "tools/cli/commands.h"
+#include "tools/cli/io/errors.h"
+#include "tools/cli/io/files.h"
+#include "tools/cli/io/labels.h"
+#include "tools/cli/model.h"
+#include "tools/cli/output_files.h"
+#include "tools/cli/report/summarize.h"
+
+namespace tiercel::cli {
+namespace {
+
+constexpr int kUsualTop = 5;
+
+Ranking ChooseRanking(const RunOptions& options, bool has_pictures) {
+  Ranking ranking;
+  ranking.required = options.top > 0 || !options.label_file.empty();
+  // A saved output of a picture is more often an embedding than class scores.
+  if (ranking.required || (has_pictures && options.output_files.empty())) {
+    ranking.top = options.top > 0 ? options.top : kUsualTop;
+  }
+  if (!options.label_file.empty()) {
+    const std::string bytes = ReadFile(options.label_file);
+    ranking.label_file = options.label_file;
+    ranking.labels = WithContext(options.label_file, [&] { return ParseLabels(bytes); });
+  }
+  return ranking;
+}
+
+void RequireEveryInput(const std::vector<TensorInfo>& inputs, const std::vector<Feed>& feeds) {
+  std::string missing;
+  for (const TensorInfo& input : inputs) {
+    if (std::ranges::count(feeds, input.name, &Feed::name) > 0) continue;
+    missing += (missing.empty() ? "" : ", ") + input.Describe();
+  }
+  if (!missing.empty()) throw Misuse("expected a file for every input, found none for " + missing);
+}
+
+}  // namespace
+
+void Run(const CommonOptions& common, const RunOptions& options) {
+  const Model model = LoadModel(common.model);
+  const std::vector<TensorInfo> inputs = DescribeInputs(model);
+  const InputFiles files(inputs, common.inputs, common.picture);
+  const Ranking ranking = ChooseRanking(options, files.has_pictures());
+
+  std::vector<std::string> output_names;
+  for (const ValueInfo& output : model.outputs()) output_names.push_back(output.name);
+  std::vector<std::string> files_read = files.paths();
+  files_read.insert(files_read.end(), {common.model.path, options.label_file});
+  OutputFiles output_files(options.output_files, output_names, files_read);
+
+  Session session(model);
+  NamedTensors tensors;
+  std::vector<RunReport> reports;
+  for (size_t run = 0; run < files.run_count(); ++run) {
+    const std::vector<Feed> feeds = files.Load(run);
+    RequireEveryInput(inputs, feeds);
+    RunOnFeeds(session, feeds, ToTensors(model, feeds), tensors);
+    const std::vector<NamedArray> outputs = ToArrays(tensors);
+    output_files.Add(outputs);
+    RunReport report{std::vector<InputSummary>(feeds.begin(), feeds.end()),
+                     Summarize(outputs, ranking)};
+    if (!common.json) PrintText(report, reports.empty() ? nullptr : &reports.back());
+    reports.push_back(std::move(report));
+  }
+
+  const std::vector<std::string> written = output_files.Write();
+  if (common.json) {
+    PrintJson(reports, written);
+  } else {
+    for (const std::string& path : written) std::printf("Wrote %s\n", path.c_str());
+  }
+}
+
+}  // namespace tiercel::cli
