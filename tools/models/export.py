@@ -7,17 +7,18 @@ Files that are already in the folder are kept.
 
 import argparse
 import multiprocessing
+import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from tools.models.catalog import EXPORTERS, MODELS, PUBLISHED_MINILM, WEIGHTS, Variant
 from tools.models.inputs import make_inputs
 
-T = TypeVar("T")
+# Where the tests and benchmarks keep their exports.
+DEFAULT_FOLDER = Path(os.environ.get("TIERCEL_MODELS", Path.home() / ".cache/tiercel/models"))
 
 
 def export(variant: Variant, folder: Path) -> Path:
@@ -67,13 +68,10 @@ def _export_from_pytorch(variant: Variant, path: Path) -> None:
     )
 
 
-def for_each_variant(
-    work: Callable[[Variant, Path], T], variants: Iterable[Variant], folder: Path, jobs: int
-) -> dict[Variant, T]:
-    """Calls `work` in `jobs` new processes, which keeps PyTorch out of the caller's."""
+def export_all(variants: list[Variant], folder: Path, jobs: int) -> list[Path]:
+    """Exports in `jobs` new processes, which keeps PyTorch out of the caller's."""
     with ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn")) as pool:
-        futures = {variant: pool.submit(work, variant, folder) for variant in variants}
-        return {variant: future.result() for variant, future in futures.items()}
+        return list(pool.map(export, variants, [folder] * len(variants)))
 
 
 def main() -> None:
@@ -91,7 +89,7 @@ def main() -> None:
         for exporter in arguments.exporters
         for model in arguments.models
     ]
-    for path in for_each_variant(export, variants, arguments.folder, arguments.jobs).values():
+    for path in export_all(variants, arguments.folder, arguments.jobs):
         print(path)
 
 
