@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_flatbuffer", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_flatbuffer", "tiercel_library", "tiercel_runtime_library")
 
 tiercel_flatbuffer(
     name = "schema",
@@ -43,5 +43,39 @@ tiercel_runtime_library(
         ":header",
         ":schema",
         "//dnn/core",
+    ],
+)
+
+tiercel_library(
+    name = "atomic_file",
+    srcs = ["atomic_file.cc"],
+    hdrs = ["atomic_file.h"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        ":mapped_file",
+        "//dnn/core",
+    ],
+)
+
+tiercel_library(
+    name = "writer",
+    srcs = [
+        "graph_encoder.cc",
+        "graph_encoder.h",
+        "op_writer.cc",
+        "op_writer.h",
+        "writer.cc",
+    ],
+    hdrs = ["writer.h"],
+    visibility = [
+        "//test:__subpackages__",
+        "//tools:__subpackages__",
+    ],
+    deps = [
+        ":atomic_file",
+        ":header",
+        ":schema",
+        "//dnn/core",
+        "//graph/ir",
     ],
 )

@@ -58,6 +58,14 @@ struct Region {
   uint32_t value_count = 0;
 };
 
+// A dimension of one of the model's inputs that must equal another. The steps may rely on it.
+struct EqualDims {
+  uint32_t input = 0;
+  uint32_t axis = 0;
+  uint32_t other_input = 0;
+  uint32_t other_axis = 0;
+};
+
 struct Program {
   const Region& main() const { return regions[0]; }
 
@@ -65,6 +73,7 @@ struct Program {
   // A tree: each but the first belongs to exactly one If or Loop step.
   std::span<const Region> regions;
   std::span<const Step> steps;
+  std::span<const EqualDims> equal_dims;
 };
 
 }  // namespace tiercel::format

@@ -120,6 +120,10 @@ Result<ConstantInfo> ReadConstant(const schema::Constant& stored,
   return info;
 }
 
+Result<EqualDims> ReadEqualDims(const schema::EqualDims* stored) {
+  return EqualDims{stored->input(), stored->axis(), stored->other_input(), stored->other_axis()};
+}
+
 // Reads each table of a list into the pool.
 template <class T, class Stored, class Read>
 Result<std::span<T>> ReadAll(const flatbuffers::Vector<Stored>& list, Pool& pool, Read read) {
@@ -199,6 +203,7 @@ Result<Program> ReadProgram(std::span<const std::byte> file, bool verify_weights
                    unread = unread.subspan(steps.size());
                    return ReadRegion(*region, constants, steps, pool);
                  }));
+  TIERCEL_ASSIGN(program.equal_dims, ReadAll<EqualDims>(*model.equal_dims(), pool, ReadEqualDims));
   TIERCEL_TRY(VerifyStructure(program, pool.allocator()));
   return program;
 }

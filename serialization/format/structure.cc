@@ -28,10 +28,21 @@ class StructureVerifier {
       if (depths_[i] == 0) return Error(kInvalid, "region %zu belongs to no step", i);
       TIERCEL_TRY(VerifyRegion(program_.regions[i], depths_[i]));
     }
+    for (const EqualDims& equal : program_.equal_dims) {
+      if (!IsInputDim(equal.input, equal.axis) ||
+          !IsInputDim(equal.other_input, equal.other_axis)) {
+        return Error(kInvalid, "a constraint names a dimension that the inputs do not have");
+      }
+    }
     return {};
   }
 
  private:
+  bool IsInputDim(uint32_t input, uint32_t axis) const {
+    const std::span<const ValueInfo> inputs = program_.main().parameters;
+    return input < inputs.size() && axis < static_cast<uint32_t>(inputs[input].shape.size());
+  }
+
   Status VerifyRegion(const Region& region, int depth) {
     // Output counts come first: they bound the number of values, and so the table below.
     for (const Step& step : region.steps) {

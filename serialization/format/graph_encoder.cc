@@ -1,0 +1,172 @@
+#include "serialization/format/graph_encoder.h"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "dnn/core/allocator.h"
+#include "dnn/core/elements.h"
+#include "serialization/format/op_writer.h"
+#include "serialization/format/schema_generated.h"
+
+namespace tiercel::format {
+namespace {
+
+template <class T>
+using Offsets = std::vector<flatbuffers::Offset<T>>;
+
+// Biases and scales stay in float32: they are small, and kernels apply them in it.
+DType StoredType(const graph::Value& constant, Precision precision) {
+  const DType lowered = StorageType(constant.type(), precision);
+  const auto is_long = [](const graph::Dim& dim) { return dim.number() != 1; };
+  const auto wants_fp32 = [](const graph::Use& use) {
+    return use.node->is_sink() || use.node->keep_fp32 || !use.node->regions().empty();
+  };
+  if (lowered == constant.type() || std::ranges::count_if(constant.shape(), is_long) < 2 ||
+      std::ranges::any_of(constant.uses(), wants_fp32)) {
+    return constant.type();
+  }
+  const float largest = lowered == DType::kFloat16 ? HalfToFloat(0x7bff) : BFloatToFloat(0x7f7f);
+  const std::span values(reinterpret_cast<const float*>(constant.data()),
+                         constant.byte_size() / sizeof(float));
+  const auto overflows = [&](float x) { return std::abs(x) > largest && std::isfinite(x); };
+  return std::ranges::any_of(values, overflows) ? constant.type() : lowered;
+}
+
+class Encoder {
+ public:
+  Encoder(const graph::Graph& graph, Precision precision) : graph_(graph), precision_(precision) {}
+
+  Result<EncodedGraph> Run() {
+    // A step queues its regions behind its own, which gives them the greater indices.
+    queue_ = {&graph_.main()};
+    Offsets<schema::Region> regions;
+    while (regions.size() < queue_.size()) {
+      TIERCEL_ASSIGN(const auto region, EncodeRegion(*queue_[regions.size()]));
+      regions.push_back(region);
+    }
+    std::vector<schema::EqualDims> equal_dims;
+    for (const graph::InputEquality& equal : graph_.InputEqualities()) {
+      equal_dims.emplace_back(equal.input, equal.axis, equal.earlier_input, equal.earlier_axis);
+    }
+    builder_.Finish(schema::CreateModelDirect(builder_, static_cast<uint8_t>(precision_),
+                                              &constants_, &regions, &equal_dims));
+    const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
+    encoded_.flatbuffer.assign(bytes.begin(), bytes.end());
+    return std::move(encoded_);
+  }
+
+ private:
+  Result<uint32_t> ConstantIndex(const graph::Value& constant) {
+    const auto [entry, added] = constant_indices_.try_emplace(&constant, constants_.size());
+    if (!added) return entry->second;
+    const Dims shape = *constant.fixed_shape();
+    const DType type = StoredType(constant, precision_);
+    StoredConstant stored = {constant.bytes(), ElementCount(shape) * SizeOf(type)};
+    if (type != constant.type()) {
+      const std::shared_ptr<std::byte> narrowed = graph::AllocateBytes(stored.size);
+      if (!narrowed) return Error(StatusCode::kOutOfMemory, "out of memory for a weight");
+      ConvertElements(constant.data(), constant.type(), narrowed.get(), type, ElementCount(shape));
+      stored.bytes = narrowed;
+    }
+    constants_.push_back(schema::CreateConstant(
+        builder_, static_cast<uint8_t>(constant.type()), static_cast<uint8_t>(type),
+        builder_.CreateVector(shape.data(), shape.size()), weights_bytes_));
+    weights_bytes_ += RoundUp(stored.size, kAlignment);
+    encoded_.constants.push_back(std::move(stored));
+    return entry->second;
+  }
+
+  // `ports` is empty for an inner region.
+  Offsets<schema::ValueInfo> Describe(const std::vector<graph::Value*>& values,
+                                      std::span<const graph::Port> ports) {
+    Offsets<schema::ValueInfo> infos;
+    for (size_t i = 0; i < values.size(); ++i) {
+      const graph::Value& value = *values[i];
+      std::vector<int64_t> shape;
+      for (const graph::Dim& dim : value.shape()) shape.push_back(dim.number().value_or(-1));
+      Offsets<flatbuffers::String> names;
+      if (!ports.empty() && ports[i].dim_names.size() == shape.size()) {
+        for (size_t axis = 0; axis < shape.size(); ++axis) {
+          names.push_back(
+              builder_.CreateSharedString(shape[axis] < 0 ? ports[i].dim_names[axis] : ""));
+        }
+      }
+      infos.push_back(schema::CreateValueInfoDirect(
+          builder_, ports.empty() ? nullptr : ports[i].name.c_str(),
+          static_cast<uint8_t>(value.type()), value.has_rank() ? &shape : nullptr,
+          names.empty() ? nullptr : &names));
+    }
+    return infos;
+  }
+
+  std::vector<uint32_t> Numbers(const std::vector<graph::Value*>& values) const {
+    std::vector<uint32_t> numbers;
+    for (const graph::Value* value : values) numbers.push_back(numbers_.at(value));
+    return numbers;
+  }
+
+  flatbuffers::Offset<schema::Step> EncodeStep(const graph::Node& node) {
+    const Offsets<schema::Field> fields = WriteFields(node.op(), builder_);
+    const std::vector<uint32_t> inputs = Numbers(node.inputs());
+    std::vector<uint32_t> regions;
+    for (const graph::Region* region : node.regions()) {
+      regions.push_back(static_cast<uint32_t>(queue_.size()));
+      queue_.push_back(region);
+    }
+    Offsets<flatbuffers::String> sources;
+    for (const std::string_view name : node.sources) {
+      sources.push_back(builder_.CreateSharedString(name.data(), name.size()));
+    }
+    for (const graph::Value* output : node.outputs()) numbers_.emplace(output, numbers_.size());
+    return schema::CreateStepDirect(builder_, IdOf(node.op()), fields.empty() ? nullptr : &fields,
+                                    &inputs, static_cast<uint32_t>(node.outputs().size()),
+                                    regions.empty() ? nullptr : &regions, &sources, node.keep_fp32,
+                                    node.group ? static_cast<uint8_t>(node.group->kind) : 0,
+                                    node.group ? static_cast<uint8_t>(node.group->size) : 0);
+  }
+
+  Result<flatbuffers::Offset<schema::Region>> EncodeRegion(const graph::Region& region) {
+    numbers_.clear();
+    for (const graph::Value* value : region.parameters()) numbers_.emplace(value, numbers_.size());
+    std::vector<uint32_t> constants;
+    const auto number_constants = [&](const std::vector<graph::Value*>& values) -> Status {
+      for (const graph::Value* value : values) {
+        if (!value->is_constant() || !numbers_.emplace(value, numbers_.size()).second) continue;
+        TIERCEL_ASSIGN(constants.emplace_back(), ConstantIndex(*value));
+      }
+      return {};
+    };
+    const std::vector<graph::Node*> nodes = region.nodes();
+    for (const graph::Node* node : nodes) TIERCEL_TRY(number_constants(node->inputs()));
+    TIERCEL_TRY(number_constants(region.results()));
+
+    Offsets<schema::Step> steps;
+    for (const graph::Node* node : nodes) steps.push_back(EncodeStep(*node));
+    using Ports = std::span<const graph::Port>;
+    const bool is_main = &region == &graph_.main();
+    const auto parameters = Describe(region.parameters(), is_main ? graph_.inputs() : Ports());
+    const auto result_infos = Describe(region.results(), is_main ? graph_.outputs() : Ports());
+    const std::vector<uint32_t> results = Numbers(region.results());
+    return schema::CreateRegionDirect(builder_, &parameters, &constants, &steps, &results,
+                                      &result_infos);
+  }
+
+  const graph::Graph& graph_;
+  Precision precision_;
+  flatbuffers::FlatBufferBuilder builder_;
+  EncodedGraph encoded_;
+  std::vector<const graph::Region*> queue_;
+  Offsets<schema::Constant> constants_;
+  std::unordered_map<const graph::Value*, uint32_t> constant_indices_;
+  uint64_t weights_bytes_ = 0;
+  std::unordered_map<const graph::Value*, uint32_t> numbers_;  // In the current region.
+};
+
+}  // namespace
+
+Result<EncodedGraph> EncodeGraph(const graph::Graph& graph, Precision precision) {
+  return Encoder(graph, precision).Run();
+}
+
+}  // namespace tiercel::format
