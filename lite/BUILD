@@ -17,3 +17,42 @@ tiercel_runtime_library(
         "//dnn/core",
     ],
 )
+
+tiercel_runtime_library(
+    name = "runtime",
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "c_*.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["c_*.h"],
+    ),
+    visibility = ["//test/runtime:__pkg__"],
+    deps = [
+        ":headers",
+        "//dnn/core",
+        "//dnn/cpu",
+        "//dnn/reference",
+        "//serialization/format:mapped_file",
+        "//serialization/format:reader",
+    ],
+)
+
+tiercel_runtime_library(
+    name = "c_api",
+    srcs = ["c_handles.h"] + glob(
+        ["c_api_*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    visibility = ["//visibility:public"],
+    deps = [
+        ":c_error",
+        ":headers",
+        ":runtime",
+        "//serialization/format:header",
+    ],
+)

@@ -5,7 +5,7 @@
  *
  * A call that can fail returns NULL, or an error that the caller frees; it then leaves its `out`
  * argument alone and every object usable. Each free function accepts NULL. Objects may be freed in
- * any order: Sessions and Tensors keep their Model alive. Strings are UTF-8.
+ * any order: Sessions and GPU Tensors keep their Model alive. Strings are UTF-8.
  *
  * Structs may gain members at their end. The caller's begin with their own size, and zero is each
  * member's default; the library's are only ever handed out by pointer. */
@@ -82,7 +82,7 @@ TIERCEL_API const char* tiercel_dtype_name(tiercel_dtype type);
 
 /* ---- Models ---- */
 
-/* Both functions may be called from any thread, until the Model and all that keeps it alive are
+/* Both functions may be called from any thread, until the Model, its Sessions and their outputs are
  * freed. `allocate` returns memory aligned to 64 bytes, or NULL. */
 typedef struct tiercel_allocator {
   void* context;

@@ -1,0 +1,93 @@
+// The C API's Sessions.
+
+#include "lite/c_handles.h"
+
+namespace tiercel::lite {
+namespace {
+
+Status Run(tiercel_session* session, const char* const* input_names,
+           const tiercel_tensor* const* inputs, size_t input_count, const char* const* output_names,
+           tiercel_tensor** outputs, size_t output_count, bool wait) {
+  TIERCEL_TRY(RequireArgument(session, "session"));
+  if (input_count != 0) TIERCEL_TRY(RequireArgument(inputs, "inputs"));
+  if (output_count != 0) TIERCEL_TRY(RequireArgument(outputs, "outputs"));
+  return FromHandle(session)->Run({input_names,
+                                   {reinterpret_cast<const Tensor* const*>(inputs), input_count},
+                                   output_names,
+                                   {reinterpret_cast<Tensor**>(outputs), output_count}},
+                                  wait);
+}
+
+std::span<Plan* const> PlansOf(const tiercel_session* session) {
+  if (session == nullptr) return {};
+  return FromHandle(session)->executor().plans_of_last_run();
+}
+
+}  // namespace
+
+extern "C" {
+
+tiercel_error* tiercel_session_create(const tiercel_model* model,
+                                      const tiercel_session_options* options,
+                                      tiercel_session** out) {
+  return MakeHandle(out, [&]() -> Result<Shared<Session>> {
+    TIERCEL_TRY(RequireArgument(model, "model"));
+    TIERCEL_ASSIGN(const tiercel_session_options raw, ReadOptions(options));
+    if (raw.plan_cache_size < 0) {
+      return Error(StatusCode::kInvalidArgument,
+                   "expected a plan_cache_size of 0 (the default) or more, found %d",
+                   raw.plan_cache_size);
+    }
+    SessionOptions read = {.borrowed_stream = raw.cuda_stream};
+    if (raw.plan_cache_size != 0) read.plans_per_segment = raw.plan_cache_size;
+    return Session::Create(Shared<Model>(FromHandle(model)), read);
+  });
+}
+
+void tiercel_session_free(tiercel_session* session) { Shared<Session>::Drop(FromHandle(session)); }
+
+tiercel_error* tiercel_session_run(tiercel_session* session, const char* const* input_names,
+                                   const tiercel_tensor* const* inputs, size_t input_count,
+                                   const char* const* output_names, tiercel_tensor** outputs,
+                                   size_t output_count) {
+  return ToCError(
+      Run(session, input_names, inputs, input_count, output_names, outputs, output_count, true));
+}
+
+tiercel_error* tiercel_session_enqueue(tiercel_session* session, const char* const* input_names,
+                                       const tiercel_tensor* const* inputs, size_t input_count,
+                                       const char* const* output_names, tiercel_tensor** outputs,
+                                       size_t output_count) {
+  return ToCError(
+      Run(session, input_names, inputs, input_count, output_names, outputs, output_count, false));
+}
+
+tiercel_error* tiercel_session_wait(tiercel_session* session) {
+  return ToCError(session != nullptr ? FromHandle(session)->Wait()
+                                     : RequireArgument(session, "session"));
+}
+
+void tiercel_session_set_profiling(tiercel_session* session, int enabled) {
+  if (session != nullptr) FromHandle(session)->executor().set_profiling(enabled != 0);
+}
+
+size_t tiercel_session_step_count(const tiercel_session* session) {
+  size_t count = 0;
+  for (Plan* plan : PlansOf(session)) count += plan->launches().size();
+  return count;
+}
+
+const tiercel_step_info* tiercel_session_step(const tiercel_session* session, size_t index) {
+  for (Plan* plan : PlansOf(session)) {
+    if (index < plan->launches().size()) return &plan->launches()[index].info;
+    index -= plan->launches().size();
+  }
+  return nullptr;
+}
+
+size_t tiercel_session_arena_bytes(const tiercel_session* session) {
+  return session != nullptr ? FromHandle(session)->executor().arena_bytes() : 0;
+}
+
+}  // extern "C"
+}  // namespace tiercel::lite

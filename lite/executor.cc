@@ -1,0 +1,161 @@
+#include "lite/executor.h"
+
+#include <algorithm>
+
+#include "lite/footprint.h"
+
+namespace tiercel::lite {
+namespace {
+
+size_t AlignmentOf(const void* data) {
+  const uintptr_t bits = reinterpret_cast<uintptr_t>(data) | kBindingAlignment;
+  return bits & -bits;
+}
+
+size_t WordsFor(const TensorDesc& desc) {
+  return CeilDiv(FootprintOf(desc).bytes, sizeof(int64_t));
+}
+
+}  // namespace
+
+Executor::Executor(const Model& model, Stream& stream, size_t plans_per_segment)
+    : model_(model),
+      stream_(stream),
+      plans_per_segment_(plans_per_segment),
+      slots_(model.host()),
+      caches_(model.host()),
+      plans_run_(model.host()),
+      key_(model.host()),
+      plan_inputs_(model.host()),
+      milliseconds_(model.host()) {}
+
+Status Executor::Initialize() {
+  TIERCEL_TRY(slots_.Resize(model_.schedule().slot_count));
+  while (caches_.size() < model_.schedule().segment_count) {
+    TIERCEL_TRY(caches_.Append(PlanCache(model_.host())));
+  }
+  return {};
+}
+
+Status Executor::RunModel(ResultSink sink) {
+  plans_run_.clear();
+  return RunRegion(0, sink);
+}
+
+Status Executor::Wait() {
+  TIERCEL_TRY(stream_.Synchronize());
+  const std::optional<Fault> fault = stream_.TakeFault();
+  if (!fault) return {};
+  Status status = IndexOutOfRange(fault->index, fault->size);
+  const std::span<const format::Step> steps = model_.program().steps;
+  if (fault->step >= steps.size()) return status;
+  return std::move(status).In("node '%s' (%s)", steps[fault->step].name,
+                              NameOf(steps[fault->step].op));
+}
+
+Status Executor::Reserve(Buffer& buffer, size_t bytes) {
+  if (buffer.data() != nullptr && bytes > buffer.size()) TIERCEL_TRY(stream_.Synchronize());
+  return buffer.Reserve(model_.device().memory(), bytes);
+}
+
+Result<void*> Executor::Fill(Slot& slot, const TensorDesc& desc) {
+  TIERCEL_TRY(Reserve(slot.memory, desc.dense_bytes()));
+  slot.tensor = {desc, slot.memory.data()};
+  return slot.tensor.data;
+}
+
+Status Executor::RunRegion(uint32_t region, ResultSink sink) {
+  const std::span<const Segment> segments = model_.schedule().regions[region].segments;
+  for (const Segment& segment : segments.first(segments.size() - 1)) {
+    if (segment.is_control) {
+      const format::Step& step = segment.steps[0];
+      TIERCEL_TRY(RunControl(region, step).In("node '%s' (%s)", step.name, NameOf(step.op)));
+      continue;
+    }
+    TIERCEL_TRY(RunSegment(region, segment, [&](size_t index, const TensorDesc& desc) {
+      return Fill(SlotOf(region, segment.outputs[index]), desc);
+    }));
+  }
+  return RunSegment(region, segments.back(), sink);
+}
+
+Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink sink) {
+  TIERCEL_ASSIGN(Plan * plan, FindPlan(region, segment));
+  TIERCEL_TRY(Reserve(arena_, plan->arena_bytes()));
+  plan->BindArena(arena_.data());
+  for (size_t i = 0; i < segment.inputs.size(); ++i) {
+    plan->BindInput(i, SlotOf(region, segment.inputs[i].value).tensor.data);
+  }
+  for (size_t i = 0; i < segment.outputs.size(); ++i) {
+    TIERCEL_ASSIGN(void* data, sink(i, plan->output_descs()[i]));
+    plan->BindOutput(i, data);
+  }
+  TIERCEL_TRY(Record(*plan));
+  if (!profiling_) return plan->Run(stream_);
+  TIERCEL_TRY(milliseconds_.Resize(plan->launches().size()));
+  return plan->Profile(stream_, milliseconds_);
+}
+
+Status Executor::Fetch(const TensorRef& tensor, void* target) {
+  const Footprint footprint = FootprintOf(tensor.desc);
+  TIERCEL_TRY(
+      stream_.Copy(target, footprint.Begin(tensor.data), footprint.bytes, CopyDirection::kToHost));
+  return Wait();
+}
+
+// The key holds the keyed inputs' bytes, where the planner reads them, then every input's layout.
+Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
+  size_t words = 0;
+  size_t keyed_words = 0;
+  for (const SegmentInput& input : segment.inputs) {
+    const TensorDesc& desc = SlotOf(region, input.value).tensor.desc;
+    words += 3 + 2 * desc.rank();
+    if (input.keyed) keyed_words += WordsFor(desc);
+  }
+  key_.clear();
+  // The first word gives the empty tensors an address, and tells where the layouts begin.
+  TIERCEL_TRY(key_.Resize(1 + keyed_words + words));
+  TIERCEL_TRY(plan_inputs_.Resize(segment.inputs.size()));
+  key_[0] = static_cast<int64_t>(keyed_words);
+  int64_t* contents = key_.data() + 1;
+  int64_t* layout = contents + keyed_words;
+  for (size_t i = 0; i < segment.inputs.size(); ++i) {
+    const TensorRef& tensor = SlotOf(region, segment.inputs[i].value).tensor;
+    PlanInput& input = plan_inputs_[i];
+    input = {tensor.desc, AlignmentOf(tensor.data)};
+    *layout++ = static_cast<int64_t>(tensor.desc.type);
+    *layout++ = static_cast<int64_t>(input.alignment);
+    *layout++ = tensor.desc.rank();
+    layout = std::ranges::copy(tensor.desc.shape, layout).out;
+    layout = std::ranges::copy(tensor.desc.strides, layout).out;
+    if (!segment.inputs[i].keyed) continue;
+    TIERCEL_TRY(Fetch(tensor, contents));
+    input.host_data = reinterpret_cast<std::byte*>(contents) + FootprintOf(tensor.desc).before;
+    contents += WordsFor(tensor.desc);
+  }
+  return {};
+}
+
+Result<Plan*> Executor::FindPlan(uint32_t region, const Segment& segment) {
+  TIERCEL_TRY(DescribeInputs(region, segment));
+  PlanCache& cache = caches_[segment.id];
+  if (Plan* plan = cache.Find(key_)) return plan;
+  TIERCEL_ASSIGN(Owned<Plan> made, MakePlan(model_, region, segment, plan_inputs_, stream_));
+  if (cache.size() >= plans_per_segment_) {
+    TIERCEL_TRY(stream_.Synchronize());
+    const Owned<Plan> evicted = cache.TakeOldest();
+    TIERCEL_TRY(plans_run_.Resize(plans_run_.size() -
+                                  std::ranges::remove(plans_run_, evicted.get()).size()));
+  }
+  Plan* plan = made.get();
+  TIERCEL_TRY(cache.Insert(key_, std::move(made)));
+  return plan;
+}
+
+Status Executor::Record(Plan& plan) {
+  if (std::ranges::find(plans_run_, &plan) != plans_run_.end()) return {};
+  plan.ClearProfile();
+  return plans_run_.Append(&plan);
+}
+
+}  // namespace tiercel::lite

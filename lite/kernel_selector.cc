@@ -1,0 +1,235 @@
+#include "lite/kernel_selector.h"
+
+#include <algorithm>
+
+#include "dnn/core/views.h"
+#include "dnn/reference/reference.h"
+#include "lite/host_fallback.h"
+
+namespace tiercel::lite {
+namespace {
+
+// An array on the stack that constructs only what it holds. An InlineVector of this many tensor
+// descriptions would spend the planner's budget for a step on clearing them.
+template <class T, size_t kCapacity>
+class StackList {
+ public:
+  StackList() {}  // NOLINT(modernize-use-equals-default): that would initialise the items.
+  void push_back(const T& item) {
+    if (size_ == kCapacity) __builtin_trap();
+    new (&items_[size_++]) T(item);
+  }
+  std::span<T> items() { return {items_, size_}; }
+
+ private:
+  union {
+    T items_[kCapacity];
+  };
+  size_t size_ = 0;
+};
+
+constexpr size_t kMaxCallOutputs = InferredOutputs::capacity();
+
+}  // namespace
+
+// A Call as an algorithm sees it.
+class KernelSelector::Offer {
+ public:
+  Problem Make(const Call& call, const PlanBuilder& builder, const PrepareContext& context) {
+    call_ = &call;
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      Operand operand = builder.Describe(builder.AsInput(call.inputs[i], call.precision));
+      if (static_cast<int>(i) >= OperandsOf(*call.op).first_host) {
+        operand.host_values = call.shapes[i].host_values;
+        operand.unused = true;
+      }
+      inputs_.push_back(operand);
+    }
+    for (const Placed& output : call.outputs) outputs_.push_back(builder.Describe(output));
+    return {context, *call.op, call.precision, inputs(), outputs()};
+  }
+
+  const Call& call() const { return *call_; }
+  std::span<Operand> inputs() { return inputs_.items(); }
+  std::span<Operand> outputs() { return outputs_.items(); }
+
+ private:
+  const Call* call_ = nullptr;
+  StackList<Operand, kMaxCallInputs> inputs_;
+  StackList<Operand, kMaxCallOutputs> outputs_;
+};
+
+Status KernelSelector::Emit(const Call& call) {
+  if (std::ranges::all_of(call.outputs, [](const Placed& t) { return t.desc.elements() == 0; })) {
+    return {};
+  }
+  const char* reason = nullptr;
+  bool emitted = false;
+  if (!call.now) {
+    TIERCEL_ASSIGN(emitted, TryBackend(call, Backend::kDevice, reason));
+    if (!emitted) {
+      TIERCEL_ASSIGN(emitted, TryWithoutEpilogue(call));
+    }
+  }
+  if (!emitted) {
+    TIERCEL_ASSIGN(emitted, TryBackend(call, Backend::kReference, reason));
+  }
+  return emitted ? Status() : Error(StatusCode::kUnsupported, "no kernel handles %s", reason);
+}
+
+Status KernelSelector::EmitCopy(const Call& context, const Placed& source, const Placed& target) {
+  // A copy into float32 must not fetch a constant in a narrower type.
+  const bool lowered = target.desc.type != target.stated;
+  return Emit({.op = &CopyOp(source.stated),
+               .step = context.step,
+               .precision = lowered ? model_.precision() : Precision::kFp32,
+               .now = context.now,
+               .inputs = {&source, 1},
+               .shapes = {},
+               .outputs = {&target, 1}});
+}
+
+Result<Placed> KernelSelector::AddScratch(const Call& call, DType stated, const TensorDesc& desc) {
+  if (!call.now) return builder_.AddTemporary(stated, desc);
+  TIERCEL_ASSIGN(Placed literal, builder_.AddLiteral(desc));
+  literal.stated = stated;
+  return literal;
+}
+
+Result<Placed> KernelSelector::EmitDenseCopy(const Call& context, const Placed& source,
+                                             DType type) {
+  TIERCEL_ASSIGN(const Placed copy,
+                 AddScratch(context, source.stated, TensorDesc::Dense(type, source.desc.shape)));
+  TIERCEL_TRY(EmitCopy(context, source, copy));
+  return copy;
+}
+
+Result<bool> KernelSelector::TryBackend(const Call& call, Backend backend, const char*& reason) {
+  const bool on_device = backend == Backend::kDevice;
+  const PrepareContext context = {on_device ? &model_.device() : nullptr,
+                                  on_device ? &model_.device_weights() : &model_.host_weights(),
+                                  &builder_.pool()};
+  Offer offer;
+  Problem problem = offer.Make(call, builder_, context);
+  Choice choice =
+      Dispatch(on_device ? model_.device().algorithms() : reference::Algorithms(), problem);
+  reason = choice.prepared.declined;
+  if (reason != nullptr) return false;
+  const bool through_host = !on_device && !call.now && !model_.device().is_host();
+  if (through_host && choice.prepared.failure.ok()) {
+    choice.prepared = RunThroughHost(choice.prepared, problem);
+  }
+  TIERCEL_TRY(std::move(choice.prepared.failure));
+  TIERCEL_TRY(Commit({&offer, 1}, choice, through_host));
+  return true;
+}
+
+Result<bool> KernelSelector::TryWithoutEpilogue(const Call& call) {
+  const ScalarProgram* epilogue = EpilogueOf(*call.op);
+  if (epilogue == nullptr || epilogue->empty()) return false;
+  const DType sum_type = AccumulatorType(call.inputs[0].stated);
+  TIERCEL_ASSIGN(
+      const Placed sum,
+      builder_.AddTemporary(sum_type, TensorDesc::Dense(sum_type, call.outputs[0].desc.shape)));
+
+  Op bare_op = *call.op;
+  *EpilogueOf(bare_op) = {};
+  Call bare = call;
+  bare.op = &bare_op;
+  bare.inputs = call.inputs.first(kFirstEpilogueOperand);
+  bare.outputs = {&sum, 1};
+  const char* reason = nullptr;
+  TIERCEL_ASSIGN(const bool emitted, TryBackend(bare, Backend::kDevice, reason));
+  if (!emitted) return false;
+
+  const Op map_op = MapOp{*epilogue};
+  StackList<Placed, kMaxCallInputs> operands;
+  operands.push_back(sum);
+  for (const Placed& input : call.inputs.subspan(kFirstEpilogueOperand)) operands.push_back(input);
+  Call map = call;
+  map.op = &map_op;
+  map.inputs = operands.items();
+  TIERCEL_TRY(Emit(map));
+  return true;
+}
+
+Result<bool> KernelSelector::EmitGroup(GroupKind kind, std::span<const Call> members) {
+  const PrepareContext context = {&model_.device(), &model_.device_weights(), &builder_.pool()};
+  Offer offers[kMaxGroupSize];
+  Problem problems[kMaxGroupSize];
+  for (size_t i = 0; i < members.size(); ++i) {
+    problems[i] = offers[i].Make(members[i], builder_, context);
+  }
+  Choice choice = Dispatch(model_.device().group_algorithms(), kind, {problems, members.size()});
+  if (choice.prepared.declined != nullptr) return false;
+  TIERCEL_TRY(std::move(choice.prepared.failure));
+  for (size_t i = 1; i < members.size(); ++i) offers[i].inputs()[0].unused = true;
+  TIERCEL_TRY(Commit({offers, members.size()}, choice, false));
+  return true;
+}
+
+Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, bool on_host) {
+  StackList<Placed, kMaxGroupSize * kMaxCallInputs> inputs;
+  for (Offer& offer : offers) {
+    const Call& call = offer.call();
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      const Operand& operand = offer.inputs()[i];
+      Placed input = builder_.AsInput(call.inputs[i], call.precision);
+      if (operand.unused) {
+        input.storage = -1;
+      } else if (operand.constant.data != nullptr) {
+        input.desc = operand.desc;
+      } else if (operand.needs_copy) {
+        TIERCEL_ASSIGN(input, EmitDenseCopy(call, input, operand.desc.type));
+      }
+      inputs.push_back(input);
+    }
+  }
+
+  const Call& last = offers.back().call();
+  StackList<Placed, kMaxCallOutputs> outputs;
+  for (size_t i = 0; i < last.outputs.size(); ++i) {
+    const Operand& operand = offers.back().outputs()[i];
+    Placed output = last.outputs[i];
+    if (operand.needs_copy) {
+      TIERCEL_ASSIGN(output, AddScratch(last, output.stated, operand.desc));
+    }
+    outputs.push_back(output);
+  }
+
+  const Call& first = offers[0].call();
+  TIERCEL_TRY(first.now
+                  ? RunNow(choice.prepared, inputs.items(), outputs.items())
+                  : builder_.AddLaunch(choice.prepared,
+                                       {first.step, NameOf(*first.op), choice.algorithm, on_host},
+                                       inputs.items(), outputs.items()));
+  for (size_t i = 0; i < last.outputs.size(); ++i) {
+    if (offers.back().outputs()[i].needs_copy) {
+      TIERCEL_TRY(EmitCopy(last, outputs.items()[i], last.outputs[i]));
+    }
+  }
+  return {};
+}
+
+Status KernelSelector::RunNow(const Prepared& prepared, std::span<const Placed> inputs,
+                              std::span<const Placed> outputs) {
+  StackList<void*, kMaxCallInputs + kMaxCallOutputs> pointers;
+  for (const std::span<const Placed> tensors : {inputs, outputs}) {
+    for (const Placed& tensor : tensors) {
+      void* pointer = nullptr;
+      if (tensor.storage >= 0) {
+        TIERCEL_ASSIGN(pointer, builder_.HostAddress(tensor));
+      }
+      pointers.push_back(pointer);
+    }
+  }
+  Buffer workspace;
+  if (prepared.workspace_bytes != 0) {
+    TIERCEL_TRY(workspace.Reserve(model_.host(), prepared.workspace_bytes));
+  }
+  return prepared.kernel->Run({.inputs = {pointers.items().data(), inputs.size()},
+                               .outputs = pointers.items().subspan(inputs.size()),
+                               .workspace = workspace.data()});
+}
+
+}  // namespace tiercel::lite

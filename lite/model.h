@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "dnn/core/backend.h"
+#include "dnn/core/pool.h"
+#include "dnn/core/weight_cache.h"
+#include "lite/devices.h"
+#include "lite/schedule.h"
+#include "lite/shared.h"
+#include "serialization/format/mapped_file.h"
+#include "serialization/format/program.h"
+#include "tiercel/tiercel.h"
+
+namespace tiercel::lite {
+
+// A caller's bytes, given back on destruction.
+class LentBytes {
+ public:
+  LentBytes() = default;
+  LentBytes(std::span<const std::byte> bytes, void (*release)(void*), void* context)
+      : bytes_(bytes), release_(release), context_(context) {}
+  LentBytes(LentBytes&& other) noexcept { *this = std::move(other); }
+  LentBytes& operator=(LentBytes&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    std::swap(release_, other.release_);
+    std::swap(context_, other.context_);
+    return *this;
+  }
+  ~LentBytes() {
+    if (release_ != nullptr) release_(context_);
+  }
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::span<const std::byte> bytes_;
+  void (*release_)(void*) = nullptr;
+  void* context_ = nullptr;
+};
+
+struct ModelOptions {
+  DeviceId device;
+  std::optional<Precision> precision;  // Else the file's.
+  int threads = 0;
+  bool verify_weights = false;
+  MemorySource memory = SystemMemory();
+  size_t memory_limit = SIZE_MAX;
+  // Tests put a simulated GPU here.
+  decltype(&OpenDevice) open_device = OpenDevice;
+};
+
+// A verified file on a device. Immutable once loaded, but for its thread-safe caches of weights.
+class Model : public Counted {
+ public:
+  static Result<Shared<Model>> Load(const char* path, const ModelOptions& options);
+  static Result<Shared<Model>> Load(LentBytes bytes, const ModelOptions& options);
+
+  explicit Model(Shared<HostMemory> host) : host_(std::move(host)), pool_(host_->allocator) {}
+
+  const format::Program& program() const { return program_; }
+  const Schedule& schedule() const { return schedule_; }
+  Precision precision() const { return precision_; }
+  const DeviceId& device_id() const { return device_id_; }
+  Device& device() const { return *device_; }
+  const Shared<HostMemory>& host_memory() const { return host_; }
+  Allocator& host() const { return host_->allocator; }
+
+  // Constants as the device's kernels read them, and as the host's do. The same on the CPU.
+  WeightCache& device_weights() const { return *device_weights_; }
+  WeightCache& host_weights() const { return *host_weights_; }
+
+  std::span<const tiercel_value_info> inputs() const { return inputs_; }
+  std::span<const tiercel_value_info> outputs() const { return outputs_; }
+
+ private:
+  static Result<Shared<Model>> Create(const ModelOptions& options);
+  Status Open(std::span<const std::byte> file, const ModelOptions& options);
+  Status OpenDevice(const ModelOptions& options);
+
+  // In the order that they must outlive each other.
+  Shared<HostMemory> host_;
+  format::MappedFile mapped_;
+  LentBytes lent_;
+  Buffer aligned_copy_;
+  Owned<Device> device_;
+  Pool pool_;
+
+  format::Program program_;
+  Schedule schedule_;
+  Precision precision_ = Precision::kFp32;
+  DeviceId device_id_;
+  WeightCache* device_weights_ = nullptr;
+  WeightCache* host_weights_ = nullptr;
+  std::span<const tiercel_value_info> inputs_;
+  std::span<const tiercel_value_info> outputs_;
+};
+
+}  // namespace tiercel::lite

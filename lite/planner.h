@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "lite/model.h"
+#include "lite/plan.h"
+
+namespace tiercel::lite {
+
+// One input of a segment, as its plans depend on it.
+struct PlanInput {
+  TensorDesc desc;
+  size_t alignment = kBindingAlignment;
+  // For a keyed input: a host copy, laid out as `desc` says. Read only while planning.
+  const void* host_data = nullptr;
+};
+
+// Infers the shapes of a segment of region `region`, turns views into strides, computes what
+// depends only on shapes, prepares a kernel for the rest and lays out the arena. Called inside
+// Stream::Enter. A step that the shapes do not fit is a kInvalidArgument that names it.
+Result<Owned<Plan>> MakePlan(const Model& model, uint32_t region, const Segment& segment,
+                             std::span<const PlanInput> inputs, Stream& stream);
+
+}  // namespace tiercel::lite
