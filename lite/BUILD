@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
 
 tiercel_runtime_library(
     name = "headers",
@@ -55,4 +55,11 @@ tiercel_runtime_library(
         ":runtime",
         "//serialization/format:header",
     ],
+)
+
+# Tests that need a model are in //test/runtime, since nothing here may depend on the compiler.
+tiercel_test(
+    name = "lite_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [":runtime"],
 )

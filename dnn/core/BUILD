@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
 
 tiercel_runtime_library(
     name = "core",
@@ -8,4 +8,10 @@ tiercel_runtime_library(
     ),
     hdrs = glob(["**/*.h"]),
     visibility = ["//visibility:public"],
+)
+
+tiercel_test(
+    name = "core_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [":core"],
 )

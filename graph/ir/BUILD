@@ -9,7 +9,6 @@ tiercel_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//graph:__subpackages__",
-        "//lite:__subpackages__",
         "//serialization:__subpackages__",
         "//test:__subpackages__",
         "//tools:__subpackages__",

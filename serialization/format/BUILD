@@ -9,7 +9,10 @@ tiercel_runtime_library(
     name = "header",
     srcs = ["header.cc"],
     hdrs = ["header.h"],
-    visibility = ["//lite:__subpackages__"],
+    visibility = [
+        "//lite:__subpackages__",
+        "//test:__subpackages__",
+    ],
     deps = ["@deps//:xxhash"],
 )
 

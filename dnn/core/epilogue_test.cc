@@ -1,0 +1,89 @@
+#include "dnn/core/epilogue.h"
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+namespace tiercel {
+namespace {
+
+// A [3, 4] product with a bias, a residual and a column among its operands.
+class Epilogue : public testing::Test {
+ protected:
+  static constexpr int kBias = 1;
+  static constexpr int kResidual = 2;
+  static constexpr int kColumn = 3;
+
+  void With(Opcode opcode, int input) { x = p.Apply(opcode, p.Input(input, DType::kFloat32), x); }
+  void WithConstant(Opcode opcode, double value) {
+    x = p.Apply(opcode, x, p.Constant(DType::kFloat32, value));
+  }
+
+  std::optional<StandardEpilogue> Match() {
+    std::vector<Operand> operands;
+    for (const Dims& shape : {Dims{3, 2}, {2, 4}, {4}, {3, 4}, {3, 1}, {3, 4}}) {
+      operands.emplace_back().desc = TensorDesc::Dense(DType::kFloat32, shape);
+    }
+    const Op op = MatMulOp{p.program()};
+    return MatchStandardEpilogue(
+        Problem({}, op, Precision::kFp32, std::span(operands).first(5), {&operands.back(), 1}));
+  }
+
+  ProgramBuilder p;
+  int x = p.Input(0, DType::kFloat32);
+};
+
+TEST_F(Epilogue, ScaleBiasResidualAndClamp) {
+  WithConstant(Opcode::kMul, 0.5);
+  With(Opcode::kAdd, kResidual);
+  With(Opcode::kAdd, kBias);
+  WithConstant(Opcode::kMax, 0);
+  WithConstant(Opcode::kMin, 6);
+  const StandardEpilogue form = Match().value();
+  EXPECT_EQ(form.scale, 0.5f);
+  EXPECT_EQ(form.bias, 2);
+  EXPECT_EQ(form.residual, 3);
+  EXPECT_FALSE(form.residual_after_activation);
+  EXPECT_EQ(form.activation, Activation::kClamp);
+  EXPECT_EQ(std::pair(form.low, form.high), std::pair(0.0f, 6.0f));
+}
+
+TEST_F(Epilogue, AnAddendAfterTheActivationIsNeverTheBias) {
+  x = p.Apply(Opcode::kGelu, x);
+  With(Opcode::kAdd, kBias);
+  const StandardEpilogue form = Match().value();
+  EXPECT_EQ(form.bias, -1);
+  EXPECT_TRUE(form.residual_after_activation);
+}
+
+TEST_F(Epilogue, CrossedBoundsKeepTheirOrder) {
+  WithConstant(Opcode::kMin, 1);
+  WithConstant(Opcode::kMax, 2);
+  EXPECT_EQ(std::pair(Match()->low, Match()->high), std::pair(2.0f, 2.0f));
+}
+
+TEST_F(Epilogue, AScaleAfterTheBiasDoesNotFit) {
+  With(Opcode::kAdd, kBias);
+  WithConstant(Opcode::kMul, 2);
+  EXPECT_FALSE(Match());
+}
+
+TEST_F(Epilogue, AClampAfterALateResidualDoesNotFit) {
+  WithConstant(Opcode::kMax, 0);
+  With(Opcode::kAdd, kResidual);
+  WithConstant(Opcode::kMin, 6);
+  EXPECT_FALSE(Match());
+}
+
+TEST_F(Epilogue, AColumnDoesNotFit) {
+  With(Opcode::kAdd, kColumn);
+  EXPECT_FALSE(Match());
+}
+
+TEST_F(Epilogue, UsingTheSumTwiceDoesNotFit) {
+  p.Apply(Opcode::kAdd, p.Apply(Opcode::kTanh, x), x);
+  EXPECT_FALSE(Match());
+}
+
+}  // namespace
+}  // namespace tiercel
