@@ -78,7 +78,7 @@ def time_case(case: Case, row: Row, arguments: argparse.Namespace) -> None:
         options = ["--device", "cuda", "--precision", "fp16", "--warmup", str(WARM_UP_CALLS)]
         options += ["--runs", str(arguments.calls), *(["--profile"] if arguments.profiles else [])]
         report = engines.bench(case.path, make_inputs(case.variant, case.batch), options)
-        row.median_ms[TIERCEL] = report["median_ms"]
+        row.median_ms[TIERCEL] = report["device_median_ms"]
         if arguments.profiles:
             arguments.profiles.mkdir(parents=True, exist_ok=True)
             path = arguments.profiles / f"{row.model}_batch{row.batch}.json"

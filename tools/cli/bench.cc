@@ -32,33 +32,37 @@ double Quantile(std::vector<double> values, double fraction) {
                    values[static_cast<size_t>(std::ceil(position))], position - below);
 }
 
-void TimeRuns(Workload& work, const CudaTimer* events, const BenchOptions& options,
-              BenchReport& report) {
-  std::vector<double> wall;
-  std::vector<double> device;
+void TimeRuns(Workload& work, const BenchOptions& options, BenchReport& report) {
+  std::vector<double> times;
   const Stopwatch overall;
   const auto done = [&] {
-    if (options.runs > 0) return std::cmp_greater_equal(wall.size(), options.runs);
-    return wall.size() >= kLeastRuns && overall.Milliseconds() >= 1000 * options.seconds;
+    if (options.runs > 0) return std::cmp_greater_equal(times.size(), options.runs);
+    return times.size() >= kLeastRuns && overall.Milliseconds() >= 1000 * options.seconds;
   };
   while (!done()) {
     const Stopwatch stopwatch;
-    if (events != nullptr) events->Start();
-    work.session.Enqueue(work.inputs, work.outputs);
-    if (events != nullptr) events->Stop();
-    work.session.Wait();
-    wall.push_back(stopwatch.Milliseconds());
-    if (events != nullptr) device.push_back(events->Milliseconds());
+    work.session.Run(work.inputs, work.outputs);
+    times.push_back(stopwatch.Milliseconds());
   }
-  const std::vector<double>& times = events != nullptr ? device : wall;
   report.runs = times.size();
-  report.clock = events != nullptr ? "CUDA events" : "wall clock";
   report.median_ms = Quantile(times, 0.5);
   report.mean_ms = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
   report.min_ms = std::ranges::min(times);
   report.p90_ms = Quantile(times, 0.9);
   report.max_ms = std::ranges::max(times);
-  report.wall_median_ms = Quantile(wall, 0.5);
+}
+
+// Has runs of its own, since recording the events would add to the wall clock's time.
+double MedianBetweenEvents(Workload& work, const CudaTimer& events, size_t runs) {
+  std::vector<double> times(runs);
+  for (double& time : times) {
+    events.Start();
+    work.session.Enqueue(work.inputs, work.outputs);
+    events.Stop();
+    work.session.Wait();
+    time = events.Milliseconds();
+  }
+  return Quantile(times, 0.5);
 }
 
 // Gives each step its median time.
@@ -114,7 +118,8 @@ void Bench(const CommonOptions& common, const BenchOptions& options) {
   report.first_run_ms = first_run.Milliseconds();
   for (int run = 0; run < options.warm_up_runs; ++run) work.session.Run(work.inputs, work.outputs);
 
-  TimeRuns(work, events.get(), options, report);
+  TimeRuns(work, options, report);
+  if (events) report.device_median_ms = MedianBetweenEvents(work, *events, report.runs);
   report.arena_bytes = work.session.arena_bytes();
   if (options.profile) report.steps = Profile(work, std::min(report.runs, kMostProfiledRuns));
   common.json ? PrintJson(report) : PrintText(report);

@@ -84,14 +84,13 @@ void PrintJson(const BenchReport& report) {
                {"load_ms", report.load_ms},
                {"first_run_ms", report.first_run_ms},
                {"runs", report.runs},
-               {"clock", report.clock},
                {"median_ms", report.median_ms},
                {"mean_ms", report.mean_ms},
                {"min_ms", report.min_ms},
                {"p90_ms", report.p90_ms},
                {"max_ms", report.max_ms},
-               {"wall_median_ms", report.wall_median_ms},
                {"arena_bytes", report.arena_bytes}};
+  if (report.device_median_ms) json["device_median_ms"] = *report.device_median_ms;
   if (report.steps) json["steps"] = ToJson(*report.steps);
   Print(json);
 }

@@ -77,13 +77,12 @@ struct BenchReport {
   double load_ms = 0;
   double first_run_ms = 0;
   size_t runs = 0;
-  std::string clock;
   double median_ms = 0;
   double mean_ms = 0;
   double min_ms = 0;
   double p90_ms = 0;
   double max_ms = 0;
-  double wall_median_ms = 0;
+  std::optional<double> device_median_ms;  // Between CUDA events. The rest are by the wall clock.
   size_t arena_bytes = 0;
   std::optional<std::vector<StepReport>> steps;
 };

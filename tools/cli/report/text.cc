@@ -113,9 +113,8 @@ void PrintText(const BenchReport& report) {
   std::printf("Median %.4g ms over %zu runs (min %.4g, mean %.4g, p90 %.4g, max %.4g)\n",
               report.median_ms, report.runs, report.min_ms, report.mean_ms, report.p90_ms,
               report.max_ms);
-  if (report.device != "cpu") {
-    std::printf("Timed by %s; the wall clock's median is %.4g ms\n", report.clock.c_str(),
-                report.wall_median_ms);
+  if (report.device_median_ms) {
+    std::printf("Median %.4g ms between CUDA events\n", *report.device_median_ms);
   }
   if (report.steps) PrintProfile(*report.steps);
 }
