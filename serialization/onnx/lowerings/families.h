@@ -1,0 +1,26 @@
+#pragma once
+
+#include "serialization/onnx/operators.h"
+
+// Each file of this folder lowers one family of operators and ends with its table.
+
+namespace tiercel::onnx {
+
+Operators ControlOperators();
+Operators ConvolutionOperators();
+Operators ElementwiseOperators();
+Operators GeneratorOperators();
+Operators IndexingOperators();
+Operators MatrixOperators();
+Operators NormalizationOperators();
+Operators PoolingOperators();
+Operators ReductionOperators();
+Operators ShapeOperators();
+
+inline constexpr Operators (*kFamilies[])() = {
+    ControlOperators,   ConvolutionOperators, ElementwiseOperators,   GeneratorOperators,
+    IndexingOperators,  MatrixOperators,      NormalizationOperators, PoolingOperators,
+    ReductionOperators, ShapeOperators,
+};
+
+}  // namespace tiercel::onnx

@@ -1,0 +1,107 @@
+#include "serialization/onnx/lowerings/common.h"
+
+namespace tiercel::onnx {
+namespace {
+
+void Slice(Node& node) {
+  Emitter& emit = node.emit();
+  const bool attributes = node.opset() < 10;
+  const Tensor starts = attributes ? emit.List(node.IntList("starts")) : node.Input(1);
+  const Tensor ends = attributes ? emit.List(node.IntList("ends")) : node.Input(2);
+  const std::optional<Tensor> axes = node.ListOrInput("axes", 10, 3);
+  const std::optional<Tensor> steps = node.OptionalInput(4);
+  // The shape rule refuses a longer list.
+  const auto count = [&] { return std::min<int64_t>(starts.FixedDim(0), kMaxRank); };
+  node.Output(
+      emit.Add(SliceOp(), {node.Input(0), starts, ends, axes ? *axes : emit.List(Range(0, count())),
+                           steps ? *steps : emit.List(Ints(count(), 1))}));
+}
+
+void Pad(Node& node) {
+  Emitter& emit = node.emit();
+  const Tensor x = node.Input(0);
+  const std::string_view mode = node.Choice("mode", {"constant", "reflect", "edge", "wrap"});
+  const PadOp op = {mode == "constant"  ? PadFill::kConstant
+                    : mode == "reflect" ? PadFill::kReflect
+                    : mode == "edge"    ? PadFill::kEdge
+                                        : PadFill::kWrap};
+  if (node.opset() < 11) {
+    return node.Output(emit.Add(
+        op, {x, emit.Number(x.type(), node.Float("value", 0)), emit.List(node.IntList("pads"))}));
+  }
+  Tensor pads = node.Input(1);
+  if (const std::optional<Tensor> axes = node.OptionalInput(3)) {
+    const int64_t count = axes->FixedDim(0);
+    pads = Concat(0, {SpreadOverAxes(pads.Slice(0, 0, count), axes, x.rank(), 0),
+                      SpreadOverAxes(pads.Slice(0, count, kEnd), axes, x.rank(), 0)});
+  }
+  node.Output(emit.Add(op, {x, node.OptionalInput(2).value_or(emit.Number(x.type(), 0)), pads}));
+}
+
+void CenterCropPad(Node& node) {
+  Tensor x = node.Input(0);
+  const Ints axes = node.IntList("axes", Range(0, x.rank()));
+  node.Input(1).RequireShape("a size for each axis,", {std::ssize(axes)});
+  for (size_t k = 0; k < axes.size(); ++k) {
+    const Tensor growth = node.Input(1).Cast(kInt64).Gather(0, k) - x.Dim(axes[k]);
+    x = x.Pad(axes[k], growth / 2, growth - growth / 2, 0);
+  }
+  node.Output(x);
+}
+
+template <GatherMode kMode>
+void Gather(Node& node) {
+  const Tensor x = node.Input(0);
+  const int axis = x.Axis(node.Int(kMode == GatherMode::kTuples ? "batch_dims" : "axis", 0));
+  node.Output(node.emit().Add(GatherOp{kMode, axis}, {x, node.Input(1)}));
+}
+
+// int64 [rank, count]
+Tensor NonZeroCoordinates(Tensor x) {
+  const Tensors found = x.emit().AddNode(NonZeroOp(), {x});
+  return found[0].Slice(1, 0, found[1]);
+}
+
+void Compress(Node& node) {
+  const auto* axis = node.Find<int64_t>("axis");
+  const Tensor x = axis != nullptr ? node.Input(0) : node.Input(0).Reshape({-1});
+  node.Input(1).RequireShape("a condition", {-1});
+  node.Output(
+      x.Gather(axis != nullptr ? *axis : 0, NonZeroCoordinates(node.Input(1)).Squeeze({0})));
+}
+
+void Trilu(Node& node) {
+  const Tensor x = node.Input(0);
+  Tensor diagonal = Positions(x, -2);
+  if (const auto shift = node.OptionalInput(1)) diagonal = diagonal + OneElement(*shift);
+  const Tensor column = Positions(x, -1);
+  node.Output(Select(node.Flag("upper", true) ? diagonal <= column : column <= diagonal, x, 0));
+}
+
+void ReverseSequence(Node& node) {
+  const Tensor x = node.Input(0);
+  const int time_axis = x.Axis(node.Int("time_axis", 0));
+  const Tensor lengths = node.Input(1).AlongAxis(x.Axis(node.Int("batch_axis", 1)), x.rank());
+  const Tensor time = Positions(x, time_axis);
+  const Tensor source = Select(time < lengths, lengths - 1 - time, time).Broadcast({x.Shape()});
+  node.Output(node.emit().Add(GatherOp{GatherMode::kElements, time_axis}, {x, source}));
+}
+
+constexpr Operator kOperators[] = {
+    {"CenterCropPad", CenterCropPad},
+    {"Compress", Compress},
+    {"Gather", Gather<GatherMode::kSlices>},
+    {"GatherElements", Gather<GatherMode::kElements>},
+    {"GatherND", Gather<GatherMode::kTuples>},
+    {"NonZero", [](Node& n) { n.Output(NonZeroCoordinates(n.Input(0))); }},
+    {"Pad", Pad},
+    {"ReverseSequence", ReverseSequence},
+    {"Slice", Slice},
+    {"Trilu", Trilu},
+};
+
+}  // namespace
+
+Operators IndexingOperators() { return kOperators; }
+
+}  // namespace tiercel::onnx

@@ -1,0 +1,119 @@
+#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/windows.h"
+
+namespace tiercel::onnx {
+namespace {
+
+PoolOp ReadPool(Node& node, PoolKind kind) {
+  const Dims kernel = ToDims(node.IntList("kernel_shape"));
+  if (kernel.empty()) Invalid("expected a kernel_shape, found an empty one");
+  const bool ceil_mode = node.Flag("ceil_mode");
+  // VALID has one formula for the output's size, whatever ceil_mode says.
+  const auto* auto_pad = node.Find<std::string>("auto_pad");
+  const bool valid = auto_pad != nullptr && *auto_pad == "VALID";
+  return {ReadWindow(node, kernel.size()), kind, kernel, ceil_mode && !valid};
+}
+
+Tensor Pool(const PoolOp& op, Tensor x) {
+  const int rank = op.kernel.size() + 2;
+  return ChannelsFirst(x.emit().Add(op, {ChannelsLast(x, rank)}), rank);
+}
+
+// The position in `x` of the first maximum of each window. Pooling only gives values, so this
+// compares the windows' elements, one tap at a time, with their maximum.
+Tensor MaxPoolIndices(const PoolOp& op, Tensor x, Tensor y, bool column_major) {
+  const int rank = x.rank();
+  Tensor index = Positions(x, 0) * x.Dim(1) + Positions(x, 1);
+  Tensor offset = x.emit().Number(kInt64, 0);
+  Tensor inside = x.emit().Number(kBool, 1);
+  Tensor taps = x;
+  // Each spatial axis becomes two: the output position and the tap.
+  const int wide_rank = 2 * rank - 2;
+  Ints tap_axes;
+  Tensor order = offset;
+  for (int i = 0; i < rank - 2; ++i) {
+    const Tensor size = x.Dim(i + 2);
+    const int64_t extent = (op.kernel[i] - 1) * op.window.dilations[i] + 1;
+    const Tensor before =
+        PadBefore(op.window, i, (y.Dim(i + 2) - 1) * op.window.strides[i] + extent - size);
+    const Tensor at = x.emit().Iota(y.Dim(i + 2)).Unsqueeze({1}) * op.window.strides[i] +
+                      x.emit().Iota(op.kernel[i]) * op.window.dilations[i] - before;
+    const int axis = 2 + 2 * i;
+    taps = taps.Gather(axis, Clamp(at, 0, size - 1));
+    const Tensor placed = at.Unsqueeze(Range(2, wide_rank - axis));
+    inside = inside & (0 <= placed) & (placed < size);
+    order = order * size + placed;
+    tap_axes.push_back(axis + 1);
+  }
+  const Tensor wins = inside & (Equal(taps, y.Unsqueeze(tap_axes)) | !Equal(taps, taps));
+  Tensor first = Select(wins, order, kEnd).Reduce(ReduceKind::kMin, tap_axes);
+  for (int axis = rank - 1; column_major && axis >= 2; --axis) {
+    offset = offset * x.Dim(axis) + Apply(kRem, first, x.Dim(axis));
+    first = first / x.Dim(axis);
+  }
+  return index * x.Elements(2, rank) + (column_major ? offset : first);
+}
+
+void MaxPool(Node& node) {
+  const PoolOp op = ReadPool(node, PoolKind::kMax);
+  const bool column_major = node.Flag("storage_order");
+  const Tensor y = Pool(op, node.Input(0));
+  node.Output(y);
+  if (node.Wants(1)) node.Output(MaxPoolIndices(op, node.Input(0), y, column_major));
+}
+
+void AveragePool(Node& node) {
+  PoolOp op = ReadPool(node, PoolKind::kAverage);
+  op.count_padding = node.Flag("count_include_pad");
+  node.Output(Pool(op, node.Input(0)));
+}
+
+// The p-norm, where `sum` adds up the powers.
+void OutputNorm(Node& node, const std::function<Tensor(Tensor)>& sum) {
+  const auto p = static_cast<double>(PositiveInt(node, "p", 2));
+  const Tensor x = node.Input(0);
+  node.Output(Apply(kPow, sum(Apply(kPow, Apply(kAbs, Widened(x)), p)), 1 / p).Cast(x.type()));
+}
+
+void LpPool(Node& node) {
+  const PoolOp op = ReadPool(node, PoolKind::kAverage);
+  OutputNorm(node, [&](Tensor powers) {
+    // Padding in place of ceil_mode gives every average the same divisor.
+    PoolOp counting = op;
+    counting.count_padding = true;
+    Tensor taps = node.emit().Number(kInt64, 1);
+    for (int i = 0; i < op.kernel.size(); ++i) {
+      const int64_t slack = op.ceil_mode ? op.window.strides[i] - 1 : 0;
+      counting.window.pads_end[i] += slack;
+      taps = taps * op.kernel[i];
+    }
+    counting.ceil_mode = false;
+    Tensor sum = Pool(counting, powers) * taps.Cast(powers.type());
+    const Tensor shaped = Pool(op, powers);
+    for (int axis = 2; op.ceil_mode && axis < sum.rank(); ++axis) {
+      sum = sum.Slice(axis, 0, shaped.Dim(axis));
+    }
+    return sum;
+  });
+}
+
+Tensor OverSpace(Tensor x, ReduceKind kind) { return x.Reduce(kind, Range(2, x.rank()), true); }
+
+void GlobalLpPool(Node& node) {
+  OutputNorm(node, [](Tensor powers) { return OverSpace(powers, ReduceKind::kSum); });
+}
+
+constexpr Operator kOperators[] = {
+    {"AveragePool", AveragePool},
+    {"GlobalAveragePool", [](Node& n) { n.Output(OverSpace(n.Input(0), ReduceKind::kMean)); }},
+    {"GlobalLpPool", GlobalLpPool},
+    {"GlobalMaxPool", [](Node& n) { n.Output(OverSpace(n.Input(0), ReduceKind::kMax)); }},
+    {"LpPool", LpPool},
+    {"MaxPool", MaxPool},
+};
+
+}  // namespace
+
+Operators PoolingOperators() { return kOperators; }
+
+}  // namespace tiercel::onnx

@@ -1,0 +1,134 @@
+#include "serialization/onnx/lowerings/common.h"
+
+namespace tiercel::onnx {
+namespace {
+
+// The axes and form of the Reduce operators.
+class Reducer {
+ public:
+  explicit Reducer(Node& node, int64_t axes_input_since = 18)
+      : keep_dims_(node.Flag("keepdims", true)), axes_(ReadAxes(node, axes_input_since)) {}
+
+  Tensor operator()(ReduceKind kind, Tensor x) const { return Reduce(kind, x, keep_dims_); }
+  Tensor Reduce(ReduceKind kind, Tensor x, bool keep_dims) const {
+    return x.emit().Add(ReduceOp{kind, keep_dims}, {x, axes_});
+  }
+
+ private:
+  static Tensor ReadAxes(Node& node, int64_t since) {
+    const std::optional<Tensor> axes = node.ListOrInput("axes", since, 1);
+    const bool none_means_none = node.Flag("noop_with_empty_axes");
+    if (axes && (axes->rank() == 0 || axes->FixedDim(0) > 0)) return *axes;
+    return node.emit().List(Range(0, none_means_none ? 0 : node.Input(0).rank()));
+  }
+
+  bool keep_dims_;
+  Tensor axes_;
+};
+
+template <ReduceKind kKind, int kAxesInputSince = 18>
+void Plain(Node& node) {
+  node.Output(Reducer(node, kAxesInputSince)(kKind, node.Input(0)));
+}
+
+// For a reduction of several steps. Those with kReal leave the integers on the way.
+template <Tensor (*kFormula)(const Reducer&, Tensor), bool kReal>
+void Composite(Node& node) {
+  const Tensor x = node.Input(0);
+  const Tensor wide = kReal && !IsFloat(x.type()) ? x.Cast(kFloat64) : Widened(x);
+  node.Output(kFormula(Reducer(node), wide).Cast(x.type()));
+}
+
+Tensor L1(const Reducer& reduce, Tensor x) { return reduce(ReduceKind::kSum, Apply(kAbs, x)); }
+Tensor SumSquare(const Reducer& reduce, Tensor x) { return reduce(ReduceKind::kSum, x * x); }
+Tensor L2(const Reducer& reduce, Tensor x) { return Apply(kSqrt, SumSquare(reduce, x)); }
+Tensor LogSum(const Reducer& reduce, Tensor x) { return Apply(kLog, reduce(ReduceKind::kSum, x)); }
+
+Tensor LogSumExp(const Reducer& reduce, Tensor x) {
+  const Tensor top = reduce.Reduce(ReduceKind::kMax, x, true);
+  const Tensor shift = Select(Apply(kAbs, top) < INFINITY, top, 0);
+  return LogSum(reduce, Apply(kExp, x - shift)) + reduce(ReduceKind::kMax, shift);
+}
+
+template <ReduceKind kKind>
+void Arg(Node& node) {
+  const Tensor x = node.Input(0);
+  const int axis = node.Axis(x, 0);
+  const Tensor index = ArgExtreme(x, axis, kKind, node.Flag("select_last_index"));
+  node.Output(node.Flag("keepdims", true) ? index : index.Squeeze({axis}));
+}
+
+// Before opset 13 these operators take all the dimensions from the axis on as one.
+template <Tensor (*kAlong)(Tensor, int axis)>
+void RowWise(Node& node) {
+  const Tensor x = node.Input(0);
+  const int axis = node.Axis(x, node.opset() < 13 && x.rank() > 1 ? 1 : -1);
+  if (node.opset() >= 13 || axis == x.rank() - 1) return node.Output(kAlong(x, axis));
+  const Tensor rows = x.Reshape({x.Elements(0, axis), x.Elements(axis, x.rank())});
+  node.Output(kAlong(rows, 1).Reshape({x.Shape()}));
+}
+
+Tensor Softmax(Tensor x, int axis) { return x.emit().Add(SoftmaxOp{axis}, {x}); }
+Tensor LogSoftmax(Tensor x, int axis) { return x.emit().Add(SoftmaxOp{axis, true}, {x}); }
+Tensor Hardmax(Tensor x, int axis) {
+  return Equal(Positions(x, axis), ArgExtreme(x, axis, ReduceKind::kMax)).Cast(x.type());
+}
+
+void OutputLoss(Node& node, Tensor log_probabilities) {
+  Tensor target = node.Input(1).Cast(kInt64);
+  Tensor counted = node.emit().Number(kBool, 1).Broadcast({target.Shape()});
+  if (const auto* ignored = node.Find<int64_t>("ignore_index")) {
+    counted = !Equal(target, *ignored);
+    target = Select(counted, target, 0);
+  }
+  const std::optional<Tensor> weights = node.OptionalInput(2);
+  const Tensor weight = weights ? Select(counted, weights->Gather(0, target), 0)
+                                : counted.Cast(log_probabilities.type());
+  const Tensor picked = node.emit().Add(GatherOp{GatherMode::kElements, 1},
+                                        {log_probabilities, target.Unsqueeze({1})});
+  const Tensor loss = Select(counted, -picked.Squeeze({1}) * weight, 0);
+  const std::string_view reduction = node.Choice("reduction", {"mean", "sum", "none"});
+  const auto total = [](Tensor x) { return x.Reduce(ReduceKind::kSum, Range(0, x.rank())); };
+  node.Output(reduction == "none"  ? loss
+              : reduction == "sum" ? total(loss)
+                                   : total(loss) / total(weight));
+}
+
+void SoftmaxCrossEntropyLoss(Node& node) {
+  const Tensor log_probabilities = LogSoftmax(node.Input(0), 1);
+  OutputLoss(node, log_probabilities);
+  node.Output(log_probabilities);
+}
+
+constexpr Operator kOperators[] = {
+    {"ArgMax", Arg<ReduceKind::kMax>},
+    {"ArgMin", Arg<ReduceKind::kMin>},
+    {"Hardmax", RowWise<Hardmax>},
+    {"LogSoftmax", RowWise<LogSoftmax>},
+    {"NegativeLogLikelihoodLoss", [](Node& n) { OutputLoss(n, n.Input(0)); }},
+    {"ReduceL1", Composite<L1, false>},
+    {"ReduceL2", Composite<L2, true>},
+    {"ReduceLogSum", Composite<LogSum, true>},
+    {"ReduceLogSumExp", Composite<LogSumExp, true>},
+    {"ReduceMax", Plain<ReduceKind::kMax>},
+    {"ReduceMean", Plain<ReduceKind::kMean>},
+    {"ReduceMin", Plain<ReduceKind::kMin>},
+    {"ReduceProd", Plain<ReduceKind::kProduct>},
+    {"ReduceSum", Plain<ReduceKind::kSum, 13>},
+    {"ReduceSumSquare", Composite<SumSquare, false>},
+    {"Softmax", RowWise<Softmax>},
+    {"SoftmaxCrossEntropyLoss", SoftmaxCrossEntropyLoss},
+};
+
+}  // namespace
+
+Tensor ArgExtreme(Tensor x, int axis, ReduceKind kind, bool last) {
+  Tensor wins = Equal(x, x.Reduce(kind, {axis}, true));
+  if (IsFloat(x.type())) wins = wins | !Equal(x, x);
+  return Select(wins, Positions(x, axis), last ? -1 : kEnd)
+      .Reduce(last ? ReduceKind::kMax : ReduceKind::kMin, {axis}, true);
+}
+
+Operators ReductionOperators() { return kOperators; }
+
+}  // namespace tiercel::onnx

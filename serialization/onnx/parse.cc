@@ -1,0 +1,169 @@
+#include <climits>
+#include <string_view>
+
+#include "serialization/onnx/failure.h"
+#include "serialization/onnx/parse_tensor.h"
+#include "serialization/onnx/source.h"
+
+namespace tiercel::onnx {
+namespace {
+
+using ::onnx::AttributeProto;
+
+std::string Domain(const std::string& name) { return name == "ai.onnx" ? "" : name; }
+
+template <class Field>
+auto ToVector(const Field& field) {
+  return std::vector<typename Field::value_type>(field.begin(), field.end());
+}
+
+// What a file that holds no model seems to be.
+std::string Identify(std::string_view file) {
+  constexpr std::pair<std::string_view, const char*> kSignatures[] = {
+      {"\x08", "one that is cut short or damaged"},
+      {"version https://git-lfs", "a Git LFS pointer: fetch the file itself"},
+      {"PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint: export it to ONNX first"},
+      {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint: export it to ONNX first"},
+      {"\x1f\x8b", "a gzip archive: unpack it first"},
+      {"\x89TIER", "a .tier file, which is already converted"},
+      {"<", "a web page or XML"}};
+  if (file.empty()) return "an empty file";
+  const std::string size = " (" + std::to_string(file.size()) + " bytes)";
+  for (const auto& [signature, description] : kSignatures) {
+    if (file.starts_with(signature)) return description + size;
+  }
+  return "a file of another kind" + size;
+}
+
+// Exporters write these where they mean "any size", so two of them need not be equal.
+bool IsPlaceholder(const std::string& name) {
+  return name == "?" || name == "None" || name == "-1" || name == "*" || name == "dynamic";
+}
+
+SourcePort ParsePort(const ::onnx::ValueInfoProto& proto) {
+  SourcePort port;
+  port.name = proto.name();
+  const ::onnx::TypeProto& type = proto.type();
+  if (type.has_sequence_type()) port.kind = "a sequence";
+  if (type.has_map_type()) port.kind = "a map";
+  if (type.has_optional_type()) port.kind = "an optional";
+  if (type.has_sparse_tensor_type()) port.kind = "a sparse tensor";
+  port.onnx_type = type.tensor_type().elem_type();
+  if (!type.tensor_type().has_shape()) return port;
+  port.dims.emplace();
+  for (const auto& dim : type.tensor_type().shape().dim()) {
+    port.dims->push_back({dim.has_dim_value() ? dim.dim_value() : -1,
+                          IsPlaceholder(dim.dim_param()) ? "" : dim.dim_param()});
+  }
+  return port;
+}
+
+template <class Field>
+Opsets ParseOpsets(const Field& imports) {
+  Opsets opsets;
+  for (const auto& opset : imports) {
+    int64_t& version = opsets[Domain(opset.domain())];
+    version = std::max(version, opset.version());
+  }
+  return opsets;
+}
+
+class Parser {
+ public:
+  explicit Parser(ExternalFiles& external) : external_(external) {}
+
+  SourceGraph ParseGraph(::onnx::GraphProto& proto) {
+    SourceGraph graph;
+    for (const auto& input : proto.input()) graph.inputs.push_back(ParsePort(input));
+    for (const auto& output : proto.output()) graph.outputs.push_back(ParsePort(output));
+    for (auto& node : *proto.mutable_node()) graph.nodes.push_back(ParseNode(node));
+    const auto add = [&](const std::string& name, auto& tensor) {
+      graph.initializers.emplace_back(name, Within("initializer '" + name + "'",
+                                                   [&] { return ParseTensor(tensor, external_); }));
+    };
+    for (auto& tensor : *proto.mutable_initializer()) add(tensor.name(), tensor);
+    for (auto& tensor : *proto.mutable_sparse_initializer()) add(tensor.values().name(), tensor);
+    return graph;
+  }
+
+  SourceFunction ParseFunction(::onnx::FunctionProto& proto) {
+    SourceFunction function;
+    for (const std::string& name : proto.input()) function.body.inputs.emplace_back().name = name;
+    for (const std::string& name : proto.output()) function.body.outputs.emplace_back().name = name;
+    for (auto& node : *proto.mutable_node()) function.body.nodes.push_back(ParseNode(node));
+    function.opsets = ParseOpsets(proto.opset_import());
+    for (auto& attribute : *proto.mutable_attribute_proto()) {
+      function.defaults[attribute.name()] = ParseAttribute(attribute);
+    }
+    return function;
+  }
+
+ private:
+  SourceNode ParseNode(::onnx::NodeProto& proto) {
+    SourceNode node = {proto.name(),
+                       Domain(proto.domain()),
+                       proto.op_type(),
+                       proto.overload(),
+                       ToVector(proto.input()),
+                       ToVector(proto.output()),
+                       {}};
+    for (auto& attribute : *proto.mutable_attribute()) {
+      node.attributes[attribute.name()] =
+          Within(Describe(node) + " (" + node.op_type + "): attribute '" + attribute.name() + "'",
+                 [&] { return ParseAttribute(attribute); });
+    }
+    return node;
+  }
+
+  // clang-format off
+  Attribute ParseAttribute(AttributeProto& proto) {
+    if (!proto.ref_attr_name().empty()) return AttributeReference{proto.ref_attr_name()};
+    switch (proto.type()) {
+      case AttributeProto::INT: return proto.i();
+      case AttributeProto::FLOAT: return proto.f();
+      case AttributeProto::STRING: return proto.s();
+      case AttributeProto::INTS: return ToVector(proto.ints());
+      case AttributeProto::FLOATS: return ToVector(proto.floats());
+      case AttributeProto::STRINGS: return ToVector(proto.strings());
+      case AttributeProto::TENSOR: return ParseTensor(*proto.mutable_t(), external_);
+      case AttributeProto::SPARSE_TENSOR: return ParseTensor(*proto.mutable_sparse_tensor(), external_);
+      case AttributeProto::GRAPH: return std::make_shared<SourceGraph>(ParseGraph(*proto.mutable_g()));
+      default: return {};
+    }
+  }
+  // clang-format on
+
+  ExternalFiles& external_;
+};
+
+}  // namespace
+
+std::string Describe(const SourceNode& node) {
+  if (!node.name.empty() || node.outputs.empty()) return "node '" + node.name + "'";
+  return "the node with output '" + node.outputs[0] + "'";
+}
+
+SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external) {
+  if (file.size() > INT_MAX) {
+    Invalid(
+        "expected an ONNX file under 2 GiB, with larger weights as external data, found %zu bytes",
+        file.size());
+  }
+  ::onnx::ModelProto proto;
+  // The opsets come last, so they also tell of a file that was cut between two fields.
+  if (!proto.ParseFromArray(file.data(), static_cast<int>(file.size())) || !proto.has_graph() ||
+      proto.opset_import().empty()) {
+    Invalid("expected an ONNX model, found %s",
+            Identify({reinterpret_cast<const char*>(file.data()), file.size()}).c_str());
+  }
+  Parser parser(external);
+  SourceModel model = {
+      parser.ParseGraph(*proto.mutable_graph()), ParseOpsets(proto.opset_import()), {}};
+  for (auto& function : *proto.mutable_functions()) {
+    model.functions[{Domain(function.domain()), function.name(), function.overload()}] =
+        parser.ParseFunction(function);
+  }
+  return model;
+}
+
+}  // namespace tiercel::onnx

@@ -1,0 +1,170 @@
+#include "serialization/onnx/scope.h"
+
+#include "serialization/onnx/node.h"
+#include "serialization/onnx/operators.h"
+
+namespace tiercel::onnx {
+namespace {
+
+// Stops a function that calls itself before the stack runs out.
+constexpr int kMaxDepth = 64;
+
+}  // namespace
+
+Binding::Binding(Emitter& emitter, const SourceTensor& constant) {
+  const std::optional<PackedType> packed = AsPackedType(constant.onnx_type);
+  if (packed || !constant.bytes) foreign_type_ = constant.onnx_type > 0 ? constant.onnx_type : -1;
+  if (!constant.bytes) return;
+  held_ = emitter.Constant(packed ? packed->widened : ToDType(constant.onnx_type), constant.shape,
+                           constant.bytes);
+}
+
+Binding Binding::Packed(Tensor widened, int onnx_type) {
+  Binding binding(widened);
+  binding.foreign_type_ = onnx_type;
+  return binding;
+}
+
+int Binding::onnx_type() const {
+  return foreign_type_ != 0 ? foreign_type_ : static_cast<int>(tensor().type());
+}
+
+Tensor Binding::tensor() const {
+  if (foreign_type_ != 0) ToDType(foreign_type_);
+  return widened();
+}
+
+Tensor Binding::widened() const {
+  if (const auto* held = std::get_if<Tensor>(&held_)) return *held;
+  if (foreign_type_ != 0) ToDType(foreign_type_);
+  if (is_sequence()) Unsupported("expected a tensor, found a sequence");
+  Invalid("expected a tensor, found nothing");
+}
+
+const Tensors& Binding::sequence() const {
+  if (!is_sequence()) Invalid("expected a sequence, found %s", empty() ? "nothing" : "a tensor");
+  return std::get<Tensors>(held_);
+}
+
+void Scope::Define(const std::string& name, const Binding& binding) {
+  if (!names_.emplace(name, binding).second) {
+    Invalid("expected each name to be defined once, found '%s' again", name.c_str());
+  }
+  if (graph::Value* value = binding.value(); value != nullptr && value->name.empty()) {
+    value->name = name;
+  }
+}
+
+void Scope::DefineInitializers(const SourceGraph& graph) {
+  for (const auto& [name, tensor] : graph.initializers) Define(name, Binding(emitter_, tensor));
+}
+
+const Binding& Scope::Find(const std::string& name) const {
+  for (const Scope* scope = this; scope != nullptr; scope = scope->enclosing_) {
+    if (const auto found = scope->names_.find(name); found != scope->names_.end()) {
+      return found->second;
+    }
+  }
+  Invalid(
+      "expected '%s' to be an input, an initializer or an earlier node's output, found no such "
+      "name",
+      name.c_str());
+}
+
+const Attribute* Scope::Resolve(const Attribute& attribute) const {
+  const auto* reference = std::get_if<AttributeReference>(&attribute);
+  if (reference == nullptr) return &attribute;
+  if (arguments_ == nullptr) Invalid("found a reference to an attribute outside a function");
+  const auto found = arguments_->find(reference->name);
+  return found != arguments_->end() ? &found->second : nullptr;
+}
+
+void Scope::LowerNodes(const SourceGraph& graph) {
+  for (const SourceNode& node : graph.nodes) {
+    const auto opset = opsets_->find(node.domain);
+    const int64_t version = opset != opsets_->end() ? opset->second : 0;
+    const std::string op = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
+    Within(Describe(node) + " (" + op + ", opset " + std::to_string(version) + ")",
+           [&] { LowerNode(node, version); });
+  }
+}
+
+void Scope::LowerNode(const SourceNode& node, int64_t opset) {
+  Bindings inputs;
+  for (const std::string& name : node.inputs)
+    inputs.push_back(name.empty() ? Binding() : Find(name));
+  const auto function = model_.functions.find({node.domain, node.op_type, node.overload});
+  const Operator* known = FindOperator(node.domain, node.op_type);
+  Bindings outputs;
+  if (function != model_.functions.end()) {
+    outputs = Call(function->second, node, std::move(inputs));
+  } else if (known == nullptr) {
+    Unsupported(
+        "expected a supported operator or a function of the model, found the unsupported operator "
+        "%s",
+        node.op_type.c_str());
+  } else if (opset < 1) {
+    Invalid("expected the model to import an opset of domain '%s', found none",
+            node.domain.c_str());
+  } else {
+    Node view(node, opset, *this, std::move(inputs));
+    known->lower(view);
+    outputs = view.Finish();
+  }
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i].empty()) continue;
+    if (i >= outputs.size()) {
+      Unsupported("expected at most %zu outputs, found '%s' too", outputs.size(),
+                  node.outputs[i].c_str());
+    }
+    Define(node.outputs[i], outputs[i]);
+  }
+}
+
+Scope Scope::Nested() const {
+  if (depth_ >= kMaxDepth) Unsupported("graphs and functions nest more than %d deep", kMaxDepth);
+  Scope nested(model_, emitter_);
+  nested.opsets_ = opsets_;
+  nested.arguments_ = arguments_;
+  nested.depth_ = depth_ + 1;
+  return nested;
+}
+
+Bindings Scope::LowerBody(const SourceGraph& graph, const Bindings& inputs) {
+  DefineInitializers(graph);
+  size_t next = 0;
+  for (const SourcePort& port : graph.inputs) {
+    if (Defines(port.name)) continue;
+    if (next < inputs.size()) Define(port.name, inputs[next]);
+    ++next;
+  }
+  if (next != inputs.size())
+    Invalid("expected a body with %zu inputs, found %zu", inputs.size(), next);
+  LowerNodes(graph);
+  Bindings outputs;
+  for (const SourcePort& port : graph.outputs) outputs.push_back(Find(port.name));
+  return outputs;
+}
+
+Bindings Scope::LowerSubgraph(const SourceGraph& graph, const Bindings& inputs) const {
+  Scope nested = Nested();
+  nested.enclosing_ = this;
+  return nested.LowerBody(graph, inputs);
+}
+
+Bindings Scope::Call(const SourceFunction& function, const SourceNode& node,
+                     Bindings inputs) const {
+  Attributes arguments = function.defaults;
+  for (const auto& [name, attribute] : node.attributes) {
+    if (const Attribute* given = Resolve(attribute)) arguments[name] = *given;
+  }
+  Opsets opsets = function.opsets;
+  opsets.insert(model_.opsets.begin(), model_.opsets.end());
+  Scope nested = Nested();
+  nested.opsets_ = &opsets;
+  nested.arguments_ = &arguments;
+  inputs.resize(std::max(inputs.size(), function.body.inputs.size()));
+  return nested.LowerBody(function.body, inputs);
+}
+
+}  // namespace tiercel::onnx

@@ -1,0 +1,278 @@
+#include "serialization/onnx/tensor.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <numeric>
+
+namespace tiercel::onnx {
+namespace {
+
+graph::Values ValuesOf(const Tensors& tensors) {
+  graph::Values values;
+  for (const Tensor& tensor : tensors) values.push_back(tensor.value());
+  return values;
+}
+
+Tensor ApplyTo(Opcode opcode, Tensors inputs, const Sizes& operands) {
+  const auto typed = std::ranges::find_if(operands, [](auto& x) { return x.tensor().has_value(); });
+  const bool numbers_only = typed == operands.end();
+  Emitter& emitter = (numbers_only ? inputs.at(0) : *typed->tensor()).emit();
+  const DType type = numbers_only ? DType::kInt64 : typed->tensor()->type();
+  for (const Operand& operand : operands) inputs.push_back(operand.ToTensor(emitter, type));
+  return emitter.Wrap(Unwrap(emitter.builder().Apply(opcode, ValuesOf(inputs))));
+}
+
+}  // namespace
+
+Ints Range(int64_t begin, int64_t end) {
+  Ints values(std::max<int64_t>(end - begin, 0));
+  std::iota(values.begin(), values.end(), begin);
+  return values;
+}
+
+Dims ToDims(const Ints& values) {
+  if (values.size() > kMaxRank) {
+    Unsupported("rank %zu is over the limit of %d", values.size(), kMaxRank);
+  }
+  return Dims(std::span(values));
+}
+
+int Tensor::rank() const {
+  if (!value_->has_rank()) {
+    Unsupported("the rank of '%s' must be known before the run", value_->name.c_str());
+  }
+  return value_->rank();
+}
+
+int Tensor::Axis(int64_t axis) const {
+  if (axis >= 0 && axis < kMaxRank && !value_->has_rank()) return static_cast<int>(axis);
+  if (axis < -rank() || axis >= rank()) {
+    Invalid("expected an axis of %s, found %" PRId64, Describe().c_str(), axis);
+  }
+  return static_cast<int>(axis < 0 ? axis + rank() : axis);
+}
+
+std::optional<int64_t> Tensor::KnownDim(int64_t axis) const {
+  return value_->has_rank() ? value_->shape()[Axis(axis)].number() : std::nullopt;
+}
+
+int64_t Tensor::FixedDim(int64_t axis) const {
+  if (const std::optional<int64_t> size = KnownDim(axis)) return *size;
+  Unsupported("dimension %" PRId64 " of %s must be known before the run", axis, Describe().c_str());
+}
+
+std::optional<Ints> Tensor::KnownInts() const {
+  if (!value_->is_constant() || IsFloat(type())) return value_->integers();
+  Ints values(ElementCount(*value_->fixed_shape()));
+  ConvertElements(value_->data(), type(), values.data(), DType::kInt64, std::ssize(values));
+  return values;
+}
+
+std::string Tensor::Describe() const {
+  std::string text = (value_->name.empty() ? "" : "'" + value_->name + "', ") + NameOf(type());
+  if (!value_->has_rank()) return text;
+  text += " [";
+  for (int axis = 0; axis < rank(); ++axis) {
+    text += (axis > 0 ? ", " : "") + (KnownDim(axis) ? std::to_string(FixedDim(axis)) : "?");
+  }
+  return text + "]";
+}
+
+void Tensor::RequireShape(const char* role, const Ints& shape) const {
+  if (!value_->has_rank()) return;
+  bool fits = rank() == std::ssize(shape);
+  std::string expected;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    fits = fits && (shape[axis] < 0 || KnownDim(axis).value_or(shape[axis]) == shape[axis]);
+    expected += (axis > 0 ? ", " : "") + (shape[axis] < 0 ? "?" : std::to_string(shape[axis]));
+  }
+  if (!fits)
+    Invalid("expected %s of shape [%s], found %s", role, expected.c_str(), Describe().c_str());
+}
+
+Tensor Tensor::Dim(int64_t axis) const {
+  if (const std::optional<int64_t> size = KnownDim(axis))
+    return emit().Number(DType::kInt64, *size);
+  return emit().Wrap(Unwrap(emit().builder().DimOf(value_, Axis(axis))));
+}
+
+Sizes Tensor::DimList(int begin, int end) const {
+  Sizes sizes;
+  for (int axis = begin; axis < end; ++axis) sizes.emplace_back(Dim(axis));
+  return sizes;
+}
+
+Tensor Tensor::Elements(int begin, int end) const {
+  Tensor product = begin < end ? Dim(begin) : emit().Number(DType::kInt64, 1);
+  for (int axis = begin + 1; axis < end; ++axis) product = product * Dim(axis);
+  return product;
+}
+
+Tensor Tensor::Shape() const { return emit().Wrap(Unwrap(emit().builder().ShapeOf(value_))); }
+
+Tensor Tensor::Cast(DType type) const {
+  return emit().Wrap(Unwrap(emit().builder().Cast(value_, type)));
+}
+
+Tensor Tensor::Transpose(const Ints& permutation) const {
+  if (value_->has_rank() && permutation == Range(0, rank())) return *this;
+  return emit().Add(TransposeOp{ToDims(permutation)}, {*this});
+}
+
+Tensor Tensor::MoveAxis(int64_t from, int64_t to) const {
+  Ints order = Range(0, rank());
+  order.erase(order.begin() + Axis(from));
+  order.insert(order.begin() + Axis(to), Axis(from));
+  return Transpose(order);
+}
+
+Tensor Tensor::Reshape(const Sizes& target) const {
+  return emit().Add(ReshapeOp(), {*this, emit().Join(target)});
+}
+
+Tensor Tensor::Squeeze(const Ints& axes) const {
+  if (axes.empty()) return *this;
+  return emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {*this, emit().List(axes)});
+}
+
+Tensor Tensor::Unsqueeze(const Ints& axes) const {
+  if (axes.empty()) return *this;
+  return emit().Add(ReshapeOp{ReshapeMode::kUnsqueeze}, {*this, emit().List(axes)});
+}
+
+Tensor Tensor::AlongAxis(int axis, int rank) const {
+  return this->rank() == 0 ? *this : Unsqueeze(Range(1, rank - axis));
+}
+
+Tensor Tensor::Broadcast(const Sizes& shape) const {
+  return emit().Add(BroadcastOp(), {*this, emit().Join(shape)});
+}
+
+Tensor Tensor::Slice(int64_t axis, const Operand& start, const Operand& end, int64_t step) const {
+  Emitter& e = emit();
+  return e.Add(SliceOp(), {*this, e.Join({start}), e.Join({end}), e.List({axis}), e.List({step})});
+}
+
+Tensor Tensor::Reverse(int64_t axis) const { return Slice(axis, -1, INT64_MIN, -1); }
+
+Tensor Tensor::Gather(int64_t axis, const Operand& indices) const {
+  return emit().Add(GatherOp{.axis = Axis(axis)}, {*this, indices.ToTensor(emit(), DType::kInt64)});
+}
+
+Tensor Tensor::Pad(int64_t axis, const Operand& before, const Operand& after,
+                   const Operand& fill) const {
+  Sizes pads(2 * rank(), 0);
+  pads[Axis(axis)] = before;
+  pads[rank() + Axis(axis)] = after;
+  return emit().Add(PadOp(), {*this, fill.ToTensor(emit(), type()), emit().Join(pads)});
+}
+
+Tensor Tensor::Reduce(ReduceKind kind, const Ints& axes, bool keep_dims) const {
+  return emit().Add(ReduceOp{kind, keep_dims}, {*this, emit().List(axes)});
+}
+
+Tensor Operand::ToTensor(Emitter& emitter, DType number_type) const {
+  if (tensor_) return *tensor_;
+  const graph::Builder& builder = emitter.builder();
+  if (integer_ && IsInteger(number_type))
+    return emitter.Wrap(builder.Integer(*integer_, number_type));
+  return emitter.Wrap(
+      builder.Scalar(number_type, integer_ ? static_cast<double>(*integer_) : real_));
+}
+
+Tensors Emitter::Wrap(const graph::Values& values) {
+  Tensors tensors;
+  for (graph::Value* value : values) tensors.push_back(Wrap(value));
+  return tensors;
+}
+
+Tensors Emitter::AddNode(const Op& op, const Tensors& inputs) {
+  return Wrap(Unwrap(builder_->AddNode(op, ValuesOf(inputs)))->outputs());
+}
+
+Tensor Emitter::Constant(DType type, const Dims& shape, graph::Bytes bytes) {
+  return Wrap(builder_->graph().Constant(type, shape, std::move(bytes)));
+}
+
+Tensor Emitter::List(const Ints& values) { return Wrap(builder_->Integers(values)); }
+
+Tensor Emitter::Reals(const std::vector<float>& values) {
+  return Constant(DType::kFloat32, {std::ssize(values)}, graph::AdoptBytes(values));
+}
+
+Tensor Emitter::Join(const Sizes& entries) {
+  Tensors parts;
+  Ints numbers;  // Those since the last part.
+  for (const Operand& entry : entries) {
+    const Tensor part = entry.ToTensor(*this, DType::kInt64);
+    if (const std::optional<Ints> known = part.KnownInts()) {
+      numbers.insert(numbers.end(), known->begin(), known->end());
+      continue;
+    }
+    if (!numbers.empty()) parts.push_back(List(std::exchange(numbers, {})));
+    parts.push_back((part.value()->rank() == 1 ? part : part.Reshape({-1})).Cast(DType::kInt64));
+  }
+  if (!numbers.empty() || parts.empty()) parts.push_back(List(numbers));
+  return Concat(0, parts);
+}
+
+Tensor Emitter::Iota(const Operand& count) { return Add(IotaOp(), {Join({count})}); }
+
+graph::Builder::RegionBody Emitter::Adapt(const Body& body) {
+  return [this, &body](graph::Builder& inner, const graph::Values& parameters) {
+    graph::Builder* outer = std::exchange(builder_, &inner);
+    graph::Values results = ValuesOf(body(Wrap(parameters)));
+    builder_ = outer;  // A failure ends the import, so it need not be restored then.
+    return Result<graph::Values>(std::move(results));
+  };
+}
+
+Tensors Emitter::If(Tensor condition, const Body& then_body, const Body& else_body) {
+  return Wrap(Unwrap(builder_->If(condition.value(), Adapt(then_body), Adapt(else_body))));
+}
+
+Tensors Emitter::Loop(Tensor trip_limit, Tensor condition, const Tensors& initial,
+                      const Body& body) {
+  return Wrap(Unwrap(
+      builder_->Loop(trip_limit.value(), condition.value(), ValuesOf(initial), Adapt(body))));
+}
+
+Tensor Apply(Opcode opcode, const Operand& a) { return ApplyTo(opcode, {}, {a}); }
+Tensor Apply(Opcode opcode, const Operand& a, const Operand& b) {
+  return ApplyTo(opcode, {}, {a, b});
+}
+Tensor Select(Tensor condition, const Operand& a, const Operand& b) {
+  return ApplyTo(Opcode::kSelect, {condition}, {a, b});
+}
+
+Tensor operator+(const Operand& a, const Operand& b) { return Apply(Opcode::kAdd, a, b); }
+Tensor operator-(const Operand& a, const Operand& b) { return Apply(Opcode::kSub, a, b); }
+Tensor operator*(const Operand& a, const Operand& b) { return Apply(Opcode::kMul, a, b); }
+Tensor operator/(const Operand& a, const Operand& b) { return Apply(Opcode::kDiv, a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return Apply(Opcode::kLess, a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return Apply(Opcode::kLessEqual, a, b); }
+Tensor operator&(const Operand& a, const Operand& b) { return Apply(Opcode::kAnd, a, b); }
+Tensor operator|(const Operand& a, const Operand& b) { return Apply(Opcode::kOr, a, b); }
+Tensor operator-(Tensor a) { return Apply(Opcode::kNeg, a); }
+Tensor operator!(Tensor a) { return Apply(Opcode::kNot, a); }
+Tensor Equal(const Operand& a, const Operand& b) { return Apply(Opcode::kEqual, a, b); }
+Tensor Min(const Operand& a, const Operand& b) { return Apply(Opcode::kMin, a, b); }
+Tensor Max(const Operand& a, const Operand& b) { return Apply(Opcode::kMax, a, b); }
+Tensor Clamp(Tensor x, const Operand& low, const Operand& high) { return Min(Max(x, low), high); }
+
+Tensor Concat(int64_t axis, const Tensors& parts) {
+  if (parts.empty()) Invalid("expected something to concatenate, found nothing");
+  const auto ranked = std::ranges::find_if(parts, [](auto& x) { return x.value()->has_rank(); });
+  const ConcatOp op = {(ranked != parts.end() ? *ranked : parts[0]).Axis(axis)};
+  return parts.size() == 1 ? parts[0] : parts[0].emit().Add(op, parts);
+}
+
+Tensor MatMul(Tensor a, Tensor b) { return a.emit().Add(MatMulOp(), {a, b}); }
+
+Sizes Chain(Sizes first, const Sizes& second, const Sizes& third) {
+  first.insert(first.end(), second.begin(), second.end());
+  first.insert(first.end(), third.begin(), third.end());
+  return first;
+}
+
+}  // namespace tiercel::onnx

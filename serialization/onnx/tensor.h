@@ -1,0 +1,158 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/ir/builder.h"
+#include "serialization/onnx/failure.h"
+
+// The language that lowerings are written in: each operation on a Tensor adds core operators to the
+// graph, or throws the failure of their shape rule.
+//
+//   Select(x < 0, alpha * Apply(Opcode::kExpm1, x), x)
+//   x.Reshape({x.Dim(0), -1, groups}).Reduce(ReduceKind::kMean, {1})
+
+namespace tiercel::onnx {
+
+class Emitter;
+class Operand;
+class Tensor;
+
+using Ints = std::vector<int64_t>;
+using Tensors = std::vector<Tensor>;
+// The entries of a shape or of another list: numbers, and int64 tensors of rank 0 or 1.
+using Sizes = std::vector<Operand>;
+
+// begin, begin + 1, ..., end - 1.
+Ints Range(int64_t begin, int64_t end);
+// Throws if there are more than kMaxRank.
+Dims ToDims(const Ints& values);
+
+// Axes may count from the end.
+class Tensor {
+ public:
+  Tensor(Emitter& emitter, graph::Value* value) : emitter_(&emitter), value_(value) {}
+
+  Emitter& emit() const { return *emitter_; }
+  graph::Value* value() const { return value_; }
+
+  // ---- What is known while importing ----
+
+  DType type() const { return value_->type(); }
+  int rank() const;  // Throws if unknown.
+  // Checked, and counted from the front.
+  int Axis(int64_t axis) const;
+  std::optional<int64_t> KnownDim(int64_t axis) const;
+  int64_t FixedDim(int64_t axis) const;  // Throws if unknown.
+  std::optional<Ints> KnownInts() const;
+  std::string Describe() const;  // "'name', float32 [batch, 3]"
+  // Throws, calling this tensor `role`, if it provably has another shape. -1 is any size.
+  void RequireShape(const char* role, const Ints& shape) const;
+
+  // ---- Sizes, as int64 ----
+
+  Tensor Dim(int64_t axis) const;  // Of rank 0.
+  Sizes DimList(int begin, int end) const;
+  Tensor Elements(int begin, int end) const;  // The product of those dimensions, of rank 0.
+  Tensor Shape() const;
+
+  // ---- Operations ----
+
+  Tensor Cast(DType type) const;
+  Tensor Transpose(const Ints& permutation) const;
+  Tensor MoveAxis(int64_t from, int64_t to) const;
+  Tensor Reshape(const Sizes& target) const;  // One -1 stands for what is left.
+  Tensor Squeeze(const Ints& axes) const;
+  Tensor Unsqueeze(const Ints& axes) const;
+  // A list, or a scalar, laid along `axis` so that it broadcasts against a tensor of `rank`.
+  Tensor AlongAxis(int axis, int rank) const;
+  Tensor Broadcast(const Sizes& shape) const;
+  Tensor Slice(int64_t axis, const Operand& start, const Operand& end, int64_t step = 1) const;
+  Tensor Reverse(int64_t axis) const;
+  Tensor Gather(int64_t axis, const Operand& indices) const;
+  Tensor Pad(int64_t axis, const Operand& before, const Operand& after, const Operand& fill) const;
+  Tensor Reduce(ReduceKind kind, const Ints& axes, bool keep_dims = false) const;
+
+ private:
+  Emitter* emitter_;
+  graph::Value* value_;
+};
+
+// A tensor, or a number that takes the type of the tensors that it meets.
+class Operand {
+ public:
+  Operand(Tensor tensor) : tensor_(tensor) {}
+  Operand(std::integral auto number) : integer_(number) {}
+  Operand(std::floating_point auto number) : real_(number) {}
+
+  const std::optional<Tensor>& tensor() const { return tensor_; }
+  Tensor ToTensor(Emitter& emitter, DType number_type) const;
+
+ private:
+  std::optional<Tensor> tensor_;
+  std::optional<int64_t> integer_;
+  double real_ = 0;
+};
+
+// Adds nodes to the region that is being built.
+class Emitter {
+ public:
+  explicit Emitter(graph::Builder& builder) : builder_(&builder) {}
+
+  graph::Builder& builder() const { return *builder_; }
+  void SetSource(std::string_view name) const { builder_->SetSource(name); }
+  Tensor Wrap(graph::Value* value) { return {*this, value}; }
+
+  Tensors AddNode(const Op& op, const Tensors& inputs);
+  Tensor Add(const Op& op, const Tensors& inputs) { return AddNode(op, inputs)[0]; }
+
+  Tensor Constant(DType type, const Dims& shape, graph::Bytes bytes);
+  Tensor Number(DType type, const Operand& number) { return number.ToTensor(*this, type); }
+  Tensor List(const Ints& values);
+  Tensor Reals(const std::vector<float>& values);
+  Tensor Join(const Sizes& entries);  // As one int64 list.
+  Tensor Iota(const Operand& count);
+
+  // As graph::Builder's.
+  using Body = std::function<Tensors(const Tensors& parameters)>;
+  Tensors If(Tensor condition, const Body& then_body, const Body& else_body);
+  Tensors Loop(Tensor trip_limit, Tensor condition, const Tensors& initial, const Body& body);
+
+ private:
+  Tensors Wrap(const graph::Values& values);
+  graph::Builder::RegionBody Adapt(const Body& body);
+
+  graph::Builder* builder_;
+};
+
+// One scalar instruction on broadcast operands, of which at least one is a tensor.
+Tensor Apply(Opcode opcode, const Operand& a);
+Tensor Apply(Opcode opcode, const Operand& a, const Operand& b);
+Tensor Select(Tensor condition, const Operand& a, const Operand& b);
+
+Tensor operator+(const Operand& a, const Operand& b);
+Tensor operator-(const Operand& a, const Operand& b);
+Tensor operator*(const Operand& a, const Operand& b);
+Tensor operator/(const Operand& a, const Operand& b);
+Tensor operator<(const Operand& a, const Operand& b);
+Tensor operator<=(const Operand& a, const Operand& b);
+Tensor operator&(const Operand& a, const Operand& b);
+Tensor operator|(const Operand& a, const Operand& b);
+Tensor operator-(Tensor a);
+Tensor operator!(Tensor a);
+Tensor Equal(const Operand& a, const Operand& b);
+Tensor Min(const Operand& a, const Operand& b);
+Tensor Max(const Operand& a, const Operand& b);
+Tensor Clamp(Tensor x, const Operand& low, const Operand& high);
+
+Tensor Concat(int64_t axis, const Tensors& parts);
+Tensor MatMul(Tensor a, Tensor b);
+
+// One list after the other.
+Sizes Chain(Sizes first, const Sizes& second, const Sizes& third = {});
+
+}  // namespace tiercel::onnx

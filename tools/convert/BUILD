@@ -1,0 +1,23 @@
+load("//build_rules:defs.bzl", "tiercel_library")
+
+tiercel_library(
+    name = "headers",
+    hdrs = glob(["include/tiercel/*"]),
+    includes = ["include"],
+    visibility = ["//visibility:public"],
+    deps = ["//lite:headers"],
+)
+
+tiercel_library(
+    name = "c_api",
+    srcs = ["c_api.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":headers",
+        "//dnn/core",
+        "//graph:optimizer",
+        "//lite:c_error",
+        "//serialization/format:writer",
+        "//serialization/onnx",
+    ],
+)
