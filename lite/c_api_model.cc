@@ -44,6 +44,8 @@ const tiercel_value_info* At(std::span<const tiercel_value_info> infos, size_t i
 
 }  // namespace
 
+// Inside a namespace, GCC does not give a definition the visibility of its declaration.
+#pragma GCC visibility push(default)
 extern "C" {
 
 const char* tiercel_version(void) { return "0.1.0"; }
@@ -116,4 +118,5 @@ const tiercel_value_info* tiercel_model_output(const tiercel_model* model, size_
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace tiercel::lite

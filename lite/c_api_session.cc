@@ -25,6 +25,8 @@ std::span<Plan* const> PlansOf(const tiercel_session* session) {
 
 }  // namespace
 
+// Inside a namespace, GCC does not give a definition the visibility of its declaration.
+#pragma GCC visibility push(default)
 extern "C" {
 
 tiercel_error* tiercel_session_create(const tiercel_model* model,
@@ -90,4 +92,5 @@ size_t tiercel_session_arena_bytes(const tiercel_session* session) {
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace tiercel::lite

@@ -43,6 +43,8 @@ Status RequireCopyArguments(const tiercel_tensor* tensor, const void* host, size
 
 }  // namespace
 
+// Inside a namespace, GCC does not give a definition the visibility of its declaration.
+#pragma GCC visibility push(default)
 extern "C" {
 
 tiercel_error* tiercel_tensor_create(tiercel_dtype type, int32_t rank, const int64_t* shape,
@@ -114,4 +116,5 @@ tiercel_error* tiercel_tensor_read(const tiercel_tensor* tensor, void* target, s
 }
 
 }  // extern "C"
+#pragma GCC visibility pop
 }  // namespace tiercel::lite
