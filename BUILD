@@ -1,3 +1,6 @@
 # Tiercel is built through ./dev; see docs/building.md.
 
-exports_files([".clang-tidy"])
+exports_files([
+    ".clang-tidy",
+    "examples/digits/digits.onnx",
+])

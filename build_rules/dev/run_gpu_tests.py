@@ -11,6 +11,11 @@ from pathlib import Path
 from results import Results
 
 _FOLDER = Path(__file__).resolve().parent
+_PYTEST_PARTS = {
+    "python": ["python/tests", "-m", "gpu"],
+    "models": ["test/models", "--device", "cuda", "--weights", "seeded"],
+}
+_PARTS = ["cpp", *_PYTEST_PARTS]
 
 
 def _run(results: Results, name: str, command: list[str], report_flag: str) -> None:
@@ -33,15 +38,15 @@ def _run(results: Results, name: str, command: list[str], report_flag: str) -> N
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["cpp", "python"], help="run one half of the tests")
-    only = parser.parse_args().only
+    parser.add_argument("--only", nargs="+", choices=_PARTS, default=_PARTS, help="run these parts")
+    parts = parser.parse_args().only
     results = Results()
-    if only != "python":
+    if "cpp" in parts:
         for test in sorted(_FOLDER.glob("tests/*_test")):
             _run(results, test.name, [str(test), "--gtest_brief=1"], "--gtest_output=xml:")
-    if only != "cpp" and (_FOLDER / "site").exists():
-        pytest = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "python/tests", "test/models"]
-        _run(results, "pytest", pytest, "--junitxml=")
+    for name, arguments in _PYTEST_PARTS.items():
+        if name in parts and (_FOLDER / "site").exists():
+            _run(results, name, [sys.executable, "-m", "pytest", "-q", *arguments], "--junitxml=")
     print(results.report())
     # Without a working GPU the tests skip, and that must not look like success.
     return 1 if results.failed or not results.passed else 0

@@ -1,1 +1,38 @@
+load(":libraries.bzl", "tiercel_shared_library", "tiercel_static_library")
+
+package(default_visibility = [
+    "//python:__subpackages__",
+    "//tools/cli:__pkg__",
+])
+
 exports_files(["exports.map"])
+
+tiercel_shared_library(
+    name = "libtiercel_lite.so",
+    api = "//lite:c_api",
+    linkopts = [
+        "-static-libgcc",
+        "-Wl,--no-undefined",
+    ],
+)
+
+tiercel_static_library(
+    name = "lite_archive",
+    out = "libtiercel_lite.a",
+    library = "//lite:c_api",
+)
+
+tiercel_shared_library(
+    name = "libtiercel_cuda.so",
+    api = "//dnn/cuda:plugin",
+    linkopts = [
+        "-static-libgcc",
+        "-Wl,--no-undefined",
+    ],
+)
+
+tiercel_shared_library(
+    name = "libtiercel_convert.so",
+    api = "//tools/convert:c_api",
+    linkopts = ["-Wl,--no-undefined"],
+)

@@ -4,20 +4,41 @@ load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_c
 
 _EXPORTS = "//build_rules/release:exports.map"
 
-def tiercel_shared_library(name, linkopts = [], **kwargs):
+def _objects_of(linker_inputs):
+    return [o for each in linker_inputs for library in each.libraries for o in library.pic_objects]
+
+def _own_objects(ctx):
+    linker_inputs = ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()
+    own = [each for each in linker_inputs if each.owner == ctx.attr.library.label]
+    return DefaultInfo(files = depset(_objects_of(own)))
+
+_own_objects_rule = rule(
+    implementation = _own_objects,
+    attrs = {"library": attr.label(providers = [CcInfo])},
+)
+
+def tiercel_shared_library(name, api = None, srcs = [], deps = [], linkopts = [], **kwargs):
     """A shared library with its own hidden copy of whatever it uses of libstdc++.
 
     Args:
       name: The file's name.
+      api: The library that defines the exported functions. It is linked whole.
+      srcs: Sources of the library itself.
+      deps: What they use.
       linkopts: Further linker flags.
       **kwargs: Passed to `cc_binary`.
     """
+    if api:
+        _own_objects_rule(name = name + "_api", library = api)
+        srcs = srcs + [name + "_api"]
+        deps = deps + [api]
     native.cc_binary(
         name = name,
+        srcs = srcs,
+        deps = deps,
         additional_linker_inputs = [_EXPORTS],
         linkopts = linkopts + [
             "-Wl,-soname," + name,
-            "-Wl,--undefined-glob=tiercel_*",
             "-Wl,--version-script=$(location %s)" % _EXPORTS,
             "-l:libstdc++.a",
         ],
@@ -40,7 +61,7 @@ ${tools}ar rcsD $archive $object
 def _static_library(ctx):
     toolchain = find_cpp_toolchain(ctx)
     linker_inputs = ctx.attr.library[CcInfo].linking_context.linker_inputs.to_list()
-    objects = [o for each in linker_inputs for lib in each.libraries for o in lib.pic_objects]
+    objects = _objects_of(linker_inputs)
     merged = ctx.actions.declare_file(ctx.label.name + ".o")
     ctx.actions.run_shell(
         command = _MERGE,

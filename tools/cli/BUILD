@@ -11,7 +11,6 @@ tiercel_binary(
         "//build_rules/release:libtiercel_lite.so",
     ],
     linkopts = ["-ldl"],
-    tags = ["manual"],
     visibility = ["//visibility:public"],
     deps = [
         "//lite:headers",

@@ -1,0 +1,41 @@
+#include "python/native/interop.h"
+
+namespace tiercel::python {
+
+Ref FromString(const std::string& text) {
+  return Own(
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "surrogateescape"));
+}
+
+std::string ToString(PyObject* text) {
+  const Ref bytes = Own(PyUnicode_AsEncodedString(text, "utf-8", "surrogateescape"));
+  char* data = nullptr;
+  if (PyBytes_AsStringAndSize(bytes.get(), &data, nullptr) != 0) throw PythonError();
+  return data;
+}
+
+Ref FromDims(const Tensor::Dims& dims) {
+  return MakeTuple(dims, [](int64_t dim) { return Own(PyLong_FromLongLong(dim)); });
+}
+
+Tensor::Dims ToDims(PyObject* tuple) {
+  Tensor::Dims dims;
+  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i) {
+    dims.push_back(PyLong_AsLongLong(PyTuple_GetItem(tuple, i)));
+  }
+  if (PyErr_Occurred()) throw PythonError();
+  return dims;
+}
+
+void* ToAddress(PyObject* integer) {
+  void* address = PyLong_AsVoidPtr(integer);
+  if (PyErr_Occurred()) throw PythonError();
+  return address;
+}
+
+void RaiseError(tiercel_code code, const char* message) {
+  const Ref errors(PyImport_ImportModule("tiercel._errors"));
+  if (errors) Py_XDECREF(PyObject_CallMethod(errors.get(), "raise_error", "iy", code, message));
+}
+
+}  // namespace tiercel::python

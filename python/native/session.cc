@@ -1,0 +1,81 @@
+// Running models. The Python class holds a lock around each of these calls.
+#include "python/native/interop.h"
+
+namespace tiercel::python {
+namespace {
+
+Session& ParseSession(PyObject* arguments) {
+  PyObject* capsule;
+  Parse(arguments, "O", &capsule);
+  return Unbox<Session>(capsule);
+}
+
+// Reads a dict from names to tensors or None.
+NamedTensors ToNamedTensors(PyObject* dict) {
+  NamedTensors list;
+  PyObject *name, *tensor;
+  for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &name, &tensor);) {
+    list.push_back({ToString(name), tensor == Py_None ? Tensor() : Unbox<Tensor>(tensor)});
+  }
+  return list;
+}
+
+Ref CreateSession(PyObject* arguments) {
+  PyObject *capsule, *stream;
+  int plan_cache_size;
+  Parse(arguments, "OiO", &capsule, &plan_cache_size, &stream);
+  const Model& model = Unbox<Model>(capsule);
+  const SessionOptions options = {plan_cache_size, ToAddress(stream)};
+  return Box(WithoutGil([&] { return Session(model, options); }));
+}
+
+Ref Run(PyObject* arguments) {
+  PyObject *capsule, *input_dict, *output_dict;
+  int wait;
+  Parse(arguments, "OO!O!p", &capsule, &PyDict_Type, &input_dict, &PyDict_Type, &output_dict,
+        &wait);
+  Session& session = Unbox<Session>(capsule);
+  const NamedTensors inputs = ToNamedTensors(input_dict);
+  NamedTensors outputs = ToNamedTensors(output_dict);
+  WithoutGil([&] { wait ? session.Run(inputs, outputs) : session.Enqueue(inputs, outputs); });
+  return MakeTuple(outputs, [](const NamedTensor& output) { return Box(output.tensor); });
+}
+
+Ref Wait(PyObject* arguments) {
+  Session& session = ParseSession(arguments);
+  WithoutGil([&] { session.Wait(); });
+  return None();
+}
+
+Ref SetProfiling(PyObject* arguments) {
+  PyObject* capsule;
+  int enabled;
+  Parse(arguments, "Op", &capsule, &enabled);
+  Unbox<Session>(capsule).SetProfiling(enabled != 0);
+  return None();
+}
+
+Ref Steps(PyObject* arguments) {
+  return MakeTuple(ParseSession(arguments).steps(), [](const StepInfo& step) {
+    return Build("OsssiOd", FromString(step.name).get(), step.op.c_str(), step.kernel.c_str(),
+                 step.device.c_str(), step.type, FromDims(step.shape).get(), step.milliseconds);
+  });
+}
+
+Ref ArenaBytes(PyObject* arguments) {
+  return Own(PyLong_FromSize_t(ParseSession(arguments).arena_bytes()));
+}
+
+}  // namespace
+
+PyMethodDef session_functions[] = {
+    {"create_session", Guarded<CreateSession>, METH_VARARGS},
+    {"run", Guarded<Run>, METH_VARARGS},
+    {"wait", Guarded<Wait>, METH_VARARGS},
+    {"set_profiling", Guarded<SetProfiling>, METH_VARARGS},
+    {"steps", Guarded<Steps>, METH_VARARGS},
+    {"arena_bytes", Guarded<ArenaBytes>, METH_VARARGS},
+    {},
+};
+
+}  // namespace tiercel::python

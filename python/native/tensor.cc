@@ -1,0 +1,158 @@
+// Tensors, and their exchange with other libraries through DLPack.
+#include <dlpack/dlpack.h>
+
+#include <algorithm>
+
+#include "python/native/interop.h"
+
+namespace tiercel::python {
+namespace {
+
+// The unversioned kind, which every producer and consumer still speaks.
+constexpr char kDlpackCapsule[] = "dltensor";
+
+struct DlpackType {
+  tiercel_dtype type;
+  DLDataTypeCode code;
+};
+
+constexpr DlpackType kDlpackTypes[] = {
+    {TIERCEL_FLOAT16, kDLFloat},   {TIERCEL_FLOAT32, kDLFloat}, {TIERCEL_FLOAT64, kDLFloat},
+    {TIERCEL_INT8, kDLInt},        {TIERCEL_INT16, kDLInt},     {TIERCEL_INT32, kDLInt},
+    {TIERCEL_INT64, kDLInt},       {TIERCEL_UINT8, kDLUInt},    {TIERCEL_UINT16, kDLUInt},
+    {TIERCEL_UINT32, kDLUInt},     {TIERCEL_UINT64, kDLUInt},   {TIERCEL_BOOL, kDLBool},
+    {TIERCEL_BFLOAT16, kDLBfloat},
+};
+
+DLDataType ToDlpackType(tiercel_dtype type) {
+  const DlpackType* entry = std::ranges::find(kDlpackTypes, type, &DlpackType::type);
+  return {static_cast<uint8_t>(entry->code), static_cast<uint8_t>(8 * tiercel_dtype_size(type)), 1};
+}
+
+tiercel_dtype FromDlpackType(DLDataType type) {
+  for (const DlpackType& entry : kDlpackTypes) {
+    const bool same_width = 8 * tiercel_dtype_size(entry.type) == type.bits;
+    if (entry.code == type.code && same_width && type.lanes == 1) return entry.type;
+  }
+  throw Error(TIERCEL_INVALID_ARGUMENT, "expected real numbers or booleans, found DLPack type " +
+                                            std::to_string(type.code) + " of " +
+                                            std::to_string(type.bits) + " bits");
+}
+
+Ref Wrap(PyObject* arguments) {
+  PyObject *address, *shape, *strides;
+  tiercel_dtype type;
+  Parse(arguments, "OiOO", &address, &type, &shape, &strides);
+  return Box(Tensor::Wrap(ToAddress(address), type, ToDims(shape), ToDims(strides)));
+}
+
+// The capsule is only borrowed: it keeps the memory alive, and frees it when it is dropped.
+Ref WrapDlpack(PyObject* arguments) {
+  PyObject* capsule;
+  const char* device;
+  Parse(arguments, "Os", &capsule, &device);
+  const auto* managed =
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, kDlpackCapsule));
+  if (managed == nullptr) throw PythonError();
+  const DLTensor& source = managed->dl_tensor;
+  const Tensor::Dims shape(source.shape, source.shape + source.ndim);
+  const Tensor::Dims strides(source.strides, source.strides + (source.strides ? source.ndim : 0));
+  void* data = static_cast<char*>(source.data) + source.byte_offset;
+  return Box(Tensor::Wrap(data, FromDlpackType(source.dtype), shape, strides, device));
+}
+
+// Owns no Python object, so a consumer may drop it from any thread.
+struct ExportedTensor {
+  Tensor tensor;
+  Tensor::Dims shape = tensor.shape();
+  Tensor::Dims strides = tensor.strides();
+  DLManagedTensor managed = {};
+};
+
+void DeleteUnlessConsumed(PyObject* capsule) {
+  if (!PyCapsule_IsValid(capsule, kDlpackCapsule)) return;  // A consumer renames it.
+  auto* managed = static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, kDlpackCapsule));
+  managed->deleter(managed);
+}
+
+Ref ToDlpack(PyObject* arguments) {
+  PyObject* tensor;
+  int device_type, device_index;
+  Parse(arguments, "O(ii)", &tensor, &device_type, &device_index);
+  auto exported = std::make_unique<ExportedTensor>(Unbox<Tensor>(tensor));
+  exported->managed = {
+      .dl_tensor = {.data = exported->tensor.raw_data(),
+                    .device = {static_cast<DLDeviceType>(device_type), device_index},
+                    .ndim = static_cast<int32_t>(exported->shape.size()),
+                    .dtype = ToDlpackType(exported->tensor.type()),
+                    .shape = exported->shape.data(),
+                    .strides = exported->strides.data()},
+      .manager_ctx = exported.get(),
+      .deleter = [](DLManagedTensor* self) {
+        delete static_cast<ExportedTensor*>(self->manager_ctx);
+      }};
+  Ref capsule = Own(PyCapsule_New(&exported->managed, kDlpackCapsule, DeleteUnlessConsumed));
+  std::ignore = exported.release();
+  return capsule;
+}
+
+Ref CreateOnDevice(PyObject* arguments) {
+  PyObject *model, *shape;
+  tiercel_dtype type;
+  Parse(arguments, "OiO", &model, &type, &shape);
+  return Box(Unbox<Model>(model).CreateTensor(type, ToDims(shape)));
+}
+
+Ref DescribeTensor(PyObject* arguments) {
+  PyObject* capsule;
+  Parse(arguments, "O", &capsule);
+  const Tensor& tensor = Unbox<Tensor>(capsule);
+  return Build("OiOs", Own(PyLong_FromVoidPtr(tensor.raw_data())).get(), tensor.type(),
+               FromDims(tensor.shape()).get(), tensor.device().c_str());
+}
+
+Ref Read(PyObject* arguments) {
+  PyObject *capsule, *address;
+  Parse(arguments, "OO", &capsule, &address);
+  const Tensor& tensor = Unbox<Tensor>(capsule);
+  void* target = ToAddress(address);
+  WithoutGil([&] { tensor.Read(target, tensor.byte_count()); });
+  return None();
+}
+
+// The bytes from a tensor's lowest address to just past its highest.
+std::pair<intptr_t, intptr_t> Extent(const Tensor& tensor) {
+  const auto element = static_cast<intptr_t>(tiercel_dtype_size(tensor.type()));
+  const Tensor::Dims shape = tensor.shape(), strides = tensor.strides();
+  auto begin = reinterpret_cast<intptr_t>(tensor.raw_data());
+  intptr_t end = begin + element;
+  for (size_t i = 0; i < shape.size(); ++i) {
+    (strides[i] < 0 ? begin : end) += (shape[i] - 1) * strides[i] * element;
+  }
+  return {begin, end};
+}
+
+Ref MayOverlap(PyObject* arguments) {
+  PyObject *first, *second;
+  Parse(arguments, "OO", &first, &second);
+  const Tensor &a = Unbox<Tensor>(first), &b = Unbox<Tensor>(second);
+  const auto [a_begin, a_end] = Extent(a);
+  const auto [b_begin, b_end] = Extent(b);
+  const bool have_elements = a.element_count() != 0 && b.element_count() != 0;
+  return Own(PyBool_FromLong(have_elements && a_begin < b_end && b_begin < a_end));
+}
+
+}  // namespace
+
+PyMethodDef tensor_functions[] = {
+    {"wrap", Guarded<Wrap>, METH_VARARGS},
+    {"wrap_dlpack", Guarded<WrapDlpack>, METH_VARARGS},
+    {"to_dlpack", Guarded<ToDlpack>, METH_VARARGS},
+    {"create_on_device", Guarded<CreateOnDevice>, METH_VARARGS},
+    {"describe_tensor", Guarded<DescribeTensor>, METH_VARARGS},
+    {"read", Guarded<Read>, METH_VARARGS},
+    {"may_overlap", Guarded<MayOverlap>, METH_VARARGS},
+    {},
+};
+
+}  // namespace tiercel::python

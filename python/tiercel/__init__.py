@@ -1,0 +1,51 @@
+"""Tiercel runs neural networks on the CPU and on NVIDIA GPUs.
+
+model = tiercel.load("model.onnx")
+outputs = model.run({"input": array})
+"""
+
+import importlib
+from types import ModuleType
+
+from tiercel import _native
+from tiercel._errors import (
+    DeviceError,
+    Error,
+    FileError,
+    InternalError,
+    InvalidArgumentError,
+    InvalidModelError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from tiercel._files import convert, load
+from tiercel._model import Model, ValueInfo
+from tiercel._session import Session, Step
+from tiercel._tensors import DeviceTensor
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "DeviceError",
+    "DeviceTensor",
+    "Error",
+    "FileError",
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "Model",
+    "OutOfMemoryError",
+    "Session",
+    "Step",
+    "UnsupportedError",
+    "ValueInfo",
+    "convert",
+    "load",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Only tiercel.backend needs the onnx package, so it is imported on first use.
+    if name == "backend":
+        return importlib.import_module("tiercel.backend")
+    raise AttributeError(f"module 'tiercel' has no attribute {name!r}")

@@ -1,0 +1,74 @@
+"""Converting and loading."""
+
+import os
+
+from tiercel import _native
+from tiercel._errors import InvalidArgumentError, checked_count, checked_text
+from tiercel._model import Model
+
+Path = str | os.PathLike[str]
+
+
+def _encode_path(what: str, path: object, expected: str = "a path") -> bytes:
+    if not isinstance(path, str | os.PathLike):
+        raise InvalidArgumentError(f"{what}: expected {expected}, found {type(path).__name__}")
+    try:
+        encoded = os.fsencode(path)
+    except UnicodeError as error:
+        raise InvalidArgumentError(f"{what}: {error}") from error
+    if b"\0" in encoded:
+        raise InvalidArgumentError(f"{what}: expected a path, found a null character in {path!r}")
+    return encoded
+
+
+def _precision(precision: str | None) -> str:
+    return "" if precision is None else checked_text("precision", precision)
+
+
+def convert(
+    source: Path, target: Path, *, precision: str | None = None, optimize: bool = True
+) -> None:
+    """Converts an ONNX file to a `.tier` file. After a failure `target` is as it was.
+
+    Args:
+        source: The ONNX file.
+        target: The file to write.
+        precision: "tf32", "fp16" or "bf16" becomes the file's default and its weights' type.
+        optimize: False keeps the imported graph, with no rewrite beyond what running it needs.
+    """
+    paths = _encode_path("source", source), _encode_path("target", target)
+    _native.convert(*paths, _precision(precision), optimize)
+
+
+def load(
+    source: Path | bytes | bytearray | memoryview,
+    *,
+    device: str = "cpu",
+    threads: int | None = None,
+    precision: str | None = None,
+    optimize: bool = True,
+    verify_weights: bool = False,
+    host_memory_limit: int | None = None,
+) -> Model:
+    """Loads a `.tier` or ONNX model. Its contents decide the format, and not its name.
+
+    Args:
+        source: A path, or the contents of a file.
+        device: "cpu", "cuda" or "cuda:N". A device that is not there is an error.
+        threads: The CPU threads that a run may use; by default one for each core.
+        precision: "fp32", "tf32", "fp16" or "bf16" overrides the file's default.
+        optimize: As for `convert`. It must be true for a `.tier` file.
+        verify_weights: Reads every weight now and compares its checksum.
+        host_memory_limit: The most bytes of host memory for the model, its sessions and results.
+    """
+    options = (
+        checked_text("device", device),
+        _precision(precision),
+        checked_count("threads", threads),
+        verify_weights,
+        checked_count("host_memory_limit", host_memory_limit, 63),
+    )
+    if isinstance(source, bytes | bytearray | memoryview):
+        return Model(_native.load_bytes(bytes(source), options, optimize))
+    path = _encode_path("source", source, "a path or bytes")
+    return Model(_native.load_file(path, options, optimize))

@@ -1,0 +1,176 @@
+"""Sessions: one caller's arena and plans."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tiercel import _native, _tensors
+from tiercel._dtypes import CODES, DTYPES
+from tiercel._errors import Error, InvalidArgumentError
+
+if TYPE_CHECKING:
+    from tiercel._model import Model
+
+
+@dataclass(frozen=True)
+class Step:
+    """A kernel that ran. `dtype` and `shape` are those of its first output."""
+
+    name: str
+    op: str
+    kernel: str
+    device: str
+    dtype: np.dtype | None
+    shape: tuple[int, ...]
+    milliseconds: float
+
+
+def check_names(what: str, names: Iterable[object]) -> None:
+    for name in names:
+        if not isinstance(name, str) or "\0" in name:
+            raise InvalidArgumentError(f"{what}: expected names as strings, found {name!r}")
+
+
+def checked_mapping(what: str, value: object) -> Mapping[str, Any]:
+    if not isinstance(value, Mapping):
+        found = type(value).__name__
+        raise InvalidArgumentError(f"{what}: expected a dict from names to arrays, found {found}")
+    check_names(what, value)
+    return value
+
+
+def _refuse_overlap(
+    inputs: dict[str, _tensors.Borrowed], buffers: dict[str, _tensors.Borrowed]
+) -> None:
+    others = list(inputs.items())
+    for name, buffer in buffers.items():
+        for other_name, other in others:
+            if _native.may_overlap(buffer.handle, other.handle):
+                raise InvalidArgumentError(f"output '{name}' shares memory with '{other_name}'")
+        others.append((name, buffer))
+
+
+class Session:
+    """Made by `Model.session`. Calls from several threads take turns."""
+
+    def __init__(self, model: Model, stream: int, plan_cache_size: int) -> None:
+        self._in_flight: list[object] = []
+        self._model = model._handle
+        self._handle = _native.create_session(self._model, plan_cache_size, stream)
+        self._stream = stream
+        self._on_gpu = model.device != "cpu"
+        self._input_dtypes = {value.name: value.dtype for value in model.inputs}
+        self._output_dtypes = {value.name: value.dtype for value in model.outputs}
+        self._lock = threading.Lock()
+        self._profiling = False
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        outputs: Iterable[str] | None = None,
+        *,
+        out: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """Runs the model; see `Model.run`."""
+        out = checked_mapping("out", {} if out is None else out)
+        targets: dict[str, _native.TensorHandle | None] = dict.fromkeys(self._select(outputs))
+        borrowed, buffers = self._borrow(inputs, out)
+        targets.update({name: buffer.handle for name, buffer in buffers.items()})
+        if self._on_gpu and any(map(_tensors.is_on_gpu, inputs.values())):
+            for name in targets.keys() & self._output_dtypes.keys() - out.keys():
+                code = CODES[self._output_dtypes[name]]
+                targets[name] = _native.create_on_device(self._model, code, (0,))
+        handles = {name: tensor.handle for name, tensor in borrowed.items()}
+        with self._lock:
+            results = _native.run(self._handle, handles, targets, True)
+            self._in_flight.clear()
+        return {
+            name: out[name] if name in out else _tensors.to_result(result)
+            for name, result in zip(targets, results, strict=True)
+        }
+
+    def enqueue(self, inputs: Mapping[str, Any], *, out: Mapping[str, Any]) -> None:
+        """Queues a run on the session's CUDA stream that computes the outputs in `out`.
+
+        The host must leave all the arrays alone until `wait`. On the CPU the run happens at once.
+        """
+        if not checked_mapping("out", out):
+            raise InvalidArgumentError("out: expected at least one buffer, found none")
+        borrowed, buffers = self._borrow(inputs, out)
+        with self._lock:
+            self._in_flight.append((borrowed, buffers))
+            _native.run(
+                self._handle,
+                {name: tensor.handle for name, tensor in borrowed.items()},
+                {name: buffer.handle for name, buffer in buffers.items()},
+                False,
+            )
+
+    def wait(self) -> None:
+        """Waits for the queued runs, and raises what went wrong on the device."""
+        with self._lock:
+            try:
+                _native.wait(self._handle)
+            finally:
+                self._in_flight.clear()
+
+    @property
+    def profiling(self) -> bool:
+        """While true, runs time each step, which makes them slower."""
+        return self._profiling
+
+    @profiling.setter
+    def profiling(self, enabled: bool) -> None:
+        with self._lock:
+            self._profiling = bool(enabled)
+            _native.set_profiling(self._handle, self._profiling)
+
+    @property
+    def steps(self) -> list[Step]:
+        """The kernels of the last run, in order."""
+        with self._lock:
+            steps = _native.steps(self._handle)
+        return [
+            Step(name, op, kernel, device, DTYPES.get(code), shape, milliseconds)
+            for name, op, kernel, device, code, shape, milliseconds in steps
+        ]
+
+    @property
+    def arena_bytes(self) -> int:
+        """The size of the memory that holds a run's intermediate tensors."""
+        with self._lock:
+            return _native.arena_bytes(self._handle)
+
+    def __del__(self) -> None:
+        # The device may still be using the arrays that are about to be dropped.
+        if self._in_flight:
+            with contextlib.suppress(Error):
+                self.wait()
+
+    def _select(self, outputs: Iterable[str] | None) -> Iterable[str]:
+        if outputs is None:
+            return self._output_dtypes
+        names = list(outputs) if isinstance(outputs, Iterable) else []
+        if isinstance(outputs, str) or not names:
+            raise InvalidArgumentError(f"outputs: expected a list of names, found {outputs!r}")
+        check_names("outputs", names)
+        return names
+
+    def _borrow(
+        self, inputs: Mapping[str, Any], out: Mapping[str, Any]
+    ) -> tuple[dict[str, _tensors.Borrowed], dict[str, _tensors.Borrowed]]:
+        borrowed = {
+            name: _tensors.borrow_input(name, value, self._input_dtypes.get(name), self._stream)
+            for name, value in checked_mapping("inputs", inputs).items()
+        }
+        buffers = {
+            name: _tensors.borrow_output(name, value, self._stream) for name, value in out.items()
+        }
+        _refuse_overlap(borrowed, buffers)
+        return borrowed, buffers

@@ -1,0 +1,161 @@
+"""Carries the caller's arrays into the runtime and its results out, without copying them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tiercel import _native
+from tiercel._dtypes import CODES, DTYPES
+from tiercel._errors import InvalidArgumentError
+
+# DLPack's device types.
+_DL_CPU, _DL_CUDA, _DL_CUDA_HOST, _DL_CUDA_MANAGED = 1, 2, 3, 13
+
+
+class Borrowed(NamedTuple):
+    """A tensor over memory that is valid while `owner` lives."""
+
+    handle: _native.TensorHandle
+    owner: object
+
+
+class DeviceTensor:
+    """A result in GPU memory. `torch.from_dlpack` and `cupy.from_dlpack` take it without a copy."""
+
+    def __init__(self, handle: _native.TensorHandle) -> None:
+        self._handle = handle
+        self._address, code, self.shape, self.device = _native.describe_tensor(handle)
+        self.dtype = DTYPES[code]
+
+    def numpy(self) -> np.ndarray:
+        """Returns a copy in host memory."""
+        array = np.empty(self.shape, self.dtype)
+        _native.read(self._handle, array.ctypes.data)
+        return array
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _DL_CUDA, int(self.device.removeprefix("cuda:"))
+
+    def __dlpack__(
+        self,
+        *,
+        stream: int | None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        # The run that made the tensor has finished, so no stream has to wait for it.
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError(f"a DeviceTensor is only shared in place, on {self.device}")
+        return _native.to_dlpack(self._handle, self.__dlpack_device__())
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        data = (self._address, False)
+        return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": data}
+
+    def __repr__(self) -> str:
+        return f"DeviceTensor(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+
+class _HostMemory:
+    """The base of an array that NumPy lays over a result."""
+
+    def __init__(self, handle: _native.TensorHandle, interface: dict[str, Any]) -> None:
+        self._handle = handle
+        self.__array_interface__ = interface
+
+
+def to_result(handle: _native.TensorHandle) -> np.ndarray | DeviceTensor:
+    address, code, shape, device = _native.describe_tensor(handle)
+    if device != "cpu":
+        return DeviceTensor(handle)
+    dtype = DTYPES[code]
+    if 0 in shape:
+        return np.empty(shape, dtype)
+    # The interface cannot spell bfloat16, so the array starts as raw elements.
+    raw = f"V{dtype.itemsize}"
+    interface = {"version": 3, "shape": shape, "typestr": raw, "data": (address, False)}
+    return np.asarray(_HostMemory(handle, interface)).view(dtype)
+
+
+def _speaks_dlpack(value: object) -> bool:
+    return not isinstance(value, np.ndarray) and hasattr(value, "__dlpack_device__")
+
+
+def is_on_gpu(value: Any) -> bool:
+    try:
+        return _speaks_dlpack(value) and value.__dlpack_device__()[0] in (
+            _DL_CUDA,
+            _DL_CUDA_MANAGED,
+        )
+    except ValueError:  # A device that DLPack does not know; borrowing the value will say so.
+        return False
+
+
+def _borrow_dlpack(value: Any, stream: int) -> Borrowed:
+    device_type, index = value.__dlpack_device__()
+    if device_type in (_DL_CPU, _DL_CUDA_HOST):
+        capsule, device = value.__dlpack__(), "cpu"
+    elif device_type in (_DL_CUDA, _DL_CUDA_MANAGED):
+        # The producer makes our stream wait for the work that it has queued.
+        capsule, device = value.__dlpack__(stream=stream or None), f"cuda:{index}"
+    else:
+        raise ValueError(f"expected CPU or CUDA memory, found DLPack device type {device_type}")
+    return Borrowed(_native.wrap_dlpack(capsule, device), capsule)
+
+
+def _is_addressable(array: np.ndarray) -> bool:
+    """Whether the runtime can read the array in place."""
+    return array.dtype.isnative and array.flags.aligned
+
+
+def _borrow_array(array: np.ndarray, expected: np.dtype | None) -> Borrowed:
+    if not _is_addressable(array):
+        array = array.astype(array.dtype.newbyteorder("="))
+    code = CODES.get(array.dtype)
+    if code is None:
+        raise ValueError(f"expected {expected or 'real numbers or booleans'}, found {array.dtype}")
+    strides = tuple(stride // array.itemsize for stride in array.strides)
+    return Borrowed(_native.wrap(array.ctypes.data, code, array.shape, strides), array)
+
+
+def _to_array(value: object, expected: np.dtype | None) -> np.ndarray:
+    """Plain Python numbers have no width, so they take the model's type if it can hold them."""
+    array = np.asarray(value)
+    is_plain = isinstance(value, list | tuple | int | float) and not isinstance(value, np.generic)
+    if not is_plain or expected is None:
+        return array
+    fitting_kinds = {"b": "b", "i": "biu", "u": "biu"}.get(expected.kind, "biuf")
+    if array.size and array.dtype.kind not in fitting_kinds:
+        return array
+    # Going through Python's integers makes NumPy refuse those out of range.
+    return np.asarray(array.tolist(), expected).reshape(array.shape)
+
+
+# What NumPy and DLPack's producers raise for a value that they cannot convert or share.
+_REFUSALS = (BufferError, OverflowError, RuntimeError, TypeError, ValueError)
+
+
+def borrow_input(name: str, value: object, expected: np.dtype | None, stream: int) -> Borrowed:
+    try:
+        if _speaks_dlpack(value):
+            return _borrow_dlpack(value, stream)
+        return _borrow_array(_to_array(value, expected), expected)
+    except _REFUSALS as error:
+        raise InvalidArgumentError(f"input '{name}': {error}") from error
+
+
+def borrow_output(name: str, value: object, stream: int) -> Borrowed:
+    try:
+        if _speaks_dlpack(value):
+            return _borrow_dlpack(value, stream)
+        if not isinstance(value, np.ndarray):
+            raise TypeError(f"expected an array to write to, found {type(value).__name__}")
+        if not (value.flags.writeable and _is_addressable(value)):
+            raise ValueError("expected a writable, aligned array in the machine's byte order")
+        return _borrow_array(value, None)
+    except _REFUSALS as error:
+        raise InvalidArgumentError(f"output '{name}': {error}") from error
