@@ -5,5 +5,8 @@ tiercel_library(
     srcs = ["optimizer.cc"],
     hdrs = ["optimizer.h"],
     visibility = ["//visibility:public"],
-    deps = ["//graph/ir"],
+    deps = [
+        "//graph/ir",
+        "//graph/passes",
+    ],
 )

@@ -139,6 +139,8 @@ class Node {
   // These leave the outputs' facts as they are.
   void SetInput(int index, Value* value);
   void SetInputs(std::vector<Value*> values);
+  // For an unused output of an If or Loop, whose regions' results the caller trims to match.
+  void EraseOutput(int index) { outputs_.erase(outputs_.begin() + index); }
 
   // The names of the source model's nodes that this one came from, or of the first few.
   std::vector<std::string_view> sources;

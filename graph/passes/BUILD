@@ -1,0 +1,16 @@
+load("//build_rules:defs.bzl", "tiercel_library")
+
+tiercel_library(
+    name = "passes",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//graph:__subpackages__"],
+    deps = [
+        "//dnn/core",
+        "//dnn/reference:evaluate",
+        "//graph/ir",
+    ],
+)

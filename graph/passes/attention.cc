@@ -1,0 +1,201 @@
+// MatMul(guard(Softmax(masks and scales(MatMul(q, k^T)))), v), read from the end backward.
+
+#include <algorithm>
+#include <cmath>
+
+#include "graph/passes/match.h"
+#include "graph/passes/rules.h"
+
+namespace tiercel::graph {
+namespace {
+
+// A scale, a position bias, a causal mask and a padding mask, with room to spare.
+constexpr int kMaxScoreSteps = 6;
+// Selecting this or less instead of a score is the same as adding it, since float32 then rounds
+// away every score below 10^12. Milder fills differ in rows that are masked throughout.
+constexpr double kAbsorbingFill = -1e20;
+
+// What a step adds to the scores, and the scale that later steps apply to it.
+struct MaskTerm {
+  const Node* step;
+  int scores_input;
+  double scale;
+};
+
+struct Scores {
+  const Node* product = nullptr;
+  double scale = 1;
+  std::vector<MaskTerm> masks;
+};
+
+bool IsFill(const Value* value) { return ScalarOf(value).value_or(0) <= kAbsorbingFill; }
+
+bool MatchScores(const Value* value, int depth, Scores& scores) {
+  if (depth > kMaxScoreSteps || OnlyUse(value) == nullptr || value->producer() == nullptr) {
+    return false;
+  }
+  const Node& step = *value->producer();
+  if (step.As<MatMulOp>() != nullptr) {
+    scores.product = BareProduct(value);
+    return scores.product != nullptr;
+  }
+  if (const auto scaled = MatchScaled(value)) {
+    scores.scale *= scaled->scalar;
+    return MatchScores(scaled->x, depth + 1, scores);
+  }
+  const std::optional<Opcode> opcode = PrimitiveOpcode(step);
+  if (opcode != Opcode::kAdd && opcode != Opcode::kSelect) return false;
+  const bool selects = opcode == Opcode::kSelect;
+  for (int i = selects ? 1 : 0; i < step.input_count(); ++i) {
+    if (!SameShape(step.input(i), value) || (selects && !IsFill(step.input(3 - i)))) continue;
+    Scores attempt = scores;
+    attempt.masks.push_back({&step, i, scores.scale});
+    if (MatchScores(step.input(i), depth + 1, attempt)) {
+      scores = std::move(attempt);
+      return true;
+    }
+  }
+  return false;
+}
+
+// Applies the masking steps to zeros in place of the scores.
+Value* BuildMask(Rewriter& r, const Scores& scores, DType type) {
+  Value* mask = r.Scalar(type, 0);
+  for (size_t i = scores.masks.size(); i-- > 0;) {
+    const MaskTerm& term = scores.masks[i];
+    Values inputs = term.step->inputs();
+    inputs[term.scores_input] = mask;
+    const double later = i > 0 ? scores.masks[i - 1].scale : 1;
+    mask =
+        r.Apply(Opcode::kMul, {r.Repeat(*term.step, inputs), r.Scalar(type, term.scale / later)});
+  }
+  return mask;
+}
+
+// PyTorch zeroes the rows that a mask leaves empty with Select(p == p, p, 0).
+Value* Unguarded(Value* weights) {
+  const Node* select = Primitive(weights, Opcode::kSelect);
+  const Node* test = select != nullptr ? Primitive(select->input(0), Opcode::kEqual) : nullptr;
+  if (test == nullptr || OnlyUse(test->output()) == nullptr) return weights;
+  Value* p = select->input(1);
+  const bool guard =
+      test->inputs() == Values{p, p} && p->uses().size() == 3 && ScalarOf(select->input(2)) == 0.0;
+  return guard ? p : weights;
+}
+
+// `x` without a scale that is applied to it, perhaps before a Transpose.
+Value* Unscaled(Rewriter& r, Value* x, double& scale) {
+  const Node* transpose = MadeBy<TransposeOp>(x);
+  const auto scaled = MatchScaled(transpose != nullptr ? transpose->input(0) : x);
+  if (!scaled) return x;
+  scale *= scaled->scalar;
+  return transpose != nullptr ? r.Repeat(*transpose, {scaled->x}) : scaled->x;
+}
+
+// [B, Hkv, 1, S, D], if `x` [B, H, S, D] repeats each of those heads.
+Value* DistinctHeads(const Value* x) {
+  const Node* reshape = MadeBy<ReshapeOp>(x);
+  const Node* repeat = reshape != nullptr ? MadeBy<BroadcastOp>(reshape->input(0)) : nullptr;
+  if (repeat == nullptr || x->rank() != 4 || repeat->output()->rank() != 5) return nullptr;
+  const Shape& s = repeat->output()->shape();
+  const bool fits = HasShape(repeat->input(0), {s[0], s[1], 1, s[3], s[4]}) &&
+                    HasShape(x, {s[0], s[1] * s[2], s[3], s[4]});
+  return fits ? repeat->input(0) : nullptr;
+}
+
+// Splits the leading dimensions into a batch and heads, so that the model's own views cancel.
+std::pair<Dim, Dim> BatchAndHeads(const Value* q) {
+  const Shape& shape = q->shape();
+  const int leading = shape.size() - 2;
+  const Dim all = Product(std::span(shape).first(leading));
+  if (leading >= 2) return {Product(std::span(shape).first(leading - 1)), shape[leading - 1]};
+  const Node* reshape = MadeBy<ReshapeOp>(q);
+  const Shape split = reshape != nullptr ? reshape->input(0)->shape() : Shape();
+  if (split.size() == 4 && split[0] * split[1] == all) return {split[0], split[1]};
+  if (MadeBy<TransposeOp>(q) != nullptr) return {1, all};
+  return {all, 1};
+}
+
+// A mask that broadcasts to `scores`, as one that broadcasts to [batch, heads, Sq, Sk].
+Value* MaskOfRank4(Rewriter& r, Value* mask, const Shape& scores, const Dim& batch,
+                   const Dim& heads) {
+  if (mask == nullptr || scores.size() == 4) return r.RaiseRank(mask, 4);
+  const int leading = scores.size() - 2;
+  const Shape shape = Padded(mask->shape(), scores.size());
+  const auto varying = std::span(shape).first(leading);
+  const bool shared = Product(varying) == 1;
+  if (!shared && !std::ranges::equal(varying, std::span(scores).first(leading))) return nullptr;
+  return r.Reshape(mask, {shared ? 1 : batch, shared ? 1 : heads, shape[leading], shape.back()});
+}
+
+bool SameLeadingDims(const Value* a, const Value* b) {
+  return a->rank() >= 2 && a->rank() == b->rank() &&
+         std::equal(a->shape().begin(), a->shape().end() - 2, b->shape().begin());
+}
+
+}  // namespace
+
+bool RecognizeAttention(Rewriter& r, Node& node) {
+  if (node.As<MatMulOp>() == nullptr || BareProduct(node.output()) == nullptr ||
+      !IsNarrowFloat(node.output()->type()) || OnlyUse(node.input(0)) == nullptr) {
+    return false;
+  }
+  const Value* weights = Unguarded(node.input(0));
+  const Node* softmax = MadeBy<SoftmaxOp>(weights);
+  Scores scores;
+  if (softmax == nullptr || softmax->As<SoftmaxOp>()->log ||
+      softmax->As<SoftmaxOp>()->axis != weights->rank() - 1 ||
+      !MatchScores(softmax->input(0), 0, scores)) {
+    return false;
+  }
+  Value* q = scores.product->input(0);
+  Value* k = scores.product->input(1);
+  Value* v = node.input(1);
+  const bool ordered =
+      std::ranges::all_of(scores.masks, [](const MaskTerm& term) { return term.scale > 0; });
+  if (!ordered || !SameLeadingDims(q, k) || !SameLeadingDims(q, v)) return false;
+
+  double scale = scores.scale;
+  q = Unscaled(r, q, scale);
+  k = Unscaled(r, k, scale);
+  if (q == nullptr || k == nullptr || !std::isnormal(static_cast<float>(scale))) return false;
+  const auto [batch, heads] = BatchAndHeads(q);
+  const auto by_head = [&](Value* x) {
+    return r.Reshape(x, {batch, heads, x->shape()[x->rank() - 2], x->shape().back()});
+  };
+  const Node* flip = MadeBy<TransposeOp>(k);
+  const bool flipped = flip != nullptr && flip->As<TransposeOp>()->permutation == Dims{0, 1, 3, 2};
+  Value* distinct_keys = flipped ? DistinctHeads(flip->input(0)) : nullptr;
+  Value* distinct_values = DistinctHeads(v);
+  if (distinct_keys != nullptr && distinct_values != nullptr &&
+      distinct_keys->shape()[1] == distinct_values->shape()[1]) {
+    const ReshapeOp squeeze = {ReshapeMode::kSqueeze};
+    k = r.Transpose(r.Add(squeeze, {distinct_keys, r.Integers({2})}), {0, 2, 1, 3});
+    v = r.Add(squeeze, {distinct_values, r.Integers({2})});
+  } else {
+    k = r.Transpose(by_head(k), {0, 3, 1, 2});
+    v = by_head(v);
+  }
+  Values inputs = {r.Transpose(by_head(q), {0, 2, 1, 3}), k, r.Transpose(v, {0, 2, 1, 3})};
+  if (!scores.masks.empty()) {
+    inputs.push_back(
+        MaskOfRank4(r, BuildMask(r, scores, q->type()), weights->shape(), batch, heads));
+  }
+  const AttentionOp op = {.scale = static_cast<float>(scale),
+                          .zero_masked_rows = weights != node.input(0)};
+  return r.Replace(node,
+                   r.Reshape(r.Transpose(r.Add(op, inputs), {0, 2, 1, 3}), node.output()->shape()));
+}
+
+bool ShrinkMask(Rewriter& r, Node& node) {
+  if (node.As<AttentionOp>() == nullptr || node.input_count() != 4) return false;
+  Values inputs = node.inputs();
+  if (IsZeros(inputs[3])) {
+    inputs.pop_back();
+  } else if (const Node* broadcast = MadeBy<BroadcastOp>(inputs[3])) {
+    inputs[3] = r.RaiseRank(broadcast->input(0), 4);
+  }
+  return inputs != node.inputs() && r.Replace(node, r.Repeat(node, inputs));
+}
+
+}  // namespace tiercel::graph

@@ -1,0 +1,97 @@
+#include <algorithm>
+
+#include "dnn/core/elements.h"
+#include "graph/passes/constants.h"
+#include "graph/passes/match.h"
+#include "graph/passes/rules.h"
+
+namespace tiercel::graph {
+namespace {
+
+// How much larger than its inputs a folded result may be. A Broadcast is free at run time, so
+// storing one pays only if it is about the size of a bias.
+constexpr size_t kMaxGrowth = size_t{4} << 20;
+constexpr size_t kMaxBroadcastGrowth = size_t{16} << 10;
+// About a second of the reference kernels.
+constexpr double kMaxMultiplications = 1e8;
+
+double ElementsOf(const Value* value) {
+  return static_cast<double>(Product(value->shape()).offset());
+}
+
+double Multiplications(const Node& node) {
+  if (ElementsOf(node.output()) == 0) return 0;
+  if (node.As<AttentionOp>() != nullptr)
+    return ElementsOf(node.input(0)) * ElementsOf(node.input(1));
+  if (EpilogueOf(node.op()) == nullptr) return 0;
+  const Value* weights = node.input(1);
+  const double depth = node.As<ConvOp>() != nullptr
+                           ? ElementsOf(weights) / static_cast<double>(weights->shape()[0].offset())
+                           : static_cast<double>(node.input(0)->shape().back().offset());
+  return ElementsOf(node.output()) * depth;
+}
+
+bool IsWorthFolding(const Node& node) {
+  size_t read = 0;
+  size_t written = 0;
+  for (const Value* input : node.inputs()) read += input->byte_size();
+  for (const Value* output : node.outputs()) {
+    if (!output->fixed_shape()) return false;
+    written += output->byte_size();
+  }
+  // Weights that are stored narrow and cast up have to be constants to be packed.
+  if (node.As<MapOp>() != nullptr) read *= sizeof(float);
+  const size_t growth = node.As<BroadcastOp>() != nullptr ? kMaxBroadcastGrowth : kMaxGrowth;
+  return written <= read + growth && Multiplications(node) <= kMaxMultiplications;
+}
+
+bool Remake(Rewriter& r, Node& node) {
+  const Node* again = r.AddNode(node.op(), node.inputs());
+  return again != nullptr && r.Replace(node, again->outputs());
+}
+
+}  // namespace
+
+bool RefineFacts(Rewriter& r, Node& node) {
+  return r.TakeStale(node) && node.regions().empty() && Remake(r, node);
+}
+
+bool FoldShapes(Rewriter& r, Node& node) {
+  if (!node.regions().empty() || node.outputs().size() != 1) return false;
+  const Value* y = node.output();
+  const std::optional<Dims> shape = y->fixed_shape();
+  if (!shape) return false;
+  if (const auto numbers = y->integers(); numbers || ElementCount(*shape) == 0) {
+    std::vector<int64_t> storage(ElementCount(*shape) + 1);
+    for (int i = 0; numbers && i < std::ssize(*numbers); ++i) {
+      StoreScalar(storage.data(), y->type(), i, {.integer = (*numbers)[i]});
+    }
+    return r.Replace(node, r.graph().Constant(y->type(), *shape, AdoptBytes(std::move(storage))));
+  }
+  const auto& contents = y->facts().contents;
+  if (!contents || y->type() != DType::kInt64 || y->rank() > 1) return false;
+  const std::optional<ShapeCode> compiled = r.shape_sources().Compile(*contents);
+  if (!compiled) return false;
+  if (const auto* current = node.As<ShapeExprOp>();
+      current != nullptr && node.inputs() == compiled->inputs &&
+      std::ranges::equal(current->code, compiled->code)) {
+    return false;
+  }
+  return r.Replace(node, r.Add(ShapeExprOp{compiled->code, y->rank() == 0}, compiled->inputs));
+}
+
+bool FoldConstants(Rewriter& r, Node& node) {
+  if (!node.regions().empty() || !std::ranges::all_of(node.inputs(), &Value::is_constant) ||
+      !IsWorthFolding(node)) {
+    return false;
+  }
+  const std::optional<Values> constants = EvaluateNode(r.graph(), node);
+  return constants && r.Replace(node, *constants);
+}
+
+bool MergeTwins(Rewriter& r, Node& node) {
+  const Node* twin = r.FindTwin(node);
+  return twin != nullptr && r.Replace(node, twin->outputs());
+}
+
+}  // namespace tiercel::graph

@@ -1,0 +1,143 @@
+// Importers wrap each Conv and Pool in Transposes. Sinking them through the operators in between
+// brings each to the next one's inverse, where MergeViews cancels the pair.
+
+#include <algorithm>
+
+#include "graph/passes/match.h"
+#include "graph/passes/rules.h"
+
+namespace tiercel::graph {
+namespace {
+
+const Dims* PermutationOf(const Value* value) {
+  const Node* node = MadeBy<TransposeOp>(value);
+  return node != nullptr && node->input(0)->has_rank() ? &node->As<TransposeOp>()->permutation
+                                                       : nullptr;
+}
+
+// Whether the Transpose moves only dimensions of size 1.
+bool KeepsOrder(const Shape& shape, const Dims& permutation) {
+  Dims moved;
+  for (const int64_t axis : permutation) {
+    if (shape[axis] != 1) moved.push_back(axis);
+  }
+  return std::ranges::is_sorted(moved);
+}
+
+// What `permutation` turns into `x`, if that takes no new Transpose at run time.
+Value* Untransposed(Rewriter& r, Value* x, const Dims& permutation, bool broadcasts) {
+  if (broadcasts && x->rank() == 0) return x;
+  if (const Dims* own = PermutationOf(x); own != nullptr && *own == permutation) {
+    return x->producer()->input(0);
+  }
+  const Dims inverse = Inverse(permutation);
+  if (x->is_constant()) return r.Transpose(r.RaiseRank(x, inverse.size()), inverse);
+  const Shape shape = Padded(x->shape(), inverse.size());
+  if (!x->has_rank() || !KeepsOrder(shape, inverse)) return nullptr;
+  return r.Reshape(x, Permuted(shape, inverse));
+}
+
+// For a Map or Concat, under the permutation of any of its inputs.
+Value* SinkThroughAll(Rewriter& r, const Node& node) {
+  std::vector<Dims> tried;
+  for (const Value* candidate : node.inputs()) {
+    const Dims* permutation = PermutationOf(candidate);
+    if (permutation == nullptr || permutation->size() != node.output()->rank() ||
+        std::ranges::count(tried, *permutation) != 0) {
+      continue;
+    }
+    tried.push_back(*permutation);
+    Op op = node.op();
+    auto* concat = std::get_if<ConcatOp>(&op);
+    if (concat != nullptr) concat->axis = static_cast<int>((*permutation)[concat->axis]);
+    Values inputs = node.inputs();
+    for (Value*& x : inputs) x = Untransposed(r, x, *permutation, concat == nullptr);
+    if (Value* sunk = r.Transpose(r.Add(op, inputs), *permutation)) return sunk;
+  }
+  return nullptr;
+}
+
+// The operand's axes as those of the Transpose's input.
+Value* SourceAxes(Rewriter& r, const Value* operand, const Dims& permutation) {
+  std::optional<std::vector<int64_t>> axes = AxesOf(operand, permutation.size());
+  if (!axes) return nullptr;
+  for (int64_t& axis : *axes) axis = permutation[axis];
+  return r.Integers(*axes);
+}
+
+Value* SinkThroughReduce(Rewriter& r, const Node& node, Value* source, const Dims& permutation) {
+  Value* axes = SourceAxes(r, node.input(1), permutation);
+  if (axes == nullptr) return nullptr;
+  std::vector<int64_t> dropped;
+  if (!node.As<ReduceOp>()->keep_dims) dropped = axes->integers().value_or(dropped);
+  Dims rest;
+  for (const int64_t axis : permutation) {
+    if (std::ranges::count(dropped, axis) != 0) continue;
+    rest.push_back(axis -
+                   std::ranges::count_if(dropped, [&](int64_t gone) { return gone < axis; }));
+  }
+  return r.Transpose(r.Repeat(node, {source, axes}), rest);
+}
+
+Value* SourcePads(Rewriter& r, const Value* operand, const Dims& permutation) {
+  const auto& pads = operand->facts().contents;
+  const int rank = permutation.size();
+  if (!pads || std::ssize(*pads) != int64_t{2} * rank) return nullptr;
+  std::vector<Dim> moved = *pads;
+  for (int i = 0; i < rank; ++i) {
+    moved[permutation[i]] = (*pads)[i];
+    moved[permutation[i] + rank] = (*pads)[i + rank];
+  }
+  return r.Sizes(moved);
+}
+
+Value* SinkThroughFirst(Rewriter& r, const Node& node, const Dims& permutation) {
+  Values inputs = node.inputs();
+  inputs[0] = inputs[0]->producer()->input(0);
+  if (node.As<ReduceOp>() != nullptr) return SinkThroughReduce(r, node, inputs[0], permutation);
+  Op op = node.op();
+  const int last = permutation.size() - 1;
+  if (node.As<SliceOp>() != nullptr) {
+    inputs[3] = SourceAxes(r, inputs[3], permutation);
+  } else if (node.As<PadOp>() != nullptr) {
+    inputs[2] = SourcePads(r, inputs[2], permutation);
+  } else if (auto* softmax = std::get_if<SoftmaxOp>(&op);
+             softmax != nullptr && permutation[softmax->axis] == last) {
+    softmax->axis = last;
+  } else {
+    return nullptr;
+  }
+  return r.Transpose(r.Add(op, inputs), permutation);
+}
+
+bool IsWindowInput(const Use& use) {
+  return use.index == 0 && (use.node->As<ConvOp>() != nullptr || use.node->As<PoolOp>() != nullptr);
+}
+
+}  // namespace
+
+bool SinkTranspose(Rewriter& r, Node& node) {
+  if (node.As<MapOp>() != nullptr || node.As<ConcatOp>() != nullptr) {
+    return r.Replace(node, SinkThroughAll(r, node));
+  }
+  const Dims* permutation = node.input_count() > 0 ? PermutationOf(node.input(0)) : nullptr;
+  return permutation != nullptr && node.regions().empty() &&
+         r.Replace(node, SinkThroughFirst(r, node, *permutation));
+}
+
+bool HoistTranspose(Rewriter& r, Node& node) {
+  const auto* transpose = node.As<TransposeOp>();
+  const Node* map = transpose != nullptr ? MadeBy<MapOp>(node.input(0)) : nullptr;
+  if (map == nullptr || OnlyUse(map->output()) == nullptr ||
+      std::ranges::none_of(node.output()->uses(), IsWindowInput)) {
+    return false;
+  }
+  Values inputs = map->inputs();
+  for (Value*& x : inputs) {
+    if (x->rank() == 0) continue;
+    x = r.Transpose(r.RaiseRank(x, transpose->permutation.size()), transpose->permutation);
+  }
+  return r.Replace(node, r.Repeat(*map, inputs));
+}
+
+}  // namespace tiercel::graph

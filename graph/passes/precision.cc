@@ -1,0 +1,277 @@
+#include "graph/passes/precision.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "dnn/core/views.h"
+#include "graph/passes/match.h"
+
+namespace tiercel::graph {
+namespace {
+
+constexpr float kHalfMax = 65504;
+constexpr double kHalfMinNormal = 0x1p-14;
+
+// Why a float32 value does not fit 16 bits.
+struct Needs {
+  bool Any() const { return very_high || very_low || guarded || positional; }
+  void Join(const Needs& other) {
+    very_high |= other.very_high;
+    very_low |= other.very_low;
+    guarded |= other.guarded;
+    positional |= other.positional;
+  }
+  bool operator==(const Needs&) const = default;
+
+  bool very_high = false;
+  bool very_low = false;
+  bool guarded = false;     // Kept from zero by a tiny constant.
+  bool positional = false;  // Computed from wide integers and constants alone.
+};
+
+Needs NeedsOf(std::span<const float> elements) {
+  // Counted without branches, since every weight of the model passes through here.
+  int high = 0;
+  int low = 0;
+  for (const float x : elements) {
+    high |= static_cast<int>(x > kHalfMax) & static_cast<int>(x < INFINITY);
+    low |= static_cast<int>(x < -kHalfMax) & static_cast<int>(x > -INFINITY);
+  }
+  return {.very_high = high != 0, .very_low = low != 0};
+}
+
+// What is known of a register or an operand.
+struct Term {
+  Needs needs;
+  bool is_float = false;
+  bool constant = false;
+  bool tiny = false;
+  DType type = DType::kUndefined;
+};
+
+Term ScalarTerm(DType type, double value) {
+  const auto narrow = static_cast<float>(value);
+  return {NeedsOf({&narrow, 1}), IsFloat(type), true,
+          value != 0 && std::abs(value) < kHalfMinNormal, type};
+}
+
+bool IsBounded(Opcode opcode) {
+  constexpr Opcode kBounded[] = {Opcode::kSign, Opcode::kErf,  Opcode::kSigmoid, Opcode::kTanh,
+                                 Opcode::kSin,  Opcode::kCos,  Opcode::kAtan,    Opcode::kLog,
+                                 Opcode::kExp,  Opcode::kLog1p};
+  return std::ranges::count(kBounded, opcode) != 0;
+}
+
+Term Execute(const Instruction& instruction, std::span<const Term> operands) {
+  const Opcode opcode = instruction.opcode;
+  Term result = {.needs = {}, .is_float = IsFloat(instruction.type), .type = instruction.type};
+  if (!result.is_float) return result;
+  Needs& needs = result.needs;
+  bool activation = false;
+  for (const Term& x : operands) {
+    needs.Join(x.needs);
+    activation |= x.is_float && !x.constant && !x.needs.positional;
+    needs.guarded |= x.tiny && (opcode == Opcode::kAdd || opcode == Opcode::kMax);
+  }
+  if (opcode == Opcode::kCast && !operands[0].is_float)
+    needs.positional = SizeOf(operands[0].type) > 1;
+  needs.positional &= !activation;
+  // Dividing is what the guard is for; a product with an activation divides by a reciprocal.
+  if (operands.size() == 2 && !operands[0].constant && !operands[1].constant) needs.guarded = false;
+
+  const auto both = [&](bool Needs::* side) {
+    return operands[0].needs.*side && operands[1].needs.*side;
+  };
+  if (opcode == Opcode::kMin) {
+    needs.very_high = both(&Needs::very_high);
+  } else if (opcode == Opcode::kMax) {
+    needs.very_low = both(&Needs::very_low);
+  } else if (IsBounded(opcode)) {
+    needs = {};
+  } else if (opcode != Opcode::kAdd && opcode != Opcode::kSelect && opcode != Opcode::kCast) {
+    const Needs& source = opcode == Opcode::kDiv ? operands[0].needs : needs;
+    needs.very_high = needs.very_low = source.very_high || source.very_low;
+  }
+  return result;
+}
+
+Needs Run(ScalarProgram program, std::span<const Term> inputs) {
+  std::vector<Term> registers;
+  for (const Instruction& instruction : program) {
+    InlineVector<Term, 3> operands;
+    for (int k = 0; k < OperandCount(instruction.opcode); ++k) {
+      operands.push_back(registers[instruction.operands[k]]);
+    }
+    registers.push_back(instruction.opcode == Opcode::kInput ? inputs[instruction.immediate]
+                        : instruction.opcode == Opcode::kConstant
+                            ? ScalarTerm(instruction.type, instruction.constant().real)
+                            : Execute(instruction, operands));
+  }
+  return registers.back().needs;
+}
+
+bool IsLight(const Node& node) {
+  return IsView(node.op()) || node.As<MapOp>() != nullptr || node.As<ConcatOp>() != nullptr ||
+         node.As<PadOp>() != nullptr || node.As<GatherOp>() != nullptr ||
+         node.As<ReduceOp>() != nullptr;
+}
+
+bool IsSum(const Node& node) {
+  const auto* reduce = node.As<ReduceOp>();
+  return reduce != nullptr &&
+         (reduce->kind == ReduceKind::kSum || reduce->kind == ReduceKind::kProduct);
+}
+
+// Whether a Map ends in a square, a power or an exponential that only reductions read.
+bool IsSummedPower(const Node& node) {
+  const auto* map = node.As<MapOp>();
+  if (map == nullptr) return false;
+  const Instruction& last = map->program.back();
+  const bool square =
+      last.opcode == Opcode::kMul && (last.operands[0] == last.operands[1] ||
+                                      (PrimitiveOpcode(node) && node.input(0) == node.input(1)));
+  return (square || last.opcode == Opcode::kPow || last.opcode == Opcode::kExp) &&
+         std::ranges::any_of(node.output()->uses(),
+                             [](const Use& use) { return use.node->As<ReduceOp>() != nullptr; });
+}
+
+bool MakesIntegerFromFloat(const Node& node) {
+  const auto* map = node.As<MapOp>();
+  // Eight bits are pixels or quantised values, which 16-bit floats tell apart.
+  return map != nullptr && std::ranges::any_of(map->program, [&](const Instruction& i) {
+           return i.opcode == Opcode::kCast && IsInteger(i.type) && SizeOf(i.type) > 1 &&
+                  IsFloat(map->program[i.operands[0]].type);
+         });
+}
+
+bool TouchesFloat32(const Node& node) {
+  const auto is_float32 = [](const Value* value) { return value->type() == DType::kFloat32; };
+  return std::ranges::any_of(node.inputs(), is_float32) ||
+         std::ranges::any_of(node.outputs(), is_float32);
+}
+
+class Marker {
+ public:
+  explicit Marker(const Graph& graph) : needs_(graph.value_count()) {}
+
+  void Forward(const Region& region) {
+    for (Node* node : region.nodes()) {
+      if (!node->regions().empty()) {
+        ForwardThroughRegions(*node);
+      } else if (node->output()->type() == DType::kFloat32) {
+        Needs& needs = Of(node->output());
+        needs = Infer(*node);
+        node->keep_fp32 |=
+            needs.Any() || IsSum(*node) || IsSummedPower(*node) || FollowsSummedPower(*node);
+      }
+    }
+  }
+
+  static void Backward(const Region& region) {
+    std::vector<Node*> pending;
+    for (Node* node : region.nodes()) {
+      for (const Region* nested : node->regions()) Backward(*nested);
+      if (MakesIntegerFromFloat(*node)) pending.push_back(node);
+    }
+    std::unordered_map<const Node*, bool> reached;
+    while (!pending.empty()) {
+      Node* node = pending.back();
+      pending.pop_back();
+      if (std::exchange(reached[node], true)) continue;
+      node->keep_fp32 |= TouchesFloat32(*node);
+      for (const Value* input : node->inputs()) {
+        Node* producer = input->producer();
+        if (IsFloat(input->type()) && producer != nullptr && IsLight(*producer)) {
+          pending.push_back(producer);
+        }
+      }
+    }
+  }
+
+ private:
+  Needs& Of(const Value* value) {
+    std::optional<Needs>& needs = needs_[value->id()];
+    if (!needs && value->is_constant() && value->type() == DType::kFloat32) {
+      needs = NeedsOf(
+          {reinterpret_cast<const float*>(value->data()), value->byte_size() / sizeof(float)});
+    }
+    return needs ? *needs : needs.emplace();
+  }
+
+  Term TermOf(const Value* value) {
+    if (value->is_constant() && value->type() == DType::kFloat32 && Product(value->shape()) == 1) {
+      return ScalarTerm(value->type(), *reinterpret_cast<const float*>(value->data()));
+    }
+    return {Of(value), IsFloat(value->type()), value->is_constant(), false, value->type()};
+  }
+
+  static bool FollowsSummedPower(const Node& node) {
+    const Node* map = node.As<ReduceOp>() != nullptr ? MadeBy<MapOp>(node.input(0)) : nullptr;
+    return map != nullptr && IsSummedPower(*map);
+  }
+
+  Needs Infer(const Node& node) {
+    std::vector<Term> terms;
+    for (const Value* input : node.inputs()) terms.push_back(TermOf(input));
+    if (const auto* map = node.As<MapOp>()) return Run(map->program, terms);
+    const ScalarProgram* epilogue = EpilogueOf(node.op());
+    if (epilogue == nullptr) {
+      Needs needs;
+      for (const Term& term : terms) needs.Join(term.needs);
+      return IsLight(node) ? needs : Needs();
+    }
+    // An outer product of positions and frequencies makes the angles of a rotary embedding.
+    const bool outer = node.As<MatMulOp>() != nullptr && node.input(0)->rank() > 0 &&
+                       node.input(0)->shape().back() == 1;
+    Term sum =
+        Execute({.opcode = Opcode::kMul, .type = DType::kFloat32}, std::span(terms).first(2));
+    // Only huge weights count: huge activations would spread through the rest of the model.
+    const bool huge = terms[1].constant && terms[1].needs.Any();
+    sum.needs = {huge, huge, false, outer && sum.needs.positional};
+    terms[1] = sum;
+    return epilogue->empty() ? sum.needs : Run(*epilogue, std::span(terms).subspan(1));
+  }
+
+  void ForwardThroughRegions(Node& node) {
+    const auto* loop = node.As<LoopOp>();
+    const int shift = loop != nullptr ? 0 : 1;
+    for (const Region* region : node.regions()) {
+      const Values& parameters = region->parameters();
+      for (int i = shift; i < node.input_count(); ++i) {
+        Of(parameters[i - shift]).Join(Of(node.input(i)));
+      }
+      // Until what a Loop's body carries back adds nothing.
+      for (bool changed = true; std::exchange(changed, false);) {
+        Forward(*region);
+        for (int i = 0; loop != nullptr && i < loop->carried; ++i) {
+          Needs& carried = Of(parameters[i + 2]);
+          const Needs before = carried;
+          carried.Join(Of(region->results()[i + 1]));
+          changed |= carried != before;
+        }
+      }
+      for (int i = 0; i < std::ssize(node.outputs()); ++i) {
+        Needs& needs = Of(node.output(i));
+        needs.Join(Of(region->results()[i + 1 - shift]));
+        if (loop != nullptr && i < loop->carried) needs.Join(Of(parameters[i + 2]));
+        node.keep_fp32 |= needs.Any();
+      }
+    }
+  }
+
+  using Values = std::vector<Value*>;
+
+  std::vector<std::optional<Needs>> needs_;  // By Value::id.
+};
+
+}  // namespace
+
+void MarkFp32Steps(Graph& graph) {
+  Marker(graph).Forward(graph.main());
+  Marker::Backward(graph.main());
+}
+
+}  // namespace tiercel::graph

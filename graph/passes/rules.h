@@ -1,0 +1,86 @@
+#pragma once
+
+#include "graph/ir/graph.h"
+#include "graph/passes/rewriter.h"
+
+// The rules. Each looks at one node, whose inputs the rules have already been over, and returns
+// whether it changed the graph. optimizer.cc names them and assigns them to phases.
+
+namespace tiercel::graph {
+
+// ---- folding.cc ----
+
+// Makes a node again once more is known of its inputs.
+bool RefineFacts(Rewriter& r, Node& node);
+// A tensor whose contents are tracked becomes a constant or one ShapeExpr.
+bool FoldShapes(Rewriter& r, Node& node);
+bool FoldConstants(Rewriter& r, Node& node);
+bool MergeTwins(Rewriter& r, Node& node);
+
+// ---- control_flow.cc ----
+
+bool InlineIf(Rewriter& r, Node& node);
+// Drops captures that are constant, repeated or unused, and results that are unused.
+bool TrimRegions(Rewriter& r, Node& node);
+
+// ---- arithmetic.cc ----
+
+bool SplitMap(Rewriter& r, Node& node);
+// Map(Broadcast(x)) becomes Broadcast(Map(x)). A uniform constant counts as a Broadcast.
+bool SinkBroadcast(Rewriter& r, Node& node);
+bool SimplifyArithmetic(Rewriter& r, Node& node);
+
+// ---- views.cc ----
+
+// Drops a movement that changes nothing.
+bool DropIdentity(Rewriter& r, Node& node);
+// Shortens a chain of Reshapes and Transposes, or of Broadcasts.
+bool MergeViews(Rewriter& r, Node& node);
+
+// ---- indexing.cc ----
+
+// A Gather of evenly spaced indices becomes a view.
+bool GatherAsView(Rewriter& r, Node& node);
+// Decides a comparison of such indices with a bound.
+bool CompareIndices(Rewriter& r, Node& node);
+
+// ---- slices.cc ----
+
+// Slices a node's inputs rather than its output, so that it computes only what is kept.
+bool HoistSlice(Rewriter& r, Node& node);
+// Map(Concat(constants, x), constants) becomes Concat(constants, Map(x, constants)).
+bool SinkConcat(Rewriter& r, Node& node);
+
+// ---- activations.cc, norms.cc, attention.cc ----
+
+bool RecognizeActivation(Rewriter& r, Node& node);
+bool RecognizeNorm(Rewriter& r, Node& node);
+// Takes a following constant scale or bias into a Norm.
+bool AbsorbNormAffine(Rewriter& r, Node& node);
+bool RecognizeAttention(Rewriter& r, Node& node);
+bool ShrinkMask(Rewriter& r, Node& node);
+
+// ---- layout.cc ----
+
+// Moves Transposes below a node, toward the ones that cancel them.
+bool SinkTranspose(Rewriter& r, Node& node);
+// Lets a Map write in the order that the Conv or Pool after it reads.
+bool HoistTranspose(Rewriter& r, Node& node);
+
+// ---- weights.cc ----
+
+// Takes a constant scale after a MatMul or Conv into its weights, and joins its biases. This is
+// what folds a BatchNorm.
+bool FoldIntoWeights(Rewriter& r, Node& node);
+// MatMuls of one input by constant weights become one, and Slices.
+bool MergeSiblings(Rewriter& r, Node& node);
+
+// ---- fusion.cc ----
+
+bool FuseEpilogue(Rewriter& r, Node& node);
+// Also turns constants of rank 0 into immediates.
+bool FuseMaps(Rewriter& r, Node& node);
+// Moves a Map below the views that keep it from the next Map.
+bool SinkMap(Rewriter& r, Node& node);
+
+}  // namespace tiercel::graph

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <cmath>
+
+#include "dnn/core/elements.h"
+#include "graph/passes/match.h"
+#include "graph/passes/rules.h"
+
+namespace tiercel::graph {
+namespace {
+
+// A float MatMul or Conv by constant weights, and the constant bias that may follow it.
+struct Layer {
+  Node* product = nullptr;
+  Value* bias = nullptr;
+  Value* output = nullptr;
+};
+
+std::optional<Layer> MatchLayer(Value* output) {
+  Layer layer = {BareProduct(output), nullptr, output};
+  if (const Node* add = Primitive(output, Opcode::kAdd)) {
+    layer = {BareProduct(add->input(0)), add->input(1), output};
+    if (layer.product == nullptr || OnlyUse(add->input(0)) == nullptr ||
+        !IsPerColumn(layer.bias, add->input(0))) {
+      return std::nullopt;
+    }
+  }
+  if (layer.product == nullptr || !layer.product->input(1)->is_constant() ||
+      !IsFloat(output->type())) {
+    return std::nullopt;
+  }
+  return layer;
+}
+
+// Within this, scaled weights stay finite wherever the scaled sums did, bar freak cancellation.
+bool IsModerate(const Value* factors, bool divides) {
+  constexpr double kLimit = 1e4;
+  const auto count = static_cast<int64_t>(factors->byte_size() / SizeOf(factors->type()));
+  for (int64_t i = 0; i < count; ++i) {
+    const double factor = std::abs(LoadScalar(factors->data(), factors->type(), i).real);
+    if (!std::isfinite(factor) || (divides ? factor < 1 / kLimit : factor > kLimit)) return false;
+  }
+  return true;
+}
+
+Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
+  Value* weights = layer.product->input(1);
+  const Dim count = Product(factors->shape());
+  // An epilogue applies one factor for nothing, whereas shared weights would be stored twice.
+  if (!IsModerate(factors, opcode == Opcode::kDiv) || (count == 1 && weights->uses().size() > 1)) {
+    return nullptr;
+  }
+  Shape along(weights->rank(), 1);
+  (layer.product->As<ConvOp>() != nullptr ? along[0] : along.back()) = count;
+  Value* scaled = r.Repeat(*layer.product, {layer.product->input(0),
+                                            r.Apply(opcode, {weights, r.Reshape(factors, along)})});
+  if (layer.bias == nullptr) return scaled;
+  return r.Apply(Opcode::kAdd, {scaled, r.Apply(opcode, {layer.bias, factors})});
+}
+
+// A MatMul by a constant matrix whose result is read in place. One that goes on into a Map does
+// better with its own epilogue, and one that is a result would have to be copied out.
+std::optional<Layer> MatchSibling(const Node& node) {
+  if (node.As<MatMulOp>() == nullptr || node.input(1)->rank() != 2) return std::nullopt;
+  const Node* next = OnlyUse(node.output());
+  const bool biased = next != nullptr && PrimitiveOpcode(*next) == Opcode::kAdd;
+  const std::optional<Layer> layer = MatchLayer(biased ? next->output() : node.output());
+  if (!layer || layer->product != &node) return std::nullopt;
+  const bool in_place = std::ranges::none_of(layer->output->uses(), [](const Use& use) {
+    return use.node->is_sink() || use.node->As<MapOp>() != nullptr;
+  });
+  return in_place ? layer : std::nullopt;
+}
+
+}  // namespace
+
+bool FoldIntoWeights(Rewriter& r, Node& node) {
+  const Opcode opcode = PrimitiveOpcode(node).value_or(Opcode::kInput);
+  if (opcode != Opcode::kMul && opcode != Opcode::kDiv && opcode != Opcode::kAdd) return false;
+  const std::optional<Layer> layer = MatchLayer(node.input(0));
+  Value* operand = node.input(1);
+  if (!layer || OnlyUse(layer->output) == nullptr || !IsPerColumn(operand, layer->output)) {
+    return false;
+  }
+  if (opcode != Opcode::kAdd) return r.Replace(node, Scaled(r, *layer, opcode, operand));
+  return layer->bias != nullptr &&
+         r.Replace(node, r.Apply(opcode, {layer->product->output(),
+                                          r.Apply(opcode, {layer->bias, operand})}));
+}
+
+bool MergeSiblings(Rewriter& r, Node& node) {
+  if (!MatchSibling(node) || node.input(0)->is_constant()) return false;
+  std::vector<Layer> layers;
+  for (const Use& use : node.input(0)->uses()) {
+    if (use.index != 0 || r.IsSettled(*use.node)) continue;
+    if (const std::optional<Layer> layer = MatchSibling(*use.node)) layers.push_back(*layer);
+  }
+  std::ranges::sort(layers, {}, [](const Layer& layer) { return layer.product->id(); });
+  if (layers.size() < 2) return false;
+
+  const DType type = node.output()->type();
+  Values weights;
+  Values biases;
+  for (const Layer& layer : layers) {
+    weights.push_back(layer.product->input(1));
+    Value* bias = layer.bias != nullptr ? layer.bias : r.Scalar(type, 0);
+    biases.push_back(
+        r.Broadcast(r.Reshape(bias, {Product(bias->shape())}), {weights.back()->shape()[1]}));
+  }
+  Value* merged = r.Add(MatMulOp{}, {node.input(0), r.Add(ConcatOp{1}, weights)});
+  if (std::ranges::any_of(layers, [](const Layer& layer) { return layer.bias != nullptr; })) {
+    merged = r.Apply(Opcode::kAdd, {merged, r.Add(ConcatOp{0}, biases)});
+  }
+  bool changed = false;
+  Dim start = 0;
+  for (const Layer& layer : layers) {
+    const Dim end = start + layer.product->input(1)->shape()[1];
+    changed |= r.Replace(layer.output, r.Slice(merged, layer.output->rank() - 1, start, end));
+    start = end;
+  }
+  return changed;
+}
+
+}  // namespace tiercel::graph

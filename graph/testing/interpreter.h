@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "dnn/core/status.h"
+#include "dnn/reference/evaluate.h"
+#include "graph/ir/graph.h"
+
+namespace tiercel::graph {
+
+using Tensors = std::vector<reference::HostTensor>;
+
+// Runs a graph node by node on the reference kernels. If the run succeeds but contradicts what the
+// graph claims of a value's shape or contents, that is a failure with StatusCode::kInternal.
+Result<Tensors> Interpret(const Graph& graph, const Tensors& inputs);
+
+}  // namespace tiercel::graph
