@@ -1,9 +1,52 @@
-load("//build_rules:defs.bzl", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library", "tiercel_runtime_library", "tiercel_test")
 
 tiercel_runtime_library(
     name = "cpu",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "benchmark.cc",
+        ],
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//visibility:public"],
-    deps = ["//dnn/core"],
+    deps = [
+        "//dnn/core",
+        "//dnn/cpu/simd:avx2",
+        "//dnn/cpu/simd:avx512",
+        "//dnn/cpu/simd:baseline",
+    ],
+)
+
+tiercel_library(
+    name = "testing",
+    testonly = True,
+    srcs = glob(["testing/*.cc"]),
+    hdrs = glob(["testing/*.h"]),
+    copts = [
+        "-O1",
+        "-fno-rtti",
+    ],
+    deps = [
+        ":cpu",
+        "//dnn/testing",
+    ],
+)
+
+tiercel_test(
+    name = "cpu_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [
+        ":testing",
+        "//dnn/cpu/simd:emulated",
+    ],
+)
+
+tiercel_binary(
+    name = "benchmark",
+    testonly = True,
+    srcs = ["benchmark.cc"],
+    copts = ["-fno-rtti"],
+    deps = [":testing"],
 )

@@ -1,44 +1,82 @@
 #include "dnn/cpu/device.h"
 
-#include "dnn/core/problem.h"
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/core_count.h"
-#include "dnn/cpu/threads.h"
+#include "dnn/cpu/cpu_device.h"
+#include "dnn/cpu/instruction_sets.h"
 
 namespace tiercel::cpu {
 namespace {
 
-class CpuDevice final : public Device {
- public:
-  CpuDevice(Allocator& host, int threads) : host_(host), claim_(threads) {}
-
-  const char* name() const override { return "cpu"; }
-  bool is_host() const override { return true; }
-  bool Supports(Precision precision) const override { return precision == Precision::kFp32; }
-  std::span<const Algorithm> algorithms() const override { return {}; }
-  std::span<const GroupAlgorithm> group_algorithms() const override { return {}; }
-  Allocator& memory() override { return host_; }
-  Status Upload(void* target, const void* source, size_t bytes) override {
-    return Stream().Copy(target, source, bytes, CopyDirection::kToDevice);
-  }
-  Status Download(void* target, const void* source, size_t bytes) override {
-    return Stream().Copy(target, source, bytes, CopyDirection::kToHost);
-  }
-  Result<Owned<Stream>> NewStream(void* /*borrowed*/) override { return MakeOwned<Stream>(host_); }
-
- private:
-  Allocator& host_;
-  ThreadPoolClaim claim_;
+constexpr Algorithm kAlgorithms[] = {
+    {"map.copy", MapOp::kId, PrepareCopy},
+    {"map.tiled", MapOp::kId, PrepareMap},
+    {"matmul.packed", MatMulOp::kId, PrepareMatMul},
+    {"conv.depthwise", ConvOp::kId, PrepareDepthwiseConv},
+    {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
+    {"conv.stem", ConvOp::kId, PrepareStemConv},
+    {"conv.direct", ConvOp::kId, PrepareDirectConv},
+    {"pool.window", PoolOp::kId, PreparePool},
+    {"attention.tiled", AttentionOp::kId, PrepareAttention},
+    {"reduce.passes", ReduceOp::kId, PrepareReduce},
+    {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
+    {"norm.rows", NormOp::kId, PrepareNorm},
+    {"pad.rows", PadOp::kId, PreparePad},
+    {"gather.slices", GatherOp::kId, PrepareGather},
+    {"iota.plain", IotaOp::kId, PrepareIota},
 };
 
+constexpr GroupAlgorithm kGroupAlgorithms[] = {
+    {"inverted_residual.bands", GroupKind::kInvertedResidual, PrepareSeparableConvs},
+    {"depthwise_pointwise.bands", GroupKind::kDepthwisePointwise, PrepareSeparableConvs},
+};
+
+// Handing a job to a spinning worker and hearing back takes about a microsecond.
+constexpr double kLeastCyclesPerThread = 8000;
+
+int64_t CacheBytes() {
+  // The bounds cover a machine that reports nothing, and caches that several cores share.
+  return std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 256 << 10, 2 << 20);
+}
+
 }  // namespace
+
+CpuDevice::CpuDevice(Allocator& host, int threads, const Microkernels& simd)
+    : host_(host), claim_(threads), simd_(simd), cache_floats_(CacheBytes() / sizeof(float)) {}
+
+int CpuDevice::ThreadsFor(double cycles) const {
+  return static_cast<int>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, claim_.threads()));
+}
+
+std::span<const Algorithm> CpuDevice::algorithms() const { return kAlgorithms; }
+
+std::span<const GroupAlgorithm> CpuDevice::group_algorithms() const { return kGroupAlgorithms; }
+
+Status CpuDevice::Upload(void* target, const void* source, size_t bytes) {
+  return Stream().Copy(target, source, bytes, CopyDirection::kToDevice);
+}
+
+Status CpuDevice::Download(void* target, const void* source, size_t bytes) {
+  return Stream().Copy(target, source, bytes, CopyDirection::kToHost);
+}
+
+Result<Owned<Stream>> CpuDevice::NewStream(void* /*borrowed*/) { return MakeOwned<Stream>(host_); }
 
 Result<Owned<Device>> OpenDevice(Allocator& host, int threads) {
   if (threads < 0) {
     return Error(StatusCode::kInvalidArgument, "expected a thread count of 0 or more, found %d",
                  threads);
   }
-  TIERCEL_ASSIGN(Owned<CpuDevice> device,
-                 MakeOwned<CpuDevice>(host, host, threads == 0 ? UsableCores() : threads));
+  TIERCEL_ASSIGN(const InstructionSet* set,
+                 ChooseInstructionSet(std::getenv(kInstructionSetVariable)));
+  TIERCEL_ASSIGN(
+      Owned<CpuDevice> device,
+      MakeOwned<CpuDevice>(host, host, threads == 0 ? UsableCores() : threads, *set->microkernels));
   return Owned<Device>(std::move(device));
 }
 

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <span>
+
+#include "dnn/core/problem.h"
+
+// The CPU's algorithms. device.cc names them and puts them in order.
+
+namespace tiercel::cpu {
+
+Prepared PrepareCopy(Problem& problem);
+Prepared PrepareMap(Problem& problem);
+Prepared PrepareMatMul(Problem& problem);
+Prepared PrepareDepthwiseConv(Problem& problem);
+Prepared PrepareWinogradConv(Problem& problem);
+Prepared PrepareStemConv(Problem& problem);
+Prepared PrepareDirectConv(Problem& problem);
+Prepared PreparePool(Problem& problem);
+Prepared PrepareAttention(Problem& problem);
+Prepared PrepareReduce(Problem& problem);
+Prepared PrepareSoftmax(Problem& problem);
+Prepared PrepareNorm(Problem& problem);
+Prepared PreparePad(Problem& problem);
+Prepared PrepareGather(Problem& problem);
+Prepared PrepareIota(Problem& problem);
+
+// A depthwise Conv and a pointwise one, with or without a pointwise one before them.
+Prepared PrepareSeparableConvs(std::span<Problem> members);
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "dnn/core/problem.h"
+#include "dnn/cpu/simd/microkernels.h"
+#include "dnn/cpu/threads.h"
+
+namespace tiercel::cpu {
+
+// What the algorithms know of the processor.
+class CpuDevice final : public Device {
+ public:
+  CpuDevice(Allocator& host, int threads, const Microkernels& simd);
+
+  static const CpuDevice& Of(const Problem& problem) { return problem.device<CpuDevice>(); }
+
+  const Microkernels& simd() const { return simd_; }
+  int threads() const { return claim_.threads(); }
+  // How many floats fit in one core's second-level cache.
+  int64_t cache_floats() const { return cache_floats_; }
+  // How many threads are worth using on work that would take one about this many cycles.
+  int ThreadsFor(double cycles) const;
+  // Roughly what that many multiply-adds take in a matrix product.
+  double ProductCycles(double multiply_adds) const { return multiply_adds / (2 * simd_.lanes); }
+
+  const char* name() const override { return "cpu"; }
+  bool is_host() const override { return true; }
+  bool Supports(Precision precision) const override { return precision == Precision::kFp32; }
+  std::span<const Algorithm> algorithms() const override;
+  std::span<const GroupAlgorithm> group_algorithms() const override;
+  Allocator& memory() override { return host_; }
+  Status Upload(void* target, const void* source, size_t bytes) override;
+  Status Download(void* target, const void* source, size_t bytes) override;
+  Result<Owned<Stream>> NewStream(void* borrowed) override;
+
+ private:
+  Allocator& host_;
+  ThreadPoolClaim claim_;
+  const Microkernels& simd_;
+  int64_t cache_floats_;
+};
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,62 @@
+#include "dnn/cpu/device.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+
+#include "dnn/cpu/core_count.h"
+#include "dnn/cpu/cpu_device.h"
+#include "dnn/cpu/instruction_sets.h"
+
+namespace tiercel::cpu {
+namespace {
+
+using testing::HasSubstr;
+
+class OpenDeviceTest : public testing::Test {
+ protected:
+  void SetUp() override { unsetenv(kInstructionSetVariable); }
+  void TearDown() override { unsetenv(kInstructionSetVariable); }
+
+  const CpuDevice& Open(int threads) {
+    device_ = *OpenDevice(host_, threads);
+    return static_cast<CpuDevice&>(*device_);
+  }
+
+  Allocator host_;
+  Owned<Device> device_;
+};
+
+TEST_F(OpenDeviceTest, TakesTheThreadCount) {
+  EXPECT_EQ(Open(0).threads(), std::min(UsableCores(), kMaxThreads));
+  EXPECT_EQ(Open(5).threads(), 5);
+  EXPECT_THAT(OpenDevice(host_, -2).status().message(), HasSubstr("found -2"));
+}
+
+TEST_F(OpenDeviceTest, RunsTinyStepsOnOneThread) {
+  EXPECT_EQ(Open(8).ThreadsFor(1000), 1);
+  EXPECT_EQ(Open(8).ThreadsFor(1e9), 8);
+}
+
+TEST_F(OpenDeviceTest, CapsTheInstructionSet) {
+  const Microkernels* best = nullptr;
+  const Microkernels* best_by_default = nullptr;
+  for (const InstructionSet& set : InstructionSets()) {
+    if (set.runs_here()) best = set.microkernels;
+    if (set.runs_here() && set.by_default) best_by_default = set.microkernels;
+    setenv(kInstructionSetVariable, set.name, 1);
+    EXPECT_EQ(&Open(1).simd(), best) << set.name;
+  }
+  unsetenv(kInstructionSetVariable);
+  EXPECT_EQ(&Open(1).simd(), best_by_default);
+}
+
+TEST_F(OpenDeviceTest, RefusesAnUnknownInstructionSet) {
+  setenv(kInstructionSetVariable, "avx3", 1);
+  EXPECT_STREQ(OpenDevice(host_, 1).status().message(),
+               "TIERCEL_CPU_ISA: expected sse2, avx2 or avx512, found \"avx3\"");
+}
+
+}  // namespace
+}  // namespace tiercel::cpu

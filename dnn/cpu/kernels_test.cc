@@ -1,0 +1,86 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "dnn/cpu/cpu_device.h"
+#include "dnn/cpu/instruction_sets.h"
+#include "dnn/cpu/testing/blocked_cases.h"
+#include "dnn/cpu/testing/prepared_case.h"
+#include "dnn/testing/catalogue.h"
+#include "dnn/testing/checker.h"
+
+namespace tiercel::cpu {
+
+namespace emulated {
+extern const Microkernels kMicrokernels;
+}
+
+namespace {
+
+using testing::AnyOf;
+using testing::Contains;
+using testing::IsEmpty;
+
+std::vector<InstructionSet> SetsToTest() {
+  std::vector<InstructionSet> sets(InstructionSets().begin(), InstructionSets().end());
+  sets.push_back({"avx512_shapes_emulated", &emulated::kMicrokernels, [] { return true; }, false});
+  return sets;
+}
+
+class KernelsTest : public testing::TestWithParam<InstructionSet> {
+ protected:
+  void SetUp() override {
+    if (!GetParam().runs_here()) GTEST_SKIP() << "this processor lacks " << GetParam().name;
+  }
+
+  Allocator host_;
+  CpuDevice device_{host_, 3, *GetParam().microkernels};
+};
+
+TEST_P(KernelsTest, MatchTheReference) {
+  check::Checker checker(device_);
+  checker.Expect(check::AllCases(Precision::kFp32));
+  const check::Cases blocked = BlockedCases();
+  const std::vector<check::Report> reports = checker.Expect(blocked);
+  for (size_t i = 0; i < blocked.size(); ++i) {
+    EXPECT_FALSE(reports[i].accepted.empty()) << blocked[i].name;
+    if (blocked[i].name.starts_with("3x3")) {
+      EXPECT_THAT(reports[i].accepted, Contains("conv.winograd")) << blocked[i].name;
+    }
+  }
+  EXPECT_THAT(checker.Unexercised(), IsEmpty());
+}
+
+TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
+  for (const check::Case& one : check::AllCases(Precision::kFp32)) {
+    const Result<check::Sample> sample = check::Sample::Make(one);
+    ASSERT_TRUE(sample.ok()) << one.name;
+    if (sample->members().back().outputs[0].desc.elements() == 0) continue;
+    PreparedCase prepared(device_, *sample);
+    if (prepared.choice().prepared.kernel == nullptr) continue;
+    // Some cases hold an index out of range.
+    EXPECT_THAT(prepared.Run().code(), AnyOf(StatusCode::kOk, StatusCode::kInvalidArgument));
+  }
+}
+
+TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
+  CpuDevice one_thread(host_, 1, *GetParam().microkernels);
+  CpuDevice many_threads(host_, 11, *GetParam().microkernels);
+  for (const check::Case& one : BlockedCases()) {
+    const Result<check::Sample> sample = check::Sample::Make(one);
+    ASSERT_TRUE(sample.ok()) << one.name;
+    PreparedCase alone(one_thread, *sample);
+    PreparedCase shared(one.group ? device_ : many_threads, *sample);
+    ASSERT_TRUE(alone.choice().prepared.kernel && shared.choice().prepared.kernel) << one.name;
+    ASSERT_TRUE(alone.Run().ok() && shared.Run().ok()) << one.name;
+    EXPECT_TRUE(std::ranges::equal(alone.output(), shared.output())) << one.name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest, testing::ValuesIn(SetsToTest()),
+                         [](const auto& info) { return std::string(info.param.name); });
+
+}  // namespace
+}  // namespace tiercel::cpu

@@ -1,0 +1,53 @@
+#include "dnn/cpu/algorithms.h"
+#include "dnn/cpu/cpu_device.h"
+#include "dnn/cpu/operands.h"
+#include "dnn/cpu/workspace.h"
+
+namespace tiercel::cpu {
+namespace {
+
+class NormKernel final : public CpuKernel {
+ public:
+  NormKernel(const CpuDevice& device, const NormOp& op, const Dims& shape, int64_t row_stride)
+      : simd_(device.simd()),
+        op_(op),
+        rows_(CountOf(shape, 0, op.axis)),
+        length_(CountOf(shape, op.axis, shape.size())),
+        row_stride_(row_stride),
+        threads_(device.ThreadsFor(static_cast<double>(rows_ * length_))) {}
+
+  Status Run(const RunArgs& args) override {
+    const float* scale = args.inputs.size() > 1 ? FloatInput(args, 1) : nullptr;
+    const float* bias = args.inputs.size() > 2 ? FloatInput(args, 2) : nullptr;
+    ParallelRanges(threads_, rows_, [&](int64_t begin, int64_t end, int /*slot*/) {
+      for (int64_t row = begin; row < end; ++row) {
+        simd_.norm(FloatInput(args, 0) + row * row_stride_, scale, bias,
+                   FloatOutput(args) + row * length_, length_, op_.epsilon, op_.center);
+      }
+    });
+    return {};
+  }
+
+ private:
+  const Microkernels& simd_;
+  NormOp op_;
+  int64_t rows_;
+  int64_t length_;
+  int64_t row_stride_;
+  int threads_;
+};
+
+}  // namespace
+
+Prepared PrepareNorm(Problem& problem) {
+  if (const char* reason = WhyNotFloatStep(problem)) return Decline(reason);
+  const NormOp& op = problem.op<NormOp>();
+  const Dims& shape = RequireFloatOutput(problem).shape;
+  for (int i = 1; i < problem.input_count(); ++i) RequireDense(problem, i);
+  const int64_t row_stride = op.axis == shape.size() - 1
+                                 ? RequireMatrix(problem, 0)
+                                 : CountOf(RequireDense(problem, 0).shape, op.axis, shape.size());
+  return NewKernel<NormKernel>(problem, CpuDevice::Of(problem), op, shape, row_stride);
+}
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/core/problem.h"
+
+// Microkernels need no alignment, so these ask for a copy in fewer cases than Problem's own do.
+
+namespace tiercel::cpu {
+
+inline constexpr const char* kNotFloat = "types other than float32, float16 and bfloat16";
+inline constexpr const char* kEmptyInput = "an input with no elements";
+
+// Whether float32 arithmetic serves the type.
+inline bool ComputesInFloat32(DType type) { return IsFloat(type) && type != DType::kFloat64; }
+
+// Null, or the reason to decline a step whose first input or output is not of such a type, or that
+// has an empty input.
+const char* WhyNotFloatStep(const Problem& problem);
+
+const TensorDesc& RequireDense(Problem& problem, int input, DType type = DType::kFloat32);
+// Float32 with a contiguous last dimension.
+const TensorDesc& RequireContiguousRows(Problem& problem, int input);
+// Likewise, with one stride between all rows, which it gives.
+int64_t RequireMatrix(Problem& problem, int input);
+const TensorDesc& RequireFloatOutput(Problem& problem);
+
+// The product of dimensions [begin, end).
+int64_t CountOf(const Dims& shape, int begin, int end);
+// The offset of the `index`-th position, in row-major order, of the first `rank` dimensions.
+int64_t OffsetOf(const TensorDesc& desc, int rank, int64_t index);
+
+inline const float* FloatInput(const RunArgs& args, int index) {
+  return static_cast<const float*>(args.inputs[index]);
+}
+inline float* FloatOutput(const RunArgs& args) { return static_cast<float*>(args.outputs[0]); }
+
+}  // namespace tiercel::cpu

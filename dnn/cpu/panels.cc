@@ -1,0 +1,77 @@
+#include "dnn/cpu/panels.h"
+
+#include <algorithm>
+
+#include "dnn/cpu/operands.h"
+
+namespace tiercel::cpu {
+namespace {
+
+// A piece this size uses whole cache lines and pages of its source in either orientation.
+constexpr int64_t kDepthAtOnce = 64;
+constexpr int64_t kColumnsPerTask = 256;
+
+}  // namespace
+
+void PackPanels(const Microkernels& simd, const Source& matrix, int64_t depth, Part columns,
+                float* packed) {
+  for (int64_t row = 0; row < depth; row += kDepthAtOnce) {
+    const int64_t rows = std::min(kDepthAtOnce, depth - row);
+    for (int64_t column = columns.begin; column < columns.end(); column += simd.panel_width) {
+      const int64_t used = std::min<int64_t>(simd.panel_width, columns.end() - column);
+      const int64_t width = RoundUp<int64_t>(used, simd.lanes);
+      float* piece = packed + column * depth + row * width;
+      if (used < width) std::fill_n(piece, rows * width, 0.0f);
+      CopyBlock(matrix.At(row, column), {piece, DType::kFloat32, width}, rows, used);
+    }
+  }
+}
+
+Result<PackedMatrices> PackedMatrices::Prepare(Problem& problem, int input,
+                                               const TensorDesc& layout) {
+  const int rank = layout.rank();
+  const int64_t depth = layout.shape[rank - 2];
+  const int64_t columns = layout.shape[rank - 1];
+  PackedMatrices matrices;
+  matrices.device_ = &CpuDevice::Of(problem);
+  matrices.input_ = input;
+  matrices.layout_ = layout;
+  matrices.count_ = CountOf(layout.shape, 0, rank - 2);
+  matrices.floats_per_matrix_ = PackedFloats(matrices.device_->simd(), depth, columns);
+  if (!problem.IsConstant(input)) return matrices;
+
+  const Constant& constant = problem.inputs()[input].constant;
+  const Packing packing = {
+      "cpu.panels", {depth, columns, layout.strides.back(), matrices.device_->simd().panel_width}};
+  const auto pack = [&](void* packed) {
+    matrices.Pack(constant.data, constant.type, static_cast<float*>(packed));
+    return Status();
+  };
+  TIERCEL_ASSIGN(const void* packed,
+                 problem.Pack(input, packing, matrices.scratch_floats() * sizeof(float), pack));
+  matrices.constant_ = static_cast<const float*>(packed);
+  return matrices;
+}
+
+const float* PackedMatrices::Get(const RunArgs& args, float* scratch) const {
+  if (constant_ != nullptr) return constant_;
+  Pack(args.inputs[input_], layout_.type, scratch);
+  return scratch;
+}
+
+void PackedMatrices::Pack(const void* data, DType type, float* packed) const {
+  const Microkernels& simd = device_->simd();
+  const int rank = layout_.rank();
+  const int64_t columns = layout_.shape[rank - 1];
+  const Source first = {data, type, layout_.strides[rank - 2], layout_.strides[rank - 1]};
+  const int64_t parts = CeilDiv(columns, kColumnsPerTask);
+  const int threads = device_->ThreadsFor(static_cast<double>(count_ * floats_per_matrix_));
+  ParallelFor(threads, count_ * parts, [&](int64_t task, int /*slot*/) {
+    const int64_t matrix = task / parts;
+    PackPanels(simd, first.Moved(OffsetOf(layout_, rank - 2, matrix)), layout_.shape[rank - 2],
+               Part::Of(columns, parts, task % parts, simd.panel_width),
+               packed + matrix * floats_per_matrix_);
+  });
+}
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,95 @@
+#pragma once
+
+#include "dnn/cpu/simd/loops.h"
+
+namespace tiercel::cpu::TIERCEL_ISA {
+
+// Neighbouring outputs share their inputs, so they are computed in runs. This many sums, a row of
+// the widest kernel and one input fill 16 registers.
+inline constexpr int kDepthwiseRun = 7;
+
+// One output pixel, for any geometry.
+inline void DepthwisePixel(const DepthwiseArgs& shared, int64_t pixel) {
+  const DepthwiseArgs args = shared;  // A copy, which the stores cannot alias.
+  const int64_t left = pixel * args.stride - args.pad;
+  int64_t first = 0;
+  int64_t end = args.kernel_width;
+  while (first < end && left + first * args.dilation < 0) ++first;
+  while (first < end && left + (end - 1) * args.dilation >= args.input_width) --end;
+
+  ForEachVector(args.channels, [&](int64_t channel, auto lanes) TIERCEL_SIMD_LAMBDA {
+    Vec sum = GetOrZero(lanes, args.epilogue.bias, channel);
+    for (int64_t row = 0; row < args.kernel_height; ++row) {
+      const float* input = args.input_rows[row] + channel;
+      const float* weights = args.weights + row * args.kernel_width * args.channels + channel;
+      for (int64_t tap = first; tap < end; ++tap) {
+        sum = MulAdd(lanes.Get(input + (left + tap * args.dilation) * args.channels),
+                     lanes.Get(weights + tap * args.channels), sum);
+      }
+    }
+    lanes.Put(Finish(sum, args.epilogue, pixel, channel, lanes),
+              args.output + pixel * args.channels + channel);
+  });
+}
+
+// A run of output pixels that reaches at most kWidth / 2 columns into the padding on each side.
+template <int kWidth, int kStride>
+void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
+  constexpr int kSpan = (kDepthwiseRun - 1) * kStride + kWidth;
+  const DepthwiseArgs args = shared;
+  const int64_t channels = args.channels;
+  const int64_t left = pixel * kStride - args.pad;
+  const int64_t first = -left;
+  const int64_t end = args.input_width - left;
+
+  ForEachVector(channels, [&](int64_t channel, auto lanes) TIERCEL_SIMD_LAMBDA {
+    Vec sums[kDepthwiseRun];
+    const Vec bias = GetOrZero(lanes, args.epilogue.bias, channel);
+    TIERCEL_UNROLL for (Vec& sum : sums) sum = bias;
+
+    const float* weights = args.weights + channel;
+    for (int64_t row = 0; row < args.kernel_height; ++row, weights += kWidth * channels) {
+      Vec taps[kWidth];
+      TIERCEL_UNROLL for (int t = 0; t < kWidth; ++t) taps[t] = lanes.Get(weights + t * channels);
+      const float* input = args.input_rows[row] + channel;
+      TIERCEL_UNROLL for (int column = 0; column < kSpan; ++column) {
+        if (column < kWidth / 2 && column < first) continue;
+        if (column >= kSpan - kWidth / 2 && column >= end) continue;
+        const Vec x = lanes.Get(input + (left + column) * channels);
+        TIERCEL_UNROLL for (int i = 0; i < kDepthwiseRun; ++i) {
+          const int t = column - i * kStride;
+          if (t >= 0 && t < kWidth) sums[i] = MulAdd(x, taps[t], sums[i]);
+        }
+      }
+    }
+    TIERCEL_UNROLL for (int i = 0; i < kDepthwiseRun; ++i) {
+      lanes.Put(Finish(sums[i], args.epilogue, pixel + i, channel, lanes),
+                args.output + (pixel + i) * channels + channel);
+    }
+  });
+}
+
+inline void Depthwise(const DepthwiseArgs& args) {
+  const int64_t width = args.kernel_width;
+  void (*run)(const DepthwiseArgs&, int64_t) = nullptr;
+  if (args.dilation == 1 && args.stride <= 2) {
+    if (width == 3) run = args.stride == 1 ? DepthwiseRun<3, 1> : DepthwiseRun<3, 2>;
+    if (width == 5) run = args.stride == 1 ? DepthwiseRun<5, 1> : DepthwiseRun<5, 2>;
+    if (width == 7 && args.stride == 1) run = DepthwiseRun<7, 1>;
+  }
+  // Runs cover the pixels whose middle tap lies within the image.
+  int64_t first = 0;
+  int64_t end = args.output_width;
+  while (first < end && first * args.stride - args.pad + width / 2 < 0) ++first;
+  while (first < end && (end - 1) * args.stride - args.pad + width / 2 >= args.input_width) --end;
+  if (run == nullptr || end - first < kDepthwiseRun) end = first;
+
+  for (int64_t pixel = 0; pixel < first; ++pixel) DepthwisePixel(args, pixel);
+  for (int64_t pixel = first; pixel < end; pixel += kDepthwiseRun) {
+    // The last run may overlap the one before.
+    run(args, pixel + kDepthwiseRun <= end ? pixel : end - kDepthwiseRun);
+  }
+  for (int64_t pixel = end; pixel < args.output_width; ++pixel) DepthwisePixel(args, pixel);
+}
+
+}  // namespace tiercel::cpu::TIERCEL_ISA

@@ -1,0 +1,226 @@
+#pragma once
+
+#include "dnn/cpu/simd/loops.h"
+
+// The matrix product's microkernel: a tile of sums stays in registers while elements of `a` are
+// broadcast against rows of a weight panel. Every sum runs over the depth in order, so results do
+// not depend on how a product is cut into tiles, blocks or threads.
+
+namespace tiercel::cpu::TIERCEL_ISA {
+
+// The sums, one row of the panel and one broadcast fill the registers: 6 x 2 + 2 + 1 of 16, or
+// 6 x 4 + 4 + 1 of 32.
+inline constexpr int kTileRows = 6;
+inline constexpr int kPanelVectors = kRegisters / 8;
+inline constexpr int kPanelWidth = kPanelVectors * kLanes;
+// Two FMA units with a latency of four cycles need eight independent sums.
+inline constexpr int kPanelsForOneRow = 8 / kPanelVectors;
+inline constexpr int kDepthUnroll = 4;
+
+// Consecutive tiles of the same rows.
+struct Strip {
+  int64_t row;
+  int64_t column;
+  int64_t tiles;
+  // Each tile prefetches from this far past its own weights, in steps of that many bytes.
+  int64_t prefetch_distance;
+  int64_t prefetch_step;
+};
+
+template <int kRows, int kVectors, int kPanels>
+struct Tile {
+  static constexpr int kWidth = kVectors * kLanes;  // Of one panel.
+  static constexpr int kAcross = kVectors * kPanels;
+
+  TIERCEL_SIMD_INLINE void Start(const float* from, int64_t stride) {
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
+        sums[r][v] = GetOrZero(AllLanes(), from, r * stride + v * kLanes);
+      }
+    }
+  }
+
+  TIERCEL_SIMD_INLINE void Step(const float* const (&a)[kRows], int64_t k, const float* b,
+                                int64_t panel_stride) {
+    Vec weights[kAcross];
+    TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
+      weights[v] = Load(b + v / kVectors * panel_stride + v % kVectors * kLanes);
+    }
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Vec factor = Splat(a[r][k]);
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
+        sums[r][v] = MulAdd(factor, weights[v], sums[r][v]);
+      }
+    }
+  }
+
+  template <class Function>
+  TIERCEL_SIMD_INLINE void ForEach(Function function) {
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) function(sums[r][v], r, v * kLanes);
+    }
+  }
+
+  TIERCEL_SIMD_INLINE void Write(const RegisterEpilogue& epilogue, int64_t row, int64_t column,
+                                 float* c, int64_t c_stride) {
+    if (epilogue.residual != nullptr) {
+      const int64_t stride = epilogue.residual_stride;
+      const float* residual = epilogue.residual + row * stride + column;
+      ForEach([=](Vec& sum, int r, int i)
+                  TIERCEL_SIMD_LAMBDA { sum = sum + Load(residual + r * stride + i); });
+    }
+    if (epilogue.low != -kInfinity) {
+      const Vec low = Splat(epilogue.low);
+      ForEach([=](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = AtLeast(sum, low); });
+    }
+    if (epilogue.high != kInfinity) {
+      const Vec high = Splat(epilogue.high);
+      ForEach([=](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = AtMost(sum, high); });
+    }
+    ForEach([=](Vec& sum, int r, int i) TIERCEL_SIMD_LAMBDA { Store(sum, c + r * c_stride + i); });
+  }
+
+  Vec sums[kRows][kAcross];
+};
+
+template <int kRows, int kVectors, int kPanels = 1>
+void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
+  constexpr int kWidth = kVectors * kLanes;
+  const int64_t depth = args.depth;
+  const int64_t panel_stride = args.b_depth * kPanelWidth;
+  const int64_t prefetch_step = strip.prefetch_step;
+  for (int64_t index = 0; index < strip.tiles; ++index) {
+    const int64_t column = strip.column + index * kPanels * kWidth;
+    const float* b = args.b + column * args.b_depth + args.b_row * kWidth;
+    float* c = args.c + strip.row * args.c_stride + column;
+    uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + strip.prefetch_distance;
+
+    Tile<kRows, kVectors, kPanels> tile;
+    if (args.accumulate) {
+      tile.Start(c, args.c_stride);
+    } else if (args.epilogue.bias != nullptr) {
+      tile.Start(args.epilogue.bias + column, 0);
+    } else {
+      tile.Start(nullptr, 0);
+    }
+
+    int64_t tap = 0;
+    do {
+      const float* a[kRows];
+      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        const int64_t at = (strip.row + r) * args.a_stride;
+        a[r] = (args.a_table != nullptr ? args.a_table[at + tap] : args.a + at) + args.a_offset;
+      }
+      int64_t k = 0;
+      for (; k + kDepthUnroll <= depth; k += kDepthUnroll, b += kDepthUnroll * kWidth) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+        ahead += prefetch_step;
+        TIERCEL_UNROLL for (int j = 0; j < kDepthUnroll; ++j) {
+          tile.Step(a, k + j, b + j * kWidth, panel_stride);
+        }
+      }
+      for (; k < depth; ++k, b += kWidth) tile.Step(a, k, b, panel_stride);
+    } while (++tap < args.taps);
+
+    tile.Write(args.epilogue, strip.row, column, c, args.c_stride);
+  }
+}
+
+using StripFunction = void (*)(const GemmArgs&, const Strip&);
+
+template <int kVectors = kPanelVectors>
+TIERCEL_SIMD_INLINE StripFunction FindStrip(int64_t rows, int64_t vectors) {
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) return FindStrip<kVectors - 1>(rows, vectors);
+  }
+  static constexpr StripFunction kByRows[kTileRows] = {
+      MultiplyStrip<1, kVectors>, MultiplyStrip<2, kVectors>, MultiplyStrip<3, kVectors>,
+      MultiplyStrip<4, kVectors>, MultiplyStrip<5, kVectors>, MultiplyStrip<6, kVectors>};
+  return kByRows[rows - 1];
+}
+
+inline void CopyRows(const float* from, int64_t from_stride, float* to, int64_t to_stride,
+                     int64_t rows, int64_t columns) {
+  for (int64_t r = 0; r < rows; ++r) {
+    ForEachVector(columns, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+      lanes.Put(lanes.Get(from + r * from_stride + i), to + r * to_stride + i);
+    });
+  }
+}
+
+// A tile that ends inside a vector goes through padded copies, so that the others need no masks.
+[[gnu::noinline]] inline void MultiplyRagged(const GemmArgs& args, int64_t row, int64_t rows,
+                                             int64_t column) {
+  const int64_t columns = args.columns - column;
+  float sums[kTileRows * kPanelWidth] = {};
+  float residual[kTileRows * kPanelWidth] = {};
+  float* c = args.c + row * args.c_stride + column;
+  const RegisterEpilogue& epilogue = args.epilogue;
+
+  GemmArgs padded = args;
+  if (args.a_table != nullptr) {
+    padded.a_table += row * args.a_stride;
+  } else {
+    padded.a += row * args.a_stride;
+  }
+  padded.b += column * args.b_depth;
+  padded.c = sums;
+  padded.c_stride = kPanelWidth;
+  padded.accumulate = true;
+  if (args.accumulate) {
+    CopyRows(c, args.c_stride, sums, kPanelWidth, rows, columns);
+  } else if (epilogue.bias != nullptr) {
+    CopyRows(epilogue.bias + column, 0, sums, kPanelWidth, rows, columns);
+  }
+  if (epilogue.residual != nullptr) {
+    CopyRows(epilogue.residual + row * epilogue.residual_stride + column, epilogue.residual_stride,
+             residual, kPanelWidth, rows, columns);
+    padded.epilogue.residual = residual;
+    padded.epilogue.residual_stride = kPanelWidth;
+  }
+  FindStrip(rows, (columns + kLanes - 1) / kLanes)(padded, {0, 0, 1, 0, 0});
+  CopyRows(sums, kPanelWidth, c, args.c_stride, rows, columns);
+}
+
+inline void Gemm(const GemmArgs& args) {
+  const int64_t panels = args.columns / kPanelWidth;
+  const int64_t rest = args.columns % kPanelWidth;
+  // Rows are dealt evenly, since a last strip of one or two would wait on the FMA's latency.
+  const int64_t strips = (args.rows + kTileRows - 1) / kTileRows;
+  const int64_t short_rows = args.rows / strips;
+  const int64_t tall_strips = args.rows % strips;
+
+  // Each strip prefetches its share of the next block.
+  Strip strip = {0, 0, 0, 0, 0};
+  int64_t prefetch_share = 0;
+  if (args.prefetch != nullptr) {
+    constexpr int64_t kBytesPerIteration = kDepthUnroll * kPanelWidth * sizeof(float);
+    strip.prefetch_distance = (args.prefetch - args.b - args.b_row * kPanelWidth) * sizeof(float);
+    strip.prefetch_step = (kBytesPerIteration + strips - 1) / strips;
+    prefetch_share = args.taps * args.depth * kPanelWidth * sizeof(float) / strips;
+  }
+
+  for (int64_t index = 0; index < strips; ++index) {
+    const int64_t rows = short_rows + (index < tall_strips ? 1 : 0);
+    strip.column = 0;
+    strip.tiles = panels;
+    if (rows == 1) {
+      strip.tiles = panels / kPanelsForOneRow;
+      MultiplyStrip<1, kPanelVectors, kPanelsForOneRow>(args, strip);
+      strip.column = strip.tiles * kPanelsForOneRow * kPanelWidth;
+      strip.tiles = panels % kPanelsForOneRow;
+    }
+    if (strip.tiles > 0) FindStrip(rows, kPanelVectors)(args, strip);
+    strip.column = panels * kPanelWidth;
+    strip.tiles = 1;
+    if (rest % kLanes != 0) {
+      MultiplyRagged(args, strip.row, rows, strip.column);
+    } else if (rest != 0) {
+      FindStrip(rows, rest / kLanes)(args, strip);
+    }
+    strip.row += rows;
+    strip.prefetch_distance += prefetch_share;
+  }
+}
+
+}  // namespace tiercel::cpu::TIERCEL_ISA

@@ -1,0 +1,32 @@
+// Compiled once for each instruction set, with TIERCEL_ISA naming its namespace.
+
+#include "dnn/cpu/simd/microkernels.h"
+
+#include "dnn/cpu/simd/depthwise.h"
+#include "dnn/cpu/simd/elementwise.h"
+#include "dnn/cpu/simd/gemm.h"
+#include "dnn/cpu/simd/rows.h"
+#include "dnn/cpu/simd/winograd.h"
+
+namespace tiercel::cpu::TIERCEL_ISA {
+
+static_assert(kLanes == TIERCEL_LANES, "the flags do not select the intended Highway target");
+
+extern constinit const Microkernels kMicrokernels = {
+    .lanes = kLanes,
+    .tile_rows = kTileRows,
+    .panel_width = kPanelWidth,
+    .gemm = Gemm,
+    .depthwise = Depthwise,
+    .winograd_input = WinogradInput,
+    .winograd_weights = WinogradWeights,
+    .winograd_output = WinogradOutput,
+    .fold_window = FoldWindow,
+    .fold_row = FoldRow,
+    .softmax = Softmax,
+    .norm = Norm,
+    .scale_and_clamp = ScaleAndClamp,
+    .float_loop = FindFloatLoop,
+};
+
+}  // namespace tiercel::cpu::TIERCEL_ISA

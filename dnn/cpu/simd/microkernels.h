@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/core/ops.h"
+#include "dnn/core/scalar_program.h"
+
+// All that differs between instruction sets. Microkernels see only pointers and strides, which
+// count floats. They need no alignment, and touch nothing outside the ranges they are given.
+//
+// This header is compiled with each instruction set's flags, so it must define no function, not
+// even a constructor: the linker could keep the AVX copy for every caller.
+
+namespace tiercel::cpu {
+
+// The part of an epilogue that is applied in registers: clamp(sum + bias + residual, low, high).
+// Both pointers may be null; they address what belongs to the first output element.
+struct RegisterEpilogue {
+  const float* bias;
+  const float* residual;
+  int64_t residual_stride;  // Between rows of the output, or pixels.
+  float low;
+  float high;
+};
+
+// c [rows, columns] = a [rows, taps * depth] times a block of packed weights.
+struct GemmArgs {
+  int64_t rows;
+  int64_t columns;
+  int64_t taps;
+  int64_t depth;
+
+  // Row r of tap t starts at a_table[r * a_stride + t] + a_offset. With no table there is one tap,
+  // and row r starts at a + r * a_stride + a_offset.
+  const float* a;
+  const float* const* a_table;
+  int64_t a_stride;
+  int64_t a_offset;
+
+  // Panels of [b_depth, panel_width], one after another. The last is narrower if fewer whole
+  // vectors hold its columns. The product reads their rows from `b_row` on.
+  const float* b;
+  int64_t b_depth;
+  int64_t b_row;
+
+  float* c;
+  int64_t c_stride;
+  bool accumulate;  // Starts from c's values instead of the bias.
+  RegisterEpilogue epilogue;
+
+  // Null, or the first row of a like block of weights to bring into the cache meanwhile.
+  const float* prefetch;
+};
+
+// One output row of a depthwise convolution, from the kernel rows that lie within the image.
+struct DepthwiseArgs {
+  const float* const* input_rows;  // Each [input_width, channels].
+  const float* weights;            // [kernel_height, kernel_width, channels]
+  float* output;                   // [output_width, channels]
+  int64_t channels;
+  int64_t input_width;
+  int64_t output_width;
+  int64_t kernel_height;
+  int64_t kernel_width;
+  int64_t stride;
+  int64_t dilation;
+  int64_t pad;
+  RegisterEpilogue epilogue;
+};
+
+// Winograd's F(4x4, 3x3) turns each tile of 4x4 outputs into independent products at 6x6 points.
+inline constexpr int kWinogradTile = 4;
+inline constexpr int kWinogradSpan = 6;
+inline constexpr int kWinogradPoints = kWinogradSpan * kWinogradSpan;
+
+struct WinogradOutputArgs {
+  const float* products;
+  int64_t point_stride;
+  int64_t channels;
+  float* output;
+  int64_t pixel_stride;
+  int64_t image_width;
+  int64_t height;  // Of the tile's part that lies within the image.
+  int64_t width;
+  RegisterEpilogue epilogue;
+};
+
+// y[i] = scale * the fold of x[r * row_stride + c * column_stride + i], for i below `count`.
+struct FoldWindowArgs {
+  const float* x;
+  int64_t rows;
+  int64_t row_stride;
+  int64_t columns;
+  int64_t column_stride;
+  float* y;
+  int64_t count;
+  float scale;
+};
+
+enum class SoftmaxForm : uint8_t { kPlain, kZeroIfMasked, kLog };
+
+// y[i] = f(a[i], b[i], c[i]), with 0 and 1 for false and true. `y` may be one of the operands.
+using ElementLoop = void (*)(const void* a, const void* b, const void* c, void* y, int64_t count);
+
+struct Microkernels {
+  int lanes;
+  int tile_rows;
+  int panel_width;
+
+  void (*gemm)(const GemmArgs& args);
+  void (*depthwise)(const DepthwiseArgs& args);
+
+  // From [offset, offset + count) of each of a tile's 6x6 pixels.
+  void (*winograd_input)(const float* const* pixels, int64_t offset, int64_t count, float* points,
+                         int64_t point_stride);
+  // From `count` floats, a multiple of `lanes`, of each of the 3x3 taps.
+  void (*winograd_weights)(const float* taps, int64_t tap_stride, int64_t count, float* points,
+                           int64_t point_stride);
+  // False if some sum is not finite.
+  bool (*winograd_output)(const WinogradOutputArgs& args);
+
+  // Both take kMean as kSum.
+  void (*fold_window)(ReduceKind kind, const FoldWindowArgs& args);
+  float (*fold_row)(ReduceKind kind, const float* x, int64_t count);
+  // Of x * scale + mask. `mask` may be null, and `y` may be `x`.
+  void (*softmax)(const float* x, float scale, const float* mask, float* y, int64_t count,
+                  SoftmaxForm form);
+  // `scale` and `bias` may be null.
+  void (*norm)(const float* x, const float* scale, const float* bias, float* y, int64_t count,
+               float epsilon, bool center);
+
+  // x[i] = clamp(x[i] * scale, low, high)
+  void (*scale_and_clamp)(float* x, int64_t count, float scale, float low, float high);
+  // Null for an opcode with no vector form.
+  ElementLoop (*float_loop)(Opcode opcode);
+};
+
+namespace baseline {
+extern const Microkernels kMicrokernels;
+}
+namespace avx2 {
+extern const Microkernels kMicrokernels;
+}
+namespace avx512 {
+extern const Microkernels kMicrokernels;
+}
+
+}  // namespace tiercel::cpu

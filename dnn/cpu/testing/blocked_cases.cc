@@ -1,0 +1,162 @@
+#include "dnn/cpu/testing/blocked_cases.h"
+
+#include <cmath>
+#include <string>
+
+#include "dnn/testing/catalogue.h"
+
+namespace tiercel::cpu {
+namespace {
+
+using check::Cases;
+using check::ConvCase;
+using check::Floats;
+using check::Fused;
+using check::MatMulCase;
+using check::Sliding;
+using check::Spec;
+using check::Step;
+
+constexpr Precision kFp32 = Precision::kFp32;
+constexpr Fused kResidualRelu = {.bias = true, .residual = true, .activation = Activation::kClamp};
+constexpr Fused kRelu6 = {.bias = true, .activation = Activation::kClamp, .high = 6};
+constexpr Fused kSiluThenResidual = {.bias = true,
+                                     .residual = true,
+                                     .residual_after_activation = true,
+                                     .activation = Activation::kSilu};
+constexpr Fused kScaled = {
+    .scale = 0.5f, .bias = true, .residual = true, .activation = Activation::kClamp};
+
+void AddProducts(Cases& cases) {
+  const auto add = [&](int64_t rows, int64_t depth, int64_t columns, const Fused& fused) {
+    cases.push_back(
+        MatMulCase(kFp32, Floats({rows, depth}), Floats({depth, columns}).Constant(), fused));
+  };
+  for (int64_t rows = 1; rows <= 7; ++rows) {
+    for (const int64_t columns : {4, 8, 16, 29, 32, 48, 64, 131, 208}) {
+      add(rows, 5, columns, kResidualRelu);
+    }
+  }
+  add(13, 1700, 75, kResidualRelu);
+  add(1, 1700, 300, kScaled);
+  add(301, 24, 83, kSiluThenResidual);
+  cases.push_back(MatMulCase(kFp32, Floats({3, 1, 50, 33}), Floats({2, 33, 270}).Ordered({0, 2, 1}),
+                             kResidualRelu));
+  cases.push_back(
+      MatMulCase(kFp32, Floats({9, 130}), Floats({130, 300}).Constant(DType::kBFloat16)));
+}
+
+void AddConvs(Cases& cases) {
+  const auto add = [&](const char* name, const Window& window, const Spec& x, const Spec& w,
+                       int64_t groups = 1) {
+    cases.emplace_back(name, kFp32, ConvOp{window, groups}, std::vector{x, w});
+  };
+  cases.push_back(ConvCase(kFp32, {1, 6, 5, 200}, 21, 3, 2, 1, kResidualRelu));  // Taps in parts.
+  cases.push_back(ConvCase(kFp32, {1, 4, 3, 800}, 20, 3, 2, 1, kRelu6));         // Parts of taps.
+  cases.push_back(ConvCase(kFp32, {2, 19, 21, 24}, 36, 3, 2, 3, kScaled));
+  cases.push_back(ConvCase(kFp32, {2, 33, 31, 3}, 24, 7, 2, 1, kRelu6));
+  add("planar stem", Sliding(2, 1), Floats({2, 70, 61, 3}).Ordered({0, 3, 1, 2}),
+      Floats({16, 3, 3, 3}).Constant());
+
+  cases.push_back(ConvCase(kFp32, {1, 8, 8, 75}, 70, 3, 1, 1, kResidualRelu));
+  cases.push_back(ConvCase(kFp32, {3, 15, 11, 19}, 21, 3, 1, 1, kSiluThenResidual));
+  cases.push_back(ConvCase(kFp32, {1, 14, 14, 32}, 32, 3, 1, 1, kScaled));
+  const Spec filters = Floats({24, 3, 3, 24});
+  add("3x3, unpadded view", Sliding(1, 0), Floats({1, 14, 18, 24}).Within({1, 14, 18, 40}),
+      filters);
+  for (const double special : {INFINITY, NAN}) {
+    std::vector<double> values(3001, 0.25);
+    values[1500] = special;
+    add("3x3, not finite", Sliding(1, 1), Floats({1, 12, 12, 24}).Values(values),
+        filters.Constant());
+  }
+
+  for (const int64_t kernel : {3, 5, 7}) {
+    for (const int64_t stride : {1, 2}) {
+      cases.push_back(ConvCase(kFp32, {2, 9, 31, 19}, 19, kernel, stride, 19, kResidualRelu));
+      for (const int64_t pad : {int64_t{0}, kernel}) {
+        add("depthwise, other padding", Sliding(stride, pad), Floats({1, 8, 22, 16}),
+            Floats({16, kernel, kernel, 1}), 16);
+      }
+    }
+  }
+}
+
+void AddGroups(Cases& cases) {
+  const auto conv = [](const Dims& x, int64_t filters, int64_t kernel, int64_t stride,
+                       int64_t groups, const Fused& fused, bool follows) {
+    Step step = ConvCase(kFp32, x, filters, kernel, stride, groups, fused).steps[0];
+    if (follows) step.inputs.erase(step.inputs.begin());
+    return step;
+  };
+  for (const int64_t stride : {1, 2}) {
+    const int64_t kernel = 1 + 2 * stride;
+    const Dims wide = {2, 40, 18, 44};
+    const Step project = conv({2, 40 / stride, 18 / stride, 44}, 12, 1, 1, 1, kResidualRelu, true);
+    cases.push_back({"inverted residual in bands",
+                     kFp32,
+                     GroupKind::kInvertedResidual,
+                     {conv({2, 40, 18, 12}, 44, 1, 1, 1, kSiluThenResidual, false),
+                      conv(wide, 44, kernel, stride, 44, kScaled, true), project}});
+    cases.push_back({"depthwise and pointwise in bands",
+                     kFp32,
+                     GroupKind::kDepthwisePointwise,
+                     {conv(wide, 44, kernel, stride, 44, kRelu6, false), project}});
+  }
+}
+
+void AddRowWise(Cases& cases) {
+  const auto add = [&](const char* name, const Op& op, std::vector<Spec> inputs) {
+    cases.emplace_back(name, kFp32, op, std::move(inputs));
+  };
+  for (const bool causal : {false, true}) {
+    const Spec keys = Floats({1, 600, 1, 12});
+    add("long keys", AttentionOp{0.3f, causal},
+        {Floats({1, 110, 2, 12}), keys, keys, Floats({1, 1, 110, 600})});
+  }
+  for (const bool zeros : {false, true}) {
+    const Spec keys = Floats({2, 20, 2, 16});
+    add("blocks that see no key", AttentionOp{0.3f, true, zeros},
+        {Floats({2, 90, 4, 16}), keys, keys});
+  }
+  for (const ReduceKind kind : {ReduceKind::kMean, ReduceKind::kMax}) {
+    add("long row", ReduceOp{kind}, {Floats({2, 40'001}), check::List({1})});
+    add("long column", ReduceOp{kind}, {Floats({17'000, 3}), check::List({0})});
+    add("three runs", ReduceOp{kind}, {Floats({3, 2, 5, 70, 4}), check::List({0, 2, 4})});
+    add("wide", ReduceOp{kind}, {Floats({2, 130, 300}), check::List({1})});
+  }
+  add("long norm", NormOp{1, 1e-5f}, {Floats({3, 9001}).Between(10, 12)});
+  add("softmax down columns", SoftmaxOp{1}, {Floats({3, 101, 70}).Between(-20, 20)});
+  add("wide pool", PoolOp{Sliding(2, 1), PoolKind::kMax, {3, 3}}, {Floats({2, 30, 31, 35})});
+}
+
+void AddMovement(Cases& cases) {
+  ProgramBuilder copy;
+  copy.Input(0, DType::kFloat32);
+  ProgramBuilder sum;
+  const int x = sum.Input(0, DType::kFloat32);
+  const int scaled = sum.Apply(Opcode::kMul, x, sum.Constant(DType::kFloat32, 3));
+  sum.Apply(Opcode::kAdd, scaled, sum.Input(1, DType::kFloat32));
+  for (const Dims& order : {Dims{0, 1, 2}, Dims{0, 2, 1}, Dims{2, 1, 0}, Dims{1, 0, 2}}) {
+    const Spec view = Floats({5, 37, 301}).Ordered(order);
+    cases.emplace_back("large copy", kFp32, MapOp{copy.program()}, std::vector{view});
+    cases.emplace_back("large map", kFp32, MapOp{sum.program()},
+                       std::vector{view, Floats({37, 1})});
+  }
+  cases.emplace_back(
+      "many slices", kFp32, GatherOp{GatherMode::kSlices, 1},
+      std::vector{Floats({3, 50, 70}), check::Typed(DType::kInt64, {7, 31}).Between(-50, 49)});
+  cases.emplace_back(
+      "many lines", kFp32, PadOp{PadFill::kReflect},
+      std::vector{Floats({40, 33, 30}), Floats({}), check::List({2, 3, 0, -1, 4, 0})});
+}
+
+}  // namespace
+
+Cases BlockedCases() {
+  Cases cases;
+  for (const auto add : {AddProducts, AddConvs, AddGroups, AddRowWise, AddMovement}) add(cases);
+  return cases;
+}
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "dnn/testing/case.h"
+
+namespace tiercel::cpu {
+
+// Cases that the shared ones are too small for: they reach the corners of the CPU's tiles, span
+// several of its blocks, and are divided among threads.
+check::Cases BlockedCases();
+
+}  // namespace tiercel::cpu

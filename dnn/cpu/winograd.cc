@@ -1,0 +1,227 @@
+// 3x3 convolution by Winograd's F(4x4, 3x3), with a quarter of the multiplications.
+//
+// Transformed weights would be four times as large, and a layer with few tiles would wait on
+// memory for them. So they are made in the cache as they are needed, from the direct algorithm's
+// packing. That algorithm also takes over when a sum is not finite, because the transforms would
+// spread a NaN over its tile and turn infinities into NaN.
+
+#include <algorithm>
+#include <atomic>
+
+#include "dnn/cpu/algorithms.h"
+#include "dnn/cpu/conv_weights.h"
+#include "dnn/cpu/fused_epilogue.h"
+#include "dnn/cpu/operands.h"
+
+namespace tiercel::cpu {
+namespace {
+
+constexpr int64_t kMostTiles = 32;
+constexpr int64_t kWeightsAtOnce = 1024;
+// Keeps the 36 points of one element out of the same cache set.
+constexpr int64_t kSkew = 16;
+
+struct Tiling {
+  explicit Tiling(const WindowShape& shape)
+      : down(CeilDiv<int64_t>(shape.y.output, kWinogradTile)),
+        across(CeilDiv<int64_t>(shape.x.output, kWinogradTile)),
+        count(shape.batch * down * across) {}
+
+  int64_t down;
+  int64_t across;
+  int64_t count;
+};
+
+// Compares cycles for one input channel and one vector of filters.
+bool SavesTime(const WindowShape& shape) {
+  constexpr double kWeightTransform = 70;
+  constexpr double kTileTransform = 150;
+  const int64_t count = Tiling(shape).count;
+  const auto tiles = static_cast<double>(count);
+  const double transforms = kWeightTransform * static_cast<double>(CeilDiv(count, kMostTiles)) +
+                            tiles * kTileTransform / static_cast<double>(shape.filters) +
+                            tiles * kTileTransform / static_cast<double>(shape.channels);
+  const double direct = 9.0 / 2 * static_cast<double>(shape.output_pixels());
+  return tiles * kWinogradPoints / 2 + transforms < 0.8 * direct;
+}
+
+class WinogradConv final : public CpuKernel {
+ public:
+  WinogradConv(const CpuDevice& device, const WindowShape& shape, int64_t pixel_stride,
+               const PackedMatrices& weights, const FusedEpilogue& epilogue, Kernel& direct)
+      : simd_(device.simd()),
+        shape_(shape),
+        tiling_(shape),
+        pixel_stride_(pixel_stride),
+        weights_(weights),
+        epilogue_(epilogue),
+        direct_(direct),
+        threads_(device.ThreadsFor(
+            device.ProductCycles(static_cast<double>(tiling_.count) * 4 *
+                                 static_cast<double>(weights.floats_per_matrix())))),
+        blocks_(CeilDiv(tiling_.count, kMostTiles)),
+        depth_(std::min(shape.channels, kWeightsAtOnce / simd_.panel_width)) {
+    if (blocks_ > threads_) blocks_ = RoundUp<int64_t>(blocks_, threads_);
+    const int64_t tiles = Part::Most(tiling_.count, blocks_);
+    input_stride_ = tiles * depth_ + kSkew;
+    weight_stride_ = depth_ * simd_.panel_width + kSkew;
+    product_stride_ = tiles * simd_.panel_width + kSkew;
+    packed_ = Reserve<float>(weights.scratch_floats());
+    zeros_ = Reserve<float>(shape.channels);
+    inputs_ =
+        Reserve<float>(CeilDiv(shape.channels, depth_) * kWinogradPoints * input_stride_, threads_);
+    point_weights_ = Reserve<float>(kWinogradPoints * weight_stride_, threads_);
+    products_ = Reserve<float>(kWinogradPoints * product_stride_, threads_);
+  }
+
+  Status Run(const RunArgs& args) override {
+    const float* weights = weights_.Get(args, packed_.In(args));
+    std::fill_n(zeros_.In(args), shape_.channels, 0.0f);
+    const int64_t panels = CeilDiv<int64_t>(shape_.filters, simd_.panel_width);
+    ScratchContents transformed(threads_);
+    std::atomic<bool> finite = true;
+    ParallelFor(threads_, blocks_ * panels, [&](int64_t task, int slot) {
+      const int64_t block = task / panels;
+      const Part tiles = Part::Of(tiling_.count, blocks_, block);
+      const Part filters = Part::Of(shape_.filters, panels, task % panels, simd_.panel_width);
+      if (transformed.Replace(slot, block) != block) TransformInputs(args, slot, tiles);
+      Multiply(args, slot, tiles.size, filters.size, weights + filters.begin * 9 * shape_.channels);
+      if (!TransformOutputs(args, slot, tiles, filters)) finite = false;
+    });
+    return finite ? Status() : direct_.Run(args);
+  }
+
+ private:
+  struct Corner {
+    int64_t image;
+    int64_t y;
+    int64_t x;
+  };
+
+  Corner CornerOf(int64_t tile) const {
+    const int64_t line = tile / tiling_.across;
+    return {line / tiling_.down, line % tiling_.down * kWinogradTile,
+            tile % tiling_.across * kWinogradTile};
+  }
+
+  // Gives [channels / depth_, points, tiles, depth_], the order in which Multiply reads.
+  void TransformInputs(const RunArgs& args, int slot, Part tiles) const {
+    for (int64_t tile = 0; tile < tiles.size; ++tile) {
+      const Corner corner = CornerOf(tiles.begin + tile);
+      const float* pixels[kWinogradPoints];
+      for (int row = 0; row < kWinogradSpan; ++row) {
+        const int64_t y = shape_.y.Position(corner.y, row);
+        for (int column = 0; column < kWinogradSpan; ++column) {
+          const int64_t x = shape_.x.Position(corner.x, column);
+          const int64_t pixel = (corner.image * shape_.y.input + y) * shape_.x.input + x;
+          pixels[row * kWinogradSpan + column] = shape_.y.Contains(y) && shape_.x.Contains(x)
+                                                     ? FloatInput(args, 0) + pixel * pixel_stride_
+                                                     : zeros_.In(args);
+        }
+      }
+      float* points = inputs_.In(args, slot) + tile * depth_;
+      for (int64_t channel = 0; channel < shape_.channels; channel += depth_) {
+        simd_.winograd_input(pixels, channel, std::min(depth_, shape_.channels - channel), points,
+                             input_stride_);
+        points += kWinogradPoints * input_stride_;
+      }
+    }
+  }
+
+  void Multiply(const RunArgs& args, int slot, int64_t tiles, int64_t filters,
+                const float* panel) const {
+    const int64_t width = RoundUp<int64_t>(filters, simd_.lanes);
+    const int64_t tap_stride = shape_.channels * width;
+    float* weights = point_weights_.In(args, slot);
+    GemmArgs gemm = {.rows = tiles,
+                     .columns = width,
+                     .taps = 1,
+                     .a = inputs_.In(args, slot),
+                     .a_stride = depth_,
+                     .c_stride = simd_.panel_width,
+                     .epilogue = kNoEpilogue};
+    for (int64_t channel = 0; channel < shape_.channels; channel += depth_) {
+      gemm.depth = gemm.b_depth = std::min(depth_, shape_.channels - channel);
+      gemm.accumulate = channel > 0;
+      simd_.winograd_weights(panel + channel * width, tap_stride, gemm.depth * width, weights,
+                             weight_stride_);
+      for (int point = 0; point < kWinogradPoints; ++point, gemm.a += input_stride_) {
+        gemm.b = weights + point * weight_stride_;
+        gemm.c = products_.In(args, slot) + point * product_stride_;
+        simd_.gemm(gemm);
+      }
+    }
+  }
+
+  bool TransformOutputs(const RunArgs& args, int slot, Part tiles, Part filters) const {
+    bool finite = true;
+    const int64_t image_width = shape_.x.output;
+    for (int64_t tile = 0; tile < tiles.size; ++tile) {
+      const Corner corner = CornerOf(tiles.begin + tile);
+      const int64_t pixel = (corner.image * shape_.y.output + corner.y) * image_width + corner.x;
+      const WinogradOutputArgs output = {
+          .products = products_.In(args, slot) + tile * simd_.panel_width,
+          .point_stride = product_stride_,
+          .channels = filters.size,
+          .output = FloatOutput(args) + pixel * shape_.filters + filters.begin,
+          .pixel_stride = shape_.filters,
+          .image_width = image_width,
+          .height = std::min<int64_t>(kWinogradTile, shape_.y.output - corner.y),
+          .width = std::min<int64_t>(kWinogradTile, image_width - corner.x),
+          .epilogue = epilogue_.InRegisters(args, pixel, filters.begin)};
+      finite &= simd_.winograd_output(output);
+      for (int64_t row = 0; row < output.height; ++row) {
+        epilogue_.Complete(args, {pixel + row * image_width, output.width}, filters,
+                           output.output + row * image_width * shape_.filters, shape_.filters);
+      }
+    }
+    return finite;
+  }
+
+  const Microkernels& simd_;
+  WindowShape shape_;
+  Tiling tiling_;
+  int64_t pixel_stride_;
+  PackedMatrices weights_;
+  FusedEpilogue epilogue_;
+  Kernel& direct_;
+  int threads_;
+  int64_t blocks_;  // Of tiles.
+  int64_t depth_;   // The channels that are multiplied at once.
+  // From one point to the next.
+  int64_t input_stride_;
+  int64_t weight_stride_;
+  int64_t product_stride_;
+  Scratch<float> packed_;
+  Scratch<float> zeros_;
+  Scratch<float> inputs_;
+  Scratch<float> point_weights_;
+  Scratch<float> products_;
+};
+
+}  // namespace
+
+Prepared PrepareWinogradConv(Problem& problem) {
+  if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
+  const WindowShape shape = WindowShape::Of(problem);
+  const auto fits = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (!shape.IsPlanar() || !fits(shape.y) || !fits(shape.x) || shape.groups != 1) {
+    return Decline("anything but a plain 3x3 window");
+  }
+  if (!SavesTime(shape)) return Decline("too few pixels or channels to repay its transforms");
+  const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
+  if (!epilogue) return Decline(kUnusualEpilogue);
+
+  Prepared direct = PrepareDirectConv(problem);
+  if (direct.kernel == nullptr) return direct;
+  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));
+  Prepared prepared =
+      NewKernel<WinogradConv>(problem, CpuDevice::Of(problem), shape, RequireMatrix(problem, 0),
+                              weights, *epilogue, *direct.kernel);
+  prepared.workspace_bytes = std::max(prepared.workspace_bytes, direct.workspace_bytes);
+  return prepared;
+}
+
+}  // namespace tiercel::cpu
