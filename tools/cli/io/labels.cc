@@ -14,6 +14,8 @@ namespace {
 using Labels = std::vector<std::string>;
 using NumberedLabel = std::pair<size_t, std::string>;
 
+constexpr std::string_view kEmptyCells = " \t,;";
+
 std::string_view Trim(std::string_view text, std::string_view junk = " \t\r\n") {
   text.remove_prefix(std::min(text.find_first_not_of(junk), text.size()));
   return text.substr(0, text.find_last_not_of(junk) + 1);
@@ -21,7 +23,7 @@ std::string_view Trim(std::string_view text, std::string_view junk = " \t\r\n") 
 
 // Spreadsheets quote a name that holds a comma, and end rows with empty cells.
 std::string CleanName(std::string_view text) {
-  text = Trim(text, " \t,;");
+  text = Trim(text, kEmptyCells);
   if (text.size() < 2 || text.front() != text.back() || text.find_first_of("\"'") != 0) {
     return std::string(text);
   }
@@ -33,27 +35,28 @@ std::string CleanName(std::string_view text) {
   return name;
 }
 
-// Splits a line that starts with a number and then one of `separators`.
-std::optional<NumberedLabel> SplitNumber(std::string_view line, std::string_view separators) {
-  const size_t separator = line.find_first_of(separators);
-  if (separator == std::string_view::npos) return std::nullopt;
-  const std::string digits = CleanName(line.substr(0, separator));
+std::optional<size_t> ParseNumber(std::string_view text) {
+  const std::string digits = CleanName(text);
   const char* const end = digits.data() + digits.size();
   size_t number = 0;
   const auto [stop, error] = std::from_chars(digits.data(), end, number);
-  std::string name = CleanName(line.substr(separator + 1));
-  if (error != std::errc() || stop != end || name.empty()) return std::nullopt;
-  return NumberedLabel(number, std::move(name));
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
 }
 
-// Returns nothing unless every line after the first `skipped` is numbered.
+// Splits each line after the first `skipped` into a name and a number, which may come first or
+// last. Returns nothing unless all of them split.
 std::vector<NumberedLabel> SplitNumbers(const std::vector<std::string_view>& lines, size_t skipped,
-                                        std::string_view separators) {
+                                        std::string_view separators, bool number_first) {
   std::vector<NumberedLabel> numbered;
   for (size_t i = skipped; i < lines.size(); ++i) {
-    const std::optional<NumberedLabel> label = SplitNumber(lines[i], separators);
-    if (!label) return {};
-    numbered.push_back(*label);
+    const std::string_view line = Trim(lines[i], kEmptyCells);
+    const size_t at = number_first ? line.find_first_of(separators) : line.find_last_of(separators);
+    if (at == std::string_view::npos) return {};
+    const std::string_view left = line.substr(0, at);
+    const std::string_view right = line.substr(at + 1);
+    const std::optional<size_t> number = ParseNumber(number_first ? left : right);
+    if (!number) return {};
+    numbered.emplace_back(*number, CleanName(number_first ? right : left));
   }
   return numbered;
 }
@@ -81,13 +84,15 @@ Labels ParseLines(std::string_view text) {
     if (!CleanName(text.substr(0, end)).empty()) lines.push_back(Trim(text.substr(0, end)));
     text = Trim(text.substr(end));
   }
-  for (const size_t header_lines : {0, 1}) {
-    std::vector<NumberedLabel> numbered = SplitNumbers(lines, header_lines, ",;:\t");
-    if (numbered.size() > header_lines) return InNumberOrder(std::move(numbered));
+  for (const bool number_first : {true, false}) {
+    for (const size_t header_lines : {0, 1}) {
+      auto numbered = SplitNumbers(lines, header_lines, ",;:\t", number_first);
+      if (numbered.size() > header_lines) return InNumberOrder(std::move(numbered));
+    }
   }
   // "3 stars" is a name and "3 cat" may not be. Such lines stay whole, which suits both readings
   // unless the numbers are the classes' own in another order.
-  const std::vector<NumberedLabel> spaced = SplitNumbers(lines, 0, " ");
+  const std::vector<NumberedLabel> spaced = SplitNumbers(lines, 0, " ", /*number_first=*/true);
   const auto is_class = [&](const NumberedLabel& label) { return label.first <= spaced.size(); };
   if (std::ranges::all_of(spaced, is_class) &&
       !std::ranges::is_sorted(spaced, {}, &NumberedLabel::first)) {
@@ -119,8 +124,8 @@ Labels ParseJson(const nlohmann::json& json) {
   for (const auto& [key, value] : json.items()) {
     if (value.is_number_unsigned()) {  // torchvision's class_to_idx.
       numbered.emplace_back(value.get<size_t>(), key);
-    } else if (const auto label = SplitNumber(key + ":name", ":")) {
-      numbered.emplace_back(label->first, JsonName(value));
+    } else if (const std::optional<size_t> number = ParseNumber(key)) {
+      numbered.emplace_back(*number, JsonName(value));
     } else {
       throw Failure("expected class numbers as keys, found '" + key + "'");
     }
@@ -144,6 +149,11 @@ Labels ParseLabels(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const std::string_view text = Trim(bytes.substr(bytes.starts_with(kByteOrderMark) ? 3 : 0));
   const nlohmann::json json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
+  // "[PAD]" may be a name, but a bracket before a quote opens a list.
+  if (json.is_discarded() && text.starts_with('[') &&
+      Trim(text.substr(1)).find_first_of("\"'") == 0) {
+    throw Failure("the list is not valid JSON, which has double quotes and no comma at the end");
+  }
   Labels labels = json.is_structured() ? ParseJson(json) : ParseLines(text);
   if (labels.empty()) throw Failure("expected class names, found none");
   return labels;

@@ -23,6 +23,8 @@ TEST(Labels, AreTheSameHoweverTheyAreSaved) {
            "3\tdog\n1\tcat\n2\tcafé, small\n",
            "id;name\n0;cat\n1;café, small\n2;dog\n",
            "\"0\",\"cat\"\n\"1\",\"café, small\"\n\"2\",\"dog\"\n",
+           "name,id\ndog,2\ncat,0\ncafé, small,1\n",
+           ",0,cat\n,1,café, small\n,2,dog\n",
            "{0: 'cat',\n 1: 'café, small',\n 2: \"dog\"}",
            R"(["cat", "caf\u00e9, small", "dog"])",
            R"({"0": ["n1", "cat"], "1": ["n2", "café, small"], "2": ["n3", "dog"]})",
@@ -47,6 +49,7 @@ TEST(Labels, SayWhyTheyAreRefused) {
            {"0,cat\n2,dog\n", "expected class number 1, found 2 ('dog')"},
            {"0,cat\n0,dog\n", "expected class number 1, found 0"},
            {"1 dog\n0 cat\n", "'NUMBER: NAME'"},
+           {"['cat', 'dog']", "not valid JSON"},
            {"[null]", "found a JSON null"},
            {R"({"cat": "dog"})", "found 'cat'"},
        }) {

@@ -96,8 +96,9 @@ std::vector<OutputSummary> Summarize(const std::vector<NamedArray>& outputs,
   if (ranking.labels.empty()) {
     throw Failure("--top: expected an output of class scores, batch x classes, found " + found);
   }
-  throw Failure(ranking.label_file + ": expected a label for each class of an output, found " +
-                std::to_string(ranking.labels.size()) + " labels for " + found);
+  throw Failure(ranking.label_file + ": expected exactly one label for each class of " + found +
+                ", found " + std::to_string(ranking.labels.size()) + " labels, from '" +
+                ranking.labels.front() + "' to '" + ranking.labels.back() + "'");
 }
 
 }  // namespace tiercel::cli
