@@ -3,11 +3,11 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from model_runs import CORES, ModelRuns
 
 from tools.models.catalog import EXPORTERS, MODELS, WEIGHTS, Variant
 from tools.models.engines import command_line
 from tools.models.export import DEFAULT_FOLDER
+from tools.models.runs import CORES, ModelRuns
 
 
 def pytest_addoption(parser):

@@ -1,9 +1,9 @@
 """Tiercel's results against ONNX Runtime's, over several shapes from one loaded Model."""
 
 import pytest
-from model_runs import cases
 
 from tools.models.engines import FP16_ERROR_RATIO, FP32_TOLERANCE, relative_errors
+from tools.models.runs import cases
 
 
 def errors_by_case(runs, variant, results):

@@ -6,17 +6,21 @@ Every run has a process of its own, so that a crash fails one test and not the s
 import multiprocessing
 import os
 import threading
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 from tools.models import engines
+from tools.models.catalog import Variant
 from tools.models.export import export
-from tools.models.inputs import make_inputs
+from tools.models.inputs import Arrays, make_inputs
 
 CORES = len(os.sched_getaffinity(0))
 
 
-def cases(variant, device):
+def cases(variant: Variant, device: str) -> list[dict[str, Any]]:
     """The arguments of make_inputs for each run. The last repeats a shape with new contents."""
     if variant.is_text:
         small = [
@@ -33,25 +37,25 @@ def cases(variant, device):
     return small if device == "cpu" else large + small
 
 
-def run_cases(engine, variant, device):
+def run_cases(engine: engines.Engine, variant: Variant, device: str) -> list[Arrays]:
     return [engine(make_inputs(variant, **case)) for case in cases(variant, device)]
 
 
-def run_onnx_runtime(variant, device, path):
+def run_onnx_runtime(variant: Variant, device: str, path: Path) -> list[Arrays]:
     return run_cases(engines.open_onnx_runtime(path, min(CORES, 4), spin=False), variant, device)
 
 
-def run_pytorch_fp16(variant, device):
+def run_pytorch_fp16(variant: Variant, device: str) -> list[Arrays]:
     return run_cases(engines.open_pytorch_fp16(variant, device), variant, device)
 
 
-def run_tiercel(variant, device, path, precision):
+def run_tiercel(variant: Variant, device: str, path: Path, precision: str) -> list[list[Arrays]]:
     engine = engines.open_tiercel(path, 2, device, precision)
     # On a GPU a plan's first run is launched, a later one is captured, and the rest are replayed.
     return [run_cases(engine, variant, device) for _ in range(1 if device == "cpu" else 3)]
 
 
-def list_plans(variant, device, path):
+def list_plans(variant: Variant, device: str, path: Path) -> dict[int, Any]:
     """The steps of the plans that the benchmarks time, by batch size."""
     precision, batches = ("fp32", [1]) if device == "cpu" else ("fp16", [1, 32])
     options = ["--device", device, "--precision", precision, "--warmup", "0", "--runs", "1"]
@@ -64,38 +68,46 @@ def list_plans(variant, device, path):
 class ModelRuns:
     """Each method starts its work at the first call, and returns a Future of the result."""
 
-    def __init__(self, folder, device, jobs):
+    def __init__(self, folder: Path, device: str, jobs: int) -> None:
         self.folder = folder
         self.device = device
         self._free_jobs = threading.Semaphore(jobs)
         self._lock = threading.Lock()
-        self._futures = {}
+        self._futures: dict[object, Future[Any]] = {}
         # Threads only wait for each other and for processes, so there is one for every task.
         self._threads = ThreadPoolExecutor(1000)
 
-    def file(self, variant):
+    def file(self, variant: Variant) -> Future[Path]:
+        if (path := self.folder / variant.file_name).exists():
+            return self._threads.submit(lambda: path)
         return self._start(export, variant, lambda: [self.folder])
 
-    def onnx_runtime(self, variant):
+    def onnx_runtime(self, variant: Variant) -> Future[list[Arrays]]:
         return self._start(
             run_onnx_runtime, variant, lambda: [self.device, self.file(variant).result()]
         )
 
-    def pytorch_fp16(self, variant):
+    def pytorch_fp16(self, variant: Variant) -> Future[list[Arrays]]:
         either_exporter = replace(variant, exporter="torchscript")
         return self._start(run_pytorch_fp16, either_exporter, lambda: [self.device])
 
-    def tiercel(self, variant, precision):
+    def tiercel(self, variant: Variant, precision: str) -> Future[list[list[Arrays]]]:
         """Gives a list of passes, each with the outputs of every case, from one Model."""
         return self._start(
             run_tiercel, variant, lambda: [self.device, self.file(variant).result()], precision
         )
 
-    def plans(self, variant):
+    def plans(self, variant: Variant) -> Future[dict[int, Any]]:
         return self._start(list_plans, variant, lambda: [self.device, self.file(variant).result()])
 
-    def _start(self, work, variant, await_arguments, *options):
-        def run_in_process():
+    def _start(
+        self,
+        work: Callable[..., Any],
+        variant: Variant,
+        await_arguments: Callable[[], list[Any]],
+        *options: str,
+    ) -> Future[Any]:
+        def run_in_process() -> Any:
             arguments = await_arguments()
             context = multiprocessing.get_context("spawn")
             with self._free_jobs, ProcessPoolExecutor(1, mp_context=context) as process:
