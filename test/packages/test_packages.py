@@ -88,8 +88,8 @@ def test_the_wheel_works_in_a_new_environment(tmp_path):
     run(tools / "tiercel", "convert", DIGITS, "digits.tier", cwd=tmp_path, env=clean)
     script = """if True:
         import numpy, tiercel
-        seven = numpy.zeros((1, 1, 8, 8), "float32")
-        seven[..., 0, 2:7] = seven[..., 3, 2:7] = 1
-        seven[..., range(8), [6, 5, 5, 4, 4, 3, 3, 2]] = 1
+        seven = numpy.ones((1, 1, 8, 8), "float32")
+        seven[..., 0, 2:7] = seven[..., 3, 2:7] = 0
+        seven[..., range(8), [6, 5, 5, 4, 4, 3, 3, 2]] = 0
         print(tiercel.load("digits.tier").run({"input": seven})["logits"].argmax())"""
     assert run(tools / "python", "-c", script, cwd=tmp_path, env=clean) == "7\n"
