@@ -6,6 +6,7 @@ tiercel_runtime_library(
     hdrs = ["backend.h"],
     deps = [
         "//dnn/core",
+        "//dnn/cuda/generated",
         "//dnn/cuda/runtime",
     ],
 )

@@ -1,13 +1,21 @@
 #include "dnn/cuda/backend.h"
 
+#include "dnn/cuda/generated/catalog.h"
+
 namespace tiercel::cuda {
 
-Catalog FullCatalog() { return {}; }
+Catalogs AllCatalogs() {
+  // The most specialised first.
+  static constexpr const Catalog* kCatalogs[] = {
+      &generated::kCatalog,
+  };
+  return kCatalogs;
+}
 
 Result<Owned<CudaDevice>> OpenDevice(int ordinal, Allocator& host) {
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
   TIERCEL_ASSIGN(const Driver* driver, LoadOnce<Driver>());
-  return CudaDevice::Open(*driver, ordinal, settings, FullCatalog(), host);
+  return CudaDevice::Open(*driver, ordinal, settings, AllCatalogs(), host);
 }
 
 }  // namespace tiercel::cuda

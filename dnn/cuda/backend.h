@@ -6,9 +6,9 @@
 namespace tiercel::cuda {
 
 // Every algorithm of the CUDA backend.
-Catalog FullCatalog();
+Catalogs AllCatalogs();
 
-// Opens a GPU with the full catalog and the environment's settings.
+// Opens a GPU with all the catalogs and the environment's settings.
 Result<Owned<CudaDevice>> OpenDevice(int ordinal, Allocator& host);
 
 }  // namespace tiercel::cuda

@@ -6,30 +6,8 @@ exports_files(["fault_record.h"])
 
 tiercel_runtime_library(
     name = "runtime",
-    srcs = [
-        "device.cc",
-        "driver.cc",
-        "functions.cc",
-        "graph_replay.cc",
-        "launch_config.cc",
-        "nvrtc.cc",
-        "shared_library.cc",
-        "source.cc",
-        "stream.cc",
-    ],
-    hdrs = [
-        "device.h",
-        "driver.h",
-        "families.h",
-        "fault_record.h",
-        "functions.h",
-        "graph_replay.h",
-        "launch_config.h",
-        "nvrtc.h",
-        "shared_library.h",
-        "source.h",
-        "stream.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     linkopts = [
         "-ldl",
         "-pthread",

@@ -61,10 +61,10 @@ Result<Settings> Settings::FromEnvironment() {
 }
 
 Result<Owned<CudaDevice>> CudaDevice::Open(const Driver& driver, int ordinal,
-                                           const Settings& settings, const Catalog& catalog,
+                                           const Settings& settings, Catalogs catalogs,
                                            Allocator& host) {
   TIERCEL_ASSIGN(Owned<CudaDevice> device, MakeOwned<CudaDevice>(host, driver, settings, host));
-  TIERCEL_TRY(device->Initialize(ordinal, catalog));
+  TIERCEL_TRY(device->Initialize(ordinal, catalogs));
   return device;
 }
 
@@ -75,6 +75,7 @@ CudaDevice::CudaDevice(const Driver& driver, const Settings& settings, Allocator
       memory_({"GPU", this, AllocateOnDevice, FreeOnDevice}),
       algorithms_(host),
       group_algorithms_(host),
+      includes_(host),
       extensions_(host) {}
 
 CudaDevice::~CudaDevice() {
@@ -88,7 +89,7 @@ CudaDevice::~CudaDevice() {
   driver_.cuDevicePrimaryCtxRelease(device_);
 }
 
-Status CudaDevice::Initialize(int ordinal, const Catalog& catalog) {
+Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {
   std::snprintf(name_, sizeof(name_), "cuda:%d", ordinal);
   int count = 0;
   if (const CUresult result = driver_.cuInit(0); result != CUDA_ERROR_NO_DEVICE) {
@@ -107,15 +108,18 @@ Status CudaDevice::Initialize(int ordinal, const Catalog& catalog) {
                  kLowestCapability % 10);
   }
   settings_.dependent_launch = settings_.dependent_launch && capability() >= 90;
-  TIERCEL_TRY(Select(catalog.algorithms, limits_.capability, capability(), algorithms_));
-  TIERCEL_TRY(
-      Select(catalog.group_algorithms, limits_.capability, capability(), group_algorithms_));
+  for (const Catalog* catalog : catalogs) {
+    TIERCEL_TRY(Select(catalog->algorithms, limits_.capability, capability(), algorithms_));
+    TIERCEL_TRY(
+        Select(catalog->group_algorithms, limits_.capability, capability(), group_algorithms_));
+    for (const Include& include : catalog->includes) TIERCEL_TRY(includes_.Append(include));
+  }
 
   CUcontext context = nullptr;
   TIERCEL_TRY(driver_.Check(driver_.cuDevicePrimaryCtxRetain(&context, device_), "open the GPU"));
   context_ = context;
   TIERCEL_ASSIGN(functions_,
-                 MakeOwned<Functions>(host_, driver_, context_, limits_, catalog.includes, host_));
+                 MakeOwned<Functions>(host_, driver_, context_, limits_, includes_, host_));
   const ContextScope scope(driver_, context_);
   return driver_.Check(driver_.cuStreamCreate(&transfers_, CU_STREAM_NON_BLOCKING),
                        "create a stream");

@@ -5,6 +5,7 @@
 
 #include "dnn/core/backend.h"
 #include "dnn/core/problem.h"
+#include "dnn/cuda/runtime/catalog.h"
 #include "dnn/cuda/runtime/driver.h"
 #include "dnn/cuda/runtime/families.h"
 #include "dnn/cuda/runtime/functions.h"
@@ -23,20 +24,6 @@ struct Settings {
   bool graphs = true;
 };
 
-// An algorithm, and the family that its kernels belong to.
-template <class Entry>
-struct Offer {
-  Family family;
-  Entry algorithm;
-};
-
-// All that the backend can run, in order of preference. Static.
-struct Catalog {
-  std::span<const Offer<Algorithm>> algorithms;
-  std::span<const Offer<GroupAlgorithm>> group_algorithms;
-  Includes includes;
-};
-
 // State that an algorithm keeps for a whole device, such as a library's handle.
 class Extension {
  public:
@@ -47,7 +34,7 @@ class Extension {
 class CudaDevice final : public Device {
  public:
   static Result<Owned<CudaDevice>> Open(const Driver& driver, int ordinal, const Settings& settings,
-                                        const Catalog& catalog, Allocator& host);
+                                        Catalogs catalogs, Allocator& host);
   CudaDevice(const Driver& driver, const Settings& settings, Allocator& host);
   ~CudaDevice() override;
 
@@ -92,7 +79,7 @@ class CudaDevice final : public Device {
     Owned<Extension> extension;
   };
 
-  Status Initialize(int ordinal, const Catalog& catalog);
+  Status Initialize(int ordinal, Catalogs catalogs);
   Status ReadLimits();
   Result<Extension*> GetExtension(const void* key, FunctionRef<Result<Owned<Extension>>()> create);
 
@@ -107,6 +94,7 @@ class CudaDevice final : public Device {
   Allocator memory_;
   Vector<Algorithm> algorithms_;
   Vector<GroupAlgorithm> group_algorithms_;
+  Vector<Include> includes_;
   Owned<Functions> functions_;
   Mutex extensions_mutex_;
   Vector<KeyedExtension> extensions_;

@@ -20,7 +20,7 @@ const char* Text(const Buffer& buffer) { return reinterpret_cast<const char*>(bu
 }  // namespace
 
 Functions::Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits,
-                     const Includes& includes, Allocator& host)
+                     Includes includes, Allocator& host)
     : driver_(driver),
       context_(context),
       limits_(limits),

@@ -25,8 +25,8 @@ struct Function {
 // The kernels that one device has loaded, each once. They live as long as this does. Thread-safe.
 class Functions {
  public:
-  Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits,
-            const Includes& includes, Allocator& host);
+  Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits, Includes includes,
+            Allocator& host);
   Functions(const Functions&) = delete;
   Functions& operator=(const Functions&) = delete;
   ~Functions();

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <iterator>
 
+#include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/shared_library.h"
 
 namespace tiercel::cuda {
@@ -61,13 +62,19 @@ Result<Buffer> Compile(const Nvrtc& api, nvrtcProgram program, int capability, A
 
 }  // namespace
 
-Result<Buffer> CompileCubin(const char* source, const Includes& includes, int capability,
+Result<Buffer> CompileCubin(const char* source, Includes includes, int capability,
                             Allocator& host) {
   TIERCEL_ASSIGN(const Nvrtc* api, LoadOnce<Nvrtc>());
+  Vector<const char*> paths(host);
+  Vector<const char*> texts(host);
+  for (const Include& include : includes) {
+    TIERCEL_TRY(paths.Append(include.path));
+    TIERCEL_TRY(texts.Append(include.text));
+  }
   nvrtcProgram program = nullptr;
   TIERCEL_TRY(api->Check(api->nvrtcCreateProgram(&program, source, "generated.cu",
-                                                 static_cast<int>(includes.paths.size()),
-                                                 includes.texts.data(), includes.paths.data())));
+                                                 static_cast<int>(includes.size()), texts.data(),
+                                                 paths.data())));
   Result<Buffer> cubin = Compile(*api, program, capability, host);
   api->nvrtcDestroyProgram(&program);
   return cubin;

@@ -7,14 +7,14 @@
 
 namespace tiercel::cuda {
 
-// The files that a generated kernel may include, as two lists of one length.
-struct Includes {
-  std::span<const char* const> paths;
-  std::span<const char* const> texts;
+// A file that generated kernels may include.
+struct Include {
+  const char* path;
+  const char* text;
 };
+using Includes = std::span<const Include>;
 
 // Compiles `source` to machine code for GPUs of that capability. Needs no GPU. Thread-safe.
-Result<Buffer> CompileCubin(const char* source, const Includes& includes, int capability,
-                            Allocator& host);
+Result<Buffer> CompileCubin(const char* source, Includes includes, int capability, Allocator& host);
 
 }  // namespace tiercel::cuda

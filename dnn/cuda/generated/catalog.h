@@ -1,0 +1,10 @@
+#pragma once
+
+#include "dnn/cuda/runtime/catalog.h"
+
+namespace tiercel::cuda::generated {
+
+// Kernels that NVRTC compiles for the types and layouts at hand. They serve every GPU.
+extern const Catalog kCatalog;
+
+}  // namespace tiercel::cuda::generated
