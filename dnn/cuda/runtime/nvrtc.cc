@@ -2,8 +2,10 @@
 
 #include <nvrtc.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <iterator>
+#include <string_view>
 
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/shared_library.h"
@@ -20,6 +22,18 @@ namespace {
   X(nvrtcGetErrorString)           \
   X(nvrtcGetProgramLog)            \
   X(nvrtcGetProgramLogSize)
+
+// NVRTC has no standard headers.
+constexpr const char* kIntegerTypes = R"(
+using int8_t = signed char;
+using int16_t = short;
+using int32_t = int;
+using int64_t = long long;
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint32_t = unsigned;
+using uint64_t = unsigned long long;
+)";
 
 struct Nvrtc {
   static Result<Nvrtc> Load() {
@@ -67,13 +81,17 @@ Result<Buffer> CompileCubin(const char* source, Includes includes, int capabilit
   TIERCEL_ASSIGN(const Nvrtc* api, LoadOnce<Nvrtc>());
   Vector<const char*> paths(host);
   Vector<const char*> texts(host);
+  TIERCEL_TRY(paths.Append("cstdint"));
+  TIERCEL_TRY(texts.Append(kIntegerTypes));
   for (const Include& include : includes) {
+    const auto same = [&](std::string_view path) { return path == include.path; };
+    if (std::ranges::any_of(paths, same)) continue;
     TIERCEL_TRY(paths.Append(include.path));
     TIERCEL_TRY(texts.Append(include.text));
   }
   nvrtcProgram program = nullptr;
   TIERCEL_TRY(api->Check(api->nvrtcCreateProgram(&program, source, "generated.cu",
-                                                 static_cast<int>(includes.size()), texts.data(),
+                                                 static_cast<int>(paths.size()), texts.data(),
                                                  paths.data())));
   Result<Buffer> cubin = Compile(*api, program, capability, host);
   api->nvrtcDestroyProgram(&program);

@@ -15,6 +15,7 @@ struct Include {
 using Includes = std::span<const Include>;
 
 // Compiles `source` to machine code for GPUs of that capability. Needs no GPU. Thread-safe.
+// Beside `includes` there is <cstdint>, with only its types of exact width.
 Result<Buffer> CompileCubin(const char* source, Includes includes, int capability, Allocator& host);
 
 }  // namespace tiercel::cuda

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+
+// How generated kernels hold, load and store elements, and how they wait for each other.
+
+namespace tiercel::cuda {
+
+// Types that are only stored. Widen gives the type that they are computed in.
+struct Half {
+  uint16_t bits;
+};
+struct BFloat {
+  uint16_t bits;
+};
+struct Bool {
+  uint8_t byte;
+};
+
+template <class A, class B>
+inline constexpr bool kSame = false;
+template <class A>
+inline constexpr bool kSame<A, A> = true;
+template <class T>
+inline constexpr bool kIsFloat = kSame<T, float> || kSame<T, double>;
+template <class T>
+inline constexpr bool kIsSigned = T(-1) < T(0);
+
+template <class T>
+T Widen(T value) {
+  return value;
+}
+inline float Widen(Half value) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
+}
+inline float Widen(BFloat value) { return __uint_as_float(uint32_t{value.bits} << 16); }
+inline bool Widen(Bool value) { return value.byte != 0; }
+
+template <class Stored>
+using Wide = decltype(Widen(Stored()));
+
+// Floats round to the nearest, ties to even.
+template <class Stored, class T>
+Stored Narrow(T value) {
+  if constexpr (kSame<Stored, Half>) {
+    Half half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half.bits) : "f"(static_cast<float>(value)));
+    return half;
+  } else if constexpr (kSame<Stored, BFloat>) {
+    const float wide = static_cast<float>(value);
+    const uint32_t bits = __float_as_uint(wide);
+    return {
+        static_cast<uint16_t>(wide != wide ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+  } else if constexpr (kSame<Stored, Bool>) {
+    return {value != 0};
+  } else {
+    return static_cast<Stored>(value);
+  }
+}
+
+// Leaves the bits alone where the types agree.
+template <class To, class From>
+To Convert(From value) {
+  if constexpr (kSame<To, From>) {
+    return value;
+  } else {
+    return Narrow<To>(Widen(value));
+  }
+}
+
+// Neighbouring elements that move as one.
+template <class T, int kCount>
+struct alignas(sizeof(T) * kCount) Pack {
+  T items[kCount];
+};
+
+template <int kCount, class T>
+Pack<T, kCount> LoadPack(const T* address) {
+  return *reinterpret_cast<const Pack<T, kCount>*>(address);
+}
+template <int kCount, class T>
+void StorePack(T* address, const Pack<T, kCount>& pack) {
+  *reinterpret_cast<Pack<T, kCount>*>(address) = pack;
+}
+
+// Lets the next kernel in the stream begin what it can do ahead of its own wait.
+inline void ReleaseLaterKernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// Every block calls this before it writes global memory or reads any but constants.
+inline void AwaitEarlierKernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+}  // namespace tiercel::cuda
