@@ -138,6 +138,7 @@ class Planner {
   bool CanComputeNow(const Step& step, std::span<const Placed> inputs,
                      const InferredOutputs& outputs) const {
     if (OperandsOf(step.op).shapes_only || facts_[step.first_output].needed_by_planner) return true;
+    if (OperandsOf(step.op).varies) return false;
     const auto small = [](const TensorDesc& desc) { return desc.elements() <= kMaxFoldedElements; };
     return std::ranges::all_of(
                inputs, [&](const Placed& t) { return builder_.IsKnown(t) && small(t.desc); }) &&

@@ -83,8 +83,9 @@ class RegionScheduler {
       });
       if ((is_control || waits) && begin < i) TIERCEL_TRY(close(i, false));
       const bool derivable =
-          !is_control && (OperandsOf(step.op).shapes_only ||
-                          std::ranges::all_of(step.inputs, [&](auto v) { return IsDerivable(v); }));
+          !is_control && !OperandsOf(step.op).varies &&
+          (OperandsOf(step.op).shapes_only ||
+           std::ranges::all_of(step.inputs, [&](auto v) { return IsDerivable(v); }));
       for (const uint32_t value : Outputs(step)) origins_[value] = {current(), derivable};
       if (is_control) TIERCEL_TRY(close(i + 1, true));
     }

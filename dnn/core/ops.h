@@ -5,6 +5,8 @@
 #include <variant>
 
 #include "dnn/core/inline_vector.h"
+#include "dnn/core/operands.h"
+#include "dnn/core/rare_ops.h"
 #include "dnn/core/scalar_program.h"
 #include "dnn/core/tensor_desc.h"
 
@@ -19,18 +21,6 @@
 // Axes in parameters are never negative. Axes in host operands may count from the end.
 
 namespace tiercel {
-
-inline constexpr int kAnyCount = 1 << 16;
-
-struct Operands {
-  int min = 1;
-  int max = 1;
-  // Inputs from this one on are host operands: integer tensors of rank 0 or 1 whose values the
-  // shape rule needs. They are known when a kernel is prepared, and are not passed when it runs.
-  int first_host = kAnyCount;
-  // Whether only the inputs' shapes are read.
-  bool shapes_only = false;
-};
 
 // ---- Elementwise ----
 
@@ -48,7 +38,7 @@ struct MapOp {
 // An epilogue, if not empty, computes each output element. Its input 0 is the sum, of
 // AccumulatorType; its input j is the operator's input j + 1, which broadcasts to the output's
 // shape without enlarging it. With no epilogue the output has the inputs' type if that is a float
-// type, and else the accumulator's.
+// type, and else the accumulator's. The two factors have one type, but uint8 and int8 may mix.
 
 inline constexpr int kFirstEpilogueOperand = 2;
 
@@ -93,10 +83,30 @@ struct ConvOp {
     window.Fields(visit);
     visit(16, "groups", groups);
     visit(17, "epilogue", epilogue);
+    visit(18, "pad_value", pad_value);
   }
 
   Window window;
   int64_t groups = 1;
+  ScalarProgram epilogue;
+  // What the padding of a uint8 or int8 input holds: its zero point. Otherwise 0.
+  int64_t pad_value = 0;
+};
+
+// A 2-D convolution whose filter depends on the place. The output plane is cut into TH x TW equal
+// tiles, each with a filter of its own: one tile is an ordinary convolution in G groups, and a tile
+// for each pixel a locally connected layer.
+// x [N, H, W, C], w [TH, TW, G, KH, KW, C / G, O / G], epilogue operands -> [N, OH, OW, O].
+struct LocalConvOp {
+  static constexpr uint16_t kId = 21;
+  static constexpr const char* kName = "LocalConv";
+  static constexpr Operands kOperands = {2, kMaxProgramInputs + 1};
+  void Fields(auto& visit) {
+    window.Fields(visit);
+    visit(17, "epilogue", epilogue);
+  }
+
+  Window window;
   ScalarProgram epilogue;
 };
 
@@ -367,9 +377,11 @@ struct NonZeroOp {
 };
 
 // Trivially copyable; spans are borrowed from the graph or the file.
-using Op = std::variant<MapOp, MatMulOp, ConvOp, PoolOp, AttentionOp, ReduceOp, SoftmaxOp, NormOp,
-                        ReshapeOp, TransposeOp, SliceOp, BroadcastOp, ConcatOp, PadOp, GatherOp,
-                        IotaOp, ShapeExprOp, IfOp, LoopOp, NonZeroOp>;
+using Op =
+    std::variant<MapOp, MatMulOp, ConvOp, PoolOp, AttentionOp, ReduceOp, SoftmaxOp, NormOp,
+                 ReshapeOp, TransposeOp, SliceOp, BroadcastOp, ConcatOp, PadOp, GatherOp, IotaOp,
+                 ShapeExprOp, IfOp, LoopOp, NonZeroOp, LocalConvOp, ScanOp, TopKOp, ScatterOp,
+                 LookupOp, BitCastOp, RoiPoolOp, SuppressOp, DftOp, DetOp, RandomOp, TreesOp>;
 
 uint16_t IdOf(const Op& op);
 const char* NameOf(const Op& op);

@@ -35,6 +35,10 @@ WindowGeometry ResolveWindow(const ConvOp& op, const Dims& x, const Dims& w, con
   return Resolve(op.window, Spatial(w), x, y);
 }
 
+WindowGeometry ResolveWindow(const LocalConvOp& op, const Dims& x, const Dims& w, const Dims& y) {
+  return Resolve(op.window, {w[3], w[4]}, x, y);
+}
+
 WindowGeometry ResolveWindow(const PoolOp& op, const Dims& x, const Dims& y) {
   return Resolve(op.window, op.kernel, x, y);
 }

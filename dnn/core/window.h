@@ -19,6 +19,7 @@ struct WindowGeometry {
 
 // The shapes are the step's whole input, weights and output.
 WindowGeometry ResolveWindow(const ConvOp& op, const Dims& x, const Dims& w, const Dims& y);
+WindowGeometry ResolveWindow(const LocalConvOp& op, const Dims& x, const Dims& w, const Dims& y);
 WindowGeometry ResolveWindow(const PoolOp& op, const Dims& x, const Dims& y);
 
 // Adds leading dimensions of size 1 until there are `rank`, so that a 2-D kernel serves 1-D too.

@@ -138,6 +138,12 @@ Scalar Apply(Opcode opcode, DType type, Scalar a, Scalar b) {
   return {.real = ApplyReal(opcode, a.real, b.real)};
 }
 
+Scalar Combined(Combine combine, DType type, Scalar held, Scalar update) {
+  if (combine == Combine::kReplace) return update;
+  constexpr Opcode kOpcodes[] = {kAdd, kMul, kMax, kMin};
+  return Apply(kOpcodes[static_cast<int>(combine) - 1], type, held, update);
+}
+
 Scalar Lowest(DType type) {
   if (IsFloat(type)) return {.real = -std::numeric_limits<double>::infinity()};
   return {.integer = IsSignedInteger(type) ? INT64_MIN >> (64 - 8 * SizeOf(type)) : 0};

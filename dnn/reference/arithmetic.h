@@ -3,6 +3,7 @@
 #include <span>
 
 #include "dnn/core/elements.h"
+#include "dnn/core/rare_ops.h"
 #include "dnn/core/scalar_program.h"
 
 namespace tiercel::reference {
@@ -10,6 +11,8 @@ namespace tiercel::reference {
 // One arithmetic instruction or comparison on operands of `type`, neither rounded nor wrapped to
 // it.
 Scalar Apply(Opcode opcode, DType type, Scalar a, Scalar b);
+
+Scalar Combined(Combine combine, DType type, Scalar held, Scalar update);
 
 // The identities of Max and of Min: an infinity for floats.
 Scalar Lowest(DType type);

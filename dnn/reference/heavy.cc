@@ -112,6 +112,8 @@ Status Compute(const ConvOp& op, const Call& call) {
   const WindowGeometry window = ResolveWindow(op, x.shape, w.shape, shape);
   const Indices taps(window.kernel);
   const int64_t depth = w.shape.back();
+  int64_t pad_value = op.pad_value;
+  const Tensor padding = {TensorDesc::Dense(DType::kInt64, {}), &pad_value, {}};
   Epilogue epilogue(op.epilogue, call);
   for (const Dims& index : Indices(shape)) {
     const int64_t filter = index.back();
@@ -119,11 +121,37 @@ Status Compute(const ConvOp& op, const Call& call) {
     Scalar sum;
     for (const Dims& tap : taps) {
       const std::optional<int64_t> pixel = PixelOffset(x, window, index, tap);
-      if (!pixel) continue;
+      if (!pixel && op.pad_value == 0) continue;
       int64_t weights = filter * w.strides[0];
       for (int axis = 0; axis < tap.size(); ++axis) weights += tap[axis] * w.strides[axis + 1];
-      AddProducts({x, *pixel + first_channel * x.strides.back(), x.strides.back()},
+      const int64_t stride = x.strides.back();
+      AddProducts(pixel ? Line{x, *pixel + first_channel * stride, stride} : Line{padding, 0, 0},
                   {w, weights, w.strides.back()}, depth, sum);
+    }
+    epilogue.Store(index, sum);
+  }
+  return {};
+}
+
+Status Compute(const LocalConvOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& w = call.inputs[1];
+  const Dims& shape = call.outputs[0].shape;
+  const WindowGeometry window = ResolveWindow(op, x.shape, w.shape, shape);
+  const Indices taps(window.kernel);
+  Epilogue epilogue(op.epilogue, call);
+  for (const Dims& index : Indices(shape)) {
+    const int64_t group = index[3] / w.shape[6];
+    const int64_t filter =
+        w.Offset({index[1] / (shape[1] / w.shape[0]), index[2] / (shape[2] / w.shape[1]), group, 0,
+                  0, 0, index[3] % w.shape[6]});
+    Scalar sum;
+    for (const Dims& tap : taps) {
+      const std::optional<int64_t> pixel = PixelOffset(x, window, index, tap);
+      if (!pixel) continue;
+      AddProducts({x, *pixel + group * w.shape[5] * x.strides[3], x.strides[3]},
+                  {w, filter + tap[0] * w.strides[3] + tap[1] * w.strides[4], w.strides[5]},
+                  w.shape[5], sum);
     }
     epilogue.Store(index, sum);
   }
@@ -149,6 +177,10 @@ Status Compute(const PoolOp& op, const Call& call) {
     y.Store(y.Offset(index), average ? Scalar{result.real / count} : result);
   }
   return {};
+}
+
+size_t WorkspaceBytes(const AttentionOp& /*op*/, const Call& call) {
+  return call.inputs[1].shape[1] * sizeof(double);
 }
 
 Status Compute(const AttentionOp& op, const Call& call) {

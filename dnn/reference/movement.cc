@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "dnn/core/backend.h"
+#include "dnn/reference/arithmetic.h"
 #include "dnn/reference/kernels.h"
 
 namespace tiercel::reference {
@@ -72,6 +73,49 @@ Status Compute(const GatherOp& op, const Call& call) {
     TIERCEL_ASSIGN(const Dims source, GatheredIndex(op, x, indices, index));
     CopyLine({x, x.Offset(source), x.strides.back()}, {y, y.Offset(index), 1},
              rows ? y.shape.back() : 1);
+  }
+  return {};
+}
+
+Status Compute(const ScatterOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& indices = call.inputs[1];
+  const Tensor& updates = call.inputs[2];
+  const Tensor& y = call.outputs[0];
+  for (const Dims& row : Indices(With(x.shape, x.rank() - 1, 1))) {
+    CopyLine({x, x.Offset(row), x.strides.back()}, {y, y.Offset(row), 1}, x.shape.back());
+  }
+  const GatherOp gather = {op.tuples ? GatherMode::kTuples : GatherMode::kElements, op.axis};
+  const bool rows = op.tuples && op.axis + indices.shape.back() < x.rank();
+  const int64_t length = rows ? x.shape.back() : 1;
+  for (const Dims& index :
+       Indices(rows ? With(updates.shape, updates.rank() - 1, 1) : updates.shape)) {
+    TIERCEL_ASSIGN(const Dims place, GatheredIndex(gather, x, indices, index));
+    const Line source = {updates, updates.Offset(index), rows ? updates.strides.back() : 0};
+    const Line target = {y, y.Offset(place), 1};
+    if (op.combine == Combine::kReplace) {
+      CopyLine(source, target, length);
+      continue;
+    }
+    for (int64_t i = 0; i < length; ++i) {
+      y.Store(target.first + i, Combined(op.combine, y.type, target[i], source[i]));
+    }
+  }
+  return {};
+}
+
+Status Compute(const BitCastOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& y = call.outputs[0];
+  auto* target = static_cast<std::byte*>(y.data);
+  for (const Dims& index : Indices(x.shape)) {
+    // The conversions only copy, unless a lowered precision stores a float32 in 16 bits.
+    const auto width = static_cast<int64_t>(SizeOf(x.type));
+    int64_t bits = 0;
+    ConvertElements(static_cast<const std::byte*>(x.data) + x.Offset(index) * width, x.type, &bits,
+                    op.from, 1);
+    ConvertElements(&bits, op.to, target, y.type, 1);
+    target += SizeOf(y.type);
   }
   return {};
 }

@@ -1,13 +1,12 @@
 #include "dnn/reference/reference.h"
 
-#include <type_traits>
-
 #include "dnn/reference/kernels.h"
 
 namespace tiercel::reference {
 namespace {
 
 using ComputeFunction = Status (*)(const Op& op, const Call& call);
+using WorkspaceFunction = size_t (*)(const Op& op, const Call& call);
 
 class PlainKernel final : public Kernel {
  public:
@@ -20,7 +19,9 @@ class PlainKernel final : public Kernel {
     }
     for (size_t i = 0; i < args.outputs.size(); ++i) call_.outputs[i].data = args.outputs[i];
     call_.workspace = args.workspace;
-    return compute_(op_, call_);
+    Status status = compute_(op_, call_);
+    ++call_.earlier_runs;
+    return status;
   }
 
  private:
@@ -39,23 +40,32 @@ Result<std::span<Tensor>> Describe(Pool& pool, std::span<const Operand> operands
   return tensors;
 }
 
-Prepared Prepare(Problem& problem, ComputeFunction compute) {
+Prepared Prepare(Problem& problem, ComputeFunction compute, WorkspaceFunction workspace) {
   Call call;
   TIERCEL_ASSIGN(call.inputs, Describe(problem.pool(), problem.inputs()));
   TIERCEL_ASSIGN(call.outputs, Describe(problem.pool(), problem.outputs()));
-  return problem.NewKernel<PlainKernel>(compute, problem.op(), call);
+  Prepared prepared = problem.NewKernel<PlainKernel>(compute, problem.op(), call);
+  prepared.workspace_bytes = workspace(problem.op(), call);
+  return prepared;
+}
+
+template <class Parameters>
+Status ComputeAs(const Op& op, const Call& call) {
+  return Compute(*std::get_if<Parameters>(&op), call);
+}
+
+template <class Parameters>
+size_t WorkspaceAs(const Op& op, const Call& call) {
+  if constexpr (requires(const Parameters& parameters) { WorkspaceBytes(parameters, call); }) {
+    return WorkspaceBytes(*std::get_if<Parameters>(&op), call);
+  }
+  return 0;
 }
 
 template <class Parameters>
 constexpr Algorithm Entry(const char* name) {
   return {name, Parameters::kId, [](Problem& problem) {
-            Prepared prepared = Prepare(problem, [](const Op& op, const Call& call) {
-              return Compute(*std::get_if<Parameters>(&op), call);
-            });
-            if constexpr (std::is_same_v<Parameters, AttentionOp>) {
-              prepared.workspace_bytes = problem.input(1).shape[1] * sizeof(double);
-            }
-            return prepared;
+            return Prepare(problem, ComputeAs<Parameters>, WorkspaceAs<Parameters>);
           }};
 }
 
@@ -72,6 +82,18 @@ constexpr Algorithm kAlgorithms[] = {
     Entry<GatherOp>("reference.gather"),
     Entry<IotaOp>("reference.iota"),
     Entry<NonZeroOp>("reference.nonzero"),
+    Entry<LocalConvOp>("reference.local_conv"),
+    Entry<ScanOp>("reference.scan"),
+    Entry<TopKOp>("reference.top_k"),
+    Entry<ScatterOp>("reference.scatter"),
+    Entry<LookupOp>("reference.lookup"),
+    Entry<BitCastOp>("reference.bit_cast"),
+    Entry<RoiPoolOp>("reference.roi_pool"),
+    Entry<SuppressOp>("reference.suppress"),
+    Entry<DftOp>("reference.dft"),
+    Entry<DetOp>("reference.det"),
+    Entry<RandomOp>("reference.random"),
+    Entry<TreesOp>("reference.trees"),
 };
 
 }  // namespace

@@ -194,6 +194,93 @@ TEST(NonZero, FillsTheFrontAndCounts) {
   Expect(NonZeroOp{}, {List({})}, List({0}), 1);
 }
 
+TEST(Conv, PadsBytesWithTheirZeroPoint) {
+  const ConvOp op = {.window = Window1d(1, 1, 1, 0), .epilogue = {}, .pad_value = 200};
+  Expect(op, {Make(kUint8, {1, 2, 1}, {255, 1}), Make(kInt8, {1, 2, 1}, {-1, 2})},
+         Make(kInt32, {1, 2, 1}, {310, -253}));
+}
+
+TEST(LocalConv, TakesEachTilesFilter) {
+  const LocalConvOp op = {{{1, 1}, {1, 1}, {0, 0}, {0, 0}}, {}};
+  const HostTensor w = Floats({1, 2, 1, 1, 1, 1, 1}, {10, 100});
+  Expect(op, {Floats({1, 1, 4, 1}, {1, 2, 3, 4}), w}, Floats({1, 1, 4, 1}, {10, 20, 300, 400}));
+  EXPECT_THAT(Try(op, {Floats({1, 1, 3, 1}, {1, 2, 3}), w}).status().message(), HasSubstr("tiles"));
+}
+
+TEST(Scan, SumsAndMultiplies) {
+  Expect(ScanOp{}, {List({2, 3, 4}), List({-1})}, List({2, 5, 9}));
+  Expect(ScanOp{true, true}, {List({2, 3, 4}), List({0})}, List({1, 2, 6}));
+}
+
+TEST(TopK, KeepsTiesInOrderAndNanOnTop) {
+  const HostTensor x = Floats({5}, {0, kNan, -0.0, -2, kInf});
+  Expect(TopKOp{}, {x, List({4})}, List({1, 4, 0, 2}), 1);
+  Expect(TopKOp{0, true}, {x, List({2})}, Floats({2}, {-2, 0}));
+  EXPECT_THAT(Try(TopKOp{}, {x, List({6})}).status().message(), HasSubstr("cannot take"));
+}
+
+TEST(Scatter, CombinesInOrder) {
+  const HostTensor x = Floats({2, 2}, {1, 2, 3, 4});
+  Expect(ScatterOp{false, 1, Combine::kAdd},
+         {x, Make(kInt64, {1, 2}, {-1, 1}), Floats({1, 2}, {10, 20})},
+         Floats({2, 2}, {1, 32, 3, 4}));
+  Expect(ScatterOp{true}, {x, List({1}), Floats({2}, {7, 8})}, Floats({2, 2}, {1, 2, 7, 8}));
+  EXPECT_FALSE(Try(ScatterOp{true}, {x, List({2}), Floats({2}, {7, 8})}).ok());
+}
+
+TEST(Lookup, FindsTheFirstKeyOrNone) {
+  Expect(LookupOp{}, {List({5, -1, 4, 9}), List({-1, 5, 5})}, List({1, 0, 3, 3}));
+}
+
+TEST(BitCast, KeepsTheBits) {
+  Expect(BitCastOp{kFloat32, kInt32}, {Floats({1}, {1})}, List({0x3f800000}, kInt32));
+}
+
+TEST(RoiPool, SamplesOrTakesPixels) {
+  const HostTensor x = Floats({1, 2, 2, 1}, {1, 2, 3, 4});
+  Expect(RoiPoolOp{}, {x, Floats({1, 4}, {0, 0, 1, 1}), List({0})}, Floats({1, 1, 1, 1}, {2.5}));
+  Expect(RoiPoolOp{RoiKind::kMaxPixel, 1, 2}, {x, Floats({1, 4}, {0, 0, 2, 2}), List({0})},
+         Floats({1, 1, 2, 1}, {3, 4}));
+  EXPECT_FALSE(Try(RoiPoolOp{}, {x, Floats({1, 4}, {0, 0, 1, 1}), List({1})}).ok());
+}
+
+TEST(Suppress, DropsOverlappingAndWeakBoxes) {
+  const HostTensor boxes = Floats({1, 4, 4}, {0, 0, 2, 2, 2, 3, 0, 0, 5, 5, 6, 6, 8, 8, 9, 9});
+  Expect(SuppressOp{},
+         {boxes, Floats({1, 1, 4}, {2, 3, 4, 1}), Floats({}, {0.5}), Floats({}, {1}), List({3})},
+         Make(kInt64, {3, 3}, {0, 0, 2, 0, 0, 1, 0, 0, 0}));
+}
+
+TEST(Dft, TransformsACompositeLength) {
+  const double s = std::sqrt(0.75);
+  const HostTensor impulse = Floats({6, 2}, {0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0});
+  const HostTensor turn = Floats({6, 2}, {1, 0, 0.5, -s, -0.5, -s, -1, 0, -0.5, s, 0.5, s});
+  Expect(DftOp{}, {impulse}, turn);
+  Expect(DftOp{true}, {turn}, impulse);
+}
+
+TEST(Det, Pivots) {
+  Expect(DetOp{}, {Floats({2, 2, 2}, {0, 2, 3, 4, 1, 2, 2, 4})}, Floats({2}, {-6, 0}));
+}
+
+TEST(Random, RepeatsOnlyWithASeed) {
+  const auto draw = [](int seed) {
+    return ValuesOf((*Try(RandomOp{.seed = seed}, {List({8})}))[0]);
+  };
+  EXPECT_EQ(draw(1), draw(1));
+  EXPECT_NE(draw(1), draw(2));
+  EXPECT_NE(draw(0), draw(0));
+}
+
+TEST(Trees, FollowsOutcomesAndRefusesACycle) {
+  std::vector<HostTensor> inputs = {Floats({3, 1}, {1, 2, kNan}), List({0, -2}, kInt32),
+                                    Make(kInt32, {1, 4}, {0, kBelow | kMissing, -1, -2}),
+                                    Floats({1}, {2}), Floats({2, 1}, {1, 10})};
+  Expect(TreesOp{}, inputs, Floats({3, 1}, {11, 20, 11}));
+  inputs[2] = Make(kInt32, {1, 4}, {0, kBelow, 0, 0});
+  EXPECT_THAT(Try(TreesOp{}, inputs).status().message(), HasSubstr("cycle"));
+}
+
 TEST(Evaluate, ViewsConcatAndShapeExpr) {
   const HostTensor x = Floats({2, 2}, {1, 2, 3, 4});
   Expect(TransposeOp{{1, 0}}, {x}, Floats({2, 2}, {1, 3, 2, 4}));

@@ -49,6 +49,23 @@ Status Compute(const ReduceOp& op, const Call& call) {
   return {};
 }
 
+Status Compute(const ScanOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& y = call.outputs[0];
+  const auto axis = static_cast<int>((call.inputs[1].host_values[0] + x.rank()) % x.rank());
+  const auto [opcode, identity] =
+      FoldOf(op.product ? ReduceKind::kProduct : ReduceKind::kSum, x.type);
+  for (const Dims& index : Indices(With(x.shape, axis, 1))) {
+    const Line line = {x, x.Offset(index), x.strides[axis]};
+    Scalar total = identity;
+    for (int64_t i = 0, at = y.Offset(index); i < x.shape[axis]; ++i, at += y.strides[axis]) {
+      const Scalar before = std::exchange(total, Apply(opcode, x.type, total, line[i]));
+      y.Store(at, op.exclusive ? before : total);
+    }
+  }
+  return {};
+}
+
 Status Compute(const SoftmaxOp& op, const Call& call) {
   const Tensor& x = call.inputs[0];
   const Tensor& y = call.outputs[0];

@@ -17,6 +17,10 @@ struct Tensor : TensorDesc {
   int64_t BroadcastOffset(const Dims& index) const;
 
   Scalar Load(int64_t offset) const { return LoadScalar(data, type, offset); }
+  // Of a float tensor, and quick for float32.
+  double Real(int64_t offset) const {
+    return type == DType::kFloat32 ? static_cast<const float*>(data)[offset] : Load(offset).real;
+  }
   void Store(int64_t offset, Scalar value) const { StoreScalar(data, type, offset, value); }
 
   void* data = nullptr;

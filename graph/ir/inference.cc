@@ -69,6 +69,10 @@ int ImpliedRank(const Op& op, int input) {
   if (const auto* reshape = std::get_if<ReshapeOp>(&op); reshape != nullptr && input == 0) {
     return reshape->mode <= ReshapeMode::kTargetCopyZeros ? kMaxRank : -1;
   }
+  if (std::holds_alternative<TreesOp>(op)) return input == 0 ? 2 : -1;
+  if (std::holds_alternative<SuppressOp>(op)) return input < 2 ? 3 : 0;
+  if (std::holds_alternative<RoiPoolOp>(op)) return 4 >> input;
+  if (std::holds_alternative<LocalConvOp>(op)) return input == 0 ? 4 : -1;
   return std::holds_alternative<AttentionOp>(op) ? 4 : -1;
 }
 
@@ -103,6 +107,14 @@ Result<std::vector<TensorFacts>> InferLoosely(SymbolicContext& c, const Op& op,
   } else if (std::holds_alternative<NonZeroOp>(op)) {
     return std::vector<TensorFacts>{{DType::kInt64, Shape{c.Fresh(), c.Fresh()}, std::nullopt},
                                     {DType::kInt64, Shape{1}, std::nullopt}};
+  } else if (std::holds_alternative<TopKOp>(op)) {
+    return std::vector<TensorFacts>{facts, {DType::kInt64, std::nullopt, std::nullopt}};
+  } else if (std::holds_alternative<LookupOp>(op)) {
+    facts.type = DType::kInt64;
+  } else if (const auto* bit_cast = std::get_if<BitCastOp>(&op)) {
+    facts.type = bit_cast->to;
+  } else if (const auto* random = std::get_if<RandomOp>(&op)) {
+    facts.type = random->type;
   } else if (std::holds_alternative<SliceOp>(op) || std::holds_alternative<PadOp>(op) ||
              std::holds_alternative<ConcatOp>(op)) {
     if (inputs[0]->has_rank()) facts.shape = shape_rules::FreshShape(c, inputs[0]->rank());

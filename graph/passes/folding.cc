@@ -82,7 +82,7 @@ bool FoldShapes(Rewriter& r, Node& node) {
 
 bool FoldConstants(Rewriter& r, Node& node) {
   if (!node.regions().empty() || !std::ranges::all_of(node.inputs(), &Value::is_constant) ||
-      !IsWorthFolding(node)) {
+      OperandsOf(node.op()).varies || !IsWorthFolding(node)) {
     return false;
   }
   const std::optional<Values> constants = EvaluateNode(r.graph(), node);
@@ -90,7 +90,7 @@ bool FoldConstants(Rewriter& r, Node& node) {
 }
 
 bool MergeTwins(Rewriter& r, Node& node) {
-  const Node* twin = r.FindTwin(node);
+  const Node* twin = OperandsOf(node.op()).varies ? nullptr : r.FindTwin(node);
   return twin != nullptr && r.Replace(node, twin->outputs());
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "dnn/core/shape_rules/context.h"
 
 // Shape rules of the elementwise, heavy and row-wise operators.
@@ -24,9 +26,11 @@ Status Infer(C& c, const MapOp& op) {
   return {};
 }
 
+inline bool IsByte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
+
 template <class C>
 Status AddEpilogueOutput(C& c, ScalarProgram epilogue, const Shape<C>& shape) {
-  TIERCEL_TRY(RequireSameType(c, 1));
+  if (!IsByte(c.type(0)) || !IsByte(c.type(1))) TIERCEL_TRY(RequireSameType(c, 1));
   if (c.type(0) == DType::kBool) return Error(kInvalid, "expected numbers, found bool");
   InlineVector<DType, kMaxProgramInputs> types = {AccumulatorType(c.type(0))};
   if (epilogue.empty() && c.input_count() == kFirstEpilogueOperand) {
@@ -124,10 +128,35 @@ Status Infer(C& c, const ConvOp& op) {
                  " groups, found %s",
                  c.Text(x).c_str(), op.groups, c.Text(w).c_str());
   }
+  const int64_t least = c.type(0) == DType::kInt8 ? INT8_MIN : 0;
+  if (op.pad_value < least || op.pad_value > (IsByte(c.type(0)) ? least + UINT8_MAX : 0)) {
+    return Error(kInvalid, "cannot pad %s with %" PRId64, NameOf(c.type(0)), op.pad_value);
+  }
   Shape<C> kernel;
   for (int i = 1; i + 1 < w.size(); ++i) kernel.push_back(w[i]);
   TIERCEL_ASSIGN(Shape<C> shape, SlideWindow(c, op.window, kernel, false));
   shape.push_back(w[0]);
+  return AddEpilogueOutput(c, op.epilogue, shape);
+}
+
+template <class C>
+Status Infer(C& c, const LocalConvOp& op) {
+  TIERCEL_TRY(RequireFloat(c));
+  const Shape<C>& x = c.shape(0);
+  const Shape<C>& w = c.shape(1);
+  if (x.size() != 4 || w.size() != 7 || IsKnown(c, w[0] * w[1] * w[2], 0) ||
+      !c.RequireEqual(x[3], w[2] * w[5])) {
+    return Mismatch(c, "an input [N, H, W, C] and filters [TH, TW, G, KH, KW, C / G, O / G]", 0, 1);
+  }
+  TIERCEL_ASSIGN(Shape<C> shape, SlideWindow(c, op.window, {w[3], w[4]}, false));
+  for (int i = 0; i < 2; ++i) {
+    if (c.Known(shape[i + 1]).value_or(0) % std::max<int64_t>(c.Known(w[i]).value_or(1), 1) != 0) {
+      return Error(kInvalid, "the output plane %s does not divide into the filter's %s tiles",
+                   c.Text(Shape<C>{shape[1], shape[2]}).c_str(),
+                   c.Text(Shape<C>{w[0], w[1]}).c_str());
+    }
+  }
+  shape.push_back(w[2] * w[6]);
   return AddEpilogueOutput(c, op.epilogue, shape);
 }
 

@@ -5,6 +5,7 @@
 #include "dnn/core/shape_rules/compute.h"
 #include "dnn/core/shape_rules/context.h"
 #include "dnn/core/shape_rules/movement.h"
+#include "dnn/core/shape_rules/rare.h"
 #include "dnn/core/shape_rules/shape_expr.h"
 
 // Heavy: include it in one source file per context.

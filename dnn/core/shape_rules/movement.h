@@ -215,7 +215,7 @@ Status Infer(C& c, const PadOp& op) {
 }
 
 template <class C>
-Status Infer(C& c, const GatherOp& op) {
+Result<Shape<C>> Gathered(C& c, const GatherOp& op) {
   TIERCEL_TRY(RequireAxis(c, op.axis));
   if (c.type(1) != DType::kInt32 && c.type(1) != DType::kInt64) {
     return Error(kInvalid, "expected int32 or int64 indices, found %s", NameOf(c.type(1)));
@@ -247,15 +247,27 @@ Status Infer(C& c, const GatherOp& op) {
   }
   TIERCEL_TRY(RequireRank(shape.size() + x.size() - rest));
   for (int i = rest; i < x.size(); ++i) shape.push_back(x[i]);
+  return shape;
+}
+
+template <class C>
+Status Infer(C& c, const GatherOp& op) {
+  TIERCEL_ASSIGN(const Shape<C> shape, Gathered(c, op));
   c.AddOutput(c.type(0), shape);
   return {};
 }
 
 template <class C>
+Result<typename C::Dim> ReadCount(C& c, int input) {
+  TIERCEL_ASSIGN(const int length, HostLength(c, input));
+  if (length != 1) return Mismatch(c, "one count", input);
+  return c.Value(input, 0);
+}
+
+template <class C>
 Status Infer(C& c, const IotaOp& /*op*/) {
-  TIERCEL_ASSIGN(const int length, HostLength(c, 0));
-  if (length != 1) return Mismatch(c, "one count", 0);
-  c.AddOutput(DType::kInt64, {c.Max(c.Value(0, 0), typename C::Dim(0))});
+  TIERCEL_ASSIGN(const auto count, ReadCount(c, 0));
+  c.AddOutput(DType::kInt64, {c.Max(count, typename C::Dim(0))});
   return {};
 }
 

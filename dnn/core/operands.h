@@ -1,0 +1,20 @@
+#pragma once
+
+namespace tiercel {
+
+inline constexpr int kAnyCount = 1 << 16;
+
+struct Operands {
+  int min = 1;
+  int max = 1;
+  // Inputs from this one on are host operands: integer tensors of rank 0 or 1 whose values the
+  // shape rule needs. They are known when a kernel is prepared, and are not passed when it runs.
+  int first_host = kAnyCount;
+  // Whether only the inputs' shapes are read.
+  bool shapes_only = false;
+  // Whether equal inputs can give different outputs, so that the operator is never computed ahead
+  // of its run or merged with its like.
+  bool varies = false;
+};
+
+}  // namespace tiercel
