@@ -7,6 +7,7 @@ tiercel_runtime_library(
     deps = [
         "//dnn/core",
         "//dnn/cuda/generated",
+        "//dnn/cuda/kernels",
         "//dnn/cuda/runtime",
     ],
 )

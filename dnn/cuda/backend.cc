@@ -1,12 +1,14 @@
 #include "dnn/cuda/backend.h"
 
 #include "dnn/cuda/generated/catalog.h"
+#include "dnn/cuda/kernels/catalog.h"
 
 namespace tiercel::cuda {
 
 Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
+      &kernels::kCatalog,
       &generated::kCatalog,
   };
   return kCatalogs;

@@ -1,0 +1,23 @@
+#include "dnn/cuda/kernels/catalog.h"
+
+#include "dnn/cuda/kernels/attention.h"
+#include "dnn/cuda/kernels/includes.h"
+#include "dnn/cuda/kernels/norm.h"
+#include "dnn/cuda/kernels/window.h"
+
+namespace tiercel::cuda::kernels {
+namespace {
+
+constexpr Offer<Algorithm> kAlgorithms[] = {
+    {kMmaFamily, {"attention.mma", AttentionOp::kId, PrepareMmaAttention}},
+    {kSimtFamily, {"attention.simt", AttentionOp::kId, PrepareSimtAttention}},
+    {kSimtFamily, {"conv.depthwise", ConvOp::kId, PrepareDepthwise}},
+    {kSimtFamily, {"norm.registers", NormOp::kId, PrepareRowNorm}},
+    {kSimtFamily, {"pool.planes", PoolOp::kId, PreparePool}},
+};
+
+}  // namespace
+
+constinit const Catalog kCatalog = {.algorithms = kAlgorithms, .includes = kKernelIncludes};
+
+}  // namespace tiercel::cuda::kernels

@@ -1,0 +1,61 @@
+#pragma once
+
+// What the host and the kernels agree on. NVRTC compiles it too, so it includes nothing.
+
+namespace tiercel::cuda::kernels {
+
+inline constexpr int kWarpSize = 32;
+inline constexpr int kMaxOperands = 8;
+
+constexpr int Tiles(int size, int tile) { return (size + tile - 1) / tile; }
+constexpr int Padded(int size, int tile) { return Tiles(size, tile) * tile; }
+constexpr int Larger(int a, int b) { return a > b ? a : b; }
+
+// Every kernel's first argument. Each kernel's header gives the order; absent inputs are null.
+struct Addresses {
+  const void* inputs[kMaxOperands];
+  void* output;
+};
+
+// The range of a clamp.
+struct Bounds {
+  float low;
+  float high;
+};
+
+// One spatial dimension of a sliding window: what a kernel is compiled for, and what it is told.
+struct Taps {
+  constexpr int Reach(int outputs) const {
+    return (outputs - 1) * stride + (count - 1) * dilation + 1;
+  }
+
+  int count;
+  int stride;
+  int dilation;
+};
+struct Extent {
+  int input;
+  int output;
+  int pad_begin;
+  int pad_end;
+};
+
+// Inputs: x, scale, bias.
+struct NormParams {
+  long long rows;
+  long long row_stride;
+  int width;
+  float epsilon;
+};
+
+// Inputs: x, weights [taps, channels], bias (float32), residual.
+struct WindowParams {
+  Extent y;
+  Extent x;
+  int channels;
+  int threads;
+  float scale;
+  Bounds bounds;
+};
+
+}  // namespace tiercel::cuda::kernels

@@ -1,0 +1,85 @@
+#include "dnn/cuda/kernels/norm.h"
+
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "dnn/cuda/kernels/program.h"
+
+namespace tiercel::cuda::kernels {
+namespace {
+
+// With the scale and the bias, more would spill from the registers.
+constexpr int kMaxThreadElements = 32;
+constexpr int kMaxRowThreads = 512;
+
+int64_t WidthOf(const Problem& problem) {
+  return ElementCount(std::span(problem.input(0).shape).subspan(problem.op<NormOp>().axis));
+}
+
+int64_t PackSizeOf(const Problem& problem) {
+  return std::gcd(WidthOf(problem), static_cast<int64_t>(16 / SizeOf(problem.input(0).type)));
+}
+
+// The distance between the rows of input 0, which is copied unless they are even and aligned.
+int64_t RequireRows(Problem& problem, int64_t rows, int64_t width) {
+  Operand flat = problem.inputs()[0];
+  if (const std::optional<TensorDesc> desc = Reshaped(flat.desc, {rows, width})) {
+    flat.desc = *desc;
+    const auto pack_bytes = PackSizeOf(problem) * static_cast<int64_t>(SizeOf(desc->type));
+    if (HasAlignedRows(flat, pack_bytes)) return desc->strides[0];
+  }
+  problem.RequireInput(0);
+  return width;
+}
+
+}  // namespace
+
+Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
+  if (!AreServed(problem)) return Decline("this type");
+  const auto& op = problem.op<NormOp>();
+  auto& device = problem.device<CudaDevice>();
+  const int64_t width = WidthOf(problem);
+  const int64_t rows = problem.input(0).elements() / width;
+  const int64_t pack_size = PackSizeOf(problem);
+  const int64_t packs = CeilDiv(width / pack_size, tiling.row_threads);
+  if (packs * pack_size > kMaxThreadElements) return Decline("rows too long for the registers");
+  const LaunchConfig config = {.grid = {CeilDiv(rows, tiling.threads / tiling.row_threads)},
+                               .block = {tiling.threads}};
+  if (const char* obstacle = LaunchObstacle(config, device.limits())) return Decline(obstacle);
+  const NormParams params = {rows, RequireRows(problem, rows, width), static_cast<int>(width),
+                             op.epsilon};
+
+  const int count = problem.input_count();
+  bool constant_factors = true;
+  for (int i = 1; i < count; ++i) {
+    problem.RequireInput(i);
+    constant_factors &= problem.IsConstant(i);
+  }
+  Program program;
+  program.Type("Input", problem.input(0).type);
+  program.Type("Scale", problem.input(count > 1 ? 1 : 0).type);
+  program.Type("Bias", problem.input(count - 1).type);
+  program.Type("Output", problem.RequireOutput(0, problem.output().type).type);
+  program.Constant("kThreads", tiling.threads);
+  program.Constant("kRowThreads", tiling.row_threads);
+  program.Constant("kPacks", packs);
+  program.Constant("kPackSize", pack_size);
+  program.Constant("kCenter", op.center);
+  program.Constant("kHasScale", count > 1);
+  program.Constant("kHasBias", count > 2);
+  program.Constant("kConstantFactors", constant_factors);
+  TIERCEL_ASSIGN(const Function* function, program.Compile(device, "norm.cuh", "norm_rows"));
+  return problem.NewKernel<BoundKernel<NormParams>>(function, config, FirstInputs(count), params);
+}
+
+Prepared PrepareRowNorm(Problem& problem) {
+  // The tiling depends on the width alone, so that a new number of rows needs no new kernel.
+  const auto packs = static_cast<uint64_t>(WidthOf(problem) / PackSizeOf(problem));
+  const uint64_t wanted =
+      std::max(std::bit_ceil(CeilDiv(packs, 4)), std::min<uint64_t>(std::bit_ceil(packs), 16));
+  const auto row_threads = static_cast<int>(std::min<uint64_t>(wanted, kMaxRowThreads));
+  return PrepareRowNormWith(problem, {row_threads, std::max(row_threads, 128)});
+}
+
+}  // namespace tiercel::cuda::kernels

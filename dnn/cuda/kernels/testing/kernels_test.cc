@@ -1,0 +1,132 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "dnn/cuda/kernels/attention.h"
+#include "dnn/cuda/kernels/catalog.h"
+#include "dnn/cuda/kernels/testing/cases.h"
+#include "dnn/cuda/testing/described_gpu.h"
+#include "dnn/cuda/testing/fixture.h"
+#include "dnn/testing/checker.h"
+
+namespace tiercel::cuda::kernels {
+namespace {
+
+using check::Floats;
+using testing::Contains;
+using testing::ElementsAre;
+using enum Precision;
+
+template <AttentionTiling kTiling>
+Prepared Attend(Problem& problem) {
+  return PrepareMmaAttentionWith(problem, kTiling);
+}
+
+// The tilings that the heuristics keep for problems too large to check.
+constexpr Offer<Algorithm> kForced[] = {
+    {kMmaFamily, {"attention.by_rows", AttentionOp::kId, Attend<AttentionTiling{4, 1, 1, 64}>}},
+};
+constexpr Catalog kForcedCatalog = {.algorithms = kForced};
+
+class KernelsTest : public GpuTest, public testing::WithParamInterface<Precision> {
+ protected:
+  KernelsTest() : GpuTest({&kCatalog, &kForcedCatalog}) {}
+
+  void SetUp() override {
+    GpuTest::SetUp();
+    if (IsSkipped() || HasFailure()) return;
+    if (!device().Supports(GetParam())) GTEST_SKIP() << "this GPU lacks the precision";
+  }
+
+  bool OnTensorCores() { return GetParam() != kFp32 && kMmaFamily.Serves(device().capability()); }
+
+  // `algorithm` must accept each of `own`.
+  void Check(const check::Cases& common, const check::Cases& own, const std::string& algorithm) {
+    check::Cases cases = own;
+    cases.insert(cases.end(), common.begin(), common.end());
+    const std::vector<check::Report> reports = check::Checker(device()).Expect(cases);
+    for (size_t i = 0; i < own.size(); ++i) {
+      EXPECT_THAT(reports[i].accepted, Contains(algorithm)) << own[i].name;
+    }
+  }
+};
+
+TEST_P(KernelsTest, Attention) {
+  constexpr AttentionShape kShapes[] = {{1, 197, 197, 2, 2, 64},
+                                        {2, 128, 128, 2, 2, 64, true},
+                                        {1, 40, 530, 1, 1, 64, true},
+                                        {1, 300, 300, 1, 1, 32, true, true},
+                                        {1, 90, 20, 1, 1, 32, true, true},
+                                        {2, 1, 700, 9, 3, 64, true, true},
+                                        {1, 50, 150, 9, 3, 64, true, true},
+                                        {1, 33, 77, 2, 2, 40},
+                                        {1, 20, 150, 1, 1, 256}};
+  check::Cases cases;
+  for (const AttentionShape& shape : kShapes) cases.push_back(AttentionCase(GetParam(), shape));
+  cases.emplace_back("narrow values, a bias for each head", GetParam(), AttentionOp{-0.2f},
+                     std::vector{Floats({1, 19, 4, 96}), Floats({1, 45, 2, 96}),
+                                 Floats({1, 45, 2, 24}), Floats({1, 4, 1, 45})});
+  check::Cases common = check::AttentionCases(GetParam());
+  common.push_back(AttentionCase(GetParam(), {1, 35, 40, 1, 1, 300}));
+  Check(common, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
+}
+
+TEST_P(KernelsTest, Norm) {
+  check::Cases cases;
+  for (const int64_t width : {2, 96, 130, 1032, 16384}) {
+    cases.push_back(NormCase(GetParam(), 9, width));
+  }
+  cases.emplace_back("first token", GetParam(), NormOp{1, 1e-5f},
+                     std::vector{Floats({5, 96}).Within({5, 960})});
+  Check(check::NormCases(GetParam()), cases, "norm.registers");
+}
+
+TEST_P(KernelsTest, Pool) {
+  const PoolOp largest = {check::Sliding(2, 1), PoolKind::kMax, {3, 3}};
+  const PoolOp average = {check::Sliding(1, 1), PoolKind::kAverage, {3, 3}};
+  // With odd channels, few elements make enough threads for each to take several pixels.
+  Check(check::PoolCases(GetParam()),
+        {{"NaN", GetParam(), largest, {Floats({1, 9, 9, 8}).Values({1, -2, 0, NAN, 3, 4, 5})}},
+         {"large", GetParam(), largest, {Floats({1, 100, 101, 55})}},
+         {"large average", GetParam(), average, {Floats({1, 70, 71, 55})}}},
+        "pool.planes");
+}
+
+TEST_P(KernelsTest, Depthwise) {
+  const check::Fused swish = {0.5, true, true, true, Activation::kHardSwish};
+  Check(check::ConvCases(GetParam()),
+        {check::ConvCase(GetParam(), {2, 35, 71, 55}, 55, 3, 1, 55, swish),
+         check::ConvCase(GetParam(), {1, 100, 101, 55}, 55, 3, 2, 55),
+         check::ConvCase(GetParam(), {1, 7, 7, 1200}, 1200, 5, 1, 1200, {.bias = true})},
+        "conv.depthwise");
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, KernelsTest, testing::Values(kFp32, kFp16, kBf16),
+                         [](const auto& info) { return std::string(NameOf(info.param)); });
+
+// The algorithm that each case gets on that card. Whatever accepts a case is also compiled.
+std::vector<std::string> Choices(Card card, const check::Cases& cases) {
+  DescribedGpu gpu(card, {&kCatalog});
+  std::vector<std::string> choices;
+  for (const check::Report& report :
+       check::Checker(gpu.device(), check::Mode::kPrepareOnly).Expect(cases)) {
+    choices.push_back(report.accepted.empty() ? "" : report.accepted[0]);
+  }
+  return choices;
+}
+
+TEST(DescribedGpuTest, TheOldestGetsSimtKernels) {
+  const PoolOp pool = {check::Sliding(2, 1), PoolKind::kMax, {3, 3}};
+  EXPECT_THAT(Choices(Card::kT4, {AttentionCase(kFp16, {1, 9, 9, 2, 2, 512, true}),
+                                  NormCase(kFp16, 9, 4096),
+                                  {"pool", kFp16, pool, {Floats({1, 9, 9, 8})}},
+                                  check::ConvCase(kFp16, {1, 9, 9, 8}, 8, 3, 1, 8)}),
+              ElementsAre("attention.simt", "norm.registers", "pool.planes", "conv.depthwise"));
+}
+
+TEST(DescribedGpuTest, DeepHeadsFitLittleSharedMemory) {
+  EXPECT_THAT(Choices(Card::kRtx4090, {AttentionCase(kBf16, {1, 9, 9, 2, 1, 256, true, true})}),
+              ElementsAre("attention.mma"));
+}
+
+}  // namespace
+}  // namespace tiercel::cuda::kernels
