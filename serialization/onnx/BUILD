@@ -5,20 +5,19 @@ tiercel_library(
     name = "source",
     srcs = [
         "external_files.cc",
-        "failure.cc",
         "parse.cc",
         "parse_tensor.cc",
         "parse_tensor.h",
     ],
     hdrs = [
         "external_files.h",
-        "failure.h",
         "source.h",
     ],
     deps = [
         "//dnn/core",
         "//graph/ir",
         "//serialization/format:mapped_file",
+        "//serialization/lowering",
         "@deps//:onnx_proto",
     ],
 )
@@ -32,8 +31,6 @@ tiercel_library(
         "operators.cc",
         "scope.cc",
         "scope.h",
-        "tensor.cc",
-        "tensor.h",
     ] + glob([
         "lowerings/*.cc",
         "lowerings/*.h",
@@ -55,5 +52,6 @@ tiercel_library(
         ":source",
         "//dnn/core",
         "//graph/ir",
+        "//serialization/lowering",
     ],
 )

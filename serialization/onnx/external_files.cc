@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <system_error>
 
-#include "serialization/onnx/failure.h"
+#include "serialization/lowering/failure.h"
 
 namespace tiercel::onnx {
 namespace {

@@ -6,8 +6,11 @@
 #include <string>
 
 #include "serialization/format/mapped_file.h"
+#include "serialization/lowering/failure.h"
 
 namespace tiercel::onnx {
+
+using namespace lowering;  // NOLINT(google-build-using-namespace): the importer is written in it.
 
 // The files beside a model that hold its large tensors. A model cannot name any other file, for
 // that would copy it into the converted model.

@@ -1,7 +1,7 @@
 #include <climits>
 #include <string_view>
 
-#include "serialization/onnx/failure.h"
+#include "serialization/lowering/failure.h"
 #include "serialization/onnx/parse_tensor.h"
 #include "serialization/onnx/source.h"
 

@@ -6,7 +6,7 @@
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
-#include "serialization/onnx/failure.h"
+#include "serialization/lowering/failure.h"
 
 namespace tiercel::onnx {
 namespace {

@@ -5,10 +5,14 @@
 #include <variant>
 #include <vector>
 
+#include "serialization/lowering/tensor.h"
 #include "serialization/onnx/source.h"
-#include "serialization/onnx/tensor.h"
 
 namespace tiercel::onnx {
+
+// By name, since the core has others that are called so.
+using lowering::Operand;
+using lowering::Tensor;
 
 // What an ONNX name stands for. Sequences and optionals exist only here: their length is known
 // while importing, and an optional that holds something is that thing.

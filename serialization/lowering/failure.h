@@ -5,10 +5,10 @@
 
 #include "dnn/core/status.h"
 
-// Inside the importer a failure is an exception, which lets a lowering read like its formula. None
-// leaves importer.h.
+// Inside an importer a failure is an exception, which lets a lowering read like its formula. None
+// leaves the importer.
 
-namespace tiercel::onnx {
+namespace tiercel::lowering {
 
 struct Failure {
   StatusCode code;
@@ -38,4 +38,4 @@ auto Within(const std::string& context, const Action& action) {
   }
 }
 
-}  // namespace tiercel::onnx
+}  // namespace tiercel::lowering

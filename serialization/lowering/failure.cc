@@ -1,9 +1,9 @@
-#include "serialization/onnx/failure.h"
+#include "serialization/lowering/failure.h"
 
 #include <cstdarg>
 #include <cstdio>
 
-namespace tiercel::onnx {
+namespace tiercel::lowering {
 namespace {
 
 std::string Format(const char* format, va_list arguments) {
@@ -32,4 +32,4 @@ void Unsupported(const char* format, ...) {
 
 void Throw(const Status& failure) { throw Failure{failure.code(), failure.message()}; }
 
-}  // namespace tiercel::onnx
+}  // namespace tiercel::lowering

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "graph/ir/builder.h"
-#include "serialization/onnx/failure.h"
+#include "serialization/lowering/failure.h"
 
 // The language that lowerings are written in: each operation on a Tensor adds core operators to the
 // graph, or throws the failure of their shape rule.
@@ -16,7 +16,7 @@
 //   Select(x < 0, alpha * Apply(Opcode::kExpm1, x), x)
 //   x.Reshape({x.Dim(0), -1, groups}).Reduce(ReduceKind::kMean, {1})
 
-namespace tiercel::onnx {
+namespace tiercel::lowering {
 
 class Emitter;
 class Operand;
@@ -155,4 +155,4 @@ Tensor MatMul(Tensor a, Tensor b);
 // One list after the other.
 Sizes Chain(Sizes first, const Sizes& second, const Sizes& third = {});
 
-}  // namespace tiercel::onnx
+}  // namespace tiercel::lowering

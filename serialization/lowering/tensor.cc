@@ -1,10 +1,10 @@
-#include "serialization/onnx/tensor.h"
+#include "serialization/lowering/tensor.h"
 
 #include <algorithm>
 #include <cinttypes>
 #include <numeric>
 
-namespace tiercel::onnx {
+namespace tiercel::lowering {
 namespace {
 
 graph::Values ValuesOf(const Tensors& tensors) {
@@ -275,4 +275,4 @@ Sizes Chain(Sizes first, const Sizes& second, const Sizes& third) {
   return first;
 }
 
-}  // namespace tiercel::onnx
+}  // namespace tiercel::lowering

@@ -1,0 +1,18 @@
+load("//build_rules:defs.bzl", "tiercel_library")
+
+# What the importers share: a language for composing core operators, and compositions in it.
+tiercel_library(
+    name = "lowering",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    # Lowerings run once a node, so inlining would buy only size and compile time.
+    copts = [
+        "-O1",
+        "-fno-inline-functions",
+    ],
+    visibility = ["//serialization:__subpackages__"],
+    deps = [
+        "//dnn/core",
+        "//graph/ir",
+    ],
+)
