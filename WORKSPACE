@@ -1,6 +1,6 @@
 workspace(name = "tiercel")
 
-load("//build_rules:repositories.bzl", "cuda_repository", "deps_repository")
+load("//build_rules:repositories.bzl", "arm64_repository", "cuda_repository", "deps_repository")
 
 local_repository(
     name = "rules_cc",
@@ -8,6 +8,8 @@ local_repository(
 )
 
 deps_repository(name = "deps")
+
+arm64_repository(name = "arm64")
 
 cuda_repository(name = "cuda")
 

@@ -15,8 +15,22 @@ filegroup(
     srcs = glob(["bin/*-conda-linux-gnu-gcc"]),
 )
 
+[
+    alias(
+        name = name,
+        actual = select({
+            "@platforms//cpu:aarch64": "@arm64//:" + name,
+            "//conditions:default": ":installed_" + name,
+        }),
+    )
+    for name in [
+        "gtest",
+        "gtest_main",
+    ]
+]
+
 cc_library(
-    name = "gtest",
+    name = "installed_gtest",
     hdrs = glob([
         "include/gmock/**",
         "include/gtest/**",
@@ -29,9 +43,9 @@ cc_library(
 )
 
 cc_library(
-    name = "gtest_main",
+    name = "installed_gtest_main",
     linkopts = ["-lgtest_main"],
-    deps = [":gtest"],
+    deps = [":installed_gtest"],
 )
 
 # Headers only: each source is compiled for one instruction set.

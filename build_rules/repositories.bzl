@@ -1,4 +1,4 @@
-"""Presents the installed packages as `@deps` and the CUDA toolkit as `@cuda`."""
+"""Presents the installed packages as `@deps`, `@arm64` and, for the CUDA toolkit, `@cuda`."""
 
 def _deps_repository(ctx):
     native_prefix = ctx.os.environ.get("TIERCEL_NATIVE_PREFIX")
@@ -19,6 +19,21 @@ deps_repository = repository_rule(
     implementation = _deps_repository,
     attrs = {"_build_file": attr.label(default = "//build_rules:deps.BUILD")},
     environ = ["TIERCEL_NATIVE_PREFIX", "TIERCEL_PYTHON_PREFIX"],
+    local = True,
+)
+
+def _arm64_repository(ctx):
+    prefix = ctx.os.environ["TIERCEL_ARM64_PREFIX"]
+    ctx.symlink(prefix + "/bin", "bin")
+    if ctx.os.environ["TIERCEL_GOOGLETEST"]:
+        ctx.symlink(ctx.os.environ["TIERCEL_GOOGLETEST"], "sources")
+    ctx.symlink(ctx.attr._build_file, "BUILD")
+    ctx.file("paths.bzl", "ARM64_PREFIX = %r\n" % prefix)
+
+arm64_repository = repository_rule(
+    implementation = _arm64_repository,
+    attrs = {"_build_file": attr.label(default = "//build_rules:arm64.BUILD")},
+    environ = ["TIERCEL_ARM64_PREFIX", "TIERCEL_GOOGLETEST"],
     local = True,
 )
 

@@ -1,18 +1,25 @@
 """Runs Bazel with the pinned toolchain and the shared cache."""
 
+import os
+import shlex
 from pathlib import Path
 
 import environments
 from shell import ROOT, Argument, run
 
+ARM64 = "--config=arm64"
+
 
 def command(verb: str, *arguments: Argument) -> list[Argument]:
     """Returns the command line for `bazel VERB ARGUMENTS`, installing what it needs."""
     native = environments.ensure("native")
+    if ARM64 in arguments:
+        arguments = (f"--run_under={shlex.join(environments.arm64_emulator())}", *arguments)
+    outputs = os.environ.get("TIERCEL_BAZEL_OUTPUTS") or environments.CACHE / "bazel"
     return [
         # The package's `bazel` is a wrapper that splits arguments at spaces.
         native / "bin/bazel-real",
-        f"--output_user_root={environments.CACHE / 'bazel'}",
+        f"--output_user_root={outputs}",
         f"--server_javabase={native / 'lib/jvm'}",
         # Only the package's own unpacked copy of Bazel's helpers can find their libraries.
         f"--install_base={next(native.glob('share/bazel/install/*/'))}",
@@ -20,6 +27,8 @@ def command(verb: str, *arguments: Argument) -> list[Argument]:
         verb,
         f"--repo_env=TIERCEL_NATIVE_PREFIX={native}",
         f"--repo_env=TIERCEL_PYTHON_PREFIX={environments.ensure('python')}",
+        f"--repo_env=TIERCEL_ARM64_PREFIX={environments.CACHE / 'arm64'}",
+        f"--repo_env=TIERCEL_GOOGLETEST={environments.find_googletest() or ''}",
         f"--repo_env=TIERCEL_CUDA_PREFIX={environments.find_cuda() or ''}",
         f"--disk_cache={environments.CACHE / 'actions'}",
         *arguments,
@@ -31,5 +40,5 @@ def build(*targets: str) -> None:
 
 
 def built_file(label: str) -> Path:
-    """Returns where the default configuration leaves the file of a label like //a/b:c."""
+    """Returns where the last build left the file of a label like //a/b:c."""
     return ROOT / "bazel-bin" / label.removeprefix("//").replace(":", "/")

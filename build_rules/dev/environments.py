@@ -77,6 +77,23 @@ def native_tool(name: str) -> Path:
     return prefixed if prefixed.exists() else folder / name
 
 
+def arm64_tool(name: str) -> Path:
+    """Returns a program of the cross toolchain, such as "gcc"."""
+    return ensure("arm64") / f"bin/aarch64-conda-linux-gnu-{name}"
+
+
+def arm64_emulator() -> list[str]:
+    """Returns what to put before an arm64 program to run it."""
+    prefix = ensure("arm64")
+    return [f"{prefix}/bin/qemu-execve-aarch64", "-L", f"{prefix}/aarch64-conda-linux-gnu/sysroot"]
+
+
+def find_googletest() -> Path | None:
+    """Returns the folder of GoogleTest's sources, from which the arm64 tests build it."""
+    folder = Path(os.environ.get("TIERCEL_GOOGLETEST", "/usr/src/googletest"))
+    return folder.absolute() if folder.is_dir() else None
+
+
 def find_cuda() -> Path | None:
     """Returns the CUDA toolkit's folder. TIERCEL_CUDA overrides the search; "none" disables it."""
     if chosen := os.environ.get("TIERCEL_CUDA"):

@@ -1,6 +1,15 @@
+load("@deps//:paths.bzl", "NATIVE_PREFIX")
 load(":toolchain.bzl", "conda_gcc_toolchain")
 
+# The cross toolchain is in ../arm64.BUILD, which only --config=arm64 loads.
 conda_gcc_toolchain(
     name = "x86_64",
+    compiler = "@deps//:compiler",
     cpu = "x86_64",
+    link_flags = [
+        "-fuse-ld=mold",
+        "-B" + NATIVE_PREFIX + "/bin",
+        "-L" + NATIVE_PREFIX + "/lib",
+    ],
+    prefix = NATIVE_PREFIX,
 )

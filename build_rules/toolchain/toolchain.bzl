@@ -1,7 +1,6 @@
 """The C++ toolchain: conda-forge's GCC with the flags that every source shares."""
 
 load("@bazel_tools//tools/cpp:unix_cc_toolchain_config.bzl", "cc_toolchain_config")
-load("@deps//:paths.bzl", "NATIVE_PREFIX")
 
 _COMPILE_FLAGS = [
     "-O2",
@@ -18,19 +17,19 @@ _COMPILE_FLAGS = [
     "-Wno-missing-field-initializers",
 ]
 
-_LINK_FLAGS = [
-    "-fuse-ld=mold",
-    "-B" + NATIVE_PREFIX + "/bin",
-    "-L" + NATIVE_PREFIX + "/lib",
-    "-Wl,--gc-sections,--as-needed,-z,relro,-z,now,-z,noexecstack",
-]
+_LINK_FLAGS = ["-Wl,--gc-sections,--as-needed,-z,relro,-z,now,-z,noexecstack"]
 
-def conda_gcc_toolchain(name, cpu):
+def conda_gcc_toolchain(name, cpu, prefix, compiler, link_flags, libstdcxx = "-lstdc++"):
     """Declares a toolchain that can be passed to `register_toolchains`.
 
     Args:
       name: The toolchain's name.
       cpu: The target processor, as GCC's triple and `@platforms//cpu` both spell it.
+      prefix: The environment that holds the compiler.
+      compiler: The compiler's file. As an input of every action, it lets a new version invalidate
+        the cache.
+      link_flags: Flags of this toolchain's own.
+      libstdcxx: How to link the C++ library.
     """
     triple = cpu + "-conda-linux-gnu"
     tools = ["ar", "cpp", "gcc", "gcov", "ld", "llvm-cov", "nm", "objcopy", "objdump", "strip"]
@@ -42,23 +41,20 @@ def conda_gcc_toolchain(name, cpu):
         compiler = "gcc",
         cpu = cpu,
         cxx_builtin_include_directories = [
-            "%s/lib/gcc/%s" % (NATIVE_PREFIX, triple),
-            "%s/%s" % (NATIVE_PREFIX, triple),
+            "%s/lib/gcc/%s" % (prefix, triple),
+            "%s/%s" % (prefix, triple),
         ],
         # "Unique" symbols could not be made local in libtiercel_lite.a.
         cxx_flags = ["-std=c++20", "-fvisibility-inlines-hidden", "-fno-gnu-unique"],
         host_system_name = "local",
-        link_flags = _LINK_FLAGS,
-        link_libs = ["-lstdc++", "-lm", "-ldl", "-pthread"],
-        supports_start_end_lib = True,
+        link_flags = link_flags + _LINK_FLAGS,
+        link_libs = [libstdcxx, "-lm", "-ldl", "-pthread"],
+        supports_start_end_lib = "-fuse-ld=mold" in link_flags,
         target_libc = "glibc",
         target_system_name = triple,
-        tool_paths = {tool: "%s/bin/%s-%s" % (NATIVE_PREFIX, triple, tool) for tool in tools},
+        tool_paths = {tool: "%s/bin/%s-%s" % (prefix, triple, tool) for tool in tools},
         toolchain_identifier = triple,
     )
-
-    # The compiler is an input of every action, so that a new version invalidates the cache.
-    compiler = "@deps//:compiler"
     native.cc_toolchain(
         name = name + "_cc",
         all_files = compiler,
