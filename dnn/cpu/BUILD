@@ -13,10 +13,14 @@ tiercel_runtime_library(
     visibility = ["//visibility:public"],
     deps = [
         "//dnn/core",
-        "//dnn/cpu/simd:avx2",
-        "//dnn/cpu/simd:avx512",
         "//dnn/cpu/simd:baseline",
-    ],
+    ] + select({
+        "@platforms//cpu:aarch64": [],
+        "@platforms//cpu:x86_64": [
+            "//dnn/cpu/simd:avx2",
+            "//dnn/cpu/simd:avx512",
+        ],
+    }),
 )
 
 tiercel_library(

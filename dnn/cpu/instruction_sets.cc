@@ -5,6 +5,8 @@
 namespace tiercel::cpu {
 namespace {
 
+#ifdef __x86_64__
+
 // These also ask whether the operating system saves the wide registers.
 bool HasAvx2() {
   __builtin_cpu_init();
@@ -24,6 +26,14 @@ constexpr InstructionSet kInstructionSets[] = {
     {"avx2", &avx2::kMicrokernels, HasAvx2, true},
     {"avx512", &avx512::kMicrokernels, HasAvx512, false},
 };
+
+#else
+
+constexpr InstructionSet kInstructionSets[] = {
+    {"neon", &baseline::kMicrokernels, [] { return true; }, true},
+};
+
+#endif
 
 }  // namespace
 
