@@ -1,9 +1,6 @@
 #include "dnn/cuda/runtime/device.h"
 
-#include <charconv>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
 
 #include "dnn/cuda/runtime/stream.h"
 
@@ -12,18 +9,6 @@ namespace {
 
 // Larger clusters exist but are not portable.
 constexpr int kPortableClusterBlocks = 8;
-
-Result<int> ReadSetting(const char* name, int lowest, int highest) {
-  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  if (text == nullptr || *text == '\0') return highest;
-  const char* end = text + std::strlen(text);
-  int value = -1;
-  if (std::from_chars(text, end, value).ptr != end || value < lowest || value > highest) {
-    return Error(StatusCode::kInvalidArgument, "%s must be a whole number from %d to %d, not '%s'",
-                 name, lowest, highest, text);
-  }
-  return value;
-}
 
 void* AllocateOnDevice(void* context, size_t bytes) {
   const auto& device = *static_cast<CudaDevice*>(context);
@@ -50,15 +35,6 @@ Status Select(std::span<const Offer<Entry>> offers, int real, int capped, Vector
 }
 
 }  // namespace
-
-Result<Settings> Settings::FromEnvironment() {
-  Settings settings;
-  TIERCEL_ASSIGN(settings.max_capability, ReadSetting("TIERCEL_CUDA_MAX_CAPABILITY",
-                                                      kLowestCapability, kAnyLaterCapability));
-  TIERCEL_ASSIGN(settings.dependent_launch, ReadSetting("TIERCEL_CUDA_DEPENDENT_LAUNCH", 0, 1));
-  TIERCEL_ASSIGN(settings.graphs, ReadSetting("TIERCEL_CUDA_GRAPHS", 0, 1));
-  return settings;
-}
 
 Result<Owned<CudaDevice>> CudaDevice::Open(const Driver& driver, int ordinal,
                                            const Settings& settings, Catalogs catalogs,
@@ -118,8 +94,8 @@ Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {
   CUcontext context = nullptr;
   TIERCEL_TRY(driver_.Check(driver_.cuDevicePrimaryCtxRetain(&context, device_), "open the GPU"));
   context_ = context;
-  TIERCEL_ASSIGN(functions_,
-                 MakeOwned<Functions>(host_, driver_, context_, limits_, includes_, host_));
+  TIERCEL_ASSIGN(functions_, MakeOwned<Functions>(host_, driver_, context_, limits_, includes_,
+                                                  settings_.cache_folder, host_));
   const ContextScope scope(driver_, context_);
   return driver_.Check(driver_.cuStreamCreate(&transfers_, CU_STREAM_NON_BLOCKING),
                        "create a stream");

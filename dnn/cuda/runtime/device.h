@@ -10,19 +10,9 @@
 #include "dnn/cuda/runtime/families.h"
 #include "dnn/cuda/runtime/functions.h"
 #include "dnn/cuda/runtime/launch_config.h"
+#include "dnn/cuda/runtime/settings.h"
 
 namespace tiercel::cuda {
-
-struct Settings {
-  // Reads TIERCEL_CUDA_MAX_CAPABILITY (such as 80 for 8.0), and TIERCEL_CUDA_DEPENDENT_LAUNCH and
-  // TIERCEL_CUDA_GRAPHS (0 or 1).
-  static Result<Settings> FromEnvironment();
-
-  // Algorithms are chosen as for a GPU that is no newer than this.
-  int max_capability = kAnyLaterCapability;
-  bool dependent_launch = true;
-  bool graphs = true;
-};
 
 // State that an algorithm keeps for a whole device, such as a library's handle.
 class Extension {

@@ -20,11 +20,12 @@ const char* Text(const Buffer& buffer) { return reinterpret_cast<const char*>(bu
 }  // namespace
 
 Functions::Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits,
-                     Includes includes, Allocator& host)
+                     Includes includes, const char* cache_folder, Allocator& host)
     : driver_(driver),
       context_(context),
       limits_(limits),
       includes_(includes),
+      cache_(cache_folder, includes, limits.capability),
       host_(host),
       loaded_(host),
       generated_(host) {}
@@ -124,11 +125,15 @@ Status Functions::Wait() {
 }
 
 Status Functions::Build(Entry& entry) const {
-  TIERCEL_ASSIGN(const Buffer cubin,
-                 CompileCubin(Text(entry.source), includes_, limits_.capability, host_));
+  const char* source = Text(entry.source);
   const ContextScope scope(driver_, context_);
   CUmodule module = nullptr;
-  TIERCEL_TRY(driver_.Check(driver_.cuModuleLoadData(&module, cubin.data()), "load a kernel"));
+  const Buffer kept = cache_.Find(source, host_);
+  if (kept.data() == nullptr || driver_.cuModuleLoadData(&module, kept.data()) != CUDA_SUCCESS) {
+    TIERCEL_ASSIGN(const Buffer cubin, CompileCubin(source, includes_, limits_.capability, host_));
+    TIERCEL_TRY(driver_.Check(driver_.cuModuleLoadData(&module, cubin.data()), "load a kernel"));
+    cache_.Keep(source, cubin);
+  }
   entry.module = module;
   return Resolve(module, entry.name, entry.function);
 }

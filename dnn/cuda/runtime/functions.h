@@ -9,6 +9,7 @@
 #include "dnn/core/mutex.h"
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/driver.h"
+#include "dnn/cuda/runtime/kernel_cache.h"
 #include "dnn/cuda/runtime/launch_config.h"
 #include "dnn/cuda/runtime/nvrtc.h"
 #include "dnn/cuda/runtime/source.h"
@@ -26,7 +27,7 @@ struct Function {
 class Functions {
  public:
   Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits, Includes includes,
-            Allocator& host);
+            const char* cache_folder, Allocator& host);
   Functions(const Functions&) = delete;
   Functions& operator=(const Functions&) = delete;
   ~Functions();
@@ -57,6 +58,7 @@ class Functions {
   CUcontext context_;
   const DeviceLimits& limits_;
   Includes includes_;
+  KernelCache cache_;
   Allocator& host_;
 
   Mutex mutex_;

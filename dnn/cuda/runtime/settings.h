@@ -1,0 +1,23 @@
+#pragma once
+
+#include <climits>
+
+#include "dnn/core/status.h"
+#include "dnn/cuda/runtime/families.h"
+
+namespace tiercel::cuda {
+
+struct Settings {
+  // Reads TIERCEL_CUDA_MAX_CAPABILITY (such as 80 for 8.0), TIERCEL_CUDA_DEPENDENT_LAUNCH and
+  // TIERCEL_CUDA_GRAPHS (0 or 1), and TIERCEL_CUDA_CACHE (a folder, or "none").
+  static Result<Settings> FromEnvironment();
+
+  // Algorithms are chosen as for a GPU that is no newer than this.
+  int max_capability = kAnyLaterCapability;
+  bool dependent_launch = true;
+  bool graphs = true;
+  // Where compiled kernels are kept between processes. Empty for nowhere.
+  char cache_folder[PATH_MAX] = {};
+};
+
+}  // namespace tiercel::cuda
