@@ -1,9 +1,29 @@
 #include "dnn/cuda/generated/catalog.h"
 
+#include "dnn/cuda/generated/algorithms.h"
 #include "dnn/cuda/generated/includes.h"
 
 namespace tiercel::cuda::generated {
+namespace {
 
-constinit const Catalog kCatalog = {.includes = kGeneratedIncludes};
+constexpr Offer<Algorithm> kAlgorithms[] = {
+    {kSimtFamily, {"map.generated", MapOp::kId, PrepareMap}},
+    {kSimtFamily, {"reduce.generated", ReduceOp::kId, PrepareReduce}},
+    {kSimtFamily, {"softmax.generated", SoftmaxOp::kId, PrepareSoftmax}},
+    {kSimtFamily, {"scan.generated", ScanOp::kId, PrepareScan}},
+    {kSimtFamily, {"top_k.generated", TopKOp::kId, PrepareTopK}},
+    {kSimtFamily, {"scatter.generated", ScatterOp::kId, PrepareScatter}},
+    {kSimtFamily, {"gather.generated", GatherOp::kId, PrepareGather}},
+    {kSimtFamily, {"pad.generated", PadOp::kId, PreparePad}},
+    {kSimtFamily, {"iota.generated", IotaOp::kId, PrepareIota}},
+    {kSimtFamily, {"nonzero.generated", NonZeroOp::kId, PrepareNonZero}},
+    {kSimtFamily, {"matmul.plain", MatMulOp::kId, PreparePlainMatMul}},
+    {kSimtFamily, {"conv.plain", ConvOp::kId, PreparePlainConv}},
+    {kSimtFamily, {"pool.plain", PoolOp::kId, PreparePlainPool}},
+};
+
+}  // namespace
+
+constinit const Catalog kCatalog = {.algorithms = kAlgorithms, .includes = kGeneratedIncludes};
 
 }  // namespace tiercel::cuda::generated

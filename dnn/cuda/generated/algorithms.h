@@ -1,0 +1,25 @@
+#pragma once
+
+#include "dnn/core/problem.h"
+
+namespace tiercel::cuda::generated {
+
+Prepared PrepareMap(Problem& problem);
+
+Prepared PrepareReduce(Problem& problem);
+Prepared PrepareSoftmax(Problem& problem);
+Prepared PrepareScan(Problem& problem);
+Prepared PrepareTopK(Problem& problem);
+
+Prepared PrepareScatter(Problem& problem);
+Prepared PrepareGather(Problem& problem);
+Prepared PreparePad(Problem& problem);
+Prepared PrepareIota(Problem& problem);
+Prepared PrepareNonZero(Problem& problem);
+
+// The last resort, for any type and shape. They decline epilogues, which then run as Maps.
+Prepared PreparePlainMatMul(Problem& problem);
+Prepared PreparePlainConv(Problem& problem);
+Prepared PreparePlainPool(Problem& problem);
+
+}  // namespace tiercel::cuda::generated

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "dnn/cuda/generated/device/params.h"
+#include "dnn/cuda/generated/device/scalar.cuh"
+
+// Begins every generated text. The definitions that follow it choose a kernel's types; each
+// kernel's file lists those that it needs.
+
+using namespace tiercel::cuda;
+using namespace tiercel::cuda::generated;
+
+// Declares a kernel, whose parameters are `at` and `p`.
+#define TIERCEL_KERNEL(name, Params)                                \
+  extern "C" __global__ __launch_bounds__(kBlockThreads) void name( \
+      const __grid_constant__ Addresses at, const __grid_constant__ Params p)
+
+template <class Index>
+Index ThreadNumber() {
+  return static_cast<Index>(blockIdx.x) * kBlockThreads + static_cast<Index>(threadIdx.x);
+}
+
+// Divides `position` by the extent, and gives the remainder.
+inline int32_t Split(int32_t& position, const Extent& extent) {
+  const int32_t whole = position;
+  position = (__umulhi(whole, extent.multiplier) + whole) >> extent.shift;
+  return whole - position * static_cast<int32_t>(extent.size);
+}
+inline int64_t Split(int64_t& position, int64_t size) {
+  const int64_t whole = position;
+  position /= size;
+  return whole - position * size;
+}
+inline int64_t Split(int64_t& position, const Extent& extent) {
+  return Split(position, extent.size);
+}
+
+// Adds the offsets of a position in the first kUsed tensors of the walk.
+template <class Index, int kTensors, int kUsed>
+void Locate(const Walk<kTensors>& walk, Index position, Index (&offsets)[kUsed]) {
+#pragma unroll 1
+  for (int i = 0; i < walk.rank; ++i) {
+    const Index coordinate = Split(position, walk.axes[i].extent);
+#pragma unroll
+    for (int tensor = 0; tensor < kUsed; ++tensor) {
+      offsets[tensor] += coordinate * static_cast<Index>(walk.axes[i].strides[tensor]);
+    }
+  }
+}
+
+template <class Index>
+Index Locate(const Walk<1>& walk, Index position) {
+  if (walk.rank == 1) return position * static_cast<Index>(walk.axes[0].strides[0]);
+  Index offsets[1] = {};
+  Locate(walk, position, offsets);
+  return offsets[0];
+}

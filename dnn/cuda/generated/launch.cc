@@ -1,0 +1,26 @@
+#include "dnn/cuda/generated/launch.h"
+
+#include <algorithm>
+
+namespace tiercel::cuda::generated {
+
+static_assert(kMaxInputs == kMaxProgramInputs);
+
+Result<Launch> Launch::Make(CudaDevice& device, Text& text, const char* name, const Dim3& grid) {
+  Launch launch = {.config = {.grid = grid, .block = {kBlockThreads}}};
+  launch.declined =
+      text.has_all_types() ? LaunchObstacle(launch.config, device.limits()) : "this element type";
+  if (launch.declined != nullptr) return launch;
+  text.Include(name);
+  TIERCEL_ASSIGN(launch.function, device.functions().Compile(text, name));
+  return launch;
+}
+
+Addresses Launch::AddressesOf(const RunArgs& args) {
+  Addresses addresses = {{}, {}, args.workspace, CudaStream::Of(args).fault_record(), args.step};
+  std::ranges::copy(args.inputs, addresses.inputs);
+  std::ranges::copy(args.outputs, addresses.outputs);
+  return addresses;
+}
+
+}  // namespace tiercel::cuda::generated

@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "dnn/cuda/generated/algorithms.h"
+#include "dnn/cuda/generated/launch.h"
+#include "dnn/cuda/generated/walk.h"
+
+namespace tiercel::cuda::generated {
+namespace {
+
+using MapWalk = decltype(MapParams::walk);
+
+// In a transposition, lets a warp's threads run along the input's own rows, in pairs whose two
+// packs fill one 32-byte sector of the output.
+void FollowTransposedInput(MapWalk& walk, int tensor) {
+  MapWalk::Axis* const end = walk.axes + walk.rank;
+  MapWalk::Axis* along = std::find_if(
+      walk.axes + 1, end, [&](const MapWalk::Axis& axis) { return axis.strides[tensor] == 1; });
+  if (along == end || along->extent.size < 16) return;
+  std::rotate(walk.axes, along, along + 1);
+  MapWalk::Axis& across = walk.axes[1];
+  if (across.extent.size % 2 != 0) return;
+  *end = across;
+  end->extent = MakeExtent(2);
+  across.extent = MakeExtent(across.extent.size / 2);
+  for (int64_t& stride : across.strides) stride *= 2;
+  std::rotate(walk.axes, end, end + 1);
+  ++walk.rank;
+}
+
+}  // namespace
+
+Prepared PrepareMap(Problem& problem) {
+  ScalarProgram program = problem.op<MapOp>().program;
+  const int inputs = problem.input_count();
+  TensorDesc all[kMaxInputs + 1] = {problem.output()};
+  for (int i = 0; i < inputs; ++i) all[i + 1] = Broadcasted(problem.input(i), all[0].shape);
+  const std::span<TensorDesc> descs(all, inputs + 1);
+  CoalesceDims(descs);
+
+  // Copies of one size share a kernel.
+  const Instruction copy = {.type = Bits(all[0].type)};
+  if (inputs == 1 && program.size() == 1 && program[0].opcode == Opcode::kInput &&
+      all[0].type == all[1].type) {
+    all[0].type = all[1].type = copy.type;
+    program = {&copy, 1};
+  }
+
+  size_t widest = 2;  // Sixteen bytes of single ones would unroll the program too far.
+  int64_t reach = 0;
+  for (const TensorDesc& desc : descs) {
+    widest = std::max(widest, SizeOf(desc.type));
+    reach = std::max(reach, Reach(desc));
+  }
+  const int width = static_cast<int>(kPackBytes / widest);
+
+  Text text;
+  text.IndexType(reach);
+  text.Type("Y", all[0].type);
+  text.Number("kWidth", width);
+  text.Program(program, inputs);
+  text.Include("map_inputs");
+  text.Add("using Inputs = InputList<");
+  MapParams params = {};
+  params.packed = HasPacks(all[0], problem.outputs()[0].alignment, width);
+  int strided = 0;
+  for (int i = 0; i < inputs; ++i) {
+    const TensorDesc& input = all[i + 1];
+    if (StoredName(input.type) == nullptr) return Decline("this element type");
+    const int64_t step = params.steps[i + 1] = input.strides.back();
+    if (step == 1 && !HasPacks(input, problem.inputs()[i].alignment, width)) params.packed = false;
+    if (step != 0 && step != 1) strided = i + 1;
+    text.Add("%sInput<%d, %s, %s>", i == 0 ? "" : ", ", i, StoredName(input.type),
+             step == 1   ? "kAdjacent"
+             : step == 0 ? "kRepeated"
+                         : "kStrided");
+  }
+  text.Add(">;\n");
+
+  if (params.packed) GroupIntoPacks(descs, width);
+  params.walk = MakeWalk<kMaxInputs + 1>(descs);
+  if (params.packed && strided != 0) FollowTransposedInput(params.walk, strided);
+  return Generate(problem, text, "map", GridFor(params.walk.count), params);
+}
+
+}  // namespace tiercel::cuda::generated

@@ -1,0 +1,87 @@
+#include "dnn/cuda/generated/text.h"
+
+#include <bit>
+#include <cinttypes>
+
+namespace tiercel::cuda::generated {
+namespace {
+
+using enum DType;
+
+void WriteValue(const Instruction& instruction, Source& source) {
+  if (instruction.opcode == Opcode::kInput) {
+    source.Add("x%" PRId64, instruction.immediate);
+  } else if (instruction.opcode != Opcode::kConstant) {
+    source.Add("scalar::%s", NameOf(instruction.opcode));
+    if (instruction.opcode == Opcode::kCast) source.Add("<%s>", StoredName(instruction.type));
+    for (int i = 0; i < OperandCount(instruction.opcode); ++i) {
+      source.Add("%sr%d", i == 0 ? "(" : ", ", instruction.operands[i]);
+    }
+    source.Add(")");
+  } else if (IsFloat(instruction.type) && instruction.type != kFloat64) {
+    source.Add("__uint_as_float(%" PRIu32 "u)",
+               std::bit_cast<uint32_t>(static_cast<float>(instruction.constant().real)));
+  } else {
+    source.Add("%s(0x%" PRIx64 "ull)",
+               instruction.type == kFloat64 ? "__longlong_as_double" : "int64_t",
+               instruction.immediate);
+  }
+}
+
+}  // namespace
+
+const char* StoredName(DType type) {
+  constexpr std::pair<DType, const char*> kNames[] = {
+      {kFloat32, "float"},  {kFloat16, "Half"},  {kBFloat16, "BFloat"}, {kFloat64, "double"},
+      {kBool, "Bool"},      {kInt8, "int8_t"},   {kInt16, "int16_t"},   {kInt32, "int32_t"},
+      {kInt64, "int64_t"},  {kUint8, "uint8_t"}, {kUint16, "uint16_t"}, {kUint32, "uint32_t"},
+      {kUint64, "uint64_t"}};
+  for (const auto& [known, name] : kNames) {
+    if (known == type) return name;
+  }
+  return nullptr;
+}
+
+DType Bits(DType type) {
+  constexpr DType kBySize[] = {kUint8, kUint16, kUint32, kUint64};
+  return kBySize[std::countr_zero(SizeOf(type))];
+}
+
+bool WriteProgram(ScalarProgram program, int input_count, Source& source) {
+  source.Add("auto Program(");
+  for (int i = 0; i < input_count; ++i) source.Add("%sauto x%d", i == 0 ? "" : ", ", i);
+  source.Add(") {\n");
+  for (size_t i = 0; i < program.size(); ++i) {
+    const char* type = StoredName(program[i].type);
+    if (type == nullptr) return false;
+    source.Add("  const auto r%zu = static_cast<Wide<%s>>(", i, type);
+    WriteValue(program[i], source);
+    source.Add(");\n");
+  }
+  source.Add("  return r%zu;\n}\n", program.size() - 1);
+  return true;
+}
+
+void Text::Type(const char* name, DType type) {
+  if (const char* stored = StoredName(type)) {
+    Add("using %s = %s;\n", name, stored);
+  } else {
+    has_all_types_ = false;
+  }
+}
+
+void Text::MovedTypes(DType x, DType y) {
+  Type("X", x == y ? Bits(x) : x);
+  Type("Y", x == y ? Bits(y) : y);
+}
+
+void Text::IndexType(int64_t largest) {
+  constexpr int64_t kSlack = 1 << 24;
+  Type("Index", largest < INT32_MAX - kSlack ? kInt32 : kInt64);
+}
+
+void Text::Program(ScalarProgram program, int input_count) {
+  if (!WriteProgram(program, input_count, *this)) has_all_types_ = false;
+}
+
+}  // namespace tiercel::cuda::generated
