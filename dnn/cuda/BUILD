@@ -4,10 +4,12 @@ tiercel_runtime_library(
     name = "backend",
     srcs = ["backend.cc"],
     hdrs = ["backend.h"],
+    visibility = [":__subpackages__"],
     deps = [
         "//dnn/core",
         "//dnn/cuda/generated",
         "//dnn/cuda/kernels",
+        "//dnn/cuda/libraries",
         "//dnn/cuda/runtime",
     ],
 )

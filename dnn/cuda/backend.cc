@@ -2,6 +2,7 @@
 
 #include "dnn/cuda/generated/catalog.h"
 #include "dnn/cuda/kernels/catalog.h"
+#include "dnn/cuda/libraries/catalog.h"
 
 namespace tiercel::cuda {
 
@@ -9,6 +10,7 @@ Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
       &kernels::kCatalog,
+      &libraries::kCatalog,
       &generated::kCatalog,
   };
   return kCatalogs;

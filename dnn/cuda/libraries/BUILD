@@ -1,0 +1,13 @@
+load("//build_rules:defs.bzl", "tiercel_runtime_library")
+
+tiercel_runtime_library(
+    name = "libraries",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//dnn/cuda:__subpackages__"],
+    deps = [
+        "//dnn/core",
+        "//dnn/cuda/generated",
+        "//dnn/cuda/runtime",
+    ],
+)

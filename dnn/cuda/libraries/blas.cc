@@ -1,0 +1,31 @@
+#include "dnn/cuda/libraries/blas.h"
+
+namespace tiercel::cuda::libraries {
+
+Result<BlasApi> BlasApi::Load() {
+  TIERCEL_ASSIGN(const SharedLibrary library,
+                 SharedLibrary::Open("libcublasLt.so.13", "cuBLASLt from CUDA 13"));
+  BlasApi api;
+  TIERCEL_BLAS_FUNCTIONS(TIERCEL_FIND_FUNCTION)
+  return api;
+}
+
+Status BlasApi::Check(cublasStatus_t result) const {
+  if (result == CUBLAS_STATUS_SUCCESS) return {};
+  return Error(
+      result == CUBLAS_STATUS_ALLOC_FAILED ? StatusCode::kOutOfMemory : StatusCode::kDevice,
+      "cuBLASLt failed: %s", cublasLtGetStatusString(result));
+}
+
+Result<Owned<Blas>> Blas::Create(CudaDevice& device) {
+  TIERCEL_ASSIGN(const BlasApi* api, LoadOnce<BlasApi>());
+  TIERCEL_ASSIGN(Owned<Blas> blas, MakeOwned<Blas>(device.host(), *api));
+  TIERCEL_TRY(api->Check(api->cublasLtCreate(&blas->handle)));
+  return blas;
+}
+
+Blas::~Blas() {
+  if (handle != nullptr) api.cublasLtDestroy(handle);
+}
+
+}  // namespace tiercel::cuda::libraries
