@@ -1,6 +1,7 @@
 #include "dnn/cuda/kernels/catalog.h"
 
 #include "dnn/cuda/kernels/attention.h"
+#include "dnn/cuda/kernels/block.h"
 #include "dnn/cuda/kernels/includes.h"
 #include "dnn/cuda/kernels/norm.h"
 #include "dnn/cuda/kernels/window.h"
@@ -16,8 +17,14 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"pool.planes", PoolOp::kId, PreparePool}},
 };
 
+constexpr Offer<GroupAlgorithm> kGroupAlgorithms[] = {
+    {kMmaFamily, {"block.inverted_residual", GroupKind::kInvertedResidual, PrepareBlock}},
+    {kMmaFamily, {"block.separable", GroupKind::kDepthwisePointwise, PrepareBlock}},
+};
+
 }  // namespace
 
-constinit const Catalog kCatalog = {.algorithms = kAlgorithms, .includes = kKernelIncludes};
+constinit const Catalog kCatalog = {
+    .algorithms = kAlgorithms, .group_algorithms = kGroupAlgorithms, .includes = kKernelIncludes};
 
 }  // namespace tiercel::cuda::kernels

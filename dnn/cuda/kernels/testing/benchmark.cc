@@ -11,12 +11,14 @@
 #include <cstdlib>
 #include <functional>
 #include <list>
+#include <map>
 #include <random>
 #include <string>
 
 #include "dnn/core/dispatch.h"
 #include "dnn/core/shape_inference.h"
 #include "dnn/cuda/kernels/attention.h"
+#include "dnn/cuda/kernels/block.h"
 #include "dnn/cuda/kernels/catalog.h"
 #include "dnn/cuda/kernels/norm.h"
 #include "dnn/cuda/kernels/testing/cases.h"
@@ -30,7 +32,7 @@ constexpr size_t kOperandBytes = size_t{64} << 20;
 
 struct Variant {
   std::string name;
-  std::function<Prepared(std::span<Problem>)> prepare;
+  std::function<Prepared(std::span<Problem>, std::string& name)> prepare;
 };
 
 check::Cases Workloads() {
@@ -52,6 +54,15 @@ check::Cases Workloads() {
                      {check::Floats({batch, 112, 112, 64})}});
     cases.push_back(check::ConvCase(kPrecision, {batch, 56, 56, 144}, 144, 3, 1, 144));
     cases.push_back(check::ConvCase(kPrecision, {batch, 14, 14, 384}, 384, 7, 1, 384));
+    // MobileNetV2: size, channels, expanded channels, outputs, stride.
+    constexpr int64_t kBlocks[][5] = {
+        {112, 32, 0, 16, 1},  {112, 16, 96, 24, 2},  {56, 24, 144, 24, 1},  {56, 24, 144, 32, 2},
+        {28, 32, 192, 32, 1}, {28, 32, 192, 64, 2},  {14, 64, 384, 64, 1},  {14, 64, 384, 96, 1},
+        {14, 96, 576, 96, 1}, {14, 96, 576, 160, 2}, {7, 160, 960, 160, 1}, {7, 160, 960, 320, 1}};
+    for (const auto& [size, channels, expanded, outputs, stride] : kBlocks) {
+      cases.push_back(
+          BlockCase(kPrecision, {{batch, size, size, channels}, expanded, outputs, stride}));
+    }
   }
   return cases;
 }
@@ -75,15 +86,34 @@ std::vector<Variant> OtherTilings(const check::Case& one) {
                                      {4, 2, 1, 64},
                                      {4, 2, 1, 32}}) {
       add({t.row_warps, t.row_tiles, t.key_warps, t.warp_keys},
-          [t](std::span<Problem> steps) { return PrepareMmaAttentionWith(steps[0], t); });
+          [t](std::span<Problem> steps, std::string&) {
+            return PrepareMmaAttentionWith(steps[0], t);
+          });
     }
   }
   if (op == NormOp::kId) {
     for (const NormTiling& t :
          {NormTiling{16, 128}, {32, 32}, {32, 64}, {32, 256}, {32, 512}, {64, 128}, {128, 128}}) {
       add({t.row_threads, t.threads},
-          [t](std::span<Problem> steps) { return PrepareRowNormWith(steps[0], t); });
+          [t](std::span<Problem> steps, std::string&) { return PrepareRowNormWith(steps[0], t); });
     }
+  }
+  // A block has hundreds of tilings. These are their places in the order of the estimates.
+  for (const size_t place : {0, 1, 2, 4, 7, 11, 17, 26, 40, 60}) {
+    if (!one.group) break;
+    add({}, [place](std::span<Problem> steps, std::string& name) {
+      return PrepareBlockWith(steps, [&](const BlockWork& work) -> std::optional<BlockTiling> {
+        std::multimap<double, BlockTiling> ranked;
+        ForEachBlockTiling(work,
+                           [&](const BlockTiling& t, double time) { ranked.emplace(time, t); });
+        if (place >= ranked.size()) return std::nullopt;
+        const BlockTiling t = std::next(ranked.begin(), place)->second;
+        name = DimsText(Dims{t.row_pairs, t.warps_x, t.warps_y, t.channel_warps, t.chunk_groups,
+                             t.cluster})
+                   .c_str();
+        return t;
+      });
+    });
   }
   return variants;
 }
@@ -109,12 +139,12 @@ class Bench {
   Status Add(const check::Case& one, bool sweep) {
     std::vector<Variant> variants = sweep ? OtherTilings(one) : std::vector<Variant>();
     variants.insert(variants.begin(),
-                    {"\n" + one.name + ":", [&](std::span<Problem> steps) {
+                    {"\n" + one.name + ":", [&](std::span<Problem> steps, std::string&) {
                        return (one.group ? Dispatch(device_.group_algorithms(), *one.group, steps)
                                          : Dispatch(device_.algorithms(), steps[0]))
                            .prepared;
                      }});
-    for (const Variant& variant : variants) {
+    for (Variant& variant : variants) {
       std::list<std::vector<Operand>> operands;
       std::vector<Problem> steps;
       for (const check::Step& step : one.steps) {
@@ -128,7 +158,7 @@ class Bench {
         steps.emplace_back(PrepareContext{&device_, &weights_, &pool_}, step.op(), kPrecision, kept,
                            operands.emplace_back(1, Describe(check::Floats(outputs[0].shape))));
       }
-      Prepared prepared = variant.prepare(steps);
+      Prepared prepared = variant.prepare(steps, variant.name);
       TIERCEL_TRY(std::move(prepared.failure));
       kernels_.emplace_back(variant.name, prepared.kernel);
     }

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "dnn/cuda/kernels/attention.h"
+#include "dnn/cuda/kernels/block.h"
 #include "dnn/cuda/kernels/catalog.h"
 #include "dnn/cuda/kernels/testing/cases.h"
 #include "dnn/cuda/testing/described_gpu.h"
@@ -21,11 +22,24 @@ Prepared Attend(Problem& problem) {
   return PrepareMmaAttentionWith(problem, kTiling);
 }
 
+template <BlockTiling kTiling>
+Prepared Convolve(std::span<Problem> members) {
+  return PrepareBlockWith(members, [](const BlockWork&) { return std::optional(kTiling); });
+}
+
 // The tilings that the heuristics keep for problems too large to check.
 constexpr Offer<Algorithm> kForced[] = {
     {kMmaFamily, {"attention.by_rows", AttentionOp::kId, Attend<AttentionTiling{4, 1, 1, 64}>}},
 };
-constexpr Catalog kForcedCatalog = {.algorithms = kForced};
+constexpr Offer<GroupAlgorithm> kForcedGroups[] = {
+    {kMmaFamily,
+     {"block.chunks", GroupKind::kInvertedResidual, Convolve<BlockTiling{2, 2, 2, 1, 1, 1}>}},
+    {kMmaFamily,
+     {"block.cluster", GroupKind::kInvertedResidual, Convolve<BlockTiling{1, 1, 2, 2, 2, 3}>}},
+    {kMmaFamily,
+     {"separable.chunks", GroupKind::kDepthwisePointwise, Convolve<BlockTiling{4, 1, 2, 2, 1, 1}>}},
+};
+constexpr Catalog kForcedCatalog = {.algorithms = kForced, .group_algorithms = kForcedGroups};
 
 class KernelsTest : public GpuTest, public testing::WithParamInterface<Precision> {
  protected:
@@ -100,6 +114,21 @@ TEST_P(KernelsTest, Depthwise) {
         "conv.depthwise");
 }
 
+TEST_P(KernelsTest, Block) {
+  if (!OnTensorCores()) GTEST_SKIP() << "blocks are fused only on tensor cores";
+  const auto block = [&](const BlockShape& shape) { return BlockCase(GetParam(), shape); };
+  Check(check::GroupCases(GetParam()),
+        {block({{2, 37, 35, 16}, 96, 24, 2}), block({{1, 7, 7, 160}, 960, 160}),
+         block({{1, 17, 20, 40}, 232, 40, 1, 5, Activation::kHardSwish}),
+         block({{1, 11, 9, 8}, 72, 88, 2, 5, Activation::kSilu}),
+         block({{1, 12, 12, 24}, 104, 8, 1, 3, Activation::kNone, 2})
+             .Into(check::Spec().StoredAs(DType::kFloat32))},
+        "block.inverted_residual");
+  Check({},
+        {block({{1, 40, 33, 32}, 0, 16}), block({{2, 9, 10, 104}, 0, 40, 3, 7, Activation::kGelu})},
+        "block.separable");
+}
+
 INSTANTIATE_TEST_SUITE_P(Gpu, KernelsTest, testing::Values(kFp32, kFp16, kBf16),
                          [](const auto& info) { return std::string(NameOf(info.param)); });
 
@@ -121,6 +150,12 @@ TEST(DescribedGpuTest, TheOldestGetsSimtKernels) {
                                   {"pool", kFp16, pool, {Floats({1, 9, 9, 8})}},
                                   check::ConvCase(kFp16, {1, 9, 9, 8}, 8, 3, 1, 8)}),
               ElementsAre("attention.simt", "norm.registers", "pool.planes", "conv.depthwise"));
+}
+
+TEST(DescribedGpuTest, BlocksDoWithoutClusters) {
+  EXPECT_THAT(Choices(Card::kA100, {BlockCase(kFp16, {{1, 7, 7, 64}, 384, 64}),
+                                    BlockCase(kBf16, {{1, 7, 7, 64}, 0, 32})}),
+              ElementsAre("block.inverted_residual", "block.separable"));
 }
 
 TEST(DescribedGpuTest, DeepHeadsFitLittleSharedMemory) {

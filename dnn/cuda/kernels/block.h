@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+
+#include "dnn/core/problem.h"
+#include "dnn/cuda/kernels/block_tiling.h"
+
+// Inverted residuals, and depthwise then pointwise convolutions, as one kernel. It takes float16
+// and bfloat16, constant weights, standard epilogues and channels in multiples of 8.
+
+namespace tiercel::cuda::kernels {
+
+Prepared PrepareBlock(std::span<Problem> members);
+// With the tiling that `choose` gives, if it gives one.
+Prepared PrepareBlockWith(std::span<Problem> members,
+                          FunctionRef<std::optional<BlockTiling>(const BlockWork&)> choose);
+
+}  // namespace tiercel::cuda::kernels

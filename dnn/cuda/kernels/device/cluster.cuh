@@ -1,0 +1,30 @@
+#pragma once
+
+#include "dnn/cuda/kernels/device/mma.cuh"
+
+// Clusters of blocks, from sm_90 on. Code for an older GPU may name these but never reaches them.
+
+namespace tiercel::cuda::kernels {
+
+// Afterwards each block sees what the others stored before it.
+inline void SyncCluster() {
+  asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
+}
+// Orders no memory accesses.
+inline void MeetCluster() {
+  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+                   : "memory");
+}
+
+inline Floats<float, 4> LoadFromBlock(int offset, int rank) {
+  Floats<float, 4> loaded;
+  float* four = loaded.storage.items;
+  asm volatile(
+      "{ .reg .u32 mapped; mapa.shared::cluster.u32 mapped, %4, %5;"
+      " ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [mapped]; }"
+      : "=f"(four[0]), "=f"(four[1]), "=f"(four[2]), "=f"(four[3])
+      : "r"(SharedAddress(offset)), "r"(rank));
+  return loaded;
+}
+
+}  // namespace tiercel::cuda::kernels
