@@ -96,6 +96,8 @@ Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {
   context_ = context;
   TIERCEL_ASSIGN(functions_, MakeOwned<Functions>(host_, driver_, context_, limits_, includes_,
                                                   settings_.cache_folder, host_));
+  TIERCEL_ASSIGN(tuning_,
+                 MakeOwned<Tuning>(host_, functions_->cache(), limits_.multiprocessors, host_));
   const ContextScope scope(driver_, context_);
   return driver_.Check(driver_.cuStreamCreate(&transfers_, CU_STREAM_NON_BLOCKING),
                        "create a stream");

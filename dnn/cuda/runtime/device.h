@@ -11,6 +11,7 @@
 #include "dnn/cuda/runtime/functions.h"
 #include "dnn/cuda/runtime/launch_config.h"
 #include "dnn/cuda/runtime/settings.h"
+#include "dnn/cuda/runtime/tuning.h"
 
 namespace tiercel::cuda {
 
@@ -49,6 +50,7 @@ class CudaDevice final : public Device {
   // The capability that algorithms are chosen for.
   int capability() const { return std::min(limits_.capability, settings_.max_capability); }
   Functions& functions() { return *functions_; }
+  Tuning& tuning() { return *tuning_; }
 
   // This device's one T, which `Result<Owned<T>> T::Create(CudaDevice&)` makes on first use. The
   // context is current when it is made and destroyed.
@@ -86,6 +88,7 @@ class CudaDevice final : public Device {
   Vector<GroupAlgorithm> group_algorithms_;
   Vector<Include> includes_;
   Owned<Functions> functions_;
+  Owned<Tuning> tuning_;
   Mutex extensions_mutex_;
   Vector<KeyedExtension> extensions_;
 };

@@ -132,7 +132,7 @@ Status Functions::Build(Entry& entry) const {
   if (kept.data() == nullptr || driver_.cuModuleLoadData(&module, kept.data()) != CUDA_SUCCESS) {
     TIERCEL_ASSIGN(const Buffer cubin, CompileCubin(source, includes_, limits_.capability, host_));
     TIERCEL_TRY(driver_.Check(driver_.cuModuleLoadData(&module, cubin.data()), "load a kernel"));
-    cache_.Keep(source, cubin);
+    cache_.Keep(source, {cubin.data(), cubin.size()});
   }
   entry.module = module;
   return Resolve(module, entry.name, entry.function);

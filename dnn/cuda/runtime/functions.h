@@ -40,6 +40,8 @@ class Functions {
   // Gives the failure of a kernel that was asked for since the last call, if any.
   Status Wait();
 
+  const KernelCache& cache() const { return cache_; }
+
  private:
   struct Entry {
     const void* fatbin = nullptr;

@@ -24,7 +24,7 @@ constexpr off_t kLargestFile = 64 << 20;
 struct Place {
   Place(const char* folder, const char* source, uint64_t seed)
       : key(XXH3_128bits_withSeed(source, std::strlen(source), seed)) {
-    std::snprintf(path, sizeof(path), "%s/%016" PRIx64 "%016" PRIx64 ".cubin", folder, key.high64,
+    std::snprintf(path, sizeof(path), "%s/%016" PRIx64 "%016" PRIx64 "", folder, key.high64,
                   key.low64);
   }
   uint64_t Checksum(const void* code, size_t bytes) const {
@@ -73,7 +73,7 @@ Buffer KernelCache::Find(const char* source, Allocator& host) const {
   return checksum == place.Checksum(contents.data(), bytes) ? std::move(contents) : Buffer();
 }
 
-void KernelCache::Keep(const char* source, const Buffer& code) const {
+void KernelCache::Keep(const char* source, std::span<const std::byte> code) const {
   if (*folder_ == '\0') return;
   Place place(folder_, source, seed_);
   MakeFoldersOf(place.path);

@@ -1,0 +1,227 @@
+// What needs no GPU.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "dnn/cuda/backend.h"
+#include "dnn/cuda/generated/catalog.h"
+#include "dnn/cuda/generated/text.h"
+#include "dnn/cuda/libraries/cudnn.h"
+#include "dnn/cuda/runtime/stream.h"
+#include "dnn/cuda/testing/described_gpu.h"
+
+namespace tiercel::cuda {
+namespace {
+
+using enum Card;
+using testing::AllOf;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::IsSupersetOf;
+using testing::Not;
+
+constexpr const char* kStandIn = "dnn/cuda/tests/libstand_in.so";
+
+std::vector<Card> CardsThatFit(const LaunchConfig& config) {
+  std::vector<Card> cards;
+  for (const Card card : kCards) {
+    if (LaunchObstacle(config, LimitsOf(card)) == nullptr) cards.push_back(card);
+  }
+  return cards;
+}
+
+TEST(LaunchTest, NamesWhatNoCardAllows) {
+  const std::pair<LaunchConfig, const char*> launches[] = {
+      {{.grid = {0}}, "empty"},
+      {{.grid = {int64_t{1} << 31}}, "grid larger"},
+      {{.grid = {1, 65536}}, "grid larger"},
+      {{.block = {1, 1, 65}}, "block larger"},
+      {{.block = {64, 17}}, "block larger"},
+      {{.grid = {16}, .cluster = {16}}, "cluster larger"},
+      {{.static_shared_bytes = 49 << 10}, "static shared"},
+      {{.static_shared_bytes = 1, .dynamic_shared_bytes = 227 << 10}, "more shared"},
+      {{.access_bytes = 16, .address_bits = 64 | 24}, "misaligned"},
+      {{.max_index = int64_t{1} << 31}, "indices"}};
+  for (const auto& [config, reason] : launches) {
+    for (const Card card : kCards) {
+      EXPECT_THAT(LaunchObstacle(config, LimitsOf(card)), HasSubstr(reason)) << NameOf(card);
+    }
+  }
+}
+
+TEST(LaunchTest, FollowsEachCardsLimits) {
+  const LaunchConfig largest = {.grid = {INT32_MAX, 65535, 65535},
+                                .block = {16, 1, 64},
+                                .static_shared_bytes = 48 << 10,
+                                .dynamic_shared_bytes = 16 << 10,
+                                .max_index = INT32_MAX};
+  EXPECT_THAT(CardsThatFit(largest), testing::ElementsAreArray(kCards));
+  EXPECT_THAT(CardsThatFit({.dynamic_shared_bytes = 99 << 10}), Not(Contains(kT4)));
+  EXPECT_THAT(CardsThatFit({.dynamic_shared_bytes = 100 << 10}), ElementsAre(kA100, kH100, kB200));
+  EXPECT_THAT(CardsThatFit({.dynamic_shared_bytes = 227 << 10}), ElementsAre(kH100, kB200));
+  EXPECT_THAT(CardsThatFit({.grid = {8}, .cluster = {4}}), ElementsAre(kH100, kB200, kRtx5090));
+  EXPECT_THAT(CardsThatFit({.grid = {6}, .cluster = {4}}), IsEmpty());
+}
+
+TEST(LaunchTest, TheLauncherRefusesWhatDoesNotFit) {
+  DescribedGpu gpu(kT4, {});
+  CudaStream stream(gpu.device());
+  const Result<const Function*> function = gpu.device().functions().Load("", "kernel");
+  ASSERT_TRUE(function.ok());
+  EXPECT_TRUE(stream.Launch(**function, {.dynamic_shared_bytes = 64 << 10}, 0).ok());
+  EXPECT_THAT(stream.Launch(**function, {.dynamic_shared_bytes = 65 << 10}, 0).message(),
+              HasSubstr("more shared memory"));
+}
+
+std::vector<std::string> Offered(Card card, Catalogs catalogs, int cap = kAnyLaterCapability) {
+  DescribedGpu gpu(card, {catalogs.begin(), catalogs.end()}, {.max_capability = cap});
+  std::vector<std::string> names;
+  for (const Algorithm& algorithm : gpu.device().algorithms()) names.emplace_back(algorithm.name);
+  return names;
+}
+
+TEST(RangeTest, DispatchObeysBothEndsAndTheCap) {
+  constexpr Offer<Algorithm> kOffers[] = {{kHopperFamily, {"wgmma", 0, nullptr}},
+                                          {kMmaFamily, {"mma", 0, nullptr}},
+                                          {kSimtFamily, {"simt", 0, nullptr}}};
+  const Catalog catalog = {.algorithms = kOffers};
+  const Catalog* const catalogs[] = {&catalog};
+  EXPECT_THAT(Offered(kT4, catalogs), ElementsAre("simt"));
+  EXPECT_THAT(Offered(kH100, catalogs), ElementsAre("wgmma", "mma", "simt"));
+  for (const Card card : {kA100, kRtx4090, kB200, kRtx5090}) {
+    EXPECT_THAT(Offered(card, catalogs), ElementsAre("mma", "simt")) << NameOf(card);
+  }
+  EXPECT_THAT(Offered(kH100, catalogs, 89), ElementsAre("mma", "simt"));
+  EXPECT_THAT(Offered(kH100, catalogs, 75), ElementsAre("simt"));
+  // A cap does not lend a card another's instructions.
+  EXPECT_THAT(Offered(kB200, catalogs, 90), ElementsAre("mma", "simt"));
+}
+
+TEST(RangeTest, EveryCardHasTheOperatorsOfCommonModels) {
+  for (const Card card : kCards) {
+    EXPECT_THAT(Offered(card, AllCatalogs()),
+                IsSupersetOf({"map.generated", "matmul.cublaslt", "conv.cudnn", "attention.simt"}));
+    DescribedGpu gpu(card, {});
+    EXPECT_EQ(gpu.device().Supports(Precision::kBf16), card != kT4);
+    EXPECT_EQ(gpu.device().settings().dependent_launch, card >= kH100);
+  }
+}
+
+TEST(InstallationTest, SaysWhatIsMissingOrOld) {
+  EXPECT_THAT(Driver::Load("libabsent.so").status().message(),
+              AllOf(HasSubstr("NVIDIA GPU and its driver"), HasSubstr("libabsent.so")));
+  EXPECT_THAT(Driver::Load(kStandIn).status().message(),
+              HasSubstr("too old: it supports CUDA 12.4, and 13.0 is needed"));
+  EXPECT_THAT(libraries::CudnnApi::Load("libabsent.so").status().message(),
+              AllOf(HasSubstr("cuDNN 9.12"), HasSubstr("libabsent.so")));
+  EXPECT_THAT(libraries::CudnnApi::Load(kStandIn).status().message(),
+              HasSubstr("is version 9.1, and 9.12 is needed"));
+  const Driver driver = DescribedDriver();
+  Allocator host;
+  EXPECT_THAT(CudaDevice::Open(driver, 6, {}, {}, host).status().message(),
+              HasSubstr("no GPU cuda:6: the NVIDIA driver sees 6"));
+}
+
+TEST(InstallationTest, RefusesASettingThatIsNoNumber) {
+  // NOLINTBEGIN(concurrency-mt-unsafe)
+  setenv("TIERCEL_CUDA_GRAPHS", "yes", 1);
+  EXPECT_THAT(Settings::FromEnvironment().status().message(),
+              HasSubstr("TIERCEL_CUDA_GRAPHS must be a whole number from 0 to 1, not 'yes'"));
+  unsetenv("TIERCEL_CUDA_GRAPHS");
+  // NOLINTEND(concurrency-mt-unsafe)
+}
+
+class CacheTest : public testing::Test {
+ protected:
+  CacheTest() {
+    std::filesystem::remove_all(root_);
+    folder_.string().copy(settings_.cache_folder, sizeof(settings_.cache_folder) - 1);
+  }
+  ~CacheTest() override { std::filesystem::remove_all(root_); }
+
+  std::filesystem::path OnlyFile() const {
+    const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(folder_),
+                                                   {});
+    EXPECT_EQ(files.size(), 1);
+    return files.at(0);
+  }
+
+  void CompileIota() const {
+    DescribedGpu gpu(kH100, {&generated::kCatalog}, settings_);
+    generated::Text text;
+    text.Include("iota");
+    ASSERT_TRUE(gpu.device().functions().Compile(text, "iota").ok());
+    const Status status = gpu.device().FinishPreparing();
+    ASSERT_TRUE(status.ok()) << status.message();
+  }
+
+  std::filesystem::path root_ = testing::TempDir() + "/cache" + std::to_string(getpid());
+  std::filesystem::path folder_ = root_ / "not" / "there";
+  Settings settings_;
+  Allocator host_;
+};
+
+TEST_F(CacheTest, KeepsAKernelAndReplacesADamagedOne) {
+  CompileIota();
+  const auto size = std::filesystem::file_size(OnlyFile());
+  std::filesystem::last_write_time(OnlyFile(), {});
+  CompileIota();
+  EXPECT_EQ(std::filesystem::last_write_time(OnlyFile()), std::filesystem::file_time_type());
+  std::filesystem::resize_file(OnlyFile(), size / 2);
+  CompileIota();
+  EXPECT_EQ(std::filesystem::file_size(OnlyFile()), size);
+}
+
+TEST_F(CacheTest, MissesOnAnyDifference) {
+  const Include includes[] = {{"a.cuh", "one"}, {"a.cuh", "two"}};
+  const auto found = [&](int include, int capability, const char* source) {
+    return KernelCache(settings_.cache_folder, {&includes[include], 1}, capability)
+               .Find(source, host_)
+               .data() != nullptr;
+  };
+  KernelCache(settings_.cache_folder, {includes, 1}, 90)
+      .Keep("x", std::as_bytes(std::span("code")));
+  EXPECT_TRUE(found(0, 90, "x"));
+  EXPECT_FALSE(found(1, 90, "x") || found(0, 89, "x") || found(0, 90, "y"));
+  std::fstream(OnlyFile()) << 'C';
+  EXPECT_FALSE(found(0, 90, "x"));
+}
+
+TEST_F(CacheTest, WorksWhereNothingCanBeWritten) {
+  std::ofstream(root_) << "a file where the folder would be";
+  CompileIota();
+}
+
+TEST_F(CacheTest, KeepsTheWinnersOfASearch) {
+  const auto time = [](Tuning& tuning) {
+    constexpr double kFirst[] = {5, 7, 2, 3};
+    constexpr double kSecond[] = {1, 4};
+    return kFirst[tuning.Choose(11, 4)] + kSecond[tuning.Choose(22, 2)];
+  };
+  DescribedGpu gpu(kH100, {}, settings_);
+  Tuning& tuning = gpu.device().tuning();
+  EXPECT_EQ(time(tuning), 6);
+  std::vector<size_t> progress;
+  const auto report = [&](size_t done, size_t total) { progress.push_back(total - done); };
+  ASSERT_TRUE(tuning.Search([&]() -> Result<double> { return time(tuning); }, report).ok());
+  EXPECT_THAT(progress, ElementsAre(6, 5, 4, 3, 2, 1, 0));
+  EXPECT_EQ(time(DescribedGpu(kH100, {}, settings_).device().tuning()), 3);
+  EXPECT_EQ(time(DescribedGpu(kB200, {}, settings_).device().tuning()), 6);
+  EXPECT_EQ(tuning.Choose(11, 2), 0);
+
+  const auto failing = [&]() -> Result<double> {
+    if (time(tuning) != 3) return Error(StatusCode::kOutOfMemory, "full");
+    return 3;
+  };
+  EXPECT_STREQ(tuning.Search(failing, report).message(), "full");
+  EXPECT_EQ(time(tuning), 3);
+}
+
+}  // namespace
+}  // namespace tiercel::cuda
