@@ -33,10 +33,12 @@ tiercel_runtime_library(
     ),
     visibility = ["//test/runtime:__pkg__"],
     deps = [
+        ":c_error",
         ":headers",
         "//dnn/core",
         "//dnn/cpu",
         "//dnn/reference",
+        "//serialization/format:header",
         "//serialization/format:mapped_file",
         "//serialization/format:reader",
     ],

@@ -12,7 +12,7 @@ namespace {
 constexpr int kMaxThreads = 4096;
 
 DType TypeOf(tiercel_dtype type) {
-  return type >= 0 && type <= UINT8_MAX ? static_cast<DType>(type) : DType::kUndefined;
+  return type >= 0 && type < kHandleTypeStep ? static_cast<DType>(type) : DType::kUndefined;
 }
 
 Result<ModelOptions> ReadModelOptions(const tiercel_model_options* given) {
@@ -35,6 +35,17 @@ Result<ModelOptions> ReadModelOptions(const tiercel_model_options* given) {
     options.memory = {"host", allocator->context, allocator->allocate, allocator->free};
   }
   if (raw.host_memory_limit != 0) options.memory_limit = raw.host_memory_limit;
+  if (raw.device_memory_limit != 0) options.device_memory_limit = raw.device_memory_limit;
+  if (const tiercel_thread_pool* pool = raw.thread_pool) {
+    if (pool->run == nullptr)
+      return Error(StatusCode::kInvalidArgument, "the thread pool lacks its function");
+    options.lent_threads = {pool->context, pool->run};
+  }
+  options.log = raw.log;
+  options.log_context = raw.log_context;
+  if (raw.operator_count != 0) TIERCEL_TRY(RequireArgument(raw.operators, "operators"));
+  options.operators = {raw.operators, raw.operator_count};
+  options.copy_file = raw.copy_file != 0;
   return options;
 }
 
@@ -62,6 +73,12 @@ void tiercel_error_free(tiercel_error* error) {
   if (error != nullptr && error->allocated) std::free(error);
 }
 
+tiercel_error* tiercel_error_create(tiercel_code code, const char* message) {
+  const bool known = code > TIERCEL_OK && code <= TIERCEL_TIMED_OUT;
+  return ToCError(Error(known ? static_cast<StatusCode>(code) : StatusCode::kInternal, "%s",
+                        message != nullptr ? message : ""));
+}
+
 size_t tiercel_dtype_size(tiercel_dtype type) { return SizeOf(TypeOf(type)); }
 const char* tiercel_dtype_name(tiercel_dtype type) { return NameOf(TypeOf(type)); }
 
@@ -75,6 +92,16 @@ tiercel_error* tiercel_model_load(const char* path, const tiercel_model_options*
     TIERCEL_TRY(RequireArgument(path, "path"));
     TIERCEL_ASSIGN(const ModelOptions read, ReadModelOptions(options));
     return Model::Load(path, read);
+  });
+}
+
+tiercel_error* tiercel_model_load_descriptor(int descriptor, uint64_t offset, uint64_t size,
+                                             const tiercel_model_options* options,
+                                             tiercel_model** out) {
+  return MakeHandle(out, [&]() -> Result<Shared<Model>> {
+    TIERCEL_ASSIGN(const ModelOptions read, ReadModelOptions(options));
+    TIERCEL_ASSIGN(format::MappedFile file, format::MappedFile::Open(descriptor, offset, size));
+    return Model::Load(std::move(file), read);
   });
 }
 
@@ -115,6 +142,30 @@ const tiercel_value_info* tiercel_model_input(const tiercel_model* model, size_t
 
 const tiercel_value_info* tiercel_model_output(const tiercel_model* model, size_t index) {
   return model != nullptr ? At(FromHandle(model)->outputs(), index) : nullptr;
+}
+
+size_t tiercel_model_metadata_count(const tiercel_model* model) {
+  return model != nullptr ? FromHandle(model)->program().metadata.size() : 0;
+}
+
+const char* tiercel_model_metadata_key(const tiercel_model* model, size_t index) {
+  return index < tiercel_model_metadata_count(model)
+             ? FromHandle(model)->program().metadata[index].key
+             : nullptr;
+}
+
+const char* tiercel_model_metadata_value(const tiercel_model* model, size_t index) {
+  return index < tiercel_model_metadata_count(model)
+             ? FromHandle(model)->program().metadata[index].value
+             : nullptr;
+}
+
+size_t tiercel_model_host_bytes(const tiercel_model* model) {
+  return model != nullptr ? FromHandle(model)->host().bytes_in_use() : 0;
+}
+
+size_t tiercel_model_device_bytes(const tiercel_model* model) {
+  return model != nullptr ? FromHandle(model)->device().memory().bytes_in_use() : 0;
 }
 
 }  // extern "C"

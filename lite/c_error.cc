@@ -17,6 +17,13 @@ tiercel_error* ToCError(const Status& status) {
   return error;
 }
 
+Status FromCError(tiercel_error* error) {
+  if (error == nullptr) return {};
+  Status status = Error(static_cast<StatusCode>(error->code), "%s", error->message);
+  if (error->allocated) std::free(error);
+  return status;
+}
+
 Result<Precision> ParsePrecision(const char* name, Precision absent) {
   if (name == nullptr || name[0] == '\0') return absent;
   for (const Precision precision :

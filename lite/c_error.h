@@ -20,6 +20,8 @@ namespace tiercel {
 
 // Null for success.
 tiercel_error* ToCError(const Status& status);
+// Frees the error.
+Status FromCError(tiercel_error* error);
 
 // A caller's options struct, whichever release it was compiled against. Null gives the defaults.
 template <class Options>

@@ -19,6 +19,16 @@ inline Tensor* FromHandle(const tiercel_tensor* tensor) {
   return reinterpret_cast<Tensor*>(const_cast<tiercel_tensor*>(tensor));
 }
 
+inline CustomCall* FromHandle(const tiercel_call* call) {
+  return reinterpret_cast<CustomCall*>(const_cast<tiercel_call*>(call));
+}
+inline const tiercel_tensor* ToHandle(const Tensor* tensor) {
+  return reinterpret_cast<const tiercel_tensor*>(tensor);
+}
+
+// A caller's shape, checked.
+Result<Dims> ReadShape(int32_t rank, const int64_t* shape);
+
 // Stores the object that `make` gives, as a Result<Shared<T>>, in `*out`.
 template <class Handle, class Make>
 tiercel_error* MakeHandle(Handle** out, const Make& make) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "dnn/core/elements.h"
 #include "lite/executor.h"
 
 namespace tiercel::lite {
@@ -69,7 +68,7 @@ class Executor::LoopRun {
   // Advance, an output's slot describes one result.
   Result<void*> PlaceResult(size_t index, const TensorDesc& desc) {
     Slot& slot = index == 0 ? Parameter(1) : Output(index - 1);
-    TIERCEL_TRY(executor_.Reserve(slot.spare, desc.dense_bytes()));
+    TIERCEL_TRY(executor_.transfers_.Reserve(slot.spare, desc.dense_bytes()));
     if (index == 0) {
       condition_ = {desc, slot.spare.data()};
     } else if (index <= carried_) {
@@ -115,7 +114,7 @@ class Executor::LoopRun {
     const size_t kept = bytes - item_bytes;
     if (bytes > slot.memory.size()) {
       Buffer larger;
-      TIERCEL_TRY(executor_.Reserve(larger, 2 * bytes));
+      TIERCEL_TRY(executor_.transfers_.Reserve(larger, 2 * bytes));
       TIERCEL_TRY(
           stream.Copy(larger.data(), slot.memory.data(), kept, CopyDirection::kWithinDevice));
       TIERCEL_TRY(stream.Synchronize());
@@ -135,27 +134,11 @@ class Executor::LoopRun {
   TensorRef condition_;
 };
 
-Result<int64_t> Executor::ReadScalar(const TensorRef& tensor, DType type, const char* role) {
-  if (tensor.desc.type != type || tensor.desc.elements() != 1) {
-    return Error(StatusCode::kInvalidArgument, "expected one %s as the %s, found %s of shape %s",
-                 NameOf(type), role, NameOf(tensor.desc.type), DimsText(tensor.desc.shape).c_str());
-  }
-  int64_t bytes = 0;
-  TIERCEL_TRY(Fetch(tensor, &bytes));
-  return LoadScalar(&bytes, type, 0).integer;
+Status Executor::RunLoop(uint32_t region, const format::Step& step) {
+  return LoopRun(*this, region, step).Run();
 }
 
-Status Executor::RunControl(uint32_t region, const format::Step& step) {
-  for (const uint32_t value : step.inputs) {
-    const format::ConstantInfo* constant = model_.program().regions[region].constant(value);
-    if (constant == nullptr) continue;
-    TIERCEL_ASSIGN(const void* data,
-                   model_.device_weights().GetDense(constant->stored, constant->type));
-    SlotOf(region, value).tensor = {TensorDesc::Dense(constant->type, constant->shape),
-                                    const_cast<void*>(data)};
-  }
-  if (std::holds_alternative<LoopOp>(step.op)) return LoopRun(*this, region, step).Run();
-
+Status Executor::RunIf(uint32_t region, const format::Step& step) {
   TIERCEL_ASSIGN(const int64_t condition,
                  ReadScalar(SlotOf(region, step.inputs[0]).tensor, DType::kBool, "condition"));
   const uint32_t branch = step.regions[condition != 0 ? 0 : 1];

@@ -1,6 +1,7 @@
 #include "lite/executor.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "lite/footprint.h"
 
@@ -18,16 +19,24 @@ size_t WordsFor(const TensorDesc& desc) {
 
 }  // namespace
 
-Executor::Executor(const Model& model, Stream& stream, size_t plans_per_segment)
-    : model_(model),
-      stream_(stream),
+Executor::Executor(const Transfers& transfers, Buffer& arena, Allocator& arena_allocator,
+                   const Interrupt& interrupt, size_t plans_per_segment)
+    : transfers_(transfers),
+      model_(transfers.model()),
+      stream_(transfers.stream()),
+      arena_(arena),
+      arena_allocator_(arena_allocator),
+      interrupt_(interrupt),
       plans_per_segment_(plans_per_segment),
-      slots_(model.host()),
-      caches_(model.host()),
-      plans_run_(model.host()),
-      key_(model.host()),
-      plan_inputs_(model.host()),
-      milliseconds_(model.host()) {}
+      liveness_(model_.program().main(), model_.host()),
+      store_(transfers),
+      custom_call_(transfers, store_),
+      slots_(model_.host()),
+      caches_(model_.host()),
+      plans_run_(model_.host()),
+      key_(model_.host()),
+      plan_inputs_(model_.host()),
+      milliseconds_(model_.host()) {}
 
 Status Executor::Initialize() {
   TIERCEL_TRY(slots_.Resize(model_.schedule().slot_count));
@@ -42,24 +51,17 @@ Status Executor::RunModel(ResultSink sink) {
   return RunRegion(0, sink);
 }
 
-Status Executor::Wait() {
-  TIERCEL_TRY(stream_.Synchronize());
-  const std::optional<Fault> fault = stream_.TakeFault();
-  if (!fault) return {};
-  Status status = IndexOutOfRange(fault->index, fault->size);
-  const std::span<const format::Step> steps = model_.program().steps;
-  if (fault->step >= steps.size()) return status;
-  return std::move(status).In("node '%s' (%s)", steps[fault->step].name,
-                              NameOf(steps[fault->step].op));
-}
-
-Status Executor::Reserve(Buffer& buffer, size_t bytes) {
-  if (buffer.data() != nullptr && bytes > buffer.size()) TIERCEL_TRY(stream_.Synchronize());
-  return buffer.Reserve(model_.device().memory(), bytes);
+Result<Plan*> Executor::PlanModel() {
+  const std::span<const Segment> segments = model_.schedule().regions[0].segments;
+  if (segments.size() == 1 && std::ranges::none_of(segments[0].inputs, &SegmentInput::keyed))
+    return FindPlan(0, segments[0]);
+  return Error(
+      StatusCode::kUnsupported,
+      "the model's steps or sizes depend on its inputs' values, and not only on their shapes");
 }
 
 Result<void*> Executor::Fill(Slot& slot, const TensorDesc& desc) {
-  TIERCEL_TRY(Reserve(slot.memory, desc.dense_bytes()));
+  TIERCEL_TRY(transfers_.Reserve(slot.memory, desc.dense_bytes()));
   slot.tensor = {desc, slot.memory.data()};
   return slot.tensor.data;
 }
@@ -69,7 +71,8 @@ Status Executor::RunRegion(uint32_t region, ResultSink sink) {
   for (const Segment& segment : segments.first(segments.size() - 1)) {
     if (segment.is_control) {
       const format::Step& step = segment.steps[0];
-      TIERCEL_TRY(RunControl(region, step).In("node '%s' (%s)", step.name, NameOf(step.op)));
+      if (region == 0 && !liveness_.needs(step)) continue;
+      TIERCEL_TRY(RunOwnStep(region, step).In("node '%s' (%s)", step.name, NameOf(step.op)));
       continue;
     }
     TIERCEL_TRY(RunSegment(region, segment, [&](size_t index, const TensorDesc& desc) {
@@ -80,34 +83,37 @@ Status Executor::RunRegion(uint32_t region, ResultSink sink) {
 }
 
 Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink sink) {
+  TIERCEL_TRY(interrupt_.Check());
   TIERCEL_ASSIGN(Plan * plan, FindPlan(region, segment));
-  TIERCEL_TRY(Reserve(arena_, plan->arena_bytes()));
+  if (plan->arena_bytes() > arena_.size()) TIERCEL_TRY(stream_.Synchronize());
+  TIERCEL_TRY(arena_.Reserve(arena_allocator_, plan->arena_bytes()));
   plan->BindArena(arena_.data());
   for (size_t i = 0; i < segment.inputs.size(); ++i) {
     plan->BindInput(i, SlotOf(region, segment.inputs[i].value).tensor.data);
   }
   for (size_t i = 0; i < segment.outputs.size(); ++i) {
+    if (plan->output_descs()[i].type == DType::kUndefined) continue;
     TIERCEL_ASSIGN(void* data, sink(i, plan->output_descs()[i]));
     plan->BindOutput(i, data);
   }
   TIERCEL_TRY(Record(*plan));
-  if (!profiling_) return plan->Run(stream_);
+  if (!profiling_) return plan->Run(stream_, interrupt_);
   TIERCEL_TRY(milliseconds_.Resize(plan->launches().size()));
   return plan->Profile(stream_, milliseconds_);
 }
 
-Status Executor::Fetch(const TensorRef& tensor, void* target) {
-  const Footprint footprint = FootprintOf(tensor.desc);
-  TIERCEL_TRY(
-      stream_.Copy(target, footprint.Begin(tensor.data), footprint.bytes, CopyDirection::kToHost));
-  return Wait();
-}
-
-// The key holds the keyed inputs' bytes, where the planner reads them, then every input's layout.
+// The key holds the keyed inputs' bytes, where the planner reads them, then every input's layout,
+// then the results that are wanted.
 Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
-  size_t words = 0;
+  const Liveness* liveness = LivenessOf(region);
+  const auto needed = [&](const SegmentInput& input) {
+    return liveness == nullptr || liveness->needs(input.value);
+  };
+  const std::span<const int64_t> selection =
+      liveness != nullptr ? liveness->key() : std::span<int64_t>();
+  size_t words = selection.size();
   size_t keyed_words = 0;
-  for (const SegmentInput& input : segment.inputs) {
+  for (const SegmentInput& input : segment.inputs | std::views::filter(needed)) {
     const TensorDesc& desc = SlotOf(region, input.value).tensor.desc;
     words += 3 + 2 * desc.rank();
     if (input.keyed) keyed_words += WordsFor(desc);
@@ -120,6 +126,10 @@ Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
   int64_t* contents = key_.data() + 1;
   int64_t* layout = contents + keyed_words;
   for (size_t i = 0; i < segment.inputs.size(); ++i) {
+    if (!needed(segment.inputs[i])) {
+      plan_inputs_[i] = {};
+      continue;
+    }
     const TensorRef& tensor = SlotOf(region, segment.inputs[i].value).tensor;
     PlanInput& input = plan_inputs_[i];
     input = {tensor.desc, AlignmentOf(tensor.data)};
@@ -129,10 +139,11 @@ Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
     layout = std::ranges::copy(tensor.desc.shape, layout).out;
     layout = std::ranges::copy(tensor.desc.strides, layout).out;
     if (!segment.inputs[i].keyed) continue;
-    TIERCEL_TRY(Fetch(tensor, contents));
+    TIERCEL_TRY(transfers_.Fetch(tensor, contents));
     input.host_data = reinterpret_cast<std::byte*>(contents) + FootprintOf(tensor.desc).before;
     contents += WordsFor(tensor.desc);
   }
+  std::ranges::copy(selection, layout);
   return {};
 }
 
@@ -140,7 +151,10 @@ Result<Plan*> Executor::FindPlan(uint32_t region, const Segment& segment) {
   TIERCEL_TRY(DescribeInputs(region, segment));
   PlanCache& cache = caches_[segment.id];
   if (Plan* plan = cache.Find(key_)) return plan;
-  TIERCEL_ASSIGN(Owned<Plan> made, MakePlan(model_, region, segment, plan_inputs_, stream_));
+  TIERCEL_ASSIGN(Owned<Plan> made,
+                 MakePlan(model_, region, segment, plan_inputs_, LivenessOf(region), stream_));
+  model_.Log(TIERCEL_LOG_INFO, "planned %zu kernels for new shapes, with an arena of %zu bytes",
+             made->launches().size(), made->arena_bytes());
   if (cache.size() >= plans_per_segment_) {
     TIERCEL_TRY(stream_.Synchronize());
     const Owned<Plan> evicted = cache.TakeOldest();

@@ -5,46 +5,41 @@
 
 #include "dnn/core/function_ref.h"
 #include "dnn/core/vector.h"
-#include "lite/model.h"
+#include "lite/custom_call.h"
+#include "lite/interrupt.h"
+#include "lite/liveness.h"
 #include "lite/plan_cache.h"
 #include "lite/planner.h"
+#include "lite/run_store.h"
+#include "lite/transfers.h"
 
 namespace tiercel::lite {
-
-// A tensor in the device's memory, of its stated type, that someone else owns.
-struct TensorRef {
-  TensorDesc desc;
-  void* data = nullptr;
-};
-
-// Gives the memory for a region's result, once its dense description is known. The memory is the
-// device's, aligned to kBindingAlignment, and overlaps no parameter.
-using ResultSink = FunctionRef<Result<void*>(size_t index, const TensorDesc& desc)>;
 
 // Runs regions, segment by segment, with one Session's plans, arena and stream. All but the
 // accessors are called inside Stream::Enter.
 class Executor {
  public:
-  Executor(const Model& model, Stream& stream, size_t plans_per_segment);
+  Executor(const Transfers& transfers, Buffer& arena, Allocator& arena_allocator,
+           const Interrupt& interrupt, size_t plans_per_segment);
   Status Initialize();
 
   // Where to put a region's parameter before running it.
   TensorRef& parameter(uint32_t region, size_t index) {
     return slots_[model_.schedule().regions[region].first_parameter_slot + index].tensor;
   }
+  // Of the model's own region; select its results before running it.
+  Liveness& liveness() { return liveness_; }
+  RunStore& store() { return store_; }
 
   // Forgets the last run's plans, and runs the model's own region.
   Status RunModel(ResultSink sink);
-  // Waits for the device, and reports what its kernels found.
-  Status Wait();
-
-  // Makes room in a buffer of the device's that queued work may still be using.
-  Status Reserve(Buffer& buffer, size_t bytes);
+  // The one plan that RunModel would use. Unsupported if the model's plans depend on data.
+  Result<Plan*> PlanModel();
 
   void set_profiling(bool enabled) { profiling_ = enabled; }
+
   // In order of their first use.
   std::span<Plan* const> plans_of_last_run() const { return plans_run_; }
-  size_t arena_bytes() const { return arena_.size(); }
 
  private:
   // Holds a value from the segment that defines it to those that use it.
@@ -59,25 +54,37 @@ class Executor {
     return slots_[model_.schedule().regions[region].values[value].slot];
   }
   Result<void*> Fill(Slot& slot, const TensorDesc& desc);
+  const Liveness* LivenessOf(uint32_t region) const { return region == 0 ? &liveness_ : nullptr; }
 
   Status RunRegion(uint32_t region, ResultSink sink);
   Status RunSegment(uint32_t region, const Segment& segment, ResultSink sink);
   Status DescribeInputs(uint32_t region, const Segment& segment);
   Result<Plan*> FindPlan(uint32_t region, const Segment& segment);
   Status Record(Plan& plan);
-  // Waits, and copies the tensor's footprint to the host.
-  Status Fetch(const TensorRef& tensor, void* target);
+
+  // In executor_steps.cc.
+  Status RunOwnStep(uint32_t region, const format::Step& step);
+  Status RunBox(const TensorRef& x, Slot& y);
+  Status RunUnbox(const UnboxOp& op, const TensorRef& x, Slot& y);
+  Status RunTextStep(uint32_t region, const format::Step& step, TextFunction function);
+  Result<int64_t> ReadScalar(const TensorRef& tensor, DType type, const char* role);
 
   // In control_flow.cc.
   class LoopRun;
-  Status RunControl(uint32_t region, const format::Step& step);
-  Result<int64_t> ReadScalar(const TensorRef& tensor, DType type, const char* role);
+  Status RunIf(uint32_t region, const format::Step& step);
+  Status RunLoop(uint32_t region, const format::Step& step);
 
+  const Transfers& transfers_;
   const Model& model_;
   Stream& stream_;
+  Buffer& arena_;
+  Allocator& arena_allocator_;
+  const Interrupt& interrupt_;
   size_t plans_per_segment_;
   bool profiling_ = false;
-  Buffer arena_;
+  Liveness liveness_;
+  RunStore store_;
+  CustomCall custom_call_;
   Vector<Slot> slots_;
   Vector<PlanCache> caches_;  // One for each segment.
   Vector<Plan*> plans_run_;

@@ -1,20 +1,39 @@
 #include "lite/model.h"
 
 #include <algorithm>
+#include <cstdarg>
+#include <cstdio>
+#include <cstring>
 
+#include "lite/c_error.h"
+#include "lite/signature.h"
 #include "serialization/format/reader.h"
 
 namespace tiercel::lite {
 namespace {
 
+Result<tiercel_value_info> Describe(const format::ValueInfo& value, Pool& pool) {
+  TIERCEL_ASSIGN(const auto containers, pool.NewArray<tiercel_kind>(value.containers.size()));
+  std::ranges::transform(value.containers, containers.begin(),
+                         [](ValueKind kind) { return static_cast<tiercel_kind>(kind); });
+  return tiercel_value_info{.name = value.name,
+                            .type = static_cast<tiercel_dtype>(InnermostType(value.type)),
+                            .rank = value.ranked && containers.empty() ? value.shape.size() : -1,
+                            .shape = value.shape.data(),
+                            .dim_names = value.dim_names.data(),
+                            .usual_shape = value.usual_shape.data(),
+                            .containers = containers.data(),
+                            .container_count = value.containers.size(),
+                            .key_type = static_cast<tiercel_dtype>(value.key_type),
+                            .may_be_left_out = MayBeLeftOut(value)};
+}
+
 Result<std::span<tiercel_value_info>> Describe(std::span<const format::ValueInfo> values,
                                                Pool& pool) {
   TIERCEL_ASSIGN(const auto infos, pool.NewArray<tiercel_value_info>(values.size()));
-  std::ranges::transform(values, infos.begin(), [](const format::ValueInfo& value) {
-    return tiercel_value_info{value.name, static_cast<tiercel_dtype>(value.type),
-                              value.ranked ? value.shape.size() : -1, value.shape.data(),
-                              value.dim_names.data()};
-  });
+  for (size_t i = 0; i < values.size(); ++i) {
+    TIERCEL_ASSIGN(infos[i], Describe(values[i], pool));
+  }
   return infos;
 }
 
@@ -27,31 +46,95 @@ Result<Shared<Model>> Model::Create(const ModelOptions& options) {
 }
 
 Result<Shared<Model>> Model::Load(const char* path, const ModelOptions& options) {
+  Result<format::MappedFile> file = format::MappedFile::Open(path);
+  Result<Shared<Model>> model =
+      file.ok() ? Load(*std::move(file), options) : std::move(file).status();
+  if (model.ok()) return model;
+  return std::move(model).status().In("%s", path);
+}
+
+Result<Shared<Model>> Model::Load(format::MappedFile file, const ModelOptions& options) {
   TIERCEL_ASSIGN(Shared<Model> model, Create(options));
-  const auto open = [&]() -> Status {
-    TIERCEL_ASSIGN(model->mapped_, format::MappedFile::Open(path));
-    return model->Open(model->mapped_.bytes(), options);
-  };
-  TIERCEL_TRY(open().In("%s", path));
+  TIERCEL_ASSIGN(const auto bytes, model->CopyUnlessUsable(file.bytes(), options));
+  if (bytes.data() == file.bytes().data()) model->mapped_ = std::move(file);
+  TIERCEL_TRY(model->Open(bytes, options));
   return model;
 }
 
-Result<Shared<Model>> Model::Load(LentBytes bytes, const ModelOptions& options) {
+Result<Shared<Model>> Model::Load(LentBytes lent, const ModelOptions& options) {
   TIERCEL_ASSIGN(Shared<Model> model, Create(options));
-  std::span<const std::byte> file = bytes.bytes();
-  if (reinterpret_cast<uintptr_t>(file.data()) % kAlignment == 0) {
-    model->lent_ = std::move(bytes);
-  } else {
-    TIERCEL_TRY(model->aligned_copy_.Reserve(model->host(), file.size()));
-    std::ranges::copy(file, model->aligned_copy_.data());
-    file = {model->aligned_copy_.data(), file.size()};
-  }
-  TIERCEL_TRY(model->Open(file, options));
+  TIERCEL_ASSIGN(const auto bytes, model->CopyUnlessUsable(lent.bytes(), options));
+  if (bytes.data() == lent.bytes().data()) model->lent_ = std::move(lent);
+  TIERCEL_TRY(model->Open(bytes, options));
   return model;
+}
+
+Result<std::span<const std::byte>> Model::CopyUnlessUsable(std::span<const std::byte> file,
+                                                           const ModelOptions& options) {
+  if (!options.copy_file && reinterpret_cast<uintptr_t>(file.data()) % kAlignment == 0) return file;
+  TIERCEL_TRY(aligned_copy_.Reserve(host(), file.size()));
+  std::ranges::copy(file, aligned_copy_.data());
+  return std::span(aligned_copy_.data(), file.size());
+}
+
+Status Model::NumberStrings() {
+  for (const char* text : program_.strings) {
+    const int64_t expected = strings_.size();
+    TIERCEL_ASSIGN(const int64_t number, strings_.Intern(text));
+    if (number != expected)
+      return Error(StatusCode::kInvalidModel, "the string '%.80s' is listed twice", text);
+  }
+  return {};
+}
+
+Status Model::RegisterOperators(const ModelOptions& options) {
+  TIERCEL_ASSIGN(operators_, pool_.NewArray<tiercel_operator>(options.operators.size()));
+  for (size_t i = 0; i < operators_.size(); ++i) {
+    TIERCEL_ASSIGN(operators_[i], ReadOptions(options.operators[i]));
+    const char*& name = operators_[i].name;
+    if (name == nullptr)
+      return Error(StatusCode::kInvalidArgument, "custom operator %zu has no name", i);
+    TIERCEL_ASSIGN(const auto copy, pool_.Copy(std::span(name, std::strlen(name) + 1)));
+    name = copy.data();
+  }
+  for (const format::Step& step : program_.steps) {
+    const auto* custom = std::get_if<CustomOp>(&step.op);
+    if (custom == nullptr) continue;
+    const tiercel_operator* found = FindOperator(custom->name);
+    if (found != nullptr &&
+        (found->run_cpu != nullptr || (found->run_cuda != nullptr && !options.device.is_cpu())))
+      continue;
+    return Error(StatusCode::kUnsupported,
+                 "node '%s': expected the custom operator %s to be registered for %s, found no "
+                 "such function",
+                 step.name, program_.strings[custom->name], options.device.name());
+  }
+  return {};
+}
+
+const tiercel_operator* Model::FindOperator(int64_t name) const {
+  const std::string_view wanted = program_.strings[name];
+  const auto found = std::ranges::find(operators_, wanted, &tiercel_operator::name);
+  return found != operators_.end() ? &*found : nullptr;
+}
+
+void Model::Log(tiercel_log_level level, const char* format, ...) const {
+  if (log_ == nullptr) return;
+  char message[512];
+  va_list arguments;
+  va_start(arguments, format);
+  std::vsnprintf(message, sizeof(message), format, arguments);
+  va_end(arguments);
+  log_(log_context_, level, message);
 }
 
 Status Model::Open(std::span<const std::byte> file, const ModelOptions& options) {
   TIERCEL_ASSIGN(program_, format::ReadProgram(file, options.verify_weights, pool_));
+  lent_threads_ = options.lent_threads;
+  log_ = options.log;
+  log_context_ = options.log_context;
+  TIERCEL_TRY(NumberStrings());
+  TIERCEL_TRY(RegisterOperators(options));
   TIERCEL_ASSIGN(schedule_, MakeSchedule(program_, pool_));
   TIERCEL_ASSIGN(inputs_, Describe(program_.main().parameters, pool_));
   TIERCEL_ASSIGN(outputs_, Describe(program_.main().result_infos, pool_));
@@ -69,6 +152,7 @@ Status Model::OpenDevice(const ModelOptions& options) {
   device_id_ = options.device;
   precision_ = options.precision.value_or(program_.precision);
   TIERCEL_ASSIGN(device_, options.open_device(device_id_, options.threads, host()));
+  if (!device_->is_host()) device_->memory().set_limit(options.device_memory_limit);
   if (device_->Supports(precision_)) return {};
   return Error(StatusCode::kUnsupported, "%s cannot compute in %s%s", device_id_.name(),
                NameOf(precision_),

@@ -8,9 +8,11 @@
 #include "dnn/core/backend.h"
 #include "dnn/core/pool.h"
 #include "dnn/core/weight_cache.h"
+#include "dnn/cpu/lent_threads.h"
 #include "lite/devices.h"
 #include "lite/schedule.h"
 #include "lite/shared.h"
+#include "lite/string_table.h"
 #include "serialization/format/mapped_file.h"
 #include "serialization/format/program.h"
 #include "tiercel/tiercel.h"
@@ -49,6 +51,12 @@ struct ModelOptions {
   bool verify_weights = false;
   MemorySource memory = SystemMemory();
   size_t memory_limit = SIZE_MAX;
+  size_t device_memory_limit = SIZE_MAX;  // For a GPU.
+  bool copy_file = false;
+  cpu::LentThreads lent_threads;
+  void (*log)(void* context, tiercel_log_level level, const char* message) = nullptr;
+  void* log_context = nullptr;
+  std::span<const tiercel_operator* const> operators;  // Read only while loading.
   // Tests put a simulated GPU here.
   decltype(&OpenDevice) open_device = OpenDevice;
 };
@@ -57,9 +65,11 @@ struct ModelOptions {
 class Model : public Counted {
  public:
   static Result<Shared<Model>> Load(const char* path, const ModelOptions& options);
-  static Result<Shared<Model>> Load(LentBytes bytes, const ModelOptions& options);
+  static Result<Shared<Model>> Load(format::MappedFile file, const ModelOptions& options);
+  static Result<Shared<Model>> Load(LentBytes lent, const ModelOptions& options);
 
-  explicit Model(Shared<HostMemory> host) : host_(std::move(host)), pool_(host_->allocator) {}
+  explicit Model(Shared<HostMemory> host)
+      : host_(std::move(host)), pool_(host_->allocator), strings_(host_->allocator) {}
 
   const format::Program& program() const { return program_; }
   const Schedule& schedule() const { return schedule_; }
@@ -75,10 +85,21 @@ class Model : public Counted {
 
   std::span<const tiercel_value_info> inputs() const { return inputs_; }
   std::span<const tiercel_value_info> outputs() const { return outputs_; }
+  const StringTable& strings() const { return strings_; }
+
+  const cpu::LentThreads& lent_threads() const { return lent_threads_; }
+  // By the number of its name. Never null for a CustomOp of the program.
+  const tiercel_operator* FindOperator(int64_t name) const;
+  [[gnu::format(printf, 3, 4)]] void Log(tiercel_log_level level, const char* format, ...) const;
 
  private:
   static Result<Shared<Model>> Create(const ModelOptions& options);
+  // `file` itself if it can be used in place.
+  Result<std::span<const std::byte>> CopyUnlessUsable(std::span<const std::byte> file,
+                                                      const ModelOptions& options);
   Status Open(std::span<const std::byte> file, const ModelOptions& options);
+  Status NumberStrings();
+  Status RegisterOperators(const ModelOptions& options);
   Status OpenDevice(const ModelOptions& options);
 
   // In the order that they must outlive each other.
@@ -88,6 +109,7 @@ class Model : public Counted {
   Buffer aligned_copy_;
   Owned<Device> device_;
   Pool pool_;
+  StringTable strings_;
 
   format::Program program_;
   Schedule schedule_;
@@ -97,6 +119,10 @@ class Model : public Counted {
   WeightCache* host_weights_ = nullptr;
   std::span<const tiercel_value_info> inputs_;
   std::span<const tiercel_value_info> outputs_;
+  std::span<tiercel_operator> operators_;
+  cpu::LentThreads lent_threads_;
+  decltype(ModelOptions::log) log_ = nullptr;
+  void* log_context_ = nullptr;
 };
 
 }  // namespace tiercel::lite

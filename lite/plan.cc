@@ -25,10 +25,14 @@ Status Plan::RunLaunch(size_t index, Stream& stream) {
   return std::move(status).In("node '%s' (%s)", launch.info.name, launch.info.op);
 }
 
-Status Plan::Run(Stream& stream) {
+Status Plan::Run(Stream& stream, const Interrupt& interrupt) {
   RefreshPointers();
   const auto launch_all = [&]() -> Status {
-    for (size_t i = 0; i < launches_.size(); ++i) TIERCEL_TRY(RunLaunch(i, stream));
+    for (size_t i = 0; i < launches_.size(); ++i) {
+      // A replay is recorded whole or not at all.
+      if (!replay_) TIERCEL_TRY(interrupt.Check());
+      TIERCEL_TRY(RunLaunch(i, stream));
+    }
     return {};
   };
   return replay_ ? replay_->Run(bases_.subspan(Address::kArena), launch_all) : launch_all();

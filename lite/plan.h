@@ -8,6 +8,7 @@
 #include "dnn/core/pool.h"
 #include "dnn/core/tensor_desc.h"
 #include "dnn/core/vector.h"
+#include "lite/interrupt.h"
 #include "tiercel/tiercel.h"
 
 namespace tiercel::lite {
@@ -45,7 +46,7 @@ class Plan {
       : pool_(host), launches_(host), addresses_(host), output_descs_(host) {}
 
   size_t arena_bytes() const { return arena_bytes_; }
-  // Dense, and of their stated types.
+  // Dense, and of their stated types; kUndefined for those that are not wanted.
   std::span<const TensorDesc> output_descs() const { return output_descs_; }
   std::span<Launch> launches() { return launches_; }
 
@@ -57,7 +58,7 @@ class Plan {
   }
 
   // Queues every launch. `stream` is the one that the plan was made for.
-  Status Run(Stream& stream);
+  Status Run(Stream& stream, const Interrupt& interrupt);
   // Runs the launches one by one, adding to their times. `milliseconds` has room for each.
   Status Profile(Stream& stream, std::span<double> milliseconds);
   void ClearProfile();

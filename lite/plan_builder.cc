@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
 
 namespace tiercel::lite {
 namespace {
@@ -160,6 +161,10 @@ Status PlanBuilder::AddLaunch(const Prepared& prepared, const LaunchLabel& label
     TIERCEL_ASSIGN(workspace, Place({.bytes = prepared.workspace_bytes}, DType::kUndefined, {}));
   }
   TIERCEL_TRY(AddAddress(workspace));
+  if (label.step != nullptr && std::string_view(label.algorithm).starts_with("reference")) {
+    model_.Log(TIERCEL_LOG_WARNING, "node '%s' (%s) runs on a slow reference kernel%s",
+               label.step->name, label.op, label.on_host ? ", on the host" : "");
+  }
   // A step on the host waits for the device, which a replay cannot hold.
   if (label.on_host) replayable_ = false;
   return plan_.launches_.Append(launch);

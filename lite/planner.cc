@@ -25,11 +25,14 @@ bool HasKernel(const Op& op) {
 
 class Planner {
  public:
-  Planner(const Model& model, uint32_t region, const Segment& segment, Plan& plan)
+  Planner(const Model& model, uint32_t region, const Segment& segment, const Liveness* liveness,
+          Plan& plan)
       : model_(model),
         region_(model.program().regions[region]),
         facts_(model.schedule().regions[region].values),
         segment_(segment),
+        liveness_(liveness),
+        gives_results_(&segment == &model.schedule().regions[region].segments.back()),
         first_value_(segment.steps.empty() ? region_.value_count : segment.steps[0].first_output),
         builder_(model, plan),
         selector_(model, builder_),
@@ -46,14 +49,27 @@ class Planner {
     TIERCEL_TRY(defined_.Reserve(segment_.steps.size()));
     for (std::span<const Step> rest = segment_.steps; !rest.empty();) {
       const size_t size = GroupSizeAt(rest);
-      TIERCEL_TRY(PlanSteps(rest.first(size)));
+      const Step& last = rest[size - 1];
+      if (liveness_ == nullptr || liveness_->needs(last)) {
+        TIERCEL_TRY(PlanSteps(rest.first(size)));
+      } else {
+        TIERCEL_TRY(defined_.Resize(last.first_output + last.output_count - first_value_));
+      }
       rest = rest.subspan(size);
     }
-    for (const uint32_t value : segment_.outputs) TIERCEL_TRY(Export(value));
+    for (size_t i = 0; i < segment_.outputs.size(); ++i) {
+      TIERCEL_TRY(IsWanted(i) ? Export(segment_.outputs[i]) : builder_.AddOutput({}).status());
+    }
     return builder_.Finish(stream);
   }
 
  private:
+  bool IsWanted(size_t output) const {
+    if (liveness_ == nullptr) return true;
+    return gives_results_ ? liveness_->wants_result(output)
+                          : liveness_->needs(segment_.outputs[output]);
+  }
+
   static size_t GroupSizeAt(std::span<const Step> steps) {
     const size_t size = steps[0].group_size;
     const bool whole = size > 1 && size <= steps.size() &&
@@ -197,6 +213,8 @@ class Planner {
   const format::Region& region_;
   std::span<const ValueFacts> facts_;
   const Segment& segment_;
+  const Liveness* liveness_;
+  bool gives_results_;
   uint32_t first_value_;  // Of those that the segment defines.
   PlanBuilder builder_;
   KernelSelector selector_;
@@ -208,9 +226,10 @@ class Planner {
 }  // namespace
 
 Result<Owned<Plan>> MakePlan(const Model& model, uint32_t region, const Segment& segment,
-                             std::span<const PlanInput> inputs, Stream& stream) {
+                             std::span<const PlanInput> inputs, const Liveness* liveness,
+                             Stream& stream) {
   TIERCEL_ASSIGN(Owned<Plan> plan, MakeOwned<Plan>(model.host(), model.host()));
-  TIERCEL_TRY(Planner(model, region, segment, *plan).Run(inputs, stream));
+  TIERCEL_TRY(Planner(model, region, segment, liveness, *plan).Run(inputs, stream));
   return plan;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "lite/liveness.h"
 #include "lite/model.h"
 #include "lite/plan.h"
 
@@ -18,8 +19,10 @@ struct PlanInput {
 
 // Infers the shapes of a segment of region `region`, turns views into strides, computes what
 // depends only on shapes, prepares a kernel for the rest and lays out the arena. Called inside
-// Stream::Enter. A step that the shapes do not fit is a kInvalidArgument that names it.
+// Stream::Enter. A step that the shapes do not fit is a kInvalidArgument that names it. `liveness`
+// is null if everything is needed.
 Result<Owned<Plan>> MakePlan(const Model& model, uint32_t region, const Segment& segment,
-                             std::span<const PlanInput> inputs, Stream& stream);
+                             std::span<const PlanInput> inputs, const Liveness* liveness,
+                             Stream& stream);
 
 }  // namespace tiercel::lite

@@ -77,7 +77,7 @@ class RegionScheduler {
     };
     for (size_t i = 0; i < region_.steps.size(); ++i) {
       const Step& step = region_.steps[i];
-      const bool is_control = !step.regions.empty();
+      const bool is_control = OperandsOf(step.op).by_executor;
       const bool waits = std::ranges::any_of(HostOperands(step), [&](uint32_t value) {
         return origins_[value].segment == current() && !origins_[value].derivable;
       });

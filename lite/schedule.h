@@ -8,7 +8,8 @@
 #include "serialization/format/program.h"
 
 // Cuts a region into segments, each of which can be planned whole before it runs. A segment ends
-// before a step whose host operand depends on data computed in it, and around each If and Loop.
+// before a step whose host operand depends on data computed in it, and around each operator
+// that the executor carries out.
 
 namespace tiercel::lite {
 
@@ -30,7 +31,7 @@ struct SegmentInput {
 
 struct Segment {
   std::span<const format::Step> steps;
-  // One If or Loop, which the executor runs itself. It has no plans, inputs or outputs.
+  // One step that the executor carries out. It has no plans, inputs or outputs.
   bool is_control = false;
   uint32_t id = 0;  // Among all the model's segments.
   std::span<const SegmentInput> inputs;

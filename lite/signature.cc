@@ -56,6 +56,17 @@ Result<size_t> FindValue(std::span<const format::ValueInfo> declared, const char
                declared.empty() ? "none" : known.c_str());
 }
 
+Status MissingInput(const format::ValueInfo& declared) {
+  Message expected;
+  expected.Append("%s", NameOf(declared.type));
+  if (declared.ranked && declared.containers.empty()) {
+    expected.Append(" of shape ");
+    expected.AppendShape(declared);
+  }
+  return Error(StatusCode::kInvalidArgument, "input '%s' is missing: expected %s", declared.name,
+               expected.c_str());
+}
+
 Status CheckInput(const format::ValueInfo& declared, const TensorDesc& given) {
   if (given.type != declared.type) {
     return Error(StatusCode::kInvalidArgument, "input '%s': expected %s, found %s", declared.name,

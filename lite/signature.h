@@ -19,6 +19,7 @@ class Message {
   // "[batch, 3, 224, 224]"
   void AppendShape(const format::ValueInfo& info);
   const char* c_str() const { return text_; }
+  bool empty() const { return length_ == 0; }
 
  private:
   char text_[640] = {};
@@ -29,6 +30,14 @@ class Message {
 // "input" or "output".
 Result<size_t> FindValue(std::span<const format::ValueInfo> declared, const char* const* names,
                          size_t position, const char* role);
+
+// Whether it has a default or is an optional.
+inline bool MayBeLeftOut(const format::ValueInfo& input) {
+  return input.default_value != nullptr ||
+         (!input.containers.empty() && input.containers[0] == ValueKind::kOptional);
+}
+
+Status MissingInput(const format::ValueInfo& declared);
 
 // The type, the rank and the fixed dimensions.
 Status CheckInput(const format::ValueInfo& declared, const TensorDesc& given);

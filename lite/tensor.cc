@@ -1,6 +1,8 @@
 #include "lite/tensor.h"
 
 #include <algorithm>
+#include <memory>
+#include <tuple>
 #include <utility>
 
 #include "lite/footprint.h"
@@ -16,12 +18,20 @@ Result<Shared<Tensor>> Tensor::Wrap(void* data, const TensorDesc& desc, const De
     return Error(StatusCode::kInvalidArgument, "expected %s data aligned to %zu bytes, found %p",
                  NameOf(desc.type), SizeOf(desc.type), data);
   }
+  if (desc.type == DType::kString && !device.is_cpu()) {
+    return Error(StatusCode::kInvalidArgument, "expected strings on the host, found them on %s",
+                 device.name());
+  }
   TIERCEL_ASSIGN(Shared<Tensor> tensor, Shared<Tensor>::Make(SystemMemory()));
-  // Strides that mean nothing would otherwise give one shape several plans.
-  tensor->desc_ = desc.IsDense() ? TensorDesc::Dense(desc.type, desc.shape) : desc;
-  tensor->data_ = data;
-  tensor->device_ = device;
+  tensor->Point(data, desc, device);
   return tensor;
+}
+
+void Tensor::Point(void* data, const TensorDesc& desc, const DeviceId& device) {
+  // Strides that mean nothing would otherwise give one shape several plans.
+  desc_ = desc.IsDense() ? TensorDesc::Dense(desc.type, desc.shape) : desc;
+  data_ = data;
+  device_ = device;
 }
 
 Result<Shared<Tensor>> Tensor::OnHost(const Shared<HostMemory>& memory, const TensorDesc& desc) {
@@ -33,13 +43,43 @@ Result<Shared<Tensor>> Tensor::OnHost(const Shared<HostMemory>& memory, const Te
 }
 
 Result<Shared<Tensor>> Tensor::OnDevice(const Shared<Model>& model, const TensorDesc& desc) {
-  if (model->device().is_host()) return OnHost(model->host_memory(), desc);
+  if (model->device().is_host() || desc.type == DType::kString)
+    return OnHost(model->host_memory(), desc);
   TIERCEL_ASSIGN(Shared<Tensor> tensor, Shared<Tensor>::Make(model->host_memory()->source));
   tensor->model_ = model;
   tensor->allocator_ = &model->device().memory();
   tensor->device_ = model->device_id();
   TIERCEL_TRY(tensor->Resize(desc));
   return tensor;
+}
+
+Result<Shared<Tensor>> Tensor::Container(const Shared<HostMemory>& memory, ValueKind kind,
+                                         size_t count) {
+  static_assert(sizeof(Shared<Tensor>) == sizeof(int64_t));
+  TIERCEL_ASSIGN(Shared<Tensor> tensor,
+                 OnHost(memory, TensorDesc::Dense(DType::kInt64, {static_cast<int64_t>(count)})));
+  tensor->Point(nullptr, TensorDesc::Dense(DType::kUndefined, {0}), {});
+  tensor->kind_ = kind;
+  tensor->item_count_ = count;
+  std::ranges::uninitialized_default_construct(tensor->items());
+  return tensor;
+}
+
+Tensor::~Tensor() { std::ranges::destroy(items()); }
+
+Result<char*> Tensor::ReserveText(size_t bytes) {
+  TIERCEL_TRY(text_.Reserve(*allocator_, bytes));
+  return reinterpret_cast<char*>(text_.data());
+}
+
+void Tensor::Swap(Tensor& other) {
+  const auto members = [](Tensor& t) {
+    return std::tie(t.host_, t.model_, t.allocator_, t.memory_, t.text_, t.kind_, t.item_count_,
+                    t.desc_, t.data_, t.device_);
+  };
+  auto mine = members(*this);
+  auto theirs = members(other);
+  mine.swap(theirs);
 }
 
 bool Tensor::Overlaps(const Tensor& other) const {
@@ -62,6 +102,8 @@ Status Tensor::Resize(const TensorDesc& dense) {
 }
 
 Status Tensor::CheckWholeCopy(size_t bytes) const {
+  if (kind_ != ValueKind::kTensor)
+    return Error(StatusCode::kInvalidArgument, "expected a tensor, found a container");
   if (!desc_.IsDense() || (!device_.is_cpu() && !owns_memory())) {
     return Error(
         StatusCode::kInvalidArgument,

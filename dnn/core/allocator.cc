@@ -41,7 +41,7 @@ MemorySource SystemMemory() { return {"host", nullptr, AllocateFromSystem, FreeT
 Result<void*> Allocator::Allocate(size_t bytes) {
   size_t used = in_use_.load(std::memory_order_relaxed);
   do {
-    if (bytes > limit_ - used) {
+    if (used > limit_ || bytes > limit_ - used) {
       return Error(StatusCode::kOutOfMemory,
                    "%zu more bytes of %s memory are needed; %zu are in use and %zu are allowed",
                    bytes, source_.name, used, limit_);

@@ -43,6 +43,9 @@ class Allocator {
   Result<void*> Allocate(size_t bytes);
   void Free(void* block, size_t bytes);
 
+  // Before the allocator is shared between threads.
+  void set_limit(size_t limit) { limit_ = limit; }
+
   size_t bytes_in_use() const { return in_use_.load(std::memory_order_relaxed); }
   size_t allocation_count() const { return count_.load(std::memory_order_relaxed); }
 

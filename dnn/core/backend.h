@@ -78,6 +78,9 @@ class Stream {
   // After Synchronize: gives the first fault since the last call, if any.
   virtual std::optional<Fault> TakeFault() { return std::nullopt; }
 
+  // In the device's own API, for a caller's operator to queue its work on.
+  virtual void* native_handle() const { return nullptr; }
+
   // Empty if the device has nothing better than calling `launch`.
   virtual Result<Owned<Replay>> NewReplay() { return Owned<Replay>(); }
 

@@ -37,6 +37,16 @@ Prepared UndoUnlessPrepared(std::span<Problem> problems, FunctionRef<Prepared()>
   return prepared;
 }
 
+bool HasRareType(const Problem& problem) {
+  const auto rare = [](DType type) { return IsNarrow(type) || IsOpaque(type); };
+  const auto rare_operand = [&](const Operand& operand) { return rare(operand.desc.type); };
+  const auto* map = std::get_if<MapOp>(&problem.op());
+  const ScalarProgram* program = map != nullptr ? &map->program : EpilogueOf(problem.op());
+  return std::ranges::any_of(problem.inputs(), rare_operand) ||
+         std::ranges::any_of(problem.outputs(), rare_operand) ||
+         (program != nullptr && std::ranges::any_of(*program, rare, &Instruction::type));
+}
+
 template <class Entry, class Subject, class Applies>
 Choice FirstAccepting(std::span<const Entry> algorithms, Subject& subject, Applies applies) {
   Choice choice = {Decline("this operator")};
@@ -60,11 +70,15 @@ Prepared TryAlgorithm(const GroupAlgorithm& algorithm, std::span<Problem> member
 
 Choice Dispatch(std::span<const Algorithm> algorithms, Problem& problem) {
   const uint16_t id = IdOf(problem.op());
-  return FirstAccepting(algorithms, problem, [id](const Algorithm& a) { return a.op_id == id; });
+  const bool open_to_all = problem.context().device == nullptr || !HasRareType(problem);
+  return FirstAccepting(algorithms, problem, [&](const Algorithm& a) {
+    return a.op_id == id && (open_to_all || a.takes_narrow_types);
+  });
 }
 
 Choice Dispatch(std::span<const GroupAlgorithm> algorithms, GroupKind kind,
                 std::span<Problem> members) {
+  if (std::ranges::any_of(members, HasRareType)) return {Decline("these types")};
   return FirstAccepting(algorithms, members,
                         [kind](const GroupAlgorithm& a) { return a.kind == kind; });
 }

@@ -11,6 +11,7 @@ struct TypeFacts {
   const char* name = "undefined";
   uint8_t size = 0;
   Family family = Family::kNone;
+  uint8_t spare_bits = 0;
 };
 
 // Indexed by DType.
@@ -23,7 +24,7 @@ constexpr TypeFacts kTypes[] = {
     {"int16", 2, Family::kSigned},
     {"int32", 4, Family::kSigned},
     {"int64", 8, Family::kSigned},
-    {},
+    {"string", 8, Family::kNone},
     {"bool", 1, Family::kNone},
     {"float16", 2, Family::kFloat},
     {"float64", 8, Family::kFloat},
@@ -32,16 +33,30 @@ constexpr TypeFacts kTypes[] = {
     {},
     {},
     {"bfloat16", 2, Family::kFloat},
+    {"float8_e4m3fn", 1, Family::kFloat},
+    {"float8_e4m3fnuz", 1, Family::kFloat},
+    {"float8_e5m2", 1, Family::kFloat},
+    {"float8_e5m2fnuz", 1, Family::kFloat},
+    {"uint4", 1, Family::kUnsigned, 4},
+    {"int4", 1, Family::kSigned, 4},
+    {"float4_e2m1fn", 1, Family::kFloat, 4},
+    {"float8_e8m0fnu", 1, Family::kFloat},
+    {"uint2", 1, Family::kUnsigned, 6},
+    {"int2", 1, Family::kSigned, 6},
 };
 
+constexpr TypeFacts kHandle = {"sequence, optional or map", 8};
+
 const TypeFacts& FactsOf(DType type) {
-  const auto index = static_cast<size_t>(type);
-  return kTypes[index < std::size(kTypes) ? index : 0];
+  const auto index = static_cast<size_t>(InnermostType(type));
+  const TypeFacts& innermost = kTypes[index < std::size(kTypes) ? index : 0];
+  return IsHandle(type) && innermost.size != 0 ? kHandle : innermost;
 }
 
 }  // namespace
 
 size_t SizeOf(DType type) { return FactsOf(type).size; }
+int BitsOf(DType type) { return 8 * FactsOf(type).size - FactsOf(type).spare_bits; }
 const char* NameOf(DType type) { return FactsOf(type).name; }
 bool IsFloat(DType type) { return FactsOf(type).family == Family::kFloat; }
 bool IsSignedInteger(DType type) { return FactsOf(type).family == Family::kSigned; }

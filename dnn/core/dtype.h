@@ -15,13 +15,49 @@ enum class DType : uint8_t {
   kInt16 = 5,
   kInt32 = 6,
   kInt64 = 7,
+  // An int64 that numbers a string in a table with no duplicates. 0 is the empty string.
+  kString = 8,
   kBool = 9,  // One byte. Written as 0 or 1; any other value reads as true.
   kFloat16 = 10,
   kFloat64 = 11,
   kUint32 = 12,
   kUint64 = 13,
   kBFloat16 = 16,
+  // The narrow types. Each element takes a byte, and one of fewer bits is in its low ones.
+  kFloat8E4M3Fn = 17,
+  kFloat8E4M3Fnuz = 18,
+  kFloat8E5M2 = 19,
+  kFloat8E5M2Fnuz = 20,
+  kUint4 = 21,
+  kInt4 = 22,
+  kFloat4E2M1 = 23,
+  kFloat8E8M0 = 24,
+  kUint2 = 25,
+  kInt2 = 26,
 };
+
+// A handle is an int64 that numbers a tensor which a run has put aside; 0 stands for none. Its type
+// is that of the tensor plus this, so handles nest three deep. A sequence is a list of handles, an
+// optional is a single one, and a map is a list of two: its keys and its values.
+inline constexpr int kHandleTypeStep = 64;
+inline constexpr int kMaxHandleDepth = 3;
+
+inline int HandleDepth(DType type) { return static_cast<int>(type) / kHandleTypeStep; }
+inline bool IsHandle(DType type) { return HandleDepth(type) != 0; }
+// For a depth below kMaxHandleDepth; for a handle.
+inline DType Boxed(DType type) {
+  return static_cast<DType>(static_cast<int>(type) + kHandleTypeStep);
+}
+inline DType Unboxed(DType type) {
+  return static_cast<DType>(static_cast<int>(type) - kHandleTypeStep);
+}
+inline DType InnermostType(DType type) {
+  return static_cast<DType>(static_cast<int>(type) % kHandleTypeStep);
+}
+
+// What a model's input or output, or a part of one, is to the caller. Files and the C API store the
+// numbers.
+enum class ValueKind : uint8_t { kTensor = 0, kSequence = 1, kOptional = 2, kMap = 3 };
 
 // Zero for a number that names no type.
 size_t SizeOf(DType type);
@@ -31,6 +67,11 @@ bool IsFloat(DType type);
 bool IsSignedInteger(DType type);
 bool IsUnsignedInteger(DType type);  // Not bool.
 inline bool IsInteger(DType type) { return IsSignedInteger(type) || IsUnsignedInteger(type); }
+inline bool IsNarrow(DType type) { return type >= DType::kFloat8E4M3Fn && type <= DType::kInt2; }
+// Strings and handles, which can only be moved, selected and tested for equality.
+inline bool IsOpaque(DType type) { return type == DType::kString || IsHandle(type); }
+// Fewer than a byte's for the types of 2 and 4 bits.
+int BitsOf(DType type);
 
 // The type in which MatMul and Conv sum products of `type`: float32 for the narrower floats and
 // int32 for the narrower integers.

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "dnn/core/narrow_types.h"
+
 namespace tiercel {
 namespace {
 
@@ -67,10 +69,11 @@ Scalar LoadScalar(const void* data, DType type, int64_t index) {
     case DType::kUint64:
     case DType::kInt64:
       return {.integer = Read<int64_t>(data, index)};
-    case DType::kUndefined:
+    default:
       break;
   }
-  return {};
+  if (IsNarrow(type)) return DecodeNarrow(Read<uint8_t>(data, index), type);
+  return {.integer = IsOpaque(type) ? Read<int64_t>(data, index) : 0};
 }
 
 void StoreScalar(void* data, DType type, int64_t index, Scalar value) {
@@ -83,6 +86,7 @@ void StoreScalar(void* data, DType type, int64_t index, Scalar value) {
     return Write(data, index, FloatToBFloat(static_cast<float>(value.real)));
   }
   if (type == DType::kBool) return Write<uint8_t>(data, index, value.integer != 0);
+  if (IsNarrow(type)) return Write(data, index, EncodeNarrow(value, type));
   switch (SizeOf(type)) {
     case 1:
       return Write(data, index, static_cast<uint8_t>(value.integer));

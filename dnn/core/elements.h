@@ -56,7 +56,7 @@ void StoreScalar(void* data, DType type, int64_t index, Scalar value);
 
 // The meaning of a cast on every backend. Floats round to the nearest. A float becomes an integer
 // by truncating and saturating to int64 (or uint64), NaN as 0, and then wrapping as integers do.
-// Whatever is not zero is true.
+// Whatever is not zero is true. Strings and handles count as their int64 numbers.
 Scalar CastScalar(Scalar value, DType from, DType to);
 
 // Casts `count` dense elements. The two ranges do not overlap.

@@ -15,6 +15,9 @@ struct Operands {
   // Whether equal inputs can give different outputs, so that the operator is never computed ahead
   // of its run or merged with its like.
   bool varies = false;
+  // The executor carries it out, between plans. It has no shape rule and no kernel, and is never
+  // folded.
+  bool by_executor = false;
 };
 
 }  // namespace tiercel

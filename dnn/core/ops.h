@@ -4,6 +4,7 @@
 #include <span>
 #include <variant>
 
+#include "dnn/core/executor_ops.h"
 #include "dnn/core/inline_vector.h"
 #include "dnn/core/operands.h"
 #include "dnn/core/rare_ops.h"
@@ -345,7 +346,7 @@ struct ShapeExprOp {
 struct IfOp {
   static constexpr uint16_t kId = 18;
   static constexpr const char* kName = "If";
-  static constexpr Operands kOperands = {1, kAnyCount};
+  static constexpr Operands kOperands = {.max = kAnyCount, .by_executor = true};
   void Fields(auto& /*visit*/) {}
 };
 
@@ -358,7 +359,7 @@ struct IfOp {
 struct LoopOp {
   static constexpr uint16_t kId = 19;
   static constexpr const char* kName = "Loop";
-  static constexpr Operands kOperands = {2, kAnyCount};
+  static constexpr Operands kOperands = {.min = 2, .max = kAnyCount, .by_executor = true};
   void Fields(auto& visit) { visit(1, "carried", carried); }
 
   int carried = 0;
@@ -377,11 +378,11 @@ struct NonZeroOp {
 };
 
 // Trivially copyable; spans are borrowed from the graph or the file.
-using Op =
-    std::variant<MapOp, MatMulOp, ConvOp, PoolOp, AttentionOp, ReduceOp, SoftmaxOp, NormOp,
-                 ReshapeOp, TransposeOp, SliceOp, BroadcastOp, ConcatOp, PadOp, GatherOp, IotaOp,
-                 ShapeExprOp, IfOp, LoopOp, NonZeroOp, LocalConvOp, ScanOp, TopKOp, ScatterOp,
-                 LookupOp, BitCastOp, RoiPoolOp, SuppressOp, DftOp, DetOp, RandomOp, TreesOp>;
+using Op = std::variant<MapOp, MatMulOp, ConvOp, PoolOp, AttentionOp, ReduceOp, SoftmaxOp, NormOp,
+                        ReshapeOp, TransposeOp, SliceOp, BroadcastOp, ConcatOp, PadOp, GatherOp,
+                        IotaOp, ShapeExprOp, IfOp, LoopOp, NonZeroOp, LocalConvOp, ScanOp, TopKOp,
+                        ScatterOp, LookupOp, BitCastOp, RoiPoolOp, SuppressOp, DftOp, DetOp,
+                        RandomOp, TreesOp, BoxOp, UnboxOp, TextOp, CustomOp>;
 
 uint16_t IdOf(const Op& op);
 const char* NameOf(const Op& op);
@@ -403,10 +404,13 @@ enum class GroupKind : uint8_t {
   kInvertedResidual = 1,    // Pointwise Conv, depthwise Conv, pointwise Conv.
   kDepthwisePointwise = 2,  // Depthwise Conv, pointwise Conv.
   kMatMulNorm = 3,          // MatMul, then a Norm over its last dimension.
+  kMatMulNormMatMul = 4,    // Likewise, then another MatMul. It is open.
 };
 inline bool IsValid(GroupKind kind) {
-  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kMatMulNorm;
+  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kMatMulNormMatMul;
 }
+// In an open group, steps after it may read any member's output too.
+inline bool IsOpen(GroupKind kind) { return kind == GroupKind::kMatMulNormMatMul; }
 inline constexpr int kMaxGroupSize = 4;
 
 }  // namespace tiercel

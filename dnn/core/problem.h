@@ -137,6 +137,8 @@ struct Algorithm {
   const char* name;  // Unique in its backend: "conv.winograd".
   uint16_t op_id;
   Prepared (*prepare)(Problem& problem);
+  // Otherwise Dispatch keeps narrow types, strings and handles from a device's algorithm.
+  bool takes_narrow_types = false;
 };
 
 // Claims a whole group. The kernel receives the members' inputs one after another, with null for

@@ -28,6 +28,7 @@ const OpcodeFacts& FactsOf(Opcode opcode) {
 }
 
 bool Accepts(OperandClass operand_class, DType type) {
+  if (IsOpaque(type)) return operand_class == OperandClass::kAny;
   if (operand_class == OperandClass::kNumber) return type != DType::kBool;
   if (operand_class == OperandClass::kBits) return !IsFloat(type);
   return operand_class != OperandClass::kFloat || IsFloat(type);

@@ -17,6 +17,8 @@ enum class StatusCode : uint8_t {
   kOutOfMemory = 5,
   kDevice = 6,  // A device, its driver or one of its libraries is missing or failed.
   kInternal = 7,
+  kCancelled = 8,
+  kTimedOut = 9,
 };
 
 // Success, or a code with a message. Success costs nothing. If the message cannot be allocated,

@@ -13,6 +13,7 @@
 #include "dnn/core/allocator.h"
 #include "dnn/core/mutex.h"
 #include "dnn/cpu/core_count.h"
+#include "dnn/cpu/lent_threads.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -245,6 +246,7 @@ void ParallelFor(int threads, int64_t count, FunctionRef<void(int64_t, int)> tas
     for (int64_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
+  if (RunOnLentThreads(threads, count, task)) return;
   if (count > INT32_MAX) {
     ParallelRanges(threads, count, [&](int64_t begin, int64_t end, int slot) {
       for (int64_t index = begin; index < end; ++index) task(index, slot);

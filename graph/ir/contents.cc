@@ -10,7 +10,9 @@ namespace {
 
 using Contents = std::vector<Dim>;
 
-bool IsTrackedType(DType type) { return !IsFloat(type) && type != DType::kUint64; }
+bool IsTrackedType(DType type) {
+  return !IsFloat(type) && !IsNarrow(type) && !IsOpaque(type) && type != DType::kUint64;
+}
 
 Dim Decide(bool yes, bool no) { return yes ? Dim(1) : no ? Dim(0) : Dim::Unknown(); }
 

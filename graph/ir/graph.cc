@@ -159,6 +159,10 @@ Value* Graph::AddInput(std::string name, DType type,
       shape.push_back(dim.size >= 0 ? Dim(dim.size) : symbols_->NewInput(dim.name));
       port.dim_names.push_back(dim.name);
     }
+    if (std::ranges::any_of(*dims, [](const DeclaredDim& dim) { return dim.usual >= 0; })) {
+      for (const DeclaredDim& dim : *dims)
+        port.usual_shape.push_back(std::max(dim.size, dim.usual));
+    }
     facts.shape = shape;
   }
   inputs_.push_back(std::move(port));
@@ -239,5 +243,13 @@ Node* Graph::NewNode(const Op& op, std::vector<Value*> inputs, std::vector<Tenso
 }
 
 std::string_view Graph::KeepName(std::string_view name) { return *names_.emplace(name).first; }
+
+int64_t Graph::InternString(std::string_view text) {
+  if (const auto found = string_numbers_.find(text); found != string_numbers_.end())
+    return found->second;
+  const int64_t number = std::ssize(strings_);
+  string_numbers_.emplace(strings_.emplace_back(text), number);
+  return number;
+}
 
 }  // namespace tiercel::graph

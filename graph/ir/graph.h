@@ -201,8 +201,9 @@ class Region {
 
 // A dimension as the source model declares it.
 struct DeclaredDim {
-  int64_t size = -1;  // Negative if not fixed.
-  std::string name;   // May be empty.
+  int64_t size = -1;   // Negative if not fixed.
+  std::string name;    // May be empty.
+  int64_t usual = -1;  // See Port::usual_shape.
 };
 
 // An input or output of the model. Its type and shape are those of the main region's parameter or
@@ -211,6 +212,15 @@ struct DeclaredDim {
 struct Port {
   std::string name;
   std::vector<std::string> dim_names;  // One for each dimension, or none.
+  // For a value of handles: what each level of them is, outermost first, and the type of a map's
+  // keys.
+  std::vector<ValueKind> containers = {};
+  DType key_type = DType::kUndefined;
+
+  // A constant that stands for an input that the caller leaves out.
+  Value* default_value = nullptr;
+  // A shape that the source model was saved with, if it gives one.
+  std::vector<int64_t> usual_shape = {};
 };
 
 // A dimension of an input that must equal one that comes earlier. The optimizer relies on these,
@@ -237,6 +247,8 @@ class Graph {
   void AddOutput(std::string name, Value* value, std::vector<std::string> dim_names = {});
   const std::vector<Port>& inputs() const { return inputs_; }
   const std::vector<Port>& outputs() const { return outputs_; }
+  Port& last_input() { return inputs_.back(); }
+  Port& last_output() { return outputs_.back(); }
   std::vector<InputEquality> InputEqualities() const;
 
   // `shape` has passed IsValidShape and `bytes` holds that many elements. Small constants of equal
@@ -244,6 +256,13 @@ class Graph {
   Value* Constant(DType type, const Dims& shape, Bytes bytes);
   // Lets go of a large constant's bytes if nothing uses it. It must not be used again.
   static void ReleaseIfUnused(Value* constant);
+
+  // The number that stands for `text` in a constant of strings.
+  int64_t InternString(std::string_view text);
+  const std::deque<std::string>& strings() const { return strings_; }
+
+  // The source model's own keys and values, which the runtime hands on.
+  std::vector<std::pair<std::string, std::string>> metadata;
 
   // The parts that Builder assembles. NewNode copies what the spans in `op` point to.
   Node* NewNode(const Op& op, std::vector<Value*> inputs, std::vector<TensorFacts> outputs,
@@ -265,6 +284,8 @@ class Graph {
   std::deque<std::vector<Instruction>> programs_;
   std::deque<std::vector<int64_t>> codes_;
   std::set<std::string, std::less<>> names_;
+  std::deque<std::string> strings_ = {""};
+  std::unordered_map<std::string_view, int64_t> string_numbers_ = {{"", 0}};
   std::unordered_map<std::string, Value*> small_constants_;
   Region* main_ = nullptr;
   std::vector<Port> inputs_;

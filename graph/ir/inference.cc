@@ -6,6 +6,7 @@
 
 #include "dnn/core/shape_rules/infer.h"
 #include "graph/ir/contents.h"
+#include "graph/ir/executor_inference.h"
 
 namespace tiercel::graph {
 namespace {
@@ -138,6 +139,7 @@ Result<std::vector<TensorFacts>> InferFacts(Symbols& symbols, Scope scope, const
   const Operands operands = OperandsOf(op);
   const bool counted =
       context.input_count() >= operands.min && context.input_count() <= operands.max;
+  if (counted && operands.by_executor) return InferExecutorFacts(symbols, scope, op, inputs);
   if (counted && !SettleRanks(context, op, inputs)) return InferLoosely(context, op, inputs);
 
   TIERCEL_TRY(InferShapes(context, op));

@@ -81,8 +81,9 @@ bool FoldShapes(Rewriter& r, Node& node) {
 }
 
 bool FoldConstants(Rewriter& r, Node& node) {
-  if (!node.regions().empty() || !std::ranges::all_of(node.inputs(), &Value::is_constant) ||
-      OperandsOf(node.op()).varies || !IsWorthFolding(node)) {
+  if (OperandsOf(node.op()).by_executor ||
+      !std::ranges::all_of(node.inputs(), &Value::is_constant) || OperandsOf(node.op()).varies ||
+      !IsWorthFolding(node)) {
     return false;
   }
   const std::optional<Values> constants = EvaluateNode(r.graph(), node);

@@ -20,7 +20,7 @@ DType StoredType(const graph::Value& constant, Precision precision) {
   const DType lowered = StorageType(constant.type(), precision);
   const auto is_long = [](const graph::Dim& dim) { return dim.number() != 1; };
   const auto wants_fp32 = [](const graph::Use& use) {
-    return use.node->is_sink() || use.node->keep_fp32 || !use.node->regions().empty();
+    return use.node->is_sink() || use.node->keep_fp32 || OperandsOf(use.node->op()).by_executor;
   };
   if (lowered == constant.type() || std::ranges::count_if(constant.shape(), is_long) < 2 ||
       std::ranges::any_of(constant.uses(), wants_fp32)) {
@@ -49,8 +49,14 @@ class Encoder {
     for (const graph::InputEquality& equal : graph_.InputEqualities()) {
       equal_dims.emplace_back(equal.input, equal.axis, equal.earlier_input, equal.earlier_axis);
     }
+    Offsets<flatbuffers::String> strings;
+    for (const std::string& text : graph_.strings()) strings.push_back(builder_.CreateString(text));
+    Offsets<schema::Entry> metadata;
+    for (const auto& [key, value] : graph_.metadata)
+      metadata.push_back(schema::CreateEntryDirect(builder_, key.c_str(), value.c_str()));
     builder_.Finish(schema::CreateModelDirect(builder_, static_cast<uint8_t>(precision_),
-                                              &constants_, &regions, &equal_dims));
+                                              &constants_, &regions, &equal_dims, &strings,
+                                              &metadata));
     const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     encoded_.flatbuffer.assign(bytes.begin(), bytes.end());
     return std::move(encoded_);
@@ -78,24 +84,31 @@ class Encoder {
   }
 
   // `ports` is empty for an inner region.
-  Offsets<schema::ValueInfo> Describe(const std::vector<graph::Value*>& values,
-                                      std::span<const graph::Port> ports) {
+  Result<Offsets<schema::ValueInfo>> Describe(const std::vector<graph::Value*>& values,
+                                              std::span<const graph::Port> ports) {
     Offsets<schema::ValueInfo> infos;
     for (size_t i = 0; i < values.size(); ++i) {
       const graph::Value& value = *values[i];
+      const graph::Port port = ports.empty() ? graph::Port() : ports[i];
       std::vector<int64_t> shape;
       for (const graph::Dim& dim : value.shape()) shape.push_back(dim.number().value_or(-1));
       Offsets<flatbuffers::String> names;
-      if (!ports.empty() && ports[i].dim_names.size() == shape.size()) {
+      if (port.dim_names.size() == shape.size()) {
         for (size_t axis = 0; axis < shape.size(); ++axis) {
-          names.push_back(
-              builder_.CreateSharedString(shape[axis] < 0 ? ports[i].dim_names[axis] : ""));
+          names.push_back(builder_.CreateSharedString(shape[axis] < 0 ? port.dim_names[axis] : ""));
         }
       }
+      std::vector<uint8_t> containers;
+      for (const ValueKind kind : port.containers) containers.push_back(static_cast<uint8_t>(kind));
+      int32_t default_constant = -1;
+      if (port.default_value != nullptr) {
+        TIERCEL_ASSIGN(default_constant, ConstantIndex(*port.default_value));
+      }
       infos.push_back(schema::CreateValueInfoDirect(
-          builder_, ports.empty() ? nullptr : ports[i].name.c_str(),
-          static_cast<uint8_t>(value.type()), value.has_rank() ? &shape : nullptr,
-          names.empty() ? nullptr : &names));
+          builder_, ports.empty() ? nullptr : port.name.c_str(), static_cast<uint8_t>(value.type()),
+          value.has_rank() ? &shape : nullptr, names.empty() ? nullptr : &names,
+          containers.empty() ? nullptr : &containers, static_cast<uint8_t>(port.key_type),
+          default_constant, port.usual_shape.empty() ? nullptr : &port.usual_shape));
     }
     return infos;
   }
@@ -145,8 +158,10 @@ class Encoder {
     for (const graph::Node* node : nodes) steps.push_back(EncodeStep(*node));
     using Ports = std::span<const graph::Port>;
     const bool is_main = &region == &graph_.main();
-    const auto parameters = Describe(region.parameters(), is_main ? graph_.inputs() : Ports());
-    const auto result_infos = Describe(region.results(), is_main ? graph_.outputs() : Ports());
+    TIERCEL_ASSIGN(const auto parameters,
+                   Describe(region.parameters(), is_main ? graph_.inputs() : Ports()));
+    TIERCEL_ASSIGN(const auto result_infos,
+                   Describe(region.results(), is_main ? graph_.outputs() : Ports()));
     const std::vector<uint32_t> results = Numbers(region.results());
     return schema::CreateRegionDirect(builder_, &parameters, &constants, &steps, &results,
                                       &result_infos);

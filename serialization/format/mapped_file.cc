@@ -6,24 +6,13 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cinttypes>
 #include <cstring>
 
 namespace tiercel::format {
 namespace {
 
-Result<std::span<const std::byte>> Map(int descriptor) {
-  struct stat facts = {};
-  if (fstat(descriptor, &facts) != 0) return IoError("read the file");
-  if (!S_ISREG(facts.st_mode)) {
-    return Error(StatusCode::kIo, "expected a file, found a %s",
-                 S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
-  }
-  const auto size = static_cast<size_t>(facts.st_size);
-  if (size == 0) return std::span<const std::byte>();
-  void* data = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  if (data == MAP_FAILED) return IoError("map the file");
-  return std::span(static_cast<const std::byte*>(data), size);
-}
+size_t PastPageStart(uint64_t position) { return position % sysconf(_SC_PAGESIZE); }
 
 }  // namespace
 
@@ -35,15 +24,39 @@ Result<MappedFile> MappedFile::Open(const char* path) {
   // Without O_NONBLOCK, opening a pipe would wait for a writer before we could refuse it.
   const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return IoError("open the file");
-  auto bytes = Map(descriptor);
+  Result<MappedFile> file = Open(descriptor, 0, 0);
   close(descriptor);
+  return file;
+}
+
+Result<MappedFile> MappedFile::Open(int descriptor, uint64_t offset, uint64_t size) {
+  struct stat facts = {};
+  if (fstat(descriptor, &facts) != 0) return IoError("read the file");
+  if (!S_ISREG(facts.st_mode)) {
+    return Error(StatusCode::kIo, "expected a file, found a %s",
+                 S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
+  }
+  const auto length = static_cast<uint64_t>(facts.st_size);
+  if (offset > length || size > length - offset) {
+    return Error(StatusCode::kInvalidArgument,
+                 "expected %" PRIu64 " bytes at offset %" PRIu64 ", found a file of only %" PRIu64,
+                 size, offset, length);
+  }
+  if (size == 0) size = length - offset;
   MappedFile file;
-  TIERCEL_ASSIGN(file.bytes_, std::move(bytes));
+  if (size == 0) return file;
+  const size_t lead = PastPageStart(offset);
+  void* data = mmap(nullptr, lead + size, PROT_READ, MAP_PRIVATE, descriptor,
+                    static_cast<off_t>(offset - lead));
+  if (data == MAP_FAILED) return IoError("map the file");
+  file.bytes_ = {static_cast<const std::byte*>(data) + lead, size};
   return file;
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+  if (bytes_.empty()) return;
+  const size_t lead = PastPageStart(reinterpret_cast<uintptr_t>(bytes_.data()));
+  munmap(const_cast<std::byte*>(bytes_.data()) - lead, lead + bytes_.size());
 }
 
 }  // namespace tiercel::format

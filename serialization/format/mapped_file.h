@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <utility>
 
@@ -8,10 +9,12 @@
 
 namespace tiercel::format {
 
-// A whole regular file, mapped for reading. Errors give the cause but not the path.
+// A regular file or a part of one, mapped for reading. Errors give the cause but not the path.
 class MappedFile {
  public:
   static Result<MappedFile> Open(const char* path);
+  // A `size` of 0 means up to the end. The descriptor is not needed afterwards.
+  static Result<MappedFile> Open(int descriptor, uint64_t offset, uint64_t size);
 
   MappedFile() = default;
   MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}

@@ -14,18 +14,23 @@ namespace tiercel::format {
 // Far above any real model, and shallow enough for the executor's recursion.
 inline constexpr int kMaxRegionDepth = 32;
 
+struct ConstantInfo {
+  DType type = DType::kUndefined;  // As the model states it.
+  Dims shape;
+  Constant stored;
+};
+
 struct ValueInfo {
   const char* name = "";
   DType type = DType::kUndefined;
   bool ranked = false;
   Dims shape;                                     // -1 where it is not fixed.
   InlineVector<const char*, kMaxRank> dim_names;  // One for each dimension; may be "".
-};
-
-struct ConstantInfo {
-  DType type = DType::kUndefined;  // As the model states it.
-  Dims shape;
-  Constant stored;
+  // Set, with one entry for each level of handles, only among the model's own inputs and outputs.
+  InlineVector<ValueKind, kMaxHandleDepth> containers;
+  DType key_type = DType::kUndefined;
+  const ConstantInfo* default_value = nullptr;
+  Dims usual_shape;  // As `shape`, with the sizes that the source model was saved with filled in.
 };
 
 struct Step {
@@ -66,6 +71,11 @@ struct EqualDims {
   uint32_t other_axis = 0;
 };
 
+struct MetadataEntry {
+  const char* key = "";
+  const char* value = "";
+};
+
 struct Program {
   const Region& main() const { return regions[0]; }
 
@@ -74,6 +84,8 @@ struct Program {
   std::span<const Region> regions;
   std::span<const Step> steps;
   std::span<const EqualDims> equal_dims;
+  std::span<const char* const> strings;  // The first is empty.
+  std::span<const MetadataEntry> metadata;
 };
 
 }  // namespace tiercel::format

@@ -79,12 +79,37 @@ Result<DType> ReadType(uint8_t number) {
   return Error(StatusCode::kUnsupported, "element type %d needs a newer Tiercel", number);
 }
 
-Result<ValueInfo> ReadValueInfo(const schema::ValueInfo& stored) {
+Status ReadContainers(const schema::ValueInfo& stored, ValueInfo& info) {
+  for (const uint8_t number : SpanOf(stored.containers())) {
+    const auto kind = static_cast<ValueKind>(number);
+    if (kind == ValueKind::kTensor || kind > ValueKind::kMap || info.containers.full()) {
+      return Error(StatusCode::kUnsupported, "the type of '%s' needs a newer Tiercel", info.name);
+    }
+    info.containers.push_back(kind);
+    if (kind != ValueKind::kMap) continue;
+    TIERCEL_ASSIGN(info.key_type, ReadType(stored.key_type()));
+  }
+  return {};
+}
+
+Result<const ConstantInfo*> FindConstant(std::span<const ConstantInfo> constants, uint32_t index) {
+  if (index < constants.size()) return &constants[index];
+  return Error(kInvalid, "a region uses constant %" PRIu32 " of %zu", index, constants.size());
+}
+
+Result<ValueInfo> ReadValueInfo(const schema::ValueInfo& stored,
+                                std::span<const ConstantInfo> constants) {
   ValueInfo info;
   info.name = TextOf(stored.name());
   info.ranked = stored.shape() != nullptr;
   TIERCEL_ASSIGN(info.type, ReadType(stored.type()));
   TIERCEL_ASSIGN(info.shape, ReadDims(stored.shape()));
+  TIERCEL_ASSIGN(info.usual_shape, ReadDims(stored.usual_shape()));
+  if (info.usual_shape.size() != info.shape.size()) info.usual_shape = info.shape;
+  TIERCEL_TRY(ReadContainers(stored, info));
+  if (stored.default_constant() >= 0) {
+    TIERCEL_ASSIGN(info.default_value, FindConstant(constants, stored.default_constant()));
+  }
   const auto* names = stored.dim_names();
   for (int i = 0; i < info.shape.size(); ++i) {
     if (info.shape[i] < -1) {
@@ -124,6 +149,12 @@ Result<EqualDims> ReadEqualDims(const schema::EqualDims* stored) {
   return EqualDims{stored->input(), stored->axis(), stored->other_input(), stored->other_axis()};
 }
 
+Result<const char*> ReadString(const flatbuffers::String* stored) { return stored->c_str(); }
+
+Result<MetadataEntry> ReadEntry(const schema::Entry* stored) {
+  return MetadataEntry{stored->key()->c_str(), stored->value()->c_str()};
+}
+
 // Reads each table of a list into the pool.
 template <class T, class Stored, class Read>
 Result<std::span<T>> ReadAll(const flatbuffers::Vector<Stored>& list, Pool& pool, Read read) {
@@ -149,11 +180,10 @@ Status ReadStep(const schema::Step& stored, Pool& pool, Step& step) {
 
 Result<Region> ReadRegion(const schema::Region& stored, std::span<const ConstantInfo> constants,
                           std::span<Step> steps, Pool& pool) {
-  const auto read_info = [](const schema::ValueInfo* info) { return ReadValueInfo(*info); };
-  const auto find_constant = [&](uint32_t index) -> Result<const ConstantInfo*> {
-    if (index < constants.size()) return &constants[index];
-    return Error(kInvalid, "a region uses constant %" PRIu32 " of %zu", index, constants.size());
+  const auto read_info = [&](const schema::ValueInfo* info) {
+    return ReadValueInfo(*info, constants);
   };
+  const auto find_constant = [&](uint32_t index) { return FindConstant(constants, index); };
   Region region;
   TIERCEL_ASSIGN(region.parameters, ReadAll<ValueInfo>(*stored.parameters(), pool, read_info));
   TIERCEL_ASSIGN(region.result_infos, ReadAll<ValueInfo>(*stored.result_infos(), pool, read_info));
@@ -204,6 +234,8 @@ Result<Program> ReadProgram(std::span<const std::byte> file, bool verify_weights
                    return ReadRegion(*region, constants, steps, pool);
                  }));
   TIERCEL_ASSIGN(program.equal_dims, ReadAll<EqualDims>(*model.equal_dims(), pool, ReadEqualDims));
+  TIERCEL_ASSIGN(program.strings, ReadAll<const char*>(*model.strings(), pool, ReadString));
+  TIERCEL_ASSIGN(program.metadata, ReadAll<MetadataEntry>(*model.metadata(), pool, ReadEntry));
   TIERCEL_TRY(VerifyStructure(program, pool.allocator()));
   return program;
 }

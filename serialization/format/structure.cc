@@ -1,5 +1,6 @@
 #include "serialization/format/structure.h"
 
+#include <algorithm>
 #include <cinttypes>
 
 #include "dnn/core/shape_inference.h"
@@ -15,6 +16,17 @@ Status RequireCount(const char* what, size_t expected, size_t found) {
   return Error(kInvalid, "expected %zu %s, found %zu", expected, what, found);
 }
 
+Status VerifyPort(const ValueInfo& port) {
+  bool valid = port.containers.size() == HandleDepth(port.type) && !IsHandle(port.key_type);
+  for (int i = 0; i + 1 < port.containers.size(); ++i)
+    valid &= port.containers[i] != ValueKind::kMap;
+  if (const ConstantInfo* value = port.default_value) {
+    valid &= value->type == port.type && (!port.ranked || value->shape.size() == port.shape.size());
+  }
+  return valid ? Status()
+               : Error(kInvalid, "the description of '%s' contradicts itself", port.name);
+}
+
 class StructureVerifier {
  public:
   StructureVerifier(const Program& program, Allocator& scratch)
@@ -28,6 +40,10 @@ class StructureVerifier {
       if (depths_[i] == 0) return Error(kInvalid, "region %zu belongs to no step", i);
       TIERCEL_TRY(VerifyRegion(program_.regions[i], depths_[i]));
     }
+    if (program_.strings.empty() || program_.strings[0][0] != '\0')
+      return Error(kInvalid, "expected the first string to be empty");
+    for (const ValueInfo& input : program_.main().parameters) TIERCEL_TRY(VerifyPort(input));
+    for (const ValueInfo& output : program_.main().result_infos) TIERCEL_TRY(VerifyPort(output));
     for (const EqualDims& equal : program_.equal_dims) {
       if (!IsInputDim(equal.input, equal.axis) ||
           !IsInputDim(equal.other_input, equal.other_axis)) {
@@ -40,7 +56,8 @@ class StructureVerifier {
  private:
   bool IsInputDim(uint32_t input, uint32_t axis) const {
     const std::span<const ValueInfo> inputs = program_.main().parameters;
-    return input < inputs.size() && axis < static_cast<uint32_t>(inputs[input].shape.size());
+    return input < inputs.size() && inputs[input].containers.empty() &&
+           axis < static_cast<uint32_t>(inputs[input].shape.size());
   }
 
   Status VerifyRegion(const Region& region, int depth) {
@@ -91,10 +108,27 @@ class StructureVerifier {
       }
       return ClaimRegions(step, 1, depth, inputs, size_t{step.output_count} + 1);
     }
-    if (step.output_count == 0 || step.output_count > uint32_t{InferredOutputs::capacity()}) {
+    if (const auto* custom = std::get_if<CustomOp>(&step.op)) {
+      TIERCEL_TRY(VerifyCustom(*custom, step));
+    } else if (step.output_count == 0 ||
+               step.output_count > uint32_t{InferredOutputs::capacity()}) {
       return Error(kInvalid, "it cannot have %" PRIu32 " outputs", step.output_count);
     }
     return RequireCount("regions", 0, step.regions.size());
+  }
+
+  Status VerifyCustom(const CustomOp& custom, const Step& step) const {
+    const auto is_string = [&](uint64_t number) { return number < program_.strings.size(); };
+    const auto is_type = [](uint64_t number) {
+      return number < kHandleTypeStep && IsValid(static_cast<DType>(number));
+    };
+    if (!is_string(custom.name) || !std::ranges::all_of(custom.attribute_names, is_string) ||
+        !std::ranges::all_of(custom.output_types, is_type) ||
+        custom.attribute_names.size() > step.inputs.size()) {
+      return Error(kInvalid, "its names, attributes or types are out of range");
+    }
+    TIERCEL_TRY(RequireCount("output ranks", step.output_count, custom.output_ranks.size()));
+    return RequireCount("output types", step.output_count, custom.output_types.size());
   }
 
   Status ClaimRegions(const Step& step, size_t count, int depth, size_t parameters,

@@ -25,6 +25,10 @@ tiercel_library(
 tiercel_library(
     name = "onnx",
     srcs = [
+        "binding.cc",
+        "binding.h",
+        "custom.cc",
+        "custom.h",
         "importer.cc",
         "node.cc",
         "node.h",

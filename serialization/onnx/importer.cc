@@ -7,50 +7,97 @@
 namespace tiercel::onnx {
 namespace {
 
-void RequireTensor(const SourcePort& port) {
-  if (port.kind != nullptr) Unsupported("expected a tensor, found %s", port.kind);
+// Before it, every initializer had to be listed among the inputs.
+constexpr int64_t kFirstIrWithDefaults = 4;
+
+void DescribeContainers(const SourcePort& declared, graph::Port& port) {
+  port.containers = declared.containers;
+  if (declared.containers.back() == ValueKind::kMap)
+    port.key_type = ToDType(declared.onnx_key_type);
 }
 
-graph::Value* AddInput(const SourcePort& port, graph::Graph& graph) {
-  RequireTensor(port);
+Binding AddContainerInput(const SourcePort& port, Emitter& emitter) {
+  std::vector<graph::DeclaredDim> dims;
+  if (port.containers[0] != ValueKind::kOptional)
+    dims.push_back({port.containers[0] == ValueKind::kMap ? 2 : -1, ""});
+  graph::Graph& graph = emitter.builder().graph();
+  const Tensor handles = emitter.Wrap(graph.AddInput(port.name, TypeOf(port), dims));
+  DescribeContainers(port, graph.last_input());
+  return {handles, port.dims ? static_cast<int>(port.dims->size()) : kAnyItemRank};
+}
+
+Binding AddInput(const SourcePort& port, Emitter& emitter) {
   if (port.dims && port.dims->size() > kMaxRank) {
     Unsupported("rank %zu is over the limit of %d", port.dims->size(), kMaxRank);
   }
+  if (!port.containers.empty()) return AddContainerInput(port, emitter);
   Dims fixed;
   for (const graph::DeclaredDim& dim : port.dims.value_or(std::vector<graph::DeclaredDim>())) {
     fixed.push_back(dim.size < 0 ? 1 : dim.size);
   }
   if (!IsValidShape(fixed)) Invalid("expected a possible shape, found %s", DimsText(fixed).c_str());
-  return graph.AddInput(port.name, ToDType(port.onnx_type), port.dims);
+  return emitter.Wrap(emitter.builder().graph().AddInput(port.name, TypeOf(port), port.dims));
 }
 
-void AddOutput(const SourcePort& port, const Binding& binding, graph::Graph& graph) {
-  RequireTensor(port);
-  graph::Value* value = binding.tensor().value();
-  if (port.onnx_type != 0 && ToDType(port.onnx_type) != value->type()) {
-    Invalid("expected %s as declared, found %s", NameOf(ToDType(port.onnx_type)),
-            NameOf(value->type()));
+void SetDefault(Tensor input, Tensor value) {
+  bool fits =
+      input.type() == value.type() && (!input.value()->has_rank() || input.rank() == value.rank());
+  for (int axis = 0; fits && axis < input.value()->rank(); ++axis) {
+    fits = input.KnownDim(axis).value_or(value.FixedDim(axis)) == value.FixedDim(axis);
+  }
+  if (!fits)
+    Invalid("expected an initializer that fits %s, found %s", input.Describe().c_str(),
+            value.Describe().c_str());
+  input.emit().builder().graph().last_input().default_value = value.value();
+}
+
+void DefineInputs(const SourceModel& model, const ImportOptions& options, Scope& scope) {
+  Scope initializers(model, options, scope.emitter());
+  initializers.DefineInitializers(model.graph);
+  const bool has_defaults = model.ir_version >= kFirstIrWithDefaults && !options.freeze_defaults;
+  for (const SourcePort& port : model.graph.inputs) {
+    const bool initialized = initializers.Defines(port.name);
+    if (initialized && !has_defaults) continue;
+    Within("input '" + port.name + "'", [&] {
+      const Binding input = AddInput(port, scope.emitter());
+      scope.Define(port.name, input);
+      if (initialized) SetDefault(input.tensor(), initializers.Find(port.name).tensor());
+    });
+  }
+  for (const auto& [name, tensor] : model.graph.initializers) {
+    if (!scope.Defines(name)) scope.Define(name, initializers.Find(name));
+  }
+}
+
+void AddOutput(SourcePort port, const Binding& binding, graph::Graph& graph) {
+  Tensor value = binding.AsValue();
+  if (port.onnx_type == 0) {
+    port.onnx_type = static_cast<int>(InnermostType(value.type()));
+    port.containers.assign(HandleDepth(value.type()), ValueKind::kSequence);
+    if (binding.is_optional()) port.containers[0] = ValueKind::kOptional;
+  }
+  if (!port.containers.empty() && port.containers[0] == ValueKind::kOptional &&
+      !binding.is_optional())
+    value = Box(value);
+  if (TypeOf(port) != value.type()) {
+    Invalid("expected %s as declared, found %s", NameOf(TypeOf(port)), NameOf(value.type()));
   }
   // Declared output shapes are often stale, so only their names are kept.
   std::vector<std::string> dim_names;
-  if (port.dims && std::ssize(*port.dims) == value->rank()) {
+  if (port.containers.empty() && port.dims && std::ssize(*port.dims) == value.value()->rank()) {
     for (const graph::DeclaredDim& dim : *port.dims) dim_names.push_back(dim.name);
   }
-  graph.AddOutput(port.name, value, std::move(dim_names));
+  graph.AddOutput(port.name, value.value(), std::move(dim_names));
+  if (!port.containers.empty()) DescribeContainers(port, graph.last_output());
 }
 
-graph::Graph Lower(const SourceModel& model) {
+graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
   graph::Graph graph;
+  graph.metadata = model.metadata;
   graph::Builder builder(graph);
   Emitter emitter(builder);
-  Scope scope(model, emitter);
-  scope.DefineInitializers(model.graph);
-  for (const SourcePort& port : model.graph.inputs) {
-    // Older exporters list every weight among the inputs.
-    if (scope.Defines(port.name)) continue;
-    Within("input '" + port.name + "'",
-           [&] { scope.Define(port.name, emitter.Wrap(AddInput(port, graph))); });
-  }
+  Scope scope(model, options, emitter);
+  DefineInputs(model, options, scope);
   scope.LowerNodes(model.graph);
   if (model.graph.outputs.empty()) Invalid("expected a graph with outputs, found none");
   for (const SourcePort& port : model.graph.outputs) {
@@ -59,9 +106,10 @@ graph::Graph Lower(const SourceModel& model) {
   return graph;
 }
 
-Result<graph::Graph> Import(const std::function<SourceModel()>& parse) {
+Result<graph::Graph> Import(const ImportOptions& options,
+                            const std::function<SourceModel()>& parse) {
   try {
-    return Lower(parse());
+    return Lower(parse(), options);
   } catch (const Failure& failure) {
     return Error(failure.code, "%s", failure.message.c_str());
   }
@@ -69,16 +117,16 @@ Result<graph::Graph> Import(const std::function<SourceModel()>& parse) {
 
 }  // namespace
 
-Result<graph::Graph> ImportFile(const std::string& path) {
-  return Import([&] {
+Result<graph::Graph> ImportFile(const std::string& path, const ImportOptions& options) {
+  return Import(options, [&] {
     const format::MappedFile file = Unwrap(format::MappedFile::Open(path.c_str()));
     ExternalFiles external(path);
     return Parse(file.bytes(), external);
   });
 }
 
-Result<graph::Graph> ImportMemory(std::span<const std::byte> file) {
-  return Import([&] {
+Result<graph::Graph> ImportMemory(std::span<const std::byte> file, const ImportOptions& options) {
+  return Import(options, [&] {
     ExternalFiles none;
     return Parse(file, none);
   });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <set>
 #include <span>
 #include <string>
 
@@ -12,9 +13,17 @@
 
 namespace tiercel::onnx {
 
+struct ImportOptions {
+  // Nodes of these types, such as "com.example.Warp", are left to the caller's own operators.
+  std::set<std::string> custom_operators;
+  // An input that has an initializer becomes that constant, rather than an input with a default.
+  bool freeze_defaults = false;
+};
+
 // The graph maps the model's external data, which must not change while it lives.
-Result<graph::Graph> ImportFile(const std::string& path);
+Result<graph::Graph> ImportFile(const std::string& path, const ImportOptions& options = {});
 // Keeps no pointer into `file`. Refuses external data.
-Result<graph::Graph> ImportMemory(std::span<const std::byte> file);
+Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
+                                  const ImportOptions& options = {});
 
 }  // namespace tiercel::onnx

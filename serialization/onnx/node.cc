@@ -4,9 +4,9 @@ namespace tiercel::onnx {
 namespace {
 
 // By Attribute's alternatives.
-constexpr const char* kKinds[] = {"another kind", "an integer", "a float",  "a string",
-                                  "a tensor",     "a graph",    "integers", "floats",
-                                  "strings",      "a reference"};
+constexpr const char* kKinds[] = {"another kind", "an integer",  "a float",  "a string",
+                                  "a tensor",     "a graph",     "integers", "floats",
+                                  "strings",      "a reference", "a type"};
 static_assert(std::size(kKinds) == std::variant_size_v<Attribute>);
 
 const std::string& SourceName(const SourceNode& node) {

@@ -40,18 +40,30 @@ bool IsPlaceholder(const std::string& name) {
   return name == "?" || name == "None" || name == "-1" || name == "*" || name == "dynamic";
 }
 
-SourcePort ParsePort(const ::onnx::ValueInfoProto& proto) {
+SourcePort ParsePort(const std::string& name, const ::onnx::TypeProto& declared) {
   SourcePort port;
-  port.name = proto.name();
-  const ::onnx::TypeProto& type = proto.type();
-  if (type.has_sequence_type()) port.kind = "a sequence";
-  if (type.has_map_type()) port.kind = "a map";
-  if (type.has_optional_type()) port.kind = "an optional";
-  if (type.has_sparse_tensor_type()) port.kind = "a sparse tensor";
-  port.onnx_type = type.tensor_type().elem_type();
-  if (!type.tensor_type().has_shape()) return port;
+  port.name = name;
+  const ::onnx::TypeProto* type = &declared;
+  while (type->has_sequence_type() || type->has_optional_type() || type->has_map_type()) {
+    if (type->has_map_type()) {
+      port.containers.push_back(ValueKind::kMap);
+      port.onnx_key_type = type->map_type().key_type();
+      type = &type->map_type().value_type();
+    } else if (type->has_sequence_type()) {
+      port.containers.push_back(ValueKind::kSequence);
+      type = &type->sequence_type().elem_type();
+    } else {
+      port.containers.push_back(ValueKind::kOptional);
+      type = &type->optional_type().elem_type();
+    }
+  }
+  // Sparse tensors are dense ones here, as sparse initializers become.
+  const bool sparse = type->has_sparse_tensor_type();
+  port.onnx_type =
+      sparse ? type->sparse_tensor_type().elem_type() : type->tensor_type().elem_type();
+  if (!type->tensor_type().has_shape()) return port;
   port.dims.emplace();
-  for (const auto& dim : type.tensor_type().shape().dim()) {
+  for (const auto& dim : type->tensor_type().shape().dim()) {
     port.dims->push_back({dim.has_dim_value() ? dim.dim_value() : -1,
                           IsPlaceholder(dim.dim_param()) ? "" : dim.dim_param()});
   }
@@ -74,8 +86,12 @@ class Parser {
 
   SourceGraph ParseGraph(::onnx::GraphProto& proto) {
     SourceGraph graph;
-    for (const auto& input : proto.input()) graph.inputs.push_back(ParsePort(input));
-    for (const auto& output : proto.output()) graph.outputs.push_back(ParsePort(output));
+    for (const auto& input : proto.input())
+      graph.inputs.push_back(ParsePort(input.name(), input.type()));
+    for (const auto& output : proto.output())
+      graph.outputs.push_back(ParsePort(output.name(), output.type()));
+    for (const auto& note : proto.value_info())
+      graph.notes.push_back(ParsePort(note.name(), note.type()));
     for (auto& node : *proto.mutable_node()) graph.nodes.push_back(ParseNode(node));
     const auto add = [&](const std::string& name, auto& tensor) {
       graph.initializers.emplace_back(name, Within("initializer '" + name + "'",
@@ -128,6 +144,7 @@ class Parser {
       case AttributeProto::TENSOR: return ParseTensor(*proto.mutable_t(), external_);
       case AttributeProto::SPARSE_TENSOR: return ParseTensor(*proto.mutable_sparse_tensor(), external_);
       case AttributeProto::GRAPH: return std::make_shared<SourceGraph>(ParseGraph(*proto.mutable_g()));
+      case AttributeProto::TYPE_PROTO: return ParsePort("", proto.tp());
       default: return {};
     }
   }
@@ -141,6 +158,10 @@ class Parser {
 std::string Describe(const SourceNode& node) {
   if (!node.name.empty() || node.outputs.empty()) return "node '" + node.name + "'";
   return "the node with output '" + node.outputs[0] + "'";
+}
+
+std::string QualifiedType(const SourceNode& node) {
+  return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
 }
 
 SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external) {
@@ -157,8 +178,13 @@ SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external) {
             Identify({reinterpret_cast<const char*>(file.data()), file.size()}).c_str());
   }
   Parser parser(external);
-  SourceModel model = {
-      parser.ParseGraph(*proto.mutable_graph()), ParseOpsets(proto.opset_import()), {}};
+  SourceModel model = {parser.ParseGraph(*proto.mutable_graph()),
+                       ParseOpsets(proto.opset_import()),
+                       {},
+                       proto.ir_version(),
+                       {}};
+  for (const auto& entry : proto.metadata_props())
+    model.metadata.emplace_back(entry.key(), entry.value());
   for (auto& function : *proto.mutable_functions()) {
     model.functions[{Domain(function.domain()), function.name(), function.overload()}] =
         parser.ParseFunction(function);

@@ -14,7 +14,7 @@ namespace {
 using ::onnx::TensorProto;
 
 bool HasDType(int64_t onnx_type) {
-  return onnx_type > 0 && onnx_type <= UINT8_MAX && IsValid(static_cast<DType>(onnx_type));
+  return onnx_type > 0 && onnx_type < kHandleTypeStep && IsValid(static_cast<DType>(onnx_type));
 }
 
 Dims ParseShape(std::span<const int64_t> dims) {
@@ -101,12 +101,11 @@ class DataReader {
   Dims shape_;
 };
 
-graph::Bytes Widen(const std::byte* packed, int64_t count, PackedType type) {
+graph::Bytes Unpack(const std::byte* packed, int64_t count, int bits) {
   std::shared_ptr<std::byte> bytes = Allocate(count);
-  const int sign = type.widened == DType::kInt8 ? 1 << (type.bits - 1) : 0;
   for (int64_t i = 0; i < count; ++i) {
-    const int field = static_cast<int>(packed[i * type.bits / 8]) >> (i * type.bits % 8);
-    bytes.get()[i] = static_cast<std::byte>(((field & ((1 << type.bits) - 1)) ^ sign) - sign);
+    bytes.get()[i] =
+        (packed[i * bits / 8] >> (i * bits % 8)) & static_cast<std::byte>((1 << bits) - 1);
   }
   return bytes;
 }
@@ -122,22 +121,20 @@ DType ToDType(int64_t onnx_type) {
               TensorProto::DataType_Name(static_cast<TensorProto::DataType>(onnx_type)).c_str());
 }
 
-std::optional<PackedType> AsPackedType(int64_t onnx_type) {
-  if (onnx_type == TensorProto::UINT4) return PackedType{4, DType::kUint8};
-  if (onnx_type == TensorProto::INT4) return PackedType{4, DType::kInt8};
-  if (onnx_type == TensorProto::UINT2) return PackedType{2, DType::kUint8};
-  if (onnx_type == TensorProto::INT2) return PackedType{2, DType::kInt8};
-  return std::nullopt;
-}
-
 SourceTensor ParseTensor(TensorProto& proto, ExternalFiles& external) {
-  SourceTensor tensor = {proto.data_type(), ParseShape(proto.dims()), nullptr};
+  SourceTensor tensor = {ToDType(proto.data_type()), ParseShape(proto.dims()), nullptr};
   const int64_t count = ElementCount(tensor.shape);
-  if (const std::optional<PackedType> packed = AsPackedType(tensor.onnx_type)) {
-    const DataReader reader(DType::kUint8, CeilDiv(count * packed->bits, 8), tensor.shape);
-    tensor.bytes = Widen(reader.Read(proto, external).get(), count, *packed);
-  } else if (HasDType(tensor.onnx_type)) {
-    tensor.bytes = DataReader(ToDType(tensor.onnx_type), count, tensor.shape).Read(proto, external);
+  if (tensor.type == DType::kString) {
+    if (proto.string_data_size() != count) {
+      Invalid("expected %" PRId64 " strings for shape %s, found %d", count,
+              DimsText(tensor.shape).c_str(), proto.string_data_size());
+    }
+    tensor.strings.assign(proto.string_data().begin(), proto.string_data().end());
+  } else if (const int bits = BitsOf(tensor.type); bits < 8) {
+    const DataReader reader(tensor.type, CeilDiv(count * bits, 8), tensor.shape);
+    tensor.bytes = Unpack(reader.Read(proto, external).get(), count, bits);
+  } else {
+    tensor.bytes = DataReader(tensor.type, count, tensor.shape).Read(proto, external);
   }
   return tensor;
 }
@@ -146,7 +143,9 @@ SourceTensor ParseTensor(::onnx::SparseTensorProto& proto, ExternalFiles& extern
   const SourceTensor values = ParseTensor(*proto.mutable_values(), external);
   const SourceTensor indices = ParseTensor(*proto.mutable_indices(), external);
   const Dims shape = ParseShape(proto.dims());
-  const size_t width = SizeOf(ToDType(values.onnx_type));
+  if (!values.bytes || !IsInteger(indices.type))
+    Unsupported("expected sparse numbers at integer indices");
+  const size_t width = SizeOf(values.type);
   const int64_t count = ElementCount(values.shape);
   // Each index is a position in row-major order, or one coordinate for each dimension.
   const Dims limits = indices.shape.size() == 2 ? shape : Dims{ElementCount(shape)};
@@ -159,8 +158,7 @@ SourceTensor ParseTensor(::onnx::SparseTensorProto& proto, ExternalFiles& extern
   for (int64_t i = 0, next = 0; i < count; ++i) {
     int64_t position = 0;
     for (const int64_t limit : limits) {
-      const int64_t index =
-          LoadScalar(indices.bytes.get(), ToDType(indices.onnx_type), next++).integer;
+      const int64_t index = LoadScalar(indices.bytes.get(), indices.type, next++).integer;
       if (index < 0 || index >= limit) {
         Invalid("expected a sparse index below %" PRId64 ", found %" PRId64, limit, index);
       }
@@ -168,7 +166,7 @@ SourceTensor ParseTensor(::onnx::SparseTensorProto& proto, ExternalFiles& extern
     }
     std::memcpy(dense.get() + position * width, values.bytes.get() + i * width, width);
   }
-  return {values.onnx_type, shape, dense};
+  return {values.type, shape, dense};
 }
 
 }  // namespace tiercel::onnx

@@ -1,5 +1,8 @@
 #include "serialization/onnx/scope.h"
 
+#include <algorithm>
+
+#include "serialization/onnx/custom.h"
 #include "serialization/onnx/node.h"
 #include "serialization/onnx/operators.h"
 
@@ -11,41 +14,6 @@ constexpr int kMaxDepth = 64;
 
 }  // namespace
 
-Binding::Binding(Emitter& emitter, const SourceTensor& constant) {
-  const std::optional<PackedType> packed = AsPackedType(constant.onnx_type);
-  if (packed || !constant.bytes) foreign_type_ = constant.onnx_type > 0 ? constant.onnx_type : -1;
-  if (!constant.bytes) return;
-  held_ = emitter.Constant(packed ? packed->widened : ToDType(constant.onnx_type), constant.shape,
-                           constant.bytes);
-}
-
-Binding Binding::Packed(Tensor widened, int onnx_type) {
-  Binding binding(widened);
-  binding.foreign_type_ = onnx_type;
-  return binding;
-}
-
-int Binding::onnx_type() const {
-  return foreign_type_ != 0 ? foreign_type_ : static_cast<int>(tensor().type());
-}
-
-Tensor Binding::tensor() const {
-  if (foreign_type_ != 0) ToDType(foreign_type_);
-  return widened();
-}
-
-Tensor Binding::widened() const {
-  if (const auto* held = std::get_if<Tensor>(&held_)) return *held;
-  if (foreign_type_ != 0) ToDType(foreign_type_);
-  if (is_sequence()) Unsupported("expected a tensor, found a sequence");
-  Invalid("expected a tensor, found nothing");
-}
-
-const Tensors& Binding::sequence() const {
-  if (!is_sequence()) Invalid("expected a sequence, found %s", empty() ? "nothing" : "a tensor");
-  return std::get<Tensors>(held_);
-}
-
 void Scope::Define(const std::string& name, const Binding& binding) {
   if (!names_.emplace(name, binding).second) {
     Invalid("expected each name to be defined once, found '%s' again", name.c_str());
@@ -56,7 +24,9 @@ void Scope::Define(const std::string& name, const Binding& binding) {
 }
 
 void Scope::DefineInitializers(const SourceGraph& graph) {
-  for (const auto& [name, tensor] : graph.initializers) Define(name, Binding(emitter_, tensor));
+  for (const auto& [name, tensor] : graph.initializers) {
+    Within("initializer '" + name + "'", [&] { Define(name, Binding(emitter_, tensor)); });
+  }
 }
 
 const Binding& Scope::Find(const std::string& name) const {
@@ -79,12 +49,20 @@ const Attribute* Scope::Resolve(const Attribute& attribute) const {
   return found != arguments_->end() ? &found->second : nullptr;
 }
 
+const SourcePort* Scope::FindDeclared(const std::string& name) const {
+  for (const std::vector<SourcePort>* ports : {&graph_->outputs, &graph_->notes}) {
+    const auto found = std::ranges::find(*ports, name, &SourcePort::name);
+    if (found != ports->end() && found->onnx_type != 0) return &*found;
+  }
+  return nullptr;
+}
+
 void Scope::LowerNodes(const SourceGraph& graph) {
+  graph_ = &graph;
   for (const SourceNode& node : graph.nodes) {
     const auto opset = opsets_->find(node.domain);
     const int64_t version = opset != opsets_->end() ? opset->second : 0;
-    const std::string op = node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
-    Within(Describe(node) + " (" + op + ", opset " + std::to_string(version) + ")",
+    Within(Describe(node) + " (" + QualifiedType(node) + ", opset " + std::to_string(version) + ")",
            [&] { LowerNode(node, version); });
   }
 }
@@ -96,7 +74,9 @@ void Scope::LowerNode(const SourceNode& node, int64_t opset) {
   const auto function = model_.functions.find({node.domain, node.op_type, node.overload});
   const Operator* known = FindOperator(node.domain, node.op_type);
   Bindings outputs;
-  if (function != model_.functions.end()) {
+  if (options_.custom_operators.contains(QualifiedType(node))) {
+    outputs = LowerCustom(node, *this, inputs);
+  } else if (function != model_.functions.end()) {
     outputs = Call(function->second, node, std::move(inputs));
   } else if (known == nullptr) {
     Unsupported(
@@ -123,7 +103,7 @@ void Scope::LowerNode(const SourceNode& node, int64_t opset) {
 
 Scope Scope::Nested() const {
   if (depth_ >= kMaxDepth) Unsupported("graphs and functions nest more than %d deep", kMaxDepth);
-  Scope nested(model_, emitter_);
+  Scope nested(model_, options_, emitter_);
   nested.opsets_ = opsets_;
   nested.arguments_ = arguments_;
   nested.depth_ = depth_ + 1;

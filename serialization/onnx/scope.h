@@ -2,60 +2,21 @@
 
 #include <string>
 #include <unordered_map>
-#include <variant>
-#include <vector>
 
-#include "serialization/lowering/tensor.h"
-#include "serialization/onnx/source.h"
+#include "serialization/onnx/binding.h"
+#include "serialization/onnx/importer.h"
 
 namespace tiercel::onnx {
-
-// By name, since the core has others that are called so.
-using lowering::Operand;
-using lowering::Tensor;
-
-// What an ONNX name stands for. Sequences and optionals exist only here: their length is known
-// while importing, and an optional that holds something is that thing.
-class Binding {
- public:
-  Binding() = default;  // An empty optional, or an input left out.
-  Binding(Tensor tensor) : held_(tensor) {}
-  Binding(Tensors sequence) : held_(std::move(sequence)) {}
-  // A type that no Tensor has is refused when it is used, so that the message names the user.
-  Binding(Emitter& emitter, const SourceTensor& constant);
-
-  // A tensor of 2 or 4 bits, widened to 8.
-  static Binding Packed(Tensor widened, int onnx_type);
-
-  bool empty() const { return held_.index() == 0 && foreign_type_ == 0; }
-  bool is_sequence() const { return std::holds_alternative<Tensors>(held_); }
-  // ONNX's number for the type of a tensor.
-  int onnx_type() const;
-
-  // Null unless it is a tensor.
-  graph::Value* value() const {
-    return std::holds_alternative<Tensor>(held_) ? std::get<Tensor>(held_).value() : nullptr;
-  }
-
-  // These throw if it is something else.
-  Tensor tensor() const;
-  Tensor widened() const;  // Also takes a packed tensor.
-  const Tensors& sequence() const;
-
- private:
-  std::variant<std::monostate, Tensor, Tensors> held_;
-  int foreign_type_ = 0;
-};
-
-using Bindings = std::vector<Binding>;
 
 // The names of one graph or function body, and the walk over its nodes.
 class Scope {
  public:
-  Scope(const SourceModel& model, Emitter& emitter)
-      : model_(model), emitter_(emitter), opsets_(&model.opsets) {}
+  Scope(const SourceModel& model, const ImportOptions& options, Emitter& emitter)
+      : model_(model), options_(options), emitter_(emitter), opsets_(&model.opsets) {}
 
   Emitter& emitter() const { return emitter_; }
+  // What the graph that is being lowered declares of a value; null if nothing.
+  const SourcePort* FindDeclared(const std::string& name) const;
 
   bool Defines(const std::string& name) const { return names_.contains(name); }
   void Define(const std::string& name, const Binding& binding);
@@ -77,8 +38,10 @@ class Scope {
   Bindings Call(const SourceFunction& function, const SourceNode& node, Bindings inputs) const;
 
   const SourceModel& model_;
+  const ImportOptions& options_;
   Emitter& emitter_;
   const Opsets* opsets_;
+  const SourceGraph* graph_ = nullptr;
   const Scope* enclosing_ = nullptr;
   const Attributes* arguments_ = nullptr;  // Inside a function.
   int depth_ = 0;

@@ -21,18 +21,21 @@ namespace tiercel::onnx {
 DType ToDType(int64_t onnx_type);
 
 struct SourceTensor {
-  int onnx_type = 0;
+  DType type = DType::kUndefined;
   Dims shape;
-  // Dense. Integers of 2 and 4 bits are widened to 8. Null for other types that ToDType refuses.
+  // Dense. Null for strings, which are numbered only when they join a graph.
   graph::Bytes bytes;
+  std::vector<std::string> strings = {};
 };
 
-// For a type of 2 or 4 bits: how many, and the type that it is widened to.
-struct PackedType {
-  int bits;
-  DType widened;
+struct SourcePort {
+  std::string name;
+  std::vector<ValueKind> containers;  // Outermost first.
+  int onnx_key_type = 0;
+  // Of the innermost tensors; 0 and nothing where they are undeclared.
+  int onnx_type = 0;
+  std::optional<std::vector<graph::DeclaredDim>> dims;
 };
-std::optional<PackedType> AsPackedType(int64_t onnx_type);
 
 struct SourceGraph;
 
@@ -42,9 +45,10 @@ struct AttributeReference {
 };
 
 // Empty for a kind that no lowering reads.
-using Attribute = std::variant<std::monostate, int64_t, float, std::string, SourceTensor,
-                               std::shared_ptr<SourceGraph>, std::vector<int64_t>,
-                               std::vector<float>, std::vector<std::string>, AttributeReference>;
+using Attribute =
+    std::variant<std::monostate, int64_t, float, std::string, SourceTensor,
+                 std::shared_ptr<SourceGraph>, std::vector<int64_t>, std::vector<float>,
+                 std::vector<std::string>, AttributeReference, SourcePort>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
 struct SourceNode {
@@ -59,17 +63,13 @@ struct SourceNode {
 
 // For messages: "node 'conv1'".
 std::string Describe(const SourceNode& node);
-
-struct SourcePort {
-  std::string name;
-  const char* kind = nullptr;  // Set unless it is a tensor or undeclared: "a sequence".
-  int onnx_type = 0;
-  std::optional<std::vector<graph::DeclaredDim>> dims;
-};
+// "Conv", or "com.example.Warp".
+std::string QualifiedType(const SourceNode& node);
 
 struct SourceGraph {
   std::vector<SourcePort> inputs;
   std::vector<SourcePort> outputs;
+  std::vector<SourcePort> notes;  // What it declares of other values.
   std::vector<std::pair<std::string, SourceTensor>> initializers;
   std::vector<SourceNode> nodes;
 };
@@ -87,6 +87,8 @@ struct SourceModel {
   Opsets opsets;
   // By domain, name and overload.
   std::map<std::tuple<std::string, std::string, std::string>, SourceFunction> functions;
+  int64_t ir_version = 0;
+  std::vector<std::pair<std::string, std::string>> metadata;
 };
 
 // Copies what it keeps of `file`. Throws Failure.

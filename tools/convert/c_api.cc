@@ -47,14 +47,22 @@ Result<format::FileImage> Convert(const char* source, const tiercel_convert_opti
                                   const Import& import) {
   TIERCEL_ASSIGN(const tiercel_convert_options options, ReadOptions(given));
   TIERCEL_ASSIGN(const Precision precision, ParsePrecision(options.precision, Precision::kFp32));
-  Result<format::FileImage> image = Compile(import(), options.skip_optimization == 0, precision);
+  onnx::ImportOptions import_options = {{}, options.freeze_defaults != 0};
+  for (size_t i = 0; i < options.custom_operator_count; ++i) {
+    TIERCEL_TRY(RequireArgument(options.custom_operators, "custom_operators"));
+    TIERCEL_TRY(RequireArgument(options.custom_operators[i], "custom_operators[i]"));
+    import_options.custom_operators.emplace(options.custom_operators[i]);
+  }
+  Result<format::FileImage> image =
+      Compile(import(import_options), options.skip_optimization == 0, precision);
   if (!image.ok()) return std::move(image).status().In("%s", source);
   return image;
 }
 
 Result<format::FileImage> ConvertFile(const char* path, const tiercel_convert_options* options) {
   TIERCEL_TRY(RequireArgument(path, "source_path"));
-  return Convert(path, options, [&] { return onnx::ImportFile(path); });
+  return Convert(path, options,
+                 [&](const onnx::ImportOptions& how) { return onnx::ImportFile(path, how); });
 }
 
 Status ClearResult(tiercel_bytes** out) {
@@ -108,8 +116,8 @@ tiercel_error* tiercel_convert_memory(const void* data, size_t size,
   return tiercel::Guarded(kSource, [&] {
     TIERCEL_TRY(tiercel::ClearResult(out));
     if (size != 0) TIERCEL_TRY(tiercel::RequireArgument(data, "data"));
-    const auto import = [&] {
-      return tiercel::onnx::ImportMemory({static_cast<const std::byte*>(data), size});
+    const auto import = [&](const tiercel::onnx::ImportOptions& how) {
+      return tiercel::onnx::ImportMemory({static_cast<const std::byte*>(data), size}, how);
     };
     return tiercel::ToBytes(tiercel::Convert(kSource, options, import), out);
   });

@@ -13,7 +13,7 @@
 namespace tiercel {
 
 // Checks the operator's parameters, operand count, types and shapes, and calls AddOutput for each
-// output. If and Loop have no rule: their outputs are those of their regions.
+// output. The operators that the executor carries out have no rule.
 template <ShapeContext C>
 Status InferShapes(C& c, const Op& op) {
   const Operands operands = OperandsOf(op);
@@ -30,7 +30,7 @@ Status InferShapes(C& c, const Op& op) {
   }
   return std::visit(
       [&]<class Parameters>(const Parameters& parameters) -> Status {
-        if constexpr (Parameters::kId == IfOp::kId || Parameters::kId == LoopOp::kId) {
+        if constexpr (Parameters::kOperands.by_executor) {
           return Error(StatusCode::kInternal, "%s has no shape rule", Parameters::kName);
         } else {
           return shape_rules::Infer(c, parameters);

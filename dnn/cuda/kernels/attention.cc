@@ -43,7 +43,7 @@ const char* Obstacle(const Problem& problem) {
 
 const char* MmaObstacle(const Problem& problem) {
   if (const char* obstacle = Obstacle(problem)) return obstacle;
-  if (!IsNarrow(problem.ComputeType(0))) return "float32";
+  if (!IsHalfWidth(problem.ComputeType(0))) return "float32";
   const Sizes sizes(problem);
   for (const int depth : {sizes.depth, sizes.value_depth}) {
     if (depth == 0 || depth % 8 != 0 || depth > kMaxMmaDepth) return "this depth";

@@ -27,7 +27,7 @@ const char* ReadMember(Problem& problem, bool depthwise, Member& member) {
   const auto* op = std::get_if<ConvOp>(&problem.op());
   if (op == nullptr) return "a member that is no convolution";
   member.problem = &problem;
-  if (!AreServed(problem) || !IsNarrow(problem.ComputeType(0))) return "this type";
+  if (!AreServed(problem) || !IsHalfWidth(problem.ComputeType(0))) return "this type";
   if (!problem.IsConstant(1)) return "weights that are not constant";
   const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
   if (!epilogue || epilogue->scale != 1) return "an epilogue of another form";

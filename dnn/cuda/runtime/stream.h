@@ -22,6 +22,7 @@ class CudaStream final : public Stream {
   Status Copy(void* target, const void* source, size_t bytes, CopyDirection direction) override;
   Status Synchronize() override;
   std::optional<Fault> TakeFault() override;
+  void* native_handle() const override { return current_; }
   Result<Owned<Replay>> NewReplay() override;
   Status Time(FunctionRef<Status(size_t)> launch, std::span<double> milliseconds) override;
 

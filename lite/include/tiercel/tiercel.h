@@ -33,6 +33,7 @@ typedef struct tiercel_error tiercel_error;
 typedef struct tiercel_model tiercel_model;
 typedef struct tiercel_session tiercel_session;
 typedef struct tiercel_tensor tiercel_tensor;
+typedef struct tiercel_call tiercel_call;
 
 /* "major.minor.patch" */
 TIERCEL_API const char* tiercel_version(void);
@@ -48,13 +49,17 @@ enum {
   TIERCEL_IO_ERROR = 4,
   TIERCEL_OUT_OF_MEMORY = 5,
   TIERCEL_DEVICE_ERROR = 6, /* A GPU, its driver or one of its libraries is missing or failed. */
-  TIERCEL_INTERNAL_ERROR = 7
+  TIERCEL_INTERNAL_ERROR = 7,
+  TIERCEL_CANCELLED = 8,
+  TIERCEL_TIMED_OUT = 9
 };
 
 TIERCEL_API tiercel_code tiercel_error_code(const tiercel_error* error);
 /* Valid until the error is freed. */
 TIERCEL_API const char* tiercel_error_message(const tiercel_error* error);
 TIERCEL_API void tiercel_error_free(tiercel_error* error);
+/* For a custom operator to fail with. Copies the message, and never returns NULL. */
+TIERCEL_API tiercel_error* tiercel_error_create(tiercel_code code, const char* message);
 
 /* ---- Element types, numbered as in ONNX ---- */
 
@@ -67,12 +72,33 @@ enum {
   TIERCEL_INT16 = 5,
   TIERCEL_INT32 = 6,
   TIERCEL_INT64 = 7,
+  TIERCEL_STRING = 8, /* An element is a `const char*`. Always on the host. */
   TIERCEL_BOOL = 9,
   TIERCEL_FLOAT16 = 10,
   TIERCEL_FLOAT64 = 11,
   TIERCEL_UINT32 = 12,
   TIERCEL_UINT64 = 13,
-  TIERCEL_BFLOAT16 = 16
+  TIERCEL_BFLOAT16 = 16,
+  /* Each element of these takes a byte; one of fewer bits is in its low ones. */
+  TIERCEL_FLOAT8_E4M3FN = 17,
+  TIERCEL_FLOAT8_E4M3FNUZ = 18,
+  TIERCEL_FLOAT8_E5M2 = 19,
+  TIERCEL_FLOAT8_E5M2FNUZ = 20,
+  TIERCEL_UINT4 = 21,
+  TIERCEL_INT4 = 22,
+  TIERCEL_FLOAT4_E2M1FN = 23,
+  TIERCEL_FLOAT8_E8M0FNU = 24,
+  TIERCEL_UINT2 = 25,
+  TIERCEL_INT2 = 26
+};
+
+/* What a tiercel_tensor is. The containers have items rather than elements. */
+typedef int32_t tiercel_kind;
+enum {
+  TIERCEL_TENSOR = 0,
+  TIERCEL_SEQUENCE = 1, /* Any number of items. */
+  TIERCEL_OPTIONAL = 2, /* One item, or none. */
+  TIERCEL_MAP = 3       /* Two tensors of rank 1 and equal length: the keys, then the values. */
 };
 
 /* Bytes per element, or 0 if `type` names none. */
@@ -90,6 +116,30 @@ typedef struct tiercel_allocator {
   void (*free)(void* context, void* block, size_t bytes);
 } tiercel_allocator;
 
+/* `run` calls task(task_context, i) once for each i below `count`, on any threads and in any order,
+ * and returns when all have. It may be called from several threads at once. */
+typedef struct tiercel_thread_pool {
+  void* context;
+  void (*run)(void* context, int32_t count, void (*task)(void* task_context, int32_t index),
+              void* task_context);
+} tiercel_thread_pool;
+
+typedef int32_t tiercel_log_level;
+enum { TIERCEL_LOG_INFO = 1, TIERCEL_LOG_WARNING = 2 };
+
+/* An operator of the caller's own; see tiercel_call_input. Its outputs must depend only on its
+ * inputs and attributes. A function returns NULL or an error, which the library frees, and may be
+ * called from several Sessions at once. One of the two may be NULL: with no `run_cuda`, a GPU model
+ * copies the tensors to the host and back. */
+typedef struct tiercel_operator {
+  size_t struct_size;
+  const char* name; /* The ONNX domain and type, such as "com.example.Warp". */
+  void* context;
+  tiercel_error* (*run_cpu)(void* context, tiercel_call* call);
+  tiercel_error* (*run_cuda)(void* context, tiercel_call* call);
+} tiercel_operator;
+
+/* Everything is copied; functions and contexts are used for as long as the Model is alive. */
 typedef struct tiercel_model_options {
   size_t struct_size;
   /* "cpu" (the default), "cuda" or "cuda:N". A device that is not there is an error. */
@@ -101,10 +151,22 @@ typedef struct tiercel_model_options {
   int32_t threads;
   /* Nonzero reads every weight on loading and compares its checksum. The graph always is. */
   int32_t verify_weights;
-  /* Supplies the host memory of the Model, its Sessions and their outputs. Copied. */
+  /* Supplies the host memory of the Model, its Sessions and their outputs. */
   const tiercel_allocator* allocator;
   /* The most bytes of that memory to hold at once. The mapped file does not count. */
   size_t host_memory_limit;
+  /* Likewise for a GPU's memory, apart from what the driver and NVIDIA's libraries take. */
+  size_t device_memory_limit;
+  /* Runs the CPU's work, in up to `threads` tasks at a time, instead of the library's own pool. */
+  const tiercel_thread_pool* thread_pool;
+  /* Told, on the thread of the run, of new plans and of steps that fall back on a slow kernel. */
+  void (*log)(void* context, tiercel_log_level level, const char* message);
+  void* log_context;
+  /* Loading fails unless these include every custom operator that the model names. */
+  const tiercel_operator* const* operators;
+  size_t operator_count;
+  /* Nonzero copies the file into memory, so that it may be overwritten afterwards. */
+  int64_t copy_file;
 } tiercel_model_options;
 
 /* Whether a file that begins with these bytes claims to be a .tier file. 8 bytes are enough. */
@@ -114,6 +176,13 @@ TIERCEL_API int tiercel_is_tier_data(const void* data, size_t size);
  * rename is safe. `options` may be NULL. */
 TIERCEL_FALLIBLE tiercel_model_load(const char* path, const tiercel_model_options* options,
                                     tiercel_model** out);
+
+/* Maps `size` bytes of an open file from `offset`, such as an Android asset; a `size` of 0 means up
+ * to the end. They are copied unless `offset` is a multiple of 64. The caller may then close the
+ * file. */
+TIERCEL_FALLIBLE tiercel_model_load_descriptor(int descriptor, uint64_t offset, uint64_t size,
+                                               const tiercel_model_options* options,
+                                               tiercel_model** out);
 
 /* Uses `data` in place if it is aligned to 64 bytes, and otherwise copies it. `release`, unless
  * NULL, is called exactly once with `release_context` when the data is no longer needed, even if
@@ -137,6 +206,14 @@ typedef struct tiercel_value_info {
   int32_t rank;                 /* -1 if it is not fixed. */
   const int64_t* shape;         /* -1 for a dimension that is not fixed. */
   const char* const* dim_names; /* Such a dimension's name, or "". */
+  /* As `shape`, with the sizes that the source model was saved with filled in, if it gives any. */
+  const int64_t* usual_shape;
+  /* Outermost first, such as a sequence of maps; none for a tensor. If there are any, `type` is
+   * that of the innermost tensors or of the map's values, and `rank` is -1. */
+  const tiercel_kind* containers;
+  int32_t container_count;
+  tiercel_dtype key_type;  /* Of a map. */
+  int32_t may_be_left_out; /* An input that has a default or is an optional. */
 } tiercel_value_info;
 
 TIERCEL_API size_t tiercel_model_input_count(const tiercel_model* model);
@@ -145,6 +222,16 @@ TIERCEL_API size_t tiercel_model_output_count(const tiercel_model* model);
 TIERCEL_API const tiercel_value_info* tiercel_model_input(const tiercel_model* model, size_t index);
 TIERCEL_API const tiercel_value_info* tiercel_model_output(const tiercel_model* model,
                                                            size_t index);
+
+/* The source model's metadata. NULL if the index is out of range. */
+TIERCEL_API size_t tiercel_model_metadata_count(const tiercel_model* model);
+TIERCEL_API const char* tiercel_model_metadata_key(const tiercel_model* model, size_t index);
+TIERCEL_API const char* tiercel_model_metadata_value(const tiercel_model* model, size_t index);
+
+/* What the Model, its Sessions and their outputs hold now, as the limits count it. On the CPU the
+ * two are the same. */
+TIERCEL_API size_t tiercel_model_host_bytes(const tiercel_model* model);
+TIERCEL_API size_t tiercel_model_device_bytes(const tiercel_model* model);
 
 /* ---- Tensors ---- */
 
@@ -165,9 +252,15 @@ TIERCEL_FALLIBLE tiercel_tensor_wrap(void* data, tiercel_dtype type, int32_t ran
                                      const int64_t* shape, const int64_t* strides,
                                      const char* device, tiercel_tensor** out);
 
+/* A sequence, an optional or a map. It keeps its items alive, so the caller may free them. */
+TIERCEL_FALLIBLE tiercel_tensor_create_container(tiercel_kind kind,
+                                                 const tiercel_tensor* const* items, size_t count,
+                                                 tiercel_tensor** out);
+
 TIERCEL_API void tiercel_tensor_free(tiercel_tensor* tensor);
 
-/* The pointers are valid until the tensor is freed or next receives an output. */
+/* The pointers, and the text of an output's strings, are valid until the tensor is freed or next
+ * receives an output. */
 TIERCEL_API tiercel_dtype tiercel_tensor_type(const tiercel_tensor* tensor);
 TIERCEL_API int32_t tiercel_tensor_rank(const tiercel_tensor* tensor);
 TIERCEL_API const int64_t* tiercel_tensor_shape(const tiercel_tensor* tensor);
@@ -175,6 +268,11 @@ TIERCEL_API const int64_t* tiercel_tensor_strides(const tiercel_tensor* tensor);
 TIERCEL_API size_t tiercel_tensor_element_count(const tiercel_tensor* tensor);
 TIERCEL_API void* tiercel_tensor_data(const tiercel_tensor* tensor);
 TIERCEL_API const char* tiercel_tensor_device(const tiercel_tensor* tensor);
+
+TIERCEL_API tiercel_kind tiercel_tensor_kind(const tiercel_tensor* tensor);
+TIERCEL_API size_t tiercel_tensor_item_count(const tiercel_tensor* tensor);
+/* The container owns it. NULL if the index is out of range. */
+TIERCEL_API const tiercel_tensor* tiercel_tensor_item(const tiercel_tensor* tensor, size_t index);
 
 /* Copy all the elements of a dense tensor from or to host memory, and wait for that. `bytes` must
  * be exactly their size. A wrapped GPU tensor is refused: its owner has the means to copy it. */
@@ -190,6 +288,10 @@ typedef struct tiercel_session_options {
   /* A cudaStream_t to queue the work on; pass cudaStreamLegacy for the default stream. Otherwise
    * the Session has a stream of its own, and GPU inputs must be complete before a run. */
   void* cuda_stream;
+  /* An idle Session on the same device, of any Model, whose arena this one is to use too. Their
+   * runs then take turns, and tiercel_session_enqueue waits. The arena counts against the first
+   * one's limit. */
+  tiercel_session* share_arena_with;
 } tiercel_session_options;
 
 /* `options` may be NULL. */
@@ -199,14 +301,14 @@ TIERCEL_FALLIBLE tiercel_session_create(const tiercel_model* model,
 TIERCEL_API void tiercel_session_free(tiercel_session* session);
 
 /* Runs the model and waits for it. Either list of names may be NULL, which means the model's own
- * order. Every input must be given, on the host or on the Model's device; any outputs may be asked
- * for. Each entry of `outputs` is one of:
- *   NULL              receives a new host tensor, which the caller frees;
- *   an owning tensor  takes the output's type and shape, and grows if it has to;
- *   a wrapped tensor  must be dense and have the output's type and shape.
- * An output must not overlap an input or another output. A run that repeats earlier shapes, with no
- * NULL among its outputs, allocates nothing. After a failure the NULL entries are still NULL, and
- * the others hold no result. */
+ * order. Inputs are on the host or on the Model's device; an optional's value may stand for the
+ * optional. Only the outputs asked for are computed. Each entry of `outputs` is one of: NULL
+ * receives a new host tensor, which the caller frees; an owning tensor  takes the output's type and
+ * shape, and grows if it has to; a wrapped tensor  must be dense and have the output's type and
+ * shape. An output must not overlap an input or another output. A run on numbers that repeats
+ * earlier shapes, with no NULL among its outputs, allocates nothing. Strings and containers come
+ * back on the host, and never in a wrapped tensor. After a failure the NULL entries are still NULL,
+ * and the others hold no result. */
 TIERCEL_FALLIBLE tiercel_session_run(tiercel_session* session, const char* const* input_names,
                                      const tiercel_tensor* const* inputs, size_t input_count,
                                      const char* const* output_names, tiercel_tensor** outputs,
@@ -220,6 +322,53 @@ TIERCEL_FALLIBLE tiercel_session_enqueue(tiercel_session* session, const char* c
                                          const char* const* output_names, tiercel_tensor** outputs,
                                          size_t output_count);
 TIERCEL_FALLIBLE tiercel_session_wait(tiercel_session* session);
+
+/* Starts tiercel_session_run on another thread, and returns. Unless this call fails, `done` is
+ * called once on that thread, with NULL or an error that it frees; the Session is free again by
+ * then. Until then all the arguments must stay alive, and the Session takes only
+ * tiercel_session_cancel. */
+TIERCEL_FALLIBLE tiercel_session_run_async(tiercel_session* session, const char* const* input_names,
+                                           const tiercel_tensor* const* inputs, size_t input_count,
+                                           const char* const* output_names,
+                                           tiercel_tensor** outputs, size_t output_count,
+                                           void (*done)(void* context, tiercel_error* error),
+                                           void* context);
+
+/* From any thread: ends the run in progress, if there is one, with TIERCEL_CANCELLED. A run stops
+ * before its next step on the CPU, and before its next plan or iteration on a GPU. */
+TIERCEL_API void tiercel_session_cancel(tiercel_session* session);
+/* Ends each later run in the same way, with TIERCEL_TIMED_OUT, after that long. 0 is no limit. */
+TIERCEL_FALLIBLE tiercel_session_set_timeout(tiercel_session* session, double seconds);
+
+/* Plans a run of all outputs for inputs of these shapes, which packs the weights, but neither runs
+ * nor allocates the arena. `peak_bytes`, unless NULL, receives what tiercel_model_device_bytes
+ * would be after that run, on dense host tensors with new outputs. TIERCEL_UNSUPPORTED if the
+ * model's steps or sizes depend on values. */
+TIERCEL_FALLIBLE tiercel_session_prepare(tiercel_session* session, const char* const* input_names,
+                                         const int32_t* ranks, const int64_t* const* shapes,
+                                         size_t input_count, size_t* peak_bytes);
+
+/* Waits for queued work, and frees the arena, the plans and all scratch memory. */
+TIERCEL_FALLIBLE tiercel_session_release_memory(tiercel_session* session);
+
+/* ---- Inside a custom operator ---- */
+
+/* The tensors are dense, of their stated types, and valid until the function returns. They are on
+ * the host in `run_cpu` and on the GPU in `run_cuda`; attributes and strings are always on the
+ * host. An attribute of one number or string has rank 0, and a list has rank 1. NULL if there is no
+ * such one. */
+TIERCEL_API size_t tiercel_call_input_count(const tiercel_call* call);
+TIERCEL_API const tiercel_tensor* tiercel_call_input(const tiercel_call* call, size_t index);
+TIERCEL_API const tiercel_tensor* tiercel_call_attribute(const tiercel_call* call,
+                                                         const char* name);
+
+/* Call it once for each output, and then fill the tensor's data. The model gives the type. */
+TIERCEL_API size_t tiercel_call_output_count(const tiercel_call* call);
+TIERCEL_FALLIBLE tiercel_call_make_output(tiercel_call* call, size_t index, int32_t rank,
+                                          const int64_t* shape, const tiercel_tensor** out);
+
+/* The cudaStream_t that `run_cuda` queues its work on, with the GPU's primary context current. */
+TIERCEL_API void* tiercel_call_cuda_stream(const tiercel_call* call);
 
 /* ---- What the last run did ---- */
 

@@ -21,6 +21,11 @@ inline constexpr int64_t kEnd = INT64_MAX;
 Tensor OneElement(Tensor x);
 // float32 in place of a 16-bit float, for a formula of several steps.
 Tensor Widened(Tensor x);
+// ONNX's Cast, which reads and writes strings as text. Tensor::Cast takes their numbers.
+Tensor Convert(Tensor x, DType type);
+// A Loop of `count` iterations. `body` gives the next carried values and then the values to stack.
+Tensors Repeat(Tensor count, const Tensors& initial,
+               const std::function<Tensors(Tensor iteration, const Tensors& carried)>& body);
 // One integer that must be known while importing.
 int64_t FixedInt(Tensor x, const char* role);
 // An attribute that must lie in [1, 2^31).

@@ -20,34 +20,99 @@ void If(Node& node) {
       node.Output(result);
     return;
   }
-  const Tensors results = node.emit().If(
-      condition, [&](const Tensors&) { return LowerToTensors(node, *branches[0], {}); },
-      [&](const Tensors&) { return LowerToTensors(node, *branches[1], {}); });
-  for (const Tensor& result : results) node.Output(result);
+  std::vector<int> item_ranks;
+  const auto branch = [&](int index) {
+    return [&, index](const Tensors&) {
+      Tensors values;
+      for (const Binding& result : node.Lower(*branches[index], {})) {
+        if (item_ranks.size() == values.size()) item_ranks.push_back(kNoItemsYet);
+        item_ranks[values.size()] = MergeItemRanks(item_ranks[values.size()], result.item_rank());
+        values.push_back(result.AsValue());
+      }
+      return values;
+    };
+  };
+  const Tensors results = node.emit().If(condition, branch(0), branch(1));
+  for (size_t i = 0; i < results.size(); ++i) node.Output({results[i], item_ranks[i]});
 }
 
-void Loop(Node& node) {
-  Emitter& emit = node.emit();
-  const SourceGraph& body = node.Subgraph("body");
-  const std::optional<Tensor> limit = node.OptionalInput(0);
-  const std::optional<Tensor> condition = node.OptionalInput(1);
-  const Tensor always = emit.Number(kBool, 1);
-  const Tensors results =
-      emit.Loop(limit.value_or(emit.Number(kInt64, kEnd)), condition.value_or(always),
-                node.InputsFrom(2), [&](Tensors parameters) {
-                  // The iteration and the condition are scalars, unless the body declares lists of
-                  // one.
-                  for (size_t i = 0; i < 2 && i < body.inputs.size(); ++i) {
-                    const auto& dims = body.inputs[i].dims;
-                    if (dims && dims->size() == 1) parameters[i] = parameters[i].Unsqueeze({0});
-                  }
-                  Tensors next = LowerToTensors(node, body, parameters);
-                  // With a limit and no condition, the specification ignores the body's condition.
-                  if (limit && !condition && !next.empty()) next[0] = always;
-                  return next;
-                });
-  for (const Tensor& result : results) node.Output(result);
-}
+class LoopLowering {
+ public:
+  explicit LoopLowering(Node& node)
+      : node_(node),
+        body_(node.Subgraph("body")),
+        limit_(node.OptionalInput(0)),
+        condition_(node.OptionalInput(1)),
+        always_(node.emit().Number(kBool, 1)) {
+    for (int i = 2; i < node.input_count(); ++i) {
+      initial_.push_back(node.AnyInput(i).AsValue());
+      carried_.push_back({node.AnyInput(i).item_rank(), node.AnyInput(i).is_optional()});
+    }
+  }
+
+  void Lower() {
+    Emitter& emit = node_.emit();
+    Tensors results;
+    // A Loop that assumed too much of its sequences' items is left behind as dead code.
+    while (std::exchange(assumed_too_much_, false)) {
+      results =
+          emit.Loop(limit_.value_or(emit.Number(kInt64, kEnd)), condition_.value_or(always_),
+                    initial_, [&](const Tensors& parameters) { return LowerBody(parameters); });
+    }
+    for (size_t i = 0; i < results.size(); ++i) {
+      const Carried carried = i < carried_.size() ? carried_[i] : Carried();
+      node_.Output(carried.comes_back_bare ? Unbox(results[i], carried.item_rank)
+                                           : Binding(results[i], carried.item_rank));
+    }
+  }
+
+ private:
+  struct Carried {
+    int item_rank = kAnyItemRank;
+    bool is_optional = false;
+    // The body takes an optional and gives its value.
+    bool comes_back_bare = false;
+  };
+
+  Tensors LowerBody(const Tensors& parameters) {
+    Bindings arguments;
+    for (size_t i = 0; i < 2; ++i) {
+      // The iteration and the condition are scalars, unless the body declares lists of one.
+      const bool listed =
+          i < body_.inputs.size() && body_.inputs[i].dims && body_.inputs[i].dims->size() == 1;
+      arguments.emplace_back(listed ? parameters[i].Unsqueeze({0}) : parameters[i]);
+    }
+    for (size_t i = 0; i < carried_.size(); ++i)
+      arguments.emplace_back(parameters[2 + i], carried_[i].item_rank);
+    const Bindings results = node_.Lower(body_, arguments);
+    Tensors next;
+    for (size_t i = 0; i < results.size(); ++i) {
+      next.push_back(i >= 1 && i <= carried_.size() ? Carry(results[i], carried_[i - 1])
+                                                    : results[i].tensor());
+    }
+    // With a limit and no condition, the specification ignores the body's condition.
+    if (limit_ && !condition_ && !next.empty()) next[0] = always_;
+    return next;
+  }
+
+  Tensor Carry(const Binding& result, Carried& carried) {
+    carried.comes_back_bare = carried.is_optional && !result.is_optional();
+    const Tensor value = carried.comes_back_bare ? Box(result.AsValue()) : result.AsValue();
+    const int merged = MergeItemRanks(carried.item_rank, result.item_rank());
+    assumed_too_much_ |= IsHandle(value.type()) && merged != carried.item_rank;
+    carried.item_rank = merged;
+    return value;
+  }
+
+  Node& node_;
+  const SourceGraph& body_;
+  std::optional<Tensor> limit_;
+  std::optional<Tensor> condition_;
+  Tensor always_;
+  Tensors initial_;
+  std::vector<Carried> carried_;
+  bool assumed_too_much_ = true;
+};
 
 // The attribute's entry for each of `count` scanned values; all zero by default.
 Ints PerScan(Node& node, const char* name, size_t count) {
@@ -71,18 +136,14 @@ Tensors ScanOver(Node& node, const Tensors& inputs, size_t scanned) {
   const Ints backward =
       PerScan(node, node.opset() < 9 ? "directions" : "scan_input_directions", scanned);
   const Tensor length = inputs[states].Dim(axes[0]);
-  const Tensor always = node.emit().Number(kBool, 1);
-  Tensors results = node.emit().Loop(
-      length, always, {inputs.begin(), inputs.begin() + states}, [&](const Tensors& parameters) {
-        Tensors arguments(parameters.begin() + 2, parameters.end());
-        for (size_t i = 0; i < scanned; ++i) {
-          const Tensor step = backward[i] != 0 ? -1 - parameters[0] : parameters[0];
-          arguments.push_back(inputs[states + i].Gather(axes[i], step));
-        }
-        Tensors next = LowerToTensors(node, body, arguments);
-        next.insert(next.begin(), always);
-        return next;
-      });
+  Tensors results = Repeat(length, {inputs.begin(), inputs.begin() + states},
+                           [&](Tensor iteration, Tensors arguments) {
+                             for (size_t i = 0; i < scanned; ++i) {
+                               const Tensor step = backward[i] != 0 ? -1 - iteration : iteration;
+                               arguments.push_back(inputs[states + i].Gather(axes[i], step));
+                             }
+                             return LowerToTensors(node, body, arguments);
+                           });
   const Ints output_axes = PerScan(node, "scan_output_axes", results.size() - states);
   const Ints prepended = PerScan(node, "scan_output_directions", results.size() - states);
   for (size_t i = 0; i < output_axes.size(); ++i) {
@@ -98,26 +159,33 @@ void Scan(Node& node) {
   // Opset 8 has the lengths as its first input, and a batch dimension on everything.
   const bool batched = node.opset() < 9;
   const Tensors inputs = node.InputsFrom(batched ? 1 : 0);
-  const Tensor always = node.emit().Number(kBool, 1);
-  const auto one_of_batch = [&](const Tensors& parameters) {
+  const auto one_of_batch = [&](Tensor item, const Tensors&) {
     Tensors items;
-    for (const Tensor& input : inputs) items.push_back(input.Gather(0, parameters[0]));
-    Tensors next = ScanOver(node, items, scanned);
-    next.insert(next.begin(), always);
-    return next;
+    for (const Tensor& input : inputs) items.push_back(input.Gather(0, item));
+    return ScanOver(node, items, scanned);
   };
-  const Tensors results = batched ? node.emit().Loop(node.Input(1).Dim(0), always, {}, one_of_batch)
-                                  : ScanOver(node, inputs, scanned);
+  const Tensors results =
+      batched ? Repeat(node.Input(1).Dim(0), {}, one_of_batch) : ScanOver(node, inputs, scanned);
   for (const Tensor& result : results) node.Output(result);
 }
 
 constexpr Operator kOperators[] = {
-    {"If", If, "Gives tensors only, unless the condition is fixed"},
-    {"Loop", Loop, "Carries tensors only"},
+    {"If", If},
+    {"Loop", [](Node& node) { LoopLowering(node).Lower(); }},
     {"Scan", Scan, "No `sequence_lens` in opset 8"},
 };
 
 }  // namespace
+
+Tensors Repeat(Tensor count, const Tensors& initial,
+               const std::function<Tensors(Tensor iteration, const Tensors& carried)>& body) {
+  const Tensor always = count.emit().Number(kBool, 1);
+  return count.emit().Loop(count, always, initial, [&](const Tensors& parameters) {
+    Tensors next = body(parameters[0], {parameters.begin() + 2, parameters.end()});
+    next.insert(next.begin(), always);
+    return next;
+  });
+}
 
 Operators ControlOperators() { return kOperators; }
 

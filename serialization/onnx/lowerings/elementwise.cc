@@ -128,7 +128,7 @@ void BitShift(Node& node) {
 
 void CastTo(Node& node, int64_t onnx_type) {
   node.Ignore({"saturate", "round_mode"});  // They concern the 8-bit floats only.
-  node.Output(node.AnyInput(0).widened().Cast(ToDType(onnx_type)));
+  node.Output(Convert(node.Input(0), ToDType(onnx_type)));
 }
 
 void Dropout(Node& node) {
@@ -159,7 +159,7 @@ constexpr Operator kOperators[] = {
     {"BitwiseOr", Binary<kOr>},
     {"BitwiseXor", Binary<kXor>},
     {"Cast", [](Node& n) { CastTo(n, n.Int("to")); }},
-    {"CastLike", [](Node& n) { CastTo(n, n.AnyInput(1).onnx_type()); }},
+    {"CastLike", [](Node& n) { CastTo(n, static_cast<int>(n.Input(1).type())); }},
     {"Ceil", Unary<kCeil>},
     {"Celu", Formula<Celu>},
     {"Clip", Clip},

@@ -16,11 +16,15 @@ Operators NormalizationOperators();
 Operators PoolingOperators();
 Operators ReductionOperators();
 Operators ShapeOperators();
+Operators MapOperators();
+Operators SequenceOperators();
+Operators StringOperators();
 
 inline constexpr Operators (*kFamilies[])() = {
     ControlOperators,   ConvolutionOperators, ElementwiseOperators,   GeneratorOperators,
     IndexingOperators,  MatrixOperators,      NormalizationOperators, PoolingOperators,
-    ReductionOperators, ShapeOperators,
+    ReductionOperators, ShapeOperators,       MapOperators,           SequenceOperators,
+    StringOperators,
 };
 
 }  // namespace tiercel::onnx

@@ -14,7 +14,11 @@ void Constant(Node& node) {
   if (const auto* x = node.Find<Ints>("value_ints")) return node.Output(emit.List(*x));
   if (const auto* x = node.Find<std::vector<float>>("value_floats"))
     return node.Output(emit.Reals(*x));
-  Unsupported("expected a numeric value, found strings or nothing");
+  if (const auto* x = node.Find<std::string>("value_string"))
+    return node.Output(Strings(emit, {}, {*x}));
+  if (const auto* x = node.Find<std::vector<std::string>>("value_strings"))
+    return node.Output(Strings(emit, {std::ssize(*x)}, *x));
+  Invalid("expected a value, found none");
 }
 
 void ConstantOfShape(Node& node) {

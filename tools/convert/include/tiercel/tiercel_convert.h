@@ -17,6 +17,12 @@ typedef struct tiercel_convert_options {
   const char* precision;
   /* Nonzero keeps the imported graph, with no rewrite beyond what running it needs. */
   int32_t skip_optimization;
+  /* Nonzero turns each input that has a default into that constant. A model that lists its weights
+   * among its inputs is far faster so. */
+  int32_t freeze_defaults;
+  /* The node types, such as "com.example.Warp", that the caller will register on loading. */
+  const char* const* custom_operators;
+  size_t custom_operator_count;
 } tiercel_convert_options;
 
 /* The contents of a .tier file, aligned for tiercel_model_load_memory. */
