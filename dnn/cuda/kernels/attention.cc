@@ -2,167 +2,229 @@
 
 #include <algorithm>
 
-#include "dnn/cuda/kernels/program.h"
+#include "dnn/cuda/kernels/attention_step.h"
 
 namespace tiercel::cuda::kernels {
 namespace {
 
-constexpr int kMaskInput = 3;
 constexpr int kMaxMmaDepth = 256;
+constexpr int kMaxGroupDepth = 128;
+constexpr AttentionTiling kByKeys = {1, 1, 4, 32};
+constexpr AttentionTiling kByRows = {4, 1, 1, 64};
 
-// A step's sizes, once Obstacle has found none.
-struct Sizes {
-  explicit Sizes(const Problem& problem)
-      : batch(problem.input(0).shape[0]),
-        queries(static_cast<int>(problem.input(0).shape[1])),
-        keys(static_cast<int>(problem.input(1).shape[1])),
-        key_heads(static_cast<int>(problem.input(1).shape[2])),
-        group(static_cast<int>(problem.input(0).shape[2] / key_heads)),
-        depth(static_cast<int>(problem.input(0).shape[3])),
-        value_depth(static_cast<int>(problem.input(2).shape[3])) {}
+// ---- mma.sync ----
 
-  int RowBlocks(int block_rows) const { return CeilDiv(queries * group, block_rows); }
-  int64_t Blocks(int block_rows) const { return batch * key_heads * RowBlocks(block_rows); }
-
-  int64_t batch;
-  int queries;
-  int keys;
-  int key_heads;
-  int group;
-  int depth;
-  int value_depth;
-};
-
-const char* Obstacle(const Problem& problem) {
-  if (!AreServed(problem)) return "this type";
-  const Dims& q = problem.input(0).shape;
-  const Dims& v = problem.input(2).shape;
-  const bool fits = std::max({q[1] * q[2], q[3], v[1], v[3]}) <= kMaxSize;
-  return fits ? nullptr : "a tensor too large for the kernel's indices";
-}
-
-const char* MmaObstacle(const Problem& problem) {
-  if (const char* obstacle = Obstacle(problem)) return obstacle;
-  if (!IsHalfWidth(problem.ComputeType(0))) return "float32";
-  const Sizes sizes(problem);
-  for (const int depth : {sizes.depth, sizes.value_depth}) {
-    if (depth == 0 || depth % 8 != 0 || depth > kMaxMmaDepth) return "this depth";
-  }
-  return sizes.keys == 0 ? "no keys" : nullptr;
-}
-
-HeadStrides MaskStrides(const Problem& problem) {
-  if (problem.input_count() <= kMaskInput) return {};
-  const TensorDesc& mask = problem.input(kMaskInput);
-  const auto stride = [&](int axis) { return mask.shape[axis] == 1 ? 0 : mask.strides[axis]; };
-  return {stride(0), stride(2), stride(1), stride(3)};
-}
-
-AttentionParams ParamsOf(const Problem& problem, int block_rows) {
-  const auto& op = problem.op<AttentionOp>();
-  const Sizes sizes(problem);
-  const auto strides = [&](int input) {
-    const Dims& s = problem.input(input).strides;
-    return HeadStrides{s[0], s[1], s[2], s[3]};
-  };
-  return {strides(0),    strides(1),         strides(2),      MaskStrides(problem),
-          sizes.queries, sizes.keys,         sizes.key_heads, sizes.RowBlocks(block_rows),
-          op.scale,      op.zero_masked_rows};
-}
-
-// What both kernels are compiled for. It holds no length, so a new one needs no new kernel.
-void Describe(const Problem& problem, Program& program) {
-  const Sizes sizes(problem);
-  const HeadStrides mask = MaskStrides(problem);
-  const bool masked = problem.input_count() > kMaskInput;
-  const bool per_row = mask.position != 0 || (sizes.group > 1 && mask.head != 0);
-  const MaskKind kind = per_row ? MaskKind::kPerRow : masked ? MaskKind::kPerKey : MaskKind::kNone;
-  program.Constant("MaskKind", "kMaskKind", {static_cast<int>(kind)});
-  program.Type("Mask", masked ? problem.input(kMaskInput).type : DType::kFloat32);
-  program.Type("Output", problem.output().type);
-  program.Constant("kGroup", sizes.group);
-  program.Constant("kCausal", problem.op<AttentionOp>().causal);
-  program.Constant("kDepth", sizes.depth);
-  program.Constant("kValueDepth", sizes.value_depth);
-}
-
-Result<const Function*> CompileMma(const Problem& problem, const AttentionLayout& layout) {
+Result<const Function*> CompileMma(const AttentionStep& step, const AttentionTiling& t) {
   Program program("attention_params.h");
-  Describe(problem, program);
-  program.Type("Element", problem.ComputeType(0));
-  const AttentionTiling& t = layout.tiling;
+  step.Describe(program);
   program.Constant(
       "AttentionLayout", "kLayout",
-      {t.row_warps, t.row_tiles, t.key_warps, t.warp_keys, layout.depth, layout.value_depth});
-  return program.Compile(problem.device<CudaDevice>(), "attention_mma.cuh", "attention_mma");
+      {t.row_warps, t.row_tiles, t.key_warps, t.warp_keys, step.depth, step.value_depth});
+  return program.Compile(step.problem.device<CudaDevice>(), "attention_mma.cuh", "attention_mma");
+}
+
+const DeviceLimits& LimitsOf(const AttentionStep& step) {
+  return step.problem.device<CudaDevice>().limits();
+}
+
+// With fewer keys in a step, where the GPU lacks the shared memory.
+AttentionTiling Fitted(const AttentionStep& step, AttentionTiling tiling) {
+  while (tiling.step_keys() > 16 && AttentionLayout{tiling, step.depth, step.value_depth}.bytes(
+                                        INT32_MAX) > LimitsOf(step).opt_in_shared_bytes) {
+    (tiling.warp_keys > 16 ? tiling.warp_keys : tiling.key_warps) /= 2;
+  }
+  return tiling;
+}
+
+// With few rows the time is one block's latency, so the warps divide the keys.
+bool HasFewRows(const AttentionStep& step) {
+  return step.rows() <= kByKeys.rows() ||
+         step.Blocks(kByKeys.rows()) <= 2 * LimitsOf(step).multiprocessors;
+}
+
+// ---- Warp groups ----
+
+class GroupAttentionKernel final : public Kernel {
+ public:
+  GroupAttentionKernel(const Function* function, const LaunchConfig& config,
+                       const AttentionStep& step, const GroupAttentionLayout& layout,
+                       int item_tasks)
+      : params_{.keys = {},
+                .values = {},
+                .attention = step.Params(64 * item_tasks),
+                .items = static_cast<int>(step.Blocks(64 * item_tasks)),
+                .item_tasks = item_tasks},
+        function_(function),
+        config_(config),
+        bindings_(FirstInputs(step.problem.input_count())),
+        layout_(layout),
+        batch_(step.batch) {}
+
+  Status Run(const RunArgs& args) override {
+    CudaStream& stream = CudaStream::Of(args);
+    const Driver& driver = stream.device().driver();
+    const AttentionParams& p = params_.attention;
+    TIERCEL_TRY(Map(driver, args.inputs[1], layout_.depth, p.k, params_.keys));
+    TIERCEL_TRY(Map(driver, args.inputs[2], layout_.value_depth, p.v, params_.values));
+    return stream.Launch(*function_, config_, Resolve(bindings_, args), params_);
+  }
+
+ private:
+  Status Map(const Driver& driver, const void* address, int depth, const HeadStrides& s,
+             TensorMap& target) const {
+    const auto wide = [](int64_t value) { return static_cast<cuuint64_t>(value); };
+    const auto bytes = [&](int64_t stride) { return wide(std::max<int64_t>(2 * stride, 16)); };
+    const AttentionParams& p = params_.attention;
+    const cuuint64_t sizes[] = {wide(depth), wide(p.keys), wide(p.key_heads.value), wide(batch_)};
+    const cuuint64_t strides[] = {bytes(s.position), bytes(s.head), bytes(s.batch)};
+    const cuuint32_t box[] = {static_cast<cuuint32_t>(layout_.panel()),
+                              static_cast<cuuint32_t>(layout_.tiling.step_keys), 1, 1};
+    const cuuint32_t steps[] = {1, 1, 1, 1};
+    CUtensorMap map;
+    TIERCEL_TRY(driver.Check(
+        driver.cuTensorMapEncodeTiled(
+            &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 4, const_cast<void*>(address), sizes, strides,
+            box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+            layout_.panel() == 64 ? CU_TENSOR_MAP_SWIZZLE_128B : CU_TENSOR_MAP_SWIZZLE_64B,
+            CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE),
+        "describe a tensor"));
+    std::ranges::copy(map.opaque, target.opaque);
+    // Drivers up to CUDA 13.1 set a bit that is wrong for a tensor under 128 KiB.
+    cuuint64_t extent = 2 * sizes[0];
+    for (int i = 0; i < 3; ++i) extent += (sizes[i + 1] - 1) * strides[i];
+    if (extent < (128 << 10)) target.opaque[1] &= ~(1ULL << 21);
+    return {};
+  }
+
+  GroupAttentionParams params_;
+  const Function* function_;
+  LaunchConfig config_;
+  Bindings bindings_;
+  GroupAttentionLayout layout_;
+  int64_t batch_;
+};
+
+const char* GroupObstacle(Problem& problem) {
+  if (const char* obstacle = AttentionStep::TensorCoreObstacle(problem, kMaxGroupDepth))
+    return obstacle;
+  if (AttentionStep(problem).mask_kind() == MaskKind::kPerRow) return "a mask for each query";
+  if (problem.output().type != problem.ComputeType(0)) return "a float32 output";
+  if (!(problem.op<AttentionOp>().scale > 0)) return "a scale that is not positive";
+  for (const int input : {1, 2}) {
+    const TensorDesc& desc = problem.input(input);
+    for (int axis = 0; axis < 3; ++axis) {
+      if (desc.shape[axis] > 1 && desc.strides[axis] <= 0) return "repeated or reversed keys";
+    }
+  }
+  return nullptr;
+}
+
+Result<const Function*> CompileGroups(const AttentionStep& step, const GroupAttentionTiling& t) {
+  Program program("group_attention_params.h");
+  step.Describe(program);
+  program.Constant("GroupAttentionLayout", "kLayout",
+                   {t.groups, t.step_keys, step.depth, step.value_depth});
+  return program.Compile(step.problem.device<CudaDevice>(), "attention_wgmma.cuh",
+                         "attention_wgmma");
+}
+
+// More tasks share each load of the keys; fewer spread more evenly over the blocks.
+int ChooseItemTasks(const AttentionStep& step, const GroupAttentionLayout& layout, int blocks) {
+  const int groups = layout.tiling.groups;
+  const bool resident = step.keys <= layout.stages() * layout.tiling.step_keys;
+  const int most = std::min(CeilDiv(step.rows(), 64), resident ? 4 * groups : groups);
+  const auto cost = [&](int tasks) {
+    const int64_t items = CeilDiv(step.Blocks(64 * tasks), blocks);
+    // Groups can work on different items only while the ring holds them.
+    const int64_t turns = RoundUp(items * (resident ? tasks : groups), groups);
+    return 2 * (items * tasks + turns) + items;
+  };
+  int best = 1;
+  for (int tasks = 2; tasks <= most; ++tasks) {
+    if (cost(tasks) <= cost(best)) best = tasks;
+  }
+  return best;
 }
 
 }  // namespace
 
-Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling) {
-  if (const char* obstacle = MmaObstacle(problem)) return Decline(obstacle);
-  const DType type = problem.ComputeType(0);
-  for (int i = 0; i < kMaskInput; ++i) {
-    const Operand& input = problem.inputs()[i];
-    if (input.desc.type != type || !HasAlignedRows(input, 16)) problem.RequireInput(i, type);
-  }
+Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling& tiling,
+                                   int blocks) {
+  if (const char* obstacle = GroupObstacle(problem)) return Decline(obstacle);
+  const AttentionStep step(problem);
+  step.RequireAlignedRows();
   problem.RequireOutput(0, problem.output().type);
-  const Sizes sizes(problem);
-  const AttentionLayout layout = {tiling, sizes.depth, sizes.value_depth};
-  const LaunchConfig config = {.grid = {sizes.Blocks(tiling.rows())},
+  const GroupAttentionLayout layout = {tiling, step.depth, step.value_depth};
+  const int tasks = ChooseItemTasks(step, layout, blocks);
+  const int64_t items = step.Blocks(64 * tasks);
+  const LaunchConfig config = {.grid = {std::min<int64_t>(items, blocks)},
                                .block = {tiling.threads()},
-                               .dynamic_shared_bytes = layout.bytes()};
-  if (const char* obstacle = LaunchObstacle(config, problem.device<CudaDevice>().limits())) {
-    return Decline(obstacle);
+                               .dynamic_shared_bytes = layout.bytes(),
+                               .max_index = items + int64_t{blocks} * tiling.groups};
+  if (const char* obstacle = LaunchObstacle(config, LimitsOf(step))) return Decline(obstacle);
+  TIERCEL_ASSIGN(const Function* function, CompileGroups(step, tiling));
+  return problem.NewKernel<GroupAttentionKernel>(function, config, step, layout, tasks);
+}
+
+Prepared PrepareGroupAttention(Problem& problem) {
+  if (const char* obstacle = GroupObstacle(problem)) return Decline(obstacle);
+  const AttentionStep step(problem);
+  const GroupAttentionTiling tiling = {3, std::max(step.depth, step.value_depth) > 64 ? 64 : 128};
+  // Both regimes' kernels are compiled now, so that no later batch size or length has to wait.
+  if (HasFewRows(step)) {
+    TIERCEL_TRY(CompileGroups(step, tiling).status());
+    return Decline("few rows");
   }
-  TIERCEL_ASSIGN(const Function* function, CompileMma(problem, layout));
+  TIERCEL_TRY(CompileMma(step, Fitted(step, kByKeys)).status());
+  return PrepareGroupAttentionWith(problem, tiling, LimitsOf(step).multiprocessors);
+}
+
+Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling) {
+  if (const char* obstacle = AttentionStep::TensorCoreObstacle(problem, kMaxMmaDepth))
+    return Decline(obstacle);
+  const AttentionStep step(problem);
+  step.RequireAlignedRows();
+  problem.RequireOutput(0, problem.output().type);
+  const LaunchConfig config = {
+      .grid = {step.Blocks(tiling.rows())},
+      .block = {tiling.threads()},
+      .dynamic_shared_bytes =
+          AttentionLayout{tiling, step.depth, step.value_depth}.bytes(step.keys)};
+  if (const char* obstacle = LaunchObstacle(config, LimitsOf(step))) return Decline(obstacle);
+  TIERCEL_ASSIGN(const Function* function, CompileMma(step, tiling));
   return problem.NewKernel<BoundKernel<AttentionParams>>(
-      function, config, FirstInputs(problem.input_count()), ParamsOf(problem, tiling.rows()));
+      function, config, FirstInputs(problem.input_count()), step.Params(tiling.rows()));
 }
 
 Prepared PrepareMmaAttention(Problem& problem) {
-  if (const char* obstacle = MmaObstacle(problem)) return Decline(obstacle);
-  const Sizes sizes(problem);
-  const DeviceLimits& limits = problem.device<CudaDevice>().limits();
-  const auto fitted = [&](AttentionTiling tiling) {
-    while (AttentionLayout{tiling, sizes.depth, sizes.value_depth}.bytes() >
-               limits.opt_in_shared_bytes &&
-           tiling.step_keys() > 16) {
-      (tiling.warp_keys > 16 ? tiling.warp_keys : tiling.key_warps) /= 2;
-    }
-    return tiling;
-  };
-  const AttentionTiling by_keys = fitted({1, 1, 4, 32});
-  const AttentionTiling by_rows = fitted({4, 1, 1, 64});
-  const bool few_rows = sizes.queries * sizes.group <= by_keys.rows() ||
-                        sizes.Blocks(by_keys.rows()) <= 2 * limits.multiprocessors;
-  Prepared prepared = PrepareMmaAttentionWith(problem, few_rows ? by_keys : by_rows);
-  if (prepared.kernel == nullptr) return prepared;
-  // The other is compiled now too, so that no later batch size or length has to wait for it.
-  TIERCEL_TRY(
-      CompileMma(problem, {few_rows ? by_rows : by_keys, sizes.depth, sizes.value_depth}).status());
-  return prepared;
+  if (const char* obstacle = AttentionStep::TensorCoreObstacle(problem, kMaxMmaDepth))
+    return Decline(obstacle);
+  const AttentionStep step(problem);
+  const bool few_rows = HasFewRows(step);
+  if (!kHopperFamily.Serves(problem.device<CudaDevice>().capability()) || GroupObstacle(problem)) {
+    TIERCEL_TRY(CompileMma(step, Fitted(step, few_rows ? kByRows : kByKeys)).status());
+  }
+  return PrepareMmaAttentionWith(problem, Fitted(step, few_rows ? kByKeys : kByRows));
 }
 
 Prepared PrepareSimtAttention(Problem& problem) {
-  if (const char* obstacle = Obstacle(problem)) return Decline(obstacle);
-  const Sizes sizes(problem);
-  auto& device = problem.device<CudaDevice>();
+  if (const char* obstacle = AttentionStep::Obstacle(problem)) return Decline(obstacle);
+  const AttentionStep step(problem);
   const LaunchConfig config = {
-      .grid = {sizes.Blocks(kSimtRows), CeilDiv(sizes.value_depth, SimtSlice(sizes.value_depth))},
+      .grid = {step.Blocks(kSimtRows), CeilDiv(step.value_depth, SimtSlice(step.value_depth))},
       .block = {kSimtWarps * kWarpSize},
-      .dynamic_shared_bytes = 4 * SimtSharedFloats(sizes.depth, sizes.value_depth)};
-  if (const char* obstacle = LaunchObstacle(config, device.limits())) return Decline(obstacle);
+      .dynamic_shared_bytes = 4 * SimtSharedFloats(step.depth, step.value_depth)};
+  if (const char* obstacle = LaunchObstacle(config, LimitsOf(step))) return Decline(obstacle);
   problem.RequireOutput(0, problem.output().type);
   Program program("attention_params.h");
-  Describe(problem, program);
+  step.Describe(program);
   program.Type("Query", problem.input(0).type);
   program.Type("Key", problem.input(1).type);
   program.Type("Value", problem.input(2).type);
-  TIERCEL_ASSIGN(const Function* function,
-                 program.Compile(device, "attention_simt.cuh", "attention_simt"));
+  TIERCEL_ASSIGN(const Function* function, program.Compile(problem.device<CudaDevice>(),
+                                                           "attention_simt.cuh", "attention_simt"));
   return problem.NewKernel<BoundKernel<AttentionParams>>(
-      function, config, FirstInputs(problem.input_count()), ParamsOf(problem, kSimtRows));
+      function, config, FirstInputs(problem.input_count()), step.Params(kSimtRows));
 }
 
 }  // namespace tiercel::cuda::kernels

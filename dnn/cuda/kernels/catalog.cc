@@ -10,6 +10,7 @@ namespace tiercel::cuda::kernels {
 namespace {
 
 constexpr Offer<Algorithm> kAlgorithms[] = {
+    {kHopperFamily, {"attention.wgmma", AttentionOp::kId, PrepareGroupAttention}},
     {kMmaFamily, {"attention.mma", AttentionOp::kId, PrepareMmaAttention}},
     {kSimtFamily, {"attention.simt", AttentionOp::kId, PrepareSimtAttention}},
     {kSimtFamily, {"conv.depthwise", ConvOp::kId, PrepareDepthwise}},

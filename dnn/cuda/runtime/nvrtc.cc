@@ -54,7 +54,9 @@ struct Nvrtc {
 
 Result<Buffer> Compile(const Nvrtc& api, nvrtcProgram program, int capability, Allocator& host) {
   char architecture[32];
-  std::snprintf(architecture, sizeof(architecture), "-arch=sm_%d", capability);
+  // The code is for this GPU alone, so on 9.0 it may as well have the warp-group instructions.
+  std::snprintf(architecture, sizeof(architecture), "-arch=sm_%d%s", capability,
+                capability == 90 ? "a" : "");
   // --minimal leaves out textures and the device runtime, which take time to parse.
   const char* const options[] = {architecture, "-std=c++20", "-default-device", "--minimal"};
   const nvrtcResult result = api.nvrtcCompileProgram(program, std::size(options), options);

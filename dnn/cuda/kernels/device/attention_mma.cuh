@@ -2,7 +2,7 @@
 #include "dnn/cuda/kernels/device/mma.cuh"
 
 // Attention on mma.sync, with a running softmax, so that scores never leave the registers.
-// Needs Element, Mask, Output, kLayout, kMaskKind, kDepth and what attention_rows.cuh does.
+// Needs Element, Output, kLayout, kDepth, kValueDepth and what attention_rows.cuh does.
 
 namespace tiercel::cuda::kernels {
 
@@ -15,32 +15,79 @@ constexpr int kStepKeys = kLayout.tiling.step_keys();
 constexpr int kKeyPitch = kLayout.key_pitch();
 constexpr int kValuePitch = kLayout.value_pitch();
 constexpr int kResultPitch = kLayout.result_pitch();
-constexpr int kKeysAt = kLayout.keys();
-constexpr int kValuesAt = kLayout.values();
-constexpr int kBiasesAt = kLayout.biases();
+constexpr int kQueriesAt = kLayout.queries();
+constexpr int kKeysAt = kLayout.stages();
+constexpr int kValuesAt = kKeysAt + kStepKeys * kKeyPitch;
+constexpr int kStageBytes = kLayout.stage_bytes();
 constexpr int kDepthTiles = Tiles(kDepth, 16);
 constexpr int kValueTiles = Tiles(kValueDepth, 16);
 
-// Copies kCount rows of kWidth elements, with zeros from row `present` on and up to whole tiles.
-template <int kCount, int kWidth, class RowAddress>
-void FetchRows(int target, int present, RowAddress address) {
-  constexpr int kUnits = Padded(kWidth, 16) / 8;
-  Distribute<kCount * kUnits, kThreads>([&](unsigned i) {
-    const int row = i / kUnits;
-    const int unit = i % kUnits;
-    CopyAsync(target + 16 * (row * (kUnits + 1) + unit), address(row) + 8 * unit,
-              row < present && 8 * unit < kWidth);
-  });
-}
+// How the block's threads share kCount rows of kUnits pieces. A thread keeps to one column of
+// pieces, so that its addresses are a pointer and a stride.
+template <int kCount, int kUnits>
+struct Share {
+  static constexpr int kAtOnce = kThreads / kUnits;
+  static int Row() { return threadIdx.x / kUnits; }
+  static int Unit() { return threadIdx.x % kUnits; }
+  // Calls visit(i) for each of this thread's rows Row() + i.
+  template <class Visit>
+  static void ForEach(Visit visit) {
+    if (kThreads % kUnits != 0 && Row() >= kAtOnce) return;
+#pragma unroll
+    for (int i = 0; i < kCount; i += kAtOnce) {
+      if (i + kAtOnce <= kCount || Row() + i < kCount) visit(i);
+    }
+  }
+};
+
+// Rows of kWidth elements on their way to shared memory, where zeros fill up whole tiles.
+template <int kCount, int kWidth>
+struct RowCopy : Share<kCount, Padded(kWidth, 16) / 8> {
+  // Rows from `present` on are zeros. address(i) is that of this thread's piece of its row i.
+  template <class Address>
+  static void Start(int target, int present, Address address) {
+    constexpr int kPitch = 2 * Padded(kWidth, 16) + 16;
+    target += RowCopy::Row() * kPitch + 16 * RowCopy::Unit();
+    present = 8 * RowCopy::Unit() < kWidth ? present - RowCopy::Row() : 0;
+    RowCopy::ForEach([&](int i) { CopyAsync(target + i * kPitch, address(i), i < present); });
+  }
+};
+using QueryCopy = RowCopy<kRows, kDepth>;
+using KeyCopy = RowCopy<kStepKeys, kDepth>;
+using ValueCopy = RowCopy<kStepKeys, kValueDepth>;
+using ResultShare = Share<kRows, kValueDepth / 4>;
+
+// This thread's elements of the rows of q or of the output.
+template <class T>
+struct RowCursor {
+  template <class Void>
+  RowCursor(const Rows& rows, Void* base, const HeadStrides& strides, int row, int column)
+      : rows(rows),
+        strides(strides),
+        row(row),
+        start(rows.Address<T>(base, strides, row) + column) {}
+  T* operator()(int i) const {
+    if (kGroup == 1 || i == 0) return start + 1LL * i * strides.position;
+    return start +
+           (rows.Address<T>(start, strides, row + i) - rows.Address<T>(start, strides, row));
+  }
+
+  const Rows& rows;
+  const HeadStrides& strides;
+  int row;
+  T* start;
+};
 
 // One warp's rows. Index [t][h] is row 16 t + 8 h + lane / 4 of them.
 struct Accumulator {
-  // Takes in the kTiles * 16 keys from `key` on, which lie at `slot` of the stages.
+  // Takes in the kTiles * 16 keys from `key` on, which lie from `slot` on in that stage.
   template <int kTiles>
-  void Attend(const Rows& rows, const void* mask, int key, int slot) {
+  void Attend(const Rows& rows, const AttentionParams& p, const void* mask, int key, int stage,
+              int slot) {
     const int lane = Lane();
     float scores[kRowTiles][kTiles * 8] = {};
-    const int keys = kKeysAt + (slot + lane / 16 * 8 + lane % 8) * kKeyPitch + lane / 8 % 2 * 16;
+    const int keys = kKeysAt + stage * kStageBytes + (slot + lane / 16 * 8 + lane % 8) * kKeyPitch +
+                     lane / 8 % 2 * 16;
 #pragma unroll
     for (int d = 0; d < kDepthTiles; ++d) {
 #pragma unroll
@@ -52,19 +99,18 @@ struct Accumulator {
     }
 #pragma unroll
     for (int i = 0; i < 2 * kRowTiles; ++i) {
-      Weigh<2 * kTiles>(rows, mask, key + lane % 4 * 2, slot + lane % 4 * 2, i / 2, i % 2,
-                        scores[i / 2] + i % 2 * 2);
+      Weigh<2 * kTiles>(rows, p, mask, key + lane % 4 * 2, stage * kStepKeys + slot + lane % 4 * 2,
+                        i / 2, i % 2, scores[i / 2] + i % 2 * 2);
     }
-    const int values = kValuesAt + (slot + lane % 16) * kValuePitch + lane / 16 * 16;
+    const int values =
+        kValuesAt + stage * kStageBytes + (slot + lane % 16) * kValuePitch + lane / 16 * 16;
     constexpr unsigned kOnes = kSame<Element, Half> ? 0x3c003c00 : 0x3f803f80;
 #pragma unroll
     for (int n = 0; n < kTiles; ++n) {
       uint4 weights[kRowTiles];
 #pragma unroll
       for (int t = 0; t < kRowTiles; ++t) {
-        const float* w = scores[t] + 8 * n;
-        weights[t] = {NarrowPair<Element>(w[0], w[1]), NarrowPair<Element>(w[2], w[3]),
-                      NarrowPair<Element>(w[4], w[5]), NarrowPair<Element>(w[6], w[7])};
+        weights[t] = NarrowMatrices<Element>(scores[t] + 8 * n);
         Multiply16<Element>(sums[t] + 8 * kValueTiles, weights[t], kOnes, kOnes);
       }
 #pragma unroll
@@ -78,20 +124,21 @@ struct Accumulator {
 
   // Turns one row's kPairs pairs of products, 4 floats and 8 keys apart, into weights.
   template <int kPairs>
-  void Weigh(const Rows& rows, const void* mask, int key, int slot, int t, int h, float* scores) {
+  void Weigh(const Rows& rows, const AttentionParams& p, const void* mask, int key, int slot, int t,
+             int h, float* scores) {
     const int row = min(first_row + 16 * t + 8 * h + Lane() / 4, rows.count - 1);
     float top = maximum[t][h];
 #pragma unroll
     for (int i = 0; i < 2 * kPairs; ++i) {
       const int along = i / 2 * 8 + i % 2;
-      const float2 biases = *Shared<float2>(kBiasesAt + 4 * (slot + i / 2 * 8));
+      const float2 biases = *Shared<float2>(4 * (slot + i / 2 * 8));
       float bias = i % 2 == 0 ? biases.x : biases.y;
       if (kMaskKind == MaskKind::kPerRow && key + along < rows.keys) {
         bias = MaskExponent(
-            LoadOne<Mask>(mask, rows.Offset(rows.p.mask, row) + (key + along) * rows.p.mask.inner));
+            Widen(rows.Address<const Mask>(mask, p.mask, row)[1LL * (key + along) * p.mask.inner]));
       }
       float& score = scores[i / 2 * 4 + i % 2];
-      score = fmaf(score, rows.p.scale * kLog2E, bias);
+      score = fmaf(score, p.scale * kLog2E, bias);
       if (kCausal && along > rows.LastKey(row) - key) score = -Infinity();
       top = fmaxf(top, score);
     }
@@ -127,11 +174,11 @@ struct Accumulator {
 };
 
 // Merges what the warps published, in a fixed order.
-inline void StoreResults(const Rows& rows, void* output) {
-  Distribute<kRows * kValueDepth / 4, kThreads>([&](unsigned i) {
-    const int row = i / (kValueDepth / 4);
-    const int column = i % (kValueDepth / 4) * 4;
-    if (row >= rows.count) return;
+inline void StoreResults(const Rows& rows, const AttentionParams& p,
+                         const RowCursor<Output>& output) {
+  ResultShare::ForEach([&](int i) {
+    const int row = ResultShare::Row() + i;
+    const int column = 4 * ResultShare::Unit();
     const auto at = [&](int warp, int index) {
       return (warp * kRows + row) * kResultPitch + 4 * index;
     };
@@ -151,41 +198,44 @@ inline void StoreResults(const Rows& rows, void* output) {
 #pragma unroll
       for (int j = 0; j < 4; ++j) result[j] += weight * part[j];
     }
-    for (float& value : result) value *= rows.Normalizer(total);
-    Floats<Output, 4>::Of(result).Store(output, rows.OutputOffset(row) + column);
+    for (float& value : result) value *= Normalizer(p, total);
+    StoreIf(row < rows.count, output(i), Floats<Output, 4>::Of(result));
   });
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     attention_mma(const Addresses a, const __grid_constant__ AttentionParams p) {
   ReleaseLaterKernels();
-  const Rows rows(p, kRows);
-  const auto* q = static_cast<const Element*>(a.inputs[0]);
-  const auto* k = static_cast<const Element*>(a.inputs[1]) + rows.KeyOffset(p.k);
-  const auto* v = static_cast<const Element*>(a.inputs[2]) + rows.KeyOffset(p.v);
-  const auto fetch = [&](int key, int slot) {
+  const Rows rows(p, blockIdx.x, kRows);
+  const RowCursor<const Element> q(rows, a.inputs[0], p.q, QueryCopy::Row(), 8 * QueryCopy::Unit());
+  const RowCursor<Output> output(rows, a.output, p.output, ResultShare::Row(),
+                                 4 * ResultShare::Unit());
+  const auto* k = rows.KeyAddress<Element>(a.inputs[1], p.k, KeyCopy::Row()) + 8 * KeyCopy::Unit();
+  const auto* v =
+      rows.KeyAddress<Element>(a.inputs[2], p.v, ValueCopy::Row()) + 8 * ValueCopy::Unit();
+  const Mask* mask = rows.Address<const Mask>(a.inputs[3], p.mask, 0);
+  const auto fetch = [&](int key, int stage) {
     if (key < rows.keys) {
-      FetchRows<kStepKeys, kDepth>(kKeysAt + slot * kKeyPitch, rows.keys - key,
-                                   [&](int row) { return k + (key + row) * p.k.position; });
-      FetchRows<kStepKeys, kValueDepth>(kValuesAt + slot * kValuePitch, rows.keys - key,
-                                        [&](int row) { return v + (key + row) * p.v.position; });
+      KeyCopy::Start(kKeysAt + stage * kStageBytes, rows.keys - key,
+                     [&](int i) { return k + 1LL * (key + i) * p.k.position; });
+      ValueCopy::Start(kValuesAt + stage * kStageBytes, rows.keys - key,
+                       [&](int i) { return v + 1LL * (key + i) * p.v.position; });
     }
     CommitCopies();
   };
-  const auto bias = [&](int key) {
-    if (key >= rows.keys) return -Infinity();
-    if (kMaskKind != MaskKind::kPerKey) return 0.0f;
-    return MaskExponent(LoadOne<Mask>(a.inputs[3], rows.Offset(p.mask, 0) + key * p.mask.inner));
-  };
+  const auto bias = [&](int key) { return KeyBias(mask, p, key, rows.keys); };
   const int key_warp = Warp() % kKeyWarps;
   Accumulator warp;
   warp.first_row = Warp() / kKeyWarps * 16 * kRowTiles;
 
-  AwaitEarlierKernels();
-  FetchRows<kRows, kDepth>(0, rows.count, [&](int row) { return q + rows.Offset(p.q, row); });
+  AwaitEarlierKernelsWith(q.start, k, v, mask, output.start);
+  float biases[Tiles(2 * kStepKeys, kThreads)];
+  Distribute<2 * kStepKeys, kThreads>([&](int i, int round) { biases[round] = bias(i); });
+  QueryCopy::Start(kQueriesAt, rows.count, q);
   fetch(0, 0);
-  fetch(kStepKeys, kStepKeys);
-  Distribute<2 * kStepKeys, kThreads>([&](int i) { Shared<float>(kBiasesAt)[i] = bias(i); });
+  fetch(kStepKeys, 1);
+  Distribute<2 * kStepKeys, kThreads>(
+      [&](int i, int round) { Shared<float>()[i] = MaskExponent(biases[round]); });
   WaitForCopies<1>();
   __syncthreads();
 #pragma unroll
@@ -194,21 +244,21 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     warp.maximum[t][0] = warp.maximum[t][1] = -Infinity();
 #pragma unroll
     for (int d = 0; d < kDepthTiles; ++d) {
-      warp.q[t][d] = LoadMatrices(row * kKeyPitch + 32 * d + Lane() / 16 * 16);
+      warp.q[t][d] = LoadMatrices(kQueriesAt + row * kKeyPitch + 32 * d + Lane() / 16 * 16);
     }
   }
 
   int step = 0;
   do {
-    const int stage = step / kStepKeys % 2 * kStepKeys;
+    const int stage = step / kStepKeys % 2;
     const int own = key_warp * kWarpKeys;
     const int left = warp.first_row < rows.count ? rows.keys - step - own : 0;
     if (left > kWarpKeys / 2 || (kWarpKeys == 16 && left > 0)) {
-      warp.Attend<kWarpKeys / 16>(rows, a.inputs[3], step + own, stage + own);
+      warp.Attend<kWarpKeys / 16>(rows, p, a.inputs[3], step + own, stage, own);
     } else if constexpr (kWarpKeys > 16) {
 #pragma unroll 1
       for (int i = 0; i < left; i += 16) {
-        warp.Attend<1>(rows, a.inputs[3], step + own + i, stage + own + i);
+        warp.Attend<1>(rows, p, a.inputs[3], step + own + i, stage, own + i);
       }
     }
     WaitForCopies<0>();
@@ -216,14 +266,14 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     if (const int later = step + 2 * kStepKeys; later < rows.keys) {
       fetch(later, stage);
       Distribute<kStepKeys, kThreads>(
-          [&](int i) { Shared<float>(kBiasesAt)[stage + i] = bias(later + i); });
+          [&](int i) { Shared<float>()[stage * kStepKeys + i] = MaskExponent(bias(later + i)); });
     }
     step += kStepKeys;
   } while (step < rows.keys);
 
   warp.Publish(key_warp);
   __syncthreads();
-  StoreResults(rows, a.output);
+  StoreResults(rows, p, output);
 }
 
 }  // namespace tiercel::cuda::kernels

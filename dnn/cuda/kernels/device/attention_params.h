@@ -10,9 +10,9 @@ namespace tiercel::cuda::kernels {
 // In elements.
 struct HeadStrides {
   long long batch;
-  long long position;
-  long long head;
-  long long inner;  // Along the depth; for the mask, along the keys.
+  int position;
+  int head;
+  int inner;  // Along the depth; for the mask, along the keys.
 };
 
 // Inputs: q, k, v, mask.
@@ -21,10 +21,11 @@ struct AttentionParams {
   HeadStrides k;
   HeadStrides v;
   HeadStrides mask;
+  HeadStrides output;
   int queries;
   int keys;
-  int key_heads;
-  int row_blocks;  // Of one key head.
+  Divisor key_heads;
+  Divisor row_blocks;  // Of one key head.
   float scale;
   bool zero_masked_rows;
 };
@@ -47,7 +48,7 @@ struct AttentionTiling {
   int warp_keys;  // In each step.
 };
 
-// Its shared memory, in bytes: the queries, and two stages each of keys, values and biases. The
+// Its shared memory, in bytes: two steps' biases, the queries, and two steps' keys and values. The
 // warps' results then take the place of all that.
 struct AttentionLayout {
   // An odd number of 16-byte units, which spreads 8 rows over all banks.
@@ -55,11 +56,11 @@ struct AttentionLayout {
   constexpr int value_pitch() const { return 2 * Padded(value_depth, 16) + 16; }
   // The padding holds the row's maximum and total.
   constexpr int result_pitch() const { return 4 * (Padded(value_depth, 16) + 8); }
-  constexpr int keys() const { return tiling.rows() * key_pitch(); }
-  constexpr int values() const { return keys() + 2 * tiling.step_keys() * key_pitch(); }
-  constexpr int biases() const { return values() + 2 * tiling.step_keys() * value_pitch(); }
-  constexpr int bytes() const {
-    return Larger(biases() + 2 * tiling.step_keys() * 4,
+  constexpr int queries() const { return 2 * tiling.step_keys() * 4; }
+  constexpr int stages() const { return queries() + tiling.rows() * key_pitch(); }
+  constexpr int stage_bytes() const { return tiling.step_keys() * (key_pitch() + value_pitch()); }
+  constexpr int bytes(int keys) const {
+    return Larger(stages() + (keys > tiling.step_keys() ? 2 : 1) * stage_bytes(),
                   tiling.key_warps * tiling.rows() * result_pitch());
   }
 

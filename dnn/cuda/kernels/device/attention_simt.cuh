@@ -2,7 +2,7 @@
 
 // Attention in float32 arithmetic, for any depths and strides. A lane takes one key while scores
 // are made, and then some columns of the values.
-// Needs Query, Key, Value, Mask, Output, kMaskKind, kDepth and what attention_rows.cuh does.
+// Needs Query, Key, Value, Output, kDepth, kValueDepth and what attention_rows.cuh does.
 
 namespace tiercel::cuda::kernels {
 
@@ -38,7 +38,7 @@ inline const Floats<float, 4>& Four(const float& first) {
 extern "C" __global__ void __launch_bounds__(kThreads)
     attention_simt(const Addresses a, const __grid_constant__ AttentionParams p) {
   ReleaseLaterKernels();
-  const Rows rows(p, kSimtRows);
+  const Rows rows(p, blockIdx.x, kSimtRows);
   Staged& staged = *Shared<Staged>();
   const int lane = Lane();
   const int first_row = Warp() * kWarpRows;
@@ -56,18 +56,19 @@ extern "C" __global__ void __launch_bounds__(kThreads)
       __syncthreads();
       if (key == 0 || kDepth > kSlice) {
         Stage<kSlice>(staged.q, rows.count, kDepth - depth, [&](int row, int d) {
-          return LoadOne<Query>(a.inputs[0], rows.Offset(p.q, row) + (depth + d) * p.q.inner);
+          return Widen(
+              rows.Address<const Query>(a.inputs[0], p.q, row)[1LL * (depth + d) * p.q.inner]);
         });
       }
       Stage<kSlice>(staged.k, rows.keys - key, kDepth - depth, [&](int row, int d) {
-        return LoadOne<Key>(a.inputs[1], rows.KeyOffset(p.k) + (key + row) * p.k.position +
-                                             (depth + d) * p.k.inner);
+        return Widen(
+            rows.KeyAddress<Key>(a.inputs[1], p.k, key + row)[1LL * (depth + d) * p.k.inner]);
       });
       if (depth == 0) {
         Stage<kValueSlice>(
             staged.v, rows.keys - key, kValueDepth - first_column, [&](int row, int d) {
-              return LoadOne<Value>(a.inputs[2], rows.KeyOffset(p.v) + (key + row) * p.v.position +
-                                                     (first_column + d) * p.v.inner);
+              return Widen(rows.KeyAddress<Value>(a.inputs[2], p.v,
+                                                  key + row)[1LL * (first_column + d) * p.v.inner]);
             });
       }
       __syncthreads();
@@ -90,7 +91,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
       const bool seen = key + lane < rows.keys && (!kCausal || key + lane <= rows.LastKey(row));
       float score = seen ? scores[r] * p.scale : -Infinity();
       if (kMaskKind != MaskKind::kNone && seen) {
-        score += LoadOne<Mask>(a.inputs[3], rows.Offset(p.mask, row) + (key + lane) * p.mask.inner);
+        score += Widen(
+            rows.Address<const Mask>(a.inputs[3], p.mask, row)[1LL * (key + lane) * p.mask.inner]);
       }
       const float top = fmaxf(maximum[r], MaxOverLanes<kWarpSize>(score));
       const float decay = Exp2((maximum[r] - Origin(top)) * kLog2E);
@@ -117,12 +119,12 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int r = 0; r < kWarpRows; ++r) {
     const float total = SumOverLanes<kWarpSize>(totals[r]);
-    const float normalizer = p.keys == 0 ? 0 : rows.Normalizer(total);
+    const float normalizer = p.keys == 0 ? 0 : Normalizer(p, total);
 #pragma unroll
     for (int i = 0; i < kColumns; ++i) {
       const int column = first_column + i * kWarpSize + lane;
       if (first_row + r >= rows.count || column >= kValueDepth) continue;
-      static_cast<Output*>(a.output)[rows.OutputOffset(first_row + r) + column] =
+      rows.Address<Output>(a.output, p.output, first_row + r)[column] =
           Narrow<Output>(sums[r][i] * normalizer);
     }
   }

@@ -71,9 +71,28 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Floats {
   Storage<kPairs, T> storage;
 };
 
-template <class T>
-float LoadOne(const void* base, long long index) {
-  return Widen(static_cast<const T*>(base)[index]);
+// A store with no branch around it, so that the work for several can overlap.
+template <class Value>
+void StoreIf(bool condition, void* target, const Value& value) {
+  static_assert(sizeof(Value) == 8 || sizeof(Value) == 16);
+  const auto* words = reinterpret_cast<const unsigned*>(&value);
+  if constexpr (sizeof(Value) == 8) {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p st.global.v2.u32 [%0], {%2, %3}; }" ::"l"(target),
+        "r"(unsigned{condition}), "r"(words[0]), "r"(words[1]));
+  } else {
+    asm volatile(
+        "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p st.global.v4.u32 [%0], {%2, %3, %4, %5}; }" ::"l"(
+            target),
+        "r"(unsigned{condition}), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
+  }
+}
+
+// AwaitEarlierKernels, once these addresses are computed; not all of them are null. Left alone, the
+// assembler moves the wait to the top, and all that arithmetic lands on the critical path.
+template <class... T>
+void AwaitEarlierKernelsWith(T*... addresses) {
+  if ((reinterpret_cast<unsigned long long>(addresses) | ...) != 0) AwaitEarlierKernels();
 }
 
 inline float MaxKeepingNan(float a, float b) {
@@ -109,13 +128,18 @@ T* Shared(int offset = 0) {
   return reinterpret_cast<T*>(dynamic_shared + offset);
 }
 
-// Calls visit(i) for each i below kCount, spread over the block's threads.
+// Calls visit(i) or visit(i, round) for each i below kCount, spread over the block's threads.
 template <int kCount, int kThreads, class Visit>
 void Distribute(Visit visit) {
 #pragma unroll
   for (int first = 0; first < kCount; first += kThreads) {
     const unsigned i = first + threadIdx.x;
-    if (first + kThreads <= kCount || i < kCount) visit(i);
+    if (first + kThreads > kCount && i >= kCount) break;
+    if constexpr (requires { visit(i); }) {
+      visit(i);
+    } else {
+      visit(i, first / kThreads);
+    }
   }
 }
 

@@ -15,9 +15,11 @@ inline unsigned SharedAddress(int offset) {
 
 // Copies 16 bytes, or writes zeros without reading.
 inline void CopyAsync(int target, const void* source, bool present = true) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress(target)),
-               "l"(source), "r"(present ? 16 : 0)
-               : "memory");
+  asm volatile(
+      "{ .reg .pred p; setp.eq.u32 p, %2, 0; cp.async.cg.shared.global [%0], [%1], 16, p; }" ::"r"(
+          SharedAddress(target)),
+      "l"(source), "r"(unsigned{present})
+      : "memory");
 }
 inline void CommitCopies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 template <int kStillPending>
@@ -41,6 +43,13 @@ inline uint4 LoadMatricesTransposed(int row) {
                : "r"(SharedAddress(row))
                : "memory");
   return m;
+}
+
+// Two `sums` side by side, as the first factor of the next product.
+template <class T>
+uint4 NarrowMatrices(const float* sums) {
+  return {NarrowPair<T>(sums[0], sums[1]), NarrowPair<T>(sums[2], sums[3]),
+          NarrowPair<T>(sums[4], sums[5]), NarrowPair<T>(sums[6], sums[7])};
 }
 
 #define TIERCEL_MMA(shape, operands, ...)                                                  \

@@ -43,9 +43,10 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     if (kHasScale) scale[i] = scale[i].Load(a.inputs[1], column);
     if (kHasBias) bias[i] = bias[i].Load(a.inputs[2], column);
   });
-  if (kConstantFactors) AwaitEarlierKernels();
-  for_each_pack(
-      [&](int i, int column) { x[i] = x[i].Load(a.inputs[0], row * p.row_stride + column); });
+  const auto* source = static_cast<const Input*>(a.inputs[0]) + row * p.row_stride;
+  auto* target = static_cast<Output*>(a.output) + row * p.width;
+  if (kConstantFactors) AwaitEarlierKernelsWith(source, target);
+  for_each_pack([&](int i, int column) { x[i] = x[i].Load(source, column); });
 
   const auto mean_of = [&](int slot, auto term) {
     float sums[kPacks] = {};
@@ -69,7 +70,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
       if (kHasScale) y[j] *= scale[i][j];
       if (kHasBias) y[j] += bias[i][j];
     }
-    Floats<Output, kPackSize>::Of(y).Store(a.output, row * p.width + column);
+    Floats<Output, kPackSize>::Of(y).Store(target, column);
   });
 }
 

@@ -11,6 +11,26 @@ constexpr int Tiles(int size, int tile) { return (size + tile - 1) / tile; }
 constexpr int Padded(int size, int tile) { return Tiles(size, tile) * tile; }
 constexpr int Larger(int a, int b) { return a > b ? a : b; }
 
+// Divides numbers that are not negative by one that is fixed at launch, with one multiplication.
+struct Divisor {
+  constexpr explicit Divisor(int divisor) : value(divisor) {
+    while (1LL << (shift - 31) < divisor) ++shift;
+    multiplier = static_cast<unsigned>(((1ULL << shift) + divisor - 1) / divisor);
+  }
+  constexpr int Quotient(int dividend) const {
+    return static_cast<int>(1ULL * static_cast<unsigned>(dividend) * multiplier >> shift);
+  }
+
+  int value;
+  int shift = 31;
+  unsigned multiplier = 0;
+};
+
+// The driver's CUtensorMap.
+struct alignas(64) TensorMap {
+  unsigned long long opaque[16];
+};
+
 // Every kernel's first argument. Each kernel's header gives the order; absent inputs are null.
 struct Addresses {
   const void* inputs[kMaxOperands];

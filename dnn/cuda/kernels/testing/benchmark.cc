@@ -83,12 +83,20 @@ std::vector<Variant> OtherTilings(const check::Case& one) {
                                      {4, 1, 2, 64},
                                      {4, 1, 1, 64},
                                      {8, 1, 1, 64},
-                                     {4, 2, 1, 64},
-                                     {4, 2, 1, 32}}) {
+                                     {2, 1, 4, 64}}) {
       add({t.row_warps, t.row_tiles, t.key_warps, t.warp_keys},
           [t](std::span<Problem> steps, std::string&) {
             return PrepareMmaAttentionWith(steps[0], t);
           });
+    }
+  }
+  if (op == AttentionOp::kId) {
+    for (const GroupAttentionTiling& t :
+         {GroupAttentionTiling{1, 128}, {2, 128}, {3, 128}, {3, 64}, {4, 64}}) {
+      add({t.groups, t.step_keys}, [t](std::span<Problem> steps, std::string&) {
+        return PrepareGroupAttentionWith(steps[0], t,
+                                         steps[0].device<CudaDevice>().limits().multiprocessors);
+      });
     }
   }
   if (op == NormOp::kId) {

@@ -22,6 +22,12 @@ Prepared Attend(Problem& problem) {
   return PrepareMmaAttentionWith(problem, kTiling);
 }
 
+// On so few blocks that each walks over several items.
+Prepared AttendInGroups(Problem& problem) {
+  const bool deep = std::max(problem.input(0).shape[3], problem.input(2).shape[3]) > 64;
+  return PrepareGroupAttentionWith(problem, {3, deep ? 64 : 128}, 2);
+}
+
 template <BlockTiling kTiling>
 Prepared Convolve(std::span<Problem> members) {
   return PrepareBlockWith(members, [](const BlockWork&) { return std::optional(kTiling); });
@@ -29,6 +35,7 @@ Prepared Convolve(std::span<Problem> members) {
 
 // The tilings that the heuristics keep for problems too large to check.
 constexpr Offer<Algorithm> kForced[] = {
+    {kHopperFamily, {"attention.in_groups", AttentionOp::kId, AttendInGroups}},
     {kMmaFamily, {"attention.by_rows", AttentionOp::kId, Attend<AttentionTiling{4, 1, 1, 64}>}},
 };
 constexpr Offer<GroupAlgorithm> kForcedGroups[] = {
@@ -73,6 +80,8 @@ TEST_P(KernelsTest, Attention) {
                                         {2, 1, 700, 9, 3, 64, true, true},
                                         {1, 50, 150, 9, 3, 64, true, true},
                                         {1, 33, 77, 2, 2, 40},
+                                        {3, 100, 90, 7, 7, 32, true, true},
+                                        {1, 200, 720, 2, 2, 64},
                                         {1, 20, 150, 1, 1, 256}};
   check::Cases cases;
   for (const AttentionShape& shape : kShapes) cases.push_back(AttentionCase(GetParam(), shape));

@@ -1,0 +1,99 @@
+#include "dnn/cuda/kernels/attention_step.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace tiercel::cuda::kernels {
+namespace {
+
+constexpr int kMaskInput = 3;
+
+// The axes are those of the position and of the head.
+HeadStrides StridesOf(const TensorDesc& desc, int position, int head) {
+  const auto stride = [&](int axis) { return desc.shape[axis] == 1 ? 0 : desc.strides[axis]; };
+  return {stride(0), static_cast<int>(stride(position)), static_cast<int>(stride(head)),
+          static_cast<int>(stride(3))};
+}
+
+HeadStrides MaskStrides(const Problem& problem) {
+  return problem.input_count() > kMaskInput ? StridesOf(problem.input(kMaskInput), 2, 1)
+                                            : HeadStrides();
+}
+
+}  // namespace
+
+const char* AttentionStep::Obstacle(const Problem& problem) {
+  if (!AreServed(problem)) return "this type";
+  const Dims& q = problem.input(0).shape;
+  const Dims& v = problem.input(2).shape;
+  bool fits = std::max({q[1] * q[2], q[2] * q[3], q[2] * v[3], v[1]}) <= kMaxSize;
+  for (const Operand& input : problem.inputs()) {
+    for (int axis = 1; axis < 4; ++axis) {
+      fits &= input.desc.shape[axis] == 1 || std::abs(input.desc.strides[axis]) <= INT32_MAX;
+    }
+  }
+  return fits ? nullptr : "a tensor too large for the kernel's indices";
+}
+
+const char* AttentionStep::TensorCoreObstacle(const Problem& problem, int max_depth) {
+  if (const char* obstacle = Obstacle(problem)) return obstacle;
+  if (!IsHalfWidth(problem.ComputeType(0))) return "float32";
+  for (const int64_t depth : {problem.input(0).shape[3], problem.input(2).shape[3]}) {
+    if (depth == 0 || depth % 8 != 0 || depth > max_depth) return "this depth";
+  }
+  return problem.input(1).shape[1] == 0 ? "no keys" : nullptr;
+}
+
+AttentionStep::AttentionStep(Problem& problem)
+    : problem(problem),
+      batch(problem.input(0).shape[0]),
+      queries(static_cast<int>(problem.input(0).shape[1])),
+      keys(static_cast<int>(problem.input(1).shape[1])),
+      key_heads(static_cast<int>(problem.input(1).shape[2])),
+      group(static_cast<int>(problem.input(0).shape[2] / key_heads)),
+      depth(static_cast<int>(problem.input(0).shape[3])),
+      value_depth(static_cast<int>(problem.input(2).shape[3])) {}
+
+MaskKind AttentionStep::mask_kind() const {
+  if (problem.input_count() <= kMaskInput) return MaskKind::kNone;
+  const HeadStrides mask = MaskStrides(problem);
+  return mask.position != 0 || (group > 1 && mask.head != 0) ? MaskKind::kPerRow
+                                                             : MaskKind::kPerKey;
+}
+
+void AttentionStep::RequireAlignedRows() const {
+  const DType type = problem.ComputeType(0);
+  for (int i = 0; i < kMaskInput; ++i) {
+    const Operand& input = problem.inputs()[i];
+    if (input.desc.type != type || !HasAlignedRows(input, 16)) problem.RequireInput(i, type);
+  }
+}
+
+AttentionParams AttentionStep::Params(int block_rows) const {
+  const auto& op = problem.op<AttentionOp>();
+  return {.q = StridesOf(problem.input(0), 1, 2),
+          .k = StridesOf(problem.input(1), 1, 2),
+          .v = StridesOf(problem.input(2), 1, 2),
+          .mask = MaskStrides(problem),
+          .output = StridesOf(problem.output(), 1, 2),
+          .queries = queries,
+          .keys = keys,
+          .key_heads = Divisor(key_heads),
+          .row_blocks = Divisor(CeilDiv(rows(), block_rows)),
+          .scale = op.scale,
+          .zero_masked_rows = op.zero_masked_rows};
+}
+
+void AttentionStep::Describe(Program& program) const {
+  const MaskKind kind = mask_kind();
+  program.Constant("MaskKind", "kMaskKind", {static_cast<int>(kind)});
+  program.Type("Mask", kind == MaskKind::kNone ? DType::kFloat32 : problem.input(kMaskInput).type);
+  program.Type("Element", problem.ComputeType(0));
+  program.Type("Output", problem.output().type);
+  program.Constant("kGroup", group);
+  program.Constant("kCausal", problem.op<AttentionOp>().causal);
+  program.Constant("kDepth", depth);
+  program.Constant("kValueDepth", value_depth);
+}
+
+}  // namespace tiercel::cuda::kernels

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/cuda/kernels/device/attention_params.h"
+#include "dnn/cuda/kernels/program.h"
+
+namespace tiercel::cuda::kernels {
+
+// An Attention step in the terms of device/attention_params.h.
+struct AttentionStep {
+  // Why no kernel, or none on tensor cores, serves the step; or null.
+  static const char* Obstacle(const Problem& problem);
+  static const char* TensorCoreObstacle(const Problem& problem, int max_depth);
+
+  // Only for a step without an obstacle.
+  explicit AttentionStep(Problem& problem);
+
+  int rows() const { return queries * group; }
+  int64_t Blocks(int block_rows) const { return batch * key_heads * CeilDiv(rows(), block_rows); }
+  MaskKind mask_kind() const;
+
+  // Makes q, k and v rows of the compute type that are aligned to 16 bytes.
+  void RequireAlignedRows() const;
+  AttentionParams Params(int block_rows) const;
+  // What every kernel is compiled for. It holds no length, so a new one needs no new kernel.
+  void Describe(Program& program) const;
+
+  Problem& problem;
+  int64_t batch;
+  int queries;
+  int keys;
+  int key_heads;
+  int group;
+  int depth;
+  int value_depth;
+};
+
+}  // namespace tiercel::cuda::kernels

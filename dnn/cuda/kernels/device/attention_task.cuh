@@ -1,0 +1,213 @@
+#pragma once
+
+#include "dnn/cuda/kernels/device/attention_rows.cuh"
+#include "dnn/cuda/kernels/device/warp_group.cuh"
+
+// What a warp group of attention_wgmma.cuh does with 64 rows.
+
+namespace tiercel::cuda::kernels {
+
+constexpr int kGroups = kLayout.tiling.groups;
+constexpr int kStepKeys = kLayout.tiling.step_keys;
+constexpr int kStages = kLayout.stages();
+constexpr int kPanel = kLayout.panel();
+constexpr int kPanelBytes = kLayout.panel_bytes();
+constexpr int kKeyPanels = Tiles(kDepth, kPanel);
+constexpr int kValuePanels = Tiles(kValueDepth, kPanel);
+constexpr int kDepthTiles = Tiles(kDepth, 16);
+constexpr int kQueryPitch = kLayout.query_pitch();
+constexpr int kResultPitch = kLayout.result_pitch();
+constexpr int kWarpsAt = kLayout.warps();
+constexpr int kWarpBytes = kLayout.warp_bytes();
+constexpr int kNotesAt = kLayout.notes();
+
+// A place in the ring of stages, each of which holds the keys and values of one step.
+struct Stage {
+  struct Notes {
+    float biases[kStepKeys];  // As exponents.
+    unsigned long long barriers[3];
+    bool biased;  // Whether any is not zero.
+  };
+  static_assert(sizeof(Notes) == kLayout.note_bytes());
+
+  int keys() const { return index * (kKeyPanels + kValuePanels) * kPanelBytes; }
+  int values() const { return keys() + kKeyPanels * kPanelBytes; }
+  Notes& notes() const { return Shared<Notes>(kNotesAt)[index]; }
+  Barrier keys_ready() const { return {kNotesAt + index * int{sizeof(Notes)} + 4 * kStepKeys}; }
+  Barrier values_ready() const { return {keys_ready().offset + 8}; }
+  Barrier vacant() const { return {keys_ready().offset + 16}; }
+  void Advance() {
+    if (++index < kStages) return;
+    index = 0;
+    parity ^= 1;
+  }
+
+  int index = 0;
+  int parity = 0;
+};
+
+// Calls visit(row, unit) for this lane's share of 16 rows of kUnits times 16 bytes.
+template <int kUnits, class Visit>
+void ForEachUnit(Visit visit) {
+  const unsigned lane = Lane();
+#pragma unroll
+  for (int i = 0; i < 16 * kUnits; i += kWarpSize) {
+    if constexpr (kWarpSize % kUnits == 0) {
+      visit(i / kUnits + lane / kUnits, lane % kUnits);
+    } else {
+      visit((i + lane) / kUnits, (i + lane) % kUnits);
+    }
+  }
+}
+
+inline int Opaque(int value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// One warp's 16 rows. Index [h] is row 8 h + lane / 4 of them.
+struct Task {
+  static void FetchQueries(const Rows& rows, const AttentionParams& p, const void* q, int buffer) {
+    ForEachUnit<2 * kDepthTiles>([&](int row, int unit) {
+      CopyAsync(buffer + row * kQueryPitch + 16 * unit,
+                rows.Address<const Element>(q, p.q, row) + 8 * unit,
+                row < rows.count && 8 * unit < kDepth);
+    });
+    CommitCopies();
+  }
+
+  // Takes the queries out of `buffer`, which is free afterwards.
+  explicit Task(int buffer) {
+    WaitForCopies<0>();
+    __syncwarp();
+#pragma unroll
+    for (int d = 0; d < kDepthTiles; ++d) {
+      q[d] = LoadMatrices(buffer + Lane() % 16 * kQueryPitch + Lane() / 16 * 16 + 32 * d);
+    }
+    __syncwarp();
+  }
+
+  // Takes in the kKeys keys from `key` on, which lie from `slot` on in the stage.
+  template <int kKeys>
+  void Attend(const Rows& rows, float scale, const Stage& stage, int key, int slot) {
+    constexpr int kWidth = kKeys < 64 ? kKeys : 64;
+    float scores[kKeys / 2];
+    const SwizzledMatrix<2 * kPanel> keys(stage.keys() + slot * 2 * kPanel);
+    MultiplyInto(scores, [&] {
+#pragma unroll
+      for (int i = 0; i < kKeys / kWidth * kDepthTiles; ++i) {
+        const int first = i / kDepthTiles * kWidth;
+        const int d = i % kDepthTiles * 16;
+        const auto k =
+            keys.Descriptor(d / kPanel * kPanelBytes + 2 * (first * kPanel + d % kPanel));
+        if (d == 0) StartMultiply<Element, kWidth, false, false>(scores + first / 2, q[0], k);
+        if (d != 0) StartMultiply<Element, kWidth, true, false>(scores + first / 2, q[d / 16], k);
+      }
+    });
+    uint4 weights[kKeys / 16];
+    if (rows.count > 0) {
+      const bool diagonal = kCausal && key + kKeys - 1 > rows.LastKey(0);
+      const bool biased =
+          stage.notes().biased && (kMaskKind != MaskKind::kNone || key + kKeys > rows.keys);
+      // A loop, or the compiler would issue these instructions under a false predicate.
+#pragma unroll 1
+      for (int pass = Opaque(diagonal || biased); pass > 0; --pass) {
+        Bias(rows, scale, stage.notes().biases + slot, key, scores);
+        scale = 1;
+      }
+      Weigh(scale, scores);
+#pragma unroll
+      for (int n = 0; n < kKeys / 16; ++n) weights[n] = NarrowMatrices<Element>(scores + 8 * n);
+    } else {
+      for (uint4& none : weights) none = {};
+      Pin(weights);
+    }
+    stage.values_ready().Wait(stage.parity);
+    const SwizzledMatrix<2 * kPanel> values(stage.values() + slot * 2 * kPanel);
+    Pin(weights);
+    Pin(sums);
+    MultiplyInto(sums, [&] {
+#pragma unroll
+      for (int i = 0; i < kKeys / 16 * kValuePanels; ++i) {
+        const int n = i / kValuePanels;
+        const int panel = i % kValuePanels;
+        StartMultiply<Element, kPanel, true, true>(
+            sums + panel * kPanel / 2, weights[n],
+            values.Descriptor(panel * kPanelBytes + n * 16 * 2 * kPanel));
+      }
+    });
+  }
+
+  // Turns products into exponents.
+  template <int kCount>
+  static void Bias(const Rows& rows, float scale, const float* biases, int key,
+                   float (&scores)[kCount]) {
+    const int column = Lane() % 4 * 2;
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const int along = i / 4 * 8 + i % 2;
+      const float2 pair = reinterpret_cast<const float2*>(biases + column)[i / 4 * 4];
+      scores[i] = fmaf(scores[i], scale, i % 2 == 0 ? pair.x : pair.y);
+      if (kCausal && along > rows.LastKey(i % 4 / 2 * 8 + Lane() / 4) - key - column) {
+        scores[i] = -Infinity();
+      }
+    }
+  }
+
+  // Turns scores into weights. `scale`, which is positive, makes exponents of them.
+  template <int kCount>
+  void Weigh(float scale, float (&scores)[kCount]) {
+    float tops[4];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i)
+      tops[i % 4] = i < 4 ? scores[i] : fmaxf(tops[i % 4], scores[i]);
+    float origins[2];
+    float decays[2];
+#pragma unroll
+    for (int h = 0; h < 2; ++h) {
+      const float top =
+          fmaxf(maximum[h], MaxOverLanes<4>(fmaxf(tops[2 * h], tops[2 * h + 1])) * scale);
+      origins[h] = Origin(top);
+      decays[h] = Exp2(maximum[h] - origins[h]);
+      maximum[h] = top;
+      totals[h] *= decays[h];
+    }
+#pragma unroll
+    for (int i = 0; i < kValuePanels * kPanel / 2; ++i) sums[i] *= decays[i % 4 / 2];
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      scores[i] = Exp2(fmaf(scores[i], scale, -origins[i % 4 / 2]));
+      totals[i % 4 / 2] += scores[i];
+    }
+  }
+
+  // Goes through `buffer`, so that each lane stores 16 bytes at a time.
+  void Store(const Rows& rows, const AttentionParams& p, void* output, int buffer) {
+    const float normalizers[] = {Normalizer(p, SumOverLanes<4>(totals[0])),
+                                 Normalizer(p, SumOverLanes<4>(totals[1]))};
+#pragma unroll
+    for (int i = 0; i < kValuePanels * kPanel / 2; ++i) sums[i] *= normalizers[i % 4 / 2];
+#pragma unroll
+    for (int first = 0; first < kValueDepth; first += kPanel) {
+#pragma unroll
+      for (int n = 0; n < kPanel; n += 16) {
+        StoreMatrices(buffer + Lane() % 16 * kResultPitch + Lane() / 16 * 16 + 2 * n,
+                      NarrowMatrices<Element>(sums + (first + n) / 2));
+      }
+      __syncwarp();
+      ForEachUnit<kPanel / 8>([&](int row, int unit) {
+        StoreIf(row < rows.count && first + 8 * unit < kValueDepth,
+                rows.Address<Element>(output, p.output, row) + first + 8 * unit,
+                *Shared<uint4>(buffer + row * kResultPitch + 16 * unit));
+      });
+      __syncwarp();
+    }
+  }
+
+  uint4 q[kDepthTiles];
+  float sums[kValuePanels * kPanel / 2] = {};
+  float maximum[2] = {-Infinity(), -Infinity()};
+  float totals[2] = {};  // Of this lane's keys.
+};
+
+}  // namespace tiercel::cuda::kernels

@@ -1,0 +1,149 @@
+#include "dnn/cuda/kernels/device/attention_task.cuh"
+
+// Attention on sm_90a's warp groups. A block stays on its multiprocessor and walks over items,
+// which are row blocks of a key head. Two warps run ahead and fill a ring with keys, values and
+// biases. The warp groups take the items' 64-row tasks in turn, so that while one multiplies,
+// others take exponentials. An item has more tasks than there are groups only if the ring holds all
+// its keys. Needs Element, kLayout, kDepth, kValueDepth and what attention_rows.cuh does.
+
+namespace tiercel::cuda::kernels {
+
+// Calls fill(rows, key, stage) for each step of the block, once that stage is vacant.
+template <class Fill>
+void Produce(const GroupAttentionParams& p, Fill fill) {
+  Stage stage;
+  AwaitEarlierKernels();
+  for (int item = blockIdx.x; item < p.items; item += gridDim.x) {
+    const Rows rows(p.attention, item, 64 * p.item_tasks);
+#pragma unroll 1
+    for (int key = 0; key < rows.keys; key += kStepKeys, stage.Advance()) {
+      stage.vacant().Wait(stage.parity ^ 1);
+      fill(rows, key, stage);
+    }
+  }
+}
+
+inline void ProduceKeysAndValues(const GroupAttentionParams& p) {
+  Produce(p, [&](const Rows& rows, int key, const Stage& stage) {
+    const auto copy = [&](int target, const TensorMap& map, int panels, Barrier barrier) {
+      barrier.Expect(panels * kPanelBytes);
+      for (int i = 0; i < panels; ++i) {
+        CopyBox(target + i * kPanelBytes, map, {i * kPanel, key, rows.key_head, rows.batch},
+                barrier);
+      }
+    };
+    copy(stage.keys(), p.keys, kKeyPanels, stage.keys_ready());
+    copy(stage.values(), p.values, kValuePanels, stage.values_ready());
+  });
+}
+
+inline void ProduceBiases(const GroupAttentionParams& p, const void* masks) {
+  Produce(p, [&](const Rows& rows, int key, const Stage& stage) {
+    const Mask* mask = rows.Address<const Mask>(masks, p.attention.mask, 0);
+    float biases[kStepKeys / kWarpSize];
+    int next = key + Lane();
+    for (float& bias : biases) {
+      bias = KeyBias(mask, p.attention, next, p.attention.keys);
+      next += kWarpSize;
+    }
+    bool biased = false;
+#pragma unroll
+    for (int i = 0; i < kStepKeys / kWarpSize; ++i) {
+      stage.notes().biases[i * kWarpSize + Lane()] = MaskExponent(biases[i]);
+      biased |= biases[i] != 0;
+    }
+    biased = __any_sync(~0u, biased);
+    if (Lane() == 0) stage.notes().biased = biased;
+    stage.keys_ready().Arrive();
+  });
+}
+
+// Takes in the first `count` keys of a stage, in few pieces and with little waste.
+inline void AttendStep(Task& task, const Rows& rows, float scale, const Stage& stage, int key,
+                       int count) {
+  if (count > kStepKeys - 32) return task.Attend<kStepKeys>(rows, scale, stage, key, 0);
+  int slot = 0;
+  if (kStepKeys > 64 && count > 32) {
+    task.Attend<64>(rows, scale, stage, key, 0);
+    slot = 64;
+  }
+#pragma unroll 1
+  for (; slot < count; slot += 16) task.Attend<16>(rows, scale, stage, key + slot, slot);
+}
+
+inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp) {
+  const int buffer = kWarpsAt + warp * kWarpBytes;
+  const float scale = p.attention.scale * kLog2E;
+  // Each warp has its own unit for exponentials. They take turns at a task's first rows, which are
+  // the only ones of a short task.
+  const auto own_rows = [&](const Rows& item, int task) {
+    return item.Part(64 * task + 16 * ((warp + item.key_head + item.batch) % 4u), 16);
+  };
+  const auto fetch_queries = [&](int item, int task) {
+    for (; task >= p.item_tasks; task -= p.item_tasks) item += gridDim.x;
+    if (item >= p.items) return;
+    const Rows rows = own_rows(Rows(p.attention, item, 64 * p.item_tasks), task);
+    Task::FetchQueries(rows, p.attention, a.inputs[0], buffer);
+  };
+  // Every warp gives up every stage, even one that it has no use for, which keeps it in phase.
+  const auto release = [](const Stage& stage) {
+    __syncwarp();
+    if (Lane() == 0) stage.vacant().Arrive();
+  };
+  Stage stage;
+  int number = warp / 4;  // Of the group's next task, counted from the item's first.
+  AwaitEarlierKernels();
+  fetch_queries(blockIdx.x, number);
+  for (int item = blockIdx.x; item < p.items; item += gridDim.x, number -= p.item_tasks) {
+    const Rows whole(p.attention, item, 64 * p.item_tasks);
+    if (number >= p.item_tasks) {
+#pragma unroll 1
+      for (int key = 0; key < whole.keys; key += kStepKeys, stage.Advance()) {
+        stage.keys_ready().Wait(stage.parity);
+        release(stage);
+      }
+    }
+    const Stage first = stage;
+    for (; number < p.item_tasks; number += kGroups) {
+      Task task(buffer);
+      fetch_queries(item, number + kGroups);
+      const Rows shared = whole.Part(64 * number, 64);
+      const Rows rows = own_rows(whole, number);
+      stage = first;
+#pragma unroll 1
+      for (int key = 0; key < whole.keys; key += kStepKeys, stage.Advance()) {
+        stage.keys_ready().Wait(stage.parity);
+        if (shared.count > 0) AttendStep(task, rows, scale, stage, key, shared.keys - key);
+        if (number + kGroups >= p.item_tasks) release(stage);
+      }
+      if (rows.count > 0) task.Store(rows, p.attention, a.output, buffer + 16 * kQueryPitch);
+    }
+  }
+}
+
+extern "C" __global__ void __launch_bounds__(kLayout.tiling.threads(), 1)
+    attention_wgmma(const Addresses a, const __grid_constant__ GroupAttentionParams p) {
+  ReleaseLaterKernels();
+  const int warp = Warp();
+  if (threadIdx.x < kStages) {
+    const Stage stage = {static_cast<int>(threadIdx.x)};
+    stage.keys_ready().Initialize(1 + kWarpSize);
+    stage.values_ready().Initialize(1);
+    stage.vacant().Initialize(4 * kGroups);
+    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
+    asm volatile("prefetch.tensormap [%0];" ::"l"(threadIdx.x % 2 == 0 ? &p.keys : &p.values));
+  }
+  __syncthreads();
+  // The last group hands most of its registers to the others.
+  if (warp >= 4 * kGroups) {
+    if (kGroups > 2) asm volatile("setmaxnreg.dec.sync.aligned.u32 32;");
+    if (threadIdx.x == 128 * kGroups) ProduceKeysAndValues(p);
+    if (warp == 4 * kGroups + 1) ProduceBiases(p, a.inputs[3]);
+  } else {
+    if (kGroups > 2)
+      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kGroups == 3 ? 160 : 112));
+    Consume(a, p, warp);
+  }
+}
+
+}  // namespace tiercel::cuda::kernels

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "dnn/cuda/kernels/device/attention_params.h"
+
+namespace tiercel::cuda::kernels {
+
+struct GroupAttentionParams {
+  // Of [depth, keys, key heads, batch], in boxes of one panel.
+  TensorMap keys;
+  TensorMap values;
+  AttentionParams attention;
+  int items;
+  int item_tasks;
+};
+
+struct GroupAttentionTiling {
+  constexpr int threads() const { return 128 * (groups + 1); }
+
+  int groups;     // Warp groups that compute: 1 to 4.
+  int step_keys;  // 64 or 128.
+};
+
+// Shared memory, in bytes: the stages' keys and values, each warp's queries and results, and the
+// stages' notes.
+struct GroupAttentionLayout {
+  static constexpr int kBudget = 227 << 10;
+
+  // Keys and values lie in panels of so many columns, the width of a swizzled row.
+  constexpr int panel() const { return Larger(depth, value_depth) <= 32 ? 32 : 64; }
+  constexpr int panel_bytes() const { return 2 * panel() * tiling.step_keys; }
+  constexpr int stage_bytes() const {
+    return (Tiles(depth, panel()) + Tiles(value_depth, panel())) * panel_bytes();
+  }
+  constexpr int note_bytes() const { return 4 * tiling.step_keys + 32; }
+  constexpr int query_pitch() const { return 2 * Padded(depth, 16) + 16; }
+  constexpr int result_pitch() const { return 2 * panel() + 16; }
+  constexpr int warp_bytes() const { return 16 * (query_pitch() + result_pitch()); }
+  // A group that works alone has no use for keys far ahead, and leaves room for other kernels.
+  constexpr int stages() const {
+    const int wanted = (tiling.groups == 1 ? 256 : 768) / tiling.step_keys;
+    const int fitting =
+        (kBudget - 4 * tiling.groups * warp_bytes()) / (stage_bytes() + note_bytes());
+    return wanted < fitting ? wanted : fitting;
+  }
+
+  constexpr int warps() const { return stages() * stage_bytes(); }
+  constexpr int notes() const { return warps() + 4 * tiling.groups * warp_bytes(); }
+  constexpr int bytes() const { return notes() + stages() * note_bytes(); }
+
+  GroupAttentionTiling tiling;
+  int depth;
+  int value_depth;
+};
+
+}  // namespace tiercel::cuda::kernels
