@@ -46,6 +46,12 @@ std::optional<View> MakeView(const Op& op, const TensorDesc& source,
   return view;
 }
 
-const Op& CopyOp(DType stated) { return kCopyOps[static_cast<size_t>(stated)]; }
+const Op& CopyOp(DType stated) {
+  // A copy converts nothing but the wide floats, so the rarer types share the program of their
+  // width.
+  if (IsNarrow(stated)) stated = DType::kUint8;
+  if (IsOpaque(stated)) stated = DType::kInt64;
+  return kCopyOps[static_cast<size_t>(stated)];
+}
 
 }  // namespace tiercel
