@@ -20,6 +20,10 @@ const tiercel_tensor* tiercel_call_attribute(const tiercel_call* call, const cha
   return call != nullptr && name != nullptr ? ToHandle(FromHandle(call)->attribute(name)) : nullptr;
 }
 
+const char* tiercel_call_attribute_name(const tiercel_call* call, size_t index) {
+  return call != nullptr ? FromHandle(call)->attribute_name(index) : nullptr;
+}
+
 size_t tiercel_call_output_count(const tiercel_call* call) {
   return call != nullptr ? FromHandle(call)->output_count() : 0;
 }

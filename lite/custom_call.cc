@@ -51,8 +51,7 @@ Status CustomCall::Expose(const TensorRef& value, bool on_host, Operand& operand
 
 const Tensor* CustomCall::attribute(std::string_view name) const {
   for (size_t i = 0; i < op_->attribute_names.size(); ++i) {
-    if (name == model_.program().strings[op_->attribute_names[i]])
-      return inputs_[input_count_ + i].tensor.get();
+    if (name == attribute_name(i)) return inputs_[input_count_ + i].tensor.get();
   }
   return nullptr;
 }

@@ -33,6 +33,11 @@ class CustomCall {
     return index < input_count_ ? inputs_[index].tensor.get() : nullptr;
   }
   const Tensor* attribute(std::string_view name) const;
+  const char* attribute_name(size_t index) const {
+    return index < op_->attribute_names.size()
+               ? model_.program().strings[op_->attribute_names[index]]
+               : nullptr;
+  }
   Result<const Tensor*> MakeOutput(size_t index, const Dims& shape);
   void* stream() const { return on_host_ ? nullptr : transfers_.stream().native_handle(); }
 

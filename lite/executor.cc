@@ -53,8 +53,12 @@ Status Executor::RunModel(ResultSink sink) {
 
 Result<Plan*> Executor::PlanModel() {
   const std::span<const Segment> segments = model_.schedule().regions[0].segments;
-  if (segments.size() == 1 && std::ranges::none_of(segments[0].inputs, &SegmentInput::keyed))
-    return FindPlan(0, segments[0]);
+  if (segments.size() == 1 && std::ranges::none_of(segments[0].inputs, &SegmentInput::keyed)) {
+    plans_run_.clear();
+    TIERCEL_ASSIGN(Plan * plan, FindPlan(0, segments[0]));
+    TIERCEL_TRY(Record(*plan));
+    return plan;
+  }
   return Error(
       StatusCode::kUnsupported,
       "the model's steps or sizes depend on its inputs' values, and not only on their shapes");

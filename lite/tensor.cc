@@ -86,7 +86,8 @@ bool Tensor::Overlaps(const Tensor& other) const {
   const auto range = [](const Tensor& tensor) {
     const Footprint footprint = FootprintOf(tensor.desc_);
     const auto begin = reinterpret_cast<uintptr_t>(tensor.data_) - footprint.before;
-    return std::pair(begin, begin + std::max(footprint.bytes, tensor.memory_.size()));
+    return std::pair(begin, begin + std::max(footprint.bytes,
+                                             tensor.item_count_ == 0 ? tensor.memory_.size() : 0));
   };
   const auto [begin, end] = range(*this);
   const auto [other_begin, other_end] = range(other);

@@ -3,6 +3,7 @@ load("//build_rules/release:libraries.bzl", "tiercel_shared_library")
 tiercel_shared_library(
     name = "_native.abi3.so",
     srcs = [
+        "arrays.cc",
         "interop.cc",
         "interop.h",
         "model.cc",

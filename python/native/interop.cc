@@ -19,12 +19,15 @@ Ref FromDims(const Tensor::Dims& dims) {
 }
 
 Tensor::Dims ToDims(PyObject* tuple) {
-  Tensor::Dims dims;
-  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i) {
-    dims.push_back(PyLong_AsLongLong(PyTuple_GetItem(tuple, i)));
-  }
-  if (PyErr_Occurred()) throw PythonError();
-  return dims;
+  return FromTuple(tuple, [](PyObject* dim) -> int64_t { return PyLong_AsLongLong(dim); });
+}
+
+std::shared_ptr<PyObject> Share(PyObject* object) {
+  return {Py_NewRef(object), [](PyObject* held) {
+            if (!Py_IsInitialized()) return;
+            const WithGil gil;
+            Py_DECREF(held);
+          }};
 }
 
 void* ToAddress(PyObject* integer) {

@@ -66,6 +66,8 @@ template <>
 inline constexpr const char* kCapsuleName<Session> = "tiercel.Session";
 template <>
 inline constexpr const char* kCapsuleName<Tensor> = "tiercel.Tensor";
+template <>
+inline constexpr const char* kCapsuleName<OperatorCall> = "tiercel.OperatorCall";
 
 template <typename T>
 T& Unbox(PyObject* capsule) {
@@ -91,6 +93,30 @@ auto WithoutGil(Work work) {
   return work();
 }
 
+// Holds the GIL, on any thread.
+class [[nodiscard]] WithGil {
+ public:
+  WithGil() : state_(PyGILState_Ensure()) {}
+  WithGil(const WithGil&) = delete;
+  WithGil& operator=(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
+// A new reference that any thread may drop.
+std::shared_ptr<PyObject> Share(PyObject* object);
+
+template <typename Convert>
+auto FromTuple(PyObject* tuple, Convert convert) {
+  std::vector<decltype(convert(tuple))> items;
+  for (Py_ssize_t i = 0; i < PyTuple_Size(tuple); ++i)
+    items.push_back(convert(PyTuple_GetItem(tuple, i)));
+  if (PyErr_Occurred()) throw PythonError();
+  return items;
+}
+
 // Sets the subclass of tiercel.Error that belongs to `code`.
 void RaiseError(tiercel_code code, const char* message);
 
@@ -112,6 +138,7 @@ PyObject* Guarded(PyObject* /*module*/, PyObject* arguments) {
 }
 
 // The module's functions, each list ending in an empty entry. _native.pyi gives their signatures.
+extern PyMethodDef array_functions[];
 extern PyMethodDef model_functions[];
 extern PyMethodDef session_functions[];
 extern PyMethodDef tensor_functions[];

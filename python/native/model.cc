@@ -7,22 +7,45 @@ namespace {
 
 Ref ConvertFile(PyObject* arguments) {
   const char *source, *target, *precision;
-  int optimize;
-  Parse(arguments, "yysp", &source, &target, &precision, &optimize);
-  WithoutGil([&] { Convert(source, target, {precision, optimize != 0}); });
+  int optimize, freeze_defaults;
+  PyObject* custom_operators;
+  Parse(arguments, "yysppO", &source, &target, &precision, &optimize, &freeze_defaults,
+        &custom_operators);
+  const ConvertOptions options = {precision, optimize != 0, freeze_defaults != 0,
+                                  FromTuple(custom_operators, ToString)};
+  WithoutGil([&] { Convert(source, target, options); });
   return None();
+}
+
+// The function returns None, or the message of its failure.
+CustomOperator ToOperator(PyObject* pair) {
+  PyObject *name, *function;
+  Parse(pair, "OO", &name, &function);
+  return {ToString(name), [shared = Share(function)](const OperatorCall& call) {
+            const WithGil gil;
+            const Ref failure(PyObject_CallFunctionObjArgs(shared.get(), Box(call).get(), nullptr));
+            if (failure.get() == Py_None) return;
+            PyErr_Clear();
+            throw Error(TIERCEL_INVALID_ARGUMENT,
+                        failure ? ToString(failure.get()) : "it was interrupted");
+          }};
 }
 
 ModelOptions ToModelOptions(PyObject* tuple) {
   const char *device, *precision;
-  int threads, verify_weights;
-  Py_ssize_t memory_limit;
-  Parse(tuple, "ssipn", &device, &precision, &threads, &verify_weights, &memory_limit);
+  int threads, verify_weights, copy_file;
+  Py_ssize_t host_limit, device_limit;
+  PyObject* operators;
+  Parse(tuple, "ssipnnpO", &device, &precision, &threads, &verify_weights, &host_limit,
+        &device_limit, &copy_file, &operators);
   return {.device = device,
           .precision = precision,
           .threads = threads,
           .verify_weights = verify_weights != 0,
-          .host_memory_limit = static_cast<size_t>(memory_limit)};
+          .host_memory_limit = static_cast<size_t>(host_limit),
+          .device_memory_limit = static_cast<size_t>(device_limit),
+          .operators = FromTuple(operators, ToOperator),
+          .copy_file = copy_file != 0};
 }
 
 Ref LoadFile(PyObject* arguments) {
@@ -34,40 +57,62 @@ Ref LoadFile(PyObject* arguments) {
   return Box(WithoutGil([&] { return LoadAny(path, options, optimize != 0); }));
 }
 
-// The pointer keeps `bytes` alive, and may be dropped by any thread.
-std::shared_ptr<const void> ShareBytes(PyObject* bytes) {
-  const auto release = [owner = Py_NewRef(bytes)](const void*) {
-    if (!Py_IsInitialized()) return;
-    const PyGILState_STATE state = PyGILState_Ensure();
-    Py_DECREF(owner);
-    PyGILState_Release(state);
-  };
-  return {PyBytes_AsString(bytes), release};
-}
-
 Ref LoadBytes(PyObject* arguments) {
   PyObject *bytes, *settings;
   int optimize;
   Parse(arguments, "SOp", &bytes, &settings, &optimize);
   const ModelOptions options = ToModelOptions(settings);
-  const std::shared_ptr<const void> data = ShareBytes(bytes);
+  const std::shared_ptr<const void> data(Share(bytes), PyBytes_AsString(bytes));
   const size_t size = PyBytes_Size(bytes);
   return Box(WithoutGil([&] { return LoadAnyMemory(data, size, options, optimize != 0); }));
 }
 
 Ref FromValueInfo(const ValueInfo& value) {
   const Ref shape = value.has_rank ? FromDims(value.shape) : None();
-  return Build("OiOO", FromString(value.name).get(), value.type, shape.get(),
-               MakeTuple(value.dim_names, FromString).get());
+  const Ref containers = FromDims({value.containers.begin(), value.containers.end()});
+  return Build("OiOOOii", FromString(value.name).get(), value.type, shape.get(),
+               MakeTuple(value.dim_names, FromString).get(), containers.get(), value.key_type,
+               int{value.may_be_left_out});
 }
 
 Ref DescribeModel(PyObject* arguments) {
   PyObject* capsule;
   Parse(arguments, "O", &capsule);
   const Model& model = Unbox<Model>(capsule);
-  return Build("ssOO", model.device().c_str(), model.precision().c_str(),
+  const auto metadata = model.metadata();
+  const Ref entries =
+      MakeTuple(std::vector(metadata.begin(), metadata.end()), [](const auto& entry) {
+        return Build("OO", FromString(entry.first).get(), FromString(entry.second).get());
+      });
+  return Build("ssOOO", model.device().c_str(), model.precision().c_str(),
                MakeTuple(model.inputs(), FromValueInfo).get(),
-               MakeTuple(model.outputs(), FromValueInfo).get());
+               MakeTuple(model.outputs(), FromValueInfo).get(), entries.get());
+}
+
+Ref BytesHeld(PyObject* arguments) {
+  PyObject* capsule;
+  Parse(arguments, "O", &capsule);
+  const Model& model = Unbox<Model>(capsule);
+  return Build("nn", model.host_bytes(), model.device_bytes());
+}
+
+Ref DescribeCall(PyObject* arguments) {
+  PyObject* capsule;
+  Parse(arguments, "O", &capsule);
+  const OperatorCall& call = Unbox<OperatorCall>(capsule);
+  std::vector<Tensor> inputs;
+  while (inputs.size() < call.input_count()) inputs.push_back(call.input(inputs.size()));
+  const Ref attributes = MakeTuple(call.attribute_names(), [&](const std::string& name) {
+    return Build("OO", FromString(name).get(), Box(call.attribute(name)).get());
+  });
+  return Build("OOn", MakeTuple(inputs, Box<Tensor>).get(), attributes.get(), call.output_count());
+}
+
+Ref MakeOutput(PyObject* arguments) {
+  PyObject *capsule, *shape;
+  Py_ssize_t index;
+  Parse(arguments, "OnO", &capsule, &index, &shape);
+  return Box(Unbox<OperatorCall>(capsule).MakeOutput(index, ToDims(shape)));
 }
 
 }  // namespace
@@ -77,6 +122,9 @@ PyMethodDef model_functions[] = {
     {"load_file", Guarded<LoadFile>, METH_VARARGS},
     {"load_bytes", Guarded<LoadBytes>, METH_VARARGS},
     {"describe_model", Guarded<DescribeModel>, METH_VARARGS},
+    {"bytes_held", Guarded<BytesHeld>, METH_VARARGS},
+    {"describe_call", Guarded<DescribeCall>, METH_VARARGS},
+    {"make_output", Guarded<MakeOutput>, METH_VARARGS},
     {},
 };
 

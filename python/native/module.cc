@@ -6,6 +6,7 @@ PyMODINIT_FUNC PyInit__native() {
   static PyModuleDef definition = {.m_base = PyModuleDef_HEAD_INIT, .m_name = "tiercel._native"};
   python::Ref native(PyModule_Create(&definition));
   const bool complete = native &&
+                        PyModule_AddFunctions(native.get(), python::array_functions) == 0 &&
                         PyModule_AddFunctions(native.get(), python::model_functions) == 0 &&
                         PyModule_AddFunctions(native.get(), python::session_functions) == 0 &&
                         PyModule_AddFunctions(native.get(), python::tensor_functions) == 0 &&

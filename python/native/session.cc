@@ -1,4 +1,4 @@
-// Running models. The Python class holds a lock around each of these calls.
+// Running models. The Python class holds a lock around each of these calls but `cancel`.
 #include "python/native/interop.h"
 
 namespace tiercel::python {
@@ -21,11 +21,12 @@ NamedTensors ToNamedTensors(PyObject* dict) {
 }
 
 Ref CreateSession(PyObject* arguments) {
-  PyObject *capsule, *stream;
+  PyObject *capsule, *stream, *arena_owner;
   int plan_cache_size;
-  Parse(arguments, "OiO", &capsule, &plan_cache_size, &stream);
+  Parse(arguments, "OiOO", &capsule, &plan_cache_size, &stream, &arena_owner);
   const Model& model = Unbox<Model>(capsule);
-  const SessionOptions options = {plan_cache_size, ToAddress(stream)};
+  const SessionOptions options = {plan_cache_size, ToAddress(stream),
+                                  arena_owner == Py_None ? nullptr : &Unbox<Session>(arena_owner)};
   return Box(WithoutGil([&] { return Session(model, options); }));
 }
 
@@ -44,6 +45,35 @@ Ref Run(PyObject* arguments) {
 Ref Wait(PyObject* arguments) {
   Session& session = ParseSession(arguments);
   WithoutGil([&] { session.Wait(); });
+  return None();
+}
+
+Ref Cancel(PyObject* arguments) {
+  ParseSession(arguments).Cancel();
+  return None();
+}
+
+Ref SetTimeout(PyObject* arguments) {
+  PyObject* capsule;
+  double seconds;
+  Parse(arguments, "Od", &capsule, &seconds);
+  Unbox<Session>(capsule).SetTimeout(seconds);
+  return None();
+}
+
+Ref Prepare(PyObject* arguments) {
+  PyObject *capsule, *dict, *name, *shape;
+  Parse(arguments, "OO!", &capsule, &PyDict_Type, &dict);
+  std::map<std::string, Tensor::Dims> shapes;
+  for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &name, &shape);)
+    shapes[ToString(name)] = ToDims(shape);
+  Session& session = Unbox<Session>(capsule);
+  return Own(PyLong_FromSize_t(WithoutGil([&] { return session.Prepare(shapes); })));
+}
+
+Ref ReleaseMemory(PyObject* arguments) {
+  Session& session = ParseSession(arguments);
+  WithoutGil([&] { session.ReleaseMemory(); });
   return None();
 }
 
@@ -72,6 +102,10 @@ PyMethodDef session_functions[] = {
     {"create_session", Guarded<CreateSession>, METH_VARARGS},
     {"run", Guarded<Run>, METH_VARARGS},
     {"wait", Guarded<Wait>, METH_VARARGS},
+    {"cancel", Guarded<Cancel>, METH_VARARGS},
+    {"set_timeout", Guarded<SetTimeout>, METH_VARARGS},
+    {"prepare", Guarded<Prepare>, METH_VARARGS},
+    {"release_memory", Guarded<ReleaseMemory>, METH_VARARGS},
     {"set_profiling", Guarded<SetProfiling>, METH_VARARGS},
     {"steps", Guarded<Steps>, METH_VARARGS},
     {"arena_bytes", Guarded<ArenaBytes>, METH_VARARGS},

@@ -17,15 +17,31 @@ struct DlpackType {
 };
 
 constexpr DlpackType kDlpackTypes[] = {
-    {TIERCEL_FLOAT16, kDLFloat},   {TIERCEL_FLOAT32, kDLFloat}, {TIERCEL_FLOAT64, kDLFloat},
-    {TIERCEL_INT8, kDLInt},        {TIERCEL_INT16, kDLInt},     {TIERCEL_INT32, kDLInt},
-    {TIERCEL_INT64, kDLInt},       {TIERCEL_UINT8, kDLUInt},    {TIERCEL_UINT16, kDLUInt},
-    {TIERCEL_UINT32, kDLUInt},     {TIERCEL_UINT64, kDLUInt},   {TIERCEL_BOOL, kDLBool},
+    {TIERCEL_FLOAT16, kDLFloat},
+    {TIERCEL_FLOAT32, kDLFloat},
+    {TIERCEL_FLOAT64, kDLFloat},
+    {TIERCEL_INT8, kDLInt},
+    {TIERCEL_INT16, kDLInt},
+    {TIERCEL_INT32, kDLInt},
+    {TIERCEL_INT64, kDLInt},
+    {TIERCEL_UINT8, kDLUInt},
+    {TIERCEL_UINT16, kDLUInt},
+    {TIERCEL_UINT32, kDLUInt},
+    {TIERCEL_UINT64, kDLUInt},
+    {TIERCEL_BOOL, kDLBool},
     {TIERCEL_BFLOAT16, kDLBfloat},
+    {TIERCEL_FLOAT8_E4M3FN, kDLFloat8_e4m3fn},
+    {TIERCEL_FLOAT8_E4M3FNUZ, kDLFloat8_e4m3fnuz},
+    {TIERCEL_FLOAT8_E5M2, kDLFloat8_e5m2},
+    {TIERCEL_FLOAT8_E5M2FNUZ, kDLFloat8_e5m2fnuz},
+    {TIERCEL_FLOAT8_E8M0FNU, kDLFloat8_e8m0fnu},
 };
 
 DLDataType ToDlpackType(tiercel_dtype type) {
   const DlpackType* entry = std::ranges::find(kDlpackTypes, type, &DlpackType::type);
+  if (entry == std::end(kDlpackTypes))
+    throw Error(TIERCEL_UNSUPPORTED,
+                std::string("DLPack has no type for unpacked ") + tiercel_dtype_name(type));
   return {static_cast<uint8_t>(entry->code), static_cast<uint8_t>(8 * tiercel_dtype_size(type)), 1};
 }
 
@@ -103,6 +119,34 @@ Ref CreateOnDevice(PyObject* arguments) {
   return Box(Unbox<Model>(model).CreateTensor(type, ToDims(shape)));
 }
 
+Ref FromStrings(PyObject* arguments) {
+  PyObject *strings, *shape;
+  Parse(arguments, "OO", &strings, &shape);
+  return Box(Tensor::FromStrings(FromTuple(strings, ToString), ToDims(shape)));
+}
+
+Ref Strings(PyObject* arguments) {
+  PyObject* capsule;
+  Parse(arguments, "O", &capsule);
+  const Tensor& tensor = Unbox<Tensor>(capsule);
+  const char* const* texts = tensor.data<const char*>();
+  return MakeTuple(std::vector(texts, texts + tensor.element_count()), FromString);
+}
+
+Ref Container(PyObject* arguments) {
+  tiercel_kind kind;
+  PyObject* items;
+  Parse(arguments, "iO", &kind, &items);
+  return Box(Tensor::Container(
+      kind, FromTuple(items, [](PyObject* item) { return Unbox<Tensor>(item); })));
+}
+
+Ref Items(PyObject* arguments) {
+  PyObject* capsule;
+  Parse(arguments, "O", &capsule);
+  return MakeTuple(Unbox<Tensor>(capsule).items(), Box<Tensor>);
+}
+
 Ref DescribeTensor(PyObject* arguments) {
   PyObject* capsule;
   Parse(arguments, "O", &capsule);
@@ -120,28 +164,6 @@ Ref Read(PyObject* arguments) {
   return None();
 }
 
-// The bytes from a tensor's lowest address to just past its highest.
-std::pair<intptr_t, intptr_t> Extent(const Tensor& tensor) {
-  const auto element = static_cast<intptr_t>(tiercel_dtype_size(tensor.type()));
-  const Tensor::Dims shape = tensor.shape(), strides = tensor.strides();
-  auto begin = reinterpret_cast<intptr_t>(tensor.raw_data());
-  intptr_t end = begin + element;
-  for (size_t i = 0; i < shape.size(); ++i) {
-    (strides[i] < 0 ? begin : end) += (shape[i] - 1) * strides[i] * element;
-  }
-  return {begin, end};
-}
-
-Ref MayOverlap(PyObject* arguments) {
-  PyObject *first, *second;
-  Parse(arguments, "OO", &first, &second);
-  const Tensor &a = Unbox<Tensor>(first), &b = Unbox<Tensor>(second);
-  const auto [a_begin, a_end] = Extent(a);
-  const auto [b_begin, b_end] = Extent(b);
-  const bool have_elements = a.element_count() != 0 && b.element_count() != 0;
-  return Own(PyBool_FromLong(have_elements && a_begin < b_end && b_begin < a_end));
-}
-
 }  // namespace
 
 PyMethodDef tensor_functions[] = {
@@ -151,7 +173,10 @@ PyMethodDef tensor_functions[] = {
     {"create_on_device", Guarded<CreateOnDevice>, METH_VARARGS},
     {"describe_tensor", Guarded<DescribeTensor>, METH_VARARGS},
     {"read", Guarded<Read>, METH_VARARGS},
-    {"may_overlap", Guarded<MayOverlap>, METH_VARARGS},
+    {"from_strings", Guarded<FromStrings>, METH_VARARGS},
+    {"strings", Guarded<Strings>, METH_VARARGS},
+    {"container", Guarded<Container>, METH_VARARGS},
+    {"items", Guarded<Items>, METH_VARARGS},
     {},
 };
 

@@ -143,8 +143,8 @@ Y = np.zeros((4, 2), np.float32)
         ({"inputs": GOOD, "out": {"y": Y[:3]}}, ["'y'", "3", "4"]),
         ({"inputs": GOOD, "out": {"y": Y.tolist()}}, ["'y'", "list"]),
         ({"inputs": GOOD, "out": {"y": np.broadcast_to(Y, Y.shape)}}, ["'y'", "writable"]),
-        ({"inputs": GOOD, "out": {"y": Y, "relu": Y}}, ["'relu' shares memory with 'y'"]),
-        ({"inputs": {"x": X, "bias": Y[3]}, "out": {"y": Y}}, ["'y' shares memory with 'bias'"]),
+        ({"inputs": GOOD, "out": {"y": Y, "relu": Y}}, ["'relu' overlaps"]),
+        ({"inputs": {"x": X, "bias": Y[3]}, "out": {"y": Y}}, ["'y' overlaps"]),
     ],
 )
 def test_a_refused_call_says_why_and_leaves_the_model_usable(model, affine, arguments, words):

@@ -9,6 +9,7 @@ from types import ModuleType
 
 from tiercel import _native
 from tiercel._errors import (
+    CancelledError,
     DeviceError,
     Error,
     FileError,
@@ -16,16 +17,19 @@ from tiercel._errors import (
     InvalidArgumentError,
     InvalidModelError,
     OutOfMemoryError,
+    TimedOutError,
     UnsupportedError,
 )
 from tiercel._files import convert, load
-from tiercel._model import Model, ValueInfo
+from tiercel._model import Model
 from tiercel._session import Session, Step
 from tiercel._tensors import DeviceTensor
+from tiercel._values import ValueInfo
 
 __version__ = _native.VERSION
 
 __all__ = [
+    "CancelledError",
     "DeviceError",
     "DeviceTensor",
     "Error",
@@ -37,6 +41,7 @@ __all__ = [
     "OutOfMemoryError",
     "Session",
     "Step",
+    "TimedOutError",
     "UnsupportedError",
     "ValueInfo",
     "convert",

@@ -32,6 +32,14 @@ class DeviceError(Error):
     """A GPU, its driver or one of its libraries is missing or failed."""
 
 
+class CancelledError(Error):
+    """`Session.cancel` ended the run."""
+
+
+class TimedOutError(Error, TimeoutError):
+    """The run took longer than `Session.timeout`."""
+
+
 class InternalError(Error):
     """A fault in Tiercel itself."""
 
@@ -43,6 +51,8 @@ _BY_CODE: dict[int, type[Error]] = {
     4: FileError,
     5: OutOfMemoryError,
     6: DeviceError,
+    8: CancelledError,
+    9: TimedOutError,
 }
 
 

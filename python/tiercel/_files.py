@@ -1,8 +1,9 @@
 """Converting and loading."""
 
 import os
+from collections.abc import Iterable
 
-from tiercel import _native
+from tiercel import _native, _operators
 from tiercel._errors import InvalidArgumentError, checked_count, checked_text
 from tiercel._model import Model
 
@@ -26,7 +27,13 @@ def _precision(precision: str | None) -> str:
 
 
 def convert(
-    source: Path, target: Path, *, precision: str | None = None, optimize: bool = True
+    source: Path,
+    target: Path,
+    *,
+    precision: str | None = None,
+    optimize: bool = True,
+    freeze_defaults: bool = False,
+    custom_operators: Iterable[str] = (),
 ) -> None:
     """Converts an ONNX file to a `.tier` file. After a failure `target` is as it was.
 
@@ -35,9 +42,14 @@ def convert(
         target: The file to write.
         precision: "tf32", "fp16" or "bf16" becomes the file's default and its weights' type.
         optimize: False keeps the imported graph, with no rewrite beyond what running it needs.
+        freeze_defaults: Turns each input that has a default into that constant.
+        custom_operators: The node types, such as "com.example.Warp", that `load` will be given.
     """
+    if isinstance(custom_operators, str) or not isinstance(custom_operators, Iterable):
+        raise InvalidArgumentError(f"custom_operators: expected a list, found {custom_operators!r}")
+    names = tuple(checked_text("custom_operators", name) for name in custom_operators)
     paths = _encode_path("source", source), _encode_path("target", target)
-    _native.convert(*paths, _precision(precision), optimize)
+    _native.convert(*paths, _precision(precision), optimize, freeze_defaults, names)
 
 
 def load(
@@ -49,6 +61,9 @@ def load(
     optimize: bool = True,
     verify_weights: bool = False,
     host_memory_limit: int | None = None,
+    device_memory_limit: int | None = None,
+    copy_file: bool = False,
+    operators: _operators.Operators | None = None,
 ) -> Model:
     """Loads a `.tier` or ONNX model. Its contents decide the format, and not its name.
 
@@ -60,6 +75,10 @@ def load(
         optimize: As for `convert`. It must be true for a `.tier` file.
         verify_weights: Reads every weight now and compares its checksum.
         host_memory_limit: The most bytes of host memory for the model, its sessions and results.
+        device_memory_limit: Likewise for a GPU's memory.
+        copy_file: Reads a `.tier` file into memory, so that it may be overwritten afterwards.
+        operators: Functions for node types such as "com.example.Warp". Each takes the node's inputs
+            as arrays and its attributes by keyword, and returns an array or a tuple of them.
     """
     options = (
         checked_text("device", device),
@@ -67,6 +86,9 @@ def load(
         checked_count("threads", threads),
         verify_weights,
         checked_count("host_memory_limit", host_memory_limit, 63),
+        checked_count("device_memory_limit", device_memory_limit, 63),
+        copy_file,
+        _operators.to_native(operators),
     )
     if isinstance(source, bytes | bytearray | memoryview):
         return Model(_native.load_bytes(bytes(source), options, optimize))

@@ -3,42 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any
 
-import numpy as np
-
 from tiercel import _native
-from tiercel._dtypes import DTYPES
 from tiercel._errors import InvalidArgumentError, checked_count
 from tiercel._session import Session, Step, checked_mapping
 from tiercel._tensors import is_on_gpu
+from tiercel._values import ValueInfo, describe
 
 # Values of a session's stream: none of the caller's, and CUDA's handle for the default stream.
 _OWN_STREAM = 0
 _DEFAULT_STREAM = 1
-
-
-@dataclass(frozen=True)
-class ValueInfo:
-    """An input or an output of a model.
-
-    A dimension that is not fixed appears as its name, or as None if it has none. `shape` is None
-    if even the rank is not fixed.
-    """
-
-    name: str
-    dtype: np.dtype
-    shape: tuple[int | str | None, ...] | None
-
-
-def _describe(
-    name: str, code: int, sizes: tuple[int, ...] | None, dim_names: tuple[str, ...]
-) -> ValueInfo:
-    if sizes is None:
-        return ValueInfo(name, DTYPES[code], None)
-    dims = zip(sizes, dim_names, strict=True)
-    return ValueInfo(name, DTYPES[code], tuple(n if n >= 0 else text or None for n, text in dims))
 
 
 class Model:
@@ -46,9 +22,10 @@ class Model:
 
     def __init__(self, handle: _native.ModelHandle) -> None:
         self._handle = handle
-        self._device, self._precision, inputs, outputs = _native.describe_model(handle)
-        self._inputs = tuple(_describe(*value) for value in inputs)
-        self._outputs = tuple(_describe(*value) for value in outputs)
+        self._device, self._precision, inputs, outputs, metadata = _native.describe_model(handle)
+        self._inputs = tuple(map(describe, inputs))
+        self._outputs = tuple(map(describe, outputs))
+        self._metadata = MappingProxyType(dict(metadata))
         self._idle_sessions: dict[int, list[Session]] = {_OWN_STREAM: [], _DEFAULT_STREAM: []}
 
     @property
@@ -67,6 +44,20 @@ class Model:
     def outputs(self) -> tuple[ValueInfo, ...]:
         return self._outputs
 
+    @property
+    def metadata(self) -> Mapping[str, str]:
+        return self._metadata
+
+    @property
+    def host_bytes(self) -> int:
+        """What the model, its sessions and their results hold now, as the limit counts it."""
+        return _native.bytes_held(self._handle)[0]
+
+    @property
+    def device_bytes(self) -> int:
+        """Likewise on the device. On the CPU it is `host_bytes`."""
+        return _native.bytes_held(self._handle)[1]
+
     def run(
         self,
         inputs: Mapping[str, Any],
@@ -78,6 +69,7 @@ class Model:
 
         Args:
             inputs: NumPy arrays, or anything that speaks DLPack, on the host or the model's GPU.
+                Sequences are lists, maps are dicts, and an empty optional is None.
             outputs: The names of the outputs wanted; by default all, in the model's order.
             out: Dense arrays to write some of the outputs to. They are returned as they are.
 
@@ -102,20 +94,37 @@ class Model:
         finally:
             idle.append(session)
 
-    def session(self, *, stream: int | None = None, plan_cache_size: int | None = None) -> Session:
+    def session(
+        self,
+        *,
+        stream: int | None = None,
+        plan_cache_size: int | None = None,
+        share_arena_with: Session | None = None,
+    ) -> Session:
         """Returns a session of the caller's own.
 
         Args:
             stream: The handle of the CUDA stream to work on; by default, CUDA's default stream.
             plan_cache_size: How many sets of input shapes to keep plans for.
+            share_arena_with: A session on the same device, with which this one takes turns.
         """
         plans = checked_count("plan_cache_size", plan_cache_size)
+        if not isinstance(share_arena_with, Session | None):
+            raise InvalidArgumentError(
+                f"share_arena_with: expected a Session, found {share_arena_with!r}"
+            )
+        if self._device == "cpu" and stream is not None:
+            raise InvalidArgumentError("stream: expected None, since the model is on the CPU")
+        handle = _OWN_STREAM
         if self._device != "cpu":
             # PyTorch calls the default stream 0.
-            return Session(self, checked_count("stream", stream or _DEFAULT_STREAM, 64), plans)
-        if stream is not None:
-            raise InvalidArgumentError("stream: expected None, since the model is on the CPU")
-        return Session(self, _OWN_STREAM, plans)
+            handle = checked_count("stream", stream or _DEFAULT_STREAM, 64)
+        return Session(self, handle, plans, share_arena_with)
+
+    def release_memory(self) -> None:
+        """Frees the arenas and plans that `run` has kept."""
+        for idle in self._idle_sessions.values():
+            idle.clear()
 
     def profile(self, inputs: Mapping[str, Any]) -> list[Step]:
         """Returns the steps of a warm run on `inputs`, each with its kernel and its time."""

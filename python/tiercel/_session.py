@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import numbers
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tiercel import _native, _tensors
+from tiercel import _native, _tensors, _values
 from tiercel._dtypes import CODES, DTYPES
 from tiercel._errors import Error, InvalidArgumentError
 
@@ -45,28 +46,29 @@ def checked_mapping(what: str, value: object) -> Mapping[str, Any]:
     return value
 
 
-def _refuse_overlap(
-    inputs: dict[str, _tensors.Borrowed], buffers: dict[str, _tensors.Borrowed]
-) -> None:
-    others = list(inputs.items())
-    for name, buffer in buffers.items():
-        for other_name, other in others:
-            if _native.may_overlap(buffer.handle, other.handle):
-                raise InvalidArgumentError(f"output '{name}' shares memory with '{other_name}'")
-        others.append((name, buffer))
-
-
 class Session:
     """Made by `Model.session`. Calls from several threads take turns."""
 
-    def __init__(self, model: Model, stream: int, plan_cache_size: int) -> None:
+    def __init__(
+        self, model: Model, stream: int, plan_cache_size: int, arena_owner: Session | None = None
+    ) -> None:
         self._in_flight: list[object] = []
         self._model = model._handle
-        self._handle = _native.create_session(self._model, plan_cache_size, stream)
+        with arena_owner._lock if arena_owner else contextlib.nullcontext():
+            owner = arena_owner._handle if arena_owner else None
+            self._handle = _native.create_session(self._model, plan_cache_size, stream, owner)
         self._stream = stream
         self._on_gpu = model.device != "cpu"
-        self._input_dtypes = {value.name: value.dtype for value in model.inputs}
-        self._output_dtypes = {value.name: value.dtype for value in model.outputs}
+        self._inputs = {value.name: value for value in model.inputs}
+        self._outputs = {value.name: value for value in model.outputs}
+        self._output_names = tuple(value.name for value in model.outputs)
+        self._numeric_outputs = {
+            v.name: CODES[v.dtype] for v in model.outputs if v.dtype in CODES and not v.containers
+        }
+        self._takes_arrays = self._numeric_outputs.keys() == self._outputs.keys() and not any(
+            value.containers for value in model.inputs
+        )
+        self._timeout: float | None = None
         self._lock = threading.Lock()
         self._profiling = False
 
@@ -78,20 +80,28 @@ class Session:
         out: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """Runs the model; see `Model.run`."""
+        if self._takes_arrays and outputs is None and out is None and type(inputs) is dict:
+            with self._lock:
+                arrays = _native.run_arrays(self._handle, inputs, self._output_names)
+                if arrays is not None:
+                    self._in_flight.clear()
+                    return arrays
         out = checked_mapping("out", {} if out is None else out)
         targets: dict[str, _native.TensorHandle | None] = dict.fromkeys(self._select(outputs))
         borrowed, buffers = self._borrow(inputs, out)
         targets.update({name: buffer.handle for name, buffer in buffers.items()})
         if self._on_gpu and any(map(_tensors.is_on_gpu, inputs.values())):
-            for name in targets.keys() & self._output_dtypes.keys() - out.keys():
-                code = CODES[self._output_dtypes[name]]
+            for name in targets.keys() & self._numeric_outputs.keys() - out.keys():
+                code = self._numeric_outputs[name]
                 targets[name] = _native.create_on_device(self._model, code, (0,))
         handles = {name: tensor.handle for name, tensor in borrowed.items()}
         with self._lock:
             results = _native.run(self._handle, handles, targets, True)
             self._in_flight.clear()
         return {
-            name: out[name] if name in out else _tensors.to_result(result)
+            name: out[name]
+            if name in out
+            else _values.to_value(result, self._outputs[name].containers)
             for name, result in zip(targets, results, strict=True)
         }
 
@@ -119,6 +129,37 @@ class Session:
                 _native.wait(self._handle)
             finally:
                 self._in_flight.clear()
+
+    def cancel(self) -> None:
+        """From another thread: ends the run in progress, if any, with `CancelledError`."""
+        _native.cancel(self._handle)
+
+    @property
+    def timeout(self) -> float | None:
+        """The seconds after which a run ends with `TimedOutError`; None for no limit."""
+        return self._timeout
+
+    @timeout.setter
+    def timeout(self, seconds: float | None) -> None:
+        if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
+            raise InvalidArgumentError(f"timeout: expected a positive number, found {seconds!r}")
+        with self._lock:
+            _native.set_timeout(self._handle, seconds or 0)
+            self._timeout = seconds
+
+    def prepare(self, shapes: Mapping[str, Iterable[int]]) -> int:
+        """Plans for inputs of these shapes. Returns the peak of `Model.device_bytes` in such a run."""
+        try:
+            dims = {name: tuple(shape) for name, shape in checked_mapping("shapes", shapes).items()}
+            with self._lock:
+                return _native.prepare(self._handle, dims)
+        except (OverflowError, TypeError) as error:
+            raise InvalidArgumentError(f"shapes: expected tuples of sizes: {error}") from error
+
+    def release_memory(self) -> None:
+        """Frees the arena and the plans. The next run makes them again."""
+        with self._lock:
+            _native.release_memory(self._handle)
 
     @property
     def profiling(self) -> bool:
@@ -155,7 +196,7 @@ class Session:
 
     def _select(self, outputs: Iterable[str] | None) -> Iterable[str]:
         if outputs is None:
-            return self._output_dtypes
+            return self._output_names
         names = list(outputs) if isinstance(outputs, Iterable) else []
         if isinstance(outputs, str) or not names:
             raise InvalidArgumentError(f"outputs: expected a list of names, found {outputs!r}")
@@ -166,11 +207,10 @@ class Session:
         self, inputs: Mapping[str, Any], out: Mapping[str, Any]
     ) -> tuple[dict[str, _tensors.Borrowed], dict[str, _tensors.Borrowed]]:
         borrowed = {
-            name: _tensors.borrow_input(name, value, self._input_dtypes.get(name), self._stream)
+            name: _values.borrow_input(name, value, self._inputs.get(name), self._stream)
             for name, value in checked_mapping("inputs", inputs).items()
         }
         buffers = {
             name: _tensors.borrow_output(name, value, self._stream) for name, value in out.items()
         }
-        _refuse_overlap(borrowed, buffers)
         return borrowed, buffers

@@ -7,11 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tiercel import _native
-from tiercel._dtypes import CODES, DTYPES
+from tiercel._dtypes import CODES, DTYPES, STRING
 from tiercel._errors import InvalidArgumentError
 
 # DLPack's device types.
 _DL_CPU, _DL_CUDA, _DL_CUDA_HOST, _DL_CUDA_MANAGED = 1, 2, 3, 13
+
+_native.use_numpy(np.ndarray, DTYPES, CODES)
 
 
 class Borrowed(NamedTuple):
@@ -60,25 +62,13 @@ class DeviceTensor:
         return f"DeviceTensor(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
 
-class _HostMemory:
-    """The base of an array that NumPy lays over a result."""
-
-    def __init__(self, handle: _native.TensorHandle, interface: dict[str, Any]) -> None:
-        self._handle = handle
-        self.__array_interface__ = interface
-
-
 def to_result(handle: _native.TensorHandle) -> np.ndarray | DeviceTensor:
-    address, code, shape, device = _native.describe_tensor(handle)
+    _, code, shape, device = _native.describe_tensor(handle)
     if device != "cpu":
         return DeviceTensor(handle)
-    dtype = DTYPES[code]
-    if 0 in shape:
-        return np.empty(shape, dtype)
-    # The interface cannot spell bfloat16, so the array starts as raw elements.
-    raw = f"V{dtype.itemsize}"
-    interface = {"version": 3, "shape": shape, "typestr": raw, "data": (address, False)}
-    return np.asarray(_HostMemory(handle, interface)).view(dtype)
+    if code == STRING:
+        return np.array(_native.strings(handle), object).reshape(shape)
+    return _native.as_array(handle)
 
 
 def _speaks_dlpack(value: object) -> bool:
@@ -135,17 +125,25 @@ def _to_array(value: object, expected: np.dtype | None) -> np.ndarray:
     return np.asarray(array.tolist(), expected).reshape(array.shape)
 
 
-# What NumPy and DLPack's producers raise for a value that they cannot convert or share.
-_REFUSALS = (BufferError, OverflowError, RuntimeError, TypeError, ValueError)
+def _to_text(item: object) -> str:
+    if isinstance(item, bytes):
+        return item.decode(errors="surrogateescape")
+    if not isinstance(item, str):
+        raise TypeError(f"expected strings, found {type(item).__name__}")
+    return item
 
 
-def borrow_input(name: str, value: object, expected: np.dtype | None, stream: int) -> Borrowed:
-    try:
-        if _speaks_dlpack(value):
-            return _borrow_dlpack(value, stream)
+def borrow_tensor(value: object, expected: np.dtype | None, stream: int) -> Borrowed:
+    if _speaks_dlpack(value):
+        return _borrow_dlpack(value, stream)
+    if expected is None or expected.kind != "O":
         return _borrow_array(_to_array(value, expected), expected)
-    except _REFUSALS as error:
-        raise InvalidArgumentError(f"input '{name}': {error}") from error
+    array = np.asarray(value, object)
+    return Borrowed(_native.from_strings(tuple(map(_to_text, array.flat)), array.shape), None)
+
+
+# What NumPy and DLPack's producers raise for a value that they cannot convert or share.
+REFUSALS = (BufferError, OverflowError, RuntimeError, TypeError, ValueError)
 
 
 def borrow_output(name: str, value: object, stream: int) -> Borrowed:
@@ -157,5 +155,5 @@ def borrow_output(name: str, value: object, stream: int) -> Borrowed:
         if not (value.flags.writeable and _is_addressable(value)):
             raise ValueError("expected a writable, aligned array in the machine's byte order")
         return _borrow_array(value, None)
-    except _REFUSALS as error:
+    except REFUSALS as error:
         raise InvalidArgumentError(f"output '{name}': {error}") from error

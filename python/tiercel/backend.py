@@ -25,6 +25,8 @@ class BackendRep(base.BackendRep):
         if not isinstance(inputs, Mapping):
             values = inputs if isinstance(inputs, list | tuple) else [inputs]
             names = [value.name for value in self.model.inputs]
+            if len(values) < len(names):
+                names = [value.name for value in self.model.inputs if not value.may_be_left_out]
             if len(values) != len(names):
                 message = f"expected {len(names)} inputs {names}, found {len(values)}"
                 raise tiercel.InvalidArgumentError(message)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 #include "dnn/core/dtype.h"
@@ -15,6 +16,7 @@ namespace tiercel::test {
 //   MatMul   dense operands in the compute type, and no epilogue
 //   a kMatMulNorm group, in one kernel
 // Everything else is declined.
-Result<tiercel_model*> LoadSimulated(const std::string& bytes, Precision precision);
+Result<tiercel_model*> LoadSimulated(const std::string& bytes, Precision precision,
+                                     std::span<const tiercel_operator* const> operators = {});
 
 }  // namespace tiercel::test

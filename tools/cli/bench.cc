@@ -97,7 +97,7 @@ void Bench(const CommonOptions& common, const BenchOptions& options) {
   report.precision = model.precision();
   report.threads = common.model.threads;
 
-  const std::vector<TensorInfo> inputs = DescribeInputs(model);
+  const std::vector<TensorInfo> inputs = DescribeInputs(model, common.inputs);
   const InputFiles files(inputs, common.inputs, common.picture);
   if (files.run_count() > 1) {
     throw Misuse("expected one file for an input, found " + std::to_string(files.run_count()));

@@ -25,6 +25,12 @@ struct CommonOptions {
   bool json = false;
 };
 
+struct ConvertArguments {
+  std::string target;  // Empty for the source's path with the extension .tier.
+  bool freeze_defaults = false;
+  std::vector<std::string> custom_operators;
+};
+
 struct RunOptions {
   std::vector<std::string> output_files;  // "FILE" or "OUTPUT=FILE".
   std::string label_file;
@@ -39,8 +45,7 @@ struct BenchOptions {
   bool profile = false;
 };
 
-// An empty `target` means the source's path with the extension .tier.
-void Convert(const CommonOptions& common, std::string target);
+void Convert(const CommonOptions& common, const ConvertArguments& arguments);
 void Run(const CommonOptions& common, const RunOptions& options);
 void Bench(const CommonOptions& common, const BenchOptions& options);
 

@@ -9,7 +9,8 @@
 
 namespace tiercel::cli {
 
-void Convert(const CommonOptions& common, std::string target) {
+void Convert(const CommonOptions& common, const ConvertArguments& arguments) {
+  std::string target = arguments.target;
   const std::string& source = common.model.path;
   if (target.empty()) target = std::filesystem::path(source).replace_extension(".tier");
   if (IsSameFile(source, target)) {
@@ -20,7 +21,9 @@ void Convert(const CommonOptions& common, std::string target) {
     throw Misuse("expected the name of a .tier file to write, found " + target);
   }
   const Stopwatch stopwatch;
-  tiercel::Convert(source, target, {common.model.precision, !common.model.skip_optimization});
+  tiercel::Convert(source, target,
+                   {common.model.precision, !common.model.skip_optimization,
+                    arguments.freeze_defaults, arguments.custom_operators});
   const ConvertReport report{source, target, std::filesystem::file_size(target),
                              stopwatch.Milliseconds()};
   common.json ? PrintJson(report) : PrintText(report);

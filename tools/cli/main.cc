@@ -112,12 +112,21 @@ int ParseAndRun(int argc, char** argv) {
   app.footer("Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.");
   CommonOptions common;
 
-  std::string target;
+  ConvertArguments convert_arguments;
   CLI::App* convert = AddCommand(app, "convert", "Optimize an ONNX file into a .tier file", common);
   convert->get_option("model")->description("An .onnx file");
-  convert->add_option("target,-o,--output", target, "Default: the model's path, ending in .tier")
+  convert
+      ->add_option("target,-o,--output", convert_arguments.target,
+                   "Default: the model's path, ending in .tier")
       ->type_name("FILE");
-  convert->callback([&] { Convert(common, target); });
+  convert->add_flag("--freeze-defaults", convert_arguments.freeze_defaults,
+                    "Turn each input that has a default into that constant");
+  convert
+      ->add_option("--custom-operator", convert_arguments.custom_operators,
+                   "A node type that your program will register, such as com.example.Warp")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  convert->callback([&] { Convert(common, convert_arguments); });
 
   RunOptions run_options;
   CLI::App* run = AddCommand(app, "run", "Run a model on arrays or pictures", common);

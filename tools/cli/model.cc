@@ -1,5 +1,6 @@
 #include "tools/cli/model.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -51,9 +52,17 @@ Model LoadModel(const ModelArguments& options) {
                  !options.skip_optimization);
 }
 
-std::vector<TensorInfo> DescribeInputs(const Model& model) {
+std::vector<TensorInfo> DescribeInputs(const Model& model,
+                                       const std::vector<std::string>& arguments) {
   std::vector<TensorInfo> inputs;
   for (const ValueInfo& value : model.inputs()) {
+    const auto names_it = [&](const std::string& text) {
+      return text.starts_with(value.name + "=");
+    };
+    if (value.may_be_left_out && std::ranges::none_of(arguments, names_it)) continue;
+    if (!value.containers.empty())
+      throw Failure("input '" + value.name +
+                    "' is a sequence, an optional or a map, which no file here can hold");
     TensorInfo input{value.name, FromLibrary(value.type, value.name), {}};
     for (size_t axis = 0; axis < value.shape.size(); ++axis) {
       input.dimensions.push_back({value.shape[axis], value.dim_names[axis]});
@@ -76,6 +85,9 @@ NamedTensors ToTensors(const Model& model, const std::vector<Feed>& feeds) {
 std::vector<NamedArray> ToArrays(const NamedTensors& tensors) {
   std::vector<NamedArray> arrays;
   for (const auto& [name, tensor] : tensors) {
+    if (tensor.kind() != TIERCEL_TENSOR)
+      throw Failure("output '" + name +
+                    "' is a sequence, an optional or a map, which no file here can hold");
     Array array{FromLibrary(tensor.type(), name), tensor.shape(),
                 std::string(tensor.byte_count(), 0)};
     tensor.Read(array.bytes.data(), array.bytes.size());

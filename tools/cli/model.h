@@ -14,7 +14,9 @@ namespace tiercel::cli {
 
 Model LoadModel(const ModelArguments& options);
 
-std::vector<TensorInfo> DescribeInputs(const Model& model);
+// Leaves out an input that has a default, unless one of `arguments` is NAME=... for it.
+std::vector<TensorInfo> DescribeInputs(const Model& model,
+                                       const std::vector<std::string>& arguments);
 
 // Copies the feeds to the model's device.
 NamedTensors ToTensors(const Model& model, const std::vector<Feed>& feeds);

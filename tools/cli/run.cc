@@ -43,7 +43,7 @@ void RequireEveryInput(const std::vector<TensorInfo>& inputs, const std::vector<
 
 void Run(const CommonOptions& common, const RunOptions& options) {
   const Model model = LoadModel(common.model);
-  const std::vector<TensorInfo> inputs = DescribeInputs(model);
+  const std::vector<TensorInfo> inputs = DescribeInputs(model, common.inputs);
   const InputFiles files(inputs, common.inputs, common.picture);
   const Ranking ranking = ChooseRanking(options, files.has_pictures());
 

@@ -361,6 +361,7 @@ TIERCEL_API size_t tiercel_call_input_count(const tiercel_call* call);
 TIERCEL_API const tiercel_tensor* tiercel_call_input(const tiercel_call* call, size_t index);
 TIERCEL_API const tiercel_tensor* tiercel_call_attribute(const tiercel_call* call,
                                                          const char* name);
+TIERCEL_API const char* tiercel_call_attribute_name(const tiercel_call* call, size_t index);
 
 /* Call it once for each output, and then fill the tensor's data. The model gives the type. */
 TIERCEL_API size_t tiercel_call_output_count(const tiercel_call* call);
@@ -386,8 +387,8 @@ typedef struct tiercel_step_info {
 /* While on, runs time each step, which makes them slower. */
 TIERCEL_API void tiercel_session_set_profiling(tiercel_session* session, int enabled);
 
-/* The kernels of the last run, in order; those inside a loop appear once for each plan. A step is
- * valid until the next run, and NULL if the index is out of range. */
+/* The kernels of the last run or tiercel_session_prepare, in order; those inside a loop appear once
+ * for each plan. A step is valid until the next run, and NULL if the index is out of range. */
 TIERCEL_API size_t tiercel_session_step_count(const tiercel_session* session);
 TIERCEL_API const tiercel_step_info* tiercel_session_step(const tiercel_session* session,
                                                           size_t index);

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "tiercel/tiercel.hpp"
 #include "tiercel/tiercel_convert.h"
@@ -17,15 +18,26 @@ inline namespace v1 {
 struct ConvertOptions {
   std::string precision = {};
   bool optimize = true;
+  bool freeze_defaults = false;
+  std::vector<std::string> custom_operators = {};
 };
 
 namespace convert_detail {
 
-inline tiercel_convert_options ToC(const ConvertOptions& options) {
-  tiercel_convert_options result = {};
-  result.struct_size = sizeof(result);
-  result.precision = options.precision.empty() ? nullptr : options.precision.c_str();
-  result.skip_optimization = !options.optimize;
+// Calls `convert` with the C API's form of the options, and throws its error.
+template <typename ConvertWith>
+void WithCOptions(const ConvertOptions& options, const ConvertWith& convert) {
+  std::vector<const char*> names;
+  for (const std::string& name : options.custom_operators) names.push_back(name.c_str());
+  const tiercel_convert_options c_options = {sizeof(c_options), options.precision.c_str(),
+                                             !options.optimize, options.freeze_defaults,
+                                             names.data(),      names.size()};
+  ThrowIfError(convert(&c_options));
+}
+
+inline ConvertOptions ForLoading(const ModelOptions& options, bool optimize) {
+  ConvertOptions result = {"", optimize};
+  for (const CustomOperator& op : options.operators) result.custom_operators.push_back(op.name);
   return result;
 }
 
@@ -55,8 +67,9 @@ inline void RequireOptimize(bool optimize, const std::string& what) {
 // Writes a .tier file atomically.
 inline void Convert(const std::string& source_path, const std::string& target_path,
                     const ConvertOptions& options = {}) {
-  const tiercel_convert_options c_options = convert_detail::ToC(options);
-  ThrowIfError(tiercel_convert_file(source_path.c_str(), target_path.c_str(), &c_options));
+  convert_detail::WithCOptions(options, [&](const tiercel_convert_options* c_options) {
+    return tiercel_convert_file(source_path.c_str(), target_path.c_str(), c_options);
+  });
 }
 
 // Loads a .tier file, or converts a source model in memory and loads that. The file's contents
@@ -67,9 +80,11 @@ inline Model LoadAny(const std::string& path, const ModelOptions& options = {},
     convert_detail::RequireOptimize(optimize, path);
     return Model::Load(path, options);
   }
-  const tiercel_convert_options c_options = convert_detail::ToC({"", optimize});
   tiercel_bytes* bytes = nullptr;
-  ThrowIfError(tiercel_convert_file_to_bytes(path.c_str(), &c_options, &bytes));
+  convert_detail::WithCOptions(
+      convert_detail::ForLoading(options, optimize), [&](const tiercel_convert_options* c_options) {
+        return tiercel_convert_file_to_bytes(path.c_str(), c_options, &bytes);
+      });
   return convert_detail::LoadConverted(bytes, options);
 }
 
@@ -80,9 +95,11 @@ inline Model LoadAnyMemory(std::shared_ptr<const void> data, size_t size,
     convert_detail::RequireOptimize(optimize, "the model's bytes");
     return Model::LoadMemory(std::move(data), size, options);
   }
-  const tiercel_convert_options c_options = convert_detail::ToC({"", optimize});
   tiercel_bytes* bytes = nullptr;
-  ThrowIfError(tiercel_convert_memory(data.get(), size, &c_options, &bytes));
+  convert_detail::WithCOptions(convert_detail::ForLoading(options, optimize),
+                               [&](const tiercel_convert_options* c_options) {
+                                 return tiercel_convert_memory(data.get(), size, c_options, &bytes);
+                               });
   return convert_detail::LoadConverted(bytes, options);
 }
 

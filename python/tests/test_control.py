@@ -1,0 +1,98 @@
+"""Custom operators, interruption and memory."""
+
+import threading
+
+import numpy as np
+import onnx.parser
+import pytest
+
+import tiercel
+
+CUSTOM = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21, "com.example": 1]>
+    g (float[n] x) => (float[n] y, int64 count) {
+        scaled, count = com.example.Scale<by = 3.0, label = "a">(x)
+        y = Neg(scaled)
+    }""").SerializeToString()
+
+ENDLESS = """g (int64 n) => (int64 y) {
+    y = Loop(n, , n) <body = b (int64 i, bool c, int64 s) => (bool d, int64 t) {
+        d = Identity(c)
+        t = Identity(i)
+    }>
+}"""
+
+
+def scale(x, by, label):
+    return x * by, len(x) + len(label)
+
+
+def test_a_custom_operator_runs_from_onnx_and_from_a_converted_file(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(CUSTOM)
+    with pytest.raises(tiercel.UnsupportedError, match="Scale"):
+        tiercel.convert(tmp_path / "m.onnx", tmp_path / "m.tier")
+    tiercel.convert(
+        tmp_path / "m.onnx", tmp_path / "m.tier", custom_operators=["com.example.Scale"]
+    )
+    for source in (CUSTOM, tmp_path / "m.tier"):
+        y = tiercel.load(source, operators={"com.example.Scale": scale}).run({"x": [1, 2]})
+        assert (y["y"].tolist(), y["count"]) == ([-3, -6], 3)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x, **_: 1 / 0, "ZeroDivisionError"),
+        (lambda x, **_: x, "expected 2 results, found 1"),
+        (lambda x, **_: (x, 0.5), "Cannot cast"),
+    ],
+)
+def test_a_custom_operator_that_fails_fails_the_run(function, message):
+    with pytest.raises(tiercel.Error, match=message):
+        tiercel.load(CUSTOM, operators={"com.example.Scale": function}).run({"x": [1]})
+
+
+def test_a_run_times_out_or_is_cancelled(onnx_bytes):
+    session = tiercel.load(onnx_bytes(ENDLESS)).session()
+    session.timeout = 0.01
+    with pytest.raises(tiercel.TimedOutError):
+        session.run({"n": 2**62})
+    session.timeout = None
+    ended = threading.Event()
+
+    def cancel():
+        while not ended.wait(0.005):
+            session.cancel()
+
+    canceller = threading.Thread(target=cancel)
+    canceller.start()
+    with pytest.raises(tiercel.CancelledError):
+        session.run({"n": 2**62})
+    ended.set()
+    canceller.join()
+    assert session.run({"n": 4})["y"] == 3
+
+
+def test_memory_is_foretold_shared_and_given_back(model, affine):
+    session = model.session()
+    before = model.host_bytes
+    peak = session.prepare({"x": (100_000, 3), "bias": (2,)})
+    inputs = affine.inputs(100_000)
+    outputs = session.run(inputs)
+    assert model.host_bytes == model.device_bytes == peak
+    other = model.session(share_arena_with=session)
+    affine.check(other.run(inputs), inputs)
+    del outputs, other
+    session.release_memory()
+    assert model.host_bytes - before < 100_000
+    with pytest.raises(tiercel.InvalidArgumentError, match="shapes"):
+        session.prepare({"x": 3})
+
+
+def test_a_result_outlives_its_model(affine):
+    inputs = affine.inputs()
+    outputs = tiercel.load(affine.source).run(inputs)
+    view = outputs["y"][1:]
+    expected = np.array(view)
+    del outputs
+    np.testing.assert_array_equal(view, expected)
+    assert view.flags.writeable

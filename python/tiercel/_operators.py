@@ -1,0 +1,50 @@
+"""Custom operators written in Python."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from tiercel import _native
+from tiercel._errors import InvalidArgumentError, checked_text
+from tiercel._tensors import to_result
+
+Operators = Mapping[str, Callable[..., Any]]
+
+
+def _copy(handle: _native.TensorHandle) -> np.ndarray:
+    # The function may keep its arguments, and the call's memory ends with the call.
+    return np.array(to_result(handle))
+
+
+def _call(function: Callable[..., Any], call: _native.CallHandle) -> str | None:
+    inputs, attributes, output_count = _native.describe_call(call)
+    try:
+        returned = function(
+            *map(_copy, inputs), **{name: _copy(value)[()] for name, value in attributes}
+        )
+        results = returned if isinstance(returned, tuple) else (returned,)
+        if len(results) != output_count:
+            return f"expected {output_count} results, found {len(results)}"
+        for index, result in enumerate(results):
+            target = _native.as_array(_native.make_output(call, index, np.shape(result)))
+            np.copyto(target, result, casting="same_kind")
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    return None
+
+
+def to_native(operators: Operators | None) -> tuple[_native._Operator, ...]:
+    if operators is None:
+        return ()
+    if not isinstance(operators, Mapping) or not all(map(callable, operators.values())):
+        raise InvalidArgumentError(
+            f"operators: expected a dict from names to functions, found {operators!r}"
+        )
+    return tuple(
+        (checked_text("operators", name), functools.partial(_call, function))
+        for name, function in operators.items()
+    )
