@@ -70,7 +70,8 @@ def test_narrow_floats_round_to_nearest_even(name):
 
 
 def test_strings_are_compared_joined_and_split(load):
-    model = load("""g (string[n] x) => (bool[n] known, string[n] loud, string[n, ?] parts, int64[n] counts) {
+    model = load("""g (string[n] x)
+            => (bool[n] known, string[n] loud, string[n, ?] parts, int64[n] counts) {
         word = Constant<value_string = "é b">()
         known = Equal(x, word)
         loud = StringConcat(x, word)
@@ -162,7 +163,8 @@ def test_splitting_and_mapping(load, length):
 
 
 def test_an_optional_may_be_none_or_left_out(load):
-    model = load("""g (optional(float[?]) x) => (bool has, optional(float[?]) same, float[?] value) {
+    model = load("""g (optional(float[?]) x)
+            => (bool has, optional(float[?]) same, float[?] value) {
         has = OptionalHasElement(x)
         same = Identity(x)
         value = OptionalGetElement(x)

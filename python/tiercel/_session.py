@@ -49,6 +49,9 @@ def checked_mapping(what: str, value: object) -> Mapping[str, Any]:
 class Session:
     """Made by `Model.session`. Calls from several threads take turns."""
 
+    _handle: _native.SessionHandle
+    _lock: threading.Lock
+
     def __init__(
         self, model: Model, stream: int, plan_cache_size: int, arena_owner: Session | None = None
     ) -> None:
@@ -148,7 +151,7 @@ class Session:
             self._timeout = seconds
 
     def prepare(self, shapes: Mapping[str, Iterable[int]]) -> int:
-        """Plans for inputs of these shapes. Returns the peak of `Model.device_bytes` in such a run."""
+        """Plans for inputs of these shapes, and returns the run's peak of `Model.device_bytes`."""
         try:
             dims = {name: tuple(shape) for name, shape in checked_mapping("shapes", shapes).items()}
             with self._lock:

@@ -148,7 +148,7 @@ TEST(Threads, ShareOneModel) {
   g.Outputs({g.Add(MatMulOp{}, {g.Input("x", {-1, 2}), g.Weights({2, 1}, {1, 1})})});
   const Model model = LoadBytes(g.Bytes());
   std::vector<std::jthread> threads;
-  for (int t = 0; t < 4; ++t) {
+  for (int t = 0; t < 16; ++t) {
     threads.emplace_back([&, t] {
       Session session(model);
       for (int64_t rows = 1 + t; rows < 40; ++rows) {
