@@ -5,7 +5,7 @@ outputs = model.run({"input": array})
 """
 
 import importlib
-from types import ModuleType
+from typing import Any
 
 from tiercel import _native
 from tiercel._errors import (
@@ -49,8 +49,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
     # Only tiercel.backend needs the onnx package, so it is imported on first use.
     if name == "backend":
         return importlib.import_module("tiercel.backend")
+    if name == "InferenceSession":
+        return importlib.import_module("tiercel.onnxruntime").InferenceSession
     raise AttributeError(f"module 'tiercel' has no attribute {name!r}")
