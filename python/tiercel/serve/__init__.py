@@ -1,0 +1,8 @@
+"""Tiercel on Ray: `python -m tiercel.serve MODEL...` for requests, `Predictor` for Ray Data.
+
+Importing this package does not import Ray, which reads some of its settings on import.
+"""
+
+from tiercel.serve._predictor import Predictor
+
+__all__ = ["Predictor"]
