@@ -77,6 +77,15 @@ def native_tool(name: str) -> Path:
     return prefixed if prefixed.exists() else folder / name
 
 
+def cargo_variables() -> dict[str, str]:
+    """Returns the environment variables under which `cargo` is the pinned one, with our linker."""
+    return {
+        "PATH": f"{ensure('rust')}/bin:{os.environ['PATH']}",
+        "CARGO_HOME": str(CACHE / "cargo"),  # Otherwise rustup's `cargo-clippy` would come first.
+        "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER": str(native_tool("gcc")),
+    }
+
+
 def arm64_tool(name: str) -> Path:
     """Returns a program of the cross toolchain, such as "gcc"."""
     return ensure("arm64") / f"bin/aarch64-conda-linux-gnu-{name}"

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import bazel
 import environments
-from shell import ROOT, Argument, DevError, output, status
+from shell import DIST, ROOT, Argument, DevError, output, status
 
 _CPP_SUFFIXES = {".c", ".cc", ".cu", ".cuh", ".h", ".hpp"}
+_CRATE = Path("lite/rust/Cargo.toml")
 
 # Buildifier would have the native C++ rules loaded from rules_cc, which is not downloaded.
 _NATIVE_RULES = ["binary", "common", "import", "info", "library", "test", "toolchain"]
@@ -19,6 +20,7 @@ class _Sources:
     cpp: list[Path]
     starlark: list[Path]
     python: list[Path]
+    crates: list[Path]  # Their manifests.
 
 
 def _find_sources(paths: list[str]) -> _Sources:
@@ -30,6 +32,7 @@ def _find_sources(paths: list[str]) -> _Sources:
         cpp=[f for f in files if f.suffix in _CPP_SUFFIXES],
         starlark=[f for f in files if f.name.endswith(("BUILD", "WORKSPACE", ".bzl"))],
         python=[f for f in files if f.suffix in (".py", ".pyi")],
+        crates=[_CRATE] if any(f.is_relative_to(_CRATE.parent) for f in files) else [],
     )
 
 
@@ -43,6 +46,19 @@ def _targets_under(paths: list[str], cpp: list[Path]) -> list[str]:
         return ["//..."]
     packages = {next(p for p in file.parents if (ROOT / p / "BUILD").exists()) for file in cpp}
     return [f"//{package}:all" for package in sorted(packages) if package != Path()]
+
+
+def _cargo(sources: _Sources, *arguments: str) -> tuple[list[Argument], list[Path]]:
+    if not sources.crates:  # Spares installing Rust.
+        return [], []
+    variables = {
+        **environments.cargo_variables(),
+        "CARGO_TARGET_DIR": environments.CACHE / "cargo",
+        "RUSTFLAGS": "-Dwarnings",
+        "TIERCEL_PREFIX": DIST,  # Nothing is linked, so it need not exist.
+    }
+    settings = [f"{name}={value}" for name, value in variables.items()]
+    return ["env", *settings, "cargo", *arguments, "--manifest-path"], sources.crates
 
 
 def _run_all(steps: dict[str, tuple[list[Argument], list[Path] | list[str]]]) -> None:
@@ -62,6 +78,7 @@ def format_files(paths: list[str]) -> None:
             "buildifier": ([native / "buildifier", "-lint=fix", _WARNINGS], sources.starlark),
             "ruff check": ([ruff, "check", "--quiet", "--fix-only"], sources.python),
             "ruff format": ([ruff, "format", "--quiet"], sources.python),
+            "rustfmt": _cargo(sources, "fmt"),
         }
     )
 
@@ -78,6 +95,8 @@ def lint_files(paths: list[str]) -> None:
             "ruff format": ([python / "ruff", "format", "--check"], sources.python),
             "ruff check": ([python / "ruff", "check"], sources.python),
             "mypy": ([python / "mypy"], [f for f in sources.python if not _is_test(f)]),
+            "rustfmt": _cargo(sources, "fmt", "--check"),
+            "clippy": _cargo(sources, "clippy", "--quiet", "--offline", "--all-targets"),
             "clang-tidy": (
                 bazel.command("build", "--config=clang_tidy"),
                 _targets_under(paths, sources.cpp),

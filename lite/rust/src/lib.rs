@@ -1,0 +1,39 @@
+//! Runs `.tier` models.
+//!
+//! ```no_run
+//! # fn main() -> tiercel::Result<()> {
+//! # let pixels = [0.0f32; 64];
+//! let model = tiercel::Model::load("digits.tier", &Default::default())?;
+//! let mut session = model.session()?;
+//! let input = tiercel::Tensor::borrowed(&pixels, &[1, 1, 8, 8])?;
+//! let outputs = session.run(&[("input", &input)])?;
+//! let logits: &[f32] = outputs[0].data()?;
+//! # Ok(()) }
+//! ```
+//!
+//! Lifetimes keep borrowed memory from outliving its owner, and a [`Session`] from running twice at
+//! once.
+
+mod element;
+mod error;
+mod model;
+mod session;
+mod sys;
+mod tensor;
+mod value;
+
+#[cfg(doctest)]
+mod misuse;
+
+pub use element::{DType, Element, Number};
+pub use error::{Error, ErrorKind, Result};
+pub use model::{Dim, Model, Options, ValueInfo};
+pub use session::{Canceller, Session};
+pub use tensor::{Buffer, Tensor};
+pub use value::{Kind, Value};
+
+/// The runtime's version, as "major.minor.patch".
+pub fn version() -> String {
+    // SAFETY: The string is static.
+    unsafe { sys::string(sys::tiercel_version()) }
+}
