@@ -9,9 +9,9 @@ import bazel
 import environments
 import gpu_folder
 import lint
+import packages
 import staging
 import suites
-import wheels
 from shell import DIST, ROOT, Argument, DevError, run, say
 
 
@@ -34,8 +34,11 @@ def _parser() -> argparse.ArgumentParser:
 
     for name, text in [("lint", "run the linters"), ("format", "reformat sources in place")]:
         commands.add_parser(name, help=text).add_argument("paths", nargs="*", metavar="PATH")
-    commands.add_parser("build", help="stage the command line and the libraries in dist/")
+    build = commands.add_parser("build", help="stage the command line and the libraries in dist/")
+    build.add_argument("--arm64", action="store_true", help="stage the runtime in dist/arm64")
     commands.add_parser("wheel", help="write dist/tiercel-*.whl")
+    commands.add_parser("sdist", help="write the source distribution to dist/")
+    commands.add_parser("archive", help="write what `build` stages to dist/, as a .tar.gz")
     commands.add_parser("bazel", help="run Bazel with the remaining arguments")
     commands.add_parser("python", help="run Python; with --models first, the one that has PyTorch")
     return parser
@@ -81,12 +84,19 @@ def main(arguments: list[str]) -> int:
             lint.lint_files(options.paths)
         case "format":
             lint.format_files(options.paths)
+        case "build" if options.arm64:
+            say(f"staged {staging.stage_runtime(options.arm64)}")
         case "build":
             staging.stage()
             say(f"staged {DIST}")
         case "wheel":
             staging.stage()
-            say(f"wrote {wheels.write()}")
+            say(f"wrote {packages.write_wheel()}")
+        case "sdist":
+            say(f"wrote {packages.write_sdist()}")
+        case "archive":
+            staging.stage()
+            say(f"wrote {packages.write_archive()}")
     return 0
 
 

@@ -10,10 +10,11 @@ from shell import output, run
 _SYSTEM_LIBRARIES = frozenset({"libgcc_s.so.1", "libstdc++.so.6"})
 
 
-def install(source: Path, destination: Path, search_path: str | None) -> None:
+def install(source: Path, destination: Path, search_path: str | None, arm64: bool = False) -> None:
     """Writes a stripped copy that looks for libraries in `search_path`, and not where it did."""
     destination.parent.mkdir(parents=True, exist_ok=True)
-    run(environments.native_tool("strip"), "--strip-unneeded", source, "-o", destination)
+    tool = environments.arm64_tool if arm64 else environments.native_tool
+    run(tool("strip"), "--strip-unneeded", source, "-o", destination)
     destination.chmod(0o755)
     patchelf = environments.native_tool("patchelf")
     run(

@@ -1,5 +1,6 @@
 """`./dev build`: stages the command line, the libraries and the Python package under dist/."""
 
+import email
 import shutil
 from pathlib import Path
 
@@ -15,10 +16,17 @@ _CUDA = "//build_rules/release:libtiercel_cuda.so"
 _CONVERT = "//build_rules/release:libtiercel_convert.so"
 _EXTENSION = "//python/native:_native.abi3.so"
 
-_HEADER_FOLDERS = ["lite/include", "tools/convert/include"]
+# Where the wheels of the `cuda` extra put NVIDIA's libraries, seen from tiercel/lib.
+_NVIDIA_WHEELS = "$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cudnn/lib"
+
+METADATA = ROOT / "python/metadata/METADATA"
 
 # The folder to put on PYTHONPATH for `import tiercel`.
 PYTHON_PATH = DIST / "python"
+
+
+def version() -> str:
+    return str(email.message_from_string(METADATA.read_text())["Version"])
 
 
 def _install(label: str, folder: Path, search_path: str | None = None) -> Path:
@@ -27,26 +35,43 @@ def _install(label: str, folder: Path, search_path: str | None = None) -> Path:
     return folder / source.name
 
 
+def _copy_runtime(prefix: Path, arm64: bool) -> None:
+    """Stages the runtime of the last build, with its headers and what CMake and pkg-config read."""
+    lib = prefix / "lib"
+    elf.install(bazel.built_file(_LITE), lib / "libtiercel_lite.so", None, arm64)
+    shutil.copyfile(bazel.built_file(_LITE_ARCHIVE), lib / "libtiercel_lite.a")
+    shutil.copytree(ROOT / "lite/include", prefix / "include")
+    shutil.copytree(
+        ROOT / "build_rules/release/files",
+        lib,
+        ignore=None if prefix == DIST else shutil.ignore_patterns("*convert*"),
+        copy_function=lambda source, copy: Path(copy).write_text(
+            Path(source).read_text().replace("@VERSION@", version())
+        ),
+        dirs_exist_ok=True,
+    )
+
+
 def _stage_native(with_cuda: bool) -> None:
     lib = DIST / "lib"
-    _install(_LITE, lib)
+    _copy_runtime(DIST, arm64=False)
     if with_cuda:
         _install(_CUDA, lib)
     convert = _install(_CONVERT, lib, "$ORIGIN/tiercel")
     cli = _install(CLI, DIST / "bin", "$ORIGIN/../lib:$ORIGIN/../lib/tiercel")
     elf.bundle_dependencies([convert, cli], lib / "tiercel")
-    shutil.copyfile(bazel.built_file(_LITE_ARCHIVE), lib / "libtiercel_lite.a")
-    for folder in _HEADER_FOLDERS:
-        shutil.copytree(ROOT / folder, DIST / "include", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tools/convert/include", DIST / "include", dirs_exist_ok=True)
 
 
-def _stage_python() -> None:
+def _stage_python(with_cuda: bool) -> None:
     package = PYTHON_PATH / "tiercel"
-    unwanted = shutil.ignore_patterns("__pycache__", "*.a")
+    unwanted = shutil.ignore_patterns("__pycache__", "*.a", "cmake", "pkgconfig")
     shutil.copytree(ROOT / "python/tiercel", package, ignore=unwanted)
     for folder in ("bin", "lib"):
         shutil.copytree(DIST / folder, package / folder, ignore=unwanted)
     _install(_EXTENSION, package, "$ORIGIN/lib")
+    if with_cuda:
+        _install(_CUDA, package / "lib", _NVIDIA_WHEELS)
 
 
 def stage() -> None:
@@ -55,7 +80,15 @@ def stage() -> None:
     for folder in ("bin", "include", "lib", "python"):
         shutil.rmtree(DIST / folder, ignore_errors=True)
     _stage_native(with_cuda)
-    _stage_python()
+    _stage_python(with_cuda)
+
+
+def stage_runtime(arm64: bool) -> Path:
+    bazel.build(*([bazel.ARM64] if arm64 else []), _LITE, _LITE_ARCHIVE)
+    prefix = DIST / ("arm64" if arm64 else "x86_64")
+    shutil.rmtree(prefix, ignore_errors=True)
+    _copy_runtime(prefix, arm64)
+    return prefix
 
 
 def python_variables(models: bool = False) -> dict[str, str]:

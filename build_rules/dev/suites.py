@@ -1,33 +1,46 @@
 """`./dev test`: the parts of the test suite."""
 
+import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import bazel
 import environments
+import packages
 import staging
-import wheels
 from results import Results
-from shell import Argument, DevError, run, say
+from shell import Argument, DevError, run, say, status
+
+# Runs a command with loopback as its whole network. Whatever that starts ends with it.
+_ISOLATED = [
+    *("unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child"),
+    *("sh", "-c", 'PATH="$PATH:/usr/sbin" ip link set lo up && "$@"; exit', "sh"),
+]
 
 
-def _bazel_tests(results: Results, *flags: str) -> None:
+def _bazel_tests(results: Results, *flags: str, targets: Sequence[str] = ("//...",)) -> None:
     with tempfile.TemporaryDirectory() as folder:
         events = Path(folder) / "events.json"
         flags += ("--keep_going", "--show_result=0", f"--build_event_json_file={events}")
         try:
-            run(*bazel.command("test", *flags, "//..."))
+            run(*bazel.command("test", *flags, *targets))
         finally:
             if events.exists():
                 results.add_bazel_events(events)
 
 
-def _pytest(results: Results, python: Path, *arguments: Argument, env: dict[str, str]) -> None:
+def _pytest(
+    results: Results,
+    python: Path,
+    *arguments: Argument,
+    env: dict[str, str],
+    under: Sequence[str] = (),
+) -> None:
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder) / "report.xml"
         try:
-            run(python, "-m", "pytest", "-q", f"--junitxml={report}", *arguments, env=env)
+            run(*under, python, "-m", "pytest", "-q", f"--junitxml={report}", *arguments, env=env)
         finally:
             if report.exists():
                 results.add_junit(report)
@@ -47,6 +60,7 @@ def _python(results: Results) -> None:
         "tools",
         "--ignore=test/models",
         "--ignore=test/packages",
+        "--ignore=test/serving",
     ]
     _pytest(results, environments.python(), *folders, env=staging.python_variables())
 
@@ -63,16 +77,50 @@ def _cuda_archs(results: Results) -> None:
     results.passed += 1
 
 
+def _package_tests(results: Results, *topics: str, **variables: str) -> None:
+    tools = {"CC": "gcc", "CXX": "g++", "NM": "nm", "READELF": "readelf"}
+    env = {variable: str(environments.native_tool(tool)) for variable, tool in tools.items()}
+    files = [f"test/packages/test_{topic}.py" for topic in topics]
+    _pytest(results, environments.python(), *files, env=env | variables)
+
+
+def _sizes(results: Results) -> None:
+    staging.stage()
+    staging.stage_runtime(arm64=True)
+    _package_tests(results, "sizes")
+
+
 def _packages(results: Results) -> None:
     staging.stage()
-    env = {
-        "TIERCEL_WHEEL": str(wheels.write()),
-        "CC": str(environments.native_tool("gcc")),
-        "CXX": str(environments.native_tool("g++")),
-        "NM": str(environments.native_tool("nm")),
-        "PATCHELF": str(environments.native_tool("patchelf")),
-    }
-    _pytest(results, environments.python(), "test/packages", env=env)
+    variables = environments.cargo_variables()
+    variables["PATH"] = f"{environments.ensure('packages')}/bin:{variables['PATH']}"
+    _package_tests(
+        results,
+        "archive",
+        "pip",
+        "rust",
+        JAVA_HOME=str(environments.ensure("native") / "lib/jvm"),
+        TIERCEL_ARCHIVE=str(packages.write_archive()),
+        TIERCEL_SDIST=str(packages.write_sdist()),
+        TIERCEL_WHEEL=str(packages.write_wheel()),
+        **variables,
+    )
+
+
+def _serving(results: Results) -> None:
+    if shutil.which("unshare") is None or status(*_ISOLATED, "true"):
+        results.skipped.append("Ray is only started in a network namespace, and none can be made")
+        return
+    staging.stage()
+    python = environments.ensure("serving") / "bin/python"
+    _pytest(
+        results,
+        python,
+        "test/serving",
+        "--disable-warnings",
+        env=staging.python_variables(),
+        under=_ISOLATED,
+    )
 
 
 def _models(results: Results) -> None:
@@ -84,9 +132,11 @@ def _models(results: Results) -> None:
 PARTS: dict[str, Callable[[Results], None]] = {
     "cpp": _cpp,
     "python": _python,
+    "sizes": _sizes,
     "sanitizers": _sanitizers,
     "cuda-archs": _cuda_archs,
     "packages": _packages,
+    "serving": _serving,
     "models": _models,
 }
 QUICK_PARTS = ["cpp", "python"]

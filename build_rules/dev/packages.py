@@ -1,0 +1,67 @@
+"""`./dev wheel`, `./dev sdist` and `./dev archive`."""
+
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+import environments
+import staging
+from shell import DIST, ROOT, output, run
+
+# Tiercel's own code needs glibc 2.28. The bundled Abseil needs the libstdc++ of GCC 12, which
+# the manylinux policies promise from 2.35 on.
+_TAG = "cp311-abi3-manylinux_2_35_x86_64"
+
+
+def _remove_earlier(pattern: str) -> None:
+    DIST.mkdir(exist_ok=True)
+    for old in DIST.glob(pattern):
+        old.unlink()
+
+
+def _write_tar(name: str, members: Mapping[str, Path]) -> Path:
+    """Writes dist/NAME.tar.gz, which unpacks to one folder of that name."""
+
+    def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
+        member.uid = member.gid = 0
+        member.uname = member.gname = ""
+        return member
+
+    path = DIST / f"{name}.tar.gz"
+    with tarfile.open(path, "w:gz", compresslevel=6) as tar:
+        for place, source in members.items():
+            tar.add(source, f"{name}/{place}", filter=without_owner)
+    return path
+
+
+def write_wheel() -> Path:
+    """Packs the Python package that `staging.stage` left."""
+    name = f"tiercel-{staging.version()}"
+    _remove_earlier("tiercel-*.whl")
+    with tempfile.TemporaryDirectory() as folder:
+        tree = Path(folder) / "tree"
+        shutil.copytree(staging.PYTHON_PATH, tree, ignore=shutil.ignore_patterns("__pycache__"))
+        info = tree / f"{name}.dist-info"
+        shutil.copytree(staging.METADATA.parent, info)
+        (info / "WHEEL").write_text(
+            f"Wheel-Version: 1.0\nGenerator: dev\nRoot-Is-Purelib: false\nTag: {_TAG}\n"
+        )
+        run(environments.python(), "-m", "wheel", "pack", "--dest-dir", DIST, tree)
+    return DIST / f"{name}-{_TAG}.whl"
+
+
+def write_sdist() -> Path:
+    """Packs the files that Git tracks."""
+    _remove_earlier("tiercel-*[0-9].tar.gz")
+    names = output("git", "ls-files", "-z").split("\0")
+    members = {name: ROOT / name for name in names if (ROOT / name).is_file()}
+    return _write_tar(f"tiercel-{staging.version()}", {**members, "PKG-INFO": staging.METADATA})
+
+
+def write_archive() -> Path:
+    """Packs the command line, headers and libraries that `staging.stage` left."""
+    _remove_earlier("tiercel-*-linux.tar.gz")
+    members = {folder: DIST / folder for folder in ("bin", "include", "lib")}
+    return _write_tar(f"tiercel-{staging.version()}-x86_64-linux", members)

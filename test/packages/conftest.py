@@ -1,0 +1,68 @@
+"""These tests use what `./dev` stages and packs as a user would, from outside the checkout.
+
+`./dev test` names the packages and the compilers in environment variables.
+"""
+
+import os
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="session")
+def run():
+    """Runs a command that must succeed, and gives what it printed."""
+
+    def run_command(*command, text=True, **options):
+        done = subprocess.run(command, stdout=subprocess.PIPE, text=text, **options)
+        if done.returncode:
+            print(done.stdout)
+        done.check_returncode()
+        return done.stdout
+
+    return run_command
+
+
+@pytest.fixture(scope="session")
+def checkout():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def copied(tmp_path_factory):
+    """Gives a copy of a folder of the checkout."""
+
+    def copy(folder):
+        unwanted = shutil.ignore_patterns("target")
+        return shutil.copytree(
+            ROOT / folder, tmp_path_factory.mktemp("copy") / "a", ignore=unwanted
+        )
+
+    return copy
+
+
+@pytest.fixture(scope="session")
+def prefix(tmp_path_factory):
+    """The unpacked archive."""
+    folder = tmp_path_factory.mktemp("archive")
+    with tarfile.open(os.environ["TIERCEL_ARCHIVE"]) as archive:
+        archive.extractall(folder, filter="data")
+    (only,) = folder.iterdir()
+    return only
+
+
+@pytest.fixture(scope="session")
+def digits_onnx():
+    return ROOT / "examples/digits/digits.onnx"
+
+
+@pytest.fixture(scope="session")
+def digits(run, prefix, digits_onnx, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "digits.tier"
+    run(prefix / "bin/tiercel", "convert", digits_onnx, path)
+    return path

@@ -1,0 +1,47 @@
+"""The wheel, the source distribution and a Git URL, each in a new virtual environment."""
+
+import os
+import sys
+import tarfile
+
+import pytest
+
+SEVEN = """if True:
+    import importlib.metadata, numpy, tiercel
+    assert tiercel.__version__ == importlib.metadata.version("tiercel")
+    seven = numpy.ones((1, 1, 8, 8), "float32")
+    seven[..., 0, 2:7] = seven[..., 3, 2:7] = 0
+    seven[..., range(8), [6, 5, 5, 4, 4, 3, 3, 2]] = 0
+    print(tiercel.load("digits.tier").run({"input": seven})["logits"].argmax())"""
+
+
+@pytest.fixture
+def classify_after_installing(run, digits_onnx, tmp_path):
+    def install_and_classify(requirement):
+        env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        options = {"cwd": tmp_path, "env": env}
+        tools = tmp_path / "venv/bin"
+        run(sys.executable, "-m", "venv", "--without-pip", tools.parent)
+        pip = [sys.executable, "-m", "pip", "--python", tools / "python", "install", "--quiet"]
+        run(*pip, "--no-compile", requirement, **options)
+        run(tools / "tiercel", "convert", digits_onnx, "digits.tier", **options)
+        return run(tools / "python", "-c", SEVEN, **options)
+
+    return install_and_classify
+
+
+def test_the_wheel(classify_after_installing):
+    assert classify_after_installing(os.environ["TIERCEL_WHEEL"]) == "7\n"
+
+
+def test_a_git_url_of_the_source_distribution(run, classify_after_installing, tmp_path):
+    """One build tests both. Bazel's cache has the objects already, so it compiles nothing."""
+    with tarfile.open(os.environ["TIERCEL_SDIST"]) as sdist:
+        sdist.extractall(tmp_path / "unpacked", filter="data")
+    (source,) = (tmp_path / "unpacked").iterdir()
+    assert "Name: tiercel\n" in (source / "PKG-INFO").read_text()
+    git = ["git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    run(*git, "init", "--quiet")
+    run(*git, "add", ".")
+    run(*git, "commit", "--quiet", "--no-gpg-sign", "--message=Import")
+    assert classify_after_installing(f"git+{source.as_uri()}") == "7\n"
