@@ -3,22 +3,29 @@ load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library", "tiercel_run
 tiercel_runtime_library(
     name = "cpu",
     srcs = glob(
-        ["*.cc"],
+        [
+            "*.cc",
+            "integer/*.cc",
+        ],
         exclude = [
             "*_test.cc",
             "benchmark.cc",
         ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob([
+        "*.h",
+        "integer/*.h",
+    ]),
     visibility = ["//visibility:public"],
     deps = [
         "//dnn/core",
         "//dnn/cpu/simd:baseline",
     ] + select({
-        "@platforms//cpu:aarch64": [],
+        "@platforms//cpu:aarch64": ["//dnn/cpu/simd:dotprod"],
         "@platforms//cpu:x86_64": [
             "//dnn/cpu/simd:avx2",
             "//dnn/cpu/simd:avx512",
+            "//dnn/cpu/simd:vnni",
         ],
     }),
 )

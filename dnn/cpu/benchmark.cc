@@ -3,7 +3,8 @@
 //   benchmark [THREADS [FILTER]]
 //
 // Weights come from memory, as in a model, while activations stay in the caches. A share counts the
-// arithmetic of the plain definition, so Winograd can exceed 100%.
+// arithmetic of the plain definition against the float32 peak, so Winograd and int8 can exceed
+// 100%. It is that of the fastest run, as the peak is.
 
 #include <algorithm>
 #include <chrono>
@@ -53,12 +54,17 @@ template <int kLanes>
     volatile Vector kept = sum;
 }
 void MultiplyAdds4() { MultiplyAdds<4>(); }
+#ifdef __x86_64__
 [[gnu::target("avx2,fma")]] void MultiplyAdds8() { MultiplyAdds<8>(); }
 [[gnu::target("avx512f")]] void MultiplyAdds16() { MultiplyAdds<16>(); }
+constexpr void (*kLoopsByLanes[])() = {MultiplyAdds4, MultiplyAdds8, MultiplyAdds16};
+#else
+constexpr void (*kLoopsByLanes[])() = {MultiplyAdds4};
+#endif
 
 // In operations a second, on registers alone.
 double MeasurePeak(int lanes, int threads) {
-  const auto loop = lanes == 4 ? MultiplyAdds4 : lanes == 8 ? MultiplyAdds8 : MultiplyAdds16;
+  const auto loop = kLoopsByLanes[lanes / 8];
   double best = 1;
   for (int i = 0; i < 30; ++i) {
     best = std::min(best,
@@ -124,6 +130,12 @@ check::Cases Layers() {
     cases.emplace_back(std::string("attention ") + DimsText(heads).c_str(), kFp32,
                        AttentionOp{0.125f}, std::vector(3, Floats(heads)));
   }
+  for (const Dims& size :
+       {Dims{128, 768, 2304}, {128, 3072, 768}, {3136, 64, 256}, {1, 768, 3072}}) {
+    cases.emplace_back(std::string("int8 ") + DimsText(size).c_str(), kFp32, MatMulOp(),
+                       std::vector{check::Typed(DType::kUint8, {size[0], size[1]}),
+                                   check::Typed(DType::kInt8, {size[1], size[2]}).Constant()});
+  }
   return cases;
 }
 
@@ -153,7 +165,7 @@ Status Report(Device& device, const check::Case& layer, double peak) {
     return {};
   }
   std::vector<double> times;
-  while (times.size() < 100) {
+  while (times.size() < 60) {
     for (PreparedCase& copy : copies) {
       Status status;
       times.push_back(Seconds([&] { status = copy.RunOn(copies.front()); }));
@@ -162,8 +174,9 @@ Status Report(Device& device, const check::Case& layer, double peak) {
   }
   std::ranges::sort(times);
   const double median = times[times.size() / 2];
-  std::printf("%-64.64s %-24s %7.3f ms %4.0f%%\n", layer.name.c_str(), choice.algorithm,
-              median * 1e3, 100 * Operations(sample) / median / peak);
+  std::printf("%-64.64s %-24s %7.3f ms, least %7.3f %4.0f%%\n", layer.name.c_str(),
+              choice.algorithm, median * 1e3, times[0] * 1e3,
+              100 * Operations(sample) / times[0] / peak);
   return {};
 }
 

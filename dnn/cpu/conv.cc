@@ -22,10 +22,7 @@ class DirectConv : public CpuKernel {
       : shape_(shape),
         pixel_stride_(pixel_stride),
         weights_(weights),
-        blocks_(device,
-                {shape.groups, shape.output_pixels(), shape.filters / shape.groups, shape.taps(),
-                 shape.channels / shape.groups},
-                epilogue, shape.filters),
+        blocks_(device, ProductsOf(shape), epilogue, shape.filters),
         packed_(Reserve<float>(weights.scratch_floats())) {
     if (shape.IsPointwise()) return;
     zeros_ = Reserve<float>(shape.channels);
@@ -65,34 +62,20 @@ class DirectConv : public CpuKernel {
   }
 
  private:
-  // Works through the pixels one output row at a time, and within that one tap at a time.
   void FillTable(const float* image, const float* zeros, Part pixels, const float** table) const {
-    const WindowAxis z = shape_.z, y = shape_.y, x = shape_.x;
     const int64_t taps = shape_.taps();
-    const int64_t pixel_stride = pixel_stride_;
-    for (int64_t pixel = pixels.begin; pixel < pixels.end();) {
-      const int64_t line = pixel / x.output;
-      const int64_t plane = line / y.output;
-      const int64_t first = pixel % x.output;
-      const int64_t count = std::min(x.output - first, pixels.end() - pixel);
-      const float** entry = table + (pixel - pixels.begin) * taps;
-      for (int64_t tap_z = 0; tap_z < z.kernel; ++tap_z) {
-        const int64_t at_z = z.Position(plane % z.output, tap_z);
-        for (int64_t tap_y = 0; tap_y < y.kernel; ++tap_y) {
-          const int64_t at_y = y.Position(line % y.output, tap_y);
-          const bool inside = z.Contains(at_z) && y.Contains(at_y);
-          const int64_t row = ((plane / z.output * z.input + at_z) * y.input + at_y) * x.input;
-          for (int64_t tap_x = 0; tap_x < x.kernel; ++tap_x, ++entry) {
-            for (int64_t i = 0; i < count; ++i) {
-              const int64_t at_x = x.Position(first + i, tap_x);
-              entry[i * taps] =
-                  inside && x.Contains(at_x) ? image + (row + at_x) * pixel_stride : zeros;
-            }
-          }
+    shape_.ForEachKernelRow(pixels, [&](Part run, int64_t column, int64_t first, int64_t line) {
+      const WindowAxis x = shape_.x;
+      const int64_t pixel_stride = pixel_stride_;
+      const float** entry = table + (run.begin - pixels.begin) * taps + first;
+      for (int64_t tap = 0; tap < x.kernel; ++tap, ++entry) {
+        for (int64_t i = 0; i < run.size; ++i) {
+          const int64_t at = x.Position(column + i, tap);
+          entry[i * taps] =
+              line >= 0 && x.Contains(at) ? image + (line + at) * pixel_stride : zeros;
         }
       }
-      pixel += count;
-    }
+    });
   }
 
   WindowShape shape_;

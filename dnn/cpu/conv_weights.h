@@ -1,9 +1,16 @@
 #pragma once
 
+#include "dnn/cpu/block_grid.h"
 #include "dnn/cpu/panels.h"
 #include "dnn/cpu/window_axes.h"
 
 namespace tiercel::cpu {
+
+// A Conv as one product for each group.
+inline ProductShape ProductsOf(const WindowShape& shape) {
+  return {shape.groups, shape.output_pixels(), shape.filters / shape.groups, shape.taps(),
+          shape.channels / shape.groups};
+}
 
 // A Conv's weights as one [taps * channels, filters] matrix for each group.
 Result<PackedMatrices> PackFilters(Problem& problem, const WindowShape& shape);

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "dnn/core/problem.h"
-#include "dnn/cpu/simd/microkernels.h"
+#include "dnn/cpu/instruction_sets.h"
 #include "dnn/cpu/threads.h"
 
 namespace tiercel::cpu {
@@ -12,11 +12,12 @@ namespace tiercel::cpu {
 // What the algorithms know of the processor.
 class CpuDevice final : public Device {
  public:
-  CpuDevice(Allocator& host, int threads, const Microkernels& simd);
+  CpuDevice(Allocator& host, int threads, const InstructionSet& set);
 
   static const CpuDevice& Of(const Problem& problem) { return problem.device<CpuDevice>(); }
 
   const Microkernels& simd() const { return simd_; }
+  const IntegerGemm& integer_gemm() const { return integer_gemm_; }
   int threads() const { return claim_.threads(); }
   // How many floats fit in one core's second-level cache.
   int64_t cache_floats() const { return cache_floats_; }
@@ -39,6 +40,7 @@ class CpuDevice final : public Device {
   Allocator& host_;
   ThreadPoolClaim claim_;
   const Microkernels& simd_;
+  const IntegerGemm& integer_gemm_;
   int64_t cache_floats_;
 };
 

@@ -49,17 +49,17 @@ const char* DepthwiseRows::WhyNot(const WindowShape& shape) {
   return shape.y.kernel > kMaxKernelHeight ? "so tall a kernel" : nullptr;
 }
 
-void DepthwiseRows::Compute(const RunArgs& args, const float* packed, int64_t line,
-                            FunctionRef<const float*(int64_t)> input_row, float* output) const {
+void DepthwiseLine(const Microkernels& simd, const WindowShape& shape, const float* weights,
+                   int64_t line, FunctionRef<const float*(int64_t)> input_row,
+                   const RegisterEpilogue& epilogue, float* output) {
   const int64_t row = line % shape.y.output;
   const Part taps = shape.y.TapsInside(row);
   const float* input_rows[kMaxKernelHeight];
   for (int64_t i = 0; i < taps.size; ++i) {
     input_rows[i] = input_row(shape.y.Position(row, taps.begin + i));
   }
-  const Part pixels = {line * shape.x.output, shape.x.output};
   simd.depthwise({.input_rows = input_rows,
-                  .weights = packed + taps.begin * shape.x.kernel * shape.channels,
+                  .weights = weights + taps.begin * shape.x.kernel * shape.channels,
                   .output = output,
                   .channels = shape.channels,
                   .input_width = shape.x.input,
@@ -69,7 +69,14 @@ void DepthwiseRows::Compute(const RunArgs& args, const float* packed, int64_t li
                   .stride = shape.x.stride,
                   .dilation = shape.x.dilation,
                   .pad = shape.x.pad,
-                  .epilogue = epilogue.InRegisters(args, pixels.begin, 0)});
+                  .epilogue = epilogue});
+}
+
+void DepthwiseRows::Compute(const RunArgs& args, const float* packed, int64_t line,
+                            FunctionRef<const float*(int64_t)> input_row, float* output) const {
+  const Part pixels = {line * shape.x.output, shape.x.output};
+  DepthwiseLine(simd, shape, packed, line, input_row, epilogue.InRegisters(args, pixels.begin, 0),
+                output);
   epilogue.Complete(args, pixels, {0, shape.channels}, output, shape.channels);
 }
 

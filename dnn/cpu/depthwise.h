@@ -8,13 +8,18 @@
 
 namespace tiercel::cpu {
 
-// A depthwise Conv, computed one output row at a time.
+// One output row. `line` counts the output rows of all images; `input_row` takes a row of the same
+// image. `weights` is [taps, channels].
+void DepthwiseLine(const Microkernels& simd, const WindowShape& shape, const float* weights,
+                   int64_t line, FunctionRef<const float*(int64_t row)> input_row,
+                   const RegisterEpilogue& epilogue, float* output);
+
+// A float32 depthwise Conv, computed one output row at a time.
 struct DepthwiseRows {
   // Null, or the reason that a Conv is not one that this serves.
   static const char* WhyNot(const WindowShape& shape);
 
-  // `line` counts the output rows of all images; `input_row` takes a row of the same image.
-  // `packed` is what `weights` gave for this run.
+  // DepthwiseLine and the whole epilogue. `packed` is what `weights` gave for this run.
   void Compute(const RunArgs& args, const float* packed, int64_t line,
                FunctionRef<const float*(int64_t row)> input_row, float* output) const;
 

@@ -17,11 +17,15 @@ constexpr Algorithm kAlgorithms[] = {
     {"map.copy", MapOp::kId, PrepareCopy},
     {"map.tiled", MapOp::kId, PrepareMap},
     {"matmul.packed", MatMulOp::kId, PrepareMatMul},
+    {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul},
     {"conv.depthwise", ConvOp::kId, PrepareDepthwiseConv},
     {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
     {"conv.stem", ConvOp::kId, PrepareStemConv},
     {"conv.direct", ConvOp::kId, PrepareDirectConv},
+    {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv},
+    {"conv.int8", ConvOp::kId, PrepareIntegerConv},
     {"pool.window", PoolOp::kId, PreparePool},
+    {"pool.max_int8", PoolOp::kId, PrepareBytePool},
     {"attention.tiled", AttentionOp::kId, PrepareAttention},
     {"reduce.passes", ReduceOp::kId, PrepareReduce},
     {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
@@ -46,8 +50,12 @@ int64_t CacheBytes() {
 
 }  // namespace
 
-CpuDevice::CpuDevice(Allocator& host, int threads, const Microkernels& simd)
-    : host_(host), claim_(threads), simd_(simd), cache_floats_(CacheBytes() / sizeof(float)) {}
+CpuDevice::CpuDevice(Allocator& host, int threads, const InstructionSet& set)
+    : host_(host),
+      claim_(threads),
+      simd_(*set.microkernels),
+      integer_gemm_(*set.integer_gemm),
+      cache_floats_(CacheBytes() / sizeof(float)) {}
 
 int CpuDevice::ThreadsFor(double cycles) const {
   return static_cast<int>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, claim_.threads()));
@@ -74,9 +82,8 @@ Result<Owned<Device>> OpenDevice(Allocator& host, int threads) {
   }
   TIERCEL_ASSIGN(const InstructionSet* set,
                  ChooseInstructionSet(std::getenv(kInstructionSetVariable)));
-  TIERCEL_ASSIGN(
-      Owned<CpuDevice> device,
-      MakeOwned<CpuDevice>(host, host, threads == 0 ? UsableCores() : threads, *set->microkernels));
+  TIERCEL_ASSIGN(Owned<CpuDevice> device,
+                 MakeOwned<CpuDevice>(host, host, threads == 0 ? UsableCores() : threads, *set));
   return Owned<Device>(std::move(device));
 }
 

@@ -54,8 +54,9 @@ TEST_F(OpenDeviceTest, CapsTheInstructionSet) {
 
 TEST_F(OpenDeviceTest, RefusesAnUnknownInstructionSet) {
   setenv(kInstructionSetVariable, "avx3", 1);
-  EXPECT_STREQ(OpenDevice(host_, 1).status().message(),
-               "TIERCEL_CPU_ISA: expected sse2, avx2 or avx512, found \"avx3\"");
+  EXPECT_THAT(OpenDevice(host_, 1).status().message(),
+              testing::AllOf(HasSubstr("TIERCEL_CPU_ISA: expected"), HasSubstr("found \"avx3\""),
+                             HasSubstr(InstructionSets().back().name)));
 }
 
 }  // namespace

@@ -1,9 +1,27 @@
 #include "dnn/cpu/instruction_sets.h"
 
+#include <sys/auxv.h>
+
 #include <cstring>
 
+// What simd/BUILD compiles into each namespace.
+#define TIERCEL_DECLARE_KERNELS(name)      \
+  namespace name {                         \
+  extern const Microkernels kMicrokernels; \
+  extern const IntegerGemm kIntegerGemm;   \
+  }
+
 namespace tiercel::cpu {
+
+TIERCEL_DECLARE_KERNELS(baseline)
+TIERCEL_DECLARE_KERNELS(avx2)
+TIERCEL_DECLARE_KERNELS(avx512)
+TIERCEL_DECLARE_KERNELS(vnni)
+TIERCEL_DECLARE_KERNELS(dotprod)
+
 namespace {
+
+bool Always() { return true; }
 
 #ifdef __x86_64__
 
@@ -21,16 +39,24 @@ bool HasAvx512() {
          __builtin_cpu_supports("avx512vl");
 }
 
+bool HasVnni() { return HasAvx512() && __builtin_cpu_supports("avx512vnni"); }
+
+constexpr const char* kNames = "sse2, avx2, avx512 or avx512vnni";
 constexpr InstructionSet kInstructionSets[] = {
-    {"sse2", &baseline::kMicrokernels, [] { return true; }, true},
-    {"avx2", &avx2::kMicrokernels, HasAvx2, true},
-    {"avx512", &avx512::kMicrokernels, HasAvx512, false},
+    {"sse2", &baseline::kMicrokernels, &baseline::kIntegerGemm, Always, true},
+    {"avx2", &avx2::kMicrokernels, &avx2::kIntegerGemm, HasAvx2, true},
+    {"avx512", &avx512::kMicrokernels, &avx512::kIntegerGemm, HasAvx512, false},
+    {"avx512vnni", &avx512::kMicrokernels, &vnni::kIntegerGemm, HasVnni, false},
 };
 
 #else
 
+bool HasDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+
+constexpr const char* kNames = "neon or dotprod";
 constexpr InstructionSet kInstructionSets[] = {
-    {"neon", &baseline::kMicrokernels, [] { return true; }, true},
+    {"neon", &baseline::kMicrokernels, &baseline::kIntegerGemm, Always, true},
+    {"dotprod", &baseline::kMicrokernels, &dotprod::kIntegerGemm, HasDotProduct, true},
 };
 
 #endif
@@ -47,8 +73,8 @@ Result<const InstructionSet*> ChooseInstructionSet(const char* cap) {
     if (capped && std::strcmp(cap, set.name) == 0) return best;
   }
   if (!capped) return best;
-  return Error(StatusCode::kInvalidArgument, "%s: expected sse2, avx2 or avx512, found \"%s\"",
-               kInstructionSetVariable, cap);
+  return Error(StatusCode::kInvalidArgument, "%s: expected %s, found \"%s\"",
+               kInstructionSetVariable, kNames, cap);
 }
 
 }  // namespace tiercel::cpu

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "dnn/core/status.h"
+#include "dnn/cpu/simd/integer_gemm.h"
 #include "dnn/cpu/simd/microkernels.h"
 
 namespace tiercel::cpu {
@@ -12,6 +13,7 @@ inline constexpr const char* kInstructionSetVariable = "TIERCEL_CPU_ISA";
 struct InstructionSet {
   const char* name;
   const Microkernels* microkernels;
+  const IntegerGemm* integer_gemm;
   bool (*runs_here)();
   // False until its tests have run on hardware; it is then used only when asked for by name.
   bool by_default;

@@ -15,7 +15,8 @@ namespace tiercel::cpu {
 
 namespace emulated {
 extern const Microkernels kMicrokernels;
-}
+extern const IntegerGemm kIntegerGemm;
+}  // namespace emulated
 
 namespace {
 
@@ -25,7 +26,8 @@ using testing::IsEmpty;
 
 std::vector<InstructionSet> SetsToTest() {
   std::vector<InstructionSet> sets(InstructionSets().begin(), InstructionSets().end());
-  sets.push_back({"avx512_shapes_emulated", &emulated::kMicrokernels, [] { return true; }, false});
+  sets.push_back({"avx512_shapes_emulated", &emulated::kMicrokernels, &emulated::kIntegerGemm,
+                  [] { return true; }, false});
   return sets;
 }
 
@@ -36,7 +38,7 @@ class KernelsTest : public testing::TestWithParam<InstructionSet> {
   }
 
   Allocator host_;
-  CpuDevice device_{host_, 3, *GetParam().microkernels};
+  CpuDevice device_{host_, 3, GetParam()};
 };
 
 TEST_P(KernelsTest, MatchTheReference) {
@@ -66,8 +68,8 @@ TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
 }
 
 TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
-  CpuDevice one_thread(host_, 1, *GetParam().microkernels);
-  CpuDevice many_threads(host_, 11, *GetParam().microkernels);
+  CpuDevice one_thread(host_, 1, GetParam());
+  CpuDevice many_threads(host_, 11, GetParam());
   for (const check::Case& one : BlockedCases()) {
     const Result<check::Sample> sample = check::Sample::Make(one);
     ASSERT_TRUE(sample.ok()) << one.name;

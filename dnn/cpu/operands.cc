@@ -18,19 +18,19 @@ const TensorDesc& RequireDense(Problem& problem, int input, DType type) {
   return desc;
 }
 
-const TensorDesc& RequireContiguousRows(Problem& problem, int input) {
+const TensorDesc& RequireContiguousRows(Problem& problem, int input, DType type) {
   const TensorDesc& desc = problem.input(input);
   const bool contiguous = desc.shape.back() == 1 || desc.strides.back() == 1;
-  return desc.type == DType::kFloat32 && contiguous ? desc : RequireDense(problem, input);
+  return desc.type == type && contiguous ? desc : RequireDense(problem, input, type);
 }
 
-int64_t RequireMatrix(Problem& problem, int input) {
-  const TensorDesc& desc = RequireContiguousRows(problem, input);
+int64_t RequireMatrix(Problem& problem, int input, DType type) {
+  const TensorDesc& desc = RequireContiguousRows(problem, input, type);
   const int64_t columns = desc.shape.back();
   if (const auto matrix = Reshaped(desc, {desc.elements() / columns, columns})) {
     return matrix->strides[0];
   }
-  RequireDense(problem, input);
+  RequireDense(problem, input, type);
   return columns;
 }
 

@@ -19,10 +19,10 @@ inline bool ComputesInFloat32(DType type) { return IsFloat(type) && type != DTyp
 const char* WhyNotFloatStep(const Problem& problem);
 
 const TensorDesc& RequireDense(Problem& problem, int input, DType type = DType::kFloat32);
-// Float32 with a contiguous last dimension.
-const TensorDesc& RequireContiguousRows(Problem& problem, int input);
+// With a contiguous last dimension.
+const TensorDesc& RequireContiguousRows(Problem& problem, int input, DType type = DType::kFloat32);
 // Likewise, with one stride between all rows, which it gives.
-int64_t RequireMatrix(Problem& problem, int input);
+int64_t RequireMatrix(Problem& problem, int input, DType type = DType::kFloat32);
 const TensorDesc& RequireFloatOutput(Problem& problem);
 
 // The product of dimensions [begin, end).

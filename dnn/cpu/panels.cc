@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dnn/cpu/integer/integer_panels.h"
 #include "dnn/cpu/operands.h"
 
 namespace tiercel::cpu {
@@ -9,7 +10,7 @@ namespace {
 
 // A piece this size uses whole cache lines and pages of its source in either orientation.
 constexpr int64_t kDepthAtOnce = 64;
-constexpr int64_t kColumnsPerTask = 256;
+constexpr int64_t kColumnsPerTask = 256;  // A multiple of every panel width.
 
 }  // namespace
 
@@ -37,12 +38,15 @@ Result<PackedMatrices> PackedMatrices::Prepare(Problem& problem, int input,
   matrices.input_ = input;
   matrices.layout_ = layout;
   matrices.count_ = CountOf(layout.shape, 0, rank - 2);
-  matrices.floats_per_matrix_ = PackedFloats(matrices.device_->simd(), depth, columns);
+  const IntegerGemm& integers = matrices.device_->integer_gemm();
+  matrices.floats_per_matrix_ =
+      layout.type == DType::kInt8
+          ? RoundUp<int64_t>(columns, integers.lanes) / 4 * IntegerColumnBytes(integers, depth)
+          : PackedFloats(matrices.device_->simd(), depth, columns);
   if (!problem.IsConstant(input)) return matrices;
 
   const Constant& constant = problem.inputs()[input].constant;
-  const Packing packing = {
-      "cpu.panels", {depth, columns, layout.strides.back(), matrices.device_->simd().panel_width}};
+  const Packing packing = {"cpu.panels", {depth, columns, layout.strides.back()}};
   const auto pack = [&](void* packed) {
     matrices.Pack(constant.data, constant.type, static_cast<float*>(packed));
     return Status();
@@ -60,7 +64,6 @@ const float* PackedMatrices::Get(const RunArgs& args, float* scratch) const {
 }
 
 void PackedMatrices::Pack(const void* data, DType type, float* packed) const {
-  const Microkernels& simd = device_->simd();
   const int rank = layout_.rank();
   const int64_t columns = layout_.shape[rank - 1];
   const Source first = {data, type, layout_.strides[rank - 2], layout_.strides[rank - 1]};
@@ -68,9 +71,16 @@ void PackedMatrices::Pack(const void* data, DType type, float* packed) const {
   const int threads = device_->ThreadsFor(static_cast<double>(count_ * floats_per_matrix_));
   ParallelFor(threads, count_ * parts, [&](int64_t task, int /*slot*/) {
     const int64_t matrix = task / parts;
-    PackPanels(simd, first.Moved(OffsetOf(layout_, rank - 2, matrix)), layout_.shape[rank - 2],
-               Part::Of(columns, parts, task % parts, simd.panel_width),
-               packed + matrix * floats_per_matrix_);
+    const Source source = first.Moved(OffsetOf(layout_, rank - 2, matrix));
+    const int64_t depth = layout_.shape[rank - 2];
+    const int64_t begin = task % parts * kColumnsPerTask;
+    const Part part = {begin, std::min(kColumnsPerTask, columns - begin)};
+    float* panels = packed + matrix * floats_per_matrix_;
+    if (type == DType::kInt8) {
+      PackIntegerPanels(device_->integer_gemm(), source, depth, part, panels);
+    } else {
+      PackPanels(device_->simd(), source, depth, part, panels);
+    }
   });
 }
 

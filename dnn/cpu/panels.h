@@ -22,7 +22,7 @@ void PackPanels(const Microkernels& simd, const Source& matrix, int64_t depth, P
                 float* packed);
 
 // An input of a step as a stack of packed matrices: made once if the input is constant, and
-// otherwise on each run.
+// otherwise on each run. Int8 elements are packed as integer_panels.h says, and counted in floats.
 class PackedMatrices {
  public:
   // `layout` sees the input's elements as [..., depth, columns].

@@ -3,24 +3,16 @@
 #include <cstdint>
 
 #include "dnn/core/function_ref.h"
+#include "dnn/cpu/block_grid.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/fused_epilogue.h"
 #include "dnn/cpu/workspace.h"
 
-// Cutting matrix products into blocks for the caches and the threads. MatMul and Conv share this.
+// Float32 matrix products, block by block. MatMul and Conv share this.
 
 namespace tiercel::cpu {
 
-// `count` products of [rows, taps * depth] and [taps * depth, columns].
-struct ProductShape {
-  int64_t count;
-  int64_t rows;
-  int64_t columns;
-  int64_t taps;
-  int64_t depth;
-};
-
-// Where one of those products finds its packed weights and puts its result.
+// Where one product finds its packed weights and puts its result.
 struct ProductPlace {
   const float* panels;
   // Of its first element within the step's output, seen as a matrix.
@@ -33,21 +25,15 @@ class BlockedProduct {
   BlockedProduct(const CpuDevice& device, const ProductShape& shape, const FusedEpilogue& epilogue,
                  int64_t output_stride);
 
-  int threads() const { return threads_; }
-  int64_t most_rows() const { return Part::Most(shape_.rows, row_blocks_); }
+  int threads() const { return grid_.threads(); }
+  int64_t most_rows() const { return grid_.most_rows(); }
 
   // `find_rows` sets the members of GemmArgs that describe `a`, for those rows of that product.
   void Run(const RunArgs& args, FunctionRef<ProductPlace(int64_t product)> place,
            FunctionRef<void(int64_t product, Part rows, int slot, GemmArgs& gemm)> find_rows) const;
 
  private:
-  struct Block {
-    int64_t product;
-    Part rows;
-    Part columns;
-  };
-
-  Block BlockAt(int64_t task) const;
+  BlockGrid CutIntoBlocks(const CpuDevice& device) const;
   // Runs `whole` in parts of its depth. `next` is the weights that will be wanted afterwards.
   void Multiply(const GemmArgs& whole, const float* next) const;
 
@@ -55,12 +41,10 @@ class BlockedProduct {
   ProductShape shape_;
   FusedEpilogue epilogue_;
   int64_t output_stride_;
-  int threads_;
-  int64_t row_blocks_;
-  int64_t column_blocks_;
   // One of these is 1: a part is several whole taps, or a piece of one.
   int64_t taps_at_once_;
   int64_t parts_per_tap_;
+  BlockGrid grid_;
 };
 
 }  // namespace tiercel::cpu

@@ -6,6 +6,7 @@
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/depthwise.h"
 #include "dnn/cpu/operands.h"
+#include "dnn/cpu/row_ring.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -56,9 +57,6 @@ int64_t BandRows(const WindowShape& depthwise) {
   return std::min(CeilDiv(kLeastBandPixels, depthwise.x.output), depthwise.y.output);
 }
 
-// The input rows that one output row spans.
-int64_t RingRows(const WindowAxis& y) { return std::min((y.kernel - 1) * y.dilation + 1, y.input); }
-
 class SeparableConvs final : public CpuKernel {
  public:
   SeparableConvs(const Members& members, int threads)
@@ -66,15 +64,12 @@ class SeparableConvs final : public CpuKernel {
         shape_(members_.depthwise.shape),
         threads_(threads),
         bands_(CeilDiv(shape_.y.output, BandRows(shape_))),
-        ring_rows_(RingRows(shape_.y)),
-        input_row_floats_(shape_.x.input * shape_.channels),
-        ring_(Reserve<float>(members.expand ? ring_rows_ * input_row_floats_ : 0, threads)),
-        band_(Reserve<float>(BandRows(shape_) * shape_.x.output * shape_.channels, threads)),
-        ring_lines_(Reserve<int64_t>(ring_rows_, threads)) {}
+        ring_(Reserve<std::byte>(members.expand ? RowRing::Bytes(shape_) : 0, threads)),
+        band_(Reserve<float>(BandRows(shape_) * shape_.x.output * shape_.channels, threads)) {}
 
   Status Run(const RunArgs& args) override {
-    for (int slot = 0; slot < threads_; ++slot) {
-      std::fill_n(ring_lines_.In(args, slot), ring_rows_, ScratchContents::kNothing);
+    for (int slot = 0; members_.expand && slot < threads_; ++slot) {
+      RowRing(shape_, ring_.In(args, slot)).Clear();
     }
     const RunArgs depthwise_args = MemberArgs(args, members_.first_depthwise_input);
     const RunArgs project_args = MemberArgs(args, members_.first_project_input);
@@ -101,26 +96,21 @@ class SeparableConvs final : public CpuKernel {
  private:
   // A row of the depthwise Conv's input, expanded now unless the thread's ring still has it.
   const float* InputLine(const RunArgs& args, int slot, int64_t line) const {
-    if (!members_.expand) return FloatInput(args, 0) + line * input_row_floats_;
-    const int64_t place = line % ring_rows_;
-    float* expanded = ring_.In(args, slot) + place * input_row_floats_;
-    if (std::exchange(ring_lines_.In(args, slot)[place], line) != line) {
-      const Part pixels = {line * shape_.x.input, shape_.x.input};
-      const float* narrow = FloatInput(args, 0) + pixels.begin * members_.expand->shape.channels;
-      members_.expand->Compute(members_.depthwise.simd, args, pixels, narrow, expanded);
-    }
-    return expanded;
+    const Part pixels = {line * shape_.x.input, shape_.x.input};
+    if (!members_.expand) return FloatInput(args, 0) + pixels.begin * shape_.channels;
+    const Pointwise& expand = *members_.expand;
+    return RowRing(shape_, ring_.In(args, slot)).Get(line, [&](float* expanded) {
+      const float* narrow = FloatInput(args, 0) + pixels.begin * expand.shape.channels;
+      expand.Compute(members_.depthwise.simd, args, pixels, narrow, expanded);
+    });
   }
 
   Members members_;
   const WindowShape& shape_;  // The depthwise Conv's.
   int threads_;
   int64_t bands_;  // In each image.
-  int64_t ring_rows_;
-  int64_t input_row_floats_;
-  Scratch<float> ring_;
+  Scratch<std::byte> ring_;
   Scratch<float> band_;
-  Scratch<int64_t> ring_lines_;  // Which line each of the ring's rows holds.
 };
 
 const char* WhyNotMember(const Problem& member) {
@@ -165,7 +155,7 @@ Prepared PrepareSeparableConvs(std::span<Problem> members) {
   // Every row uses all the weights, so they must stay in the cache along with the rows.
   const CpuDevice& device = CpuDevice::Of(middle);
   const int64_t narrow = project->shape.filters + (expands ? expand->shape.channels : 0);
-  const int64_t pixels = RingRows(shape.y) * shape.x.input + BandRows(shape) * shape.x.output;
+  const int64_t pixels = RowRing::Rows(shape.y) * shape.x.input + BandRows(shape) * shape.x.output;
   if ((narrow + pixels) * shape.channels > device.cache_floats() * 3 / 4) {
     return Decline("weights and rows that overflow the cache");
   }

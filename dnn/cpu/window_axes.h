@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "dnn/core/function_ref.h"
 #include "dnn/core/problem.h"
 #include "dnn/cpu/workspace.h"
 
@@ -36,7 +37,9 @@ struct WindowAxis {
 
 // A Conv or Pool of up to three spatial dimensions; those that it lacks have size 1.
 struct WindowShape {
-  // Null, or the reason to decline a step that has more, or fails WhyNotFloatStep.
+  // Null, or the reason to decline a step that has more.
+  static const char* WhyNotRank(const Problem& problem);
+  // Likewise, or one that fails WhyNotFloatStep.
   static const char* WhyNot(const Problem& problem);
   static WindowShape Of(const Problem& problem);
 
@@ -45,6 +48,12 @@ struct WindowShape {
   bool IsPlanar() const { return z.IsIdentity() && z.input == 1; }
   bool IsPointwise() const { return z.IsIdentity() && y.IsIdentity() && x.IsIdentity(); }
   bool IsDepthwise() const { return groups == channels && filters == channels; }
+
+  // Calls visit(run, column, tap, line) for each run of `pixels` within an output row, and each row
+  // of the kernel. The run starts in that output column, and the kernel row with that tap. `line`
+  // numbers the first pixel of the input row beneath it, and is negative in the padding.
+  void ForEachKernelRow(Part pixels,
+                        FunctionRef<void(Part, int64_t, int64_t, int64_t)> visit) const;
 
   int64_t batch;
   WindowAxis z;

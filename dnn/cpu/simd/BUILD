@@ -2,6 +2,10 @@ load("//build_rules:defs.bzl", "tiercel_runtime_library")
 
 package(default_visibility = ["//dnn/cpu:__pkg__"])
 
+X86 = ["@platforms//cpu:x86_64"]
+
+ARM = ["@platforms//cpu:aarch64"]
+
 AVX2 = [
     "-mavx2",
     "-mfma",
@@ -12,47 +16,71 @@ AVX2 = [
     "-DHWY_DISABLE_PCLMUL_AES",
 ]
 
-# Name: lanes, flags. instruction_sets.cc checks the processor for the same features.
-INSTRUCTION_SETS = {
-    "baseline": (4, []),
-    "avx2": (8, AVX2),
-    "avx512": (
+AVX512 = AVX2 + [
+    "-mavx512f",
+    "-mavx512bw",
+    "-mavx512cd",
+    "-mavx512dq",
+    "-mavx512vl",
+]
+
+EMULATED = [
+    "-DTIERCEL_EMULATE_VECTORS",
+    "-Og",
+    "-Wno-psabi",
+]
+
+INTEGERS = ["integer_gemm.cc"]
+
+ALL = INTEGERS + ["microkernels.cc"]
+
+INTERFACES = [
+    "integer_gemm.h",
+    "microkernels.h",
+]
+
+# Name, processors, lanes, flags, sources. instruction_sets.cc checks for the same features.
+INSTRUCTION_SETS = [
+    ("baseline", [], 4, [], ALL),
+    ("avx2", X86, 8, AVX2, ALL),
+    ("avx512", X86, 16, AVX512, ALL),
+    (
+        "vnni",
+        X86,
         16,
-        AVX2 + [
-            "-mavx512f",
-            "-mavx512bw",
-            "-mavx512cd",
-            "-mavx512dq",
-            "-mavx512vl",
-        ],
+        AVX512 + ["-mavx512vnni"],
+        INTEGERS,
     ),
-    "emulated": (
-        16,
-        [
-            "-DTIERCEL_EMULATE_VECTORS",
-            "-Og",
-            "-Wno-psabi",
-        ],
+    (
+        "dotprod",
+        ARM,
+        4,
+        ["-march=armv8.2-a+dotprod"],
+        INTEGERS,
     ),
-}
+    ("emulated", [], 16, EMULATED, ALL),
+]
 
 [
     tiercel_runtime_library(
         name = name,
         testonly = name == "emulated",
-        srcs = ["microkernels.cc"] + glob(
+        srcs = sources + glob(
             ["*.h"],
-            exclude = ["microkernels.h"],
+            exclude = INTERFACES,
         ),
-        hdrs = ["microkernels.h"],
+        hdrs = INTERFACES,
         copts = flags + [
             "-DTIERCEL_ISA=" + name,
             "-DTIERCEL_LANES=%d" % lanes,
+            # Only MulAdd fuses, so that quantised results are the same on every processor.
+            "-ffp-contract=off",
         ],
+        target_compatible_with = processors,
         deps = [
             "//dnn/core",
             "@deps//:highway",
         ],
     )
-    for name, (lanes, flags) in INSTRUCTION_SETS.items()
+    for name, processors, lanes, flags, sources in INSTRUCTION_SETS
 ]

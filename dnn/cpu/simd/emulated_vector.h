@@ -42,8 +42,23 @@ inline Vec Ceil(Vec x) { return EachLane([&](int i) { return __builtin_ceilf(x[i
 inline Vec Floor(Vec x) { return EachLane([&](int i) { return __builtin_floorf(x[i]); }); }
 inline Vec Round(Vec x) { return EachLane([&](int i) { return __builtin_rintf(x[i]); }); }
 inline Vec Sqrt(Vec x) { return EachLane([&](int i) { return __builtin_sqrtf(x[i]); }); }
+inline Vec AddIntegers(Vec a, Vec b) { return Vec(Bits(a) + Bits(b)); }
+inline Vec MultiplyIntegers(Vec a, Vec b) { return Vec(Bits(a) * Bits(b)); }
+inline Vec IntegersToFloats(Vec x) { return __builtin_convertvector(Mask(x), Vec); }
+inline Vec FloatsToIntegers(Vec x) { return Vec(__builtin_convertvector(IsNaN(x) ? Vec{} : x, Mask)); }
 // clang-format on
 
+inline Vec SplatBits(const void* from) {
+  uint32_t bits = 0;
+  __builtin_memcpy(&bits, from, sizeof(bits));
+  return Vec(Bits{} + bits);
+}
+inline Vec LoadBytes(const auto* from) {
+  return FloatsToIntegers(EachLane([&](int i) { return from[i]; }));
+}
+inline void StoreLowBytes(Vec x, uint8_t* to) {
+  for (int i = 0; i < kLanes; ++i) to[i] = Bits(x)[i];
+}
 inline Vec CopySign(Vec magnitude, Vec sign) {
   return EachLane([&](int i) { return __builtin_copysignf(magnitude[i], sign[i]); });
 }

@@ -3,14 +3,12 @@
 #include <cstdint>
 
 #include "dnn/cpu/simd/microkernels.h"
+#include "dnn/cpu/simd/unroll.h"
 #ifdef TIERCEL_EMULATE_VECTORS
 #include "dnn/cpu/simd/emulated_vector.h"
 #else
 #include "dnn/cpu/simd/vector.h"
 #endif
-
-// Arrays of vectors stay in registers only if every loop over them is unrolled.
-#define TIERCEL_UNROLL _Pragma("GCC unroll 36")
 
 namespace tiercel::cpu::TIERCEL_ISA {
 

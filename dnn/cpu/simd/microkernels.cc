@@ -5,6 +5,7 @@
 #include "dnn/cpu/simd/depthwise.h"
 #include "dnn/cpu/simd/elementwise.h"
 #include "dnn/cpu/simd/gemm.h"
+#include "dnn/cpu/simd/quantize.h"
 #include "dnn/cpu/simd/rows.h"
 #include "dnn/cpu/simd/winograd.h"
 
@@ -14,7 +15,6 @@ static_assert(kLanes == TIERCEL_LANES, "the flags do not select the intended Hig
 
 extern constinit const Microkernels kMicrokernels = {
     .lanes = kLanes,
-    .tile_rows = kTileRows,
     .panel_width = kPanelWidth,
     .gemm = Gemm,
     .depthwise = Depthwise,
@@ -27,6 +27,9 @@ extern constinit const Microkernels kMicrokernels = {
     .norm = Norm,
     .scale_and_clamp = ScaleAndClamp,
     .float_loop = FindFloatLoop,
+    .scale_sums = ScaleSums,
+    .quantize = Quantize,
+    .dequantize = Dequantize,
 };
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

@@ -97,6 +97,43 @@ struct FoldWindowArgs {
   float scale;
 };
 
+// A 32-bit value for each column, or one for all.
+struct PerColumn {
+  const void* first;
+  bool varies;
+};
+
+inline constexpr int kSumTerms = 3;
+inline constexpr int kRowTerm = kSumTerms - 1;
+
+// In place, in int32: sum += signs[i] * terms[i], with the last term also times its row's factor.
+// Then, if `to_floats`, float(sum) * scale + bias.
+struct ScaleSumsArgs {
+  void* sums;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+  bool from_floats;  // The sums are whole numbers held as floats.
+  bool to_floats;
+  PerColumn scale;
+  PerColumn bias;
+  PerColumn terms[kSumTerms];
+  int32_t signs[kSumTerms];
+  const int32_t* row_factors;  // Null leaves the last term out.
+  int64_t row_factor_stride;
+};
+
+// To 8 bits: clamp(round(x * scale, or x / scale) + zero, low, high), with 0 for NaN.
+// From 8 bits: (x - zero) * scale.
+struct Quantization {
+  float scale;
+  float zero;
+  float low;
+  float high;
+  bool divides;
+  bool is_signed;
+};
+
 enum class SoftmaxForm : uint8_t { kPlain, kZeroIfMasked, kLog };
 
 // y[i] = f(a[i], b[i], c[i]), with 0 and 1 for false and true. `y` may be one of the operands.
@@ -104,7 +141,6 @@ using ElementLoop = void (*)(const void* a, const void* b, const void* c, void* 
 
 struct Microkernels {
   int lanes;
-  int tile_rows;
   int panel_width;
 
   void (*gemm)(const GemmArgs& args);
@@ -133,16 +169,10 @@ struct Microkernels {
   void (*scale_and_clamp)(float* x, int64_t count, float scale, float low, float high);
   // Null for an opcode with no vector form.
   ElementLoop (*float_loop)(Opcode opcode);
-};
 
-namespace baseline {
-extern const Microkernels kMicrokernels;
-}
-namespace avx2 {
-extern const Microkernels kMicrokernels;
-}
-namespace avx512 {
-extern const Microkernels kMicrokernels;
-}
+  void (*scale_sums)(const ScaleSumsArgs& args);
+  void (*quantize)(const float* x, void* y, int64_t count, const Quantization& form);
+  void (*dequantize)(const void* x, float* y, int64_t count, const Quantization& form);
+};
 
 }  // namespace tiercel::cpu

@@ -53,17 +53,47 @@ TIERCEL_SIMD_INLINE Vec KeepFirst(Vec value, int64_t count, Vec rest) {
   return IfThenElse(hn::FirstN(kTag, count), value, rest);
 }
 
-// Both give `x` if either is NaN, which is what x86's instructions do with their second operand.
-TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) {
-  return HWY_ARCH_X86 ? hn::Max(low, x) : IfThenElse(x < low, low, x);
-}
-TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) {
-  return HWY_ARCH_X86 ? hn::Min(high, x) : IfThenElse(high < x, high, x);
-}
+// Both give NaN if `x` is. x86's instructions pass on their second operand then.
+#if HWY_ARCH_X86
+TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return hn::Max(low, x); }
+TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return hn::Min(high, x); }
+#else
+TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return Vec(vmaxq_f32(x.raw, low.raw)); }
+TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return Vec(vminq_f32(x.raw, high.raw)); }
+#endif
 
 // Moves each lane's lowest bits into its exponent field.
 TIERCEL_SIMD_INLINE Vec ShiftIntoExponent(Vec x) {
   return hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(hn::ScalableTag<uint32_t>(), x)));
+}
+
+// The following hold int32 in a Vec's bits.
+inline constexpr hn::ScalableTag<int32_t> kIntegerTag;
+TIERCEL_SIMD_INLINE auto Integers(Vec x) { return hn::BitCast(kIntegerTag, x); }
+TIERCEL_SIMD_INLINE Vec SplatBits(const void* from) {
+  float bits = 0;
+  __builtin_memcpy(&bits, from, sizeof(bits));
+  return Splat(bits);
+}
+TIERCEL_SIMD_INLINE Vec AddIntegers(Vec a, Vec b) {
+  return hn::BitCast(kTag, Integers(a) + Integers(b));
+}
+TIERCEL_SIMD_INLINE Vec MultiplyIntegers(Vec a, Vec b) {
+  return hn::BitCast(kTag, Integers(a) * Integers(b));
+}
+TIERCEL_SIMD_INLINE Vec IntegersToFloats(Vec x) { return hn::ConvertTo(kTag, Integers(x)); }
+// Truncates what lies in int32's range. NaN gives a multiple of 256.
+TIERCEL_SIMD_INLINE Vec FloatsToIntegers(Vec x) {
+  return hn::BitCast(kTag, hn::ConvertInRangeTo(kIntegerTag, x));
+}
+template <class Byte>
+TIERCEL_SIMD_INLINE Vec LoadBytes(const Byte* from) {
+  const hn::Rebind<Byte, decltype(kTag)> bytes;
+  return hn::BitCast(kTag, hn::PromoteTo(kIntegerTag, hn::LoadU(bytes, from)));
+}
+TIERCEL_SIMD_INLINE void StoreLowBytes(Vec x, uint8_t* to) {
+  const hn::Rebind<uint8_t, decltype(kTag)> bytes;
+  hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(hn::ScalableTag<uint32_t>(), x)), bytes, to);
 }
 
 TIERCEL_SIMD_INLINE float SumOfLanes(Vec x) { return hn::ReduceSum(kTag, x); }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <string>
 
+#include "dnn/cpu/testing/integer_cases.h"
 #include "dnn/testing/catalogue.h"
 
 namespace tiercel::cpu {
@@ -154,7 +155,7 @@ void AddMovement(Cases& cases) {
 }  // namespace
 
 Cases BlockedCases() {
-  Cases cases;
+  Cases cases = IntegerCases();
   for (const auto add : {AddProducts, AddConvs, AddGroups, AddRowWise, AddMovement}) add(cases);
   return cases;
 }

@@ -1,0 +1,75 @@
+// 8-bit convolution as a matrix product. Its rows must be rewritten as words in any case, so each
+// pixel's window is gathered on the way.
+
+#include <algorithm>
+#include <cstring>
+
+#include "dnn/cpu/algorithms.h"
+#include "dnn/cpu/conv_weights.h"
+#include "dnn/cpu/integer/integer_product.h"
+#include "dnn/cpu/operands.h"
+
+namespace tiercel::cpu {
+namespace {
+
+class IntegerConv final : public IntegerProduct {
+ public:
+  IntegerConv(const Problem& problem, const WindowShape& window, int64_t pixel_stride,
+              const PackedMatrices& weights, const IntegerEpilogue& epilogue)
+      : IntegerProduct(problem, ProductsOf(window), weights, epilogue),
+        window_(window),
+        pixel_stride_(pixel_stride),
+        padding_(static_cast<uint8_t>(problem.op<ConvOp>().pad_value)) {}
+
+ private:
+  Place PlaceOf(int64_t group) const override { return {group, 0, group * shape().columns}; }
+
+  Rows FindRows(const RunArgs& args, int64_t group, Part pixels, uint8_t* scratch) const override {
+    const uint8_t* image = static_cast<const uint8_t*>(args.inputs[0]) + group * shape().depth;
+    if (window_.IsPointwise()) return {image + pixels.begin * pixel_stride_, pixel_stride_};
+    const int64_t depth = shape().taps * shape().depth;
+    window_.ForEachKernelRow(pixels, [&](Part run, int64_t column, int64_t tap, int64_t line) {
+      uint8_t* to = scratch + (run.begin - pixels.begin) * depth + tap * shape().depth;
+      for (int64_t i = 0; i < run.size; ++i)
+        GatherKernelRow(image, line, column + i, to + i * depth);
+    });
+    return {scratch, depth};
+  }
+
+  void GatherKernelRow(const uint8_t* image, int64_t line, int64_t column, uint8_t* to) const {
+    const WindowAxis& x = window_.x;
+    const int64_t channels = shape().depth;
+    const int64_t left = x.Position(column, 0);
+    const bool one_piece = x.dilation == 1 && pixel_stride_ == channels;
+    if (one_piece && line >= 0 && left >= 0 && left + x.kernel <= x.input) {
+      std::memcpy(to, image + (line + left) * channels, x.kernel * channels);
+      return;
+    }
+    for (int64_t tap = 0; tap < x.kernel; ++tap, to += channels) {
+      const int64_t at = x.Position(column, tap);
+      if (line >= 0 && x.Contains(at)) {
+        std::memcpy(to, image + (line + at) * pixel_stride_, channels);
+      } else {
+        std::memset(to, padding_, channels);
+      }
+    }
+  }
+
+  WindowShape window_;
+  int64_t pixel_stride_;
+  uint8_t padding_;
+};
+
+}  // namespace
+
+Prepared PrepareIntegerConv(Problem& problem) {
+  if (const char* reason = IntegerEpilogue::WhyNot(problem)) return Decline(reason);
+  if (const char* reason = WindowShape::WhyNotRank(problem)) return Decline(reason);
+  const WindowShape shape = WindowShape::Of(problem);
+  const int64_t pixel_stride = RequireMatrix(problem, 0, problem.input(0).type);
+  TIERCEL_ASSIGN(const IntegerEpilogue epilogue, IntegerEpilogue::Compile(problem));
+  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));
+  return NewKernel<IntegerConv>(problem, problem, shape, pixel_stride, weights, epilogue);
+}
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "dnn/cpu/tile_program.h"
+
+namespace tiercel::cpu {
+
+// The epilogue of an integer MatMul or Conv, run on blocks of sums while they are in the cache.
+// One microkernel does its usual beginning: offsets, the cast to float32, a scale and a bias. The
+// interpreter does the rest. Rows and columns are those of the whole output, as a matrix.
+class IntegerEpilogue {
+ public:
+  // Null, or the reason to decline the step.
+  static const char* WhyNot(const Problem& problem);
+  static Result<IntegerEpilogue> Compile(const Problem& problem);
+
+  const TileProgram& rest() const { return rest_; }
+
+  // `sums` holds int32, or whole numbers as float32, and is overwritten. `registers` are rest()'s.
+  void Run(const RunArgs& args, const Target& sums, int64_t row, int64_t rows, int64_t column,
+           int64_t columns, TileProgram::Registers registers) const;
+
+ private:
+  class Matcher;
+
+  struct Matrix {
+    DType type;
+    int64_t row_stride;
+    int64_t column_stride;
+  };
+  // What is the same in every row, or in every column: an operand, or else one number.
+  struct Line {
+    int operand = -1;
+    Uniform uniform;
+  };
+
+  static std::optional<Matrix> AsMatrix(const Problem& problem, int operand);
+  Source Tile(const RunArgs& args, int64_t operand, int64_t row, int64_t column) const;
+
+  const Microkernels* simd_ = nullptr;
+  Matrix operands_[kFirstEpilogueOperand + kMaxProgramInputs] = {};
+  Matrix output_ = {};
+  Line terms_[kSumTerms];
+  int32_t signs_[kSumTerms] = {};
+  Line row_factors_;
+  bool to_floats_ = false;
+  Line scale_ = {.uniform = {1}};
+  Line bias_ = {.uniform = {-0.0}};
+  TileProgram rest_;
+};
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/cpu/blocks.h"
+#include "dnn/cpu/simd/integer_gemm.h"
+#include "dnn/cpu/workspace.h"
+
+// Packing int8 weights into the panels that IntegerGemmArgs describes.
+
+namespace tiercel::cpu {
+
+inline int64_t IntegerColumnBytes(const IntegerGemm& gemm, int64_t depth) {
+  return static_cast<int64_t>(sizeof(int32_t)) + RoundUp<int64_t>(depth, gemm.terms);
+}
+
+// As PackPanels.
+void PackIntegerPanels(const IntegerGemm& gemm, const Source& matrix, int64_t depth, Part columns,
+                       void* packed);
+
+}  // namespace tiercel::cpu

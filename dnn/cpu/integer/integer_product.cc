@@ -1,0 +1,114 @@
+#include "dnn/cpu/integer/integer_product.h"
+
+#include <algorithm>
+
+#include "dnn/cpu/integer/integer_panels.h"
+
+namespace tiercel::cpu {
+namespace {
+
+// The sums and the epilogue's registers then stay in the first-level cache.
+constexpr int64_t kSumsAtOnce = 1536;
+constexpr int64_t kGatheredBytes = 4 << 10;
+constexpr int64_t kLeastBlockRows = 24;
+
+int64_t RowsToGather(int64_t depth) { return CeilDiv(kGatheredBytes, depth); }
+
+BlockGrid CutIntoBlocks(const CpuDevice& device, const ProductShape& shape, int64_t words,
+                        int64_t column_bytes) {
+  const IntegerGemm& gemm = device.integer_gemm();
+  const auto sums = static_cast<double>(shape.count * std::max<int64_t>(shape.rows, 6) *
+                                        RoundUp<int64_t>(shape.columns, gemm.lanes));
+  // An output's epilogue takes about a cycle.
+  const int threads =
+      device.ThreadsFor(device.ProductCycles(sums * static_cast<double>(words)) + sums);
+  // A block's words take a third of the second-level cache, and its weights an eighth.
+  const int64_t cache_bytes = device.cache_floats() * static_cast<int64_t>(sizeof(float));
+  const int64_t columns = std::min(cache_bytes / 8 / column_bytes, kSumsAtOnce / kIntegerTileRows);
+  return {shape,
+          threads,
+          {.rows = std::clamp(device.cache_floats() / 3 / words, kLeastBlockRows, kMostBlockRows),
+           .panels = columns / gemm.panel_width,
+           .panel_width = gemm.panel_width}};
+}
+
+}  // namespace
+
+IntegerProduct::IntegerProduct(const Problem& problem, const ProductShape& shape,
+                               const PackedMatrices& weights, const IntegerEpilogue& epilogue)
+    : gemm_(CpuDevice::Of(problem).integer_gemm()),
+      shape_(shape),
+      weights_(weights),
+      epilogue_(epilogue),
+      shifted_((problem.input(0).type == DType::kInt8) != gemm_.signed_terms),
+      depth_(shape.taps * shape.depth),
+      words_(CeilDiv<int64_t>(depth_, gemm_.terms)),
+      column_bytes_(IntegerColumnBytes(gemm_, depth_)),
+      grid_(CutIntoBlocks(CpuDevice::Of(problem), shape, words_, column_bytes_)),
+      rows_at_once_(kSumsAtOnce / grid_.most_columns() / kIntegerTileRows * kIntegerTileRows),
+      capacity_(RoundUp<int64_t>(std::min(rows_at_once_, grid_.most_rows()) * grid_.most_columns(),
+                                 kAlignment)),
+      packed_(Reserve<float>(weights.scratch_floats())),
+      gathered_(Reserve<uint8_t>(RowsToGather(depth_) * depth_, grid_.threads())),
+      row_words_(Reserve<int32_t>(grid_.most_rows() * words_, grid_.threads())),
+      sums_(Reserve<int32_t>(capacity_, grid_.threads())),
+      registers_(
+          Reserve<std::byte>(capacity_ * epilogue.rest().bytes_per_element(), grid_.threads())) {}
+
+Status IntegerProduct::Run(const RunArgs& args) {
+  const void* weights = weights_.Get(args, packed_.In(args));
+  ScratchContents held_rows(grid_.threads());
+  ParallelFor(grid_.threads(), grid_.tasks(), [&](int64_t task, int slot) {
+    const BlockGrid::Block block = grid_.BlockAt(task);
+    const int64_t rows = block.product * shape_.rows + block.rows.begin;
+    const int64_t held = held_rows.Replace(slot, rows);
+    if (held == ScratchContents::kNothing) {
+      epilogue_.rest().FillConstants({registers_.In(args, slot), capacity_});
+    }
+    if (held != rows) MakeWords(args, block, slot);
+    Multiply(args, weights, task, slot);
+  });
+  return {};
+}
+
+void IntegerProduct::MakeWords(const RunArgs& args, const BlockGrid::Block& block, int slot) const {
+  const int64_t at_once = RowsToGather(depth_);
+  for (int64_t row = 0; row < block.rows.size; row += at_once) {
+    const Part rows = {block.rows.begin + row, std::min(at_once, block.rows.size - row)};
+    const Rows bytes = FindRows(args, block.product, rows, gathered_.In(args, slot));
+    gemm_.make_words(bytes.first, bytes.stride, rows.size, depth_, shifted_,
+                     row_words_.In(args, slot) + row * words_);
+  }
+}
+
+const int8_t* IntegerProduct::PanelsOf(const void* weights, const BlockGrid::Block& block) const {
+  const int64_t columns = RoundUp<int64_t>(shape_.columns, gemm_.lanes);
+  return static_cast<const int8_t*>(weights) +
+         (PlaceOf(block.product).matrix * columns + block.columns.begin) * column_bytes_;
+}
+
+void IntegerProduct::Multiply(const RunArgs& args, const void* weights, int64_t task,
+                              int slot) const {
+  const BlockGrid::Block block = grid_.BlockAt(task);
+  const BlockGrid::Block next = grid_.BlockAt((task + 1) % grid_.tasks());
+  const Place place = PlaceOf(block.product);
+  IntegerGemmArgs gemm = {.columns = RoundUp<int64_t>(block.columns.size, gemm_.lanes),
+                          .words = words_,
+                          .b = PanelsOf(weights, block),
+                          .shifted = shifted_,
+                          .c = sums_.In(args, slot),
+                          .prefetch = PanelsOf(weights, next),
+                          .prefetch_bytes = next.columns.size * column_bytes_ /
+                                            CeilDiv(block.rows.size, rows_at_once_)};
+  for (int64_t row = 0; row < block.rows.size; row += rows_at_once_) {
+    gemm.rows = std::min(rows_at_once_, block.rows.size - row);
+    gemm.a = row_words_.In(args, slot) + row * words_;
+    gemm_.multiply(gemm);
+    gemm.prefetch += gemm.prefetch_bytes;
+    epilogue_.Run(args, {gemm.c, DType::kInt32, gemm.columns}, place.row + block.rows.begin + row,
+                  gemm.rows, place.column + block.columns.begin, block.columns.size,
+                  {registers_.In(args, slot), capacity_});
+  }
+}
+
+}  // namespace tiercel::cpu

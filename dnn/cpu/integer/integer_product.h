@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/cpu/block_grid.h"
+#include "dnn/cpu/integer/integer_epilogue.h"
+#include "dnn/cpu/panels.h"
+#include "dnn/cpu/workspace.h"
+
+namespace tiercel::cpu {
+
+// Products of 8-bit rows and packed int8 weights. A thread turns a block of rows into the words
+// that the microkernel reads, and keeps them for as many blocks of columns as it gets.
+class IntegerProduct : public CpuKernel {
+ public:
+  Status Run(const RunArgs& args) override;
+
+ protected:
+  struct Place {
+    int64_t matrix;  // Of weights.
+    // Of the product's first element within the step's output, seen as a matrix.
+    int64_t row;
+    int64_t column;
+  };
+  struct Rows {
+    const uint8_t* first;
+    int64_t stride;
+  };
+
+  IntegerProduct(const Problem& problem, const ProductShape& shape, const PackedMatrices& weights,
+                 const IntegerEpilogue& epilogue);
+
+  virtual Place PlaceOf(int64_t product) const = 0;
+  // Those rows of `a`, where they lie or gathered into `scratch`, which has room for them.
+  virtual Rows FindRows(const RunArgs& args, int64_t product, Part rows,
+                        uint8_t* scratch) const = 0;
+
+  const ProductShape& shape() const { return shape_; }
+
+ private:
+  void MakeWords(const RunArgs& args, const BlockGrid::Block& block, int slot) const;
+  const int8_t* PanelsOf(const void* weights, const BlockGrid::Block& block) const;
+  void Multiply(const RunArgs& args, const void* weights, int64_t task, int slot) const;
+
+  const IntegerGemm& gemm_;
+  ProductShape shape_;
+  PackedMatrices weights_;
+  IntegerEpilogue epilogue_;
+  bool shifted_;
+  int64_t depth_;
+  int64_t words_;         // In a row.
+  int64_t column_bytes_;  // Of packed weights.
+  BlockGrid grid_;
+  int64_t rows_at_once_;
+  int64_t capacity_;  // Of the sums, and of the epilogue's registers.
+  Scratch<float> packed_;
+  Scratch<uint8_t> gathered_;
+  Scratch<int32_t> row_words_;
+  Scratch<int32_t> sums_;
+  Scratch<std::byte> registers_;
+};
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,194 @@
+#include "dnn/cpu/testing/integer_cases.h"
+
+#include <cmath>
+#include <string>
+
+#include "dnn/testing/catalogue.h"
+
+namespace tiercel::cpu {
+namespace {
+
+using check::Cases;
+using check::Floats;
+using check::Sliding;
+using check::Spec;
+using check::Typed;
+using enum DType;
+using enum Opcode;
+
+constexpr Precision kFp32 = Precision::kFp32;
+
+Spec Bytes(DType type, const Dims& shape) {
+  return type == kInt8 ? Typed(type, shape).Between(-128, 127) : Typed(type, shape).Between(0, 255);
+}
+
+// Builds a program together with the operands that it reads.
+class Chain {
+ public:
+  // An epilogue starts from its sum, and a Map from its first operand.
+  Chain(std::vector<Spec> inputs, bool is_epilogue)
+      : inputs_(std::move(inputs)),
+        skipped_(is_epilogue ? 1 : 0),
+        value_(builder_.Input(0, is_epilogue ? kInt32 : inputs_[0].type)) {}
+
+  int Operand(const Spec& spec) {
+    inputs_.push_back(spec);
+    return builder_.Input(static_cast<int>(inputs_.size()) - 1 - skipped_, spec.type);
+  }
+  int Number(double value, DType type = kFloat32) { return builder_.Constant(type, value); }
+  int Product(int a, int b) { return builder_.Apply(kMul, a, b); }
+  int Dequantized(int bytes) {
+    return Product(builder_.Apply(kSub, builder_.Cast(bytes, kFloat32), Number(3)), Number(0.37));
+  }
+
+  void Then(Opcode opcode, int other = 0) { value_ = builder_.Apply(opcode, value_, other); }
+  void Cast(DType type) { value_ = builder_.Cast(value_, type); }
+  void Dequantize() { value_ = Dequantized(value_); }
+  void Quantize(DType type, Opcode scaling, int scale) {
+    Then(scaling, scale);
+    Then(kRound);
+    Then(kAdd, Number(type == kInt8 ? -7 : 120));
+    Then(kMax, Number(type == kInt8 ? -128 : 0));
+    Then(kMin, Number(type == kInt8 ? 127 : 255));
+    Cast(type);
+  }
+
+  int value() const { return value_; }
+  ScalarProgram program() const { return builder_.program(); }
+  const std::vector<Spec>& inputs() const { return inputs_; }
+
+ private:
+  ProgramBuilder builder_;
+  std::vector<Spec> inputs_;
+  int skipped_;
+  int value_;
+};
+
+enum class Ending : uint8_t { kBare, kOffset, kDynamic, kQuantized, kResidual, kUnusual };
+constexpr Ending kEndings[] = {Ending::kBare,      Ending::kOffset,   Ending::kDynamic,
+                               Ending::kQuantized, Ending::kResidual, Ending::kUnusual};
+
+void BuildEpilogue(Chain& chain, Ending ending, const Dims& y, int64_t depth) {
+  const Spec offsets = Typed(kInt32, {y.back()}).Between(-20'000, 20'000);
+  if (ending == Ending::kUnusual) chain.Then(kAdd, chain.value());
+  chain.Then(kSub, chain.Operand(offsets.Constant()));
+  if (ending == Ending::kOffset) return chain.Then(kAdd, chain.Number(77, kInt32));
+  if (ending == Ending::kDynamic) {
+    Dims rows = y;
+    rows.back() = 1;
+    const int row_sums = chain.Operand(Typed(kInt32, rows).Between(-50, 50));
+    chain.Then(kSub, chain.Product(row_sums, chain.Operand(offsets)));
+  }
+  chain.Cast(kFloat32);
+  // Spreads the results over the 8-bit range, and a little beyond.
+  const double scale = 0.01 / std::sqrt(depth);
+  chain.Then(kMul, chain.Operand(Floats({y.back()}).Between(scale / 2, scale)));
+  chain.Then(kAdd, chain.Operand(Floats({y.back()})));
+  if (ending == Ending::kDynamic) return chain.Then(kAdd, chain.Operand(Floats(y)));
+  if (ending == Ending::kResidual) {
+    chain.Quantize(kInt8, kMul, chain.Number(1.1));
+    chain.Dequantize();
+    chain.Then(kAdd, chain.Dequantized(chain.Operand(Bytes(kUint8, y))));
+    chain.Then(kMax, chain.Number(0));
+  }
+  chain.Quantize(kUint8, kDiv, chain.Operand(Floats({}).Between(0.6, 0.9)));
+}
+
+void AddProduct(Cases& cases, Op op, const Spec& a, const Spec& b, const Dims& y, int64_t depth,
+                Ending ending) {
+  Chain chain({a, b}, true);
+  if (ending != Ending::kBare) {
+    BuildEpilogue(chain, ending, y, depth);
+    *EpilogueOf(op) = chain.program();
+  }
+  cases.emplace_back(std::string(NameOf(a.type)) + DimsText(a.shape).c_str() + " by " +
+                         DimsText(b.shape).c_str() + ", ending " +
+                         std::to_string(static_cast<int>(ending)),
+                     kFp32, op, chain.inputs());
+}
+
+void AddMatMuls(Cases& cases) {
+  const auto add = [&](int64_t rows, int64_t depth, int64_t columns) {
+    AddProduct(cases, MatMulOp(), Bytes(rows % 2 == 0 ? kInt8 : kUint8, {rows, depth}),
+               Bytes(kInt8, {depth, columns}).Constant(), {rows, columns}, depth,
+               kEndings[cases.size() % std::size(kEndings)]);
+  };
+  for (int64_t rows = 1; rows <= 7; ++rows) {
+    for (const int64_t columns : {1, 8, 12, 29, 48, 64, 85})
+      add(rows, 3 * rows + columns % 5, columns);
+  }
+  for (const Dims& size : {Dims{301, 24, 35}, {14, 1701, 40}, {1, 130, 700}, {50, 35, 300}}) {
+    add(size[0], size[1], size[2]);
+  }
+  AddProduct(cases, MatMulOp(), Bytes(kUint8, {3, 1, 10, 33}).Within({3, 1, 10, 40}),
+             Bytes(kInt8, {2, 33, 21}).Ordered({0, 2, 1}), {3, 2, 10, 21}, 33, Ending::kResidual);
+  // Pairs of these products overflow 16 bits.
+  for (const double weight : {-128, 127}) {
+    const Spec b = Typed(kInt8, {70, 9}).Values({weight});
+    for (const Spec& a :
+         {Typed(kUint8, {2, 70}).Values({255}), Typed(kInt8, {2, 70}).Values({-128})}) {
+      AddProduct(cases, MatMulOp(), a, b, {2, 9}, 70, Ending::kBare);
+    }
+  }
+}
+
+void AddConvs(Cases& cases) {
+  // Channels, filters, groups, kernel, stride, dilation.
+  for (const Dims& conv : {Dims{3, 20, 1, 7, 2, 1},
+                           {19, 21, 1, 3, 1, 1},
+                           {12, 10, 2, 3, 1, 2},
+                           {24, 36, 1, 1, 1, 1},
+                           {18, 9, 1, 1, 2, 1},
+                           {35, 35, 35, 3, 1, 1},
+                           {200, 200, 200, 3, 2, 1},
+                           {9, 9, 9, 5, 1, 2}}) {
+    for (const DType type : {kUint8, kInt8, kUint8}) {
+      const int64_t kernel = conv[3];
+      const int64_t stride = conv[4];
+      const ConvOp op = {.window = Sliding(stride, kernel / 2 * conv[5], conv[5]),
+                         .groups = conv[2],
+                         .pad_value = type == kInt8 ? -101 : 201};
+      const Spec w = Bytes(kInt8, {conv[1], kernel, kernel, conv[0] / conv[2]}).Constant();
+      AddProduct(cases, op, Bytes(type, {2, 7, 23, conv[0]}), w,
+                 {2, 6 / stride + 1, 22 / stride + 1, conv[1]}, ElementCount(w.shape) / conv[1],
+                 kEndings[cases.size() % std::size(kEndings)]);
+    }
+  }
+  AddProduct(cases, ConvOp{.window = Sliding(1, 1, 1, 3), .pad_value = 9},
+             Bytes(kUint8, {1, 3, 4, 5, 6}).Within({1, 3, 4, 5, 8}), Bytes(kInt8, {7, 3, 3, 3, 6}),
+             {1, 3, 4, 5, 7}, 162, Ending::kQuantized);
+}
+
+void AddMapsAndPools(Cases& cases) {
+  const auto add = [&](const char* name, const Chain& chain) {
+    cases.emplace_back(name, kFp32, MapOp{chain.program()}, chain.inputs());
+  };
+  for (const DType type : {kUint8, kInt8}) {
+    Chain edges({Floats({43}).Values({0.25, 0.75, -0.25, 1.25, NAN, INFINITY, -1e20, 63.7})},
+                false);
+    edges.Quantize(type, kDiv, edges.Number(0.5));
+    add("quantise ties and extremes", edges);
+
+    Chain sum({Bytes(type, {37, 301}).Ordered({1, 0})}, false);
+    sum.Dequantize();
+    sum.Then(kAdd, sum.Dequantized(sum.Operand(Bytes(type, {301}))));
+    sum.Quantize(type, kMul, sum.Operand(Floats({1}).Between(1, 2)));
+    add("quantised sum", sum);
+    sum.Then(kXor, sum.Number(5, type));
+    sum.Dequantize();
+    add("bytes in arithmetic", sum);
+
+    cases.emplace_back("pool of bytes", kFp32, PoolOp{Sliding(2, 1), PoolKind::kMax, {3, 3}},
+                       std::vector{Bytes(type, {2, 30, 31, 35})});
+  }
+}
+
+}  // namespace
+
+Cases IntegerCases() {
+  Cases cases;
+  for (const auto add : {AddMatMuls, AddConvs, AddMapsAndPools}) add(cases);
+  return cases;
+}
+
+}  // namespace tiercel::cpu
