@@ -10,10 +10,12 @@ namespace tiercel::cpu {
 
 Prepared PrepareCopy(Problem& problem);
 Prepared PrepareMap(Problem& problem);
+Prepared PrepareMatrixVector(Problem& problem);
 Prepared PrepareMatMul(Problem& problem);
 Prepared PrepareDepthwiseConv(Problem& problem);
 Prepared PrepareWinogradConv(Problem& problem);
 Prepared PrepareStemConv(Problem& problem);
+Prepared PrepareNarrowGroupsConv(Problem& problem);
 Prepared PrepareDirectConv(Problem& problem);
 Prepared PrepareIntegerMatMul(Problem& problem);
 Prepared PrepareIntegerDepthwiseConv(Problem& problem);
@@ -22,10 +24,13 @@ Prepared PrepareBytePool(Problem& problem);
 Prepared PreparePool(Problem& problem);
 Prepared PrepareAttention(Problem& problem);
 Prepared PrepareReduce(Problem& problem);
+Prepared PrepareIntegerSum(Problem& problem);
 Prepared PrepareSoftmax(Problem& problem);
 Prepared PrepareNorm(Problem& problem);
 Prepared PreparePad(Problem& problem);
 Prepared PrepareGather(Problem& problem);
+Prepared PrepareScatter(Problem& problem);
+Prepared PrepareTopK(Problem& problem);
 Prepared PrepareIota(Problem& problem);
 
 // A depthwise Conv and a pointwise one, with or without a pointwise one before them.

@@ -1,5 +1,6 @@
 // Attention for a block of one head's queries at a time, so that scores never leave the cache.
-// A thread packs a head's keys and values once, and keeps them for its following blocks.
+// A thread packs a head's keys and values once, and keeps them for its following blocks. A
+// decoder's few queries would not repay that, and read them where they lie.
 
 #include <algorithm>
 
@@ -12,6 +13,8 @@ namespace tiercel::cpu {
 namespace {
 
 constexpr int64_t kMostQueries = 36;
+// Packing a head takes about as long as using it for this many queries without.
+constexpr int64_t kFewQueries = 8;
 // With long sequences, this many keys or values are used by all of a block's queries in turn.
 constexpr int64_t kKeysAtOnce = 512;
 
@@ -24,6 +27,8 @@ struct Heads {
   Source Of(const void* data, int64_t batch, int64_t head) const {
     return Source{data, type, strides[1], strides[3]}.Moved(batch * strides[0] + head * strides[2]);
   }
+
+  bool HasFloatRows() const { return type == DType::kFloat32 && strides[3] == 1; }
 
   DType type;
   int64_t strides[4];
@@ -45,7 +50,9 @@ class AttentionKernel final : public CpuKernel {
         heads_per_key_head_(heads_ / problem.input(2).shape[2]),
         value_size_(problem.input(2).shape[3]),
         score_stride_(RoundUp<int64_t>(keys_, simd_.lanes)),
-        blocks_(CeilDiv(queries_, kMostQueries)) {
+        blocks_(CeilDiv(queries_, kMostQueries)),
+        packs_(queries_ * heads_per_key_head_ > kFewQueries || !k_.HasFloatRows() ||
+               !v_.HasFloatRows()) {
     const CpuDevice& device = CpuDevice::Of(problem);
     // Packing costs about as much as this many more queries.
     const auto rows = static_cast<double>(batch_ * heads_ * (queries_ + 16));
@@ -56,8 +63,10 @@ class AttentionKernel final : public CpuKernel {
       mask_.emplace(Transposed(mask, {0, 2, 1, 3}));
       mask_row_ = Reserve<float>(keys_, threads_);
     }
-    packed_keys_ = Reserve<float>(PackedFloats(simd_, size_, keys_), threads_);
-    packed_values_ = Reserve<float>(PackedFloats(simd_, keys_, value_size_), threads_);
+    if (packs_) {
+      packed_keys_ = Reserve<float>(PackedFloats(simd_, size_, keys_), threads_);
+      packed_values_ = Reserve<float>(PackedFloats(simd_, keys_, value_size_), threads_);
+    }
     scores_ = Reserve<float>(Part::Most(queries_, blocks_) * score_stride_, threads_);
   }
 
@@ -68,9 +77,10 @@ class AttentionKernel final : public CpuKernel {
       const Block block = {any_head / heads_, any_head % heads_,
                            Part::Of(queries_, blocks_, task % blocks_), slot};
       const int64_t any_key_head = any_head / heads_per_key_head_;
-      if (packed.Replace(slot, any_key_head) != any_key_head) Pack(args, block);
       // At least one key, so that a block that sees none still gets its zeros or NaN.
       const int64_t keys = std::max<int64_t>(VisibleKeys(block.queries.end() - 1), 1);
+      if (!packs_) return AttendInPlace(args, block, keys);
+      if (packed.Replace(slot, any_key_head) != any_key_head) Pack(args, block);
       Score(args, block, keys);
       Normalize(args, block, keys);
       Mix(args, block, keys);
@@ -88,6 +98,30 @@ class AttentionKernel final : public CpuKernel {
 
   int64_t VisibleKeys(int64_t query) const {
     return op_.causal ? std::max<int64_t>(query + 1 + keys_ - queries_, 0) : keys_;
+  }
+
+  float* OutputOf(const RunArgs& args, const Block& block) const {
+    const int64_t row = (block.batch * queries_ + block.queries.begin) * heads_ + block.head;
+    return FloatOutput(args) + row * value_size_;
+  }
+
+  void AttendInPlace(const RunArgs& args, const Block& block, int64_t keys) const {
+    const auto rows = [&](const Heads& heads, int input, int64_t size) -> MatrixRows {
+      const Source head =
+          heads.Of(args.inputs[input], block.batch, block.head / heads_per_key_head_);
+      return {static_cast<const float*>(head.data), head.row_stride, keys, size};
+    };
+    const Source q = q_.Of(args.inputs[0], block.batch, block.head);
+    float* scores = scores_.In(args, block.slot);
+    for (int64_t i = 0; i < block.queries.size; ++i) {
+      simd_.dot_rows(static_cast<const float*>(q.At(block.queries.begin + i, 0).data),
+                     rows(k_, 1, size_), scores + i * score_stride_);
+    }
+    Normalize(args, block, keys);
+    for (int64_t i = 0; i < block.queries.size; ++i) {
+      simd_.mix_rows(scores + i * score_stride_, rows(v_, 2, value_size_),
+                     OutputOf(args, block) + i * heads_ * value_size_);
+    }
   }
 
   void Pack(const RunArgs& args, const Block& block) const {
@@ -141,7 +175,6 @@ class AttentionKernel final : public CpuKernel {
   }
 
   void Mix(const RunArgs& args, const Block& block, int64_t keys) const {
-    const int64_t first_row = (block.batch * queries_ + block.queries.begin) * heads_ + block.head;
     for (int64_t key = 0; key < keys; key += kKeysAtOnce) {
       simd_.gemm({.rows = block.queries.size,
                   .columns = value_size_,
@@ -152,7 +185,7 @@ class AttentionKernel final : public CpuKernel {
                   .b = packed_values_.In(args, block.slot),
                   .b_depth = keys_,
                   .b_row = key,
-                  .c = FloatOutput(args) + first_row * value_size_,
+                  .c = OutputOf(args, block),
                   .c_stride = heads_ * value_size_,
                   .accumulate = key > 0,
                   .epilogue = kNoEpilogue});
@@ -174,6 +207,7 @@ class AttentionKernel final : public CpuKernel {
   int64_t value_size_;
   int64_t score_stride_;
   int64_t blocks_;  // Of one head's queries.
+  bool packs_;
   int threads_;
   Scratch<float> mask_row_;
   Scratch<float> packed_keys_;

@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <cstdlib>
 #include <list>
 #include <string>
 #include <vector>
@@ -198,7 +197,7 @@ Status Benchmark(int threads, const std::string& filter) {
 
 int main(int argc, char** argv) {
   const tiercel::Status status =
-      tiercel::cpu::Benchmark(argc > 1 ? std::atoi(argv[1]) : 0, argc > 2 ? argv[2] : "");
+      tiercel::cpu::Benchmark(argc > 1 ? std::stoi(argv[1]) : 0, argc > 2 ? argv[2] : "");
   if (!status.ok()) std::fprintf(stderr, "%s\n", status.message());
   return status.ok() ? 0 : 1;
 }

@@ -80,15 +80,25 @@ void Transpose(const Source& from, const Target& to, int64_t rows, int64_t colum
                               to.At(0, whole_columns).Transposed(), columns - whole_columns, rows);
 }
 
-void CopyBits(const Source& from, const Target& to, int64_t rows, int64_t columns) {
-  const size_t width = SizeOf(from.type);
+void CopyRow(const std::byte* from, std::byte* to, int64_t bytes) {
   // The C library's wider vectors repay the call from a few cache lines on.
-  if (from.column_stride == 1 && to.column_stride == 1 && columns * width >= 256) {
+  if (bytes >= 256) {
+    std::memcpy(to, from, bytes);
+    return;
+  }
+  for (int64_t i = 0; i < bytes - kRun; i += kRun) std::memcpy(to + i, from + i, kRun);
+  std::memcpy(to + bytes - kRun, from + bytes - kRun, kRun);
+}
+
+void CopyBits(const Source& from, const Target& to, int64_t rows, int64_t columns) {
+  const auto width = static_cast<int64_t>(SizeOf(from.type));
+  if (from.column_stride == 1 && to.column_stride == 1 && columns * width >= kRun) {
+    const auto* source = static_cast<const std::byte*>(from.data);
+    auto* target = static_cast<std::byte*>(to.data);
+    const int64_t from_step = from.row_stride * width;
+    const int64_t to_step = to.row_stride * width;
     for (int64_t row = 0; row < rows; ++row) {
-      std::memcpy(static_cast<std::byte*>(to.data) + row * to.row_stride * width,
-                  static_cast<const std::byte*>(from.data) +
-                      row * from.row_stride * static_cast<int64_t>(width),
-                  columns * width);
+      CopyRow(source + row * from_step, target + row * to_step, columns * width);
     }
     return;
   }

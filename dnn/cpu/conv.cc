@@ -6,6 +6,7 @@
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/conv_weights.h"
 #include "dnn/cpu/operands.h"
+#include "dnn/cpu/pixel_table.h"
 #include "dnn/cpu/product.h"
 
 namespace tiercel::cpu {
@@ -54,7 +55,8 @@ class DirectConv : public CpuKernel {
             return;
           }
           if (tables.Replace(slot, pixels.begin) != pixels.begin) {
-            FillTable(image, zeros_.In(args), pixels, table_.In(args, slot));
+            FillPixelTable(shape_, image, pixel_stride_, zeros_.In(args), pixels,
+                           table_.In(args, slot));
           }
           gemm.a_table = table_.In(args, slot);
           gemm.a_stride = gemm.taps;
@@ -62,22 +64,6 @@ class DirectConv : public CpuKernel {
   }
 
  private:
-  void FillTable(const float* image, const float* zeros, Part pixels, const float** table) const {
-    const int64_t taps = shape_.taps();
-    shape_.ForEachKernelRow(pixels, [&](Part run, int64_t column, int64_t first, int64_t line) {
-      const WindowAxis x = shape_.x;
-      const int64_t pixel_stride = pixel_stride_;
-      const float** entry = table + (run.begin - pixels.begin) * taps + first;
-      for (int64_t tap = 0; tap < x.kernel; ++tap, ++entry) {
-        for (int64_t i = 0; i < run.size; ++i) {
-          const int64_t at = x.Position(column + i, tap);
-          entry[i * taps] =
-              line >= 0 && x.Contains(at) ? image + (line + at) * pixel_stride : zeros;
-        }
-      }
-    });
-  }
-
   WindowShape shape_;
   int64_t pixel_stride_;
   PackedMatrices weights_;

@@ -16,11 +16,13 @@ namespace {
 constexpr Algorithm kAlgorithms[] = {
     {"map.copy", MapOp::kId, PrepareCopy},
     {"map.tiled", MapOp::kId, PrepareMap},
+    {"matmul.few_rows", MatMulOp::kId, PrepareMatrixVector},
     {"matmul.packed", MatMulOp::kId, PrepareMatMul},
     {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul},
     {"conv.depthwise", ConvOp::kId, PrepareDepthwiseConv},
     {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
     {"conv.stem", ConvOp::kId, PrepareStemConv},
+    {"conv.narrow_groups", ConvOp::kId, PrepareNarrowGroupsConv},
     {"conv.direct", ConvOp::kId, PrepareDirectConv},
     {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv},
     {"conv.int8", ConvOp::kId, PrepareIntegerConv},
@@ -28,10 +30,13 @@ constexpr Algorithm kAlgorithms[] = {
     {"pool.max_int8", PoolOp::kId, PrepareBytePool},
     {"attention.tiled", AttentionOp::kId, PrepareAttention},
     {"reduce.passes", ReduceOp::kId, PrepareReduce},
+    {"reduce.integer_rows", ReduceOp::kId, PrepareIntegerSum},
     {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
     {"norm.rows", NormOp::kId, PrepareNorm},
     {"pad.rows", PadOp::kId, PreparePad},
     {"gather.slices", GatherOp::kId, PrepareGather},
+    {"scatter.slices", ScatterOp::kId, PrepareScatter},
+    {"top_k.heap", TopKOp::kId, PrepareTopK},
     {"iota.plain", IotaOp::kId, PrepareIota},
 };
 

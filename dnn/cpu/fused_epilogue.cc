@@ -61,6 +61,19 @@ void FusedEpilogue::Complete(const RunArgs& args, Part rows, Part columns, float
                              int64_t stride) const {
   const bool scaled = form_.scale != 1;
   if (!scaled && activation_ == nullptr && !form_.residual_after_activation) return;
+  Apply(args, rows, columns, block, stride, scaled);
+}
+
+void FusedEpilogue::ApplyWhole(const RunArgs& args, Part rows, Part columns, float* block,
+                               int64_t stride) const {
+  Apply(args, rows, columns, block, stride, true);
+}
+
+void FusedEpilogue::Apply(const RunArgs& args, Part rows, Part columns, float* block,
+                          int64_t stride, bool whole) const {
+  if (!whole && !form_.residual_after_activation && stride == columns.size) {
+    return activation_(block, nullptr, nullptr, block, rows.size * columns.size);
+  }
   const ElementLoop add = simd_->float_loop(Opcode::kAdd);
   for (int64_t row = rows.begin; row < rows.end(); ++row) {
     float* y = block + (row - rows.begin) * stride;
@@ -68,8 +81,10 @@ void FusedEpilogue::Complete(const RunArgs& args, Part rows, Part columns, float
       if (input < 0) return;
       add(y, FloatInput(args, input) + offset + columns.begin, nullptr, y, columns.size);
     };
-    if (scaled) {
-      simd_->scale_and_clamp(y, columns.size, form_.scale, kNoEpilogue.low, kNoEpilogue.high);
+    if (whole) {
+      if (form_.scale != 1) {
+        simd_->scale_and_clamp(y, columns.size, form_.scale, kNoEpilogue.low, kNoEpilogue.high);
+      }
       add_input(form_.bias, 0);
       if (!form_.residual_after_activation) add_input(form_.residual, row * residual_stride_);
       if (form_.activation == Activation::kClamp) {

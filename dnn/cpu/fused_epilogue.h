@@ -25,8 +25,13 @@ class FusedEpilogue {
   RegisterEpilogue InRegisters(const RunArgs& args, int64_t row, int64_t column) const;
   // `block` is the address of the block's first element.
   void Complete(const RunArgs& args, Part rows, Part columns, float* block, int64_t stride) const;
+  // Instead of both, for sums that no microkernel has finished.
+  void ApplyWhole(const RunArgs& args, Part rows, Part columns, float* block, int64_t stride) const;
 
  private:
+  void Apply(const RunArgs& args, Part rows, Part columns, float* block, int64_t stride,
+             bool whole) const;
+
   const Microkernels* simd_ = nullptr;
   StandardEpilogue form_;
   int64_t residual_stride_ = 0;

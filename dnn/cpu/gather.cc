@@ -20,13 +20,18 @@ void CopySlice(const std::byte* from, std::byte* to, size_t bytes) {
   }
 }
 
+// A Gather, or the Scatter that replaces what that Gather would read.
+//
 // Every mode copies slices of x, one after another. A slice's place in the output fixes where its
 // tuple of indices is, and a base within x from which they count.
 class GatherKernel final : public CpuKernel {
  public:
   GatherKernel(const CpuDevice& device, const GatherOp& op, const TensorDesc& x,
-               const TensorDesc& indices)
-      : wide_(indices.type == DType::kInt64), width_(SizeOf(x.type)) {
+               const TensorDesc& indices, bool scatters)
+      : scatters_(scatters),
+        x_bytes_(x.dense_bytes()),
+        wide_(indices.type == DType::kInt64),
+        width_(SizeOf(x.type)) {
     const int64_t tuple = op.mode == GatherMode::kTuples ? indices.shape.back() : 1;
     for (int axis = op.axis; axis < op.axis + tuple; ++axis) {
       sizes_.push_back(x.shape[axis]);
@@ -45,7 +50,11 @@ class GatherKernel final : public CpuKernel {
                 {x.elements() / outer, 0}};
     }
     slice_bytes_ = slice * width_;
-    threads_ = device.ThreadsFor(static_cast<double>(bases_.elements() * (4 + slice_bytes_ / 8)));
+    // Of several updates to one place, the last must stay.
+    threads_ =
+        scatters
+            ? 1
+            : device.ThreadsFor(static_cast<double>(bases_.elements() * (4 + slice_bytes_ / 8)));
   }
 
   Status Run(const RunArgs& args) override {
@@ -65,6 +74,8 @@ class GatherKernel final : public CpuKernel {
     }
     const auto* x = static_cast<const std::byte*>(args.inputs[0]);
     auto* y = static_cast<std::byte*>(args.outputs[0]);
+    const auto* updates = static_cast<const std::byte*>(scatters_ ? args.inputs[2] : nullptr);
+    if (scatters_) std::memcpy(y, x, x_bytes_);
     const int64_t length = bases_.shape.back();
     ParallelRanges(threads_, bases_.elements(), [&](int64_t slice, int64_t end, int /*slot*/) {
       while (slice < end) {
@@ -76,13 +87,19 @@ class GatherKernel final : public CpuKernel {
           for (int k = 0; k < tuple; ++k, ++next) {
             offset += (*next < 0 ? *next + sizes_[k] : *next) * strides_[k];
           }
-          CopySlice(x + offset * width_, y + slice * slice_bytes_, slice_bytes_);
+          if (updates == nullptr) {
+            CopySlice(x + offset * width_, y + slice * slice_bytes_, slice_bytes_);
+          } else {
+            CopySlice(updates + slice * slice_bytes_, y + offset * width_, slice_bytes_);
+          }
         }
       }
     });
     return {};
   }
 
+  bool scatters_;
+  size_t x_bytes_;
   bool wide_;
   int64_t width_;
   Dims sizes_;  // Of the dimensions that a tuple indexes.
@@ -115,7 +132,19 @@ Prepared PrepareGather(Problem& problem) {
   }
   return NewKernel<GatherKernel>(problem, CpuDevice::Of(problem), problem.op<GatherOp>(),
                                  RequireDense(problem, 0, problem.output().type),
-                                 RequireDense(problem, 1, problem.input(1).type));
+                                 RequireDense(problem, 1, problem.input(1).type), false);
+}
+
+Prepared PrepareScatter(Problem& problem) {
+  const ScatterOp& op = problem.op<ScatterOp>();
+  if (op.combine != Combine::kReplace) return Decline("combining");
+  if (problem.input(1).elements() == 0) return Decline(kEmptyInput);
+  const DType type = problem.output().type;
+  RequireDense(problem, 2, type);
+  const GatherOp inverse = {op.tuples ? GatherMode::kTuples : GatherMode::kElements, op.axis};
+  return NewKernel<GatherKernel>(problem, CpuDevice::Of(problem), inverse,
+                                 RequireDense(problem, 0, type),
+                                 RequireDense(problem, 1, problem.input(1).type), true);
 }
 
 Prepared PrepareIota(Problem& problem) {

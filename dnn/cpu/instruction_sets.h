@@ -3,10 +3,11 @@
 #include <span>
 
 #include "dnn/core/status.h"
-#include "dnn/cpu/simd/integer_gemm.h"
 #include "dnn/cpu/simd/microkernels.h"
 
 namespace tiercel::cpu {
+
+struct IntegerGemm;
 
 inline constexpr const char* kInstructionSetVariable = "TIERCEL_CPU_ISA";
 

@@ -7,6 +7,7 @@
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/instruction_sets.h"
 #include "dnn/cpu/testing/blocked_cases.h"
+#include "dnn/cpu/testing/integer_cases.h"
 #include "dnn/cpu/testing/prepared_case.h"
 #include "dnn/testing/catalogue.h"
 #include "dnn/testing/checker.h"
@@ -22,20 +23,32 @@ namespace {
 
 using testing::AnyOf;
 using testing::Contains;
-using testing::IsEmpty;
+using testing::Each;
+using testing::EndsWith;
 
-std::vector<InstructionSet> SetsToTest() {
+std::vector<InstructionSet> AllSets() {
   std::vector<InstructionSet> sets(InstructionSets().begin(), InstructionSets().end());
   sets.push_back({"avx512_shapes_emulated", &emulated::kMicrokernels, &emulated::kIntegerGemm,
                   [] { return true; }, false});
   return sets;
 }
 
+// Leaves out those that differ from the one before only in their integer product.
+std::vector<InstructionSet> FloatSets() {
+  std::vector<InstructionSet> sets = AllSets();
+  sets.erase(std::ranges::unique(sets, {}, &InstructionSet::microkernels).begin(), sets.end());
+  return sets;
+}
+
+std::string SetName(const testing::TestParamInfo<InstructionSet>& info) { return info.param.name; }
+
 class KernelsTest : public testing::TestWithParam<InstructionSet> {
  protected:
   void SetUp() override {
     if (!GetParam().runs_here()) GTEST_SKIP() << "this processor lacks " << GetParam().name;
   }
+
+  void ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases);
 
   Allocator host_;
   CpuDevice device_{host_, 3, GetParam()};
@@ -52,7 +65,7 @@ TEST_P(KernelsTest, MatchTheReference) {
       EXPECT_THAT(reports[i].accepted, Contains("conv.winograd")) << blocked[i].name;
     }
   }
-  EXPECT_THAT(checker.Unexercised(), IsEmpty());
+  EXPECT_THAT(checker.Unexercised(), Each(EndsWith("int8")));
 }
 
 TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
@@ -67,10 +80,10 @@ TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
   }
 }
 
-TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
+void KernelsTest::ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases) {
   CpuDevice one_thread(host_, 1, GetParam());
   CpuDevice many_threads(host_, 11, GetParam());
-  for (const check::Case& one : BlockedCases()) {
+  for (const check::Case& one : cases) {
     const Result<check::Sample> sample = check::Sample::Make(one);
     ASSERT_TRUE(sample.ok()) << one.name;
     PreparedCase alone(one_thread, *sample);
@@ -81,8 +94,26 @@ TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest, testing::ValuesIn(SetsToTest()),
-                         [](const auto& info) { return std::string(info.param.name); });
+TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
+  ExpectSameBitsOnAnyNumberOfThreads(BlockedCases());
+}
+
+class IntegerKernelsTest : public KernelsTest {};
+
+TEST_P(IntegerKernelsTest, MatchTheReference) {
+  check::Checker checker(device_);
+  for (const check::Report& report : checker.Expect(IntegerCases())) {
+    EXPECT_FALSE(report.accepted.empty());
+  }
+  EXPECT_THAT(checker.Unexercised(), Each(testing::Not(EndsWith("int8"))));
+}
+
+TEST_P(IntegerKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
+  ExpectSameBitsOnAnyNumberOfThreads(IntegerCases());
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest, testing::ValuesIn(FloatSets()), SetName);
+INSTANTIATE_TEST_SUITE_P(Cpu, IntegerKernelsTest, testing::ValuesIn(AllSets()), SetName);
 
 }  // namespace
 }  // namespace tiercel::cpu

@@ -81,9 +81,6 @@ ElementLoop LibraryLoop(Opcode opcode) {
     case kMod: return OnFloats([](float a, float b) { return WithDivisorsSign(std::fmod(a, b), b); });
     case kRem: return OnFloats([](float a, float b) { return std::fmod(a, b); });
     case kPow: return OnFloats([](float a, float b) { return b == 2 ? a * a : std::pow(a, b); });
-    case kExpm1: return OnFloats([](float a) { return std::expm1(a); });
-    case kLog: return OnFloats([](float a) { return std::log(a); });
-    case kLog1p: return OnFloats([](float a) { return std::log1p(a); });
     case kSin: return OnFloats([](float a) { return std::sin(a); });
     case kCos: return OnFloats([](float a) { return std::cos(a); });
     case kTan: return OnFloats([](float a) { return std::tan(a); });

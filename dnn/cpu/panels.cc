@@ -8,16 +8,20 @@
 namespace tiercel::cpu {
 namespace {
 
-// A piece this size uses whole cache lines and pages of its source in either orientation.
-constexpr int64_t kDepthAtOnce = 64;
+// Long rows come from memory, and the processor prefetches only a few runs at a time.
+constexpr int64_t kRowsAtOnce = 8;
+// Otherwise the runs are a panel's columns, or the rows are short; this much fits the cache.
+constexpr int64_t kDepthAtOnce = 256;
 constexpr int64_t kColumnsPerTask = 256;  // A multiple of every panel width.
 
 }  // namespace
 
 void PackPanels(const Microkernels& simd, const Source& matrix, int64_t depth, Part columns,
                 float* packed) {
-  for (int64_t row = 0; row < depth; row += kDepthAtOnce) {
-    const int64_t rows = std::min(kDepthAtOnce, depth - row);
+  const bool streams = matrix.column_stride == 1 && columns.size > kRowsAtOnce * simd.lanes;
+  const int64_t at_once = streams ? kRowsAtOnce : kDepthAtOnce;
+  for (int64_t row = 0; row < depth; row += at_once) {
+    const int64_t rows = std::min(at_once, depth - row);
     for (int64_t column = columns.begin; column < columns.end(); column += simd.panel_width) {
       const int64_t used = std::min<int64_t>(simd.panel_width, columns.end() - column);
       const int64_t width = RoundUp<int64_t>(used, simd.lanes);

@@ -83,7 +83,13 @@ std::optional<Quantizer> Quantizer::MatchDequantize(const StepProgram& program, 
   if (program.code[index].type != DType::kFloat32) return std::nullopt;
   Quantizer found;
   Peel(program, Opcode::kMul, index, found.scale);
-  Peel(program, Opcode::kSub, index, found.zero);
+  // The optimizer spells the subtraction of a constant as an addition.
+  if (Peel(program, Opcode::kAdd, index, found.zero)) {
+    if (found.zero.operand >= 0) return std::nullopt;
+    found.zero.constant = -found.zero.constant;
+  } else {
+    Peel(program, Opcode::kSub, index, found.zero);
+  }
   found.source = program.BeforeWidening(index);
   if (found.source == index) return std::nullopt;
   found.form.is_signed = program.code[found.source].type == DType::kInt8;

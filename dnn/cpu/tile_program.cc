@@ -169,6 +169,9 @@ void TileProgram::Run(const RunArgs& args, Registers registers, int64_t rows, in
     values[i] = place;
     if (step.kind == Step::kInput) {
       const Source tile = input(step.instruction.immediate);
+      if (i == last && tile.type == output.type && tile.type != DType::kBool) {
+        return CopyBlock(tile, output, rows, columns);
+      }
       if (IsRegister(tile, step.type, rows, columns)) {
         values[i] = tile.data;
       } else {

@@ -5,6 +5,7 @@
 #include "dnn/cpu/block_grid.h"
 #include "dnn/cpu/integer/integer_epilogue.h"
 #include "dnn/cpu/panels.h"
+#include "dnn/cpu/simd/integer_gemm.h"
 #include "dnn/cpu/workspace.h"
 
 namespace tiercel::cpu {

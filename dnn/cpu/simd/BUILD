@@ -75,7 +75,11 @@ INSTRUCTION_SETS = [
             "-DTIERCEL_LANES=%d" % lanes,
             # Only MulAdd fuses, so that quantised results are the same on every processor.
             "-ffp-contract=off",
-        ],
+        ] + select({
+            # GCC would otherwise move so many loads up that a tile's sums spill.
+            "@platforms//cpu:aarch64": ["-fno-schedule-insns"],
+            "@platforms//cpu:x86_64": [],
+        }),
         target_compatible_with = processors,
         deps = [
             "//dnn/core",

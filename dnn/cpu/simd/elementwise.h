@@ -34,12 +34,15 @@ TIERCEL_SIMD_INLINE Vec Truth(Condition condition) {
   X(Round, 1, Round(a))                                                               \
   X(Sqrt, 1, Sqrt(a))                                                                 \
   X(Exp, 1, Exp(a))                                                                   \
+  X(Expm1, 1, Expm1(a))                                                               \
+  X(Log, 1, Log(a))                                                                   \
+  X(Log1p, 1, Log1p(a))                                                               \
   X(Erf, 1, Erf(a))                                                                   \
-  X(Sigmoid, 1, Sigmoid(a))                                                           \
+  X(Sigmoid, 1, TimesSigmoid(Splat(1), a))                                            \
   X(Tanh, 1, Tanh(a))                                                                 \
   X(Gelu, 1, Gelu(a))                                                                 \
   X(GeluTanh, 1, GeluTanh(a))                                                         \
-  X(Silu, 1, a * Sigmoid(a))                                                          \
+  X(Silu, 1, TimesSigmoid(a, a))                                                      \
   X(HardSwish, 1, a * Clamp(MulAdd(a, Splat(1.0f / 6), Splat(0.5f)), 0, 1))
 // clang-format on
 

@@ -43,6 +43,8 @@ inline Vec Floor(Vec x) { return EachLane([&](int i) { return __builtin_floorf(x
 inline Vec Round(Vec x) { return EachLane([&](int i) { return __builtin_rintf(x[i]); }); }
 inline Vec Sqrt(Vec x) { return EachLane([&](int i) { return __builtin_sqrtf(x[i]); }); }
 inline Vec AddIntegers(Vec a, Vec b) { return Vec(Bits(a) + Bits(b)); }
+inline Vec SubtractIntegers(Vec a, Vec b) { return Vec(Bits(a) - Bits(b)); }
+inline Vec KeepSignAndExponent(Vec x) { return Vec(Bits(x) & 0xff800000); }
 inline Vec MultiplyIntegers(Vec a, Vec b) { return Vec(Bits(a) * Bits(b)); }
 inline Vec IntegersToFloats(Vec x) { return __builtin_convertvector(Mask(x), Vec); }
 inline Vec FloatsToIntegers(Vec x) { return Vec(__builtin_convertvector(IsNaN(x) ? Vec{} : x, Mask)); }

@@ -73,9 +73,41 @@ TIERCEL_SIMD_INLINE Vec Gelu(Vec x) {
   return x * IfThenElse(x < Splat(0), tail, Splat(1) - tail);
 }
 
-TIERCEL_SIMD_INLINE Vec Sigmoid(Vec x) {
-  const Vec small = ExpOfNegative(Neg(Abs(x)));
-  return IfThenElse(x < Splat(0), small, Splat(1)) / (Splat(1) + small);
+// factor * sigmoid(x). At the upper bound the power of two is infinite, which gives 0.
+TIERCEL_SIMD_INLINE Vec TimesSigmoid(Vec factor, Vec x) {
+  const Vec bounded = Clamp(Neg(x), -80, 89);
+  const Vec rounded = MulAdd(bounded, Splat(kLog2E), Splat(kRounder));
+  const Vec mantissa = ExpMantissa(bounded, rounded - Splat(kRounder));
+  return factor / MulAdd(mantissa, ShiftIntoExponent(rounded), Splat(1));
+}
+
+// Taylor's series, with a relative error of 6e-8 up to 0.5.
+TIERCEL_SIMD_INLINE Vec Expm1(Vec x) {
+  const Vec near = x * Polynomial(x, 1.0f / 40320, 1.0f / 5040, 1.0f / 720, 1.0f / 120, 1.0f / 24,
+                                  1.0f / 6, 0.5f, 1);
+  return IfThenElse(Abs(x) < Splat(0.5f), near, Exp(x) - Splat(1));
+}
+
+// With x = m 2^n and m within a factor of sqrt(2) of 1, ln m is 2 atanh((m - 1) / (m + 1)), whose
+// series has a relative error of 2e-9 here.
+TIERCEL_SIMD_INLINE Vec Log(Vec x) {
+  const auto subnormal = x < Splat(0x1p-126f);
+  const Vec normal = IfThenElse(subnormal, x * Splat(0x1p23f), x);
+  const Vec exponent = KeepSignAndExponent(SubtractIntegers(normal, Splat(0.707106781f)));
+  const Vec m = SubtractIntegers(normal, exponent);
+  const Vec n = MulAdd(IntegersToFloats(exponent), Splat(0x1p-23f),
+                       IfThenElse(subnormal, Splat(-23), Splat(0)));
+  const Vec s = (m - Splat(1)) / (m + Splat(1));
+  const Vec log = MulAdd(n, Splat(0.693147181f),
+                         s * Polynomial(s * s, 2.0f / 9, 2.0f / 7, 2.0f / 5, 2.0f / 3, 2));
+  const Vec not_positive = IfThenElse(x == Splat(0), Splat(-kInfinity), Splat(__builtin_nanf("")));
+  return IfThenElse(Splat(0) < x, IfThenElse(x < Splat(kInfinity), log, x), not_positive);
+}
+
+// The second term restores what rounding 1 + x lost.
+TIERCEL_SIMD_INLINE Vec Log1p(Vec x) {
+  const Vec sum = Splat(1) + x;
+  return Log(sum) + IfThenElse(Abs(x) < Splat(1), (x - (sum - Splat(1))) / sum, Splat(0));
 }
 
 TIERCEL_SIMD_INLINE Vec Tanh(Vec x) {
@@ -90,7 +122,7 @@ TIERCEL_SIMD_INLINE Vec Tanh(Vec x) {
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), and here 2u = sqrt(8 / pi) * (x + 0.044715 x^3).
 TIERCEL_SIMD_INLINE Vec GeluTanh(Vec x) {
-  return x * Sigmoid(x * Polynomial(x * x, 0.0713548163f, 1.59576912f));
+  return TimesSigmoid(x, x * Polynomial(x * x, 0.0713548163f, 1.59576912f));
 }
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

@@ -5,6 +5,7 @@
 #include "dnn/cpu/simd/depthwise.h"
 #include "dnn/cpu/simd/elementwise.h"
 #include "dnn/cpu/simd/gemm.h"
+#include "dnn/cpu/simd/matrix_vector.h"
 #include "dnn/cpu/simd/quantize.h"
 #include "dnn/cpu/simd/rows.h"
 #include "dnn/cpu/simd/winograd.h"
@@ -17,6 +18,8 @@ extern constinit const Microkernels kMicrokernels = {
     .lanes = kLanes,
     .panel_width = kPanelWidth,
     .gemm = Gemm,
+    .dot_rows = DotRows,
+    .mix_rows = MixRows,
     .depthwise = Depthwise,
     .winograd_input = WinogradInput,
     .winograd_weights = WinogradWeights,

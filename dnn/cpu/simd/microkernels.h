@@ -52,6 +52,13 @@ struct GemmArgs {
   const float* prefetch;
 };
 
+struct MatrixRows {
+  const float* first;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+};
+
 // One output row of a depthwise convolution, from the kernel rows that lie within the image.
 struct DepthwiseArgs {
   const float* const* input_rows;  // Each [input_width, channels].
@@ -144,6 +151,9 @@ struct Microkernels {
   int panel_width;
 
   void (*gemm)(const GemmArgs& args);
+  // y = matrix x, and y = x matrix.
+  void (*dot_rows)(const float* x, const MatrixRows& matrix, float* y);
+  void (*mix_rows)(const float* x, const MatrixRows& matrix, float* y);
   void (*depthwise)(const DepthwiseArgs& args);
 
   // From [offset, offset + count) of each of a tile's 6x6 pixels.

@@ -62,6 +62,7 @@ TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return Vec(vmaxq_f32(x.raw, lo
 TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return Vec(vminq_f32(x.raw, high.raw)); }
 #endif
 
+TIERCEL_SIMD_INLINE Vec KeepSignAndExponent(Vec x) { return hn::And(x, Splat(-__builtin_inff())); }
 // Moves each lane's lowest bits into its exponent field.
 TIERCEL_SIMD_INLINE Vec ShiftIntoExponent(Vec x) {
   return hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(hn::ScalableTag<uint32_t>(), x)));
@@ -77,6 +78,9 @@ TIERCEL_SIMD_INLINE Vec SplatBits(const void* from) {
 }
 TIERCEL_SIMD_INLINE Vec AddIntegers(Vec a, Vec b) {
   return hn::BitCast(kTag, Integers(a) + Integers(b));
+}
+TIERCEL_SIMD_INLINE Vec SubtractIntegers(Vec a, Vec b) {
+  return hn::BitCast(kTag, Integers(a) - Integers(b));
 }
 TIERCEL_SIMD_INLINE Vec MultiplyIntegers(Vec a, Vec b) {
   return hn::BitCast(kTag, Integers(a) * Integers(b));

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <string>
 
-#include "dnn/cpu/testing/integer_cases.h"
 #include "dnn/testing/catalogue.h"
 
 namespace tiercel::cpu {
@@ -38,6 +37,10 @@ void AddProducts(Cases& cases) {
       add(rows, 5, columns, kResidualRelu);
     }
   }
+  for (const Dims& order : {Dims{0, 1, 2}, Dims{0, 2, 1}}) {
+    cases.push_back(MatMulCase(kFp32, Floats({2, 1, 2, 77}), Floats({3, 77, 341}).Ordered(order),
+                               order[1] == 1 ? kScaled : kSiluThenResidual));
+  }
   add(13, 1700, 75, kResidualRelu);
   add(1, 1700, 300, kScaled);
   add(301, 24, 83, kSiluThenResidual);
@@ -56,6 +59,8 @@ void AddConvs(Cases& cases) {
   cases.push_back(ConvCase(kFp32, {1, 4, 3, 800}, 20, 3, 2, 1, kRelu6));         // Parts of taps.
   cases.push_back(ConvCase(kFp32, {2, 19, 21, 24}, 36, 3, 2, 3, kScaled));
   cases.push_back(ConvCase(kFp32, {2, 33, 31, 3}, 24, 7, 2, 1, kRelu6));
+  cases.push_back(ConvCase(kFp32, {1, 9, 10, 60}, 60, 3, 1, 15, kResidualRelu));
+  cases.push_back(ConvCase(kFp32, {1, 5, 5, 7}, 14, 3, 1, 7, kSiluThenResidual));
   add("planar stem", Sliding(2, 1), Floats({2, 70, 61, 3}).Ordered({0, 3, 1, 2}),
       Floats({16, 3, 3, 3}).Constant());
 
@@ -115,6 +120,17 @@ void AddRowWise(Cases& cases) {
     add("long keys", AttentionOp{0.3f, causal},
         {Floats({1, 110, 2, 12}), keys, keys, Floats({1, 1, 110, 600})});
   }
+  for (const bool causal : {false, true}) {
+    const Spec cache = Floats({2, 301, 2, 75}).Ordered({0, 2, 1, 3});
+    add("decoding", AttentionOp{0.3f, causal},
+        {Floats({2, 2, 6, 75}), cache, cache, Floats({2, 1, 1, 301})});
+  }
+  for (const int64_t k : {1, 7, 40}) {
+    const Spec ties = Floats({3, 40, 90}).Values({0, -0.0, NAN, 2, -INFINITY, 2, -1});
+    add("top of ties", TopKOp{1, k == 7}, {ties, check::List({k})});
+    add("top of rows", TopKOp{2, k == 1},
+        {Floats({3, 40, 90}).Ordered({2, 0, 1}), check::List({k})});
+  }
   for (const bool zeros : {false, true}) {
     const Spec keys = Floats({2, 20, 2, 16});
     add("blocks that see no key", AttentionOp{0.3f, true, zeros},
@@ -125,6 +141,10 @@ void AddRowWise(Cases& cases) {
     add("long column", ReduceOp{kind}, {Floats({17'000, 3}), check::List({0})});
     add("three runs", ReduceOp{kind}, {Floats({3, 2, 5, 70, 4}), check::List({0, 2, 4})});
     add("wide", ReduceOp{kind}, {Floats({2, 130, 300}), check::List({1})});
+  }
+  for (const DType type : {DType::kInt32, DType::kInt64}) {
+    add("integer rows", ReduceOp{ReduceKind::kSum},
+        {check::Typed(type, {70, 3, 101}).Between(-2e9, 2e9), check::List({-1, 1})});
   }
   add("long norm", NormOp{1, 1e-5f}, {Floats({3, 9001}).Between(10, 12)});
   add("softmax down columns", SoftmaxOp{1}, {Floats({3, 101, 70}).Between(-20, 20)});
@@ -147,6 +167,22 @@ void AddMovement(Cases& cases) {
   cases.emplace_back(
       "many slices", kFp32, GatherOp{GatherMode::kSlices, 1},
       std::vector{Floats({3, 50, 70}), check::Typed(DType::kInt64, {7, 31}).Between(-50, 49)});
+  const auto indices = [](const Dims& shape) {
+    return check::Typed(DType::kInt64, shape).Between(-5, 4);
+  };
+  cases.emplace_back("scatter slices", kFp32, ScatterOp{true},
+                     std::vector{Floats({5, 6, 7}), indices({3, 9, 2}), Floats({3, 9, 7})});
+  cases.emplace_back("scatter elements", kFp32, ScatterOp{false, 1},
+                     std::vector{Floats({4, 5, 7}), indices({3, 9, 6}), Floats({3, 9, 6})});
+  for (const Opcode opcode : {Opcode::kLog, Opcode::kLog1p, Opcode::kExpm1, Opcode::kSigmoid}) {
+    ProgramBuilder function;
+    function.Apply(opcode, function.Input(0, DType::kFloat32));
+    const std::vector<double> edges = {0, -1, 1, 1e-42, 3e38, -88, -200, INFINITY, -INFINITY, NAN};
+    for (const Spec& values : {Floats({999}).Between(-1e-6, 1e-6), Floats({999}).Between(-1, 3),
+                               Floats({999}).Between(0.999, 1.001), Floats({10}).Values(edges)}) {
+      cases.emplace_back(NameOf(opcode), kFp32, MapOp{function.program()}, std::vector{values});
+    }
+  }
   cases.emplace_back(
       "many lines", kFp32, PadOp{PadFill::kReflect},
       std::vector{Floats({40, 33, 30}), Floats({}), check::List({2, 3, 0, -1, 4, 0})});
@@ -155,7 +191,7 @@ void AddMovement(Cases& cases) {
 }  // namespace
 
 Cases BlockedCases() {
-  Cases cases = IntegerCases();
+  Cases cases;
   for (const auto add : {AddProducts, AddConvs, AddGroups, AddRowWise, AddMovement}) add(cases);
   return cases;
 }

@@ -37,13 +37,13 @@ class Chain {
   }
   int Number(double value, DType type = kFloat32) { return builder_.Constant(type, value); }
   int Product(int a, int b) { return builder_.Apply(kMul, a, b); }
-  int Dequantized(int bytes) {
-    return Product(builder_.Apply(kSub, builder_.Cast(bytes, kFloat32), Number(3)), Number(0.37));
+  int Dequantized(int bytes, Opcode shift = kSub) {
+    return Product(builder_.Apply(shift, builder_.Cast(bytes, kFloat32), Number(3)), Number(0.37));
   }
 
   void Then(Opcode opcode, int other = 0) { value_ = builder_.Apply(opcode, value_, other); }
   void Cast(DType type) { value_ = builder_.Cast(value_, type); }
-  void Dequantize() { value_ = Dequantized(value_); }
+  void Dequantize() { value_ = Dequantized(value_, kAdd); }
   void Quantize(DType type, Opcode scaling, int scale) {
     Then(scaling, scale);
     Then(kRound);

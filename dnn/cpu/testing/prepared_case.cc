@@ -35,9 +35,9 @@ PreparedCase::PreparedCase(Device& device, const check::Sample& sample)
       inputs_.push_back(read ? Place(inputs[i][j].desc, &input.values) : nullptr);
     }
   }
+  for (const Operand& output : outputs.back()) outputs_.push_back(Place(output.desc, nullptr));
   const TensorDesc& y = outputs.back()[0].desc;
-  output_ = {Place(y, nullptr), y.IsDense() ? y.dense_bytes() : 0};
-  outputs_.push_back(output_.data());
+  output_ = {static_cast<std::byte*>(outputs_[0]), y.IsDense() ? y.dense_bytes() : 0};
   workspace_ = Map(RoundUp(choice_.prepared.workspace_bytes, kAlignment)).data();
 }
 
