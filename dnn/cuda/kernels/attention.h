@@ -1,20 +1,20 @@
 #pragma once
 
 #include "dnn/core/problem.h"
-#include "dnn/cuda/kernels/device/group_attention_params.h"
+#include "dnn/cuda/kernels/device/attention_params.h"
 
 namespace tiercel::cuda::kernels {
 
-// float16 and bfloat16 on sm_90a's warp groups, for depths that are multiples of 8 up to 128, masks
-// that are the same for all queries, and enough rows to fill the GPU.
-Prepared PrepareGroupAttention(Problem& problem);
-// On at most so many blocks.
-Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling& tiling,
-                                   int blocks);
+struct AttentionStep;
 
 // float16 and bfloat16 on mma.sync, for depths that are multiples of 8 up to 256.
 Prepared PrepareMmaAttention(Problem& problem);
 Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling);
+
+// With at most so many rows for a key head, that kernel is the fastest on every GPU.
+inline constexpr int kDecodingRows = 16;
+// Starts compiling it ahead of need.
+Status CompileDecodingAttention(const AttentionStep& step);
 
 // Any depths, strides and float types but float64.
 Prepared PrepareSimtAttention(Problem& problem);

@@ -19,6 +19,7 @@ struct AttentionStep {
   int rows() const { return queries * group; }
   int64_t Blocks(int block_rows) const { return batch * key_heads * CeilDiv(rows(), block_rows); }
   MaskKind mask_kind() const;
+  const DeviceLimits& limits() const { return problem.device<CudaDevice>().limits(); }
 
   // Makes q, k and v rows of the compute type that are aligned to 16 bytes.
   void RequireAlignedRows() const;

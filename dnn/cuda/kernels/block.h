@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "dnn/core/problem.h"
@@ -14,5 +15,8 @@ Prepared PrepareBlock(std::span<Problem> members);
 // With the tiling that `choose` gives, if it gives one.
 Prepared PrepareBlockWith(std::span<Problem> members,
                           FunctionRef<std::optional<BlockTiling>(const BlockWork&)> choose);
+
+// A depthwise convolution alone, under the same conditions, where its filter has more than 9 taps.
+Prepared PrepareDepthwiseMma(Problem& problem);
 
 }  // namespace tiercel::cuda::kernels

@@ -1,7 +1,8 @@
 #include "dnn/cuda/kernels/block_tiling.h"
 
 #include <algorithm>
-#include <cmath>
+#include <bit>
+#include <utility>
 
 #include "dnn/core/allocator.h"
 
@@ -28,41 +29,42 @@ bool IsSensible(const BlockWork& work) {
   const BlockLayout& layout = work.layout;
   const BlockTiling& t = layout.tiling;
   const int own_groups = Tiles(layout.groups(), t.cluster);
-  return t.warps() >= 4 && t.warps() <= 16 && t.warps() % t.chunk_groups == 0 &&
-         SumsOf(layout) <= kMaxSums &&
-         RegistersOf(layout) * t.warps() * kWarpSize <= kRegisterFile &&
-         t.cluster <= layout.groups() && t.chunk_groups < 2 * own_groups &&
-         t.channel_warps <= 2 * t.chunk_groups &&
-         t.width() < work.x.output + 8 * (t.warps_x + 1) / 2 + 4 &&
-         (t.height() < 2 * work.y.output || t.height() <= 4);
+  const bool fits =
+      SumsOf(layout) <= kMaxSums && RegistersOf(layout) * t.warps() * kWarpSize <= kRegisterFile;
+  const bool channels_suffice = t.cluster <= layout.groups() && t.chunk_groups < 2 * own_groups;
+  const bool pixels_suffice =
+      t.width() < std::max(2 * work.x.output, 9) && t.height() < std::max(2 * work.y.output, 5);
+  return t.warps() >= 4 && t.warps() <= 16 && t.warps() % t.chunk_groups == 0 && fits &&
+         channels_suffice && pixels_suffice;
 }
 
+// Each block keeps its multiprocessor busy for some time, and each wave of blocks adds a latency.
+// The nanoseconds are a least-squares fit to the benchmark's sweeps on an H100.
 double Microseconds(const BlockWork& work, const LaunchConfig& config) {
   const BlockLayout& layout = work.layout;
   const BlockTiling& t = layout.tiling;
-  const double groups = Tiles(layout.groups(), t.cluster);
-  const double input_tiles = Tiles(layout.inputs, 16);
-  const double output_tiles = Tiles(layout.outputs, 16);
+  const bool clustered = t.cluster > 1;
+  const int input_tiles = Tiles(layout.inputs, 16);
+  const int output_tiles = Tiles(layout.outputs, 16);
   const int pixel_tiles = Tiles(HaloPixels(work), 16);
-  const double strips = t.warps_x * t.warps_y;
-  const double expand = layout.expands() ? 20 + 6 * input_tiles : 8;
-  const double filter = 30 + 5 * layout.y.Reach(t.row_pairs) * layout.x.count +
-                        t.row_pairs * (2 * layout.y.count * layout.x.count + 2 * output_tiles) +
-                        4 * output_tiles;
-  const double weights = groups * layout.stage_bytes() / t.chunk_groups / 64;
-  const double results = t.height() * t.width() * layout.outputs / 32.0 *
-                         (2 * t.channel_warps + (t.cluster > 1 ? 8 : 3));
-  const double busy = groups * (pixel_tiles * expand + 2 * strips * filter) / 2 + weights + results;
-  const double serial =
-      2000 + (t.cluster > 1 ? 1000 : 0) + 8 * results / t.warps() +
-      layout.chunks() * (300 + 4 * expand * Tiles(pixel_tiles, t.warps() / t.chunk_groups) +
-                         4 * filter * Tiles(2 * t.chunk_groups, t.channel_warps));
+  const int filter_loads = layout.y.Reach(t.row_pairs) * layout.x.count;
+  const double results = t.height() * t.width() * output_tiles;
+  const double group = pixel_tiles * (layout.expands() ? 7.5 + 2.1 * input_tiles : 39) +
+                       7.7 * t.warps_x * t.warps_y * filter_loads +
+                       4.8 * layout.stage_bytes() / t.chunk_groups / 1024;
+  const double busy = 19 * t.warps() + Tiles(layout.groups(), t.cluster) * group +
+                      results * (0.48 * t.channel_warps + (clustered ? 1.9 : 0));
+  const double chunk =
+      600 + 9.6 * Tiles(pixel_tiles, t.warps() / t.chunk_groups) * (2 + input_tiles) +
+      4.7 * Tiles(2 * t.chunk_groups, t.channel_warps) * (filter_loads + output_tiles);
+  const double latency =
+      (clustered ? 730 : 0) + layout.chunks() * chunk + 15 * results / t.warps() / t.cluster;
   const int64_t resident = std::min<int64_t>(
       (work.limits.opt_in_shared_bytes + 1024) / (config.dynamic_shared_bytes + 1024),
       kRegisterFile / (RegistersOf(layout) * config.block.x));
   const int usable = work.limits.multiprocessors * (t.cluster > 2 ? 15 : 16) / 16;
   const int64_t blocks = CeilDiv(config.grid.x * config.grid.y, usable);
-  return std::hypot(blocks * busy, CeilDiv(blocks, resident) * serial) / 1750;
+  return (blocks * busy + CeilDiv(blocks, resident) * latency) / 1000;
 }
 
 }  // namespace
@@ -76,35 +78,50 @@ LaunchConfig BlockWork::Launch() const {
           .dynamic_shared_bytes = layout.bytes(HaloPixels(*this))};
 }
 
-void ForEachBlockTiling(BlockWork work, FunctionRef<void(const BlockTiling&, double)> visit) {
-  constexpr int kPowers[] = {1, 2, 4, 8};
+BlockTiling FilterTiling(const BlockWork& work) {
+  // Tall strips share more loads between rows, once there are enough of them to fill the GPU.
+  const double tall_strips = static_cast<double>(work.images) * Tiles(work.y.output, 8) *
+                             Tiles(work.x.output, 8) * Tiles(work.layout.wide, 16);
+  const double fill = tall_strips / work.limits.multiprocessors;
+  const int row_pairs = fill < 2 ? 1 : fill < 4 || work.layout.y.stride > 1 ? 2 : 4;
+  // Four warps, so that other blocks compute while one waits for its pixels.
+  const int warps_x = work.x.output > 8 && row_pairs == 4 ? 2 : 1;
+  const int warps_y = work.y.output > 2 * row_pairs ? 2 / warps_x : 1;
+  const int groups = warps_x * warps_y == 1 ? 2 : 1;
+  return {row_pairs, warps_x, warps_y, 2 * groups, groups, 1};
+}
+
+BlockTilings BestBlockTilings(BlockWork work) {
+  // Each tiling is another kernel to compile, so similar batch sizes get the same one.
+  work.images = std::min<int64_t>(std::bit_ceil(static_cast<uint64_t>(work.images)), 128);
+  BlockTilings best;
+  double estimates[kMaxBlockTilings + 1];
+  const auto consider = [&](const BlockTiling& tiling) {
+    work.layout.tiling = tiling;
+    if (!IsSensible(work)) return;
+    const LaunchConfig config = work.Launch();
+    if (LaunchObstacle(config, work.limits) != nullptr) return;
+    int place = best.size();
+    estimates[place] = Microseconds(work, config);
+    best.push_back(tiling);
+    for (; place > 0 && estimates[place] < estimates[place - 1]; --place) {
+      std::swap(estimates[place], estimates[place - 1]);
+      std::swap(best[place], best[place - 1]);
+    }
+    if (best.size() > kMaxBlockTilings) best.pop_back();
+  };
   constexpr int kChunks[][2] = {{1, 1}, {2, 1}, {1, 2}, {2, 2}, {4, 2}, {2, 4}, {4, 4}, {8, 4}};
   for (const int row_pairs : {1, 2, 4}) {
     for (const int warps_x : {1, 2, 4}) {
-      for (const int warps_y : kPowers) {
+      for (const int warps_y : {1, 2, 4, 8}) {
         for (const auto& [channel_warps, chunk_groups] : kChunks) {
           for (const int cluster : {1, 2, 3, 4, 6, 8}) {
-            work.layout.tiling = {row_pairs,     warps_x,      warps_y,
-                                  channel_warps, chunk_groups, cluster};
-            if (!IsSensible(work)) continue;
-            const LaunchConfig config = work.Launch();
-            if (LaunchObstacle(config, work.limits) != nullptr) continue;
-            visit(work.layout.tiling, Microseconds(work, config));
+            consider({row_pairs, warps_x, warps_y, channel_warps, chunk_groups, cluster});
           }
         }
       }
     }
   }
-}
-
-std::optional<BlockTiling> ChooseBlockTiling(const BlockWork& work) {
-  std::optional<BlockTiling> best;
-  double least = INFINITY;
-  ForEachBlockTiling(work, [&](const BlockTiling& tiling, double microseconds) {
-    if (microseconds >= least) return;
-    least = microseconds;
-    best = tiling;
-  });
   return best;
 }
 

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
-#include "dnn/core/function_ref.h"
+#include "dnn/core/inline_vector.h"
 #include "dnn/cuda/kernels/device/block_params.h"
 #include "dnn/cuda/runtime/launch_config.h"
 
@@ -22,9 +21,13 @@ struct BlockWork {
   DeviceLimits limits;
 };
 
-// Calls visit(tiling, estimated microseconds) for each tiling that fits the GPU.
-void ForEachBlockTiling(BlockWork work, FunctionRef<void(const BlockTiling&, double)> visit);
-// The one with the least estimate.
-std::optional<BlockTiling> ChooseBlockTiling(const BlockWork& work);
+inline constexpr int kMaxBlockTilings = 8;
+using BlockTilings = InlineVector<BlockTiling, kMaxBlockTilings + 1>;
+
+// The tilings that fit the GPU and promise the least time, from the best on. There may be none.
+BlockTilings BestBlockTilings(BlockWork work);
+
+// For a depthwise convolution alone.
+BlockTiling FilterTiling(const BlockWork& work);
 
 }  // namespace tiercel::cuda::kernels

@@ -2,6 +2,7 @@
 
 #include "dnn/cuda/kernels/attention.h"
 #include "dnn/cuda/kernels/block.h"
+#include "dnn/cuda/kernels/group_attention.h"
 #include "dnn/cuda/kernels/includes.h"
 #include "dnn/cuda/kernels/norm.h"
 #include "dnn/cuda/kernels/window.h"
@@ -13,6 +14,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kHopperFamily, {"attention.wgmma", AttentionOp::kId, PrepareGroupAttention}},
     {kMmaFamily, {"attention.mma", AttentionOp::kId, PrepareMmaAttention}},
     {kSimtFamily, {"attention.simt", AttentionOp::kId, PrepareSimtAttention}},
+    {kMmaFamily, {"conv.depthwise_mma", ConvOp::kId, PrepareDepthwiseMma}},
     {kSimtFamily, {"conv.depthwise", ConvOp::kId, PrepareDepthwise}},
     {kSimtFamily, {"norm.registers", NormOp::kId, PrepareRowNorm}},
     {kSimtFamily, {"pool.planes", PoolOp::kId, PreparePool}},

@@ -21,18 +21,6 @@ int64_t PackSizeOf(const Problem& problem) {
   return std::gcd(WidthOf(problem), static_cast<int64_t>(16 / SizeOf(problem.input(0).type)));
 }
 
-// The distance between the rows of input 0, which is copied unless they are even and aligned.
-int64_t RequireRows(Problem& problem, int64_t rows, int64_t width) {
-  Operand flat = problem.inputs()[0];
-  if (const std::optional<TensorDesc> desc = Reshaped(flat.desc, {rows, width})) {
-    flat.desc = *desc;
-    const auto pack_bytes = PackSizeOf(problem) * static_cast<int64_t>(SizeOf(desc->type));
-    if (HasAlignedRows(flat, pack_bytes)) return desc->strides[0];
-  }
-  problem.RequireInput(0);
-  return width;
-}
-
 }  // namespace
 
 Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
@@ -47,8 +35,10 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
   const LaunchConfig config = {.grid = {CeilDiv(rows, tiling.threads / tiling.row_threads)},
                                .block = {tiling.threads}};
   if (const char* obstacle = LaunchObstacle(config, device.limits())) return Decline(obstacle);
-  const NormParams params = {rows, RequireRows(problem, rows, width), static_cast<int>(width),
-                             op.epsilon};
+  const DType type = problem.input(0).type;
+  const NormParams params = {
+      rows, RequireRows(problem, type, width, pack_size * static_cast<int64_t>(SizeOf(type))),
+      static_cast<int>(width), op.epsilon};
 
   const int count = problem.input_count();
   bool constant_factors = true;

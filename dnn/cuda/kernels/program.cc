@@ -60,6 +60,16 @@ bool HasAlignedRows(const Operand& operand, int64_t bytes) {
   return bits % bytes == 0 && (desc.shape.back() == 1 || desc.strides.back() == 1);
 }
 
+int64_t RequireRows(Problem& problem, DType type, int64_t width, int64_t bytes) {
+  Operand flat = problem.inputs()[0];
+  if (const auto rows = Reshaped(flat.desc, {flat.desc.elements() / width, width})) {
+    flat.desc = *rows;
+    if (rows->type == type && HasAlignedRows(flat, bytes)) return rows->strides[0];
+  }
+  problem.RequireInput(0, type);
+  return width;
+}
+
 std::optional<PlaneWindow> AsPlane(const WindowGeometry& geometry) {
   if (geometry.input.size() > 2) return std::nullopt;
   const WindowGeometry g = WithSpatialRank(geometry, 2);

@@ -1,82 +1,9 @@
-#include "dnn/cuda/kernels/device/attention_rows.cuh"
-#include "dnn/cuda/kernels/device/mma.cuh"
+#include "dnn/cuda/kernels/device/attention_copies.cuh"
 
 // Attention on mma.sync, with a running softmax, so that scores never leave the registers.
 // Needs Element, Output, kLayout, kDepth, kValueDepth and what attention_rows.cuh does.
 
 namespace tiercel::cuda::kernels {
-
-constexpr int kThreads = kLayout.tiling.threads();
-constexpr int kRows = kLayout.tiling.rows();
-constexpr int kRowTiles = kLayout.tiling.row_tiles;
-constexpr int kKeyWarps = kLayout.tiling.key_warps;
-constexpr int kWarpKeys = kLayout.tiling.warp_keys;
-constexpr int kStepKeys = kLayout.tiling.step_keys();
-constexpr int kKeyPitch = kLayout.key_pitch();
-constexpr int kValuePitch = kLayout.value_pitch();
-constexpr int kResultPitch = kLayout.result_pitch();
-constexpr int kQueriesAt = kLayout.queries();
-constexpr int kKeysAt = kLayout.stages();
-constexpr int kValuesAt = kKeysAt + kStepKeys * kKeyPitch;
-constexpr int kStageBytes = kLayout.stage_bytes();
-constexpr int kDepthTiles = Tiles(kDepth, 16);
-constexpr int kValueTiles = Tiles(kValueDepth, 16);
-
-// How the block's threads share kCount rows of kUnits pieces. A thread keeps to one column of
-// pieces, so that its addresses are a pointer and a stride.
-template <int kCount, int kUnits>
-struct Share {
-  static constexpr int kAtOnce = kThreads / kUnits;
-  static int Row() { return threadIdx.x / kUnits; }
-  static int Unit() { return threadIdx.x % kUnits; }
-  // Calls visit(i) for each of this thread's rows Row() + i.
-  template <class Visit>
-  static void ForEach(Visit visit) {
-    if (kThreads % kUnits != 0 && Row() >= kAtOnce) return;
-#pragma unroll
-    for (int i = 0; i < kCount; i += kAtOnce) {
-      if (i + kAtOnce <= kCount || Row() + i < kCount) visit(i);
-    }
-  }
-};
-
-// Rows of kWidth elements on their way to shared memory, where zeros fill up whole tiles.
-template <int kCount, int kWidth>
-struct RowCopy : Share<kCount, Padded(kWidth, 16) / 8> {
-  // Rows from `present` on are zeros. address(i) is that of this thread's piece of its row i.
-  template <class Address>
-  static void Start(int target, int present, Address address) {
-    constexpr int kPitch = 2 * Padded(kWidth, 16) + 16;
-    target += RowCopy::Row() * kPitch + 16 * RowCopy::Unit();
-    present = 8 * RowCopy::Unit() < kWidth ? present - RowCopy::Row() : 0;
-    RowCopy::ForEach([&](int i) { CopyAsync(target + i * kPitch, address(i), i < present); });
-  }
-};
-using QueryCopy = RowCopy<kRows, kDepth>;
-using KeyCopy = RowCopy<kStepKeys, kDepth>;
-using ValueCopy = RowCopy<kStepKeys, kValueDepth>;
-using ResultShare = Share<kRows, kValueDepth / 4>;
-
-// This thread's elements of the rows of q or of the output.
-template <class T>
-struct RowCursor {
-  template <class Void>
-  RowCursor(const Rows& rows, Void* base, const HeadStrides& strides, int row, int column)
-      : rows(rows),
-        strides(strides),
-        row(row),
-        start(rows.Address<T>(base, strides, row) + column) {}
-  T* operator()(int i) const {
-    if (kGroup == 1 || i == 0) return start + 1LL * i * strides.position;
-    return start +
-           (rows.Address<T>(start, strides, row + i) - rows.Address<T>(start, strides, row));
-  }
-
-  const Rows& rows;
-  const HeadStrides& strides;
-  int row;
-  T* start;
-};
 
 // One warp's rows. Index [t][h] is row 16 t + 8 h + lane / 4 of them.
 struct Accumulator {
@@ -127,15 +54,17 @@ struct Accumulator {
   void Weigh(const Rows& rows, const AttentionParams& p, const void* mask, int key, int slot, int t,
              int h, float* scores) {
     const int row = min(first_row + 16 * t + 8 * h + Lane() / 4, rows.count - 1);
+    const Mask* row_mask = rows.Address<const Mask>(mask, p.mask, row);
     float top = maximum[t][h];
 #pragma unroll
     for (int i = 0; i < 2 * kPairs; ++i) {
       const int along = i / 2 * 8 + i % 2;
       const float2 biases = *Shared<float2>(4 * (slot + i / 2 * 8));
       float bias = i % 2 == 0 ? biases.x : biases.y;
-      if (kMaskKind == MaskKind::kPerRow && key + along < rows.keys) {
-        bias = MaskExponent(
-            Widen(rows.Address<const Mask>(mask, p.mask, row)[1LL * (key + along) * p.mask.inner]));
+      if constexpr (kMaskKind == MaskKind::kPerRow) {
+        // With no branch, so that the loads overlap. The bias hides the keys that do not exist.
+        const int nearest = min(key + along, rows.keys - 1);
+        bias += MaskExponent(Widen(row_mask[1LL * nearest * p.mask.inner]));
       }
       float& score = scores[i / 2 * 4 + i % 2];
       score = fmaf(score, p.scale * kLog2E, bias);

@@ -3,12 +3,14 @@
 #include "dnn/cuda/kernels/device/attention_rows.cuh"
 #include "dnn/cuda/kernels/device/warp_group.cuh"
 
-// What a warp group of attention_wgmma.cuh does with 64 rows.
+// What a warp group of attention_wgmma.cuh does with one task's rows.
 
 namespace tiercel::cuda::kernels {
 
 constexpr int kGroups = kLayout.tiling.groups;
 constexpr int kStepKeys = kLayout.tiling.step_keys;
+constexpr int kWarpRows = kLayout.tiling.warp_rows;
+constexpr int kTaskRows = kLayout.tiling.task_rows();
 constexpr int kStages = kLayout.stages();
 constexpr int kPanel = kLayout.panel();
 constexpr int kPanelBytes = kLayout.panel_bytes();
@@ -46,12 +48,12 @@ struct Stage {
   int parity = 0;
 };
 
-// Calls visit(row, unit) for this lane's share of 16 rows of kUnits times 16 bytes.
-template <int kUnits, class Visit>
+// Calls visit(row, unit) for this lane's share of kRows rows of kUnits times 16 bytes.
+template <int kRows, int kUnits, class Visit>
 void ForEachUnit(Visit visit) {
   const unsigned lane = Lane();
 #pragma unroll
-  for (int i = 0; i < 16 * kUnits; i += kWarpSize) {
+  for (int i = 0; i < kRows * kUnits; i += kWarpSize) {
     if constexpr (kWarpSize % kUnits == 0) {
       visit(i / kUnits + lane / kUnits, lane % kUnits);
     } else {
@@ -60,15 +62,18 @@ void ForEachUnit(Visit visit) {
   }
 }
 
+// Whether that score or sum of a lane belongs to one of the warp's rows.
+constexpr bool IsUsed(int index) { return index % 4 / 2 < kWarpRows / 8; }
+
 inline int Opaque(int value) {
   asm volatile("" : "+r"(value));
   return value;
 }
 
-// One warp's 16 rows. Index [h] is row 8 h + lane / 4 of them.
+// One warp's rows. Index [h] is row 8 h + lane / 4 of them.
 struct Task {
   static void FetchQueries(const Rows& rows, const AttentionParams& p, const void* q, int buffer) {
-    ForEachUnit<2 * kDepthTiles>([&](int row, int unit) {
+    ForEachUnit<16, 2 * kDepthTiles>([&](int row, int unit) {
       CopyAsync(buffer + row * kQueryPitch + 16 * unit,
                 rows.Address<const Element>(q, p.q, row) + 8 * unit,
                 row < rows.count && 8 * unit < kDepth);
@@ -87,22 +92,25 @@ struct Task {
     __syncwarp();
   }
 
-  // Takes in the kKeys keys from `key` on, which lie from `slot` on in the stage.
-  template <int kKeys>
-  void Attend(const Rows& rows, float scale, const Stage& stage, int key, int slot) {
-    constexpr int kWidth = kKeys < 64 ? kKeys : 64;
-    float scores[kKeys / 2];
-    const SwizzledMatrix<2 * kPanel> keys(stage.keys() + slot * 2 * kPanel);
-    MultiplyInto(scores, [&] {
+  // Starts the products of the queries with kWidth keys.
+  template <int kWidth>
+  void StartScores(SwizzledMatrix<2 * kPanel> keys, int first, float* scores) const {
 #pragma unroll
-      for (int i = 0; i < kKeys / kWidth * kDepthTiles; ++i) {
-        const int first = i / kDepthTiles * kWidth;
-        const int d = i % kDepthTiles * 16;
-        const auto k =
-            keys.Descriptor(d / kPanel * kPanelBytes + 2 * (first * kPanel + d % kPanel));
-        if (d == 0) StartMultiply<Element, kWidth, false, false>(scores + first / 2, q[0], k);
-        if (d != 0) StartMultiply<Element, kWidth, true, false>(scores + first / 2, q[d / 16], k);
-      }
+    for (int d = 0; d < kDepth; d += 16) {
+      const auto k = keys.Descriptor(d / kPanel * kPanelBytes + 2 * (first * kPanel + d % kPanel));
+      if (d == 0) StartMultiply<Element, kWidth, false, false>(scores + first / 2, q[0], k);
+      if (d != 0) StartMultiply<Element, kWidth, true, false>(scores + first / 2, q[d / 16], k);
+    }
+  }
+
+  // Takes in the kKeys keys from `key` on, the first of the stage.
+  template <int kKeys>
+  void Attend(const Rows& rows, float scale, const Stage& stage, int key) {
+    float scores[kKeys / 2];
+    const SwizzledMatrix<2 * kPanel> keys(stage.keys());
+    MultiplyInto(scores, [&] {
+      StartScores<(kKeys < 64 ? kKeys : 64)>(keys, 0, scores);
+      if constexpr (kKeys > 64) StartScores<kKeys - 64>(keys, 64, scores);
     });
     uint4 weights[kKeys / 16];
     if (rows.count > 0) {
@@ -112,18 +120,21 @@ struct Task {
       // A loop, or the compiler would issue these instructions under a false predicate.
 #pragma unroll 1
       for (int pass = Opaque(diagonal || biased); pass > 0; --pass) {
-        Bias(rows, scale, stage.notes().biases + slot, key, scores);
+        Bias(rows, scale, stage.notes().biases, key, scores);
         scale = 1;
       }
       Weigh(scale, scores);
 #pragma unroll
-      for (int n = 0; n < kKeys / 16; ++n) weights[n] = NarrowMatrices<Element>(scores + 8 * n);
+      for (int n = 0; n < kKeys / 16; ++n) {
+        weights[n] = NarrowMatrices<Element>(scores + 8 * n);
+        if (kWarpRows == 8) weights[n].y = weights[n].w = 0;  // What only they need is dropped too.
+      }
     } else {
       for (uint4& none : weights) none = {};
       Pin(weights);
     }
     stage.values_ready().Wait(stage.parity);
-    const SwizzledMatrix<2 * kPanel> values(stage.values() + slot * 2 * kPanel);
+    const SwizzledMatrix<2 * kPanel> values(stage.values());
     Pin(weights);
     Pin(sums);
     MultiplyInto(sums, [&] {
@@ -161,10 +172,10 @@ struct Task {
 #pragma unroll
     for (int i = 0; i < kCount; ++i)
       tops[i % 4] = i < 4 ? scores[i] : fmaxf(tops[i % 4], scores[i]);
-    float origins[2];
-    float decays[2];
+    float origins[2] = {};
+    float decays[2] = {};
 #pragma unroll
-    for (int h = 0; h < 2; ++h) {
+    for (int h = 0; h < kWarpRows / 8; ++h) {
       const float top =
           fmaxf(maximum[h], MaxOverLanes<4>(fmaxf(tops[2 * h], tops[2 * h + 1])) * scale);
       origins[h] = Origin(top);
@@ -173,11 +184,13 @@ struct Task {
       totals[h] *= decays[h];
     }
 #pragma unroll
-    for (int i = 0; i < kValuePanels * kPanel / 2; ++i) sums[i] *= decays[i % 4 / 2];
+    for (int i = 0; i < kValuePanels * kPanel / 2; ++i) {
+      if (IsUsed(i)) sums[i] *= decays[i % 4 / 2];
+    }
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
       scores[i] = Exp2(fmaf(scores[i], scale, -origins[i % 4 / 2]));
-      totals[i % 4 / 2] += scores[i];
+      if (IsUsed(i)) totals[i % 4 / 2] += scores[i];
     }
   }
 
@@ -186,7 +199,9 @@ struct Task {
     const float normalizers[] = {Normalizer(p, SumOverLanes<4>(totals[0])),
                                  Normalizer(p, SumOverLanes<4>(totals[1]))};
 #pragma unroll
-    for (int i = 0; i < kValuePanels * kPanel / 2; ++i) sums[i] *= normalizers[i % 4 / 2];
+    for (int i = 0; i < kValuePanels * kPanel / 2; ++i) {
+      if (IsUsed(i)) sums[i] *= normalizers[i % 4 / 2];
+    }
 #pragma unroll
     for (int first = 0; first < kValueDepth; first += kPanel) {
 #pragma unroll
@@ -195,7 +210,7 @@ struct Task {
                       NarrowMatrices<Element>(sums + (first + n) / 2));
       }
       __syncwarp();
-      ForEachUnit<kPanel / 8>([&](int row, int unit) {
+      ForEachUnit<kWarpRows, kPanel / 8>([&](int row, int unit) {
         StoreIf(row < rows.count && first + 8 * unit < kValueDepth,
                 rows.Address<Element>(output, p.output, row) + first + 8 * unit,
                 *Shared<uint4>(buffer + row * kResultPitch + 16 * unit));

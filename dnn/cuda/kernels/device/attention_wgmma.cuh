@@ -2,9 +2,10 @@
 
 // Attention on sm_90a's warp groups. A block stays on its multiprocessor and walks over items,
 // which are row blocks of a key head. Two warps run ahead and fill a ring with keys, values and
-// biases. The warp groups take the items' 64-row tasks in turn, so that while one multiplies,
-// others take exponentials. An item has more tasks than there are groups only if the ring holds all
-// its keys. Needs Element, kLayout, kDepth, kValueDepth and what attention_rows.cuh does.
+// biases. The warp groups take the items' tasks, which are so many rows, in turn, so that while one
+// multiplies, others take exponentials. An item has more tasks than there are groups only if the
+// ring holds all its keys. Needs Element, kLayout, kDepth, kValueDepth and what attention_rows.cuh
+// does.
 
 namespace tiercel::cuda::kernels {
 
@@ -12,19 +13,27 @@ namespace tiercel::cuda::kernels {
 template <class Fill>
 void Produce(const GroupAttentionParams& p, Fill fill) {
   Stage stage;
-  AwaitEarlierKernels();
-  for (int item = blockIdx.x; item < p.items; item += gridDim.x) {
-    const Rows rows(p.attention, item, 64 * p.item_tasks);
+  int item = blockIdx.x;
+  Rows rows(p.attention, item, kTaskRows * p.item_tasks);
+  AwaitEarlierKernelsWith(rows.count | rows.batch | rows.key_head | rows.keys);
+  while (true) {
 #pragma unroll 1
     for (int key = 0; key < rows.keys; key += kStepKeys, stage.Advance()) {
       stage.vacant().Wait(stage.parity ^ 1);
       fill(rows, key, stage);
     }
+    if ((item += gridDim.x) >= p.items) return;
+    rows = Rows(p.attention, item, kTaskRows * p.item_tasks);
   }
 }
 
 inline void ProduceKeysAndValues(const GroupAttentionParams& p) {
+  Stage previous = {.parity = 1};  // A phase that counts as over.
   Produce(p, [&](const Rows& rows, int key, const Stage& stage) {
+    // Filling the whole ring at once would leave the first queries waiting behind it in the memory
+    // system. One step at a time measured fastest, unless a lone group waits for them all.
+    if (kGroups > 1) previous.values_ready().Wait(previous.parity);
+    previous = stage;
     const auto copy = [&](int target, const TensorMap& map, int panels, Barrier barrier) {
       barrier.Expect(panels * kPanelBytes);
       for (int i = 0; i < panels; ++i) {
@@ -58,17 +67,13 @@ inline void ProduceBiases(const GroupAttentionParams& p, const void* masks) {
   });
 }
 
-// Takes in the first `count` keys of a stage, in few pieces and with little waste.
-inline void AttendStep(Task& task, const Rows& rows, float scale, const Stage& stage, int key,
-                       int count) {
-  if (count > kStepKeys - 32) return task.Attend<kStepKeys>(rows, scale, stage, key, 0);
-  int slot = 0;
-  if (kStepKeys > 64 && count > 32) {
-    task.Attend<64>(rows, scale, stage, key, 0);
-    slot = 64;
+// Takes in the first `count` keys of a stage. Each width costs code, so they are 48 keys apart.
+template <int kWidth = kStepKeys>
+void AttendStep(Task& task, const Rows& rows, float scale, const Stage& stage, int key, int count) {
+  if constexpr (kWidth > 48) {
+    if (count <= kWidth - 48) return AttendStep<kWidth - 48>(task, rows, scale, stage, key, count);
   }
-#pragma unroll 1
-  for (; slot < count; slot += 16) task.Attend<16>(rows, scale, stage, key + slot, slot);
+  if (count > 0) task.Attend<kWidth>(rows, scale, stage, key);
 }
 
 inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp) {
@@ -77,12 +82,15 @@ inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp)
   // Each warp has its own unit for exponentials. They take turns at a task's first rows, which are
   // the only ones of a short task.
   const auto own_rows = [&](const Rows& item, int task) {
-    return item.Part(64 * task + 16 * ((warp + item.key_head + item.batch) % 4u), 16);
+    return item.Part(kTaskRows * task + kWarpRows * ((warp + item.key_head + item.batch) % 4u),
+                     kWarpRows);
   };
-  const auto fetch_queries = [&](int item, int task) {
+  const auto fetch_queries = [&](int item, int task, bool first) {
     for (; task >= p.item_tasks; task -= p.item_tasks) item += gridDim.x;
     if (item >= p.items) return;
-    const Rows rows = own_rows(Rows(p.attention, item, 64 * p.item_tasks), task);
+    const Rows rows = own_rows(Rows(p.attention, item, kTaskRows * p.item_tasks), task);
+    if (first)
+      AwaitEarlierKernelsWith(rows.Address<const Element>(a.inputs[0], p.attention.q, Lane() / 8));
     Task::FetchQueries(rows, p.attention, a.inputs[0], buffer);
   };
   // Every warp gives up every stage, even one that it has no use for, which keeps it in phase.
@@ -92,10 +100,9 @@ inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp)
   };
   Stage stage;
   int number = warp / 4;  // Of the group's next task, counted from the item's first.
-  AwaitEarlierKernels();
-  fetch_queries(blockIdx.x, number);
+  fetch_queries(blockIdx.x, number, true);  // A group with no task touches no global memory.
   for (int item = blockIdx.x; item < p.items; item += gridDim.x, number -= p.item_tasks) {
-    const Rows whole(p.attention, item, 64 * p.item_tasks);
+    const Rows whole(p.attention, item, kTaskRows * p.item_tasks);
     if (number >= p.item_tasks) {
 #pragma unroll 1
       for (int key = 0; key < whole.keys; key += kStepKeys, stage.Advance()) {
@@ -106,8 +113,8 @@ inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp)
     const Stage first = stage;
     for (; number < p.item_tasks; number += kGroups) {
       Task task(buffer);
-      fetch_queries(item, number + kGroups);
-      const Rows shared = whole.Part(64 * number, 64);
+      fetch_queries(item, number + kGroups, false);
+      const Rows shared = whole.Part(kTaskRows * number, kTaskRows);
       const Rows rows = own_rows(whole, number);
       stage = first;
 #pragma unroll 1

@@ -88,11 +88,11 @@ void StoreIf(bool condition, void* target, const Value& value) {
   }
 }
 
-// AwaitEarlierKernels, once these addresses are computed; not all of them are null. Left alone, the
-// assembler moves the wait to the top, and all that arithmetic lands on the critical path.
+// AwaitEarlierKernels, once these addresses or numbers are computed; not all are zero. Left alone,
+// the assembler moves the wait to the top, and all that arithmetic lands on the critical path.
 template <class... T>
-void AwaitEarlierKernelsWith(T*... addresses) {
-  if ((reinterpret_cast<unsigned long long>(addresses) | ...) != 0) AwaitEarlierKernels();
+void AwaitEarlierKernelsWith(T... values) {
+  if (((unsigned long long)values | ...) != 0) AwaitEarlierKernels();
 }
 
 inline float MaxKeepingNan(float a, float b) {
@@ -134,7 +134,7 @@ void Distribute(Visit visit) {
 #pragma unroll
   for (int first = 0; first < kCount; first += kThreads) {
     const unsigned i = first + threadIdx.x;
-    if (first + kThreads > kCount && i >= kCount) break;
+    if (first + kThreads > kCount && static_cast<int>(i) >= kCount) break;
     if constexpr (requires { visit(i); }) {
       visit(i);
     } else {

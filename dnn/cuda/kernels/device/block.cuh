@@ -6,67 +6,14 @@
 
 namespace tiercel::cuda::kernels {
 
-constexpr int kCluster = kTiling.cluster;
-constexpr int kChannelWarps = kTiling.channel_warps;
-constexpr int kWidth = kTiling.width();
-constexpr int kHeight = kTiling.height();
 constexpr int kOutputs = kLayout.outputs;
 constexpr int kResultPitch = kLayout.result_pitch();
 constexpr int kResultBytes = kHeight * kWidth * kResultPitch;  // Of one channel warp.
 
-struct Tile {
-  explicit Tile(const BlockParams& p) {
-    const unsigned index = blockIdx.x / kCluster;
-    rank = blockIdx.x % kCluster;
-    top = index / p.tiles_x * kHeight;
-    left = index % p.tiles_x * kWidth;
-  }
-
-  int rank;
-  int top;
-  int left;
-};
-
-// Copies the first `bytes` of at most kBytes.
-template <int kBytes>
-void FetchBytes(int target, const void* source, int offset, int bytes) {
-  Distribute<kBytes / 16, kThreads>([&](int i) {
-    if (16 * i < bytes)
-      CopyAsync(target + 16 * i, static_cast<const char*>(source) + offset + 16 * i);
-  });
-}
-
-// Copies kCount biases from `first` on, with zeros for those that do not exist.
-template <int kCount>
-void FetchBias(int target, const void* bias, int first, int end) {
-  Distribute<kCount / 4, kThreads>([&](int i) {
-    CopyAsync(target + 16 * i, static_cast<const float*>(bias) + first + 4 * i,
-              bias != nullptr && first + 4 * i < end);
-  });
-}
-
-inline void FetchWeights(const Addresses& a, int stage, int group, int groups) {
-  constexpr int kChannels = kChunkGroups * kGroupChannels;
-  if constexpr (kLayout.expands()) {
-    FetchBytes<kChunkGroups * kExpandBytes>(stage, a.inputs[kExpandWeights], group * kExpandBytes,
-                                            groups * kExpandBytes);
-    FetchBias<kChannels>(stage + kExpandBiasAt, a.inputs[kExpandBias], group * kGroupChannels,
-                         kLayout.wide);
-  }
-  FetchBytes<kChunkGroups * kFilterBytes>(stage + kFilterAt, a.inputs[kFilterWeights],
-                                          group * kFilterBytes, groups * kFilterBytes);
-  FetchBias<kChannels>(stage + kFilterBiasAt, a.inputs[kFilterBias], group * kGroupChannels,
-                       kLayout.wide);
-  FetchBytes<kChunkGroups * kProjectBytes>(stage + kProjectAt, a.inputs[kProjectWeights],
-                                           group * kProjectBytes, groups * kProjectBytes);
-}
-
 // Fills the table of pixels, zeroes the planes where the halo has padding, and counts the pixels.
 inline int MapHalo(const BlockParams& p, const Tile& tile) {
-  constexpr int kHaloHeight = kLayout.halo_height();
-  constexpr int kHaloWidth = kLayout.halo_width();
-  const int top = tile.top * kLayout.y.stride - p.y.pad_begin;
-  const int left = tile.left * kLayout.x.stride - p.x.pad_begin;
+  const int top = tile.halo_top;
+  const int left = tile.halo_left;
   const int height = max(min(top + kHaloHeight, p.y.input) - max(top, 0), 0);
   const int width = max(min(left + kHaloWidth, p.x.input) - max(left, 0), 0);
   const float inverse_width = __fdividef(1, width);
@@ -84,16 +31,19 @@ inline int MapHalo(const BlockParams& p, const Tile& tile) {
   return height * width;
 }
 
-// Copies kUnits * 8 channels of each pixel, from `first` on, to target(number, pixel, unit).
-template <int kUnits, int kChannels, class Target>
-void FetchPixels(const Element* image, int pixels, int first, Target target) {
+// Copies the table's pixels to the rows that Expand reads.
+inline void FetchPixels(const Element* image, int pixels) {
+  constexpr int kUnits = Larger(2 * kInputTiles, 1);
+  constexpr int kAtOnce = Larger(kThreads / kUnits, 1);
+  Distribute<kAtOnce * kUnits, kThreads>([&](unsigned i) {
+    const int channel = i % kUnits * 8;
 #pragma unroll 4
-  for (unsigned i = threadIdx.x; i < pixels * kUnits; i += kThreads) {
-    const Pixel pixel = Shared<Pixel>(kTableAt)[i / kUnits];
-    const int channel = first + i % kUnits * 8;
-    CopyAsync(target(i / kUnits, pixel, i % kUnits), image + (pixel.index * kChannels + channel),
-              channel < kChannels);
-  }
+    for (int number = i / kUnits; number < pixels; number += kAtOnce) {
+      const int index = Shared<Pixel>(kTableAt)[number].index;
+      CopyAsync(kInputAt + number * kInputPitch + 2 * channel,
+                image + channel + 1LL * index * kLayout.inputs, channel < kLayout.inputs);
+    }
+  });
 }
 
 // A sum over the channel warps' or the cluster's results, in a fixed order.
@@ -174,7 +124,6 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int first_group = tile.rank * kLayout.groups() / kCluster;
   const int end_group = (tile.rank + 1) * kLayout.groups() / kCluster;
   const auto stage_of = [](int chunk) {
-    constexpr int kStagesAt = kLayout.stages();
     constexpr int kStageBytes = kLayout.stage_bytes();
     return kStagesAt + chunk % 2 * kStageBytes;
   };
@@ -185,25 +134,16 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   FetchBias<kOutputs>(0, a.inputs[kProjectBias], 0, kOutputs);
   fetch(0);
   if (kLayout.chunks() > 1) fetch(1);
-  const int pixels = MapHalo(p, tile);
+  const int pixels = kLayout.expands() ? MapHalo(p, tile) : 0;
   const int lane = Lane();
-  const int channel_warp = Warp() % kChannelWarps;
-  const int strip_left = Warp() / kChannelWarps % kTiling.warps_x * 8;
-  const int strip_top = Warp() / kChannelWarps / kTiling.warps_x * 2 * kRowPairs;
-  const int strip = kPlanesAt + lane / 16 * kPlaneBytes + 16 * (strip_left + lane % 8) +
-                    SlotOf((strip_top + lane / 8 % 2 * kRowPairs) * kLayout.y.stride, 0);
-  const bool active = tile.top + strip_top < p.y.output && tile.left + strip_left < p.x.output;
+  const int strip = tile.FirstTap();
   constexpr int kChannels = kLayout.expands() ? kLayout.inputs : kLayout.wide;
   const Element* image = static_cast<const Element*>(a.inputs[kImage]) +
                          1LL * blockIdx.y * p.y.input * p.x.input * kChannels;
-  __syncthreads();
+  if (kLayout.expands()) __syncthreads();
 
   AwaitEarlierKernels();
-  if constexpr (kLayout.expands()) {
-    FetchPixels<2 * kInputTiles, kChannels>(image, pixels, 0, [](int number, Pixel, int unit) {
-      return kInputAt + number * kInputPitch + 16 * unit;
-    });
-  }
+  FetchPixels(image, pixels);
   Sums sums = {};
 #pragma unroll 1
   for (int chunk = 0; chunk < kLayout.chunks(); ++chunk) {
@@ -211,9 +151,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     const int groups = min(end_group - group, kChunkGroups);
     if constexpr (!kLayout.expands()) {
       if (chunk > 0) __syncthreads();
-      FetchPixels<4 * kChunkGroups, kChannels>(
-          image, pixels, group * kGroupChannels,
-          [](int, Pixel pixel, int unit) { return kPlanesAt + unit * kPlaneBytes + pixel.slot; });
+      FetchPlanes(image, p, tile, group);
     }
     CommitCopies();
     WaitForCopies<0>();
@@ -224,18 +162,17 @@ extern "C" __global__ void __launch_bounds__(kThreads)
       __syncthreads();
     }
 #pragma unroll 1
-    for (int i = channel_warp; i < 2 * groups && active; i += kChannelWarps) {
-      uint4 filtered[kRowPairs];
-      Filter(stage_of(chunk), i, strip, p.filter_bounds, filtered);
-      Project(stage_of(chunk), i, filtered, sums);
+    for (int i = tile.channel_warp; i < 2 * groups && tile.has_strip; i += kChannelWarps) {
+      FilterAndProject(stage_of(chunk), i, strip, p.filter_bounds, sums);
     }
   }
 
   __syncthreads();
 #pragma unroll
   for (int i = 0; i < 2 * kRowPairs; ++i) {
-    const int pixel = (strip_top + i) * kWidth + strip_left + lane / 4;
-    float2* target = Shared<float2>(kTableAt + channel_warp * kResultBytes + pixel * kResultPitch);
+    const int pixel = (tile.strip_top + i) * kWidth + tile.strip_left + lane / 4;
+    float2* target =
+        Shared<float2>(kTableAt + tile.channel_warp * kResultBytes + pixel * kResultPitch);
     const float* source = sums[i % kRowPairs] + i / kRowPairs * 2;
 #pragma unroll
     for (int n = 0; n < kOutputs / 8; ++n) {

@@ -25,7 +25,7 @@ enum BlockInput : int {
 struct BlockParams {
   Extent y;
   Extent x;
-  int tiles_x;
+  Divisor tiles_x;
   Bounds expand_bounds;
   Bounds filter_bounds;
   Bounds project_bounds;
@@ -75,17 +75,20 @@ struct BlockLayout {
   // Shared memory, in bytes. The warps' results at last replace all but the projection's bias.
   constexpr int pixel_table() const { return 4 * outputs; }
   constexpr int planes() const {
-    return pixel_table() + 8 * Padded(halo_height() * halo_width(), 16);
+    return pixel_table() + (expands() ? 8 * Padded(halo_height() * halo_width(), 16) : 0);
   }
   constexpr int stages() const { return planes() + 4 * tiling.chunk_groups * plane_bytes(); }
-  constexpr int input() const { return stages() + (chunks() > 1 ? 2 : 1) * stage_bytes(); }
+  constexpr int input() const {
+    return stages() + (chunks() > 1 && outputs > 0 ? 2 : 1) * stage_bytes();
+  }
   // `pixels` of the halo lie inside the image.
   constexpr int bytes(int pixels) const {
     const int results = tiling.channel_warps * tiling.height() * tiling.width() * result_pitch();
     return Larger(input() + Padded(pixels, 16) * input_pitch(), pixel_table() + results);
   }
 
-  // Channel counts, all multiples of 8. Without an expansion `inputs` is zero.
+  // Channel counts, all multiples of 8. Without an expansion `inputs` is zero, and without a
+  // projection `outputs`.
   int inputs;
   int wide;
   int outputs;

@@ -15,9 +15,11 @@ struct GroupAttentionParams {
 
 struct GroupAttentionTiling {
   constexpr int threads() const { return 128 * (groups + 1); }
+  constexpr int task_rows() const { return 4 * warp_rows; }
 
   int groups;     // Warp groups that compute: 1 to 4.
   int step_keys;  // 64 or 128.
+  int warp_rows;  // 16; or 8, which wastes half of each product but shortens a lone task.
 };
 
 // Shared memory, in bytes: the stages' keys and values, each warp's queries and results, and the

@@ -9,9 +9,9 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <functional>
 #include <list>
-#include <map>
 #include <random>
 #include <string>
 
@@ -20,6 +20,7 @@
 #include "dnn/cuda/kernels/attention.h"
 #include "dnn/cuda/kernels/block.h"
 #include "dnn/cuda/kernels/catalog.h"
+#include "dnn/cuda/kernels/group_attention.h"
 #include "dnn/cuda/kernels/norm.h"
 #include "dnn/cuda/kernels/testing/cases.h"
 #include "dnn/cuda/runtime/graph_replay.h"
@@ -53,7 +54,12 @@ check::Cases Workloads() {
                      PoolOp{check::Sliding(2, 1), PoolKind::kMax, {3, 3}},
                      {check::Floats({batch, 112, 112, 64})}});
     cases.push_back(check::ConvCase(kPrecision, {batch, 56, 56, 144}, 144, 3, 1, 144));
-    cases.push_back(check::ConvCase(kPrecision, {batch, 14, 14, 384}, 384, 7, 1, 384));
+    cases.push_back(check::ConvCase(kPrecision, {batch, 56, 56, 144}, 144, 5, 2, 144));
+    for (const int64_t size : {56, 14, 7}) {
+      const int64_t channels = 96 * 56 / size;
+      cases.push_back(
+          check::ConvCase(kPrecision, {batch, size, size, channels}, channels, 7, 1, channels));
+    }
     // MobileNetV2: size, channels, expanded channels, outputs, stride.
     constexpr int64_t kBlocks[][5] = {
         {112, 32, 0, 16, 1},  {112, 16, 96, 24, 2},  {56, 24, 144, 24, 1},  {56, 24, 144, 32, 2},
@@ -92,8 +98,8 @@ std::vector<Variant> OtherTilings(const check::Case& one) {
   }
   if (op == AttentionOp::kId) {
     for (const GroupAttentionTiling& t :
-         {GroupAttentionTiling{1, 128}, {2, 128}, {3, 128}, {3, 64}, {4, 64}}) {
-      add({t.groups, t.step_keys}, [t](std::span<Problem> steps, std::string&) {
+         {GroupAttentionTiling{1, 128, 8}, {1, 128, 16}, {3, 128, 16}, {4, 64, 16}}) {
+      add({t.groups, t.step_keys, t.warp_rows}, [t](std::span<Problem> steps, std::string&) {
         return PrepareGroupAttentionWith(steps[0], t,
                                          steps[0].device<CudaDevice>().limits().multiprocessors);
       });
@@ -106,16 +112,12 @@ std::vector<Variant> OtherTilings(const check::Case& one) {
           [t](std::span<Problem> steps, std::string&) { return PrepareRowNormWith(steps[0], t); });
     }
   }
-  // A block has hundreds of tilings. These are their places in the order of the estimates.
-  for (const size_t place : {0, 1, 2, 4, 7, 11, 17, 26, 40, 60}) {
-    if (!one.group) break;
+  for (int place = 0; one.group && place < kMaxBlockTilings; ++place) {
     add({}, [place](std::span<Problem> steps, std::string& name) {
       return PrepareBlockWith(steps, [&](const BlockWork& work) -> std::optional<BlockTiling> {
-        std::multimap<double, BlockTiling> ranked;
-        ForEachBlockTiling(work,
-                           [&](const BlockTiling& t, double time) { ranked.emplace(time, t); });
-        if (place >= ranked.size()) return std::nullopt;
-        const BlockTiling t = std::next(ranked.begin(), place)->second;
+        const BlockTilings tilings = BestBlockTilings(work);
+        if (place >= tilings.size()) return std::nullopt;
+        const BlockTiling t = tilings[place];
         name = DimsText(Dims{t.row_pairs, t.warps_x, t.warps_y, t.channel_warps, t.chunk_groups,
                              t.cluster})
                    .c_str();
@@ -135,12 +137,12 @@ class Bench {
     TIERCEL_TRY(stream_->Enter());
     // Pairs of small float16 values are small float32 values too, so all operands share these.
     std::mt19937 random;
-    for (uint32_t& pair : noise_) pair = (random() & 0x87ff87ff) | 0x30003000;
+    const size_t period = noise_.size() / 256;
+    std::generate_n(noise_.begin(), period, [&] { return (random() & 0x87ff87ff) | 0x30003000; });
+    for (size_t at = period; at < noise_.size(); at *= 2)
+      std::memcpy(&noise_[at], noise_.data(), 4 * at);
     TIERCEL_TRY(memory_.Reserve(device_.memory(), 2 * kOperandBytes));
-    for (size_t at = 0; at < kOperandBytes; at += 4 * noise_.size()) {
-      TIERCEL_TRY(device_.Upload(memory_.data() + at, noise_.data(), 4 * noise_.size()));
-    }
-    return {};
+    return device_.Upload(memory_.data(), noise_.data(), kOperandBytes);
   }
 
   // Starts compiling. The first variant is what dispatch chooses.
@@ -224,7 +226,7 @@ class Bench {
   Allocator host_;
   Owned<Stream> stream_;
   Buffer memory_;
-  std::vector<uint32_t> noise_ = std::vector<uint32_t>(kOperandBytes / 4 / 64);
+  std::vector<uint32_t> noise_ = std::vector<uint32_t>(kOperandBytes / 4);
   WeightCache weights_;
   Pool pool_;
   std::vector<std::pair<std::string, Kernel*>> kernels_;

@@ -4,6 +4,7 @@
 #include "dnn/cuda/kernels/attention.h"
 #include "dnn/cuda/kernels/block.h"
 #include "dnn/cuda/kernels/catalog.h"
+#include "dnn/cuda/kernels/group_attention.h"
 #include "dnn/cuda/kernels/testing/cases.h"
 #include "dnn/cuda/testing/described_gpu.h"
 #include "dnn/cuda/testing/fixture.h"
@@ -23,9 +24,10 @@ Prepared Attend(Problem& problem) {
 }
 
 // On so few blocks that each walks over several items.
+template <int kGroups, int kWarpRows>
 Prepared AttendInGroups(Problem& problem) {
   const bool deep = std::max(problem.input(0).shape[3], problem.input(2).shape[3]) > 64;
-  return PrepareGroupAttentionWith(problem, {3, deep ? 64 : 128}, 2);
+  return PrepareGroupAttentionWith(problem, {kGroups, deep ? 64 : 128, kWarpRows}, 2);
 }
 
 template <BlockTiling kTiling>
@@ -35,7 +37,8 @@ Prepared Convolve(std::span<Problem> members) {
 
 // The tilings that the heuristics keep for problems too large to check.
 constexpr Offer<Algorithm> kForced[] = {
-    {kHopperFamily, {"attention.in_groups", AttentionOp::kId, AttendInGroups}},
+    {kHopperFamily, {"attention.in_groups", AttentionOp::kId, AttendInGroups<3, 16>}},
+    {kHopperFamily, {"attention.in_halves", AttentionOp::kId, AttendInGroups<1, 8>}},
     {kMmaFamily, {"attention.by_rows", AttentionOp::kId, Attend<AttentionTiling{4, 1, 1, 64}>}},
 };
 constexpr Offer<GroupAlgorithm> kForcedGroups[] = {
@@ -121,6 +124,22 @@ TEST_P(KernelsTest, Depthwise) {
          check::ConvCase(GetParam(), {1, 100, 101, 55}, 55, 3, 2, 55),
          check::ConvCase(GetParam(), {1, 7, 7, 1200}, 1200, 5, 1, 1200, {.bias = true})},
         "conv.depthwise");
+}
+
+TEST_P(KernelsTest, DepthwiseOnTensorCores) {
+  if (!OnTensorCores()) GTEST_SKIP() << "this precision or GPU has none";
+  const check::Fused residual = {1, true, true, true, Activation::kSilu};
+  check::Case infinite = check::ConvCase(GetParam(), {1, 9, 9, 24}, 24, 5, 2, 24, {.bias = true});
+  std::vector<double> values(997, 0.5);
+  values[300] = INFINITY;
+  values[901] = NAN;
+  infinite.steps[0].inputs[0].values = values;
+  Check({},
+        {infinite, check::ConvCase(GetParam(), {3, 17, 19, 328}, 328, 7, 1, 328, residual),
+         check::ConvCase(GetParam(), {9, 7, 7, 968}, 968, 5, 1, 968),
+         check::ConvCase(GetParam(), {9, 19, 18, 240}, 240, 5, 2, 240)
+             .Into(check::Spec().StoredAs(DType::kFloat32))},
+        "conv.depthwise_mma");
 }
 
 TEST_P(KernelsTest, Block) {
