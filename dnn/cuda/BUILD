@@ -8,6 +8,7 @@ tiercel_runtime_library(
     deps = [
         "//dnn/core",
         "//dnn/cuda/generated",
+        "//dnn/cuda/hopper",
         "//dnn/cuda/kernels",
         "//dnn/cuda/libraries",
         "//dnn/cuda/runtime",

@@ -1,6 +1,7 @@
 #include "dnn/cuda/backend.h"
 
 #include "dnn/cuda/generated/catalog.h"
+#include "dnn/cuda/hopper/catalog.h"
 #include "dnn/cuda/kernels/catalog.h"
 #include "dnn/cuda/libraries/catalog.h"
 
@@ -9,6 +10,7 @@ namespace tiercel::cuda {
 Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
+      &hopper::kCatalog,
       &kernels::kCatalog,
       &libraries::kCatalog,
       &generated::kCatalog,

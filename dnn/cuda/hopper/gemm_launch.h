@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/core/dtype.h"
+#include "dnn/core/status.h"
+#include "dnn/cuda/hopper/launch.h"
+#include "dnn/cuda/hopper/packing.h"
+#include "dnn/cuda/hopper/params.h"
+#include "dnn/cuda/hopper/schedule.h"
+#include "dnn/cuda/hopper/shape.h"
+#include "dnn/cuda/runtime/device.h"
+#include "dnn/cuda/runtime/stream.h"
+
+namespace tiercel::cuda::hopper {
+
+// The GEMM kernel, set up for one shape and plan.
+class GemmLaunch {
+ public:
+  // `pixel_stride`, a multiple of 8, is the distance in elements
+  // between the input's pixels or rows; apart from that the input is dense.
+  GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_stride,
+             const EpilogueParams& epilogue);
+
+  // The layout that PackMatrix or PackFilters must give the weights.
+  static PackedWeights WeightLayout(const Shape& shape);
+  PackedWeights weight_layout() const { return WeightLayout(shape_); }
+
+  const LaunchConfig& config() const { return config_; }
+
+  Status Load(CudaDevice& device);
+  Status Run(CudaStream& stream, const Addresses& addresses);
+
+ private:
+  GemmParams params_;
+  Shape shape_;
+  Plan plan_;
+  int64_t pixel_stride_;
+  LaunchConfig config_;
+  const Function* function_ = nullptr;
+  // The addresses that the tensor maps hold.
+  const void* mapped_input_ = nullptr;
+  const void* mapped_residual_ = nullptr;
+};
+
+}  // namespace tiercel::cuda::hopper

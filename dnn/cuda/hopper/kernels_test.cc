@@ -1,0 +1,149 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "dnn/cuda/hopper/algorithms.h"
+#include "dnn/cuda/hopper/catalog.h"
+#include "dnn/cuda/hopper/launch.h"
+#include "dnn/cuda/testing/fixture.h"
+#include "dnn/testing/catalogue.h"
+#include "dnn/testing/checker.h"
+
+namespace tiercel::cuda::hopper {
+namespace {
+
+using check::Case;
+using check::ConvCase;
+using check::Floats;
+using check::Fused;
+using check::MatMulCase;
+
+constexpr Fused kGelu = {.bias = true, .activation = Activation::kGelu};
+constexpr Fused kResidual = {.bias = true, .residual = true, .activation = Activation::kClamp};
+// Counts of multiprocessors.
+constexpr int kAll = INT32_MAX;
+constexpr int kFew = 2;
+
+// The checker offers a case to each algorithm in turn. Each offer here takes the next schedule, so
+// one reference result serves them all.
+struct Tour {
+  std::vector<Schedule> schedules;
+  std::vector<std::string> names;
+  size_t offers = 0;
+  int multiprocessors = 0;  // Fewer than the GPU's give each block several tiles.
+} tour;
+
+std::optional<Plan> PlanOfTour(CudaDevice& device, const Shape& shape) {
+  Machine machine = MachineOf(device.limits());
+  machine.multiprocessors = std::min(machine.multiprocessors, tour.multiprocessors);
+  return MakePlan(shape, machine, tour.schedules[tour.offers - 1]);
+}
+
+Prepared PrepareNext(Problem& problem) {
+  ++tour.offers;
+  return IdOf(problem.op()) == ConvOp::kId ? PrepareConvWith(&PlanOfTour, problem)
+                                           : PrepareMatMulWith(&PlanOfTour, problem);
+}
+
+class HopperKernels : public GpuTest, public testing::WithParamInterface<Precision> {
+ protected:
+  HopperKernels() : GpuTest({&kCatalog}) {}
+
+  void ExpectAccepted(const std::string& algorithm, const Case& one) {
+    const std::vector<std::string> accepted = check::Checker(device()).Expect(one).accepted;
+    EXPECT_EQ(std::ranges::count(accepted, algorithm), 1) << one.name;
+  }
+
+  // Runs the case under every schedule that suits it. With few multiprocessors those include every
+  // tile; with all of them, every tile of one team.
+  void ExpectOfEverySchedule(const Case& one, int multiprocessors) {
+    const DType type = StorageType(one.steps[0].inputs[0].type, GetParam());
+    tour = {};
+    tour.multiprocessors = multiprocessors;
+    ForEachSchedule(type, [&](const Schedule& schedule) {
+      tour.schedules.push_back(schedule);
+      tour.names.emplace_back(NameOf(schedule).data());
+    });
+    std::vector<Offer<Algorithm>> offers;
+    offers.reserve(tour.names.size());
+    for (const std::string& name : tour.names) {
+      offers.push_back({kHopperFamily, {name.c_str(), IdOf(one.steps[0].op()), &PrepareNext}});
+    }
+    const Catalog catalog = {.algorithms = offers};
+    const Catalog* catalogs[] = {&catalog};
+    const Result<Owned<CudaDevice>> touring =
+        CudaDevice::Open(device().driver(), 0, device().settings(), catalogs, device().host());
+    ASSERT_TRUE(touring.ok()) << touring.status().message();
+    std::set<std::string> seen;
+    for (const std::string& name : check::Checker(**touring).Expect(one).accepted) {
+      seen.insert(name.substr(0, name.find('/')));
+    }
+    const auto expected = [&](const Tile& tile) {
+      return tile.teams == 1 || multiprocessors == kFew;
+    };
+    EXPECT_EQ(seen.size(), std::ranges::count_if(TilesFor(type), expected)) << one.name;
+  }
+
+  static Case Product(int64_t rows, int64_t depth, int64_t columns, const Fused& fused) {
+    const double bound = 2 / std::sqrt(depth);
+    return MatMulCase(GetParam(), Floats({rows, depth}),
+                      Floats({depth, columns}).Between(-bound, bound).Constant(), fused);
+  }
+};
+
+TEST_P(HopperKernels, PassTheCommonCases) {
+  check::Checker checker(device());
+  checker.Expect(check::MatMulCases(GetParam()));
+  checker.Expect(check::ConvCases(GetParam()));
+  EXPECT_EQ(checker.Unexercised(), std::vector<std::string>());
+}
+
+TEST_P(HopperKernels, SplitAndShareOneRoundOfProducts) {
+  ExpectOfEverySchedule(Product(133, 520, 248, kResidual), kAll);
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfAProduct) {
+  ExpectOfEverySchedule(Product(523, 328, 376, kResidual), kFew);
+}
+
+TEST_P(HopperKernels, KeepShallowWeightsForManyTiles) {
+  ExpectOfEverySchedule(Product(777, 72, 250, kGelu), kFew);
+}
+
+TEST_P(HopperKernels, SplitAndShareOneRoundOfConvolutions) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {2, 7, 5, 136}, 232, 3, 1, 1, kResidual), kAll);
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfAConvolution) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {3, 13, 14, 72}, 232, 3, 1, 1, kResidual), kFew);
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfAStridedConvolution) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {3, 27, 28, 24}, 232, 3, 2, 1, kGelu), kFew);
+}
+
+TEST_P(HopperKernels, ConvolveImagesOfFewChannels) {
+  ExpectAccepted("conv.hopper_stem", ConvCase(GetParam(), {2, 45, 70, 3}, 64, 7, 2, 1, kGelu));
+  ExpectAccepted("conv.hopper_stem", ConvCase(GetParam(), {1, 33, 35, 1}, 72, 5, 1, 1, kGelu));
+  // More tiles than blocks.
+  ExpectAccepted("conv.hopper_stem", ConvCase(GetParam(), {70, 17, 33, 4}, 10, 3, 1, 1, kGelu));
+  ExpectAccepted("conv.hopper_unfolded",
+                 ConvCase(GetParam(), {2, 48, 32, 3}, 40, 16, 16, 1, kResidual));
+}
+
+TEST_P(HopperKernels, StoreOddRowsAndFloat32) {
+  ExpectAccepted("matmul.hopper", Product(3, 2048, 1001, kGelu));
+  ExpectAccepted("matmul.hopper",
+                 Product(3, 2048, 1001, kGelu).Into(Floats({}).StoredAs(DType::kFloat32)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Precisions, HopperKernels,
+                         testing::Values(Precision::kFp16, Precision::kBf16),
+                         [](const auto& info) { return NameOf(info.param); });
+
+}  // namespace
+}  // namespace tiercel::cuda::hopper

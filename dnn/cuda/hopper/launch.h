@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/core/dtype.h"
+#include "dnn/core/epilogue.h"
+#include "dnn/cuda/hopper/params.h"
+#include "dnn/cuda/hopper/schedule.h"
+#include "dnn/cuda/runtime/launch_config.h"
+
+// What the launches of the GEMM and the stem have in common.
+
+namespace tiercel::cuda::hopper {
+
+struct ByteRange {
+  const void* data = nullptr;
+  size_t bytes = 0;
+};
+
+// On the device, and 16-byte aligned, except for a stem's input.
+struct Addresses {
+  const void* input = nullptr;
+  const void* weights = nullptr;  // Packed.
+  const void* bias = nullptr;     // Float32, or null.
+  const void* residual = nullptr;
+  void* output = nullptr;
+  ByteRange next_weights = {};  // What a later kernel will read.
+  bool backward = false;        // Start with the last rows.
+};
+
+inline Machine MachineOf(const DeviceLimits& limits) {
+  return {limits.multiprocessors, static_cast<int>(limits.opt_in_shared_bytes)};
+}
+
+// The epilogue as the kernels take it, without its addresses.
+EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
+                                int64_t residual_rows, DType output_type);
+
+inline void Bind(const Addresses& addresses, EpilogueParams& epilogue) {
+  const bool biased = addresses.bias != nullptr;
+  epilogue.bias = static_cast<const float*>(biased ? addresses.bias : addresses.weights);
+  epilogue.bias_columns = biased ? epilogue.columns : 0;
+  epilogue.residual = addresses.residual;
+  epilogue.output = addresses.output;
+}
+
+}  // namespace tiercel::cuda::hopper

@@ -1,0 +1,126 @@
+#include <gtest/gtest.h>
+
+#include <set>
+#include <vector>
+
+#include "dnn/cuda/hopper/cost_model.h"
+#include "dnn/cuda/hopper/gemm_launch.h"
+#include "dnn/cuda/hopper/weight_chain.h"
+#include "dnn/cuda/testing/described_gpu.h"
+
+namespace tiercel::cuda::hopper {
+namespace {
+
+DeviceLimits Hopper(int multiprocessors) {
+  DeviceLimits limits = LimitsOf(Card::kH100);
+  limits.multiprocessors = multiprocessors;
+  return limits;
+}
+
+std::vector<Shape> Shapes() {
+  std::vector<Shape> shapes;
+  for (const int channels : {8, 200, 4096}) {
+    for (const int columns : {1, 72, 1000, 50000}) {
+      for (const int rows : {1, 197, 100000}) {
+        shapes.push_back({.images = rows, .channels = channels, .columns = columns});
+      }
+      for (const Axis& axis : {Axis{7, 3, 1, 1, 1, 1}, Axis{57, 5, 2, 2, 0, 3}}) {
+        shapes.push_back({3, axis, axis, channels, columns, columns % 8 == 0, columns % 8 == 0});
+      }
+    }
+  }
+  return shapes;
+}
+
+void ExpectSound(const Shape& shape, const Plan& plan, const DeviceLimits& limits) {
+  SCOPED_TRACE(NameOf(plan.schedule).data());
+  const Schedule& schedule = plan.schedule;
+  const GemmLaunch launch(shape, plan, shape.channels, {});
+  EXPECT_STREQ(LaunchObstacle(launch.config(), limits), nullptr);
+  EXPECT_LE(plan.blocks(), limits.multiprocessors * schedule.resident);
+  EXPECT_GE(plan.rows, shape.rows());
+  EXPECT_GE(plan.row_units * plan.cluster_for(Teamwork::kShareWeights) * schedule.tile.rows,
+            plan.rows);
+  EXPECT_GE(
+      plan.column_units * plan.cluster_for(Teamwork::kShareActivations) * schedule.tile.columns,
+      shape.columns);
+  EXPECT_GE(plan.clusters * plan.rounds, plan.row_units * plan.column_units);
+  EXPECT_EQ(plan.steps * plan.blocks_per_step, shape.taps() * shape.channel_blocks());
+  EXPECT_GE(std::min(plan.activation_stages, plan.weight_stages), 1);
+  EXPECT_LE(std::max(plan.activation_stages, plan.weight_stages), kMaxStages);
+}
+
+TEST(HopperPlans, CoverTheirShapeAndFitTheGpu) {
+  for (const DeviceLimits& limits : {Hopper(132), Hopper(16)}) {
+    for (const Shape& shape : Shapes()) {
+      if (GemmObstacle(shape) != nullptr) continue;
+      int plans = 0;
+      ForEachPlan(shape, MachineOf(limits), [&](const Plan& plan) {
+        ExpectSound(shape, plan, limits);
+        ++plans;
+      });
+      EXPECT_GT(plans, 0);
+    }
+  }
+}
+
+TEST(HopperPlans, NameWhatTheKernelCannotDo) {
+  EXPECT_STREQ(GemmObstacle({.images = 9, .channels = 64, .columns = 64}), nullptr);
+  EXPECT_STREQ(GemmObstacle({.channels = 12, .columns = 8}),
+               "rows that are not a multiple of 16 bytes");
+  EXPECT_STREQ(GemmObstacle({.x = {.input = 99, .stride = 9}, .channels = 8, .columns = 8}),
+               "a stride above 8");
+  EXPECT_STREQ(GemmObstacle({.images = INT32_MAX, .channels = 8, .columns = 8}),
+               "a tensor too large for the kernel's indices");
+}
+
+TEST(HopperPlans, SplitADeepProductOfFewRowsButNotOneOfMany) {
+  const Machine machine = MachineOf(Hopper(132));
+  const auto teamwork = [&](int rows) {
+    return RankSchedules({.images = rows, .channels = 8192, .columns = 512}, machine)[0].teamwork;
+  };
+  EXPECT_EQ(teamwork(40), Teamwork::kSplitDepth);
+  EXPECT_NE(teamwork(40000), Teamwork::kSplitDepth);
+}
+
+TEST(HopperDivisor, AgreesWithDivision) {
+  for (const int divisor : {1, 2, 3, 7, 132, 65537, INT32_MAX}) {
+    for (const int dividend : {0, 1, divisor - 1, divisor, 123456789, INT32_MAX}) {
+      EXPECT_EQ(Divisor(divisor).Quotient(dividend), dividend / divisor);
+      EXPECT_EQ(Divisor(divisor).Remainder(dividend), dividend % divisor);
+    }
+  }
+}
+
+TEST(HopperPacking, GivesEachWeightAPlaceOfItsOwn) {
+  const PackedWeights layout = {.columns = 72, .blocks = 3};
+  std::set<int64_t> places;
+  for (int column = 0; column < 72; ++column) {
+    for (int depth = 0; depth < 3 * kBlockDepth; ++depth) {
+      places.insert(layout.IndexOf(column, depth));
+    }
+  }
+  EXPECT_EQ(places.size(), 72 * 3 * kBlockDepth);
+  EXPECT_LT(*places.rbegin() * 2, 3 * layout.block_bytes());
+}
+
+TEST(HopperWeightChains, LinkOnlyTheLivingKernelsOfOnePlan) {
+  Allocator host;
+  const Pool one(host);
+  const Pool other(host);
+  WeightChains chains;
+  const WeightChains::Link first(chains, one, {nullptr, 1});
+  {
+    const WeightChains::Link gone(chains, other, {nullptr, 2});
+  }
+  const WeightChains::Link stranger(chains, other, {nullptr, 3});
+  const WeightChains::Link second(chains, one, {nullptr, 4});
+  const WeightChains::Link third(chains, one, {nullptr, 5});
+  EXPECT_EQ(first.next_weights().bytes, 4);
+  EXPECT_EQ(second.next_weights().bytes, 5);
+  EXPECT_EQ(third.next_weights().bytes, 0);
+  EXPECT_EQ(stranger.next_weights().bytes, 0);
+}
+
+}  // namespace
+}  // namespace tiercel::cuda::hopper

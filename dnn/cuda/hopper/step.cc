@@ -1,0 +1,123 @@
+#include "dnn/cuda/hopper/step.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "dnn/core/epilogue.h"
+#include "dnn/core/window.h"
+
+namespace tiercel::cuda::hopper {
+namespace {
+
+// No size or product of a window's sizes may exceed this, so that sums of a few fit an int.
+constexpr int64_t kMaxSize = 1 << 28;
+
+// Whether the residual is the output's last dimensions, repeated.
+bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {
+  int64_t trailing = 1;
+  for (int i = 1; trailing < residual.elements(); ++i) {
+    if (residual.shape[residual.rank() - i] != output.shape[output.rank() - i]) return false;
+    trailing *= output.shape[output.rank() - i];
+  }
+  return true;
+}
+
+// Fills in all but the geometry.
+const char* ReadOperands(Problem& problem, Step& step) {
+  step.shape.type = problem.ComputeType(0);
+  if (step.shape.type != DType::kFloat16 && step.shape.type != DType::kBFloat16) {
+    return "a type other than float16 and bfloat16";
+  }
+  if (!problem.IsConstant(1)) return "weights that are not constant";
+  if (problem.input(0).elements() == 0 || problem.input(1).elements() == 0) return "an empty input";
+  const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
+  if (!epilogue) return "an epilogue of another form";
+  const bool keeps_float = problem.output().type == DType::kFloat32;
+  const TensorDesc& output =
+      problem.RequireOutput(0, keeps_float ? DType::kFloat32 : step.shape.type);
+  const int64_t columns = output.shape[output.rank() - 1];
+  if (columns > kMaxSize || output.elements() / columns > INT32_MAX) {
+    return "a tensor too large for the kernel's indices";
+  }
+  if (epilogue->bias >= 0) problem.RequireInput(epilogue->bias, DType::kFloat32);
+  int64_t residual_rows = 1;
+  if (epilogue->residual >= 0) {
+    const TensorDesc& residual = problem.input(epilogue->residual);
+    if (columns % 8 != 0) return "a residual whose rows are not a multiple of 16 bytes";
+    if (!RepeatsWholeRows(residual, output)) return "a residual broadcast along an inner dimension";
+    if (epilogue->residual <= 1 || epilogue->residual == epilogue->bias) return "a shared operand";
+    residual_rows = problem.RequireInput(epilogue->residual, step.shape.type).elements() / columns;
+  }
+  step.shape.columns = static_cast<int>(columns);
+  step.epilogue = DescribeEpilogue(*epilogue, step.shape.columns, residual_rows, output.type);
+  step.epilogue.bias_varies = epilogue->bias >= 0 && !problem.IsConstant(epilogue->bias);
+  step.shape.has_residual = epilogue->residual >= 0;
+  step.shape.plain_residual = step.epilogue.residual_place == ResidualPlace::kBeforeCurve &&
+                              residual_rows * columns == output.elements();
+  step.shape.curve = step.epilogue.curve;
+  step.bindings = {.bias = epilogue->bias, .residual = epilogue->residual};
+  return nullptr;
+}
+
+}  // namespace
+
+const char* ReadMatMul(Problem& problem, Step& step) {
+  if (const char* reason = ReadOperands(problem, step)) return reason;
+  const TensorDesc& input = problem.input(0);
+  const int64_t depth = input.shape[input.rank() - 1];
+  if (problem.input(1).elements() != depth * step.shape.columns) return "batched weights";
+  if (depth > kMaxSize) return "a tensor too large for the kernel's indices";
+  step.shape.images = static_cast<int>(input.elements() / depth);
+  step.shape.channels = static_cast<int>(depth);
+  return nullptr;
+}
+
+const char* ReadConv(Problem& problem, Step& step) {
+  const auto& op = problem.op<ConvOp>();
+  if (op.groups != 1) return "groups";
+  const Dims input = problem.input(0).shape;
+  if (input.size() > 4) return "more than two spatial dimensions";
+  if (const char* reason = ReadOperands(problem, step)) return reason;
+  const WindowGeometry window =
+      WithSpatialRank(ResolveWindow(op, input, problem.input(1).shape, problem.output().shape), 2);
+  if (problem.input(1).elements() / step.shape.columns > kMaxSize) return "an enormous filter";
+  for (int i = 0; i < 2; ++i) {
+    const auto [least, most] = std::minmax({window.input[i], window.strides[i], window.dilations[i],
+                                            window.pads_begin[i], window.pads_end[i]});
+    if (least < 0 || most > kMaxSize) return "a negative or enormous size";
+    (i == 0 ? step.shape.y : step.shape.x) =
+        Axis{static_cast<int>(window.input[i]),      static_cast<int>(window.kernel[i]),
+             static_cast<int>(window.strides[i]),    static_cast<int>(window.dilations[i]),
+             static_cast<int>(window.pads_begin[i]), static_cast<int>(window.pads_end[i])};
+  }
+  step.shape.images = static_cast<int>(input[0]);
+  step.shape.channels = static_cast<int>(input[input.size() - 1]);
+  return nullptr;
+}
+
+int64_t RequireRows(Problem& problem, const Step& step) {
+  const TensorDesc& input = problem.input(0);
+  const int64_t channels = step.shape.channels;
+  const std::optional<TensorDesc> rows = Reshaped(input, {input.elements() / channels, channels});
+  if (rows && input.type == step.shape.type && problem.inputs()[0].alignment >= 16 &&
+      rows->strides[1] == 1 && rows->strides[0] >= channels && rows->strides[0] % 8 == 0 &&
+      rows->strides[0] <= kMaxSize) {
+    return rows->strides[0];
+  }
+  problem.RequireInput(0, step.shape.type);
+  return channels;
+}
+
+TensorDesc RequireImage(Problem& problem, const Step& step) {
+  if (problem.input(0).type != DType::kFloat32 && problem.input(0).type != step.shape.type) {
+    problem.RequireInput(0, step.shape.type);
+  }
+  TensorDesc image = problem.input(0);
+  if (image.rank() == 3) {
+    image.shape = {image.shape[0], 1, image.shape[1], image.shape[2]};
+    image.strides = {image.strides[0], 0, image.strides[1], image.strides[2]};
+  }
+  return image;
+}
+
+}  // namespace tiercel::cuda::hopper
