@@ -2,5 +2,6 @@
 
 exports_files([
     ".clang-tidy",
+    "docs/operators.md",
     "examples/digits/digits.onnx",
 ])

@@ -36,7 +36,8 @@ def _clang_tidy(target, ctx):
     flags = _flags(ctx, context)
     stamps = []
     for source in ctx.rule.files.srcs:
-        if not source.is_source or source.extension not in ("c", "cc"):
+        written_here = source.is_source or source.basename.endswith("_joined.cc")
+        if not written_here or source.extension not in ("c", "cc"):
             continue
         stamp = ctx.actions.declare_file("_tidy/%s/%s.ok" % (ctx.label.name, source.path))
         standard = "-std=c11" if source.extension == "c" else "-std=c++20"

@@ -68,6 +68,29 @@ std::optional<Ints> Tensor::KnownInts() const {
   return values;
 }
 
+std::optional<double> Tensor::KnownReal(int64_t index) const {
+  const std::optional<Dims> shape = value_->fixed_shape();
+  if (!shape || shape->size() > 1 || index >= ElementCount(*shape)) return std::nullopt;
+  if (value_->is_constant()) {
+    return CastScalar(LoadScalar(value_->data(), type(), index), type(), DType::kFloat64).real;
+  }
+  const graph::Node* node = value_->producer();
+  if (node == nullptr) return std::nullopt;
+  if (const auto* map = node->As<MapOp>(); map != nullptr && map->program.size() == 2 &&
+                                           map->program[1].opcode == Opcode::kCast &&
+                                           IsFloat(type())) {
+    const std::optional<double> source = emit().Wrap(node->input(0)).KnownReal(index);
+    if (source) return CastScalar({.real = *source}, DType::kFloat64, type()).real;
+  }
+  for (int i = 0; node->As<ConcatOp>() != nullptr && i < node->input_count(); ++i) {
+    const Tensor part = emit().Wrap(node->input(i));
+    const int64_t length = part.KnownDim(0).value_or(INT64_MAX);
+    if (index < length) return part.KnownReal(index);
+    index -= length;
+  }
+  return std::nullopt;
+}
+
 std::string Tensor::Describe() const {
   std::string text = (value_->name.empty() ? "" : "'" + value_->name + "', ") + NameOf(type());
   if (!value_->has_rank()) return text;
@@ -259,6 +282,14 @@ Tensor Equal(const Operand& a, const Operand& b) { return Apply(Opcode::kEqual, 
 Tensor Min(const Operand& a, const Operand& b) { return Apply(Opcode::kMin, a, b); }
 Tensor Max(const Operand& a, const Operand& b) { return Apply(Opcode::kMax, a, b); }
 Tensor Clamp(Tensor x, const Operand& low, const Operand& high) { return Min(Max(x, low), high); }
+
+Tensor Sum(const Tensors& terms) {
+  Tensor total = terms.at(0);
+  for (size_t i = 1; i < terms.size(); ++i) total = total + terms[i];
+  return total;
+}
+
+bool ProvablyEqual(Tensor a, const Operand& b) { return Equal(a, b).KnownInts() == Ints{1}; }
 
 Tensor Concat(int64_t axis, const Tensors& parts) {
   if (parts.empty()) Invalid("expected something to concatenate, found nothing");

@@ -49,6 +49,8 @@ class Tensor {
   std::optional<int64_t> KnownDim(int64_t axis) const;
   int64_t FixedDim(int64_t axis) const;  // Throws if unknown.
   std::optional<Ints> KnownInts() const;
+  // An element of a list or scalar that constants make up, through Concat and Cast.
+  std::optional<double> KnownReal(int64_t index) const;
   std::string Describe() const;  // "'name', float32 [batch, 3]"
   // Throws, calling this tensor `role`, if it provably has another shape. -1 is any size.
   void RequireShape(const char* role, const Ints& shape) const;
@@ -149,8 +151,13 @@ Tensor Min(const Operand& a, const Operand& b);
 Tensor Max(const Operand& a, const Operand& b);
 Tensor Clamp(Tensor x, const Operand& low, const Operand& high);
 
+Tensor Sum(const Tensors& terms);  // Of at least one.
+
 Tensor Concat(int64_t axis, const Tensors& parts);
 Tensor MatMul(Tensor a, Tensor b);
+
+// Whether two integers of one element are provably equal.
+bool ProvablyEqual(Tensor a, const Operand& b);
 
 // One list after the other.
 Sizes Chain(Sizes first, const Sizes& second, const Sizes& third = {});

@@ -1,4 +1,5 @@
-load("//build_rules:defs.bzl", "tiercel_library")
+load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library", "tiercel_test")
+load(":joined.bzl", "joined_sources")
 
 # The only code that includes Protobuf.
 tiercel_library(
@@ -35,19 +36,18 @@ tiercel_library(
         "operators.cc",
         "scope.cc",
         "scope.h",
-    ] + glob([
-        "lowerings/*.cc",
-        "lowerings/*.h",
-    ]),
+    ] + glob(["lowerings/*.h"]) + joined_sources(
+        name = "lowerings",
+        srcs = glob(["lowerings/*.cc"]),
+        parts = 3,
+    ),
     hdrs = [
         "importer.h",
         "operators.h",
     ],
-    # Lowerings run once a node, so inlining would buy only size and compile time.
-    copts = [
-        "-O1",
-        "-fno-inline-functions",
-    ],
+    # Lowerings run once a node, so optimizing them would buy only compile time.
+    copts = ["-O0"],
+    textual_hdrs = glob(["lowerings/*.cc"]),
     visibility = [
         "//test:__subpackages__",
         "//tools:__subpackages__",
@@ -58,4 +58,18 @@ tiercel_library(
         "//graph/ir",
         "//serialization/lowering",
     ],
+)
+
+tiercel_binary(
+    name = "operator_page",
+    srcs = ["operator_page.cc"],
+    deps = [":onnx"],
+)
+
+tiercel_test(
+    name = "operator_page_test",
+    srcs = ["operator_page.cc"],
+    args = ["$(rootpath //:docs/operators.md)"],
+    data = ["//:docs/operators.md"],
+    deps = [":onnx"],
 )

@@ -77,6 +77,14 @@ Ints Node::IntList(std::string_view name, const std::optional<Ints>& absent) {
   return Get(name, absent);
 }
 
+std::vector<float> Node::FloatList(std::string_view name) {
+  return Get<std::vector<float>>(name, std::vector<float>());
+}
+
+std::vector<std::string> Node::StringList(std::string_view name) {
+  return Get<std::vector<std::string>>(name, std::nullopt);
+}
+
 std::string_view Node::Choice(std::string_view name,
                               std::initializer_list<std::string_view> choices) {
   const auto* given = Find<std::string>(name);

@@ -39,6 +39,8 @@ class Node {
   double Float(std::string_view name, std::optional<float> absent = std::nullopt);
   std::string String(std::string_view name);
   Ints IntList(std::string_view name, const std::optional<Ints>& absent = std::nullopt);
+  std::vector<float> FloatList(std::string_view name);  // Empty if it is left out.
+  std::vector<std::string> StringList(std::string_view name);
   // One of `choices`; the first is the default.
   std::string_view Choice(std::string_view name, std::initializer_list<std::string_view> choices);
   // Counted from the front of `x`.

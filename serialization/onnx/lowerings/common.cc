@@ -6,6 +6,20 @@ Tensor OneElement(Tensor x) { return x.value()->rank() == 0 ? x : x.Reshape({});
 
 Tensor Widened(Tensor x) { return IsFloat(x.type()) ? x.Cast(AccumulatorType(x.type())) : x; }
 
+Tensor Saturated(Tensor x, DType type) {
+  if (!IsInteger(type)) Invalid("expected an integer type, found %s", NameOf(type));
+  const double low = IsSignedInteger(type) ? -std::ldexp(1, BitsOf(type) - 1) : 0;
+  return Clamp(x, low, low + std::ldexp(1, BitsOf(type)) - 1).Cast(type);
+}
+
+// In the form whose exponential cannot overflow.
+Tensor Softplus(Tensor x) { return Max(x, 0) + Apply(kLog1p, Apply(kExp, -Apply(kAbs, x))); }
+
+std::optional<Tensor> NonEmptyInput(Node& node, int index) {
+  const std::optional<Tensor> input = node.OptionalInput(index);
+  return input && input->value()->rank() == 1 && input->KnownDim(0) == 0 ? std::nullopt : input;
+}
+
 int64_t FixedInt(Tensor x, const char* role) {
   const std::optional<Ints> values = x.KnownInts();
   if (!values) Unsupported("%s, %s, must be known before the run", role, x.Describe().c_str());
@@ -43,6 +57,10 @@ Tensor SpreadOverAxes(Tensor values, const std::optional<Tensor>& axes, int rank
   const Tensor all = emit.List(Range(0, rank));
   const Tensor named = Equal(all.Unsqueeze({1}), all.Gather(0, *axes));
   return choices.Gather(0, Select(named, emit.Iota(count), count).Reduce(ReduceKind::kMin, {1}));
+}
+
+Tensor Zeros(Emitter& emit, DType type, const Sizes& shape) {
+  return emit.Number(type, 0).Broadcast(shape);
 }
 
 Tensor Positions(Tensor x, int64_t axis) {

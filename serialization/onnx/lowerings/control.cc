@@ -169,7 +169,7 @@ void Scan(Node& node) {
   for (const Tensor& result : results) node.Output(result);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlOperators[] = {
     {"If", If},
     {"Loop", [](Node& node) { LoopLowering(node).Lower(); }},
     {"Scan", Scan, "No `sequence_lens` in opset 8"},
@@ -187,6 +187,6 @@ Tensors Repeat(Tensor count, const Tensors& initial,
   });
 }
 
-Operators ControlOperators() { return kOperators; }
+Operators ControlOperators() { return kControlOperators; }
 
 }  // namespace tiercel::onnx

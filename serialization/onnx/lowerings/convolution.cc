@@ -1,75 +1,15 @@
+#include "serialization/lowering/sampling.h"
+#include "serialization/lowering/transposed_conv.h"
 #include "serialization/onnx/lowerings/common.h"
 #include "serialization/onnx/lowerings/windows.h"
 
 namespace tiercel::onnx {
 namespace {
 
-int SpatialRank(Tensor x) {
-  if (x.rank() < 3) Invalid("expected rank 3 or more, found %s", x.Describe().c_str());
-  return x.rank() - 2;
-}
-
 void RequireKernelShape(Node& node, Tensor w) {
   Ints expected = node.IntList("kernel_shape", Ints(SpatialRank(w), -1));
   expected.insert(expected.begin(), 2, -1);
   w.RequireShape("weights, by kernel_shape,", expected);
-}
-
-// `y` has its channels last.
-Tensor AddBias(Tensor y, const std::optional<Tensor>& bias) {
-  if (!bias) return y;
-  bias->RequireShape("a bias", {y.KnownDim(-1).value_or(-1)});
-  // Where a length is not known yet, reshaping has it checked rather than broadcast.
-  return y + (bias->KnownDim(0) && y.KnownDim(-1) ? *bias : bias->Reshape({y.Dim(-1)}));
-}
-
-// Spreads the elements along `axis` `step` apart, with zeros between them and after the last.
-Tensor Spaced(Tensor x, int axis, int64_t step) {
-  if (step == 1) return x;
-  Sizes shape = x.DimList(0, x.rank());
-  shape[axis] = x.Dim(axis) * step;
-  return x.Unsqueeze({axis + 1}).Pad(axis + 1, 0, step - 1, 0).Reshape(shape);
-}
-
-// The whole result of a transposed convolution, channels last, and then some zeros. Each of the
-// `stride` phases of the output is an ordinary convolution with every stride-th tap, so all the
-// phases are computed as channels of one Conv, on the backends' tuned kernels, and interleaved.
-Tensor ConvolvePhases(Tensor x, Tensor w, const Window& window, int64_t groups) {
-  const int spatial = SpatialRank(w);
-  const Tensor depth = w.Dim(0) / groups;
-  const Tensor filters = w.Dim(1) * groups;
-  ConvOp op = {{Dims(spatial, 1), Dims(spatial, 1), {}, {}}, groups, {}};
-  // The weights become [groups, depth, filters and phases, taps...].
-  w = w.Reshape(Chain({groups, depth}, w.DimList(1, w.rank())));
-  for (int i = 0; i < spatial; ++i) {
-    const int axis = i + 3;
-    const int64_t stride = window.strides[i];
-    const int64_t extent = (w.FixedDim(axis) - 1) * window.dilations[i] + 1;
-    const int64_t taps = (extent + stride - 1) / stride;
-    w = Spaced(w, axis, window.dilations[i]);
-    if (w.FixedDim(axis) != taps * stride) w = w.Pad(axis, 0, taps * stride - w.FixedDim(axis), 0);
-    Sizes shape = w.DimList(0, w.rank());
-    const Sizes split = Chain(w.DimList(0, axis), {taps, stride}, w.DimList(axis + 1, w.rank()));
-    shape[2] = w.Dim(2) * stride;
-    shape[axis] = taps;
-    w = w.Reshape(split).Reverse(axis).MoveAxis(axis + 1, 3).Reshape(shape);
-    op.window.pads_begin.push_back(taps - 1);
-    op.window.pads_end.push_back(taps - 1);
-  }
-  w = w.MoveAxis(1, -1);
-  w = w.Reshape(Chain({w.Elements(0, 2)}, w.DimList(2, w.rank())));
-  const Tensor y = x.emit().Add(op, {ChannelsLast(x, spatial + 2), w});
-
-  Sizes split = Chain(y.DimList(0, spatial + 1), {filters});
-  Sizes shape = {y.Dim(0)};
-  Ints order = {0};
-  for (int i = 0; i < spatial; ++i) {
-    split.emplace_back(window.strides[i]);
-    shape.emplace_back(y.Dim(i + 1) * window.strides[i]);
-    order.insert(order.end(), {i + 1, spatial + 2 + i});
-  }
-  order.push_back(spatial + 1);
-  return y.Reshape(split).Transpose(order).Reshape(Chain(shape, {filters}));
 }
 
 void ConvTranspose(Node& node) {
@@ -83,7 +23,7 @@ void ConvTranspose(Node& node) {
   if (std::ssize(extra) != spatial || (wanted != nullptr && std::ssize(*wanted) < spatial)) {
     Invalid("expected output_padding and output_shape to have %d entries", spatial);
   }
-  Tensor y = ConvolvePhases(x, w, window, PositiveInt(node, "group", 1));
+  Tensor y = ConvolvePhases(ChannelsLast(x, spatial + 2), w, window, PositiveInt(node, "group", 1));
   for (int i = 0; i < spatial; ++i) {
     const Tensor full = (x.Dim(i + 2) - 1) * window.strides[i] +
                         (w.Dim(i + 2) - 1) * window.dilations[i] + 1 + extra[i];
@@ -102,27 +42,90 @@ void ConvTranspose(Node& node) {
   node.Output(ChannelsFirst(AddBias(y, node.OptionalInput(2)), spatial + 2));
 }
 
-constexpr Operator kOperators[] = {
+void DeformConv(Node& node) {
+  const Tensor x = node.Input(0);
+  const Tensor w = node.Input(1);
+  const ConvOp op = ReadConv(node, x, w);
+  const int rank = w.rank();
+  const int64_t fields = PositiveInt(node, "offset_group", 1);
+  const Tensor batch = x.Dim(0);
+  const Tensor depth = x.Dim(1) / fields;
+  const Tensor taps = w.Elements(2, rank);
+  const Sizes plane = WindowCounts(op.window, x.DimList(2, rank), w.DimList(2, rank));
+  const Tensor points = node.Input(2).Elements(2, rank);
+  // Each group of channels with offsets of its own becomes an image.
+  const Tensor images = x.Reshape(Chain({batch * fields, depth}, x.DimList(2, rank)));
+  const Tensor offsets = Widened(node.Input(2)).Reshape({batch * fields, taps, rank - 2, points});
+  Tensors at = WindowPositions(node.emit(), op.window, w.DimList(2, rank), plane);
+  for (int i = 0; i < rank - 2; ++i) {
+    at[i] =
+        at[i].Cast(offsets.type()) + offsets.Gather(2, i).Reshape({batch * fields, taps * points});
+  }
+  Tensor samples = SampleAt(ChannelsLast(images, rank), at, {}, Border::kZeros)
+                       .Reshape({batch, fields, taps, points, depth});
+  if (const auto mask = node.OptionalInput(4)) {
+    samples = samples * mask->Reshape({batch, fields, taps, points, 1});
+  }
+  const Tensor summed = w.Elements(1, rank);
+  const Tensor columns =
+      samples.Transpose({0, 1, 4, 2, 3}).Reshape({batch, op.groups, summed, points});
+  const Tensor y = MatMul(w.Reshape({op.groups, w.Dim(0) / op.groups, summed}), columns)
+                       .Reshape(Chain({batch, w.Dim(0)}, plane));
+  node.Output(ChannelsFirst(AddBias(ChannelsLast(y, rank), node.OptionalInput(3)), rank));
+}
+
+void CausalConvWithState(Node& node) {
+  const Tensor x = node.Input(0);
+  const Tensor w = node.Input(1);
+  x.RequireShape("an input", {-1, -1, -1});
+  w.RequireShape("weights", {x.KnownDim(1).value_or(-1), 1, -1});
+  const Tensor kept = w.Dim(2) - 1;
+  const std::optional<Tensor> past = node.OptionalInput(3);
+  const Tensor whole = past ? Concat(2, {*past, x}) : x.Pad(2, kept, 0, 0);
+  const ConvOp op = {{{1}, {1}, {0}, {0}}, w.FixedDim(0), {}};
+  Tensor y = node.emit().Add(op, {ChannelsLast(Widened(whole), 3), ChannelsLast(Widened(w), 3)});
+  if (const auto bias = node.OptionalInput(2)) y = AddBias(y, Widened(*bias));
+  if (node.Choice("activation", {"none", "silu", "swish"}) != "none") y = Apply(kSilu, y);
+  node.Output(ChannelsFirst(y.Cast(x.type()), 3));
+  node.Output(whole.Slice(2, x.Dim(2), kEnd));
+}
+
+constexpr Operator kConvolutionOperators[] = {
+    {"CausalConvWithState", CausalConvWithState, "The number of channels is fixed"},
     {"Conv", [](Node& n) { n.Output(Convolve(n, n.Input(0), n.Input(1), n.OptionalInput(2))); }},
     {"ConvTranspose", ConvTranspose, "The kernel's size is fixed"},
+    {"DeformConv", DeformConv},
 };
 
 }  // namespace
 
-Tensor Convolve(Node& node, Tensor x, Tensor w, const std::optional<Tensor>& bias) {
-  const int rank = SpatialRank(w) + 2;
-  const ConvOp op = {ReadWindow(node, rank - 2), PositiveInt(node, "group", 1), {}};
+Tensor AddBias(Tensor y, const std::optional<Tensor>& bias) {
+  if (!bias) return y;
+  bias->RequireShape("a bias", {y.KnownDim(-1).value_or(-1)});
+  // Where a length is not known yet, reshaping has it checked rather than broadcast.
+  return y + (bias->KnownDim(0) && y.KnownDim(-1) ? *bias : bias->Reshape({y.Dim(-1)}));
+}
+
+ConvOp ReadConv(Node& node, Tensor x, Tensor w) {
+  const ConvOp op = {ReadWindow(node, SpatialRank(w)), PositiveInt(node, "group", 1), {}};
   RequireKernelShape(node, w);
-  const Tensor pixels = ChannelsLast(x, rank);
+  x.RequireShape("an input", Ints(w.rank(), -1));
   if (const std::optional<int64_t> channels = x.KnownDim(1);
       channels && *channels % op.groups == 0) {
-    Ints expected(rank, -1);
+    Ints expected(w.rank(), -1);
     expected[1] = *channels / op.groups;
     w.RequireShape("weights", expected);
   }
-  return ChannelsFirst(AddBias(node.emit().Add(op, {pixels, ChannelsLast(w, rank)}), bias), rank);
+  return op;
 }
 
-Operators ConvolutionOperators() { return kOperators; }
+Tensor Convolve(Node& node, Tensor x, Tensor w, const std::optional<Tensor>& bias) {
+  const ConvOp op = ReadConv(node, x, w);
+  const int rank = w.rank();
+  const Tensor y = node.emit().Add(op, {ChannelsLast(x, rank), ChannelsLast(w, rank)});
+  return ChannelsFirst(AddBias(y, bias), rank);
+}
+
+Operators ConvolutionOperators() { return kConvolutionOperators; }
 
 }  // namespace tiercel::onnx

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/quantization.h"
 
 namespace tiercel::onnx {
 namespace {
@@ -61,12 +62,8 @@ Tensor ThresholdedRelu(Node& node, Tensor x) { return Select(node.Float("alpha",
 Tensor Softsign(Node& /*node*/, Tensor x) { return x / (Apply(kAbs, x) + 1); }
 Tensor Swish(Node& node, Tensor x) { return x * Apply(kSigmoid, x * node.Float("alpha", 1)); }
 
-// In the form whose exponential cannot overflow.
-Tensor Softplus(Node& /*node*/, Tensor x) {
-  return Max(x, 0) + Apply(kLog1p, Apply(kExp, -Apply(kAbs, x)));
-}
-
-Tensor Mish(Node& node, Tensor x) { return x * Apply(kTanh, Softplus(node, x)); }
+Tensor SoftplusOf(Node& /*node*/, Tensor x) { return Softplus(x); }
+Tensor Mish(Node& /*node*/, Tensor x) { return x * Apply(kTanh, Softplus(x)); }
 
 Tensor Shrink(Node& node, Tensor x) {
   if (!IsFloat(x.type())) x = x.Cast(kFloat64);
@@ -126,24 +123,14 @@ void BitShift(Node& node) {
   node.Output(Apply(left ? kShiftLeft : kShiftRight, node.Input(0), node.Input(1)));
 }
 
-void CastTo(Node& node, int64_t onnx_type) {
+void CastTo(Node& node, DType type) {
   node.Ignore({"saturate", "round_mode"});  // They concern the 8-bit floats only.
-  node.Output(Convert(node.Input(0), ToDType(onnx_type)));
-}
-
-void Dropout(Node& node) {
-  node.Ignore({"ratio", "seed", "is_test"});
   const Tensor x = node.Input(0);
-  node.OptionalInput(1);  // The ratio matters only in training.
-  const std::optional<Tensor> training = node.OptionalInput(2);
-  if (training && FixedInt(*training, "the training mode") != 0)
-    Unsupported("training is not supported");
-  node.Output(x);
-  if (!node.Wants(1)) return;
-  node.Output(node.emit().Number(node.opset() < 10 ? x.type() : kBool, 1).Broadcast({x.Shape()}));
+  if (x.type() == type || !IsNarrow(type) || !IsFloat(type)) return node.Output(Convert(x, type));
+  node.Output(CastToNarrowFloat(node, x.type() == kString ? Convert(x, kFloat64) : x, type));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", Unary<kAbs>},
     {"Acos", Unary<kAcos>},
     {"Acosh", Unary<kAcosh>},
@@ -158,15 +145,14 @@ constexpr Operator kOperators[] = {
     {"BitwiseNot", Unary<kNot>},
     {"BitwiseOr", Binary<kOr>},
     {"BitwiseXor", Binary<kXor>},
-    {"Cast", [](Node& n) { CastTo(n, n.Int("to")); }},
-    {"CastLike", [](Node& n) { CastTo(n, static_cast<int>(n.Input(1).type())); }},
+    {"Cast", [](Node& n) { CastTo(n, ToDType(n.Int("to"))); }},
+    {"CastLike", [](Node& n) { CastTo(n, n.Input(1).type()); }},
     {"Ceil", Unary<kCeil>},
     {"Celu", Formula<Celu>},
     {"Clip", Clip},
     {"Cos", Unary<kCos>},
     {"Cosh", Unary<kCosh>},
     {"Div", Binary<kDiv>},
-    {"Dropout", Dropout, "No training mode"},
     {"Elu", Formula<Elu>},
     {"Equal", Binary<kEqual>},
     {"Erf", Erf},
@@ -204,7 +190,7 @@ constexpr Operator kOperators[] = {
     {"Sign", Unary<kSign>},
     {"Sin", Unary<kSin>},
     {"Sinh", Unary<kSinh>},
-    {"Softplus", Formula<Softplus>},
+    {"Softplus", Formula<SoftplusOf>},
     {"Softsign", Formula<Softsign>},
     {"Sqrt", Unary<kSqrt>},
     {"Sub", Binary<kSub>},
@@ -219,6 +205,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ElementwiseOperators() { return kOperators; }
+Operators ElementwiseOperators() { return kElementwiseOperators; }
 
 }  // namespace tiercel::onnx

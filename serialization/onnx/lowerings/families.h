@@ -8,23 +8,50 @@ namespace tiercel::onnx {
 
 Operators ControlOperators();
 Operators ConvolutionOperators();
+Operators DetectionOperators();
 Operators ElementwiseOperators();
+Operators FeatureOperators();
 Operators GeneratorOperators();
 Operators IndexingOperators();
-Operators MatrixOperators();
-Operators NormalizationOperators();
-Operators PoolingOperators();
-Operators ReductionOperators();
-Operators ShapeOperators();
+Operators IntegerProductOperators();
+Operators LinearModelOperators();
 Operators MapOperators();
+Operators MatrixOperators();
+Operators MicrosoftAttentionOperators();
+Operators MicrosoftFusedOperators();
+Operators MicrosoftQuantizedOperators();
+Operators NormalizationOperators();
+Operators OrderingOperators();
+Operators PoolingOperators();
+Operators QuantizationOperators();
+Operators RandomOperators();
+Operators RecurrentOperators();
+Operators ReductionOperators();
+Operators ResizeOperators();
+Operators ScatterOperators();
 Operators SequenceOperators();
+Operators ShapeOperators();
+Operators SignalOperators();
 Operators StringOperators();
+Operators TransformerOperators();
+Operators TreeOperators();
 
 inline constexpr Operators (*kFamilies[])() = {
-    ControlOperators,   ConvolutionOperators, ElementwiseOperators,   GeneratorOperators,
-    IndexingOperators,  MatrixOperators,      NormalizationOperators, PoolingOperators,
-    ReductionOperators, ShapeOperators,       MapOperators,           SequenceOperators,
-    StringOperators,
+    ControlOperators,        ConvolutionOperators,
+    DetectionOperators,      ElementwiseOperators,
+    FeatureOperators,        GeneratorOperators,
+    IndexingOperators,       IntegerProductOperators,
+    LinearModelOperators,    MapOperators,
+    MatrixOperators,         MicrosoftAttentionOperators,
+    MicrosoftFusedOperators, MicrosoftQuantizedOperators,
+    NormalizationOperators,  OrderingOperators,
+    PoolingOperators,        QuantizationOperators,
+    RandomOperators,         RecurrentOperators,
+    ReductionOperators,      ResizeOperators,
+    ScatterOperators,        SequenceOperators,
+    ShapeOperators,          SignalOperators,
+    StringOperators,         TransformerOperators,
+    TreeOperators,
 };
 
 }  // namespace tiercel::onnx

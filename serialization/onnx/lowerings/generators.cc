@@ -69,7 +69,7 @@ void OneHot(Node& node) {
   node.Output(Select(Equal(indices, classes), values.Gather(0, 1), values.Gather(0, 0)));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kGeneratorOperators[] = {
     {"Constant", Constant}, {"ConstantOfShape", ConstantOfShape},
     {"EyeLike", EyeLike},   {"OneHot", OneHot},
     {"Range", RangeOf},
@@ -77,6 +77,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators GeneratorOperators() { return kOperators; }
+Operators GeneratorOperators() { return kGeneratorOperators; }
 
 }  // namespace tiercel::onnx

@@ -56,12 +56,6 @@ void Gather(Node& node) {
   node.Output(node.emit().Add(GatherOp{kMode, axis}, {x, node.Input(1)}));
 }
 
-// int64 [rank, count]
-Tensor NonZeroCoordinates(Tensor x) {
-  const Tensors found = x.emit().AddNode(NonZeroOp(), {x});
-  return found[0].Slice(1, 0, found[1]);
-}
-
 void Compress(Node& node) {
   const auto* axis = node.Find<int64_t>("axis");
   const Tensor x = axis != nullptr ? node.Input(0) : node.Input(0).Reshape({-1});
@@ -87,7 +81,7 @@ void ReverseSequence(Node& node) {
   node.Output(node.emit().Add(GatherOp{GatherMode::kElements, time_axis}, {x, source}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"CenterCropPad", CenterCropPad},
     {"Compress", Compress},
     {"Gather", Gather<GatherMode::kSlices>},
@@ -102,6 +96,11 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators IndexingOperators() { return kOperators; }
+Tensor NonZeroCoordinates(Tensor x) {
+  const Tensors found = x.emit().AddNode(NonZeroOp(), {x});
+  return found[0].Slice(1, 0, found[1]);
+}
+
+Operators IndexingOperators() { return kIndexingOperators; }
 
 }  // namespace tiercel::onnx

@@ -72,7 +72,7 @@ void CastMap(Node& node) {
   node.Output(Arrange(map, emit.Iota(length), Convert(emit.Number(kInt64, 0), type)));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMapOperators[] = {
     {"ai.onnx.ml.CastMap", CastMap},
     {"ai.onnx.ml.DictVectorizer", DictVectorizer},
     {"ai.onnx.ml.ZipMap", ZipMap},
@@ -80,6 +80,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators MapOperators() { return kOperators; }
+Operators MapOperators() { return kMapOperators; }
 
 }  // namespace tiercel::onnx

@@ -12,26 +12,6 @@ Tensor Scaled(Tensor x, double factor) {
   return IsFloat(x.type()) ? x * factor : (x.Cast(kFloat64) * factor).Cast(x.type());
 }
 
-void Gemm(Node& node) {
-  const auto matrix = [&](int index, const char* transposed) {
-    const Tensor x = node.Input(index);
-    x.RequireShape("a matrix", {-1, -1});
-    return node.Flag(transposed) ? x.Transpose({1, 0}) : x;
-  };
-  const Tensor a = matrix(0, "transA");
-  const Tensor y = Scaled(MatMul(a, matrix(1, "transB")), node.Float("alpha", 1));
-  const double beta = node.Float("beta", 1);
-  const std::optional<Tensor> c = node.OptionalInput(2);
-  if (!c || beta == 0) return node.Output(y);
-  // The bias broadcasts one way only.
-  Ints expected;
-  for (int axis = -std::min(c->rank(), 2); axis < 0; ++axis) {
-    expected.push_back(c->KnownDim(axis) == 1 ? 1 : y.KnownDim(axis).value_or(-1));
-  }
-  c->RequireShape("a bias", expected);
-  node.Output(y + Scaled(*c, beta));
-}
-
 // An operand of Einsum, with a letter for each axis. Digits stand for the axes of an ellipsis.
 struct Term {
   bool Has(char letter) const { return letters.find(letter) != std::string::npos; }
@@ -133,13 +113,34 @@ void Einsum(Node& node) {
   Within("equation '" + equation + "'", [&] { node.Output(total.Arranged(result)); });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMatrixOperators[] = {
+    {"Det", [](Node& n) { n.Output(n.emit().Add(DetOp(), {n.Input(0)})); }},
     {"Einsum", Einsum, "A summed dimension does not broadcast"},
-    {"Gemm", Gemm},
+    {"Gemm", [](Node& n) { n.Output(Gemm(n)); }},
     {"MatMul", [](Node& n) { n.Output(GeneralMatMul(n.Input(0), n.Input(1))); }},
 };
 
 }  // namespace
+
+Tensor Gemm(Node& node) {
+  const auto matrix = [&](int index, const char* transposed) {
+    const Tensor x = node.Input(index);
+    x.RequireShape("a matrix", {-1, -1});
+    return node.Flag(transposed) ? x.Transpose({1, 0}) : x;
+  };
+  const Tensor a = matrix(0, "transA");
+  const Tensor y = Scaled(MatMul(a, matrix(1, "transB")), node.Float("alpha", 1));
+  const double beta = node.Float("beta", 1);
+  const std::optional<Tensor> c = node.OptionalInput(2);
+  if (!c || beta == 0) return y;
+  // The bias broadcasts one way only.
+  Ints expected;
+  for (int axis = -std::min(c->rank(), 2); axis < 0; ++axis) {
+    expected.push_back(c->KnownDim(axis) == 1 ? 1 : y.KnownDim(axis).value_or(-1));
+  }
+  c->RequireShape("a bias", expected);
+  return y + Scaled(*c, beta);
+}
 
 Tensor GeneralMatMul(Tensor a, Tensor b) {
   const bool row = a.value()->rank() == 1;
@@ -150,6 +151,6 @@ Tensor GeneralMatMul(Tensor a, Tensor b) {
   return MatMul(row ? a.Unsqueeze({0}) : a, column ? b.Unsqueeze({1}) : b).Squeeze(added);
 }
 
-Operators MatrixOperators() { return kOperators; }
+Operators MatrixOperators() { return kMatrixOperators; }
 
 }  // namespace tiercel::onnx

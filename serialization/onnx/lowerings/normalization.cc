@@ -21,10 +21,11 @@ Tensor PerChannel(Node& node, int index, const char* role, Tensor x) {
 
 void BatchNormalization(Node& node) {
   node.Ignore({"is_test"});
-  if (!node.Flag("spatial", true)) Unsupported("statistics for each position are not supported");
+  const bool per_position = !node.Flag("spatial", true);
   const double momentum = node.Float("momentum", 0.9f);
   const Tensor x = Widened(node.Input(0));
   const auto read = [&](int index, const char* role) {
+    if (per_position) return node.Input(index).Reshape(x.DimList(1, x.rank())).Cast(x.type());
     return PerChannel(node, index, role, x).Cast(x.type());
   };
   const bool training = node.Flag("training_mode");
@@ -70,9 +71,7 @@ void LayerNormalization(Node& node) {
   const DType stash = ToDType(node.Int("stash_type", 1));
   node.Output(Normalize(op, x, node.Input(1), node.OptionalInput(2)));
   if (!node.Wants(1) && !node.Wants(2)) return;
-  const Ints axes = Range(op.axis, x.rank());
-  node.Output(Mean(Widened(x), axes).Cast(stash));
-  node.Output((1 / Apply(kSqrt, Variance(Widened(x), axes) + op.epsilon)).Cast(stash));
+  for (const Tensor& statistic : NormStatistics(op, x)) node.Output(statistic.Cast(stash));
 }
 
 void RmsNormalization(Node& node) {
@@ -111,9 +110,8 @@ void Lrn(Node& node) {
   node.Output((x / Apply(kPow, base, node.Float("beta", 0.75))).Cast(node.Input(0).type()));
 }
 
-constexpr Operator kOperators[] = {
-    {"BatchNormalization", BatchNormalization,
-     "No `spatial=0`; no training outputs before opset 14"},
+constexpr Operator kNormalizationOperators[] = {
+    {"BatchNormalization", BatchNormalization, "No training outputs before opset 14"},
     {"GroupNormalization", GroupNormalization},
     {"InstanceNormalization", InstanceNormalization},
     {"LRN", Lrn},
@@ -143,6 +141,13 @@ Tensor Normalize(const NormOp& op, Tensor x, const std::optional<Tensor>& scale,
   return bias && inputs.size() < 3 ? y + *bias : y;
 }
 
-Operators NormalizationOperators() { return kOperators; }
+Tensors NormStatistics(const NormOp& op, Tensor x) {
+  const Ints axes = Range(op.axis, x.rank());
+  const Tensor wide = Widened(x);
+  const Tensor spread = op.center ? Variance(wide, axes) : Mean(wide * wide, axes);
+  return {Mean(wide, axes), 1 / Apply(kSqrt, spread + op.epsilon)};
+}
+
+Operators NormalizationOperators() { return kNormalizationOperators; }
 
 }  // namespace tiercel::onnx

@@ -62,12 +62,6 @@ void MaxPool(Node& node) {
   if (node.Wants(1)) node.Output(MaxPoolIndices(op, node.Input(0), y, column_major));
 }
 
-void AveragePool(Node& node) {
-  PoolOp op = ReadPool(node, PoolKind::kAverage);
-  op.count_padding = node.Flag("count_include_pad");
-  node.Output(Pool(op, node.Input(0)));
-}
-
 // The p-norm, where `sum` adds up the powers.
 void OutputNorm(Node& node, const std::function<Tensor(Tensor)>& sum) {
   const auto p = static_cast<double>(PositiveInt(node, "p", 2));
@@ -103,8 +97,8 @@ void GlobalLpPool(Node& node) {
   OutputNorm(node, [](Tensor powers) { return OverSpace(powers, ReduceKind::kSum); });
 }
 
-constexpr Operator kOperators[] = {
-    {"AveragePool", AveragePool},
+constexpr Operator kPoolingOperators[] = {
+    {"AveragePool", [](Node& n) { n.Output(AveragePool(n, n.Input(0))); }},
     {"GlobalAveragePool", [](Node& n) { n.Output(OverSpace(n.Input(0), ReduceKind::kMean)); }},
     {"GlobalLpPool", GlobalLpPool},
     {"GlobalMaxPool", [](Node& n) { n.Output(OverSpace(n.Input(0), ReduceKind::kMax)); }},
@@ -114,6 +108,12 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators PoolingOperators() { return kOperators; }
+Tensor AveragePool(Node& node, Tensor x) {
+  PoolOp op = ReadPool(node, PoolKind::kAverage);
+  op.count_padding = node.Flag("count_include_pad");
+  return Pool(op, x);
+}
+
+Operators PoolingOperators() { return kPoolingOperators; }
 
 }  // namespace tiercel::onnx

@@ -50,12 +50,26 @@ Tensor LogSumExp(const Reducer& reduce, Tensor x) {
   return LogSum(reduce, Apply(kExp, x - shift)) + reduce(ReduceKind::kMax, shift);
 }
 
-template <ReduceKind kKind>
+template <bool kSmallest>
 void Arg(Node& node) {
   const Tensor x = node.Input(0);
   const int axis = node.Axis(x, 0);
-  const Tensor index = ArgExtreme(x, axis, kKind, node.Flag("select_last_index"));
+  const Tensor index = ArgExtreme(x, axis, kSmallest, node.Flag("select_last_index"));
   node.Output(node.Flag("keepdims", true) ? index : index.Squeeze({axis}));
+}
+
+template <bool kProduct>
+void Cumulative(Node& node) {
+  Emitter& emit = node.emit();
+  const Tensor axis = emit.Join({OneElement(node.Input(1))});
+  const auto directed = [&](Tensor x) {
+    if (!node.Flag("reverse")) return x;
+    return emit.Add(SliceOp(), {x, emit.List({-1}), emit.List({INT64_MIN}), axis, emit.List({-1})});
+  };
+  const ScanOp op = {kProduct, node.Flag("exclusive")};
+  const Tensor y = directed(emit.Add(op, {directed(node.Input(0)), axis}));
+  // Reversing an axis that only the run knows hides the shape.
+  node.Output(axis.KnownInts() ? y : y.Reshape({node.Input(0).Shape()}));
 }
 
 // Before opset 13 these operators take all the dimensions from the axis on as one.
@@ -71,7 +85,7 @@ void RowWise(Node& node) {
 Tensor Softmax(Tensor x, int axis) { return x.emit().Add(SoftmaxOp{axis}, {x}); }
 Tensor LogSoftmax(Tensor x, int axis) { return x.emit().Add(SoftmaxOp{axis, true}, {x}); }
 Tensor Hardmax(Tensor x, int axis) {
-  return Equal(Positions(x, axis), ArgExtreme(x, axis, ReduceKind::kMax)).Cast(x.type());
+  return Equal(Positions(x, axis), ArgExtreme(x, axis, false)).Cast(x.type());
 }
 
 void OutputLoss(Node& node, Tensor log_probabilities) {
@@ -100,9 +114,11 @@ void SoftmaxCrossEntropyLoss(Node& node) {
   node.Output(log_probabilities);
 }
 
-constexpr Operator kOperators[] = {
-    {"ArgMax", Arg<ReduceKind::kMax>},
-    {"ArgMin", Arg<ReduceKind::kMin>},
+constexpr Operator kReductionOperators[] = {
+    {"ArgMax", Arg<false>},
+    {"ArgMin", Arg<true>},
+    {"CumProd", Cumulative<true>},
+    {"CumSum", Cumulative<false>},
     {"Hardmax", RowWise<Hardmax>},
     {"LogSoftmax", RowWise<LogSoftmax>},
     {"NegativeLogLikelihoodLoss", [](Node& n) { OutputLoss(n, n.Input(0)); }},
@@ -122,13 +138,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Tensor ArgExtreme(Tensor x, int axis, ReduceKind kind, bool last) {
-  Tensor wins = Equal(x, x.Reduce(kind, {axis}, true));
-  if (IsFloat(x.type())) wins = wins | !Equal(x, x);
-  return Select(wins, Positions(x, axis), last ? -1 : kEnd)
-      .Reduce(last ? ReduceKind::kMax : ReduceKind::kMin, {axis}, true);
-}
-
-Operators ReductionOperators() { return kOperators; }
+Operators ReductionOperators() { return kReductionOperators; }
 
 }  // namespace tiercel::onnx

@@ -203,7 +203,7 @@ void OptionalGetElement(Node& node) {
   node.Output(input.is_optional() ? Unbox(input.AsValue(), input.item_rank()) : input);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequenceOperators[] = {
     {"ConcatFromSequence", ConcatFromSequence},
     {"Optional", Optional},
     {"OptionalGetElement", OptionalGetElement},
@@ -223,6 +223,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators SequenceOperators() { return kOperators; }
+Operators SequenceOperators() { return kSequenceOperators; }
 
 }  // namespace tiercel::onnx

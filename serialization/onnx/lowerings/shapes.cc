@@ -39,6 +39,11 @@ void Squeeze(Node& node) {
   if (axes && axes->KnownInts() != Ints()) {
     return node.Output(node.emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {x, *axes}));
   }
+  if (!x.value()->fixed_shape()) {
+    // The result's rank is then known only in the run.
+    const Tensor units = NonZeroCoordinates(Equal(x.Shape(), 1)).Squeeze({0});
+    return node.Output(node.emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {x, units}));
+  }
   Ints ones;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (x.FixedDim(axis) == 1) ones.push_back(axis);
@@ -122,17 +127,17 @@ void SpaceToDepth(Node& node) {
                   .Reshape({x.Dim(0), x.Dim(1) * (block * block), height, width}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"Concat", [](Node& n) { n.Output(Concat(n.Int("axis"), n.InputsFrom(0))); }},
     {"DepthToSpace", DepthToSpace},
     {"Expand", [](Node& n) { n.Output(n.emit().Add(BroadcastOp(), {n.Input(0), n.Input(1)})); }},
     {"Flatten", Flatten},
-    {"Reshape", Reshape, "The length of `shape` is fixed"},
+    {"Reshape", Reshape},
     {"Shape", Shape},
     {"Size", Size},
     {"SpaceToDepth", SpaceToDepth},
     {"Split", Split},
-    {"Squeeze", Squeeze, "With no `axes`, every dimension is fixed"},
+    {"Squeeze", Squeeze},
     {"Tile", Tile},
     {"Transpose", Transpose},
     {"Unsqueeze", Unsqueeze},
@@ -140,6 +145,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators ShapeOperators() { return kOperators; }
+Operators ShapeOperators() { return kShapeOperators; }
 
 }  // namespace tiercel::onnx

@@ -51,7 +51,7 @@ void StringNormalizer(Node& node) {
   node.Output(x.rank() == 1 ? words : words.Unsqueeze({0}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kStringOperators[] = {
     {"StringConcat", StringConcat},
     {"StringNormalizer", StringNormalizer,
      "Changes case by Unicode's simple rules, whatever the `locale`"},
@@ -67,6 +67,6 @@ Tensor Convert(Tensor x, DType type) {
       .Cast(type);
 }
 
-Operators StringOperators() { return kOperators; }
+Operators StringOperators() { return kStringOperators; }
 
 }  // namespace tiercel::onnx

@@ -6,6 +6,9 @@
 
 namespace tiercel::onnx {
 
+// Of a tensor [N, C, spatial...].
+int SpatialRank(Tensor x);
+
 // Between ONNX's layout and the core's. The weights or the kernel know the rank even if `x` does
 // not.
 Tensor ChannelsLast(Tensor x, int rank);
@@ -15,5 +18,17 @@ Tensor ChannelsFirst(Tensor x, int rank);
 Window ReadWindow(Node& node, int spatial_rank);
 // The padding at the beginning of a spatial axis, where the "same" modes have `total` to share.
 Tensor PadBefore(const Window& window, int axis, Tensor total);
+// How many windows fit along each axis of a plane, with explicit pads.
+Sizes WindowCounts(const Window& window, const Sizes& plane, const Sizes& kernel);
+// For each axis, where every tap of every window lies: a list in the order [kernel..., counts...].
+Tensors WindowPositions(Emitter& emit, const Window& window, const Sizes& kernel,
+                        const Sizes& counts);
+
+// These are in ONNX's layout, and go by the node's attributes.
+ConvOp ReadConv(Node& node, Tensor x, Tensor w);
+Tensor Convolve(Node& node, Tensor x, Tensor w, const std::optional<Tensor>& bias);
+Tensor AveragePool(Node& node, Tensor x);
+// `y` has its channels last.
+Tensor AddBias(Tensor y, const std::optional<Tensor>& bias);
 
 }  // namespace tiercel::onnx

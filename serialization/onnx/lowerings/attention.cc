@@ -1,0 +1,99 @@
+#include "serialization/onnx/lowerings/attention.h"
+
+#include "serialization/onnx/lowerings/common.h"
+
+namespace tiercel::onnx {
+namespace {
+
+// Keys or values as [B, H, S, D], with each head repeated for the queries that share it.
+Tensor ForEachQueryHead(Tensor x, Tensor heads) {
+  const Tensor shared = SwapHeads(Widened(x));
+  if (ProvablyEqual(heads, x.Dim(2))) return shared;
+  return shared.Gather(1, x.emit().Iota(heads) / (heads / x.Dim(2)));
+}
+
+Tensor ScaledScores(Tensor x, double scale, Tensor depth) {
+  return scale != 0 ? x * scale : x / Apply(kSqrt, depth.Cast(x.type()));
+}
+
+}  // namespace
+
+Tensor SplitHeads(Tensor x, const Operand& heads) {
+  x.RequireShape("an input with its heads joined,", {-1, -1, -1});
+  return x.Reshape({x.Dim(0), x.Dim(1), heads, x.Dim(2) / heads});
+}
+
+Tensor MergeHeads(Tensor x) { return x.Reshape({x.Dim(0), x.Dim(1), x.Elements(2, 4)}); }
+
+Tensor SwapHeads(Tensor x) { return x.Transpose({0, 2, 1, 3}); }
+
+Tensor Attention::Recall(Tensor keys, Tensor values) {
+  k = SwapHeads(Concat(2, {keys, SwapHeads(k)}));
+  v = SwapHeads(Concat(2, {values, SwapHeads(v)}));
+  return keys.Dim(2);
+}
+
+void Attention::AddMask(Tensor addend) {
+  addend = addend.Cast(q.type()).Unsqueeze(Range(0, 4 - addend.rank()));
+  mask = mask ? *mask + addend : addend;
+}
+
+void Attention::Restrict(Tensor visible) {
+  AddMask(Select(visible, q.emit().Number(q.type(), 0), -INFINITY));
+}
+
+void Attention::MakeCausal(Tensor earlier_keys) {
+  causal = ProvablyEqual(earlier_keys + q.Dim(1), k.Dim(1));
+  if (!causal) Restrict(KeyPositions() <= QueryPositions() + earlier_keys);
+}
+
+Tensor Attention::QueryPositions() const { return q.emit().Iota(q.Dim(1)).Unsqueeze({1}); }
+Tensor Attention::KeyPositions() const { return q.emit().Iota(k.Dim(1)); }
+
+Tensor Attention::Products() const {
+  const Tensor keys = ForEachQueryHead(k, q.Dim(2)).MoveAxis(2, 3);
+  return ScaledScores(MatMul(SwapHeads(Widened(q)), keys), scale, q.Dim(3));
+}
+
+Tensor Attention::Capped() const {
+  return softcap > 0 ? softcap * Apply(kTanh, Products() / softcap) : Products();
+}
+
+Tensor Attention::Scores() const {
+  const Tensor scores = mask ? Capped() + Widened(*mask) : Capped();
+  if (!causal) return scores;
+  return Select(KeyPositions() <= QueryPositions() + (k.Dim(1) - q.Dim(1)), scores, -INFINITY);
+}
+
+Tensor Attention::Weights() const { return q.emit().Add(SoftmaxOp{3}, {Scores()}); }
+
+Tensor Attention::Mix(Tensor weights) const {
+  const Tensor values = ForEachQueryHead(v, q.Dim(2));
+  return SwapHeads(MatMul(weights.Cast(values.type()), values)).Cast(q.type());
+}
+
+Tensor Attention::Result() const {
+  const std::optional<int64_t> depth = q.KnownDim(3);
+  if (softcap > 0 || v.type() != q.type() || (scale == 0 && !depth)) return Mix(Weights());
+  const double factor = scale != 0 ? scale : 1 / std::sqrt(depth.value_or(1));
+  Tensors inputs = {q, k, v};
+  if (mask) inputs.push_back(*mask);
+  return q.emit().Add(AttentionOp{static_cast<float>(factor), causal}, inputs);
+}
+
+Tensor Rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
+  const Tensor pairs = cosines.Dim(2);
+  const Tensor cos = cosines.Unsqueeze({2});
+  const Tensor sin = sines.Unsqueeze({2});
+  const Tensor a = interleaved ? x.Slice(3, 0, 2 * pairs, 2) : x.Slice(3, 0, pairs);
+  const Tensor b = interleaved ? x.Slice(3, 1, 2 * pairs, 2) : x.Slice(3, pairs, 2 * pairs);
+  Tensors parts = {a * cos - b * sin, a * sin + b * cos};
+  if (interleaved) {
+    parts = {Concat(4, {parts[0].Unsqueeze({4}), parts[1].Unsqueeze({4})})
+                 .Reshape(Chain(x.DimList(0, 3), {2 * pairs}))};
+  }
+  if (!ProvablyEqual(2 * pairs, x.Dim(3))) parts.push_back(x.Slice(3, 2 * pairs, kEnd));
+  return Concat(3, parts);
+}
+
+}  // namespace tiercel::onnx

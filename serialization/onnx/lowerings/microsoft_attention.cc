@@ -1,0 +1,184 @@
+#include "serialization/onnx/lowerings/attention.h"
+#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/quantization.h"
+
+namespace tiercel::onnx {
+namespace {
+
+void RequireOff(Node& node, const char* name) {
+  if (node.Flag(name)) Unsupported("attribute '%s' must be 0", name);
+}
+
+// The node's padding mask, `unidirectional`, and a bias for the scores.
+void ReadMasks(Node& node, Attention& attention, int mask_input, const std::optional<Tensor>& bias,
+               Tensor earlier_keys) {
+  const double penalty = node.Float("mask_filter_value", -10000);
+  if (const std::optional<Tensor> mask = node.OptionalInput(mask_input)) {
+    if (mask->rank() < 1 || mask->rank() > 3)
+      Unsupported("expected a mask of rank 1 to 3, found %s", mask->Describe().c_str());
+    const Tensor batch = attention.q.Dim(0);
+    const Tensor key = attention.KeyPositions().Cast(mask->type());
+    // A list has the end of each row's keys and then, if it is twice as long, their starts.
+    const auto listed = [&] {
+      const Tensor both = mask->Pad(0, 0, 2 * batch - mask->Dim(0), 0).Reshape({2, batch, 1, 1, 1});
+      const Tensor starts = Select(Equal(mask->Dim(0), 2 * batch), both.Gather(0, 1), 0);
+      return (starts <= key) & (key < both.Gather(0, 0));
+    };
+    const Tensor visible =
+        mask->rank() == 1 ? listed() : (0 < *mask).Unsqueeze(Range(1, 5 - mask->rank()));
+    attention.AddMask(Select(visible, node.emit().Number(attention.q.type(), 0), penalty));
+  }
+  if (bias) attention.AddMask(*bias);
+  if (node.Flag("unidirectional")) attention.MakeCausal(earlier_keys);
+}
+
+// Attention on the queries, keys and values that lie side by side in `projected`.
+void OutputPacked(Node& node, Tensor projected, int mask_input, const std::optional<Tensor>& past,
+                  const std::optional<Tensor>& bias) {
+  node.Ignore({"rotary_embedding_dim"});
+  RequireOff(node, "do_rotary");
+  RequireOff(node, "past_present_share_buffer");
+  const int64_t heads = PositiveInt(node, "num_heads");
+  const Ints widths = node.IntList("qkv_hidden_sizes", Ints());
+  const Tensor width =
+      widths.empty() ? projected.Dim(2) / 3 : node.emit().Number(kInt64, widths[0]);
+  const auto part = [&](int i) {
+    return SplitHeads(projected.Slice(2, width * i, i < 2 ? Operand(width * (i + 1)) : kEnd),
+                      heads);
+  };
+  Attention attention = {part(0), part(1), part(2), node.Float("scale", 0)};
+  const Tensor earlier_keys = past ? attention.Recall(past->Gather(0, 0), past->Gather(0, 1))
+                                   : node.emit().Number(kInt64, 0);
+  ReadMasks(node, attention, mask_input, bias, earlier_keys);
+  node.Output(MergeHeads(attention.Result()));
+  if (!node.Wants(1)) return;
+  node.Output(
+      Concat(0, {SwapHeads(attention.k).Unsqueeze({0}), SwapHeads(attention.v).Unsqueeze({0})}));
+}
+
+void PackedAttention(Node& node) {
+  Tensor projected = MatMul(node.Input(0), node.Input(1));
+  if (const auto bias = node.OptionalInput(2)) projected = projected + *bias;
+  OutputPacked(node, projected, 3, node.OptionalInput(4), node.OptionalInput(5));
+}
+
+void QuantizedAttention(Node& node) {
+  const Tensor sums =
+      IntegerMatMul(node.Input(0), ReadZeroPoint(node, 6), node.Input(1), ReadZeroPoint(node, 7));
+  const Tensor bias = node.Input(2);
+  const Tensor scale = node.Input(3).Cast(kFloat32) * node.Input(4).Cast(kFloat32);
+  OutputPacked(node, (sums.Cast(kFloat32) * scale).Cast(bias.type()) + bias, 5,
+               node.OptionalInput(8), std::nullopt);
+}
+
+void MultiHeadAttention(Node& node) {
+  const int64_t heads = PositiveInt(node, "num_heads");
+  const std::optional<Tensor> bias = node.OptionalInput(3);
+  Tensor bias_start = node.emit().Number(kInt64, 0);
+  const auto read = [&](int index) {
+    // An input of rank 5 packs itself and the rest.
+    int source = 0;
+    while (source < index && node.Input(source).rank() != 5) ++source;
+    const Tensor given = node.Input(source);
+    if (given.rank() == 4) return SwapHeads(given);
+    const Tensor x = given.rank() == 5 ? given.Gather(3, index - source) : SplitHeads(given, heads);
+    const Tensor start = std::exchange(bias_start, bias_start + x.Elements(2, 4));
+    return bias ? x + bias->Slice(0, start, bias_start).Reshape(x.DimList(2, 4)) : x;
+  };
+  Attention attention = {read(0), read(1), read(2), node.Float("scale", 0)};
+  const std::optional<Tensor> past = node.OptionalInput(6);
+  const Tensor earlier_keys =
+      past ? attention.Recall(*past, node.Input(7)) : node.emit().Number(kInt64, 0);
+  ReadMasks(node, attention, 4, node.OptionalInput(5), earlier_keys);
+  node.Output(MergeHeads(attention.Result()));
+  node.Output(SwapHeads(attention.k));
+  node.Output(SwapHeads(attention.v));
+}
+
+// A cache [B, H, length, D] with the new rows `x` written from each batch entry's `start`, [B, 1].
+Tensor Appended(const std::optional<Tensor>& past, Tensor x, Tensor start, Tensor length) {
+  const Tensor rows = SwapHeads(x);
+  const Tensor place = x.emit().Iota(length);
+  const Tensor added = Min(place - start, x.Dim(1) - 1);
+  const Tensor source = past ? Select(place < start, place, past->Dim(2) + added) : added;
+  const Tensor tuples = source.Unsqueeze({1, 3}).Broadcast({rows.Dim(0), rows.Dim(1), length, 1});
+  return x.emit().Add(GatherOp{GatherMode::kTuples, 2},
+                      {past ? Concat(2, {*past, rows}) : rows, tuples});
+}
+
+void GroupQueryAttention(Node& node) {
+  Emitter& emit = node.emit();
+  const int64_t heads = PositiveInt(node, "num_heads");
+  const int64_t shared = PositiveInt(node, "kv_num_heads");
+  if (node.Int("smooth_softmax", 0) > 0) Unsupported("attribute 'smooth_softmax' must be 0");
+  RequireOff(node, "qk_output");
+  const bool packed = !node.OptionalInput(1);
+  const auto read = [&](int index, int64_t first, int64_t count) {
+    if (!packed) return SplitHeads(node.Input(index), count);
+    return SplitHeads(node.Input(0), heads + 2 * shared).Slice(2, first, first + count);
+  };
+  Attention attention = {read(0, 0, heads), read(1, heads, shared), read(2, heads + shared, shared),
+                         node.Float("scale", 0), node.Float("softcap", 0)};
+  // A first prompt is padded on the right, so its rows all start at 0.
+  const Tensor ends = node.Input(5).Cast(kInt64).Reshape({attention.q.Dim(0), 1}) + 1;
+  const Tensor start = Max(ends - attention.q.Dim(1), 0);
+  const Tensor positions = start + emit.Iota(attention.q.Dim(1));
+  const Tensor angles = node.OptionalInput(9).value_or(positions);
+  const std::optional<Tensor> cosines = node.OptionalInput(7);
+  const std::optional<Tensor> sines = node.OptionalInput(8);
+  const bool interleaved = node.Flag("rotary_interleaved");
+  if (node.Flag("do_rotary")) {
+    if (!cosines || !sines) Invalid("expected cosines and sines to rotate by, found none");
+    for (Tensor* x : {&attention.q, &attention.k}) {
+      *x = Rotate(*x, cosines->Gather(0, angles), sines->Gather(0, angles), interleaved);
+    }
+  }
+  const std::optional<Tensor> past = node.OptionalInput(3);
+  const Tensor total = OneElement(node.Input(6)).Cast(kInt64);
+  const Tensor length = past ? Max(past->Dim(2), total) : total;
+  const Tensor keys = Appended(past, attention.k, start, length);
+  const Tensor values = Appended(node.OptionalInput(4), attention.v, start, length);
+  attention.k = SwapHeads(keys).Slice(1, 0, total);
+  attention.v = SwapHeads(values).Slice(1, 0, total);
+  const Tensor key = attention.KeyPositions();
+  const Tensor own = Min(positions, ends - 1).Unsqueeze({1, 3});
+  const int64_t window = node.Int("local_window_size", -1);
+  attention.Restrict(window > 0 ? (key <= own) & (own - window < key) : key <= own);
+  if (const auto bias = node.OptionalInput(10)) attention.AddMask(bias->Slice(3, 0, total));
+  node.Output(MergeHeads(attention.Result()));
+  node.Output(keys);
+  node.Output(values);
+}
+
+void RotaryByPositions(Node& node) {
+  node.Ignore({"rotary_embedding_dim"});  // The tables' width says the same.
+  RequireOff(node, "is_packed_batching");
+  if (node.Float("scale", 1) != 1) Unsupported("attribute 'scale' must be 1");
+  const Tensor given = node.Input(0);
+  const int64_t heads = node.Int("num_heads", 0);
+  const Tensor x = given.rank() == 4 ? SwapHeads(given)
+                   : heads > 0       ? SplitHeads(given, heads)
+                                     : SplitHeads(given, given.Dim(2) / (2 * node.Input(2).Dim(1)));
+  Tensor positions = node.Input(1);
+  if (positions.rank() < 2) positions = (positions + node.emit().Iota(x.Dim(1))).Unsqueeze({0});
+  const Tensor y = Rotate(x, node.Input(2).Gather(0, positions), node.Input(3).Gather(0, positions),
+                          node.Flag("interleaved"));
+  node.Output(given.rank() == 4 ? SwapHeads(y) : MergeHeads(y));
+}
+
+constexpr Operator kMicrosoftAttentionOperators[] = {
+    {"com.microsoft.Attention", PackedAttention,
+     "No rotary embedding, shared buffer or mask of rank 4"},
+    {"com.microsoft.GroupQueryAttention", GroupQueryAttention,
+     "No smooth softmax, head sinks, norms, quantised cache or output of scores"},
+    {"com.microsoft.MultiHeadAttention", MultiHeadAttention,
+     "No shared buffer, beam indirection or output of scores"},
+    {"com.microsoft.QAttention", QuantizedAttention, "As Attention"},
+    {"com.microsoft.RotaryEmbedding", RotaryByPositions, "No packed batching or scale"},
+};
+
+}  // namespace
+
+Operators MicrosoftAttentionOperators() { return kMicrosoftAttentionOperators; }
+
+}  // namespace tiercel::onnx

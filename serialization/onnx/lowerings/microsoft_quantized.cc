@@ -1,0 +1,170 @@
+#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/quantization.h"
+#include "serialization/onnx/lowerings/windows.h"
+
+// The operators that ONNX Runtime's quantisers write.
+
+namespace tiercel::onnx {
+namespace {
+
+// Input `index`, by the scale and zero point that follow it.
+Tensor Real(Node& node, int index) {
+  return Quantization::Read(node, index + 1).Dequantize(node.Input(index));
+}
+
+// By the scale and zero point at input `index`, and by default in the type of input `like`.
+void OutputQuantized(Node& node, Tensor y, int index, int like = 0) {
+  node.Output(Quantization::Read(node, index).Quantize(y, node.Input(like).type()));
+}
+
+void QLinearLeakyRelu(Node& node) {
+  const Tensor x = Real(node, 0);
+  OutputQuantized(node, Select(x < 0, x * node.Float("alpha", 0.01f), x), 3);
+}
+
+void QLinearSoftmax(Node& node) {
+  const Tensor x = Real(node, 0);
+  const int axis = node.Axis(x, -1);
+  const Tensor rows = node.Int("opset") < 13
+                          ? x.Reshape(Chain(x.DimList(0, axis), {x.Elements(axis, x.rank())}))
+                          : x;
+  OutputQuantized(node, node.emit().Add(SoftmaxOp{axis}, {rows}).Reshape({x.Shape()}), 3);
+}
+
+void QLinearConcat(Node& node) {
+  Tensors parts;
+  for (int index = 2; index < node.input_count(); index += 3) parts.push_back(Real(node, index));
+  OutputQuantized(node, Concat(node.Int("axis"), parts), 0, 2);
+}
+
+template <bool kGlobal>
+void QLinearAveragePool(Node& node) {
+  const bool last = node.Flag("channels_last");
+  const Tensor x = Real(node, 0).MoveAxis(last ? -1 : 1, 1);
+  const Tensor y =
+      kGlobal ? x.Reduce(ReduceKind::kMean, Range(2, x.rank()), true) : AveragePool(node, x);
+  OutputQuantized(node, y.MoveAxis(1, last ? -1 : 1), 3);
+}
+
+void QGemm(Node& node) {
+  const auto matrix = [&](int index, const char* flag) {
+    return node.Input(index).Transpose(node.Flag(flag) ? Ints{1, 0} : Ints{0, 1});
+  };
+  const Quantization a = Quantization::Read(node, 1);
+  const Quantization b = Quantization::Read(node, 4);
+  Tensor sums = IntegerMatMul(matrix(0, "transA"), a.zero, matrix(3, "transB"), b.zero);
+  if (const auto bias = node.OptionalInput(6)) sums = sums + *bias;
+  const Tensor scale = a.scale * b.scale * node.Float("alpha", 1);
+  if (!node.OptionalInput(7)) return node.Output(sums.Cast(kFloat32) * scale);
+  const Quantization y = Quantization::Read(node, 7);
+  node.Output(y.Round(sums.Cast(kFloat32) * (scale / y.scale), node.Input(0).type()));
+}
+
+void OutputScaled(Node& node, Tensor sums, Tensor scale, int bias_input) {
+  const Tensor y = (sums.Cast(kFloat32) * Widened(scale)).Cast(scale.type());
+  const std::optional<Tensor> bias = node.OptionalInput(bias_input);
+  node.Output(bias ? y + *bias : y);
+}
+
+void DynamicQuantizeMatMul(Node& node) {
+  const Quantization a = QuantizationByRange(node.Input(0));
+  const Quantization b = Quantization::Read(node, 2);
+  OutputScaled(node,
+               IntegerMatMul(a.Quantize(node.Input(0), kUint8), a.zero, node.Input(1), b.zero),
+               a.scale * b.scale, 4);
+}
+
+void MatMulIntegerToFloat(Node& node) {
+  const Tensor sums =
+      IntegerMatMul(node.Input(0), ReadZeroPoint(node, 4), node.Input(1), ReadZeroPoint(node, 5));
+  OutputScaled(node, sums, node.Input(2) * node.Input(3), 6);
+}
+
+int ReadBits(Node& node) {
+  const int64_t bits = node.Int("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8)
+    Unsupported("expected 2, 4 or 8 bits, found %" PRId64, bits);
+  return static_cast<int>(bits);
+}
+
+// Gives each field of the bytes, lowest first, an element of its own along the last axis.
+Tensor Unpacked(Tensor bytes, int bits) {
+  if (bytes.type() != kUint8 || bits == 8) return bytes;
+  const Tensor shifts = (bytes.emit().Iota(8 / bits) * bits).Cast(kUint8);
+  const Tensor fields = Apply(kShiftRight, bytes.Unsqueeze({-1}), shifts) & ((1 << bits) - 1);
+  return fields.Reshape(Chain(bytes.DimList(0, bytes.rank() - 1), {bytes.Dim(-1) * (8 / bits)}));
+}
+
+void MatMulNBits(Node& node) {
+  node.Ignore({"accuracy_level"});  // It only permits less accuracy.
+  if (node.Flag("weight_prepacked")) Unsupported("the weights are packed for another engine");
+  const Tensor a = node.Input(0);
+  const int bits = ReadBits(node);
+  const int64_t columns = PositiveInt(node, "N");
+  const int64_t depth = PositiveInt(node, "K");
+  const int64_t block = PositiveInt(node, "block_size");
+  const int64_t blocks = (depth + block - 1) / block;
+  const std::optional<Tensor> groups = node.OptionalInput(4);
+  const auto per_block = [&](Tensor values) {
+    const Tensor table = Unpacked(values.Reshape({columns, -1}), bits).Slice(1, 0, blocks);
+    if (!groups) return table.Unsqueeze({2});
+    return table.Gather(
+        1, groups->Pad(0, 0, blocks * block - groups->Dim(0), 0).Reshape({blocks, block}));
+  };
+  const std::optional<Tensor> zeros = node.OptionalInput(3);
+  const Quantization how = {
+      per_block(node.Input(2)),
+      zeros ? per_block(*zeros) : node.emit().Number(kUint8, 1 << (bits - 1))};
+  const Tensor w =
+      how.Dequantize(Unpacked(node.Input(1).Reshape({columns, blocks, -1}), bits)).Cast(a.type());
+  const Tensor y =
+      GeneralMatMul(a, w.Reshape({columns, blocks * block}).Slice(1, 0, depth).Transpose({1, 0}));
+  const std::optional<Tensor> bias = node.OptionalInput(5);
+  node.Output(bias ? y + *bias : y);
+}
+
+void GatherBlockQuantized(Node& node) {
+  const Tensor data = node.Input(0);
+  const int bits = ReadBits(node);
+  if (data.Axis(node.Int("gather_axis", 0)) != 0 ||
+      data.Axis(node.Int("quantize_axis", 1)) != data.rank() - 1 || data.rank() < 2) {
+    Unsupported("expected to gather along the first axis, with blocks along the last");
+  }
+  const auto rows = [&](int index) {
+    return Unpacked(node.Input(index).Gather(0, node.Input(1)), bits);
+  };
+  const Tensor q = rows(0);
+  const Tensor block = node.emit().Iota(q.Dim(-1)) / PositiveInt(node, "block_size", 128);
+  const Quantization how = {
+      rows(2).Gather(-1, block),
+      node.OptionalInput(3)
+          ? rows(3).Gather(-1, block)
+          : node.emit().Number(kUint8, data.type() == kUint8 ? 1 << (bits - 1) : 0)};
+  node.Output(how.Dequantize(q).Cast(how.scale.type()));
+}
+
+constexpr Operator kMicrosoftQuantizedOperators[] = {
+    {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul},
+    {"com.microsoft.GatherBlockQuantized", GatherBlockQuantized,
+     "Gathers along the first axis, with blocks along the last"},
+    {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
+    {"com.microsoft.MatMulNBits", MatMulNBits, "The weights are stored and multiplied as floats"},
+    {"com.microsoft.QGemm", QGemm},
+    {"com.microsoft.QLinearAdd", [](Node& n) { OutputQuantized(n, Real(n, 0) + Real(n, 3), 6); }},
+    {"com.microsoft.QLinearAveragePool", QLinearAveragePool<false>},
+    {"com.microsoft.QLinearConcat", QLinearConcat},
+    {"com.microsoft.QLinearGlobalAveragePool", QLinearAveragePool<true>},
+    {"com.microsoft.QLinearLeakyRelu", QLinearLeakyRelu},
+    {"com.microsoft.QLinearMul", [](Node& n) { OutputQuantized(n, Real(n, 0) * Real(n, 3), 6); }},
+    {"com.microsoft.QLinearSigmoid",
+     [](Node& n) { OutputQuantized(n, Apply(kSigmoid, Real(n, 0)), 3); }},
+    {"com.microsoft.QLinearSoftmax", QLinearSoftmax},
+    {"com.microsoft.QLinearWhere",
+     [](Node& n) { OutputQuantized(n, Select(n.Input(0), Real(n, 1), Real(n, 4)), 7, 1); }},
+};
+
+}  // namespace
+
+Operators MicrosoftQuantizedOperators() { return kMicrosoftQuantizedOperators; }
+
+}  // namespace tiercel::onnx

@@ -1,0 +1,179 @@
+#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/named_activation.h"
+
+namespace tiercel::onnx {
+namespace {
+
+// Those of every direction.
+std::vector<NamedActivation> ReadActivations(Node& node, const std::vector<std::string>& defaults,
+                                             int directions) {
+  std::vector<std::string> names;
+  for (int i = 0; i < directions; ++i) names.insert(names.end(), defaults.begin(), defaults.end());
+  if (const auto* given = node.Find<std::vector<std::string>>("activations")) {
+    if (given->size() < names.size()) {
+      Invalid("expected %zu activations, found %zu", names.size(), given->size());
+    }
+    names = *given;
+  }
+  const std::vector<float> alphas = node.FloatList("activation_alpha");
+  const std::vector<float> betas = node.FloatList("activation_beta");
+  std::vector<NamedActivation> functions;
+  for (size_t next_alpha = 0, next_beta = 0; const std::string& name : names) {
+    functions.push_back(NamedActivation::Find(name).With(alphas, next_alpha, betas, next_beta));
+  }
+  return functions;
+}
+
+// One direction of a layer.
+struct Direction {
+  // `count` gates of a tensor whose last axis has them all.
+  Tensor Gates(Tensor x, int first, int count = 1) const {
+    return x.Slice(-1, hidden * first, hidden * (first + count));
+  }
+  Tensor Activate(int function, Tensor x) const {
+    return functions[function](clip != nullptr ? Clamp(x, -*clip, *clip) : x);
+  }
+
+  int index;
+  Tensor hidden;
+  Tensor recurrence;  // [hidden, gates * hidden]
+  Tensor recurrent_bias;
+  std::span<const NamedActivation> functions;
+  const float* clip;
+};
+
+// Gives the next states from one step's projected input, which includes the biases that it can.
+using Cell = std::function<Tensors(Tensor input, const Tensors& states)>;
+
+struct Layer {
+  int gates;
+  int states;
+  std::vector<std::string> functions;
+  Cell (*make_cell)(Node& node, const Direction& direction);
+  // The gates whose recurrent bias can be added to the input's.
+  int linear_gates = gates;
+};
+
+// Gives the last states and then the first state of every step, [T, B, hidden].
+Tensors Unroll(Tensor inputs, const Tensors& initial, const Cell& cell,
+               const std::optional<Tensor>& lengths, bool backward) {
+  Emitter& emit = inputs.emit();
+  const auto step = [&](Tensor time, const Tensors& states) {
+    Tensors next = cell(inputs.Gather(0, time), states);
+    // Reshaping tells the builder that the states keep their shapes.
+    for (size_t i = 0; i < states.size(); ++i) next[i] = next[i].Reshape({initial[i].Shape()});
+    next.push_back(next[0]);
+    for (size_t i = 0; lengths && i < next.size(); ++i) {
+      const Tensor active = time < lengths->Cast(kInt64).Unsqueeze({1});
+      next[i] = Select(active, next[i], i < states.size() ? Operand(states[i]) : 0);
+    }
+    return next;
+  };
+  const Tensor steps = inputs.Dim(0);
+  Tensors results = inputs.KnownDim(0) == 1
+                        ? step(emit.Number(kInt64, 0), initial)
+                        : Repeat(steps, initial, [&](Tensor done, const Tensors& states) {
+                            return step(backward ? steps - 1 - done : done, states);
+                          });
+  results.back() = results.back().Reshape({steps, initial[0].Shape()});
+  if (backward) results.back() = results.back().Reverse(0);
+  return results;
+}
+
+void LowerLayer(Node& node, const Layer& layer) {
+  Emitter& emit = node.emit();
+  const bool batch_first = node.Flag("layout");
+  const auto time_first = [&](Tensor x) {
+    return x.Transpose(batch_first ? Ints{1, 0, 2} : Ints{0, 1, 2});
+  };
+  const std::string_view way = node.Choice("direction", {"forward", "reverse", "bidirectional"});
+  const int directions = way == "bidirectional" ? 2 : 1;
+  const Tensor x = time_first(node.Input(0));
+  const Tensor w = node.Input(1);
+  const Tensor r = node.Input(2);
+  w.RequireShape("input weights", {directions, -1, x.KnownDim(2).value_or(-1)});
+  r.RequireShape("recurrence weights", {directions, -1, node.Int("hidden_size", -1)});
+  const Tensor hidden = r.Dim(2);
+  const Tensor width = hidden * layer.gates;
+  const Tensor biases = node.OptionalInput(3)
+                            .value_or(Zeros(emit, x.type(), {directions, 2 * width}))
+                            .Reshape({directions, 2, width});
+  const std::vector<NamedActivation> functions = ReadActivations(node, layer.functions, directions);
+
+  std::vector<Tensors> results(layer.states + 1);
+  for (int d = 0; d < directions; ++d) {
+    const Direction direction = {d,
+                                 hidden,
+                                 r.Gather(0, d).Reshape({width, hidden}).Transpose({1, 0}),
+                                 biases.Gather(0, d).Gather(0, 1),
+                                 std::span(functions).subspan(d * layer.functions.size()),
+                                 node.Find<float>("clip")};
+    const Tensor linear = emit.Iota(width) < hidden * layer.linear_gates;
+    const Tensor bias =
+        biases.Gather(0, d).Gather(0, 0) + Select(linear, direction.recurrent_bias, 0);
+    const Sizes state_shape = {x.Dim(1), hidden};
+    Tensors initial;
+    for (int i = 0; i < layer.states; ++i) {
+      const std::optional<Tensor> given = node.OptionalInput(5 + i);
+      initial.push_back(given ? time_first(*given).Slice(0, d, d + 1).Reshape(state_shape)
+                              : Zeros(emit, x.type(), state_shape));
+    }
+    const Tensors found =
+        Unroll(MatMul(x, w.Gather(0, d).Transpose({1, 0})) + bias, initial,
+               layer.make_cell(node, direction), node.OptionalInput(4), d == 1 || way == "reverse");
+    for (size_t i = 0; i < found.size(); ++i) results[i].push_back(found[i].Unsqueeze({-3}));
+  }
+  const Tensor y = Concat(1, results.back());
+  node.Output(batch_first ? y.MoveAxis(2, 0) : y);
+  for (int i = 0; i < layer.states; ++i) node.Output(time_first(Concat(0, results[i])));
+}
+
+Cell PlainCell(Node& /*node*/, const Direction& d) {
+  return [d](Tensor input, const Tensors& states) -> Tensors {
+    return {d.Activate(0, MatMul(states[0], d.recurrence) + input)};
+  };
+}
+
+Cell GruCell(Node& node, const Direction& d) {
+  const bool reset_last = node.Flag("linear_before_reset");
+  return [d, reset_last](Tensor input, const Tensors& states) -> Tensors {
+    const Tensor h = states[0];
+    const Tensor product = MatMul(h, reset_last ? d.recurrence : d.Gates(d.recurrence, 0, 2));
+    const Tensor update = d.Activate(0, d.Gates(product, 0) + d.Gates(input, 0));
+    const Tensor reset = d.Activate(0, d.Gates(product, 1) + d.Gates(input, 1));
+    const Tensor bias = d.Gates(d.recurrent_bias, 2);
+    const Tensor recalled = reset_last ? reset * (d.Gates(product, 2) + bias)
+                                       : MatMul(reset * h, d.Gates(d.recurrence, 2)) + bias;
+    return {(1 - update) * d.Activate(1, recalled + d.Gates(input, 2)) + update * h};
+  };
+}
+
+Cell LstmCell(Node& node, const Direction& d) {
+  const bool coupled = node.Flag("input_forget");
+  std::optional<Tensor> peepholes = node.OptionalInput(7);
+  if (peepholes) peepholes = peepholes->Gather(0, d.index);
+  return [d, coupled, peepholes](Tensor input, const Tensors& states) -> Tensors {
+    const Tensor sums = MatMul(states[0], d.recurrence) + input;
+    // The gates are in the order input, output, forget, cell.
+    const auto gate = [&](int index, Tensor memory) {
+      const Tensor sum = d.Gates(sums, index);
+      return d.Activate(0, peepholes ? sum + d.Gates(*peepholes, index) * memory : sum);
+    };
+    const Tensor admit = gate(0, states[1]);
+    const Tensor keep = coupled ? 1 - admit : gate(2, states[1]);
+    const Tensor memory = keep * states[1] + admit * d.Activate(1, d.Gates(sums, 3));
+    return {gate(1, memory) * d.functions[2](memory), memory};
+  };
+}
+
+constexpr Operator kRecurrentOperators[] = {
+    {"GRU", [](Node& n) { LowerLayer(n, {3, 1, {"Sigmoid", "Tanh"}, GruCell, 2}); }},
+    {"LSTM", [](Node& n) { LowerLayer(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmCell}); }},
+    {"RNN", [](Node& n) { LowerLayer(n, {1, 1, {"Tanh"}, PlainCell}); }},
+};
+
+}  // namespace
+
+Operators RecurrentOperators() { return kRecurrentOperators; }
+
+}  // namespace tiercel::onnx

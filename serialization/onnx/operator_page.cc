@@ -1,0 +1,68 @@
+// Prints docs/operators.md from the importer's tables. Given a file, it fails unless that is the
+// page.
+
+#include <cstdio>
+#include <fstream>
+#include <map>
+#include <string>
+
+#include "serialization/onnx/operators.h"
+
+namespace {
+
+constexpr const char* kIntroduction = R"(# ONNX operators
+
+Tiercel imports these operators in every version from opset 7 to opset 27. A newer stamp is accepted.
+A node is refused, by name, if it has an attribute or an input that its operator does not know.
+
+- Tensors have at most 10 dimensions. Complex types are not supported.
+- Where a limit below says "fixed", the value must follow from the model alone.
+- Training operators, ImageDecoder and RegexFullMatch are refused. `test/onnx/exceptions.toml` lists
+  the cases of ONNX's conformance suite that do not pass.
+- Random operators use a generator of Tiercel's own. A `seed` fixes the series of results that a
+  session gives for each shape.
+
+To write this page again:
+`./dev bazel run //serialization/onnx:operator_page > docs/operators.md`
+)";
+
+struct Section {
+  std::string names;
+  std::string limits;
+  size_t line_start = 0;
+};
+
+std::string Page() {
+  constexpr size_t kWidth = 100;
+  std::map<std::string, Section> sections;
+  for (const tiercel::onnx::Operator& op : tiercel::onnx::AllOperators()) {
+    const std::string full = op.name;
+    const size_t dot = full.rfind('.');
+    const std::string name = full.substr(dot + 1);
+    Section& section = sections[dot == std::string::npos ? "ai.onnx" : full.substr(0, dot)];
+    if (section.names.size() - section.line_start + name.size() + 3 > kWidth) {
+      section.line_start = (section.names += ",\n").size();
+    } else if (!section.names.empty()) {
+      section.names += ", ";
+    }
+    section.names += name;
+    if (*op.limits != '\0') section.limits += "| " + name + " | " + op.limits + " |\n";
+  }
+  std::string page = kIntroduction;
+  for (const auto& [domain, section] : sections) {
+    page += "\n## `" + domain + "`\n\n" + section.names + ".\n";
+    if (!section.limits.empty()) page += "\n| Operator | Limits |\n|---|---|\n" + section.limits;
+  }
+  return page;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc < 2) return std::fputs(Page().c_str(), stdout) < 0;
+  std::string kept;
+  std::getline(std::ifstream(argv[1]), kept, '\0');
+  if (kept == Page()) return 0;
+  std::fprintf(stderr, "%s is out of date; its beginning says how to write it again\n", argv[1]);
+  return 1;
+}
