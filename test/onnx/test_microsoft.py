@@ -1,0 +1,129 @@
+"""The com.microsoft operators, beside ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+SCALE = np.float32(0.03)
+ZERO = np.uint8(120)
+
+
+@pytest.fixture
+def check(models):
+    return lambda op, inputs, **arguments: models.check(f"com.microsoft.{op}", inputs, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attributes"),
+    [
+        ("Gelu", [], {}),
+        ("QuickGelu", [], {}),
+        ("BiasGelu", [[8]], {}),
+        ("FastGelu", [[8]], {}),
+        ("SkipLayerNormalization", [[2, 3, 8], [8], [8], [8]], {"outputs": ["y", "", "", "sum"]}),
+        ("SkipSimplifiedLayerNormalization", [[2, 3, 8], [8]], {"epsilon": 0.1}),
+        ("FusedMatMul", [[2, 5, 8]], {"transB": 1, "alpha": 0.5}),
+        ("FusedMatMul", [[3, 2, 4]], {"transBatchA": 1, "transA": 1}),
+        ("FusedConv", [[4, 3, 2], [4]], {"activation": "Clip", "activation_params": [0.0, 1.0]}),
+    ],
+)
+def test_a_fusion(models, check, op, shapes, attributes):
+    check(op, [models.floats(*shape) for shape in [[2, 3, 8], *shapes]], **attributes)
+
+
+def test_other_fusions(models, check):
+    f = models.floats
+    check("FusedGemm", [f(3, 4), f(4, 5), f(5)], activation="LeakyRelu", activation_alpha=0.2)
+    models.check("SimplifiedLayerNormalization", [f(2, 3, 8), f(8)], epsilon=1e-5, axis=-1)
+    ids, mask = np.int32([[1, 5, 2], [0, 3, 3]]), np.int32([[1, 1, 1], [1, 0, 0]])
+    tables = [f(6, 8), f(4, 8), f(2, 8), f(8), f(8)]
+    check("EmbedLayerNormalization", [ids, mask, *tables, mask], outputs=3)
+
+
+@pytest.mark.parametrize(
+    "mask", [None, [3, 2], [3, 3, 0, 1], [[1, 1, 1], [1, 0, 1]], np.tri(3)[None].repeat(2, 0)]
+)
+def test_attention(models, check, mask):
+    f = models.floats
+    inputs = [f(2, 3, 8), f(8, 28), f(28), None if mask is None else np.int32(mask)]
+    check("Attention", inputs, num_heads=2, qkv_hidden_sizes=[8, 8, 12], atol=1e-4)
+
+
+def test_attention_with_a_past(models, check):
+    f = models.floats
+    inputs = [f(2, 3, 8), f(8, 24), f(24), None, f(2, 2, 2, 5, 4)]
+    check("Attention", inputs, outputs=2, num_heads=2, unidirectional=1, atol=1e-4)
+
+
+def test_multi_head_attention(models, check):
+    f = models.floats
+    mask = np.int32([[1, 1, 0, 1, 1], [0, 1, 1, 1, 1]])
+    inputs = [f(2, 3, 8), f(2, 3, 8), f(2, 3, 8), f(24), mask, f(1, 2, 3, 5)]
+    check("MultiHeadAttention", [*inputs, f(2, 2, 2, 4), f(2, 2, 2, 4)], outputs=3, num_heads=2)
+    check("MultiHeadAttention", [f(2, 3, 8), f(2, 2, 5, 4), f(2, 2, 5, 4)], num_heads=2, scale=0.3)
+
+
+@pytest.mark.parametrize(("batch", "past", "new"), [(2, 0, 5), (2, 4, 1), (1, 4, 3)])
+@pytest.mark.parametrize("attributes", [{}, {"local_window_size": 2, "softcap": 2.0}])
+def test_group_query_attention(models, check, batch, past, new, attributes):
+    f = models.floats
+    inputs = [f(batch, new, 64), f(batch, new, 32), f(batch, new, 32)]
+    inputs += [f(batch, 2, past, 16), f(batch, 2, past, 16)]
+    inputs += [np.int32([past + new - 1] * batch), np.int32(past + new), f(9, 8), f(9, 8)]
+    heads = {"num_heads": 4, "kv_num_heads": 2}
+    check("GroupQueryAttention", inputs, fed=7, outputs=3, do_rotary=1, **heads, **attributes)
+
+
+@pytest.mark.parametrize("positions", [[2], [[0, 1, 2], [5, 3, 1]]])
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_rotary_embedding(models, check, positions, interleaved):
+    inputs = [models.floats(2, 3, 16), positions, models.floats(6, 4), models.floats(6, 4)]
+    check("RotaryEmbedding", inputs, interleaved=interleaved)
+
+
+@pytest.mark.parametrize(
+    ("op", "operands", "attributes"),
+    [
+        ("QLinearAdd", 2, {}),
+        ("QLinearMul", 2, {}),
+        ("QLinearSigmoid", 1, {}),
+        ("QLinearLeakyRelu", 1, {"alpha": 0.2}),
+        ("QLinearGlobalAveragePool", 1, {"channels_last": 1}),
+        ("QLinearAveragePool", 1, {"kernel_shape": [2, 2]}),
+        ("QLinearSoftmax", 1, {"axis": 1}),
+    ],
+)
+def test_the_qlinear_family(models, op, operands, attributes):
+    inputs = []
+    for _ in range(operands):
+        inputs += [models.integers(np.uint8, 2, 3, 4, 5), SCALE, ZERO]
+    result = [np.float32(1 / 256), np.uint8(0)] if "Softmax" in op else [SCALE / 2, ZERO]
+    model, feeds = models.node(f"com.microsoft.{op}", inputs + result, **attributes)
+    if "Softmax" in op:
+        model.graph.node[0].attribute.add(name="opset", type="INT", i=13)
+    # Where a result falls on a half, the order of the roundings decides.
+    models.compare(model, feeds, atol=1)
+
+
+def test_quantised_products(models, check):
+    f = models.floats
+    a, b = models.integers(np.uint8, 3, 8), models.integers(np.int8, 8, 24) // 2
+    scales, zero = np.abs(f(24)) / 100, np.zeros(24, np.int8)
+    check("DynamicQuantizeMatMul", [f(2, 3, 8), b, scales, zero, f(24)], atol=1e-4)
+    check("MatMulIntegerToFloat", [a, b, SCALE, scales, ZERO, zero, f(24)], atol=1e-4)
+    gemm = [a, SCALE, ZERO, b.T, scales, zero, np.arange(24, dtype=np.int32)]
+    check("QGemm", gemm, transB=1, alpha=0.5)
+    check("QGemm", [*gemm, SCALE, ZERO], transB=1, atol=1)
+    attention = [a[None], b, f(24), SCALE, SCALE / 10, None, ZERO, np.int8(0)]
+    check("QAttention", attention, num_heads=2, atol=1e-4)
+    check("QLinearConcat", [SCALE, ZERO, a, SCALE, ZERO, a, 2 * SCALE, ZERO], axis=1, fed=0)
+
+
+@pytest.mark.parametrize("zeros", [False, True])
+def test_block_quantised_weights(models, check, zeros):
+    packed, scales = models.integers(np.uint8, 5, 3, 8), models.floats(5, 3)
+    zero_points = [models.integers(np.uint8, 5, 2)] if zeros else []
+    inputs = [models.floats(2, 40), packed, scales, *zero_points]
+    check("MatMulNBits", inputs, K=40, N=5, bits=4, block_size=16, atol=1e-4)
+    inputs = [packed[:, :2].reshape(5, 16), [[4, 0]], scales[:, :2]]
+    inputs += [zero[:, :1] for zero in zero_points]
+    check("GatherBlockQuantized", inputs, fed=0, block_size=16)
