@@ -43,6 +43,17 @@ bool Symbols::RequireEqual(const Dim& a, const Dim& b, Scope scope) {
   const Dim y = Resolve(b);
   if (x == y) return true;
   if (ProveDifferent(x, y)) return false;
+  // What was broadcast to one of the two is, in effect, broadcast against the other.
+  for (const auto& [joined, other] : {std::pair(x, y), std::pair(y, x)}) {
+    const std::optional<AtomId> id = joined.atom();
+    if (!id || atom(*id).kind != Kind::kBroadcast) continue;
+    const int64_t before = epoch_;
+    for (const Dim& part : std::vector(atom(*id).operands)) {
+      LearnFromBroadcast(Resolve(part), Resolve(other), scope);
+      LearnFromBroadcast(Resolve(other), Resolve(part), scope);
+    }
+    if (epoch_ != before) return RequireEqual(x, y, scope);
+  }
   // The newest atom goes, so that sizes are told in terms of what comes first.
   const Dim difference = x - y;
   for (size_t i = difference.terms().size(); i-- > 0;) {
@@ -56,14 +67,20 @@ bool Symbols::RequireEqual(const Dim& a, const Dim& b, Scope scope) {
 }
 
 void Symbols::LearnFromBroadcast(const Dim& a, const Dim& b, Scope scope) {
+  // Two caches of one declared length, each with the new tokens added, differ by just those two.
+  const Dim difference = a - b;
+  if (const std::span<const Dim::Term> terms = difference.terms(); terms.size() == 2) {
+    const AtomId older = terms[0].atoms[0];
+    const AtomId newer = terms[1].atoms[0];
+    if (difference == Dim::Of(newer) - Dim::Of(older) && !atom(newer).name.empty() &&
+        atom(newer).name == atom(older).name) {
+      Bind(newer, Dim::Of(older), scope);
+      return;
+    }
+  }
   const std::optional<AtomId> id = a.atom();
   if (!id) return;
-  const Atom& first = atom(*id);
-  if (const std::optional<AtomId> other = b.atom();
-      other && *other < *id && first.kind == Kind::kInput && !first.name.empty() &&
-      first.name == atom(*other).name) {
-    Bind(*id, b, scope);
-  } else if (first.kind == Kind::kMin) {
+  if (const Atom& first = atom(*id); first.kind == Kind::kMin) {
     // min(b, limit), as when a table of positions is cut to a sequence's length. Were b over the
     // limit, the two would differ and neither would be 1.
     for (const int k : {0, 1}) {

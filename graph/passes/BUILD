@@ -7,7 +7,10 @@ tiercel_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    visibility = ["//graph:__subpackages__"],
+    visibility = [
+        "//graph:__subpackages__",
+        "//test/graphs:__pkg__",
+    ],
     deps = [
         "//dnn/core",
         "//dnn/reference:evaluate",

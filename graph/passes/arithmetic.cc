@@ -68,7 +68,9 @@ bool IsNeutral(Opcode opcode, DType type, double scalar) {
 
 // Whether a cast loses nothing, so that casting again might as well start from `from`.
 bool IsExact(DType from, DType to) {
+  if (IsNarrow(to) || IsOpaque(to) || IsOpaque(from)) return false;
   if (from == DType::kBool) return true;
+  if (from == DType::kFloat8E8M0 && to == DType::kFloat16) return false;
   if (SizeOf(to) <= SizeOf(from) || IsFloat(from) != IsFloat(to)) return false;
   return IsFloat(to) || IsSignedInteger(to);
 }

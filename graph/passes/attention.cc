@@ -9,13 +9,10 @@
 namespace tiercel::graph {
 namespace {
 
-// A scale, a position bias, a causal mask and a padding mask, with room to spare.
-constexpr int kMaxScoreSteps = 6;
-// Selecting this or less instead of a score is the same as adding it, since float32 then rounds
-// away every score below 10^12. Milder fills differ in rows that are masked throughout.
-constexpr double kAbsorbingFill = -1e20;
+// A scale, a position bias, two masks and the Reshapes around one, with room to spare.
+constexpr int kMaxScoreSteps = 8;
 
-// What a step adds to the scores, and the scale that later steps apply to it.
+// A step that adds to the scores or regroups them, and the scale that later steps apply to it.
 struct MaskTerm {
   const Node* step;
   int scores_input;
@@ -27,8 +24,6 @@ struct Scores {
   double scale = 1;
   std::vector<MaskTerm> masks;
 };
-
-bool IsFill(const Value* value) { return ScalarOf(value).value_or(0) <= kAbsorbingFill; }
 
 bool MatchScores(const Value* value, int depth, Scores& scores) {
   if (depth > kMaxScoreSteps || OnlyUse(value) == nullptr || value->producer() == nullptr) {
@@ -43,11 +38,16 @@ bool MatchScores(const Value* value, int depth, Scores& scores) {
     scores.scale *= scaled->scalar;
     return MatchScores(scaled->x, depth + 1, scores);
   }
+  if (step.As<ReshapeOp>() != nullptr) {
+    scores.masks.push_back({&step, 0, scores.scale});
+    return step.input(0)->has_rank() && value->has_rank() &&
+           MatchScores(step.input(0), depth + 1, scores);
+  }
   const std::optional<Opcode> opcode = PrimitiveOpcode(step);
   if (opcode != Opcode::kAdd && opcode != Opcode::kSelect) return false;
   const bool selects = opcode == Opcode::kSelect;
   for (int i = selects ? 1 : 0; i < step.input_count(); ++i) {
-    if (!SameShape(step.input(i), value) || (selects && !IsFill(step.input(3 - i)))) continue;
+    if (!SameShape(step.input(i), value) || (selects && !IsMaskFill(step.input(3 - i)))) continue;
     Scores attempt = scores;
     attempt.masks.push_back({&step, i, scores.scale});
     if (MatchScores(step.input(i), depth + 1, attempt)) {
@@ -58,6 +58,17 @@ bool MatchScores(const Value* value, int depth, Scores& scores) {
   return false;
 }
 
+// `mask` broadcasts to `from`. Gives what broadcasts in the same way to `to`, a Reshape of that.
+Value* Regrouped(Rewriter& r, Value* mask, const Shape& from, const Shape& to) {
+  if (mask == nullptr) return nullptr;
+  std::span<const Dim> varying = mask->shape();
+  while (!varying.empty() && varying[0] == 1) varying = varying.subspan(1);
+  const size_t count = varying.size();
+  const bool untouched = std::ssize(varying) <= to.size() &&
+                         std::ranges::equal(std::span(from).last(count), std::span(to).last(count));
+  return untouched ? r.Reshape(mask, Shape(varying)) : r.Reshape(r.Broadcast(mask, from), to);
+}
+
 // Applies the masking steps to zeros in place of the scores.
 Value* BuildMask(Rewriter& r, const Scores& scores, DType type) {
   Value* mask = r.Scalar(type, 0);
@@ -66,8 +77,10 @@ Value* BuildMask(Rewriter& r, const Scores& scores, DType type) {
     Values inputs = term.step->inputs();
     inputs[term.scores_input] = mask;
     const double later = i > 0 ? scores.masks[i - 1].scale : 1;
-    mask =
-        r.Apply(Opcode::kMul, {r.Repeat(*term.step, inputs), r.Scalar(type, term.scale / later)});
+    mask = term.step->As<ReshapeOp>() != nullptr
+               ? Regrouped(r, mask, term.step->input(0)->shape(), term.step->output()->shape())
+               : r.Repeat(*term.step, inputs);
+    mask = r.Apply(Opcode::kMul, {mask, r.Scalar(type, term.scale / later)});
   }
   return mask;
 }
@@ -90,17 +103,6 @@ Value* Unscaled(Rewriter& r, Value* x, double& scale) {
   if (!scaled) return x;
   scale *= scaled->scalar;
   return transpose != nullptr ? r.Repeat(*transpose, {scaled->x}) : scaled->x;
-}
-
-// [B, Hkv, 1, S, D], if `x` [B, H, S, D] repeats each of those heads.
-Value* DistinctHeads(const Value* x) {
-  const Node* reshape = MadeBy<ReshapeOp>(x);
-  const Node* repeat = reshape != nullptr ? MadeBy<BroadcastOp>(reshape->input(0)) : nullptr;
-  if (repeat == nullptr || x->rank() != 4 || repeat->output()->rank() != 5) return nullptr;
-  const Shape& s = repeat->output()->shape();
-  const bool fits = HasShape(repeat->input(0), {s[0], s[1], 1, s[3], s[4]}) &&
-                    HasShape(x, {s[0], s[1] * s[2], s[3], s[4]});
-  return fits ? repeat->input(0) : nullptr;
 }
 
 // Splits the leading dimensions into a batch and heads, so that the model's own views cancel.
@@ -145,7 +147,7 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
   Scores scores;
   if (softmax == nullptr || softmax->As<SoftmaxOp>()->log ||
       softmax->As<SoftmaxOp>()->axis != weights->rank() - 1 ||
-      !MatchScores(softmax->input(0), 0, scores)) {
+      !MatchScores(softmax->input(0), 0, scores) || !SameShape(scores.product->output(), weights)) {
     return false;
   }
   Value* q = scores.product->input(0);
@@ -163,20 +165,8 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
   const auto by_head = [&](Value* x) {
     return r.Reshape(x, {batch, heads, x->shape()[x->rank() - 2], x->shape().back()});
   };
-  const Node* flip = MadeBy<TransposeOp>(k);
-  const bool flipped = flip != nullptr && flip->As<TransposeOp>()->permutation == Dims{0, 1, 3, 2};
-  Value* distinct_keys = flipped ? DistinctHeads(flip->input(0)) : nullptr;
-  Value* distinct_values = DistinctHeads(v);
-  if (distinct_keys != nullptr && distinct_values != nullptr &&
-      distinct_keys->shape()[1] == distinct_values->shape()[1]) {
-    const ReshapeOp squeeze = {ReshapeMode::kSqueeze};
-    k = r.Transpose(r.Add(squeeze, {distinct_keys, r.Integers({2})}), {0, 2, 1, 3});
-    v = r.Add(squeeze, {distinct_values, r.Integers({2})});
-  } else {
-    k = r.Transpose(by_head(k), {0, 3, 1, 2});
-    v = by_head(v);
-  }
-  Values inputs = {r.Transpose(by_head(q), {0, 2, 1, 3}), k, r.Transpose(v, {0, 2, 1, 3})};
+  Values inputs = {r.Transpose(by_head(q), {0, 2, 1, 3}), r.Transpose(by_head(k), {0, 3, 1, 2}),
+                   r.Transpose(by_head(v), {0, 2, 1, 3})};
   if (!scores.masks.empty()) {
     inputs.push_back(
         MaskOfRank4(r, BuildMask(r, scores, q->type()), weights->shape(), batch, heads));
@@ -185,17 +175,6 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
                           .zero_masked_rows = weights != node.input(0)};
   return r.Replace(node,
                    r.Reshape(r.Transpose(r.Add(op, inputs), {0, 2, 1, 3}), node.output()->shape()));
-}
-
-bool ShrinkMask(Rewriter& r, Node& node) {
-  if (node.As<AttentionOp>() == nullptr || node.input_count() != 4) return false;
-  Values inputs = node.inputs();
-  if (IsZeros(inputs[3])) {
-    inputs.pop_back();
-  } else if (const Node* broadcast = MadeBy<BroadcastOp>(inputs[3])) {
-    inputs[3] = r.RaiseRank(broadcast->input(0), 4);
-  }
-  return inputs != node.inputs() && r.Replace(node, r.Repeat(node, inputs));
 }
 
 }  // namespace tiercel::graph

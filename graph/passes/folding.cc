@@ -45,6 +45,21 @@ bool IsWorthFolding(const Node& node) {
   return written <= read + growth && Multiplications(node) <= kMaxMultiplications;
 }
 
+bool Fold(Rewriter& r, Node& node) {
+  if (OperandsOf(node.op()).by_executor ||
+      !std::ranges::all_of(node.inputs(), &Value::is_constant) || OperandsOf(node.op()).varies ||
+      !IsWorthFolding(node)) {
+    return false;
+  }
+  const std::optional<Values> constants = EvaluateNode(r.graph(), node);
+  return constants && r.Replace(node, *constants);
+}
+
+bool IsQuantizedWeights(const Node& node) {
+  return PrimitiveOpcode(node) == Opcode::kCast && node.output()->type() == DType::kFloat32 &&
+         IsByte(node.input(0)->type()) && node.input(0)->rank() >= 2;
+}
+
 bool Remake(Rewriter& r, Node& node) {
   const Node* again = r.AddNode(node.op(), node.inputs());
   return again != nullptr && r.Replace(node, again->outputs());
@@ -80,14 +95,10 @@ bool FoldShapes(Rewriter& r, Node& node) {
   return r.Replace(node, r.Add(ShapeExprOp{compiled->code, y->rank() == 0}, compiled->inputs));
 }
 
-bool FoldConstants(Rewriter& r, Node& node) {
-  if (OperandsOf(node.op()).by_executor ||
-      !std::ranges::all_of(node.inputs(), &Value::is_constant) || OperandsOf(node.op()).varies ||
-      !IsWorthFolding(node)) {
-    return false;
-  }
-  const std::optional<Values> constants = EvaluateNode(r.graph(), node);
-  return constants && r.Replace(node, *constants);
+bool FoldConstants(Rewriter& r, Node& node) { return !IsQuantizedWeights(node) && Fold(r, node); }
+
+bool DequantizeWeights(Rewriter& r, Node& node) {
+  return IsQuantizedWeights(node) && Fold(r, node);
 }
 
 bool MergeTwins(Rewriter& r, Node& node) {

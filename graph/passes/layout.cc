@@ -101,6 +101,9 @@ Value* SinkThroughFirst(Rewriter& r, const Node& node, const Dims& permutation) 
     inputs[3] = SourceAxes(r, inputs[3], permutation);
   } else if (node.As<PadOp>() != nullptr) {
     inputs[2] = SourcePads(r, inputs[2], permutation);
+  } else if (auto* gather = std::get_if<GatherOp>(&op);
+             gather != nullptr && gather->mode == GatherMode::kSlices && inputs[1]->rank() == 1) {
+    gather->axis = static_cast<int>(permutation[gather->axis]);
   } else if (auto* softmax = std::get_if<SoftmaxOp>(&op);
              softmax != nullptr && permutation[softmax->axis] == last) {
     softmax->axis = last;
@@ -110,8 +113,30 @@ Value* SinkThroughFirst(Rewriter& r, const Node& node, const Dims& permutation) 
   return r.Transpose(r.Add(op, inputs), permutation);
 }
 
+// A Norm without operands does not care in which order it meets the elements of a row.
+Value* SinkThroughNorm(Rewriter& r, const Node& node) {
+  const Node* reshape = MadeBy<ReshapeOp>(node.input(0));
+  const Value* transposed = reshape != nullptr ? reshape->input(0) : node.input(0);
+  const Dims* permutation = PermutationOf(transposed);
+  if (permutation == nullptr || node.input_count() != 1 || !node.output()->has_rank()) {
+    return nullptr;
+  }
+  NormOp op = *node.As<NormOp>();
+  const Dim row = Product(std::span(node.output()->shape()).subspan(op.axis));
+  for (op.axis = 0; op.axis < permutation->size(); ++op.axis) {
+    if (Product(std::span(transposed->shape()).subspan(op.axis)) == row) {
+      Value* normal = r.Add(op, {transposed->producer()->input(0)});
+      return r.Reshape(r.Transpose(normal, *permutation), node.output()->shape());
+    }
+    if ((*permutation)[op.axis] != op.axis) break;
+  }
+  return nullptr;
+}
+
 bool IsWindowInput(const Use& use) {
-  return use.index == 0 && (use.node->As<ConvOp>() != nullptr || use.node->As<PoolOp>() != nullptr);
+  return use.index == 0 &&
+         (use.node->As<ConvOp>() != nullptr || use.node->As<PoolOp>() != nullptr ||
+          use.node->As<LocalConvOp>() != nullptr);
 }
 
 }  // namespace
@@ -120,6 +145,7 @@ bool SinkTranspose(Rewriter& r, Node& node) {
   if (node.As<MapOp>() != nullptr || node.As<ConcatOp>() != nullptr) {
     return r.Replace(node, SinkThroughAll(r, node));
   }
+  if (node.As<NormOp>() != nullptr) return r.Replace(node, SinkThroughNorm(r, node));
   const Dims* permutation = node.input_count() > 0 ? PermutationOf(node.input(0)) : nullptr;
   return permutation != nullptr && node.regions().empty() &&
          r.Replace(node, SinkThroughFirst(r, node, *permutation));

@@ -119,6 +119,20 @@ std::optional<std::vector<int64_t>> AxesOf(const Value* operand, int rank) {
   return axes;
 }
 
+// float32 then rounds away every score below 10^12. Milder fills differ in rows that are masked
+// throughout.
+bool IsMaskFill(const Value* value) { return ScalarOf(value).value_or(0) <= -1e20; }
+
+bool AlwaysSeesInput(const PoolOp& pool) {
+  const Window& window = pool.window;
+  bool sees = true;
+  for (int i = 0; i < window.strides.size() && i < pool.kernel.size(); ++i) {
+    sees &= window.dilations[i] == 1 &&
+            std::max(window.pads_begin[i], window.pads_end[i]) < pool.kernel[i];
+  }
+  return sees;
+}
+
 Node* BareProduct(const Value* value) {
   Node* node = value != nullptr ? value->producer() : nullptr;
   const ScalarProgram* epilogue = node != nullptr ? EpilogueOf(node->op()) : nullptr;

@@ -54,7 +54,17 @@ Dims Inverse(const Dims& permutation);
 std::optional<std::vector<int64_t>> AxesOf(const Value* operand, int rank);
 
 // The float types that compute in float32, which the parameters of fused operators suit.
-inline bool IsNarrowFloat(DType type) { return IsFloat(type) && type != DType::kFloat64; }
+inline bool IsNarrowFloat(DType type) {
+  return type == DType::kFloat32 || type == DType::kFloat16 || type == DType::kBFloat16;
+}
+
+inline bool IsByte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
+
+// Whether `value` is a scalar so low that adding it to a score is the same as selecting it.
+bool IsMaskFill(const Value* value);
+
+// Whether each window of the Pool holds an element of its input, if that has any.
+bool AlwaysSeesInput(const PoolOp& pool);
 
 // A MatMul or Conv without an epilogue.
 Node* BareProduct(const Value* value);

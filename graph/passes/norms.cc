@@ -70,6 +70,20 @@ bool RecognizeNorm(Rewriter& r, Node& node) {
           r.Replace(node, Normalize(r, node.input(1), BaseOf(node.input(0), -0.5))));
 }
 
+bool DropWidening(Rewriter& r, Node& node) {
+  const Node* rows = PrimitiveOpcode(node) == Opcode::kCast ? node.input(0)->producer() : nullptr;
+  if (rows == nullptr || (rows->As<NormOp>() == nullptr && rows->As<SoftmaxOp>() == nullptr) ||
+      rows->input_count() != 1 || rows->output()->type() != DType::kFloat32 ||
+      OnlyUse(rows->output()) == nullptr) {
+    return false;
+  }
+  const Node* widening = Primitive(rows->input(0), Opcode::kCast);
+  const DType type = node.output()->type();
+  return widening != nullptr && widening->input(0)->type() == type &&
+         (type == DType::kFloat16 || type == DType::kBFloat16) &&
+         r.Replace(node, r.Repeat(*rows, {widening->input(0)}));
+}
+
 bool AbsorbNormAffine(Rewriter& r, Node& node) {
   const std::optional<Opcode> opcode = PrimitiveOpcode(node);
   if (opcode != Opcode::kMul && opcode != Opcode::kAdd) return false;

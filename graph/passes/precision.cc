@@ -223,6 +223,7 @@ class Marker {
       for (const Term& term : terms) needs.Join(term.needs);
       return IsLight(node) ? needs : Needs();
     }
+    if (!IsFloat(node.input(0)->type())) return {};
     // An outer product of positions and frequencies makes the angles of a rotary embedding.
     const bool outer = node.As<MatMulOp>() != nullptr && node.input(0)->rank() > 0 &&
                        node.input(0)->shape().back() == 1;

@@ -6,9 +6,9 @@
 
 namespace tiercel::graph {
 
-ProgramComposer ProgramComposer::ForEpilogue() {
+ProgramComposer ProgramComposer::ForEpilogue(DType sum) {
   ProgramComposer composer;
-  composer.epilogue_ = true;
+  composer.sum_ = sum;
   return composer;
 }
 
@@ -24,16 +24,16 @@ int ProgramComposer::Append(const Instruction& instruction) {
 
 int ProgramComposer::Load(Value* value) {
   const DType stated = value->type();
-  const DType type = epilogue_ && IsFloat(stated) ? DType::kFloat32 : stated;
+  const DType type = widens() && IsFloat(stated) ? DType::kFloat32 : stated;
   if (value->is_constant() && value->rank() == 0) {
     return Append(Instruction::Constant(type, LoadScalar(value->data(), stated, 0)));
   }
   const int64_t index = std::ranges::find(inputs_, value) - inputs_.begin();
   if (index == std::ssize(inputs_)) inputs_.push_back(value);
-  return Cast(Append({.type = stated, .immediate = index + (epilogue_ ? 1 : 0)}), type);
+  return Cast(Append({.type = stated, .immediate = index + first_operand()}), type);
 }
 
-int ProgramComposer::Sum() { return Append({.type = DType::kFloat32}); }
+int ProgramComposer::Sum() { return Append({.type = sum_}); }
 
 int ProgramComposer::Cast(int source, DType type) {
   if (program_[source].type == type) return source;
@@ -47,10 +47,10 @@ int ProgramComposer::Inline(ScalarProgram program, std::span<const int> argument
     for (int k = 0; k < OperandCount(instruction.opcode); ++k) {
       instruction.operands[k] = static_cast<uint8_t>(registers[instruction.operands[k]]);
     }
-    if (epilogue_ && IsFloat(instruction.type)) instruction.type = DType::kFloat32;
+    if (widens() && IsFloat(instruction.type)) instruction.type = DType::kFloat32;
     if (instruction.opcode == Opcode::kInput) {
       registers.push_back(arguments[instruction.immediate]);
-    } else if (epilogue_ && instruction.opcode == Opcode::kCast) {
+    } else if (widens() && instruction.opcode == Opcode::kCast) {
       registers.push_back(Cast(instruction.operands[0], instruction.type));
     } else {
       registers.push_back(Append(instruction));
@@ -60,7 +60,7 @@ int ProgramComposer::Inline(ScalarProgram program, std::span<const int> argument
 }
 
 ScalarProgram ProgramComposer::Finish(int result) {
-  const size_t count = inputs_.size() + (epilogue_ ? 1 : 0);
+  const size_t count = inputs_.size() + first_operand();
   if (overflowed_ || count == 0 || count > kMaxProgramInputs) return {};
   return std::span(program_).first(result + 1);
 }

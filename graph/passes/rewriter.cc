@@ -5,6 +5,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "dnn/core/views.h"
 #include "graph/passes/match.h"
 
 namespace tiercel::graph {
@@ -60,6 +61,26 @@ int64_t KnownElements(const Value* value) {
 bool TellsMore(const Value* replacement, const Value* value) {
   return (replacement->has_rank() && !value->has_rank()) ||
          KnownElements(replacement) > KnownElements(value);
+}
+
+// A step is known by its first source, so that comes from the same operator if it can, and from a
+// view only if it must.
+std::vector<std::string_view> SourcesFor(const Node& node, std::vector<Node*> origins) {
+  std::ranges::stable_sort(origins, {}, [&](const Node* origin) {
+    return origin->op().index() == node.op().index() ? 0
+           : IsView(origin->op())                    ? 3
+           : origin->As<MapOp>() != nullptr          ? 2
+                                                     : 1;
+  });
+  std::vector<std::string_view> sources;
+  for (const Node* origin : origins) {
+    for (const std::string_view name : origin->sources) {
+      if (sources.size() < kMaxSources && std::ranges::count(sources, name) == 0) {
+        sources.push_back(name);
+      }
+    }
+  }
+  return sources;
 }
 
 }  // namespace
@@ -211,17 +232,9 @@ std::vector<Node*> Rewriter::Finish() {
   std::vector<Node*> origins = EraseUnused();
   std::ranges::reverse(origins);
   origins.push_back(current_);
-  std::vector<std::string_view> sources;
-  for (const Node* origin : origins) {
-    for (const std::string_view name : origin->sources) {
-      if (sources.size() < kMaxSources && std::ranges::count(sources, name) == 0) {
-        sources.push_back(name);
-      }
-    }
-  }
   std::erase_if(added_, [](const Node* node) { return node->region() == nullptr; });
   for (Node* node : added_) {
-    if (node->sources.empty()) node->sources = sources;
+    if (node->sources.empty()) node->sources = SourcesFor(*node, origins);
   }
   return std::exchange(added_, {});
 }

@@ -14,7 +14,10 @@ namespace tiercel::graph {
 bool RefineFacts(Rewriter& r, Node& node);
 // A tensor whose contents are tracked becomes a constant or one ShapeExpr.
 bool FoldShapes(Rewriter& r, Node& node);
+// Leaves 8-bit weights as they are, so that a product can take them so.
 bool FoldConstants(Rewriter& r, Node& node);
+// Folds the 8-bit weights that no product took.
+bool DequantizeWeights(Rewriter& r, Node& node);
 bool MergeTwins(Rewriter& r, Node& node);
 
 // ---- control_flow.cc ----
@@ -57,8 +60,39 @@ bool RecognizeActivation(Rewriter& r, Node& node);
 bool RecognizeNorm(Rewriter& r, Node& node);
 // Takes a following constant scale or bias into a Norm.
 bool AbsorbNormAffine(Rewriter& r, Node& node);
+// Drops casts to float32 and back around a Norm or Softmax, which computes in float32 anyway.
+bool DropWidening(Rewriter& r, Node& node);
 bool RecognizeAttention(Rewriter& r, Node& node);
+
+// ---- attention_operands.cc ----
+
+// Reads keys and values before their heads are repeated.
+bool ShareHeads(Rewriter& r, Node& node);
+// Reads a mask before it is broadcast, and drops one of zeros.
 bool ShrinkMask(Rewriter& r, Node& node);
+// Takes the causal order out of a mask, where that changes no row.
+bool RecognizeCausal(Rewriter& r, Node& node);
+
+// ---- rotary.cc ----
+
+// A Concat that exchanges the halves of a last dimension becomes a view and a Map.
+bool SwapHalves(Rewriter& r, Node& node);
+// Splits a Map's last dimension like that of the Map before it, so that the two can fuse.
+bool FuseHalves(Rewriter& r, Node& node);
+
+// ---- quantized.cc ----
+
+// Moves or max-pools 8-bit values before they are dequantized.
+bool SinkDequantize(Rewriter& r, Node& node);
+// Quantizing what was dequantized with the same parameters changes nothing.
+bool CancelRequantize(Rewriter& r, Node& node);
+// A MatMul or Conv of dequantized factors multiplies the integers.
+bool MultiplyIntegers(Rewriter& r, Node& node);
+
+// ---- windows.cc ----
+
+// A Conv or Pool does the padding of the Pad before it.
+bool AbsorbPad(Rewriter& r, Node& node);
 
 // ---- layout.cc ----
 
@@ -75,9 +109,15 @@ bool FoldIntoWeights(Rewriter& r, Node& node);
 // MatMuls of one input by constant weights become one, and Slices.
 bool MergeSiblings(Rewriter& r, Node& node);
 
+// ---- epilogues.cc ----
+
+// Takes in what fits the standard epilogue of a float product.
+bool FuseEpilogue(Rewriter& r, Node& node);
+// Takes in all that follows an 8-bit product.
+bool FuseIntegerEpilogue(Rewriter& r, Node& node);
+
 // ---- fusion.cc ----
 
-bool FuseEpilogue(Rewriter& r, Node& node);
 // Also turns constants of rank 0 into immediates.
 bool FuseMaps(Rewriter& r, Node& node);
 // Moves a Map below the views that keep it from the next Map.

@@ -1,6 +1,7 @@
 #include "graph/passes/schedule.h"
 
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -79,6 +80,26 @@ Order DepthFirst(const Region& region) {
   return order;
 }
 
+// Between the first QKV product and its attention, making the mask would hold up the chain.
+void MakeMaskFirst(Region& region) {
+  const Order order = region.nodes();
+  const auto attention = std::ranges::find_if(order, [](const Node* node) {
+    return node->As<AttentionOp>() != nullptr && node->input_count() == 4;
+  });
+  if (attention == order.end()) return;
+  std::unordered_set<const Node*> needed = {(*attention)->input(3)->producer()};
+  Order steps;
+  for (Node* node : std::ranges::subrange(order.begin(), attention) | std::views::reverse) {
+    if (!needed.contains(node)) continue;
+    if (EpilogueOf(node->op()) != nullptr || OperandsOf(node->op()).by_executor) return;
+    for (const Value* input : node->inputs()) needed.insert(input->producer());
+    steps.push_back(node);
+  }
+  for (Node* node : steps) {
+    if (node != region.first()) region.Insert(node, region.first());
+  }
+}
+
 bool IsPointwise(const Node* node) {
   const ConvOp* conv = node != nullptr ? node->As<ConvOp>() : nullptr;
   if (conv == nullptr || conv->groups != 1 || !node->input(1)->has_rank()) return false;
@@ -127,8 +148,10 @@ void OrderForMemory(Region& region) {
     for (Region* nested : node->regions()) OrderForMemory(*nested);
   }
   const Order depth_first = DepthFirst(region);
-  if (PeakBytes(region, depth_first) >= PeakBytes(region, present)) return;
-  for (Node* node : depth_first) region.Insert(node, nullptr);
+  if (PeakBytes(region, depth_first) < PeakBytes(region, present)) {
+    for (Node* node : depth_first) region.Insert(node, nullptr);
+  }
+  MakeMaskFirst(region);
 }
 
 void MarkGroups(Region& region) {

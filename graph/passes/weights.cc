@@ -25,7 +25,7 @@ std::optional<Layer> MatchLayer(Value* output) {
     }
   }
   if (layer.product == nullptr || !layer.product->input(1)->is_constant() ||
-      !IsFloat(output->type())) {
+      !IsFloat(output->type()) || IsNarrow(output->type())) {
     return std::nullopt;
   }
   return layer;
@@ -51,24 +51,58 @@ Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
   }
   Shape along(weights->rank(), 1);
   (layer.product->As<ConvOp>() != nullptr ? along[0] : along.back()) = count;
+  if (layer.product->As<LocalConvOp>() != nullptr && count != 1) {
+    along[2] = weights->shape()[2];
+    along[6] = weights->shape()[6];
+  }
   Value* scaled = r.Repeat(*layer.product, {layer.product->input(0),
                                             r.Apply(opcode, {weights, r.Reshape(factors, along)})});
   if (layer.bias == nullptr) return scaled;
   return r.Apply(Opcode::kAdd, {scaled, r.Apply(opcode, {layer.bias, factors})});
 }
 
-// A MatMul by a constant matrix whose result is read in place. One that goes on into a Map does
-// better with its own epilogue, and one that is a result would have to be copied out.
+// Applies a per-column constant before a Reshape that leaves a layer's columns as they are.
+Value* BeforeReshape(Rewriter& r, const Node& node, const Node& reshape) {
+  Value* made = reshape.input(0);
+  const Value* seen = reshape.output();
+  Value* operand = node.input(1);
+  if (!MatchLayer(made) || OnlyUse(made) == nullptr || OnlyUse(seen) == nullptr ||
+      seen->rank() < 1 || seen->shape().back() != made->shape().back() ||
+      !IsPerColumn(operand, seen)) {
+    return nullptr;
+  }
+  if (operand->rank() > 1) operand = r.Reshape(operand, {Product(operand->shape())});
+  return r.Repeat(reshape, {r.Repeat(node, {made, operand}), reshape.input(1)});
+}
+
+// A MatMul by a constant matrix.
 std::optional<Layer> MatchSibling(const Node& node) {
   if (node.As<MatMulOp>() == nullptr || node.input(1)->rank() != 2) return std::nullopt;
   const Node* next = OnlyUse(node.output());
   const bool biased = next != nullptr && PrimitiveOpcode(*next) == Opcode::kAdd;
   const std::optional<Layer> layer = MatchLayer(biased ? next->output() : node.output());
-  if (!layer || layer->product != &node) return std::nullopt;
-  const bool in_place = std::ranges::none_of(layer->output->uses(), [](const Use& use) {
+  return layer && layer->product == &node ? layer : std::nullopt;
+}
+
+// One that goes on into a Map does better with its own epilogue, and one that is a result would
+// have to be copied out.
+bool IsReadInPlace(const Layer& layer) {
+  return std::ranges::none_of(layer.output->uses(), [](const Use& use) {
     return use.node->is_sink() || use.node->As<MapOp>() != nullptr;
   });
-  return in_place ? layer : std::nullopt;
+}
+
+// The product that the layer goes into, perhaps through an activation. No epilogue can hold it.
+const Node* GateOf(const Layer& layer) {
+  const Node* next = OnlyUse(layer.output);
+  if (next != nullptr && next->As<MapOp>() != nullptr && next->input_count() == 1) {
+    next = OnlyUse(next->output());
+  }
+  return next != nullptr && PrimitiveOpcode(*next) == Opcode::kMul ? next : nullptr;
+}
+
+bool MayMerge(const Layer& a, const Layer& b) {
+  return IsReadInPlace(a) ? IsReadInPlace(b) : GateOf(a) != nullptr && GateOf(a) == GateOf(b);
 }
 
 }  // namespace
@@ -76,6 +110,9 @@ std::optional<Layer> MatchSibling(const Node& node) {
 bool FoldIntoWeights(Rewriter& r, Node& node) {
   const Opcode opcode = PrimitiveOpcode(node).value_or(Opcode::kInput);
   if (opcode != Opcode::kMul && opcode != Opcode::kDiv && opcode != Opcode::kAdd) return false;
+  if (const Node* reshape = MadeBy<ReshapeOp>(node.input(0))) {
+    return r.Replace(node, BeforeReshape(r, node, *reshape));
+  }
   const std::optional<Layer> layer = MatchLayer(node.input(0));
   Value* operand = node.input(1);
   if (!layer || OnlyUse(layer->output) == nullptr || !IsPerColumn(operand, layer->output)) {
@@ -88,11 +125,13 @@ bool FoldIntoWeights(Rewriter& r, Node& node) {
 }
 
 bool MergeSiblings(Rewriter& r, Node& node) {
-  if (!MatchSibling(node) || node.input(0)->is_constant()) return false;
+  const std::optional<Layer> own = MatchSibling(node);
+  if (!own || !MayMerge(*own, *own) || node.input(0)->is_constant()) return false;
   std::vector<Layer> layers;
   for (const Use& use : node.input(0)->uses()) {
     if (use.index != 0 || r.IsSettled(*use.node)) continue;
-    if (const std::optional<Layer> layer = MatchSibling(*use.node)) layers.push_back(*layer);
+    const std::optional<Layer> layer = MatchSibling(*use.node);
+    if (layer && MayMerge(*own, *layer)) layers.push_back(*layer);
   }
   std::ranges::sort(layers, {}, [](const Layer& layer) { return layer.product->id(); });
   if (layers.size() < 2) return false;

@@ -1,0 +1,156 @@
+#include <algorithm>
+
+#include "dnn/core/epilogue.h"
+#include "graph/passes/match.h"
+#include "graph/passes/program_composer.h"
+#include "graph/passes/rules.h"
+
+namespace tiercel::graph {
+namespace {
+
+bool HasCast(ScalarProgram program) {
+  return std::ranges::any_of(program,
+                             [](const Instruction& i) { return i.opcode == Opcode::kCast; });
+}
+
+// Asks the matcher that the backends use, with 2 standing for every symbolic size.
+bool IsStandard(const Op& op, DType type, const Shape& shape, const Values& operands) {
+  const auto describe = [](DType element, const Shape& symbolic) {
+    Dims dims;
+    for (const Dim& dim : symbolic) dims.push_back(dim.number().value_or(2));
+    Operand operand;
+    operand.desc = TensorDesc::Dense(element, dims);
+    return operand;
+  };
+  std::vector<Operand> inputs(kFirstEpilogueOperand, describe(type, {}));
+  for (const Value* operand : operands) {
+    if (operand->rank() < 1 || operand->shape().back() != shape.back()) return false;
+    inputs.push_back(describe(operand->type(), operand->shape()));
+  }
+  Operand output = describe(type, shape);
+  return MatchStandardEpilogue(Problem({}, op, Precision::kFp32, inputs, {&output, 1})).has_value();
+}
+
+// `x` broadcasts to `seen`, a Reshape of `made`. Gives what broadcasts to `made` in the same way.
+Value* BeforeReshape(Rewriter& r, Value* x, const Shape& seen, const Shape& made) {
+  if (seen == made || x->rank() == 0) return x;
+  const Shape shape = Padded(x->shape(), seen.size());
+  int first = 0;
+  while (first < shape.size() && shape[first] == 1) ++first;
+  if (!std::equal(shape.begin() + first, shape.end(), seen.begin() + first)) return nullptr;
+  for (int axis = made.size() - 1; axis >= 0; --axis) {
+    const auto tail = Shape(std::span(made).subspan(axis));
+    if (Product(tail) == Product(shape)) return r.Reshape(x, tail);
+  }
+  return nullptr;
+}
+
+// The product whose output only the Map `node` reads, perhaps through a Reshape, as `seen`.
+const Node* ProductBehind(const Node& node, const Value* seen) {
+  const Node* reshape = MadeBy<ReshapeOp>(seen);
+  const Value* made = reshape != nullptr ? reshape->input(0) : seen;
+  const Node* product = made->producer();
+  const bool fits = product != nullptr && EpilogueOf(product->op()) != nullptr &&
+                    HasOneUser(seen) && HasOneUser(made) && made->has_rank() &&
+                    SameShape(seen, node.output());
+  return fits ? product : nullptr;
+}
+
+// The register that holds the product's output.
+int InlineEpilogue(ProgramComposer& composer, const Node& product) {
+  std::vector<int> arguments = {composer.Sum()};
+  for (int i = kFirstEpilogueOperand; i < product.input_count(); ++i) {
+    arguments.push_back(composer.Load(product.input(i)));
+  }
+  const ScalarProgram epilogue = *EpilogueOf(product.op());
+  return epilogue.empty() ? arguments[0] : composer.Inline(epilogue, arguments);
+}
+
+Value* WithEpilogue(Rewriter& r, const Node& product, const Op& op, const Values& operands) {
+  Values inputs = {product.input(0), product.input(1)};
+  inputs.insert(inputs.end(), operands.begin(), operands.end());
+  return EpilogueOf(op)->empty() ? nullptr : r.Add(op, inputs);
+}
+
+Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
+  const Node* product = ProductBehind(node, seen);
+  const DType type = node.output()->type();
+  if (product == nullptr || product->input(0)->type() != type || seen->type() != type)
+    return nullptr;
+  const Shape& made = product->output()->shape();
+  ProgramComposer composer = ProgramComposer::ForEpilogue(DType::kFloat32);
+  const int sum = InlineEpilogue(composer, *product);
+  std::vector<int> arguments;
+  for (Value* x : node.inputs()) {
+    if (x != seen) x = BeforeReshape(r, x, seen->shape(), made);
+    // The standard form adds no immediates, so one becomes a bias.
+    if (ScalarOf(x) && PrimitiveOpcode(node) == Opcode::kAdd && made.back().number()) {
+      x = r.Broadcast(x, {made.back()});
+    }
+    if (x == nullptr || !IsNarrowFloat(x->type())) return nullptr;
+    arguments.push_back(x == seen ? sum : composer.Load(x));
+  }
+  const int result = composer.Inline(node.As<MapOp>()->program, arguments);
+  Op op = product->op();
+  *EpilogueOf(op) = composer.Finish(composer.Cast(result, type));
+  if (!IsStandard(op, type, made, composer.inputs())) return nullptr;
+  return r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape());
+}
+
+// A Map that makes a whole operand from integers: it dequantizes, or corrects for a zero point.
+const Node* IntegerSource(const Value* x, const Value* seen) {
+  const Node* map = MadeBy<MapOp>(x);
+  const auto is_integer = [](const Value* input) { return IsInteger(input->type()); };
+  const bool fits = map != nullptr && HasOneUser(x) && SameShape(x, seen) &&
+                    std::ranges::all_of(map->inputs(), is_integer);
+  return fits ? map : nullptr;
+}
+
+// Whatever of the epilogue a backend cannot fuse is one Map, as it would have been anyway.
+Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
+  const Node* product = ProductBehind(node, seen);
+  if (product == nullptr || !IsByte(product->input(0)->type())) return nullptr;
+  // Eight bits are the cheapest to store, so they go only once it is known what takes their place.
+  const Node* next = OnlyUse(node.output());
+  if (IsByte(seen->type()) && next != nullptr && next->As<MapOp>() != nullptr) return nullptr;
+  ProgramComposer composer = ProgramComposer::ForEpilogue(DType::kInt32);
+  const int sum = InlineEpilogue(composer, *product);
+  bool loaded = true;
+  const auto load = [&](Value* x) {
+    x = BeforeReshape(r, x, seen->shape(), product->output()->shape());
+    loaded = loaded && x != nullptr;
+    return loaded ? composer.Load(x) : sum;
+  };
+  std::vector<int> arguments;
+  for (Value* x : node.inputs()) {
+    if (const Node* source = IntegerSource(x, seen)) {
+      std::vector<int> integers;
+      for (Value* input : source->inputs()) integers.push_back(load(input));
+      arguments.push_back(composer.Inline(source->As<MapOp>()->program, integers));
+    } else {
+      arguments.push_back(x == seen ? sum : load(x));
+    }
+  }
+  Op op = product->op();
+  *EpilogueOf(op) = composer.Finish(composer.Inline(node.As<MapOp>()->program, arguments));
+  return loaded ? r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape())
+                : nullptr;
+}
+
+}  // namespace
+
+bool FuseEpilogue(Rewriter& r, Node& node) {
+  const auto* map = node.As<MapOp>();
+  if (map == nullptr || !IsNarrowFloat(node.output()->type()) || HasCast(map->program))
+    return false;
+  return std::ranges::any_of(node.inputs(),
+                             [&](Value* x) { return r.Replace(node, Absorb(r, node, x)); });
+}
+
+bool FuseIntegerEpilogue(Rewriter& r, Node& node) {
+  if (node.As<MapOp>() == nullptr) return false;
+  return std::ranges::any_of(
+      node.inputs(), [&](Value* x) { return r.Replace(node, AbsorbAfterIntegers(r, node, x)); });
+}
+
+}  // namespace tiercel::graph
