@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_library")
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_test")
 
 tiercel_library(
     name = "ir",
@@ -14,4 +14,13 @@ tiercel_library(
         "//tools:__subpackages__",
     ],
     deps = ["//dnn/core"],
+)
+
+tiercel_test(
+    name = "ir_test",
+    srcs = ["ir_test.cc"],
+    deps = [
+        ":ir",
+        "//graph/testing",
+    ],
 )

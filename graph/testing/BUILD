@@ -5,6 +5,7 @@ tiercel_library(
     testonly = True,
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    copts = ["-O1"],
     visibility = ["//visibility:public"],
     deps = [
         "//dnn/core",

@@ -11,71 +11,46 @@ namespace {
 
 using reference::HostTensor;
 
-std::string Difference(const HostTensor& expected, const HostTensor& found, double tolerance) {
+std::string TypeText(const HostTensor& tensor) {
+  return std::string(NameOf(tensor.type)) + DimsText(tensor.shape).c_str();
+}
+
+double ErrorOf(Scalar a, Scalar b) {
+  if (a.integer != b.integer) return INFINITY;
+  if (a.real == b.real || (std::isnan(a.real) && std::isnan(b.real))) return 0;
+  if (!std::isfinite(a.real) || !std::isfinite(b.real)) return INFINITY;
+  return std::abs(a.real - b.real) / std::max(1.0, std::abs(a.real));
+}
+
+Difference CompareTensors(const HostTensor& expected, const HostTensor& found) {
   if (expected.type != found.type || expected.shape != found.shape) {
-    return std::string("expected ") + NameOf(expected.type) + DimsText(expected.shape).c_str() +
-           ", found " + NameOf(found.type) + DimsText(found.shape).c_str();
+    return {INFINITY, "expected " + TypeText(expected) + ", found " + TypeText(found)};
   }
-  const auto at = [](const HostTensor& t, int64_t i) {
-    return LoadScalar(t.bytes.data(), t.type, i);
+  const auto text = [&](Scalar x) {
+    return IsFloat(found.type) ? std::to_string(x.real) : std::to_string(x.integer);
   };
-  const int64_t count = ElementCount(expected.shape);
-  double scale = 1;
-  for (int64_t i = 0; i < count; ++i) {
-    if (std::isfinite(at(expected, i).real))
-      scale = std::max(scale, std::abs(at(expected, i).real));
+  Difference largest;
+  for (int64_t i = 0; i < ElementCount(expected.shape); ++i) {
+    const Scalar a = LoadScalar(expected.bytes.data(), found.type, i);
+    const Scalar b = LoadScalar(found.bytes.data(), found.type, i);
+    if (ErrorOf(a, b) <= largest.size) continue;
+    largest = {ErrorOf(a, b),
+               "element " + std::to_string(i) + ": expected " + text(a) + ", found " + text(b)};
   }
-  for (int64_t i = 0; i < count; ++i) {
-    const Scalar a = at(expected, i);
-    const Scalar b = at(found, i);
-    const bool close = a.real == b.real || std::abs(a.real - b.real) <= tolerance * scale ||
-                       (std::isnan(a.real) && std::isnan(b.real));
-    if (close && a.integer == b.integer) continue;
-    const auto text = [&](Scalar x) {
-      return IsFloat(found.type) ? std::to_string(x.real) : std::to_string(x.integer);
-    };
-    return "element " + std::to_string(i) + ": expected " + text(a) + ", found " + text(b);
-  }
-  return {};
+  return largest;
 }
 
 }  // namespace
 
-HostTensor RandomTensor(DType type, const Dims& shape, std::mt19937& random) {
-  const int64_t count = ElementCount(shape);
-  HostTensor tensor = {type, shape, std::vector<std::byte>(count * SizeOf(type))};
-  for (int64_t i = 0; i < count; ++i) {
-    const auto bits = static_cast<int64_t>(random());
-    StoreScalar(tensor.bytes.data(), type, i,
-                IsFloat(type) ? Scalar{.real = static_cast<double>(bits) * 0x1p-31 - 1}
-                              : Scalar{.integer = bits % 2});
-  }
-  return tensor;
-}
-
-Tensors RandomInputs(const Graph& graph, const std::map<std::string, int64_t>& sizes,
-                     uint32_t seed) {
-  std::mt19937 random(seed);
-  Tensors inputs;
-  for (size_t i = 0; i < graph.inputs().size(); ++i) {
-    const Value* input = graph.main().parameters()[i];
-    Dims shape;
-    for (int axis = 0; axis < input->rank(); ++axis) {
-      const std::optional<int64_t> fixed = input->shape()[axis].number();
-      shape.push_back(fixed ? *fixed : sizes.at(graph.inputs()[i].dim_names[axis]));
-    }
-    inputs.push_back(RandomTensor(input->type(), shape, random));
-  }
-  return inputs;
-}
-
-std::string DescribeDifference(const Tensors& expected, const Tensors& found, double tolerance) {
-  if (expected.size() != found.size()) return "the number of outputs differs";
+Difference Compare(const Tensors& expected, const Tensors& found) {
+  if (expected.size() != found.size()) return {INFINITY, "the number of outputs differs"};
+  Difference largest;
   for (size_t i = 0; i < expected.size(); ++i) {
-    const std::string difference = Difference(expected[i], found[i], tolerance);
-    if (!difference.empty()) return "output " + std::to_string(i) + ": " + difference;
+    const Difference difference = CompareTensors(expected[i], found[i]);
+    if (difference.size <= largest.size) continue;
+    largest = {difference.size, "output " + std::to_string(i) + ": " + difference.where};
   }
-  return {};
+  return largest;
 }
 
 std::string Launches(const Region& region) {

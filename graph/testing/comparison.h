@@ -1,8 +1,5 @@
 #pragma once
 
-#include <cstdint>
-#include <map>
-#include <random>
 #include <string>
 
 #include "graph/ir/graph.h"
@@ -10,16 +7,15 @@
 
 namespace tiercel::graph {
 
-// Floats lie in [-1, 1], and the other types are 0 or 1.
-reference::HostTensor RandomTensor(DType type, const Dims& shape, std::mt19937& random);
+// The largest departure of some tensors from those expected.
+struct Difference {
+  // An element's error over the greater of 1 and its magnitude. Infinite where types, shapes,
+  // integers, NaNs or infinities do not match.
+  double size = 0;
+  std::string where;
+};
 
-// For the graph's declared inputs, with `sizes` giving each named dimension.
-Tensors RandomInputs(const Graph& graph, const std::map<std::string, int64_t>& sizes,
-                     uint32_t seed);
-
-// Empty if the two agree. Floats may differ by `tolerance` times the greater of 1 and the expected
-// tensor's largest finite magnitude; NaN and the infinities must match.
-std::string DescribeDifference(const Tensors& expected, const Tensors& found, double tolerance);
+Difference Compare(const Tensors& expected, const Tensors& found);
 
 // The operators that launch kernels, in order: all but views and ShapeExpr. For example
 // "Conv Map If(Map | ) Pool".

@@ -22,18 +22,24 @@ HostTensor ScalarTensor(DType type, int64_t value) {
   return tensor;
 }
 
+Status RequireOne(const Dims& shape) {
+  if (ElementCount(shape) == 1) return {};
+  return Error(StatusCode::kInvalidArgument, "a condition or trip limit is not one element");
+}
+
 // One run of one region.
 class Frame {
  public:
   // `contradiction` receives the first claim that a run breaks.
-  Frame(const Graph& graph, std::string& contradiction)
-      : graph_(graph), contradiction_(contradiction) {}
+  Frame(const Graph& graph, const Observer& observer, std::string& contradiction)
+      : graph_(graph), observer_(observer), contradiction_(contradiction) {}
 
   Result<Tensors> Run(const Region& region, Tensors arguments) {
     Bind(region.parameters(), std::move(arguments));
     for (const Node* node = region.first(); node != nullptr; node = node->next()) {
       Result<Tensors> outputs = RunNode(*node);
       if (!outputs.ok()) return std::move(outputs).status().In("%s", NameOf(node->op()));
+      if (observer_) observer_(*node, *outputs);
       Bind(node->outputs(), *std::move(outputs));
     }
     return Read(region.results());
@@ -82,10 +88,12 @@ class Frame {
   }
 
   Result<Tensors> RunNode(const Node& node) {
+    const int deciding = node.As<LoopOp>() != nullptr ? 2 : node.As<IfOp>() != nullptr ? 1 : 0;
+    for (int i = 0; i < deciding; ++i) TIERCEL_TRY(RequireOne(Ref(node.input(i)).shape));
     if (node.As<LoopOp>() != nullptr) return RunLoop(node);
     if (node.As<IfOp>() != nullptr) {
       const bool condition = IntegerAt(Read({node.inputs().data(), 1})[0]) != 0;
-      return Frame(graph_, contradiction_)
+      return Frame(graph_, observer_, contradiction_)
           .Run(*node.regions()[condition ? 0 : 1], Read(std::span(node.inputs()).subspan(1)));
     }
     std::vector<reference::TensorRef> inputs;
@@ -103,15 +111,20 @@ class Frame {
       for (const Dim& dim : node.output(k)->shape()) {
         outputs[k].shape.push_back(dim.number().value_or(0));
       }
+      if (outputs[k].shape.empty()) outputs[k].shape = {0};
     }
     for (int64_t i = 0; i < limit && IntegerAt(state[1]) != 0; ++i) {
       state[0] = ScalarTensor(DType::kInt64, i);
       state[1] = ScalarTensor(DType::kBool, 1);
       TIERCEL_ASSIGN(const Tensors results,
-                     Frame(graph_, contradiction_).Run(*node.regions()[0], state));
+                     Frame(graph_, observer_, contradiction_).Run(*node.regions()[0], state));
+      TIERCEL_TRY(RequireOne(results[0].shape));
       std::copy_n(results.begin(), carried + 1, state.begin() + 1);
       for (int k = carried; k < std::ssize(outputs); ++k) {
         const HostTensor& row = results[k + 1];
+        if (i > 0 && Dims(std::span(outputs[k].shape).subspan(1)) != row.shape) {
+          return Error(StatusCode::kInvalidArgument, "a scan value changes its shape");
+        }
         outputs[k].shape = {i + 1};
         for (const int64_t size : row.shape) outputs[k].shape.push_back(size);
         outputs[k].bytes.insert(outputs[k].bytes.end(), row.bytes.begin(), row.bytes.end());
@@ -122,6 +135,7 @@ class Frame {
   }
 
   const Graph& graph_;
+  const Observer& observer_;
   std::string& contradiction_;
   std::unordered_map<const Value*, HostTensor> tensors_;
   std::map<Dim, int64_t> sizes_;
@@ -129,9 +143,9 @@ class Frame {
 
 }  // namespace
 
-Result<Tensors> Interpret(const Graph& graph, const Tensors& inputs) {
+Result<Tensors> Interpret(const Graph& graph, const Tensors& inputs, const Observer& observer) {
   std::string contradiction;
-  Result<Tensors> outputs = Frame(graph, contradiction).Run(graph.main(), inputs);
+  Result<Tensors> outputs = Frame(graph, observer, contradiction).Run(graph.main(), inputs);
   if (!outputs.ok() || contradiction.empty()) return outputs;
   return Error(StatusCode::kInternal, "against what the graph claims, %s", contradiction.c_str());
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "dnn/core/status.h"
@@ -10,8 +11,11 @@ namespace tiercel::graph {
 
 using Tensors = std::vector<reference::HostTensor>;
 
+// Sees, and may change, the outputs of each node that runs.
+using Observer = std::function<void(const Node& node, Tensors& outputs)>;
+
 // Runs a graph node by node on the reference kernels. If the run succeeds but contradicts what the
 // graph claims of a value's shape or contents, that is a failure with StatusCode::kInternal.
-Result<Tensors> Interpret(const Graph& graph, const Tensors& inputs);
+Result<Tensors> Interpret(const Graph& graph, const Tensors& inputs, const Observer& observer = {});
 
 }  // namespace tiercel::graph

@@ -1,0 +1,29 @@
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_test")
+
+tiercel_library(
+    name = "support",
+    testonly = True,
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    copts = ["-O1"],
+    deps = [
+        "//graph:optimizer",
+        "//graph/ir",
+        "//graph/testing",
+        "//lite:c_api",
+        "//serialization/format:writer",
+    ],
+)
+
+tiercel_test(
+    name = "graphs_test",
+    srcs = glob(["*_test.cc"]),
+    data = glob(["cases/*.graph"]),
+    deps = [
+        ":support",
+        "//graph/passes",
+    ],
+)

@@ -1,0 +1,176 @@
+#include "test/graphs/judge.h"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <set>
+
+#include "dnn/core/elements.h"
+#include "dnn/core/views.h"
+#include "graph/testing/comparison.h"
+#include "graph/testing/script_builder.h"
+#include "test/graphs/compiled.h"
+
+namespace tiercel::graph {
+namespace {
+
+constexpr double kTolerance = 1e-4;
+constexpr double kHalfTolerance = 5e-3;
+
+// The usual sizes; all 1; all equal; all but the first long; and each one 0 in turn.
+std::vector<Sizes> SizesToTry(const ScriptedGraph& built) {
+  std::set<std::string> names;
+  for (const auto& input : built.inputs) {
+    for (const DeclaredDim& dim : input.dims) {
+      if (dim.size < 0) names.insert(dim.name);
+    }
+  }
+  std::vector<Sizes> all(names.empty() ? 1 : 4);
+  for (const std::string& name : names) {
+    all[1][name] = 1;
+    all[2][name] = 4;
+    all[3][name] = name == *names.begin() ? 1 : 7 + name[0] % 4;
+    all.push_back({{name, 0}});
+  }
+  return all;
+}
+
+// Whether an element is NaN, or has a square that float32 cannot hold.
+bool IsWild(DType type, std::span<const std::byte> bytes) {
+  for (size_t i = 0; i < bytes.size() / SizeOf(type); ++i) {
+    if (!(std::abs(LoadScalar(bytes.data(), type, static_cast<int64_t>(i)).real) < 1e18))
+      return true;
+  }
+  return false;
+}
+
+bool HasZero(DType type, std::span<const std::byte> bytes) {
+  for (size_t i = 0; IsInteger(type) && i < bytes.size() / SizeOf(type); ++i) {
+    if (LoadScalar(bytes.data(), type, static_cast<int64_t>(i)).integer == 0) return true;
+  }
+  return false;
+}
+
+bool SumsProducts(const Node& node) {
+  return EpilogueOf(node.op()) != nullptr || node.As<NormOp>() != nullptr ||
+         node.As<AttentionOp>() != nullptr;
+}
+
+// The script's own result at one set of sizes.
+class Oracle {
+ public:
+  Oracle(const ScriptedGraph& built, const Sizes& sizes)
+      : graph_(built.graph),
+        inputs_(built.MakeInputs(sizes)),
+        expected_(Interpret(graph_, inputs_,
+                            [this](const Node& node, Tensors& y) { Watch(node, y[0]); })) {}
+
+  const Tensors& inputs() const { return inputs_; }
+  const Status& status() const { return undefined_.ok() ? expected_.status() : undefined_; }
+
+  Judgement Weigh(const Result<Tensors>& found) const {
+    if (!found.ok()) return {Verdict::kDisagreed, found.status().message()};
+    const Difference difference = Compare(*expected_, *found);
+    if (difference.size <= (has_half_ ? kHalfTolerance : kTolerance)) return {Verdict::kAgreed, ""};
+    const bool excused = overflows_ || IsUnstable(difference.size);
+    return {excused ? Verdict::kUnstable : Verdict::kDisagreed, difference.where};
+  }
+
+ private:
+  void Watch(const Node& node, const reference::HostTensor& y) {
+    has_half_ |= y.type == DType::kFloat16;
+    if (IsWild(y.type, y.bytes)) wild_.insert(node.output());
+    if (HasZero(y.type, y.bytes)) with_zero_.insert(node.output());
+    const auto* map = node.As<MapOp>();
+    if (map != nullptr && map->program.back().opcode == Opcode::kDiv && IsInteger(y.type) &&
+        with_zero_.contains(node.inputs().back())) {
+      undefined_ = Error(StatusCode::kInvalidArgument, "an integer is divided by zero");
+    }
+    if (!SumsProducts(node)) return;
+    for (const Value* x : std::span(node.inputs()).first(std::min(node.input_count(), 3))) {
+      overflows_ |=
+          x->is_constant() ? IsWild(x->type(), {x->data(), x->byte_size()}) : wild_.contains(x);
+    }
+  }
+
+  // Whether errors of a few roundings in each step can move the result about that far.
+  bool IsUnstable(double difference) const {
+    constexpr int kTrials = 16;
+    std::minstd_rand random;
+    std::uniform_real_distribution<double> unit(-1, 1);
+    const Observer jitter = [&](const Node& node, Tensors& outputs) {
+      reference::HostTensor& y = outputs[0];
+      if (!IsFloat(y.type) || IsView(node.op())) return;
+      const double rounding = y.type == DType::kFloat16 ? 0x1p-10 : 0x1p-21;
+      for (int64_t i = 0; i < ElementCount(y.shape); ++i) {
+        const double x = LoadScalar(y.bytes.data(), y.type, i).real;
+        const double error = (std::abs(x) + 0.1) * rounding * unit(random);
+        if (std::isfinite(x)) StoreScalar(y.bytes.data(), y.type, i, {.real = x + error});
+      }
+    };
+    for (int trial = 0; trial < kTrials; ++trial) {
+      const Result<Tensors> moved = Interpret(graph_, inputs_, jitter);
+      if (!moved.ok() || Compare(*expected_, *moved).size * 4 >= difference) return true;
+    }
+    return false;
+  }
+
+  const Graph& graph_;
+  bool has_half_ = false;
+  std::set<const Value*> wild_;
+  std::set<const Value*> with_zero_;
+  Status undefined_;
+  // The reference kernels sum in float64, so only they are sure to survive this.
+  bool overflows_ = false;
+  Tensors inputs_;
+  Result<Tensors> expected_;
+};
+
+std::string SizesText(const Sizes& sizes) {
+  std::string text;
+  for (const auto& [name, size] : sizes) text += ", " + name + " = " + std::to_string(size);
+  return text;
+}
+
+Result<Judgement> CompareRuns(const Script& script, const ScriptedGraph& written,
+                              const Subject& subject) {
+  TIERCEL_ASSIGN(ScriptedGraph plain, BuildScript(script));
+  TIERCEL_ASSIGN(ScriptedGraph optimized, BuildScript(script));
+  TIERCEL_TRY(Optimize(plain.graph, {.optimize = false, .disabled_rules = {}}).In("unoptimized"));
+  TIERCEL_TRY(subject.optimize(optimized.graph, {.disabled_rules = {}, .verify_each_step = true}));
+  TIERCEL_ASSIGN(const Compiled slow, Compiled::Load(plain.graph, subject.device));
+  TIERCEL_ASSIGN(const Compiled fast, Compiled::Load(optimized.graph, subject.device));
+  Judgement worst;
+  for (const Sizes& sizes : SizesToTry(written)) {
+    const Oracle oracle(written, sizes);
+    if (oracle.status().code() == StatusCode::kInternal) {
+      return Judgement{Verdict::kDisagreed, oracle.status().message() + SizesText(sizes)};
+    }
+    if (!oracle.status().ok()) continue;
+    const auto weigh = [&](const char* run, const Result<Tensors>& found) {
+      const Judgement one = oracle.Weigh(found);
+      if (one.verdict <= worst.verdict) return;
+      worst = {one.verdict, run + SizesText(sizes) + ": " + one.reason};
+    };
+    weigh("optimized, on the reference kernels", Interpret(optimized.graph, oracle.inputs()));
+    weigh("unoptimized, in the runtime", slow.Run(oracle.inputs()));
+    weigh("optimized, in the runtime", fast.Run(oracle.inputs()));
+  }
+  return worst;
+}
+
+}  // namespace
+
+Judgement Judge(const Script& script, const Subject& subject) {
+  const Result<ScriptedGraph> written = BuildScript(script);
+  if (!written.ok()) return {Verdict::kInvalid, written.status().message()};
+  if (written->graph.outputs().empty()) return {Verdict::kInvalid, "no outputs"};
+  if (const Oracle usual(*written, {}); !usual.status().ok()) {
+    const bool false_claim = usual.status().code() == StatusCode::kInternal;
+    return {false_claim ? Verdict::kDisagreed : Verdict::kInvalid, usual.status().message()};
+  }
+  const Result<Judgement> judgement = CompareRuns(script, *written, subject);
+  return judgement.ok() ? *judgement : Judgement{Verdict::kDisagreed, judgement.status().message()};
+}
+
+}  // namespace tiercel::graph

@@ -1,0 +1,164 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <map>
+#include <set>
+
+#include "graph/ir/printer.h"
+#include "graph/passes/driver.h"
+#include "graph/passes/match.h"
+#include "graph/testing/comparison.h"
+#include "graph/testing/script_builder.h"
+#include "test/graphs/cases.h"
+#include "test/graphs/generator.h"
+#include "test/graphs/judge.h"
+
+namespace tiercel::graph {
+namespace {
+
+using testing::HasSubstr;
+using Trace = std::vector<std::string_view>;
+
+std::string Setting(const char* name, const char* usual) {
+  const char* given = std::getenv(name);
+  return given != nullptr ? given : usual;
+}
+
+Subject OnChosenDevice() { return {.device = Setting("TIERCEL_GRAPHS_DEVICE", "cpu")}; }
+
+bool Holds(const std::string& expectation, const std::string& item, const Graph& graph,
+           const Trace& trace) {
+  const bool fired = std::ranges::count(trace, item) != 0;
+  const bool printed = Print(graph).find(item) != std::string::npos;
+  return (expectation == "fires" && fired) || (expectation == "spares" && !fired) ||
+         (expectation == "prints" && printed) || (expectation == "lacks" && !printed) ||
+         (expectation == "launches" && item == Launches(graph.main()));
+}
+
+void CheckCase(const Case& c) {
+  const Judgement judgement = Judge(c.script, OnChosenDevice());
+  ASSERT_TRUE(judgement.verdict == Verdict::kAgreed) << c.title << ": " << judgement.reason;
+  Result<ScriptedGraph> built = BuildScript(c.script);
+  Trace trace;
+  ASSERT_TRUE(Optimize(built->graph, {.disabled_rules = {}, .trace = &trace}).ok());
+  EXPECT_FALSE(c.expectations.empty()) << c.title;
+  for (const Expr& expectation : c.expectations) {
+    for (const Expr& item : expectation.items) {
+      if (Holds(expectation.word, item.word, built->graph, trace)) continue;
+      ADD_FAILURE() << c.title << ": expected that it " << expectation.word << " " << Text(item)
+                    << "\n"
+                    << Print(built->graph);
+    }
+  }
+}
+
+TEST(Rules, DoWhatTheCasesSay) {
+  for (const Case& c : Cases()) CheckCase(c);
+}
+
+TEST(Rules, EachHasACaseAndANearMiss) {
+  std::map<std::string, std::set<std::string_view>> named;
+  for (const Case& c : Cases()) {
+    for (const Expr& expectation : c.expectations) {
+      for (const Expr& item : expectation.items) named[expectation.word].insert(item.word);
+    }
+  }
+  const Trace all = RuleNames();
+  std::set<std::string_view> rewrites(all.begin(), all.end());
+  // These schedule, and leave no trace.
+  rewrites.erase("order_for_memory");
+  rewrites.erase("mark_groups");
+  EXPECT_EQ(named["fires"], rewrites);
+  EXPECT_EQ(named["spares"], rewrites);
+}
+
+constexpr const char* kLayer = "return(Max(Add(MatMul(input(f32[n, 4]), f32[4, 8]), f32[8]), 0))";
+
+std::string LaunchesUnder(const OptimizeOptions& options) {
+  Result<ScriptedGraph> built = BuildScript(kLayer);
+  const Status status = Optimize(built->graph, options);
+  return status.ok() ? Launches(built->graph.main()) : status.message();
+}
+
+TEST(Options, SwitchRewritesOff) {
+  EXPECT_EQ(LaunchesUnder({}), "MatMul");
+  EXPECT_EQ(LaunchesUnder({.disabled_rules = {"fuse_epilogue"}}), "MatMul Map");
+  EXPECT_EQ(LaunchesUnder({.disabled_rules = {}, .step_limit = 1}), "MatMul Map");
+  EXPECT_EQ(LaunchesUnder({.optimize = false, .disabled_rules = {}}), "MatMul Map Map");
+  EXPECT_THAT(LaunchesUnder({.disabled_rules = {"fuse"}}), HasSubstr("no optimizer rule is named"));
+}
+
+// Counts rewrites and nodes, which unlike seconds do not depend on the machine.
+TEST(Optimizer, WorkGrowsLinearlyWithDepth) {
+  const auto work = [](int layers) {
+    std::string text = "x = input(f32[n, 4, 6, 6])\n";
+    for (int i = 0; i < layers; ++i) {
+      text += R"(
+        y = Conv(Transpose(x, permutation = [0, 2, 3, 1]), f32[4, 1, 1, 4])
+        y = Max(Mul(Transpose(y, permutation = [0, 3, 1, 2]), f32[4, 1, 1]), 0)
+        x = Reshape(Add(x, y), [dim(x, 0), -1, 6, 6]))";
+    }
+    Result<ScriptedGraph> built = BuildScript(text + "\nreturn(x)");
+    EXPECT_TRUE(Optimize(built->graph).ok());
+    return built->graph.node_count();
+  };
+  EXPECT_LT(work(200), 11 * work(20));
+}
+
+TEST(RandomGraphs, Agree) {
+  const uint64_t first = std::stoull(Setting("TIERCEL_GRAPHS_SEED", "0"));
+  const uint64_t count = std::stoull(Setting("TIERCEL_GRAPHS", "3000"));
+  const Subject subject = OnChosenDevice();
+  std::map<Verdict, uint64_t> verdicts;
+  for (uint64_t seed = first; seed < first + count && verdicts[Verdict::kDisagreed] < 10; ++seed) {
+    const Script script = RandomGraph(seed);
+    const Verdict verdict = Judge(script, subject).verdict;
+    ++verdicts[verdict];
+    if (verdict != Verdict::kDisagreed) continue;
+    const Script small = Shrink(script, subject);
+    ADD_FAILURE() << "seed " << seed << ": " << Judge(small, subject).reason
+                  << "\nfirst bad rewrite: " << FirstBadRewrite(small, subject) << "\n"
+                  << Text(small);
+  }
+  std::cout << verdicts[Verdict::kAgreed] << " graphs agree, and " << verdicts[Verdict::kUnstable]
+            << " differ through rounding or overflow\n";
+  EXPECT_LE(verdicts[Verdict::kInvalid] + verdicts[Verdict::kUnstable], 1 + count / 50);
+}
+
+// ---- Rules that each lack one check. ----
+
+// Wrong for a negative factor.
+bool ScaleBeforeRelu(Rewriter& r, Node& node) {
+  const auto scaled = MatchWithScalar(node.output(), Opcode::kMul);
+  const auto relu = MatchWithScalar(scaled ? scaled->x : nullptr, Opcode::kMax);
+  if (!relu || relu->scalar != 0) return false;
+  return r.Replace(node, r.Apply(Opcode::kMax, {r.Apply(Opcode::kMul, {relu->x, node.input(1)}),
+                                                scaled->x->producer()->input(1)}));
+}
+
+void ExpectFound(const Rule& planted) {
+  const Subject subject = {[&](Graph& graph, const OptimizeOptions& options) {
+    const int64_t limit = options.step_limit < 0 ? INT64_MAX : options.step_limit;
+    return Driver{graph, limit, true, options.trace}.RunToFixedPoint({&planted, 1});
+  }};
+  for (uint64_t seed = 0; seed < 20000; ++seed) {
+    const Script script = RandomGraph(seed);
+    if (Judge(script, subject).verdict != Verdict::kDisagreed) continue;
+    const Script small = Shrink(script, subject);
+    std::cout << "seed " << seed << " finds " << planted.name << ":\n" << Text(small);
+    EXPECT_EQ(FirstBadRewrite(small, subject), planted.name);
+    EXPECT_LT(Text(small).size(), 200);
+    return;
+  }
+  ADD_FAILURE() << planted.name << " was not found";
+}
+
+TEST(RandomGraphs, FindAndShrinkPlantedFaults) {
+  ExpectFound({"scale_before_relu", ScaleBeforeRelu});
+}
+
+}  // namespace
+}  // namespace tiercel::graph

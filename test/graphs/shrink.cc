@@ -1,0 +1,69 @@
+#include <utility>
+
+#include "graph/testing/script_builder.h"
+#include "test/graphs/expressions.h"
+#include "test/graphs/judge.h"
+
+namespace tiercel::graph {
+namespace {
+
+// What might stand in for `part`: itself less an item, or an item alone.
+std::vector<Expr> SmallerForms(const Expr& part) {
+  std::vector<Expr> forms;
+  for (size_t i = part.items.size(); i-- > 0 && !part.IsAssignment();) {
+    Expr& shorter = forms.emplace_back(part);
+    shorter.items.erase(shorter.items.begin() + static_cast<std::ptrdiff_t>(i));
+    if (part.bracket == '(') forms.push_back(part.items[i]);
+  }
+  return forms;
+}
+
+// The statement with an input in place of what it computes.
+std::vector<Expr> AsInput(const Expr& statement, const ScriptedGraph& built) {
+  if (!statement.IsAssignment()) return {};
+  const auto named = built.names.find(statement.items[0].word);
+  if (named == built.names.end()) return {};
+  const Value* value = named->second;
+  return {ParseExpr(named->first + " = input(" +
+                    TensorText(built.graph.symbols(), value->type(), value->shape()) + ")")};
+}
+
+}  // namespace
+
+Script Shrink(Script script, const Subject& subject) {
+  Expr root = {"", '{', std::move(script)};
+  for (bool shrunk = true; std::exchange(shrunk, false);) {
+    for (size_t index = 0; index < Parts(root).size(); ++index) {
+      const Result<ScriptedGraph> built = BuildScript(root.items);
+      Expr& part = *Parts(root)[index];
+      for (Expr& form : part.IsAssignment() ? AsInput(part, *built) : SmallerForms(part)) {
+        if (Text(form).size() >= Text(part).size()) continue;
+        std::swap(part, form);
+        if (Judge(root.items, subject).verdict == Verdict::kDisagreed) {
+          shrunk = true;
+          break;
+        }
+        std::swap(part, form);
+      }
+    }
+  }
+  return root.items;
+}
+
+std::string FirstBadRewrite(const Script& script, const Subject& subject) {
+  for (int64_t steps = 0;; ++steps) {
+    std::vector<std::string_view> trace;
+    Subject limited = subject;
+    limited.optimize = [&](Graph& graph, OptimizeOptions options) {
+      options.step_limit = steps;
+      options.trace = &trace;
+      return subject.optimize(graph, options);
+    };
+    if (Judge(script, limited).verdict == Verdict::kDisagreed) {
+      return trace.empty() ? "none" : std::string(trace.back());
+    }
+    if (std::ssize(trace) < steps) return "the rules reach no fixed point";
+  }
+}
+
+}  // namespace tiercel::graph

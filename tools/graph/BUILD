@@ -1,0 +1,11 @@
+load("//build_rules:defs.bzl", "tiercel_binary")
+
+tiercel_binary(
+    name = "print_graph",
+    srcs = ["print_graph.cc"],
+    deps = [
+        "//graph:optimizer",
+        "//graph/ir",
+        "//serialization/onnx",
+    ],
+)
