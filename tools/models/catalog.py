@@ -15,6 +15,30 @@ IMAGE_MODELS = ("resnet50", "mobilenetv2", "vit")
 TEXT_MODELS = ("bert", "minilm")
 MODELS = IMAGE_MODELS + TEXT_MODELS
 
+# One small member of each of twenty families of timm, always seeded.
+ARCHITECTURES = (
+    "convnextv2_atto",
+    "densenet121",
+    "dla34",
+    "eva02_tiny_patch14_224",
+    "ghostnet_050",
+    "gmlp_ti16_224",
+    "hrnet_w18_small",
+    "inception_v3",
+    "levit_128s",
+    "mobilenetv3_small_100",
+    "mobilevit_xxs",
+    "nf_regnet_b0",
+    "poolformer_s12",
+    "pvt_v2_b0",
+    "regnety_002",
+    "repvgg_a0",
+    "resnest14d",
+    "swin_tiny_patch4_window7_224",
+    "tf_efficientnet_b0",
+    "xcit_nano_12_p16_224",
+)
+
 # MobileNetV2 is absent: its weights are always seeded.
 HUB_NAMES = {
     "resnet50": "timm/resnet50.a1_in1k",
@@ -54,6 +78,8 @@ class Variant:
 
     @property
     def image_size(self) -> int:
+        if self.model in ARCHITECTURES:
+            return 96
         return 64 if self.weights == "tiny" else 224
 
     @property

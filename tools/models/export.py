@@ -14,7 +14,14 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from tools.models.catalog import EXPORTERS, MODELS, PUBLISHED_MINILM, WEIGHTS, Variant
+from tools.models.catalog import (
+    ARCHITECTURES,
+    EXPORTERS,
+    MODELS,
+    PUBLISHED_MINILM,
+    WEIGHTS,
+    Variant,
+)
 from tools.models.inputs import make_inputs
 
 # Where the tests and benchmarks keep their exports.
@@ -79,7 +86,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--models", nargs="+", choices=MODELS + ARCHITECTURES, default=MODELS)
     parser.add_argument("--weights", choices=WEIGHTS, default="real")
     parser.add_argument("--exporters", nargs="+", choices=EXPORTERS, default=["torchscript"])
     parser.add_argument("--jobs", type=int, default=1, help="exports to run at once")

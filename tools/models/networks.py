@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from tools.models.catalog import HUB_NAMES, Variant
+from tools.models.catalog import ARCHITECTURES, HUB_NAMES, Variant
 
 
 class Classifier(nn.Module):
@@ -59,11 +59,29 @@ def _load(variant: Variant) -> Any:
 
 @torch.no_grad()
 def _seed(variant: Variant) -> Any:
+    if variant.model in ARCHITECTURES:
+        return _architecture(variant)
     convolutional = variant.model in ("resnet50", "mobilenetv2")
     network = _convolutional(variant) if convolutional else _transformer(variant)
     _randomize_norms_and_biases(network)
     if convolutional:
         _measure_batch_norm_statistics(network, variant.image_size)
+    return network
+
+
+def _architecture(variant: Variant) -> Any:
+    import timm
+
+    fixed_size = timm.get_pretrained_cfg_value(variant.model, "fixed_input_size")
+    size = {"img_size": variant.image_size} if fixed_size else {}
+    network = timm.create_model(variant.model, num_classes=10, **size)
+    # What starts uniform is a bias, a gain, or a layer scale that would hide its whole branch.
+    for name, parameter in network.named_parameters():
+        if name.endswith("bias"):
+            parameter.normal_(0, 0.1)
+        elif parameter.min() == parameter.max():
+            parameter.uniform_(*((0.7, 1.3) if parameter.max() > 0.5 else (0.1, 0.4)))
+    _measure_batch_norm_statistics(network, variant.image_size)
     return network
 
 
