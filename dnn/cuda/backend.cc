@@ -10,8 +10,8 @@ namespace tiercel::cuda {
 Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
-      &hopper::kCatalog,
       &kernels::kCatalog,
+      &hopper::kCatalog,
       &libraries::kCatalog,
       &generated::kCatalog,
   };

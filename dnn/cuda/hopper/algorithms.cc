@@ -60,7 +60,7 @@ Prepared PrepareMatMulWith(Planner planner, Problem& problem) {
   Step step;
   if (const char* reason = ReadMatMul(problem, step)) return Decline(reason);
   return PrepareProduct(problem, step, planner, RequireRows(problem, step),
-                        {"hopper matrix", &PackMatrix});
+                        {kMatrixForm, &PackMatrix});
 }
 
 Prepared PrepareConvWith(Planner planner, Problem& problem) {

@@ -23,6 +23,9 @@ struct WeightForm {
   int64_t variant = 0;
 };
 
+// What PackMatrix writes, which the kernel for few rows reads too.
+inline constexpr const char* kMatrixForm = "hopper matrix";
+
 Result<ByteRange> PackWeights(Problem& problem, const PackedWeights& layout,
                               const WeightForm& form);
 

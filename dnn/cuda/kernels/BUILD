@@ -22,6 +22,7 @@ tiercel_runtime_library(
     ),
     deps = [
         "//dnn/core",
+        "//dnn/cuda/hopper",
         "//dnn/cuda/runtime",
     ],
 )

@@ -27,7 +27,7 @@ constexpr int kNotesAt = kLayout.notes();
 struct Stage {
   struct Notes {
     float biases[kStepKeys];  // As exponents.
-    unsigned long long barriers[3];
+    unsigned long long barriers[4];
     bool biased;  // Whether any is not zero.
   };
   static_assert(sizeof(Notes) == kLayout.note_bytes());
@@ -37,6 +37,7 @@ struct Stage {
   Notes& notes() const { return Shared<Notes>(kNotesAt)[index]; }
   Barrier keys_ready() const { return {kNotesAt + index * int{sizeof(Notes)} + 4 * kStepKeys}; }
   Barrier values_ready() const { return {keys_ready().offset + 8}; }
+  Barrier biases_ready() const { return {keys_ready().offset + 24}; }
   Barrier vacant() const { return {keys_ready().offset + 16}; }
   void Advance() {
     if (++index < kStages) return;
@@ -112,6 +113,7 @@ struct Task {
       StartScores<(kKeys < 64 ? kKeys : 64)>(keys, 0, scores);
       if constexpr (kKeys > 64) StartScores<kKeys - 64>(keys, 64, scores);
     });
+    stage.biases_ready().Wait(stage.parity);
     uint4 weights[kKeys / 16];
     if (rows.count > 0) {
       const bool diagonal = kCausal && key + kKeys - 1 > rows.LastKey(0);

@@ -10,12 +10,13 @@
 namespace tiercel::cuda::kernels {
 
 // Calls fill(rows, key, stage) for each step of the block, once that stage is vacant.
-template <class Fill>
-void Produce(const GroupAttentionParams& p, Fill fill) {
+// first_use(rows) is what to compute ahead of the wait for earlier kernels.
+template <class FirstUse, class Fill>
+void Produce(const GroupAttentionParams& p, FirstUse first_use, Fill fill) {
   Stage stage;
   int item = blockIdx.x;
   Rows rows(p.attention, item, kTaskRows * p.item_tasks);
-  AwaitEarlierKernelsWith(rows.count | rows.batch | rows.key_head | rows.keys);
+  AwaitEarlierKernelsWith(rows.count, first_use(rows));
   while (true) {
 #pragma unroll 1
     for (int key = 0; key < rows.keys; key += kStepKeys, stage.Advance()) {
@@ -29,7 +30,8 @@ void Produce(const GroupAttentionParams& p, Fill fill) {
 
 inline void ProduceKeysAndValues(const GroupAttentionParams& p) {
   Stage previous = {.parity = 1};  // A phase that counts as over.
-  Produce(p, [&](const Rows& rows, int key, const Stage& stage) {
+  const auto corner = [](const Rows& rows) { return rows.batch | rows.key_head; };
+  Produce(p, corner, [&](const Rows& rows, int key, const Stage& stage) {
     // Filling the whole ring at once would leave the first queries waiting behind it in the memory
     // system. One step at a time measured fastest, unless a lone group waits for them all.
     if (kGroups > 1) previous.values_ready().Wait(previous.parity);
@@ -47,8 +49,11 @@ inline void ProduceKeysAndValues(const GroupAttentionParams& p) {
 }
 
 inline void ProduceBiases(const GroupAttentionParams& p, const void* masks) {
-  Produce(p, [&](const Rows& rows, int key, const Stage& stage) {
-    const Mask* mask = rows.Address<const Mask>(masks, p.attention.mask, 0);
+  const auto mask_of = [&](const Rows& rows) {
+    return rows.Address<const Mask>(masks, p.attention.mask, 0);
+  };
+  Produce(p, mask_of, [&](const Rows& rows, int key, const Stage& stage) {
+    const Mask* mask = mask_of(rows);
     float biases[kStepKeys / kWarpSize];
     int next = key + Lane();
     for (float& bias : biases) {
@@ -63,7 +68,7 @@ inline void ProduceBiases(const GroupAttentionParams& p, const void* masks) {
     }
     biased = __any_sync(~0u, biased);
     if (Lane() == 0) stage.notes().biased = biased;
-    stage.keys_ready().Arrive();
+    stage.biases_ready().Arrive();
   });
 }
 
@@ -134,7 +139,8 @@ extern "C" __global__ void __launch_bounds__(kLayout.tiling.threads(), 1)
   const int warp = Warp();
   if (threadIdx.x < kStages) {
     const Stage stage = {static_cast<int>(threadIdx.x)};
-    stage.keys_ready().Initialize(1 + kWarpSize);
+    stage.keys_ready().Initialize(1);
+    stage.biases_ready().Initialize(kWarpSize);
     stage.values_ready().Initialize(1);
     stage.vacant().Initialize(4 * kGroups);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");

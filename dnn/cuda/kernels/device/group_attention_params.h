@@ -33,7 +33,7 @@ struct GroupAttentionLayout {
   constexpr int stage_bytes() const {
     return (Tiles(depth, panel()) + Tiles(value_depth, panel())) * panel_bytes();
   }
-  constexpr int note_bytes() const { return 4 * tiling.step_keys + 32; }
+  constexpr int note_bytes() const { return 4 * tiling.step_keys + 40; }
   constexpr int query_pitch() const { return 2 * Padded(depth, 16) + 16; }
   constexpr int result_pitch() const { return 2 * panel() + 16; }
   constexpr int warp_bytes() const { return 16 * (query_pitch() + result_pitch()); }

@@ -68,6 +68,22 @@ struct NormParams {
   float epsilon;
 };
 
+inline constexpr int kFewRows = 8;
+inline constexpr int kFewRowsMaxWarps = 16;
+inline constexpr int kFewRowsHeldBlocks = 3;  // Of 64 depths, in each warp's registers.
+
+// Inputs: x, packed weights, bias (float32), residual.
+struct FewRowsParams {
+  long long row_stride;
+  long long residual_stride;
+  long long block_runs;  // The weights of 64 depths, in units of 16 bytes.
+  int rows;
+  int columns;
+  int depth;
+  float scale;
+  Bounds bounds;
+};
+
 // Inputs: x, weights [taps, channels], bias (float32), residual.
 struct WindowParams {
   Extent y;
@@ -76,6 +92,17 @@ struct WindowParams {
   int threads;
   float scale;
   Bounds bounds;
+};
+
+inline constexpr int kPixelSumThreads = 256;
+inline constexpr int kPixelSumMaxCluster = 8;
+
+// Input: x.
+struct PixelSumParams {
+  Divisor lanes;
+  int pixels;
+  int channels;
+  float scale;
 };
 
 }  // namespace tiercel::cuda::kernels

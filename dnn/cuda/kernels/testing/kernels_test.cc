@@ -96,6 +96,23 @@ TEST_P(KernelsTest, Attention) {
   Check(common, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
 }
 
+TEST_P(KernelsTest, FewRows) {
+  if (GetParam() == kFp32 || !kHopperFamily.Serves(device().capability())) {
+    GTEST_SKIP() << "the kernel serves Hopper's tensor cores";
+  }
+  const auto product = [&](const check::Spec& x, int64_t columns, const check::Fused& fused) {
+    return check::MatMulCase(GetParam(), x, Floats({x.shape.back(), columns}).Constant(), fused);
+  };
+  Check(
+      {},
+      {product(Floats({1, 576}), 960, {}), product(Floats({1, 1, 1536}), 72, {.residual = true}),
+       product(Floats({2, 4, 6920}), 33, {0.5, true, true, true, Activation::kSilu}),
+       product(Floats({5, 8}).Within({5, 80}), 3, {.bias = true, .activation = Activation::kGelu}),
+       product(Floats({3, 200}).StoredAs(DType::kFloat32), 1000, {.bias = true})
+           .Into(check::Spec().StoredAs(DType::kFloat32))},
+      "matmul.few_rows");
+}
+
 TEST_P(KernelsTest, Norm) {
   check::Cases cases;
   for (const int64_t width : {2, 96, 130, 1032, 16384}) {
@@ -115,6 +132,18 @@ TEST_P(KernelsTest, Pool) {
          {"large", GetParam(), largest, {Floats({1, 100, 101, 55})}},
          {"large average", GetParam(), average, {Floats({1, 70, 71, 55})}}},
         "pool.planes");
+}
+
+TEST_P(KernelsTest, PixelSum) {
+  const auto reduce = [&](ReduceKind kind, const Dims& shape, const Dims& axes) {
+    return check::Case(DimsText(shape).c_str(), GetParam(), ReduceOp{kind},
+                       {Floats(shape), check::List(axes)});
+  };
+  Check(check::ReduceCases(GetParam()),
+        {reduce(ReduceKind::kMean, {3, 7, 7, 1288}, {1, 2}),
+         reduce(ReduceKind::kMean, {2, 33, 31, 144}, {-2, 1}),
+         reduce(ReduceKind::kSum, {9001, 8}, {0}).Into(check::Spec().StoredAs(DType::kFloat32))},
+        "reduce.pixels");
 }
 
 TEST_P(KernelsTest, Depthwise) {
@@ -173,11 +202,15 @@ std::vector<std::string> Choices(Card card, const check::Cases& cases) {
 
 TEST(DescribedGpuTest, TheOldestGetsSimtKernels) {
   const PoolOp pool = {check::Sliding(2, 1), PoolKind::kMax, {3, 3}};
-  EXPECT_THAT(Choices(Card::kT4, {AttentionCase(kFp16, {1, 9, 9, 2, 2, 512, true}),
-                                  NormCase(kFp16, 9, 4096),
-                                  {"pool", kFp16, pool, {Floats({1, 9, 9, 8})}},
-                                  check::ConvCase(kFp16, {1, 9, 9, 8}, 8, 3, 1, 8)}),
-              ElementsAre("attention.simt", "norm.registers", "pool.planes", "conv.depthwise"));
+  EXPECT_THAT(
+      Choices(Card::kT4,
+              {AttentionCase(kFp16, {1, 9, 9, 2, 2, 512, true}),
+               NormCase(kFp16, 9, 4096),
+               {"mean", kFp16, ReduceOp{ReduceKind::kMean}, {Floats({99, 8}), check::List({0})}},
+               {"pool", kFp16, pool, {Floats({1, 9, 9, 8})}},
+               check::ConvCase(kFp16, {1, 9, 9, 8}, 8, 3, 1, 8)}),
+      ElementsAre("attention.simt", "norm.registers", "reduce.pixels", "pool.planes",
+                  "conv.depthwise"));
 }
 
 TEST(DescribedGpuTest, BlocksDoWithoutClusters) {
