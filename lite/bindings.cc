@@ -14,9 +14,13 @@ size_t Growth(size_t held, size_t needed) { return std::max(held, needed) - held
 
 }  // namespace
 
-Status Bindings::Initialize() {
+Status Bindings::Initialize(std::span<State> states) {
   TIERCEL_TRY(inputs_.Resize(main_.parameters.size()));
-  return outputs_.Resize(main_.results.size());
+  TIERCEL_TRY(outputs_.Resize(main_.results.size()));
+  states_ = states;
+  for (State& state : states)
+    inputs_[state.input()].state = outputs_[state.output()].state = &state;
+  return {};
 }
 
 Status Bindings::Run(const RunRequest& request, bool wait) {
@@ -84,8 +88,11 @@ Status Bindings::CheckInputs() {
   for (size_t index = 0; index < inputs_.size(); ++index) {
     const format::ValueInfo& declared = main_.parameters[index];
     Input& input = inputs_[index];
-    if (!input.given && !MayBeLeftOut(declared)) return MissingInput(declared);
-    if (!input.given && declared.default_value != nullptr) {
+    if (!input.given && input.state != nullptr && input.state->has_value()) {
+      input.desc = input.state->desc();
+    } else if (!input.given && !MayBeLeftOut(declared)) {
+      return MissingInput(declared);
+    } else if (!input.given && declared.default_value != nullptr) {
       input.desc = TensorDesc::Dense(declared.type, declared.default_value->shape);
     }
     // A container's contents are checked as they are imported.
@@ -117,27 +124,33 @@ Status Bindings::MatchOutputs(const RunRequest& request) {
       return Error(kInvalid, "output '%s' overlaps an input or another output", declared.name);
     }
   }
-  return executor_.liveness().Select(
-      [&](size_t index) { return outputs_[index].entry != nullptr; });
+  return executor_.liveness().Select([&](size_t index) {
+    return outputs_[index].entry != nullptr || outputs_[index].state != nullptr;
+  });
 }
 
 Status Bindings::Execute(bool wait) {
+  for (const State& state : states_) outputs_[state.output()].in_state.reset();
   executor_.store().Clear();
   for (size_t index = 0; index < inputs_.size(); ++index) {
     TIERCEL_ASSIGN(executor_.parameter(0, index), SendInput(index));
   }
   Status status = executor_.RunModel(
-      [&](size_t index, const TensorDesc& desc) { return PlaceOutput(index, desc); });
+      [&](size_t index, const TensorDesc& desc) { return PlaceOutput(index, desc); },
+      [&](size_t index, const TensorRef& result) { return TakeAlias(index, result); });
   for (size_t index = 0; status.ok() && index < outputs_.size(); ++index) {
     if (outputs_[index].entry != nullptr) status = DeliverOutput(index);
   }
   if (status.ok() && wait) status = transfers_.Wait();
+  if (status.ok()) status = KeepStates();
   return WithInputShapes(std::move(status));
 }
 
 Result<TensorRef> Bindings::SendInput(size_t index) {
   const format::ValueInfo& declared = main_.parameters[index];
   Input& input = inputs_[index];
+  if (!input.given && input.state != nullptr && input.state->has_value())
+    return input.state->StartRun();
   if (!input.given && declared.default_value != nullptr)
     return transfers_.OnDevice(*declared.default_value);
   if (IsOpaque(declared.type))
@@ -175,14 +188,39 @@ Result<void*> Bindings::PlaceOutput(size_t index, const TensorDesc& desc) {
                  main_.result_infos[index].name);
   }
   output.target = nullptr;
-  if (!IsOpaque(desc.type)) TIERCEL_TRY(ChooseTarget(index, desc));
+  if (output.entry != nullptr && !IsOpaque(desc.type)) TIERCEL_TRY(ChooseTarget(index, desc));
   const Tensor* target = output.target;
-  const bool direct = target != nullptr && target->device() == model_.device_id() &&
-                      target->data() != nullptr &&
+  const bool direct = target != nullptr && output.state == nullptr &&
+                      target->device() == model_.device_id() && target->data() != nullptr &&
                       reinterpret_cast<uintptr_t>(target->data()) % kBindingAlignment == 0;
   if (!direct) TIERCEL_TRY(transfers_.Reserve(output.staging, desc.dense_bytes()));
   output.result = {desc, direct ? target->data() : output.staging.data()};
   return output.result.data;
+}
+
+Status Bindings::TakeAlias(size_t index, const TensorRef& result) {
+  Output& output = outputs_[index];
+  if (result.state == output.state) output.in_state = result.desc;
+  if (result.state == output.state && output.entry == nullptr) return {};
+  TIERCEL_ASSIGN(void* target,
+                 PlaceOutput(index, TensorDesc::Dense(result.desc.type, result.desc.shape)));
+  return result.state->CopyOut(result.desc, target, transfers_.stream());
+}
+
+Status Bindings::KeepStates() {
+  for (State& state : states_) {
+    Output& output = outputs_[state.output()];
+    if (output.in_state) {
+      state.KeepInPlace(*output.in_state);
+    } else if (Status status = state.Keep(output.result.desc, output.staging,
+                                          inputs_[state.input()].desc.shape, transfers_);
+               !status.ok()) {
+      // Some would be a run ahead of the others.
+      for (State& each : states_) each.Forget();
+      return status;
+    }
+  }
+  return {};
 }
 
 Status Bindings::DeliverOutput(size_t index) {

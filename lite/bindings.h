@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "dnn/core/vector.h"
 #include "lite/executor.h"
+#include "lite/state.h"
 #include "lite/tensor.h"
 
 namespace tiercel::lite {
@@ -35,7 +37,7 @@ class Bindings {
         executor_(executor),
         inputs_(model_.host()),
         outputs_(model_.host()) {}
-  Status Initialize();
+  Status Initialize(std::span<State> states);
 
   Status Run(const RunRequest& request, bool wait);
   // Plans a run on dense host tensors that makes all its outputs, and gives the bytes of the
@@ -46,6 +48,7 @@ class Bindings {
   // `staging` is in the device's memory, for a tensor that is not, or that is misaligned.
   struct Input {
     bool given = false;
+    State* state = nullptr;
     const Tensor* tensor = nullptr;
     TensorDesc desc;
     Buffer staging;
@@ -54,7 +57,9 @@ class Bindings {
     Tensor** entry = nullptr;  // In the request; null if the output was not asked for.
     Shared<Tensor> created;    // For a null entry, which gets it only on success.
     TensorRef result;
-    Tensor* target = nullptr;  // Null if the output's type is opaque.
+    State* state = nullptr;
+    std::optional<TensorDesc> in_state;  // Set if the result lies in that State already.
+    Tensor* target = nullptr;  // Null if the output's type is opaque, or it was not asked for.
     Buffer staging;
   };
 
@@ -67,12 +72,15 @@ class Bindings {
   Result<void*> PlaceOutput(size_t index, const TensorDesc& desc);
   Status ChooseTarget(size_t index, const TensorDesc& desc);
   Status DeliverOutput(size_t index);
+  Status TakeAlias(size_t index, const TensorRef& result);
+  Status KeepStates();
   Status WithInputShapes(Status status) const;
 
   const Transfers& transfers_;
   const Model& model_;
   const format::Region& main_;
   Executor& executor_;
+  std::span<State> states_;
   Vector<Input> inputs_;  // Both in the model's order.
   Vector<Output> outputs_;
 };

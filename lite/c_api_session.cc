@@ -51,6 +51,12 @@ tiercel_error* tiercel_session_create(const tiercel_model* model,
     }
     SessionOptions read = {.borrowed_stream = raw.cuda_stream,
                            .arena_owner = FromHandle(raw.share_arena_with)};
+    if (raw.state_count != 0) {
+      TIERCEL_TRY(RequireArgument(raw.state_inputs, "state_inputs"));
+      TIERCEL_TRY(RequireArgument(raw.state_outputs, "state_outputs"));
+      read.state_inputs = {raw.state_inputs, raw.state_count};
+      read.state_outputs = raw.state_outputs;
+    }
     if (raw.plan_cache_size != 0) read.plans_per_segment = raw.plan_cache_size;
     return Session::Create(Shared<Model>(FromHandle(model)), read);
   });

@@ -27,16 +27,21 @@ class Executor::LoopRun {
                    executor_.ReadScalar(Input(0), DType::kInt64, "trip count"));
     TIERCEL_ASSIGN(int64_t goes_on, executor_.ReadScalar(Input(1), DType::kBool, "condition"));
     for (size_t i = kFirstCarried; i < step_.inputs.size(); ++i) {
-      executor_.parameter(body_, i) = Input(i);
+      // The body's results must have memory of their own, so it is not told of States.
+      executor_.parameter(body_, i) = {Input(i).desc, Input(i).data};
     }
-    for (size_t i = 0; i < carried_; ++i) Output(i).tensor = Input(kFirstCarried + i);
+    for (size_t i = 0; i < carried_; ++i)
+      Output(i).tensor = executor_.parameter(body_, kFirstCarried + i);
     for (size_t i = carried_; i < step_.output_count; ++i) TIERCEL_TRY(StartScan(i));
     const bool is_true = true;
     TIERCEL_TRY(SetScalar(1, DType::kBool, &is_true));
     for (iteration_ = 0; goes_on != 0 && iteration_ < limit; ++iteration_) {
       TIERCEL_TRY(SetScalar(0, DType::kInt64, &iteration_));
       TIERCEL_TRY(executor_.RunRegion(
-          body_, [&](size_t index, const TensorDesc& desc) { return PlaceResult(index, desc); }));
+          body_, [&](size_t index, const TensorDesc& desc) { return PlaceResult(index, desc); },
+          [](size_t, const TensorRef&) {
+            return Error(StatusCode::kInternal, "a State reached a Loop");
+          }));
       TIERCEL_TRY(Advance());
       TIERCEL_ASSIGN(goes_on, executor_.ReadScalar(condition_, DType::kBool, "next condition"));
     }
@@ -145,9 +150,12 @@ Status Executor::RunIf(uint32_t region, const format::Step& step) {
   for (size_t i = 1; i < step.inputs.size(); ++i) {
     parameter(branch, i - 1) = SlotOf(region, step.inputs[i]).tensor;
   }
-  return RunRegion(branch, [&](size_t index, const TensorDesc& desc) {
-    return Fill(SlotOf(region, step.first_output + index), desc);
-  });
+  const auto slot = [&](size_t index) -> Slot& {
+    return SlotOf(region, step.first_output + index);
+  };
+  return RunRegion(
+      branch, [&](size_t index, const TensorDesc& desc) { return Fill(slot(index), desc); },
+      [&](size_t index, const TensorRef& result) { return Refer(slot(index), result); });
 }
 
 }  // namespace tiercel::lite

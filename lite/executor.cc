@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "lite/footprint.h"
+#include "lite/state.h"
 
 namespace tiercel::lite {
 namespace {
@@ -46,9 +47,9 @@ Status Executor::Initialize() {
   return {};
 }
 
-Status Executor::RunModel(ResultSink sink) {
+Status Executor::RunModel(ResultSink sink, AliasSink alias) {
   plans_run_.clear();
-  return RunRegion(0, sink);
+  return RunRegion(0, sink, alias);
 }
 
 Result<Plan*> Executor::PlanModel() {
@@ -70,7 +71,7 @@ Result<void*> Executor::Fill(Slot& slot, const TensorDesc& desc) {
   return slot.tensor.data;
 }
 
-Status Executor::RunRegion(uint32_t region, ResultSink sink) {
+Status Executor::RunRegion(uint32_t region, ResultSink sink, AliasSink alias) {
   const std::span<const Segment> segments = model_.schedule().regions[region].segments;
   for (const Segment& segment : segments.first(segments.size() - 1)) {
     if (segment.is_control) {
@@ -79,14 +80,17 @@ Status Executor::RunRegion(uint32_t region, ResultSink sink) {
       TIERCEL_TRY(RunOwnStep(region, step).In("node '%s' (%s)", step.name, NameOf(step.op)));
       continue;
     }
-    TIERCEL_TRY(RunSegment(region, segment, [&](size_t index, const TensorDesc& desc) {
-      return Fill(SlotOf(region, segment.outputs[index]), desc);
-    }));
+    const auto slot = [&](size_t index) -> Slot& { return SlotOf(region, segment.outputs[index]); };
+    TIERCEL_TRY(RunSegment(
+        region, segment,
+        [&](size_t index, const TensorDesc& desc) { return Fill(slot(index), desc); },
+        [&](size_t index, const TensorRef& result) { return Refer(slot(index), result); }));
   }
-  return RunSegment(region, segments.back(), sink);
+  return RunSegment(region, segments.back(), sink, alias);
 }
 
-Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink sink) {
+Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink sink,
+                            AliasSink alias) {
   TIERCEL_TRY(interrupt_.Check());
   TIERCEL_ASSIGN(Plan * plan, FindPlan(region, segment));
   if (plan->arena_bytes() > arena_.size()) TIERCEL_TRY(stream_.Synchronize());
@@ -96,18 +100,41 @@ Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink 
     plan->BindInput(i, SlotOf(region, segment.inputs[i].value).tensor.data);
   }
   for (size_t i = 0; i < segment.outputs.size(); ++i) {
-    if (plan->output_descs()[i].type == DType::kUndefined) continue;
+    if (plan->output_descs()[i].type == DType::kUndefined || plan->alias_of(i) >= 0) continue;
     TIERCEL_ASSIGN(void* data, sink(i, plan->output_descs()[i]));
     plan->BindOutput(i, data);
   }
   TIERCEL_TRY(Record(*plan));
-  if (!profiling_) return plan->Run(stream_, interrupt_);
-  TIERCEL_TRY(milliseconds_.Resize(plan->launches().size()));
-  return plan->Profile(stream_, milliseconds_);
+  if (profiling_) TIERCEL_TRY(milliseconds_.Resize(plan->launches().size()));
+  TIERCEL_TRY(profiling_ ? plan->Profile(stream_, milliseconds_) : plan->Run(stream_, interrupt_));
+  for (size_t i = 0; i < segment.outputs.size(); ++i) {
+    if (plan->alias_of(i) < 0) continue;
+    const TensorRef& input = SlotOf(region, segment.inputs[plan->alias_of(i)].value).tensor;
+    input.state->room_is_taken |= plan->output_descs()[i] != input.desc;
+    TIERCEL_TRY(alias(i, {plan->output_descs()[i], input.data, input.state}));
+  }
+  return {};
+}
+
+// A State that comes in twice offers its room only once.
+void Executor::OfferRooms(uint32_t region, const Segment& segment) {
+  const auto state_of = [&](size_t i) {
+    return SlotOf(region, segment.inputs[i].value).tensor.state;
+  };
+  for (size_t i = 0; i < plan_inputs_.size(); ++i) {
+    PlanInput& input = plan_inputs_[i];
+    if (!input.is_state || state_of(i)->room_is_taken || state_of(i)->capacity() == 0) continue;
+    input.room = state_of(i)->capacity();
+    input.room_axis = state_of(i)->axis();
+    state_of(i)->room_is_taken = true;
+  }
+  for (size_t i = 0; i < plan_inputs_.size(); ++i) {
+    if (plan_inputs_[i].room != 0) state_of(i)->room_is_taken = false;
+  }
 }
 
 // The key holds the keyed inputs' bytes, where the planner reads them, then every input's layout,
-// then the results that are wanted.
+// then their rooms, then the results that are wanted.
 Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
   const Liveness* liveness = LivenessOf(region);
   const auto needed = [&](const SegmentInput& input) {
@@ -115,7 +142,7 @@ Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
   };
   const std::span<const int64_t> selection =
       liveness != nullptr ? liveness->key() : std::span<int64_t>();
-  size_t words = selection.size();
+  size_t words = selection.size() + segment.inputs.size();
   size_t keyed_words = 0;
   for (const SegmentInput& input : segment.inputs | std::views::filter(needed)) {
     const TensorDesc& desc = SlotOf(region, input.value).tensor.desc;
@@ -137,6 +164,7 @@ Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
     const TensorRef& tensor = SlotOf(region, segment.inputs[i].value).tensor;
     PlanInput& input = plan_inputs_[i];
     input = {tensor.desc, AlignmentOf(tensor.data)};
+    input.is_state = tensor.state != nullptr && !segment.inputs[i].keyed;
     *layout++ = static_cast<int64_t>(tensor.desc.type);
     *layout++ = static_cast<int64_t>(input.alignment);
     *layout++ = tensor.desc.rank();
@@ -147,6 +175,9 @@ Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
     input.host_data = reinterpret_cast<std::byte*>(contents) + FootprintOf(tensor.desc).before;
     contents += WordsFor(tensor.desc);
   }
+  OfferRooms(region, segment);
+  for (const PlanInput& input : plan_inputs_)
+    *layout++ = input.is_state ? input.room * kMaxRank + input.room_axis : -1;
   std::ranges::copy(selection, layout);
   return {};
 }

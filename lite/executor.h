@@ -15,6 +15,9 @@
 
 namespace tiercel::lite {
 
+// Takes a result that lies in a State, and so needs no memory.
+using AliasSink = FunctionRef<Status(size_t index, const TensorRef& result)>;
+
 // Runs regions, segment by segment, with one Session's plans, arena and stream. All but the
 // accessors are called inside Stream::Enter.
 class Executor {
@@ -32,7 +35,7 @@ class Executor {
   RunStore& store() { return store_; }
 
   // Forgets the last run's plans, and runs the model's own region.
-  Status RunModel(ResultSink sink);
+  Status RunModel(ResultSink sink, AliasSink alias);
   // The one plan that RunModel would use. Unsupported if the model's plans depend on data.
   Result<Plan*> PlanModel();
 
@@ -54,11 +57,16 @@ class Executor {
     return slots_[model_.schedule().regions[region].values[value].slot];
   }
   Result<void*> Fill(Slot& slot, const TensorDesc& desc);
+  static Status Refer(Slot& slot, const TensorRef& tensor) {
+    slot.tensor = tensor;
+    return {};
+  }
   const Liveness* LivenessOf(uint32_t region) const { return region == 0 ? &liveness_ : nullptr; }
 
-  Status RunRegion(uint32_t region, ResultSink sink);
-  Status RunSegment(uint32_t region, const Segment& segment, ResultSink sink);
+  Status RunRegion(uint32_t region, ResultSink sink, AliasSink alias);
+  Status RunSegment(uint32_t region, const Segment& segment, ResultSink sink, AliasSink alias);
   Status DescribeInputs(uint32_t region, const Segment& segment);
+  void OfferRooms(uint32_t region, const Segment& segment);
   Result<Plan*> FindPlan(uint32_t region, const Segment& segment);
   Status Record(Plan& plan);
 

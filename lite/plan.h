@@ -43,12 +43,17 @@ struct Launch {
 class Plan {
  public:
   explicit Plan(Allocator& host)
-      : pool_(host), launches_(host), addresses_(host), output_descs_(host) {}
+      : pool_(host), launches_(host), addresses_(host), output_descs_(host), aliases_(host) {}
 
   size_t arena_bytes() const { return arena_bytes_; }
-  // Dense, and of their stated types; kUndefined for those that are not wanted.
+  // Dense unless they are aliases, and of their stated types; kUndefined for those that are not
+  // wanted.
   std::span<const TensorDesc> output_descs() const { return output_descs_; }
   std::span<Launch> launches() { return launches_; }
+  // The input in whose memory an output lies, with that one's strides; else -1.
+  int32_t alias_of(size_t output) const {
+    return output < aliases_.size() ? aliases_[output] - 1 : -1;
+  }
 
   // Inputs lie as they did when the plan was made. Outputs are aligned to kBindingAlignment.
   void BindArena(void* data) { Bind(Address::kArena, data); }
@@ -77,6 +82,7 @@ class Plan {
   Vector<Launch> launches_;
   Vector<Address> addresses_;
   Vector<TensorDesc> output_descs_;
+  Vector<int32_t> aliases_;  // The input plus 1; may end early.
   size_t arena_bytes_ = 0;
   Buffer literals_;  // On a GPU, the tensors that the planner computed.
   Owned<Replay> replay_;

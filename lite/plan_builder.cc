@@ -79,6 +79,13 @@ Result<Placed> PlanBuilder::AddOutput(const TensorDesc& desc) {
                desc);
 }
 
+Status PlanBuilder::AddAlias(size_t input, const TensorDesc& desc) {
+  TIERCEL_TRY(plan_.output_descs_.Append(desc));
+  TIERCEL_TRY(plan_.aliases_.Resize(plan_.output_descs_.size()));
+  plan_.aliases_.back() = static_cast<int32_t>(input) + 1;
+  return {};
+}
+
 bool PlanBuilder::IsKnown(const Placed& tensor) const {
   const Storage& storage = storages_[tensor.storage];
   return storage.constant != nullptr || storage.host_data != nullptr;

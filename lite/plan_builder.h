@@ -48,6 +48,8 @@ class PlanBuilder {
   Result<bool> AdoptAsOutput(const Placed& tensor);
   // The plan's next output, to copy into.
   Result<Placed> AddOutput(const TensorDesc& desc);
+  // The plan's next output, which begins where that input does.
+  Status AddAlias(size_t input, const TensorDesc& desc);
 
   // Whether the elements can be read while planning.
   bool IsKnown(const Placed& tensor) const;

@@ -38,13 +38,16 @@ class Planner {
         selector_(model, builder_),
         scratch_(model.host()),
         defined_(model.host()),
-        inputs_(model.host()) {}
+        inputs_(model.host()),
+        states_(model.host()) {}
 
   Status Run(std::span<const PlanInput> inputs, Stream& stream) {
     for (const PlanInput& input : inputs) {
       TIERCEL_ASSIGN(const Placed placed,
                      builder_.AddInput(input.desc, input.alignment, input.host_data));
       TIERCEL_TRY(inputs_.Append(placed));
+      if (input.is_state)
+        TIERCEL_TRY(states_.Append({inputs_.size() - 1, input.room, input.room_axis, placed.desc}));
     }
     TIERCEL_TRY(defined_.Reserve(segment_.steps.size()));
     for (std::span<const Step> rest = segment_.steps; !rest.empty();) {
@@ -64,6 +67,39 @@ class Planner {
   }
 
  private:
+  // An input that lies in a State.
+  struct StateInput {
+    size_t input;
+    int64_t room;
+    int axis;
+    TensorDesc extended;  // By the Concat that took the room; until then, the input's own.
+  };
+
+  // Null unless `tensor` is such an input, whole, or else its extension.
+  StateInput* FindState(const Placed& tensor) {
+    for (StateInput& state : states_) {
+      const Placed& input = inputs_[state.input];
+      if (tensor.storage == input.storage && tensor.offset == 0 &&
+          (tensor.desc == input.desc || tensor.desc == state.extended))
+        return &state;
+    }
+    return nullptr;
+  }
+
+  // A Concat's output as the extension of its first input, if that has the room.
+  std::optional<Placed> ExtendInPlace(const Call& call, const Dims& shape) {
+    const auto* concat = std::get_if<ConcatOp>(call.op);
+    StateInput* state = concat != nullptr ? FindState(call.inputs[0]) : nullptr;
+    if (state == nullptr || state->room == 0 || concat->axis != state->axis ||
+        shape[state->axis] > state->room)
+      return std::nullopt;
+    state->room = 0;
+    state->extended.shape = shape;
+    Placed extension = call.inputs[0];
+    extension.desc = state->extended;
+    return extension;
+  }
+
   bool IsWanted(size_t output) const {
     if (liveness_ == nullptr) return true;
     return gives_results_ ? liveness_->wants_result(output)
@@ -164,6 +200,8 @@ class Planner {
   Result<Placed> PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value) {
     if (IsView(*call.op)) return PlaceView(call, inferred.shape);
     if (call.now) return builder_.AddLiteral(inferred);
+    if (const std::optional<Placed> extension = ExtendInPlace(call, inferred.shape))
+      return *extension;
     const bool exported = facts_[value].exported;
     TensorDesc desc = inferred;
     if (!exported) desc.type = StorageType(desc.type, call.precision);
@@ -186,7 +224,8 @@ class Planner {
       Placed part = call.outputs[0];
       for (const Placed& input : call.inputs) {
         part.desc.shape = input.desc.shape;
-        TIERCEL_TRY(selector_.EmitCopy(call, input, part));
+        const bool in_place = &input == call.inputs.data() && input.storage == part.storage;
+        if (!in_place) TIERCEL_TRY(selector_.EmitCopy(call, input, part));
         part.offset += part.desc.shape[concat->axis] * part.desc.strides[concat->axis];
       }
     } else if (const auto* expression = std::get_if<ShapeExprOp>(call.op)) {
@@ -199,6 +238,8 @@ class Planner {
 
   Status Export(uint32_t value) {
     TIERCEL_ASSIGN(const Placed source, Find(value));
+    if (const StateInput* state = FindState(source))
+      return builder_.AddAlias(state->input, source.desc);
     TIERCEL_ASSIGN(const bool adopted, builder_.AdoptAsOutput(source));
     if (adopted) return {};
     TIERCEL_ASSIGN(const Placed target,
@@ -221,6 +262,7 @@ class Planner {
   Pool scratch_;
   Vector<Placed> defined_;
   Vector<Placed> inputs_;
+  Vector<StateInput> states_;
 };
 
 }  // namespace

@@ -15,6 +15,11 @@ struct PlanInput {
   size_t alignment = kBindingAlignment;
   // For a keyed input: a host copy, laid out as `desc` says. Read only while planning.
   const void* host_data = nullptr;
+  // It lies in a State, so an output may refer to it rather than copy it.
+  bool is_state = false;
+  // If not 0, one Concat along `room_axis` may extend it in place to this size.
+  int64_t room = 0;
+  int room_axis = 0;
 };
 
 // Infers the shapes of a segment of region `region`, turns views into strides, computes what

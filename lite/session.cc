@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "lite/c_error.h"
+#include "lite/signature.h"
 
 namespace tiercel::lite {
 namespace {
@@ -25,6 +26,9 @@ Result<Shared<Session>> Session::Create(Shared<Model> model, const SessionOption
   } else {
     TIERCEL_ASSIGN(session->arena_, Shared<Arena>::Make(source, model));
   }
+  for (size_t i = 0; i < options.state_inputs.size(); ++i)
+    TIERCEL_TRY(
+        session->AddState(options.state_inputs[i], options.state_outputs[i]).In("state %zu", i));
   TIERCEL_ASSIGN(session->stream_, model->device().NewStream(options.borrowed_stream));
   return session;
 }
@@ -50,6 +54,22 @@ Status Session::JoinArena(Session& owner) {
     arena_->shared = true;
     return owner.stream_->Synchronize();
   });
+}
+
+Status Session::AddState(const char* input_name, const char* output_name) {
+  const format::Region& main = model_->program().main();
+  TIERCEL_ASSIGN(const size_t input, FindValue(main.parameters, &input_name, 0, "input"));
+  TIERCEL_ASSIGN(const size_t output, FindValue(main.result_infos, &output_name, 0, "output"));
+  const DType type = main.parameters[input].type;
+  if (IsOpaque(type) || type != main.result_infos[output].type) {
+    return Error(kInvalid, "expected '%s' and '%s' to be numbers of one type, found %s and %s",
+                 input_name, output_name, NameOf(type), NameOf(main.result_infos[output].type));
+  }
+  for (const State& other : states_) {
+    if (other.input() == input || other.output() == output)
+      return Error(kInvalid, "'%s' or '%s' is in another state already", input_name, output_name);
+  }
+  return states_.Append(State(input, output));
 }
 
 Status Session::Claim() {
@@ -80,7 +100,7 @@ Status Session::MakeWorking() {
       MakeOwned<Working>(model_->host(), *model_, *stream_, arena_->memory,
                          arena_->model->device().memory(), interrupt_, plans_per_segment_));
   TIERCEL_TRY(working->executor.Initialize());
-  TIERCEL_TRY(working->bindings.Initialize());
+  TIERCEL_TRY(working->bindings.Initialize(states_));
   working_ = std::move(working);
   return {};
 }

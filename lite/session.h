@@ -17,6 +17,8 @@ struct SessionOptions {
   size_t plans_per_segment = 64;
   void* borrowed_stream = nullptr;
   Session* arena_owner = nullptr;
+  std::span<const char* const> state_inputs = {};
+  const char* const* state_outputs = nullptr;  // As many.
 };
 
 // One caller's stream, arena and plans. Its methods have the contracts of their C functions.
@@ -27,7 +29,7 @@ class Session : public Counted {
   static Result<Shared<Session>> Create(Shared<Model> model, const SessionOptions& options);
 
   Session(Shared<Model> model, size_t plans_per_segment)
-      : model_(std::move(model)), plans_per_segment_(plans_per_segment) {}
+      : model_(std::move(model)), plans_per_segment_(plans_per_segment), states_(model_->host()) {}
   ~Session();
 
   Status Run(const RunRequest& request, bool wait);
@@ -75,6 +77,7 @@ class Session : public Counted {
   };
 
   Status JoinArena(Session& owner);
+  Status AddState(const char* input_name, const char* output_name);
   Status Claim();
   // On a claimed Session: calls `work` inside Stream::Enter, with the arena's turn, and ends the
   // claim.
@@ -86,6 +89,7 @@ class Session : public Counted {
   size_t plans_per_segment_;
   Shared<Arena> arena_;
   Owned<Stream> stream_;
+  Vector<State> states_;
   Owned<Working> working_;
   Interrupt interrupt_;
   AsyncRun async_;

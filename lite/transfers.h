@@ -5,11 +5,15 @@
 
 namespace tiercel::lite {
 
+class State;
+
 // A tensor of its stated type that someone else owns. It is in the device's memory unless said
 // otherwise.
 struct TensorRef {
   TensorDesc desc;
   void* data = nullptr;
+  // Set if this is the whole of a State's value, perhaps extended into its room.
+  State* state = nullptr;
 };
 
 // Moves tensors between the host and a Session's stream, inside Stream::Enter.

@@ -21,12 +21,15 @@ NamedTensors ToNamedTensors(PyObject* dict) {
 }
 
 Ref CreateSession(PyObject* arguments) {
-  PyObject *capsule, *stream, *arena_owner;
+  PyObject *capsule, *stream, *arena_owner, *state, *input, *output;
   int plan_cache_size;
-  Parse(arguments, "OiOO", &capsule, &plan_cache_size, &stream, &arena_owner);
+  Parse(arguments, "OiOOO!", &capsule, &plan_cache_size, &stream, &arena_owner, &PyDict_Type,
+        &state);
   const Model& model = Unbox<Model>(capsule);
-  const SessionOptions options = {plan_cache_size, ToAddress(stream),
-                                  arena_owner == Py_None ? nullptr : &Unbox<Session>(arena_owner)};
+  SessionOptions options = {plan_cache_size, ToAddress(stream),
+                            arena_owner == Py_None ? nullptr : &Unbox<Session>(arena_owner)};
+  for (Py_ssize_t position = 0; PyDict_Next(state, &position, &input, &output);)
+    options.state[ToString(input)] = ToString(output);
   return Box(WithoutGil([&] { return Session(model, options); }));
 }
 

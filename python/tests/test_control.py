@@ -96,3 +96,21 @@ def test_a_result_outlives_its_model(affine):
     del outputs
     np.testing.assert_array_equal(view, expected)
     assert view.flags.writeable
+
+
+def test_a_session_keeps_a_cache_between_runs(onnx_bytes):
+    model = tiercel.load(
+        onnx_bytes("""g (float[2, n] past, float[2, 1] x)
+            => (float[2, ?] present, float[2, 2] gram) {
+        present = Concat<axis = 1>(past, x)
+        turned = Transpose(present)
+        gram = MatMul(present, turned)
+    }""")
+    )
+    session = model.session(state={"past": "present"})
+    columns = np.random.default_rng(0).integers(-3, 4, (2, 150)).astype(np.float32)
+    for n in range(150):
+        start = {"past": columns[:, :0]} if n == 0 else {}
+        y = session.run({**start, "x": columns[:, n : n + 1]})
+        assert list(y) == ["gram"]
+        np.testing.assert_array_equal(y["gram"], columns[:, : n + 1] @ columns[:, : n + 1].T)

@@ -100,6 +100,7 @@ class Model:
         stream: int | None = None,
         plan_cache_size: int | None = None,
         share_arena_with: Session | None = None,
+        state: Mapping[str, str] | None = None,
     ) -> Session:
         """Returns a session of the caller's own.
 
@@ -107,6 +108,8 @@ class Model:
             stream: The handle of the CUDA stream to work on; by default, CUDA's default stream.
             plan_cache_size: How many sets of input shapes to keep plans for.
             share_arena_with: A session on the same device, with which this one takes turns.
+            state: For some inputs, the output that the session is to keep and feed to them when a
+                later run leaves them out. Those outputs are returned only if asked for.
         """
         plans = checked_count("plan_cache_size", plan_cache_size)
         if not isinstance(share_arena_with, Session | None):
@@ -119,7 +122,7 @@ class Model:
         if self._device != "cpu":
             # PyTorch calls the default stream 0.
             handle = checked_count("stream", stream or _DEFAULT_STREAM, 64)
-        return Session(self, handle, plans, share_arena_with)
+        return Session(self, handle, plans, share_arena_with, state)
 
     def release_memory(self) -> None:
         """Frees the arenas and plans that `run` has kept."""

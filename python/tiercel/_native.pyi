@@ -43,7 +43,12 @@ def describe_call(
 ) -> tuple[tuple[TensorHandle, ...], tuple[tuple[str, TensorHandle], ...], int]: ...
 def make_output(call: CallHandle, index: int, shape: _Dims, /) -> TensorHandle: ...
 def create_session(
-    model: ModelHandle, plan_cache_size: int, stream: int, arena_owner: SessionHandle | None, /
+    model: ModelHandle,
+    plan_cache_size: int,
+    stream: int,
+    arena_owner: SessionHandle | None,
+    state: dict[str, str],
+    /,
 ) -> SessionHandle: ...
 def run(
     session: SessionHandle,

@@ -53,18 +53,27 @@ class Session:
     _lock: threading.Lock
 
     def __init__(
-        self, model: Model, stream: int, plan_cache_size: int, arena_owner: Session | None = None
+        self,
+        model: Model,
+        stream: int,
+        plan_cache_size: int,
+        arena_owner: Session | None = None,
+        state: Mapping[str, str] | None = None,
     ) -> None:
         self._in_flight: list[object] = []
         self._model = model._handle
+        pairs = dict(checked_mapping("state", {} if state is None else state))
+        check_names("state", pairs.values())
         with arena_owner._lock if arena_owner else contextlib.nullcontext():
             owner = arena_owner._handle if arena_owner else None
-            self._handle = _native.create_session(self._model, plan_cache_size, stream, owner)
+            self._handle = _native.create_session(
+                self._model, plan_cache_size, stream, owner, pairs
+            )
         self._stream = stream
         self._on_gpu = model.device != "cpu"
         self._inputs = {value.name: value for value in model.inputs}
         self._outputs = {value.name: value for value in model.outputs}
-        self._output_names = tuple(value.name for value in model.outputs)
+        self._output_names = tuple(v.name for v in model.outputs if v.name not in pairs.values())
         self._numeric_outputs = {
             v.name: CODES[v.dtype] for v in model.outputs if v.dtype in CODES and not v.containers
         }

@@ -1,6 +1,7 @@
 // The C++ API's sessions. Include tiercel.hpp for all of it.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
@@ -25,6 +26,7 @@ struct SessionOptions {
   int32_t plan_cache_size = 0;
   void* cuda_stream = nullptr;
   const Session* share_arena_with = nullptr;
+  std::map<std::string, std::string> state = {};  // For each such input, its output.
 };
 
 // See tiercel_step_info.
@@ -48,15 +50,28 @@ class Session {
     c_options.cuda_stream = options.cuda_stream;
     if (options.share_arena_with != nullptr)
       c_options.share_arena_with = options.share_arena_with->get();
+    std::vector<const char*> state_inputs;
+    std::vector<const char*> state_outputs;
+    for (const auto& [input, output] : options.state) {
+      state_inputs.push_back(input.c_str());
+      state_outputs.push_back(output.c_str());
+    }
+    c_options.state_inputs = state_inputs.data();
+    c_options.state_outputs = state_outputs.data();
+    c_options.state_count = options.state.size();
     tiercel_session* session = nullptr;
     ThrowIfError(tiercel_session_create(model_.get(), &c_options, &session));
     handle_.reset(session);
+    for (const ValueInfo& output : model_.outputs()) {
+      if (std::find(state_outputs.begin(), state_outputs.end(), output.name) == state_outputs.end())
+        usual_outputs_.push_back({output.name});
+    }
   }
 
   tiercel_session* get() const { return handle_.get(); }
   const Model& model() const { return model_; }
 
-  // Returns every output in the model's order, in new host tensors.
+  // Returns every output but those kept as state, in the model's order, in new host tensors.
   NamedTensors Run(const NamedTensors& inputs) {
     NamedTensors outputs;
     Run(inputs, outputs);
@@ -79,7 +94,7 @@ class Session {
   // a failure. Until then the Session takes only Cancel.
   using Done = std::function<void(NamedTensors outputs, std::exception_ptr failure)>;
   void RunAsync(NamedTensors inputs, NamedTensors outputs, Done done) {
-    NameAllIfEmpty(outputs);
+    if (outputs.empty()) outputs = usual_outputs_;
     auto run = std::make_unique<AsyncRun>(
         AsyncRun{model_, std::move(inputs), std::move(outputs), std::move(done)});
     Arguments& in = run->input_arguments;
@@ -186,15 +201,9 @@ class Session {
     void operator()(tiercel_session* session) const { tiercel_session_free(session); }
   };
 
-  void NameAllIfEmpty(NamedTensors& outputs) const {
-    if (!outputs.empty()) return;
-    for (size_t i = 0; i < tiercel_model_output_count(model_.get()); ++i)
-      outputs.push_back({tiercel_model_output(model_.get(), i)->name});
-  }
-
   void RunWith(decltype(tiercel_session_run)* run, const NamedTensors& inputs,
                NamedTensors& outputs) {
-    NameAllIfEmpty(outputs);
+    if (outputs.empty()) outputs = usual_outputs_;
     inputs_.Assign(inputs);
     outputs_.Assign(outputs);
     ThrowIfError(run(get(), inputs_.names.data(), inputs_.tensors.data(), inputs.size(),
@@ -204,6 +213,7 @@ class Session {
 
   Model model_;
   std::unique_ptr<tiercel_session, Free> handle_;
+  NamedTensors usual_outputs_;  // With no tensors.
   Arguments inputs_;
   Arguments outputs_;
 };

@@ -292,6 +292,13 @@ typedef struct tiercel_session_options {
    * runs then take turns, and tiercel_session_enqueue waits. The arena counts against the first
    * one's limit. */
   tiercel_session* share_arena_with;
+  /* Pairs of names. The Session keeps each of these outputs on the device, and feeds it to that
+   * input of each later run that leaves the input out. Give the input to start, or to start again.
+   * One that a run only appends to, such as a decoder's keys, grows in place. A failed run leaves
+   * them all as they were, or else, for lack of memory, drops them all. */
+  const char* const* state_inputs;
+  const char* const* state_outputs;
+  size_t state_count;
 } tiercel_session_options;
 
 /* `options` may be NULL. */
@@ -348,7 +355,7 @@ TIERCEL_FALLIBLE tiercel_session_prepare(tiercel_session* session, const char* c
                                          const int32_t* ranks, const int64_t* const* shapes,
                                          size_t input_count, size_t* peak_bytes);
 
-/* Waits for queued work, and frees the arena, the plans and all scratch memory. */
+/* Waits for queued work, and frees the arena, the plans and all scratch memory. State stays. */
 TIERCEL_FALLIBLE tiercel_session_release_memory(tiercel_session* session);
 
 /* ---- Inside a custom operator ---- */
