@@ -14,7 +14,8 @@ constexpr size_t kMaxViews = 4;
 bool IsCheap(ScalarProgram program) {
   constexpr Opcode kSlow[] = {Opcode::kDiv, Opcode::kMod, Opcode::kRem, Opcode::kPow};
   return std::ranges::none_of(program, [&](const Instruction& i) {
-    return i.opcode >= Opcode::kSqrt || std::ranges::count(kSlow, i.opcode) != 0;
+    return i.opcode >= Opcode::kSqrt || std::ranges::count(kSlow, i.opcode) != 0 ||
+           i.type == DType::kFloat64;
   });
 }
 

@@ -47,6 +47,16 @@ def test_antialiased_resize_of_a_batch(models, mode):
     models.check("Resize", inputs, mode=mode, antialias=1, axes=[2, 3], exclude_outside=1)
 
 
+def test_resizing_a_free_shape_keeps_float64_off_the_pixels(models):
+    model = models.parse("""g (float[1, 3, h, w] x) => (y) <float[4] scales = {1, 1, 1.5, 1.5}> {
+        y = Resize<mode = "linear">(x, "", scales)
+    }""")
+    feeds = {"x": models.floats(1, 3, 40, 50)}
+    models.compare(model, feeds)
+    kernels = [step.kernel for step in models.load(model).profile(feeds)]
+    assert kernels and not any(kernel.startswith("reference") for kernel in kernels)
+
+
 @pytest.mark.parametrize("fed", [1, 4], ids=["constant", "fed"])
 @pytest.mark.parametrize("weight_type", [np.uint8, np.int8])
 class TestIntegerProducts:
