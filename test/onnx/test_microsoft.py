@@ -127,3 +127,34 @@ def test_block_quantised_weights(models, check, zeros):
     inputs = [packed[:, :2].reshape(5, 16), [[4, 0]], scales[:, :2]]
     inputs += [zero[:, :1] for zero in zero_points]
     check("GatherBlockQuantized", inputs, fed=0, block_size=16)
+
+
+def test_a_quantised_lstm_is_that_of_its_real_weights(models):
+    w, r = models.integers(np.int8, 2, 3, 8), models.integers(np.int8, 2, 2, 8)
+    x, scales, zeros = models.floats(4, 1, 3), np.abs(models.floats(2, 8)) / 100, w[:, 0] // 8
+    layer = {"hidden_size": 2, "direction": "bidirectional"}
+    real = [(w - np.float32(zeros[:, None])) * scales[:, None], r * SCALE]
+    expected = models.run(*models.node("LSTM", [x, *(y.swapaxes(1, 2) for y in real)], **layer))
+    inputs = [x, w, r, *[None] * 5, scales, zeros, [SCALE, SCALE], np.int8([0, 0])]
+    models.expect(*models.node("com.microsoft.DynamicQuantizeLSTM", inputs, **layer), expected)
+
+
+def test_the_fusions_that_onnx_runtime_has_only_for_gpus(models):
+    x, gamma, beta = models.floats(2, 3, 5, 4), models.floats(4), models.floats(4)
+
+    def expect(op, inputs, y, **attributes):
+        models.expect(*models.node(f"com.microsoft.{op}", inputs, **attributes), [y])
+
+    expect("BiasAdd", [x, beta, x], 2 * x + beta)
+    (gate,) = models.run(*models.node("Gelu", [(x + beta)[..., 2:]]))
+    expect("BiasSplitGelu", [x, beta], (x + beta)[..., :2] * gate)
+    groups = x.reshape(2, 15, 2, 2)
+    deviation = np.sqrt(groups.var((1, 3), keepdims=True) + 1e-5)
+    y = ((groups - groups.mean((1, 3), keepdims=True)) / deviation).reshape(x.shape) * gamma + beta
+    expect("GroupNorm", [x, gamma, beta], y / (1 + np.exp(-y)), groups=2, activation=1)
+
+
+def test_qlinear_where(models, check):
+    a, b = models.integers(np.uint8, 2, 3, 4)
+    inputs = [a < b, a, SCALE, ZERO, b, SCALE / 3, ZERO, SCALE, np.uint8(100)]
+    check("QLinearWhere", inputs)

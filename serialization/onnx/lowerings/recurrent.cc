@@ -1,5 +1,6 @@
 #include "serialization/onnx/lowerings/common.h"
 #include "serialization/onnx/lowerings/named_activation.h"
+#include "serialization/onnx/lowerings/quantization.h"
 
 namespace tiercel::onnx {
 namespace {
@@ -80,7 +81,7 @@ Tensors Unroll(Tensor inputs, const Tensors& initial, const Cell& cell,
   return results;
 }
 
-void LowerLayer(Node& node, const Layer& layer) {
+void LowerLayer(Node& node, const Layer& layer, Tensor w, Tensor r) {
   Emitter& emit = node.emit();
   const bool batch_first = node.Flag("layout");
   const auto time_first = [&](Tensor x) {
@@ -89,8 +90,6 @@ void LowerLayer(Node& node, const Layer& layer) {
   const std::string_view way = node.Choice("direction", {"forward", "reverse", "bidirectional"});
   const int directions = way == "bidirectional" ? 2 : 1;
   const Tensor x = time_first(node.Input(0));
-  const Tensor w = node.Input(1);
-  const Tensor r = node.Input(2);
   w.RequireShape("input weights", {directions, -1, x.KnownDim(2).value_or(-1)});
   r.RequireShape("recurrence weights", {directions, -1, node.Int("hidden_size", -1)});
   const Tensor hidden = r.Dim(2);
@@ -166,10 +165,33 @@ Cell LstmCell(Node& node, const Direction& d) {
   };
 }
 
+void Rnn(Node& node) {
+  LowerLayer(node, {1, 1, {"Tanh"}, PlainCell}, node.Input(1), node.Input(2));
+}
+
+void Gru(Node& node) {
+  LowerLayer(node, {3, 1, {"Sigmoid", "Tanh"}, GruCell, 2}, node.Input(1), node.Input(2));
+}
+
+void Lstm(Node& node, Tensor w, Tensor r) {
+  LowerLayer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmCell}, w, r);
+}
+
+void DynamicQuantizeLstm(Node& node) {
+  // The weights are transposed, with a scale for each direction or for each of its columns.
+  const auto weights = [&](int index, int scale_index) {
+    const Tensor q = node.Input(index);
+    const auto spread = [&](int i) { return node.Input(i).Reshape({q.Dim(0), 1, -1}); };
+    return Quantization{spread(scale_index), spread(scale_index + 1)}.Dequantize(q).MoveAxis(1, 2);
+  };
+  Lstm(node, weights(1, 8), weights(2, 10));
+}
+
 constexpr Operator kRecurrentOperators[] = {
-    {"GRU", [](Node& n) { LowerLayer(n, {3, 1, {"Sigmoid", "Tanh"}, GruCell, 2}); }},
-    {"LSTM", [](Node& n) { LowerLayer(n, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmCell}); }},
-    {"RNN", [](Node& n) { LowerLayer(n, {1, 1, {"Tanh"}, PlainCell}); }},
+    {"GRU", Gru},
+    {"LSTM", [](Node& n) { Lstm(n, n.Input(1), n.Input(2)); }},
+    {"RNN", Rnn},
+    {"com.microsoft.DynamicQuantizeLSTM", DynamicQuantizeLstm, "Computes in floats"},
 };
 
 }  // namespace
