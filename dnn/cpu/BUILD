@@ -16,6 +16,7 @@ tiercel_runtime_library(
         "*.h",
         "integer/*.h",
     ]),
+    implementation_deps = ["//dnn/selection"],
     visibility = ["//visibility:public"],
     deps = [
         "//dnn/core",

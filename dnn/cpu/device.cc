@@ -9,6 +9,7 @@
 #include "dnn/cpu/core_count.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/instruction_sets.h"
+#include "dnn/selection/selection.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -66,9 +67,11 @@ int CpuDevice::ThreadsFor(double cycles) const {
   return static_cast<int>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, claim_.threads()));
 }
 
-std::span<const Algorithm> CpuDevice::algorithms() const { return kAlgorithms; }
+std::span<const Algorithm> CpuDevice::algorithms() const { return Selected<kAlgorithms>(); }
 
-std::span<const GroupAlgorithm> CpuDevice::group_algorithms() const { return kGroupAlgorithms; }
+std::span<const GroupAlgorithm> CpuDevice::group_algorithms() const {
+  return Selected<kGroupAlgorithms>();
+}
 
 Status CpuDevice::Upload(void* target, const void* source, size_t bytes) {
   return Stream().Copy(target, source, bytes, CopyDirection::kToDevice);

@@ -14,6 +14,7 @@ tiercel_runtime_library(
         ],
     ),
     hdrs = ["reference.h"],
+    implementation_deps = ["//dnn/selection"],
     visibility = ["//visibility:public"],
     deps = ["//dnn/core"],
 )

@@ -1,6 +1,7 @@
 #include "dnn/reference/reference.h"
 
 #include "dnn/reference/kernels.h"
+#include "dnn/selection/selection.h"
 
 namespace tiercel::reference {
 namespace {
@@ -98,6 +99,6 @@ constexpr Algorithm kAlgorithms[] = {
 
 }  // namespace
 
-std::span<const Algorithm> Algorithms() { return kAlgorithms; }
+std::span<const Algorithm> Algorithms() { return Selected<kAlgorithms>(); }
 
 }  // namespace tiercel::reference

@@ -41,7 +41,10 @@ tiercel_runtime_library(
         "program.h",
         "reader.h",
     ],
-    visibility = ["//lite:__subpackages__"],
+    visibility = [
+        "//lite:__subpackages__",
+        "//tools/operators:__pkg__",
+    ],
     deps = [
         ":header",
         ":schema",

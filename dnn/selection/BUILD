@@ -1,0 +1,8 @@
+load("//build_rules:defs.bzl", "tiercel_runtime_library")
+
+tiercel_runtime_library(
+    name = "selection",
+    hdrs = ["selection.h"],
+    visibility = ["//dnn:__subpackages__"],
+    deps = ["//dnn/core"],
+)
