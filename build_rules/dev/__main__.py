@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import bazel
@@ -36,6 +37,14 @@ def _parser() -> argparse.ArgumentParser:
         commands.add_parser(name, help=text).add_argument("paths", nargs="*", metavar="PATH")
     build = commands.add_parser("build", help="stage the command line and the libraries in dist/")
     build.add_argument("--arm64", action="store_true", help="stage the runtime in dist/arm64")
+    build.add_argument(
+        "--models",
+        nargs="+",
+        type=Path,
+        default=[],
+        metavar="FILE.tier",
+        help="stage a runtime with only these models' kernels, in dist/arm64-small or x86_64-small",
+    )
     commands.add_parser("wheel", help="write dist/tiercel-*.whl")
     commands.add_parser("sdist", help="write the source distribution to dist/")
     commands.add_parser("archive", help="write what `build` stages to dist/, as a .tar.gz")
@@ -84,8 +93,8 @@ def main(arguments: list[str]) -> int:
             lint.lint_files(options.paths)
         case "format":
             lint.format_files(options.paths)
-        case "build" if options.arm64:
-            say(f"staged {staging.stage_runtime(options.arm64)}")
+        case "build" if options.arm64 or options.models:
+            say(f"staged {staging.stage_runtime(options.arm64, options.models)}")
         case "build":
             staging.stage()
             say(f"staged {DIST}")

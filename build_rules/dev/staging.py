@@ -2,12 +2,13 @@
 
 import email
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 import bazel
 import elf
 import environments
-from shell import DIST, ROOT
+from shell import DIST, ROOT, output, say
 
 CLI = "//tools/cli:tiercel"
 _LITE = "//build_rules/release:libtiercel_lite.so"
@@ -15,6 +16,10 @@ _LITE_ARCHIVE = "//build_rules/release:libtiercel_lite.a"
 _CUDA = "//build_rules/release:libtiercel_cuda.so"
 _CONVERT = "//build_rules/release:libtiercel_convert.so"
 _EXTENSION = "//python/native:_native.abi3.so"
+_LIST_OPERATORS = "//tools/operators:list_operators"
+
+# The sources that hold tables of algorithms; see dnn/selection.
+_TABLES = ["dnn/cpu/device.cc", "dnn/reference/reference.cc"]
 
 # Where the wheels of the `cuda` extra put NVIDIA's libraries, seen from tiercel/lib.
 _NVIDIA_WHEELS = "$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cudnn/lib"
@@ -83,9 +88,22 @@ def stage() -> None:
     _stage_python(with_cuda)
 
 
-def stage_runtime(arm64: bool) -> Path:
-    bazel.build(*([bazel.ARM64] if arm64 else []), _LITE, _LITE_ARCHIVE)
-    prefix = DIST / ("arm64" if arm64 else "x86_64")
+def _selection_flags(models: Sequence[Path]) -> list[str]:
+    bazel.build(_LIST_OPERATORS)
+    listing = output(bazel.built_file(_LIST_OPERATORS), *(path.absolute() for path in models))
+    steps = [line.split() for line in listing.splitlines()]
+    names, operators, groups = (sorted({step[column] for step in steps}) for column in range(3))
+    say(f"keeping the kernels of {', '.join(names)}")
+    # Bazel splits this option at each comma that is not escaped.
+    macros = {"OPERATORS": "\\,".join(operators), "GROUPS": "\\,".join(groups)}
+    return [f"--per_file_copt={','.join(_TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
+
+
+def stage_runtime(arm64: bool, models: Sequence[Path] = ()) -> Path:
+    """Stages only the runtime, with only the kernels that `models` need if any are given."""
+    flags = [*([bazel.ARM64] if arm64 else []), *(_selection_flags(models) if models else [])]
+    bazel.build(*flags, _LITE, _LITE_ARCHIVE)
+    prefix = DIST / "-".join(["arm64" if arm64 else "x86_64", *(["small"] if models else [])])
     shutil.rmtree(prefix, ignore_errors=True)
     _copy_runtime(prefix, arm64)
     return prefix

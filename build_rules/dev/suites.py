@@ -1,11 +1,13 @@
 """`./dev test`: the parts of the test suite."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import bazel
+import emulation
 import environments
 import packages
 import staging
@@ -19,12 +21,12 @@ _ISOLATED = [
 ]
 
 
-def _bazel_tests(results: Results, *flags: str, targets: Sequence[str] = ("//...",)) -> None:
+def _bazel_tests(results: Results, *flags: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
         events = Path(folder) / "events.json"
         flags += ("--keep_going", "--show_result=0", f"--build_event_json_file={events}")
         try:
-            run(*bazel.command("test", *flags, *targets))
+            run(*bazel.command("test", *flags, "//..."))
         finally:
             if events.exists():
                 results.add_bazel_events(events)
@@ -90,6 +92,19 @@ def _sizes(results: Results) -> None:
     _package_tests(results, "sizes")
 
 
+def _arm64(results: Results) -> None:
+    staging.stage()
+    staging.stage_runtime(arm64=True)
+    emulation.run_kernel_tests(results)
+    _package_tests(
+        results,
+        "emulated",
+        ARM64_CC=str(environments.arm64_tool("gcc")),
+        TIERCEL_EMULATORS=json.dumps(emulation.commands()),
+        **staging.python_variables(),
+    )
+
+
 def _packages(results: Results) -> None:
     staging.stage()
     variables = environments.cargo_variables()
@@ -135,11 +150,12 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "sizes": _sizes,
     "sanitizers": _sanitizers,
     "cuda-archs": _cuda_archs,
+    "arm64": _arm64,
     "packages": _packages,
     "serving": _serving,
     "models": _models,
 }
-QUICK_PARTS = ["cpp", "python"]
+QUICK_PARTS = ["cpp", "python", "sizes"]
 
 
 def run_parts(names: list[str]) -> bool:
