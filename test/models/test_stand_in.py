@@ -1,0 +1,61 @@
+"""Other projects' own code gives the same results on tiercel.onnxruntime as on ONNX Runtime."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+
+# The models are named and hold their alphabet, so nothing is downloaded.
+RAPIDOCR = """
+import onnxruntime, pathlib, rapidocr
+from PIL import Image, ImageDraw, ImageFont
+
+page = Image.new("RGB", (480, 160), "white")
+text = "Peregrine falcon\\n390 km per hour"
+ImageDraw.Draw(page).text((20, 20), text, "black", ImageFont.load_default(40), spacing=24)
+models = pathlib.Path(rapidocr.__file__).with_name("models")
+stages = "Det", "Cls", "Rec"
+paths = {f"{s}.model_path": str(*models.glob(f"*_{s.lower()}_*.onnx")) for s in stages}
+recognizer = onnxruntime.InferenceSession(paths["Rec.model_path"])
+assert "character" in recognizer.get_modelmeta().custom_metadata_map
+read = rapidocr.RapidOCR(params=paths)(page)
+result = {"lines": read.txts, "scores": read.scores, "boxes": read.boxes.tolist()}
+"""
+
+SILERO_VAD = """
+import silero_vad, torch
+
+# A second of silence, then two of a gliding voice-like buzz.
+time = torch.arange(48_000) / 16_000
+phase = 2 * torch.pi * (110 * time + 12 * torch.sin(5 * time))
+formant = 5 + 2 * torch.sin(9 * time)
+harmonics = sum(torch.sin(k * phase) / (1 + (k - formant) ** 2) for k in range(1, 20))
+sound = 0.1 * harmonics * (time > 1) * torch.sin(8 * time).abs()
+model = silero_vad.load_silero_vad(onnx=True)
+result = {n: model.audio_forward(sound[::n], 16_000 // n).tolist() for n in (1, 2)}
+result["speech"] = silero_vad.get_speech_timestamps(sound, model)
+"""
+
+
+def run_on_both(script):
+    def run(prelude):
+        whole = f"import json\n{prelude}\n{script}\nprint(json.dumps(result))"
+        return json.loads(subprocess.check_output([sys.executable, "-c", whole]).splitlines()[-1])
+
+    return run("import tiercel.onnxruntime; tiercel.onnxruntime.install()"), run("")
+
+
+def test_rapidocr_reads_a_page():
+    ours, theirs = run_on_both(RAPIDOCR)
+    assert ours["lines"] == theirs["lines"] == ["Peregrine falcon", "390 km per hour"]
+    assert ours["boxes"] == theirs["boxes"]
+    np.testing.assert_allclose(ours["scores"], theirs["scores"], atol=1e-4)
+
+
+def test_silero_vad_carries_its_state_from_chunk_to_chunk():
+    ours, theirs = run_on_both(SILERO_VAD)
+    assert ours.pop("speech") == theirs.pop("speech")
+    for step, probabilities in theirs.items():
+        assert np.ptp(probabilities) > 0.1
+        np.testing.assert_allclose(ours[step], probabilities, atol=1e-4)
