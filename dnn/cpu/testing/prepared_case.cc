@@ -53,7 +53,9 @@ std::span<std::byte> PreparedCase::Map(size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const size_t usable = RoundUp(bytes, page);
   void* memory = mmap(nullptr, usable + page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED || mprotect(memory, usable, PROT_READ | PROT_WRITE) != 0) std::abort();
+  if (memory == MAP_FAILED) std::abort();
+  // QEMU refuses a length of zero.
+  if (usable != 0 && mprotect(memory, usable, PROT_READ | PROT_WRITE) != 0) std::abort();
   madvise(memory, usable, MADV_HUGEPAGE);
   return mappings_.emplace_back(static_cast<std::byte*>(memory), usable + page)
       .subspan(usable - bytes, bytes);
