@@ -1,18 +1,25 @@
-"""Times Tiercel, ONNX Runtime and OpenVINO on the CPU, in fp32, taking turns.
+"""Times Tiercel, ONNX Runtime and OpenVINO on the CPU, taking turns.
 
-    python -m tools.benchmarks.cpu [--threads 2] [--json FILE] [--chart FILE]
+    python -m tools.benchmarks.cpu [--threads 2] [--int8 | --first-answer] [--timm NAME...]
 
-An engine is timed only after its outputs agree with ONNX Runtime's.
+An engine is timed only after its outputs agree with ONNX Runtime's. In int8, Tiercel's error
+against fp32 may be at most 1.5 times ONNX Runtime's on the same file.
 """
 
 import argparse
+import multiprocessing
+import os
 import re
 import statistics
 import sys
+import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
+from tools.benchmarks.cpu_files import export_from_timm, quantize
 from tools.benchmarks.report import TIERCEL, Row, make_parser, publish
 from tools.models import engines
 from tools.models.catalog import Variant
@@ -20,9 +27,19 @@ from tools.models.export import export_all
 from tools.models.inputs import Arrays, make_inputs
 
 ONNX_RUNTIME = "ONNX Runtime"
+OPENVINO = "OpenVINO"
+PACKAGES = {TIERCEL: "tiercel", ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}
+INT8_ERROR_RATIO = 1.5
 # Lets the last engine's threads stop spinning before the next one starts.
 PAUSE_SECONDS = 0.15
 LEAST_CALLS_PER_TURN = 2
+FRESH_PROCESSES = 3
+
+
+def open_engine(name: str, path: Path, threads: int, inputs: Arrays) -> engines.Engine:
+    if name == OPENVINO:
+        return engines.open_openvino(path, threads, inputs)
+    return (engines.open_tiercel if name == TIERCEL else engines.open_onnx_runtime)(path, threads)
 
 
 def time_turn(engine: engines.Engine, inputs: Arrays, seconds: float) -> list[float]:
@@ -36,18 +53,22 @@ def time_turn(engine: engines.Engine, inputs: Arrays, seconds: float) -> list[fl
     return milliseconds
 
 
-def measure(variant: Variant, path: Path, batch: int, arguments: argparse.Namespace) -> Row:
-    inputs = make_inputs(variant, batch)
-    contenders = {
-        TIERCEL: engines.open_tiercel(path, arguments.threads),
-        ONNX_RUNTIME: engines.open_onnx_runtime(path, arguments.threads),
-        "OpenVINO": engines.open_openvino(path, arguments.threads, inputs),
-    }
-    row = Row(variant.model, batch)
-    expected = contenders[ONNX_RUNTIME](inputs)
+def time_warm_runs(
+    row: Row, source: Path, path: Path, inputs: Arrays, arguments: argparse.Namespace
+) -> None:
+    """Times the file `path`, whose fp32 original is `source`."""
+    contenders = {name: open_engine(name, path, arguments.threads, inputs) for name in PACKAGES}
+    oracle = contenders[ONNX_RUNTIME]
+    if path != source:
+        oracle = engines.open_onnx_runtime(source, arguments.threads, spin=False)
+    expected = oracle(inputs)
     for name, engine in contenders.items():
         row.error[name] = max(engines.relative_errors(engine(inputs), expected).values())
-        if row.error[name] > engines.FP32_TOLERANCE:
+    limits = dict.fromkeys(contenders, engines.FP32_TOLERANCE)
+    if path != source:
+        limits = {TIERCEL: INT8_ERROR_RATIO * row.error[ONNX_RUNTIME]}
+    for name, limit in limits.items():
+        if row.error[name] > limit:
             row.failure[name] = f"relative error {row.error[name]:.1e}"
 
     times: dict[str, list[float]] = {name: [] for name in contenders if name not in row.failure}
@@ -55,7 +76,35 @@ def measure(variant: Variant, path: Path, batch: int, arguments: argparse.Namesp
         for name, samples in times.items():
             samples.extend(time_turn(contenders[name], inputs, arguments.turn_seconds))
     row.median_ms = {name: statistics.median(samples) for name, samples in times.items()}
-    return row
+
+
+def load_and_run(name: str, path: Path, threads: int, inputs: Arrays) -> tuple[float, float]:
+    """Gives the milliseconds, imports aside, and the process's peak resident megabytes."""
+    import_module(PACKAGES[name])
+    start = time.perf_counter()
+    engine = open_engine(name, path, threads, inputs)
+    engine(inputs)
+    milliseconds = 1000 * (time.perf_counter() - start)
+    kibibytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return milliseconds, int(kibibytes) * 1024 / 1e6
+
+
+def time_first_answers(row: Row, path: Path, inputs: Arrays, threads: int) -> None:
+    """Tiercel starts from its own file. Each start has a new process, and a warm page cache."""
+    import tiercel
+
+    starts: dict[str, list[tuple[float, float]]] = {name: [] for name in PACKAGES}
+    context = multiprocessing.get_context("spawn")
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+        files = dict.fromkeys(PACKAGES, path) | {TIERCEL: Path(scratch) / "model.tier"}
+        tiercel.convert(path, files[TIERCEL])
+        for name in [*PACKAGES] * FRESH_PROCESSES:
+            with ProcessPoolExecutor(1, mp_context=context) as process:
+                start = process.submit(load_and_run, name, files[name], threads, inputs)
+                starts[name].append(start.result())
+    row.median_ms = {name: statistics.median(ms for ms, _ in runs) for name, runs in starts.items()}
+    peaks = (f"{name} {max(peak for _, peak in runs):.0f}" for name, runs in starts.items())
+    print(f"{row.model}, peak resident MB: {', '.join(peaks)}")
 
 
 def processor_name() -> str:
@@ -63,21 +112,43 @@ def processor_name() -> str:
     return found[1] if found else "CPU"
 
 
-def main() -> int:
+def parse_arguments() -> argparse.Namespace:
     parser = make_parser(__doc__, batches=[1])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=8, help="turns that each engine takes")
     parser.add_argument("--turn-seconds", type=float, default=0.4)
-    arguments = parser.parse_args()
-    variants = [Variant(name, arguments.weights, arguments.exporter) for name in arguments.models]
-    paths = export_all(variants, arguments.folder, jobs=1)
-    rows = [
-        measure(variant, path, batch, arguments)
-        for variant, path in zip(variants, paths, strict=True)
-        for batch in arguments.batches
-    ]
+    parser.add_argument("--timm", nargs="+", metavar="NAME", help="these instead of the models")
+    parser.add_argument("--int8", action="store_true", help="on QDQ files from ONNX Runtime")
+    parser.add_argument("--first-answer", action="store_true", help="time loading and one run")
+    return parser.parse_args()
+
+
+def main() -> int:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    arguments = parse_arguments()
+    if arguments.timm:
+        names = arguments.timm
+        # They all take ResNet's input.
+        variants = [Variant("resnet50")] * len(names)
+        sources = [export_from_timm(name, arguments.folder) for name in names]
+    else:
+        names = arguments.models
+        variants = [Variant(name, arguments.weights, arguments.exporter) for name in names]
+        sources = export_all(variants, arguments.folder, jobs=1)
+
+    rows = []
+    for name, variant, source in zip(names, variants, sources, strict=True):
+        path = quantize(variant, source) if arguments.int8 else source
+        for batch in arguments.batches:
+            rows.append(Row(name, batch))
+            inputs = make_inputs(variant, batch)
+            if arguments.first_answer:
+                time_first_answers(rows[-1], path, inputs, arguments.threads)
+            else:
+                time_warm_runs(rows[-1], source, path, inputs, arguments)
     title = (
-        f"{processor_name()}, fp32, {arguments.threads} threads, "
+        f"{processor_name()}, {'int8' if arguments.int8 else 'fp32'}, {arguments.threads} threads, "
+        f"{'load and first run, ' if arguments.first_answer else ''}"
         f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}"
     )
     return publish(title, rows, arguments)
