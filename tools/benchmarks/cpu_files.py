@@ -7,6 +7,8 @@ from tools.models.catalog import Variant
 from tools.models.inputs import Arrays, make_inputs
 
 CALIBRATION_SAMPLES = 4
+# The quantiser writes per-channel scales into older files too, which makes them invalid.
+PER_CHANNEL_OPSET = 13
 
 
 def export_from_timm(name: str, folder: Path) -> Path:
@@ -44,8 +46,12 @@ def quantize(variant: Variant, source: Path) -> Path:
     path = source.with_stem(f"{source.stem}_qdq")
     if path.exists():
         return path
+    import onnx
     from onnxruntime import quantization
 
+    model = onnx.load(source)
+    if any(not entry.domain and entry.version < PER_CHANNEL_OPSET for entry in model.opset_import):
+        model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
     samples = (make_inputs(variant, 1, seed=1 + i) for i in range(CALIBRATION_SAMPLES))
 
     class Reader(quantization.CalibrationDataReader):
@@ -57,7 +63,7 @@ def quantize(variant: Variant, source: Path) -> Path:
     with tempfile.TemporaryDirectory(dir=source.parent) as scratch:
         draft = Path(scratch) / path.name
         quantization.quantize_static(
-            source,
+            model,
             draft,
             Reader(),
             op_types_to_quantize=None if convolutional else ["Conv", "Gemm", "MatMul"],
