@@ -15,7 +15,8 @@ TEST(ArenaLayout, BlocksInUseTogetherNeverOverlap) {
     std::vector<ArenaBlock> blocks;
     for (uint32_t launch = 0; launch < 60; launch += random() % 2) {
       const auto life = static_cast<uint32_t>(random() % (random() % 5 == 0 ? 40 : 3));
-      blocks.push_back({random() % 8 == 0 ? 0 : random() % 5000, launch, launch + life});
+      blocks.push_back({random() % 8 == 0 ? 0 : random() % (trial % 2 == 0 ? 5000 : 50000000),
+                        launch, launch + life});
     }
     const size_t arena_bytes = *LayOutArena(blocks, 64, scratch);
     for (const ArenaBlock& a : blocks) {
@@ -34,6 +35,14 @@ TEST(ArenaLayout, AChainAlternatesBetweenTwoPlaces) {
   std::vector<ArenaBlock> blocks;
   for (uint32_t launch = 0; launch < 10; ++launch) blocks.push_back({640, launch, launch + 1});
   EXPECT_EQ(*LayOutArena(blocks, 64, scratch), 1280);
+}
+
+TEST(ArenaLayout, AResidualBlockTakesNoMoreThanItsPeak) {
+  constexpr size_t kUnit = 10 << 20;
+  Allocator scratch;
+  std::vector<ArenaBlock> blocks = {{4 * kUnit, 0, 1}, {kUnit, 1, 4},     {kUnit, 2, 3},
+                                    {kUnit, 3, 5},     {4 * kUnit, 4, 5}, {4 * kUnit, 5, 6}};
+  EXPECT_EQ(*LayOutArena(blocks, 64, scratch), 9 * kUnit);
 }
 
 }  // namespace
