@@ -10,10 +10,8 @@ namespace tiercel::cuda {
 Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
-      &kernels::kCatalog,
-      &hopper::kCatalog,
-      &libraries::kCatalog,
-      &generated::kCatalog,
+      &generated::kPreferredCatalog, &kernels::kCatalog,   &hopper::kCatalog,
+      &libraries::kCatalog,          &generated::kCatalog,
   };
   return kCatalogs;
 }

@@ -8,6 +8,7 @@ Prepared PrepareMap(Problem& problem);
 
 Prepared PrepareReduce(Problem& problem);
 Prepared PrepareSoftmax(Problem& problem);
+Prepared PrepareNorm(Problem& problem);
 Prepared PrepareScan(Problem& problem);
 Prepared PrepareTopK(Problem& problem);
 
@@ -16,6 +17,10 @@ Prepared PrepareGather(Problem& problem);
 Prepared PreparePad(Problem& problem);
 Prepared PrepareIota(Problem& problem);
 Prepared PrepareNonZero(Problem& problem);
+
+// Products so small that a launch is most of their time, with any epilogue.
+Prepared PrepareTinyMatMul(Problem& problem);
+Prepared PrepareTinyConv(Problem& problem);
 
 // The last resort, for any type and shape. They decline epilogues, which then run as Maps.
 Prepared PreparePlainMatMul(Problem& problem);

@@ -10,6 +10,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"map.generated", MapOp::kId, PrepareMap}},
     {kSimtFamily, {"reduce.generated", ReduceOp::kId, PrepareReduce}},
     {kSimtFamily, {"softmax.generated", SoftmaxOp::kId, PrepareSoftmax}},
+    {kSimtFamily, {"norm.generated", NormOp::kId, PrepareNorm}},
     {kSimtFamily, {"scan.generated", ScanOp::kId, PrepareScan}},
     {kSimtFamily, {"top_k.generated", TopKOp::kId, PrepareTopK}},
     {kSimtFamily, {"scatter.generated", ScatterOp::kId, PrepareScatter}},
@@ -22,8 +23,15 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"pool.plain", PoolOp::kId, PreparePlainPool}},
 };
 
+constexpr Offer<Algorithm> kPreferredAlgorithms[] = {
+    {kSimtFamily, {"matmul.tiny", MatMulOp::kId, PrepareTinyMatMul}},
+    {kSimtFamily, {"conv.tiny", ConvOp::kId, PrepareTinyConv}},
+};
+
 }  // namespace
 
 constinit const Catalog kCatalog = {.algorithms = kAlgorithms, .includes = kGeneratedIncludes};
+constinit const Catalog kPreferredCatalog = {.algorithms = kPreferredAlgorithms,
+                                             .includes = kGeneratedIncludes};
 
 }  // namespace tiercel::cuda::generated

@@ -2,6 +2,7 @@
 
 #include "dnn/cuda/generated/algorithms.h"
 #include "dnn/cuda/generated/launch.h"
+#include "dnn/cuda/generated/teams.h"
 #include "dnn/cuda/generated/walk.h"
 
 namespace tiercel::cuda::generated {
@@ -58,25 +59,26 @@ Prepared PrepareMap(Problem& problem) {
   text.Type("Y", all[0].type);
   text.Number("kWidth", width);
   text.Program(program, inputs);
-  text.Include("map_inputs");
-  text.Add("using Inputs = InputList<");
+  text.Inputs(descs.subspan(1), 0);
   MapParams params = {};
+  params.length = all[0].shape.back();
+  params.steps[0] = all[0].strides.back();
   params.packed = HasPacks(all[0], problem.outputs()[0].alignment, width);
   int strided = 0;
   for (int i = 0; i < inputs; ++i) {
     const TensorDesc& input = all[i + 1];
-    if (StoredName(input.type) == nullptr) return Decline("this element type");
     const int64_t step = params.steps[i + 1] = input.strides.back();
     if (step == 1 && !HasPacks(input, problem.inputs()[i].alignment, width)) params.packed = false;
     if (step != 0 && step != 1) strided = i + 1;
-    text.Add("%sInput<%d, %s, %s>", i == 0 ? "" : ", ", i, StoredName(input.type),
-             step == 1   ? "kAdjacent"
-             : step == 0 ? "kRepeated"
-                         : "kStrided");
   }
-  text.Add(">;\n");
 
-  if (params.packed) GroupIntoPacks(descs, width);
+  if (params.packed) {
+    GroupIntoPacks(descs, width);
+  } else {
+    // Finding a position costs more than an element does, once there are enough to fill the GPU.
+    const int share = all[0].elements() > ThreadsThatFill(problem) ? kLooseElements : 1;
+    for (TensorDesc& desc : descs) desc.shape.back() = CeilDiv(params.length, share);
+  }
   params.walk = MakeWalk<kMaxInputs + 1>(descs);
   if (params.packed && strided != 0) FollowTransposedInput(params.walk, strided);
   return Generate(problem, text, "map", GridFor(params.walk.count), params);

@@ -6,15 +6,6 @@
 namespace tiercel::cuda::generated {
 namespace {
 
-void WriteProductTypes(const Problem& problem, Text& text) {
-  const DType sum = AccumulatorType(problem.input(0).type);
-  text.Type("A", problem.input(0).type);
-  text.Type("B", problem.input(1).type);
-  text.Type("Y", problem.output().type);
-  // Unsigned sums wrap.
-  text.Type("Total", IsFloat(sum) ? sum : Bits(sum));
-}
-
 WindowParams DescribeWindow(const WindowGeometry& window, const Problem& problem) {
   WindowParams params = {};
   params.count = problem.output().elements();
@@ -49,7 +40,7 @@ Prepared PreparePlainMatMul(Problem& problem) {
       {b.strides[b.rank() - 2], b.strides.back()},
       ShortestWalk(Broadcasted(matrices(a), batches), Broadcasted(matrices(b), batches))};
   Text text;
-  WriteProductTypes(problem, text);
+  text.ProductTypes(problem.input(0).type, problem.input(1).type, problem.output().type);
   const int64_t tiles = CeilDiv(params.rows, kMatMulTile) * CeilDiv(params.columns, kMatMulTile);
   return Generate(problem, text, "matmul", {tiles * params.batches.count}, params);
 }
@@ -62,8 +53,9 @@ Prepared PreparePlainConv(Problem& problem) {
   WindowParams params =
       DescribeWindow(ResolveWindow(op, x.shape, w.shape, problem.output().shape), problem);
   params.groups = op.groups;
+  params.pad_value = op.pad_value;
   Text text;
-  WriteProductTypes(problem, text);
+  text.ProductTypes(problem.input(0).type, problem.input(1).type, problem.output().type);
   return Generate(problem, text, "conv", GridFor(params.count), params);
 }
 

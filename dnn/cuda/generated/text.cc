@@ -75,9 +75,48 @@ void Text::MovedTypes(DType x, DType y) {
   Type("Y", x == y ? Bits(y) : y);
 }
 
+void Text::ProductTypes(DType a, DType b, DType y) {
+  const DType sum = AccumulatorType(a);
+  Type("A", a);
+  Type("B", b);
+  Type("Y", y);
+  Type("Total", IsFloat(sum) ? sum : Bits(sum));  // Unsigned sums wrap.
+}
+
 void Text::IndexType(int64_t largest) {
   constexpr int64_t kSlack = 1 << 24;
   Type("Index", largest < INT32_MAX - kSlack ? kInt32 : kInt64);
+}
+
+void Text::Fold(ReduceKind kind, DType type) {
+  const DType integer = IsSignedInteger(type) ? kInt64 : kUint64;
+  Type("Total", IsFloat(type) ? AccumulatorType(type) : integer);
+  constexpr const char* kFolds[][2] = {{"Add", "0"},
+                                       {"Add", "0"},
+                                       {"Max", "scalar::Lowest<Wide<X>>()"},
+                                       {"Min", "scalar::Highest<Wide<X>>()"},
+                                       {"Mul", "1"}};
+  const auto& [instruction, identity] = kFolds[static_cast<int>(kind)];
+  Add("Total Identity() { return %s; }\n", identity);
+  Add("Total Combine(Total a, Total b) { return scalar::%s(a, b); }\n", instruction);
+}
+
+void Text::Inputs(std::span<const TensorDesc> inputs, int first) {
+  Include("map_inputs");
+  Add("using Inputs = InputList<");
+  for (int i = first; i < std::ssize(inputs); ++i) {
+    const char* type = StoredName(inputs[i].type);
+    if (type == nullptr) {
+      has_all_types_ = false;
+      return;
+    }
+    const int64_t step = inputs[i].strides.back();
+    Add("%sInput<%d, %s, %s>", i == first ? "" : ", ", i, type,
+        step == 1   ? "kAdjacent"
+        : step == 0 ? "kRepeated"
+                    : "kStrided");
+  }
+  Add(">;\n");
 }
 
 void Text::Program(ScalarProgram program, int input_count) {

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "dnn/core/dtype.h"
-#include "dnn/core/scalar_program.h"
+#include <span>
+
+#include "dnn/core/ops.h"
 #include "dnn/cuda/runtime/source.h"
 
 namespace tiercel::cuda::generated {
@@ -24,10 +25,16 @@ class Text : public Source {
   void Type(const char* name, DType type);
   // Names both as Bits if they are the same.
   void MovedTypes(DType x, DType y);
+  // Defines A, B, Y and Total.
+  void ProductTypes(DType a, DType b, DType y);
   // Defines Index as a type that holds `largest`, with room for a grid's idle threads.
   void IndexType(int64_t largest);
   void Number(const char* name, int value) { Add("constexpr int %s = %d;\n", name, value); }
   void Program(ScalarProgram program, int input_count);
+  // Defines Inputs, which loads a step's inputs from number `first` on. They have a rank above 0.
+  void Inputs(std::span<const TensorDesc> inputs, int first);
+  // Defines Total, Identity() and Combine(): how `kind` folds elements of that type.
+  void Fold(ReduceKind kind, DType type);
 
   // Whether every type so far exists on the GPU.
   bool has_all_types() const { return has_all_types_; }

@@ -18,9 +18,12 @@ using check::Cases;
 using check::Floats;
 using check::List;
 using check::Typed;
+using testing::AnyOf;
 using testing::Contains;
+using testing::Each;
 using testing::IsEmpty;
 using testing::Not;
+using testing::StartsWith;
 
 // What reaches the paths that the common cases are too small for.
 Cases LargerCases(Precision precision) {
@@ -33,9 +36,20 @@ Cases LargerCases(Precision precision) {
        precision,
        MapOp{copy.program()},
        {Floats({3, 35, 24}).Ordered({0, 2, 1}).StoredAs(DType::kFloat32)}},
+      {"loose", precision, MapOp{copy.program()}, {Floats({2900, 49}).Within({2900, 50})}},
+      {"long pixels",
+       precision,
+       ReduceOp{ReduceKind::kMean},
+       {Floats({2, 70, 71, 24}), List({1, 2})}},
+      {"long packs", precision, ReduceOp{ReduceKind::kMin}, {Floats({2, 100000}), List({1})}},
+      {"zero point",
+       precision,
+       ConvOp{check::Sliding(1, 1), 1, {}, 131},
+       {Typed(DType::kUint8, {1, 4, 5, 6}), Typed(DType::kInt8, {7, 3, 3, 6})}},
       {"long sum", precision, ReduceOp{ReduceKind::kMean}, {Floats({2, 70001}), List({1})}},
       {"long columns", precision, ReduceOp{ReduceKind::kMax}, {Floats({5003, 24}), List({0})}},
       {"long integers", precision, ReduceOp(), {Typed(DType::kInt32, {40000}), List({0})}},
+      {"long rows", precision, NormOp{1, 1e-5f}, {Floats({2, 100003}).Between(1, 3)}},
       {"many columns", precision, SoftmaxOp{1}, {Floats({3, 150, 70})}},
       {"padded image", precision, PadOp(), {image, Floats({}), List({0, 1, 2, 0, 0, 2, 1, 0})}},
   };
@@ -82,7 +96,8 @@ void ExpectServed(check::Checker& checker, const Cases& cases) {
 }
 
 struct AlgorithmsTest : GpuTest, testing::WithParamInterface<Precision> {
-  AlgorithmsTest() : GpuTest({&libraries::kCatalog, &generated::kCatalog}) {}
+  AlgorithmsTest()
+      : GpuTest({&generated::kPreferredCatalog, &libraries::kCatalog, &generated::kCatalog}) {}
 
   void SetUp() override {
     GpuTest::SetUp();
@@ -98,13 +113,12 @@ TEST_P(AlgorithmsTest, Instructions) {
 
 TEST_P(AlgorithmsTest, Generated) {
   check::Checker checker(device());
-  for (const auto family : {check::MapCases, check::ReduceCases, check::SoftmaxCases,
-                            check::MovementCases, check::PoolCases, LargerCases, OrderingCases}) {
+  for (const auto family :
+       {check::MapCases, check::ReduceCases, check::SoftmaxCases, check::NormCases,
+        check::MovementCases, check::PoolCases, LargerCases, OrderingCases}) {
     ExpectServed(checker, family(GetParam()));
   }
-  for (const char* prefix : {"map", "reduce", "softmax", "gather", "pad", "iota", "nonzero"}) {
-    EXPECT_THAT(checker.Unexercised(prefix), IsEmpty());
-  }
+  EXPECT_THAT(checker.Unexercised(), Each(AnyOf(StartsWith("matmul."), StartsWith("conv."))));
 }
 
 TEST_P(AlgorithmsTest, MatMul) {
@@ -120,6 +134,11 @@ TEST_P(AlgorithmsTest, MatMul) {
 TEST_P(AlgorithmsTest, Conv) {
   check::Checker checker(device());
   checker.Expect(check::ConvCases(GetParam()));
+  for (const int64_t channels : {6, 1152}) {
+    const Case squeeze = check::ConvCase(GetParam(), {3, 1, 1, channels}, 44, 1, 1, 1,
+                                         {.bias = true, .activation = Activation::kSilu});
+    EXPECT_THAT(checker.Expect(squeeze).accepted, Contains("conv.tiny"));
+  }
   for (const bool residual : {false, true}) {
     Case relu = check::ConvCase(GetParam(), {2, 9, 9, 64}, 64, 3, 1, 1,
                                 {1, true, residual, false, Activation::kClamp});
@@ -173,12 +192,12 @@ TEST(CompilingTest, EveryInstruction) {
 TEST(CompilingTest, EveryKernelOnTheOldestAndNewestCards) {
   for (const auto& [card, precision] :
        {std::pair(Card::kT4, Precision::kFp16), std::pair(Card::kRtx5090, Precision::kBf16)}) {
-    DescribedGpu gpu(card, {&generated::kCatalog});
+    DescribedGpu gpu(card, {&generated::kPreferredCatalog, &generated::kCatalog});
     check::Checker checker(gpu.device(), check::Mode::kPrepareOnly);
     Cases all = check::AllCases(precision);
     const Cases ordering = OrderingCases(precision);
     all.insert(all.end(), ordering.begin(), ordering.end());
-    Cases one_of_each = {ordering[2]};  // TopK's second kernel.
+    Cases one_of_each = {ordering[2], check::ConvCase(precision, {2, 1, 1, 6}, 9, 1)};
     for (const Algorithm& algorithm : gpu.device().algorithms()) {
       for (const Case& one : all) {
         const ScalarProgram* epilogue = EpilogueOf(one.steps[0].op());

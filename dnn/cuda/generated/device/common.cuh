@@ -47,10 +47,7 @@ void Locate(const Walk<kTensors>& walk, Index position, Index (&offsets)[kUsed])
   }
 }
 
-template <class Index>
-Index Locate(const Walk<1>& walk, Index position) {
-  if (walk.rank == 1) return position * static_cast<Index>(walk.axes[0].strides[0]);
-  Index offsets[1] = {};
-  Locate(walk, position, offsets);
-  return offsets[0];
+// Brings the address's line into the L2 cache. It reads nothing, so it may come before the wait.
+inline void Prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }

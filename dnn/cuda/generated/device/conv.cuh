@@ -17,10 +17,12 @@ TIERCEL_KERNEL(conv, WindowParams) {
   Total sum = 0;
   for (int64_t i = 0; i < p.taps; ++i) {
     const Tap tap = FindTap(p, pixel, i);
-    if (!tap.inside) continue;
+    if (!tap.inside && p.pad_value == 0) continue;
     for (int64_t c = 0; c < depth; ++c) {
-      sum += static_cast<Total>(Widen(x[tap.pixel * p.input_channels + c])) *
-             static_cast<Total>(Widen(w[i * depth + c]));
+      const Total value = tap.inside
+                              ? static_cast<Total>(Widen(x[tap.pixel * p.input_channels + c]))
+                              : static_cast<Total>(p.pad_value);
+      sum += value * static_cast<Total>(Widen(w[i * depth + c]));
     }
   }
   static_cast<Y*>(at.outputs[0])[position] = Narrow<Y>(sum);

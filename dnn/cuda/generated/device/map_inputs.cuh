@@ -1,21 +1,35 @@
 #pragma once
 
-// How the elements of a pack lie in one of a Map's inputs.
+// How the neighbours along the output's last dimension lie in one of a Map's inputs.
 enum Spacing { kAdjacent, kRepeated, kStrided };
 
 template <int kNumber, class T, Spacing kSpacing>
 struct Input {
-  template <int kCount, class Index>
-  static Pack<T, kCount> Load(const Addresses& at, const MapParams& p, const Index* offsets) {
-    const T* first = static_cast<const T*>(at.inputs[kNumber]) + offsets[kNumber + 1];
-    if constexpr (kSpacing == kAdjacent) {
-      return LoadPack<kCount>(first);
-    } else {
-      const Index step = kSpacing == kRepeated ? 0 : static_cast<Index>(p.steps[kNumber + 1]);
-      Pack<T, kCount> pack;
+  template <class Index>
+  static const T* Address(const Addresses& at, const Index* offsets) {
+    return static_cast<const T*>(at.inputs[kNumber]) + offsets[kNumber + 1];
+  }
+
+  template <class Index, int kCount>
+  static Pack<T, kCount> LoadAt(const Addresses& at, const MapParams& p, const Index* offsets,
+                                const Index (&places)[kCount]) {
+    const Index step = kSpacing == kStrided ? p.steps[kNumber + 1] : kSpacing == kAdjacent;
+    Pack<T, kCount> pack;
 #pragma unroll
-      for (int i = 0; i < kCount; ++i) pack.items[i] = first[i * step];
-      return pack;
+    for (int i = 0; i < kCount; ++i) pack.items[i] = Address(at, offsets)[places[i] * step];
+    return pack;
+  }
+
+  template <int kCount, class Index>
+  static Pack<T, kCount> LoadNeighbours(const Addresses& at, const MapParams& p,
+                                        const Index* offsets) {
+    if constexpr (kSpacing == kAdjacent) {
+      return LoadPack<kCount>(Address(at, offsets));
+    } else {
+      Index places[kCount];
+#pragma unroll
+      for (int i = 0; i < kCount; ++i) places[i] = i;
+      return LoadAt(at, p, offsets, places);
     }
   }
 };

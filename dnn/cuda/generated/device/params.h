@@ -10,6 +10,8 @@
 namespace tiercel::cuda::generated {
 
 inline constexpr int kBlockThreads = 256;
+// How many loads a thread issues before it uses the first, where it has that many.
+inline constexpr int kLoadsInFlight = 8;
 inline constexpr int kMaxAxes = 11;
 inline constexpr int kMaxInputs = 8;
 
@@ -42,11 +44,15 @@ struct Walk {
   Axis axes[kMaxAxes];  // The fastest first.
 };
 
+inline constexpr int kLooseElements = 4;
+
 // The output is tensor 0, and input i is tensor i + 1.
 struct MapParams {
-  // Whether each position is a pack of neighbours along the output's last dimension.
+  // Each position is a pack of neighbours along the output's last dimension, or else up to
+  // kLooseElements of that dimension, as far apart as the walk's first axis is long.
   bool packed;
-  int64_t steps[kMaxInputs + 1];  // Between the elements of a pack.
+  int64_t length;                 // Of that dimension.
+  int64_t steps[kMaxInputs + 1];  // Along it.
   Walk<kMaxInputs + 1> walk;
 };
 
@@ -55,6 +61,13 @@ struct Teams {
   int lanes;  // The threads of one row: a power of two.
   // Whether neighbouring threads take neighbouring rows, not neighbouring elements of one.
   bool interleaved;
+};
+
+// The walk is over the output's elements, and the steps of inputs 0 and 1 are along the depth.
+struct DotParams {
+  Teams teams;
+  int depth;
+  MapParams map;
 };
 
 // A long reduction runs twice: into `parts` partial results for each row, and then over those.
@@ -74,6 +87,11 @@ struct RowParams {
   int64_t length;
   int64_t steps[2];
   Walk<2> rows;
+};
+
+struct NormParams {
+  RowParams line;
+  float epsilon;
 };
 
 struct TopKParams {
@@ -159,6 +177,7 @@ struct WindowParams {
   int64_t input_channels;
   int64_t output_channels;
   int64_t groups;
+  int64_t pad_value;
   bool count_padding;
   int rank;
   Axis axes[kMaxAxes];  // The fastest first.

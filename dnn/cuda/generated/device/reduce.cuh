@@ -1,31 +1,69 @@
-// Needs Index, X, Y, Total (of 32 or 64 bits), kMean, Identity() and Combine().
+// Needs Index, X, Y, Total (of 32 or 64 bits), kMean, Identity() and Combine(). Each position of
+// the rows stands for kRowWidth neighbours, and each of the members for kMemberWidth. At least one
+// of the two is 1.
 
 #include "dnn/cuda/generated/device/team.cuh"
+
+constexpr int kWidth = kRowWidth * kMemberWidth;
+
+template <bool kOneAxis>
+void Accumulate(const ReduceParams& p, const Team& team, const X* x, Total (&totals)[kRowWidth]) {
+  const auto count = static_cast<Index>(p.members.count);
+  const auto step = static_cast<Index>(p.members.axes[0].strides[0]);
+  const Index stride = p.parts * team.lanes;
+  constexpr int kLoads = kOneAxis ? kLoadsInFlight : 1;
+  for (Index first = blockIdx.y * team.lanes + team.lane; first < count; first += kLoads * stride) {
+    Pack<X, kWidth> packs[kLoads];
+#pragma unroll
+    for (int i = 0; i < kLoads; ++i) {
+      // Past the end this repeats a load, which is cheaper than a branch.
+      const Index member = first + i * stride < count ? first + i * stride : first;
+      Index offset[1] = {kOneAxis ? member * step : 0};
+      if (!kOneAxis) Locate(p.members, member, offset);
+      packs[i] = LoadPack<kWidth>(x + offset[0]);
+    }
+#pragma unroll
+    for (int i = 0; i < kLoads * kWidth; ++i) {
+      const auto value = static_cast<Total>(Widen(packs[i / kWidth].items[i % kWidth]));
+      Total& total = totals[i % kRowWidth];
+      if (first + i / kWidth * stride < count) total = Combine(total, value);
+    }
+  }
+}
 
 TIERCEL_KERNEL(reduce, ReduceParams) {
   ReleaseLaterKernels();
   const Team team(p.teams);
   const bool active = team.row < p.rows.count;
-  const X* x = static_cast<const X*>(at.inputs[0]) + Locate(p.rows, static_cast<Index>(team.row));
-  Total* parts = static_cast<Total*>(at.workspace) + team.row * p.parts;
+  Index offset[1] = {};
+  Locate(p.rows, static_cast<Index>(team.row), offset);
+  const X* x = static_cast<const X*>(at.inputs[0]) + offset[0];
+  Total* parts = static_cast<Total*>(at.workspace) + team.row * p.parts * kRowWidth;
+  Total totals[kRowWidth];
+  for (Total& total : totals) total = Identity();
   AwaitEarlierKernels();
 
-  Total total = Identity();
   if (active && p.stage == ReduceStage::kFromParts) {
-    for (int i = team.lane; i < p.parts; i += team.lanes) total = Combine(total, parts[i]);
+    for (int part = team.lane; part < p.parts; part += team.lanes) {
+#pragma unroll
+      for (int i = 0; i < kRowWidth; ++i)
+        totals[i] = Combine(totals[i], parts[part * kRowWidth + i]);
+    }
+  } else if (active && p.members.rank == 1) {
+    Accumulate<true>(p, team, x, totals);
   } else if (active) {
-    const auto count = static_cast<Index>(p.members.count);
-#pragma unroll 4
-    for (Index i = blockIdx.y * team.lanes + team.lane; i < count; i += p.parts * team.lanes) {
-      total = Combine(total, static_cast<Total>(Widen(x[Locate(p.members, i)])));
+    Accumulate<false>(p, team, x, totals);
+  }
+  team.FoldEach(totals, [](Total a, Total b) { return Combine(a, b); });
+  if (!active || team.lane != 0) return;
+  const auto count = static_cast<Total>(p.members.count * kMemberWidth);
+#pragma unroll
+  for (int i = 0; i < kRowWidth; ++i) {
+    if (p.stage == ReduceStage::kIntoParts) {
+      parts[blockIdx.y * kRowWidth + i] = totals[i];
+    } else {
+      static_cast<Y*>(at.outputs[0])[team.row * kRowWidth + i] =
+          Narrow<Y>(kMean ? scalar::Div(totals[i], count) : totals[i]);
     }
   }
-  total = team.Fold(total, [](Total a, Total b) { return Combine(a, b); });
-  if (!active || team.lane != 0) return;
-  if (p.stage == ReduceStage::kIntoParts) {
-    parts[blockIdx.y] = total;
-    return;
-  }
-  if (kMean) total = scalar::Div(total, static_cast<Total>(p.members.count));
-  static_cast<Y*>(at.outputs[0])[team.row] = Narrow<Y>(total);
 }

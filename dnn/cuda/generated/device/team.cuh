@@ -12,20 +12,28 @@ struct Team {
 
   // Gives every lane the combination of all their values, in a fixed order. The whole block calls
   // it. T has 32 or 64 bits.
-  template <class T, class Combine>
-  T Fold(T value, Combine combine) const {
-    __shared__ T exchange[kBlockThreads];
+  template <class T, int kCount, class Combine>
+  void FoldEach(T (&values)[kCount], Combine combine) const {
+    __shared__ T exchange[kCount][kBlockThreads];
     for (int distance = spacing; distance < spacing * lanes; distance *= 2) {
       if (distance < 32) {
-        value = combine(value, __shfl_xor_sync(~0u, value, distance));
+        for (T& value : values) value = combine(value, __shfl_xor_sync(~0u, value, distance));
         continue;
       }
-      exchange[threadIdx.x] = value;
+      for (int i = 0; i < kCount; ++i) exchange[i][threadIdx.x] = values[i];
       __syncthreads();
-      value = combine(value, exchange[threadIdx.x ^ distance]);
+      for (int i = 0; i < kCount; ++i) {
+        values[i] = combine(values[i], exchange[i][threadIdx.x ^ distance]);
+      }
       __syncthreads();
     }
-    return value;
+  }
+
+  template <class T, class Combine>
+  T Fold(T value, Combine combine) const {
+    T values[] = {value};
+    FoldEach(values, combine);
+    return values[0];
   }
 
   int lanes;
