@@ -10,20 +10,6 @@ namespace {
 // Larger clusters exist but are not portable.
 constexpr int kPortableClusterBlocks = 8;
 
-void* AllocateOnDevice(void* context, size_t bytes) {
-  const auto& device = *static_cast<CudaDevice*>(context);
-  const ContextScope scope(device.driver(), device.context());
-  CUdeviceptr block = 0;
-  if (device.driver().cuMemAlloc(&block, bytes) != CUDA_SUCCESS) return nullptr;
-  return reinterpret_cast<void*>(block);  // NOLINT(performance-no-int-to-ptr)
-}
-
-void FreeOnDevice(void* context, void* block, size_t /*bytes*/) {
-  const auto& device = *static_cast<CudaDevice*>(context);
-  const ContextScope scope(device.driver(), device.context());
-  device.driver().cuMemFree(reinterpret_cast<CUdeviceptr>(block));
-}
-
 template <class Entry>
 Status Select(std::span<const Offer<Entry>> offers, int real, int capped, Vector<Entry>& selected) {
   for (const Offer<Entry>& offer : offers) {
@@ -48,7 +34,8 @@ CudaDevice::CudaDevice(const Driver& driver, const Settings& settings, Allocator
     : driver_(driver),
       settings_(settings),
       host_(host),
-      memory_({"GPU", this, AllocateOnDevice, FreeOnDevice}),
+      blocks_(driver, host),
+      memory_({"GPU", this, Allocate, Free}),
       algorithms_(host),
       group_algorithms_(host),
       includes_(host),
@@ -63,6 +50,18 @@ CudaDevice::~CudaDevice() {
     if (transfers_ != nullptr) driver_.cuStreamDestroy(transfers_);
   }
   driver_.cuDevicePrimaryCtxRelease(device_);
+}
+
+void* CudaDevice::Allocate(void* self, size_t bytes) {
+  auto& device = *static_cast<CudaDevice*>(self);
+  const ContextScope scope(device.driver_, device.context_);
+  return reinterpret_cast<void*>(device.blocks_.Allocate(bytes));  // NOLINT(*-no-int-to-ptr)
+}
+
+void CudaDevice::Free(void* self, void* block, size_t /*bytes*/) {
+  auto& device = *static_cast<CudaDevice*>(self);
+  const ContextScope scope(device.driver_, device.context_);
+  device.blocks_.Free(reinterpret_cast<CUdeviceptr>(block));
 }
 
 Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {

@@ -10,6 +10,7 @@
 #include "dnn/cuda/runtime/families.h"
 #include "dnn/cuda/runtime/functions.h"
 #include "dnn/cuda/runtime/launch_config.h"
+#include "dnn/cuda/runtime/memory.h"
 #include "dnn/cuda/runtime/settings.h"
 #include "dnn/cuda/runtime/tuning.h"
 
@@ -71,6 +72,8 @@ class CudaDevice final : public Device {
     Owned<Extension> extension;
   };
 
+  static void* Allocate(void* self, size_t bytes);
+  static void Free(void* self, void* block, size_t bytes);
   Status Initialize(int ordinal, Catalogs catalogs);
   Status ReadLimits();
   Result<Extension*> GetExtension(const void* key, FunctionRef<Result<Owned<Extension>>()> create);
@@ -83,6 +86,7 @@ class CudaDevice final : public Device {
   CUcontext context_ = nullptr;
   CUstream transfers_ = nullptr;
   DeviceLimits limits_;
+  Memory blocks_;
   Allocator memory_;
   Vector<Algorithm> algorithms_;
   Vector<GroupAlgorithm> group_algorithms_;

@@ -18,7 +18,7 @@ namespace tiercel::cuda {
 namespace {
 
 // Raise it when CompileCubin's options change.
-constexpr uint64_t kFormatVersion = 1;
+constexpr uint64_t kFormatVersion = 2;
 constexpr off_t kLargestFile = 64 << 20;
 
 struct Place {

@@ -57,8 +57,10 @@ Result<Buffer> Compile(const Nvrtc& api, nvrtcProgram program, int capability, A
   // The code is for this GPU alone, so on 9.0 it may as well have the warp-group instructions.
   std::snprintf(architecture, sizeof(architecture), "-arch=sm_%d%s", capability,
                 capability == 90 ? "a" : "");
-  // --minimal leaves out textures and the device runtime, which take time to parse.
-  const char* const options[] = {architecture, "-std=c++20", "-default-device", "--minimal"};
+  // --minimal leaves out textures and the device runtime, which take time to parse. NVRTC's own
+  // cache would only repeat ours.
+  const char* const options[] = {architecture, "-std=c++20", "-default-device", "--minimal",
+                                 "--no-cache"};
   const nvrtcResult result = api.nvrtcCompileProgram(program, std::size(options), options);
   size_t bytes = 0;
   Buffer output;

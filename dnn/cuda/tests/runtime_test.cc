@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <map>
 
 #include "dnn/cuda/backend.h"
 #include "dnn/cuda/generated/catalog.h"
@@ -135,6 +136,49 @@ TEST(InstallationTest, RefusesASettingThatIsNoNumber) {
               HasSubstr("TIERCEL_CUDA_GRAPHS must be a whole number from 0 to 1, not 'yes'"));
   unsetenv("TIERCEL_CUDA_GRAPHS");
   // NOLINTEND(concurrency-mt-unsafe)
+}
+
+TEST(MemoryTest, WeightsSharePagesAndAllGoesBack) {
+  constexpr size_t kPage = 2 << 20;
+  static std::map<CUdeviceptr, size_t> held;
+  Driver driver = DescribedDriver();
+  driver.cuMemAlloc = [](CUdeviceptr* start, size_t bytes) {
+    *start = held.empty() ? kPage : held.rbegin()->first + held.rbegin()->second;
+    held[*start] = RoundUp(bytes, kPage);
+    return CUDA_SUCCESS;
+  };
+  driver.cuMemFree = [](CUdeviceptr start) {
+    EXPECT_EQ(held.erase(start), 1);
+    return CUDA_SUCCESS;
+  };
+  const auto held_bytes = [] {
+    size_t total = 0;
+    for (const auto& [start, bytes] : held) total += bytes;
+    return total;
+  };
+  Allocator host;
+  Memory memory(driver, host);
+  std::map<CUdeviceptr, size_t> given;
+  size_t asked = 0;
+  for (int layer = 0; layer < 12; ++layer) {
+    for (const size_t squares : {3, 1, 4, 4}) {
+      const size_t bytes = squares * 768 * 768 * 2;
+      given[memory.Allocate(bytes)] = bytes;
+      asked += bytes;
+    }
+  }
+  EXPECT_LT(held_bytes(), asked * 1.15);
+  // Outputs that come and go leave nothing behind.
+  const size_t before = held_bytes();
+  for (int run = 0; run < 100; ++run) memory.Free(memory.Allocate(3 << 20));
+  EXPECT_EQ(held_bytes(), before);
+  CUdeviceptr end = 0;
+  for (const auto& [start, bytes] : given) {
+    EXPECT_GE(start, std::exchange(end, start + bytes));
+    memory.Free(start);
+  }
+  EXPECT_EQ(given.size(), 48);
+  EXPECT_THAT(held, IsEmpty());
 }
 
 class CacheTest : public testing::Test {

@@ -1,0 +1,61 @@
+#include "dnn/cuda/runtime/memory.h"
+
+#include <algorithm>
+
+namespace tiercel::cuda {
+namespace {
+
+constexpr size_t kPage = 2 << 20;
+// The driver packs smaller allocations itself, and larger ones lose little to rounding.
+constexpr size_t kSmallestShared = kPage / 8;
+constexpr size_t kLargestShared = 16 * kPage;
+constexpr size_t kDriverAlignment = 512;
+
+}  // namespace
+
+CUdeviceptr Memory::AllocateWhole(size_t bytes) const {
+  CUdeviceptr start = 0;
+  return driver_.cuMemAlloc(&start, bytes) == CUDA_SUCCESS ? start : 0;
+}
+
+Memory::Block* Memory::FindRoom(size_t bytes) {
+  for (Block& block : blocks_) {
+    if (block.size - block.used >= bytes) return &block;
+  }
+  // A whole number of such allocations, since a model's layers repeat their sizes.
+  const size_t wanted = std::min(run_bytes_ / 8, kLargestShared);
+  const size_t size = RoundUp(std::max<size_t>(wanted / bytes, 1) * bytes, kPage);
+  if (!blocks_.Reserve(blocks_.size() + 1).ok()) return nullptr;
+  const CUdeviceptr start = AllocateWhole(size);
+  return start != 0 && blocks_.Append({start, size, 0, 0}).ok() ? &blocks_.back() : nullptr;
+}
+
+CUdeviceptr Memory::Allocate(size_t bytes) {
+  if (bytes < kSmallestShared || bytes > kLargestShared) return AllocateWhole(bytes);
+  bytes = RoundUp(bytes, kDriverAlignment);
+  const MutexLock lock(mutex_);
+  Block* block = FindRoom(bytes);
+  if (block == nullptr) return AllocateWhole(bytes);
+  ++block->tenants;
+  run_bytes_ += bytes;
+  return block->start + std::exchange(block->used, block->used + bytes);
+}
+
+void Memory::Free(CUdeviceptr address) {
+  {
+    const MutexLock lock(mutex_);
+    Block* home = std::ranges::find_if(
+        blocks_, [&](const Block& block) { return address - block.start < block.size; });
+    if (home != blocks_.end()) {
+      // What comes and goes must not share with what stays, or it would pin whole blocks.
+      for (Block& block : blocks_) block.used = block.size;
+      run_bytes_ = 0;
+      if (--home->tenants > 0) return;
+      address = std::exchange(*home, blocks_.back()).start;
+      blocks_.pop_back();
+    }
+  }
+  driver_.cuMemFree(address);
+}
+
+}  // namespace tiercel::cuda
