@@ -100,6 +100,21 @@ tiercel_error* tiercel_session_run_async(tiercel_session* session, const char* c
   });
 }
 
+tiercel_error* tiercel_session_tune(tiercel_session* session, const char* const* input_names,
+                                    const tiercel_tensor* const* inputs, size_t input_count,
+                                    const char* const* output_names, tiercel_tensor** outputs,
+                                    size_t output_count,
+                                    void (*report)(void* context, size_t done, size_t total),
+                                    void* context) {
+  return With(session, [&](Session& s) -> Status {
+    TIERCEL_ASSIGN(const RunRequest request, ReadRequest(input_names, inputs, input_count,
+                                                         output_names, outputs, output_count));
+    return s.Tune(request, [&](size_t done, size_t total) {
+      if (report != nullptr) report(context, done, total);
+    });
+  });
+}
+
 void tiercel_session_cancel(tiercel_session* session) {
   if (session != nullptr) FromHandle(session)->interrupt().Cancel();
 }

@@ -34,12 +34,17 @@ void* OpenCudaLibrary() {
   return dlopen(kCudaLibrary, RTLD_NOW | RTLD_LOCAL);
 }
 
-Result<Owned<Device>> OpenCudaDevice(int ordinal, Allocator& host) {
+Result<void*> FindCudaSymbol(const char* name) {
   void* library = OpenCudaLibrary();
-  void* symbol = library != nullptr ? dlsym(library, kOpenCudaDeviceSymbol) : nullptr;
+  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
   if (symbol == nullptr) {
     return Error(StatusCode::kDevice, "this installation has no CUDA backend: %s", dlerror());
   }
+  return symbol;
+}
+
+Result<Owned<Device>> OpenCudaDevice(int ordinal, Allocator& host) {
+  TIERCEL_ASSIGN(void* symbol, FindCudaSymbol(kOpenCudaDeviceSymbol));
   Owned<Device> device;
   Status status;
   reinterpret_cast<OpenDeviceFunction>(symbol)(kBackendAbi, ordinal, host, device, status);
@@ -73,6 +78,16 @@ Result<Owned<Device>> OpenDevice(const DeviceId& id, int threads, Allocator& hos
   Result<Owned<Device>> device = OpenCudaDevice(id.gpu(), host);
   if (device.ok()) return device;
   return std::move(device).status().In("cannot use %s", id.name());
+}
+
+Status TuneDevice(Device& device, FunctionRef<Result<double>()> measure,
+                  FunctionRef<void(size_t, size_t)> report) {
+  if (device.is_host()) return {};
+  using Tune = void (*)(Device&, decltype(measure), decltype(report), Status&);
+  TIERCEL_ASSIGN(void* symbol, FindCudaSymbol("tiercel_cuda_tune"));
+  Status status;
+  reinterpret_cast<Tune>(symbol)(device, measure, report, status);
+  return status;
 }
 
 }  // namespace tiercel::lite

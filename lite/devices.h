@@ -25,4 +25,10 @@ class DeviceId {
 // A GPU's backend is a library of its own, opened here the first time and never closed.
 Result<Owned<Device>> OpenDevice(const DeviceId& id, int threads, Allocator& host);
 
+// Has a GPU try its other ways of running the steps that `measure` meets, and keep the fastest for
+// later plans. `measure` plans a model anew and gives the time of a run. `report` is told how many
+// trials are done, and of how many.
+Status TuneDevice(Device& device, FunctionRef<Result<double>()> measure,
+                  FunctionRef<void(size_t, size_t)> report);
+
 }  // namespace tiercel::lite

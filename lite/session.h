@@ -38,6 +38,7 @@ class Session : public Counted {
   // Gives the peak of the device's memory.
   Result<size_t> Prepare(const ShapeRequest& request);
   Status ReleaseMemory();
+  Status Tune(const RunRequest& request, FunctionRef<void(size_t, size_t)> report);
 
   Interrupt& interrupt() { return interrupt_; }
   void set_profiling(bool enabled) { profiling_ = enabled; }

@@ -1,5 +1,8 @@
+#include <unistd.h>
+
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <memory>
 #include <numeric>
 #include <utility>
@@ -30,6 +33,14 @@ double Quantile(std::vector<double> values, double fraction) {
   const double below = std::floor(position);
   return std::lerp(values[static_cast<size_t>(below)],
                    values[static_cast<size_t>(std::ceil(position))], position - below);
+}
+
+void ShowProgress(size_t done, size_t total) {
+  constexpr int kWidth = 40;
+  if (isatty(STDERR_FILENO) == 0 || total == 0) return;
+  const std::string bar(kWidth * done / total, '#');
+  std::fprintf(stderr, "\rTuning [%-*s] %zu/%zu%s", kWidth, bar.c_str(), done, total,
+               done == total ? "\n" : "");
 }
 
 void TimeRuns(Workload& work, const BenchOptions& options, BenchReport& report) {
@@ -116,6 +127,7 @@ void Bench(const CommonOptions& common, const BenchOptions& options) {
   const Stopwatch first_run;
   RunOnFeeds(work.session, feeds, work.inputs, work.outputs);
   report.first_run_ms = first_run.Milliseconds();
+  if (options.tune) work.session.Tune(work.inputs, work.outputs, ShowProgress);
   for (int run = 0; run < options.warm_up_runs; ++run) work.session.Run(work.inputs, work.outputs);
 
   TimeRuns(work, options, report);

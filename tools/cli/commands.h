@@ -43,6 +43,7 @@ struct BenchOptions {
   int runs = 0;  // Zero to run for `seconds`.
   double seconds = 2;
   bool profile = false;
+  bool tune = false;
 };
 
 void Convert(const CommonOptions& common, const ConvertArguments& arguments);

@@ -102,6 +102,8 @@ void AddBenchOptions(CLI::App& command, BenchOptions& bench) {
       ->check(AboveZero())
       ->excludes(runs)
       ->capture_default_str();
+  command.add_flag("--tune", bench.tune,
+                   "On a GPU, first find the fastest kernels for these shapes, and cache them");
   command.add_flag("--profile", bench.profile, "List each step with its kernel, device and time");
 }
 

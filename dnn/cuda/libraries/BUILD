@@ -9,5 +9,6 @@ tiercel_runtime_library(
         "//dnn/core",
         "//dnn/cuda/generated",
         "//dnn/cuda/runtime",
+        "@deps//:xxhash",
     ],
 )

@@ -1,3 +1,5 @@
+#include <xxhash.h>
+
 #include "dnn/core/epilogue.h"
 #include "dnn/cuda/libraries/algorithms.h"
 #include "dnn/cuda/libraries/blas.h"
@@ -69,13 +71,22 @@ class BlasKernel final : public Kernel {
     // The other schemes round partial sums to the output's type.
     TIERCEL_TRY(Prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
                        uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE}));
+    constexpr int kCandidates = 6;
+    cublasLtMatmulHeuristicResult_t candidates[kCandidates] = {};
     int found = 0;
     const cublasStatus_t result = api_.cublasLtMatmulAlgoGetHeuristic(
-        handle_, operation_, b_, a_, y_, y_, preference_, 1, &choice_, &found);
+        handle_, operation_, b_, a_, y_, y_, preference_, kCandidates, candidates, &found);
     if (result == CUBLAS_STATUS_NOT_SUPPORTED || result == CUBLAS_STATUS_INVALID_VALUE)
       return false;
     TIERCEL_TRY(api_.Check(result));
-    return found > 0;
+    if (found == 0) return false;
+    uint64_t key = XXH3_64bits(y.desc.shape.data(), y.desc.rank() * sizeof(int64_t)) +
+                   problem.input(0).shape.back();
+    for (const auto& candidate : std::span(candidates, found)) {
+      key = XXH3_64bits_withSeed(&candidate.algo, sizeof(candidate.algo), key);
+    }
+    choice_ = candidates[problem.device<CudaDevice>().tuning().Choose(key, found)];
+    return true;
   }
 
   size_t workspace_bytes() const { return choice_.workspaceSize; }

@@ -117,6 +117,18 @@ class Session {
     return future;
   }
 
+  // Like Run, after timing other kernels on a GPU. `report` must not throw.
+  using Progress = std::function<void(size_t done, size_t total)>;
+  void Tune(const NamedTensors& inputs, NamedTensors& outputs, Progress report = {}) {
+    const auto forward = [](void* context, size_t done, size_t total) {
+      if (const auto& target = *static_cast<Progress*>(context)) target(done, total);
+    };
+    // With a tensor in every entry, a failure leaves none unowned.
+    Run(inputs, outputs);
+    RunWith([&](auto... arguments) { return tiercel_session_tune(arguments..., forward, &report); },
+            inputs, outputs);
+  }
+
   // Any thread may call this one.
   void Cancel() const { tiercel_session_cancel(get()); }
   void SetTimeout(double seconds) { ThrowIfError(tiercel_session_set_timeout(get(), seconds)); }
@@ -201,8 +213,8 @@ class Session {
     void operator()(tiercel_session* session) const { tiercel_session_free(session); }
   };
 
-  void RunWith(decltype(tiercel_session_run)* run, const NamedTensors& inputs,
-               NamedTensors& outputs) {
+  template <typename Function>
+  void RunWith(Function run, const NamedTensors& inputs, NamedTensors& outputs) {
     if (outputs.empty()) outputs = usual_outputs_;
     inputs_.Assign(inputs);
     outputs_.Assign(outputs);

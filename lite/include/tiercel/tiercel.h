@@ -355,6 +355,17 @@ TIERCEL_FALLIBLE tiercel_session_prepare(tiercel_session* session, const char* c
                                          const int32_t* ranks, const int64_t* const* shapes,
                                          size_t input_count, size_t* peak_bytes);
 
+/* As tiercel_session_run, but on a GPU it first spends some seconds timing other kernels for these
+ * shapes. The fastest serve all later plans, in other processes too while the cache lasts. After a
+ * failure a NULL entry may hold a tensor. `report`, unless NULL, is told of the trials done.
+ * A Session with state is refused. */
+TIERCEL_FALLIBLE tiercel_session_tune(tiercel_session* session, const char* const* input_names,
+                                      const tiercel_tensor* const* inputs, size_t input_count,
+                                      const char* const* output_names, tiercel_tensor** outputs,
+                                      size_t output_count,
+                                      void (*report)(void* context, size_t done, size_t total),
+                                      void* context);
+
 /* Waits for queued work, and frees the arena, the plans and all scratch memory. State stays. */
 TIERCEL_FALLIBLE tiercel_session_release_memory(tiercel_session* session);
 
