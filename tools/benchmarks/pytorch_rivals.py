@@ -10,22 +10,25 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from tools.benchmarks.gpu_workloads import Workload
 from tools.models.catalog import Variant
-from tools.models.inputs import Arrays, make_inputs
+from tools.models.inputs import Arrays
 
 EAGER = "PyTorch eager, graph"
 COMPILED = "PyTorch compiled, graph"
 PLAIN = "PyTorch plain, compiled, graph"
-RIVALS = {"eager": EAGER, "compiled": COMPILED, "plain": PLAIN}
 WARM_UP_CALLS = 20
 
 
 class Rival:
     """Starts to prepare at once. `outputs` and `median_ms` wait, and raise what went wrong."""
 
-    def __init__(self, name: str, variant: Variant, batch: int) -> None:
+    def __init__(self, name: str, workload: Workload) -> None:
         self._process = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
-        self._prepared = self._process.submit(_prepare, name, variant, batch)
+        self._prepared = self._process.submit(_prepare, name, workload)
+
+    def wait(self) -> None:
+        self._prepared.exception()
 
     def outputs(self) -> Arrays:
         return self._prepared.result()
@@ -34,8 +37,12 @@ class Rival:
         return self._process.submit(_time_replays, calls).result()
 
 
-def has_plain_form(variant: Variant) -> bool:
-    return variant.is_text or variant.model == "vit"
+def forms_of(variant: Variant, which: str) -> list[str]:
+    """The rivals that `which` stands for: "all", "fastest" or "none"."""
+    plain = [PLAIN] if variant.is_text or variant.model == "vit" else []
+    # The stock class of an encoder takes up to twice as long as its plain form.
+    fastest = plain if variant.is_text else [COMPILED, *plain]
+    return {"all": [EAGER, COMPILED, *plain], "fastest": fastest, "none": []}[which]
 
 
 def build_rival(name: str, variant: Variant) -> Any:
@@ -59,15 +66,16 @@ class _Captured:
 _captured: list[_Captured] = []
 
 
-def _prepare(name: str, variant: Variant, batch: int) -> Arrays:
+def _prepare(name: str, workload: Workload) -> Arrays:
     import torch
     import torch._inductor.config as inductor
 
+    variant = workload.variant
     torch.set_grad_enabled(False)
     torch.backends.cudnn.benchmark = True
     inductor.freezing = True
     network = build_rival(name, variant).to("cuda", torch.float16)
-    inputs = [torch.from_numpy(array).cuda() for array in make_inputs(variant, batch).values()]
+    inputs = [torch.from_numpy(array).cuda() for array in workload.inputs().values()]
     if not variant.is_text:
         network = network.to(memory_format=torch.channels_last)
         inputs = [x.half().contiguous(memory_format=torch.channels_last) for x in inputs]

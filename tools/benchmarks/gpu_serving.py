@@ -1,0 +1,122 @@
+"""Measures what a server sees on a GPU in fp16: the first answer, new shapes, and memory.
+
+No cache of kernels is used.
+
+python -m tools.benchmarks.gpu_serving [--json FILE]
+"""
+
+import argparse
+import ctypes
+import gc
+import json
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tiercel
+from tools.models import engines
+from tools.models.catalog import MODELS, Variant
+from tools.models.export import DEFAULT_FOLDER, export_all
+from tools.models.inputs import make_inputs
+
+REQUESTS = 1000
+LONGEST = 512
+LARGEST_BATCH = 32
+
+
+def seconds_to_first_answer(variant: Variant, path: Path) -> float:
+    """From the start of `tiercel run` to its end."""
+    inputs = path.with_suffix(".npz")
+    np.savez(inputs, allow_pickle=False, **make_inputs(variant, 1))
+    command = [engines.command_line(), "run", str(path), str(inputs), "--device", "cuda"]
+    start = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - start
+
+
+def new_shape_delays(variant: Variant, path: Path) -> dict[str, float]:
+    """Each request has a random shape, and is compared with the best of its own repetitions."""
+    session = tiercel.load(path, device="cuda").session()
+    random = np.random.default_rng(0)
+    excess, shares = [], []
+    for _ in range(REQUESTS):
+        batch, length = random.integers(1, [LARGEST_BATCH, LONGEST], endpoint=True)
+        inputs = make_inputs(variant, int(batch), int(length))
+        times = []
+        for _ in range(3):
+            start = time.perf_counter()
+            session.run(inputs, outputs=["pooler_output"])
+            times.append(1000 * (time.perf_counter() - start))
+        warm = min(times[1:])
+        excess.append(times[0] - warm)
+        shares.append(times[0] / max(2 * warm, warm + 1))
+    return {
+        "median ms over warm": float(np.median(excess)),
+        "99th percentile ms over warm": float(np.percentile(excess, 99)),
+        "99th percentile of time / max(2 warm, warm + 1 ms)": float(np.percentile(shares, 99)),
+    }
+
+
+class Driver:
+    """Holds the first GPU's context, so that it is not counted as a model's memory."""
+
+    def __init__(self) -> None:
+        self._driver = ctypes.CDLL("libcuda.so.1")
+        context = ctypes.c_void_p()
+        self._driver.cuInit(0)
+        self._driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        self._driver.cuCtxSetCurrent(context)
+
+    def free_bytes(self) -> int:
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        if self._driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) != 0:
+            raise RuntimeError("the driver did not report the GPU's memory")
+        return free.value
+
+
+def memory(variant: Variant, path: Path, batch: int, driver: Driver) -> dict[str, float]:
+    gc.collect()
+    before = driver.free_bytes()
+    session = tiercel.load(path, device="cuda").session()
+    inputs = make_inputs(variant, batch)
+    outputs = [session.run(inputs) for _ in range(3)][-1]
+    ends = sum(array.nbytes for array in [*inputs.values(), *outputs.values()])
+    return {
+        "used MB": (before - driver.free_bytes()) / 1e6,
+        "file MB": path.stat().st_size / 1e6,
+        "tensors MB": (session.arena_bytes + ends) / 1e6,
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the exports")
+    parser.add_argument("--json", type=Path, help="write the results to this file")
+    arguments = parser.parse_args()
+    variants = [Variant(name, "seeded") for name in MODELS]
+    sources = export_all(variants, arguments.folder, jobs=len(variants))
+    os.environ["TIERCEL_CUDA_CACHE"] = "none"
+    driver = Driver()
+    results: dict[str, Any] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for variant, source in zip(variants, sources, strict=True):
+            path = Path(folder) / f"{variant.model}.tier"
+            tiercel.convert(source, path, precision="fp16")
+            found: dict[str, Any] = {"first answer s": seconds_to_first_answer(variant, path)}
+            if variant.model == "bert":
+                found["new shapes"] = new_shape_delays(variant, path)
+            for batch in (1, LARGEST_BATCH):
+                found[f"memory at batch {batch}"] = memory(variant, path, batch, driver)
+            print(variant.model, found, flush=True)
+            results[variant.model] = found
+    if arguments.json:
+        arguments.json.write_text(json.dumps(results, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    main()
