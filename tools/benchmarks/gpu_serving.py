@@ -82,12 +82,14 @@ class Driver:
 def memory(variant: Variant, path: Path, batch: int, driver: Driver) -> dict[str, float]:
     gc.collect()
     before = driver.free_bytes()
-    session = tiercel.load(path, device="cuda").session()
+    model = tiercel.load(path, device="cuda")
+    session = model.session()
     inputs = make_inputs(variant, batch)
     outputs = [session.run(inputs) for _ in range(3)][-1]
     ends = sum(array.nbytes for array in [*inputs.values(), *outputs.values()])
     return {
         "used MB": (before - driver.free_bytes()) / 1e6,
+        "allocated MB": model.device_bytes / 1e6,
         "file MB": path.stat().st_size / 1e6,
         "tensors MB": (session.arena_bytes + ends) / 1e6,
     }
