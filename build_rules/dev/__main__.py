@@ -80,6 +80,9 @@ def main(arguments: list[str]) -> int:
             _become(bazel.command(*(rest or ["help"])), {})
         case ["python", "--models", *rest]:
             _become([environments.python(models=True), *rest], staging.python_variables(True))
+        case ["python", "--megengine", *rest]:
+            python = environments.ensure("megengine") / "bin/python"
+            _become([python, *rest], staging.python_variables())
         case ["python", *rest]:
             _become([environments.python(), *rest], staging.python_variables())
 

@@ -11,7 +11,14 @@ from shell import DIST, ROOT, DevError, output, say, status
 
 FOLDER = DIST / "gpu"
 _SIZE_LIMIT_MB = 60
-_SOURCES = ["examples", "python/tests", "test/models", "tools/benchmarks", "tools/models"]
+_SOURCES = [
+    "examples",
+    "python/tests",
+    "test/mge",
+    "test/models",
+    "tools/benchmarks",
+    "tools/models",
+]
 
 
 def _stage_binaries(labels: list[str]) -> None:

@@ -12,7 +12,7 @@ from results import Results
 
 _FOLDER = Path(__file__).resolve().parent
 _PYTEST_PARTS = {
-    "python": ["python/tests", "-m", "gpu"],
+    "python": ["python/tests", "test/mge", "-m", "gpu"],
     "models": ["test/models", "--device", "cuda", "--weights", "seeded"],
 }
 _PARTS = ["cpp", *_PYTEST_PARTS]

@@ -144,6 +144,14 @@ def _models(results: Results) -> None:
     _pytest(results, environments.python(models=True), "test/models", env=env)
 
 
+def _megengine(results: Results) -> None:
+    staging.stage()
+    with tempfile.TemporaryDirectory() as folder:
+        run(environments.ensure("megengine") / "bin/python", "test/mge/oracle", folder, "--full")
+        env = staging.python_variables() | {"TIERCEL_MGE_FIXTURES": folder}
+        _pytest(results, environments.python(), "test/mge/test_agreement.py", env=env)
+
+
 PARTS: dict[str, Callable[[Results], None]] = {
     "cpp": _cpp,
     "python": _python,
@@ -154,6 +162,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "packages": _packages,
     "serving": _serving,
     "models": _models,
+    "megengine": _megengine,
 }
 QUICK_PARTS = ["cpp", "python", "sizes"]
 

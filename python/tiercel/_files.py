@@ -35,10 +35,10 @@ def convert(
     freeze_defaults: bool = False,
     custom_operators: Iterable[str] = (),
 ) -> None:
-    """Converts an ONNX file to a `.tier` file. After a failure `target` is as it was.
+    """Converts a model to a `.tier` file. After a failure `target` is as it was.
 
     Args:
-        source: The ONNX file.
+        source: An ONNX or MegEngine file.
         target: The file to write.
         precision: "tf32", "fp16" or "bf16" becomes the file's default and its weights' type.
         optimize: False keeps the imported graph, with no rewrite beyond what running it needs.
@@ -65,7 +65,7 @@ def load(
     copy_file: bool = False,
     operators: _operators.Operators | None = None,
 ) -> Model:
-    """Loads a `.tier` or ONNX model. Its contents decide the format, and not its name.
+    """Loads a `.tier`, ONNX or `.mge` model. Its contents decide the format, and not its name.
 
     Args:
         source: A path, or the contents of a file.

@@ -48,6 +48,7 @@ struct BenchOptions {
 
 void Convert(const CommonOptions& common, const ConvertArguments& arguments);
 void Run(const CommonOptions& common, const RunOptions& options);
+void RunTestCases(const CommonOptions& common);
 void Bench(const CommonOptions& common, const BenchOptions& options);
 
 }  // namespace tiercel::cli

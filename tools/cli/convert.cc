@@ -17,7 +17,7 @@ void Convert(const CommonOptions& common, const ConvertArguments& arguments) {
     throw Misuse("converting " + source + " to " + target + " would overwrite it");
   }
   // `tiercel convert *.onnx` with two files would otherwise destroy the second.
-  if (target.ends_with(".onnx")) {
+  if (target.ends_with(".onnx") || target.ends_with(".mge")) {
     throw Misuse("expected the name of a .tier file to write, found " + target);
   }
   const Stopwatch stopwatch;

@@ -20,7 +20,7 @@ CLI::Validator AboveZero() { return CLI::Range(1e-6, 1e6).description(""); }
 
 CLI::App* AddCommand(CLI::App& app, const char* name, const char* about, CommonOptions& common) {
   CLI::App* command = app.add_subcommand(name, about);
-  command->add_option("model", common.model.path, "An .onnx or .tier file")
+  command->add_option("model", common.model.path, "An .onnx, .mge or .tier file")
       ->required()
       ->type_name("FILE");
   command
@@ -28,7 +28,7 @@ CLI::App* AddCommand(CLI::App& app, const char* name, const char* about, CommonO
                    "How float32 arithmetic is done. Default: as the file states")
       ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}));
   command->add_flag("--no-optimize", common.model.skip_optimization,
-                    "Keep an ONNX file's graph as it is");
+                    "Keep a source model's graph as it is");
   command->add_flag("--json", common.json, "Report in JSON");
   return command;
 }
@@ -115,8 +115,8 @@ int ParseAndRun(int argc, char** argv) {
   CommonOptions common;
 
   ConvertArguments convert_arguments;
-  CLI::App* convert = AddCommand(app, "convert", "Optimize an ONNX file into a .tier file", common);
-  convert->get_option("model")->description("An .onnx file");
+  CLI::App* convert = AddCommand(app, "convert", "Optimize a model into a .tier file", common);
+  convert->get_option("model")->description("An .onnx or .mge file");
   convert
       ->add_option("target,-o,--output", convert_arguments.target,
                    "Default: the model's path, ending in .tier")
@@ -135,7 +135,10 @@ int ParseAndRun(int argc, char** argv) {
   AddExecutionOptions(*run, common);
   AddRunOptions(*run, run_options);
   AddPictureOptions(*run, common.picture);
-  run->callback([&] { Run(common, run_options); });
+  const CLI::Option* test_cases =
+      run->add_flag("--test-cases", "Check the test cases inside an .mge file")
+          ->excludes("inputs", "--output", "--labels", "--top");
+  run->callback([&] { *test_cases ? RunTestCases(common) : Run(common, run_options); });
 
   BenchOptions bench_options;
   CLI::App* bench = AddCommand(app, "bench", "Time a model on files or made-up inputs", common);

@@ -63,7 +63,7 @@ std::vector<TensorInfo> DescribeInputs(const Model& model,
     if (!value.containers.empty())
       throw Failure("input '" + value.name +
                     "' is a sequence, an optional or a map, which no file here can hold");
-    TensorInfo input{value.name, FromLibrary(value.type, value.name), {}};
+    TensorInfo input{value.name, FromLibrary(value.type, value.name), {}, value.usual_shape};
     for (size_t axis = 0; axis < value.shape.size(); ++axis) {
       input.dimensions.push_back({value.shape[axis], value.dim_names[axis]});
     }

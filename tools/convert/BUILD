@@ -17,7 +17,9 @@ tiercel_library(
         "//dnn/core",
         "//graph:optimizer",
         "//lite:c_error",
+        "//serialization/format:mapped_file",
         "//serialization/format:writer",
+        "//serialization/mge",
         "//serialization/onnx",
     ],
 )

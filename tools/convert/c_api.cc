@@ -6,7 +6,9 @@
 #include "dnn/core/allocator.h"
 #include "graph/optimizer.h"
 #include "lite/c_error.h"
+#include "serialization/format/mapped_file.h"
 #include "serialization/format/writer.h"
+#include "serialization/mge/importer.h"
 #include "serialization/onnx/importer.h"
 #include "tiercel/tiercel_convert.h"
 
@@ -59,10 +61,29 @@ Result<format::FileImage> Convert(const char* source, const tiercel_convert_opti
   return image;
 }
 
+Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options) {
+  TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
+  if (mge::Recognizes(file.bytes(), path)) return mge::Import(file.bytes());
+  return onnx::ImportFile(path, options);
+}
+
+Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
+                                  const onnx::ImportOptions& options) {
+  return mge::Recognizes(file, "") ? mge::Import(file) : onnx::ImportMemory(file, options);
+}
+
+Result<format::FileImage> ConvertTestCases(const char* path) {
+  TIERCEL_TRY(RequireArgument(path, "source_path"));
+  return Convert(path, nullptr, [&](const onnx::ImportOptions&) -> Result<graph::Graph> {
+    TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
+    return mge::ImportTestCases(file.bytes());
+  });
+}
+
 Result<format::FileImage> ConvertFile(const char* path, const tiercel_convert_options* options) {
   TIERCEL_TRY(RequireArgument(path, "source_path"));
   return Convert(path, options,
-                 [&](const onnx::ImportOptions& how) { return onnx::ImportFile(path, how); });
+                 [&](const onnx::ImportOptions& how) { return ImportFile(path, how); });
 }
 
 Status ClearResult(tiercel_bytes** out) {
@@ -117,9 +138,16 @@ tiercel_error* tiercel_convert_memory(const void* data, size_t size,
     TIERCEL_TRY(tiercel::ClearResult(out));
     if (size != 0) TIERCEL_TRY(tiercel::RequireArgument(data, "data"));
     const auto import = [&](const tiercel::onnx::ImportOptions& how) {
-      return tiercel::onnx::ImportMemory({static_cast<const std::byte*>(data), size}, how);
+      return tiercel::ImportMemory({static_cast<const std::byte*>(data), size}, how);
     };
     return tiercel::ToBytes(tiercel::Convert(kSource, options, import), out);
+  });
+}
+
+tiercel_error* tiercel_convert_test_cases(const char* source_path, tiercel_bytes** out) {
+  return tiercel::Guarded(source_path, [&] {
+    TIERCEL_TRY(tiercel::ClearResult(out));
+    return tiercel::ToBytes(tiercel::ConvertTestCases(source_path), out);
   });
 }
 

@@ -49,8 +49,9 @@ void LearnSizes(const TensorInfo& input, const Shape& shape, const Sizes& typed,
 // Adds the options that it would take to size the input to `missing`.
 Shape ShapeFromSizes(const TensorInfo& input, const Sizes& sizes, std::string& missing) {
   Shape shape;
-  for (const auto& [size, name] : input.dimensions) {
-    shape.push_back(sizes.contains(name) ? sizes.at(name) : size);
+  for (size_t axis = 0; axis < input.dimensions.size(); ++axis) {
+    const std::string& name = input.dimensions[axis].name;
+    shape.push_back(sizes.contains(name) ? sizes.at(name) : input.UsualSize(axis));
     if (shape.back() != Dimension::kFree) continue;
     const std::string option =
         name.empty() ? " --shape " + input.name + "=SHAPE" : " --dim " + name + "=SIZE";

@@ -19,6 +19,12 @@ struct TensorInfo {
   std::string name;
   ElementType type;
   std::vector<Dimension> dimensions;  // One free dimension stands for an unknown rank too.
+  Shape usual_shape = {};  // With the sizes that the source model was saved with. May be empty.
+
+  // The size to take when nothing says otherwise. It may be free.
+  int64_t UsualSize(size_t axis) const {
+    return axis < usual_shape.size() ? usual_shape[axis] : dimensions[axis].size;
+  }
 
   // As in "input 'pixels' (float32 batch x 3 x 224 x 224)".
   std::string Describe() const {

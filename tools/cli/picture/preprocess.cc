@@ -163,7 +163,10 @@ Array Preprocess(Picture picture, const TensorInfo& input, const PictureOptions&
     steps.emplace_back(layout.channels == 1 ? "RGB to grey" : "grey to RGB");
     picture = WithChannels(picture, static_cast<int>(layout.channels));
   }
-  picture = ResizeAndCrop(std::move(picture), layout.size, options, steps);
+  const size_t height_axis = input.dimensions.size() - (layout.channels_first ? 2 : 3);
+  const Size usual = {input.UsualSize(height_axis), input.UsualSize(height_axis + 1)};
+  const bool sized = !options.resize.empty() || !options.crop.empty();
+  picture = ResizeAndCrop(std::move(picture), sized ? layout.size : usual, options, steps);
 
   const size_t channels = picture.channels;
   const auto [range, mean, deviation] = ChooseNormalization(input, options, channels);

@@ -26,6 +26,14 @@ Json ToJson(const InputSummary& input) {
           {"applied", input.steps}};
 }
 
+Json ToJson(const OutputCheck& check) {
+  return {{"case", check.test_case},
+          {"output", check.output},
+          {"error", check.error},
+          {"tolerance", check.tolerance},
+          {"passed", check.passed()}};
+}
+
 Json ToJson(const RankedClass& ranked) {
   return {{"class", ranked.index},
           {"label", TextOrNull(ranked.label)},
@@ -73,6 +81,10 @@ void PrintJson(const ConvertReport& report) {
 
 void PrintJson(const std::vector<RunReport>& runs, const std::vector<std::string>& written_files) {
   Print({{"runs", ToJson(runs)}, {"written", written_files}});
+}
+
+void PrintJson(const TestCasesReport& report) {
+  Print({{"cases", report.cases}, {"checks", ToJson(report.checks)}});
 }
 
 void PrintJson(const BenchReport& report) {

@@ -58,6 +58,20 @@ struct RunReport {
   std::vector<OutputSummary> outputs;
 };
 
+struct OutputCheck {
+  bool passed() const { return error <= tolerance; }
+
+  int test_case = 0;
+  std::string output;
+  double error = 0;
+  double tolerance = 0;
+};
+
+struct TestCasesReport {
+  int cases = 0;
+  std::vector<OutputCheck> checks;
+};
+
 struct StepReport {
   std::string name;
   std::string op;
@@ -90,10 +104,12 @@ struct BenchReport {
 void PrintText(const ConvertReport& report);
 // Leaves out what was applied to a picture if `previous`, which may be null, says the same.
 void PrintText(const RunReport& report, const RunReport* previous);
+void PrintText(const TestCasesReport& report);
 void PrintText(const BenchReport& report);
 
 void PrintJson(const ConvertReport& report);
 void PrintJson(const std::vector<RunReport>& runs, const std::vector<std::string>& written_files);
+void PrintJson(const TestCasesReport& report);
 void PrintJson(const BenchReport& report);
 
 }  // namespace tiercel::cli

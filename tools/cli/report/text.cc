@@ -97,6 +97,16 @@ void PrintText(const RunReport& report, const RunReport* previous) {
   }
 }
 
+void PrintText(const TestCasesReport& report) {
+  for (const OutputCheck& check : report.checks) {
+    std::printf("Case %d, output '%s': error %.3g, tolerance %.3g, %s\n", check.test_case,
+                check.output.c_str(), check.error, check.tolerance,
+                check.passed() ? "passed" : "FAILED");
+  }
+  std::printf("Ran %d test case%s%s\n", report.cases, report.cases == 1 ? "" : "s",
+              report.checks.empty() ? ", with no expected outputs to check" : "");
+}
+
 void PrintText(const BenchReport& report) {
   std::printf("%s on %s, %s", report.model.c_str(), report.device.c_str(),
               report.precision.c_str());

@@ -41,6 +41,11 @@ TIERCEL_FALLIBLE tiercel_convert_memory(const void* data, size_t size,
                                         const tiercel_convert_options* options,
                                         tiercel_bytes** out);
 
+/* The test cases that a MegEngine file carries, as a model with no inputs. Its outputs are named
+ * "CASE/input/NAME", "CASE/output/NAME" and "CASE/tolerance/NAME", with cases counted from 0. An
+ * output's tolerance bounds |a - b| / max(min(|a|, |b|), 1). A file with no cases is an error. */
+TIERCEL_FALLIBLE tiercel_convert_test_cases(const char* source_path, tiercel_bytes** out);
+
 TIERCEL_API const void* tiercel_bytes_data(const tiercel_bytes* bytes);
 TIERCEL_API size_t tiercel_bytes_size(const tiercel_bytes* bytes);
 TIERCEL_API void tiercel_bytes_free(tiercel_bytes* bytes);

@@ -103,5 +103,12 @@ inline Model LoadAnyMemory(std::shared_ptr<const void> data, size_t size,
   return convert_detail::LoadConverted(bytes, options);
 }
 
+// See tiercel_convert_test_cases.
+inline Model LoadTestCases(const std::string& path) {
+  tiercel_bytes* bytes = nullptr;
+  ThrowIfError(tiercel_convert_test_cases(path.c_str(), &bytes));
+  return convert_detail::LoadConverted(bytes, {});
+}
+
 }  // namespace v1
 }  // namespace tiercel

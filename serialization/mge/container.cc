@@ -1,0 +1,101 @@
+#include "serialization/mge/container.h"
+
+#include <string_view>
+
+#include "serialization/mge/bytes.h"
+#include "serialization/mge/importer.h"
+
+namespace tiercel::mge {
+namespace {
+
+constexpr std::string_view kPackageSignature = "packed_model";
+constexpr std::string_view kTestsSignature = "mgbtest0";
+
+std::string_view TextOf(FileBytes bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+bool IsV2(std::string_view file) { return file.size() > 8 && file.substr(8).starts_with("mgv2"); }
+bool IsClosed(std::string_view file) { return file.starts_with("mgb000"); }
+// Protocols 2 to 5. Only these two bytes and the text are ever looked at.
+bool IsPickle(std::string_view file) {
+  return file.size() > 1 && file[0] == '\x80' && file[1] >= 2 && file[1] <= 5;
+}
+
+const char* Explain(std::string_view file) {
+  if (file.empty()) return "an empty file";
+  if (IsClosed(file)) {
+    return "Megvii's closed in-house format, which open MegEngine cannot read either: ask its "
+           "author to dump it with dump_format=\"FBS_V2\"";
+  }
+  if (IsPickle(file)) {
+    return "a Python pickle, such as a checkpoint or traced module from megengine.save: load it "
+           "in MegEngine, trace it with jit.trace(capture_as_const=True), and call dump";
+  }
+  if (file.starts_with('{')) {
+    return "JSON, such as the weights of MegEngine's JavaScript port, which hold no graph: dump "
+           "the network from Python with jit.trace(capture_as_const=True)";
+  }
+  if (file.starts_with("version https://git-lfs"))
+    return "a Git LFS pointer: fetch the file itself";
+  return "no known signature: the file is damaged or of another kind, or it is encrypted and has "
+         "to be decrypted first";
+}
+
+SourceGraph ReadGraph(FileBytes& bytes) {
+  const std::string_view text = TextOf(bytes);
+  if (text.starts_with("MGBC")) return ReadV1(bytes, 16);
+  if (text.starts_with("MGBS")) return ReadV1(bytes, 8);
+  if (IsV2(text)) return ReadV2(bytes);
+  Invalid("expected a MegEngine graph, found %s", Explain(text));
+}
+
+// The package's settings and caches are for Lite's own kernels, and are left alone.
+FileBytes Unpack(FileBytes bytes, graph::Bytes& copy) {
+  const auto& entries = *VerifiedRoot<fb::Package>(bytes, false, copy).entries();
+  if (entries.size() != 1) Invalid("expected a package of one model, found %u", entries.size());
+  const std::string cipher = flatbuffers::GetString(entries[0]->header()->cipher());
+  if (!cipher.empty() && cipher != "NONE") {
+    Unsupported(
+        "expected a plain model, found a package encrypted with '%s': use the model that it was "
+        "packed from, or decrypt it and pass the bytes",
+        cipher.c_str());
+  }
+  return BytesOf(entries[0]->data()->bytes());
+}
+
+}  // namespace
+
+bool Recognizes(FileBytes file, std::string_view path) {
+  const std::string_view text = TextOf(file);
+  if (text.starts_with(kPackageSignature) || text.starts_with(kTestsSignature) ||
+      text.starts_with("MGBC") || text.starts_with("MGBS") || IsV2(text) || IsClosed(text)) {
+    return true;
+  }
+  // An ONNX model starts with its version, field 1.
+  if (path.ends_with(".mge") && !text.starts_with('\x08') && !text.starts_with("\x89TIER")) {
+    return true;
+  }
+  return IsPickle(text) && text.substr(0, 1 << 16).find("megengine") != std::string_view::npos;
+}
+
+SourceFile ReadFile(FileBytes file) {
+  SourceFile source;
+  if (TextOf(file).starts_with(kPackageSignature)) {
+    file = Unpack(file.subspan(kPackageSignature.size()), source.package);
+  }
+  uint32_t cases = 0;
+  if (TextOf(file).starts_with(kTestsSignature)) {
+    file = file.subspan(kTestsSignature.size());
+    cases = TakeNumber<uint32_t>(file, "header");
+  }
+  source.model = ReadGraph(file);
+  for (uint32_t i = 0; i < cases; ++i) {
+    if (file.empty()) Invalid("the file is cut short: expected %u test cases, found %u", cases, i);
+    source.test_cases.push_back(
+        Within("test case " + std::to_string(i), [&] { return ReadGraph(file); }));
+  }
+  return source;
+}
+
+}  // namespace tiercel::mge

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "serialization/mge/source.h"
+
+namespace tiercel::mge {
+
+// A whole file: a graph, perhaps inside a package or followed by test cases.
+struct SourceFile {
+  SourceGraph model;
+  // Each has an output for each of the model's inputs, in the order of the inputs' names.
+  std::vector<SourceGraph> test_cases;
+  graph::Bytes package;  // What the graphs point into, unless that is the file.
+};
+
+// `file` must outlive the result.
+SourceFile ReadFile(FileBytes file);
+
+}  // namespace tiercel::mge
