@@ -1,5 +1,7 @@
 #include "dnn/cuda/kernels/attention.h"
 
+#include <algorithm>
+
 #include "dnn/cuda/kernels/attention_step.h"
 #include "dnn/cuda/kernels/group_attention.h"
 
@@ -35,6 +37,15 @@ bool HasFewRows(const AttentionStep& step) {
          step.Blocks(kByKeys.rows()) <= 2 * step.limits().multiprocessors;
 }
 
+// A decoder's few rows would leave a long context to a few multiprocessors. A block has two steps
+// on their way at once, so it gains nothing from fewer.
+int64_t ClusterSize(const AttentionStep& step, const AttentionTiling& tiling) {
+  if (tiling.key_warps == 1 || step.problem.device<CudaDevice>().capability() < 90) return 1;
+  const int64_t room = step.limits().multiprocessors / step.Blocks(tiling.rows());
+  const int64_t useful = step.keys / (2 * tiling.step_keys());
+  return std::clamp<int64_t>(std::min(room, useful), 1, step.limits().max_cluster_blocks);
+}
+
 }  // namespace
 
 Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling) {
@@ -43,9 +54,11 @@ Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling
   const AttentionStep step(problem);
   step.RequireAlignedRows();
   problem.RequireOutput(0, problem.output().type);
+  const int64_t cluster = ClusterSize(step, tiling);
   const LaunchConfig config = {
-      .grid = {step.Blocks(tiling.rows())},
+      .grid = {step.Blocks(tiling.rows()), cluster},
       .block = {tiling.threads()},
+      .cluster = {1, cluster},
       .dynamic_shared_bytes =
           AttentionLayout{tiling, step.depth, step.value_depth}.bytes(step.keys)};
   if (const char* obstacle = LaunchObstacle(config, step.limits())) return Decline(obstacle);

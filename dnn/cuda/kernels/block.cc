@@ -20,7 +20,11 @@ Prepared PrepareDepthwiseMma(Problem& problem) {
   BlockSteps steps;
   if (const char* reason = steps.Read({&problem, 1})) return Decline(reason);
   BlockWork& work = steps.work;
-  if (work.layout.y.count * work.layout.x.count <= 9) return Decline("a small filter");
+  // These use each pixel so few times that the SIMT kernel, which stages none, is faster.
+  if (work.layout.y.count * work.layout.x.count <=
+      4 * work.layout.y.stride * work.layout.x.stride) {
+    return Decline("few taps for the stride");
+  }
   work.layout.tiling = FilterTiling(work);
   LaunchConfig config = work.Launch();
   config.grid.z = work.layout.chunks();

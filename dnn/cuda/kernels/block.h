@@ -16,7 +16,7 @@ Prepared PrepareBlock(std::span<Problem> members);
 Prepared PrepareBlockWith(std::span<Problem> members,
                           FunctionRef<std::optional<BlockTiling>(const BlockWork&)> choose);
 
-// A depthwise convolution alone, under the same conditions, where its filter has more than 9 taps.
+// A depthwise convolution alone, under the same conditions.
 Prepared PrepareDepthwiseMma(Problem& problem);
 
 }  // namespace tiercel::cuda::kernels

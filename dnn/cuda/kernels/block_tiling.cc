@@ -83,7 +83,8 @@ BlockTiling FilterTiling(const BlockWork& work) {
   const double tall_strips = static_cast<double>(work.images) * Tiles(work.y.output, 8) *
                              Tiles(work.x.output, 8) * Tiles(work.layout.wide, 16);
   const double fill = tall_strips / work.limits.multiprocessors;
-  const int row_pairs = fill < 2 ? 1 : fill < 4 || work.layout.y.stride > 1 ? 2 : 4;
+  int row_pairs = fill < 2 ? 1 : fill < 4 || work.layout.y.stride > 1 ? 2 : 4;
+  while (row_pairs > 1 && row_pairs >= work.y.output) row_pairs /= 2;
   // Four warps, so that other blocks compute while one waits for its pixels.
   const int warps_x = work.x.output > 8 && row_pairs == 4 ? 2 : 1;
   const int warps_y = work.y.output > 2 * row_pairs ? 2 / warps_x : 1;

@@ -126,7 +126,8 @@ Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling&
   const int64_t items = step.Blocks(layout.tiling.task_rows() * tasks);
   const LaunchConfig config = {.grid = {std::min<int64_t>(items, blocks)},
                                .block = {tiling.threads()},
-                               .dynamic_shared_bytes = layout.bytes(),
+                               .dynamic_shared_bytes = layout.bytes(
+                                   CeilDiv(items, blocks) * CeilDiv(step.keys, tiling.step_keys)),
                                .max_index = items + int64_t{blocks} * tiling.groups};
   if (const char* obstacle = LaunchObstacle(config, step.limits())) return Decline(obstacle);
   TIERCEL_ASSIGN(const Function* function, CompileGroups(step, tiling));

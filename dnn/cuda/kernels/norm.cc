@@ -11,7 +11,6 @@ namespace {
 
 // With the scale and the bias, more would spill from the registers.
 constexpr int kMaxThreadElements = 32;
-constexpr int kMaxRowThreads = 512;
 
 int64_t WidthOf(const Problem& problem) {
   return ElementCount(std::span(problem.input(0).shape).subspan(problem.op<NormOp>().axis));
@@ -51,7 +50,7 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
   program.Type("Scale", problem.input(count > 1 ? 1 : 0).type);
   program.Type("Bias", problem.input(count - 1).type);
   program.Type("Output", problem.RequireOutput(0, problem.output().type).type);
-  program.Constant("kThreads", tiling.threads);
+
   program.Constant("kRowThreads", tiling.row_threads);
   program.Constant("kPacks", packs);
   program.Constant("kPackSize", pack_size);
@@ -64,12 +63,18 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
 }
 
 Prepared PrepareRowNorm(Problem& problem) {
-  // The tiling depends on the width alone, so that a new number of rows needs no new kernel.
-  const auto packs = static_cast<uint64_t>(WidthOf(problem) / PackSizeOf(problem));
-  const uint64_t wanted =
-      std::max(std::bit_ceil(CeilDiv(packs, 4)), std::min<uint64_t>(std::bit_ceil(packs), 16));
-  const auto row_threads = static_cast<int>(std::min<uint64_t>(wanted, kMaxRowThreads));
-  return PrepareRowNormWith(problem, {row_threads, std::max(row_threads, 128)});
+  // A row's threads depend on its width alone, so that a new number of rows needs no new kernel.
+  const int64_t width = WidthOf(problem);
+  const auto packs = static_cast<uint64_t>(width / PackSizeOf(problem));
+  const auto row_threads = static_cast<int>(
+      std::clamp<uint64_t>(std::bit_ceil(CeilDiv(packs, 4)),
+                           std::min<uint64_t>(std::bit_ceil(packs), 4), kMaxNormThreads));
+  // An H100 starts a block every 1.3 ns, which many small ones would have to wait for.
+  const int64_t all_threads = problem.input(0).elements() / width * row_threads;
+  const int64_t few_blocks = 2 * problem.device<CudaDevice>().limits().multiprocessors;
+  int threads = std::max(row_threads, 128);
+  while (threads < kMaxNormThreads && all_threads > threads * few_blocks) threads *= 2;
+  return PrepareRowNormWith(problem, {row_threads, threads});
 }
 
 }  // namespace tiercel::cuda::kernels

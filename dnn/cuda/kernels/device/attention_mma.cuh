@@ -1,4 +1,5 @@
 #include "dnn/cuda/kernels/device/attention_copies.cuh"
+#include "dnn/cuda/kernels/device/cluster.cuh"
 
 // Attention on mma.sync, with a running softmax, so that scores never leave the registers.
 // Needs Element, Output, kLayout, kDepth, kValueDepth and what attention_rows.cuh does.
@@ -102,30 +103,40 @@ struct Accumulator {
   float sums[kRowTiles][8 * kValueTiles + 4] = {};
 };
 
-// Merges what the warps published, in a fixed order.
-inline void StoreResults(const Rows& rows, const AttentionParams& p,
-                         const RowCursor<Output>& output) {
+// Merges what the warps of so many blocks published, in a fixed order. load(offset, block) reads
+// it.
+template <class Load>
+void StoreResults(const Rows& rows, const AttentionParams& p, const RowCursor<Output>& output,
+                  int blocks, Load load) {
   ResultShare::ForEach([&](int i) {
     const int row = ResultShare::Row() + i;
-    const int column = 4 * ResultShare::Unit();
-    const auto at = [&](int warp, int index) {
-      return (warp * kRows + row) * kResultPitch + 4 * index;
-    };
     float top = -Infinity();
-#pragma unroll
-    for (int warp = 0; warp < kKeyWarps; ++warp) {
-      top = fmaxf(top, Shared<float2>(at(warp, 16 * kValueTiles))->x);
-    }
     float total = 0;
     float result[4] = {};
+#pragma unroll 2
+    for (int block = 0; block < blocks && (blocks == 1 || row < rows.count); ++block) {
+      Floats<float, 4> statistics[kKeyWarps];
+      Floats<float, 4> parts[kKeyWarps];
+      const float earlier = top;
 #pragma unroll
-    for (int warp = 0; warp < kKeyWarps; ++warp) {
-      const float2 statistics = *Shared<float2>(at(warp, 16 * kValueTiles));
-      const auto part = *Shared<Floats<float, 4>>(at(warp, column));
-      const float weight = kKeyWarps == 1 ? 1 : Exp2(statistics.x - Origin(top));
-      total += weight * statistics.y;
+      for (int warp = 0; warp < kKeyWarps; ++warp) {
+        const int at = (warp * kRows + row) * kResultPitch;
+        statistics[warp] = load(at + 64 * kValueTiles, block);
+        parts[warp] = load(at + 16 * ResultShare::Unit(), block);
+        top = fmaxf(top, statistics[warp][0]);
+      }
+      if (block > 0) {
+        const float decay = Exp2(earlier - Origin(top));
+        total *= decay;
+        for (float& value : result) value *= decay;
+      }
 #pragma unroll
-      for (int j = 0; j < 4; ++j) result[j] += weight * part[j];
+      for (int warp = 0; warp < kKeyWarps; ++warp) {
+        const float weight = kKeyWarps == 1 ? 1 : Exp2(statistics[warp][0] - Origin(top));
+        total += weight * statistics[warp][1];
+#pragma unroll
+        for (int j = 0; j < 4; ++j) result[j] += weight * parts[warp][j];
+      }
     }
     for (float& value : result) value *= Normalizer(p, total);
     StoreIf(row < rows.count, output(i), Floats<Output, 4>::Of(result));
@@ -153,16 +164,22 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     CommitCopies();
   };
   const auto bias = [&](int key) { return KeyBias(mask, p, key, rows.keys); };
+  // Where warps divide the keys, the blocks of a cluster may too: they take the steps in turn.
+  const int blocks = kKeyWarps > 1 && __CUDA_ARCH__ >= 900 ? gridDim.y : 1;
+  const int stride = blocks * kStepKeys;
+  int step = blocks > 1 ? blockIdx.y * kStepKeys : 0;
   const int key_warp = Warp() % kKeyWarps;
   Accumulator warp;
   warp.first_row = Warp() / kKeyWarps * 16 * kRowTiles;
 
   AwaitEarlierKernelsWith(q.start, k, v, mask, output.start);
   float biases[Tiles(2 * kStepKeys, kThreads)];
-  Distribute<2 * kStepKeys, kThreads>([&](int i, int round) { biases[round] = bias(i); });
+  Distribute<2 * kStepKeys, kThreads>([&](int i, int round) {
+    biases[round] = bias(step + i / kStepKeys * stride + i % kStepKeys);
+  });
   QueryCopy::Start(kQueriesAt, rows.count, q);
-  fetch(0, 0);
-  fetch(kStepKeys, 1);
+  fetch(step, 0);
+  fetch(step + stride, 1);
   Distribute<2 * kStepKeys, kThreads>(
       [&](int i, int round) { Shared<float>()[i] = MaskExponent(biases[round]); });
   WaitForCopies<1>();
@@ -177,9 +194,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   }
 
-  int step = 0;
+  int stage = 0;
   do {
-    const int stage = step / kStepKeys % 2;
     const int own = key_warp * kWarpKeys;
     const int left = warp.first_row < rows.count ? rows.keys - step - own : 0;
     if (left > kWarpKeys / 2 || (kWarpKeys == 16 && left > 0)) {
@@ -192,17 +208,24 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
     WaitForCopies<0>();
     __syncthreads();
-    if (const int later = step + 2 * kStepKeys; later < rows.keys) {
+    if (const int later = step + 2 * stride; later < rows.keys) {
       fetch(later, stage);
       Distribute<kStepKeys, kThreads>(
           [&](int i) { Shared<float>()[stage * kStepKeys + i] = MaskExponent(bias(later + i)); });
     }
-    step += kStepKeys;
+    step += stride;
+    stage ^= 1;
   } while (step < rows.keys);
 
   warp.Publish(key_warp);
-  __syncthreads();
-  StoreResults(rows, p, output);
+  if (blocks == 1) {
+    __syncthreads();
+    StoreResults(rows, p, output, 1, [](int at, int) { return *Shared<Floats<float, 4>>(at); });
+  } else {
+    SyncCluster();
+    if (blockIdx.y == 0) StoreResults(rows, p, output, blocks, LoadFromBlock);
+    MeetCluster();
+  }
 }
 
 }  // namespace tiercel::cuda::kernels

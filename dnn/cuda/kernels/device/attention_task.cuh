@@ -19,7 +19,7 @@ constexpr int kValuePanels = Tiles(kValueDepth, kPanel);
 constexpr int kDepthTiles = Tiles(kDepth, 16);
 constexpr int kQueryPitch = kLayout.query_pitch();
 constexpr int kResultPitch = kLayout.result_pitch();
-constexpr int kWarpsAt = kLayout.warps();
+constexpr int kKeysAt = kLayout.keys();
 constexpr int kWarpBytes = kLayout.warp_bytes();
 constexpr int kNotesAt = kLayout.notes();
 
@@ -32,7 +32,7 @@ struct Stage {
   };
   static_assert(sizeof(Notes) == kLayout.note_bytes());
 
-  int keys() const { return index * (kKeyPanels + kValuePanels) * kPanelBytes; }
+  int keys() const { return kKeysAt + index * (kKeyPanels + kValuePanels) * kPanelBytes; }
   int values() const { return keys() + kKeyPanels * kPanelBytes; }
   Notes& notes() const { return Shared<Notes>(kNotesAt)[index]; }
   Barrier keys_ready() const { return {kNotesAt + index * int{sizeof(Notes)} + 4 * kStepKeys}; }

@@ -82,7 +82,7 @@ void AttendStep(Task& task, const Rows& rows, float scale, const Stage& stage, i
 }
 
 inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp) {
-  const int buffer = kWarpsAt + warp * kWarpBytes;
+  const int buffer = warp * kWarpBytes;
   const float scale = p.attention.scale * kLog2E;
   // Each warp has its own unit for exponentials. They take turns at a task's first rows, which are
   // the only ones of a short task.
@@ -98,11 +98,7 @@ inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp)
       AwaitEarlierKernelsWith(rows.Address<const Element>(a.inputs[0], p.attention.q, Lane() / 8));
     Task::FetchQueries(rows, p.attention, a.inputs[0], buffer);
   };
-  // Every warp gives up every stage, even one that it has no use for, which keeps it in phase.
-  const auto release = [](const Stage& stage) {
-    __syncwarp();
-    if (Lane() == 0) stage.vacant().Arrive();
-  };
+  // Every thread gives up every stage, even one that it has no use for, which keeps it in phase.
   Stage stage;
   int number = warp / 4;  // Of the group's next task, counted from the item's first.
   fetch_queries(blockIdx.x, number, true);  // A group with no task touches no global memory.
@@ -112,7 +108,7 @@ inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp)
 #pragma unroll 1
       for (int key = 0; key < whole.keys; key += kStepKeys, stage.Advance()) {
         stage.keys_ready().Wait(stage.parity);
-        release(stage);
+        stage.vacant().Arrive();
       }
     }
     const Stage first = stage;
@@ -126,7 +122,7 @@ inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp)
       for (int key = 0; key < whole.keys; key += kStepKeys, stage.Advance()) {
         stage.keys_ready().Wait(stage.parity);
         if (shared.count > 0) AttendStep(task, rows, scale, stage, key, shared.keys - key);
-        if (number + kGroups >= p.item_tasks) release(stage);
+        if (number + kGroups >= p.item_tasks) stage.vacant().Arrive();
       }
       if (rows.count > 0) task.Store(rows, p.attention, a.output, buffer + 16 * kQueryPitch);
     }
@@ -142,7 +138,7 @@ extern "C" __global__ void __launch_bounds__(kLayout.tiling.threads(), 1)
     stage.keys_ready().Initialize(1);
     stage.biases_ready().Initialize(kWarpSize);
     stage.values_ready().Initialize(1);
-    stage.vacant().Initialize(4 * kGroups);
+    stage.vacant().Initialize(128 * kGroups);
     asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
     asm volatile("prefetch.tensormap [%0];" ::"l"(threadIdx.x % 2 == 0 ? &p.keys : &p.values));
   }

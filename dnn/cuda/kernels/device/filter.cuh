@@ -43,7 +43,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 512 / kThreads)
   const long long offset =
       ((1LL * blockIdx.y * p.y.output + y) * p.x.output + x) * kLayout.wide + channel;
 
-  AwaitEarlierKernelsWith(image, offset);
+  AwaitEarlierKernelsWith(image, offset, a.output);
   FetchPlanes(image, p, tile, group);
   CommitCopies();
   WaitForCopies<0>();

@@ -22,10 +22,10 @@ struct GroupAttentionTiling {
   int warp_rows;  // 16; or 8, which wastes half of each product but shortens a lone task.
 };
 
-// Shared memory, in bytes: the stages' keys and values, each warp's queries and results, and the
-// stages' notes.
+// Shared memory, in bytes: each warp's queries and results, the stages' notes, and their keys and
+// values.
 struct GroupAttentionLayout {
-  static constexpr int kBudget = 227 << 10;
+  static constexpr int kBudget = 226 << 10;  // And 1 KB to align the keys.
 
   // Keys and values lie in panels of so many columns, the width of a swizzled row.
   constexpr int panel() const { return Larger(depth, value_depth) <= 32 ? 32 : 64; }
@@ -45,9 +45,12 @@ struct GroupAttentionLayout {
     return wanted < fitting ? wanted : fitting;
   }
 
-  constexpr int warps() const { return stages() * stage_bytes(); }
-  constexpr int notes() const { return warps() + 4 * tiling.groups * warp_bytes(); }
-  constexpr int bytes() const { return notes() + stages() * note_bytes(); }
+  constexpr int notes() const { return 4 * tiling.groups * warp_bytes(); }
+  constexpr int keys() const { return Padded(notes() + stages() * note_bytes(), 1024); }
+  // For a block that takes so many steps in all.
+  constexpr int bytes(long long steps) const {
+    return keys() + static_cast<int>(steps < stages() ? steps : stages()) * stage_bytes();
+  }
 
   GroupAttentionTiling tiling;
   int depth;

@@ -1,7 +1,7 @@
 #include "dnn/cuda/kernels/device/basics.cuh"
 
 // Layer and RMS norm of rows that fit in the registers of kRowThreads threads, each of which holds
-// kPacks packs of kPackSize elements. Also needs Input, Scale, Bias, Output, kThreads, kCenter,
+// kPacks packs of kPackSize elements. Also needs Input, Scale, Bias, Output, kCenter,
 // kHasScale, kHasBias and kConstantFactors.
 
 namespace tiercel::cuda::kernels {
@@ -11,7 +11,7 @@ inline float SumOverRow(float x, int slot) {
   if constexpr (kRowThreads <= kWarpSize) {
     return SumOverLanes<kRowThreads>(x);
   } else {
-    __shared__ float parts[2][kThreads / kWarpSize];
+    __shared__ float parts[2][kMaxNormThreads / kWarpSize];
     x = SumOverLanes<kWarpSize>(x);
     if (Lane() == 0) parts[slot][threadIdx.x / kWarpSize] = x;
     __syncthreads();
@@ -20,11 +20,12 @@ inline float SumOverRow(float x, int slot) {
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kMaxNormThreads)
     norm_rows(const Addresses a, const NormParams p) {
   ReleaseLaterKernels();
   // Threads past the last row repeat it, since all take part in the sums.
-  const long long wanted = 1LL * blockIdx.x * (kThreads / kRowThreads) + threadIdx.x / kRowThreads;
+  const long long wanted =
+      1LL * blockIdx.x * (blockDim.x / kRowThreads) + threadIdx.x / kRowThreads;
   const long long row = min(wanted, p.rows - 1);
   const auto for_each_pack = [&](auto visit) {
 #pragma unroll

@@ -60,6 +60,8 @@ struct Extent {
   int pad_end;
 };
 
+inline constexpr int kMaxNormThreads = 512;
+
 // Inputs: x, scale, bias.
 struct NormParams {
   long long rows;

@@ -43,7 +43,7 @@ check::Cases Workloads() {
                                         {batch, 128, 128, 12, 12, 32, true},
                                         {batch, 197, 197, 12, 12, 64},
                                         {batch, 384, 384, 12, 12, 64, true},
-                                        {batch, 1, 256, 9, 3, 64, true, true}}) {
+                                        {1, 1, 256 * batch, 9, 3, 64, true, true}}) {
       cases.push_back(AttentionCase(kPrecision, shape));
     }
     cases.push_back(NormCase(kPrecision, batch * 128, 384));

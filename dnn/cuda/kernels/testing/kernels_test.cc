@@ -75,12 +75,18 @@ class KernelsTest : public GpuTest, public testing::WithParamInterface<Precision
 };
 
 TEST_P(KernelsTest, Attention) {
+  Check(check::AttentionCases(GetParam()), {AttentionCase(GetParam(), {1, 35, 40, 1, 1, 300})},
+        "attention.simt");
+}
+
+TEST_P(KernelsTest, AttentionOverManyTiles) {
   constexpr AttentionShape kShapes[] = {{1, 197, 197, 2, 2, 64},
                                         {2, 128, 128, 2, 2, 64, true},
                                         {1, 40, 530, 1, 1, 64, true},
                                         {1, 300, 300, 1, 1, 32, true, true},
                                         {1, 90, 20, 1, 1, 32, true, true},
                                         {2, 1, 700, 9, 3, 64, true, true},
+                                        {1, 3, 2700, 3, 1, 64, true, true},
                                         {1, 50, 150, 9, 3, 64, true, true},
                                         {1, 33, 77, 2, 2, 40},
                                         {3, 100, 90, 7, 7, 32, true, true},
@@ -91,9 +97,7 @@ TEST_P(KernelsTest, Attention) {
   cases.emplace_back("narrow values, a bias for each head", GetParam(), AttentionOp{-0.2f},
                      std::vector{Floats({1, 19, 4, 96}), Floats({1, 45, 2, 96}),
                                  Floats({1, 45, 2, 24}), Floats({1, 4, 1, 45})});
-  check::Cases common = check::AttentionCases(GetParam());
-  common.push_back(AttentionCase(GetParam(), {1, 35, 40, 1, 1, 300}));
-  Check(common, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
+  Check({}, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
 }
 
 TEST_P(KernelsTest, FewRows) {
@@ -164,7 +168,13 @@ TEST_P(KernelsTest, DepthwiseOnTensorCores) {
   values[901] = NAN;
   infinite.steps[0].inputs[0].values = values;
   Check({},
-        {infinite, check::ConvCase(GetParam(), {3, 17, 19, 328}, 328, 7, 1, 328, residual),
+        {infinite,
+         {"1-D",
+          GetParam(),
+          ConvOp{check::Sliding(1, 15, 1, 1), 40, {}},
+          {Floats({2, 50, 40}), Floats({40, 31, 1}).Constant()}},
+         check::ConvCase(GetParam(), {2, 30, 27, 144}, 144, 3, 1, 144, {.bias = true}),
+         check::ConvCase(GetParam(), {3, 17, 19, 328}, 328, 7, 1, 328, residual),
          check::ConvCase(GetParam(), {9, 7, 7, 968}, 968, 5, 1, 968),
          check::ConvCase(GetParam(), {9, 19, 18, 240}, 240, 5, 2, 240)
              .Into(check::Spec().StoredAs(DType::kFloat32))},
@@ -217,6 +227,14 @@ TEST(DescribedGpuTest, BlocksDoWithoutClusters) {
   EXPECT_THAT(Choices(Card::kA100, {BlockCase(kFp16, {{1, 7, 7, 64}, 384, 64}),
                                     BlockCase(kBf16, {{1, 7, 7, 64}, 0, 32})}),
               ElementsAre("block.inverted_residual", "block.separable"));
+}
+
+TEST(DescribedGpuTest, HopperGetsItsOwnKernels) {
+  EXPECT_THAT(
+      Choices(Card::kH100, {AttentionCase(kFp16, {1, 40, 40, 2, 2, 32, true}),
+                            check::MatMulCase(kFp16, Floats({1, 64}), Floats({64, 8}).Constant()),
+                            check::ConvCase(kFp16, {1, 9, 9, 8}, 8, 3, 1, 8)}),
+      ElementsAre("attention.wgmma", "matmul.few_rows", "conv.depthwise_mma"));
 }
 
 TEST(DescribedGpuTest, DeepHeadsFitLittleSharedMemory) {
