@@ -55,9 +55,10 @@ bool Fold(Rewriter& r, Node& node) {
   return constants && r.Replace(node, *constants);
 }
 
+// A list of zero points is not, whatever its rank.
 bool IsQuantizedWeights(const Node& node) {
   return PrimitiveOpcode(node) == Opcode::kCast && node.output()->type() == DType::kFloat32 &&
-         IsByte(node.input(0)->type()) && node.input(0)->rank() >= 2;
+         IsByte(node.input(0)->type()) && WithoutUnits(node.input(0)->shape()).size() >= 2;
 }
 
 bool Remake(Rewriter& r, Node& node) {

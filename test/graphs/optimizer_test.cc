@@ -139,6 +139,14 @@ bool ScaleBeforeRelu(Rewriter& r, Node& node) {
                                                 scaled->x->producer()->input(1)}));
 }
 
+// Wrong unless the two permutations are their own inverses.
+bool CancelEqualTransposes(Rewriter& r, Node& node) {
+  const Node* inner = node.As<TransposeOp>() ? MadeBy<TransposeOp>(node.input(0)) : nullptr;
+  return inner != nullptr &&
+         inner->As<TransposeOp>()->permutation == node.As<TransposeOp>()->permutation &&
+         r.Replace(node, inner->input(0));
+}
+
 void ExpectFound(const Rule& planted) {
   const Subject subject = {[&](Graph& graph, const OptimizeOptions& options) {
     const int64_t limit = options.step_limit < 0 ? INT64_MAX : options.step_limit;
@@ -158,6 +166,7 @@ void ExpectFound(const Rule& planted) {
 
 TEST(RandomGraphs, FindAndShrinkPlantedFaults) {
   ExpectFound({"scale_before_relu", ScaleBeforeRelu});
+  ExpectFound({"cancel_equal_transposes", CancelEqualTransposes});
 }
 
 }  // namespace
