@@ -9,6 +9,7 @@
 #include "dnn/cpu/core_count.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/instruction_sets.h"
+#include "dnn/cpu/local_conv.h"
 #include "dnn/selection/selection.h"
 
 namespace tiercel::cpu {
@@ -27,6 +28,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"conv.direct", ConvOp::kId, PrepareDirectConv},
     {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv},
     {"conv.int8", ConvOp::kId, PrepareIntegerConv},
+    {"local_conv.lines", LocalConvOp::kId, PrepareLocalConv},
     {"pool.window", PoolOp::kId, PreparePool},
     {"pool.max_int8", PoolOp::kId, PrepareBytePool},
     {"attention.tiled", AttentionOp::kId, PrepareAttention},

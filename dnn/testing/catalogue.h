@@ -15,6 +15,7 @@ Cases MapCases(Precision precision);     // Layouts and fused programs.
 Cases OpcodeCases(Precision precision);  // Every instruction and cast, with edge values.
 Cases MatMulCases(Precision precision);
 Cases ConvCases(Precision precision);
+Cases LocalConvCases(Precision precision);
 Cases PoolCases(Precision precision);
 Cases AttentionCases(Precision precision);
 Cases ReduceCases(Precision precision);
@@ -46,5 +47,8 @@ Case MatMulCase(Precision precision, const Spec& a, const Spec& b, const Fused& 
 // x is [N, H, W, C]. The weights are constant, square and padded by half their size.
 Case ConvCase(Precision precision, const Dims& x, int64_t filters, int64_t kernel,
               int64_t stride = 1, int64_t groups = 1, const Fused& fused = {});
+// Likewise, with a filter for each of tiles[0] x tiles[1] parts of the output.
+Case LocalConvCase(Precision precision, const Dims& x, const Dims& tiles, int64_t filters,
+                   int64_t kernel, int64_t stride = 1, int64_t groups = 1, const Fused& fused = {});
 
 }  // namespace tiercel::check

@@ -214,8 +214,8 @@ Cases MovementCases(Precision precision) {
 Cases AllCases(Precision precision) {
   Cases all;
   for (const auto family :
-       {MapCases, OpcodeCases, MatMulCases, ConvCases, PoolCases, AttentionCases, ReduceCases,
-        SoftmaxCases, NormCases, MovementCases, GroupCases}) {
+       {MapCases, OpcodeCases, MatMulCases, ConvCases, LocalConvCases, PoolCases, AttentionCases,
+        ReduceCases, SoftmaxCases, NormCases, MovementCases, GroupCases}) {
     const Cases cases = family(precision);
     all.insert(all.end(), cases.begin(), cases.end());
   }
