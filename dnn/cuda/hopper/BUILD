@@ -9,7 +9,6 @@ DEVICE_HEADERS = [
     "finisher.cuh",
     "gemm.cuh",
     "main_loop.cuh",
-    "norm.cuh",
     "operands.cuh",
     "params.h",
     "pipeline.cuh",
@@ -66,6 +65,21 @@ BFLOAT16 = "-DTIERCEL_HOPPER_BFLOAT16"
     ]
 ]
 
+[
+    tiercel_cuda_fatbin(
+        name = name,
+        src = "quantized.cu",
+        hdrs = DEVICE_HEADERS + ["quantized_params.h"],
+        archs = ["90a"],
+        copts = ["-DTIERCEL_HOPPER_BYTES=" + ptx_type],
+        symbol = symbol,
+    )
+    for name, symbol, ptx_type in [
+        ("gemm_int8", "kGemmInt8", "s8"),
+        ("gemm_uint8", "kGemmUint8", "u8"),
+    ]
+]
+
 # What needs no GPU and no toolkit.
 tiercel_runtime_library(
     name = "planning",
@@ -78,10 +92,12 @@ tiercel_runtime_library(
         "cost_model.h",
         "packing.h",
         "params.h",
+        "quantized_params.h",
         "schedule.h",
         "shape.h",
         "tiles.h",
     ],
+    visibility = ["//dnn/cuda:__subpackages__"],
     deps = ["//dnn/core"],
 )
 
@@ -93,11 +109,10 @@ tiercel_runtime_library(
         "gemm_launch.cc",
         "launch.cc",
         "plan_choice.cc",
-        "product.cc",
+        "quantized_epilogue.cc",
         "stem_launch.cc",
         "step.cc",
         "tensor_map.cc",
-        "weight_chain.cc",
     ],
     hdrs = [
         "algorithms.h",
@@ -105,17 +120,18 @@ tiercel_runtime_library(
         "gemm_launch.h",
         "launch.h",
         "plan_choice.h",
-        "product.h",
+        "quantized_epilogue.h",
         "stem_launch.h",
         "step.h",
         "tensor_map.h",
-        "weight_chain.h",
     ],
     visibility = ["//dnn/cuda:__subpackages__"],
     deps = [
         ":gemm_bfloat16",
         ":gemm_extra",
         ":gemm_float16",
+        ":gemm_int8",
+        ":gemm_uint8",
         ":planning",
         ":stem_bfloat16",
         ":stem_float16",
@@ -128,6 +144,8 @@ tiercel_runtime_library(
 tiercel_test(
     name = "hopper_test",
     srcs = [
+        "integer_cases.cc",
+        "integer_cases.h",
         "kernels_test.cc",
         "planning_test.cc",
     ],

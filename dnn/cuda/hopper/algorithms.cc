@@ -2,55 +2,74 @@
 
 #include <optional>
 
+#include "dnn/cuda/hopper/gemm_launch.h"
 #include "dnn/cuda/hopper/plan_choice.h"
-#include "dnn/cuda/hopper/product.h"
 #include "dnn/cuda/hopper/stem_launch.h"
+#include "dnn/cuda/hopper/step.h"
 
 namespace tiercel::cuda::hopper {
 namespace {
 
-// Unfolding multiplies the input's size by the taps; with more channels the libraries do better.
+// Unfolding multiplies the input's size by the taps; with more channels of floats the libraries do
+// better.
 constexpr int kMaxUnfoldedChannels = 16;
 
-class StemKernel final : public Kernel {
+template <class Launch>
+class SingleKernel final : public Kernel {
  public:
-  StemKernel(const StemLaunch& stem, const Bindings& bindings, const void* weights)
-      : stem_(stem), bindings_(bindings), weights_(weights) {}
+  SingleKernel(const Launch& launch, const Bindings& bindings)
+      : launch_(launch), bindings_(bindings) {}
   Status Run(const RunArgs& args) override {
-    return stem_.Run(CudaStream::Of(args), bindings_.Resolve(args, weights_));
+    return launch_.Run(CudaStream::Of(args), bindings_.Resolve(args));
   }
 
  private:
-  StemLaunch stem_;
+  Launch launch_;
   Bindings bindings_;
-  const void* weights_;
 };
 
 class UnfoldedKernel final : public Kernel {
  public:
-  UnfoldedKernel(const UnfoldLaunch& unfold, Product& product)
-      : unfold_(unfold), product_(product) {}
+  UnfoldedKernel(const UnfoldLaunch& unfold, const GemmLaunch& gemm, const Bindings& bindings)
+      : gemm_(gemm), unfold_(unfold), bindings_(bindings) {}
   Status Run(const RunArgs& args) override {
-    Addresses addresses = product_.Resolve(args);
+    Addresses addresses = bindings_.Resolve(args);
     TIERCEL_TRY(unfold_.Run(CudaStream::Of(args), addresses.input, args.workspace));
     addresses.input = args.workspace;
-    return product_.RunAt(args, addresses);
+    return gemm_.Run(CudaStream::Of(args), addresses);
   }
 
  private:
+  GemmLaunch gemm_;
   UnfoldLaunch unfold_;
-  Product& product_;
+  Bindings bindings_;
 };
 
-Prepared PrepareProduct(Problem& problem, const Step& step, Planner planner, int64_t row_stride,
-                        const WeightForm& form) {
-  std::optional<GemmLaunch> gemm;
-  if (const char* reason = PlanProduct(problem, step, planner, row_stride, gemm)) {
-    return Decline(reason);
-  }
-  TIERCEL_ASSIGN(const ByteRange weights, PackWeights(problem, gemm->weight_layout(), form));
-  Prepared prepared;
-  TIERCEL_ASSIGN(prepared.kernel, Product::Create(problem, *gemm, step.bindings, weights));
+Status PackConstants(Problem& problem, const PackedWeights& layout, const WeightForm& form,
+                     Step& step) {
+  TIERCEL_ASSIGN(step.bindings.weights, PackWeights(problem, layout, form));
+  if (step.quantized.params.output == QuantizedOutput::kSums) return {};
+  TIERCEL_ASSIGN(step.bindings.packed_bias, PackColumnTerms(problem, step.quantized));
+  return {};
+}
+
+// With `unfold`, the step's shape is that of the product that remains.
+Prepared PrepareProduct(Problem& problem, Step& step, Planner planner, const WeightForm& form,
+                        UnfoldLaunch* unfold = nullptr) {
+  if (const char* obstacle = GemmObstacle(step.shape)) return Decline(obstacle);
+  auto& device = problem.device<CudaDevice>();
+  const std::optional<Plan> plan = planner(device, step.shape);
+  if (!plan) return Decline("a shape that no schedule suits");
+  const int64_t row_stride = unfold != nullptr ? step.shape.channels : RequireRows(problem, step);
+  GemmLaunch gemm(step.shape, *plan, row_stride, step.epilogue, step.quantized.params);
+  if (const char* obstacle = LaunchObstacle(gemm.config(), device.limits()))
+    return Decline(obstacle);
+  TIERCEL_TRY(gemm.Load(device));
+  TIERCEL_TRY(PackConstants(problem, GemmLaunch::WeightLayout(step.shape), form, step));
+  if (unfold == nullptr) return problem.NewKernel<SingleKernel<GemmLaunch>>(gemm, step.bindings);
+  TIERCEL_TRY(unfold->Load(device));
+  Prepared prepared = problem.NewKernel<UnfoldedKernel>(*unfold, gemm, step.bindings);
+  prepared.workspace_bytes = unfold->matrix_bytes();
   return prepared;
 }
 
@@ -59,18 +78,17 @@ Prepared PrepareProduct(Problem& problem, const Step& step, Planner planner, int
 Prepared PrepareMatMulWith(Planner planner, Problem& problem) {
   Step step;
   if (const char* reason = ReadMatMul(problem, step)) return Decline(reason);
-  return PrepareProduct(problem, step, planner, RequireRows(problem, step),
-                        {kMatrixForm, &PackMatrix});
+  return PrepareProduct(problem, step, planner, {kMatrixForm, &PackMatrix});
 }
 
 Prepared PrepareConvWith(Planner planner, Problem& problem) {
   Step step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
+  if (step.padding != 0) return Decline("padding that is not zero");
   const auto pack = [&](const Constant& filters, const PackedWeights& layout, void* packed) {
     PackFilters(filters, step.shape.taps(), layout, packed);
   };
-  return PrepareProduct(problem, step, planner, RequireRows(problem, step),
-                        {"hopper filters", pack});
+  return PrepareProduct(problem, step, planner, {"hopper filters", pack});
 }
 
 Prepared PrepareMatMul(Problem& problem) { return PrepareMatMulWith(&ChoosePlan, problem); }
@@ -93,18 +111,19 @@ Prepared PrepareStemConv(Problem& problem) {
   const auto pack = [&](const Constant& filters, const PackedWeights&, void* packed) {
     stem.PackWeights(filters, packed);
   };
-  TIERCEL_ASSIGN(const ByteRange weights,
-                 PackWeights(problem, stem.weight_layout(), {"hopper stem", pack, window}));
-  return problem.NewKernel<StemKernel>(stem, step.bindings, weights.data);
+  TIERCEL_TRY(PackConstants(problem, stem.weight_layout(), {"hopper stem", pack, window}, step));
+  return problem.NewKernel<SingleKernel<StemLaunch>>(stem, step.bindings);
 }
 
 Prepared PrepareUnfoldedConv(Problem& problem) {
   Step step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
-  if (step.shape.channels > kMaxUnfoldedChannels) return Decline("more than 16 channels");
+  if (step.shape.channels > kMaxUnfoldedChannels && !IsByte(step.shape.type)) {
+    return Decline("more than 16 channels");
+  }
   const TensorDesc image = RequireImage(problem, step);
   if (const char* obstacle = ImageObstacle(image)) return Decline(obstacle);
-  UnfoldLaunch unfold(step.shape, image);
+  UnfoldLaunch unfold(step.shape, image, step.padding);
   auto& device = problem.device<CudaDevice>();
   if (const char* obstacle = LaunchObstacle(unfold.config(), device.limits())) {
     return Decline(obstacle);
@@ -113,13 +132,7 @@ Prepared PrepareUnfoldedConv(Problem& problem) {
     unfold.PackWeights(filters, layout, packed);
   };
   step.shape = UnfoldLaunch::Product(step.shape);
-  Prepared prepared =
-      PrepareProduct(problem, step, &ChoosePlan, step.shape.channels, {"hopper unfolded", pack});
-  if (prepared.kernel == nullptr) return prepared;
-  TIERCEL_TRY(unfold.Load(device));
-  prepared = problem.NewKernel<UnfoldedKernel>(unfold, static_cast<Product&>(*prepared.kernel));
-  prepared.workspace_bytes = unfold.matrix_bytes();
-  return prepared;
+  return PrepareProduct(problem, step, &ChoosePlan, {"hopper unfolded", pack}, &unfold);
 }
 
 }  // namespace tiercel::cuda::hopper

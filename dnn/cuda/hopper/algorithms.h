@@ -7,8 +7,8 @@
 #include "dnn/cuda/hopper/schedule.h"
 #include "dnn/cuda/runtime/device.h"
 
-// MatMul and Conv with constant weights on sm_90a's warp-group tensor cores, in float16 or bfloat16
-// with float32 sums and the standard epilogue. All belong to kHopperFamily.
+// MatMul and Conv with constant weights on sm_90a's warp-group tensor cores: 16-bit floats with the
+// standard epilogue, and 8-bit integers with a QuantizedEpilogue.
 
 namespace tiercel::cuda::hopper {
 
@@ -17,9 +17,10 @@ Prepared PrepareMatMul(Problem& problem);
 // The convolutions, in order of preference.
 // Few channels and a small stride, straight from an input of any layout, float32 too.
 Prepared PrepareStemConv(Problem& problem);
-// A multiple of 8 channels, as an implicit GEMM.
+// Pixels of a multiple of 16 bytes, as an implicit GEMM.
 Prepared PrepareConv(Problem& problem);
-// Few channels and any stride, such as a patch embedding: a copy of the windows, then a GEMM.
+// Few channels and any stride, such as a patch embedding, or any integers: a copy of the windows,
+// then a GEMM.
 Prepared PrepareUnfoldedConv(Problem& problem);
 
 // As above, with another choice of plan than the cost model's. They decline if there is none.

@@ -9,34 +9,35 @@ namespace {
 // Fitted to the benchmark's times on an H100, with most weight on ranking each layer's best plans
 // rightly. Times are in cycles, and rates in bytes a cycle.
 constexpr double kCyclesPerMicrosecond = 1750;
-constexpr double kLaunch = 1810;
-constexpr double kClusterLaunch = 423;
-constexpr double kFullGrid = 579;
-constexpr double kSharedSm = 966;
+constexpr double kLaunch = 820;
+constexpr double kClusterLaunch = 548;
+constexpr double kFullGrid = 907;
+constexpr double kSharedSm = 342;
 // Of a block that cannot start until the previous kernel has left, and for 64 more rows in its
 // stages.
-constexpr double kLateStart = 858;
-constexpr double kLateStartPerRows = 30.3;
-constexpr double kIssuePerBlock = 165;
-constexpr double kTensorPerColumn = 1.56;
-constexpr double kFinishTile = 715;
-constexpr double kStoreChunk = 271;
-constexpr double kCurveChunk = 199;
-constexpr double kResidualChunk = 65.5;
-constexpr double kCurveDelaysOtherTeam = 248;
-constexpr double kExchange = 550;
-constexpr double kExchangePerSender = 232;
-constexpr double kExchangePerChunk = 106;
-constexpr double kActivationLatency = 848;
-constexpr double kWeightLatency = 721;
-constexpr double kSmRate = 91.7;
-constexpr double kL2Rate = 15300;
-constexpr double kColdWeightRate = 2370;
-constexpr double kSpillRate = 1570;
+constexpr double kLateStart = 1490;
+constexpr double kLateStartPerRows = 30.5;
+constexpr double kIssuePerBlock = 256;
+constexpr double kTensorPerColumn = 1.7;
+constexpr double kFinishTile = 542;
+constexpr double kStoreChunk = 259;
+constexpr double kCurveChunk = 113;
+constexpr double kResidualChunk = 45.9;
+constexpr double kUnstagedResidual = 601;
+constexpr double kCurveDelaysOtherTeam = 77.3;
+constexpr double kExchange = 47.5;
+constexpr double kExchangePerSender = 95.2;
+constexpr double kExchangePerChunk = 607;
+constexpr double kActivationLatency = 1420;
+constexpr double kWeightLatency = 1010;
+constexpr double kSmRate = 141;
+constexpr double kL2Rate = 9650;
+constexpr double kColdWeightRate = 3550;
+constexpr double kSpillRate = 1680;
 // Traffic from L2 costs time even where it limits nothing, but less when many SMs ask for the same
 // lines at once: half as much with so many.
-constexpr double kTollRate = 5110;
-constexpr double kHalvingReaders = 1.63;
+constexpr double kTollRate = 7990;
+constexpr double kHalvingReaders = 6.66;
 constexpr double kCachedBytes = 25e6;
 
 // How a plan's blocks fall on the SMs.
@@ -96,7 +97,8 @@ double EstimateMicroseconds(const Shape& shape, const Machine& machine, const Pl
   const double store =
       (kStoreChunk + curved * kCurveChunk + (shape.has_residual ? kResidualChunk : 0)) *
       tile.chunks() * tile.groups / splits;
-  const double finish = kFinishTile + store;
+  const bool waits_for_residual = shape.has_residual && plan.residual_boxes == 0 && plan.rounds > 1;
+  const double finish = kFinishTile + store + (waits_for_residual ? kUnstagedResidual : 0);
   const double compute = tile.teams > 1
                              ? std::max(plan.rounds * std::max(multiply + curved * tile.chunks() *
                                                                               kCurveDelaysOtherTeam,

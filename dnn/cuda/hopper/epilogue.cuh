@@ -55,8 +55,8 @@ struct Slab {
   }
 
   // `staged` is where FetchBias put the first chunk.
-  __device__ __forceinline__ static void ScaleAndAddBias(const float (&scales)[kRows],
-                                                         uint32_t staged, Values& values) {
+  __device__ __forceinline__ static void ScaleAndAddBias(float scale, uint32_t staged,
+                                                         Values& values) {
 #pragma unroll
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       float bias[8];
@@ -66,7 +66,7 @@ struct Slab {
       for (int i = 0; i < 8 * kRows; ++i) {
         const int row = i / 8;
         float& value = values[IndexOf((row / 2 * kChunks + chunk) * 2 + row % 2, i % 8)];
-        value = fmaf(value, scales[row], bias[i % 8]);
+        value = fmaf(value, scale, bias[i % 8]);
       }
     }
   }

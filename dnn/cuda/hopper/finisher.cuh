@@ -4,7 +4,6 @@
 
 #include "dnn/cuda/hopper/curves.cuh"
 #include "dnn/cuda/hopper/epilogue.cuh"
-#include "dnn/cuda/hopper/norm.cuh"
 #include "dnn/cuda/hopper/params.h"
 #include "dnn/cuda/hopper/pipeline.cuh"
 #include "dnn/cuda/hopper/ptx.cuh"
@@ -28,10 +27,6 @@ class Finisher {
 
   static constexpr Tile tile() { return {kRows, kColumns, kGroups, kTeams}; }
 
-  __device__ __forceinline__ static void UseSpareWarp(const GemmParams& p, int spare) {
-    if constexpr (tile().can_write_norm()) WriteNormOutput(p.norm, p.rows, spare);
-  }
-
   __device__ Finisher(const GemmParams& p, int warp)
       : p_(p), rank_(RankInCluster()), warp_(warp), team_warp_(warp % kTeamWarps) {}
 
@@ -45,12 +40,6 @@ class Finisher {
   }
 
   __device__ __forceinline__ void FetchOperands(Residual& residual) const {
-    if (HasNorm()) {
-#pragma unroll
-      for (int block = 0; block < kRowBlocks; ++block) {
-        FetchMoments(p_.norm, slab_.rows[2 * block], StagedMoments(block));
-      }
-    }
     if (p_.epilogue.residual_place == ResidualPlace::kNone || p_.residual_boxes > 0) return;
     if (IsSplit()) {
 #pragma unroll
@@ -70,21 +59,10 @@ class Finisher {
     if (IsSplit()) SendPartials(sums);
     WaitForCopies();
     __syncwarp();
-    float scales[TileSlab::kRows];
-#pragma unroll
-    for (float& scale : scales) scale = p_.epilogue.scale;
-    if (HasNorm()) {
-#pragma unroll
-      for (int block = 0; block < kRowBlocks; ++block) {
-        const float2 factors = LoadRowFactors(p_.norm, StagedMoments(block));
-        scales[2 * block] = factors.x;
-        scales[2 * block + 1] = factors.y;
-      }
-    }
     if constexpr (kCanSplit) {
-      if (IsSplit()) return StoreOwnedChunks(scales, residual);
+      if (IsSplit()) return StoreOwnedChunks(residual);
     }
-    TileSlab::ScaleAndAddBias(scales, StagedBias(), sums);
+    TileSlab::ScaleAndAddBias(p_.epilogue.scale, StagedBias(), sums);
     const bool staged = kCanStage && p_.residual_boxes > 0;
     if (staged) {
 #pragma unroll
@@ -96,13 +74,8 @@ class Finisher {
   }
 
  private:
-  __device__ bool HasNorm() const { return p_.norm.statistics.pieces > 0; }
   __device__ uint32_t StagedBias() const {
     return SharedBase() + p_.bias_offset + warp_ * kColumns * 4;
-  }
-  __device__ uint32_t StagedMoments(int block) const {
-    return SharedBase() + p_.moments_offset + (warp_ * kRowBlocks + block) * p_.block_moment_bytes +
-           LaneIndex() * 16;
   }
 
   template <class AnySlab, int kCount>
@@ -113,7 +86,6 @@ class Finisher {
     if (place == ResidualPlace::kBeforeCurve) slab.AddResidual(p, residual, values);
     ApplyCurve(p, values);
     if (place == ResidualPlace::kAfterCurve) slab.AddResidual(p, residual, values);
-    if (p.statistics.pieces > 0) StoreMoments(p, slab, values);
     slab.Store(p, values);
   }
 
@@ -150,8 +122,7 @@ class Finisher {
   }
 
   // Adds in the order of the senders' ranks, so results repeat bit for bit.
-  __device__ __forceinline__ void StoreOwnedChunks(const float (&scales)[2],
-                                                   Residual& residual) const {
+  __device__ __forceinline__ void StoreOwnedChunks(Residual& residual) const {
     uint4 held[] = {residual[0], residual[1]};
 #pragma unroll 1
     for (int chunk = FirstOwned(); chunk < kChunks; chunk += p_.splits.value) {
@@ -169,7 +140,8 @@ class Finisher {
 #pragma unroll
         for (int i = 0; i < kChunkValues; ++i) total[i] += partial[i];
       }
-      Slab<1, 1>::ScaleAndAddBias(scales, StagedBias() + 4 * chunk * kChunkColumns, total);
+      Slab<1, 1>::ScaleAndAddBias(p_.epilogue.scale, StagedBias() + 4 * chunk * kChunkColumns,
+                                  total);
       Complete(ChunkSlab(chunk), p_.epilogue.residual_place, held, total);
       if constexpr (kMostOwned > 1) {
         held[0] = residual[2];

@@ -90,7 +90,7 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
   if (gridDim.x != p.clusters.value) SyncCluster();
 }
 
-// The warp group after the consumers.
+// The warp group after the consumers. Its last two warps only give up their registers.
 template <class Finisher>
 __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
   constexpr Tile kTile = Finisher::tile();
@@ -98,10 +98,6 @@ __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
     if (ElectOne()) ProduceActivations(p, Work(p), kTile.rows, kTile.columns);
   } else if (warp == 1) {
     if (ElectOne()) ProduceWeights(p, Work(p), kTile.columns);
-  } else {
-    WaitForEarlierKernels();
-    if (warp == 3) PrefetchNextWeights(p);
-    Finisher::UseSpareWarp(p, warp - 2);
   }
 }
 

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "dnn/cuda/hopper/gemm_bfloat16.h"
-#include "dnn/cuda/hopper/gemm_extra.h"
-#include "dnn/cuda/hopper/gemm_float16.h"
 #include "dnn/cuda/hopper/tensor_map.h"
 
 namespace tiercel::cuda::hopper {
@@ -13,7 +10,6 @@ namespace {
 
 // An SM reads through its own half of the 50 MB of L2, which also holds activations and results.
 constexpr int64_t kPanelBytes = 12 << 20;
-constexpr size_t kMostPrefetched = 8 << 20;
 
 // The widest panel that divides the columns and whose weights stay in L2.
 int PanelWidth(const Plan& plan) {
@@ -48,8 +44,8 @@ void LayOutSharedMemory(const Plan& plan, GemmParams& params) {
 }  // namespace
 
 GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_stride,
-                       const EpilogueParams& epilogue)
-    : shape_(shape), plan_(plan), pixel_stride_(pixel_stride) {
+                       const EpilogueParams& epilogue, const QuantizedParams& quantized)
+    : quantized_(quantized), shape_(shape), plan_(plan), pixel_stride_(pixel_stride) {
   params_.weight_block_bytes = WeightLayout(shape).block_bytes();
   params_.epilogue = epilogue;
   params_.rows = plan.rows;
@@ -59,7 +55,7 @@ GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_strid
   params_.grid.height = Divisor(plan.grid_height);
   params_.steps = plan.steps;
   params_.residual_boxes = plan.residual_boxes;
-  params_.box_columns = kBoxColumns;
+  params_.box_columns = kRowBytes / shape.residual_bytes;
   params_.blocks_per_step = plan.blocks_per_step;
   params_.steps_per_channel_block = Divisor(plan.steps / shape.channel_blocks());
   params_.splits = Divisor(plan.cluster_for(Teamwork::kSplitDepth));
@@ -78,17 +74,15 @@ GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_strid
 }
 
 PackedWeights GemmLaunch::WeightLayout(const Shape& shape) {
-  return {shape.columns, int64_t{shape.channel_blocks()} * shape.taps(), shape.type};
+  return {shape.columns, int64_t{shape.channel_blocks()} * shape.taps(),
+          IsByte(shape.type) ? DType::kInt8 : shape.type};
 }
 
 Status GemmLaunch::Load(CudaDevice& device) {
   const Tile& tile = plan_.schedule.tile;
   char name[48];
   std::snprintf(name, sizeof(name), "hopper_gemm_%dx%dx%d", tile.rows, tile.columns, tile.teams);
-  const void* module = shape_.type == DType::kBFloat16 ? +kGemmBFloat16
-                       : IsCore(tile)                  ? +kGemmFloat16
-                                                       : +kGemmExtra;
-  TIERCEL_ASSIGN(function_, device.functions().Load(module, name));
+  TIERCEL_ASSIGN(function_, device.functions().Load(GemmModule(shape_.type, tile), name));
   return {};
 }
 
@@ -103,18 +97,17 @@ Status GemmLaunch::Run(CudaStream& stream, const Addresses& addresses) {
     mapped_input_ = addresses.input;
   }
   if (plan_.residual_boxes > 0 && addresses.residual != mapped_residual_) {
-    const Matrix residual = {addresses.residual, shape_.type, plan_.rows, shape_.columns,
-                             shape_.columns};
+    const DType type = shape_.residual_bytes == 1 ? DType::kUint8 : DType::kUint16;
+    const Matrix residual = {addresses.residual, type, plan_.rows, shape_.columns, shape_.columns};
     TIERCEL_ASSIGN(params_.residual, MapRows(driver, residual, plan_.schedule.tile.rows));
     mapped_residual_ = addresses.residual;
   }
   params_.weights = static_cast<const char*>(addresses.weights);
-  params_.next_weights = static_cast<const char*>(addresses.next_weights.data);
-  params_.next_weight_pieces =
-      static_cast<int>(std::min(addresses.next_weights.bytes, kMostPrefetched) / kPrefetchBytes);
   Bind(addresses, params_.epilogue);
   params_.backward = addresses.backward;
-  return stream.Launch(*function_, config_, params_);
+  if (!IsByte(shape_.type)) return stream.Launch(*function_, config_, params_);
+  params_.epilogue.bias_columns = 2 * quantized_.scales_offset;
+  return stream.Launch(*function_, config_, params_, quantized_);
 }
 
 }  // namespace tiercel::cuda::hopper

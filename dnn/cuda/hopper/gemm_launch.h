@@ -7,6 +7,7 @@
 #include "dnn/cuda/hopper/launch.h"
 #include "dnn/cuda/hopper/packing.h"
 #include "dnn/cuda/hopper/params.h"
+#include "dnn/cuda/hopper/quantized_params.h"
 #include "dnn/cuda/hopper/schedule.h"
 #include "dnn/cuda/hopper/shape.h"
 #include "dnn/cuda/runtime/device.h"
@@ -17,14 +18,13 @@ namespace tiercel::cuda::hopper {
 // The GEMM kernel, set up for one shape and plan.
 class GemmLaunch {
  public:
-  // `pixel_stride`, a multiple of 8, is the distance in elements
+  // `pixel_stride`, a multiple of 16 bytes, is the distance in elements
   // between the input's pixels or rows; apart from that the input is dense.
   GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_stride,
-             const EpilogueParams& epilogue);
+             const EpilogueParams& epilogue, const QuantizedParams& quantized = {});
 
   // The layout that PackMatrix or PackFilters must give the weights.
   static PackedWeights WeightLayout(const Shape& shape);
-  PackedWeights weight_layout() const { return WeightLayout(shape_); }
 
   const LaunchConfig& config() const { return config_; }
 
@@ -33,6 +33,7 @@ class GemmLaunch {
 
  private:
   GemmParams params_;
+  QuantizedParams quantized_;
   Shape shape_;
   Plan plan_;
   int64_t pixel_stride_;

@@ -8,6 +8,7 @@
 
 #include "dnn/cuda/hopper/algorithms.h"
 #include "dnn/cuda/hopper/catalog.h"
+#include "dnn/cuda/hopper/integer_cases.h"
 #include "dnn/cuda/hopper/launch.h"
 #include "dnn/cuda/testing/fixture.h"
 #include "dnn/testing/catalogue.h"
@@ -124,6 +125,33 @@ TEST_P(HopperKernels, WalkOverManyTilesOfAConvolution) {
 
 TEST_P(HopperKernels, WalkOverManyTilesOfAStridedConvolution) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 27, 28, 24}, 232, 3, 2, 1, kGelu), kFew);
+}
+
+TEST_P(HopperKernels, FuseEachEndingOfAnIntegerProduct) {
+  for (const Ending ending : kEndings) {
+    if (ending == Ending::kFloatResidual && GetParam() != Precision::kFp16) continue;
+    ExpectAccepted("matmul.hopper",
+                   IntegerProduct(GetParam(), DType::kUint8, {70, 208}, 80, ending));
+    ExpectAccepted("matmul.hopper", IntegerProduct(GetParam(), DType::kInt8, {1, 32}, 16, ending));
+  }
+  ExpectAccepted("matmul.hopper",
+                 IntegerProduct(GetParam(), DType::kInt8, {9, 48}, 51, Ending::kSums));
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfIntegers) {
+  const bool half = GetParam() == Precision::kFp16;
+  const DType type = half ? DType::kInt8 : DType::kUint8;
+  const Ending ending = half ? Ending::kFloatResidual : Ending::kSignedResidual;
+  ExpectOfEverySchedule(IntegerProduct(GetParam(), type, {523, 400}, 240, ending), kFew);
+  ExpectOfEverySchedule(
+      IntegerProduct(GetParam(), type, {133, 144}, 240, Ending::kUnsignedResidual), kAll);
+  ExpectOfEverySchedule(IntegerConv(type, {3, 13, 14, 144}, 112, 3, 1, 0), kFew);
+}
+
+TEST_P(HopperKernels, PadIntegersWithTheirZeroPoint) {
+  ExpectAccepted("conv.hopper_unfolded", IntegerConv(DType::kUint8, {2, 19, 17, 3}, 32, 7, 2, 114));
+  ExpectAccepted("conv.hopper_unfolded", IntegerConv(DType::kInt8, {2, 9, 7, 48}, 16, 3, 1, -5));
+  ExpectAccepted("conv.hopper", IntegerConv(DType::kInt8, {2, 9, 7, 48}, 16, 1, 2, -5));
 }
 
 TEST_P(HopperKernels, ConvolveImagesOfFewChannels) {

@@ -4,7 +4,26 @@
 #include <cmath>
 #include <numbers>
 
+#include "dnn/cuda/hopper/gemm_bfloat16.h"
+#include "dnn/cuda/hopper/gemm_extra.h"
+#include "dnn/cuda/hopper/gemm_float16.h"
+#include "dnn/cuda/hopper/gemm_int8.h"
+#include "dnn/cuda/hopper/gemm_uint8.h"
+#include "dnn/cuda/hopper/stem_bfloat16.h"
+#include "dnn/cuda/hopper/stem_float16.h"
+
 namespace tiercel::cuda::hopper {
+
+const void* GemmModule(DType type, const Tile& tile) {
+  if (IsByte(type)) return type == DType::kInt8 ? +kGemmInt8 : +kGemmUint8;
+  if (type == DType::kBFloat16) return kGemmBFloat16;
+  return IsCore(tile) ? +kGemmFloat16 : +kGemmExtra;
+}
+
+const void* ImageModule(DType type) {
+  if (IsByte(type)) return GemmModule(type, {});
+  return type == DType::kBFloat16 ? +kStemBFloat16 : +kStemFloat16;
+}
 
 EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
                                 int64_t residual_rows, DType output_type) {

@@ -12,10 +12,9 @@
 
 namespace tiercel::cuda::hopper {
 
-struct ByteRange {
-  const void* data = nullptr;
-  size_t bytes = 0;
-};
+// The fat binaries that hold the kernels for activations of that type.
+const void* GemmModule(DType type, const Tile& tile);
+const void* ImageModule(DType type);
 
 // On the device, and 16-byte aligned, except for a stem's input.
 struct Addresses {
@@ -24,8 +23,7 @@ struct Addresses {
   const void* bias = nullptr;     // Float32, or null.
   const void* residual = nullptr;
   void* output = nullptr;
-  ByteRange next_weights = {};  // What a later kernel will read.
-  bool backward = false;        // Start with the last rows.
+  bool backward = false;  // Start with the last rows.
 };
 
 inline Machine MachineOf(const DeviceLimits& limits) {

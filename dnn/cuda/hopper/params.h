@@ -32,30 +32,6 @@ enum class Curve : uint8_t { kIdentity, kRelu, kClamp, kGelu, kHardSwish, kLogis
 
 enum class ResidualPlace : uint8_t { kNone, kBeforeCurve, kAfterCurve };
 
-// The sum and the sum of squares of each piece of each row, as [row / 16][piece][row % 8][2][2]
-// floats. A piece is the columns of one tile, or of one chunk where the reduction is split.
-struct Statistics {
-  void* data = nullptr;  // Null for none.
-  int pieces = 0;
-};
-
-// A norm over the rows of a product's input. Its scale, its bias and the subtraction of the mean
-// are in the weights already, which leaves one factor for each row.
-struct NormParams {
-  Statistics statistics;
-  int width = 0;
-  float inverse_width = 0;
-  float epsilon = 0;
-  bool center = true;
-  // Where another step reads the norm's own output, spare warps write that, in patches of 16 rows.
-  int patches = 0;
-  Divisor row_patches;
-  int patch_columns = 0;  // A multiple of kNormColumns.
-  const void* input = nullptr;
-  const float* affine = nullptr;  // The scale and the bias of each column.
-  void* output = nullptr;
-};
-
 struct EpilogueParams {
   void* output = nullptr;          // Dense rows of `columns` elements.
   const float* bias = nullptr;     // Never null, even if there are no `bias_columns`.
@@ -77,7 +53,6 @@ struct EpilogueParams {
   bool float_output = false;
   bool packed_output = false;  // 16-bit, in rows of a multiple of 16 bytes. kRelu needs it.
   bool bias_varies = false;    // An earlier kernel may write it.
-  Statistics statistics;       // Of the output.
 };
 
 // The storage of a CUtensorMap.
@@ -85,16 +60,12 @@ struct alignas(64) TensorMap {
   uint64_t opaque[16];
 };
 
-inline constexpr int kPrefetchBytes = 4096;
 inline constexpr int kMaxStages = 32;
 // A full and an empty barrier for each stage of two rings, one for the partial sums, and an idle
 // one.
 inline constexpr int kBarrierBytes = (4 * kMaxStages + 2) * 8;
 // One warp's share of a chunk, as partial sums.
 inline constexpr int kPartialBytes = kWarpSize * kChunkValues * 4;
-inline constexpr int kNormColumns = 2 * kChunkColumns;
-// One piece of statistics in each lane of a warp.
-inline constexpr int kMomentBytes = kWarpSize * 16;
 
 // A ring of buffers in shared memory that one producer warp fills.
 struct RingParams {
@@ -130,10 +101,6 @@ struct GemmParams {
   const char* weights = nullptr;  // See packing.h.
   int64_t weight_block_bytes = 0;
   EpilogueParams epilogue;
-  NormParams norm;
-  // Fetched into L2 for a later kernel, in pieces of kPrefetchBytes.
-  const char* next_weights = nullptr;
-  int next_weight_pieces = 0;
 
   int rows = 0;
   bool im2col = false;
@@ -162,8 +129,6 @@ struct GemmParams {
   RingParams weight_ring;
   bool weights_stay = false;  // The ring holds all that this block ever needs.
   int partials_offset = 0;
-  int moments_offset = 0;
-  int block_moment_bytes = 0;  // Of one warp and row block.
   int bias_offset = 0;
   int barrier_offset = 0;
 };

@@ -5,7 +5,6 @@
 
 #include "dnn/cuda/hopper/cost_model.h"
 #include "dnn/cuda/hopper/gemm_launch.h"
-#include "dnn/cuda/hopper/weight_chain.h"
 #include "dnn/cuda/testing/described_gpu.h"
 
 namespace tiercel::cuda::hopper {
@@ -96,30 +95,12 @@ TEST(HopperPacking, GivesEachWeightAPlaceOfItsOwn) {
   const PackedWeights layout = {.columns = 72, .blocks = 3};
   std::set<int64_t> places;
   for (int column = 0; column < 72; ++column) {
-    for (int depth = 0; depth < 3 * kBlockDepth; ++depth) {
-      places.insert(layout.IndexOf(column, depth));
+    for (int byte = 0; byte < 3 * kRowBytes; ++byte) {
+      places.insert(layout.OffsetOf(column, byte));
     }
   }
-  EXPECT_EQ(places.size(), 72 * 3 * kBlockDepth);
-  EXPECT_LT(*places.rbegin() * 2, 3 * layout.block_bytes());
-}
-
-TEST(HopperWeightChains, LinkOnlyTheLivingKernelsOfOnePlan) {
-  Allocator host;
-  const Pool one(host);
-  const Pool other(host);
-  WeightChains chains;
-  const WeightChains::Link first(chains, one, {nullptr, 1});
-  {
-    const WeightChains::Link gone(chains, other, {nullptr, 2});
-  }
-  const WeightChains::Link stranger(chains, other, {nullptr, 3});
-  const WeightChains::Link second(chains, one, {nullptr, 4});
-  const WeightChains::Link third(chains, one, {nullptr, 5});
-  EXPECT_EQ(first.next_weights().bytes, 4);
-  EXPECT_EQ(second.next_weights().bytes, 5);
-  EXPECT_EQ(third.next_weights().bytes, 0);
-  EXPECT_EQ(stranger.next_weights().bytes, 0);
+  EXPECT_EQ(places.size(), 72 * 3 * kRowBytes);
+  EXPECT_LT(*places.rbegin(), 3 * layout.block_bytes());
 }
 
 }  // namespace

@@ -64,15 +64,6 @@ class RingWriter {
   RingCursor at_;
 };
 
-// One warp's call. All blocks share the work.
-__device__ __forceinline__ void PrefetchNextWeights(const GemmParams& p) {
-  if (!ElectOne()) return;
-#pragma unroll 1
-  for (int piece = blockIdx.x; piece < p.next_weight_pieces; piece += gridDim.x) {
-    PrefetchToL2(p.next_weights + piece * kPrefetchBytes, kPrefetchBytes);
-  }
-}
-
 // Weights are constants, so this runs ahead while the previous kernel is still at work.
 __device__ __forceinline__ void ProduceWeights(const GemmParams& p, const Work& work,
                                                int tile_columns) {

@@ -182,9 +182,6 @@ __device__ __forceinline__ void LoadPixels(uint32_t target, const void* map, int
 __device__ __forceinline__ void PrefetchTensorMap(const void* map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }
-__device__ __forceinline__ void PrefetchToL2(const void* source, int bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(source), "r"(bytes) : "memory");
-}
 
 // Both addresses come from InBlock.
 __device__ __forceinline__ void StoreToBlock(uint32_t target, float4 value, uint32_t barrier) {

@@ -4,6 +4,8 @@
 #include <cstdio>
 #include <initializer_list>
 
+#include "dnn/cuda/hopper/quantized_params.h"
+
 namespace tiercel::cuda::hopper {
 namespace {
 
@@ -11,6 +13,7 @@ namespace {
 constexpr Tile kCoreTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)};
 constexpr Tile kTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)
                                TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_TILE_ENTRY)};
+constexpr Tile kByteTiles[] = {TIERCEL_HOPPER_BYTE_TILES(TIERCEL_TILE_ENTRY)};
 
 // The driver keeps this much of an SM's shared memory for each block.
 constexpr int kReservedSharedBytes = 1024;
@@ -50,9 +53,13 @@ bool DivideWork(const Shape& shape, const Machine& machine, Plan& plan) {
   const int across = plan.cluster_for(Teamwork::kShareActivations);
   const int down = plan.cluster_for(Teamwork::kShareWeights);
   const int splits = plan.cluster_for(Teamwork::kSplitDepth);
-  if (shape.plain_residual && tile.can_stage_residual() && !schedule.patch && splits == 1) {
-    plan.residual_boxes = CeilDiv(tile.columns, kBoxColumns);
+  const bool must_stage = shape.has_residual && IsByte(shape.type);
+  if (shape.plain_residual && (must_stage || tile.can_stage_residual()) && !schedule.patch &&
+      splits == 1) {
+    plan.residual_boxes = CeilDiv(tile.columns * shape.residual_bytes, kRowBytes);
   }
+  if (must_stage && plan.residual_boxes == 0) return false;
+  plan.column_floats = IsByte(shape.type) ? 2 : 1;
   if (column_tiles % across != 0 || row_tiles < down || plan.steps < splits) return false;
   plan.row_units = CeilDiv(row_tiles, down);
   plan.column_units = column_tiles / across;
@@ -95,9 +102,13 @@ bool SizeRings(int budget, Plan& plan) {
   const int loads = plan.rounds * CeilDiv(plan.steps, plan.cluster_for(Teamwork::kSplitDepth));
   const int most_activations = std::min(loads + plan.rounds * plan.residual_boxes, kMaxStages);
   const int most_weights = std::min(loads * plan.blocks_per_step, kMaxStages);
-  const int activations = std::min(
+  int activations = std::min(
       most_activations,
       plan.schedule.patch ? 2 : std::max(kFewestStages, room / (activation_bytes + weight_bytes)));
+  // A small tile loads its weights while the previous kernel runs, so the room is worth more to
+  // them.
+  if (plan.rounds == 1 && plan.schedule.tile.groups == 1)
+    activations = std::min(activations, kAmpleStages);
   plan.weight_stages =
       std::min(most_weights, (room - activations * activation_bytes) / weight_bytes);
   plan.activation_stages =
@@ -138,6 +149,7 @@ int Machine::BlocksOf(int bytes) const {
 }
 
 std::span<const Tile> TilesFor(DType type) {
+  if (IsByte(type)) return kByteTiles;
   return std::span(kTiles).first(type == DType::kFloat16 ? std::size(kTiles)
                                                          : std::size(kCoreTiles));
 }
@@ -150,7 +162,9 @@ int Plan::partial_bytes() const {
   return RoundUp(pieces, schedule.cluster) * kPartialBytes;
 }
 
-int Plan::bias_bytes() const { return schedule.tile.consumer_warps() * schedule.tile.columns * 4; }
+int Plan::bias_bytes() const {
+  return schedule.tile.consumer_warps() * schedule.tile.columns * column_floats * 4;
+}
 
 int Plan::shared_bytes() const {
   return activation_stages * activation_stage_bytes() + weight_stages * weight_stage_bytes() +
@@ -192,7 +206,7 @@ void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit) {
   };
   for (const Tile& tile : TilesFor(type)) {
     for (const auto [teamwork, size] : kClusters) {
-      if (teamwork == Teamwork::kSplitDepth && !tile.can_split()) continue;
+      if (teamwork == Teamwork::kSplitDepth && (!tile.can_split() || IsByte(type))) continue;
       // Two teams need several tiles for each block, which these clusters do not allow.
       if (tile.teams > 1 && size > 2) continue;
       for (const bool patch : {false, true}) {
@@ -206,7 +220,10 @@ void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit) {
 }
 
 std::optional<Plan> MakePlan(const Shape& shape, const Machine& machine, const Schedule& schedule) {
-  if (schedule.tile.columns >= shape.columns + kChunkColumns) return std::nullopt;
+  const int narrowest = TilesFor(shape.type)[0].columns;
+  if (schedule.tile.columns > std::max(RoundUp(shape.columns, kChunkColumns), narrowest)) {
+    return std::nullopt;
+  }
   if (schedule.patch && (shape.taps() == 1 || !AdmitsPatch(shape.y) || !AdmitsPatch(shape.x))) {
     return std::nullopt;
   }

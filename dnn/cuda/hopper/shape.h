@@ -8,6 +8,8 @@
 
 namespace tiercel::cuda::hopper {
 
+inline bool IsByte(DType type) { return type == DType::kInt8 || type == DType::kUint8; }
+
 // One spatial dimension of a convolution.
 struct Axis {
   // How far the last tap lies from the first.
@@ -44,6 +46,7 @@ struct Shape {
   bool plain_residual = false;  // It comes before the curve, and has the output's shape.
   Curve curve = Curve::kIdentity;
   DType type = DType::kFloat16;  // Of the activations.
+  int residual_bytes = 2;        // Of one element.
 };
 
 // The grid of the output's own pixels.

@@ -135,8 +135,7 @@ __device__ __forceinline__ void Stem(const StemParams& p) {
       slab.rows[2 * block] = lines > 0 ? row : -1;
       slab.rows[2 * block + 1] = lines > 1 ? row + grid.output_width : -1;
     }
-    const float scale = p.epilogue.scale;
-    slab.ScaleAndAddBias({scale, scale, scale, scale}, staged_bias, sums);
+    slab.ScaleAndAddBias(p.epilogue.scale, staged_bias, sums);
     ApplyCurve(p.epilogue, sums);
     slab.Store(p.epilogue, sums);
   }

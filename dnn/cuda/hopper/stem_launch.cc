@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "dnn/cuda/hopper/stem_bfloat16.h"
-#include "dnn/cuda/hopper/stem_float16.h"
-
 namespace tiercel::cuda::hopper {
 namespace {
 
@@ -14,6 +11,7 @@ constexpr int kMaxStemReach = 64;
 // Added to any column, even one in the left padding, this lies outside the image.
 constexpr uint32_t kOutside = uint32_t{1} << 31;
 
+int VectorElements(const Shape& shape) { return 16 / static_cast<int>(SizeOf(shape.type)); }
 int TileColumns(const Shape& shape) { return shape.columns <= 32 ? 32 : 64; }
 
 ImageParams DescribeImage(const TensorDesc& image) {
@@ -29,10 +27,6 @@ ImageParams DescribeImage(const TensorDesc& image) {
           .is_float = image.type == DType::kFloat32};
 }
 
-Result<const Function*> LoadKernel(CudaDevice& device, DType type, const char* name) {
-  return device.functions().Load(type == DType::kBFloat16 ? +kStemBFloat16 : +kStemFloat16, name);
-}
-
 }  // namespace
 
 const char* ImageObstacle(const TensorDesc& image) {
@@ -44,6 +38,7 @@ const char* ImageObstacle(const TensorDesc& image) {
 }
 
 const char* StemLaunch::Obstacle(const Shape& shape) {
+  if (IsByte(shape.type)) return "integers";
   if (int64_t{shape.channels} * shape.x.stride > kCellElements) {
     return "more than 8 elements between windows";
   }
@@ -104,7 +99,7 @@ void StemLaunch::PackWeights(const Constant& filters, void* packed) const {
 
 Status StemLaunch::Load(CudaDevice& device) {
   const char* name = TileColumns(shape_) == 32 ? "hopper_stem_32" : "hopper_stem_64";
-  TIERCEL_ASSIGN(function_, LoadKernel(device, shape_.type, name));
+  TIERCEL_ASSIGN(function_, device.functions().Load(ImageModule(shape_.type), name));
   return {};
 }
 
@@ -115,8 +110,9 @@ Status StemLaunch::Run(CudaStream& stream, const Addresses& addresses) {
   return stream.Launch(*function_, config_, params_);
 }
 
-UnfoldLaunch::UnfoldLaunch(const Shape& shape, const TensorDesc& image) : shape_(shape) {
-  const int row_vectors = Product(shape).channels / 8;
+UnfoldLaunch::UnfoldLaunch(const Shape& shape, const TensorDesc& image, uint8_t padding)
+    : shape_(shape), padding_(padding) {
+  const int row_vectors = Product(shape).channels / VectorElements(shape);
   const int64_t vectors = shape.rows() * row_vectors;
   params_ = {.image = DescribeImage(image),
              .grid = OutputGrid(shape),
@@ -128,17 +124,16 @@ UnfoldLaunch::UnfoldLaunch(const Shape& shape, const TensorDesc& image) : shape_
 }
 
 Shape UnfoldLaunch::Product(const Shape& shape) {
-  return {.images = static_cast<int>(shape.rows()),
-          .channels = RoundUp(shape.taps() * shape.channels, 8),
-          .columns = shape.columns,
-          .has_residual = shape.has_residual,
-          .plain_residual = shape.plain_residual,
-          .curve = shape.curve,
-          .type = shape.type};
+  Shape product = shape;
+  product.images = static_cast<int>(shape.rows());
+  product.y = product.x = {};
+  product.channels = RoundUp(shape.taps() * shape.channels, VectorElements(shape));
+  return product;
 }
 
 void UnfoldLaunch::PackWeights(const Constant& filters, const PackedWeights& layout,
                                void* packed) const {
+  if (IsByte(shape_.type)) return PackFilters(filters, 1, layout, packed);
   const auto depth_of = [&](int64_t i) {
     return i % shape_.channels * shape_.taps() + i / shape_.channels;
   };
@@ -146,13 +141,14 @@ void UnfoldLaunch::PackWeights(const Constant& filters, const PackedWeights& lay
 }
 
 Status UnfoldLaunch::Load(CudaDevice& device) {
-  TIERCEL_ASSIGN(function_, LoadKernel(device, shape_.type, "hopper_unfold"));
+  TIERCEL_ASSIGN(function_, device.functions().Load(ImageModule(shape_.type), "hopper_unfold"));
   return {};
 }
 
 Status UnfoldLaunch::Run(CudaStream& stream, const void* input, void* matrix) {
   params_.image.data = input;
   params_.matrix = matrix;
+  if (IsByte(shape_.type)) return stream.Launch(*function_, config_, params_, padding_);
   return stream.Launch(*function_, config_, params_);
 }
 

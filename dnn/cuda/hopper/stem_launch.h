@@ -47,7 +47,7 @@ class StemLaunch {
 // Copies each window to a row of a matrix, which leaves a plain matrix product.
 class UnfoldLaunch {
  public:
-  UnfoldLaunch(const Shape& shape, const TensorDesc& image);
+  UnfoldLaunch(const Shape& shape, const TensorDesc& image, uint8_t padding = 0);
 
   // The product that remains.
   static Shape Product(const Shape& shape);
@@ -61,6 +61,7 @@ class UnfoldLaunch {
  private:
   UnfoldParams params_;
   Shape shape_;
+  uint32_t padding_;  // What lies outside an image of bytes.
   LaunchConfig config_;
   const Function* function_ = nullptr;
 };

@@ -22,23 +22,13 @@ bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {
   return true;
 }
 
-// Fills in all but the geometry.
-const char* ReadOperands(Problem& problem, Step& step) {
-  step.shape.type = problem.ComputeType(0);
-  if (step.shape.type != DType::kFloat16 && step.shape.type != DType::kBFloat16) {
-    return "a type other than float16 and bfloat16";
-  }
-  if (!problem.IsConstant(1)) return "weights that are not constant";
-  if (problem.input(0).elements() == 0 || problem.input(1).elements() == 0) return "an empty input";
+const char* ReadFloatEpilogue(Problem& problem, Step& step) {
   const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
   if (!epilogue) return "an epilogue of another form";
   const bool keeps_float = problem.output().type == DType::kFloat32;
   const TensorDesc& output =
       problem.RequireOutput(0, keeps_float ? DType::kFloat32 : step.shape.type);
-  const int64_t columns = output.shape[output.rank() - 1];
-  if (columns > kMaxSize || output.elements() / columns > INT32_MAX) {
-    return "a tensor too large for the kernel's indices";
-  }
+  const int columns = step.shape.columns;
   if (epilogue->bias >= 0) problem.RequireInput(epilogue->bias, DType::kFloat32);
   int64_t residual_rows = 1;
   if (epilogue->residual >= 0) {
@@ -48,7 +38,6 @@ const char* ReadOperands(Problem& problem, Step& step) {
     if (epilogue->residual <= 1 || epilogue->residual == epilogue->bias) return "a shared operand";
     residual_rows = problem.RequireInput(epilogue->residual, step.shape.type).elements() / columns;
   }
-  step.shape.columns = static_cast<int>(columns);
   step.epilogue = DescribeEpilogue(*epilogue, step.shape.columns, residual_rows, output.type);
   step.epilogue.bias_varies = epilogue->bias >= 0 && !problem.IsConstant(epilogue->bias);
   step.shape.has_residual = epilogue->residual >= 0;
@@ -57,6 +46,46 @@ const char* ReadOperands(Problem& problem, Step& step) {
   step.shape.curve = step.epilogue.curve;
   step.bindings = {.bias = epilogue->bias, .residual = epilogue->residual};
   return nullptr;
+}
+
+const char* ReadIntegerEpilogue(Problem& problem, Step& step) {
+  if (problem.input(1).type != DType::kInt8) return "unsigned weights";
+  const std::optional<QuantizedEpilogue> epilogue = MatchQuantizedEpilogue(problem);
+  if (!epilogue) return "an epilogue of another form";
+  Shape& shape = step.shape;
+  const DType stored = problem.output().type;
+  const DType type =
+      problem.RequireOutput(0, stored == DType::kBFloat16 ? DType::kFloat32 : stored).type;
+  const int residual = epilogue->rest.residual;
+  shape.has_residual = shape.plain_residual = residual >= 0;
+  if (residual >= 0)
+    shape.residual_bytes = static_cast<int>(SizeOf(problem.RequireInput(residual).type));
+  if ((IsByte(type) || residual >= 0) && shape.columns % 16 != 0) {
+    return "rows that are not a multiple of 16 bytes";
+  }
+  // Sums are stored as if they were floats, and bytes after the whole curve.
+  step.epilogue = DescribeEpilogue(epilogue->rest, shape.columns, 1,
+                                   type == DType::kFloat16 ? type : DType::kFloat32);
+  shape.curve = step.epilogue.curve;
+  step.quantized = *epilogue;
+  step.bindings.residual = residual;
+  return nullptr;
+}
+
+// Fills in all but the geometry.
+const char* ReadOperands(Problem& problem, Step& step) {
+  const DType type = step.shape.type = problem.ComputeType(0);
+  if (type != DType::kFloat16 && type != DType::kBFloat16 && !IsByte(type)) {
+    return "a type other than 16-bit floats and 8-bit integers";
+  }
+  if (!problem.IsConstant(1)) return "weights that are not constant";
+  if (problem.input(0).elements() == 0 || problem.input(1).elements() == 0) return "an empty input";
+  const int64_t columns = problem.output().shape.back();
+  if (columns > kMaxSize || problem.output().elements() / columns > INT32_MAX) {
+    return "a tensor too large for the kernel's indices";
+  }
+  step.shape.columns = static_cast<int>(columns);
+  return IsByte(type) ? ReadIntegerEpilogue(problem, step) : ReadFloatEpilogue(problem, step);
 }
 
 }  // namespace
@@ -89,6 +118,9 @@ const char* ReadConv(Problem& problem, Step& step) {
         Axis{static_cast<int>(window.input[i]),      static_cast<int>(window.kernel[i]),
              static_cast<int>(window.strides[i]),    static_cast<int>(window.dilations[i]),
              static_cast<int>(window.pads_begin[i]), static_cast<int>(window.pads_end[i])};
+    if (window.pads_begin[i] + window.pads_end[i] > 0 && IsByte(step.shape.type)) {
+      step.padding = static_cast<uint8_t>(op.pad_value);
+    }
   }
   step.shape.images = static_cast<int>(input[0]);
   step.shape.channels = static_cast<int>(input[input.size() - 1]);
@@ -100,8 +132,8 @@ int64_t RequireRows(Problem& problem, const Step& step) {
   const int64_t channels = step.shape.channels;
   const std::optional<TensorDesc> rows = Reshaped(input, {input.elements() / channels, channels});
   if (rows && input.type == step.shape.type && problem.inputs()[0].alignment >= 16 &&
-      rows->strides[1] == 1 && rows->strides[0] >= channels && rows->strides[0] % 8 == 0 &&
-      rows->strides[0] <= kMaxSize) {
+      rows->strides[1] == 1 && rows->strides[0] >= channels &&
+      rows->strides[0] * SizeOf(input.type) % 16 == 0 && rows->strides[0] <= kMaxSize) {
     return rows->strides[0];
   }
   problem.RequireInput(0, step.shape.type);
@@ -109,7 +141,9 @@ int64_t RequireRows(Problem& problem, const Step& step) {
 }
 
 TensorDesc RequireImage(Problem& problem, const Step& step) {
-  if (problem.input(0).type != DType::kFloat32 && problem.input(0).type != step.shape.type) {
+  const DType type = problem.input(0).type;
+  if (IsByte(type) ? step.shape.channels % 16 == 0
+                   : type != DType::kFloat32 && type != step.shape.type) {
     problem.RequireInput(0, step.shape.type);
   }
   TensorDesc image = problem.input(0);

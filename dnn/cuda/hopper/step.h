@@ -4,27 +4,38 @@
 
 #include "dnn/core/problem.h"
 #include "dnn/cuda/hopper/launch.h"
+#include "dnn/cuda/hopper/quantized_epilogue.h"
 #include "dnn/cuda/hopper/shape.h"
 
 // From a Problem to the kernels' own terms.
 
 namespace tiercel::cuda::hopper {
 
-// Where a kernel finds the operands of its epilogue.
+// Where a kernel finds its operands.
 struct Bindings {
-  Addresses Resolve(const RunArgs& args, const void* weights) const {
-    const auto input = [&](int index) { return index >= 0 ? args.inputs[index] : nullptr; };
-    return {args.inputs[0], weights, input(bias), input(residual), args.outputs[0]};
+  Addresses Resolve(const RunArgs& args) const {
+    return {.input = args.inputs[0],
+            .weights = weights,
+            .bias = bias >= 0 ? args.inputs[bias] : packed_bias,
+            .residual = residual >= 0 ? args.inputs[residual] : nullptr,
+            .output = args.outputs[0],
+            // Steps take turns, so that each starts on the rows that the last one left in L2.
+            .backward = args.step % 2 != 0};
   }
 
   int bias = -1;
   int residual = -1;
+  const void* weights = nullptr;
+  const void* packed_bias = nullptr;
 };
 
 struct Step {
   Shape shape;
   EpilogueParams epilogue;
   Bindings bindings;
+  // Only for bytes.
+  QuantizedEpilogue quantized;
+  uint8_t padding = 0;
 };
 
 // These give the reason to decline, or null.

@@ -17,8 +17,6 @@ inline constexpr int kChunkColumns = 32;
 inline constexpr int kChunkValues = 16;
 inline constexpr int kBoxColumns = 64;  // 128 bytes of a residual.
 inline constexpr int kMaxTileColumns = 256;
-// The last warp group has two producers, and these.
-inline constexpr int kSpareWarps = 2;
 
 // A team of `groups` warp groups computes one tile. Two teams take turns at the tensor cores, so
 // that one's epilogue runs beside the other's main loop.
@@ -31,9 +29,8 @@ struct Tile {
   constexpr int threads() const { return (consumer_warps() + kWarpsPerGroup) * kWarpSize; }
   // Large tiles take registers from the producers' warp group.
   constexpr bool moves_registers() const { return accumulators() > 64; }
-  constexpr int producer_registers() const { return groups > 2 ? 32 : 56; }
-  constexpr int consumer_registers() const { return groups > 2 ? 160 : 224; }
-  constexpr bool can_write_norm() const { return groups <= 2; }
+  constexpr int producer_registers() const { return groups > 2 ? 32 : 40; }
+  constexpr int consumer_registers() const { return groups > 2 ? 160 : 232; }
   constexpr bool can_split() const { return groups * teams == 1; }
   // A smaller tile's residual waits in registers during the main loop.
   constexpr bool can_stage_residual() const { return chunks() > 2; }

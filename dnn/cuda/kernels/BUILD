@@ -22,7 +22,7 @@ tiercel_runtime_library(
     ),
     deps = [
         "//dnn/core",
-        "//dnn/cuda/hopper",
+        "//dnn/cuda/hopper:planning",
         "//dnn/cuda/runtime",
     ],
 )

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dnn/cuda/hopper/product.h"
+#include "dnn/cuda/hopper/packing.h"
 #include "dnn/cuda/kernels/program.h"
 
 namespace tiercel::cuda::kernels {
@@ -61,11 +61,11 @@ Prepared PrepareFewRows(Problem& problem) {
   program.Type("Activation", ActivationName(*epilogue));
   program.Constant("kResidualPlace", ResidualPlace(*epilogue));
   TIERCEL_ASSIGN(const Function* function, program.Compile(device, "few_rows.cuh", "few_rows"));
-  TIERCEL_ASSIGN(const hopper::ByteRange weights,
+  TIERCEL_ASSIGN(const void* weights,
                  hopper::PackWeights(problem, layout, {hopper::kMatrixForm, &hopper::PackMatrix}));
   return problem.NewKernel<BoundKernel<FewRowsParams>>(
-      function, config,
-      Bindings{{0}, {.address = weights.data}, {epilogue->bias}, {epilogue->residual}}, params);
+      function, config, Bindings{{0}, {.address = weights}, {epilogue->bias}, {epilogue->residual}},
+      params);
 }
 
 }  // namespace tiercel::cuda::kernels

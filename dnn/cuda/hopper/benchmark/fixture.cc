@@ -126,12 +126,8 @@ Status Fixture::UploadWeights(const void* packed, size_t bytes) {
 }
 
 Addresses Fixture::AddressesOf(int copy) const {
-  return {input_.data(),
-          weights_.data() + copy * copy_bytes_,
-          bias_.data(),
-          residual_.data(),
-          output_.data(),
-          {weights_.data() + (copy + 1) % (kChainLength + 1) * copy_bytes_, copy_bytes_}};
+  return {input_.data(), weights_.data() + copy * copy_bytes_, bias_.data(), residual_.data(),
+          output_.data()};
 }
 
 Result<Measurement> Fixture::Measure(Launcher launch) {
