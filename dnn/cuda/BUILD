@@ -11,6 +11,7 @@ tiercel_runtime_library(
         "//dnn/cuda/hopper",
         "//dnn/cuda/kernels",
         "//dnn/cuda/libraries",
+        "//dnn/cuda/local",
         "//dnn/cuda/runtime",
     ],
 )

@@ -4,13 +4,14 @@
 #include "dnn/cuda/hopper/catalog.h"
 #include "dnn/cuda/kernels/catalog.h"
 #include "dnn/cuda/libraries/catalog.h"
+#include "dnn/cuda/local/catalog.h"
 
 namespace tiercel::cuda {
 
 Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
-      &generated::kPreferredCatalog, &kernels::kCatalog,   &hopper::kCatalog,
+      &generated::kPreferredCatalog, &kernels::kCatalog,   &hopper::kCatalog, &local::kCatalog,
       &libraries::kCatalog,          &generated::kCatalog,
   };
   return kCatalogs;

@@ -20,6 +20,7 @@ tiercel_runtime_library(
         ],
         exclude = ["catalog.h"],
     ),
+    visibility = ["//dnn/cuda/local:__pkg__"],
     deps = [
         "//dnn/core",
         "//dnn/cuda/hopper:planning",

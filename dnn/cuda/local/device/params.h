@@ -1,0 +1,32 @@
+#pragma once
+
+#include "dnn/cuda/kernels/device/params.h"
+
+namespace tiercel::cuda::kernels {
+
+template <class Index>
+struct LocalAxis {
+  Index input;
+  Index output;
+  Index tile;  // The outputs that share a filter.
+  Index taps;
+  Index stride;
+  Index dilation;
+  Index pad;
+};
+
+// Inputs: x, weights, bias (float32), residual. All are dense.
+template <class Index>
+struct LocalParams {
+  LocalAxis<Index> y;
+  LocalAxis<Index> x;
+  Index batch;
+  Index groups;
+  Index depth;    // Input channels of a group.
+  Index columns;  // Its output channels.
+  Index items;    // How many pieces of work the kernel deals out.
+  float scale;
+  Bounds bounds;
+};
+
+}  // namespace tiercel::cuda::kernels

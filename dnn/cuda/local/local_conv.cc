@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <bit>
+#include <numeric>
+
+#include "dnn/cuda/kernels/program.h"
+#include "dnn/cuda/local/catalog.h"
+#include "dnn/cuda/local/device/params.h"
+#include "dnn/cuda/local/includes.h"
+
+namespace tiercel::cuda::local {
+namespace {
+
+using kernels::LocalAxis;
+using kernels::LocalParams;
+
+constexpr int kThreads = 256;
+// Enough threads on a multiprocessor to hide the latency of their loads.
+constexpr int kBusyThreads = 768;
+
+// What both algorithms do with a step.
+class Launch {
+ public:
+  explicit Launch(Problem& problem)
+      : problem_(problem),
+        device_(problem.device<CudaDevice>()),
+        window_(ResolveWindow(problem.op<LocalConvOp>(), problem.input(0).shape,
+                              problem.input(1).shape, problem.output().shape)) {}
+
+  const WindowGeometry& window() const { return window_; }
+  const DeviceLimits& limits() const { return device_.limits(); }
+  kernels::Program& program() { return program_; }
+
+  // Makes the operands dense. Gives the reason to decline, or null.
+  const char* RequireOperands() {
+    if (!kernels::AreServed(problem_)) return "this type";
+    const std::optional<StandardEpilogue> form = MatchStandardEpilogue(problem_);
+    if (!form) return "an epilogue of another form";
+    epilogue_ = *form;
+    DType residual = DType::kFloat32;
+    if (form->residual >= 0) {
+      if (problem_.input(form->residual).elements() != problem_.output().elements() ||
+          form->residual == form->bias) {
+        return "a broadcast residual";
+      }
+      residual = problem_.RequireInput(form->residual).type;
+    }
+    if (form->bias >= 0) problem_.RequireInput(form->bias, DType::kFloat32);
+    for (const int input : {0, 1}) problem_.RequireInput(input, problem_.ComputeType(0));
+    program_.source().Add("}\n#include \"dnn/cuda/local/device/params.h\"\n");
+    program_.source().Add("namespace tiercel::cuda::kernels {\n");
+    program_.Type("Input", problem_.input(0).type);
+    program_.Type("Output", problem_.RequireOutput(0, problem_.output().type).type);
+    program_.Type("Residual", residual);
+    program_.Type("Activation", kernels::ActivationName(*form));
+    program_.Constant("kResidualPlace", kernels::ResidualPlace(*form));
+    program_.Constant("kHasBias", form->bias >= 0);
+    return nullptr;
+  }
+
+  template <class Index>
+  Prepared Finish(const char* file, const char* kernel, const LaunchConfig& config, int64_t items) {
+    if (const char* obstacle = LaunchObstacle(config, limits())) return Decline(obstacle);
+    const Dims& w = problem_.input(1).shape;
+    const auto axis = [&](int i) {
+      return LocalAxis<Index>(window_.input[i], window_.output[i], window_.output[i] / w[i],
+                              window_.kernel[i], window_.strides[i], window_.dilations[i],
+                              window_.pads_begin[i]);
+    };
+    const LocalParams<Index> params(axis(0), axis(1), problem_.output().shape[0], w[2], w[5], w[6],
+                                    items, epilogue_.scale,
+                                    kernels::Bounds{epilogue_.low, epilogue_.high});
+    program_.source().Add("}\n#include \"dnn/cuda/local/device/%s\"\n", file);
+    TIERCEL_ASSIGN(const Function* function,
+                   device_.functions().Compile(program_.source(), kernel));
+    const kernels::Bindings bindings = {{0}, {1}, {epilogue_.bias}, {epilogue_.residual}};
+    return problem_.NewKernel<kernels::BoundKernel<LocalParams<Index>>>(function, config, bindings,
+                                                                        params);
+  }
+
+ private:
+  Problem& problem_;
+  CudaDevice& device_;
+  WindowGeometry window_;
+  StandardEpilogue epilogue_;
+  kernels::Program program_;
+};
+
+Prepared PrepareRegisters(Problem& problem) {
+  Launch launch(problem);
+  const Dims w = problem.input(1).shape;
+  const std::optional<kernels::PlaneWindow> plane = kernels::AsPlane(launch.window());
+  if (!plane || problem.input(0).elements() == 0) return Decline("an enormous or empty window");
+  if (const char* reason = launch.RequireOperands()) return Decline(reason);
+
+  const int64_t products = w[0] * w[1] * w[2];
+  const int64_t rows = problem.output().elements() / products / w[6];
+  const int64_t step = std::gcd(w[5], 4);
+  const int64_t width = std::gcd(w[6], 4);
+  const int64_t steps = w[3] * w[4] * w[5] / step;
+  const int64_t busy = kBusyThreads * launch.limits().multiprocessors;
+  const auto items = [&](int64_t strip) {
+    return products * CeilDiv(rows, strip) * (w[6] / width);
+  };
+  // Tall strips load least, and slicing the depth makes up for the threads that they cost.
+  const auto most_slices =
+      static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(steps / 2, 1, 8)));
+  auto strip = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min<int64_t>(rows, 8)));
+  while (strip > 1 && 2 * items(strip) * most_slices < busy) strip /= 2;
+  int64_t slices = 1;
+  while (slices < most_slices && items(strip) * slices * strip < 4 * busy) slices *= 2;
+
+  const int64_t block_items = kThreads / slices;
+  // A window's corner may lie in the padding, before or past the input.
+  const auto padded = [](const kernels::Extent& e) {
+    return 1.0 * e.input + e.pad_begin + e.pad_end;
+  };
+  const double input_span = static_cast<double>(problem.input(0).shape[0] + 1) * padded(plane->y) *
+                            padded(plane->x) * static_cast<double>(w[2] * w[5]);
+  const LaunchConfig config = {
+      .grid = {CeilDiv(items(strip), block_items)},
+      .block = {block_items, slices},
+      .dynamic_shared_bytes = slices > 1 ? kThreads * strip * width * 4 : 0,
+      .max_index = std::max({static_cast<int64_t>(std::min(input_span, 0x1p62)),
+                             problem.output().elements() + kThreads, ElementCount(w) / products})};
+  kernels::Program& program = launch.program();
+  program.Constant("kRows", strip);
+  program.Constant("kWidth", width);
+  program.Constant("kStep", step);
+  program.Constant("kSlices", slices);
+  program.Constant("kItems", block_items);
+  program.Constant("kUnroll", strip > 2 ? 2 : 4);
+  program.Constant("kDepth", w[5]);
+  program.Constant("kColumns", w[6]);
+  program.Constant("kTapsY", plane->taps_y);
+  program.Constant("kTapsX", plane->taps_x);
+  return launch.Finish<int>("registers.cuh", "local_conv_registers", config, items(strip));
+}
+
+Prepared PreparePlain(Problem& problem) {
+  Launch launch(problem);
+  if (const char* reason = launch.RequireOperands()) return Decline(reason);
+  const int64_t items = problem.output().elements();
+  const LaunchConfig config = {
+      .grid = {std::min(CeilDiv<int64_t>(items, kThreads), launch.limits().max_grid.x)},
+      .block = {kThreads},
+      .max_index = kMaxElements,
+      .index_bits = 64};
+  return launch.Finish<long long>("plain.cuh", "local_conv_plain", config, items);
+}
+
+constexpr Offer<Algorithm> kAlgorithms[] = {
+    {kSimtFamily, {"local_conv.registers", LocalConvOp::kId, PrepareRegisters}},
+    {kSimtFamily, {"local_conv.plain", LocalConvOp::kId, PreparePlain}},
+};
+
+}  // namespace
+
+constinit const Catalog kCatalog = {.algorithms = kAlgorithms, .includes = kLocalIncludes};
+
+}  // namespace tiercel::cuda::local
