@@ -90,11 +90,22 @@ void CausalConvWithState(Node& node) {
   node.Output(whole.Slice(2, x.Dim(2), kEnd));
 }
 
+// X [N, C, H, W], W [G, TH, TW, C / G, KH, KW, O / G] as in MegEngine, and an optional bias [O].
+void LocalConv(Node& node) {
+  const Tensor w = node.Input(1);
+  w.RequireShape("filters", Ints(7, -1));
+  const LocalConvOp op = {ReadWindow(node, 2), {}};
+  const Tensor y =
+      node.emit().Add(op, {ChannelsLast(node.Input(0), 4), w.Transpose({1, 2, 0, 4, 5, 3, 6})});
+  node.Output(ChannelsFirst(AddBias(y, node.OptionalInput(2)), 4));
+}
+
 constexpr Operator kConvolutionOperators[] = {
     {"CausalConvWithState", CausalConvWithState, "The number of channels is fixed"},
     {"Conv", [](Node& n) { n.Output(Convolve(n, n.Input(0), n.Input(1), n.OptionalInput(2))); }},
     {"ConvTranspose", ConvTranspose, "The kernel's size is fixed"},
     {"DeformConv", DeformConv},
+    {"ai.tiercel.LocalConv", LocalConv},
 };
 
 }  // namespace
