@@ -18,13 +18,13 @@ MODELS = IMAGE_MODELS + TEXT_MODELS
 # One small member of each of twenty families of timm, always seeded.
 ARCHITECTURES = (
     "convnextv2_atto",
+    "deit_tiny_distilled_patch16_224",
     "densenet121",
     "dla34",
     "eva02_tiny_patch14_224",
     "ghostnet_050",
     "gmlp_ti16_224",
     "hrnet_w18_small",
-    "inception_v3",
     "levit_128s",
     "mobilenetv3_small_100",
     "mobilevit_xxs",
