@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "dnn/cuda/kernels/attention_step.h"
-#include "dnn/cuda/kernels/group_attention.h"
 
 namespace tiercel::cuda::kernels {
 namespace {
@@ -73,10 +72,9 @@ Prepared PrepareMmaAttention(Problem& problem) {
   const AttentionStep step(problem);
   const bool few_rows = HasFewRows(step);
   // The other is compiled now too, so that no later batch size or length has to wait for it.
-  if (!kHopperFamily.Serves(problem.device<CudaDevice>().capability()) ||
-      GroupAttentionObstacle(problem)) {
-    TIERCEL_TRY(CompileMma(step, Fitted(step, few_rows ? kByRows : kByKeys)).status());
-  }
+  // Where the warp-group kernel serves the step, its algorithm has just done the like.
+  TIERCEL_ASSIGN(const bool first, step.IsUnlikeTheLast());
+  if (first) TIERCEL_TRY(CompileMma(step, Fitted(step, few_rows ? kByRows : kByKeys)).status());
   return PrepareMmaAttentionWith(problem, Fitted(step, few_rows ? kByKeys : kByRows));
 }
 

@@ -1,6 +1,7 @@
 #include "dnn/cuda/kernels/attention_step.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 
 namespace tiercel::cuda::kernels {
@@ -19,6 +20,14 @@ HeadStrides MaskStrides(const Problem& problem) {
   return problem.input_count() > kMaskInput ? StridesOf(problem.input(kMaskInput), 2, 1)
                                             : HeadStrides();
 }
+
+struct LastDescription final : Extension {
+  static Result<Owned<LastDescription>> Create(CudaDevice& device) {
+    return MakeOwned<LastDescription>(device.host());
+  }
+
+  std::atomic<uint64_t> hash = 0;
+};
 
 }  // namespace
 
@@ -94,6 +103,16 @@ void AttentionStep::Describe(Program& program) const {
   program.Constant("kCausal", problem.op<AttentionOp>().causal);
   program.Constant("kDepth", depth);
   program.Constant("kValueDepth", value_depth);
+}
+
+Result<bool> AttentionStep::IsUnlikeTheLast() const {
+  uint64_t hash = problem.op<AttentionOp>().causal;
+  for (const int trait : {static_cast<int>(mask_kind()), static_cast<int>(problem.ComputeType(0)),
+                          group, depth, value_depth}) {
+    hash = hash * 0x9e3779b97f4a7c15 + trait;
+  }
+  TIERCEL_ASSIGN(LastDescription * last, problem.device<CudaDevice>().Get<LastDescription>());
+  return last->hash.exchange(hash) != hash;
 }
 
 }  // namespace tiercel::cuda::kernels

@@ -27,6 +27,10 @@ struct AttentionStep {
   // What every kernel is compiled for. It holds no length, so a new one needs no new kernel.
   void Describe(Program& program) const;
 
+  // Whether that differs from the last step that asked on this device. The layers of a model share
+  // their kernels, so only the first needs to look up those that it will not run yet.
+  Result<bool> IsUnlikeTheLast() const;
+
   Problem& problem;
   int64_t batch;
   int queries;

@@ -98,9 +98,7 @@ int ChooseItemTasks(const AttentionStep& step, const GroupAttentionLayout& layou
   return best;
 }
 
-}  // namespace
-
-const char* GroupAttentionObstacle(Problem& problem) {
+const char* Obstacle(Problem& problem) {
   if (const char* obstacle = AttentionStep::TensorCoreObstacle(problem, kMaxGroupDepth))
     return obstacle;
   if (AttentionStep(problem).mask_kind() == MaskKind::kPerRow) return "a mask for each query";
@@ -115,9 +113,11 @@ const char* GroupAttentionObstacle(Problem& problem) {
   return nullptr;
 }
 
+}  // namespace
+
 Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling& tiling,
                                    int blocks) {
-  if (const char* obstacle = GroupAttentionObstacle(problem)) return Decline(obstacle);
+  if (const char* obstacle = Obstacle(problem)) return Decline(obstacle);
   const AttentionStep step(problem);
   step.RequireAlignedRows();
   problem.RequireOutput(0, problem.output().type);
@@ -135,16 +135,18 @@ Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling&
 }
 
 Prepared PrepareGroupAttention(Problem& problem) {
-  if (const char* obstacle = GroupAttentionObstacle(problem)) return Decline(obstacle);
+  if (const char* obstacle = Obstacle(problem)) return Decline(obstacle);
   const AttentionStep step(problem);
   const int step_keys = std::max(step.depth, step.value_depth) > 64 ? 64 : 128;
   const GroupAttentionTiling brief = {1, step_keys, 8};
   const GroupAttentionTiling busy = {3, step_keys, 16};
   // Every regime's kernel is compiled now, so that no later batch size or length has to wait.
-  for (const GroupAttentionTiling& tiling : {brief, busy}) {
-    TIERCEL_TRY(CompileGroups(step, tiling).status());
+  TIERCEL_ASSIGN(const bool first, step.IsUnlikeTheLast());
+  if (first) {
+    TIERCEL_TRY(CompileGroups(step, brief).status());
+    TIERCEL_TRY(CompileGroups(step, busy).status());
+    TIERCEL_TRY(CompileDecodingAttention(step));
   }
-  TIERCEL_TRY(CompileDecodingAttention(step));
   if (step.rows() <= kDecodingRows) return Decline("few queries");
   const int blocks = step.limits().multiprocessors;
   return PrepareGroupAttentionWith(problem, step.Blocks(brief.task_rows()) <= blocks ? brief : busy,

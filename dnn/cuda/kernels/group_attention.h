@@ -12,7 +12,4 @@ Prepared PrepareGroupAttention(Problem& problem);
 Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling& tiling,
                                    int blocks);
 
-// Why it serves the step at no batch size or length; or null.
-const char* GroupAttentionObstacle(Problem& problem);
-
 }  // namespace tiercel::cuda::kernels
