@@ -21,12 +21,12 @@ _ISOLATED = [
 ]
 
 
-def _bazel_tests(results: Results, *flags: str) -> None:
+def _bazel_tests(results: Results, *flags: str, targets: Sequence[str] = ("//...",)) -> None:
     with tempfile.TemporaryDirectory() as folder:
         events = Path(folder) / "events.json"
         flags += ("--keep_going", "--show_result=0", f"--build_event_json_file={events}")
         try:
-            run(*bazel.command("test", *flags, "//..."))
+            run(*bazel.command("test", *flags, *targets))
         finally:
             if events.exists():
                 results.add_bazel_events(events)
@@ -69,6 +69,11 @@ def _python(results: Results) -> None:
 
 def _sanitizers(results: Results) -> None:
     _bazel_tests(results, "--config=sanitize")
+
+
+def _threads(results: Results) -> None:
+    targets = ["//dnn/cpu:cpu_test", "//test/cpp_api:all", "//test/runtime:all"]
+    _bazel_tests(results, "--config=threads", targets=targets)
 
 
 def _cuda_archs(results: Results) -> None:
@@ -157,6 +162,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "python": _python,
     "sizes": _sizes,
     "sanitizers": _sanitizers,
+    "threads": _threads,
     "cuda-archs": _cuda_archs,
     "arm64": _arm64,
     "packages": _packages,

@@ -2,7 +2,7 @@ load("//build_rules:defs.bzl", "tiercel_test")
 
 tiercel_test(
     name = "cpp_api_test",
-    srcs = ["cpp_api_test.cc"],
+    srcs = glob(["*_test.cc"]),
     data = ["//:examples/digits/digits.onnx"],
     deps = [
         "//lite:c_api",
