@@ -118,6 +118,7 @@ def measure(workloads: list[Workload], arguments: argparse.Namespace, scratch: P
     # Every process is idle by now.
     for case, row in zip(cases, rows, strict=True):
         time_case(case, row, arguments)
+        print(f"{row.model}, batch {row.batch}: {row.median_ms | row.failure}", file=sys.stderr)
     return rows
 
 

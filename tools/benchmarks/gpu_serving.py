@@ -22,9 +22,9 @@ import tiercel
 from tools.models import engines
 from tools.models.catalog import MODELS, Variant
 from tools.models.export import DEFAULT_FOLDER, export_all
-from tools.models.inputs import make_inputs
+from tools.models.inputs import Arrays, make_inputs
 
-REQUESTS = 1000
+REQUESTS = 500
 LONGEST = 512
 LARGEST_BATCH = 32
 
@@ -40,21 +40,20 @@ def seconds_to_first_answer(variant: Variant, path: Path) -> float:
 
 
 def new_shape_delays(variant: Variant, path: Path) -> dict[str, float]:
-    """Each request has a random shape, and is compared with the best of its own repetitions."""
+    """Serves requests of random shapes, and then finds the warm time of each."""
     session = tiercel.load(path, device="cuda").session()
-    random = np.random.default_rng(0)
-    excess, shares = [], []
-    for _ in range(REQUESTS):
-        batch, length = random.integers(1, [LARGEST_BATCH, LONGEST], endpoint=True)
-        inputs = make_inputs(variant, int(batch), int(length))
-        times = []
-        for _ in range(3):
-            start = time.perf_counter()
-            session.run(inputs, outputs=["pooler_output"])
-            times.append(1000 * (time.perf_counter() - start))
-        warm = min(times[1:])
-        excess.append(times[0] - warm)
-        shares.append(times[0] / max(2 * warm, warm + 1))
+    shapes = np.random.default_rng(0).integers(1, [LARGEST_BATCH + 1, LONGEST + 1], (REQUESTS, 2))
+    requests = [make_inputs(variant, batch, length) for batch, length in shapes.tolist()]
+
+    def milliseconds(inputs: Arrays) -> float:
+        start = time.perf_counter()
+        session.run(inputs, outputs=["pooler_output"])
+        return 1000 * (time.perf_counter() - start)
+
+    served = np.array([milliseconds(inputs) for inputs in requests])
+    warm = np.array([min(milliseconds(inputs) for _ in range(3)) for inputs in requests])
+    excess = served - warm
+    shares = served / np.maximum(2 * warm, warm + 1)
     return {
         "median ms over warm": float(np.median(excess)),
         "99th percentile ms over warm": float(np.percentile(excess, 99)),
