@@ -41,14 +41,43 @@ class HostDevice final : public Device {
   Allocator memory_;
 };
 
+// For the operators that few backends have kernels for. Each first input is a transposed view.
+Cases RareCases(Precision precision) {
+  const Spec x = Floats({3, 4, 2}).Ordered({2, 0, 1});
+  const Spec integers = Typed(DType::kInt64, {3, 4}).Ordered({1, 0});
+  const auto int32 = [](const Dims& shape) { return Typed(DType::kInt32, shape); };
+  Cases cases;
+  const auto add = [&](const Op& op, std::vector<Spec> inputs) {
+    cases.emplace_back(NameOf(op), precision, op, std::move(inputs));
+  };
+  add(ScanOp{}, {x, List({1})});
+  add(TopKOp{1}, {x, List({2})});
+  add(ScatterOp{.axis = 1}, {x, Typed(DType::kInt64, {3, 2, 2}).Between(-4, 3), Floats({3, 2, 2})});
+  add(LookupOp{}, {integers.Between(0, 5), Typed(DType::kInt64, {3}).Values({1, 2, 4})});
+  add(BitCastOp{DType::kInt64, DType::kUint64}, {integers});
+  add(RoiPoolOp{.height = 2, .width = 2},
+      {Floats({2, 5, 5, 3}).Ordered({0, 3, 1, 2}), Floats({2, 4}).Between(0.5, 2),
+       Typed(DType::kInt64, {2}).Between(0, 1)});
+  add(SuppressOp{}, {Floats({1, 6, 4}).Ordered({0, 2, 1}), Floats({1, 2, 6}),
+                     Floats({}).Values({0.25}), Floats({}).Values({0}), List({3})});
+  add(DftOp{}, {x});
+  add(DetOp{}, {Floats({2, 3, 3}).Ordered({1, 2, 0})});
+  add(TreesOp{},
+      {Floats({5, 2}).Ordered({1, 0}), int32({1}).Values({0}),
+       int32({1, 4}).Values({1, kBelow, -1, -2}), Floats({1}).Values({0}), Floats({2, 3})});
+  return cases;
+}
+
 // The oracle runs on dense tensors of the stated types, so this tests strides and mixed storage.
 TEST(Checker, ReferenceKernelsPassTheCatalogue) {
   HostDevice device(reference::Algorithms());
   Checker checker(device);
   for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
     checker.Expect(AllCases(precision));
+    checker.Expect(RareCases(precision));
   }
-  EXPECT_THAT(checker.Unexercised(), IsEmpty());
+  // The checker demands that a kernel repeat itself.
+  EXPECT_THAT(checker.Unexercised(), testing::ElementsAre("reference.random"));
 }
 
 using Mistake = void (*)(const RunArgs& args, float* y);

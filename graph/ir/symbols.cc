@@ -98,7 +98,7 @@ Dim Symbols::FloorDiv(const Dim& a, const Dim& b) {
     if (!multiple) rest.push_back(term);
     common = std::gcd(common, term.coefficient % divisor);
   }
-  const Dim outside = Dim::Sum(std::move(whole)) + DivideDown(a.offset(), divisor);
+  Dim outside = Dim::Sum(std::move(whole)) + DivideDown(a.offset(), divisor);
   if (rest.empty()) return outside;
   for (Dim::Term& term : rest) term.coefficient /= common;
   const int64_t remainder = a.offset() % divisor;
