@@ -14,7 +14,7 @@ constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
 
 }  // namespace
 
-Result<Shared<Session>> Session::Create(Shared<Model> model, const SessionOptions& options) {
+Result<Shared<Session>> Session::Create(const Shared<Model>& model, const SessionOptions& options) {
   if (options.borrowed_stream != nullptr && model->device().is_host()) {
     return Error(kInvalid, "a CUDA stream was given for a model on the CPU");
   }

@@ -26,7 +26,7 @@ class Session : public Counted {
  public:
   using Done = void (*)(void* context, tiercel_error* error);
 
-  static Result<Shared<Session>> Create(Shared<Model> model, const SessionOptions& options);
+  static Result<Shared<Session>> Create(const Shared<Model>& model, const SessionOptions& options);
 
   Session(Shared<Model> model, size_t plans_per_segment)
       : model_(std::move(model)), plans_per_segment_(plans_per_segment), states_(model_->host()) {}

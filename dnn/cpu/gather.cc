@@ -51,10 +51,7 @@ class GatherKernel final : public CpuKernel {
     }
     slice_bytes_ = slice * width_;
     // Of several updates to one place, the last must stay.
-    threads_ =
-        scatters
-            ? 1
-            : device.ThreadsFor(static_cast<double>(bases_.elements() * (4 + slice_bytes_ / 8)));
+    threads_ = scatters ? 1 : device.ThreadsFor(bases_.elements() * (4 + slice_bytes_ / 8.0));
   }
 
   Status Run(const RunArgs& args) override {
