@@ -96,7 +96,9 @@ def _selection_flags(models: Sequence[Path]) -> list[str]:
     say(f"keeping the kernels of {', '.join(names)}")
     # Bazel splits this option at each comma that is not escaped.
     macros = {"OPERATORS": "\\,".join(operators), "GROUPS": "\\,".join(groups)}
-    return [f"--per_file_copt={','.join(_TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
+    flags = [f"--per_file_copt={','.join(_TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
+    # Loading and planning happen once, so there size matters more than speed.
+    return [*flags, "--per_file_copt=^lite/,^serialization/@-Os"]
 
 
 def stage_runtime(arm64: bool, models: Sequence[Path] = ()) -> Path:
