@@ -4,6 +4,8 @@ tiercel_test(
     name = "cpp_api_test",
     srcs = glob(["*_test.cc"]),
     data = ["//:examples/digits/digits.onnx"],
+    # Protobuf's library is not instrumented, so it does not keep its containers' annotations true.
+    env = {"ASAN_OPTIONS": "detect_container_overflow=0"},
     deps = [
         "//lite:c_api",
         "//tools/convert:c_api",
