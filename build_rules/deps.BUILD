@@ -62,15 +62,6 @@ cc_library(
 )
 
 cc_library(
-    name = "cutlass",
-    hdrs = glob([
-        "include/cute/**",
-        "include/cutlass/**",
-    ]),
-    includes = ["include"],
-)
-
-cc_library(
     name = "abseil",
     hdrs = glob(["include/absl/**"]),
     includes = ["include"],

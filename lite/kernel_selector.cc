@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dnn/core/groups.h"
 #include "dnn/core/views.h"
 #include "dnn/reference/reference.h"
 #include "lite/host_fallback.h"

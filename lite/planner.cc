@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dnn/core/elements.h"
+#include "dnn/core/groups.h"
 #include "dnn/core/views.h"
 #include "lite/kernel_selector.h"
 #include "lite/plan_builder.h"

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dnn/core/groups.h"
+
 namespace tiercel {
 namespace {
 

@@ -53,6 +53,33 @@ struct MatMulOp {
   ScalarProgram epilogue;
 };
 
+// A product with weights that are quantised in blocks along K, and stay so in memory.
+// a [..., M, K] of floats, w uint8 [N, ceil(K / block), BlockBytes()], epilogue operands
+//   -> [..., M, N].
+// A block holds a float32 scale, a uint8 zero point, then `block` unsigned codes, the first of each
+// byte in its low bits. A weight is (code - zero point) * scale. Codes past K are ignored.
+struct BlockMatMulOp {
+  static constexpr uint16_t kId = 33;
+  static constexpr const char* kName = "BlockMatMul";
+  static constexpr Operands kOperands = {2, kMaxProgramInputs + 1};
+  void Fields(auto& visit) {
+    visit(1, "epilogue", epilogue);
+    visit(2, "bits", bits);
+    visit(3, "block", block);
+    visit(4, "may_round_input", may_round_input);
+  }
+
+  static constexpr int kZeroPointOffset = 4;
+  static constexpr int kCodesOffset = 5;
+  int64_t BlockBytes() const { return kCodesOffset + int64_t{block} * bits / 8; }
+
+  ScalarProgram epilogue;
+  int bits = 4;    // 2, 4 or 8.
+  int block = 32;  // A multiple of 16.
+  // A kernel may round `a` to 8 bits, with a scale for each block or less.
+  bool may_round_input = false;
+};
+
 // The "same" modes ignore the pads and choose them so that output = ceil(input / stride), with
 // the odd one at the end (upper) or at the beginning (lower).
 enum class PadMode : uint8_t { kExplicit = 0, kSameUpper = 1, kSameLower = 2 };
@@ -382,7 +409,7 @@ using Op = std::variant<MapOp, MatMulOp, ConvOp, PoolOp, AttentionOp, ReduceOp, 
                         ReshapeOp, TransposeOp, SliceOp, BroadcastOp, ConcatOp, PadOp, GatherOp,
                         IotaOp, ShapeExprOp, IfOp, LoopOp, NonZeroOp, LocalConvOp, ScanOp, TopKOp,
                         ScatterOp, LookupOp, BitCastOp, RoiPoolOp, SuppressOp, DftOp, DetOp,
-                        RandomOp, TreesOp, BoxOp, UnboxOp, TextOp, CustomOp>;
+                        RandomOp, TreesOp, BoxOp, UnboxOp, TextOp, CustomOp, BlockMatMulOp>;
 
 uint16_t IdOf(const Op& op);
 const char* NameOf(const Op& op);
@@ -398,19 +425,7 @@ void VisitFields(Op& op, auto&& visit) {
   std::visit([&](auto& parameters) { parameters.Fields(visit); }, op);
 }
 
-// Consecutive steps that a backend may run as one kernel. Each member but the last has one output,
-// whose only use is as the next member's input 0. Files store the numbers.
-enum class GroupKind : uint8_t {
-  kInvertedResidual = 1,    // Pointwise Conv, depthwise Conv, pointwise Conv.
-  kDepthwisePointwise = 2,  // Depthwise Conv, pointwise Conv.
-  kMatMulNorm = 3,          // MatMul, then a Norm over its last dimension.
-  kMatMulNormMatMul = 4,    // Likewise, then another MatMul. It is open.
-};
-inline bool IsValid(GroupKind kind) {
-  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kMatMulNormMatMul;
-}
-// In an open group, steps after it may read any member's output too.
-inline bool IsOpen(GroupKind kind) { return kind == GroupKind::kMatMulNormMatMul; }
-inline constexpr int kMaxGroupSize = 4;
+// See groups.h, which can then gain a kind without recompiling every kernel.
+enum class GroupKind : uint8_t;
 
 }  // namespace tiercel

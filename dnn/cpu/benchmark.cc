@@ -13,6 +13,7 @@
 #include <string>
 #include <vector>
 
+#include "dnn/core/groups.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/device.h"
 #include "dnn/cpu/testing/prepared_case.h"

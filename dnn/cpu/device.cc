@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "dnn/core/groups.h"
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/core_count.h"
 #include "dnn/cpu/cpu_device.h"

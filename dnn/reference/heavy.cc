@@ -1,3 +1,5 @@
+#include <array>
+#include <bit>
 #include <cmath>
 #include <optional>
 
@@ -100,6 +102,31 @@ Status Compute(const MatMulOp& op, const Call& call) {
     AddProducts({a, a.BroadcastOffset(With(index, last, 0)), a.strides.back()},
                 {b, b.BroadcastOffset(With(index, last - 1, 0)), b.strides[b.rank() - 2]},
                 a.shape.back(), sum);
+    epilogue.Store(index, sum);
+  }
+  return {};
+}
+
+Status Compute(const BlockMatMulOp& op, const Call& call) {
+  const Tensor& a = call.inputs[0];
+  const Tensor& w = call.inputs[1];
+  const int last = a.shape.size() - 1;
+  Epilogue epilogue(op.epilogue, call);
+  for (const Dims& index : Indices(call.outputs[0].shape)) {
+    const int64_t row = a.Offset(With(index, last, 0));
+    Scalar sum;
+    for (int64_t first = 0; first < a.shape[last]; first += op.block) {
+      const uint8_t* block =
+          static_cast<const uint8_t*>(w.data) + w.Offset({index[last], first / op.block});
+      const auto byte = [&](int64_t i) { return block[i * w.strides[2]]; };
+      const auto scale = std::bit_cast<float>(std::array{byte(0), byte(1), byte(2), byte(3)});
+      const int zero = byte(BlockMatMulOp::kZeroPointOffset);
+      for (int64_t k = 0; k < op.block && first + k < a.shape[last]; ++k) {
+        const int codes = byte(BlockMatMulOp::kCodesOffset + k * op.bits / 8);
+        const int code = (codes >> (k * op.bits % 8)) & ((1 << op.bits) - 1);
+        sum.real += a.Real(row + (first + k) * a.strides[last]) * (code - zero) * scale;
+      }
+    }
     epilogue.Store(index, sum);
   }
   return {};

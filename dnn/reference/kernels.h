@@ -18,6 +18,7 @@ struct Call {
 
 Status Compute(const MapOp& op, const Call& call);
 Status Compute(const MatMulOp& op, const Call& call);
+Status Compute(const BlockMatMulOp& op, const Call& call);
 Status Compute(const ConvOp& op, const Call& call);
 Status Compute(const LocalConvOp& op, const Call& call);
 Status Compute(const PoolOp& op, const Call& call);

@@ -73,6 +73,7 @@ constexpr Algorithm Entry(const char* name) {
 constexpr Algorithm kAlgorithms[] = {
     Entry<MapOp>("reference.map"),
     Entry<MatMulOp>("reference.matmul"),
+    Entry<BlockMatMulOp>("reference.block_matmul"),
     Entry<ConvOp>("reference.conv"),
     Entry<PoolOp>("reference.pool"),
     Entry<AttentionOp>("reference.attention"),

@@ -200,6 +200,15 @@ TEST(Conv, PadsBytesWithTheirZeroPoint) {
          Make(kInt32, {1, 2, 1}, {310, -253}));
 }
 
+TEST(BlockMatMul, DecodesLowBitsFirstAndIgnoresCodesPastTheDepth) {
+  const BlockMatMulOp op = {.epilogue = {}, .bits = 2, .block = 16};
+  // A scale of 0.5, a zero point of 1, and the codes 3, 0, 2, then only 3.
+  const HostTensor w = Make(kUint8, {1, 1, 9}, {0, 0, 0, 0x3F, 1, 0b11100011, 255, 255, 255});
+  Expect(op, {Floats({1, 3}, {1, 10, 100}), w}, Floats({1, 1}, {46}));
+  EXPECT_THAT(Try(BlockMatMulOp{}, {Floats({1, 1}, {1}), w}).status().message(),
+              HasSubstr("blocks"));
+}
+
 TEST(LocalConv, TakesEachTilesFilter) {
   const LocalConvOp op = {{{1, 1}, {1, 1}, {0, 0}, {0, 0}}, {}};
   const HostTensor w = Floats({1, 2, 1, 1, 1, 1, 1}, {10, 100});

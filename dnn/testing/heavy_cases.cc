@@ -1,6 +1,7 @@
 #include <cmath>
 #include <string>
 
+#include "dnn/core/groups.h"
 #include "dnn/core/shape_inference.h"
 #include "dnn/testing/catalogue.h"
 

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "dnn/core/groups.h"
 #include "graph/ir/builder.h"
 #include "graph/ir/printer.h"
 #include "graph/ir/verifier.h"

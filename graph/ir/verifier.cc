@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "dnn/core/groups.h"
 #include "graph/ir/inference.h"
 
 namespace tiercel::graph {

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "dnn/core/groups.h"
 #include "dnn/core/views.h"
 #include "graph/passes/match.h"
 

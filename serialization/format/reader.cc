@@ -3,6 +3,7 @@
 #include <cinttypes>
 #include <cstring>
 
+#include "dnn/core/groups.h"
 #include "serialization/format/header.h"
 #include "serialization/format/op_reader.h"
 #include "serialization/format/schema_generated.h"

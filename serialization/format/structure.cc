@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cinttypes>
 
+#include "dnn/core/groups.h"
 #include "dnn/core/shape_inference.h"
 #include "dnn/core/vector.h"
 

@@ -1,3 +1,4 @@
+#include "dnn/core/groups.h"
 #include "test/runtime/harness.h"
 
 namespace tiercel::test {

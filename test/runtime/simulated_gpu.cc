@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "dnn/core/dispatch.h"
+#include "dnn/core/groups.h"
 #include "dnn/reference/reference.h"
 #include "lite/model.h"
 

@@ -29,9 +29,7 @@ Status Infer(C& c, const MapOp& op) {
 inline bool IsByte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
 
 template <class C>
-Status AddEpilogueOutput(C& c, ScalarProgram epilogue, const Shape<C>& shape) {
-  if (!IsByte(c.type(0)) || !IsByte(c.type(1))) TIERCEL_TRY(RequireSameType(c, 1));
-  if (c.type(0) == DType::kBool) return Error(kInvalid, "expected numbers, found bool");
+Status AddOutputOfSums(C& c, ScalarProgram epilogue, const Shape<C>& shape) {
   InlineVector<DType, kMaxProgramInputs> types = {AccumulatorType(c.type(0))};
   if (epilogue.empty() && c.input_count() == kFirstEpilogueOperand) {
     c.AddOutput(IsFloat(c.type(0)) ? c.type(0) : types[0], shape);
@@ -44,6 +42,13 @@ Status AddEpilogueOutput(C& c, ScalarProgram epilogue, const Shape<C>& shape) {
   TIERCEL_TRY(VerifyProgram(epilogue, types));
   c.AddOutput(epilogue.back().type, shape);
   return {};
+}
+
+template <class C>
+Status AddEpilogueOutput(C& c, ScalarProgram epilogue, const Shape<C>& shape) {
+  if (!IsByte(c.type(0)) || !IsByte(c.type(1))) TIERCEL_TRY(RequireSameType(c, 1));
+  if (c.type(0) == DType::kBool) return Error(kInvalid, "expected numbers, found bool");
+  return AddOutputOfSums(c, epilogue, shape);
 }
 
 template <class C>
@@ -62,6 +67,29 @@ Status Infer(C& c, const MatMulOp& op) {
   shape->push_back(rows);
   shape->push_back(columns);
   return AddEpilogueOutput(c, op.epilogue, *shape);
+}
+
+template <class C>
+Status Infer(C& c, const BlockMatMulOp& op) {
+  if ((op.bits != 2 && op.bits != 4 && op.bits != 8) || op.block <= 0 || op.block % 16 != 0) {
+    return Error(kInvalid,
+                 "expected codes of 2, 4 or 8 bits in blocks of a multiple of 16, found %d bits in "
+                 "blocks of %d",
+                 op.bits, op.block);
+  }
+  if (!IsFloat(c.type(0)) || IsNarrow(c.type(0)) || c.type(1) != DType::kUint8) {
+    return Error(kInvalid, "expected floats and uint8 blocks, found %s and %s", NameOf(c.type(0)),
+                 NameOf(c.type(1)));
+  }
+  Shape<C> shape = c.shape(0);
+  const Shape<C> w = c.shape(1);
+  using Dim = typename C::Dim;
+  if (shape.size() < 2 || w.size() != 3 || !c.RequireEqual(w[2], Dim{op.BlockBytes()}) ||
+      !c.RequireEqual(w[1], c.FloorDiv(shape.back() + Dim{op.block - 1}, Dim{op.block}))) {
+    return Mismatch(c, "matrices [..., M, K] and blocks [N, ceil(K / block), bytes]", 0, 1);
+  }
+  shape.back() = w[0];
+  return AddOutputOfSums(c, op.epilogue, shape);
 }
 
 inline Status VerifyWindow(const Window& window, int spatial_rank) {

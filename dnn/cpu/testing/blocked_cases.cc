@@ -3,6 +3,7 @@
 #include <cmath>
 #include <string>
 
+#include "dnn/core/groups.h"
 #include "dnn/testing/catalogue.h"
 
 namespace tiercel::cpu {

@@ -1,5 +1,6 @@
 #include "dnn/cuda/kernels/catalog.h"
 
+#include "dnn/core/groups.h"
 #include "dnn/cuda/kernels/attention.h"
 #include "dnn/cuda/kernels/block.h"
 #include "dnn/cuda/kernels/few_rows.h"

@@ -3,6 +3,8 @@
 #include <cmath>
 #include <string>
 
+#include "dnn/core/groups.h"
+
 namespace tiercel::cuda::kernels {
 namespace {
 

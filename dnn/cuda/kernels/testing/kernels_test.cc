@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "dnn/core/groups.h"
 #include "dnn/cuda/kernels/attention.h"
 #include "dnn/cuda/kernels/block.h"
 #include "dnn/cuda/kernels/catalog.h"
