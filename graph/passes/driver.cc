@@ -31,7 +31,7 @@ Result<bool> Visit(Driver& driver, std::span<const Rule> rules, Rewriter& rewrit
 
 // One pass from first node to last, so a change that moves either way travels far in one sweep.
 Result<bool> Sweep(Driver& driver, std::span<const Rule> rules, Region& region) {
-  Rewriter rewriter(driver.graph, region);
+  Rewriter rewriter(driver.graph, region, driver.folding_budget);
   std::vector<Node*> pending = region.nodes();
   std::ranges::reverse(pending);
   bool changed = false;

@@ -25,6 +25,7 @@ struct Driver {
   int64_t steps_left;
   bool verify_each_step;
   std::vector<std::string_view>* trace;  // May be null.
+  FoldingBudget folding_budget = FoldingBudget(graph);
 };
 
 }  // namespace tiercel::graph

@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <cmath>
+#include <functional>
+#include <numeric>
 
 #include "dnn/core/elements.h"
 #include "graph/passes/constants.h"
@@ -19,19 +22,35 @@ double ElementsOf(const Value* value) {
   return static_cast<double>(Product(value->shape()).offset());
 }
 
-double Multiplications(const Node& node) {
-  if (ElementsOf(node.output()) == 0) return 0;
-  if (node.As<AttentionOp>() != nullptr)
-    return ElementsOf(node.input(0)) * ElementsOf(node.input(1));
-  if (EpilogueOf(node.op()) == nullptr) return 0;
-  const Value* weights = node.input(1);
-  const double depth = node.As<ConvOp>() != nullptr
-                           ? ElementsOf(weights) / static_cast<double>(weights->shape()[0].offset())
-                           : static_cast<double>(node.input(0)->shape().back().offset());
-  return ElementsOf(node.output()) * depth;
+double SizeFromEnd(const Value* value, int place) {
+  return static_cast<double>(value->shape()[value->rank() - place].offset());
 }
 
-bool IsWorthFolding(const Node& node) {
+// Roughly, for the operators whose work is not in proportion to their inputs and outputs.
+double Multiplications(const Node& node) {
+  const double outputs = ElementsOf(node.output());
+  if (outputs == 0) return 0;
+  const Value* x = node.inputs().empty() ? nullptr : node.input(0);
+  if (node.As<AttentionOp>() != nullptr) return ElementsOf(x) * ElementsOf(node.input(1));
+  if (node.As<DftOp>() != nullptr || node.As<DetOp>() != nullptr) {
+    return ElementsOf(x) * SizeFromEnd(x, 2);
+  }
+  if (node.As<SuppressOp>() != nullptr) return ElementsOf(node.input(1)) * SizeFromEnd(x, 2);
+  if (node.As<TreesOp>() != nullptr)
+    return outputs * ElementsOf(node.input(1)) * ElementsOf(node.input(3));
+  // Its samples follow from the boxes' values.
+  if (node.As<RoiPoolOp>() != nullptr) return INFINITY;
+  if (const auto* pool = node.As<PoolOp>()) {
+    return std::accumulate(pool->kernel.begin(), pool->kernel.end(), outputs,
+                           std::multiplies<double>());
+  }
+  if (EpilogueOf(node.op()) == nullptr) return 0;
+  if (node.As<MatMulOp>() != nullptr || node.As<BlockMatMulOp>() != nullptr)
+    return outputs * SizeFromEnd(x, 1);
+  return outputs * ElementsOf(node.input(1)) / SizeFromEnd(node.output(), 1);
+}
+
+bool IsWorthFolding(const Node& node, FoldingBudget& budget) {
   size_t read = 0;
   size_t written = 0;
   for (const Value* input : node.inputs()) read += input->byte_size();
@@ -42,17 +61,20 @@ bool IsWorthFolding(const Node& node) {
   // Weights that are stored narrow and cast up have to be constants to be packed.
   if (node.As<MapOp>() != nullptr) read *= sizeof(float);
   const size_t growth = node.As<BroadcastOp>() != nullptr ? kMaxBroadcastGrowth : kMaxGrowth;
-  return written <= read + growth && Multiplications(node) <= kMaxMultiplications;
+  return written <= read + growth && Multiplications(node) <= kMaxMultiplications &&
+         budget.HasRoomFor(written);
 }
 
 bool Fold(Rewriter& r, Node& node) {
   if (OperandsOf(node.op()).by_executor ||
       !std::ranges::all_of(node.inputs(), &Value::is_constant) || OperandsOf(node.op()).varies ||
-      !IsWorthFolding(node)) {
+      !IsWorthFolding(node, r.folding_budget())) {
     return false;
   }
   const std::optional<Values> constants = EvaluateNode(r.graph(), node);
-  return constants && r.Replace(node, *constants);
+  if (!constants) return false;
+  for (const Value* constant : *constants) r.folding_budget().Track(*constant);
+  return r.Replace(node, *constants);
 }
 
 // A list of zero points is not, whatever its rank.

@@ -85,8 +85,12 @@ std::vector<std::string_view> SourcesFor(const Node& node, std::vector<Node*> or
 
 }  // namespace
 
-Rewriter::Rewriter(Graph& graph, Region& region)
-    : graph_(graph), region_(region), builder_(graph), shape_sources_(graph.symbols()) {
+Rewriter::Rewriter(Graph& graph, Region& region, FoldingBudget& folding_budget)
+    : graph_(graph),
+      region_(region),
+      folding_budget_(folding_budget),
+      builder_(graph),
+      shape_sources_(graph.symbols()) {
   for (Value* parameter : region.parameters()) shape_sources_.Offer(parameter);
 }
 

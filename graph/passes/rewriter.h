@@ -8,6 +8,7 @@
 
 #include "graph/ir/builder.h"
 #include "graph/ir/graph.h"
+#include "graph/passes/folding_budget.h"
 #include "graph/passes/shape_sources.h"
 
 namespace tiercel::graph {
@@ -19,11 +20,12 @@ namespace tiercel::graph {
 // Adding a node teaches the graph that its operands fit, so a rule never adds one to find out.
 class Rewriter {
  public:
-  Rewriter(Graph& graph, Region& region);
+  Rewriter(Graph& graph, Region& region, FoldingBudget& folding_budget);
 
   Graph& graph() const { return graph_; }
   Symbols& symbols() const { return graph_.symbols(); }
   const ShapeSources& shape_sources() const { return shape_sources_; }
+  FoldingBudget& folding_budget() const { return folding_budget_; }
 
   // ---- Making values ----
 
@@ -80,6 +82,7 @@ class Rewriter {
 
   Graph& graph_;
   Region& region_;
+  FoldingBudget& folding_budget_;
   Builder builder_;
   ShapeSources shape_sources_;
   Node* current_ = nullptr;

@@ -4,6 +4,8 @@
 #include <cinttypes>
 #include <numeric>
 
+#include "serialization/lowering/limits.h"
+
 namespace tiercel::lowering {
 namespace {
 
@@ -207,6 +209,24 @@ Tensors Emitter::Wrap(const graph::Values& values) {
   Tensors tensors;
   for (graph::Value* value : values) tensors.push_back(Wrap(value));
   return tensors;
+}
+
+Emitter::Emitter(graph::Builder& builder, int64_t source_nodes)
+    : builder_(&builder), step_limit_(kFreeSteps + kStepsPerNode * source_nodes) {
+  if (source_nodes > kMaxSourceNodes) {
+    Unsupported("%" PRId64 " nodes are over the limit of %" PRId64, source_nodes, kMaxSourceNodes);
+  }
+}
+
+void Emitter::CountStep() {
+  if (++steps_ <= step_limit_) return;
+  Unsupported("the model unfolds into more than %" PRId64 " steps, the limit for one of its size",
+              step_limit_);
+}
+
+Tensor Emitter::Wrap(graph::Value* value) {
+  CountStep();
+  return {*this, value};
 }
 
 Tensors Emitter::AddNode(const Op& op, const Tensors& inputs) {

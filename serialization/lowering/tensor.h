@@ -103,11 +103,15 @@ class Operand {
 // Adds nodes to the region that is being built.
 class Emitter {
  public:
-  explicit Emitter(graph::Builder& builder) : builder_(&builder) {}
+  // `source_nodes` is the size of the source model, which sets how much it may be lowered to.
+  Emitter(graph::Builder& builder, int64_t source_nodes);
 
   graph::Builder& builder() const { return *builder_; }
   void SetSource(std::string_view name) const { builder_->SetSource(name); }
-  Tensor Wrap(graph::Value* value) { return {*this, value}; }
+  // Each value is a step. Throws once there are far more than a model of this size needs, since
+  // nested loops and unrolled sequences can multiply without end.
+  void CountStep();
+  Tensor Wrap(graph::Value* value);
 
   Tensors AddNode(const Op& op, const Tensors& inputs);
   Tensor Add(const Op& op, const Tensors& inputs) { return AddNode(op, inputs)[0]; }
@@ -129,6 +133,8 @@ class Emitter {
   graph::Builder::RegionBody Adapt(const Body& body);
 
   graph::Builder* builder_;
+  int64_t step_limit_;
+  int64_t steps_ = 0;
 };
 
 // One scalar instruction on broadcast operands, of which at least one is a tensor.

@@ -10,7 +10,8 @@ namespace {
 
 class Lowering {
  public:
-  explicit Lowering(graph::Graph& graph) : builder_(graph), emitter_(builder_) {}
+  Lowering(graph::Graph& graph, int64_t operators)
+      : builder_(graph), emitter_(builder_, operators) {}
 
   void AddInput(const SourceOperator& op, const std::vector<graph::DeclaredDim>& dims) {
     const SourceTensor& tensor = op.tensors[0];
@@ -68,7 +69,7 @@ std::vector<const SourceTensor*> InputsOf(const SourceGraph& source) {
 
 graph::Graph Lower(const SourceGraph& source, const Signature& signature) {
   graph::Graph graph;
-  Lowering lowering(graph);
+  Lowering lowering(graph, std::ssize(source.operators));
   auto dims = signature.begin();
   for (const SourceOperator& op : source.operators) {
     Within(op.Describe(),

@@ -30,6 +30,8 @@ tiercel_library(
         "binding.h",
         "custom.cc",
         "custom.h",
+        "expansion.cc",
+        "expansion.h",
         "importer.cc",
         "node.cc",
         "node.h",

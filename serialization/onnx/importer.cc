@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "serialization/onnx/expansion.h"
 #include "serialization/onnx/scope.h"
 
 namespace tiercel::onnx {
@@ -95,7 +96,7 @@ graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
   graph::Graph graph;
   graph.metadata = model.metadata;
   graph::Builder builder(graph);
-  Emitter emitter(builder);
+  Emitter emitter(builder, CountExpandedNodes(model));
   Scope scope(model, options, emitter);
   DefineInputs(model, options, scope);
   scope.LowerNodes(model.graph);

@@ -2,6 +2,7 @@
 #include <string_view>
 
 #include "serialization/lowering/failure.h"
+#include "serialization/lowering/limits.h"
 #include "serialization/onnx/parse_tensor.h"
 #include "serialization/onnx/source.h"
 
@@ -20,7 +21,7 @@ auto ToVector(const Field& field) {
 // What a file that holds no model seems to be.
 std::string Identify(std::string_view file) {
   constexpr std::pair<std::string_view, const char*> kSignatures[] = {
-      {"\x08", "one that is cut short or damaged"},
+      {"\x08", "one that is cut short, damaged or nested too deep"},
       {"version https://git-lfs", "a Git LFS pointer: fetch the file itself"},
       {"PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint: export it to ONNX first"},
       {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint: export it to ONNX first"},
@@ -94,8 +95,8 @@ class Parser {
       graph.notes.push_back(ParsePort(note.name(), note.type()));
     for (auto& node : *proto.mutable_node()) graph.nodes.push_back(ParseNode(node));
     const auto add = [&](const std::string& name, auto& tensor) {
-      graph.initializers.emplace_back(name, Within("initializer '" + name + "'",
-                                                   [&] { return ParseTensor(tensor, external_); }));
+      graph.initializers.emplace_back(
+          name, Within("initializer '" + name + "'", [&] { return Read(tensor); }));
     };
     for (auto& tensor : *proto.mutable_initializer()) add(tensor.name(), tensor);
     for (auto& tensor : *proto.mutable_sparse_initializer()) add(tensor.values().name(), tensor);
@@ -115,6 +116,11 @@ class Parser {
   }
 
  private:
+  SourceTensor Read(::onnx::TensorProto& proto) { return ParseTensor(proto, external_); }
+  SourceTensor Read(::onnx::SparseTensorProto& proto) {
+    return ParseTensor(proto, external_, sparse_elements_left_);
+  }
+
   SourceNode ParseNode(::onnx::NodeProto& proto) {
     SourceNode node = {proto.name(),
                        Domain(proto.domain()),
@@ -141,8 +147,8 @@ class Parser {
       case AttributeProto::INTS: return ToVector(proto.ints());
       case AttributeProto::FLOATS: return ToVector(proto.floats());
       case AttributeProto::STRINGS: return ToVector(proto.strings());
-      case AttributeProto::TENSOR: return ParseTensor(*proto.mutable_t(), external_);
-      case AttributeProto::SPARSE_TENSOR: return ParseTensor(*proto.mutable_sparse_tensor(), external_);
+      case AttributeProto::TENSOR: return Read(*proto.mutable_t());
+      case AttributeProto::SPARSE_TENSOR: return Read(*proto.mutable_sparse_tensor());
       case AttributeProto::GRAPH: return std::make_shared<SourceGraph>(ParseGraph(*proto.mutable_g()));
       case AttributeProto::TYPE_PROTO: return ParsePort("", proto.tp());
       default: return {};
@@ -151,6 +157,7 @@ class Parser {
   // clang-format on
 
   ExternalFiles& external_;
+  int64_t sparse_elements_left_ = kFreeSparseElements;
 };
 
 }  // namespace

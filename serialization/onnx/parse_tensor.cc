@@ -7,6 +7,7 @@
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
 #include "serialization/lowering/failure.h"
+#include "serialization/lowering/limits.h"
 
 namespace tiercel::onnx {
 namespace {
@@ -139,7 +140,8 @@ SourceTensor ParseTensor(TensorProto& proto, ExternalFiles& external) {
   return tensor;
 }
 
-SourceTensor ParseTensor(::onnx::SparseTensorProto& proto, ExternalFiles& external) {
+SourceTensor ParseTensor(::onnx::SparseTensorProto& proto, ExternalFiles& external,
+                         int64_t& elements_left) {
   const SourceTensor values = ParseTensor(*proto.mutable_values(), external);
   const SourceTensor indices = ParseTensor(*proto.mutable_indices(), external);
   const Dims shape = ParseShape(proto.dims());
@@ -152,6 +154,11 @@ SourceTensor ParseTensor(::onnx::SparseTensorProto& proto, ExternalFiles& extern
   if (ElementCount(indices.shape) != count * limits.size()) {
     Invalid("expected indices for %" PRId64 " values, found shape %s", count,
             DimsText(indices.shape).c_str());
+  }
+  elements_left += count * kElementsPerSparseValue - ElementCount(shape);
+  if (elements_left < 0) {
+    Unsupported("a shape of %s is over the limit for a sparse tensor of %" PRId64 " values",
+                DimsText(shape).c_str(), count);
   }
   std::shared_ptr<std::byte> dense = Allocate(ElementCount(shape) * width);
   std::memset(dense.get(), 0, ElementCount(shape) * width);

@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
+#include "serialization/lowering/limits.h"
 #include "serialization/onnx/custom.h"
 #include "serialization/onnx/node.h"
 #include "serialization/onnx/operators.h"
 
 namespace tiercel::onnx {
-namespace {
-
-// Stops a function that calls itself before the stack runs out.
-constexpr int kMaxDepth = 64;
-
-}  // namespace
 
 void Scope::Define(const std::string& name, const Binding& binding) {
   if (!names_.emplace(name, binding).second) {
@@ -68,6 +63,7 @@ void Scope::LowerNodes(const SourceGraph& graph) {
 }
 
 void Scope::LowerNode(const SourceNode& node, int64_t opset) {
+  emitter_.CountStep();
   Bindings inputs;
   for (const std::string& name : node.inputs)
     inputs.push_back(name.empty() ? Binding() : Find(name));
@@ -102,7 +98,8 @@ void Scope::LowerNode(const SourceNode& node, int64_t opset) {
 }
 
 Scope Scope::Nested() const {
-  if (depth_ >= kMaxDepth) Unsupported("graphs and functions nest more than %d deep", kMaxDepth);
+  if (depth_ >= kMaxSourceDepth)
+    Unsupported("graphs and functions nest more than %d deep", kMaxSourceDepth);
   Scope nested(model_, options_, emitter_);
   nested.opsets_ = opsets_;
   nested.arguments_ = arguments_;

@@ -88,7 +88,7 @@ def test_a_function_that_calls_itself(models):
         g (float[2] x) => (float[2] y) { y = local.F(x) }
         <domain: "local", opset_import: ["local": 1]>
         F (a) => (b) { b = local.F(a) }""")
-    assert "nest more than" in message_of(lambda: models.load(model))
+    assert "calls itself" in message_of(lambda: models.load(model))
 
 
 @pytest.mark.parametrize(
