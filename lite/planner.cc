@@ -198,6 +198,13 @@ class Planner {
            std::ranges::all_of(outputs, small);
   }
 
+  // A CPU computes in float32, so rounding to float16 between steps would cost time and accuracy.
+  DType TemporaryType(DType stated, Precision precision) const {
+    const bool widens = stated == DType::kFloat16 && model_.device().is_host() &&
+                        model_.precision() != Precision::kFp16;
+    return widens ? DType::kFloat32 : StorageType(stated, precision);
+  }
+
   Result<Placed> PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value) {
     if (IsView(*call.op)) return PlaceView(call, inferred.shape);
     if (call.now) return builder_.AddLiteral(inferred);
@@ -205,7 +212,7 @@ class Planner {
       return *extension;
     const bool exported = facts_[value].exported;
     TensorDesc desc = inferred;
-    if (!exported) desc.type = StorageType(desc.type, call.precision);
+    if (!exported) desc.type = TemporaryType(desc.type, call.precision);
     return builder_.AddTemporary(inferred.type, desc, exported);
   }
 

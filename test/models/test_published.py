@@ -65,13 +65,7 @@ def eight_bit(source, target):
     return published.from_hub(published.MINILM, "onnx/model_quantized.onnx")
 
 
-ROUNDS_MORE = pytest.mark.xfail(
-    raises=AssertionError,
-    reason="at the limit: Tiercel stores float16 between steps, where ONNX Runtime keeps float32",
-)
-
-
-@pytest.mark.parametrize("lower", [eight_bit, pytest.param(halved, marks=ROUNDS_MORE), four_bit])
+@pytest.mark.parametrize("lower", [eight_bit, halved, four_bit])
 def test_lowered_minilm(engines, tmp_path, record_property, lower):
     source, inputs = published.from_hub(*PUBLISHED_MINILM), published.sentences()
     exact = open_onnx_runtime(source, 1)(inputs)
