@@ -4,10 +4,24 @@ tiercel_runtime_library(
     name = "core",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_test.cc",
+            "weight_blocks.cc",
+        ],
     ),
-    hdrs = glob(["**/*.h"]),
+    hdrs = glob(
+        ["**/*.h"],
+        exclude = ["weight_blocks.h"],
+    ),
     visibility = ["//visibility:public"],
+)
+
+tiercel_runtime_library(
+    name = "weight_blocks",
+    srcs = ["weight_blocks.cc"],
+    hdrs = ["weight_blocks.h"],
+    visibility = ["//visibility:public"],
+    deps = [":core"],
 )
 
 tiercel_test(

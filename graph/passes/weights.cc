@@ -43,6 +43,7 @@ bool IsModerate(const Value* factors, bool divides) {
 }
 
 Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
+  if (layer.product->As<BlockMatMulOp>() != nullptr) return nullptr;
   Value* weights = layer.product->input(1);
   const Dim count = Product(factors->shape());
   // An epilogue applies one factor for nothing, whereas shared weights would be stored twice.
@@ -75,9 +76,10 @@ Value* BeforeReshape(Rewriter& r, const Node& node, const Node& reshape) {
   return r.Repeat(reshape, {r.Repeat(node, {made, operand}), reshape.input(1)});
 }
 
-// A MatMul by a constant matrix.
+// A product with a constant matrix.
 std::optional<Layer> MatchSibling(const Node& node) {
-  if (node.As<MatMulOp>() == nullptr || node.input(1)->rank() != 2) return std::nullopt;
+  const bool plain = node.As<MatMulOp>() != nullptr && node.input(1)->rank() == 2;
+  if (!plain && node.As<BlockMatMulOp>() == nullptr) return std::nullopt;
   const Node* next = OnlyUse(node.output());
   const bool biased = next != nullptr && PrimitiveOpcode(*next) == Opcode::kAdd;
   const std::optional<Layer> layer = MatchLayer(biased ? next->output() : node.output());
@@ -101,7 +103,15 @@ const Node* GateOf(const Layer& layer) {
   return next != nullptr && PrimitiveOpcode(*next) == Opcode::kMul ? next : nullptr;
 }
 
+bool HaveOneForm(const Node& a, const Node& b) {
+  const auto* x = a.As<BlockMatMulOp>();
+  const auto* y = b.As<BlockMatMulOp>();
+  if (x == nullptr || y == nullptr) return x == y;
+  return x->bits == y->bits && x->block == y->block && x->may_round_input == y->may_round_input;
+}
+
 bool MayMerge(const Layer& a, const Layer& b) {
+  if (!HaveOneForm(*a.product, *b.product)) return false;
   return IsReadInPlace(a) ? IsReadInPlace(b) : GateOf(a) != nullptr && GateOf(a) == GateOf(b);
 }
 
@@ -137,22 +147,23 @@ bool MergeSiblings(Rewriter& r, Node& node) {
   if (layers.size() < 2) return false;
 
   const DType type = node.output()->type();
+  const int axis = node.As<MatMulOp>() != nullptr ? 1 : 0;  // Of the weights' columns.
   Values weights;
   Values biases;
   for (const Layer& layer : layers) {
     weights.push_back(layer.product->input(1));
     Value* bias = layer.bias != nullptr ? layer.bias : r.Scalar(type, 0);
     biases.push_back(
-        r.Broadcast(r.Reshape(bias, {Product(bias->shape())}), {weights.back()->shape()[1]}));
+        r.Broadcast(r.Reshape(bias, {Product(bias->shape())}), {weights.back()->shape()[axis]}));
   }
-  Value* merged = r.Add(MatMulOp{}, {node.input(0), r.Add(ConcatOp{1}, weights)});
+  Value* merged = r.Repeat(node, {node.input(0), r.Add(ConcatOp{axis}, weights)});
   if (std::ranges::any_of(layers, [](const Layer& layer) { return layer.bias != nullptr; })) {
     merged = r.Apply(Opcode::kAdd, {merged, r.Add(ConcatOp{0}, biases)});
   }
   bool changed = false;
   Dim start = 0;
   for (const Layer& layer : layers) {
-    const Dim end = start + layer.product->input(1)->shape()[1];
+    const Dim end = start + layer.product->input(1)->shape()[axis];
     changed |= r.Replace(layer.output, r.Slice(merged, layer.output->rank() - 1, start, end));
     start = end;
   }

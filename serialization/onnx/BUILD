@@ -57,6 +57,7 @@ tiercel_library(
     deps = [
         ":source",
         "//dnn/core",
+        "//dnn/core:weight_blocks",
         "//graph/ir",
         "//serialization/lowering",
     ],

@@ -2,6 +2,7 @@
 #include <cctype>
 #include <string>
 
+#include "serialization/onnx/lowerings/block_products.h"
 #include "serialization/onnx/lowerings/common.h"
 
 namespace tiercel::onnx {
@@ -143,6 +144,7 @@ Tensor Gemm(Node& node) {
 }
 
 Tensor GeneralMatMul(Tensor a, Tensor b) {
+  if (const std::optional<Tensor> y = MultiplyDequantizedBlocks(a, b)) return *y;
   const bool row = a.value()->rank() == 1;
   const bool column = b.value()->rank() == 1;
   Ints added;

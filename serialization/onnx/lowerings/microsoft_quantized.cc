@@ -1,3 +1,4 @@
+#include "serialization/onnx/lowerings/block_products.h"
 #include "serialization/onnx/lowerings/common.h"
 #include "serialization/onnx/lowerings/quantization.h"
 #include "serialization/onnx/lowerings/windows.h"
@@ -95,32 +96,39 @@ Tensor Unpacked(Tensor bytes, int bits) {
   return fields.Reshape(Chain(bytes.DimList(0, bytes.rank() - 1), {bytes.Dim(-1) * (8 / bits)}));
 }
 
-void MatMulNBits(Node& node) {
-  node.Ignore({"accuracy_level"});  // It only permits less accuracy.
-  if (node.Flag("weight_prepacked")) Unsupported("the weights are packed for another engine");
-  const Tensor a = node.Input(0);
-  const int bits = ReadBits(node);
-  const int64_t columns = PositiveInt(node, "N");
-  const int64_t depth = PositiveInt(node, "K");
-  const int64_t block = PositiveInt(node, "block_size");
-  const int64_t blocks = (depth + block - 1) / block;
-  const std::optional<Tensor> groups = node.OptionalInput(4);
+// As a [depth, columns] matrix of floats. `groups` gives the block of each depth.
+Tensor DequantizedColumns(const PackedColumns& w, const std::optional<Tensor>& groups) {
+  const int64_t blocks = (w.depth + w.block - 1) / w.block;
   const auto per_block = [&](Tensor values) {
-    const Tensor table = Unpacked(values.Reshape({columns, -1}), bits).Slice(1, 0, blocks);
+    const Tensor table = Unpacked(values.Reshape({w.columns, -1}), w.bits).Slice(1, 0, blocks);
     if (!groups) return table.Unsqueeze({2});
     return table.Gather(
-        1, groups->Pad(0, 0, blocks * block - groups->Dim(0), 0).Reshape({blocks, block}));
+        1, groups->Pad(0, 0, blocks * w.block - groups->Dim(0), 0).Reshape({blocks, w.block}));
   };
-  const std::optional<Tensor> zeros = node.OptionalInput(3);
   const Quantization how = {
-      per_block(node.Input(2)),
-      zeros ? per_block(*zeros) : node.emit().Number(kUint8, 1 << (bits - 1))};
-  const Tensor w =
-      how.Dequantize(Unpacked(node.Input(1).Reshape({columns, blocks, -1}), bits)).Cast(a.type());
-  const Tensor y =
-      GeneralMatMul(a, w.Reshape({columns, blocks * block}).Slice(1, 0, depth).Transpose({1, 0}));
+      per_block(w.scales),
+      w.zero_points ? per_block(*w.zero_points) : w.codes.emit().Number(kUint8, 1 << (w.bits - 1))};
+  const Tensor real = how.Dequantize(Unpacked(w.codes.Reshape({w.columns, blocks, -1}), w.bits));
+  return real.Reshape({w.columns, blocks * w.block}).Slice(1, 0, w.depth).Transpose({1, 0});
+}
+
+void MatMulNBits(Node& node) {
+  constexpr int64_t kInt8Accuracy = 4;
+  if (node.Flag("weight_prepacked")) Unsupported("the weights are packed for another engine");
+  const Tensor a = node.Input(0);
+  const PackedColumns w = {.columns = PositiveInt(node, "N"),
+                           .depth = PositiveInt(node, "K"),
+                           .block = PositiveInt(node, "block_size"),
+                           .bits = ReadBits(node),
+                           .codes = node.Input(1),
+                           .scales = node.Input(2),
+                           .zero_points = node.OptionalInput(3)};
+  const bool may_round_input = node.Int("accuracy_level", 0) == kInt8Accuracy;
+  const std::optional<Tensor> groups = node.OptionalInput(4);
+  std::optional<Tensor> y = groups ? std::nullopt : MultiplyPacked(a, w, may_round_input);
+  if (!y) y = GeneralMatMul(a, DequantizedColumns(w, groups).Cast(a.type()));
   const std::optional<Tensor> bias = node.OptionalInput(5);
-  node.Output(bias ? y + *bias : y);
+  node.Output(bias ? *y + *bias : *y);
 }
 
 void GatherBlockQuantized(Node& node) {
@@ -148,7 +156,8 @@ constexpr Operator kMicrosoftQuantizedOperators[] = {
     {"com.microsoft.GatherBlockQuantized", GatherBlockQuantized,
      "Gathers along the first axis, with blocks along the last"},
     {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
-    {"com.microsoft.MatMulNBits", MatMulNBits, "The weights are stored and multiplied as floats"},
+    {"com.microsoft.MatMulNBits", MatMulNBits,
+     "With `g_idx` or float zero points, the weights become floats"},
     {"com.microsoft.QGemm", QGemm},
     {"com.microsoft.QLinearAdd", [](Node& n) { OutputQuantized(n, Real(n, 0) + Real(n, 3), 6); }},
     {"com.microsoft.QLinearAveragePool", QLinearAveragePool<false>},
