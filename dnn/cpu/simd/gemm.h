@@ -182,9 +182,66 @@ inline void CopyRows(const float* from, int64_t from_stride, float* to, int64_t 
   CopyRows(sums, kPanelWidth, c, args.c_stride, rows, columns);
 }
 
-inline void Gemm(const GemmArgs& args) {
+inline constexpr int64_t kMostCopiedDepth = 768;
+
+// Rows that share sets of the first-level cache slow a strip down: on a Zen 3 by 10% if they lie
+// 1 KB apart, by 30% at 2 KB and by 55% at 4 KB. A copy takes a sixth of one tile's time.
+inline bool RepaysCopying(const GemmArgs& args, int64_t row, int64_t rows) {
+  if (rows < 3 || args.taps * args.depth > kMostCopiedDepth) return false;
+  uintptr_t apart = args.a_stride * sizeof(float);
+  if (args.a_table != nullptr) {
+    const float* const* middle = args.a_table + (row + 1) * args.a_stride + args.taps / 2;
+    apart =
+        reinterpret_cast<uintptr_t>(middle[args.a_stride]) - reinterpret_cast<uintptr_t>(*middle);
+  }
+  return apart % (args.columns >= 4 * kPanelWidth ? 1024 : 2048) == 0;
+}
+
+// Gives the product of just those rows, read from copies that lie an odd number of lines apart.
+inline GemmArgs OnCopiedRows(const GemmArgs& args, int64_t row, int64_t rows, float* copies) {
+  GemmArgs copied = args;
+  copied.taps = 1;
+  copied.depth = args.taps * args.depth;
+  copied.a = copies;
+  copied.a_table = nullptr;
+  copied.a_stride = kMostCopiedDepth + kFloatsPerLine;
+  copied.a_offset = 0;
+  copied.c += row * args.c_stride;
+  if (args.epilogue.residual != nullptr) {
+    copied.epilogue.residual += row * args.epilogue.residual_stride;
+  }
+  for (int64_t r = 0; r < rows; ++r) {
+    const int64_t at = (row + r) * args.a_stride;
+    for (int64_t tap = 0; tap < args.taps; ++tap) {
+      const float* from = args.a_table != nullptr ? args.a_table[at + tap] : args.a + at;
+      __builtin_memcpy(copies + r * copied.a_stride + tap * args.depth, from + args.a_offset,
+                       args.depth * sizeof(float));
+    }
+  }
+  return copied;
+}
+
+inline void MultiplyRows(const GemmArgs& args, Strip strip, int64_t rows) {
   const int64_t panels = args.columns / kPanelWidth;
   const int64_t rest = args.columns % kPanelWidth;
+  strip.tiles = panels;
+  if (rows == 1) {
+    strip.tiles = panels / kPanelsForOneRow;
+    MultiplyStrip<1, kPanelVectors, kPanelsForOneRow>(args, strip);
+    strip.column = strip.tiles * kPanelsForOneRow * kPanelWidth;
+    strip.tiles = panels % kPanelsForOneRow;
+  }
+  if (strip.tiles > 0) FindStrip(rows, kPanelVectors)(args, strip);
+  strip.column = panels * kPanelWidth;
+  strip.tiles = 1;
+  if (rest % kLanes != 0) {
+    MultiplyRagged(args, strip.row, rows, strip.column);
+  } else if (rest != 0) {
+    FindStrip(rows, rest / kLanes)(args, strip);
+  }
+}
+
+inline void Gemm(const GemmArgs& args) {
   // Rows are dealt evenly, since a last strip of one or two would wait on the FMA's latency.
   const int64_t strips = (args.rows + kTileRows - 1) / kTileRows;
   const int64_t short_rows = args.rows / strips;
@@ -202,21 +259,12 @@ inline void Gemm(const GemmArgs& args) {
 
   for (int64_t index = 0; index < strips; ++index) {
     const int64_t rows = short_rows + (index < tall_strips ? 1 : 0);
-    strip.column = 0;
-    strip.tiles = panels;
-    if (rows == 1) {
-      strip.tiles = panels / kPanelsForOneRow;
-      MultiplyStrip<1, kPanelVectors, kPanelsForOneRow>(args, strip);
-      strip.column = strip.tiles * kPanelsForOneRow * kPanelWidth;
-      strip.tiles = panels % kPanelsForOneRow;
-    }
-    if (strip.tiles > 0) FindStrip(rows, kPanelVectors)(args, strip);
-    strip.column = panels * kPanelWidth;
-    strip.tiles = 1;
-    if (rest % kLanes != 0) {
-      MultiplyRagged(args, strip.row, rows, strip.column);
-    } else if (rest != 0) {
-      FindStrip(rows, rest / kLanes)(args, strip);
+    if (RepaysCopying(args, strip.row, rows)) {
+      alignas(64) float copies[kTileRows * (kMostCopiedDepth + kFloatsPerLine)];
+      MultiplyRows(OnCopiedRows(args, strip.row, rows, copies),
+                   {0, 0, 0, strip.prefetch_distance, strip.prefetch_step}, rows);
+    } else {
+      MultiplyRows(args, strip, rows);
     }
     strip.row += rows;
     strip.prefetch_distance += prefetch_share;
