@@ -2,10 +2,13 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
+#include <iterator>
 #include <optional>
 
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/instruction_sets.h"
+#include "dnn/cpu/simd/integer_gemm.h"
 #include "dnn/cpu/testing/blocked_cases.h"
 #include "dnn/cpu/testing/integer_cases.h"
 #include "dnn/cpu/testing/prepared_case.h"
@@ -57,6 +60,9 @@ class KernelsTest : public testing::TestWithParam<InstructionSet> {
 TEST_P(KernelsTest, MatchTheReference) {
   check::Checker checker(device_);
   checker.Expect(check::AllCases(Precision::kFp32));
+  for (const check::Report& report : checker.Expect(check::BlockMatMulCases(Precision::kFp32))) {
+    EXPECT_FALSE(report.accepted.empty());
+  }
   const check::Cases blocked = BlockedCases();
   const std::vector<check::Report> reports = checker.Expect(blocked);
   for (size_t i = 0; i < blocked.size(); ++i) {
@@ -69,7 +75,9 @@ TEST_P(KernelsTest, MatchTheReference) {
 }
 
 TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
-  for (const check::Case& one : check::AllCases(Precision::kFp32)) {
+  check::Cases cases = check::AllCases(Precision::kFp32);
+  std::ranges::copy(check::BlockMatMulCases(Precision::kFp32), std::back_inserter(cases));
+  for (const check::Case& one : cases) {
     const Result<check::Sample> sample = check::Sample::Make(one);
     ASSERT_TRUE(sample.ok()) << one.name;
     if (sample->members().back().outputs[0].desc.elements() == 0) continue;
@@ -96,6 +104,7 @@ void KernelsTest::ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases) 
 
 TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
   ExpectSameBitsOnAnyNumberOfThreads(BlockedCases());
+  ExpectSameBitsOnAnyNumberOfThreads(check::BlockMatMulCases(Precision::kFp32));
 }
 
 class IntegerKernelsTest : public KernelsTest {};
@@ -110,6 +119,29 @@ TEST_P(IntegerKernelsTest, MatchTheReference) {
 
 TEST_P(IntegerKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
   ExpectSameBitsOnAnyNumberOfThreads(IntegerCases());
+}
+
+TEST_P(IntegerKernelsTest, MultiplyBlocksOfCodes) {
+  check::Checker(device_).Expect(check::BlockMatMulCases(Precision::kFp32));
+}
+
+TEST_P(IntegerKernelsTest, RoundEachRunToItsOwnScale) {
+  std::vector<float> x(3 * kRoundedRun + 3);
+  std::ranges::copy(std::vector{254.0f, -2.9f, 5.0f, 7.0f, -253.5f}, x.begin());
+  x[kRoundedRun + 9] = 1e-42f;
+  x[2 * kRoundedRun + 31] = -INFINITY;
+  x.back() = -127.0f / 1024;
+  RoundedRun runs[5];
+  GetParam().integer_gemm->round_row(x.data(), std::ssize(x), runs, 5);
+  // Even elements: 127, 2, -127, 0. Odd ones: -1, 4, 0, 0.
+  EXPECT_THAT(runs[0].words, testing::ElementsAre(0x0081027f, 0x04ff, 0, 0, 0, 0, 0, 0));
+  EXPECT_EQ(runs[0].scale, 2);
+  EXPECT_EQ(runs[0].sum, 10);
+  EXPECT_EQ(runs[1].scale, 0);
+  EXPECT_TRUE(std::isnan(runs[2].scale));
+  EXPECT_EQ(runs[3].scale, 1.0f / 1024);
+  EXPECT_EQ(runs[3].sum, x.back());
+  EXPECT_EQ(runs[4].sum, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest, testing::ValuesIn(FloatSets()), SetName);

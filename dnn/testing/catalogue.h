@@ -24,6 +24,8 @@ Cases NormCases(Precision precision);
 Cases MovementCases(Precision precision);  // Pad, Gather, Iota and NonZero.
 Cases GroupCases(Precision precision);
 Cases AllCases(Precision precision);
+// Not among AllCases.
+Cases BlockMatMulCases(Precision precision);
 
 // ---- For writing more ----
 
@@ -44,6 +46,9 @@ Step WithEpilogue(const Op& op, std::vector<Spec> inputs, const Fused& fused);
 Window Sliding(int64_t stride, int64_t pad, int64_t dilation = 1, int rank = 2);
 
 Case MatMulCase(Precision precision, const Spec& a, const Spec& b, const Fused& fused = {});
+// The weights are constant. If `op` may round its input, `a` gets values that rounding keeps.
+Case BlockMatMulCase(Precision precision, const BlockMatMulOp& op, const Spec& a, int64_t columns,
+                     const Fused& fused = {});
 // x is [N, H, W, C]. The weights are constant, square and padded by half their size.
 Case ConvCase(Precision precision, const Dims& x, int64_t filters, int64_t kernel,
               int64_t stride = 1, int64_t groups = 1, const Fused& fused = {});

@@ -35,6 +35,7 @@ INTEGERS = ["integer_gemm.cc"]
 ALL = INTEGERS + ["microkernels.cc"]
 
 INTERFACES = [
+    "block_weights.h",
     "integer_gemm.h",
     "microkernels.h",
 ]

@@ -46,6 +46,7 @@ inline Vec AddIntegers(Vec a, Vec b) { return Vec(Bits(a) + Bits(b)); }
 inline Vec SubtractIntegers(Vec a, Vec b) { return Vec(Bits(a) - Bits(b)); }
 inline Vec KeepSignAndExponent(Vec x) { return Vec(Bits(x) & 0xff800000); }
 inline Vec MultiplyIntegers(Vec a, Vec b) { return Vec(Bits(a) * Bits(b)); }
+inline Vec BitField(Vec x, int lowest, int bits) { return Vec(Bits(x) >> lowest & ((1 << bits) - 1)); }
 inline Vec IntegersToFloats(Vec x) { return __builtin_convertvector(Mask(x), Vec); }
 inline Vec FloatsToIntegers(Vec x) { return Vec(__builtin_convertvector(IsNaN(x) ? Vec{} : x, Mask)); }
 // clang-format on

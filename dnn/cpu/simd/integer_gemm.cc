@@ -2,6 +2,7 @@
 
 #include "dnn/cpu/simd/integer_gemm.h"
 
+#include "dnn/cpu/simd/block_integers.h"
 #include "dnn/cpu/simd/dot_product.h"
 #include "dnn/cpu/simd/unroll.h"
 
@@ -113,6 +114,8 @@ extern constinit const IntegerGemm kIntegerGemm = {
     .signed_terms = __is_same(Term, int8_t),
     .make_words = MakeWords,
     .multiply = Multiply,
+    .round_row = RoundRow,
+    .multiply_rounded = MultiplyRounded,
 };
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

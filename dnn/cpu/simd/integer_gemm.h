@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "dnn/cpu/simd/block_weights.h"
+
 // The microkernel for products of 8-bit integers. Sums are exact modulo 2^32, so every instruction
 // set gives the same results. Like microkernels.h, this header must define no function.
 //
@@ -37,6 +39,10 @@ struct IntegerGemm {
   void (*make_words)(const uint8_t* bytes, int64_t stride, int64_t rows, int64_t count, bool shift,
                      int32_t* words);
   void (*multiply)(const IntegerGemmArgs& args);
+
+  // Runs past the row's `count` elements hold zeros.
+  void (*round_row)(const float* x, int64_t count, RoundedRun* runs, int64_t run_count);
+  void (*multiply_rounded)(const RoundedProductArgs& args);
 };
 
 inline constexpr int kIntegerTileRows = 6;

@@ -2,6 +2,7 @@
 
 #include "dnn/cpu/simd/microkernels.h"
 
+#include "dnn/cpu/simd/block_floats.h"
 #include "dnn/cpu/simd/depthwise.h"
 #include "dnn/cpu/simd/elementwise.h"
 #include "dnn/cpu/simd/gemm.h"
@@ -20,6 +21,8 @@ extern constinit const Microkernels kMicrokernels = {
     .gemm = Gemm,
     .dot_rows = DotRows,
     .mix_rows = MixRows,
+    .multiply_row_by_blocks = MultiplyRowByBlocks,
+    .decode_blocks = DecodeBlocks,
     .depthwise = Depthwise,
     .winograd_input = WinogradInput,
     .winograd_weights = WinogradWeights,

@@ -4,6 +4,7 @@
 
 #include "dnn/core/ops.h"
 #include "dnn/core/scalar_program.h"
+#include "dnn/cpu/simd/block_weights.h"
 
 // All that differs between instruction sets. Microkernels see only pointers and strides, which
 // count floats. They need no alignment, and touch nothing outside the ranges they are given.
@@ -154,6 +155,11 @@ struct Microkernels {
   // y = matrix x, and y = x matrix.
   void (*dot_rows)(const float* x, const MatrixRows& matrix, float* y);
   void (*mix_rows)(const float* x, const MatrixRows& matrix, float* y);
+  // y = x panels. `x` fills whole blocks, and `block_sums` holds its sum over each.
+  void (*multiply_row_by_blocks)(const float* x, const float* block_sums, const BlockPanels& panels,
+                                 float* y);
+  // Turns those words of each column into the panels that `gemm` reads.
+  void (*decode_blocks)(const BlockPanels& panels, int64_t first_word, int64_t words, float* to);
   void (*depthwise)(const DepthwiseArgs& args);
 
   // From [offset, offset + count) of each of a tile's 6x6 pixels.

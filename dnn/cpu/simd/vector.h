@@ -85,6 +85,11 @@ TIERCEL_SIMD_INLINE Vec SubtractIntegers(Vec a, Vec b) {
 TIERCEL_SIMD_INLINE Vec MultiplyIntegers(Vec a, Vec b) {
   return hn::BitCast(kTag, Integers(a) * Integers(b));
 }
+TIERCEL_SIMD_INLINE Vec BitField(Vec x, int lowest, int bits) {
+  const hn::ScalableTag<uint32_t> tag;
+  const auto shifted = hn::ShiftRightSame(hn::BitCast(tag, x), lowest);
+  return hn::BitCast(kTag, lowest + bits == 32 ? shifted : shifted & hn::Set(tag, (1 << bits) - 1));
+}
 TIERCEL_SIMD_INLINE Vec IntegersToFloats(Vec x) { return hn::ConvertTo(kTag, Integers(x)); }
 // Truncates what lies in int32's range. NaN gives a multiple of 256.
 TIERCEL_SIMD_INLINE Vec FloatsToIntegers(Vec x) {

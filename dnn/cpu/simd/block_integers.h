@@ -1,0 +1,179 @@
+#pragma once
+
+#include "dnn/cpu/simd/block_weights.h"
+#include "dnn/cpu/simd/dot_product.h"
+#include "dnn/cpu/simd/unroll.h"
+
+// Rows that are rounded to 8 bits, times 4-bit weights. Every instruction set gives the same bits.
+
+// NOLINTBEGIN(portability-simd-intrinsics)
+namespace tiercel::cpu::TIERCEL_ISA {
+
+using Floats [[gnu::vector_size(sizeof(Sums))]] = float;
+using Halves [[gnu::vector_size(sizeof(Sums))]] = int16_t;
+using Words [[gnu::vector_size(sizeof(Sums))]] = uint32_t;
+
+template <class Vector>
+TIERCEL_DOT Vector LoadAs(const void* from) {
+  Vector vector;
+  __builtin_memcpy(&vector, from, sizeof(vector));
+  return vector;
+}
+
+// AddCodes adds the products of each lane's four codes, one in each byte, and four int8. Without a
+// dot product instruction, a lane holds two sums of 16 bits, which a run cannot overflow.
+#if defined(__ARM_FEATURE_DOTPROD)
+TIERCEL_DOT Sums AddCodes(Sums sums, Words codes, Sums word) {
+  return vdotq_s32(sums, int8x16_t(codes), int8x16_t(word));
+}
+TIERCEL_DOT Sums WholeSums(Sums sums) { return sums; }
+#elif defined(__AVX2__)
+TIERCEL_DOT Sums AddCodes(Sums sums, Words codes, Sums word) {
+  Sums products;
+  asm("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(codes), "v"(word));
+  asm volatile("vpaddw %1, %0, %0" : "+v"(sums) : "v"(products));
+  return sums;
+}
+TIERCEL_DOT Sums WholeSums(Sums sums) {
+  asm("vpmaddwd %1, %0, %0" : "+v"(sums) : "v"(Halves{} + 1));
+  return sums;
+}
+#else
+TIERCEL_DOT Sums AddCodes(Sums sums, Words codes, Sums word) {
+  return Sums(Halves(sums) + (Halves(codes) & 0xff) * (Halves(Words(word) << 8 & 0xff00ff00) >> 8) +
+              (Halves(codes) >> 8) * (Halves(word) >> 8));
+}
+TIERCEL_DOT Sums WholeSums(Sums sums) { return (Sums(Words(sums) << 16) >> 16) + (sums >> 16); }
+#endif
+
+TIERCEL_DOT Floats LoadZeroPoints(const uint8_t* from) {
+#if defined(__AVX512F__)
+  const auto wide = Sums(_mm512_maskz_cvtepu8_epi32(0xffff, LoadAs<__m128i>(from)));
+#elif defined(__AVX2__)
+  const auto wide = Sums(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+#else
+  using Bytes [[gnu::vector_size(kSumLanes)]] = uint8_t;
+  const auto wide = __builtin_convertvector(LoadAs<Bytes>(from), Sums);
+#endif
+  return __builtin_convertvector(wide, Floats);
+}
+
+inline void RoundRun(const float* x, RoundedRun& run) {
+  // As integers, magnitudes keep their order, and NaN is the greatest.
+  int32_t most = 0;
+  for (int i = 0; i < kRoundedRun; ++i) {
+    const int32_t magnitude = LoadAs<int32_t>(x + i) & INT32_MAX;
+    most = magnitude > most ? magnitude : most;
+  }
+  const auto largest = __builtin_bit_cast(float, most);
+  const bool finite = largest < __builtin_inff();
+  // The factor must be finite too, so a run of the very smallest numbers counts as zeros.
+  if (!finite || largest < 0x1p-120f) {
+    run = {.scale = finite ? 0 : __builtin_nanf("")};
+    return;
+  }
+  constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the lowest bits.
+  const float factor = 127 / largest;
+  int32_t rounded[kRoundedRun];
+  int32_t sum = 0;
+  for (int i = 0; i < kRoundedRun; ++i) {
+    sum += rounded[i] = __builtin_bit_cast(int32_t, x[i] * factor + kRounder) -
+                        __builtin_bit_cast(int32_t, kRounder);
+  }
+  int8_t bytes[kRoundedRun];
+  for (int i = 0; i < kRoundedRun; ++i) bytes[i] = static_cast<int8_t>(rounded[i]);
+  using Sixteen [[gnu::vector_size(16)]] = int8_t;
+  TIERCEL_UNROLL for (int i = 0; i < kRoundedRun; i += 16) {
+    const auto plain = LoadAs<Sixteen>(bytes + i);
+    const Sixteen dealt =
+        __builtin_shufflevector(plain, plain, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
+    __builtin_memcpy(run.words + i / 4, &dealt, sizeof(dealt));
+  }
+  run.scale = largest / 127;
+  run.sum = static_cast<float>(sum) * run.scale;
+}
+
+inline void RoundRow(const float* x, int64_t count, RoundedRun* runs, int64_t run_count) {
+  for (int64_t i = 0; i < run_count; ++i, count -= kRoundedRun) {
+    if (count >= kRoundedRun) {
+      RoundRun(x + i * kRoundedRun, runs[i]);
+      continue;
+    }
+    float padded[kRoundedRun] = {};
+    if (count > 0) __builtin_memcpy(padded, x + i * kRoundedRun, count * sizeof(float));
+    RoundRun(padded, runs[i]);
+  }
+}
+
+inline constexpr int kRoundedRows = 4;
+inline constexpr int kRoundedVectors = kSumRegisters / 8;
+inline constexpr int kRoundedWidth = kRoundedVectors * kSumLanes;
+inline constexpr int kRunWords = kRoundedRun / 8;
+
+template <int kRows>
+TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header, const uint8_t* b,
+                        Floats (&totals)[kRows][kRoundedVectors]) {
+  Sums sums[kRows][kRoundedVectors] = {};
+  TIERCEL_UNROLL for (int half = 0; half < 2 * kRunWords; ++half) {
+    const uint8_t* word = b + half / 2 * kRoundedVectors * sizeof(Words);
+    if (half % 2 == 0) __builtin_prefetch(word + kBlockPrefetchBytes);
+    Words codes[kRoundedVectors];
+    TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
+      codes[v] = LoadAs<Words>(word + v * sizeof(Words)) >> half % 2 * 4 & 0x0f0f0f0f;
+    }
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Sums terms = Sums{} + a[r * runs].words[half];
+      TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
+        sums[r][v] = AddCodes(sums[r][v], codes[v], terms);
+      }
+    }
+  }
+  TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
+    const auto scale = LoadAs<Floats>(header + v * sizeof(Floats));
+    const Floats zero = LoadZeroPoints(header + kRoundedWidth * sizeof(float) + v * kSumLanes);
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      const Floats dot = __builtin_convertvector(WholeSums(sums[r][v]), Floats);
+      totals[r][v] += (dot * a[r * runs].scale - zero * a[r * runs].sum) * scale;
+    }
+  }
+}
+
+template <int kRows>
+void MultiplyRoundedTile(const RoundedProductArgs& args, int64_t row, int64_t column) {
+  const BlockPanels& panels = args.b;
+  const int64_t runs = panels.blocks * panels.words / kRunWords;
+  const RoundedRun* a = args.a + row * runs;
+  const uint8_t* b = panels.first + column * panels.blocks * (kBlockHeaderBytes + 4 * panels.words);
+  Floats totals[kRows][kRoundedVectors] = {};
+  for (int64_t block = 0; block < panels.blocks; ++block) {
+    const uint8_t* header = b;
+    b += kBlockHeaderBytes * kRoundedWidth;
+    __builtin_prefetch(header + kBlockPrefetchBytes);
+    for (int64_t word = 0; word < panels.words; word += kRunWords) {
+      AddRun<kRows>(a++, runs, header, b, totals);
+      b += kRunWords * kRoundedWidth * sizeof(uint32_t);
+    }
+  }
+  const int64_t left = panels.columns - column;
+  float* c = args.c + row * args.c_stride + column;
+  for (int r = 0; r < kRows; ++r, c += args.c_stride) {
+    if (left >= kRoundedWidth) {
+      __builtin_memcpy(c, totals[r], sizeof(totals[r]));
+    } else {
+      __builtin_memcpy(c, totals[r], left * sizeof(float));
+    }
+  }
+}
+
+inline void MultiplyRounded(const RoundedProductArgs& args) {
+  for (int64_t column = 0; column < args.b.columns; column += kRoundedWidth) {
+    int64_t row = 0;
+    for (; row + kRoundedRows <= args.rows; row += kRoundedRows) {
+      MultiplyRoundedTile<kRoundedRows>(args, row, column);
+    }
+    for (; row < args.rows; ++row) MultiplyRoundedTile<1>(args, row, column);
+  }
+}
+
+}  // namespace tiercel::cpu::TIERCEL_ISA
+// NOLINTEND(portability-simd-intrinsics)

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+// What the microkernels for BlockMatMul read. Like microkernels.h, this header defines no function.
+
+namespace tiercel::cpu {
+
+// Panels of `panel_width` columns, one after another; the last is filled up with zeros. For each
+// block of the depth a panel holds [width] float32 scales, [width] uint8 zero points, and
+// [words, width] words of 32 bits. A word holds consecutive codes of a column, the first lowest.
+struct BlockPanels {
+  const uint8_t* first;
+  int64_t columns;
+  int64_t blocks;
+  int64_t words;  // In a block.
+  int bits;       // Of a code: 4 or 8.
+};
+
+inline constexpr int kBlockHeaderBytes = 5;  // For each column.
+// Far enough ahead to cover a fetch from memory.
+inline constexpr int kBlockPrefetchBytes = 2048;
+
+inline constexpr int kRoundedRun = 32;
+
+// Consecutive elements of a row, rounded to 8 bits.
+struct RoundedRun {
+  // Each pair of words holds the even and then the odd ones of eight, as a word of codes does in
+  // its low and high nibbles.
+  int32_t words[kRoundedRun / 4];
+  float scale;  // NaN if an element was not finite.
+  float sum;    // Of the elements as they were rounded.
+};
+
+// c [rows, columns] = a [rows, runs] times 4-bit weights whose blocks are whole runs.
+struct RoundedProductArgs {
+  const RoundedRun* a;
+  int64_t rows;
+  BlockPanels b;
+  float* c;
+  int64_t c_stride;
+};
+
+}  // namespace tiercel::cpu
