@@ -35,6 +35,8 @@ Prepared PrepareGather(Problem& problem);
 Prepared PrepareScatter(Problem& problem);
 Prepared PrepareTopK(Problem& problem);
 Prepared PrepareIota(Problem& problem);
+Prepared PrepareRoiPool(Problem& problem);
+Prepared PrepareTrees(Problem& problem);
 
 // A depthwise Conv and a pointwise one, with or without a pointwise one before them.
 Prepared PrepareSeparableConvs(std::span<Problem> members);

@@ -17,7 +17,7 @@ namespace tiercel::cpu {
 namespace {
 
 constexpr Algorithm kAlgorithms[] = {
-    {"map.copy", MapOp::kId, PrepareCopy},
+    {"map.copy", MapOp::kId, PrepareCopy, true},
     {"map.tiled", MapOp::kId, PrepareMap},
     {"matmul.few_rows", MatMulOp::kId, PrepareMatrixVector},
     {"matmul.packed", MatMulOp::kId, PrepareMatMul},
@@ -41,10 +41,12 @@ constexpr Algorithm kAlgorithms[] = {
     {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
     {"norm.rows", NormOp::kId, PrepareNorm},
     {"pad.rows", PadOp::kId, PreparePad},
-    {"gather.slices", GatherOp::kId, PrepareGather},
+    {"gather.slices", GatherOp::kId, PrepareGather, true},
     {"scatter.slices", ScatterOp::kId, PrepareScatter},
     {"top_k.heap", TopKOp::kId, PrepareTopK},
     {"iota.plain", IotaOp::kId, PrepareIota},
+    {"roi_pool.boxes", RoiPoolOp::kId, PrepareRoiPool},
+    {"trees.walks", TreesOp::kId, PrepareTrees},
 };
 
 constexpr GroupAlgorithm kGroupAlgorithms[] = {

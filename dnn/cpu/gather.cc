@@ -23,7 +23,8 @@ void CopySlice(const std::byte* from, std::byte* to, size_t bytes) {
 // A Gather, or the Scatter that replaces what that Gather would read.
 //
 // Every mode copies slices of x, one after another. A slice's place in the output fixes where its
-// tuple of indices is, and a base within x from which they count.
+// tuple of indices is, and a base within x from which they count. Indices of elements may lack the
+// last dimensions of x, and then stand for all of them.
 class GatherKernel final : public CpuKernel {
  public:
   GatherKernel(const CpuDevice& device, const GatherOp& op, const TensorDesc& x,
@@ -40,7 +41,8 @@ class GatherKernel final : public CpuKernel {
     tuples_ = indices.elements() / tuple;
     int64_t slice = 1;
     if (op.mode == GatherMode::kElements) {
-      bases_ = {x.type, indices.shape, x.strides};
+      slice = CountOf(x.shape, indices.rank(), x.rank());
+      bases_ = {x.type, indices.shape, Dims(std::span(x.strides).first(indices.rank()))};
       bases_.strides[op.axis] = 0;
     } else {
       const int64_t outer = CountOf(x.shape, 0, op.axis);
@@ -107,6 +109,18 @@ class GatherKernel final : public CpuKernel {
   int threads_;
 };
 
+// Exporters broadcast a list of rows to make indices of elements. This finds the list again.
+TensorDesc RequireIndices(Problem& problem, const GatherOp& op) {
+  TensorDesc list = problem.input(1);
+  while (op.mode == GatherMode::kElements && list.rank() - 1 > op.axis &&
+         list.shape.back() == problem.input(0).shape[list.rank() - 1] &&
+         (list.shape.back() == 1 || list.strides.back() == 0)) {
+    list.shape.pop_back();
+    list.strides.pop_back();
+  }
+  return list.IsDense() ? list : RequireDense(problem, 1, list.type);
+}
+
 class IotaKernel final : public CpuKernel {
  public:
   explicit IotaKernel(int64_t count) : count_(count) {}
@@ -129,19 +143,19 @@ Prepared PrepareGather(Problem& problem) {
   }
   return NewKernel<GatherKernel>(problem, CpuDevice::Of(problem), problem.op<GatherOp>(),
                                  RequireDense(problem, 0, problem.output().type),
-                                 RequireDense(problem, 1, problem.input(1).type), false);
+                                 RequireIndices(problem, problem.op<GatherOp>()), false);
 }
 
 Prepared PrepareScatter(Problem& problem) {
   const ScatterOp& op = problem.op<ScatterOp>();
   if (op.combine != Combine::kReplace) return Decline("combining");
-  if (problem.input(1).elements() == 0) return Decline(kEmptyInput);
+  if (op.tuples && problem.input(1).shape.back() == 0) return Decline(kEmptyInput);
   const DType type = problem.output().type;
   RequireDense(problem, 2, type);
   const GatherOp inverse = {op.tuples ? GatherMode::kTuples : GatherMode::kElements, op.axis};
   return NewKernel<GatherKernel>(problem, CpuDevice::Of(problem), inverse,
-                                 RequireDense(problem, 0, type),
-                                 RequireDense(problem, 1, problem.input(1).type), true);
+                                 RequireDense(problem, 0, type), RequireIndices(problem, inverse),
+                                 true);
 }
 
 Prepared PrepareIota(Problem& problem) {

@@ -81,8 +81,6 @@ ElementLoop LibraryLoop(Opcode opcode) {
     case kMod: return OnFloats([](float a, float b) { return WithDivisorsSign(std::fmod(a, b), b); });
     case kRem: return OnFloats([](float a, float b) { return std::fmod(a, b); });
     case kPow: return OnFloats([](float a, float b) { return b == 2 ? a * a : std::pow(a, b); });
-    case kSin: return OnFloats([](float a) { return std::sin(a); });
-    case kCos: return OnFloats([](float a) { return std::cos(a); });
     case kTan: return OnFloats([](float a) { return std::tan(a); });
     case kAsin: return OnFloats([](float a) { return std::asin(a); });
     case kAcos: return OnFloats([](float a) { return std::acos(a); });

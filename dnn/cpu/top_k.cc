@@ -1,23 +1,15 @@
 // TopK with a heap of the best k so far, whose worst turns most elements away in one comparison.
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/cpu_device.h"
+#include "dnn/cpu/float_order.h"
 #include "dnn/cpu/operands.h"
 #include "dnn/cpu/workspace.h"
 
 namespace tiercel::cpu {
 namespace {
-
-// Has the order of the floats, with one zero and with NaN on top.
-uint32_t OrderOf(float value) {
-  if (std::isnan(value)) return UINT32_MAX;
-  const auto bits = std::bit_cast<int32_t>(value + 0.0f);
-  return bits ^ (bits >> 31 | INT32_MIN);
-}
 
 class TopKKernel final : public CpuKernel {
  public:

@@ -37,6 +37,8 @@ TIERCEL_SIMD_INLINE Vec Truth(Condition condition) {
   X(Expm1, 1, Expm1(a))                                                               \
   X(Log, 1, Log(a))                                                                   \
   X(Log1p, 1, Log1p(a))                                                               \
+  X(Sin, 1, Sinusoid<false>(a))                                                       \
+  X(Cos, 1, Sinusoid<true>(a))                                                        \
   X(Erf, 1, Erf(a))                                                                   \
   X(Sigmoid, 1, TimesSigmoid(Splat(1), a))                                            \
   X(Tanh, 1, Tanh(a))                                                                 \

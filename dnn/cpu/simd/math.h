@@ -120,6 +120,29 @@ TIERCEL_SIMD_INLINE Vec Tanh(Vec x) {
   return IfThenElse(size < Splat(0.625f), near, CopySign(far, x));
 }
 
+// Takes half turns off x, which leaves an angle of at most pi / 2: Taylor's series, with an
+// error of 7e-10. The first parts of pi are short, so that their products with the turns are exact.
+template <bool kCosine>
+TIERCEL_SIMD_INLINE Vec Sinusoid(Vec x) {
+  const Vec shift = Splat(kCosine ? 0.5f : 0);
+  const Vec n = Round(MulAdd(x, Splat(0.318309886f), shift));
+  const Vec k = n - shift;
+  Vec r = MulAdd(k, Splat(-0x1.fbp-11f), MulAdd(k, Splat(-0x1.92p1f), x));
+  r = MulAdd(k, Splat(-0x1.0b461p-33f), MulAdd(k, Splat(-0x1.51p-21f), r));
+  const Vec sine = r * Polynomial(r * r, 1 / 6227020800.0f, -1.0f / 39916800, 1.0f / 362880,
+                                  -1.0f / 5040, 1.0f / 120, -1.0f / 6, 1);
+  const Vec half = n * Splat(0.5f);
+  const Vec near = IfThenElse(half == Floor(half), sine, Neg(sine));
+
+  constexpr float kLargestExact = 25000;  // 2^13 half turns.
+  const auto is_far = Splat(kLargestExact) < Abs(x);
+  if (MaxOfLanes(IfThenElse(is_far, Splat(1), Splat(0))) == 0) return near;
+  float far[kLanes];
+  Store(x, far);
+  for (float& lane : far) lane = kCosine ? __builtin_cosf(lane) : __builtin_sinf(lane);
+  return IfThenElse(is_far, Load(far), near);
+}
+
 // (1 + tanh(u)) / 2 is sigmoid(2u), and here 2u = sqrt(8 / pi) * (x + 0.044715 x^3).
 TIERCEL_SIMD_INLINE Vec GeluTanh(Vec x) {
   return TimesSigmoid(x, x * Polynomial(x * x, 0.0713548163f, 1.59576912f));

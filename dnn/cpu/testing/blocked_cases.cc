@@ -179,6 +179,19 @@ void AddMovement(Cases& cases) {
                      std::vector{Floats({5, 6, 7}), indices({3, 9, 2}), Floats({3, 9, 7})});
   cases.emplace_back("scatter elements", kFp32, ScatterOp{false, 1},
                      std::vector{Floats({4, 5, 7}), indices({3, 9, 6}), Floats({3, 9, 6})});
+  std::vector<double> repeated;
+  for (const double row : {3, -1, 0, 3, -5, 2, 1}) repeated.insert(repeated.end(), 42, row);
+  const Spec rows = indices({2, 9, 6, 7}).Strided({9, 1, 0, 0}).Values(repeated);
+  cases.emplace_back("gather broadcast rows", kFp32, GatherOp{GatherMode::kElements, 1},
+                     std::vector{Floats({3, 5, 6, 7}), rows});
+  for (const Dims& shape : {Dims{2, 5, 6, 7}, Dims{2, 5, 8, 7}}) {
+    cases.emplace_back("scatter broadcast rows", kFp32, ScatterOp{false, 1},
+                       std::vector{Floats(shape), rows, Floats(rows.shape)});
+  }
+  cases.emplace_back("scatter no elements", kFp32, ScatterOp(),
+                     std::vector{Floats({4, 5}), indices({0, 5}), Floats({0, 5})});
+  cases.emplace_back("scatter no slices", kFp32, ScatterOp{true},
+                     std::vector{Floats({4, 5}), indices({0, 1}), Floats({0, 5})});
   for (const Opcode opcode : {Opcode::kLog, Opcode::kLog1p, Opcode::kExpm1, Opcode::kSigmoid}) {
     ProgramBuilder function;
     function.Apply(opcode, function.Input(0, DType::kFloat32));
@@ -188,16 +201,63 @@ void AddMovement(Cases& cases) {
       cases.emplace_back(NameOf(opcode), kFp32, MapOp{function.program()}, std::vector{values});
     }
   }
+  for (const Opcode opcode : {Opcode::kSin, Opcode::kCos}) {
+    ProgramBuilder function;
+    function.Apply(opcode, function.Input(0, DType::kFloat32));
+    for (const double most : {1e-6, 7.0, 3e4, 3e38}) {
+      cases.emplace_back(NameOf(opcode), kFp32, MapOp{function.program()},
+                         std::vector{Floats({999}).Between(-most, most)});
+    }
+  }
   cases.emplace_back(
       "many lines", kFp32, PadOp{PadFill::kReflect},
       std::vector{Floats({40, 33, 30}), Floats({}), check::List({2, 3, 0, -1, 4, 0})});
+}
+
+void AddBoxes(Cases& cases) {
+  // Inside, across the edge, outside, reversed, empty, and wider than the image.
+  const Spec boxes = Floats({6, 4}).Values(
+      {1, 2, 8, 6, -3, 7.5, 9, 9, 40, 3, 5, 5, 9, 10, -7, -8, 4, 4, 0, 0, -9, -9, 41, 37});
+  const Spec images = check::Typed(DType::kInt64, {6}).Between(0, 1);
+  for (const int samples : {0, 1, 2, 5}) {
+    cases.emplace_back("boxes", kFp32, RoiPoolOp{RoiKind::kAverage, 3, 4, samples},
+                       std::vector{Floats({2, 11, 13, 71}).Within({2, 12, 14, 72}), boxes, images});
+  }
+}
+
+void AddForests(Cases& cases) {
+  const std::vector<double> edges = {0,      -0.0,     0.1,       0.1f, 1,  1e-50, 1e300,
+                                     -1e300, INFINITY, -INFINITY, NAN,  -2, 3e38};
+  // Every test meets every threshold, at a root. Every third node leads on to the next such.
+  std::vector<double> roots = {-2};
+  std::vector<double> nodes;
+  int count = 0;
+  for (int outcomes = 0; outcomes < 16; ++outcomes) {
+    if (outcomes == (kBelow | kAbove) || outcomes == (kEqualTo | kMissing)) continue;
+    for (size_t i = 0; i < edges.size(); ++i, ++count) {
+      roots.push_back(count);
+      const int failed = count % 3 == 0 && count < 170 ? count + 3 : -2 - count;
+      nodes.insert(nodes.end(), {count % 5 * 1.0, outcomes * 1.0, -1.0 - count, failed * 1.0});
+    }
+  }
+  for (const int64_t rows : {1, 500}) {
+    cases.emplace_back(
+        "forest", kFp32, TreesOp(),
+        std::vector{Floats({rows, 5}).Values(edges),
+                    check::Typed(DType::kInt32, {count + 1}).Values(roots).Constant(),
+                    check::Typed(DType::kInt32, {count, 4}).Values(nodes).Constant(),
+                    check::Typed(DType::kFloat64, {count}).Values(edges).Constant(),
+                    check::Typed(DType::kFloat64, {count + 1, 3}).Constant()});
+  }
 }
 
 }  // namespace
 
 Cases BlockedCases() {
   Cases cases;
-  for (const auto add : {AddProducts, AddConvs, AddGroups, AddRowWise, AddMovement}) add(cases);
+  for (const auto add :
+       {AddProducts, AddConvs, AddGroups, AddRowWise, AddMovement, AddBoxes, AddForests})
+    add(cases);
   return cases;
 }
 
