@@ -1,6 +1,7 @@
 #include "lite/boundary.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace tiercel::lite {
 namespace {
@@ -63,8 +64,16 @@ class Boundary {
     TIERCEL_ASSIGN(Shared<Tensor> container,
                    Tensor::Container(model_.host_memory(), type.kind(), handles.size()));
     for (size_t i = 0; i < handles.size(); ++i) {
+      const bool keys = type.kind() == ValueKind::kMap && i == 0;
+      if (keys && last_keys_handle_ == handles[0]) {
+        container->items()[0] = last_keys_;
+        continue;
+      }
       TIERCEL_ASSIGN(const TensorRef item, store_.Unbox(handles[i], type.Item(i).type));
       TIERCEL_ASSIGN(container->items()[i], Export(item, type.Item(i)));
+      if (!keys) continue;
+      last_keys_handle_ = handles[0];
+      last_keys_ = container->items()[0];
     }
     return container;
   }
@@ -110,6 +119,9 @@ class Boundary {
   const Transfers& transfers_;
   const Model& model_;
   RunStore& store_;
+  // A classifier gives a map for each row, and they share their keys.
+  std::optional<int64_t> last_keys_handle_;
+  Shared<Tensor> last_keys_;
 };
 
 ValueType TypeOf(const format::ValueInfo& declared) {

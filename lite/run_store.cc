@@ -13,11 +13,24 @@ Result<TensorRef> RunStore::Unbox(int64_t handle, DType type) const {
   if (handle == 0)
     return Error(StatusCode::kInvalidArgument,
                  "expected an optional that holds a value, found an empty one");
-  if (static_cast<uint64_t>(handle) > used_ || entries_[handle - 1].tensor.desc.type != type) {
+  // An upper half that is not zero picks one row, counted from 1.
+  const auto entry = static_cast<uint32_t>(handle);
+  const int64_t row = handle >> 32;
+  if (entry == 0 || entry > used_ || entries_[entry - 1].tensor.desc.type != type) {
     return Error(StatusCode::kInvalidModel, "a handle does not stand for a tensor of %s",
                  NameOf(type));
   }
-  return entries_[handle - 1].tensor;
+  const TensorRef& whole = entries_[entry - 1].tensor;
+  if (row == 0) return whole;
+  const TensorDesc& desc = whole.desc;
+  if (row < 0 || desc.rank() == 0 || row > desc.shape[0]) {
+    return Error(StatusCode::kInvalidModel, "a handle does not stand for a row of shape %s",
+                 DimsText(desc.shape).c_str());
+  }
+  const int64_t offset = desc.elements() != 0 ? (row - 1) * desc.strides[0] : 0;
+  return TensorRef{
+      {type, Dims(std::span(desc.shape).subspan(1)), Dims(std::span(desc.strides).subspan(1))},
+      static_cast<std::byte*>(whole.data) + offset * static_cast<int64_t>(SizeOf(type))};
 }
 
 }  // namespace tiercel::lite

@@ -63,6 +63,42 @@ Ref AsArray(PyObject* arguments) {
   return ToArray(Unbox<Tensor>(capsule));
 }
 
+Ref ToList(const Tensor& tensor) {
+  const bool text = tensor.type() == TIERCEL_STRING;
+  if (!text && tensor.type() != TIERCEL_FLOAT32) {
+    return Own(PyObject_CallMethod(ToArray(tensor).get(), "tolist", nullptr));
+  }
+  Ref list = Own(PyList_New(static_cast<Py_ssize_t>(tensor.element_count())));
+  for (Py_ssize_t i = 0, count = PyList_Size(list.get()); i < count; ++i) {
+    Ref item = text ? FromString(tensor.data<const char*>()[i])
+                    : Own(PyFloat_FromDouble(tensor.data<float>()[i]));
+    PyList_SetItem(list.get(), i, item.release());
+  }
+  return list;
+}
+
+Ref ToDict(const Tensor& map) {
+  const std::vector<Tensor> parts = map.items();
+  const Ref keys = ToList(parts[0]);
+  const Ref values = ToList(parts[1]);
+  Ref dict = Own(PyDict_New());
+  for (Py_ssize_t i = 0, count = PyList_Size(keys.get()); i < count; ++i) {
+    PyObject* value = PyList_GetItem(values.get(), i);
+    if (value == nullptr || PyDict_SetItem(dict.get(), PyList_GetItem(keys.get(), i), value) != 0)
+      throw PythonError();
+  }
+  if (PyErr_Occurred()) throw PythonError();
+  return dict;
+}
+
+// A classifier gives a map for each row.
+Ref AsDicts(PyObject* arguments) {
+  PyObject* capsule;
+  Parse(arguments, "O", &capsule);
+  const Tensor& value = Unbox<Tensor>(capsule);
+  return MakeTuple(value.kind() == TIERCEL_MAP ? std::vector{value} : value.items(), ToDict);
+}
+
 // Refers to no tensor unless `value` is an array that the runtime can read in place.
 Tensor WrapArray(PyObject* value) {
   if (reinterpret_cast<PyObject*>(Py_TYPE(value)) != array_type) return {};
@@ -115,6 +151,7 @@ Ref RunArrays(PyObject* arguments) {
 PyMethodDef array_functions[] = {
     {"use_numpy", Guarded<UseNumpy>, METH_VARARGS},
     {"as_array", Guarded<AsArray>, METH_VARARGS},
+    {"as_dicts", Guarded<AsDicts>, METH_VARARGS},
     {"run_arrays", Guarded<RunArrays>, METH_VARARGS},
     {},
 };

@@ -79,9 +79,12 @@ def borrow_input(name: str, value: object, info: ValueInfo | None, stream: int) 
 def to_value(handle: _native.TensorHandle, containers: tuple[str, ...]) -> Any:
     if not containers:
         return to_result(handle)
-    items = [to_value(item, containers[1:]) for item in _native.items(handle)]
     if containers[0] == "map":
-        return dict(zip(items[0].tolist(), items[1].tolist(), strict=True))
+        return _native.as_dicts(handle)[0]
+    if containers[1:] == ("map",):
+        items = list(_native.as_dicts(handle))
+    else:
+        items = [to_value(item, containers[1:]) for item in _native.items(handle)]
     if containers[0] == "optional":
         return items[0] if items else None
     return items

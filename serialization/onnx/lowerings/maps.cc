@@ -9,11 +9,6 @@ struct Entries {
 };
 
 // A map's handles have the type of its values, so the keys' handle is cast to and from it.
-Tensor MakeMap(Tensor keys_handle, Tensor values) {
-  return Concat(
-      0, {keys_handle.Cast(Boxed(values.type())).Unsqueeze({0}), Box(values).Unsqueeze({0})});
-}
-
 Entries MapInput(Node& node, DType key_type) {
   const Tensor map = node.AnyInput(0).AsValue();
   if (HandleDepth(map.type()) != 1 || map.rank() != 1 || map.KnownDim(0) != 2)
@@ -40,16 +35,21 @@ Tensor Arrange(const Entries& map, Tensor wanted, Tensor absent) {
   return Concat(0, {absent.Unsqueeze({0}), map.values}).Gather(0, from_one);
 }
 
+// A handle for each row of x, from one copy. A handle's upper half counts rows from 1.
+Tensor BoxRows(Tensor x) {
+  const Tensor rows = (x.emit().Iota(x.Dim(0)) + 1) * (int64_t{1} << 32);
+  return (Box(x).Cast(kInt64) + rows).Cast(Boxed(x.type()));
+}
+
 void ZipMap(Node& node) {
   const Tensor keys = KeyList(node, "classlabels_strings", "classlabels_int64s");
   Tensor rows = node.Input(0);
   if (rows.rank() == 1) rows = rows.Unsqueeze({0});
   rows.RequireShape("the scores", {-1, keys.FixedDim(0)});
   rows = rows.Reshape({rows.Dim(0), keys.FixedDim(0)});
-  const Tensor keys_handle = Box(keys);
-  node.Output(Repeat(rows.Dim(0), {}, [&](Tensor i, const Tensors&) {
-    return Tensors{Box(MakeMap(keys_handle, rows.Gather(0, i)))};
-  })[0]);
+  const Tensor values = BoxRows(rows).Unsqueeze({1});
+  node.Output(
+      BoxRows(Concat(1, {Box(keys).Cast(values.type()).Broadcast({values.Shape()}), values})));
 }
 
 void DictVectorizer(Node& node) {
