@@ -120,3 +120,67 @@ def test_an_index_out_of_range(models, op, index):
     message = message_of(lambda: model.run({**feeds, "x1": feeds["x1"] * index}))
     assert "subject" in message and f"index {index} is out of range" in message
     assert model.run(feeds)["y0"].tolist() == ([0, 7, 2, 3] if updates else [1])
+
+
+ROWS = np.ones((2, 4), np.float32)
+# Each takes its indices as input `at`, and here they are all in range.
+OTHER_INDEXING = [
+    ("RoiAlign", [X, np.float32([[0, 0, 2, 2]]), np.array([0])], 2, {}),
+    ("MaxUnpool", [X[:, :1, :1, :1], np.array([[[[0]]]])], 1, {"kernel_shape": [2, 2]}),
+    ("NegativeLogLikelihoodLoss", [ROWS, np.array([0, 1])], 1, {}),
+    ("SoftmaxCrossEntropyLoss", [ROWS, np.array([0, 1])], 1, {}),
+    ("TensorScatter", [X, X[:, :, :1], np.array([0])], 2, {"opset": 24}),
+    ("RotaryEmbedding", [X[:, :, :1], ROWS[:, :2], ROWS[:, :2], np.array([[0]])], 3, {"opset": 23}),
+    ("ai.onnx.ml.ArrayFeatureExtractor", [ROWS, np.array([0])], 1, {}),
+]
+
+
+@pytest.mark.parametrize(("op", "inputs", "at", "attributes"), OTHER_INDEXING)
+def test_an_index_out_of_range_in_a_larger_operator(models, op, inputs, at, attributes):
+    source, feeds = models.node(op, inputs, fed=len(inputs), **attributes)
+    model = models.load(source)
+    message = message_of(lambda: model.run({**feeds, f"x{at}": feeds[f"x{at}"] + 1000}))
+    assert "subject" in message and "index 1000 is out of range" in message
+    assert np.isfinite(model.run(feeds)["y0"]).all()
+
+
+def test_an_index_out_of_range_in_a_branch_that_is_not_always_taken(models):
+    source = models.parse("""
+        g (float[2] x, bool c) => (float y) { [choice] y = If(c) <
+            then_branch = t () => (float a) <int64 i = {7}> { [far] a = Gather(x, i) },
+            else_branch = e () => (float b) <int64 j = {1}> { b = Gather(x, j) }> }""")
+    model, x = models.load(source), np.float32([3, 4])
+    message = message_of(lambda: model.run({"x": x, "c": np.array(True)}))
+    assert "'far'" in message and "index 7 is out of range" in message
+    assert model.run({"x": x, "c": np.array(False)})["y"] == 4
+
+
+def test_a_fault_inside_a_loop_names_both_nodes(models):
+    source = models.parse("""
+        g (float[2] x, int64 n) => (float[2] y) { [outer] y = Loop(n, , x) <
+            body = b (int64 i, bool c, float[2] u) => (bool d, float[2] v) {
+                d = Identity(c)
+                [inner] v = Softmax<axis = 3>(u) }> }""")
+    message = message_of(lambda: models.load(source), tiercel.InvalidModelError)
+    for word in ["'outer' (Loop, opset 21)", "'inner' (Softmax, opset 21)", "found 3"]:
+        assert word in message
+
+
+def test_a_node_without_a_name_is_known_by_its_output(models):
+    source = models.parse("g (float[2] x) => (float[2] odds) { odds = Softmax<axis = 3>(x) }", 13)
+    message = message_of(lambda: models.load(source), tiercel.InvalidModelError)
+    assert "'odds'" in message and "(Softmax, opset 13)" in message
+
+
+@pytest.mark.parametrize(
+    ("op", "inputs", "words"),
+    [
+        ("com.microsoft.BeamSearch", [X], ["(com.microsoft.BeamSearch, opset 1)"]),
+        ("ImageDecoder", [np.zeros(9, np.uint8)], ["(ImageDecoder, opset 21)"]),
+    ],
+)
+def test_a_valid_node_that_is_not_supported(models, op, inputs, words):
+    source = models.node(op, inputs)[0]
+    message = message_of(lambda: models.load(source), tiercel.UnsupportedError)
+    for word in ["node 'subject'", "unsupported operator", *words]:
+        assert word in message
