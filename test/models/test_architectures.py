@@ -1,4 +1,4 @@
-"""Twenty families of vision models, with seeded weights and small inputs."""
+"""Twenty-one families of vision models, with seeded weights and small inputs."""
 
 import pytest
 

@@ -15,7 +15,7 @@ IMAGE_MODELS = ("resnet50", "mobilenetv2", "vit")
 TEXT_MODELS = ("bert", "minilm")
 MODELS = IMAGE_MODELS + TEXT_MODELS
 
-# One small member of each of twenty families of timm, always seeded.
+# One small member of each of twenty-one families of timm, always seeded.
 ARCHITECTURES = (
     "convnextv2_atto",
     "deit_tiny_distilled_patch16_224",
@@ -25,6 +25,7 @@ ARCHITECTURES = (
     "ghostnet_050",
     "gmlp_ti16_224",
     "hrnet_w18_small",
+    "inception_v3",
     "levit_128s",
     "mobilenetv3_small_100",
     "mobilevit_xxs",

@@ -25,7 +25,7 @@ from tools.models.catalog import (
 from tools.models.inputs import make_inputs
 
 # Where the tests and benchmarks keep their exports.
-DEFAULT_FOLDER = Path(os.environ.get("TIERCEL_MODELS", Path.home() / ".cache/tiercel/models"))
+DEFAULT_FOLDER = Path(os.environ.get("TIERCEL_MODELS", Path.home() / ".cache/tiercel/exports"))
 
 
 def export(variant: Variant, folder: Path) -> Path:

@@ -75,10 +75,13 @@ def _architecture(variant: Variant) -> Any:
     fixed_size = timm.get_pretrained_cfg_value(variant.model, "fixed_input_size")
     size = {"img_size": variant.image_size} if fixed_size else {}
     network = timm.create_model(variant.model, num_classes=10, **size)
+    # With half of its ReLUs shut at random, so deep a network without shortcuts would magnify each
+    # rounding error about a hundred times.
+    bias = 1.0 if variant.model == "inception_v3" else 0.0
     # What starts uniform is a bias, a gain, or a layer scale that would hide its whole branch.
     for name, parameter in network.named_parameters():
         if name.endswith("bias"):
-            parameter.normal_(0, 0.1)
+            parameter.normal_(bias, 0.1)
         elif parameter.min() == parameter.max():
             parameter.uniform_(*((0.7, 1.3) if parameter.max() > 0.5 else (0.1, 0.4)))
     _measure_batch_norm_statistics(network, variant.image_size)

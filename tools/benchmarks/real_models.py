@@ -1,0 +1,125 @@
+"""Times Tiercel and ONNX Runtime on the CPU, taking turns at the jobs of examples/models.
+
+    python -m tools.benchmarks.real_models [--examples whisper piper] [--threads 2]
+    python -m tools.benchmarks.real_models --new-shapes
+
+A job is timed only after its answers agree. Its time is that of all its calls of the engine,
+without the example's own code.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from collections.abc import Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+from examples.models import EXAMPLES, ocr
+from examples.models.comparison import compare
+from examples.models.job import Job
+from tools.benchmarks.cpu import ONNX_RUNTIME, PAUSE_SECONDS, processor_name
+from tools.benchmarks.report import TIERCEL, Row, publish
+from tools.models.catalog import PUBLISHED_MINILM, Variant
+from tools.models.engines import Engine, open_onnx_runtime, open_tiercel
+from tools.models.export import DEFAULT_FOLDER
+from tools.models.inputs import Arrays, make_inputs
+from tools.models.published import from_hub
+
+
+class Stopwatch:
+    """Adds up the time spent in the engines that it wraps."""
+
+    def __init__(self) -> None:
+        self.milliseconds = 0.0
+
+    def timing(self, engine: Engine) -> Engine:
+        def run(inputs: Arrays) -> Arrays:
+            start = time.perf_counter()
+            outputs = engine(inputs)
+            self.milliseconds += 1000 * (time.perf_counter() - start)
+            return outputs
+
+        return run
+
+
+def time_turn(job: Job, engines: list[Engine], seconds: float) -> list[float]:
+    time.sleep(PAUSE_SECONDS)
+    milliseconds: list[float] = []
+    while sum(milliseconds) < 1000 * seconds:
+        stopwatch = Stopwatch()
+        job.run(*map(stopwatch.timing, engines))
+        milliseconds.append(stopwatch.milliseconds)
+    return milliseconds
+
+
+def time_job(name: str, arguments: argparse.Namespace) -> Row:
+    job, row = EXAMPLES[name](arguments.folder), Row(name, 1)
+    contenders = {
+        TIERCEL: [open_tiercel(path, arguments.threads) for path in job.files],
+        ONNX_RUNTIME: [open_onnx_runtime(path, arguments.threads) for path in job.files],
+    }
+    found = compare(job, *contenders.values())
+    row.error[TIERCEL] = found.error
+    if not found.agrees:
+        row.failure[TIERCEL] = str(found)
+        return row
+    times: dict[str, list[float]] = {engine: [] for engine in contenders}
+    for _ in range(arguments.rounds):
+        for engine, samples in times.items():
+            samples.extend(time_turn(job, contenders[engine], arguments.turn_seconds))
+    row.median_ms = {engine: statistics.median(samples) for engine, samples in times.items()}
+    return row
+
+
+def print_new_shapes(name: str, path: Path, requests: Iterable[Arrays], threads: int) -> None:
+    """Each request has a shape of its own. The first, which packs the weights, is not counted."""
+    engine = open_tiercel(path, threads)
+    ratios = []
+    for inputs in requests:
+        stopwatches = [Stopwatch() for _ in range(4)]
+        for stopwatch in stopwatches:
+            stopwatch.timing(engine)(inputs)
+        first, *warm = (stopwatch.milliseconds for stopwatch in stopwatches)
+        ratios.append(first / statistics.median(warm))
+    print(f"| {name} | {statistics.median(ratios[1:]):.2f} | {max(ratios[1:]):.2f} |")
+
+
+def time_new_shapes(folder: Path, threads: int) -> None:
+    print("The first run at a new shape, over a warm one\n")
+    print("| Model | Median | Worst |\n|---|---|---|")
+    # Growing, so that each also needs a larger arena.
+    sentences = (make_inputs(Variant("minilm"), 1, length) for length in range(4, 129, 6))
+    print_new_shapes("MiniLM", from_hub(*PUBLISHED_MINILM), sentences, threads)
+    lines = ({"x": ocr.printed("Tiercel", 48, width)} for width in range(32, 513, 24))
+    print_new_shapes("OCR recogniser", ocr.ocr_recogniser(folder).files[0], lines, threads)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--examples", nargs="+", choices=EXAMPLES, default=list(EXAMPLES))
+    parser.add_argument("--new-shapes", action="store_true", help="time first runs instead")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=3, help="turns that each engine takes")
+    parser.add_argument("--turn-seconds", type=float, default=0.15)
+    parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the files")
+    parser.add_argument("--json", type=Path, help="write the results to this file")
+    parser.set_defaults(chart=None)
+    arguments = parser.parse_args()
+    if arguments.new_shapes:
+        time_new_shapes(arguments.folder, arguments.threads)
+        return 0
+    rows = [time_job(name, arguments) for name in arguments.examples]
+    title = (
+        f"{processor_name()}, {arguments.threads} threads, ONNX Runtime {version('onnxruntime')}"
+    )
+    exit_code = publish(title, rows, arguments)
+    if ratios := [ratio for row in rows if (ratio := row.ratio_to_best_rival())]:
+        print(f"\nGeometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
+    return exit_code
+
+
+if __name__ == "__main__":
+    sys.exit(main())
