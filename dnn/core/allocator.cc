@@ -11,7 +11,25 @@ namespace {
 // system at once, and streaming weights through huge pages spares the TLB.
 constexpr size_t kMappedBlockBytes = size_t{2} << 20;
 
+// Smaller blocks are aligned by hand, since posix_memalign bypasses malloc's caches. The sanitizer
+// would miss an overrun into the slack.
+#ifdef __SANITIZE_ADDRESS__
+constexpr size_t kSmallBlockBytes = 0;
+#else
+constexpr size_t kSmallBlockBytes = 512;
+#endif
+
+// The byte before the block holds its own distance from the start of the allocation.
+void* AllocateSmall(size_t bytes) {
+  auto* start = static_cast<uint8_t*>(std::malloc(bytes + kAlignment));
+  if (start == nullptr) return nullptr;
+  const size_t distance = kAlignment - reinterpret_cast<uintptr_t>(start) % kAlignment;
+  start[distance - 1] = distance - 1;
+  return start + distance;
+}
+
 void* AllocateFromSystem(void* /*context*/, size_t bytes) {
+  if (bytes <= kSmallBlockBytes) return AllocateSmall(bytes);
   void* block = nullptr;
   if (bytes < kMappedBlockBytes) {
     return posix_memalign(&block, kAlignment, bytes) == 0 ? block : nullptr;
@@ -25,7 +43,10 @@ void* AllocateFromSystem(void* /*context*/, size_t bytes) {
 }
 
 void FreeToSystem(void* /*context*/, void* block, size_t bytes) {
-  if (bytes < kMappedBlockBytes) {
+  if (bytes <= kSmallBlockBytes) {
+    uint8_t* last_slack = static_cast<uint8_t*>(block) - 1;
+    std::free(last_slack - *last_slack);
+  } else if (bytes < kMappedBlockBytes) {
     std::free(block);
   } else {
     munmap(block, bytes);
