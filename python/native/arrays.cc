@@ -63,40 +63,41 @@ Ref AsArray(PyObject* arguments) {
   return ToArray(Unbox<Tensor>(capsule));
 }
 
-Ref ToList(const Tensor& tensor) {
-  const bool text = tensor.type() == TIERCEL_STRING;
-  if (!text && tensor.type() != TIERCEL_FLOAT32) {
+Ref ToItems(const Tensor& tensor) {
+  if (tensor.type() != TIERCEL_STRING) {
     return Own(PyObject_CallMethod(ToArray(tensor).get(), "tolist", nullptr));
   }
-  Ref list = Own(PyList_New(static_cast<Py_ssize_t>(tensor.element_count())));
-  for (Py_ssize_t i = 0, count = PyList_Size(list.get()); i < count; ++i) {
-    Ref item = text ? FromString(tensor.data<const char*>()[i])
-                    : Own(PyFloat_FromDouble(tensor.data<float>()[i]));
-    PyList_SetItem(list.get(), i, item.release());
-  }
-  return list;
+  const char* const* texts = tensor.data<const char*>();
+  return MakeTuple(std::vector(texts, texts + tensor.element_count()), FromString);
 }
 
-Ref ToDict(const Tensor& map) {
-  const std::vector<Tensor> parts = map.items();
-  const Ref keys = ToList(parts[0]);
-  const Ref values = ToList(parts[1]);
+Ref ToDict(PyObject* keys, const Tensor& values) {
+  const float* floats = values.type() == TIERCEL_FLOAT32 ? values.data<float>() : nullptr;
+  const Ref others = floats == nullptr ? ToItems(values) : nullptr;
   Ref dict = Own(PyDict_New());
-  for (Py_ssize_t i = 0, count = PyList_Size(keys.get()); i < count; ++i) {
-    PyObject* value = PyList_GetItem(values.get(), i);
-    if (value == nullptr || PyDict_SetItem(dict.get(), PyList_GetItem(keys.get(), i), value) != 0)
-      throw PythonError();
+  for (Py_ssize_t i = 0; std::cmp_less(i, values.element_count()); ++i) {
+    const Ref key = Own(PySequence_GetItem(keys, i));
+    const Ref value = Own(floats != nullptr ? PyFloat_FromDouble(floats[i])
+                                            : PySequence_GetItem(others.get(), i));
+    if (PyDict_SetItem(dict.get(), key.get(), value.get()) != 0) throw PythonError();
   }
-  if (PyErr_Occurred()) throw PythonError();
   return dict;
 }
 
-// A classifier gives a map for each row.
+// A classifier gives a map of floats for each row, and they share their keys.
 Ref AsDicts(PyObject* arguments) {
   PyObject* capsule;
   Parse(arguments, "O", &capsule);
   const Tensor& value = Unbox<Tensor>(capsule);
-  return MakeTuple(value.kind() == TIERCEL_MAP ? std::vector{value} : value.items(), ToDict);
+  Ref keys;
+  const tiercel_tensor* source_of_keys = nullptr;
+  const auto to_dict = [&](const Tensor& map) {
+    const std::vector<Tensor> parts = map.items();
+    if (parts[0].get() != source_of_keys) keys = ToItems(parts[0]);
+    source_of_keys = parts[0].get();
+    return ToDict(keys.get(), parts[1]);
+  };
+  return MakeTuple(value.kind() == TIERCEL_MAP ? std::vector{value} : value.items(), to_dict);
 }
 
 // Refers to no tensor unless `value` is an array that the runtime can read in place.

@@ -210,3 +210,20 @@ def test_an_initializer_among_the_inputs_is_a_default_unless_frozen(tmp_path):
     assert model.run({"x": floats(2), "w": floats(5)})["y"] == 10
     tiercel.convert(tmp_path / "m.onnx", tmp_path / "m.tier", freeze_defaults=True)
     assert [value.name for value in tiercel.load(tmp_path / "m.tier").inputs] == ["x"]
+
+
+@pytest.mark.parametrize("rows", [0, 1, 300])
+def test_each_row_becomes_a_map(load, rows):
+    model = load("""g (float[N, 2] x) => (seq(map(string, float)) y) {
+        y = ai.onnx.ml.ZipMap<classlabels_strings = ["no", "yes"]>(x)
+    }""")
+    x = np.arange(2 * rows, dtype=np.float32).reshape(2, rows).T
+    assert model.run({"x": x})["y"] == [{"no": i, "yes": rows + i} for i in range(rows)]
+
+
+def test_maps_with_other_keys_and_values_come_back(load):
+    model = load("""g (seq(map(int64, string)) x) => (seq(map(int64, string)) y) {
+        y = Identity(x)
+    }""")
+    maps = [{1: "a", 2: "b"}, {}, {2: "c", 3: "d"}]
+    assert model.run({"x": maps})["y"] == maps
