@@ -22,7 +22,10 @@ tiercel_runtime_library(
         "//dnn/core",
         "//dnn/cpu/simd:baseline",
     ] + select({
-        "@platforms//cpu:aarch64": ["//dnn/cpu/simd:dotprod"],
+        "@platforms//cpu:aarch64": [
+            "//dnn/cpu/simd:dotprod",
+            "//dnn/cpu/simd:i8mm",
+        ],
         "@platforms//cpu:x86_64": [
             "//dnn/cpu/simd:avx2",
             "//dnn/cpu/simd:avx512",

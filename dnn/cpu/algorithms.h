@@ -22,6 +22,7 @@ Prepared PrepareNarrowGroupsConv(Problem& problem);
 Prepared PrepareDirectConv(Problem& problem);
 Prepared PrepareIntegerMatMul(Problem& problem);
 Prepared PrepareIntegerDepthwiseConv(Problem& problem);
+Prepared PrepareIntegerWinogradConv(Problem& problem);
 Prepared PrepareIntegerConv(Problem& problem);
 Prepared PrepareBytePool(Problem& problem);
 Prepared PreparePool(Problem& problem);

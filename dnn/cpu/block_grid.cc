@@ -10,6 +10,8 @@ constexpr int64_t kLeastRows = 48;
 constexpr int64_t kStripRows = 6;
 // Enough that threads end together, and that a slow core's work moves to the others.
 constexpr int64_t kTasksPerThread = 8;
+// One row streams its weights from memory, which goes faster in long runs.
+constexpr int64_t kTasksPerThreadForOneRow = 2;
 
 }  // namespace
 
@@ -21,7 +23,8 @@ BlockGrid::BlockGrid(const ProductShape& shape, int threads, const Limits& limit
   if (threads_ == 1) return;
 
   // Threads divide the rows where they can, so that each reads what it wrote in the step before.
-  const int64_t wanted = CeilDiv(threads_ * kTasksPerThread, shape.count);
+  const int64_t each = shape.rows == 1 ? kTasksPerThreadForOneRow : kTasksPerThread;
+  const int64_t wanted = CeilDiv(threads_ * each, shape.count);
   const int64_t most_blocks = std::max(shape.rows / kLeastRows, row_blocks_);
   const int64_t least_blocks = row_blocks_;
   row_blocks_ = std::max(row_blocks_, CeilDiv(wanted, column_blocks_));

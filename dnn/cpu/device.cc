@@ -31,6 +31,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"conv.narrow_groups", ConvOp::kId, PrepareNarrowGroupsConv},
     {"conv.direct", ConvOp::kId, PrepareDirectConv},
     {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv},
+    {"conv.winograd_int8", ConvOp::kId, PrepareIntegerWinogradConv},
     {"conv.int8", ConvOp::kId, PrepareIntegerConv},
     {"local_conv.lines", LocalConvOp::kId, PrepareLocalConv},
     {"pool.window", PoolOp::kId, PreparePool},

@@ -18,6 +18,7 @@ TIERCEL_DECLARE_KERNELS(avx2)
 TIERCEL_DECLARE_KERNELS(avx512)
 TIERCEL_DECLARE_KERNELS(vnni)
 TIERCEL_DECLARE_KERNELS(dotprod)
+TIERCEL_DECLARE_KERNELS(i8mm)
 
 namespace {
 
@@ -53,10 +54,16 @@ constexpr InstructionSet kInstructionSets[] = {
 
 bool HasDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
 
-constexpr const char* kNames = "neon or dotprod";
+bool HasMatrixProduct() {
+  constexpr unsigned long kI8mm = 1 << 13;  // HWCAP2_I8MM, which older headers lack.
+  return HasDotProduct() && (getauxval(AT_HWCAP2) & kI8mm) != 0;
+}
+
+constexpr const char* kNames = "neon, dotprod or i8mm";
 constexpr InstructionSet kInstructionSets[] = {
     {"neon", &baseline::kMicrokernels, &baseline::kIntegerGemm, Always, true},
     {"dotprod", &baseline::kMicrokernels, &dotprod::kIntegerGemm, HasDotProduct, true},
+    {"i8mm", &baseline::kMicrokernels, &i8mm::kIntegerGemm, HasMatrixProduct, true},
 };
 
 #endif

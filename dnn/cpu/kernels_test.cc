@@ -114,7 +114,10 @@ TEST_P(IntegerKernelsTest, MatchTheReference) {
   for (const check::Report& report : checker.Expect(IntegerCases())) {
     EXPECT_FALSE(report.accepted.empty());
   }
-  EXPECT_THAT(checker.Unexercised(), Each(testing::Not(EndsWith("int8"))));
+  EXPECT_THAT(checker.Unexercised(),
+              Each(AnyOf(testing::Not(EndsWith("int8")), "conv.winograd_int8")));
+  EXPECT_EQ(checker.Unexercised("conv.winograd_int8").empty(),
+            GetParam().integer_gemm->winograd != nullptr);
 }
 
 TEST_P(IntegerKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {

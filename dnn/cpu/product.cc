@@ -29,9 +29,11 @@ BlockGrid BlockedProduct::CutIntoBlocks(const CpuDevice& device) const {
   const double rows = static_cast<double>(shape_.count * std::max<int64_t>(shape_.rows, 6));
   const int threads = device.ThreadsFor(device.ProductCycles(
       rows * static_cast<double>(PackedFloats(simd_, shape_.taps * shape_.depth, shape_.columns))));
-  // A block of weights takes a quarter of the second-level cache, and so does the next.
+  // A block of weights takes a quarter of the second-level cache, and so does the next. One row
+  // uses no weight twice.
   const int64_t depth = taps_at_once_ * Part::Most(shape_.depth, parts_per_tap_);
-  const int64_t panels = device.cache_floats() / 4 / (depth * simd_.panel_width);
+  const int64_t panels =
+      device.cache_floats() * (shape_.rows == 1 ? 32 : 1) / 4 / (depth * simd_.panel_width);
   return {shape_, threads, {kMostBlockRows, panels, simd_.panel_width}};
 }
 

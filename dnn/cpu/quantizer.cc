@@ -64,8 +64,9 @@ std::optional<Quantizer> Quantizer::MatchQuantize(const StepProgram& program, in
   const bool high_last = Peel(program, Opcode::kMin, found.source, high);
   if (!Peel(program, Opcode::kMax, found.source, low)) return std::nullopt;
   if (!high_last && !Peel(program, Opcode::kMin, found.source, high)) return std::nullopt;
-  const bool bounded = low.constant >= INT8_MIN && low.constant <= high.constant &&
-                       high.constant <= UINT8_MAX && low.operand < 0 && high.operand < 0;
+  const int lowest = cast.type == DType::kInt8 ? INT8_MIN : 0;
+  const bool bounded = low.constant >= lowest && low.constant <= high.constant &&
+                       high.constant <= lowest + UINT8_MAX && low.operand < 0 && high.operand < 0;
   if (!bounded) return std::nullopt;
   found.form.low = static_cast<float>(low.constant);
   found.form.high = static_cast<float>(high.constant);

@@ -12,35 +12,34 @@
 #include "dnn/cpu/conv_weights.h"
 #include "dnn/cpu/fused_epilogue.h"
 #include "dnn/cpu/operands.h"
+#include "dnn/cpu/winograd_tiling.h"
 
 namespace tiercel::cpu {
 namespace {
 
-constexpr int64_t kMostTiles = 32;
+constexpr int kTaps = 9;
 constexpr int64_t kWeightsAtOnce = 1024;
 // Keeps the 36 points of one element out of the same cache set.
 constexpr int64_t kSkew = 16;
 
-struct Tiling {
-  explicit Tiling(const WindowShape& shape)
-      : down(CeilDiv<int64_t>(shape.y.output, kWinogradTile)),
-        across(CeilDiv<int64_t>(shape.x.output, kWinogradTile)),
-        count(shape.batch * down * across) {}
-
-  int64_t down;
-  int64_t across;
-  int64_t count;
-};
+// The floats need not exist.
+void Prefetch(const float* base, int64_t first, int64_t count) {
+  const uintptr_t begin = reinterpret_cast<uintptr_t>(base) + first * sizeof(float);
+  for (uintptr_t at = begin; at < begin + count * sizeof(float); at += kAlignment) {
+    __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+  }
+}
 
 // Compares cycles for one input channel and one vector of filters.
 bool SavesTime(const WindowShape& shape) {
   constexpr double kWeightTransform = 70;
   constexpr double kTileTransform = 150;
-  const int64_t count = Tiling(shape).count;
+  const int64_t count = WinogradTiling(shape).count;
   const auto tiles = static_cast<double>(count);
-  const double transforms = kWeightTransform * static_cast<double>(CeilDiv(count, kMostTiles)) +
-                            tiles * kTileTransform / static_cast<double>(shape.filters) +
-                            tiles * kTileTransform / static_cast<double>(shape.channels);
+  const double transforms =
+      kWeightTransform * static_cast<double>(CeilDiv(count, WinogradTiling::kMostTiles)) +
+      tiles * kTileTransform / static_cast<double>(shape.filters) +
+      tiles * kTileTransform / static_cast<double>(shape.channels);
   const double direct = 9.0 / 2 * static_cast<double>(shape.output_pixels());
   return tiles * kWinogradPoints / 2 + transforms < 0.8 * direct;
 }
@@ -59,9 +58,8 @@ class WinogradConv final : public CpuKernel {
         threads_(device.ThreadsFor(
             device.ProductCycles(static_cast<double>(tiling_.count) * 4 *
                                  static_cast<double>(weights.floats_per_matrix())))),
-        blocks_(CeilDiv(tiling_.count, kMostTiles)),
+        blocks_(tiling_.Blocks(threads_)),
         depth_(std::min(shape.channels, kWeightsAtOnce / simd_.panel_width)) {
-    if (blocks_ > threads_) blocks_ = RoundUp<int64_t>(blocks_, threads_);
     const int64_t tiles = Part::Most(tiling_.count, blocks_);
     input_stride_ = tiles * depth_ + kSkew;
     weight_stride_ = depth_ * simd_.panel_width + kSkew;
@@ -85,40 +83,20 @@ class WinogradConv final : public CpuKernel {
       const Part tiles = Part::Of(tiling_.count, blocks_, block);
       const Part filters = Part::Of(shape_.filters, panels, task % panels, simd_.panel_width);
       if (transformed.Replace(slot, block) != block) TransformInputs(args, slot, tiles);
-      Multiply(args, slot, tiles.size, filters.size, weights + filters.begin * 9 * shape_.channels);
+      Multiply(args, slot, tiles.size, filters.size,
+               weights + filters.begin * kTaps * shape_.channels);
       if (!TransformOutputs(args, slot, tiles, filters)) finite = false;
     });
     return finite ? Status() : direct_.Run(args);
   }
 
  private:
-  struct Corner {
-    int64_t image;
-    int64_t y;
-    int64_t x;
-  };
-
-  Corner CornerOf(int64_t tile) const {
-    const int64_t line = tile / tiling_.across;
-    return {line / tiling_.down, line % tiling_.down * kWinogradTile,
-            tile % tiling_.across * kWinogradTile};
-  }
-
   // Gives [channels / depth_, points, tiles, depth_], the order in which Multiply reads.
   void TransformInputs(const RunArgs& args, int slot, Part tiles) const {
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
-      const Corner corner = CornerOf(tiles.begin + tile);
       const float* pixels[kWinogradPoints];
-      for (int row = 0; row < kWinogradSpan; ++row) {
-        const int64_t y = shape_.y.Position(corner.y, row);
-        for (int column = 0; column < kWinogradSpan; ++column) {
-          const int64_t x = shape_.x.Position(corner.x, column);
-          const int64_t pixel = (corner.image * shape_.y.input + y) * shape_.x.input + x;
-          pixels[row * kWinogradSpan + column] = shape_.y.Contains(y) && shape_.x.Contains(x)
-                                                     ? FloatInput(args, 0) + pixel * pixel_stride_
-                                                     : zeros_.In(args);
-        }
-      }
+      tiling_.FindPixels<float>(shape_, tiles.begin + tile, args.inputs[0], pixel_stride_,
+                                zeros_.In(args), pixels);
       float* points = inputs_.In(args, slot) + tile * depth_;
       for (int64_t channel = 0; channel < shape_.channels; channel += depth_) {
         simd_.winograd_input(pixels, channel, std::min(depth_, shape_.channels - channel), points,
@@ -145,7 +123,12 @@ class WinogradConv final : public CpuKernel {
       gemm.accumulate = channel > 0;
       simd_.winograd_weights(panel + channel * width, tap_stride, gemm.depth * width, weights,
                              weight_stride_);
+      // The taps that follow, of these filters or the next, arrive from memory meanwhile.
+      const bool last = channel + depth_ >= shape_.channels;
+      const int64_t next = last ? kTaps * tap_stride : (channel + depth_) * width;
+      const int64_t share = depth_ * width / (kWinogradPoints / kTaps);
       for (int point = 0; point < kWinogradPoints; ++point, gemm.a += input_stride_) {
+        Prefetch(panel, next + point % kTaps * tap_stride + point / kTaps * share, share);
         gemm.b = weights + point * weight_stride_;
         gemm.c = products_.In(args, slot) + point * product_stride_;
         simd_.gemm(gemm);
@@ -157,7 +140,7 @@ class WinogradConv final : public CpuKernel {
     bool finite = true;
     const int64_t image_width = shape_.x.output;
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
-      const Corner corner = CornerOf(tiles.begin + tile);
+      const WinogradTiling::Corner corner = tiling_.CornerOf(tiles.begin + tile);
       const int64_t pixel = (corner.image * shape_.y.output + corner.y) * image_width + corner.x;
       const WinogradOutputArgs output = {
           .products = products_.In(args, slot) + tile * simd_.panel_width,
@@ -180,7 +163,7 @@ class WinogradConv final : public CpuKernel {
 
   const Microkernels& simd_;
   WindowShape shape_;
-  Tiling tiling_;
+  WinogradTiling tiling_;
   int64_t pixel_stride_;
   PackedMatrices weights_;
   FusedEpilogue epilogue_;
@@ -204,12 +187,7 @@ class WinogradConv final : public CpuKernel {
 Prepared PrepareWinogradConv(Problem& problem) {
   if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
-  const auto fits = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
-  };
-  if (!shape.IsPlanar() || !fits(shape.y) || !fits(shape.x) || shape.groups != 1) {
-    return Decline("anything but a plain 3x3 window");
-  }
+  if (const char* reason = WinogradTiling::WhyNot(shape)) return Decline(reason);
   if (!SavesTime(shape)) return Decline("too few pixels or channels to repay its transforms");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);

@@ -12,6 +12,23 @@
 namespace tiercel::cpu {
 namespace {
 
+template <int kSize>
+void CopyEnds(const uint8_t* from, int64_t bytes, uint8_t* to) {
+  std::memcpy(to, from, kSize);
+  std::memcpy(to + bytes - kSize, from + bytes - kSize, kSize);
+}
+
+// A picture's kernel rows are too short to repay a call.
+void CopyPiece(const uint8_t* from, int64_t bytes, uint8_t* to) {
+  if (bytes < 8 || bytes > 32) {
+    std::memcpy(to, from, bytes);
+  } else if (bytes <= 16) {
+    CopyEnds<8>(from, bytes, to);
+  } else {
+    CopyEnds<16>(from, bytes, to);
+  }
+}
+
 class IntegerConv final : public IntegerProduct {
  public:
   IntegerConv(const Problem& problem, const WindowShape& window, int64_t pixel_stride,
@@ -27,24 +44,30 @@ class IntegerConv final : public IntegerProduct {
   Rows FindRows(const RunArgs& args, int64_t group, Part pixels, uint8_t* scratch) const override {
     const uint8_t* image = static_cast<const uint8_t*>(args.inputs[0]) + group * shape().depth;
     if (window_.IsPointwise()) return {image + pixels.begin * pixel_stride_, pixel_stride_};
-    const int64_t depth = shape().taps * shape().depth;
+    const WindowAxis& x = window_.x;
+    const int64_t channels = shape().depth;
+    const int64_t stride = gathered_stride();
+    const bool one_piece = x.dilation == 1 && pixel_stride_ == channels;
     window_.ForEachKernelRow(pixels, [&](Part run, int64_t column, int64_t tap, int64_t line) {
-      uint8_t* to = scratch + (run.begin - pixels.begin) * depth + tap * shape().depth;
-      for (int64_t i = 0; i < run.size; ++i)
-        GatherKernelRow(image, line, column + i, to + i * depth);
+      uint8_t* to = scratch + (run.begin - pixels.begin) * stride + tap * channels;
+      const int64_t bytes = x.kernel * channels;
+      const int64_t last_left = one_piece && line >= 0 ? x.input - x.kernel : -1;
+      const int64_t step = x.stride;
+      int64_t left = x.Position(column, 0);
+      for (int64_t i = 0; i < run.size; ++i, to += stride, left += step) {
+        if (left >= 0 && left <= last_left) {
+          CopyPiece(image + (line + left) * channels, bytes, to);
+        } else {
+          GatherKernelRow(image, line, column + i, to);
+        }
+      }
     });
-    return {scratch, depth};
+    return {scratch, stride};
   }
 
   void GatherKernelRow(const uint8_t* image, int64_t line, int64_t column, uint8_t* to) const {
     const WindowAxis& x = window_.x;
     const int64_t channels = shape().depth;
-    const int64_t left = x.Position(column, 0);
-    const bool one_piece = x.dilation == 1 && pixel_stride_ == channels;
-    if (one_piece && line >= 0 && left >= 0 && left + x.kernel <= x.input) {
-      std::memcpy(to, image + (line + left) * channels, x.kernel * channels);
-      return;
-    }
     for (int64_t tap = 0; tap < x.kernel; ++tap, to += channels) {
       const int64_t at = x.Position(column, tap);
       if (line >= 0 && x.Contains(at)) {

@@ -14,7 +14,8 @@ namespace {
 
 // Every partial sum then stays below 2^24.
 constexpr int64_t kMostTaps = 256;
-constexpr int64_t kSumsAtOnce = 2048;
+// Repays loading the epilogue's values for a vector of channels.
+constexpr int64_t kLeastPixels = 14;
 
 class IntegerDepthwise final : public CpuKernel {
  public:
@@ -31,7 +32,8 @@ class IntegerDepthwise final : public CpuKernel {
                    .is_signed = problem.input(0).type == DType::kInt8},
         threads_(CpuDevice::Of(problem).ThreadsFor(
             static_cast<double>(shape.output_pixels() * shape.channels) * 2)),
-        pixels_at_once_(std::clamp<int64_t>(kSumsAtOnce / shape.channels, 1, shape.x.output)),
+        pixels_at_once_(std::min(std::max(epilogue.sums_at_once() / shape.channels, kLeastPixels),
+                                 shape.x.output)),
         capacity_(RoundUp<int64_t>(pixels_at_once_ * shape.channels, kAlignment)),
         ring_(Reserve<std::byte>(RowRing::Bytes(shape), threads_)),
         sums_(Reserve<float>(shape.x.output * shape.channels, threads_)),

@@ -1,98 +1,14 @@
 #include "dnn/cpu/integer/integer_epilogue.h"
 
-#include <algorithm>
-
 #include "dnn/cpu/cpu_device.h"
 
 namespace tiercel::cpu {
+namespace {
 
-// Follows the sum through the program for as long as the microkernel can.
-class IntegerEpilogue::Matcher {
- public:
-  Matcher(const StepProgram& program, IntegerEpilogue& epilogue)
-      : program_(program), epilogue_(epilogue) {}
+// A Spill must be able to number the words of a block.
+constexpr int64_t kMostDepth = 1 << 24;
 
-  // Gives the register that the microkernel leaves, or -1 if no single one holds the sum.
-  int Match() {
-    const auto is_sum = [](const Instruction& instruction) {
-      return instruction.opcode == Opcode::kInput && instruction.immediate == 0;
-    };
-    if (std::ranges::count_if(program_.code, is_sum) != 1) return -1;
-    MoveTo(static_cast<int>(std::ranges::find_if(program_.code, is_sum) - program_.code.begin()));
-    while (TakeTerm()) MoveTo(user_);
-    if (!UserIs(Opcode::kCast) || program_.code[user_].type != DType::kFloat32) return sum_;
-    epilogue_.to_floats_ = true;
-    MoveTo(user_);
-    if (UserIs(Opcode::kMul) && AlongColumns(Other(), epilogue_.scale_)) MoveTo(user_);
-    if (UserIs(Opcode::kAdd) && AlongColumns(Other(), epilogue_.bias_)) MoveTo(user_);
-    return sum_;
-  }
-
- private:
-  void MoveTo(int index) {
-    sum_ = index;
-    int64_t uses = 0;
-    for (int i = index + 1; i < static_cast<int>(program_.code.size()); ++i) {
-      const Instruction& other = program_.code[i];
-      const auto count =
-          std::count(other.operands, other.operands + OperandCount(other.opcode), index);
-      if (count > 0) user_ = i;
-      uses += count;
-    }
-    if (uses != 1) user_ = -1;
-  }
-
-  bool UserIs(Opcode opcode) const { return user_ >= 0 && program_.code[user_].opcode == opcode; }
-
-  int Other() const {
-    const uint8_t* operands = program_.code[user_].operands;
-    return operands[operands[0] == sum_ ? 1 : 0];
-  }
-
-  bool MatchLine(int index, bool along_columns, Line& line) const {
-    if (const auto uniform = Uniform::Match(program_, index)) {
-      line = {.uniform = *uniform};
-      return true;
-    }
-    const int operand = program_.OperandIn(index);
-    if (operand < 0) return false;
-    const Matrix& matrix = epilogue_.operands_[operand];
-    const bool fits = along_columns ? matrix.row_stride == 0 && matrix.column_stride == 1
-                                    : matrix.column_stride == 0;
-    if (!fits || matrix.type != program_.code[index].type) return false;
-    line.operand = operand;
-    return true;
-  }
-  bool AlongColumns(int index, Line& line) const { return MatchLine(index, true, line); }
-
-  bool TakeTerm() {
-    const bool subtracts = UserIs(Opcode::kSub) && program_.code[user_].operands[0] == sum_;
-    if (!subtracts && !UserIs(Opcode::kAdd)) return false;
-    const int32_t sign = subtracts ? -1 : 1;
-    if (offsets_ < kRowTerm && AlongColumns(Other(), epilogue_.terms_[offsets_])) {
-      epilogue_.signs_[offsets_++] = sign;
-      return true;
-    }
-    const Instruction& product = program_.code[Other()];
-    if (product.opcode != Opcode::kMul || epilogue_.signs_[kRowTerm] != 0) return false;
-    for (const int side : {0, 1}) {
-      Line rows;
-      if (MatchLine(product.operands[side], false, rows) &&
-          AlongColumns(product.operands[1 - side], epilogue_.terms_[kRowTerm])) {
-        epilogue_.row_factors_ = rows;
-        epilogue_.signs_[kRowTerm] = sign;
-        return true;
-      }
-    }
-    return false;
-  }
-
-  const StepProgram& program_;
-  IntegerEpilogue& epilogue_;
-  int sum_ = -1;
-  int user_ = -1;  // The only instruction that reads sum_, or -1.
-  int offsets_ = 0;
-};
+}  // namespace
 
 std::optional<IntegerEpilogue::Matrix> IntegerEpilogue::AsMatrix(const Problem& problem,
                                                                  int operand) {
@@ -109,6 +25,9 @@ const char* IntegerEpilogue::WhyNot(const Problem& problem) {
     return "types other than 8-bit integers by int8";
   }
   if (problem.input(0).elements() == 0) return "an input with no elements";
+  if (problem.input(1).elements() / problem.output().shape.back() > kMostDepth) {
+    return "so deep a product";
+  }
   for (int i = kFirstEpilogueOperand; i < problem.input_count(); ++i) {
     if (!AsMatrix(problem, i)) return "an epilogue operand with several row strides";
   }
@@ -126,7 +45,8 @@ Result<IntegerEpilogue> IntegerEpilogue::Compile(const Problem& problem) {
   if (code.empty()) code.push_back({.type = DType::kInt32});
   const StepProgram program = {problem, code, true};
   // The interpreter starts from the microkernel's result, and passes over what led there.
-  const int done = Matcher(program, epilogue).Match();
+  const int done = epilogue.Match(program);
+  epilogue.writes_output_ = done == code.size() - 1 && code.back().type == epilogue.output_.type;
   if (done >= 0) code[done] = {.opcode = Opcode::kInput, .type = code[done].type};
   TIERCEL_ASSIGN(epilogue.rest_, TileProgram::Compile(program));
   return epilogue;
@@ -147,15 +67,32 @@ void IntegerEpilogue::Run(const RunArgs& args, const Target& sums, int64_t row, 
     return {&number, false};
   };
   int32_t integers[kSumTerms + 1];
-  float floats[2];
-  ScaleSumsArgs scaling = {.sums = sums.data,
-                           .stride = sums.row_stride,
-                           .rows = rows,
-                           .columns = columns,
-                           .from_floats = sums.type == DType::kFloat32,
-                           .to_floats = to_floats_,
-                           .scale = find(scale_, floats[0]),
-                           .bias = find(bias_, floats[1])};
+  float floats[3];
+  const Target output = Target{args.outputs[0], output_.type, output_.row_stride}.At(row, column);
+  ScaleSumsArgs scaling = {
+      .sums = sums.data,
+      .stride = sums.row_stride,
+      .rows = rows,
+      .columns = columns,
+      .from_floats = sums.type == DType::kFloat32,
+      .scale = find(scale_, floats[0]),
+      .bias = find(bias_, floats[1]),
+      .has_middle = has_middle_,
+      .snaps_first = snaps_first_,
+      .first = {first_.quantize.Resolve(args), first_.dequantize.Resolve(args)},
+      .late_bias = find(late_bias_, floats[2]),
+      .residual_form = residual_form_.Resolve(args),
+      .low = low_,
+      .high = high_,
+      .ending = ending_,
+      .last = {last_.quantize.Resolve(args), last_.dequantize.Resolve(args)},
+      .output = writes_output_ ? output.data : sums.data,
+      .output_stride = writes_output_ ? output.row_stride : sums.row_stride};
+  if (residual_ >= 0) {
+    const Source residual = Tile(args, residual_, row, column);
+    scaling.residual = static_cast<const uint8_t*>(residual.data);
+    scaling.residual_stride = residual.row_stride;
+  }
   for (int i = 0; i < kSumTerms; ++i) {
     scaling.terms[i] = find(terms_[i], integers[i]);
     scaling.signs[i] = signs_[i];
@@ -166,14 +103,16 @@ void IntegerEpilogue::Run(const RunArgs& args, const Target& sums, int64_t row, 
     scaling.row_factor_stride = factors.varies ? operands_[row_factors_.operand].row_stride : 0;
   }
   simd_->scale_sums(scaling);
+  if (writes_output_) return;
 
-  const Source scaled = {sums.data, to_floats_ ? DType::kFloat32 : DType::kInt32, sums.row_stride};
+  const DType type = ending_ == SumsEnding::kIntegers ? DType::kInt32 : DType::kFloat32;
+  const Source scaled = {sums.data, type, sums.row_stride};
   rest_.Run(
       args, registers, rows, columns,
       [&](int64_t input) {
         return input == 0 ? scaled : Tile(args, input - 1 + kFirstEpilogueOperand, row, column);
       },
-      Target{args.outputs[0], output_.type, output_.row_stride}.At(row, column));
+      output);
 }
 
 }  // namespace tiercel::cpu

@@ -28,22 +28,20 @@ void PackIntegerPanels(const IntegerGemm& gemm, const Source& matrix, int64_t de
   constexpr int64_t kDepthAtOnce = 64;
   const int64_t column_bytes = IntegerColumnBytes(gemm, depth);
   const auto pack = gemm.terms == 2 ? PackColumn<2> : PackColumn<4>;
-  // Undoes the shift of a's values, which is down to signed terms and up to unsigned ones.
-  const uint32_t correction = gemm.signed_terms ? 128 : -128;
   std::memset(static_cast<int8_t*>(packed) + columns.begin * column_bytes, 0,
               RoundUp<int64_t>(columns.size, gemm.lanes) * column_bytes);
   for (int64_t row = 0; row < depth; row += kDepthAtOnce) {
     for (int64_t column = columns.begin; column < columns.end(); column += gemm.panel_width) {
       const int64_t used = std::min<int64_t>(gemm.panel_width, columns.end() - column);
       const int64_t width = RoundUp<int64_t>(used, gemm.lanes);
-      auto* corrections =
+      auto* sums =
           reinterpret_cast<uint32_t*>(static_cast<int8_t*>(packed) + column * column_bytes);
-      int8_t* words = reinterpret_cast<int8_t*>(corrections + width) + row * width;
+      int8_t* words = reinterpret_cast<int8_t*>(sums + width) + row * width;
       const auto* piece = static_cast<const int8_t*>(matrix.At(row, column).data);
       for (int64_t i = 0; i < used; ++i) {
-        corrections[i] += correction * pack(piece + i * matrix.column_stride, matrix.row_stride,
-                                            std::min(kDepthAtOnce, depth - row),
-                                            words + i * gemm.terms, width * gemm.terms);
+        sums[i] +=
+            pack(piece + i * matrix.column_stride, matrix.row_stride,
+                 std::min(kDepthAtOnce, depth - row), words + i * gemm.terms, width * gemm.terms);
       }
     }
   }

@@ -32,13 +32,20 @@ class IntegerProduct : public CpuKernel {
                  const IntegerEpilogue& epilogue);
 
   virtual Place PlaceOf(int64_t product) const = 0;
-  // Those rows of `a`, where they lie or gathered into `scratch`, which has room for them.
+  // Those rows of `a`, where they lie or gathered into `scratch`, gathered_stride() apart.
   virtual Rows FindRows(const RunArgs& args, int64_t product, Part rows,
                         uint8_t* scratch) const = 0;
 
   const ProductShape& shape() const { return shape_; }
+  int64_t gathered_stride() const { return words_ * gemm_.terms; }
 
  private:
+  // What goes with a thread's words.
+  struct Summary {
+    int32_t offset;
+    int64_t spills;
+  };
+
   void MakeWords(const RunArgs& args, const BlockGrid::Block& block, int slot) const;
   const int8_t* PanelsOf(const void* weights, const BlockGrid::Block& block) const;
   void Multiply(const RunArgs& args, const void* weights, int64_t task, int slot) const;
@@ -47,7 +54,7 @@ class IntegerProduct : public CpuKernel {
   ProductShape shape_;
   PackedMatrices weights_;
   IntegerEpilogue epilogue_;
-  bool shifted_;
+  bool signed_input_;
   int64_t depth_;
   int64_t words_;         // In a row.
   int64_t column_bytes_;  // Of packed weights.
@@ -57,6 +64,8 @@ class IntegerProduct : public CpuKernel {
   Scratch<float> packed_;
   Scratch<uint8_t> gathered_;
   Scratch<int32_t> row_words_;
+  Scratch<Spill> spills_;
+  Scratch<Summary> summaries_;
   Scratch<int32_t> sums_;
   Scratch<std::byte> registers_;
 };

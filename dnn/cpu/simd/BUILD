@@ -59,6 +59,13 @@ INSTRUCTION_SETS = [
         ["-march=armv8.2-a+dotprod"],
         INTEGERS,
     ),
+    (
+        "i8mm",
+        ARM,
+        4,
+        ["-march=armv8.2-a+dotprod+i8mm"],
+        INTEGERS,
+    ),
     ("emulated", [], 16, EMULATED, ALL),
 ]
 

@@ -19,40 +19,51 @@ TIERCEL_SIMD_INLINE Vec LoadZeroPoints(const uint8_t* block, int vector) {
 
 // The zero points leave the inner loop: a block adds scale * (x . codes - zero point * sum of x).
 template <int kBits>
-void MultiplyRowBy(const float* x, const float* block_sums, const BlockPanels& panels, float* y) {
+TIERCEL_SIMD_INLINE void AddBlock(const float* x, float x_sum, const uint8_t* block, int64_t words,
+                                  float* totals) {
   constexpr int kCodes = 32 / kBits;
   constexpr int kChains = 2;  // Of sums for each vector, to cover the FMA's latency.
-  const uint8_t* b = panels.first;
-  for (int64_t column = 0; column < panels.columns; column += kPanelWidth) {
-    Vec totals[kPanelVectors];
-    TIERCEL_UNROLL for (Vec& total : totals) total = Splat(0);
-    const float* a = x;
-    for (int64_t block = 0; block < panels.blocks; ++block) {
-      const uint8_t* header = b;
-      b += kBlockHeaderBytes * kPanelWidth;
-      __builtin_prefetch(header + kBlockPrefetchBytes);
-      Vec sums[kPanelVectors][kChains];
+  Vec sums[kPanelVectors][kChains];
+  TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+    sums[v][0] = LoadZeroPoints(block, v) * Splat(-x_sum);
+    sums[v][1] = Splat(0);
+  }
+  const uint8_t* b = block + kBlockHeaderBytes * kPanelWidth;
+  for (; words > 0; --words, b += kWordBytes, x += kCodes) {
+    TIERCEL_UNROLL for (int i = 0; i < kCodes; ++i) {
       TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        sums[v][0] = LoadZeroPoints(header, v) * Splat(-block_sums[block]);
-        sums[v][1] = Splat(0);
-      }
-      for (int64_t word = 0; word < panels.words; ++word, b += kWordBytes, a += kCodes) {
-        __builtin_prefetch(b + kBlockPrefetchBytes);
-        TIERCEL_UNROLL for (int i = 0; i < kCodes; ++i) {
-          TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-            const Vec codes = IntegersToFloats(BitField(LoadBits(b, v), i * kBits, kBits));
-            sums[v][i % kChains] = MulAdd(Splat(a[i]), codes, sums[v][i % kChains]);
-          }
-        }
-      }
-      TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        totals[v] = MulAdd(sums[v][0] + sums[v][1], LoadBits(header, v), totals[v]);
+        AddProduct(sums[v][i % kChains], Splat(x[i]),
+                   IntegersToFloats(BitField(LoadBits(b, v), i * kBits, kBits)));
       }
     }
-    float row[kPanelWidth];
-    TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) Store(totals[v], row + v * kLanes);
-    const int64_t left = panels.columns - column;
-    CopyRows(row, 0, y + column, 0, 1, left < kPanelWidth ? left : kPanelWidth);
+  }
+  TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
+    float* total = totals + v * kLanes;
+    Store(MulAdd(sums[v][0] + sums[v][1], LoadBits(block, v), Load(total)), total);
+  }
+}
+
+template <int kBits>
+void MultiplyRowBy(const float* x, const float* block_sums, const BlockPanels& panels, float* y) {
+  const int64_t block_bytes = kBlockHeaderBytes * kPanelWidth + panels.words * kWordBytes;
+  const int64_t panel_bytes = panels.blocks * block_bytes;
+  const int64_t count = (panels.columns + kPanelWidth - 1) / kPanelWidth;
+  const int64_t apart = (count + kBlockStreams - 1) / kBlockStreams;
+  for (int64_t first = 0; first < apart; ++first) {
+    const int64_t streams = (count - first + apart - 1) / apart;
+    alignas(64) float totals[kBlockStreams][kPanelWidth] = {};
+    for (int64_t block = 0; block < panels.blocks; ++block) {
+      const uint8_t* b = panels.first + first * panel_bytes + block * block_bytes;
+      for (int64_t s = 0; s < streams; ++s) {
+        AddBlock<kBits>(x + block * panels.words * (32 / kBits), block_sums[block],
+                        b + s * apart * panel_bytes, panels.words, totals[s]);
+      }
+    }
+    for (int64_t s = 0; s < streams; ++s) {
+      const int64_t column = (first + s * apart) * kPanelWidth;
+      const int64_t left = panels.columns - column;
+      CopyRows(totals[s], 0, y + column, 0, 1, left < kPanelWidth ? left : kPanelWidth);
+    }
   }
 }
 
@@ -73,7 +84,6 @@ void DecodeBlocksOf(const BlockPanels& shared, int64_t first_word, int64_t words
     int64_t word = first_word % panels.words;
     for (int64_t done = 0; done < words; ++done, to += kCodes * vectors * kLanes) {
       const uint8_t* b = block + kBlockHeaderBytes * kPanelWidth + word * kWordBytes;
-      __builtin_prefetch(b + kBlockPrefetchBytes);
       for (int v = 0; v < vectors; ++v) {
         const Vec codes = LoadBits(b, v);
         const Vec zero = LoadZeroPoints(block, v);

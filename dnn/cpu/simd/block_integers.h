@@ -10,15 +10,6 @@
 namespace tiercel::cpu::TIERCEL_ISA {
 
 using Floats [[gnu::vector_size(sizeof(Sums))]] = float;
-using Halves [[gnu::vector_size(sizeof(Sums))]] = int16_t;
-using Words [[gnu::vector_size(sizeof(Sums))]] = uint32_t;
-
-template <class Vector>
-TIERCEL_DOT Vector LoadAs(const void* from) {
-  Vector vector;
-  __builtin_memcpy(&vector, from, sizeof(vector));
-  return vector;
-}
 
 // AddCodes adds the products of each lane's four codes, one in each byte, and four int8. Without a
 // dot product instruction, a lane holds two sums of 16 bits, which a run cannot overflow.
@@ -116,7 +107,6 @@ TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header
   Sums sums[kRows][kRoundedVectors] = {};
   TIERCEL_UNROLL for (int half = 0; half < 2 * kRunWords; ++half) {
     const uint8_t* word = b + half / 2 * kRoundedVectors * sizeof(Words);
-    if (half % 2 == 0) __builtin_prefetch(word + kBlockPrefetchBytes);
     Words codes[kRoundedVectors];
     TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
       codes[v] = LoadAs<Words>(word + v * sizeof(Words)) >> half % 2 * 4 & 0x0f0f0f0f;
@@ -138,40 +128,55 @@ TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header
   }
 }
 
-template <int kRows>
-void MultiplyRoundedTile(const RoundedProductArgs& args, int64_t row, int64_t column) {
+// Those rows by `streams` panels, `apart` columns from each other.
+template <int kRows, int kMostStreams>
+void MultiplyRoundedTile(const RoundedProductArgs& args, int64_t row, int64_t column,
+                         int64_t streams, int64_t apart) {
   const BlockPanels& panels = args.b;
   const int64_t runs = panels.blocks * panels.words / kRunWords;
+  const int64_t column_bytes = panels.blocks * (kBlockHeaderBytes + 4 * panels.words);
   const RoundedRun* a = args.a + row * runs;
-  const uint8_t* b = panels.first + column * panels.blocks * (kBlockHeaderBytes + 4 * panels.words);
-  Floats totals[kRows][kRoundedVectors] = {};
+  const uint8_t* b = panels.first + column * column_bytes;
+  Floats totals[kMostStreams][kRows][kRoundedVectors] = {};
   for (int64_t block = 0; block < panels.blocks; ++block) {
     const uint8_t* header = b;
     b += kBlockHeaderBytes * kRoundedWidth;
-    __builtin_prefetch(header + kBlockPrefetchBytes);
-    for (int64_t word = 0; word < panels.words; word += kRunWords) {
-      AddRun<kRows>(a++, runs, header, b, totals);
+    for (int64_t word = 0; word < panels.words; word += kRunWords, ++a) {
+      for (int64_t s = 0; s < (kMostStreams == 1 ? 1 : streams); ++s) {
+        const int64_t offset = s * apart * column_bytes;
+        AddRun<kRows>(a, runs, header + offset, b + offset, totals[s]);
+      }
       b += kRunWords * kRoundedWidth * sizeof(uint32_t);
     }
   }
-  const int64_t left = panels.columns - column;
-  float* c = args.c + row * args.c_stride + column;
-  for (int r = 0; r < kRows; ++r, c += args.c_stride) {
-    if (left >= kRoundedWidth) {
-      __builtin_memcpy(c, totals[r], sizeof(totals[r]));
-    } else {
-      __builtin_memcpy(c, totals[r], left * sizeof(float));
+  for (int64_t s = 0; s < streams; ++s, column += apart) {
+    const int64_t left = panels.columns - column;
+    float* c = args.c + row * args.c_stride + column;
+    for (int r = 0; r < kRows; ++r, c += args.c_stride) {
+      if (left >= kRoundedWidth) {
+        __builtin_memcpy(c, totals[s][r], sizeof(totals[s][r]));
+      } else {
+        __builtin_memcpy(c, totals[s][r], left * sizeof(float));
+      }
     }
   }
 }
 
 inline void MultiplyRounded(const RoundedProductArgs& args) {
-  for (int64_t column = 0; column < args.b.columns; column += kRoundedWidth) {
-    int64_t row = 0;
-    for (; row + kRoundedRows <= args.rows; row += kRoundedRows) {
-      MultiplyRoundedTile<kRoundedRows>(args, row, column);
+  const int64_t count = (args.b.columns + kRoundedWidth - 1) / kRoundedWidth;
+  const int64_t apart = (count + kBlockStreams - 1) / kBlockStreams;
+  const int64_t tiled_rows = args.rows - args.rows % kRoundedRows;
+  for (int64_t first = 0; first < apart; ++first) {
+    for (int64_t row = tiled_rows; row < args.rows; ++row) {
+      MultiplyRoundedTile<1, kBlockStreams>(args, row, first * kRoundedWidth,
+                                            (count - first + apart - 1) / apart,
+                                            apart * kRoundedWidth);
     }
-    for (; row < args.rows; ++row) MultiplyRoundedTile<1>(args, row, column);
+    for (int64_t panel = first; panel < count; panel += apart) {
+      for (int64_t row = 0; row < tiled_rows; row += kRoundedRows) {
+        MultiplyRoundedTile<kRoundedRows, 1>(args, row, panel * kRoundedWidth, 1, 0);
+      }
+    }
   }
 }
 

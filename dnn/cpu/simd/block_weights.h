@@ -18,8 +18,9 @@ struct BlockPanels {
 };
 
 inline constexpr int kBlockHeaderBytes = 5;  // For each column.
-// Far enough ahead to cover a fetch from memory.
-inline constexpr int kBlockPrefetchBytes = 2048;
+// One row waits on memory, which serves several streams faster than one (see gemm.h). Prefetching
+// only slows them.
+inline constexpr int kBlockStreams = 4;
 
 inline constexpr int kRoundedRun = 32;
 

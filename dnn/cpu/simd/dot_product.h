@@ -9,7 +9,8 @@
 //   LoadWeights(address)      the int8 weights that one word meets in kLanes columns
 //   Dot(sums, word, weights)
 //
-// x86's older 8-bit instruction saturates at 16 bits, so without VNNI terms are widened first.
+// Where TIERCEL_DOT_PAIRS is defined, DotPairs does likewise with pairs of int16.
+// Where TIERCEL_DOT_SATURATES is defined, Dot is exact only on what integer_words.h makes.
 
 #if defined(TIERCEL_EMULATE_VECTORS)
 #elif defined(__aarch64__)
@@ -27,6 +28,15 @@ namespace tiercel::cpu::TIERCEL_ISA {
 
 inline constexpr int kSumLanes = TIERCEL_LANES;
 using Sums [[gnu::vector_size(4 * kSumLanes)]] = int32_t;
+using Halves [[gnu::vector_size(sizeof(Sums))]] = int16_t;
+using Words [[gnu::vector_size(sizeof(Sums))]] = uint32_t;
+
+template <class Vector>
+TIERCEL_DOT Vector LoadAs(const void* from) {
+  Vector vector;
+  __builtin_memcpy(&vector, from, sizeof(vector));
+  return vector;
+}
 
 #if defined(TIERCEL_EMULATE_VECTORS)
 
@@ -37,6 +47,12 @@ inline const int8_t* LoadWeights(const int8_t* weights) { return weights; }
 inline Sums Dot(Sums sums, const Term* word, const int8_t* weights) {
   for (int i = 0; i < 4 * kSumLanes; ++i) sums[i / 4] += word[i % 4] * weights[i];
   return sums;
+}
+
+#define TIERCEL_DOT_PAIRS
+inline Sums DotPairs(Sums sums, Sums a, Sums b) {
+  const auto low = [](Sums pairs) { return Sums(Words(pairs) << 16) >> 16; };
+  return Sums(Words(sums) + Words(low(a) * low(b)) + Words((a >> 16) * (b >> 16)));
 }
 
 #elif defined(__ARM_FEATURE_DOTPROD)
@@ -79,40 +95,42 @@ TIERCEL_DOT Sums Dot(Sums sums, __m512i word, __m512i weights) {
   return sums;
 }
 
+#elif defined(__AVX2__)
+
+#define TIERCEL_DOT_SATURATES
+inline constexpr int kSumRegisters = kSumLanes == 16 ? 32 : 16;
+using Term = uint8_t;
+TIERCEL_DOT Sums LoadWord(const int32_t* word) { return Sums{} + *word; }
+TIERCEL_DOT Sums LoadWeights(const int8_t* weights) { return LoadAs<Sums>(weights); }
+TIERCEL_DOT Sums Dot(Sums sums, Sums word, Sums weights) {
+  // As intrinsics, GCC reorders the additions and then needs more registers than there are.
+  Sums products;
+  asm volatile("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+               : "+v"(sums), "=&v"(products)
+               : "v"(word), "v"(weights), "v"(Sums{} + 0x10001));
+  return sums;
+}
+
+#define TIERCEL_DOT_PAIRS
+TIERCEL_DOT Sums DotPairs(Sums sums, Sums a, Sums b) {
+  Sums products;
+  asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
+               : "+v"(sums), "=&v"(products)
+               : "v"(a), "v"(b));
+  return sums;
+}
+
 #else
 
-#if defined(__AVX512BW__)
-inline constexpr int kSumRegisters = 32;
-TIERCEL_DOT __m512i LoadWord(const int32_t* word) { return _mm512_set1_epi32(*word); }
-TIERCEL_DOT __m512i LoadWeights(const int8_t* weights) {
-  return _mm512_cvtepi8_epi16(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(weights)));
-}
-TIERCEL_DOT __m512i MultiplyPairs(__m512i a, __m512i b) { return _mm512_madd_epi16(a, b); }
-#elif defined(__AVX2__)
 inline constexpr int kSumRegisters = 16;
-TIERCEL_DOT __m256i LoadWord(const int32_t* word) { return _mm256_set1_epi32(*word); }
-TIERCEL_DOT __m256i LoadWeights(const int8_t* weights) {
-  return _mm256_cvtepi8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(weights)));
-}
-TIERCEL_DOT __m256i MultiplyPairs(__m256i a, __m256i b) { return _mm256_madd_epi16(a, b); }
-#else
-inline constexpr int kSumRegisters = 16;
+using Term = int16_t;
 TIERCEL_DOT __m128i LoadWord(const int32_t* word) { return _mm_set1_epi32(*word); }
 TIERCEL_DOT __m128i LoadWeights(const int8_t* weights) {
   const __m128i bytes = _mm_loadu_si64(weights);
   return _mm_srai_epi16(_mm_unpacklo_epi8(bytes, bytes), 8);
 }
-TIERCEL_DOT __m128i MultiplyPairs(__m128i a, __m128i b) { return _mm_madd_epi16(a, b); }
-#endif
-
-using Term = int16_t;
-TIERCEL_DOT Sums Dot(Sums sums, auto word, auto weights) {
-  // As intrinsics, GCC reorders the additions and then needs more registers than there are.
-#ifdef __AVX2__
-  asm volatile("vpaddd %1, %0, %0" : "+v"(sums) : "v"(MultiplyPairs(word, weights)));
-#else
-  asm volatile("paddd %1, %0" : "+x"(sums) : "x"(MultiplyPairs(word, weights)));
-#endif
+TIERCEL_DOT Sums Dot(Sums sums, __m128i word, __m128i weights) {
+  asm volatile("paddd %1, %0" : "+x"(sums) : "x"(_mm_madd_epi16(word, weights)));
   return sums;
 }
 

@@ -31,6 +31,7 @@ inline Vec Splat(float value) { return value - Vec{}; }
 inline Vec Load(const float* from) { return *reinterpret_cast<const Vec*>(from); }
 inline void Store(Vec value, float* to) { *reinterpret_cast<Vec*>(to) = value; }
 inline Vec MulAdd(Vec a, Vec b, Vec c) { return a * b + c; }
+inline void AddProduct(Vec& sum, Vec a, Vec b) { sum = a * b + sum; }
 inline Vec Neg(Vec x) { return -x; }
 inline Mask IsNaN(Vec x) { return x != x; }  // NOLINT(misc-redundant-expression)
 inline Vec IfThenElse(Mask mask, Vec yes, Vec no) { return mask ? yes : no; }

@@ -13,7 +13,8 @@ namespace tiercel::cpu::TIERCEL_ISA {
 inline constexpr int kTileRows = 6;
 inline constexpr int kPanelVectors = kRegisters / 8;
 inline constexpr int kPanelWidth = kPanelVectors * kLanes;
-// Two FMA units with a latency of four cycles need eight independent sums.
+// Two FMA units with a latency of four cycles need eight independent sums. One row also waits on
+// memory, from which a Zen 3 core reads 17 GB/s in four streams, but only 10 in one.
 inline constexpr int kPanelsForOneRow = 8 / kPanelVectors;
 inline constexpr int kDepthUnroll = 4;
 
@@ -27,16 +28,30 @@ struct Strip {
   int64_t prefetch_step;
 };
 
+// Hides how a pointer came about. GCC would otherwise keep a counter on the stack for each address
+// that a tile uses, and updating those takes as long as a shallow tile's products.
+template <class T>
+TIERCEL_SIMD_INLINE T* Opaque(T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
 template <int kRows, int kVectors, int kPanels>
 struct Tile {
   static constexpr int kWidth = kVectors * kLanes;  // Of one panel.
   static constexpr int kAcross = kVectors * kPanels;
 
   TIERCEL_SIMD_INLINE void Start(const float* from, int64_t stride) {
-    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-        sums[r][v] = GetOrZero(AllLanes(), from, r * stride + v * kLanes);
-      }
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, from = Opaque(from + stride)) {
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) sums[r][v] = Load(from + v * kLanes);
+    }
+  }
+
+  // `bias` may be null.
+  TIERCEL_SIMD_INLINE void StartEachRow(const float* bias, int64_t column) {
+    TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
+      const Vec start = GetOrZero(AllLanes(), bias, column + v * kLanes);
+      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
     }
   }
 
@@ -49,7 +64,7 @@ struct Tile {
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
       const Vec factor = Splat(a[r][k]);
       TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-        sums[r][v] = MulAdd(factor, weights[v], sums[r][v]);
+        AddProduct(sums[r][v], factor, weights[v]);
       }
     }
   }
@@ -57,7 +72,7 @@ struct Tile {
   template <class Function>
   TIERCEL_SIMD_INLINE void ForEach(Function function) {
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) function(sums[r][v], r, v * kLanes);
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) function(sums[r][v]);
     }
   }
 
@@ -66,22 +81,42 @@ struct Tile {
     if (epilogue.residual != nullptr) {
       const int64_t stride = epilogue.residual_stride;
       const float* residual = epilogue.residual + row * stride + column;
-      ForEach([=](Vec& sum, int r, int i)
-                  TIERCEL_SIMD_LAMBDA { sum = sum + Load(residual + r * stride + i); });
+      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, residual = Opaque(residual + stride)) {
+        TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
+          sums[r][v] = sums[r][v] + Load(residual + v * kLanes);
+        }
+      }
     }
     if (epilogue.low != -kInfinity) {
       const Vec low = Splat(epilogue.low);
-      ForEach([=](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = AtLeast(sum, low); });
+      ForEach([=](Vec& sum) TIERCEL_SIMD_LAMBDA { sum = AtLeast(sum, low); });
     }
     if (epilogue.high != kInfinity) {
       const Vec high = Splat(epilogue.high);
-      ForEach([=](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = AtMost(sum, high); });
+      ForEach([=](Vec& sum) TIERCEL_SIMD_LAMBDA { sum = AtMost(sum, high); });
     }
-    ForEach([=](Vec& sum, int r, int i) TIERCEL_SIMD_LAMBDA { Store(sum, c + r * c_stride + i); });
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, c = Opaque(c + c_stride)) {
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) Store(sums[r][v], c + v * kLanes);
+    }
   }
 
   Vec sums[kRows][kAcross];
 };
+
+// `at` is the first row's place in the table, or else in `a`.
+template <int kRows>
+TIERCEL_SIMD_INLINE void FindRows(const GemmArgs& args, int64_t at, const float* (&rows)[kRows]) {
+  const int64_t stride = args.a_stride;
+  if (args.a_table == nullptr) {
+    const float* row = args.a + at + args.a_offset;
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, row += stride) rows[r] = row = Opaque(row);
+    return;
+  }
+  const float* const* entry = args.a_table + at;
+  TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, entry = Opaque(entry + stride)) {
+    rows[r] = Opaque(*entry + args.a_offset);
+  }
+}
 
 template <int kRows, int kVectors, int kPanels = 1>
 void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
@@ -89,40 +124,39 @@ void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
   const int64_t depth = args.depth;
   const int64_t panel_stride = args.b_depth * kPanelWidth;
   const int64_t prefetch_step = strip.prefetch_step;
-  for (int64_t index = 0; index < strip.tiles; ++index) {
-    const int64_t column = strip.column + index * kPanels * kWidth;
-    const float* b = args.b + column * args.b_depth + args.b_row * kWidth;
-    float* c = args.c + strip.row * args.c_stride + column;
+  const int64_t whole = depth - depth % kDepthUnroll;
+  const int64_t first = strip.row * args.a_stride;
+  const float* b = args.b + strip.column * args.b_depth + args.b_row * kWidth;
+  int64_t column = strip.column;
+  for (int64_t left = strip.tiles; left > 0; --left) {
+    float* c = Opaque(args.c + strip.row * args.c_stride + column);
     uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + strip.prefetch_distance;
-
     Tile<kRows, kVectors, kPanels> tile;
     if (args.accumulate) {
       tile.Start(c, args.c_stride);
-    } else if (args.epilogue.bias != nullptr) {
-      tile.Start(args.epilogue.bias + column, 0);
     } else {
-      tile.Start(nullptr, 0);
+      tile.StartEachRow(args.epilogue.bias, column);
     }
 
+    const float* weights = b;
     int64_t tap = 0;
     do {
       const float* a[kRows];
-      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-        const int64_t at = (strip.row + r) * args.a_stride;
-        a[r] = (args.a_table != nullptr ? args.a_table[at + tap] : args.a + at) + args.a_offset;
-      }
+      FindRows(args, first + tap, a);
       int64_t k = 0;
-      for (; k + kDepthUnroll <= depth; k += kDepthUnroll, b += kDepthUnroll * kWidth) {
+      for (; k != whole; k += kDepthUnroll, weights += kDepthUnroll * kWidth) {
         __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
         ahead += prefetch_step;
         TIERCEL_UNROLL for (int j = 0; j < kDepthUnroll; ++j) {
-          tile.Step(a, k + j, b + j * kWidth, panel_stride);
+          tile.Step(a, k + j, weights + j * kWidth, panel_stride);
         }
       }
-      for (; k < depth; ++k, b += kWidth) tile.Step(a, k, b, panel_stride);
+      for (; k != depth; ++k, weights += kWidth) tile.Step(a, k, weights, panel_stride);
     } while (++tap < args.taps);
 
     tile.Write(args.epilogue, strip.row, column, c, args.c_stride);
+    column += kPanels * kWidth;
+    b += kPanels * kWidth * args.b_depth;
   }
 }
 
@@ -137,6 +171,18 @@ TIERCEL_SIMD_INLINE StripFunction FindStrip(int64_t rows, int64_t vectors) {
       MultiplyStrip<1, kVectors>, MultiplyStrip<2, kVectors>, MultiplyStrip<3, kVectors>,
       MultiplyStrip<4, kVectors>, MultiplyStrip<5, kVectors>, MultiplyStrip<6, kVectors>};
   return kByRows[rows - 1];
+}
+
+// Deals the panels evenly into groups of up to kPanels.
+template <int kPanels = kPanelsForOneRow>
+void MultiplyOneRow(const GemmArgs& args, int64_t row, int64_t column, int64_t panels) {
+  const int64_t groups = (panels + kPanels - 1) / kPanels;
+  const int64_t full = panels > groups * (kPanels - 1) ? panels - groups * (kPanels - 1) : 0;
+  MultiplyStrip<1, kPanelVectors, kPanels>(args, {row, column, full, 0, 0});
+  if constexpr (kPanels > 1) {
+    MultiplyOneRow<kPanels - 1>(args, row, column + full * kPanels * kPanelWidth,
+                                panels - full * kPanels);
+  }
 }
 
 inline void CopyRows(const float* from, int64_t from_stride, float* to, int64_t to_stride,
@@ -182,66 +228,9 @@ inline void CopyRows(const float* from, int64_t from_stride, float* to, int64_t 
   CopyRows(sums, kPanelWidth, c, args.c_stride, rows, columns);
 }
 
-inline constexpr int64_t kMostCopiedDepth = 768;
-
-// Rows that share sets of the first-level cache slow a strip down: on a Zen 3 by 10% if they lie
-// 1 KB apart, by 30% at 2 KB and by 55% at 4 KB. A copy takes a sixth of one tile's time.
-inline bool RepaysCopying(const GemmArgs& args, int64_t row, int64_t rows) {
-  if (rows < 3 || args.taps * args.depth > kMostCopiedDepth) return false;
-  uintptr_t apart = args.a_stride * sizeof(float);
-  if (args.a_table != nullptr) {
-    const float* const* middle = args.a_table + (row + 1) * args.a_stride + args.taps / 2;
-    apart =
-        reinterpret_cast<uintptr_t>(middle[args.a_stride]) - reinterpret_cast<uintptr_t>(*middle);
-  }
-  return apart % (args.columns >= 4 * kPanelWidth ? 1024 : 2048) == 0;
-}
-
-// Gives the product of just those rows, read from copies that lie an odd number of lines apart.
-inline GemmArgs OnCopiedRows(const GemmArgs& args, int64_t row, int64_t rows, float* copies) {
-  GemmArgs copied = args;
-  copied.taps = 1;
-  copied.depth = args.taps * args.depth;
-  copied.a = copies;
-  copied.a_table = nullptr;
-  copied.a_stride = kMostCopiedDepth + kFloatsPerLine;
-  copied.a_offset = 0;
-  copied.c += row * args.c_stride;
-  if (args.epilogue.residual != nullptr) {
-    copied.epilogue.residual += row * args.epilogue.residual_stride;
-  }
-  for (int64_t r = 0; r < rows; ++r) {
-    const int64_t at = (row + r) * args.a_stride;
-    for (int64_t tap = 0; tap < args.taps; ++tap) {
-      const float* from = args.a_table != nullptr ? args.a_table[at + tap] : args.a + at;
-      __builtin_memcpy(copies + r * copied.a_stride + tap * args.depth, from + args.a_offset,
-                       args.depth * sizeof(float));
-    }
-  }
-  return copied;
-}
-
-inline void MultiplyRows(const GemmArgs& args, Strip strip, int64_t rows) {
+inline void Gemm(const GemmArgs& args) {
   const int64_t panels = args.columns / kPanelWidth;
   const int64_t rest = args.columns % kPanelWidth;
-  strip.tiles = panels;
-  if (rows == 1) {
-    strip.tiles = panels / kPanelsForOneRow;
-    MultiplyStrip<1, kPanelVectors, kPanelsForOneRow>(args, strip);
-    strip.column = strip.tiles * kPanelsForOneRow * kPanelWidth;
-    strip.tiles = panels % kPanelsForOneRow;
-  }
-  if (strip.tiles > 0) FindStrip(rows, kPanelVectors)(args, strip);
-  strip.column = panels * kPanelWidth;
-  strip.tiles = 1;
-  if (rest % kLanes != 0) {
-    MultiplyRagged(args, strip.row, rows, strip.column);
-  } else if (rest != 0) {
-    FindStrip(rows, rest / kLanes)(args, strip);
-  }
-}
-
-inline void Gemm(const GemmArgs& args) {
   // Rows are dealt evenly, since a last strip of one or two would wait on the FMA's latency.
   const int64_t strips = (args.rows + kTileRows - 1) / kTileRows;
   const int64_t short_rows = args.rows / strips;
@@ -259,12 +248,19 @@ inline void Gemm(const GemmArgs& args) {
 
   for (int64_t index = 0; index < strips; ++index) {
     const int64_t rows = short_rows + (index < tall_strips ? 1 : 0);
-    if (RepaysCopying(args, strip.row, rows)) {
-      alignas(64) float copies[kTileRows * (kMostCopiedDepth + kFloatsPerLine)];
-      MultiplyRows(OnCopiedRows(args, strip.row, rows, copies),
-                   {0, 0, 0, strip.prefetch_distance, strip.prefetch_step}, rows);
-    } else {
-      MultiplyRows(args, strip, rows);
+    strip.column = 0;
+    strip.tiles = panels;
+    if (rows == 1) {
+      MultiplyOneRow(args, strip.row, 0, panels);
+    } else if (panels > 0) {
+      FindStrip(rows, kPanelVectors)(args, strip);
+    }
+    strip.column = panels * kPanelWidth;
+    strip.tiles = 1;
+    if (rest % kLanes != 0) {
+      MultiplyRagged(args, strip.row, rows, strip.column);
+    } else if (rest != 0) {
+      FindStrip(rows, rest / kLanes)(args, strip);
     }
     strip.row += rows;
     strip.prefetch_distance += prefetch_share;

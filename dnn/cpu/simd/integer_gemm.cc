@@ -4,104 +4,130 @@
 
 #include "dnn/cpu/simd/block_integers.h"
 #include "dnn/cpu/simd/dot_product.h"
+#include "dnn/cpu/simd/integer_words.h"
 #include "dnn/cpu/simd/unroll.h"
+#ifdef TIERCEL_DOT_PAIRS
+#include "dnn/cpu/simd/integer_winograd.h"
+#endif
+#ifdef __ARM_FEATURE_MATMUL_INT8
+#include "dnn/cpu/simd/matrix_tiles.h"
+#endif
 
 namespace tiercel::cpu::TIERCEL_ISA {
 namespace {
 
-constexpr int kTerms = sizeof(int32_t) / sizeof(Term);
 constexpr int kVectorBytes = kSumLanes * kTerms;
-// As in gemm.h, with one more register for a product that is not added in the same instruction.
+// As in gemm.h. AVX2 needs two more registers, for a product and for the ones that widen it.
+constexpr int kTileRows = kHasSpills && kSumRegisters == 16 ? 4 : 6;
 constexpr int kVectors = kSumRegisters / 8;
 constexpr int kWidth = kVectors * kSumLanes;
 constexpr int kWordsAtOnce = 2;
+static_assert(kIntegerRowUnit % kTileRows == 0);
 
-// One tile. Each pass of its loop prefetches at `ahead` and moves that on by `step`.
+// Each pass of a tile's loop prefetches at `ahead` and moves that on by `step`.
+struct Prefetch {
+  uintptr_t ahead;
+  int64_t step;
+};
+
+// `tiles` tiles, one below the other.
 template <int kRows, int kAcross>
-void MultiplyTile(const IntegerGemmArgs& args, int64_t row, int64_t column, uintptr_t ahead,
-                  int64_t step) {
+void MultiplyTiles(const IntegerGemmArgs& args, int64_t row, int64_t tiles, int64_t column,
+                   Prefetch& prefetch) {
   const int64_t words = args.words;
-  const int8_t* b = args.b + column * (sizeof(int32_t) + words * kTerms);
-  Sums sums[kRows][kAcross];
-  TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, b += sizeof(Sums)) {
-    Sums start = {};
-    if (args.shifted) __builtin_memcpy(&start, b, sizeof(start));
-    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+  const int64_t columns = args.columns;
+  const int8_t* panel = args.b + column * (sizeof(int32_t) + words * kTerms);
+  Sums starts[kAcross];
+  TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, panel += sizeof(Sums)) {
+    starts[v] = Sums(LoadAs<Words>(panel) * static_cast<uint32_t>(args.a_offset));
   }
-
   const int32_t* a = args.a + row * words;
-  const auto add_word = [&](int64_t k) __attribute__((always_inline)) {
-    decltype(LoadWeights(b)) weights[kAcross];
-    TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, b += kVectorBytes) weights[v] = LoadWeights(b);
+  int32_t* c = args.c + row * columns + column;
+  auto [ahead, step] = prefetch;
+
+  for (; tiles > 0; --tiles, a += kRows * words, c += kRows * columns) {
+    Sums sums[kRows][kAcross];
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const auto word = LoadWord(a + r * words + k);
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) sums[r][v] = starts[v];
+    }
+    const int8_t* b = panel;
+    const auto add_word = [&](int64_t k) __attribute__((always_inline)) {
+      decltype(LoadWeights(b)) weights[kAcross];
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, b += kVectorBytes) {
+        weights[v] = LoadWeights(b);
+      }
+      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        const auto word = LoadWord(a + r * words + k);
+        TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
+          sums[r][v] = Dot(sums[r][v], word, weights[v]);
+        }
+      }
+    };
+    int64_t k = 0;
+#ifdef __ARM_FEATURE_MATMUL_INT8
+    if constexpr (kRows % 2 == 0) {
+      k = words - words % 2;
+      AddPairsOfWords(a, words, b, k, sums);
+      b += k * kAcross * kVectorBytes;
+    }
+#endif
+    for (; k + kWordsAtOnce <= words; k += kWordsAtOnce, ahead += step) {
+      __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      TIERCEL_UNROLL for (int j = 0; j < kWordsAtOnce; ++j) add_word(k + j);
+    }
+    if (k < words) add_word(k);
+
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
       TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-        sums[r][v] = Dot(sums[r][v], word, weights[v]);
+        const Sums sum = sums[r][v];
+        __builtin_memcpy(c + r * columns + v * kSumLanes, &sum, sizeof(sum));
       }
     }
-  };
-  int64_t k = 0;
-  for (; k + kWordsAtOnce <= words; k += kWordsAtOnce, ahead += step) {
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
-    TIERCEL_UNROLL for (int j = 0; j < kWordsAtOnce; ++j) add_word(k + j);
   }
-  if (k < words) add_word(k);
+  prefetch.ahead = ahead;
+}
 
-  const int64_t columns = args.columns;
-  int32_t* c = args.c + row * columns + column;
-  TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-    TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-      const Sums sum = sums[r][v];
-      __builtin_memcpy(c + r * columns + v * kSumLanes, &sum, sizeof(sum));
+template <int kAcross>
+void AddSpills(const IntegerGemmArgs& shared, int64_t column) {
+  const IntegerGemmArgs args = shared;  // A copy, which the stores cannot alias.
+  const int8_t* panel =
+      args.b + column * (sizeof(int32_t) + args.words * kTerms) + kAcross * sizeof(Sums);
+  for (const Spill* spill = args.spills; spill != args.spills + args.spill_count; ++spill) {
+    const auto place = static_cast<uint32_t>(spill->place - args.first_place);
+    const auto stride = static_cast<uint32_t>(args.words);
+    const int8_t* b = panel + int64_t{place % stride} * kAcross * kVectorBytes;
+    int32_t* c = args.c + place / stride * args.columns + column;
+    const auto word = LoadWord(&spill->word);
+    const uint32_t sign = spill->negative ? UINT32_MAX : 0;
+    TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, b += kVectorBytes, c += kSumLanes) {
+      const Words sum =
+          LoadAs<Words>(c) + ((Words(Dot(Sums{}, word, LoadWeights(b))) ^ sign) - sign);
+      __builtin_memcpy(c, &sum, sizeof(sum));
     }
   }
 }
 
-using TileFunction = void (*)(const IntegerGemmArgs&, int64_t, int64_t, uintptr_t, int64_t);
-
+// One panel, which stays in the first-level cache while the rows pass it.
 template <int kAcross = kVectors>
-TileFunction FindTile(int64_t rows, int64_t columns) {
+void MultiplyPanel(const IntegerGemmArgs& args, int64_t column, Prefetch& prefetch) {
   if constexpr (kAcross > 1) {
-    if (columns < kAcross * kSumLanes) return FindTile<kAcross - 1>(rows, columns);
+    if (args.columns - column < kAcross * kSumLanes) {
+      return MultiplyPanel<kAcross - 1>(args, column, prefetch);
+    }
   }
-  static constexpr TileFunction kByRows[kIntegerTileRows] = {
-      MultiplyTile<1, kAcross>, MultiplyTile<2, kAcross>, MultiplyTile<3, kAcross>,
-      MultiplyTile<4, kAcross>, MultiplyTile<5, kAcross>, MultiplyTile<6, kAcross>};
-  return kByRows[rows - 1];
+  const int64_t rest = args.rows % kTileRows;
+  MultiplyTiles<kTileRows, kAcross>(args, 0, args.rows / kTileRows, column, prefetch);
+  if (rest >= 2) MultiplyTiles<2, kAcross>(args, args.rows - rest, rest / 2, column, prefetch);
+  if (rest % 2 != 0) MultiplyTiles<1, kAcross>(args, args.rows - 1, 1, column, prefetch);
+  if constexpr (kHasSpills) AddSpills<kAcross>(args, column);
 }
 
 void Multiply(const IntegerGemmArgs& args) {
-  const int64_t tiles =
-      (args.rows + kIntegerTileRows - 1) / kIntegerTileRows * ((args.columns - 1) / kWidth + 1);
-  const int64_t share = args.prefetch_bytes / tiles;
-  const int64_t step = share / (args.words / kWordsAtOnce + 1) + 1;
-  auto ahead = reinterpret_cast<uintptr_t>(args.prefetch);
-  for (int64_t row = 0; row < args.rows; row += kIntegerTileRows) {
-    const int64_t rows = args.rows - row < kIntegerTileRows ? args.rows - row : kIntegerTileRows;
-    for (int64_t column = 0; column < args.columns; column += kWidth, ahead += share) {
-      FindTile(rows, args.columns - column)(args, row, column, ahead, step);
-    }
-  }
-}
-
-// A fixed count, which the compiler turns into vector instructions.
-template <int kCount>
-TIERCEL_DOT void MakeTerms(const uint8_t* __restrict bytes, uint8_t flip, Term* __restrict terms) {
-  for (int i = 0; i < kCount; ++i) terms[i] = static_cast<Term>(bytes[i] ^ flip);
-}
-
-void MakeWords(const uint8_t* bytes, int64_t stride, int64_t rows, int64_t count, bool shift,
-               int32_t* words) {
-  constexpr int kRun = 16;
-  const uint8_t flip = shift ? 0x80 : 0;
-  for (int64_t row = 0; row < rows; ++row, bytes += stride, words += (count - 1) / kTerms + 1) {
-    auto* terms = reinterpret_cast<Term*>(words);
-    if (count < kRun) {
-      for (int64_t i = 0; i < count; ++i) MakeTerms<1>(bytes + i, flip, terms + i);
-      continue;
-    }
-    for (int64_t i = 0; i < count - kRun; i += kRun) MakeTerms<kRun>(bytes + i, flip, terms + i);
-    MakeTerms<kRun>(bytes + count - kRun, flip, terms + count - kRun);
+  const int64_t tiles = (args.rows + kTileRows - 1) / kTileRows * ((args.columns - 1) / kWidth + 1);
+  Prefetch prefetch = {reinterpret_cast<uintptr_t>(args.prefetch),
+                       args.prefetch_bytes / (tiles * (args.words / kWordsAtOnce + 1)) + 1};
+  for (int64_t column = 0; column < args.columns; column += kWidth) {
+    MultiplyPanel(args, column, prefetch);
   }
 }
 
@@ -112,8 +138,12 @@ extern constinit const IntegerGemm kIntegerGemm = {
     .panel_width = kWidth,
     .terms = kTerms,
     .signed_terms = __is_same(Term, int8_t),
+    .has_spills = kHasSpills,
     .make_words = MakeWords,
     .multiply = Multiply,
+#ifdef TIERCEL_DOT_PAIRS
+    .winograd = &winograd::kKernels,
+#endif
     .round_row = RoundRow,
     .multiply_rounded = MultiplyRounded,
 };

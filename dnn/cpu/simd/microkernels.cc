@@ -9,6 +9,7 @@
 #include "dnn/cpu/simd/matrix_vector.h"
 #include "dnn/cpu/simd/quantize.h"
 #include "dnn/cpu/simd/rows.h"
+#include "dnn/cpu/simd/scale_sums.h"
 #include "dnn/cpu/simd/winograd.h"
 
 namespace tiercel::cpu::TIERCEL_ISA {

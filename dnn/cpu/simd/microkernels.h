@@ -114,23 +114,6 @@ struct PerColumn {
 inline constexpr int kSumTerms = 3;
 inline constexpr int kRowTerm = kSumTerms - 1;
 
-// In place, in int32: sum += signs[i] * terms[i], with the last term also times its row's factor.
-// Then, if `to_floats`, float(sum) * scale + bias.
-struct ScaleSumsArgs {
-  void* sums;
-  int64_t stride;
-  int64_t rows;
-  int64_t columns;
-  bool from_floats;  // The sums are whole numbers held as floats.
-  bool to_floats;
-  PerColumn scale;
-  PerColumn bias;
-  PerColumn terms[kSumTerms];
-  int32_t signs[kSumTerms];
-  const int32_t* row_factors;  // Null leaves the last term out.
-  int64_t row_factor_stride;
-};
-
 // To 8 bits: clamp(round(x * scale, or x / scale) + zero, low, high), with 0 for NaN.
 // From 8 bits: (x - zero) * scale.
 struct Quantization {
@@ -140,6 +123,47 @@ struct Quantization {
   float high;
   bool divides;
   bool is_signed;
+};
+
+// To 8 bits and back. The zero and the bounds of the first are whole numbers.
+struct Snap {
+  Quantization quantize;
+  Quantization dequantize;
+};
+
+enum class SumsEnding : uint8_t { kIntegers, kFloats, kSnapped, kBytes };
+
+// In int32: sum += signs[i] * terms[i], with the last term also times its row's factor.
+// Unless the ending is kIntegers: x = float(sum) * scale + bias.
+// If `has_middle`: x = clamp(first(x) + late_bias + dequantised residual, low, high).
+// Then `last`, or its first half, as the ending says.
+struct ScaleSumsArgs {
+  const void* sums;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+  bool from_floats;  // The sums are whole numbers held as floats.
+  PerColumn terms[kSumTerms];
+  int32_t signs[kSumTerms];
+  const int32_t* row_factors;  // Null leaves the last term out.
+  int64_t row_factor_stride;
+  PerColumn scale;
+  PerColumn bias;
+
+  bool has_middle;
+  bool snaps_first;
+  Snap first;
+  PerColumn late_bias;
+  const uint8_t* residual;  // May be null.
+  int64_t residual_stride;
+  Quantization residual_form;
+  float low;
+  float high;
+
+  SumsEnding ending;
+  Snap last;
+  void* output;  // May be `sums`, but for bytes.
+  int64_t output_stride;
 };
 
 enum class SoftmaxForm : uint8_t { kPlain, kZeroIfMasked, kLog };

@@ -37,6 +37,18 @@ TIERCEL_SIMD_INLINE Vec Splat(float value) { return hn::Set(kTag, value); }
 TIERCEL_SIMD_INLINE Vec Load(const float* from) { return hn::LoadU(kTag, from); }
 TIERCEL_SIMD_INLINE void Store(Vec value, float* to) { hn::StoreU(value, kTag, to); }
 
+// sum = MulAdd(a, b, sum). Left to choose among x86's three forms of the instruction, GCC moves a
+// tile's sums from register to register until one spills.
+TIERCEL_SIMD_INLINE void AddProduct(Vec& sum, Vec a, Vec b) {
+#ifdef __FMA__
+  auto raw = sum.raw;
+  asm("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
+#else
+  sum = MulAdd(a, b, sum);
+#endif
+}
+
 // Without mask registers, partial loads and stores are long and are better shared.
 #if HWY_TARGET <= HWY_AVX3
 #define TIERCEL_SIMD_PARTIAL TIERCEL_SIMD_INLINE

@@ -42,10 +42,7 @@ void AddProducts(Cases& cases) {
     cases.push_back(MatMulCase(kFp32, Floats({2, 1, 2, 77}), Floats({3, 77, 341}).Ordered(order),
                                order[1] == 1 ? kScaled : kSiluThenResidual));
   }
-  // Rows that share cache sets.
-  cases.push_back(MatMulCase(kFp32, Floats({15, 800}).Within({15, 1024}),
-                             Floats({800, 21}).Constant(), kResidualRelu));
-  cases.push_back(ConvCase(kFp32, {1, 5, 13, 256}, 19, 3, 2, 1, kResidualRelu));
+  for (const int64_t columns : {80, 96, 112, 144, 333}) add(1, 9, columns, kResidualRelu);
   add(13, 1700, 75, kResidualRelu);
   add(1, 1700, 300, kScaled);
   add(301, 24, 83, kSiluThenResidual);

@@ -64,9 +64,18 @@ class Chain {
   int value_;
 };
 
-enum class Ending : uint8_t { kBare, kOffset, kDynamic, kQuantized, kResidual, kUnusual };
+enum class Ending : uint8_t {
+  kBare,
+  kOffset,
+  kDynamic,
+  kQuantized,
+  kResidual,
+  kProjection,
+  kUnusual
+};
 constexpr Ending kEndings[] = {Ending::kBare,      Ending::kOffset,   Ending::kDynamic,
-                               Ending::kQuantized, Ending::kResidual, Ending::kUnusual};
+                               Ending::kQuantized, Ending::kResidual, Ending::kProjection,
+                               Ending::kUnusual};
 
 void BuildEpilogue(Chain& chain, Ending ending, const Dims& y, int64_t depth) {
   const Spec offsets = Typed(kInt32, {y.back()}).Between(-20'000, 20'000);
@@ -85,6 +94,17 @@ void BuildEpilogue(Chain& chain, Ending ending, const Dims& y, int64_t depth) {
   chain.Then(kMul, chain.Operand(Floats({y.back()}).Between(scale / 2, scale)));
   chain.Then(kAdd, chain.Operand(Floats({y.back()})));
   if (ending == Ending::kDynamic) return chain.Then(kAdd, chain.Operand(Floats(y)));
+  if (ending == Ending::kProjection) {
+    chain.Quantize(kUint8, kDiv, chain.Number(0.8));
+    chain.Dequantize();
+    chain.Then(kAdd, chain.Operand(Floats({y.back()})));
+    chain.Then(kAdd, chain.Dequantized(chain.Operand(Bytes(kInt8, {y.back()}))));
+    chain.Then(kMin, chain.Number(70));
+    chain.Quantize(kInt8, kDiv, chain.Number(0.7));
+    chain.Dequantize();
+    if (depth % 2 == 0) chain.Then(kAbs);
+    return;
+  }
   if (ending == Ending::kResidual) {
     chain.Quantize(kInt8, kMul, chain.Number(1.1));
     chain.Dequantize();
@@ -122,6 +142,17 @@ void AddMatMuls(Cases& cases) {
   }
   AddProduct(cases, MatMulOp(), Bytes(kUint8, {3, 1, 10, 33}).Within({3, 1, 10, 40}),
              Bytes(kInt8, {2, 33, 21}).Ordered({0, 2, 1}), {3, 2, 10, 21}, 33, Ending::kResidual);
+  // Terms that crowd around one value, with outliers on both sides.
+  for (const double middle : {0, 100, 128, 193, 250}) {
+    std::vector<double> terms(211);
+    for (size_t i = 0; i < terms.size(); ++i) terms[i] = middle + static_cast<double>(i % 5);
+    terms[40] = terms[41] = terms[42] = terms[150] = 255;
+    terms[43] = terms[98] = terms[99] = 0;
+    for (const Spec& b : {Bytes(kInt8, {91, 25}), Typed(kInt8, {91, 25}).Values({-128})}) {
+      AddProduct(cases, MatMulOp(), Typed(kUint8, {131, 91}).Values(terms), b, {131, 25}, 91,
+                 Ending::kBare);
+    }
+  }
   // Pairs of these products overflow 16 bits.
   for (const double weight : {-128, 127}) {
     const Spec b = Typed(kInt8, {70, 9}).Values({weight});
@@ -159,6 +190,24 @@ void AddConvs(Cases& cases) {
              {1, 3, 4, 5, 7}, 162, Ending::kQuantized);
 }
 
+void AddWinogradConvs(Cases& cases) {
+  const auto add = [&](const Spec& x, const Spec& w, int64_t pad, Ending ending) {
+    const ConvOp op = {.window = Sliding(1, pad), .pad_value = x.type == kInt8 ? -101 : 201};
+    AddProduct(cases, op, x, w.Constant(),
+               {x.shape[0], x.shape[1] + 2 * pad - 2, x.shape[2] + 2 * pad - 2, w.shape[0]},
+               9 * x.shape[3], ending);
+  };
+  add(Bytes(kUint8, {1, 7, 7, 128}), Bytes(kInt8, {64, 3, 3, 128}), 1, Ending::kProjection);
+  add(Bytes(kInt8, {1, 9, 10, 96}).Within({1, 9, 10, 99}), Bytes(kInt8, {32, 3, 3, 96}), 0,
+      Ending::kUnusual);
+  add(Bytes(kUint8, {3, 11, 15, 32}), Bytes(kInt8, {32, 3, 3, 32}), 1, Ending::kResidual);
+  // The largest sums that it may take, and then larger ones.
+  for (const double weight : {-113, -114}) {
+    add(Typed(kUint8, {1, 6, 18, 256}).Values({0}), Typed(kInt8, {32, 3, 3, 256}).Values({weight}),
+        0, Ending::kBare);
+  }
+}
+
 void AddMapsAndPools(Cases& cases) {
   const auto add = [&](const char* name, const Chain& chain) {
     cases.emplace_back(name, kFp32, MapOp{chain.program()}, chain.inputs());
@@ -187,7 +236,7 @@ void AddMapsAndPools(Cases& cases) {
 
 Cases IntegerCases() {
   Cases cases;
-  for (const auto add : {AddMatMuls, AddConvs, AddMapsAndPools}) add(cases);
+  for (const auto add : {AddMatMuls, AddConvs, AddWinogradConvs, AddMapsAndPools}) add(cases);
   return cases;
 }
 
