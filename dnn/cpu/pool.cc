@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/operands.h"
@@ -5,6 +7,19 @@
 
 namespace tiercel::cpu {
 namespace {
+
+// An average fits a float even where its sum does not, as over the lowest values of a mask.
+void RedoIfOverflowed(const Microkernels& simd, const FoldWindowArgs& window) {
+  if (std::isfinite(simd.fold_row(ReduceKind::kSum, window.y, window.count))) return;
+  for (int64_t i = 0; i < window.count; ++i) {
+    double sum = 0;
+    for (int64_t r = 0; r < window.rows; ++r) {
+      for (int64_t c = 0; c < window.columns; ++c)
+        sum += window.x[r * window.row_stride + c * window.column_stride + i];
+    }
+    if (!std::isfinite(window.y[i])) window.y[i] = static_cast<float>(sum * window.scale);
+  }
+}
 
 class PoolKernel final : public CpuKernel {
  public:
@@ -55,6 +70,7 @@ class PoolKernel final : public CpuKernel {
       if (average_)
         window.scale = 1 / static_cast<float>(counted_rows * Counted(x, column, columns));
       simd_.fold_window(average_ ? ReduceKind::kSum : ReduceKind::kMax, window);
+      if (average_) RedoIfOverflowed(simd_, window);
     }
   }
 

@@ -3,6 +3,7 @@
 // accurate, and give the threads something to share.
 
 #include <algorithm>
+#include <cmath>
 
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/cpu_device.h"
@@ -62,10 +63,36 @@ class ReduceKernel final : public CpuKernel {
       RunPass(passes_[i], x, y, last ? scale_ : 1);
       x = y;
     }
+    if (kind_ == ReduceKind::kSum || kind_ == ReduceKind::kMean) RedoOverflows(args);
     return {};
   }
 
  private:
+  // A result may fit a float where a partial sum does not, as over the lowest values of a mask.
+  void RedoOverflows(const RunArgs& args) const {
+    float* y = FloatOutput(args);
+    const int64_t count = passes_.back().results();
+    if (std::isfinite(device_.simd().fold_row(ReduceKind::kSum, y, count))) return;
+    for (int64_t i = 0; i < count; ++i) {
+      if (!std::isfinite(y[i]))
+        y[i] = static_cast<float>(WideSum(FloatInput(args, 0), passes_.size() - 1, i) * scale_);
+    }
+  }
+
+  // One result of a pass, from the step's input.
+  double WideSum(const float* x, int pass_index, int64_t index) const {
+    if (pass_index < 0) return x[index];
+    const Pass& pass = passes_[pass_index];
+    const int64_t result = index / pass.inner;
+    const Part rows = Part::Of(pass.length, pass.parts, result % pass.parts);
+    double sum = 0;
+    for (int64_t row = rows.begin; row < rows.end(); ++row) {
+      const int64_t line = result / pass.parts * pass.length + row;
+      sum += WideSum(x, pass_index - 1, line * pass.inner + index % pass.inner);
+    }
+    return sum;
+  }
+
   void AddPasses(int64_t outer, int64_t length, int64_t inner) {
     do {
       const int64_t parts = CeilDiv(length, inner == 1 ? kLongestRow : kLongestColumn);
