@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <type_traits>
 #include <utility>
 
 #include "dnn/core/views.h"
@@ -19,36 +18,6 @@ bool IsUnused(const Node& node) {
 }
 
 bool HasNull(const Values& values) { return std::ranges::count(values, nullptr) != 0; }
-
-// Equal for nodes with the same operator, parameters and inputs.
-std::string KeyOf(const Node& node) {
-  std::string key;
-  const auto write = [&](auto number) {
-    key.append(reinterpret_cast<const char*>(&number), sizeof(number));
-  };
-  const auto write_field = [&]<class Member>(int, const char*, const Member& member) {
-    if constexpr (std::is_scalar_v<Member>) {
-      write(member);
-    } else {
-      write(member.size());
-      for (const auto& item : member) {
-        if constexpr (std::is_same_v<Member, ScalarProgram>) {
-          write(item.opcode);
-          write(item.type);
-          for (const uint8_t operand : item.operands) write(operand);
-          write(item.immediate);
-        } else {
-          write(item);
-        }
-      }
-    }
-  };
-  Op op = node.op();
-  write(IdOf(op));
-  VisitFields(op, write_field);
-  for (const Value* input : node.inputs()) write(input->id());
-  return key;
-}
 
 int64_t KnownElements(const Value* value) {
   const auto& contents = value->facts().contents;
@@ -200,13 +169,6 @@ void Rewriter::Adopt(Node* node) {
   added_.push_back(node);
 }
 
-Node* Rewriter::FindTwin(const Node& node) const {
-  const auto entry = settled_.find(KeyOf(node));
-  const bool found = entry != settled_.end() && entry->second->region() == &region_ &&
-                     entry->second->inputs() == node.inputs();
-  return found ? entry->second : nullptr;
-}
-
 void Rewriter::Enter(Node& node) {
   current_ = &node;
   builder_ = Builder(graph_, region_, &node);
@@ -244,8 +206,7 @@ std::vector<Node*> Rewriter::Finish() {
 }
 
 void Rewriter::Leave(Node& node) {
-  left_.insert(&node);
-  if (node.regions().empty()) settled_[KeyOf(node)] = &node;
+  settled_.Add(node);
   for (Value* output : node.outputs()) shape_sources_.Offer(output);
 }
 

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <span>
-#include <string>
-#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
 #include "graph/ir/builder.h"
 #include "graph/ir/graph.h"
 #include "graph/passes/folding_budget.h"
+#include "graph/passes/settled_nodes.h"
 #include "graph/passes/shape_sources.h"
 
 namespace tiercel::graph {
@@ -60,9 +59,9 @@ class Rewriter {
   void Drop(Value* value) { dropped_.push_back(value); }
 
   // An earlier node with the same operator and inputs, or null.
-  Node* FindTwin(const Node& node) const;
+  Node* FindTwin(const Node& node) { return settled_.FindTwin(node); }
   // Whether the rules have left `node` behind: new nodes go after it, so it cannot read them.
-  bool IsSettled(const Node& node) const { return left_.contains(&node); }
+  bool IsSettled(const Node& node) const { return settled_.Contains(node); }
   // Whether more is known of the node's inputs than when it was made. True once.
   bool TakeStale(const Node& node) { return stale_.erase(&node) != 0; }
 
@@ -88,8 +87,7 @@ class Rewriter {
   Node* current_ = nullptr;
   std::vector<Node*> added_;
   Values dropped_;
-  std::unordered_map<std::string, Node*> settled_;
-  std::unordered_set<const Node*> left_;
+  SettledNodes settled_;
   std::unordered_set<const Node*> stale_;
 };
 
