@@ -1,11 +1,14 @@
-load("//build_rules:defs.bzl", "tiercel_library", "tiercel_test")
+load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library", "tiercel_test")
 
 tiercel_library(
     name = "support",
     testonly = True,
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_main.cc",
+            "*_test.cc",
+        ],
     ),
     hdrs = glob(["*.h"]),
     copts = ["-O1"],
@@ -16,6 +19,14 @@ tiercel_library(
         "//lite:c_api",
         "//serialization/format:writer",
     ],
+)
+
+tiercel_binary(
+    name = "search",
+    testonly = True,
+    srcs = ["search_main.cc"],
+    data = glob(["cases/*.graph"]),
+    deps = [":support"],
 )
 
 tiercel_test(

@@ -15,6 +15,7 @@
 #include "test/graphs/cases.h"
 #include "test/graphs/generator.h"
 #include "test/graphs/judge.h"
+#include "test/graphs/search.h"
 
 namespace tiercel::graph {
 namespace {
@@ -111,21 +112,10 @@ TEST(Optimizer, WorkGrowsLinearlyWithDepth) {
 TEST(RandomGraphs, Agree) {
   const uint64_t first = std::stoull(Setting("TIERCEL_GRAPHS_SEED", "0"));
   const uint64_t count = std::stoull(Setting("TIERCEL_GRAPHS", "3000"));
-  const Subject subject = OnChosenDevice();
-  std::map<Verdict, uint64_t> verdicts;
-  for (uint64_t seed = first; seed < first + count && verdicts[Verdict::kDisagreed] < 10; ++seed) {
-    const Script script = RandomGraph(seed);
-    const Verdict verdict = Judge(script, subject).verdict;
-    ++verdicts[verdict];
-    if (verdict != Verdict::kDisagreed) continue;
-    const Script small = Shrink(script, subject);
-    ADD_FAILURE() << "seed " << seed << ": " << Judge(small, subject).reason
-                  << "\nfirst bad rewrite: " << FirstBadRewrite(small, subject) << "\n"
-                  << Text(small);
-  }
-  std::cout << verdicts[Verdict::kAgreed] << " graphs agree, and " << verdicts[Verdict::kUnstable]
-            << " differ through rounding or overflow\n";
-  EXPECT_LE(verdicts[Verdict::kInvalid] + verdicts[Verdict::kUnstable], 1 + count / 50);
+  const Findings found = Search(first, count, OnChosenDevice());
+  std::cout << found.Counts() << "\n";
+  EXPECT_EQ(found.disagreed, 0) << found.faults;
+  EXPECT_LE(found.invalid + found.unstable, 1 + count / 50);
 }
 
 // ---- Rules that each lack one check. ----
