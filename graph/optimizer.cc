@@ -11,9 +11,10 @@
 namespace tiercel::graph {
 namespace {
 
-enum Phase : uint8_t { kSimplify = 1, kLayout = 2, kFuse = 4 };
+// kMerge is the part of kFuse that changes weights, for those who stop before fusing.
+enum Phase : uint8_t { kSimplify = 1, kLayout = 2, kFuse = 4, kMerge = 8 };
 constexpr int kUnfused = kSimplify | kLayout;
-constexpr int kAlways = kUnfused | kFuse;
+constexpr int kAlways = kUnfused | kFuse | kMerge;
 
 struct PhasedRule {
   Rule rule;
@@ -52,7 +53,7 @@ constexpr PhasedRule kRules[] = {
     {{"hoist_slice", HoistSlice}, kLayout},
     {{"sink_concat", SinkConcat}, kLayout},
     {{"fold_into_weights", FoldIntoWeights}, kLayout},
-    {{"merge_siblings", MergeSiblings}, kFuse},
+    {{"merge_siblings", MergeSiblings}, kFuse | kMerge},
     {{"fuse_epilogue", FuseEpilogue}, kFuse},
     {{"fuse_integer_epilogue", FuseIntegerEpilogue}, kFuse},
     {{"fuse_maps", FuseMaps}, kFuse},
@@ -84,11 +85,11 @@ Status CheckRuleNames(const OptimizeOptions& options) {
   return {};
 }
 
-Status Rewrite(Graph& graph, const OptimizeOptions& options) {
+Status Rewrite(Graph& graph, const OptimizeOptions& options, Phase last) {
   const int64_t limit =
       options.step_limit >= 0 ? options.step_limit : kMaxStepsPerNode * graph.node_count();
   Driver driver = {graph, limit, options.verify_each_step, options.trace};
-  for (const Phase phase : {kSimplify, kLayout, kFuse}) {
+  for (const Phase phase : {kSimplify, kLayout, last}) {
     std::vector<Rule> rules;
     for (const auto& [rule, phases] : kRules) {
       if ((phases & phase) != 0 && IsEnabled(options, rule.name)) rules.push_back(rule);
@@ -106,12 +107,18 @@ Status Rewrite(Graph& graph, const OptimizeOptions& options) {
 
 Status Optimize(Graph& graph, const OptimizeOptions& options) {
   TIERCEL_TRY(CheckRuleNames(options));
-  if (options.optimize) TIERCEL_TRY(Rewrite(graph, options));
+  if (options.optimize) TIERCEL_TRY(Rewrite(graph, options, kFuse));
   EraseDeadNodes(graph.main());
   MarkFp32Steps(graph);
   if (IsEnabled(options, kOrderForMemory)) OrderForMemory(graph.main());
   if (IsEnabled(options, kMarkGroups)) MarkGroups(graph.main());
   return Verify(graph);
+}
+
+Status Simplify(Graph& graph) {
+  TIERCEL_TRY(Rewrite(graph, {}, kMerge));
+  EraseDeadNodes(graph.main());
+  return {};
 }
 
 std::vector<std::string_view> RuleNames() {

@@ -26,6 +26,10 @@ struct OptimizeOptions {
 // Simplifies, lays out, fuses and schedules the graph. After a failure the graph is of no use.
 Status Optimize(Graph& graph, const OptimizeOptions& options = {});
 
+// Rewrites as far as Optimize does before it fuses: every product is bare, with its final weights,
+// and every Map is one instruction. Optimize may follow.
+Status Simplify(Graph& graph);
+
 std::vector<std::string_view> RuleNames();
 
 }  // namespace tiercel::graph

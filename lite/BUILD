@@ -11,7 +11,10 @@ tiercel_runtime_library(
     name = "c_error",
     srcs = ["c_error.cc"],
     hdrs = ["c_error.h"],
-    visibility = ["//tools/convert:__pkg__"],
+    visibility = [
+        "//tools/convert:__pkg__",
+        "//tools/quantize:__pkg__",
+    ],
     deps = [
         ":headers",
         "//dnn/core",

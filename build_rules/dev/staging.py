@@ -62,7 +62,7 @@ def _stage_native(with_cuda: bool) -> None:
     _copy_runtime(DIST, arm64=False)
     if with_cuda:
         _install(_CUDA, lib)
-    convert = _install(_CONVERT, lib, "$ORIGIN/tiercel")
+    convert = _install(_CONVERT, lib, "$ORIGIN:$ORIGIN/tiercel")
     cli = _install(CLI, DIST / "bin", "$ORIGIN/../lib:$ORIGIN/../lib/tiercel")
     elf.bundle_dependencies([convert, cli], lib / "tiercel")
     shutil.copytree(ROOT / "tools/convert/include", DIST / "include", dirs_exist_ok=True)
@@ -74,7 +74,7 @@ def _stage_python(with_cuda: bool) -> None:
     shutil.copytree(ROOT / "python/tiercel", package, ignore=unwanted)
     for folder in ("bin", "lib"):
         shutil.copytree(DIST / folder, package / folder, ignore=unwanted)
-    _install(_EXTENSION, package, "$ORIGIN/lib")
+    _install(_EXTENSION, package, "$ORIGIN/lib:$ORIGIN/lib/tiercel")
     if with_cuda:
         _install(_CUDA, package / "lib", _NVIDIA_WHEELS)
 

@@ -33,6 +33,7 @@ tiercel_shared_library(
 
 tiercel_shared_library(
     name = "libtiercel_convert.so",
+    srcs = [":libtiercel_lite.so"],  # The quantizer runs models.
     api = "//tools/convert:c_api",
     linkopts = ["-Wl,--no-undefined"],
 )

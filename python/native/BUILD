@@ -8,6 +8,7 @@ tiercel_shared_library(
         "interop.h",
         "model.cc",
         "module.cc",
+        "quantize.cc",
         "session.cc",
         "tensor.cc",
         "//build_rules/release:libtiercel_convert.so",
@@ -18,6 +19,8 @@ tiercel_shared_library(
         "Py_LIMITED_API=0x030B0000",
     ],
     deps = [
+        "//tools/cli/feed:samples",
+        "//tools/cli/io",
         "//tools/convert:headers",
         "@deps//:dlpack",
         "@deps//:python_headers",

@@ -140,6 +140,7 @@ PyObject* Guarded(PyObject* /*module*/, PyObject* arguments) {
 // The module's functions, each list ending in an empty entry. _native.pyi gives their signatures.
 extern PyMethodDef array_functions[];
 extern PyMethodDef model_functions[];
+extern PyMethodDef quantize_functions[];
 extern PyMethodDef session_functions[];
 extern PyMethodDef tensor_functions[];
 

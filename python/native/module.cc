@@ -8,6 +8,7 @@ PyMODINIT_FUNC PyInit__native() {
   const bool complete = native &&
                         PyModule_AddFunctions(native.get(), python::array_functions) == 0 &&
                         PyModule_AddFunctions(native.get(), python::model_functions) == 0 &&
+                        PyModule_AddFunctions(native.get(), python::quantize_functions) == 0 &&
                         PyModule_AddFunctions(native.get(), python::session_functions) == 0 &&
                         PyModule_AddFunctions(native.get(), python::tensor_functions) == 0 &&
                         PyModule_AddStringConstant(native.get(), "VERSION", tiercel_version()) == 0;

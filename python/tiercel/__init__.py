@@ -22,6 +22,8 @@ from tiercel._errors import (
 )
 from tiercel._files import convert, load
 from tiercel._model import Model
+from tiercel._quantize import QuantizedOutput, QuantizedStep, QuantizeReport, quantize
+from tiercel._samples import PictureOptions
 from tiercel._session import Session, Step
 from tiercel._tensors import DeviceTensor
 from tiercel._values import ValueInfo
@@ -39,6 +41,10 @@ __all__ = [
     "InvalidModelError",
     "Model",
     "OutOfMemoryError",
+    "PictureOptions",
+    "QuantizeReport",
+    "QuantizedOutput",
+    "QuantizedStep",
     "Session",
     "Step",
     "TimedOutError",
@@ -46,6 +52,7 @@ __all__ = [
     "ValueInfo",
     "convert",
     "load",
+    "quantize",
 ]
 
 

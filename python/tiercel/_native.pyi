@@ -7,6 +7,8 @@ import numpy as np
 
 CallHandle = NewType("CallHandle", object)
 ModelHandle = NewType("ModelHandle", object)
+QuantizerHandle = NewType("QuantizerHandle", object)
+SampleFilesHandle = NewType("SampleFilesHandle", object)
 SessionHandle = NewType("SessionHandle", object)
 TensorHandle = NewType("TensorHandle", object)
 
@@ -20,6 +22,10 @@ _Options: TypeAlias = tuple[str, str, int, bool, int, int, bool, tuple[_Operator
 _Value: TypeAlias = tuple[str, int, _Dims | None, tuple[str, ...], _Dims, int, int]
 # Name, operator, kernel, device, type, shape, milliseconds.
 _Step: TypeAlias = tuple[str, str, str, str, int, _Dims, float]
+_Sample: TypeAlias = tuple[tuple[str, TensorHandle], ...]
+# Resize, crop, filter, order of the channels, layout, range, mean, deviation.
+_Picture: TypeAlias = tuple[str, str, str, str, str, float, tuple[float, ...], tuple[float, ...]]
+_QuantizedStep: TypeAlias = tuple[str, str, str, str, int, float, float]
 
 VERSION: str
 
@@ -32,6 +38,28 @@ def convert(
     custom_operators: tuple[str, ...],
     /,
 ) -> None: ...
+def create_quantizer(
+    source: bytes,
+    method: str,
+    float_nodes: tuple[str, ...],
+    precision: str,
+    freeze_defaults: bool,
+    block_size: int,
+    threads: int,
+    /,
+) -> QuantizerHandle: ...
+def calibrate(quantizer: QuantizerHandle, sample: _Sample, /) -> None: ...
+def finish_quantizer(
+    quantizer: QuantizerHandle, report: Callable[[int, int], object], /
+) -> None: ...
+def compare_quantized(quantizer: QuantizerHandle, sample: _Sample, /) -> None: ...
+def write_quantized(
+    quantizer: QuantizerHandle, target: bytes, /
+) -> tuple[tuple[_QuantizedStep, ...], tuple[tuple[str, int, float], ...]]: ...
+def find_samples(
+    model: ModelHandle, path: bytes, picture: _Picture, /
+) -> tuple[SampleFilesHandle, int, tuple[str, ...]]: ...
+def load_sample(files: SampleFilesHandle, index: int, /) -> tuple[str, _Sample]: ...
 def load_file(path: bytes, options: _Options, optimize: bool, /) -> ModelHandle: ...
 def load_bytes(data: bytes, options: _Options, optimize: bool, /) -> ModelHandle: ...
 def describe_model(

@@ -10,7 +10,11 @@ tiercel_library(
         "-O1",
         "-fno-inline-functions",
     ],
-    visibility = ["//serialization:__subpackages__"],
+    visibility = [
+        "//serialization:__subpackages__",
+        "//tools/convert:__pkg__",
+        "//tools/quantize:__pkg__",
+    ],
     deps = [
         "//dnn/core",
         "//graph/ir",

@@ -1,6 +1,7 @@
 """The ONNX files that the CPU benchmark derives or adds to the five models."""
 
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from tools.models.catalog import Variant
@@ -46,13 +47,19 @@ def quantize(variant: Variant, source: Path) -> Path:
     path = source.with_stem(f"{source.stem}_qdq")
     if path.exists():
         return path
+    samples = (make_inputs(variant, 1, seed=1 + i) for i in range(CALIBRATION_SAMPLES))
+    return quantize_with_onnx_runtime(variant, source, path, samples)
+
+
+def quantize_with_onnx_runtime(
+    variant: Variant, source: Path, path: Path, samples: Iterator[Arrays]
+) -> Path:
     import onnx
     from onnxruntime import quantization
 
     model = onnx.load(source)
     if any(not entry.domain and entry.version < PER_CHANNEL_OPSET for entry in model.opset_import):
         model = onnx.version_converter.convert_version(model, PER_CHANNEL_OPSET)
-    samples = (make_inputs(variant, 1, seed=1 + i) for i in range(CALIBRATION_SAMPLES))
 
     class Reader(quantization.CalibrationDataReader):
         def get_next(self) -> Arrays | None:
@@ -60,7 +67,7 @@ def quantize(variant: Variant, source: Path) -> Path:
 
     # Transformers lose all accuracy if their masks and residual sums are quantised too.
     convolutional = not variant.is_text and variant.model != "vit"
-    with tempfile.TemporaryDirectory(dir=source.parent) as scratch:
+    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch) / path.name
         quantization.quantize_static(
             model,

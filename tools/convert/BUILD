@@ -10,7 +10,10 @@ tiercel_library(
 
 tiercel_library(
     name = "c_api",
-    srcs = ["c_api.cc"],
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
     visibility = ["//visibility:public"],
     deps = [
         ":headers",
@@ -19,7 +22,9 @@ tiercel_library(
         "//lite:c_error",
         "//serialization/format:mapped_file",
         "//serialization/format:writer",
+        "//serialization/lowering",
         "//serialization/mge",
         "//serialization/onnx",
+        "//tools/quantize",
     ],
 )

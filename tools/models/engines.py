@@ -63,13 +63,17 @@ def open_tiercel(
     return lambda inputs: dict(model.run(inputs))
 
 
-def open_onnx_runtime(path: Path, threads: int, spin: bool = True) -> Engine:
+def open_onnx_runtime(
+    path: Path, threads: int, spin: bool = True, exact_integers: bool = False
+) -> Engine:
+    """Without `exact_integers`, its 8-bit products can saturate on processors that lack VNNI."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact_integers)))
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))

@@ -6,11 +6,35 @@ tiercel_library(
         "input_files.cc",
         "made_up_inputs.cc",
     ],
-    hdrs = glob(["*.h"]),
+    hdrs = [
+        "input_files.h",
+        "made_up_inputs.h",
+    ],
     visibility = ["//tools/cli:__subpackages__"],
     deps = [
         "//tools/cli/io",
         "//tools/cli/picture",
+    ],
+)
+
+tiercel_library(
+    name = "samples",
+    srcs = [
+        "sample_files.cc",
+        "tensors.cc",
+    ],
+    hdrs = [
+        "sample_files.h",
+        "tensors.h",
+    ],
+    copts = ["-O1"],
+    visibility = [
+        "//python/native:__pkg__",
+        "//tools/cli:__subpackages__",
+    ],
+    deps = [
+        ":feed",
+        "//lite:headers",
     ],
 )
 

@@ -10,7 +10,10 @@ tiercel_library(
         "npz.cc",
     ],
     hdrs = glob(["*.h"]),
-    visibility = ["//tools/cli:__subpackages__"],
+    visibility = [
+        "//python/native:__pkg__",
+        "//tools/cli:__subpackages__",
+    ],
     deps = [
         "@deps//:json",
         "@deps//:miniz",

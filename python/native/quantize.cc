@@ -1,0 +1,125 @@
+// Quantising, and reading samples for it as the command line does.
+#include "python/native/interop.h"
+#include "tiercel/tiercel_quantize.hpp"
+#include "tools/cli/feed/sample_files.h"
+#include "tools/cli/io/errors.h"
+
+namespace tiercel::python {
+
+template <>
+inline constexpr const char* kCapsuleName<Quantizer> = "tiercel.Quantizer";
+template <>
+inline constexpr const char* kCapsuleName<cli::SampleFiles> = "tiercel.SampleFiles";
+
+namespace {
+
+Ref CreateQuantizer(PyObject* arguments) {
+  const char *source, *method, *precision;
+  PyObject* float_nodes;
+  int freeze_defaults, block_size, threads;
+  Parse(arguments, "ysOspii", &source, &method, &float_nodes, &precision, &freeze_defaults,
+        &block_size, &threads);
+  const QuantizeOptions options = {method,     FromTuple(float_nodes, ToString),
+                                   precision,  freeze_defaults != 0,
+                                   block_size, threads};
+  return Box(WithoutGil([&] { return Quantizer(source, options); }));
+}
+
+template <void (Quantizer::*kTake)(const NamedTensors&)>
+Ref Feed(PyObject* arguments) {
+  PyObject *capsule, *pairs;
+  Parse(arguments, "OO", &capsule, &pairs);
+  Quantizer& quantizer = Unbox<Quantizer>(capsule);
+  const NamedTensors sample = FromTuple(pairs, [](PyObject* pair) {
+    PyObject *name, *tensor;
+    Parse(pair, "OO", &name, &tensor);
+    return NamedTensor{ToString(name), Unbox<Tensor>(tensor)};
+  });
+  WithoutGil([&] { (quantizer.*kTake)(sample); });
+  return None();
+}
+
+Ref Finish(PyObject* arguments) {
+  PyObject *capsule, *report;
+  Parse(arguments, "OO", &capsule, &report);
+  Quantizer& quantizer = Unbox<Quantizer>(capsule);
+  WithoutGil([&] {
+    quantizer.Finish([&](size_t done, size_t total) {
+      const WithGil gil;
+      Own(PyObject_CallFunction(report, "nn", done, total));
+    });
+  });
+  return None();
+}
+
+Ref Write(PyObject* arguments) {
+  PyObject* capsule;
+  const char* target;
+  Parse(arguments, "Oy", &capsule, &target);
+  const Quantizer& quantizer = Unbox<Quantizer>(capsule);
+  WithoutGil([&] { quantizer.Write(target); });
+  const Ref steps = MakeTuple(quantizer.steps(), [](const tiercel_quantized_step& step) {
+    return Build("OsssLdd", FromString(step.name).get(), step.op, step.type, step.reason,
+                 static_cast<long long>(step.weight_count), step.weight_error, step.input_error);
+  });
+  const Ref outputs = MakeTuple(quantizer.outputs(), [](const tiercel_quantized_output& output) {
+    return Build("Ond", FromString(output.name).get(), output.sample_count, output.error);
+  });
+  return Build("OO", steps.get(), outputs.get());
+}
+
+template <typename Read>
+auto Reading(Read read) {
+  try {
+    return WithoutGil(read);
+  } catch (const cli::Failure& failure) {
+    throw Error(TIERCEL_IO_ERROR, failure.what());
+  } catch (const cli::Misuse& misuse) {
+    throw Error(TIERCEL_INVALID_ARGUMENT, misuse.what());
+  }
+}
+
+Ref FindSamples(PyObject* arguments) {
+  PyObject *capsule, *mean, *deviation;
+  const char *path, *resize, *crop, *filter, *channel_order, *layout;
+  double range;
+  Parse(arguments, "Oy(sssssdOO)", &capsule, &path, &resize, &crop, &filter, &channel_order,
+        &layout, &range, &mean, &deviation);
+  const Model& model = Unbox<Model>(capsule);
+  const cli::PictureOptions picture = {.resize = resize,
+                                       .crop = crop,
+                                       .filter = filter,
+                                       .channel_order = channel_order,
+                                       .layout = layout,
+                                       .range = range,
+                                       .mean = FromTuple(mean, PyFloat_AsDouble),
+                                       .deviation = FromTuple(deviation, PyFloat_AsDouble)};
+  const auto files = Reading([&] { return cli::SampleFiles(model, {path}, picture); });
+  return Build("OnO", Box(files).get(), files.size(), MakeTuple(files.skipped(), FromString).get());
+}
+
+Ref LoadSample(PyObject* arguments) {
+  PyObject* capsule;
+  Py_ssize_t index;
+  Parse(arguments, "On", &capsule, &index);
+  const auto& files = Unbox<cli::SampleFiles>(capsule);
+  const Ref pairs = MakeTuple(Reading([&] { return files.Load(index); }), [](const auto& input) {
+    return Build("OO", FromString(input.name).get(), Box(input.tensor).get());
+  });
+  return Build("OO", FromString(files.Name(index)).get(), pairs.get());
+}
+
+}  // namespace
+
+PyMethodDef quantize_functions[] = {
+    {"create_quantizer", Guarded<CreateQuantizer>, METH_VARARGS},
+    {"calibrate", Guarded<Feed<&Quantizer::Calibrate>>, METH_VARARGS},
+    {"finish_quantizer", Guarded<Finish>, METH_VARARGS},
+    {"compare_quantized", Guarded<Feed<&Quantizer::Compare>>, METH_VARARGS},
+    {"write_quantized", Guarded<Write>, METH_VARARGS},
+    {"find_samples", Guarded<FindSamples>, METH_VARARGS},
+    {"load_sample", Guarded<LoadSample>, METH_VARARGS},
+    {},
+};
+
+}  // namespace tiercel::python

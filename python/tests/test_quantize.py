@@ -1,0 +1,280 @@
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+from onnx import numpy_helper
+
+import tiercel
+
+RANDOM = np.random.default_rng(0)
+
+
+def normal(*shape, dtype=np.float32):
+    return RANDOM.standard_normal(shape).astype(dtype)
+
+
+def weights(*shape, dtype=np.float32):
+    """Scaled so that a product keeps the size of its input, more or less."""
+    return normal(*shape, dtype=dtype) / dtype(np.sqrt(max(shape[0], np.prod(shape[1:]))))
+
+
+@pytest.fixture
+def save(tmp_path):
+    """Writes a graph in ONNX's text syntax, in which each node is named like its output."""
+
+    def name_nodes(graph):
+        for node in graph.node:
+            node.name = node.output[0]
+            for attribute in node.attribute:
+                name_nodes(attribute.g)
+
+    def write(text, **constants):
+        model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 21]>' + text)
+        name_nodes(model.graph)
+        model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in constants.items())
+        (tmp_path / "model.onnx").write_bytes(model.SerializeToString())
+        return tmp_path / "model.onnx"
+
+    return write
+
+
+@pytest.fixture
+def target(tmp_path):
+    return tmp_path / "model.tier"
+
+
+@pytest.fixture
+def perceptron(save):
+    """Its sizes are no multiples of a block, and its columns differ widely in scale."""
+    text = """perceptron (float[batch, 72] x) => (float[batch, 9] y) {
+        up = MatMul(x, w1)
+        biased = Add(up, b)
+        hidden = Relu(biased)
+        y = MatMul(hidden, w2)
+    }"""
+    spread = np.geomspace(0.01, 1, 150, dtype=np.float32)
+    w2 = weights(150, 9) / np.sqrt(spread[:, None])
+    return save(text, w1=weights(72, 150) * spread, b=normal(150) * spread, w2=w2)
+
+
+def rows(count=4, batch=64):
+    return [{"x": normal(batch, 72)} for _ in range(count)]
+
+
+def error_of(source, target, feed):
+    exact, found = (tiercel.load(path).run(feed)["y"].astype(float) for path in (source, target))
+    return np.linalg.norm(found - exact) / np.linalg.norm(exact)
+
+
+def product_kernels(target, feed):
+    steps = tiercel.load(target).profile(feed)
+    return [step.kernel for step in steps if step.op in ("Conv", "MatMul", "BlockMatMul")]
+
+
+@pytest.mark.parametrize(
+    ("method", "stored", "bound"),
+    [("static-int8", "int8", 0.05), ("dynamic-int8", "int8", 0.06), ("int4", "int4", 0.15)],
+)
+def test_each_method_is_close_and_reports_its_true_error(perceptron, target, method, stored, bound):
+    unseen = rows(1)
+    report = tiercel.quantize(
+        perceptron, target, method=method, samples=rows(), test_samples=unseen
+    )
+    assert [(s.name, s.type, s.reason, s.weight_count) for s in report.steps] == [
+        ("up", stored, "", 72 * 150),
+        ("y", stored, "", 150 * 9),
+    ]
+    error = error_of(perceptron, target, unseen[0])
+    assert 0 < error < bound
+    assert report.outputs == (tiercel.QuantizedOutput("y", 1, pytest.approx(error, rel=1e-3)),)
+    assert all(0 < step.weight_error < bound for step in report.steps)
+    assert target.stat().st_size < perceptron.stat().st_size / 2.5
+    kernels = product_kernels(target, unseen[0])
+    assert len(kernels) == 2
+    assert all(("block" if method == "int4" else "int8") in kernel for kernel in kernels)
+    assert not any(kernel.startswith("reference") for kernel in kernels)
+
+
+def test_convolutions_pass_bytes_to_each_other(save, target):
+    text = """net (float[batch, 3, 12, 12] x) => (float[batch, 16, 12, 12] y) {
+        stem = Conv<pads = [1, 1, 1, 1]>(x, w0)
+        grouped = Conv<pads = [1, 1, 1, 1], group = 2>(stem, w1)
+        active = Relu(grouped)
+        depthwise = Conv<pads = [1, 1, 1, 1], group = 16>(active, w2)
+        sum = Add(depthwise, active)
+        y = Conv(sum, w3)
+    }"""
+    shapes = [(16, 3, 3, 3), (16, 8, 3, 3), (16, 1, 3, 3), (16, 16, 1, 1)]
+    source = save(text, **{f"w{i}": weights(*shape) for i, shape in enumerate(shapes)})
+    feeds = [{"x": normal(8, 3, 12, 12) + 1} for _ in range(3)]
+    report = tiercel.quantize(source, target, samples=feeds[1:])
+    assert [(step.name, step.type, step.reason) for step in report.steps] == [
+        ("stem", "float32", "it has few input channels"),
+        *((name, "int8", "") for name in ("grouped", "depthwise", "y")),
+    ]
+    assert error_of(source, target, feeds[0]) < 0.03
+    steps = [s for s in tiercel.load(target).profile(feeds[0]) if "int8" in s.kernel]
+    assert [step.dtype for step in steps] == [np.uint8, np.uint8, np.float32]
+
+
+def test_a_rare_outlier_is_clipped_and_the_mean_is_kept(save, target):
+    # Every weight but the largest rounds down by 0.4 of a step.
+    w = np.full((64, 16), 10.4 / 127, np.float32)
+    w[0] = 1
+    source = save("m (float[batch, 64] x) => (float[batch, 16] y) { y = MatMul(x, w) }", w=w)
+    x = RANDOM.uniform(0, 1, (20000, 64)).astype(np.float32)
+    unseen = {"x": x[-100:].copy()}
+    x[0, 0] = 3
+    step = tiercel.quantize(source, target, samples=[{"x": x}]).steps[0]
+    assert step.input_error < 0.9 * (3 / 255 / np.sqrt(12)) / np.sqrt(1 / 3)
+    assert error_of(source, target, unseen) < step.weight_error / 4
+
+
+def test_dynamic_int8_rounds_each_row_and_column_by_its_largest(save, target):
+    def rounded(values, axis):
+        step = np.abs(values).max(axis, keepdims=True) / np.float32(127)
+        return np.round(values / step).astype(float) * step
+
+    w, x = weights(72, 20), normal(2, 5, 72)
+    source = save("m (float[a, b, 72] x) => (float[a, b, 20] y) { y = MatMul(x, w) }", w=w)
+    tiercel.quantize(source, target, method="dynamic-int8")
+    found = tiercel.load(target).run({"x": x})["y"]
+    np.testing.assert_allclose(found, rounded(x, -1) @ rounded(w, 0), atol=1e-5)
+
+
+def test_a_dynamic_row_does_not_depend_on_its_batch(perceptron, target):
+    tiercel.quantize(perceptron, target, method="dynamic-int8")
+    x = normal(3, 72) * np.float32([[1], [1000], [0]])
+    model = tiercel.load(target)
+    alone = [model.run({"x": row[None]})["y"][0] for row in x]
+    np.testing.assert_array_equal(model.run({"x": x})["y"], alone)
+    assert np.isfinite(alone).all()
+
+
+def test_int4_keeps_weights_that_four_bits_can_hold(save, target):
+    codes = RANDOM.integers(-5, 11, (40, 130))
+    codes[::16], codes[1::16] = -5, 10
+    w = np.float32(codes * np.repeat(2.0 ** RANDOM.integers(-3, 3, (3, 130)), 16, axis=0)[:40])
+    source = save("m (float[batch, 40] x) => (float[batch, 130] y) { y = MatMul(x, w) }", w=w)
+    assert tiercel.quantize(source, target, method="int4", block_size=16).steps[0].weight_error == 0
+    found = tiercel.load(target).run({"x": np.eye(40, dtype=np.float32)})["y"]
+    np.testing.assert_allclose(found, w, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", ["static-int8", "dynamic-int8", "int4"])
+@pytest.mark.parametrize(("dtype", "name"), [(np.float32, "float"), (np.float16, "float16")])
+def test_embeddings_siblings_and_branches(save, target, method, dtype, name):
+    text = """m (int64[n] ids, bool flag) => (T[n, 256] y) {
+        x = Gather(table, ids)
+        q = MatMul(x, wq)
+        k = MatMul(x, wk)
+        kt = Transpose(k)
+        scores = MatMul(q, kt)
+        mixed = MatMul(scores, x)
+        y = If<then_branch = a() => (T[n, 256] inner) { inner = MatMul(mixed, w) },
+               else_branch = b() => (T[n, 256] other) { other = Neg(mixed) }>(flag)
+    }""".replace("T[", name + "[")
+    shapes = {"table": (4096, 256), "wq": (256, 16), "wk": (256, 16), "w": (256, 256)}
+    source = save(text, **{key: weights(*shape, dtype=dtype) * 8 for key, shape in shapes.items()})
+    feed = {"ids": np.arange(-20, 20), "flag": True}
+    report = tiercel.quantize(source, target, method=method, samples=[feed])
+    reasons = {step.name: step.reason for step in report.steps}
+    inside = "calibration does not reach inside If and Loop" if method == "static-int8" else ""
+    no_weights = dict.fromkeys(["scores", "mixed"], "it has no constant weights")
+    assert reasons == {"x": "", "q": "", "inner": inside} | no_weights
+    assert error_of(source, target, feed) < (0.2 if method == "int4" else 0.03)
+    assert target.stat().st_size < 1.4e6
+
+
+def test_named_nodes_stay_in_float(perceptron, target):
+    report = tiercel.quantize(perceptron, target, method="dynamic-int8", float_nodes=["u*"])
+    assert [step.type for step in report.steps] == ["float32", "int8"]
+    assert ["int8" in kernel for kernel in product_kernels(target, rows(1)[0])] == [False, True]
+    assert np.isnan(report.outputs[0].error)
+
+
+def test_a_generator_may_reuse_its_arrays(perceptron, target):
+    feeds = rows()
+    tiercel.quantize(perceptron, target, samples=feeds)
+    expected = target.read_bytes()
+
+    def refill(buffer):
+        for feed in feeds:
+            buffer[...] = feed["x"]
+            yield {"x": buffer}
+
+    stages = []
+    samples = refill(np.empty((72, 64), np.float32).T)
+    tiercel.quantize(perceptron, target, samples=samples, progress=lambda *at: stages.append(at))
+    assert target.read_bytes() == expected
+    ends = [(stage, total) for stage, done, total in stages if done == total]
+    assert ends == [("calibrating", 4), ("quantizing", 3), ("comparing", 4)]
+
+
+def test_a_folder_gives_what_its_arrays_do(perceptron, target, tmp_path):
+    feeds = rows(2)
+    tiercel.quantize(perceptron, target, samples=feeds)
+    expected = target.read_bytes()
+    (tmp_path / "samples/more").mkdir(parents=True)
+    np.save(tmp_path / "samples/0.npy", feeds[0]["x"])
+    np.savez(tmp_path / "samples/more/1.npz", label=np.zeros(1), **feeds[1])
+    for other in ("labels.txt", "._0.npy"):
+        (tmp_path / "samples" / other).write_text("other")
+    report = tiercel.quantize(perceptron, target, samples=tmp_path / "samples")
+    assert target.read_bytes() == expected
+    assert report.skipped_files == (str(tmp_path / "samples/labels.txt"),)
+
+
+def test_what_progress_raises_ends_the_work(perceptron, target):
+    def interrupt(stage, done, total):
+        if done == 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        tiercel.quantize(perceptron, target, method="int4", progress=interrupt)
+    assert not target.exists()
+
+
+def with_value(value):
+    x = np.zeros((72, 4), np.float32).T
+    x[2, 5] = value
+    return {"x": x}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "needs samples"),
+        ({"samples": []}, "samples: expected at least one sample"),
+        ({"samples": rows(1)[0]}, "samples: expected a path or dicts"),
+        ({"samples": "absent"}, "absent: cannot open"),
+        ({"samples": [*rows(1), {}]}, r"samples\[1\]: .*'x'"),
+        ({"samples": [{"x": normal(4, 71)}]}, r"samples\[0\]: .*'x'.*71"),
+        ({"samples": [with_value(np.nan)]}, r"samples\[0\]: input 'x'.*NaN at \[2, 5\]"),
+        ({"samples": rows(1), "test_samples": [with_value(-np.inf)]}, r"test_samples\[0\].*infin"),
+        ({"samples": [{"x": normal(0, 72)}]}, "zero or empty in every sample"),
+        ({"method": "int3"}, "found 'int3'"),
+        ({"method": "int4", "block_size": 24}, "multiple of 16"),
+        ({"method": "dynamic-int8", "block_size": 32}, "only the method int4"),
+        ({"method": "int4", "float_nodes": ["down"]}, "none named 'down'"),
+        ({"method": "int4", "float_nodes": ["*"]}, "a reason against each"),
+        ({"samples": ".", "pictures": tiercel.PictureOptions(mean="a")}, "mean: expected numbers"),
+    ],
+)
+def test_a_wrong_argument_is_named_and_nothing_is_written(perceptron, target, options, message):
+    target.write_bytes(b"as it was")
+    with pytest.raises(tiercel.Error, match=message):
+        tiercel.quantize(perceptron, target, **options)
+    assert target.read_bytes() == b"as it was"
+
+
+def test_a_sample_on_which_the_model_overflows_is_named(save, target):
+    text = "m (float[n, 16] x) => (float[n, 4] y) { e = Exp(x) y = MatMul(e, w) }"
+    samples = [{"x": np.full((1, 16), value, np.float32)} for value in (1, 100)]
+    with pytest.raises(tiercel.InvalidArgumentError, match=r"samples\[1\].*at the input of 'y'"):
+        tiercel.quantize(save(text, w=weights(16, 4)), target, samples=samples)
+
+
+def test_the_source_is_not_overwritten(perceptron):
+    with pytest.raises(tiercel.InvalidArgumentError, match="the source model itself"):
+        tiercel.quantize(perceptron, perceptron, method="int4")

@@ -1,0 +1,132 @@
+"""Quantising a model."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
+
+from tiercel import _native
+from tiercel._errors import InvalidArgumentError, checked_count, checked_text
+from tiercel._files import Path, _encode_path, _precision, load
+from tiercel._samples import PictureOptions, Samples, SampleSet
+
+
+@dataclass(frozen=True)
+class QuantizedStep:
+    """A product, an attention, or a look-up in an embedding table.
+
+    Attributes:
+        name: Of the source model's node.
+        op: The core operator, such as "Conv".
+        type: Of its weights now, such as "int8", "int4" or "float32".
+        reason: Why it was left as it was, or "" if it was quantised.
+        weight_count: Zero if it has none.
+        weight_error: The relative L2 error of its weights.
+        input_error: That of its input, estimated from the calibration samples; 0 without them.
+    """
+
+    name: str
+    op: str
+    type: str
+    reason: str
+    weight_count: int
+    weight_error: float
+    input_error: float
+
+
+@dataclass(frozen=True)
+class QuantizedOutput:
+    """A float output of the model.
+
+    Attributes:
+        name: The source model's.
+        sample_count: The samples compared on which both models gave it the same shape.
+        error: Its relative L2 error over those; NaN if there are none.
+    """
+
+    name: str
+    sample_count: int
+    error: float
+
+
+@dataclass(frozen=True)
+class QuantizeReport:
+    """What `quantize` did. `skipped_files` lay among the samples, but are of other kinds."""
+
+    steps: tuple[QuantizedStep, ...]
+    outputs: tuple[QuantizedOutput, ...]
+    skipped_files: tuple[str, ...]
+
+
+def quantize(
+    source: Path,
+    target: Path,
+    *,
+    method: Literal["static-int8", "dynamic-int8", "int4"] = "static-int8",
+    samples: Samples | None = None,
+    test_samples: Samples | None = None,
+    pictures: PictureOptions | None = None,
+    float_nodes: Iterable[str] = (),
+    block_size: int | None = None,
+    precision: str | None = None,
+    freeze_defaults: bool = False,
+    threads: int | None = None,
+    progress: Callable[[str, int, int], object] | None = None,
+) -> QuantizeReport:
+    """Writes a `.tier` file with integer weights. After a failure `target` is as it was.
+
+    Args:
+        source: An ONNX or MegEngine file.
+        target: The file to write.
+        method: "static-int8" takes the ranges of activations from `samples`, and "dynamic-int8"
+            finds them in each run. "int4" stores the weights of matrix products in 4 bits.
+        samples: A folder of arrays or pictures, or dicts of inputs as `Model.run` takes them.
+        test_samples: Those to measure the error on; by default `samples`.
+        pictures: How the pictures among the samples become inputs.
+        float_nodes: Source nodes to leave in float, by name or by shell pattern.
+        block_size: For "int4", how many weights share a scale: a multiple of 16, by default 32.
+        precision: As for `convert`, for what stays in float.
+        freeze_defaults: As for `convert`.
+        threads: The CPU threads that run the samples; by default one for each core.
+        progress: Called with "calibrating", "quantizing" or "comparing", the parts done and their
+            total. What it raises ends the work.
+    """
+    if isinstance(float_nodes, str) or not isinstance(float_nodes, Iterable):
+        raise InvalidArgumentError(f"float_nodes: expected a list, found {float_nodes!r}")
+    if not isinstance(pictures, PictureOptions | None):
+        raise InvalidArgumentError(f"pictures: expected PictureOptions, found {pictures!r}")
+    if pictures and not any(isinstance(s, str | os.PathLike) for s in (samples, test_samples)):
+        raise InvalidArgumentError("pictures: expected samples in files to apply them to")
+    if progress is not None and not callable(progress):
+        raise InvalidArgumentError(f"progress: expected a function, found {progress!r}")
+    report = progress or (lambda stage, done, total: None)
+    target_path = _encode_path("target", target)
+    quantizer = _native.create_quantizer(
+        _encode_path("source", source),
+        checked_text("method", method),
+        tuple(checked_text("float_nodes", name) for name in float_nodes),
+        _precision(precision),
+        freeze_defaults,
+        checked_count("block_size", block_size),
+        checked_count("threads", threads),
+    )
+
+    given = {"samples": samples, "test_samples": test_samples}
+    sets: dict[str, SampleSet] = {}
+    if samples is not None or test_samples is not None:
+        model, how = load(source), pictures or PictureOptions()
+        sets = {k: SampleSet(k, v, model, how) for k, v in given.items() if v is not None}
+    if method == "static-int8" and "samples" in sets:
+        sets["samples"].feed(partial(_native.calibrate, quantizer), partial(report, "calibrating"))
+    _native.finish_quantizer(quantizer, partial(report, "quantizing"))
+    if judged := sets.get("test_samples") or sets.get("samples"):
+        judged.feed(partial(_native.compare_quantized, quantizer), partial(report, "comparing"))
+    steps, outputs = _native.write_quantized(quantizer, target_path)
+    return QuantizeReport(
+        tuple(QuantizedStep(*step) for step in steps),
+        tuple(QuantizedOutput(*output) for output in outputs),
+        tuple(file for each in sets.values() for file in each.skipped),
+    )

@@ -1,0 +1,99 @@
+/* Tiercel's quantizer, a part of the converter's library: a float model in, a .tier file with
+ * integer weights out. The conventions are those of tiercel.h.
+ *
+ *   create -> calibrate, for each sample -> finish -> compare, for each sample -> write
+ *
+ * One thread at a time may use a quantizer. A call that fails leaves it as it was. */
+#ifndef TIERCEL_TIERCEL_QUANTIZE_H_
+#define TIERCEL_TIERCEL_QUANTIZE_H_
+
+#include "tiercel/tiercel.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* NOLINTBEGIN: C has no `using`, and its names follow C's conventions. */
+
+typedef struct tiercel_quantizer tiercel_quantizer;
+
+typedef struct tiercel_quantize_options {
+  size_t struct_size;
+  /* "static-int8" (the default): 8-bit products, with their inputs' ranges taken from samples.
+   * "dynamic-int8": 8-bit matrix products, with those ranges found in each run.
+   * "int4": matrix products with 4-bit weights. */
+  const char* method;
+  /* Source nodes to leave in float, by name or by shell pattern. Each must match some step. */
+  const char* const* float_nodes;
+  size_t float_node_count;
+  /* As in tiercel_convert_options, for what stays in float. */
+  const char* precision;
+  int64_t freeze_defaults;
+  /* For "int4": how many weights share a scale. A multiple of 16; the default is 32. */
+  int32_t block_size;
+  /* CPU threads that run the samples. The default is one for each core. */
+  int32_t threads;
+} tiercel_quantize_options;
+
+/* Reads an ONNX or MegEngine file, which must stay as it is until the quantizer is freed. A model
+ * with nothing that the method could quantise is an error. `options` may be NULL. */
+TIERCEL_FALLIBLE tiercel_quantizer_create(const char* source_path,
+                                          const tiercel_quantize_options* options,
+                                          tiercel_quantizer** out);
+TIERCEL_API void tiercel_quantizer_free(tiercel_quantizer* quantizer);
+
+/* Runs the float model on one sample, and notes the ranges. Only "static-int8" takes samples, and
+ * it needs at least one. The inputs are as for tiercel_session_run: on the host, and here finite.
+ */
+TIERCEL_FALLIBLE tiercel_quantizer_calibrate(tiercel_quantizer* quantizer,
+                                             const char* const* input_names,
+                                             const tiercel_tensor* const* inputs,
+                                             size_t input_count);
+
+/* Makes the quantised model. `report`, unless NULL, is told how far that is, and returns nonzero to
+ * end it with TIERCEL_CANCELLED. */
+TIERCEL_FALLIBLE tiercel_quantizer_finish(tiercel_quantizer* quantizer,
+                                          int (*report)(void* context, size_t done, size_t total),
+                                          void* context);
+
+/* Runs both models on one sample, and adds the difference to each output's error. */
+TIERCEL_FALLIBLE tiercel_quantizer_compare(tiercel_quantizer* quantizer,
+                                           const char* const* input_names,
+                                           const tiercel_tensor* const* inputs, size_t input_count);
+
+/* Writes `target_path` atomically: after a failure it is as it was. */
+TIERCEL_FALLIBLE tiercel_quantizer_write(const tiercel_quantizer* quantizer,
+                                         const char* target_path);
+
+/* ---- What finishing and comparing found. Errors are relative L2 errors. ---- */
+
+/* A product, an attention, or a look-up in an embedding table. */
+typedef struct tiercel_quantized_step {
+  const char* name;   /* Of the source model's node. */
+  const char* op;     /* The core operator, such as "Conv". */
+  const char* type;   /* Of its weights now, such as "int8", "int4" or "float32". */
+  const char* reason; /* Why it was left as it was, or "" if it was quantised. */
+  int64_t weight_count;
+  double weight_error;
+  double input_error; /* Estimated from the calibration samples; 0 without them. */
+} tiercel_quantized_step;
+
+/* A float output of the model. */
+typedef struct tiercel_quantized_output {
+  const char* name;
+  size_t sample_count; /* The samples compared on which both models gave it the same shape. */
+  double error;        /* Over all of those; NaN if there are none. */
+} tiercel_quantized_output;
+
+/* In the model's order, and valid until the quantizer is freed. NULL if the index is out of range,
+ * as every index is before finishing. */
+TIERCEL_API const tiercel_quantized_step* tiercel_quantizer_step(const tiercel_quantizer* quantizer,
+                                                                 size_t index);
+TIERCEL_API const tiercel_quantized_output* tiercel_quantizer_output(
+    const tiercel_quantizer* quantizer, size_t index);
+
+/* NOLINTEND */
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* TIERCEL_TIERCEL_QUANTIZE_H_ */

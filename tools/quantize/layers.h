@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dnn/core/dtype.h"
+#include "graph/ir/graph.h"
+
+// Like the rest of this folder, these throw lowering::Failure.
+
+namespace tiercel::quantize {
+
+enum class Method : uint8_t { kStaticInt8, kDynamicInt8, kInt4 };
+
+struct Options {
+  Method method = Method::kStaticInt8;
+  int block_size = 32;
+  std::vector<std::string> float_nodes;  // Names or shell patterns.
+  Precision precision = Precision::kFp32;
+  int threads = 0;
+};
+
+// What became of a heavy step; see tiercel_quantized_step.
+struct Outcome {
+  std::string name;
+  const char* op;
+  const char* type;
+  const char* reason = "";
+  int64_t weight_count = 0;
+  double weight_error = 0;
+  double input_error = 0;
+};
+
+// A product, an attention, or a look-up in an embedding table.
+struct Layer {
+  bool IsWanted() const { return outcome.reason[0] == '\0'; }
+  bool IsTable() const { return node->As<GatherOp>() != nullptr; }
+  graph::Value* weights() const { return node->input(IsTable() ? 0 : 1); }
+
+  graph::Node* node;
+  Outcome outcome;
+};
+
+// In the order in which they run, each with the reason, if there is one, for leaving it as it is.
+// The graph has been through graph::Simplify.
+std::vector<Layer> FindLayers(const graph::Graph& graph, const Options& options);
+
+// A float constant's elements, which lie in `storage` if they had to be widened.
+std::span<const float> FloatsOf(const graph::Value& constant, std::vector<float>& storage);
+
+}  // namespace tiercel::quantize

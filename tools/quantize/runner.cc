@@ -1,0 +1,88 @@
+#include "tools/quantize/runner.h"
+
+#include <cmath>
+#include <cstring>
+#include <new>
+
+#include "dnn/core/allocator.h"
+#include "dnn/core/elements.h"
+#include "lite/c_error.h"
+#include "serialization/lowering/failure.h"
+
+namespace tiercel::quantize {
+namespace {
+
+void Check(tiercel_error* error) {
+  if (error != nullptr) lowering::Throw(FromCError(error));
+}
+
+void RequireFinite(const tiercel_tensor* tensor, const char* name) {
+  for (size_t i = 0; i < tiercel_tensor_item_count(tensor); ++i)
+    RequireFinite(tiercel_tensor_item(tensor, i), name);
+  const auto type = static_cast<DType>(tiercel_tensor_type(tensor));
+  const bool on_host = std::strcmp(tiercel_tensor_device(tensor), "cpu") == 0;
+  if (tiercel_tensor_kind(tensor) != TIERCEL_TENSOR || !IsFloat(type) || !on_host) return;
+  const std::span<const int64_t> shape = ShapeOf(tensor);
+  const int64_t* strides = tiercel_tensor_strides(tensor);
+  const void* data = tiercel_tensor_data(tensor);
+  Dims position(static_cast<int>(shape.size()), 0);
+  int64_t offset = 0;
+  for (size_t left = tiercel_tensor_element_count(tensor); left > 0; --left) {
+    if (const double value = LoadScalar(data, type, offset).real; !std::isfinite(value)) {
+      lowering::Throw(Error(StatusCode::kInvalidArgument,
+                            "input '%s': expected finite values, found %s at %s", name,
+                            std::isnan(value) ? "NaN" : "an infinity", DimsText(position).c_str()));
+    }
+    for (int axis = position.size() - 1; axis >= 0; --axis) {
+      offset += strides[axis];
+      if (++position[axis] < shape[axis]) break;
+      offset -= strides[axis] * shape[axis];
+      position[axis] = 0;
+    }
+  }
+}
+
+}  // namespace
+
+Runner::Runner(const format::FileImage& image, int threads)
+    : model_(nullptr, tiercel_model_free), session_(nullptr, tiercel_session_free) {
+  constexpr std::align_val_t kAligned{kAlignment};
+  auto* bytes = static_cast<std::byte*>(::operator new(image.size(), kAligned));
+  image.CopyTo(bytes);
+  tiercel_model_options options = {};
+  options.struct_size = sizeof(options);
+  options.precision = "fp32";
+  options.threads = threads;
+  tiercel_model* model = nullptr;
+  const auto release = [](void* block) { ::operator delete(block, kAligned); };
+  Check(tiercel_model_load_memory(bytes, image.size(), release, bytes, &options, &model));
+  model_.reset(model);
+  tiercel_session* session = nullptr;
+  Check(tiercel_session_create(model, nullptr, &session));
+  session_.reset(session);
+}
+
+std::vector<OwnedTensor> Runner::Run(const Sample& sample,
+                                     const std::vector<std::string>& outputs) {
+  // What is missing here, the run reports.
+  for (size_t i = 0; sample.tensors != nullptr && i < sample.count; ++i) {
+    const tiercel_value_info* input = tiercel_model_input(model_.get(), i);
+    const char* name = sample.names != nullptr ? sample.names[i] : input ? input->name : nullptr;
+    if (name != nullptr && sample.tensors[i] != nullptr) RequireFinite(sample.tensors[i], name);
+  }
+  std::vector<const char*> names;
+  for (const std::string& name : outputs) names.push_back(name.c_str());
+  std::vector<tiercel_tensor*> made(names.size());
+  std::vector<OwnedTensor> owned;
+  owned.reserve(made.size());
+  Check(tiercel_session_run(session_.get(), sample.names, sample.tensors, sample.count,
+                            names.data(), made.data(), made.size()));
+  for (tiercel_tensor* tensor : made) owned.emplace_back(tensor, tiercel_tensor_free);
+  return owned;
+}
+
+std::span<const int64_t> ShapeOf(const tiercel_tensor* tensor) {
+  return {tiercel_tensor_shape(tensor), static_cast<size_t>(tiercel_tensor_rank(tensor))};
+}
+
+}  // namespace tiercel::quantize
