@@ -46,6 +46,10 @@ Result<ModelOptions> ReadModelOptions(const tiercel_model_options* given) {
   if (raw.operator_count != 0) TIERCEL_TRY(RequireArgument(raw.operators, "operators"));
   options.operators = {raw.operators, raw.operator_count};
   options.copy_file = raw.copy_file != 0;
+  if (raw.disabled_kernel_count != 0)
+    TIERCEL_TRY(RequireArgument(raw.disabled_kernels, "disabled_kernels"));
+  options.disabled_kernels = {raw.disabled_kernels, raw.disabled_kernel_count};
+  options.observer = {raw.observe, raw.observe_context};
   return options;
 }
 

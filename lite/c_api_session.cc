@@ -170,6 +170,24 @@ size_t tiercel_session_arena_bytes(const tiercel_session* session) {
   return session != nullptr ? FromHandle(session)->arena_bytes() : 0;
 }
 
+size_t tiercel_session_arena_blocks(const tiercel_session* session, tiercel_arena_block* blocks,
+                                    size_t capacity) {
+  size_t count = 0;
+  size_t steps_before = 0;
+  for (Plan* plan : PlansOf(session)) {
+    for (const ArenaBlock& block : plan->arena_blocks()) {
+      if (block.bytes == 0) continue;
+      if (blocks != nullptr && count < capacity) {
+        blocks[count] = {block.offset, block.bytes, steps_before + block.first_use,
+                         steps_before + block.last_use};
+      }
+      ++count;
+    }
+    steps_before += plan->launches().size();
+  }
+  return count;
+}
+
 }  // extern "C"
 #pragma GCC visibility pop
 }  // namespace tiercel::lite

@@ -1,6 +1,7 @@
 #include "lite/kernel_selector.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "dnn/core/groups.h"
 #include "dnn/core/views.h"
@@ -30,6 +31,20 @@ class StackList {
 };
 
 constexpr size_t kMaxCallOutputs = InferredOutputs::capacity();
+
+// The first factor that is stored narrower than a product in fp32 takes it, if any. Algorithms
+// multiply in their factors' type, and would then overflow where the step is marked not to.
+std::optional<size_t> FindNarrowFactor(const Call& call) {
+  if (call.precision != Precision::kFp32) return std::nullopt;
+  const size_t factors = std::holds_alternative<AttentionOp>(*call.op) ? 3
+                         : EpilogueOf(*call.op) != nullptr             ? kFirstEpilogueOperand
+                                                                       : 0;
+  for (size_t i = 0; i < factors; ++i) {
+    const Placed& factor = call.inputs[i];
+    if (factor.stated == DType::kFloat32 && factor.desc.type != factor.stated) return i;
+  }
+  return std::nullopt;
+}
 
 }  // namespace
 
@@ -64,6 +79,15 @@ Status KernelSelector::Emit(const Call& call) {
   if (std::ranges::all_of(call.outputs, [](const Placed& t) { return t.desc.elements() == 0; })) {
     return {};
   }
+  if (const std::optional<size_t> narrow = FindNarrowFactor(call)) {
+    StackList<Placed, kMaxCallInputs> inputs;
+    for (const Placed& input : call.inputs) inputs.push_back(input);
+    TIERCEL_ASSIGN(inputs.items()[*narrow],
+                   EmitDenseCopy(call, call.inputs[*narrow], DType::kFloat32));
+    Call widened = call;
+    widened.inputs = inputs.items();
+    return Emit(widened);
+  }
   const char* reason = nullptr;
   bool emitted = false;
   if (!call.now) {
@@ -87,7 +111,8 @@ Status KernelSelector::EmitCopy(const Call& context, const Placed& source, const
                .now = context.now,
                .inputs = {&source, 1},
                .shapes = {},
-               .outputs = {&target, 1}});
+               .outputs = {&target, 1},
+               .auxiliary = true});
 }
 
 Result<Placed> KernelSelector::AddScratch(const Call& call, DType stated, const TensorDesc& desc) {
@@ -113,7 +138,7 @@ Result<bool> KernelSelector::TryBackend(const Call& call, Backend backend, const
   Offer offer;
   Problem problem = offer.Make(call, builder_, context);
   Choice choice =
-      Dispatch(on_device ? model_.device().algorithms() : reference::Algorithms(), problem);
+      Dispatch(on_device ? model_.algorithms().single : reference::Algorithms(), problem);
   reason = choice.prepared.declined;
   if (reason != nullptr) return false;
   const bool through_host = !on_device && !call.now && !model_.device().is_host();
@@ -139,6 +164,7 @@ Result<bool> KernelSelector::TryWithoutEpilogue(const Call& call) {
   bare.op = &bare_op;
   bare.inputs = call.inputs.first(kFirstEpilogueOperand);
   bare.outputs = {&sum, 1};
+  bare.auxiliary = true;
   const char* reason = nullptr;
   TIERCEL_ASSIGN(const bool emitted, TryBackend(bare, Backend::kDevice, reason));
   if (!emitted) return false;
@@ -161,7 +187,7 @@ Result<bool> KernelSelector::EmitGroup(GroupKind kind, std::span<const Call> mem
   for (size_t i = 0; i < members.size(); ++i) {
     problems[i] = offers[i].Make(members[i], builder_, context);
   }
-  Choice choice = Dispatch(model_.device().group_algorithms(), kind, {problems, members.size()});
+  Choice choice = Dispatch(model_.algorithms().groups, kind, {problems, members.size()});
   if (choice.prepared.declined != nullptr) return false;
   TIERCEL_TRY(std::move(choice.prepared.failure));
   for (size_t i = 1; i < members.size(); ++i) offers[i].inputs()[0].unused = true;
@@ -199,11 +225,19 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
   }
 
   const Call& first = offers[0].call();
+  LaunchLabel label = {first.step,
+                       NameOf(*first.op),
+                       choice.algorithm,
+                       on_host,
+                       static_cast<uint32_t>(offers.size()),
+                       last.auxiliary};
+  for (Offer& offer : offers) {
+    label.cost.Add(*offer.call().op, offer.inputs(), offer.outputs(), &offer != &offers.front(),
+                   &offer != &offers.back());
+  }
   TIERCEL_TRY(first.now
                   ? RunNow(choice.prepared, inputs.items(), outputs.items())
-                  : builder_.AddLaunch(choice.prepared,
-                                       {first.step, NameOf(*first.op), choice.algorithm, on_host},
-                                       inputs.items(), outputs.items()));
+                  : builder_.AddLaunch(choice.prepared, label, inputs.items(), outputs.items()));
   for (size_t i = 0; i < last.outputs.size(); ++i) {
     if (offers.back().outputs()[i].needs_copy) {
       TIERCEL_TRY(EmitCopy(last, outputs.items()[i], last.outputs[i]));

@@ -21,6 +21,7 @@ struct Call {
   std::span<const Placed> inputs;
   std::span<const ShapeInput> shapes;  // For host operands' values; empty if there are none.
   std::span<const Placed> outputs;
+  bool auxiliary = false;  // The outputs are not the step's own.
 };
 
 // The kernel side of planning. Asks the device's algorithms, then the same without the epilogue,

@@ -133,12 +133,14 @@ Status Model::Open(std::span<const std::byte> file, const ModelOptions& options)
   lent_threads_ = options.lent_threads;
   log_ = options.log;
   log_context_ = options.log_context;
+  observer_ = options.observer;
   TIERCEL_TRY(NumberStrings());
   TIERCEL_TRY(RegisterOperators(options));
   TIERCEL_ASSIGN(schedule_, MakeSchedule(program_, pool_));
   TIERCEL_ASSIGN(inputs_, Describe(program_.main().parameters, pool_));
   TIERCEL_ASSIGN(outputs_, Describe(program_.main().result_infos, pool_));
   TIERCEL_TRY(OpenDevice(options));
+  TIERCEL_ASSIGN(algorithms_, AlgorithmLists::Without(options.disabled_kernels, *device_, pool_));
   TIERCEL_ASSIGN(device_weights_, pool_.New<WeightCache>(device_.get(), host()));
   device_weights_->SetMappedRange(mapped_.bytes().data(), mapped_.bytes().size());
   host_weights_ = device_weights_;

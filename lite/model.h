@@ -9,6 +9,7 @@
 #include "dnn/core/pool.h"
 #include "dnn/core/weight_cache.h"
 #include "dnn/cpu/lent_threads.h"
+#include "lite/algorithm_lists.h"
 #include "lite/devices.h"
 #include "lite/schedule.h"
 #include "lite/shared.h"
@@ -44,6 +45,12 @@ class LentBytes {
   void* context_ = nullptr;
 };
 
+// See tiercel_model_options::observe.
+struct Observer {
+  decltype(tiercel_model_options::observe) observe = nullptr;
+  void* context = nullptr;
+};
+
 struct ModelOptions {
   DeviceId device;
   std::optional<Precision> precision;  // Else the file's.
@@ -57,6 +64,8 @@ struct ModelOptions {
   void (*log)(void* context, tiercel_log_level level, const char* message) = nullptr;
   void* log_context = nullptr;
   std::span<const tiercel_operator* const> operators;  // Read only while loading.
+  std::span<const char* const> disabled_kernels;       // Likewise.
+  Observer observer;
   // Tests put a simulated GPU here.
   decltype(&OpenDevice) open_device = OpenDevice;
 };
@@ -76,6 +85,8 @@ class Model : public Counted {
   Precision precision() const { return precision_; }
   const DeviceId& device_id() const { return device_id_; }
   Device& device() const { return *device_; }
+  const AlgorithmLists& algorithms() const { return algorithms_; }
+  const Observer& observer() const { return observer_; }
   const Shared<HostMemory>& host_memory() const { return host_; }
   Allocator& host() const { return host_->allocator; }
 
@@ -115,6 +126,8 @@ class Model : public Counted {
   Schedule schedule_;
   Precision precision_ = Precision::kFp32;
   DeviceId device_id_;
+  AlgorithmLists algorithms_;
+  Observer observer_;
   WeightCache* device_weights_ = nullptr;
   WeightCache* host_weights_ = nullptr;
   std::span<const tiercel_value_info> inputs_;

@@ -8,6 +8,7 @@
 #include "dnn/core/pool.h"
 #include "dnn/core/tensor_desc.h"
 #include "dnn/core/vector.h"
+#include "lite/arena_layout.h"
 #include "lite/interrupt.h"
 #include "tiercel/tiercel.h"
 
@@ -46,6 +47,7 @@ class Plan {
       : pool_(host), launches_(host), addresses_(host), output_descs_(host), aliases_(host) {}
 
   size_t arena_bytes() const { return arena_bytes_; }
+  std::span<const ArenaBlock> arena_blocks() const { return arena_blocks_; }
   // Dense unless they are aliases, and of their stated types; kUndefined for those that are not
   // wanted.
   std::span<const TensorDesc> output_descs() const { return output_descs_; }
@@ -84,6 +86,7 @@ class Plan {
   Vector<TensorDesc> output_descs_;
   Vector<int32_t> aliases_;  // The input plus 1; may end early.
   size_t arena_bytes_ = 0;
+  std::span<const ArenaBlock> arena_blocks_;
   Buffer literals_;  // On a GPU, the tensors that the planner computed.
   Owned<Replay> replay_;
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "lite/observed_kernel.h"
+
 namespace tiercel::lite {
 namespace {
 
@@ -146,21 +148,40 @@ Status PlanBuilder::AddAddress(const Placed& tensor) {
   return plan_.addresses_.Append(address);
 }
 
+Status PlanBuilder::AddObserver(Launch& launch, std::span<const Placed> inputs,
+                                std::span<const Placed> outputs) {
+  TIERCEL_ASSIGN(const auto shown, pool().NewArray<TensorDesc>(inputs.size() + outputs.size()));
+  for (size_t i = 0; i < shown.size(); ++i) {
+    const Placed& tensor = i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+    if (tensor.storage >= 0 && storages_[tensor.storage].constant == nullptr &&
+        !IsOpaque(tensor.desc.type))
+      shown[i] = tensor.desc;
+  }
+  TIERCEL_ASSIGN(launch.kernel, Observe(model_, launch.kernel, launch.info, shown, pool()));
+  replayable_ = false;
+  return {};
+}
+
 Status PlanBuilder::AddLaunch(const Prepared& prepared, const LaunchLabel& label,
                               std::span<const Placed> inputs, std::span<const Placed> outputs) {
   const TensorDesc& shown = outputs[0].desc;
   TIERCEL_ASSIGN(const auto shape, pool().Copy(std::span<const int64_t>(shown.shape)));
-  const Launch launch = {
-      .kernel = prepared.kernel,
-      .first_address = static_cast<uint32_t>(plan_.addresses_.size()),
-      .input_count = static_cast<uint32_t>(inputs.size()),
-      .output_count = static_cast<uint32_t>(outputs.size()),
-      .step = label.step != nullptr
-                  ? static_cast<uint32_t>(label.step - model_.program().steps.data())
-                  : UINT32_MAX,
-      .info = {label.step != nullptr ? label.step->name : "", label.op, label.algorithm,
-               label.on_host ? "cpu" : model_.device_id().name(),
-               static_cast<tiercel_dtype>(shown.type), shown.rank(), shape.data(), 0}};
+  Launch launch = {.kernel = prepared.kernel,
+                   .first_address = static_cast<uint32_t>(plan_.addresses_.size()),
+                   .input_count = static_cast<uint32_t>(inputs.size()),
+                   .output_count = static_cast<uint32_t>(outputs.size()),
+                   .step = label.step != nullptr
+                               ? static_cast<uint32_t>(label.step - model_.program().steps.data())
+                               : UINT32_MAX,
+                   .info = {label.step != nullptr ? label.step->name : "", label.op,
+                            label.algorithm, label.on_host ? "cpu" : model_.device_id().name(),
+                            static_cast<tiercel_dtype>(shown.type), shown.rank(), shape.data(), 0,
+                            0, 0, label.auxiliary, label.cost.operations, label.cost.bytes}};
+  if (label.step != nullptr) {
+    launch.info.first_node = launch.step;
+    launch.info.node_count = label.node_count;
+  }
+  if (model_.observer().observe != nullptr) TIERCEL_TRY(AddObserver(launch, inputs, outputs));
   for (const Placed& tensor : inputs) TIERCEL_TRY(AddAddress(tensor));
   for (const Placed& tensor : outputs) TIERCEL_TRY(AddAddress(tensor));
   Placed workspace;
@@ -211,6 +232,7 @@ Status PlanBuilder::Finish(Stream& stream) {
   TIERCEL_ASSIGN(
       plan_.arena_bytes_,
       LayOutArena(blocks_, device.is_host() ? kAlignment : kGpuArenaAlignment, model_.host()));
+  TIERCEL_ASSIGN(plan_.arena_blocks_, pool().Copy(std::span<const ArenaBlock>(blocks_)));
   Vector<size_t> literal_offsets(model_.host());
   TIERCEL_TRY(UploadLiterals(literal_offsets));
   for (const Reference& reference : references_) {

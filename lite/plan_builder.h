@@ -8,6 +8,7 @@
 #include "lite/arena_layout.h"
 #include "lite/model.h"
 #include "lite/plan.h"
+#include "lite/step_cost.h"
 
 namespace tiercel::lite {
 
@@ -25,6 +26,9 @@ struct LaunchLabel {
   const char* op;
   const char* algorithm;
   bool on_host;
+  uint32_t node_count = 1;
+  bool auxiliary = false;
+  StepCost cost = {};
 };
 
 // The memory side of planning: keeps track of where tensors live and which launches touch them,
@@ -87,6 +91,8 @@ class PlanBuilder {
 
   Result<Placed> Place(const Storage& storage, DType stated, const TensorDesc& desc);
   Status AddAddress(const Placed& tensor);
+  Status AddObserver(Launch& launch, std::span<const Placed> inputs,
+                     std::span<const Placed> outputs);
   Address Settle(const Storage& storage, std::span<const size_t> literal_offsets) const;
   Status UploadLiterals(Vector<size_t>& offsets);
 

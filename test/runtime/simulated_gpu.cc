@@ -144,13 +144,13 @@ class SimulatedGpu final : public Device {
   Allocator allocator_;
 };
 
+}  // namespace
+
 Result<Owned<Device>> OpenSimulatedGpu(const lite::DeviceId& /*id*/, int /*threads*/,
                                        Allocator& host) {
   TIERCEL_ASSIGN(Owned<Device> device, MakeOwned<SimulatedGpu>(host, host));
   return device;
 }
-
-}  // namespace
 
 Result<tiercel_model*> LoadSimulated(const std::string& bytes, Precision precision,
                                      std::span<const tiercel_operator* const> operators) {

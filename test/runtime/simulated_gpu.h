@@ -5,6 +5,7 @@
 
 #include "dnn/core/dtype.h"
 #include "dnn/core/status.h"
+#include "lite/devices.h"
 #include "tiercel/tiercel.h"
 
 namespace tiercel::test {
@@ -18,5 +19,8 @@ namespace tiercel::test {
 // Everything else is declined.
 Result<tiercel_model*> LoadSimulated(const std::string& bytes, Precision precision,
                                      std::span<const tiercel_operator* const> operators = {});
+
+// That device, in the place of lite::OpenDevice.
+Result<Owned<Device>> OpenSimulatedGpu(const lite::DeviceId& id, int threads, Allocator& host);
 
 }  // namespace tiercel::test

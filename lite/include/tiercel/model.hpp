@@ -54,6 +54,35 @@ struct CustomOperator {
   std::function<void(const OperatorCall&)> run_cuda = {};
 };
 
+// See tiercel_step_info.
+struct StepInfo {
+  static StepInfo From(const tiercel_step_info& step) {
+    return {step.name,         step.op,
+            step.kernel,       step.device,
+            step.type,         std::vector<int64_t>(step.shape, step.shape + step.rank),
+            step.milliseconds, step.first_node,
+            step.node_count,   step.is_auxiliary != 0,
+            step.operations,   step.bytes};
+  }
+
+  std::string name;
+  std::string op;
+  std::string kernel;
+  std::string device;
+  tiercel_dtype type;
+  std::vector<int64_t> shape;
+  double milliseconds;
+  uint32_t first_node;
+  uint32_t node_count;
+  bool is_auxiliary;
+  double operations;
+  double bytes;
+};
+
+// See tiercel_model_options::observe. It must not throw.
+using StepObserver = std::function<void(const StepInfo& step, const std::vector<Tensor>& inputs,
+                                        const std::vector<Tensor>& outputs)>;
+
 // See tiercel_model_options. Empty and zero mean the default.
 struct ModelOptions {
   std::string device = {};
@@ -67,6 +96,8 @@ struct ModelOptions {
   std::function<void(tiercel_log_level, const char* message)> log = {};  // It must not throw.
   std::vector<CustomOperator> operators = {};
   bool copy_file = false;
+  std::vector<std::string> disabled_kernels = {};
+  StepObserver observe = {};
 };
 
 // See tiercel_value_info.
@@ -152,6 +183,18 @@ class Model {
     }
   }
 
+  static void Observe(void* context, const tiercel_step_info* step,
+                      const tiercel_tensor* const* inputs, size_t input_count,
+                      const tiercel_tensor* const* outputs, size_t output_count) noexcept {
+    const auto borrow = [](const tiercel_tensor* const* handles, size_t count) {
+      std::vector<Tensor> tensors;
+      for (size_t i = 0; i < count; ++i) tensors.push_back(Tensor::Borrow(handles[i]));
+      return tensors;
+    };
+    static_cast<ModelOptions*>(context)->observe(StepInfo::From(*step), borrow(inputs, input_count),
+                                                 borrow(outputs, output_count));
+  }
+
   // The Model keeps a copy of the options, whose functions the library calls.
   template <typename LoadWith>
   static Model Open(const ModelOptions& given, const LoadWith& load) {
@@ -184,6 +227,12 @@ class Model {
     c_options.operators = addresses.data();
     c_options.operator_count = addresses.size();
     c_options.copy_file = given.copy_file;
+    std::vector<const char*> disabled;
+    for (const std::string& name : given.disabled_kernels) disabled.push_back(name.c_str());
+    c_options.disabled_kernels = disabled.data();
+    c_options.disabled_kernel_count = disabled.size();
+    c_options.observe = given.observe ? Observe : nullptr;
+    c_options.observe_context = options.get();
     tiercel_model* handle = nullptr;
     ThrowIfError(load(&c_options, &handle));
     Model model(handle);

@@ -29,17 +29,6 @@ struct SessionOptions {
   std::map<std::string, std::string> state = {};  // For each such input, its output.
 };
 
-// See tiercel_step_info.
-struct StepInfo {
-  std::string name;
-  std::string op;
-  std::string kernel;
-  std::string device;
-  tiercel_dtype type;
-  std::vector<int64_t> shape;
-  double milliseconds;
-};
-
 // One caller's arena and plans. Use it from one thread at a time.
 class Session {
  public:
@@ -157,12 +146,15 @@ class Session {
   // The kernels of the last run, in order.
   std::vector<StepInfo> steps() const {
     std::vector<StepInfo> steps;
-    while (const tiercel_step_info* step = tiercel_session_step(get(), steps.size())) {
-      steps.push_back({step->name, step->op, step->kernel, step->device, step->type,
-                       std::vector<int64_t>(step->shape, step->shape + step->rank),
-                       step->milliseconds});
-    }
+    while (const tiercel_step_info* step = tiercel_session_step(get(), steps.size()))
+      steps.push_back(StepInfo::From(*step));
     return steps;
+  }
+
+  std::vector<tiercel_arena_block> arena_blocks() const {
+    std::vector<tiercel_arena_block> blocks(tiercel_session_arena_blocks(get(), nullptr, 0));
+    tiercel_session_arena_blocks(get(), blocks.data(), blocks.size());
+    return blocks;
   }
 
  private:

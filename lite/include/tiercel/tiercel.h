@@ -34,6 +34,7 @@ typedef struct tiercel_model tiercel_model;
 typedef struct tiercel_session tiercel_session;
 typedef struct tiercel_tensor tiercel_tensor;
 typedef struct tiercel_call tiercel_call;
+typedef struct tiercel_step_info tiercel_step_info;
 
 /* "major.minor.patch" */
 TIERCEL_API const char* tiercel_version(void);
@@ -167,6 +168,16 @@ typedef struct tiercel_model_options {
   size_t operator_count;
   /* Nonzero copies the file into memory, so that it may be overwritten afterwards. */
   int64_t copy_file;
+  /* Kernels of the device that no plan may use, named as in tiercel_step_info; "*" is all of them.
+   * Their steps fall to the next kernel, and in the end to the reference. */
+  const char* const* disabled_kernels;
+  size_t disabled_kernel_count;
+  /* For debugging: called after each step, on the thread of the run, with dense host copies of what
+   * it read and wrote, as stored. They are valid until it returns; NULL stands for a weight, a list
+   * of sizes, strings or a container. Plans are as they would be without it, but far slower. */
+  void (*observe)(void* context, const tiercel_step_info* step, const tiercel_tensor* const* inputs,
+                  size_t input_count, const tiercel_tensor* const* outputs, size_t output_count);
+  void* observe_context;
 } tiercel_model_options;
 
 /* Whether a file that begins with these bytes claims to be a .tier file. 8 bytes are enough. */
@@ -309,9 +320,9 @@ TIERCEL_API void tiercel_session_free(tiercel_session* session);
 
 /* Runs the model and waits for it. Either list of names may be NULL, which means the model's own
  * order. Inputs are on the host or on the Model's device; an optional's value may stand for the
- * optional. Only the outputs asked for are computed. Each entry of `outputs` is one of: NULL
- * receives a new host tensor, which the caller frees; an owning tensor  takes the output's type and
- * shape, and grows if it has to; a wrapped tensor  must be dense and have the output's type and
+ * optional. Only the outputs asked for are computed. Among `outputs`, a NULL entry
+ * receives a new host tensor, which the caller frees; an owning tensor takes the output's type and
+ * shape, and grows if it has to; a wrapped tensor must be dense and have the output's type and
  * shape. An output must not overlap an input or another output. A run on numbers that repeats
  * earlier shapes, with no NULL among its outputs, allocates nothing. Strings and containers come
  * back on the host, and never in a wrapped tensor. After a failure the NULL entries are still NULL,
@@ -391,7 +402,7 @@ TIERCEL_API void* tiercel_call_cuda_stream(const tiercel_call* call);
 
 /* ---- What the last run did ---- */
 
-typedef struct tiercel_step_info {
+struct tiercel_step_info {
   const char* name;   /* Of the source model's node. */
   const char* op;     /* The core operator, such as "Conv". */
   const char* kernel; /* The algorithm; those of the reference backend begin with "reference". */
@@ -400,7 +411,17 @@ typedef struct tiercel_step_info {
   int32_t rank;
   const int64_t* shape;
   double milliseconds; /* Summed over the run; 0 unless profiling. */
-} tiercel_step_info;
+  /* The nodes of the .tier file that it computes, as `tiercel inspect` numbers them: several if one
+   * kernel runs a group, and none for the copy of an input or a weight to an output. */
+  uint32_t first_node;
+  uint32_t node_count;
+  /* Nonzero for a copy, or for a first part of the work, whose output is not the last node's. */
+  int32_t is_auxiliary;
+  /* By the operator's definition, whatever the kernel does: the arithmetic, with a multiply-add as
+   * two, and the size of the operands. */
+  double operations;
+  double bytes;
+};
 
 /* While on, runs time each step, which makes them slower. */
 TIERCEL_API void tiercel_session_set_profiling(tiercel_session* session, int enabled);
@@ -413,6 +434,18 @@ TIERCEL_API const tiercel_step_info* tiercel_session_step(const tiercel_session*
 
 /* The size of the Session's arena, which holds a run's intermediate tensors. */
 TIERCEL_API size_t tiercel_session_arena_bytes(const tiercel_session* session);
+
+/* A part of the arena, in use from one step to another, both included. Never gains a member. */
+typedef struct tiercel_arena_block {
+  size_t offset;
+  size_t bytes;
+  size_t first_step;
+  size_t last_step;
+} tiercel_arena_block;
+
+/* Writes up to `capacity` of those steps' blocks, and returns how many there are. */
+TIERCEL_API size_t tiercel_session_arena_blocks(const tiercel_session* session,
+                                                tiercel_arena_block* blocks, size_t capacity);
 
 /* NOLINTEND */
 #ifdef __cplusplus
