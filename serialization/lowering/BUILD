@@ -3,8 +3,14 @@ load("//build_rules:defs.bzl", "tiercel_library")
 # What the importers share: a language for composing core operators, and compositions in it.
 tiercel_library(
     name = "lowering",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["survey.cc"],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["survey.h"],
+    ),
     # Lowerings run once a node, so inlining would buy only size and compile time.
     copts = [
         "-O1",
@@ -19,4 +25,16 @@ tiercel_library(
         "//dnn/core",
         "//graph/ir",
     ],
+)
+
+tiercel_library(
+    name = "survey",
+    srcs = ["survey.cc"],
+    hdrs = ["survey.h"],
+    copts = ["-O0"],
+    visibility = [
+        "//serialization:__subpackages__",
+        "//tools/convert:__pkg__",
+    ],
+    deps = [":lowering"],
 )

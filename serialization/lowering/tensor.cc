@@ -264,9 +264,14 @@ Tensor Emitter::Iota(const Operand& count) { return Add(IotaOp(), {Join({count})
 graph::Builder::RegionBody Emitter::Adapt(const Body& body) {
   return [this, &body](graph::Builder& inner, const graph::Values& parameters) {
     graph::Builder* outer = std::exchange(builder_, &inner);
-    graph::Values results = ValuesOf(body(Wrap(parameters)));
-    builder_ = outer;  // A failure ends the import, so it need not be restored then.
-    return Result<graph::Values>(std::move(results));
+    try {
+      graph::Values results = ValuesOf(body(Wrap(parameters)));
+      builder_ = outer;
+      return Result<graph::Values>(std::move(results));
+    } catch (const Failure&) {
+      builder_ = outer;  // A Survey goes on after it.
+      throw;
+    }
   };
 }
 

@@ -29,6 +29,7 @@ tiercel_library(
         "//dnn/core",
         "//graph/ir",
         "//serialization/lowering",
+        "//serialization/lowering:survey",
         "@deps//:xxhash",
     ],
 )

@@ -56,7 +56,14 @@ template <class Table>
 SourceOperator& AddOperator(SourceGraph& graph, const Table& table, const std::string& type_name) {
   SourceOperator op;
   op.index = graph.operators.size();
-  op.kind = &FindOperator(table.id(), type_name);
+  try {
+    op.kind = &FindOperator(table.id(), type_name);
+  } catch (const Failure& failure) {
+    static constexpr Operator kRefused = {"unsupported", 0, nullptr};
+    op.kind = &kRefused;
+    op.refusal = failure;
+    op.refused_kind = type_name.empty() ? NameOfRefused(table.id()) : type_name;
+  }
   op.tag = table.parameters_type();
   op.parameters = table.parameters();
   op.inputs = Numbers(table.inputs());

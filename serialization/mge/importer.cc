@@ -19,6 +19,13 @@ Result<graph::Graph> Guarded(const std::function<graph::Graph()>& import) {
   }
 }
 
+// The other failures can be mere consequences of these.
+void RequireSupport(const SourceGraph& source) {
+  for (const SourceOperator& op : source.operators) {
+    if (op.refusal) throw Failure(*op.refusal);
+  }
+}
+
 graph::Value* ConstantAt(const SourceGraph& source, uint32_t variable, graph::Graph& graph) {
   for (const SourceOperator& op : source.operators) {
     if (op.outputs != std::vector{variable} || op.tensors.size() != 1) continue;
@@ -62,10 +69,15 @@ graph::Graph CollectTestCases(SourceFile file) {
 
 }  // namespace
 
-Result<graph::Graph> Import(FileBytes file) {
+Result<graph::Graph> Import(FileBytes file, Survey* survey) {
   return Guarded([&] {
     SourceFile source = ReadFile(file);
     RemoveAssertions(source.model);
+    if (survey != nullptr) {
+      graph::Graph tried = Lower(source.model, StatedSignature(source.model), survey);
+      if (!survey->blockers().empty()) return tried;
+    }
+    RequireSupport(source.model);
     return Lower(source.model, FindSignature(source.model));
   });
 }

@@ -10,14 +10,19 @@
 // Reads MegEngine's models into core operators. A graph keeps no pointer into `file`. A failure
 // names the operator, but leaves naming the file to the caller. Only std::bad_alloc is thrown.
 
+namespace tiercel::lowering {
+class Survey;
+}
+
 namespace tiercel::mge {
 
 // Whether the file is MegEngine's, be it a model or something that Import can only explain. The
 // path, which may be empty, counts only for contents that are not ONNX either.
 bool Recognizes(std::span<const std::byte> file, std::string_view path);
 
-// An input's dimension is left open if the graph also fits another size of it.
-Result<graph::Graph> Import(std::span<const std::byte> file);
+// An input's dimension is left open if the graph also fits another size of it. A `survey` takes
+// the failures of operators, which then do not end the import.
+Result<graph::Graph> Import(std::span<const std::byte> file, lowering::Survey* survey = nullptr);
 
 // The test cases that follow the model, as a graph whose outputs are constants. See
 // tiercel_convert_test_cases for their names.

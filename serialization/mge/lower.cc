@@ -8,6 +8,20 @@
 namespace tiercel::mge {
 namespace {
 
+std::string KindOf(const SourceOperator& op) {
+  return op.refused_kind.empty() ? op.kind->name : op.refused_kind;
+}
+
+std::string SourceName(const SourceOperator& op) {
+  return op.name.empty() ? KindOf(op) + "#" + std::to_string(op.index) : op.name;
+}
+
+std::vector<std::string> Names(const std::vector<uint32_t>& variables) {
+  std::vector<std::string> names;
+  for (const uint32_t number : variables) names.push_back("variable " + std::to_string(number));
+  return names;
+}
+
 class Lowering {
  public:
   Lowering(graph::Graph& graph, int64_t operators)
@@ -20,13 +34,32 @@ class Lowering {
   }
 
   void Add(const SourceOperator& op) {
+    if (op.refusal) throw Failure(*op.refusal);
     Variables inputs;
     for (const uint32_t number : op.inputs) inputs.push_back(Find(number));
-    emitter_.SetSource(op.name.empty() ? op.kind->name + ("#" + std::to_string(op.index))
-                                       : op.name);
+    emitter_.SetSource(SourceName(op));
     Node node(op, emitter_, std::move(inputs));
     op.kind->lower(node);
     Define(op, node.outputs());
+  }
+
+  void TryToAdd(const SourceOperator& op, Survey& survey) {
+    const graph::Value* first_input = nullptr;
+    const auto describe = [&](const Failure&) {
+      Blocker blocker = {SourceName(op), KindOf(op), op.kind->version};
+      for (const uint32_t number : op.inputs) {
+        if (!variables_.contains(number)) continue;
+        const Tensor input = Find(number).Stored();
+        if (first_input == nullptr) first_input = input.value();
+        blocker.inputs.push_back(input.Describe());
+      }
+      blocker.certain = op.refusal.has_value();
+      return blocker;
+    };
+    const std::vector<std::string> outputs = Names(op.outputs);
+    if (survey.Try(Names(op.inputs), outputs, [&] { Add(op); }, describe)) return;
+    for (size_t i = 0; i < outputs.size(); ++i)
+      variables_.emplace(op.outputs[i], survey.Guess(emitter_, outputs[i], first_input));
   }
 
   const Variable& Find(uint32_t number) const {
@@ -67,11 +100,24 @@ std::vector<const SourceTensor*> InputsOf(const SourceGraph& source) {
   return inputs;
 }
 
-graph::Graph Lower(const SourceGraph& source, const Signature& signature) {
+Signature StatedSignature(const SourceGraph& source) {
+  Signature signature;
+  for (const SourceTensor* input : InputsOf(source)) {
+    signature.emplace_back();
+    for (const int64_t size : input->shape) signature.back().push_back({size, ""});
+  }
+  return signature;
+}
+
+graph::Graph Lower(const SourceGraph& source, const Signature& signature, Survey* survey) {
   graph::Graph graph;
   Lowering lowering(graph, std::ssize(source.operators));
   auto dims = signature.begin();
   for (const SourceOperator& op : source.operators) {
+    if (survey != nullptr && !op.Is("Host2DeviceCopy")) {
+      lowering.TryToAdd(op, *survey);
+      continue;
+    }
     Within(op.Describe(),
            [&] { op.Is("Host2DeviceCopy") ? lowering.AddInput(op, *dims++) : lowering.Add(op); });
   }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "serialization/lowering/survey.h"
 #include "serialization/mge/source.h"
 
 namespace tiercel::mge {
@@ -11,7 +12,10 @@ using Signature = std::vector<std::vector<graph::DeclaredDim>>;
 
 std::vector<const SourceTensor*> InputsOf(const SourceGraph& source);
 
-graph::Graph Lower(const SourceGraph& source, const Signature& signature);
+// The shapes that the model was traced with.
+Signature StatedSignature(const SourceGraph& source);
+
+graph::Graph Lower(const SourceGraph& source, const Signature& signature, Survey* survey = nullptr);
 
 // A file states only the shapes that the model was traced with. This finds by trial which
 // dimensions can have other sizes, and leaves those open. Throws if the stated shapes do not fit.

@@ -73,6 +73,10 @@ const Operator& FindOperator(uint64_t id, const std::string& type_name) {
               id);
 }
 
+std::string NameOfRefused(uint64_t id) {
+  return FindName(id, kForTraining) + FindName(id, kPlugIns) + FindName(id, kOthers);
+}
+
 void RefuseTraining(const std::string& what) {
   Unsupported(
       "expected a graph for inference, found a training graph, with %s: call eval() on the "

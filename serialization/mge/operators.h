@@ -29,6 +29,9 @@ Operators SourceOperators();
 // Throws, saying why, if it cannot be run. `type_name` is what the file calls it, if anything.
 const Operator& FindOperator(uint64_t id, const std::string& type_name);
 
+// Empty if no operator is known by that id.
+std::string NameOfRefused(uint64_t id);
+
 // `what` is something that only training needs.
 [[noreturn]] void RefuseTraining(const std::string& what);
 

@@ -25,15 +25,15 @@ std::string UsualName(const Dims& shape, int axis) {
 
 class Search {
  public:
-  explicit Search(const SourceGraph& source) : source_(source), inputs_(InputsOf(source)) {
+  explicit Search(const SourceGraph& source)
+      : source_(source),
+        inputs_(InputsOf(source)),
+        stated_(StatedSignature(source)),
+        open_(stated_) {
     for (size_t input = 0; input < inputs_.size(); ++input) {
-      stated_.emplace_back();
-      for (int axis = 0; axis < inputs_[input]->shape.size(); ++axis) {
-        stated_.back().push_back({inputs_[input]->shape[axis], ""});
+      for (int axis = 0; axis < inputs_[input]->shape.size(); ++axis)
         fixed_.push_back({input, axis});
-      }
     }
-    open_ = stated_;
   }
 
   Signature Run() {

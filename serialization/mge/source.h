@@ -53,6 +53,9 @@ struct SourceOperator {
   size_t index = 0;
   std::string name;
   const Operator* kind = nullptr;
+  // Set if it cannot be run. `kind` then says nothing, and `refused_kind` has the name, if known.
+  std::optional<Failure> refusal;
+  std::string refused_kind;
   fb::Parameters tag = fb::Parameters::NONE;
   const void* parameters = nullptr;
   std::vector<uint32_t> inputs;  // Numbers of variables.

@@ -28,6 +28,7 @@ tiercel_library(
     srcs = [
         "binding.cc",
         "binding.h",
+        "blockers.cc",
         "custom.cc",
         "custom.h",
         "expansion.cc",
@@ -60,6 +61,7 @@ tiercel_library(
         "//dnn/core:weight_blocks",
         "//graph/ir",
         "//serialization/lowering",
+        "//serialization/lowering:survey",
     ],
 )
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "serialization/lowering/survey.h"
 #include "serialization/onnx/expansion.h"
 #include "serialization/onnx/scope.h"
 
@@ -52,6 +53,16 @@ void SetDefault(Tensor input, Tensor value) {
   input.emit().builder().graph().last_input().default_value = value.value();
 }
 
+// False if it failed and a survey took the failure.
+bool LowerPort(const std::string& role, const std::string& name, const ImportOptions& options,
+               const std::function<void()>& lower) {
+  const auto named = [&] { Within(role + " '" + name + "'", lower); };
+  if (options.survey == nullptr) return named(), true;
+  return options.survey->Try({name}, {}, named, [&](const Failure&) {
+    return Blocker{.node = name, .op = "", .certain = false};
+  });
+}
+
 void DefineInputs(const SourceModel& model, const ImportOptions& options, Scope& scope) {
   Scope initializers(model, options, scope.emitter());
   initializers.DefineInitializers(model.graph);
@@ -59,11 +70,13 @@ void DefineInputs(const SourceModel& model, const ImportOptions& options, Scope&
   for (const SourcePort& port : model.graph.inputs) {
     const bool initialized = initializers.Defines(port.name);
     if (initialized && !has_defaults) continue;
-    Within("input '" + port.name + "'", [&] {
+    const bool added = LowerPort("input", port.name, options, [&] {
       const Binding input = AddInput(port, scope.emitter());
       scope.Define(port.name, input);
       if (initialized) SetDefault(input.tensor(), initializers.Find(port.name).tensor());
     });
+    if (!added && !scope.Defines(port.name))
+      scope.Define(port.name, options.survey->Guess(scope.emitter(), port.name, nullptr));
   }
   for (const auto& [name, tensor] : model.graph.initializers) {
     if (!scope.Defines(name)) scope.Define(name, initializers.Find(name));
@@ -102,7 +115,7 @@ graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
   scope.LowerNodes(model.graph);
   if (model.graph.outputs.empty()) Invalid("expected a graph with outputs, found none");
   for (const SourcePort& port : model.graph.outputs) {
-    Within("output '" + port.name + "'", [&] { AddOutput(port, scope.Find(port.name), graph); });
+    LowerPort("output", port.name, options, [&] { AddOutput(port, scope.Find(port.name), graph); });
   }
   return graph;
 }

@@ -11,6 +11,10 @@
 // Reads an ONNX model into core operators. A failure names the original node with its operator and
 // opset, but leaves naming the file to the caller. Only std::bad_alloc is thrown.
 
+namespace tiercel::lowering {
+class Survey;
+}
+
 namespace tiercel::onnx {
 
 struct ImportOptions {
@@ -18,6 +22,8 @@ struct ImportOptions {
   std::set<std::string> custom_operators;
   // An input that has an initializer becomes that constant, rather than an input with a default.
   bool freeze_defaults = false;
+  // If set, takes the failures of nodes, inputs and outputs, which then do not end the import.
+  lowering::Survey* survey = nullptr;
 };
 
 // The graph maps the model's external data, which must not change while it lives.

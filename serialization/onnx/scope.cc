@@ -24,12 +24,17 @@ void Scope::DefineInitializers(const SourceGraph& graph) {
   }
 }
 
-const Binding& Scope::Find(const std::string& name) const {
+const Binding* Scope::TryToFind(const std::string& name) const {
   for (const Scope* scope = this; scope != nullptr; scope = scope->enclosing_) {
     if (const auto found = scope->names_.find(name); found != scope->names_.end()) {
-      return found->second;
+      return &found->second;
     }
   }
+  return nullptr;
+}
+
+const Binding& Scope::Find(const std::string& name) const {
+  if (const Binding* found = TryToFind(name)) return *found;
   Invalid(
       "expected '%s' to be an input, an initializer or an earlier node's output, found no such "
       "name",
@@ -57,6 +62,11 @@ void Scope::LowerNodes(const SourceGraph& graph) {
   for (const SourceNode& node : graph.nodes) {
     const auto opset = opsets_->find(node.domain);
     const int64_t version = opset != opsets_->end() ? opset->second : 0;
+    // A failure inside a function belongs to the node that calls it, and has to end a recursion.
+    if (options_.survey != nullptr && arguments_ == nullptr) {
+      SurveyNode(node, version);
+      continue;
+    }
     Within(Describe(node) + " (" + QualifiedType(node) + ", opset " + std::to_string(version) + ")",
            [&] { LowerNode(node, version); });
   }
