@@ -2,7 +2,11 @@ load("//build_rules:defs.bzl", "tiercel_library")
 
 tiercel_library(
     name = "optimizer",
-    srcs = ["optimizer.cc"],
+    srcs = [
+        "named_steps.cc",
+        "named_steps.h",
+        "optimizer.cc",
+    ],
     hdrs = ["optimizer.h"],
     visibility = ["//visibility:public"],
     deps = [

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/ir/verifier.h"
+#include "graph/named_steps.h"
 #include "graph/passes/driver.h"
 #include "graph/passes/precision.h"
 #include "graph/passes/rules.h"
@@ -110,6 +111,7 @@ Status Optimize(Graph& graph, const OptimizeOptions& options) {
   if (options.optimize) TIERCEL_TRY(Rewrite(graph, options, kFuse));
   EraseDeadNodes(graph.main());
   MarkFp32Steps(graph);
+  TIERCEL_TRY(KeepInFp32(graph, options.keep_fp32));
   if (IsEnabled(options, kOrderForMemory)) OrderForMemory(graph.main());
   if (IsEnabled(options, kMarkGroups)) MarkGroups(graph.main());
   return Verify(graph);

@@ -21,6 +21,8 @@ struct OptimizeOptions {
   bool verify_each_step = false;
   // If set, receives the rule's name for each rewrite, in order.
   std::vector<std::string_view>* trace = nullptr;
+  // Source nodes whose steps must stay fp32. A name that no step has is an error.
+  std::vector<std::string> keep_fp32 = {};
 };
 
 // Simplifies, lays out, fuses and schedules the graph. After a failure the graph is of no use.

@@ -10,6 +10,7 @@ tiercel_library(
     visibility = [
         "//graph:__subpackages__",
         "//test/graphs:__pkg__",
+        "//tools/cli/tests:__pkg__",
     ],
     deps = [
         "//dnn/core",

@@ -11,7 +11,7 @@ namespace tiercel::graph {
 namespace {
 
 // Enough to recognise a step by; without a limit, fusing a long chain would take quadratic time.
-constexpr size_t kMaxSources = 8;
+constexpr size_t kMaxSources = 32;
 
 bool IsUnused(const Node& node) {
   return std::ranges::all_of(node.outputs(), [](const Value* y) { return y->uses().empty(); });

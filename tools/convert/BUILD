@@ -23,6 +23,7 @@ tiercel_library(
         "//serialization/format:mapped_file",
         "//serialization/format:writer",
         "//serialization/lowering",
+        "//serialization/lowering:survey",
         "//serialization/mge",
         "//serialization/onnx",
         "//tools/quantize",

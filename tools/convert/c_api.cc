@@ -1,16 +1,12 @@
-#include <exception>
 #include <filesystem>
 #include <memory>
-#include <new>
 
 #include "dnn/core/allocator.h"
-#include "graph/optimizer.h"
-#include "lite/c_error.h"
 #include "serialization/format/mapped_file.h"
-#include "serialization/format/writer.h"
 #include "serialization/mge/importer.h"
-#include "serialization/onnx/importer.h"
 #include "tiercel/tiercel_convert.h"
+#include "tools/convert/compile.h"
+#include "tools/convert/source.h"
 
 struct tiercel_bytes {
   tiercel::Allocator allocator;
@@ -21,60 +17,9 @@ struct tiercel_bytes {
 namespace tiercel {
 namespace {
 
-// No exception may cross the C API.
-template <class Action>
-tiercel_error* Guarded(const char* source, const Action& action) {
-  try {
-    return ToCError(action());
-  } catch (const std::bad_alloc&) {
-    return ToCError(Error(StatusCode::kOutOfMemory, "%s: out of memory while converting", source));
-  } catch (const std::exception& exception) {
-    return ToCError(Error(StatusCode::kInternal, "%s: %s", source, exception.what()));
-  } catch (...) {
-    return ToCError(Error(StatusCode::kInternal, "%s: an unknown exception", source));
-  }
-}
-
-Result<format::FileImage> Compile(Result<graph::Graph> graph, bool optimize, Precision precision) {
-  if (!graph.ok()) return std::move(graph).status();
-  graph::OptimizeOptions options;
-  options.optimize = optimize;
-  TIERCEL_TRY(graph::Optimize(*graph, options));
-  return format::FileImage::Encode(*graph, precision);
-}
-
-// `source` names the model in messages.
-template <class Import>
-Result<format::FileImage> Convert(const char* source, const tiercel_convert_options* given,
-                                  const Import& import) {
-  TIERCEL_ASSIGN(const tiercel_convert_options options, ReadOptions(given));
-  TIERCEL_ASSIGN(const Precision precision, ParsePrecision(options.precision, Precision::kFp32));
-  onnx::ImportOptions import_options = {{}, options.freeze_defaults != 0};
-  for (size_t i = 0; i < options.custom_operator_count; ++i) {
-    TIERCEL_TRY(RequireArgument(options.custom_operators, "custom_operators"));
-    TIERCEL_TRY(RequireArgument(options.custom_operators[i], "custom_operators[i]"));
-    import_options.custom_operators.emplace(options.custom_operators[i]);
-  }
-  Result<format::FileImage> image =
-      Compile(import(import_options), options.skip_optimization == 0, precision);
-  if (!image.ok()) return std::move(image).status().In("%s", source);
-  return image;
-}
-
-Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options) {
-  TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
-  if (mge::Recognizes(file.bytes(), path)) return mge::Import(file.bytes());
-  return onnx::ImportFile(path, options);
-}
-
-Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
-                                  const onnx::ImportOptions& options) {
-  return mge::Recognizes(file, "") ? mge::Import(file) : onnx::ImportMemory(file, options);
-}
-
 Result<format::FileImage> ConvertTestCases(const char* path) {
   TIERCEL_TRY(RequireArgument(path, "source_path"));
-  return Convert(path, nullptr, [&](const onnx::ImportOptions&) -> Result<graph::Graph> {
+  return Compile(path, nullptr, [&](const onnx::ImportOptions&) -> Result<graph::Graph> {
     TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
     return mge::ImportTestCases(file.bytes());
   });
@@ -82,7 +27,7 @@ Result<format::FileImage> ConvertTestCases(const char* path) {
 
 Result<format::FileImage> ConvertFile(const char* path, const tiercel_convert_options* options) {
   TIERCEL_TRY(RequireArgument(path, "source_path"));
-  return Convert(path, options,
+  return Compile(path, options,
                  [&](const onnx::ImportOptions& how) { return ImportFile(path, how); });
 }
 
@@ -140,7 +85,7 @@ tiercel_error* tiercel_convert_memory(const void* data, size_t size,
     const auto import = [&](const tiercel::onnx::ImportOptions& how) {
       return tiercel::ImportMemory({static_cast<const std::byte*>(data), size}, how);
     };
-    return tiercel::ToBytes(tiercel::Convert(kSource, options, import), out);
+    return tiercel::ToBytes(tiercel::Compile(kSource, options, import), out);
   });
 }
 
@@ -151,6 +96,8 @@ tiercel_error* tiercel_convert_test_cases(const char* source_path, tiercel_bytes
   });
 }
 
-const void* tiercel_bytes_data(const tiercel_bytes* bytes) { return bytes->buffer.data(); }
-size_t tiercel_bytes_size(const tiercel_bytes* bytes) { return bytes->size; }
+const void* tiercel_bytes_data(const tiercel_bytes* bytes) {
+  return bytes != nullptr ? bytes->buffer.data() : nullptr;
+}
+size_t tiercel_bytes_size(const tiercel_bytes* bytes) { return bytes != nullptr ? bytes->size : 0; }
 void tiercel_bytes_free(tiercel_bytes* bytes) { delete bytes; }

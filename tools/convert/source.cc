@@ -7,13 +7,13 @@ namespace tiercel {
 
 Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options) {
   TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
-  if (mge::Recognizes(file.bytes(), path)) return mge::Import(file.bytes());
+  if (mge::Recognizes(file.bytes(), path)) return mge::Import(file.bytes(), options.survey);
   return onnx::ImportFile(path, options);
 }
 
 Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
                                   const onnx::ImportOptions& options) {
-  if (mge::Recognizes(file, "")) return mge::Import(file);
+  if (mge::Recognizes(file, "")) return mge::Import(file, options.survey);
   return onnx::ImportMemory(file, options);
 }
 

@@ -10,6 +10,20 @@ extern "C" {
 #endif
 /* NOLINTBEGIN: C has no `using`, and its names follow C's conventions. */
 
+/* Something that keeps a model from being converted. Valid during the call that receives it. */
+typedef struct tiercel_blocker {
+  tiercel_code code;
+  const char* node; /* Or, with an empty `op`, one of the model's inputs or outputs. */
+  const char* op;
+  int64_t version;           /* The opset. */
+  const char* const* inputs; /* Each with its type and shape. */
+  size_t input_count;
+  const char* reason;
+  /* Zero if the node reads a guess at an earlier blocker's output, which may be all that is wrong.
+   */
+  int32_t is_certain;
+} tiercel_blocker;
+
 typedef struct tiercel_convert_options {
   size_t struct_size;
   /* "fp32" (the default), "tf32", "fp16" or "bf16": the file's default precision, and the type
@@ -23,6 +37,19 @@ typedef struct tiercel_convert_options {
   /* The node types, such as "com.example.Warp", that the caller will register on loading. */
   const char* const* custom_operators;
   size_t custom_operator_count;
+  /* Source nodes whose steps compute in fp32 under any precision. The file records that. */
+  const char* const* fp32_nodes;
+  size_t fp32_node_count;
+  /* The optimizer's rewrites to leave out, by name. */
+  const char* const* disabled_rewrites;
+  size_t disabled_rewrite_count;
+  /* Nonzero ends the rewriting after so many, for bisecting. Their order is always the same. */
+  size_t rewrite_limit;
+  /* Told of each rewrite that was made, in order. */
+  void (*on_rewrite)(void* context, const char* name);
+  /* Told of every node that cannot be converted, before the call fails with the first. */
+  void (*on_blocker)(void* context, const tiercel_blocker* blocker);
+  void* context;
 } tiercel_convert_options;
 
 /* The contents of a .tier file, aligned for tiercel_model_load_memory. */

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdio>
+#include <functional>
 #include <memory>
 #include <string>
 #include <utility>
@@ -20,18 +21,51 @@ struct ConvertOptions {
   bool optimize = true;
   bool freeze_defaults = false;
   std::vector<std::string> custom_operators = {};
+  std::vector<std::string> fp32_nodes = {};
+  std::vector<std::string> disabled_rewrites = {};
+  size_t rewrite_limit = 0;
+  // Neither may throw.
+  std::function<void(const char* name)> on_rewrite = {};
+  std::function<void(const tiercel_blocker&)> on_blocker = {};
 };
 
 namespace convert_detail {
 
+inline std::vector<const char*> Pointers(const std::vector<std::string>& strings) {
+  std::vector<const char*> pointers;
+  for (const std::string& text : strings) pointers.push_back(text.c_str());
+  return pointers;
+}
+
+inline void OnRewrite(void* options, const char* name) {
+  static_cast<ConvertOptions*>(options)->on_rewrite(name);
+}
+
+inline void OnBlocker(void* options, const tiercel_blocker* blocker) {
+  static_cast<ConvertOptions*>(options)->on_blocker(*blocker);
+}
+
 // Calls `convert` with the C API's form of the options, and throws its error.
 template <typename ConvertWith>
 void WithCOptions(const ConvertOptions& options, const ConvertWith& convert) {
-  std::vector<const char*> names;
-  for (const std::string& name : options.custom_operators) names.push_back(name.c_str());
-  const tiercel_convert_options c_options = {sizeof(c_options), options.precision.c_str(),
-                                             !options.optimize, options.freeze_defaults,
-                                             names.data(),      names.size()};
+  const std::vector<const char*> operators = Pointers(options.custom_operators);
+  const std::vector<const char*> fp32_nodes = Pointers(options.fp32_nodes);
+  const std::vector<const char*> rewrites = Pointers(options.disabled_rewrites);
+  tiercel_convert_options c_options = {};
+  c_options.struct_size = sizeof(c_options);
+  c_options.precision = options.precision.c_str();
+  c_options.skip_optimization = !options.optimize;
+  c_options.freeze_defaults = options.freeze_defaults;
+  c_options.custom_operators = operators.data();
+  c_options.custom_operator_count = operators.size();
+  c_options.fp32_nodes = fp32_nodes.data();
+  c_options.fp32_node_count = fp32_nodes.size();
+  c_options.disabled_rewrites = rewrites.data();
+  c_options.disabled_rewrite_count = rewrites.size();
+  c_options.rewrite_limit = options.rewrite_limit;
+  c_options.on_rewrite = options.on_rewrite ? OnRewrite : nullptr;
+  c_options.on_blocker = options.on_blocker ? OnBlocker : nullptr;
+  c_options.context = const_cast<ConvertOptions*>(&options);
   ThrowIfError(convert(&c_options));
 }
 
@@ -41,9 +75,14 @@ inline ConvertOptions ForLoading(const ModelOptions& options, bool optimize) {
   return result;
 }
 
-inline Model LoadConverted(tiercel_bytes* bytes, const ModelOptions& options) {
-  const std::shared_ptr<tiercel_bytes> owner(bytes, tiercel_bytes_free);
-  return Model::LoadMemory({owner, tiercel_bytes_data(bytes)}, tiercel_bytes_size(bytes), options);
+inline std::shared_ptr<tiercel_bytes> Own(tiercel_bytes* bytes) {
+  return {bytes, tiercel_bytes_free};
+}
+
+inline Model LoadConverted(const std::shared_ptr<tiercel_bytes>& bytes,
+                           const ModelOptions& options) {
+  return Model::LoadMemory({bytes, tiercel_bytes_data(bytes.get())},
+                           tiercel_bytes_size(bytes.get()), options);
 }
 
 // A file that cannot be opened is not one; the converter then reports why.
@@ -72,6 +111,16 @@ inline void Convert(const std::string& source_path, const std::string& target_pa
   });
 }
 
+// Gives the file's contents instead.
+inline std::shared_ptr<tiercel_bytes> ConvertToBytes(const std::string& source_path,
+                                                     const ConvertOptions& options = {}) {
+  tiercel_bytes* bytes = nullptr;
+  convert_detail::WithCOptions(options, [&](const tiercel_convert_options* c_options) {
+    return tiercel_convert_file_to_bytes(source_path.c_str(), c_options, &bytes);
+  });
+  return convert_detail::Own(bytes);
+}
+
 // Loads a .tier file, or converts a source model in memory and loads that. The file's contents
 // decide which, and not its name. `optimize` may be false only for a source model.
 inline Model LoadAny(const std::string& path, const ModelOptions& options = {},
@@ -80,12 +129,8 @@ inline Model LoadAny(const std::string& path, const ModelOptions& options = {},
     convert_detail::RequireOptimize(optimize, path);
     return Model::Load(path, options);
   }
-  tiercel_bytes* bytes = nullptr;
-  convert_detail::WithCOptions(
-      convert_detail::ForLoading(options, optimize), [&](const tiercel_convert_options* c_options) {
-        return tiercel_convert_file_to_bytes(path.c_str(), c_options, &bytes);
-      });
-  return convert_detail::LoadConverted(bytes, options);
+  return convert_detail::LoadConverted(
+      ConvertToBytes(path, convert_detail::ForLoading(options, optimize)), options);
 }
 
 // The same for a file's contents, which are held for as long as they are needed.
@@ -100,14 +145,14 @@ inline Model LoadAnyMemory(std::shared_ptr<const void> data, size_t size,
                                [&](const tiercel_convert_options* c_options) {
                                  return tiercel_convert_memory(data.get(), size, c_options, &bytes);
                                });
-  return convert_detail::LoadConverted(bytes, options);
+  return convert_detail::LoadConverted(convert_detail::Own(bytes), options);
 }
 
 // See tiercel_convert_test_cases.
 inline Model LoadTestCases(const std::string& path) {
   tiercel_bytes* bytes = nullptr;
   ThrowIfError(tiercel_convert_test_cases(path.c_str(), &bytes));
-  return convert_detail::LoadConverted(bytes, {});
+  return convert_detail::LoadConverted(convert_detail::Own(bytes), {});
 }
 
 }  // namespace v1
