@@ -53,6 +53,13 @@ def _cpp(results: Results) -> None:
     _bazel_tests(results, "--nobuild_tests_only")
 
 
+def _faulty_program() -> dict[str, str]:
+    """Builds the command line that has faults planted in it, and says where it is."""
+    label = "//tools/cli/tests:faulty_tiercel"
+    bazel.build(label)
+    return {"TIERCEL_FAULTY_CLI": str(bazel.built_file(label))}
+
+
 def _python(results: Results) -> None:
     staging.stage()
     folders = [
@@ -62,9 +69,11 @@ def _python(results: Results) -> None:
         "tools",
         "--ignore=test/models",
         "--ignore=test/packages",
+        "--ignore=tools/cli/tests/page",
         "--ignore=test/serving",
     ]
-    _pytest(results, environments.python(), *folders, env=staging.python_variables())
+    env = staging.python_variables() | _faulty_program()
+    _pytest(results, environments.python(), *folders, env=env)
 
 
 def _sanitizers(results: Results) -> None:
@@ -143,9 +152,14 @@ def _serving(results: Results) -> None:
     )
 
 
+def _page(results: Results) -> None:
+    staging.stage()
+    _pytest(results, environments.python(), "tools/cli/tests/page", env=staging.python_variables())
+
+
 def _models(results: Results) -> None:
     staging.stage()
-    env = staging.python_variables(models=True)
+    env = staging.python_variables(models=True) | _faulty_program()
     _pytest(results, environments.python(models=True), "test/models", env=env)
 
 
@@ -167,6 +181,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "arm64": _arm64,
     "packages": _packages,
     "serving": _serving,
+    "page": _page,
     "models": _models,
     "megengine": _megengine,
 }

@@ -85,3 +85,16 @@ tiercel_library(
         "//graph/ir",
     ],
 )
+
+tiercel_library(
+    name = "outline",
+    srcs = ["outline.cc"],
+    hdrs = ["outline.h"],
+    visibility = ["//tools:__subpackages__"],
+    deps = [
+        ":header",
+        ":reader",
+        ":schema",
+        "//dnn/core",
+    ],
+)

@@ -33,7 +33,7 @@ def test_a_changed_weight_fails_the_cases(cli, recorded):
     file = bytearray(recorded("wrappers").file("tests_v1"))
     first_weight = len(b"mgbtest0") + 4 + 24
     file[first_weight : first_weight + 4] = np.float32(50).tobytes()
-    assert "FAILED" in cli("run", file, "--test-cases", exit_code=1)
+    assert "FAILED" in cli("run", file, "--test-cases", exit_code=3)
 
 
 def test_cases_without_answers_are_run_and_said_to_be_unchecked(cli, recorded):
@@ -66,3 +66,20 @@ def test_a_blocked_layout_leaves_no_step_behind(cli, recorded, layout):
 
     # MegEngine pads the three channels of the input for hwcd4.
     assert steps(layout) <= steps("v2") + (layout == "hwcd4")
+
+
+def test_check_inspect_and_diff_take_a_dump(cli, recorded):
+    file = recorded("resnet").file("v2")
+    assert "no blockers" in cli("check", file)
+    steps = json.loads(cli("inspect", file, "--json"))["steps"]
+    assert any(step["op"] == "Conv" and step["sources"] for step in steps)
+    assert "The outputs agree" in cli("diff", file)
+
+
+@pytest.mark.parametrize(
+    ("kind", "op"), [("unsupported", "MatrixInverse"), ("training_v2", "ConvolutionBackwardFilter")]
+)
+def test_check_lists_what_cannot_run(cli, recorded, kind, op):
+    report = cli("check", recorded("refused").file(kind), exit_code=3)
+    assert f"({op}" in report
+    assert "float32 [1, 2, 4, 4]" in report

@@ -1,59 +1,45 @@
-#include <unistd.h>
-
 #include <algorithm>
-#include <cmath>
-#include <cstdio>
 #include <memory>
 #include <numeric>
 #include <utility>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/cuda_timer.h"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/files.h"
+#include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
-#include "tools/cli/report/reports.h"
 #include "tools/cli/stopwatch.h"
+#include "tools/cli/workload.h"
 
 namespace tiercel::cli {
 namespace {
 
 constexpr size_t kLeastRuns = 5;
 constexpr size_t kMostProfiledRuns = 20;
+// A small model makes millions of runs, which no viewer could open.
+constexpr size_t kMostTracedRuns = 1000;
 
-// A session with its inputs and outputs, all on the model's device.
-struct Workload {
-  Session session;
-  NamedTensors inputs;
-  NamedTensors outputs;
-};
-
-double Quantile(std::vector<double> values, double fraction) {
-  std::ranges::sort(values);
-  const double position = fraction * static_cast<double>(values.size() - 1);
-  const double below = std::floor(position);
-  return std::lerp(values[static_cast<size_t>(below)],
-                   values[static_cast<size_t>(std::ceil(position))], position - below);
-}
-
-void ShowProgress(size_t done, size_t total) {
-  constexpr int kWidth = 40;
-  if (isatty(STDERR_FILENO) == 0 || total == 0) return;
-  const std::string bar(kWidth * done / total, '#');
-  std::fprintf(stderr, "\rTuning [%-*s] %zu/%zu%s", kWidth, bar.c_str(), done, total,
-               done == total ? "\n" : "");
-}
-
-void TimeRuns(Workload& work, const BenchOptions& options, BenchReport& report) {
+// Gives each run's start on `clock`, and its length.
+std::vector<TraceSpan> TimeRuns(Workload& work, const BenchOptions& options, const Stopwatch& clock,
+                                BenchReport& report) {
+  constexpr size_t kWhole = 100;
+  Progress progress("Timing");
   std::vector<double> times;
+  std::vector<TraceSpan> spans;
   const Stopwatch overall;
-  const auto done = [&] {
-    if (options.runs > 0) return std::cmp_greater_equal(times.size(), options.runs);
-    return times.size() >= kLeastRuns && overall.Milliseconds() >= 1000 * options.seconds;
-  };
-  while (!done()) {
-    const Stopwatch stopwatch;
+  for (size_t shown = kWhole;;) {
+    const auto count = static_cast<double>(times.size());
+    const double share =
+        options.runs > 0
+            ? count / options.runs
+            : std::min(count / kLeastRuns, overall.Milliseconds() / 1000 / options.seconds);
+    if (share >= 1) break;
+    const auto done = static_cast<size_t>(share * kWhole);
+    if (std::exchange(shown, done) != done) progress(done, kWhole);
+    const double start = clock.Milliseconds();
     work.session.Run(work.inputs, work.outputs);
-    times.push_back(stopwatch.Milliseconds());
+    times.push_back(clock.Milliseconds() - start);
+    if (spans.size() < kMostTracedRuns) spans.push_back({"Run", start, times.back()});
   }
   report.runs = times.size();
   report.median_ms = Quantile(times, 0.5);
@@ -61,6 +47,7 @@ void TimeRuns(Workload& work, const BenchOptions& options, BenchReport& report) 
   report.min_ms = std::ranges::min(times);
   report.p90_ms = Quantile(times, 0.9);
   report.max_ms = std::ranges::max(times);
+  return spans;
 }
 
 // Has runs of its own, since recording the events would add to the wall clock's time.
@@ -76,65 +63,61 @@ double MedianBetweenEvents(Workload& work, const CudaTimer& events, size_t runs)
   return Quantile(times, 0.5);
 }
 
-// Gives each step its median time.
-std::vector<StepReport> Profile(Workload& work, size_t runs) {
-  work.session.SetProfiling(true);
-  std::vector<StepInfo> steps;
-  std::vector<std::vector<double>> times;
-  for (size_t run = 0; run < runs; ++run) {
-    work.session.Run(work.inputs, work.outputs);
-    steps = work.session.steps();
-    times.resize(steps.size());
-    for (size_t i = 0; i < steps.size(); ++i) times[i].push_back(steps[i].milliseconds);
-  }
+std::vector<StepReport> Reports(const std::vector<StepInfo>& steps) {
   std::vector<StepReport> reports;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const StepInfo& step = steps[i];
-    reports.push_back({step.name, step.op, step.kernel, step.device, tiercel_dtype_name(step.type),
-                       step.shape, Quantile(times[i], 0.5)});
-  }
+  for (const StepInfo& step : steps) reports.push_back(Report(step));
   return reports;
+}
+
+// A step has only a length, so the steps and their runs lie end to end from `start`.
+void AddToTrace(const std::vector<std::vector<StepInfo>>& runs, double start,
+                std::vector<TraceSpan>& trace) {
+  for (const std::vector<StepInfo>& steps : runs) {
+    double length = 0;
+    for (const StepInfo& step : steps) length += step.milliseconds;
+    trace.push_back({"Profiled run", start, length, Reports(steps)});
+    start += length;
+  }
 }
 
 }  // namespace
 
 void Bench(const CommonOptions& common, const BenchOptions& options) {
+  const bool traces = !options.trace_file.empty();
+  if (traces) CheckOutputPath(options.trace_file, common);
   BenchReport report;
-  const Stopwatch loading;
+  const Stopwatch clock;
   const Model model = LoadModel(common.model);
-  report.load_ms = loading.Milliseconds();
+  report.load_ms = clock.Milliseconds();
   report.model = common.model.path;
   report.device = model.device();
   report.precision = model.precision();
   report.threads = common.model.threads;
 
-  const std::vector<TensorInfo> inputs = DescribeInputs(model, common.inputs);
-  const InputFiles files(inputs, common.inputs, common.picture);
-  if (files.run_count() > 1) {
-    throw Misuse("expected one file for an input, found " + std::to_string(files.run_count()));
-  }
-  const std::vector<Feed> feeds = CompleteInputs(inputs, files.Load(0), options.sizes);
-  report.inputs = std::vector<InputSummary>(feeds.begin(), feeds.end());
-
   const auto events = report.device == "cpu" ? nullptr : std::make_unique<CudaTimer>(report.device);
-  Workload work{Session(model, {.cuda_stream = events ? events->stream() : nullptr}),
-                ToTensors(model, feeds),
-                {}};
-  // The first run grows these to the outputs' shapes.
-  for (const ValueInfo& output : model.outputs()) {
-    work.outputs.push_back({output.name, model.CreateTensor(output.type, {1})});
-  }
-  const Stopwatch first_run;
-  RunOnFeeds(work.session, feeds, work.inputs, work.outputs);
-  report.first_run_ms = first_run.Milliseconds();
-  if (options.tune) work.session.Tune(work.inputs, work.outputs, ShowProgress);
-  for (int run = 0; run < options.warm_up_runs; ++run) work.session.Run(work.inputs, work.outputs);
+  Workload work(model, FeedsFor(model, common),
+                {.cuda_stream = events ? events->stream() : nullptr});
+  report.inputs = std::vector<InputSummary>(work.feeds.begin(), work.feeds.end());
+  const double first_run = clock.Milliseconds();
+  work.Run();
+  report.first_run_ms = clock.Milliseconds() - first_run;
+  if (options.tune) work.session.Tune(work.inputs, work.outputs, Progress("Tuning"));
+  for (int run = 0; run < options.warm_up_runs; ++run) work.Run();
 
-  TimeRuns(work, options, report);
+  std::vector<TraceSpan> trace = TimeRuns(work, options, clock, report);
+  trace.insert(trace.begin(),
+               {{"Load", 0, report.load_ms}, {"First run", first_run, report.first_run_ms}});
   if (events) report.device_median_ms = MedianBetweenEvents(work, *events, report.runs);
   report.arena_bytes = work.session.arena_bytes();
-  if (options.profile) report.steps = Profile(work, std::min(report.runs, kMostProfiledRuns));
+  if (options.profile || traces) {
+    const double start = clock.Milliseconds();
+    const auto runs = work.Profile(std::min(report.runs, kMostProfiledRuns));
+    if (options.profile) report.steps = Reports(MedianSteps(runs));
+    AddToTrace(runs, start, trace);
+  }
+  if (traces) WriteFileAtomically(options.trace_file, TraceText(report, trace));
   common.json ? PrintJson(report) : PrintText(report);
+  if (traces && !common.json) Print("Wrote %s\n", options.trace_file);
 }
 
 }  // namespace tiercel::cli

@@ -1,4 +1,5 @@
-// The commands, with their options as the command line gave them. Each throws Failure or Misuse.
+// The commands, with their options as the command line gave them. Each throws Failure, Finding or
+// Misuse.
 #pragma once
 
 #include <string>
@@ -16,19 +17,24 @@ struct ModelArguments {
   int threads = 0;        // Zero for one on each core.
   bool skip_optimization = false;
   bool verify_weights = false;
+  bool freeze_defaults = false;
+  std::vector<std::string> custom_operators;
+  std::vector<std::string> fp32_nodes;
+  std::vector<std::string> disabled_rewrites;
+  std::vector<std::string> disabled_kernels;
 };
 
 struct CommonOptions {
   ModelArguments model;
   std::vector<std::string> inputs;
+  SizeOptions sizes;
   PictureOptions picture;
   bool json = false;
 };
 
 struct ConvertArguments {
-  std::string target;  // Empty for the source's path with the extension .tier.
-  bool freeze_defaults = false;
-  std::vector<std::string> custom_operators;
+  std::string target;                // Empty for the source's path with the extension .tier.
+  std::vector<std::string> samples;  // To repair fp16 from.
 };
 
 struct RunOptions {
@@ -38,17 +44,35 @@ struct RunOptions {
 };
 
 struct BenchOptions {
-  SizeOptions sizes;
   int warm_up_runs = 5;
   int runs = 0;  // Zero to run for `seconds`.
   double seconds = 2;
   bool profile = false;
   bool tune = false;
+  std::string trace_file;
+};
+
+struct CheckOptions {
+  bool strict = false;
+};
+
+struct InspectOptions {
+  std::string page_file;
+};
+
+struct DiffOptions {
+  // With neither, the other side is the unoptimized graph on the reference kernels.
+  std::string other_device;
+  std::string other_precision;
+  double tolerance = 0;  // Zero for one that suits the plan's types.
 };
 
 void Convert(const CommonOptions& common, const ConvertArguments& arguments);
 void Run(const CommonOptions& common, const RunOptions& options);
 void RunTestCases(const CommonOptions& common);
 void Bench(const CommonOptions& common, const BenchOptions& options);
+void Check(const CommonOptions& common, const CheckOptions& options);
+void Inspect(const CommonOptions& common, const InspectOptions& options);
+void Diff(const CommonOptions& common, const DiffOptions& options);
 
 }  // namespace tiercel::cli

@@ -1,31 +1,42 @@
 #include <filesystem>
 
-#include "tiercel/tiercel_convert.hpp"
 #include "tools/cli/commands.h"
 #include "tools/cli/io/errors.h"
 #include "tools/cli/io/files.h"
+#include "tools/cli/io/terminal.h"
+#include "tools/cli/model.h"
+#include "tools/cli/repair.h"
 #include "tools/cli/report/reports.h"
 #include "tools/cli/stopwatch.h"
 
 namespace tiercel::cli {
 
 void Convert(const CommonOptions& common, const ConvertArguments& arguments) {
-  std::string target = arguments.target;
-  const std::string& source = common.model.path;
-  if (target.empty()) target = std::filesystem::path(source).replace_extension(".tier");
-  if (IsSameFile(source, target)) {
-    throw Misuse("converting " + source + " to " + target + " would overwrite it");
+  ConvertReport report = {common.model.path, arguments.target};
+  std::string& target = report.target;
+  if (target.empty()) target = std::filesystem::path(report.source).replace_extension(".tier");
+  if (IsSameFile(report.source, target)) {
+    throw Misuse("converting " + report.source + " to " + target + " would overwrite it");
   }
   // `tiercel convert *.onnx` with two files would otherwise destroy the second.
   if (target.ends_with(".onnx") || target.ends_with(".mge")) {
     throw Misuse("expected the name of a .tier file to write, found " + target);
   }
   const Stopwatch stopwatch;
-  tiercel::Convert(source, target,
-                   {common.model.precision, !common.model.skip_optimization,
-                    arguments.freeze_defaults, arguments.custom_operators});
-  const ConvertReport report{source, target, std::filesystem::file_size(target),
-                             stopwatch.Milliseconds()};
+  ConvertOptions options = ConvertOptionsOf(common.model);
+  options.precision = common.model.precision;
+  if (!arguments.samples.empty()) {
+    if (options.precision != "fp16") throw Misuse("--repair needs --precision fp16");
+    CommonOptions sampling = common;
+    sampling.inputs = arguments.samples;
+    CheckOutputPath(target, sampling);
+    report.repair = FindOverflows(sampling);
+    for (const Overflow& overflow : report.repair->overflows)
+      options.fp32_nodes.push_back(overflow.node);
+  }
+  WhileShowing("Converting", [&] { tiercel::Convert(report.source, target, options); });
+  report.bytes = std::filesystem::file_size(target);
+  report.milliseconds = stopwatch.Milliseconds();
   common.json ? PrintJson(report) : PrintText(report);
 }
 

@@ -7,16 +7,25 @@
 #include "tiercel/tiercel.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/io/errors.h"
+#include "tools/cli/io/terminal.h"
 
 namespace tiercel::cli {
 namespace {
 
 constexpr int kExitFailure = 1;
 constexpr int kExitMisuse = 2;
+constexpr int kExitFinding = 3;
 
 CLI::Validator AtLeast(int least) { return CLI::Range(least, 1 << 30).description(""); }
 
 CLI::Validator AboveZero() { return CLI::Range(1e-6, 1e6).description(""); }
+
+// An option that may be repeated, and that leaves the files after it alone.
+template <typename Value>
+CLI::Option* AddList(CLI::App& command, const char* name, std::vector<Value>& values,
+                     const char* about, const char* form) {
+  return command.add_option(name, values, about)->allow_extra_args(false)->type_name(form);
+}
 
 CLI::App* AddCommand(CLI::App& app, const char* name, const char* about, CommonOptions& common) {
   CLI::App* command = app.add_subcommand(name, about);
@@ -29,15 +38,19 @@ CLI::App* AddCommand(CLI::App& app, const char* name, const char* about, CommonO
       ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}));
   command->add_flag("--no-optimize", common.model.skip_optimization,
                     "Keep a source model's graph as it is");
+  AddList(*command, "--disable-rewrite", common.model.disabled_rewrites,
+          "Leave out one of the optimizer's rewrites", "NAME");
+  AddList(*command, "--keep-fp32", common.model.fp32_nodes,
+          "Compute this source node in fp32 under any precision", "NODE");
   command->add_flag("--json", common.json, "Report in JSON");
   return command;
 }
 
-// An option that may be repeated, and that leaves the files after it alone.
-template <typename Value>
-CLI::Option* AddList(CLI::App& command, const char* name, std::vector<Value>& values,
-                     const char* about, const char* form) {
-  return command.add_option(name, values, about)->allow_extra_args(false)->type_name(form);
+void AddImportOptions(CLI::App& command, ModelArguments& model) {
+  command.add_flag("--freeze-defaults", model.freeze_defaults,
+                   "Turn each input that has a default into that constant");
+  AddList(command, "--custom-operator", model.custom_operators,
+          "A node type that your program will register, such as com.example.Warp", "NAME");
 }
 
 void AddExecutionOptions(CLI::App& command, CommonOptions& common) {
@@ -49,6 +62,8 @@ void AddExecutionOptions(CLI::App& command, CommonOptions& common) {
   command.add_option("--device", common.model.device, "cpu, cuda or cuda:N")->capture_default_str();
   command.add_option("--threads", common.model.threads, "CPU threads. Default: one for each core")
       ->check(AtLeast(1));
+  AddList(command, "--disable-kernel", common.model.disabled_kernels,
+          "Plan without this kernel, or with '*' only the reference ones", "NAME");
   command.add_flag("--verify-weights", common.model.verify_weights,
                    "Check the weights against their checksums on loading");
 }
@@ -89,11 +104,18 @@ void AddRunOptions(CLI::App& command, RunOptions& run) {
       ->check(AtLeast(1));
 }
 
-void AddBenchOptions(CLI::App& command, BenchOptions& bench) {
-  AddList(command, "--shape", bench.sizes.shapes, "The shape of a made-up input, as in x=1x128",
+// For a command that makes up the inputs that have no file.
+CLI::App* AddMadeUpRun(CLI::App& app, const char* name, const char* about, CommonOptions& common) {
+  CLI::App& command = *AddCommand(app, name, about, common);
+  AddExecutionOptions(command, common);
+  AddList(command, "--shape", common.sizes.shapes, "The shape of a made-up input, as in x=1x128",
           "[INPUT=]SHAPE");
-  AddList(command, "--dim", bench.sizes.dimensions, "The size of a named dimension, as in batch=8",
+  AddList(command, "--dim", common.sizes.dimensions, "The size of a named dimension, as in batch=8",
           "NAME=SIZE");
+  return &command;
+}
+
+void AddBenchOptions(CLI::App& command, BenchOptions& bench) {
   command.add_option("--warmup", bench.warm_up_runs, "Untimed runs after the first")
       ->check(AtLeast(0))
       ->capture_default_str();
@@ -105,13 +127,29 @@ void AddBenchOptions(CLI::App& command, BenchOptions& bench) {
   command.add_flag("--tune", bench.tune,
                    "On a GPU, first find the fastest kernels for these shapes, and cache them");
   command.add_flag("--profile", bench.profile, "List each step with its kernel, device and time");
+  command.add_option("--trace", bench.trace_file, "Write a trace that Perfetto opens")
+      ->type_name("FILE");
+}
+
+void AddDiffOptions(CLI::App& command, DiffOptions& diff) {
+  command
+      .add_option("--against-device", diff.other_device,
+                  "Compare with the same graph on this device")
+      ->type_name("DEVICE");
+  command.add_option("--against-precision", diff.other_precision, "Or in this precision, or both")
+      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}));
+  command
+      .add_option("--tolerance", diff.tolerance,
+                  "The largest relative L2 error. Default: by the precision")
+      ->check(CLI::Range(1e-12, 1e6).description(""));
 }
 
 int ParseAndRun(int argc, char** argv) {
-  CLI::App app("Converts, runs and times neural networks.", "tiercel");
+  CLI::App app("Converts, runs, times and explains neural networks.", "tiercel");
   app.set_version_flag("--version", tiercel_version());
   app.require_subcommand(0, 1);
-  app.footer("Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line.");
+  app.footer(
+      "Exit codes: 0 for success, 1 for a failure, 2 for a wrong command line, 3 for a finding.");
   CommonOptions common;
 
   ConvertArguments convert_arguments;
@@ -121,13 +159,12 @@ int ParseAndRun(int argc, char** argv) {
       ->add_option("target,-o,--output", convert_arguments.target,
                    "Default: the model's path, ending in .tier")
       ->type_name("FILE");
-  convert->add_flag("--freeze-defaults", convert_arguments.freeze_defaults,
-                    "Turn each input that has a default into that constant");
+  AddImportOptions(*convert, common.model);
   convert
-      ->add_option("--custom-operator", convert_arguments.custom_operators,
-                   "A node type that your program will register, such as com.example.Warp")
-      ->type_name("NAME")
-      ->allow_extra_args(false);
+      ->add_option("--repair", convert_arguments.samples,
+                   "Keep in fp32 the steps that overflow fp16 on these inputs")
+      ->type_name("[INPUT=]FILE");
+  AddPictureOptions(*convert, common.picture);
   convert->callback([&] { Convert(common, convert_arguments); });
 
   RunOptions run_options;
@@ -141,11 +178,36 @@ int ParseAndRun(int argc, char** argv) {
   run->callback([&] { *test_cases ? RunTestCases(common) : Run(common, run_options); });
 
   BenchOptions bench_options;
-  CLI::App* bench = AddCommand(app, "bench", "Time a model on files or made-up inputs", common);
-  AddExecutionOptions(*bench, common);
+  CLI::App* bench = AddMadeUpRun(app, "bench", "Time a model on files or made-up inputs", common);
   AddBenchOptions(*bench, bench_options);
   AddPictureOptions(*bench, common.picture);
   bench->callback([&] { Bench(common, bench_options); });
+
+  InspectOptions inspect_options;
+  CLI::App* inspect =
+      AddMadeUpRun(app, "inspect", "Show inputs, outputs, weights and the plan", common);
+  inspect
+      ->add_option("--html", inspect_options.page_file, "Also time the steps, and write a web page")
+      ->type_name("FILE");
+  inspect->callback([&] { Inspect(common, inspect_options); });
+
+  CheckOptions check_options;
+  CLI::App* check =
+      AddMadeUpRun(app, "check", "List all that keeps a model from running well", common);
+  check->add_flag("--strict", check_options.strict, "Count a warning as a finding");
+  check->callback([&] { Check(common, check_options); });
+
+  DiffOptions diff_options;
+  CLI::App* diff =
+      AddMadeUpRun(app, "diff", "Find the step, rewrite or kernel behind a wrong result", common);
+  AddDiffOptions(*diff, diff_options);
+  diff->callback([&] { Diff(common, diff_options); });
+
+  for (CLI::App* command : {inspect, check, diff}) {
+    command->preparse_callback([&](size_t) { common.sizes.guess = true; });
+    AddImportOptions(*command, common.model);
+    AddPictureOptions(*command, common.picture);
+  }
 
   try {
     app.parse(argc, argv);
@@ -159,9 +221,8 @@ int ParseAndRun(int argc, char** argv) {
   return 0;
 }
 
-int Complain(const char* message, int exit_code) {
-  std::fflush(stdout);
-  std::fprintf(stderr, "tiercel: %s\n", message);
+int Fail(const char* message, int exit_code) {
+  Complain(message);
   return exit_code;
 }
 
@@ -173,10 +234,12 @@ int main(int argc, char** argv) {
   try {
     return cli::ParseAndRun(argc, argv);
   } catch (const cli::Misuse& misuse) {
-    return cli::Complain(misuse.what(), cli::kExitMisuse);
+    return cli::Fail(misuse.what(), cli::kExitMisuse);
+  } catch (const cli::Finding& finding) {
+    return cli::Fail(finding.what(), cli::kExitFinding);
   } catch (const std::bad_alloc&) {
-    return cli::Complain("out of memory", cli::kExitFailure);
+    return cli::Fail("out of memory", cli::kExitFailure);
   } catch (const std::exception& failure) {
-    return cli::Complain(failure.what(), cli::kExitFailure);
+    return cli::Fail(failure.what(), cli::kExitFailure);
   }
 }

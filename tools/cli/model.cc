@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "tiercel/tiercel_convert.hpp"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/files.h"
+#include "tools/cli/io/terminal.h"
 
 namespace tiercel::cli {
 namespace {
@@ -27,10 +27,9 @@ constexpr auto kTypes = std::to_array<std::pair<tiercel_dtype, ElementType>>({
 });
 
 ElementType FromLibrary(tiercel_dtype type, const std::string& name) {
-  for (const auto& [theirs, ours] : kTypes) {
-    if (theirs == type) return ours;
-  }
-  throw Failure("'" + name + "' is " + tiercel_dtype_name(type) + ", which no file here can hold");
+  if (const std::optional<ElementType> found = FindElementType(type)) return *found;
+  throw NoFileForm("'" + name + "' is " + tiercel_dtype_name(type) +
+                   ", which no file here can hold");
 }
 
 tiercel_dtype ToLibrary(const Feed& feed) {
@@ -43,13 +42,63 @@ tiercel_dtype ToLibrary(const Feed& feed) {
 
 }  // namespace
 
-Model LoadModel(const ModelArguments& options) {
-  return LoadAny(options.path,
-                 {.device = options.device,
-                  .precision = options.precision,
-                  .threads = options.threads,
-                  .verify_weights = options.verify_weights},
-                 !options.skip_optimization);
+ConvertOptions ConvertOptionsOf(const ModelArguments& arguments) {
+  return {.optimize = !arguments.skip_optimization,
+          .freeze_defaults = arguments.freeze_defaults,
+          .custom_operators = arguments.custom_operators,
+          .fp32_nodes = arguments.fp32_nodes,
+          .disabled_rewrites = arguments.disabled_rewrites};
+}
+
+ModelOptions ModelOptionsOf(const ModelArguments& arguments) {
+  ModelOptions options = {.device = arguments.device,
+                          .precision = arguments.precision,
+                          .threads = arguments.threads,
+                          .verify_weights = arguments.verify_weights,
+                          .disabled_kernels = arguments.disabled_kernels};
+  for (const std::string& name : arguments.custom_operators) {
+    options.operators.push_back({name, [](const OperatorCall&) {
+                                   throw Error(TIERCEL_UNSUPPORTED,
+                                               "only your own program can run it");
+                                 }});
+  }
+  return options;
+}
+
+bool IsTierFile(const std::string& path, const ConvertOptions& options) {
+  if (!convert_detail::IsTierFile(path)) return false;
+  if (!options.optimize || options.freeze_defaults || !options.fp32_nodes.empty() ||
+      !options.disabled_rewrites.empty()) {
+    throw Misuse(path +
+                 " is converted already: --no-optimize, --disable-rewrite, --keep-fp32 and "
+                 "--freeze-defaults need its source");
+  }
+  return true;
+}
+
+Model LoadModel(const ModelArguments& arguments) {
+  const ConvertOptions converting = ConvertOptionsOf(arguments);
+  if (IsTierFile(arguments.path, converting))
+    return Model::Load(arguments.path, ModelOptionsOf(arguments));
+  const auto bytes =
+      WhileShowing("Converting", [&] { return ConvertToBytes(arguments.path, converting); });
+  return convert_detail::LoadConverted(bytes, ModelOptionsOf(arguments));
+}
+
+void CheckOutputPath(const std::string& path, const CommonOptions& common) {
+  if (!HasFolder(path)) throw Misuse(path + ": there is no such folder");
+  const auto is_it = [&](const std::string& input) {
+    return IsSameFile(path, input) || IsSameFile(path, Assignment(input).value);
+  };
+  if (IsSameFile(path, common.model.path) || std::ranges::any_of(common.inputs, is_it))
+    throw Misuse("writing " + path + " would overwrite a file that is being read");
+}
+
+std::optional<ElementType> FindElementType(tiercel_dtype type) {
+  for (const auto& [theirs, ours] : kTypes) {
+    if (theirs == type) return ours;
+  }
+  return std::nullopt;
 }
 
 std::vector<TensorInfo> DescribeInputs(const Model& model,
@@ -61,8 +110,8 @@ std::vector<TensorInfo> DescribeInputs(const Model& model,
     };
     if (value.may_be_left_out && std::ranges::none_of(arguments, names_it)) continue;
     if (!value.containers.empty())
-      throw Failure("input '" + value.name +
-                    "' is a sequence, an optional or a map, which no file here can hold");
+      throw NoFileForm("input '" + value.name +
+                       "' is a sequence, an optional or a map, which no file here can hold");
     TensorInfo input{value.name, FromLibrary(value.type, value.name), {}, value.usual_shape};
     for (size_t axis = 0; axis < value.shape.size(); ++axis) {
       input.dimensions.push_back({value.shape[axis], value.dim_names[axis]});
@@ -71,6 +120,15 @@ std::vector<TensorInfo> DescribeInputs(const Model& model,
     inputs.push_back(std::move(input));
   }
   return inputs;
+}
+
+void RequireEveryInput(const std::vector<TensorInfo>& inputs, const std::vector<Feed>& feeds) {
+  std::string missing;
+  for (const TensorInfo& input : inputs) {
+    if (std::ranges::count(feeds, input.name, &Feed::name) > 0) continue;
+    missing += (missing.empty() ? "" : ", ") + input.Describe();
+  }
+  if (!missing.empty()) throw Misuse("expected a file for every input, found none for " + missing);
 }
 
 NamedTensors ToTensors(const Model& model, const std::vector<Feed>& feeds) {
@@ -86,8 +144,8 @@ std::vector<NamedArray> ToArrays(const NamedTensors& tensors) {
   std::vector<NamedArray> arrays;
   for (const auto& [name, tensor] : tensors) {
     if (tensor.kind() != TIERCEL_TENSOR)
-      throw Failure("output '" + name +
-                    "' is a sequence, an optional or a map, which no file here can hold");
+      throw NoFileForm("output '" + name +
+                       "' is a sequence, an optional or a map, which no file here can hold");
     Array array{FromLibrary(tensor.type(), name), tensor.shape(),
                 std::string(tensor.byte_count(), 0)};
     tensor.Read(array.bytes.data(), array.bytes.size());
@@ -103,11 +161,11 @@ void RunOnFeeds(Session& session, const std::vector<Feed>& feeds, const NamedTen
   } catch (const Error& error) {
     std::string message = error.what();
     for (const Feed& feed : feeds) {
-      message += "\n  '" + feed.name + "' is " + feed.array.type.Name() + " " +
+      message += "\n'" + feed.name + "' is " + feed.array.type.Name() + " " +
                  ShapeText(feed.array.shape) +
                  (feed.file.empty() ? ", made up" : ", from " + feed.file);
     }
-    throw Failure(message);
+    throw RunFailure(error.code(), message);
   }
 }
 

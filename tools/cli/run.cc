@@ -1,11 +1,10 @@
-#include <algorithm>
-#include <cstdio>
 #include <utility>
 
 #include "tools/cli/commands.h"
 #include "tools/cli/io/errors.h"
 #include "tools/cli/io/files.h"
 #include "tools/cli/io/labels.h"
+#include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/output_files.h"
 #include "tools/cli/report/summarize.h"
@@ -30,15 +29,6 @@ Ranking ChooseRanking(const RunOptions& options, bool has_pictures) {
   return ranking;
 }
 
-void RequireEveryInput(const std::vector<TensorInfo>& inputs, const std::vector<Feed>& feeds) {
-  std::string missing;
-  for (const TensorInfo& input : inputs) {
-    if (std::ranges::count(feeds, input.name, &Feed::name) > 0) continue;
-    missing += (missing.empty() ? "" : ", ") + input.Describe();
-  }
-  if (!missing.empty()) throw Misuse("expected a file for every input, found none for " + missing);
-}
-
 }  // namespace
 
 void Run(const CommonOptions& common, const RunOptions& options) {
@@ -54,9 +44,11 @@ void Run(const CommonOptions& common, const RunOptions& options) {
   OutputFiles output_files(options.output_files, output_names, files_read);
 
   Session session(model);
+  Progress progress("Running");
   NamedTensors tensors;
   std::vector<RunReport> reports;
   for (size_t run = 0; run < files.run_count(); ++run) {
+    if (common.json) progress(run, files.run_count());  // Otherwise each run prints its results.
     const std::vector<Feed> feeds = files.Load(run);
     RequireEveryInput(inputs, feeds);
     RunOnFeeds(session, feeds, ToTensors(model, feeds), tensors);
@@ -68,11 +60,12 @@ void Run(const CommonOptions& common, const RunOptions& options) {
     reports.push_back(std::move(report));
   }
 
+  progress(1, 1);
   const std::vector<std::string> written = output_files.Write();
   if (common.json) {
     PrintJson(reports, written);
   } else {
-    for (const std::string& path : written) std::printf("Wrote %s\n", path.c_str());
+    for (const std::string& path : written) Print("Wrote %s\n", path);
   }
 }
 

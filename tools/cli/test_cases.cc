@@ -73,7 +73,7 @@ void RunTestCases(const CommonOptions& common) {
   }
   common.json ? PrintJson(report) : PrintText(report);
   if (!std::ranges::all_of(report.checks, &OutputCheck::passed)) {
-    throw Failure(path + ": the outputs differ from those that the file expects");
+    throw Finding(path + ": the outputs differ from those that the file expects");
   }
 }
 

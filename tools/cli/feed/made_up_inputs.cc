@@ -24,7 +24,7 @@ Sizes ParseDimensions(const std::vector<TensorInfo>& inputs,
     });
     if (assignment.name.empty() || !exists || size.size() != 1) {
       std::string message = "--dim: expected DIMENSION=SIZE, found '" + argument + "'";
-      for (const TensorInfo& input : inputs) message += "\n  " + input.Describe();
+      for (const TensorInfo& input : inputs) message += "\n" + input.Describe();
       throw Misuse(message);
     }
     sizes[assignment.name] = size[0];
@@ -46,13 +46,25 @@ void LearnSizes(const TensorInfo& input, const Shape& shape, const Sizes& typed,
   }
 }
 
+// One sample: a usual picture, or a short sequence.
+int64_t GuessSize(const TensorInfo& input, size_t axis) {
+  const bool is_picture =
+      input.dimensions.size() == 4 && (input.UsualSize(1) == 3 || input.UsualSize(3) == 3);
+  return axis == 0 ? 1 : is_picture ? 224 : 16;
+}
+
 // Adds the options that it would take to size the input to `missing`.
-Shape ShapeFromSizes(const TensorInfo& input, const Sizes& sizes, std::string& missing) {
+Shape ShapeFromSizes(const TensorInfo& input, Sizes& sizes, bool guess, std::string& missing) {
   Shape shape;
   for (size_t axis = 0; axis < input.dimensions.size(); ++axis) {
     const std::string& name = input.dimensions[axis].name;
     shape.push_back(sizes.contains(name) ? sizes.at(name) : input.UsualSize(axis));
     if (shape.back() != Dimension::kFree) continue;
+    if (guess) {
+      shape.back() = GuessSize(input, axis);
+      if (!name.empty()) sizes[name] = shape.back();
+      continue;
+    }
     const std::string option =
         name.empty() ? " --shape " + input.name + "=SHAPE" : " --dim " + name + "=SIZE";
     if (missing.find(option) == std::string::npos) missing += option;
@@ -114,9 +126,9 @@ std::vector<Feed> CompleteInputs(const std::vector<TensorInfo>& inputs, std::vec
   std::string unsized_inputs;
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (shapes.contains(i)) continue;
-    shapes[i] = ShapeFromSizes(inputs[i], sizes, missing);
+    shapes[i] = ShapeFromSizes(inputs[i], sizes, options.guess, missing);
     if (std::ranges::count(shapes[i], Dimension::kFree) > 0) {
-      unsized_inputs += "\n  " + inputs[i].Describe();
+      unsized_inputs += "\n" + inputs[i].Describe();
     }
   }
   if (!missing.empty()) {

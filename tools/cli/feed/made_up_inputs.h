@@ -8,10 +8,11 @@
 
 namespace tiercel::cli {
 
-// The size options of `bench`, as typed.
+// The size options, as typed.
 struct SizeOptions {
   std::vector<std::string> shapes;      // "INPUT=1x128", or "1x128" for the only input.
   std::vector<std::string> dimensions;  // "batch=1".
+  bool guess = false;                   // Whether to choose the sizes that nothing gives.
 };
 
 // Returns a value for every input, in the model's order: the one in `given`, or else seeded values

@@ -8,6 +8,7 @@ tiercel_library(
         "labels.cc",
         "npy.cc",
         "npz.cc",
+        "terminal.cc",
     ],
     hdrs = glob(["*.h"]),
     visibility = [

@@ -11,6 +11,12 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The command did its work, and what it was asked to look for is there. It has been reported.
+class Finding : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 // The command line has to change.
 class Misuse : public std::runtime_error {
  public:

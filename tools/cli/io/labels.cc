@@ -40,23 +40,54 @@ std::optional<size_t> ParseNumber(std::string_view text) {
   const char* const end = digits.data() + digits.size();
   size_t number = 0;
   const auto [stop, error] = std::from_chars(digits.data(), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+  return error == std::errc() && (stop == end || std::string_view(stop) == ".0")
+             ? std::optional(number)
+             : std::nullopt;
 }
 
-// Splits each line after the first `skipped` into a name and a number, which may come first or
-// last. Returns nothing unless all of them split.
-std::vector<NumberedLabel> SplitNumbers(const std::vector<std::string_view>& lines, size_t skipped,
-                                        std::string_view separators, bool number_first) {
-  std::vector<NumberedLabel> numbered;
-  for (size_t i = skipped; i < lines.size(); ++i) {
+using Lines = std::vector<std::string_view>;
+using Rows = std::vector<std::optional<NumberedLabel>>;
+
+// Splits each line that it can into a name and a number, which comes first or last.
+Rows SplitNumbers(const Lines& lines, std::string_view separators, bool number_first) {
+  Rows rows(lines.size());
+  for (size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = Trim(lines[i], kEmptyCells);
     const size_t at = number_first ? line.find_first_of(separators) : line.find_last_of(separators);
-    if (at == std::string_view::npos) return {};
+    if (at == std::string_view::npos) continue;
     const std::string_view left = line.substr(0, at);
     const std::string_view right = line.substr(at + 1);
-    const std::optional<size_t> number = ParseNumber(number_first ? left : right);
-    if (!number) return {};
-    numbered.emplace_back(*number, CleanName(number_first ? right : left));
+    if (const std::optional<size_t> number = ParseNumber(number_first ? left : right))
+      rows[i].emplace(*number, CleanName(number_first ? right : left));
+  }
+  return rows;
+}
+
+size_t CountNumbered(const Rows& rows) {
+  return std::ranges::count_if(rows, [](const auto& row) { return row.has_value(); });
+}
+
+size_t CountCells(std::string_view line) {
+  size_t cells = 0;
+  for (; !(line = Trim(line, kEmptyCells)).empty(); ++cells)
+    line.remove_prefix(std::min(line.find_first_of(",;\t"), line.size()));
+  return cells;
+}
+
+// The lines before the first that has a number are titles and the header.
+std::vector<NumberedLabel> ReadTable(const Lines& lines, const Rows& rows) {
+  std::vector<NumberedLabel> numbered;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (!rows[i] && numbered.empty()) continue;
+    if (!rows[i]) {
+      throw Failure("expected a class number and a name, as on the other lines, found '" +
+                    std::string(lines[i]) + "'");
+    }
+    if (numbered.empty() && i > 0 && CountCells(lines[i - 1]) > 2) {
+      throw Failure("expected two columns, the class number and the name, found '" +
+                    std::string(lines[i - 1]) + "'; delete the others");
+    }
+    numbered.push_back(*rows[i]);
   }
   return numbered;
 }
@@ -78,24 +109,22 @@ Labels InNumberOrder(std::vector<NumberedLabel> numbered) {
 Labels ParseLines(std::string_view text) {
   // Python prints a dictionary as "{0: 'tench',\n 1: 'goldfish'}".
   if (text.starts_with('{') && text.ends_with('}')) text = text.substr(1, text.size() - 2);
-  std::vector<std::string_view> lines;
+  Lines lines;
   while (!text.empty()) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     if (!CleanName(text.substr(0, end)).empty()) lines.push_back(Trim(text.substr(0, end)));
     text = Trim(text.substr(end));
   }
   for (const bool number_first : {true, false}) {
-    for (const size_t header_lines : {0, 1}) {
-      auto numbered = SplitNumbers(lines, header_lines, ",;:\t", number_first);
-      if (numbered.size() > header_lines) return InNumberOrder(std::move(numbered));
-    }
+    const Rows rows = SplitNumbers(lines, ",;:\t", number_first);
+    if (2 * CountNumbered(rows) > rows.size()) return InNumberOrder(ReadTable(lines, rows));
   }
   // "3 stars" is a name and "3 cat" may not be. Such lines stay whole, which suits both readings
   // unless the numbers are the classes' own in another order.
-  const std::vector<NumberedLabel> spaced = SplitNumbers(lines, 0, " ", /*number_first=*/true);
-  const auto is_class = [&](const NumberedLabel& label) { return label.first <= spaced.size(); };
+  const Rows spaced = SplitNumbers(lines, " ", /*number_first=*/true);
+  const auto is_class = [&](const auto& row) { return row && row->first <= spaced.size(); };
   if (std::ranges::all_of(spaced, is_class) &&
-      !std::ranges::is_sorted(spaced, {}, &NumberedLabel::first)) {
+      !std::ranges::is_sorted(spaced, {}, [](const auto& row) { return row->first; })) {
     throw Failure(
         "the lines start with numbers out of order, which may be class numbers or parts of the "
         "names; write each line as 'NUMBER: NAME'");
@@ -149,10 +178,11 @@ Labels ParseLabels(std::string_view bytes) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   const std::string_view text = Trim(bytes.substr(bytes.starts_with(kByteOrderMark) ? 3 : 0));
   const nlohmann::json json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-  // "[PAD]" may be a name, but a bracket before a quote opens a list.
-  if (json.is_discarded() && text.starts_with('[') &&
-      Trim(text.substr(1)).find_first_of("\"'") == 0) {
-    throw Failure("the list is not valid JSON, which has double quotes and no comma at the end");
+  // "[PAD]" may be a name and "{0: 'cat'}" is Python's, but a bracket before a quote means JSON.
+  if (json.is_discarded() && text.find_first_of("[{") == 0 &&
+      Trim(text.substr(1)).find_first_of(text[0] == '[' ? "\"'" : "\"") == 0) {
+    throw Failure(
+        "this is not valid JSON, which has double quotes, no comments and no comma at the end");
   }
   Labels labels = json.is_structured() ? ParseJson(json) : ParseLines(text);
   if (labels.empty()) throw Failure("expected class names, found none");

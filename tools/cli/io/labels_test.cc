@@ -24,6 +24,7 @@ TEST(Labels, AreTheSameHoweverTheyAreSaved) {
            "id;name\n0;cat\n1;café, small\n2;dog\n",
            "\"0\",\"cat\"\n\"1\",\"café, small\"\n\"2\",\"dog\"\n",
            "name,id\ndog,2\ncat,0\ncafé, small,1\n",
+           "Pets and places\nid,name\n0.0,cat\n1.0,café, small\n2.0,dog\n",
            ",0,cat\n,1,café, small\n,2,dog\n",
            "{0: 'cat',\n 1: 'café, small',\n 2: \"dog\"}",
            R"(["cat", "caf\u00e9, small", "dog"])",
@@ -50,6 +51,9 @@ TEST(Labels, SayWhyTheyAreRefused) {
            {"0,cat\n0,dog\n", "expected class number 1, found 0"},
            {"1 dog\n0 cat\n", "'NUMBER: NAME'"},
            {"['cat', 'dog']", "not valid JSON"},
+           {R"({"0": "cat",})", "not valid JSON"},
+           {"index,mid,display_name\n0,/m/1,cat\n1,/m/2,dog\n", "expected two columns"},
+           {"0,cat\n1,dog\nsee above\n", "found 'see above'"},
            {"[null]", "found a JSON null"},
            {R"({"cat": "dog"})", "found 'cat'"},
        }) {

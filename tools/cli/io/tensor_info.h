@@ -14,6 +14,16 @@ struct Dimension {
   std::string name;  // Free dimensions of one name have one size. May be empty.
 };
 
+// As in "batch x 3 x 224 x 224".
+inline std::string DimensionsText(const std::vector<Dimension>& dimensions) {
+  std::string text;
+  for (const auto& [size, symbol] : dimensions) {
+    text += text.empty() ? "" : " x ";
+    text += size != Dimension::kFree ? std::to_string(size) : symbol.empty() ? "?" : symbol;
+  }
+  return text.empty() ? "scalar" : text;
+}
+
 // What a model states about one of its inputs.
 struct TensorInfo {
   std::string name;
@@ -28,12 +38,7 @@ struct TensorInfo {
 
   // As in "input 'pixels' (float32 batch x 3 x 224 x 224)".
   std::string Describe() const {
-    std::string shape;
-    for (const auto& [size, symbol] : dimensions) {
-      shape += shape.empty() ? "" : " x ";
-      shape += size != Dimension::kFree ? std::to_string(size) : symbol.empty() ? "?" : symbol;
-    }
-    return "input '" + name + "' (" + type.Name() + " " + (shape.empty() ? "scalar" : shape) + ")";
+    return "input '" + name + "' (" + type.Name() + " " + DimensionsText(dimensions) + ")";
   }
 };
 

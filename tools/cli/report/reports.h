@@ -11,11 +11,25 @@
 
 namespace tiercel::cli {
 
+struct Overflow {
+  std::string node;
+  std::string op;
+  double largest = 0;
+};
+
+struct RepairReport {
+  size_t samples = 0;
+  size_t steps = 0;
+  size_t fp32_steps = 0;  // With those that the optimizer keeps so by itself.
+  std::vector<Overflow> overflows = {};
+};
+
 struct ConvertReport {
   std::string source;
   std::string target;
   uintmax_t bytes = 0;
   double milliseconds = 0;
+  std::optional<RepairReport> repair = {};
 };
 
 struct InputSummary {
@@ -72,6 +86,7 @@ struct TestCasesReport {
   std::vector<OutputCheck> checks;
 };
 
+// See tiercel_step_info.
 struct StepReport {
   std::string name;
   std::string op;
@@ -80,6 +95,19 @@ struct StepReport {
   std::string type;
   Shape shape;
   double milliseconds = 0;
+  uint32_t first_node = 0;
+  uint32_t node_count = 0;
+  bool is_auxiliary = false;
+  double operations = 0;
+  double bytes = 0;
+  std::vector<std::string> sources;  // Empty where they were not looked up.
+};
+
+struct TraceSpan {
+  const char* name;
+  double start_ms;
+  double length_ms;
+  std::vector<StepReport> steps = {};
 };
 
 struct BenchReport {
@@ -101,6 +129,7 @@ struct BenchReport {
   std::optional<std::vector<StepReport>> steps;
 };
 
+void PrintInputs(const std::vector<InputSummary>& inputs);
 void PrintText(const ConvertReport& report);
 // Leaves out what was applied to a picture if `previous`, which may be null, says the same.
 void PrintText(const RunReport& report, const RunReport* previous);
@@ -111,5 +140,8 @@ void PrintJson(const ConvertReport& report);
 void PrintJson(const std::vector<RunReport>& runs, const std::vector<std::string>& written_files);
 void PrintJson(const TestCasesReport& report);
 void PrintJson(const BenchReport& report);
+
+// In Chrome's trace event format, which Perfetto opens.
+std::string TraceText(const BenchReport& report, const std::vector<TraceSpan>& spans);
 
 }  // namespace tiercel::cli

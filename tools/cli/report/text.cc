@@ -1,46 +1,45 @@
 #include <algorithm>
-#include <cstdio>
 #include <map>
 
+#include "tools/cli/io/terminal.h"
 #include "tools/cli/report/reports.h"
 
 namespace tiercel::cli {
 namespace {
 
 void PrintSteps(const InputSummary& input) {
-  std::printf("Applied for '%s':", input.name.c_str());
+  Print("Applied for '%s':", input.name);
   for (const std::string& step : input.steps) {
-    std::printf(" %s%c", step.c_str(), &step == &input.steps.back() ? '\n' : ',');
+    Print(" %s%c", step, &step == &input.steps.back() ? '\n' : ',');
   }
 }
 
 void PrintValues(const OutputSummary& output) {
-  std::printf("  %s: %s %s [", output.name.c_str(), output.type.Name().c_str(),
-              ShapeText(output.shape).c_str());
+  Print("  %s: %s %s [", output.name, output.type.Name(), ShapeText(output.shape));
   const int digits = output.type.IsFloat() ? 6 : 16;
   for (size_t i = 0; i < output.first_values.size(); ++i) {
-    std::printf("%s%.*g", i == 0 ? "" : " ", digits, output.first_values[i]);
+    Print("%s%.*g", i == 0 ? "" : " ", digits, output.first_values[i]);
   }
   if (output.first_values.size() * output.type.bytes < ByteSize(output.type, output.shape)) {
-    std::printf(" ...] min %g, max %g, mean %g\n", output.min, output.max, output.mean);
+    Print(" ...] min %g, max %g, mean %g\n", output.min, output.max, output.mean);
   } else {
-    std::printf("]\n");
+    Print("]\n");
   }
 }
 
 void PrintClasses(const OutputSummary& output, bool with_name) {
   for (size_t row = 0; row < output.top.size(); ++row) {
     if (output.top.size() > 1) {
-      std::printf("  %s, row %zu:\n", output.name.c_str(), row);
+      Print("  %s, row %zu:\n", output.name, row);
     } else if (with_name) {
-      std::printf("  %s:\n", output.name.c_str());
+      Print("  %s:\n", output.name);
     }
     for (const RankedClass& ranked : output.top[row]) {
-      std::printf("  %6.2f%%  ", 100 * ranked.probability);
+      Print("  %6.2f%%  ", 100 * ranked.probability);
       if (ranked.label.empty()) {
-        std::printf("class %zu\n", ranked.index);
+        Print("class %zu\n", ranked.index);
       } else {
-        std::printf("%s (class %zu)\n", ranked.label.c_str(), ranked.index);
+        Print("%s (class %zu)\n", ranked.label, ranked.index);
       }
     }
   }
@@ -57,27 +56,42 @@ void PrintProfile(const std::vector<StepReport>& steps) {
     ++count;
     milliseconds += step.milliseconds;
   }
-  std::printf("\n%4s %9s  %-10s %-*s %-7s %-26s %s\n", "Step", "ms", "Operator", kernel_width,
-              "Kernel", "Device", "Output", "Node");
+  Print("\n%4s %9s  %-10s %-*s %-7s %-26s %s\n", "Step", "ms", "Operator", kernel_width, "Kernel",
+        "Device", "Output", "Node");
   for (size_t i = 0; i < steps.size(); ++i) {
     const StepReport& step = steps[i];
-    std::printf("%4zu %9.4f  %-10s %-*s %-7s %-26s %s\n", i, step.milliseconds, step.op.c_str(),
-                kernel_width, step.kernel.c_str(), step.device.c_str(),
-                (step.type + " " + ShapeText(step.shape)).c_str(), step.name.c_str());
+    Print("%4zu %9.4f  %-10s %-*s %-7s %-26s %s\n", i, step.milliseconds, step.op, kernel_width,
+          step.kernel, step.device, step.type + " " + ShapeText(step.shape), step.name);
   }
-  std::printf("\n%5s %9s %6s  %s\n", "Steps", "ms", "Share", "Kernel");
+  Print("\n%5s %9s %6s  %s\n", "Steps", "ms", "Share", "Kernel");
   for (const auto& [kernel, sum] : by_kernel) {
-    std::printf("%5d %9.4f %5.1f%%  %s\n", sum.first, sum.second,
-                total > 0 ? 100 * sum.second / total : 0, kernel.c_str());
+    Print("%5d %9.4f %5.1f%%  %s\n", sum.first, sum.second,
+          total > 0 ? 100 * sum.second / total : 0, kernel);
   }
-  std::printf("%5zu %9.4f %6s  in all, timed step by step\n", steps.size(), total, "");
+  Print("%5zu %9.4f %6s  in all, timed step by step\n", steps.size(), total, "");
+}
+
+void PrintRepair(const RepairReport& repair) {
+  for (const Overflow& overflow : repair.overflows)
+    Print("Node '%s' (%s) reaches %.3g, and stays in fp32\n", overflow.node, overflow.op,
+          overflow.largest);
+  Print("%zu of %zu steps stay in fp32, from %zu sample%s\n", repair.fp32_steps, repair.steps,
+        repair.samples, repair.samples == 1 ? "" : "s");
 }
 
 }  // namespace
 
+void PrintInputs(const std::vector<InputSummary>& inputs) {
+  for (const InputSummary& input : inputs) {
+    Print("  %s: %s %s, %s\n", input.name, input.type.Name(), ShapeText(input.shape),
+          input.file.empty() ? "made up" : input.file);
+    if (!input.steps.empty()) PrintSteps(input);
+  }
+}
+
 void PrintText(const ConvertReport& report) {
-  std::printf("Wrote %s (%ju bytes) in %.0f ms\n", report.target.c_str(), report.bytes,
-              report.milliseconds);
+  if (report.repair) PrintRepair(*report.repair);
+  Print("Wrote %s (%ju bytes) in %.0f ms\n", report.target, report.bytes, report.milliseconds);
 }
 
 void PrintText(const RunReport& report, const RunReport* previous) {
@@ -90,7 +104,7 @@ void PrintText(const RunReport& report, const RunReport* previous) {
     if (i == 0 || report.inputs[i - 1].file != input.file)
       files += (i == 0 ? "" : ", ") + input.file;
   }
-  if (!files.empty()) std::printf("%s\n", files.c_str());
+  if (!files.empty()) Print("%s\n", files);
   for (const OutputSummary& output : report.outputs) {
     if (output.top.empty()) PrintValues(output);
     PrintClasses(output, report.outputs.size() > 1);
@@ -99,32 +113,24 @@ void PrintText(const RunReport& report, const RunReport* previous) {
 
 void PrintText(const TestCasesReport& report) {
   for (const OutputCheck& check : report.checks) {
-    std::printf("Case %d, output '%s': error %.3g, tolerance %.3g, %s\n", check.test_case,
-                check.output.c_str(), check.error, check.tolerance,
-                check.passed() ? "passed" : "FAILED");
+    Print("Case %d, output '%s': error %.3g, tolerance %.3g, %s\n", check.test_case, check.output,
+          check.error, check.tolerance, check.passed() ? "passed" : "FAILED");
   }
-  std::printf("Ran %d test case%s%s\n", report.cases, report.cases == 1 ? "" : "s",
-              report.checks.empty() ? ", with no expected outputs to check" : "");
+  Print("Ran %d test case%s%s\n", report.cases, report.cases == 1 ? "" : "s",
+        report.checks.empty() ? ", with no expected outputs to check" : "");
 }
 
 void PrintText(const BenchReport& report) {
-  std::printf("%s on %s, %s", report.model.c_str(), report.device.c_str(),
-              report.precision.c_str());
-  if (report.threads > 0) std::printf(", threads: %d", report.threads);
-  std::printf("\n");
-  for (const InputSummary& input : report.inputs) {
-    std::printf("  %s: %s %s, %s\n", input.name.c_str(), input.type.Name().c_str(),
-                ShapeText(input.shape).c_str(),
-                input.file.empty() ? "made up" : input.file.c_str());
-    if (!input.steps.empty()) PrintSteps(input);
-  }
-  std::printf("Load %.1f ms, first run %.1f ms, arena %.2f MB\n", report.load_ms,
-              report.first_run_ms, static_cast<double>(report.arena_bytes) / 1e6);
-  std::printf("Median %.4g ms over %zu runs (min %.4g, mean %.4g, p90 %.4g, max %.4g)\n",
-              report.median_ms, report.runs, report.min_ms, report.mean_ms, report.p90_ms,
-              report.max_ms);
+  Print("%s on %s, %s", report.model, report.device, report.precision);
+  if (report.threads > 0) Print(", threads: %d", report.threads);
+  Print("\n");
+  PrintInputs(report.inputs);
+  Print("Load %.1f ms, first run %.1f ms, arena %.2f MB\n", report.load_ms, report.first_run_ms,
+        static_cast<double>(report.arena_bytes) / 1e6);
+  Print("Median %.4g ms over %zu runs (min %.4g, mean %.4g, p90 %.4g, max %.4g)\n",
+        report.median_ms, report.runs, report.min_ms, report.mean_ms, report.p90_ms, report.max_ms);
   if (report.device_median_ms) {
-    std::printf("Median %.4g ms between CUDA events\n", *report.device_median_ms);
+    Print("Median %.4g ms between CUDA events\n", *report.device_median_ms);
   }
   if (report.steps) PrintProfile(*report.steps);
 }

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 
-@pytest.mark.parametrize("command", ["convert", "run", "bench"])
+@pytest.mark.parametrize("command", ["convert", "run", "bench", "inspect", "check", "diff"])
 def test_help(cli, command):
     assert command in cli("--help")
     assert "--json" in cli(command, "--help")
@@ -20,7 +20,7 @@ def test_a_wrong_command_line_exits_with_2(cli, arguments):
     assert "--help" in cli(*arguments, exit_code=2)
 
 
-@pytest.mark.parametrize("command", ["convert", "run", "bench"])
+@pytest.mark.parametrize("command", ["convert", "run", "bench", "inspect", "diff"])
 def test_a_bad_model_is_named(cli, arithmetic, command):
     Path("cut.onnx").write_bytes(arithmetic.read_bytes()[:40])
     Path("foreign.onnx").write_text("<html>Not found</html>")
@@ -48,7 +48,7 @@ def test_convert_keeps_its_source(cli, arithmetic):
 
 def test_a_tier_file_is_already_optimized(cli, arithmetic):
     cli("convert", arithmetic, "m.tier")
-    assert "m.tier" in cli("bench", "m.tier", "--no-optimize", exit_code=1)
+    assert "m.tier" in cli("bench", "m.tier", "--no-optimize", exit_code=2)
     assert "m.tier" in cli("convert", "m.tier", "again.tier", exit_code=1)
 
 
