@@ -47,8 +47,9 @@ constexpr PhasedRule kRules[] = {
     {{"share_heads", ShareHeads}, kUnfused},
     {{"recognize_causal", RecognizeCausal}, kUnfused},
     {{"sink_dequantize", SinkDequantize}, kSimplify},
+    {{"drop_sign", DropSign}, kSimplify},
     {{"cancel_requantize", CancelRequantize}, kUnfused},
-    {{"multiply_integers", MultiplyIntegers}, kSimplify},
+    {{"multiply_quantized", MultiplyQuantized}, kSimplify},
     {{"absorb_pad", AbsorbPad}, kLayout},
     {{"sink_transpose", SinkTranspose}, kLayout},
     {{"hoist_slice", HoistSlice}, kLayout},
@@ -57,10 +58,12 @@ constexpr PhasedRule kRules[] = {
     {{"merge_siblings", MergeSiblings}, kFuse | kMerge},
     {{"fuse_epilogue", FuseEpilogue}, kFuse},
     {{"fuse_integer_epilogue", FuseIntegerEpilogue}, kFuse},
+    {{"merge_quantized_siblings", MergeQuantizedSiblings}, kFuse},
     {{"fuse_maps", FuseMaps}, kFuse},
     {{"swap_halves", SwapHalves}, kFuse},
     {{"fuse_halves", FuseHalves}, kFuse},
     {{"sink_map", SinkMap}, kFuse},
+    {{"hoist_quantize", HoistQuantize}, kFuse},
     {{"hoist_transpose", HoistTranspose}, kFuse},
 };
 constexpr std::string_view kOrderForMemory = "order_for_memory";

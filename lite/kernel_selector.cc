@@ -46,6 +46,11 @@ std::optional<size_t> FindNarrowFactor(const Call& call) {
   return std::nullopt;
 }
 
+bool MultipliesFloat8(const Call& call) {
+  const ScalarProgram* epilogue = EpilogueOf(*call.op);
+  return epilogue != nullptr && !epilogue->empty() && call.inputs[0].stated == DType::kFloat8E4M3Fn;
+}
+
 }  // namespace
 
 // A Call as an algorithm sees it.
@@ -95,6 +100,7 @@ Status KernelSelector::Emit(const Call& call) {
     if (!emitted) {
       TIERCEL_ASSIGN(emitted, TryWithoutEpilogue(call));
     }
+    if (!emitted && MultipliesFloat8(call)) return EmitWidened(call);
   }
   if (!emitted) {
     TIERCEL_ASSIGN(emitted, TryBackend(call, Backend::kReference, reason));
@@ -180,6 +186,37 @@ Result<bool> KernelSelector::TryWithoutEpilogue(const Call& call) {
   return true;
 }
 
+Status KernelSelector::EmitWidened(const Call& call) {
+  static constexpr Instruction kWiden[] = {{.type = DType::kFloat8E4M3Fn},
+                                           {.opcode = Opcode::kCast, .type = DType::kFloat32}};
+  Call wide = call;
+  // A library would store a convolution's sums in 16 bits before they are scaled.
+  if (IdOf(*call.op) != MatMulOp::kId && call.precision != Precision::kFp32) {
+    wide.precision =
+        model_.device().Supports(Precision::kTf32) ? Precision::kTf32 : Precision::kFp32;
+  }
+  StackList<Placed, kMaxCallInputs> inputs;
+  for (const Placed& input : call.inputs) inputs.push_back(input);
+  for (Placed& factor : inputs.items().first(kFirstEpilogueOperand)) {
+    const Placed narrow = factor;
+    factor.stated = factor.desc.type = DType::kFloat32;
+    if (builder_.Describe(narrow).constant.data != nullptr) continue;  // Converted once.
+    const DType type = StorageType(DType::kFloat32, wide.precision);
+    TIERCEL_ASSIGN(
+        factor, builder_.AddTemporary(DType::kFloat32, TensorDesc::Dense(type, narrow.desc.shape)));
+    const Op widen = MapOp{kWiden};
+    TIERCEL_TRY(Emit({.op = &widen,
+                      .step = call.step,
+                      .precision = wide.precision,
+                      .inputs = {&narrow, 1},
+                      .shapes = {},
+                      .outputs = {&factor, 1},
+                      .auxiliary = true}));
+  }
+  wide.inputs = inputs.items();
+  return Emit(wide);
+}
+
 Result<bool> KernelSelector::EmitGroup(GroupKind kind, std::span<const Call> members) {
   const PrepareContext context = {&model_.device(), &model_.device_weights(), &builder_.pool()};
   Offer offers[kMaxGroupSize];
@@ -191,11 +228,12 @@ Result<bool> KernelSelector::EmitGroup(GroupKind kind, std::span<const Call> mem
   if (choice.prepared.declined != nullptr) return false;
   TIERCEL_TRY(std::move(choice.prepared.failure));
   for (size_t i = 1; i < members.size(); ++i) offers[i].inputs()[0].unused = true;
-  TIERCEL_TRY(Commit({offers, members.size()}, choice, false));
+  TIERCEL_TRY(Commit({offers, members.size()}, choice, false, IsOpen(kind)));
   return true;
 }
 
-Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, bool on_host) {
+Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, bool on_host,
+                              bool open) {
   StackList<Placed, kMaxGroupSize * kMaxCallInputs> inputs;
   for (Offer& offer : offers) {
     const Call& call = offer.call();
@@ -233,8 +271,9 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
                        last.auxiliary};
   for (Offer& offer : offers) {
     label.cost.Add(*offer.call().op, offer.inputs(), offer.outputs(), &offer != &offers.front(),
-                   &offer != &offers.back());
+                   &offer != &offers.back() && !open);
   }
+  if (open) outputs.push_back(first.outputs[0]);
   TIERCEL_TRY(first.now
                   ? RunNow(choice.prepared, inputs.items(), outputs.items())
                   : builder_.AddLaunch(choice.prepared, label, inputs.items(), outputs.items()));

@@ -45,8 +45,10 @@ class KernelSelector {
   // False if all declined, and then `reason` says why the last did.
   Result<bool> TryBackend(const Call& call, Backend backend, const char*& reason);
   Result<bool> TryWithoutEpilogue(const Call& call);
+  // A product of float8, as one of wider floats, which hold them exactly.
+  Status EmitWidened(const Call& call);
   Result<Placed> AddScratch(const Call& call, DType stated, const TensorDesc& desc);
-  Status Commit(std::span<Offer> offers, const Choice& choice, bool on_host);
+  Status Commit(std::span<Offer> offers, const Choice& choice, bool on_host, bool open = false);
   Status RunNow(const Prepared& prepared, std::span<const Placed> inputs,
                 std::span<const Placed> outputs);
 

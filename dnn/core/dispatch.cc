@@ -80,7 +80,10 @@ Choice Dispatch(std::span<const Algorithm> algorithms, Problem& problem) {
 
 Choice Dispatch(std::span<const GroupAlgorithm> algorithms, GroupKind kind,
                 std::span<Problem> members) {
-  if (std::ranges::any_of(members, HasRareType)) return {Decline("these types")};
+  // The algorithms for these check the 8-bit type themselves.
+  const bool quantizes = kind == GroupKind::kQuantizedResult || kind == GroupKind::kQuantizedCopy;
+  if (std::ranges::any_of(members.first(members.size() - (quantizes ? 1 : 0)), HasRareType))
+    return {Decline("these types")};
   return FirstAccepting(algorithms, members,
                         [kind](const GroupAlgorithm& a) { return a.kind == kind; });
 }

@@ -10,10 +10,14 @@ enum class GroupKind : uint8_t {
   kInvertedResidual = 1,    // Pointwise Conv, depthwise Conv, pointwise Conv.
   kDepthwisePointwise = 2,  // Depthwise Conv, pointwise Conv.
   kMatMulNorm = 3,          // MatMul, then a Norm over its last dimension.
+  kQuantizedResult = 4,     // Norm or Attention, then a Map of that alone to an 8-bit type.
+  kQuantizedCopy = 5,       // Norm, then such a Map. It is open.
 };
 inline bool IsValid(GroupKind kind) {
-  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kMatMulNorm;
+  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kQuantizedCopy;
 }
+// Later steps may read the first member's output too. A kernel gets it after the last member's.
+inline bool IsOpen(GroupKind kind) { return kind == GroupKind::kQuantizedCopy; }
 inline constexpr int kMaxGroupSize = 4;
 
 }  // namespace tiercel

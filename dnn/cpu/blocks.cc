@@ -1,5 +1,7 @@
 #include "dnn/cpu/blocks.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 #include <utility>
 
@@ -17,6 +19,26 @@ To Same(From value) {
 }
 float BoolToFloat(uint8_t value) { return value != 0 ? 1 : 0; }
 uint8_t FloatToBool(float value) { return value != 0 ? 1 : 0; }
+
+// E4M3 as narrow_types.h defines it, with no branch, so that the loops vectorise.
+float Float8ToFloat(uint8_t bits) {
+  const uint32_t code = bits & 0x7f;
+  const auto subnormal = std::bit_cast<uint32_t>(static_cast<float>(bits & 7) * 0x1p-9f);
+  const uint32_t normal = (code << 20) + ((127 - 7) << 23);
+  const uint32_t magnitude = (code < 8 ? subnormal : normal) | (code == 0x7f ? 0x7fc00000 : 0);
+  return std::bit_cast<float>(magnitude | (bits & 0x80u) << 24);
+}
+
+uint8_t FloatToFloat8(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value);
+  const uint32_t magnitude = bits & 0x7fffffff;
+  // The last place of 2^14 is the step between subnormal values.
+  const uint32_t subnormal =
+      std::bit_cast<uint32_t>(std::bit_cast<float>(magnitude) + 0x1p14f) & 0xf;
+  const uint32_t normal = ((magnitude + 0x7ffff + (magnitude >> 20 & 1)) >> 20) - ((127 - 7) << 3);
+  const uint32_t code = magnitude < (127 - 6) << 23 ? subnormal : std::min(normal, 0x7fu);
+  return static_cast<uint8_t>(code | (bits >> 24 & 0x80));
+}
 
 template <class From, class To, To (*kConvert)(From)>
 void ConvertRow(const From* __restrict from, int64_t from_stride, To* __restrict to,
@@ -122,6 +144,7 @@ Conversion FindConversion(DType from, DType to) {
   switch (from) {
     case DType::kFloat16: return Convert<uint16_t, float, HalfToFloat>;
     case DType::kBFloat16: return Convert<uint16_t, float, BFloatToFloat>;
+    case DType::kFloat8E4M3Fn: return Convert<uint8_t, float, Float8ToFloat>;
     case DType::kBool: return Convert<uint8_t, float, BoolToFloat>;
     case DType::kInt8: return Convert<int8_t, int64_t>;
     case DType::kUint8: return Convert<uint8_t, int64_t>;
@@ -134,6 +157,7 @@ Conversion FindConversion(DType from, DType to) {
   switch (to) {
     case DType::kFloat16: return Convert<float, uint16_t, FloatToHalf>;
     case DType::kBFloat16: return Convert<float, uint16_t, FloatToBFloat>;
+    case DType::kFloat8E4M3Fn: return Convert<float, uint8_t, FloatToFloat8>;
     case DType::kBool: return Convert<float, uint8_t, FloatToBool>;
     case DType::kInt8: case DType::kUint8: return Convert<int64_t, uint8_t>;
     case DType::kInt16: case DType::kUint16: return Convert<int64_t, uint16_t>;

@@ -17,8 +17,8 @@ namespace tiercel::cpu {
 namespace {
 
 constexpr Algorithm kAlgorithms[] = {
-    {"map.copy", MapOp::kId, PrepareCopy, true},
-    {"map.tiled", MapOp::kId, PrepareMap},
+    {"map.copy", MapOp::kId, PrepareCopy, /*takes_narrow_types=*/true},
+    {"map.tiled", MapOp::kId, PrepareMap, /*takes_narrow_types=*/true},
     {"matmul.few_rows", MatMulOp::kId, PrepareMatrixVector},
     {"matmul.packed", MatMulOp::kId, PrepareMatMul},
     {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul},

@@ -82,6 +82,9 @@ Prepared PrepareCopy(Problem& problem) {
 Prepared PrepareMap(Problem& problem) {
   const ScalarProgram code = problem.op<MapOp>().program;
   if (const char* reason = TileProgram::WhyNot(code)) return Decline(reason);
+  // The copies of rare types state other ones.
+  if (code.size() == 1 && (IsNarrow(problem.output().type) || IsOpaque(problem.output().type)))
+    return Decline("a copy of this type");
   TIERCEL_ASSIGN(const TileProgram program, TileProgram::Compile({problem, code, false}));
   const int64_t elements = problem.output().elements();
   const int64_t fitting = kRegisterBytes / program.bytes_per_element() / kTileUnit * kTileUnit;

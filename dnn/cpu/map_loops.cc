@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "dnn/core/elements.h"
+#include "dnn/cpu/blocks.h"
 
 // The loops that have no vector form: integers, casts, and the C library's rarer functions.
 
@@ -75,6 +76,17 @@ void SelectIntegers(const void* condition, const void* yes, const void* no, void
   }
 }
 
+void RoundToFloat8(const void* x, const void* /*b*/, const void* /*c*/, void* y, int64_t count) {
+  uint8_t codes[256];
+  for (int64_t i = 0; i < count; i += std::ssize(codes)) {
+    const int64_t run = std::min<int64_t>(std::ssize(codes), count - i);
+    CopyBlock({static_cast<const float*>(x) + i, DType::kFloat32, 0},
+              {codes, DType::kFloat8E4M3Fn, 0}, 1, run);
+    CopyBlock({codes, DType::kFloat8E4M3Fn, 0}, {static_cast<float*>(y) + i, DType::kFloat32, 0}, 1,
+              run);
+  }
+}
+
 // clang-format off
 ElementLoop LibraryLoop(Opcode opcode) {
   switch (opcode) {
@@ -135,6 +147,7 @@ ElementLoop NarrowingLoop(DType type) {
     case DType::kUint32: return Wrap<uint32_t>();
     case DType::kFloat16: return OnFloats([](float a) { return HalfToFloat(FloatToHalf(a)); });
     case DType::kBFloat16: return OnFloats([](float a) { return BFloatToFloat(FloatToBFloat(a)); });
+    case DType::kFloat8E4M3Fn: return RoundToFloat8;
     case DType::kBool: return OnFloats([](float a) { return Truth(a != 0); });
     default: return nullptr;
   }

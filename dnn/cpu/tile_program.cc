@@ -123,6 +123,10 @@ bool IsRegister(const Block& block, DType type, int64_t rows, int64_t columns) {
 const char* TileProgram::WhyNot(ScalarProgram code) {
   for (const Instruction& instruction : code) {
     if (RegisterType(instruction.type) == DType::kUndefined) return "float64 and uint64";
+    if (IsOpaque(instruction.type) ||
+        (IsNarrow(instruction.type) && instruction.type != DType::kFloat8E4M3Fn)) {
+      return "strings, handles and the narrow types but E4M3";
+    }
     const bool shifts =
         instruction.opcode == Opcode::kShiftLeft || instruction.opcode == Opcode::kShiftRight;
     if (shifts && instruction.type == DType::kBool) return "shifting a bool";

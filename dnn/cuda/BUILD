@@ -12,6 +12,7 @@ tiercel_runtime_library(
         "//dnn/cuda/kernels",
         "//dnn/cuda/libraries",
         "//dnn/cuda/local",
+        "//dnn/cuda/quantized",
         "//dnn/cuda/runtime",
     ],
 )

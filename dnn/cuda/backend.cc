@@ -5,14 +5,15 @@
 #include "dnn/cuda/kernels/catalog.h"
 #include "dnn/cuda/libraries/catalog.h"
 #include "dnn/cuda/local/catalog.h"
+#include "dnn/cuda/quantized/catalog.h"
 
 namespace tiercel::cuda {
 
 Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
-      &generated::kPreferredCatalog, &kernels::kCatalog,   &hopper::kCatalog, &local::kCatalog,
-      &libraries::kCatalog,          &generated::kCatalog,
+      &generated::kPreferredCatalog, &kernels::kCatalog,   &hopper::kCatalog,    &local::kCatalog,
+      &quantized::kCatalog,          &libraries::kCatalog, &generated::kCatalog,
   };
   return kCatalogs;
 }

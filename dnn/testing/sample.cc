@@ -5,6 +5,7 @@
 #include <random>
 
 #include "dnn/core/elements.h"
+#include "dnn/core/groups.h"
 #include "dnn/core/shape_inference.h"
 
 namespace tiercel::check {
@@ -109,6 +110,9 @@ const Result<std::vector<HostTensor>>& Sample::Expected() {
     std::vector<reference::TensorRef> inputs;
     for (const Input& input : members_[i].inputs) inputs.push_back(input.values.ref());
     expected_.emplace(reference::Evaluate(source_->steps[i].op(), inputs));
+  }
+  if (expected_->ok() && source_->group && IsOpen(*source_->group)) {
+    (*expected_)->push_back(members_[1].inputs[0].values);
   }
   return *expected_;
 }

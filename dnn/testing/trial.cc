@@ -3,6 +3,7 @@
 #include <list>
 
 #include "dnn/core/dispatch.h"
+#include "dnn/core/groups.h"
 #include "dnn/testing/guarded_tensor.h"
 #include "dnn/testing/tolerance.h"
 
@@ -57,7 +58,11 @@ Status Trial::Place(std::byte poison, Run& run) {
       address = tensor.address();
     }
   }
-  for (const Operand& operand : problems_.back().outputs()) {
+  std::vector<Operand> outputs(problems_.back().outputs().begin(),
+                               problems_.back().outputs().end());
+  const std::optional<GroupKind>& group = sample_.source().group;
+  if (group && IsOpen(*group)) outputs.push_back(problems_[0].outputs()[0]);
+  for (const Operand& operand : outputs) {
     TIERCEL_TRY(run.outputs.emplace_back(device_, operand, poison).Upload(nullptr));
     run.output_addresses.push_back(run.outputs.back().address());
   }

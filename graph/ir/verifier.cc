@@ -125,9 +125,10 @@ class Verifier {
     const Node* member = &first;
     for (int i = 1; i < first.group->size; ++i) {
       const Node* next = member->next();
+      const bool open = i == 1 && IsOpen(first.group->kind);
       TIERCEL_TRY(Expect(next != nullptr && !next->group && member->outputs().size() == 1 &&
-                             member->output()->uses().size() == 1 && next->input_count() > 0 &&
-                             next->input(0) == member->output(),
+                             (open || member->output()->uses().size() == 1) &&
+                             next->input_count() > 0 && next->input(0) == member->output(),
                          "a group's members do not form a chain"));
       member = next;
     }

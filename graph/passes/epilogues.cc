@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "dnn/core/epilogue.h"
+#include "graph/passes/dequantized.h"
 #include "graph/passes/match.h"
 #include "graph/passes/program_composer.h"
 #include "graph/passes/rules.h"
@@ -78,7 +79,7 @@ Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
   if (product == nullptr || product->input(0)->type() != type || seen->type() != type)
     return nullptr;
   const Shape& made = product->output()->shape();
-  ProgramComposer composer = ProgramComposer::ForEpilogue(DType::kFloat32);
+  ProgramComposer composer = ProgramComposer::ForEpilogue(type);
   const int sum = InlineEpilogue(composer, *product);
   std::vector<int> arguments;
   for (Value* x : node.inputs()) {
@@ -109,11 +110,11 @@ const Node* IntegerSource(const Value* x, const Value* seen) {
 // Whatever of the epilogue a backend cannot fuse is one Map, as it would have been anyway.
 Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
   const Node* product = ProductBehind(node, seen);
-  if (product == nullptr || !IsByte(product->input(0)->type())) return nullptr;
+  if (product == nullptr || !IsQuantized(product->input(0)->type())) return nullptr;
   // Eight bits are the cheapest to store, so they go only once it is known what takes their place.
   const Node* next = OnlyUse(node.output());
-  if (IsByte(seen->type()) && next != nullptr && next->As<MapOp>() != nullptr) return nullptr;
-  ProgramComposer composer = ProgramComposer::ForEpilogue(DType::kInt32);
+  if (IsQuantized(seen->type()) && next != nullptr && next->As<MapOp>() != nullptr) return nullptr;
+  ProgramComposer composer = ProgramComposer::ForEpilogue(product->input(0)->type());
   const int sum = InlineEpilogue(composer, *product);
   bool loaded = true;
   const auto load = [&](Value* x) {

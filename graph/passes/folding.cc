@@ -5,6 +5,7 @@
 
 #include "dnn/core/elements.h"
 #include "graph/passes/constants.h"
+#include "graph/passes/dequantized.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
 
@@ -80,7 +81,7 @@ bool Fold(Rewriter& r, Node& node) {
 // A list of zero points is not, whatever its rank.
 bool IsQuantizedWeights(const Node& node) {
   return PrimitiveOpcode(node) == Opcode::kCast && node.output()->type() == DType::kFloat32 &&
-         IsByte(node.input(0)->type()) && WithoutUnits(node.input(0)->shape()).size() >= 2;
+         IsQuantized(node.input(0)->type()) && WithoutUnits(node.input(0)->shape()).size() >= 2;
 }
 
 bool Remake(Rewriter& r, Node& node) {

@@ -6,9 +6,10 @@
 
 namespace tiercel::graph {
 
-ProgramComposer ProgramComposer::ForEpilogue(DType sum) {
+ProgramComposer ProgramComposer::ForEpilogue(DType factors) {
   ProgramComposer composer;
-  composer.sum_ = sum;
+  composer.sum_ = AccumulatorType(factors);
+  composer.widens_ = SizeOf(factors) > 1;
   return composer;
 }
 
@@ -24,7 +25,7 @@ int ProgramComposer::Append(const Instruction& instruction) {
 
 int ProgramComposer::Load(Value* value) {
   const DType stated = value->type();
-  const DType type = widens() && IsFloat(stated) ? DType::kFloat32 : stated;
+  const DType type = widens_ && IsFloat(stated) ? DType::kFloat32 : stated;
   if (value->is_constant() && value->rank() == 0) {
     return Append(Instruction::Constant(type, LoadScalar(value->data(), stated, 0)));
   }
@@ -47,10 +48,10 @@ int ProgramComposer::Inline(ScalarProgram program, std::span<const int> argument
     for (int k = 0; k < OperandCount(instruction.opcode); ++k) {
       instruction.operands[k] = static_cast<uint8_t>(registers[instruction.operands[k]]);
     }
-    if (widens() && IsFloat(instruction.type)) instruction.type = DType::kFloat32;
+    if (widens_ && IsFloat(instruction.type)) instruction.type = DType::kFloat32;
     if (instruction.opcode == Opcode::kInput) {
       registers.push_back(arguments[instruction.immediate]);
-    } else if (widens() && instruction.opcode == Opcode::kCast) {
+    } else if (widens_ && instruction.opcode == Opcode::kCast) {
       registers.push_back(Cast(instruction.operands[0], instruction.type));
     } else {
       registers.push_back(Append(instruction));

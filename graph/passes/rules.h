@@ -86,8 +86,17 @@ bool FuseHalves(Rewriter& r, Node& node);
 bool SinkDequantize(Rewriter& r, Node& node);
 // Quantizing what was dequantized with the same parameters changes nothing.
 bool CancelRequantize(Rewriter& r, Node& node);
-// A MatMul or Conv of dequantized factors multiplies the integers.
-bool MultiplyIntegers(Rewriter& r, Node& node);
+// int8 with a zero point of -128 becomes uint8 with none, so that convolutions pad it with zeros.
+bool DropSign(Rewriter& r, Node& node);
+// Quantizes the result of an Attention or a Norm before its Reshape, so that the two form a group.
+bool HoistQuantize(Rewriter& r, Node& node);
+
+// ---- quantized_products.cc ----
+
+// A MatMul or Conv of dequantized factors multiplies the 8-bit values.
+bool MultiplyQuantized(Rewriter& r, Node& node);
+// Such MatMuls of one input, with epilogues of one form, become one, and Slices.
+bool MergeQuantizedSiblings(Rewriter& r, Node& node);
 
 // ---- windows.cc ----
 

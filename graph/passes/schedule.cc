@@ -7,6 +7,7 @@
 
 #include "dnn/core/groups.h"
 #include "dnn/core/views.h"
+#include "graph/passes/dequantized.h"
 #include "graph/passes/match.h"
 
 namespace tiercel::graph {
@@ -126,6 +127,17 @@ Node* NextInChain(const Node* node) {
   return next != nullptr && next->input(0) == node->output() ? next : nullptr;
 }
 
+// The Map that quantizes the result of a Norm, or that alone reads that of an Attention.
+Node* QuantizerOf(const Node* node) {
+  const bool fits = node->As<NormOp>() != nullptr ||
+                    (node->As<AttentionOp>() != nullptr && NextInChain(node) != nullptr);
+  if (!fits || node->keep_fp32) return nullptr;
+  for (const Use& use : node->output()->uses()) {
+    if (!use.node->is_sink() && Quantizes(*use.node) && !use.node->keep_fp32) return use.node;
+  }
+  return nullptr;
+}
+
 std::optional<GroupMark> GroupFrom(const Node* first) {
   const Node* second = NextInChain(first);
   if (IsPointwise(first) && IsDepthwise(second) && IsPointwise(NextInChain(second))) {
@@ -134,7 +146,7 @@ std::optional<GroupMark> GroupFrom(const Node* first) {
   if (IsDepthwise(first) && IsPointwise(second))
     return GroupMark{GroupKind::kDepthwisePointwise, 2};
   const NormOp* norm = second != nullptr ? second->As<NormOp>() : nullptr;
-  if (first->As<MatMulOp>() != nullptr && norm != nullptr &&
+  if (first->As<MatMulOp>() != nullptr && norm != nullptr && QuantizerOf(second) == nullptr &&
       norm->axis == first->output()->rank() - 1) {
     return GroupMark{GroupKind::kMatMulNorm, 2};
   }
@@ -159,6 +171,12 @@ void MarkGroups(Region& region) {
   std::unordered_set<const Node*> grouped;
   for (Node* node : region.nodes()) {
     for (Region* nested : node->regions()) MarkGroups(*nested);
+    if (Node* quantizer = QuantizerOf(node)) {
+      if (quantizer != node->next()) region.Insert(quantizer, node->next());
+      const bool alone = NextInChain(node) != nullptr;
+      node->group = {alone ? GroupKind::kQuantizedResult : GroupKind::kQuantizedCopy, 2};
+      continue;
+    }
     const std::optional<GroupMark> mark = grouped.contains(node) ? std::nullopt : GroupFrom(node);
     if (!mark) continue;
     Order members = {node};

@@ -11,7 +11,7 @@ namespace {
 constexpr std::pair<const char*, DType> kTypes[] = {
     {"f32", DType::kFloat32}, {"f16", DType::kFloat16}, {"f64", DType::kFloat64},
     {"i8", DType::kInt8},     {"u8", DType::kUint8},    {"i32", DType::kInt32},
-    {"i64", DType::kInt64},   {"bool", DType::kBool}};
+    {"i64", DType::kInt64},   {"bool", DType::kBool},   {"f8", DType::kFloat8E4M3Fn}};
 
 template <class Enum>
 constexpr std::pair<const char*, int> Named(const char* name, Enum value) {

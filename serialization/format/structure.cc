@@ -157,8 +157,10 @@ class StructureVerifier {
     if (size > steps.size() || size > kMaxGroupSize) return false;
     for (size_t i = 1; i < size; ++i) {
       const Step& previous = steps[i - 1];
+      const bool open = i == 1 && IsOpen(steps[0].group_kind);
       if (steps[i].group_size != 0 || steps[i].inputs.empty() || previous.output_count != 1 ||
-          steps[i].inputs[0] != previous.first_output || uses_[previous.first_output] != 1) {
+          steps[i].inputs[0] != previous.first_output ||
+          (!open && uses_[previous.first_output] != 1)) {
         return false;
       }
     }

@@ -7,7 +7,7 @@ namespace tiercel::cuda::generated {
 namespace {
 
 constexpr Offer<Algorithm> kAlgorithms[] = {
-    {kSimtFamily, {"map.generated", MapOp::kId, PrepareMap}},
+    {kSimtFamily, {"map.generated", MapOp::kId, PrepareMap, /*takes_narrow_types=*/true}},
     {kSimtFamily, {"reduce.generated", ReduceOp::kId, PrepareReduce}},
     {kSimtFamily, {"softmax.generated", SoftmaxOp::kId, PrepareSoftmax}},
     {kSimtFamily, {"norm.generated", NormOp::kId, PrepareNorm}},

@@ -32,6 +32,7 @@ void FollowTransposedInput(MapWalk& walk, int tensor) {
 
 Prepared PrepareMap(Problem& problem) {
   ScalarProgram program = problem.op<MapOp>().program;
+  if (IsOpaque(problem.output().type)) return Decline("strings and handles");
   const int inputs = problem.input_count();
   TensorDesc all[kMaxInputs + 1] = {problem.output()};
   for (int i = 0; i < inputs; ++i) all[i + 1] = Broadcasted(problem.input(i), all[0].shape);

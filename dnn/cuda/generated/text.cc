@@ -32,10 +32,10 @@ void WriteValue(const Instruction& instruction, Source& source) {
 
 const char* StoredName(DType type) {
   constexpr std::pair<DType, const char*> kNames[] = {
-      {kFloat32, "float"},  {kFloat16, "Half"},  {kBFloat16, "BFloat"}, {kFloat64, "double"},
-      {kBool, "Bool"},      {kInt8, "int8_t"},   {kInt16, "int16_t"},   {kInt32, "int32_t"},
-      {kInt64, "int64_t"},  {kUint8, "uint8_t"}, {kUint16, "uint16_t"}, {kUint32, "uint32_t"},
-      {kUint64, "uint64_t"}};
+      {kFloat32, "float"},   {kFloat16, "Half"},       {kBFloat16, "BFloat"}, {kFloat64, "double"},
+      {kBool, "Bool"},       {kInt8, "int8_t"},        {kInt16, "int16_t"},   {kInt32, "int32_t"},
+      {kInt64, "int64_t"},   {kUint8, "uint8_t"},      {kUint16, "uint16_t"}, {kUint32, "uint32_t"},
+      {kUint64, "uint64_t"}, {kFloat8E4M3Fn, "Float8"}};
   for (const auto& [known, name] : kNames) {
     if (known == type) return name;
   }

@@ -14,6 +14,7 @@ DEVICE_HEADERS = [
     "pipeline.cuh",
     "producers.cuh",
     "ptx.cuh",
+    "stem.cuh",
     "tiles.h",
     "wgmma.cuh",
 ]
@@ -65,18 +66,66 @@ BFLOAT16 = "-DTIERCEL_HOPPER_BFLOAT16"
     ]
 ]
 
+BYTE_TILES = "-DTIERCEL_HOPPER_TILE_LIST=TIERCEL_HOPPER_BYTE_TILES"
+
+FLOAT8_TILES = "-DTIERCEL_HOPPER_TILE_LIST=TIERCEL_HOPPER_FLOAT8_TILES"
+
+INT8 = "-DTIERCEL_HOPPER_BYTES=s8"
+
+UINT8 = "-DTIERCEL_HOPPER_BYTES=u8"
+
 [
     tiercel_cuda_fatbin(
         name = name,
-        src = "quantized.cu",
-        hdrs = DEVICE_HEADERS + ["quantized_params.h"],
+        src = src,
+        hdrs = DEVICE_HEADERS + [
+            "quantized_params.h",
+            "quantized_slab.cuh",
+        ],
         archs = ["90a"],
-        copts = ["-DTIERCEL_HOPPER_BYTES=" + ptx_type],
+        copts = copts,
         symbol = symbol,
     )
-    for name, symbol, ptx_type in [
-        ("gemm_int8", "kGemmInt8", "s8"),
-        ("gemm_uint8", "kGemmUint8", "u8"),
+    for name, symbol, src, copts in [
+        (
+            "gemm_int8",
+            "kGemmInt8",
+            "quantized.cu",
+            [
+                BYTE_TILES,
+                INT8,
+            ],
+        ),
+        (
+            "gemm_uint8",
+            "kGemmUint8",
+            "quantized.cu",
+            [
+                BYTE_TILES,
+                UINT8,
+            ],
+        ),
+        (
+            "gemm_float8",
+            "kGemmFloat8",
+            "quantized.cu",
+            [
+                FLOAT8_TILES,
+                "-DTIERCEL_HOPPER_FLOAT8",
+            ],
+        ),
+        (
+            "stem_int8",
+            "kStemInt8",
+            "byte_stem.cu",
+            [INT8],
+        ),
+        (
+            "stem_uint8",
+            "kStemUint8",
+            "byte_stem.cu",
+            [UINT8],
+        ),
     ]
 ]
 
@@ -98,7 +147,10 @@ tiercel_runtime_library(
         "tiles.h",
     ],
     visibility = ["//dnn/cuda:__subpackages__"],
-    deps = ["//dnn/core"],
+    deps = [
+        "//dnn/core",
+        "//dnn/cuda/quantized:peeler",
+    ],
 )
 
 tiercel_runtime_library(
@@ -130,12 +182,16 @@ tiercel_runtime_library(
         ":gemm_bfloat16",
         ":gemm_extra",
         ":gemm_float16",
+        ":gemm_float8",
         ":gemm_int8",
         ":gemm_uint8",
         ":planning",
         ":stem_bfloat16",
         ":stem_float16",
+        ":stem_int8",
+        ":stem_uint8",
         "//dnn/core",
+        "//dnn/cuda/quantized:peeler",
         "//dnn/cuda/runtime",
         "@deps//:xxhash",
     ],
@@ -144,8 +200,6 @@ tiercel_runtime_library(
 tiercel_test(
     name = "hopper_test",
     srcs = [
-        "integer_cases.cc",
-        "integer_cases.h",
         "kernels_test.cc",
         "planning_test.cc",
     ],
@@ -154,6 +208,7 @@ tiercel_test(
         ":hopper",
         ":planning",
         "//dnn/core",
+        "//dnn/cuda/quantized:cases",
         "//dnn/cuda/runtime",
         "//dnn/cuda/testing",
         "//dnn/testing",

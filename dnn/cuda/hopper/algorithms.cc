@@ -84,7 +84,7 @@ Prepared PrepareMatMulWith(Planner planner, Problem& problem) {
 Prepared PrepareConvWith(Planner planner, Problem& problem) {
   Step step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
-  if (step.padding != 0) return Decline("padding that is not zero");
+  if (step.shape.padding != 0) return Decline("padding that is not zero");
   const auto pack = [&](const Constant& filters, const PackedWeights& layout, void* packed) {
     PackFilters(filters, step.shape.taps(), layout, packed);
   };
@@ -101,7 +101,8 @@ Prepared PrepareStemConv(Problem& problem) {
   const TensorDesc image = RequireImage(problem, step);
   if (const char* obstacle = ImageObstacle(image)) return Decline(obstacle);
   auto& device = problem.device<CudaDevice>();
-  StemLaunch stem(step.shape, image, step.epilogue, MachineOf(device.limits()));
+  StemLaunch stem(step.shape, image, step.epilogue, MachineOf(device.limits()),
+                  step.quantized.params);
   if (const char* obstacle = LaunchObstacle(stem.config(), device.limits())) {
     return Decline(obstacle);
   }
@@ -118,12 +119,13 @@ Prepared PrepareStemConv(Problem& problem) {
 Prepared PrepareUnfoldedConv(Problem& problem) {
   Step step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
+  if (IsFloat8(step.shape.type)) return Decline("float8");
   if (step.shape.channels > kMaxUnfoldedChannels && !IsByte(step.shape.type)) {
     return Decline("more than 16 channels");
   }
   const TensorDesc image = RequireImage(problem, step);
   if (const char* obstacle = ImageObstacle(image)) return Decline(obstacle);
-  UnfoldLaunch unfold(step.shape, image, step.padding);
+  UnfoldLaunch unfold(step.shape, image);
   auto& device = problem.device<CudaDevice>();
   if (const char* obstacle = LaunchObstacle(unfold.config(), device.limits())) {
     return Decline(obstacle);

@@ -8,7 +8,7 @@
 #include "dnn/cuda/runtime/device.h"
 
 // MatMul and Conv with constant weights on sm_90a's warp-group tensor cores: 16-bit floats with the
-// standard epilogue, and 8-bit integers with a QuantizedEpilogue.
+// standard epilogue, and 8-bit integers and floats with a QuantizedEpilogue.
 
 namespace tiercel::cuda::hopper {
 

@@ -6,9 +6,9 @@ namespace tiercel::cuda::hopper {
 namespace {
 
 constexpr Offer<Algorithm> kAlgorithms[] = {
-    {kHopperFamily, {"matmul.hopper", MatMulOp::kId, PrepareMatMul}},
+    {kHopperFamily, {"matmul.hopper", MatMulOp::kId, PrepareMatMul, /*takes_narrow_types=*/true}},
     {kHopperFamily, {"conv.hopper_stem", ConvOp::kId, PrepareStemConv}},
-    {kHopperFamily, {"conv.hopper", ConvOp::kId, PrepareConv}},
+    {kHopperFamily, {"conv.hopper", ConvOp::kId, PrepareConv, /*takes_narrow_types=*/true}},
     {kHopperFamily, {"conv.hopper_unfolded", ConvOp::kId, PrepareUnfoldedConv}},
 };
 

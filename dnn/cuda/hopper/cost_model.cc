@@ -90,7 +90,7 @@ double EstimateMicroseconds(const Shape& shape, const Machine& machine, const Pl
 
   // A narrow tile waits for shared memory rather than for the tensor cores.
   const double tensor =
-      blocks * tile.rows / kBlockRows *
+      blocks / (shape.has_half_rows() ? 2 : 1) * tile.rows / kBlockRows *
       std::max<double>(kTensorPerColumn * tile.columns, kBlockRows + tile.columns);
   const double multiply = std::max(tensor, blocks * kIssuePerBlock);
   const double curved = shape.curve >= Curve::kGelu ? 1 : 0;

@@ -133,7 +133,7 @@ struct Slab {
       auto* line =
           static_cast<uint16_t*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
       StoreGlobalIf(RoomOf(p, vector) > 0, line + OffsetOf(vector),
-                    {pair(0), pair(2), pair(4), pair(6)});
+                    uint4{pair(0), pair(2), pair(4), pair(6)});
     }
   }
 

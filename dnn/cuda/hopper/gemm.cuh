@@ -37,6 +37,7 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
   const Work work(p);
   Finisher finisher(p, warp, extras...);
   if (p.epilogue.bias_varies) WaitForEarlierKernels();
+  typename Loop::Sums sums;
   for (int ordinal = team; ordinal < work.tiles; ordinal += kTeams) {
     const int2 place = work.Place(p, ordinal);
     finisher.Locate(
@@ -47,7 +48,6 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
     typename Finisher::Residual residual = {};
     finisher.FetchOperands(residual);
     if (kTeams > 1 && ordinal > 0) WaitForTurn<kThreads>(team);
-    typename Loop::Sums sums;
     loop.Start(sums);
     if (kTeams > 1 && ordinal + 1 < work.tiles) {
       // Or the other team could take a stage that has yet to arrive for its own next lap.

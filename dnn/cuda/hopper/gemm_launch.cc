@@ -57,6 +57,7 @@ GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_strid
   params_.residual_boxes = plan.residual_boxes;
   params_.box_columns = kRowBytes / shape.residual_bytes;
   params_.blocks_per_step = plan.blocks_per_step;
+  params_.half_rows = shape.has_half_rows();
   params_.steps_per_channel_block = Divisor(plan.steps / shape.channel_blocks());
   params_.splits = Divisor(plan.cluster_for(Teamwork::kSplitDepth));
   params_.units = plan.row_units * plan.column_units;
@@ -74,8 +75,7 @@ GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_strid
 }
 
 PackedWeights GemmLaunch::WeightLayout(const Shape& shape) {
-  return {shape.columns, int64_t{shape.channel_blocks()} * shape.taps(),
-          IsByte(shape.type) ? DType::kInt8 : shape.type};
+  return {shape.columns, int64_t{shape.channel_blocks()} * shape.taps(), shape.weight_type()};
 }
 
 Status GemmLaunch::Load(CudaDevice& device) {
@@ -103,10 +103,9 @@ Status GemmLaunch::Run(CudaStream& stream, const Addresses& addresses) {
     mapped_residual_ = addresses.residual;
   }
   params_.weights = static_cast<const char*>(addresses.weights);
-  Bind(addresses, params_.epilogue);
+  Bind(addresses, quantized_, params_.epilogue);
   params_.backward = addresses.backward;
-  if (!IsByte(shape_.type)) return stream.Launch(*function_, config_, params_);
-  params_.epilogue.bias_columns = 2 * quantized_.scales_offset;
+  if (!IsQuantized(shape_.type)) return stream.Launch(*function_, config_, params_);
   return stream.Launch(*function_, config_, params_, quantized_);
 }
 

@@ -8,8 +8,8 @@
 
 #include "dnn/cuda/hopper/algorithms.h"
 #include "dnn/cuda/hopper/catalog.h"
-#include "dnn/cuda/hopper/integer_cases.h"
 #include "dnn/cuda/hopper/launch.h"
+#include "dnn/cuda/quantized/cases.h"
 #include "dnn/cuda/testing/fixture.h"
 #include "dnn/testing/catalogue.h"
 #include "dnn/testing/checker.h"
@@ -22,9 +22,12 @@ using check::ConvCase;
 using check::Floats;
 using check::Fused;
 using check::MatMulCase;
+using quantized::Convolution;
+using quantized::Ending;
 
 constexpr Fused kGelu = {.bias = true, .activation = Activation::kGelu};
 constexpr Fused kResidual = {.bias = true, .residual = true, .activation = Activation::kClamp};
+constexpr DType kFloat8 = DType::kFloat8E4M3Fn;
 // Counts of multiprocessors.
 constexpr int kAll = INT32_MAX;
 constexpr int kFew = 2;
@@ -128,30 +131,69 @@ TEST_P(HopperKernels, WalkOverManyTilesOfAStridedConvolution) {
 }
 
 TEST_P(HopperKernels, FuseEachEndingOfAnIntegerProduct) {
-  for (const Ending ending : kEndings) {
+  for (const Ending ending : quantized::kIntegerEndings) {
     if (ending == Ending::kFloatResidual && GetParam() != Precision::kFp16) continue;
     ExpectAccepted("matmul.hopper",
-                   IntegerProduct(GetParam(), DType::kUint8, {70, 208}, 80, ending));
-    ExpectAccepted("matmul.hopper", IntegerProduct(GetParam(), DType::kInt8, {1, 32}, 16, ending));
+                   quantized::Product(GetParam(), DType::kUint8, {70, 208}, 80, ending));
+    ExpectAccepted("matmul.hopper",
+                   quantized::Product(GetParam(), DType::kInt8, {1, 32}, 16, ending));
   }
   ExpectAccepted("matmul.hopper",
-                 IntegerProduct(GetParam(), DType::kInt8, {9, 48}, 51, Ending::kSums));
+                 quantized::Product(GetParam(), DType::kInt8, {9, 48}, 51, Ending::kSums));
 }
 
 TEST_P(HopperKernels, WalkOverManyTilesOfIntegers) {
   const bool half = GetParam() == Precision::kFp16;
   const DType type = half ? DType::kInt8 : DType::kUint8;
   const Ending ending = half ? Ending::kFloatResidual : Ending::kSignedResidual;
-  ExpectOfEverySchedule(IntegerProduct(GetParam(), type, {523, 400}, 240, ending), kFew);
+  ExpectOfEverySchedule(quantized::Product(GetParam(), type, {523, 400}, 240, ending), kFew);
   ExpectOfEverySchedule(
-      IntegerProduct(GetParam(), type, {133, 144}, 240, Ending::kUnsignedResidual), kAll);
-  ExpectOfEverySchedule(IntegerConv(type, {3, 13, 14, 144}, 112, 3, 1, 0), kFew);
+      quantized::Product(GetParam(), type, {133, 144}, 240, Ending::kUnsignedResidual), kAll);
+  ExpectOfEverySchedule(Convolution(type, {3, 13, 14, 144}, 112, 3, 1, 0), kFew);
+}
+
+TEST_P(HopperKernels, SkipTheEmptyHalfOfShortRowsOfIntegers) {
+  const DType type = GetParam() == Precision::kFp16 ? DType::kUint8 : DType::kInt8;
+  ExpectOfEverySchedule(
+      quantized::Product(GetParam(), type, {523, 64}, 144, Ending::kUnroundedResidual), kFew);
+  ExpectOfEverySchedule(Convolution(type, {3, 13, 14, 48}, 112, 3, 1, 0, Ending::kCenteredBytes),
+                        kFew);
+}
+
+TEST_P(HopperKernels, FuseEachEndingOfAFloat8Product) {
+  for (const Ending ending : quantized::kFloat8Endings) {
+    if (ending == Ending::kFloatResidual && GetParam() != Precision::kFp16) continue;
+    ExpectAccepted("matmul.hopper", quantized::Product(GetParam(), kFloat8, {70, 208}, 80, ending));
+  }
+  ExpectAccepted("conv.hopper", Convolution(kFloat8, {2, 9, 7, 48}, 32, 3, 2, 0));
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfFloat8) {
+  const Ending ending =
+      GetParam() == Precision::kFp16 ? Ending::kFloatResidual : Ending::kCenteredBytes;
+  ExpectOfEverySchedule(quantized::Product(GetParam(), kFloat8, {395, 144}, 368, ending), kFew);
+  ExpectOfEverySchedule(quantized::Product(GetParam(), kFloat8, {261, 1168}, 176, ending), kFew);
+}
+
+// Left to the tensor cores, the sums would stop growing long before they are complete.
+TEST_P(HopperKernels, KeepEveryTermOfALongFloat8Sum) {
+  constexpr int64_t kDepth = 1 << 16;
+  ProgramBuilder sum;
+  sum.Input(0, DType::kFloat32);
+  ExpectAccepted("matmul.hopper",
+                 Case("long", GetParam(), MatMulOp{sum.program()},
+                      {check::Typed(kFloat8, {2, kDepth}).Values({1, 0.5, 0.5}),
+                       check::Typed(kFloat8, {kDepth, 16}).Values({1, 1, 0.5}).Constant()}));
 }
 
 TEST_P(HopperKernels, PadIntegersWithTheirZeroPoint) {
-  ExpectAccepted("conv.hopper_unfolded", IntegerConv(DType::kUint8, {2, 19, 17, 3}, 32, 7, 2, 114));
-  ExpectAccepted("conv.hopper_unfolded", IntegerConv(DType::kInt8, {2, 9, 7, 48}, 16, 3, 1, -5));
-  ExpectAccepted("conv.hopper", IntegerConv(DType::kInt8, {2, 9, 7, 48}, 16, 1, 2, -5));
+  ExpectAccepted("conv.hopper_unfolded", Convolution(DType::kUint8, {2, 19, 17, 3}, 32, 7, 2, 114));
+  ExpectAccepted("conv.hopper_stem", Convolution(DType::kUint8, {2, 45, 70, 3}, 80, 7, 2, 114));
+  ExpectAccepted("conv.hopper_stem", Convolution(DType::kInt8, {70, 17, 33, 4}, 16, 3, 1, -5));
+  ExpectAccepted("conv.hopper_stem",
+                 Convolution(DType::kInt8, {1, 9, 9, 1}, 10, 3, 1, 0, Ending::kGelu));
+  ExpectAccepted("conv.hopper_unfolded", Convolution(DType::kInt8, {2, 9, 7, 48}, 16, 3, 1, -5));
+  ExpectAccepted("conv.hopper", Convolution(DType::kInt8, {2, 9, 7, 48}, 16, 1, 2, -5));
 }
 
 TEST_P(HopperKernels, ConvolveImagesOfFewChannels) {

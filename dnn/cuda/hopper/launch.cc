@@ -7,21 +7,25 @@
 #include "dnn/cuda/hopper/gemm_bfloat16.h"
 #include "dnn/cuda/hopper/gemm_extra.h"
 #include "dnn/cuda/hopper/gemm_float16.h"
+#include "dnn/cuda/hopper/gemm_float8.h"
 #include "dnn/cuda/hopper/gemm_int8.h"
 #include "dnn/cuda/hopper/gemm_uint8.h"
 #include "dnn/cuda/hopper/stem_bfloat16.h"
 #include "dnn/cuda/hopper/stem_float16.h"
+#include "dnn/cuda/hopper/stem_int8.h"
+#include "dnn/cuda/hopper/stem_uint8.h"
 
 namespace tiercel::cuda::hopper {
 
 const void* GemmModule(DType type, const Tile& tile) {
   if (IsByte(type)) return type == DType::kInt8 ? +kGemmInt8 : +kGemmUint8;
+  if (IsFloat8(type)) return kGemmFloat8;
   if (type == DType::kBFloat16) return kGemmBFloat16;
   return IsCore(tile) ? +kGemmFloat16 : +kGemmExtra;
 }
 
 const void* ImageModule(DType type) {
-  if (IsByte(type)) return GemmModule(type, {});
+  if (IsByte(type)) return type == DType::kInt8 ? +kStemInt8 : +kStemUint8;
   return type == DType::kBFloat16 ? +kStemBFloat16 : +kStemFloat16;
 }
 

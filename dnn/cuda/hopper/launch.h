@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "dnn/core/dtype.h"
 #include "dnn/core/epilogue.h"
 #include "dnn/cuda/hopper/params.h"
+#include "dnn/cuda/hopper/quantized_params.h"
 #include "dnn/cuda/hopper/schedule.h"
 #include "dnn/cuda/runtime/launch_config.h"
 
@@ -34,10 +36,11 @@ inline Machine MachineOf(const DeviceLimits& limits) {
 EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
                                 int64_t residual_rows, DType output_type);
 
-inline void Bind(const Addresses& addresses, EpilogueParams& epilogue) {
+inline void Bind(const Addresses& addresses, const QuantizedParams& quantized,
+                 EpilogueParams& epilogue) {
   const bool biased = addresses.bias != nullptr;
   epilogue.bias = static_cast<const float*>(biased ? addresses.bias : addresses.weights);
-  epilogue.bias_columns = biased ? epilogue.columns : 0;
+  epilogue.bias_columns = biased ? std::max(epilogue.columns, 2 * quantized.scales_offset) : 0;
   epilogue.residual = addresses.residual;
   epilogue.output = addresses.output;
 }

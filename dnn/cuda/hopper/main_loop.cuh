@@ -35,10 +35,12 @@ class MainLoop {
 
   // Returns once the last multiplication is under way.
   __device__ __forceinline__ void Start(Sums& sums) {
-    if (p_.blocks_per_step == 1) {
-      MultiplyRows(sums);
+    if constexpr (kFloat8) {
+      MultiplyInStretches(sums);
+    } else if (kIntegers && p_.half_rows) {
+      MultiplyAll<kRowBytes / 2>(sums);
     } else {
-      MultiplyPatches(sums);
+      MultiplyAll<kRowBytes>(sums);
     }
   }
 
@@ -46,6 +48,10 @@ class MainLoop {
     WaitForMultiplies<0>();
     PinSums(sums);
     ArriveIf(signals_, held_);
+    if (kFloat8 && steps_ > kFloat8Stretch) {
+#pragma unroll
+      for (int i = 0; i < kTotals; ++i) sums[i] += totals_[i];
+    }
   }
 
   // Follows Start.
@@ -73,17 +79,44 @@ class MainLoop {
   }
 
  private:
+  static constexpr int kTotals = kFloat8 ? kRowBlocks * kColumns / 2 : 1;
+
   __device__ static bool ForWeights() { return LaneIndex() < 16; }
   __device__ RingCursor Reader(const RingParams& ring, BarrierSet set, int row, int first) const {
     return {ring, Barriers(p_, set), MatrixCursor(SharedBase() + ring.offset + row * kRowBytes),
             static_cast<uint32_t>(ring.stage_bytes) / kCursorUnit, first};
   }
 
-  // Returns when the block before this one is done.
+  template <int kBytes>
+  __device__ __forceinline__ void MultiplyAll(Sums& sums) {
+    if (p_.blocks_per_step == 1) {
+      MultiplyRows<kBytes>(steps_, sums);
+    } else {
+      MultiplyPatches<kBytes>(sums);
+    }
+  }
+
+  // The float8 tensor cores cut their sums to 14 bits, so those of a long reduction move to true
+  // float32 totals now and then.
+  __device__ __forceinline__ void MultiplyInStretches(Sums& sums) {
+#pragma unroll 1
+    for (int left = steps_;; left -= kFloat8Stretch) {
+      MultiplyRows<kRowBytes>(min(left, kFloat8Stretch), sums);
+      if (left <= kFloat8Stretch) return;
+      WaitForMultiplies<0>();
+      PinSums(sums);
+#pragma unroll
+      for (int i = 0; i < kTotals; ++i) totals_[i] += sums[i];
+      accumulate_ = 0;
+    }
+  }
+
+  // Takes the first kBytes of each row. Returns when the block before this one is done.
+  template <int kBytes>
   __device__ __forceinline__ void MultiplyBlock(uint32_t rows, Sums& sums) {
     BeginMultiplies();
 #pragma unroll
-    for (int offset = 0; offset < kRowBytes; offset += 32) {
+    for (int offset = 0; offset < kBytes; offset += 32) {
 #pragma unroll
       for (int block = 0; block < kRowBlocks; ++block) {
         Multiply<kColumns>(
@@ -98,8 +131,8 @@ class MainLoop {
     WaitForMultiplies<1>();
   }
 
-  __device__ __forceinline__ void MultiplyRows(Sums& sums) {
-    int steps = steps_;
+  template <int kBytes>
+  __device__ __forceinline__ void MultiplyRows(int steps, Sums& sums) {
 #pragma unroll 1
     do {
       const int run = min(steps, min(activations_.left, weights_.left));
@@ -108,7 +141,7 @@ class MainLoop {
 #pragma unroll 1
       do {
         WaitForBoth(weights_.barrier, weights_.lap & 1, activations_.barrier, activations_.lap & 1);
-        MultiplyBlock(activations_.data, sums);
+        MultiplyBlock<kBytes>(activations_.data, sums);
         activations_.Step();
         ArriveIf(signals_, held_);
         held_ = next;
@@ -121,6 +154,7 @@ class MainLoop {
   }
 
   // In a patch, each tap is the same matrix, some rows further on.
+  template <int kBytes>
   __device__ __forceinline__ void MultiplyPatches(Sums& sums) {
     constexpr int kRowStep = kRowBytes / kCursorUnit;
     const PixelGrid& grid = p_.grid;
@@ -145,7 +179,7 @@ class MainLoop {
         do {
           const uint32_t next = weights_.barrier + to_empty_;
           Wait(weights_.barrier, weights_.lap & 1);
-          MultiplyBlock(rows, sums);
+          MultiplyBlock<kBytes>(rows, sums);
           ArriveIf(signals, held_);
           held_ = next;
           signals = signals_taps;
@@ -171,6 +205,7 @@ class MainLoop {
   uint32_t to_empty_;
   bool signals_;
   int accumulate_ = 0;
+  Sum totals_[kTotals] = {};
 };
 
 }  // namespace tiercel::cuda::hopper

@@ -70,7 +70,7 @@ int64_t PackedWeights::OffsetOf(int column, int64_t byte) const {
 
 void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packed) {
   std::memset(packed, 0, layout.bytes());
-  (layout.type == DType::kInt8 ? Transpose<uint8_t> : Transpose<uint16_t>)(matrix, layout, packed);
+  (SizeOf(layout.type) == 1 ? Transpose<uint8_t> : Transpose<uint16_t>)(matrix, layout, packed);
 }
 
 void PackFilters(const Constant& filters, int taps, const PackedWeights& layout, void* packed) {

@@ -25,7 +25,7 @@ struct PackedWeights {
 
   int columns = 0;
   int64_t blocks = 0;
-  DType type = DType::kFloat16;  // Or bfloat16, or int8.
+  DType type = DType::kFloat16;  // Or bfloat16, int8 or float8.
 };
 
 // Each of these writes all of layout.bytes().

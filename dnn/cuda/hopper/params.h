@@ -67,6 +67,9 @@ inline constexpr int kBarrierBytes = (4 * kMaxStages + 2) * 8;
 // One warp's share of a chunk, as partial sums.
 inline constexpr int kPartialBytes = kWarpSize * kChunkValues * 4;
 
+// The steps, of 128 products each, that the float8 tensor cores sum by themselves.
+inline constexpr int kFloat8Stretch = 8;
+
 // A ring of buffers in shared memory that one producer warp fills.
 struct RingParams {
   int offset = 0;
@@ -110,6 +113,7 @@ struct GemmParams {
   // the taps where the stage is a patch with its halo.
   int steps = 0;
   int blocks_per_step = 1;
+  bool half_rows = false;  // The second half of each row is zeros, which the integer kernels skip.
   // If not 0, a tile's residual follows its steps through their ring, in boxes of 128 bytes. Loads
   // straight to registers stall once a few kilobytes are in flight.
   int residual_boxes = 0;
@@ -133,7 +137,7 @@ struct GemmParams {
   int barrier_offset = 0;
 };
 
-// An image of any layout, in float32 or the kernel's 16-bit type. Strides count elements.
+// An image of any layout, in float32 or the kernel's own type. Strides count elements.
 struct ImageParams {
   const void* data = nullptr;
   int64_t image_stride = 0;
@@ -143,12 +147,14 @@ struct ImageParams {
   int height = 0;
   int width = 0;
   bool is_float = false;
+  uint8_t padding = 0;  // What lies outside an image of bytes.
 };
 
 inline constexpr int kStemThreads = 128;
 inline constexpr int kStemTileHeight = 8;
 inline constexpr int kStemTileWidth = 16;
-// A cell is the 16 bytes that hold all channels of `stride_x` neighbouring pixels.
+// A cell is the 16 bytes that hold all channels of `stride_x` neighbouring pixels. Integers fill
+// half.
 inline constexpr int kCellElements = 8;
 inline constexpr int kCellBytes = 16;
 inline constexpr int kStemResidentBlocks = 4;

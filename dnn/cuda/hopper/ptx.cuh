@@ -237,6 +237,12 @@ __device__ __forceinline__ void StoreGlobalIf(bool condition, void* target, uint
       "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w), "r"(static_cast<uint32_t>(condition))
       : "memory");
 }
+__device__ __forceinline__ void StoreGlobalIf(bool condition, void* target, uint2 value) {
+  asm volatile(
+      "{ .reg .pred p; setp.ne.u32 p, %3, 0; @p st.global.v2.u32 [%0], {%1, %2}; }" ::"l"(target),
+      "r"(value.x), "r"(value.y), "r"(static_cast<uint32_t>(condition))
+      : "memory");
+}
 // Orders this thread's accesses to shared memory before those of wgmma and the copy engine.
 __device__ __forceinline__ void FenceForAsyncUnits() {
   asm volatile("fence.proxy.async.shared::cta;" ::: "memory");

@@ -4,122 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
+#include <utility>
 
-#include "dnn/core/elements.h"
 #include "dnn/cuda/hopper/shape.h"
 
 namespace tiercel::cuda::hopper {
 namespace {
 
 using enum Opcode;
-
-double ValueOf(Scalar scalar) { return scalar.real + static_cast<double>(scalar.integer); }
-double ElementOf(const Constant& constant, int64_t index) {
-  return ValueOf(LoadScalar(constant.data, constant.type, index));
-}
-
-// Walks from a register of the program toward the sum. Each Take moves on only if it matches.
-class Peeler {
- public:
-  Peeler(const Problem& problem, int at)
-      : problem_(&problem), code_(*EpilogueOf(problem.op())), at_(at) {}
-
-  const Instruction& top() const { return code_[at_]; }
-  bool IsSum() const { return top().opcode == kInput && top().immediate == 0; }
-  // The step's input that the register holds, or -1.
-  int Operand() const {
-    if (top().opcode != kInput || IsSum()) return -1;
-    return static_cast<int>(top().immediate) - 1 + kFirstEpilogueOperand;
-  }
-  Peeler Side(int side) const { return {*problem_, top().operands[side]}; }
-
-  bool TakeCast(DType to) {
-    if (top().opcode != kCast || top().type != to) return false;
-    *this = Side(0);
-    return true;
-  }
-
-  bool TakeTerm(Opcode opcode, bool per_column, QuantizedEpilogue::Term& term) {
-    if (top().opcode != opcode) return false;
-    for (int side = 1; side >= (opcode == kSub || opcode == kDiv ? 1 : 0); --side) {
-      Peeler other = Side(side);
-      if (other.top().opcode == kCast && IsByte(other.Side(0).top().type)) other = other.Side(0);
-      const int operand = other.Operand();
-      if (other.top().opcode == kConstant) {
-        term = {opcode, ValueOf(other.top().constant())};
-      } else if (operand < 0 || !problem_->IsConstant(operand)) {
-        continue;
-      } else if (const TensorDesc& desc = problem_->input(operand); desc.elements() == 1) {
-        term = {opcode, ElementOf(problem_->inputs()[operand].constant, 0)};
-      } else if (per_column && desc.elements() == desc.shape.back()) {
-        term = {opcode, 0, operand};
-      } else {
-        continue;
-      }
-      if (!std::isfinite(term.number)) return false;
-      *this = Side(1 - side);
-      return true;
-    }
-    return false;
-  }
-
-  bool TakeNumber(Opcode opcode, float& number) {
-    QuantizedEpilogue::Term term;
-    if (top().type != DType::kFloat32 || !TakeTerm(opcode, false, term)) return false;
-    number = static_cast<float>(term.number);
-    return true;
-  }
-
-  bool TakeClamp(float& low, float& high) {
-    const bool high_last = TakeNumber(kMin, high);
-    const bool has_low = TakeNumber(kMax, low);
-    return (high_last || TakeNumber(kMin, high)) || has_low;
-  }
-
-  bool TakeQuantize(Rounding& rounding, float& zero) {
-    const DType type = top().type;
-    const float least = type == DType::kInt8 ? INT8_MIN : 0;
-    Peeler next = *this;
-    float low = -INFINITY;
-    float high = INFINITY;
-    zero = 0;
-    if (!IsByte(type) || !next.TakeCast(type) || !next.TakeClamp(low, high)) return false;
-    next.TakeNumber(kAdd, zero);
-    const auto is_byte = [&](float x) {
-      return x >= least && x <= least + UINT8_MAX && x == std::floor(x);
-    };
-    if (next.top().opcode != kRound || !is_byte(low) || !is_byte(high) || !is_byte(zero) ||
-        low > high) {
-      return false;
-    }
-    next = next.Side(0);
-    rounding = {1, low - zero, high - zero};
-    if (float divisor = 1; next.TakeNumber(kDiv, divisor)) {
-      rounding.factor = 1 / divisor;
-    } else {
-      next.TakeNumber(kMul, rounding.factor);
-    }
-    *this = next;
-    return true;
-  }
-
-  bool TakeDequantize(float& zero, float& scale) {
-    Peeler next = *this;
-    zero = 0;
-    scale = 1;
-    next.TakeNumber(kMul, scale);
-    next.TakeNumber(kSub, zero);
-    if (!next.TakeCast(DType::kFloat32) || !IsByte(next.top().type)) return false;
-    if (std::abs(zero) > UINT8_MAX || zero != std::floor(zero)) return false;
-    *this = next;
-    return true;
-  }
-
- private:
-  const Problem* problem_;
-  ScalarProgram code_;
-  int at_;
-};
 
 void TakeActivation(Peeler& at, StandardEpilogue& form) {
   constexpr Opcode kFromGelu[] = {kGelu, kGeluTanh, kSilu, kHardSwish, kSigmoid, kTanh};
@@ -138,7 +31,9 @@ void TakeResidual(const Problem& problem, Peeler& at, QuantizedEpilogue& form) {
   QuantizedParams& params = form.params;
   for (const int side : {1, 0}) {
     Peeler addend = at.Side(side);
-    const bool is_byte = addend.TakeDequantize(params.residual_zero, params.residual_scale);
+    float zero = 0;
+    float scale = 1;
+    const bool is_byte = IsByte(problem.input(0).type) && addend.TakeDequantize(zero, scale);
     const int operand = addend.Operand();
     if (operand < kFirstEpilogueOperand || problem.IsConstant(operand)) continue;
     const TensorDesc& residual = problem.input(operand);
@@ -147,40 +42,67 @@ void TakeResidual(const Problem& problem, Peeler& at, QuantizedEpilogue& form) {
     params.residual = !is_byte                        ? QuantizedResidual::kFloat16
                       : residual.type == DType::kInt8 ? QuantizedResidual::kInt8
                                                       : QuantizedResidual::kUint8;
+    params.residual_zero = zero;
+    params.residual_scale = scale;
     form.rest.residual = operand;
     at = at.Side(1 - side);
     return;
   }
 }
 
-void TakeMidwayRounding(Peeler& at, QuantizedParams& params) {
+void TakeMidwayRounding(Peeler& at, QuantizedEpilogue& form) {
   Peeler next = at;
-  float subtracted = 0;
-  float added = 0;
-  params.rounds_midway = next.TakeDequantize(subtracted, params.midway_scale) &&
-                         next.TakeQuantize(params.midway, added) && added == subtracted;
-  if (params.rounds_midway) at = next;
+  float zero = 0;
+  float scale = 1;
+  if (!next.TakeDequantize(zero, scale)) return;
+  const std::optional<Quantizer> rounding = next.TakeQuantize();
+  if (!rounding || rounding->zero != zero) return;
+  form.params.rounds_midway = true;
+  form.params.midway = {rounding->low - zero, rounding->high - zero};
+  form.params.midway_scale = scale;
+  form.terms.push_back({kMul, rounding->factor});
+  at = next;
 }
 
 void TakeTerms(Peeler& at, DType type, std::initializer_list<Opcode> opcodes,
                QuantizedEpilogue& form) {
-  QuantizedEpilogue::Term term;
+  Term term;
   const auto take = [&](Opcode opcode) { return at.TakeTerm(opcode, true, term); };
-  while (at.top().type == type && form.terms.size() < form.terms.capacity() &&
+  while (at.top().type == type && form.terms.size() + 1 < form.terms.capacity() &&
          std::ranges::any_of(opcodes, take)) {
     form.terms.push_back(term);
   }
 }
 
-// A clamp before a rounding that keeps the order is a narrower range after it.
-void MergeClamp(QuantizedEpilogue& form) {
-  Rounding& last = form.params.last;
-  if (form.rest.activation != Activation::kClamp || !(last.factor > 0)) return;
-  const auto rounded = [&](float x) {
-    return std::clamp(std::nearbyint(x * last.factor), last.low, last.high);
-  };
-  last = {last.factor, rounded(form.rest.low), rounded(form.rest.high)};
-  form.rest.activation = Activation::kNone;
+// Leaves as little of the last rounding as it can for stages of its own.
+void Fold(Quantizer last, QuantizedEpilogue& form) {
+  QuantizedParams& params = form.params;
+  StandardEpilogue& rest = form.rest;
+  params.output = IsFloat8(last.type)         ? QuantizedOutput::kFloat8
+                  : last.type == DType::kInt8 ? QuantizedOutput::kInt8
+                                              : QuantizedOutput::kUint8;
+  if (IsByte(last.type) && rest.activation == Activation::kClamp) {
+    // Rounding keeps the order, so a clamp before it is a narrower range after it.
+    const auto rounded = [&](float x) {
+      return std::clamp(std::nearbyint(x * last.factor) + last.zero, last.low, last.high);
+    };
+    std::tie(last.low, last.high) = std::pair(rounded(rest.low), rounded(rest.high));
+    rest.activation = Activation::kNone;
+  }
+  params.output_zero = last.zero;
+  params.output_range = {last.low, last.high};
+  params.clamps_output = IsByte(last.type) && last.high - last.low < UINT8_MAX;
+  if (rest.activation != Activation::kNone || params.residual == QuantizedResidual::kFloat16) {
+    params.output_factor = last.factor;
+    return;
+  }
+  params.residual_scale *= last.factor;
+  if (params.rounds_midway) {
+    params.midway_scale *= last.factor;
+  } else {
+    form.terms.push_back({kMul, last.factor});
+    std::ranges::rotate(form.terms, form.terms.end() - 1);
+  }
 }
 
 }  // namespace
@@ -188,21 +110,22 @@ void MergeClamp(QuantizedEpilogue& form) {
 std::optional<QuantizedEpilogue> MatchQuantizedEpilogue(const Problem& problem) {
   QuantizedEpilogue form;
   const ScalarProgram code = *EpilogueOf(problem.op());
-  if (code.empty()) return form;
-  Peeler at(problem, static_cast<int>(code.size()) - 1);
-  QuantizedParams& params = form.params;
-  const bool bytes = at.TakeQuantize(params.last, params.output_zero);
-  params.output = bytes ? QuantizedOutput::kBytes : QuantizedOutput::kFloats;
-  params.scales_offset = static_cast<int>(RoundUp<int64_t>(problem.output().shape.back(), 4));
-  if (at.top().type != DType::kFloat32) return std::nullopt;
+  if (code.empty()) return SizeOf(problem.output().type) == 4 ? std::optional(form) : std::nullopt;
+  const bool integers = IsByte(problem.input(0).type);
+  Peeler at(problem, code);
+  const std::optional<Quantizer> last = at.TakeQuantize();
+  if (at.top().type != DType::kFloat32 || (last && IsByte(last->type) != integers))
+    return std::nullopt;
+  form.params.output = QuantizedOutput::kFloats;
+  form.params.scales_offset = static_cast<int>(RoundUp<int64_t>(problem.output().shape.back(), 4));
   TakeActivation(at, form.rest);
   TakeResidual(problem, at, form);
-  TakeMidwayRounding(at, params);
+  if (integers) TakeMidwayRounding(at, form);
   TakeTerms(at, DType::kFloat32, {kAdd, kMul}, form);
-  if (!at.TakeCast(DType::kFloat32)) return std::nullopt;
+  if (integers && !at.TakeCast(DType::kFloat32)) return std::nullopt;
   TakeTerms(at, DType::kInt32, {kAdd, kSub}, form);
-  if (!at.IsSum() || form.rest.low > form.rest.high) return std::nullopt;
-  if (bytes) MergeClamp(form);
+  if (!at.IsFirstInput() || form.rest.low > form.rest.high) return std::nullopt;
+  if (last) Fold(*last, form);
   return form;
 }
 
@@ -210,7 +133,7 @@ Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& e
   const int64_t columns = problem.output().shape.back();
   const int offset = epilogue.params.scales_offset;
   uint64_t key = 0;
-  for (const QuantizedEpilogue::Term& term : epilogue.terms) {
+  for (const Term& term : epilogue.terms) {
     const void* data = term.operand < 0 ? nullptr : problem.inputs()[term.operand].constant.data;
     const uint64_t words[] = {static_cast<uint64_t>(term.opcode),
                               std::bit_cast<uint64_t>(term.number),
@@ -226,7 +149,7 @@ Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& e
     for (int64_t column = 0; column < columns; ++column) {
       double scale = 1;
       double bias = 0;
-      for (const QuantizedEpilogue::Term& term : epilogue.terms) {
+      for (const Term& term : epilogue.terms) {
         const double x = term.operand < 0
                              ? term.number
                              : ElementOf(problem.inputs()[term.operand].constant, column);

@@ -7,22 +7,16 @@
 #include "dnn/core/inline_vector.h"
 #include "dnn/core/problem.h"
 #include "dnn/cuda/hopper/quantized_params.h"
+#include "dnn/cuda/quantized/peeler.h"
 
-// The epilogues of integer products that the 8-bit kernels fuse: those of a statically quantised
+// The epilogues of quantised products that the 8-bit kernels fuse: those of a statically quantised
 // model, whose scales and zero points are constants.
 
 namespace tiercel::cuda::hopper {
 
 struct QuantizedEpilogue {
-  // Adds, subtracts or multiplies by a number, or by an operand with an element for each column.
-  struct Term {
-    Opcode opcode = Opcode::kAdd;
-    double number = 0;
-    int operand = -1;
-  };
-
   // From the last to the first. Together they come to a scale and a bias.
-  InlineVector<Term, 6> terms;
+  InlineVector<Term, 8> terms;
   QuantizedParams params;
   StandardEpilogue rest;  // Only its residual and activation.
 };

@@ -14,6 +14,7 @@ constexpr Tile kCoreTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)};
 constexpr Tile kTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)
                                TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_TILE_ENTRY)};
 constexpr Tile kByteTiles[] = {TIERCEL_HOPPER_BYTE_TILES(TIERCEL_TILE_ENTRY)};
+constexpr Tile kFloat8Tiles[] = {TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_TILE_ENTRY)};
 
 // The driver keeps this much of an SM's shared memory for each block.
 constexpr int kReservedSharedBytes = 1024;
@@ -53,13 +54,13 @@ bool DivideWork(const Shape& shape, const Machine& machine, Plan& plan) {
   const int across = plan.cluster_for(Teamwork::kShareActivations);
   const int down = plan.cluster_for(Teamwork::kShareWeights);
   const int splits = plan.cluster_for(Teamwork::kSplitDepth);
-  const bool must_stage = shape.has_residual && IsByte(shape.type);
+  const bool must_stage = shape.has_residual && IsQuantized(shape.type);
   if (shape.plain_residual && (must_stage || tile.can_stage_residual()) && !schedule.patch &&
       splits == 1) {
     plan.residual_boxes = CeilDiv(tile.columns * shape.residual_bytes, kRowBytes);
   }
   if (must_stage && plan.residual_boxes == 0) return false;
-  plan.column_floats = IsByte(shape.type) ? 2 : 1;
+  plan.column_floats = IsQuantized(shape.type) ? 2 : 1;
   if (column_tiles % across != 0 || row_tiles < down || plan.steps < splits) return false;
   plan.row_units = CeilDiv(row_tiles, down);
   plan.column_units = column_tiles / across;
@@ -150,6 +151,7 @@ int Machine::BlocksOf(int bytes) const {
 
 std::span<const Tile> TilesFor(DType type) {
   if (IsByte(type)) return kByteTiles;
+  if (IsFloat8(type)) return kFloat8Tiles;
   return std::span(kTiles).first(type == DType::kFloat16 ? std::size(kTiles)
                                                          : std::size(kCoreTiles));
 }
@@ -206,11 +208,11 @@ void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit) {
   };
   for (const Tile& tile : TilesFor(type)) {
     for (const auto [teamwork, size] : kClusters) {
-      if (teamwork == Teamwork::kSplitDepth && (!tile.can_split() || IsByte(type))) continue;
+      if (teamwork == Teamwork::kSplitDepth && (!tile.can_split() || IsQuantized(type))) continue;
       // Two teams need several tiles for each block, which these clusters do not allow.
       if (tile.teams > 1 && size > 2) continue;
       for (const bool patch : {false, true}) {
-        if (patch && teamwork == Teamwork::kShareActivations) continue;
+        if (patch && (teamwork == Teamwork::kShareActivations || IsFloat8(type))) continue;
         for (int resident = 1; resident <= tile.max_resident(); ++resident) {
           visit({tile, teamwork, size, patch, resident});
         }

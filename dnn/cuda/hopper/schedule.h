@@ -70,7 +70,7 @@ struct Plan {
   int steps = 0;
   int blocks_per_step = 1;
   int residual_boxes = 0;
-  int column_floats = 1;  // A bias, and for integers a scale.
+  int column_floats = 1;  // A bias, and for 8-bit operands a scale.
   int stage_rows = 0;
   int activation_stages = 0;
   int weight_stages = 0;

@@ -5,10 +5,9 @@
 #include "dnn/core/allocator.h"
 #include "dnn/core/dtype.h"
 #include "dnn/cuda/hopper/params.h"
+#include "dnn/cuda/quantized/peeler.h"
 
 namespace tiercel::cuda::hopper {
-
-inline bool IsByte(DType type) { return type == DType::kInt8 || type == DType::kUint8; }
 
 // One spatial dimension of a convolution.
 struct Axis {
@@ -34,6 +33,8 @@ struct Shape {
   int channel_blocks() const {
     return CeilDiv(channels, kRowBytes / static_cast<int>(SizeOf(type)));
   }
+  bool has_half_rows() const { return IsByte(type) && channels <= kRowBytes / 2; }
+  DType weight_type() const { return IsByte(type) ? DType::kInt8 : type; }
   bool operator==(const Shape&) const = default;
 
   int images = 1;
@@ -46,6 +47,7 @@ struct Shape {
   bool plain_residual = false;  // It comes before the curve, and has the output's shape.
   Curve curve = Curve::kIdentity;
   DType type = DType::kFloat16;  // Of the activations.
+  uint8_t padding = 0;           // What lies outside an image of integers.
   int residual_bytes = 2;        // Of one element.
 };
 

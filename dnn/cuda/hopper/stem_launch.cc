@@ -14,7 +14,7 @@ constexpr uint32_t kOutside = uint32_t{1} << 31;
 int VectorElements(const Shape& shape) { return 16 / static_cast<int>(SizeOf(shape.type)); }
 int TileColumns(const Shape& shape) { return shape.columns <= 32 ? 32 : 64; }
 
-ImageParams DescribeImage(const TensorDesc& image) {
+ImageParams DescribeImage(const Shape& shape, const TensorDesc& image) {
   const auto stride = [&](int axis) {
     return image.shape[axis] > 1 ? static_cast<int>(image.strides[axis]) : 0;
   };
@@ -24,7 +24,8 @@ ImageParams DescribeImage(const TensorDesc& image) {
           .stride_channel = stride(3),
           .height = static_cast<int>(image.shape[1]),
           .width = static_cast<int>(image.shape[2]),
-          .is_float = image.type == DType::kFloat32};
+          .is_float = image.type == DType::kFloat32,
+          .padding = shape.padding};
 }
 
 }  // namespace
@@ -38,7 +39,7 @@ const char* ImageObstacle(const TensorDesc& image) {
 }
 
 const char* StemLaunch::Obstacle(const Shape& shape) {
-  if (IsByte(shape.type)) return "integers";
+  if (IsFloat8(shape.type)) return "float8";
   if (int64_t{shape.channels} * shape.x.stride > kCellElements) {
     return "more than 8 elements between windows";
   }
@@ -50,17 +51,17 @@ const char* StemLaunch::Obstacle(const Shape& shape) {
 }
 
 StemLaunch::StemLaunch(const Shape& shape, const TensorDesc& image, const EpilogueParams& epilogue,
-                       const Machine& machine)
-    : shape_(shape) {
+                       const Machine& machine, const QuantizedParams& quantized)
+    : quantized_(quantized), shape_(shape) {
   StemParams& p = params_;
-  p.image = DescribeImage(image);
+  p.image = DescribeImage(shape, image);
   p.epilogue = epilogue;
   p.grid = OutputGrid(shape);
   p.grid.width = Divisor(CeilDiv(shape.x.output(), kStemTileWidth));
   p.grid.height = Divisor(CeilDiv(shape.y.output(), kStemTileHeight));
   p.tiles = shape.images * p.grid.height.value * p.grid.width.value;
   p.cell_pairs = CeilDiv(shape.x.reach() + 1, 2 * shape.x.stride);
-  p.weight_blocks = CeilDiv(shape.y.kernel * p.cell_pairs * 2 * kCellElements, kBlockDepth);
+  p.weight_blocks = CeilDiv(shape.y.kernel * p.cell_pairs * 2 * kCellBytes, kRowBytes);
   p.weight_block_bytes = weight_layout().block_bytes();
   p.patch_width = Divisor(kStemTileWidth + 2 * p.cell_pairs - 1);
   p.patch_cells =
@@ -76,7 +77,7 @@ StemLaunch::StemLaunch(const Shape& shape, const TensorDesc& image, const Epilog
   p.patch_offset = p.weight_blocks * tile_columns * kRowBytes;
   p.bias_offset = p.patch_offset + p.patch_cells * kCellBytes;
 
-  const int shared_bytes = p.bias_offset + tile_columns * 4;
+  const int shared_bytes = p.bias_offset + tile_columns * 2 * 4;  // Biases and scales.
   const int resident = std::clamp(machine.BlocksOf(shared_bytes), 1, kStemResidentBlocks);
   const int column_tiles = CeilDiv(shape.columns, tile_columns);
   const int walkers = std::clamp(machine.multiprocessors * resident / column_tiles, 1, p.tiles);
@@ -92,7 +93,7 @@ void StemLaunch::PackWeights(const Constant& filters, void* packed) const {
     const int64_t tap = i / shape_.channels;
     const int64_t pixel = tap % x.kernel * x.dilation;
     const int64_t cell = tap / x.kernel * 2 * params_.cell_pairs + pixel / x.stride;
-    return cell * kCellElements + pixel % x.stride * shape_.channels + i % shape_.channels;
+    return cell * VectorElements(shape_) + pixel % x.stride * shape_.channels + i % shape_.channels;
   };
   PackScattered(filters, depth_of, weight_layout(), packed);
 }
@@ -106,15 +107,15 @@ Status StemLaunch::Load(CudaDevice& device) {
 Status StemLaunch::Run(CudaStream& stream, const Addresses& addresses) {
   params_.image.data = addresses.input;
   params_.weights = static_cast<const char*>(addresses.weights);
-  Bind(addresses, params_.epilogue);
+  Bind(addresses, quantized_, params_.epilogue);
+  if (IsByte(shape_.type)) return stream.Launch(*function_, config_, params_, quantized_);
   return stream.Launch(*function_, config_, params_);
 }
 
-UnfoldLaunch::UnfoldLaunch(const Shape& shape, const TensorDesc& image, uint8_t padding)
-    : shape_(shape), padding_(padding) {
+UnfoldLaunch::UnfoldLaunch(const Shape& shape, const TensorDesc& image) : shape_(shape) {
   const int row_vectors = Product(shape).channels / VectorElements(shape);
   const int64_t vectors = shape.rows() * row_vectors;
-  params_ = {.image = DescribeImage(image),
+  params_ = {.image = DescribeImage(shape, image),
              .grid = OutputGrid(shape),
              .row_vectors = Divisor(row_vectors),
              .channels = shape.channels,
@@ -148,7 +149,6 @@ Status UnfoldLaunch::Load(CudaDevice& device) {
 Status UnfoldLaunch::Run(CudaStream& stream, const void* input, void* matrix) {
   params_.image.data = input;
   params_.matrix = matrix;
-  if (IsByte(shape_.type)) return stream.Launch(*function_, config_, params_, padding_);
   return stream.Launch(*function_, config_, params_);
 }
 

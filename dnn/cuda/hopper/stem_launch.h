@@ -26,10 +26,10 @@ class StemLaunch {
  public:
   static const char* Obstacle(const Shape& shape);
   StemLaunch(const Shape& shape, const TensorDesc& image, const EpilogueParams& epilogue,
-             const Machine& machine);
+             const Machine& machine, const QuantizedParams& quantized = {});
 
   PackedWeights weight_layout() const {
-    return {shape_.columns, params_.weight_blocks, shape_.type};
+    return {shape_.columns, params_.weight_blocks, shape_.weight_type()};
   }
   void PackWeights(const Constant& filters, void* packed) const;
 
@@ -39,6 +39,7 @@ class StemLaunch {
 
  private:
   StemParams params_;
+  QuantizedParams quantized_;
   Shape shape_;
   LaunchConfig config_;
   const Function* function_ = nullptr;
@@ -47,7 +48,7 @@ class StemLaunch {
 // Copies each window to a row of a matrix, which leaves a plain matrix product.
 class UnfoldLaunch {
  public:
-  UnfoldLaunch(const Shape& shape, const TensorDesc& image, uint8_t padding = 0);
+  UnfoldLaunch(const Shape& shape, const TensorDesc& image);
 
   // The product that remains.
   static Shape Product(const Shape& shape);
@@ -61,7 +62,6 @@ class UnfoldLaunch {
  private:
   UnfoldParams params_;
   Shape shape_;
-  uint32_t padding_;  // What lies outside an image of bytes.
   LaunchConfig config_;
   const Function* function_ = nullptr;
 };

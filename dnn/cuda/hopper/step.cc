@@ -25,6 +25,8 @@ bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {
 const char* ReadFloatEpilogue(Problem& problem, Step& step) {
   const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
   if (!epilogue) return "an epilogue of another form";
+  if (std::ranges::any_of(*EpilogueOf(problem.op()), IsNarrow, &Instruction::type))
+    return "an epilogue of narrow types";
   const bool keeps_float = problem.output().type == DType::kFloat32;
   const TensorDesc& output =
       problem.RequireOutput(0, keeps_float ? DType::kFloat32 : step.shape.type);
@@ -48,8 +50,12 @@ const char* ReadFloatEpilogue(Problem& problem, Step& step) {
   return nullptr;
 }
 
-const char* ReadIntegerEpilogue(Problem& problem, Step& step) {
-  if (problem.input(1).type != DType::kInt8) return "unsigned weights";
+const char* ReadQuantizedEpilogue(Problem& problem, Step& step) {
+  if (problem.input(1).type != step.shape.weight_type()) return "unsigned weights";
+  if (IsFloat8(step.shape.type) &&
+      StorageType(DType::kFloat32, problem.precision()) == DType::kFloat32) {
+    return "float8 under a precision finer than its tensor cores' sums";
+  }
   const std::optional<QuantizedEpilogue> epilogue = MatchQuantizedEpilogue(problem);
   if (!epilogue) return "an epilogue of another form";
   Shape& shape = step.shape;
@@ -60,7 +66,7 @@ const char* ReadIntegerEpilogue(Problem& problem, Step& step) {
   shape.has_residual = shape.plain_residual = residual >= 0;
   if (residual >= 0)
     shape.residual_bytes = static_cast<int>(SizeOf(problem.RequireInput(residual).type));
-  if ((IsByte(type) || residual >= 0) && shape.columns % 16 != 0) {
+  if ((IsQuantized(type) || residual >= 0) && shape.columns % 16 != 0) {
     return "rows that are not a multiple of 16 bytes";
   }
   // Sums are stored as if they were floats, and bytes after the whole curve.
@@ -75,8 +81,8 @@ const char* ReadIntegerEpilogue(Problem& problem, Step& step) {
 // Fills in all but the geometry.
 const char* ReadOperands(Problem& problem, Step& step) {
   const DType type = step.shape.type = problem.ComputeType(0);
-  if (type != DType::kFloat16 && type != DType::kBFloat16 && !IsByte(type)) {
-    return "a type other than 16-bit floats and 8-bit integers";
+  if (type != DType::kFloat16 && type != DType::kBFloat16 && !IsQuantized(type)) {
+    return "a type other than 16-bit floats, 8-bit integers and float8 E4M3";
   }
   if (!problem.IsConstant(1)) return "weights that are not constant";
   if (problem.input(0).elements() == 0 || problem.input(1).elements() == 0) return "an empty input";
@@ -85,7 +91,8 @@ const char* ReadOperands(Problem& problem, Step& step) {
     return "a tensor too large for the kernel's indices";
   }
   step.shape.columns = static_cast<int>(columns);
-  return IsByte(type) ? ReadIntegerEpilogue(problem, step) : ReadFloatEpilogue(problem, step);
+  return IsQuantized(type) ? ReadQuantizedEpilogue(problem, step)
+                           : ReadFloatEpilogue(problem, step);
 }
 
 }  // namespace
@@ -119,7 +126,7 @@ const char* ReadConv(Problem& problem, Step& step) {
              static_cast<int>(window.strides[i]),    static_cast<int>(window.dilations[i]),
              static_cast<int>(window.pads_begin[i]), static_cast<int>(window.pads_end[i])};
     if (window.pads_begin[i] + window.pads_end[i] > 0 && IsByte(step.shape.type)) {
-      step.padding = static_cast<uint8_t>(op.pad_value);
+      step.shape.padding = static_cast<uint8_t>(op.pad_value);
     }
   }
   step.shape.images = static_cast<int>(input[0]);

@@ -33,9 +33,7 @@ struct Step {
   Shape shape;
   EpilogueParams epilogue;
   Bindings bindings;
-  // Only for bytes.
-  QuantizedEpilogue quantized;
-  uint8_t padding = 0;
+  QuantizedEpilogue quantized;  // Only for 8-bit operands.
 };
 
 // These give the reason to decline, or null.

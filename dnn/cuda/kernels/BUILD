@@ -20,10 +20,11 @@ tiercel_runtime_library(
         ],
         exclude = ["catalog.h"],
     ),
-    visibility = ["//dnn/cuda/local:__pkg__"],
+    visibility = ["//dnn/cuda:__subpackages__"],
     deps = [
         "//dnn/core",
         "//dnn/cuda/hopper:planning",
+        "//dnn/cuda/quantized:peeler",
         "//dnn/cuda/runtime",
     ],
 )

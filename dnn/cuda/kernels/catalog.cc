@@ -29,6 +29,11 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
 constexpr Offer<GroupAlgorithm> kGroupAlgorithms[] = {
     {kMmaFamily, {"block.inverted_residual", GroupKind::kInvertedResidual, PrepareBlock}},
     {kMmaFamily, {"block.separable", GroupKind::kDepthwisePointwise, PrepareBlock}},
+    {kHopperFamily,
+     {"attention.wgmma_to_8_bits", GroupKind::kQuantizedResult, PrepareQuantizingAttention}},
+    {kSimtFamily, {"norm.to_8_bits", GroupKind::kQuantizedResult, PrepareQuantizingNorm}},
+    {kSimtFamily,
+     {"norm.with_8_bit_copy", GroupKind::kQuantizedCopy, PrepareNormWithQuantizedCopy}},
 };
 
 }  // namespace

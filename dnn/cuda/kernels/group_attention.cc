@@ -14,12 +14,13 @@ class GroupAttentionKernel final : public Kernel {
  public:
   GroupAttentionKernel(const Function* function, const LaunchConfig& config,
                        const AttentionStep& step, const GroupAttentionLayout& layout,
-                       int item_tasks)
+                       int item_tasks, const Quantizing& quantizing)
       : params_{.keys = {},
                 .values = {},
                 .attention = step.Params(layout.tiling.task_rows() * item_tasks),
                 .items = static_cast<int>(step.Blocks(layout.tiling.task_rows() * item_tasks)),
-                .item_tasks = item_tasks},
+                .item_tasks = item_tasks,
+                .quantizing = quantizing},
         function_(function),
         config_(config),
         bindings_(FirstInputs(step.problem.input_count())),
@@ -70,9 +71,11 @@ class GroupAttentionKernel final : public Kernel {
   int64_t batch_;
 };
 
-Result<const Function*> CompileGroups(const AttentionStep& step, const GroupAttentionTiling& t) {
+Result<const Function*> CompileGroups(const AttentionStep& step, const GroupAttentionTiling& t,
+                                      const QuantizedResult& result) {
   Program program("group_attention_params.h");
   step.Describe(program);
+  result.Describe(program);
   program.Constant("GroupAttentionLayout", "kLayout",
                    {t.groups, t.step_keys, t.warp_rows, step.depth, step.value_depth});
   return program.Compile(step.problem.device<CudaDevice>(), "attention_wgmma.cuh",
@@ -113,10 +116,29 @@ const char* Obstacle(Problem& problem) {
   return nullptr;
 }
 
+Prepared PrepareTiled(Problem& problem, const QuantizedResult& result) {
+  if (const char* obstacle = Obstacle(problem)) return Decline(obstacle);
+  const AttentionStep step(problem);
+  const int step_keys = std::max(step.depth, step.value_depth) > 64 ? 64 : 128;
+  const GroupAttentionTiling brief = {1, step_keys, 8};
+  const GroupAttentionTiling busy = {3, step_keys, 16};
+  // Every regime's kernel is compiled now, so that no later batch size or length has to wait.
+  TIERCEL_ASSIGN(const bool first, step.IsUnlikeTheLast());
+  if (first) {
+    TIERCEL_TRY(CompileGroups(step, brief, result).status());
+    TIERCEL_TRY(CompileGroups(step, busy, result).status());
+    TIERCEL_TRY(CompileDecodingAttention(step));
+  }
+  if (step.rows() <= kDecodingRows) return Decline("few queries");
+  const int blocks = step.limits().multiprocessors;
+  return PrepareGroupAttentionWith(problem, step.Blocks(brief.task_rows()) <= blocks ? brief : busy,
+                                   blocks, result);
+}
+
 }  // namespace
 
-Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling& tiling,
-                                   int blocks) {
+Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling& tiling, int blocks,
+                                   const QuantizedResult& result) {
   if (const char* obstacle = Obstacle(problem)) return Decline(obstacle);
   const AttentionStep step(problem);
   step.RequireAlignedRows();
@@ -130,27 +152,16 @@ Prepared PrepareGroupAttentionWith(Problem& problem, const GroupAttentionTiling&
                                    CeilDiv(items, blocks) * CeilDiv(step.keys, tiling.step_keys)),
                                .max_index = items + int64_t{blocks} * tiling.groups};
   if (const char* obstacle = LaunchObstacle(config, step.limits())) return Decline(obstacle);
-  TIERCEL_ASSIGN(const Function* function, CompileGroups(step, tiling));
-  return problem.NewKernel<GroupAttentionKernel>(function, config, step, layout, tasks);
+  TIERCEL_ASSIGN(const Function* function, CompileGroups(step, tiling, result));
+  return problem.NewKernel<GroupAttentionKernel>(function, config, step, layout, tasks,
+                                                 result.params);
 }
 
-Prepared PrepareGroupAttention(Problem& problem) {
-  if (const char* obstacle = Obstacle(problem)) return Decline(obstacle);
-  const AttentionStep step(problem);
-  const int step_keys = std::max(step.depth, step.value_depth) > 64 ? 64 : 128;
-  const GroupAttentionTiling brief = {1, step_keys, 8};
-  const GroupAttentionTiling busy = {3, step_keys, 16};
-  // Every regime's kernel is compiled now, so that no later batch size or length has to wait.
-  TIERCEL_ASSIGN(const bool first, step.IsUnlikeTheLast());
-  if (first) {
-    TIERCEL_TRY(CompileGroups(step, brief).status());
-    TIERCEL_TRY(CompileGroups(step, busy).status());
-    TIERCEL_TRY(CompileDecodingAttention(step));
-  }
-  if (step.rows() <= kDecodingRows) return Decline("few queries");
-  const int blocks = step.limits().multiprocessors;
-  return PrepareGroupAttentionWith(problem, step.Blocks(brief.task_rows()) <= blocks ? brief : busy,
-                                   blocks);
+Prepared PrepareGroupAttention(Problem& problem) { return PrepareTiled(problem, {}); }
+
+Prepared PrepareQuantizingAttention(std::span<Problem> members) {
+  const std::optional<QuantizedResult> result = QuantizedResult::Match(members, AttentionOp::kId);
+  return result ? PrepareTiled(members[0], *result) : Decline("other members");
 }
 
 }  // namespace tiercel::cuda::kernels

@@ -20,9 +20,32 @@ int64_t PackSizeOf(const Problem& problem) {
   return std::gcd(WidthOf(problem), static_cast<int64_t>(16 / SizeOf(problem.input(0).type)));
 }
 
+Prepared PrepareTiled(Problem& problem, const QuantizedResult& result) {
+  // A row's threads depend on its width alone, so that a new number of rows needs no new kernel.
+  const int64_t width = WidthOf(problem);
+  const auto packs = static_cast<uint64_t>(width / PackSizeOf(problem));
+  const auto row_threads = static_cast<int>(
+      std::clamp<uint64_t>(std::bit_ceil(CeilDiv(packs, 4)),
+                           std::min<uint64_t>(std::bit_ceil(packs), 4), kMaxNormThreads));
+  // An H100 starts a block every 1.3 ns, which many small ones would have to wait for.
+  const int64_t all_threads = problem.input(0).elements() / width * row_threads;
+  const int64_t few_blocks = 2 * problem.device<CudaDevice>().limits().multiprocessors;
+  int threads = std::max(row_threads, 128);
+  while (threads < kMaxNormThreads && all_threads > threads * few_blocks) threads *= 2;
+  return PrepareRowNormWith(problem, {row_threads, threads}, result);
+}
+
+Prepared PrepareGroup(std::span<Problem> members, bool keeps_floats) {
+  std::optional<QuantizedResult> result = QuantizedResult::Match(members, NormOp::kId);
+  if (!result) return Decline("other members");
+  result->keeps_floats = keeps_floats;
+  return PrepareTiled(members[0], *result);
+}
+
 }  // namespace
 
-Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
+Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling,
+                            const QuantizedResult& result) {
   if (!AreServed(problem)) return Decline("this type");
   const auto& op = problem.op<NormOp>();
   auto& device = problem.device<CudaDevice>();
@@ -37,7 +60,7 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
   const DType type = problem.input(0).type;
   const NormParams params = {
       rows, RequireRows(problem, type, width, pack_size * static_cast<int64_t>(SizeOf(type))),
-      static_cast<int>(width), op.epsilon};
+      static_cast<int>(width), op.epsilon, result.params};
 
   const int count = problem.input_count();
   bool constant_factors = true;
@@ -50,7 +73,9 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
   program.Type("Scale", problem.input(count > 1 ? 1 : 0).type);
   program.Type("Bias", problem.input(count - 1).type);
   program.Type("Output", problem.RequireOutput(0, problem.output().type).type);
+  result.Describe(program);
 
+  program.Constant("kKeepsFloats", result.keeps_floats);
   program.Constant("kRowThreads", tiling.row_threads);
   program.Constant("kPacks", packs);
   program.Constant("kPackSize", pack_size);
@@ -62,19 +87,10 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling) {
   return problem.NewKernel<BoundKernel<NormParams>>(function, config, FirstInputs(count), params);
 }
 
-Prepared PrepareRowNorm(Problem& problem) {
-  // A row's threads depend on its width alone, so that a new number of rows needs no new kernel.
-  const int64_t width = WidthOf(problem);
-  const auto packs = static_cast<uint64_t>(width / PackSizeOf(problem));
-  const auto row_threads = static_cast<int>(
-      std::clamp<uint64_t>(std::bit_ceil(CeilDiv(packs, 4)),
-                           std::min<uint64_t>(std::bit_ceil(packs), 4), kMaxNormThreads));
-  // An H100 starts a block every 1.3 ns, which many small ones would have to wait for.
-  const int64_t all_threads = problem.input(0).elements() / width * row_threads;
-  const int64_t few_blocks = 2 * problem.device<CudaDevice>().limits().multiprocessors;
-  int threads = std::max(row_threads, 128);
-  while (threads < kMaxNormThreads && all_threads > threads * few_blocks) threads *= 2;
-  return PrepareRowNormWith(problem, {row_threads, threads});
+Prepared PrepareRowNorm(Problem& problem) { return PrepareTiled(problem, {}); }
+Prepared PrepareQuantizingNorm(std::span<Problem> members) { return PrepareGroup(members, false); }
+Prepared PrepareNormWithQuantizedCopy(std::span<Problem> members) {
+  return PrepareGroup(members, true);
 }
 
 }  // namespace tiercel::cuda::kernels

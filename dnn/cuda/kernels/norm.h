@@ -1,6 +1,9 @@
 #pragma once
 
+#include <span>
+
 #include "dnn/core/problem.h"
+#include "dnn/cuda/kernels/quantized_result.h"
 
 namespace tiercel::cuda::kernels {
 
@@ -11,6 +14,10 @@ struct NormTiling {
 
 // Rows that fit in one block's registers, read once.
 Prepared PrepareRowNorm(Problem& problem);
-Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling);
+Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling,
+                            const QuantizedResult& result = {});
+// For GroupKind::kQuantizedResult and kQuantizedCopy.
+Prepared PrepareQuantizingNorm(std::span<Problem> members);
+Prepared PrepareNormWithQuantizedCopy(std::span<Problem> members);
 
 }  // namespace tiercel::cuda::kernels

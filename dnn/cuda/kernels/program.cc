@@ -126,7 +126,7 @@ Bindings FirstInputs(int count) {
 }
 
 Addresses Resolve(const Bindings& bindings, const RunArgs& args) {
-  Addresses addresses = {{}, args.outputs[0]};
+  Addresses addresses = {{}, args.outputs[0], args.outputs.back()};
   for (int i = 0; i < bindings.size(); ++i) {
     const Binding& binding = bindings[i];
     addresses.inputs[i] = binding.index >= 0 ? args.inputs[binding.index] : binding.address;

@@ -29,6 +29,9 @@ inline constexpr Family kSimtFamily = {OperatorClass::kSimt, kLowestCapability,
 // cuBLASLt and cuDNN.
 inline constexpr Family kLibraryFamily = {OperatorClass::kTensorCore, kLowestCapability,
                                           kAnyLaterCapability};
+// mma.sync on 8-bit integers.
+inline constexpr Family kIntegerMmaFamily = {OperatorClass::kTensorCore, kLowestCapability,
+                                             kAnyLaterCapability};
 // mma.sync of shape 16x8x16, fed by cp.async.
 inline constexpr Family kMmaFamily = {OperatorClass::kTensorCore, 80, kAnyLaterCapability};
 // wgmma, which exists only in sm_90a.

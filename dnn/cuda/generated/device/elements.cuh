@@ -13,6 +13,9 @@ struct Half {
 struct BFloat {
   uint16_t bits;
 };
+struct Float8 {  // E4M3
+  uint8_t bits;
+};
 struct Bool {
   uint8_t byte;
 };
@@ -36,6 +39,11 @@ inline float Widen(Half value) {
   return wide;
 }
 inline float Widen(BFloat value) { return __uint_as_float(uint32_t{value.bits} << 16); }
+inline float Widen(Float8 value) {
+  const uint32_t code = value.bits & 0x7f;
+  const float magnitude = __uint_as_float(code == 0x7f ? 0x7fc00000 : code << 20) * 0x1p120f;
+  return __uint_as_float(__float_as_uint(magnitude) | (value.bits & 0x80u) << 24);
+}
 inline bool Widen(Bool value) { return value.byte != 0; }
 
 template <class Stored>
@@ -53,6 +61,15 @@ Stored Narrow(T value) {
     const uint32_t bits = __float_as_uint(wide);
     return {
         static_cast<uint16_t>(wide != wide ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+  } else if constexpr (kSame<Stored, Float8>) {
+    const uint32_t bits = __float_as_uint(static_cast<float>(value));
+    const uint32_t magnitude = bits & 0x7fffffff;
+    // The last place of 2^14 is the step between subnormal values. What is too large becomes NaN.
+    const uint32_t subnormal = __float_as_uint(__uint_as_float(magnitude) + 0x1p14f) & 0xf;
+    const uint32_t normal =
+        ((magnitude + 0x7ffff + (magnitude >> 20 & 1)) >> 20) - ((127 - 7) << 3);
+    const uint32_t code = magnitude < (127 - 6) << 23 ? subnormal : min(normal, 0x7fu);
+    return {static_cast<uint8_t>(code | (bits >> 24 & 0x80))};
   } else if constexpr (kSame<Stored, Bool>) {
     return {value != 0};
   } else {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dnn/cuda/kernels/device/attention_rows.cuh"
+#include "dnn/cuda/kernels/device/quantize.cuh"
 #include "dnn/cuda/kernels/device/warp_group.cuh"
 
 // What a warp group of attention_wgmma.cuh does with one task's rows.
@@ -196,8 +197,11 @@ struct Task {
     }
   }
 
-  // Goes through `buffer`, so that each lane stores 16 bytes at a time.
-  void Store(const Rows& rows, const AttentionParams& p, void* output, int buffer) {
+  // Goes through `buffer`, so that each lane stores 16 bytes at a time. Unless T is void, they are
+  // quantised to it.
+  template <class T>
+  void Store(const Rows& rows, const AttentionParams& p, const Quantizing& quantizing, T* output,
+             int buffer) {
     const float normalizers[] = {Normalizer(p, SumOverLanes<4>(totals[0])),
                                  Normalizer(p, SumOverLanes<4>(totals[1]))};
 #pragma unroll
@@ -213,9 +217,14 @@ struct Task {
       }
       __syncwarp();
       ForEachUnit<kWarpRows, kPanel / 8>([&](int row, int unit) {
-        StoreIf(row < rows.count && first + 8 * unit < kValueDepth,
-                rows.Address<Element>(output, p.output, row) + first + 8 * unit,
-                *Shared<uint4>(buffer + row * kResultPitch + 16 * unit));
+        const bool exists = row < rows.count && first + 8 * unit < kValueDepth;
+        const auto eight = *Shared<Floats<Element, 8>>(buffer + row * kResultPitch + 16 * unit);
+        if constexpr (kSame<T, void>) {
+          StoreIf(exists, rows.Address<Element>(output, p.output, row) + first + 8 * unit, eight);
+        } else {
+          StoreIf(exists, rows.Address<T>(output, p.output, row) + first + 8 * unit,
+                  Quantize<T, 8>(quantizing, eight));
+        }
       });
       __syncwarp();
     }

@@ -4,8 +4,8 @@
 // which are row blocks of a key head. Two warps run ahead and fill a ring with keys, values and
 // biases. The warp groups take the items' tasks, which are so many rows, in turn, so that while one
 // multiplies, others take exponentials. An item has more tasks than there are groups only if the
-// ring holds all its keys. Needs Element, kLayout, kDepth, kValueDepth and what attention_rows.cuh
-// does.
+// ring holds all its keys. Needs Element, Code, kLayout, kDepth, kValueDepth and what
+// attention_rows.cuh does.
 
 namespace tiercel::cuda::kernels {
 
@@ -124,7 +124,9 @@ inline void Consume(const Addresses& a, const GroupAttentionParams& p, int warp)
         if (shared.count > 0) AttendStep(task, rows, scale, stage, key, shared.keys - key);
         if (number + kGroups >= p.item_tasks) stage.vacant().Arrive();
       }
-      if (rows.count > 0) task.Store(rows, p.attention, a.output, buffer + 16 * kQueryPitch);
+      if (rows.count > 0)
+        task.Store(rows, p.attention, p.quantizing, static_cast<Code*>(a.output),
+                   buffer + 16 * kQueryPitch);
     }
   }
 }

@@ -11,6 +11,7 @@ struct GroupAttentionParams {
   AttentionParams attention;
   int items;
   int item_tasks;
+  Quantizing quantizing;
 };
 
 struct GroupAttentionTiling {

@@ -1,8 +1,9 @@
-#include "dnn/cuda/kernels/device/basics.cuh"
+#include "dnn/cuda/kernels/device/quantize.cuh"
 
 // Layer and RMS norm of rows that fit in the registers of kRowThreads threads, each of which holds
 // kPacks packs of kPackSize elements. Also needs Input, Scale, Bias, Output, kCenter,
-// kHasScale, kHasBias and kConstantFactors.
+// kHasScale, kHasBias and kConstantFactors. Unless Code is void, the output is quantised to
+// that, and with kKeepsFloats there is a second that is not.
 
 namespace tiercel::cuda::kernels {
 
@@ -18,6 +19,11 @@ inline float SumOverRow(float x, int slot) {
     constexpr int kWarps = kRowThreads / kWarpSize;
     return SumOverLanes<kWarps>(parts[slot][threadIdx.x / kRowThreads * kWarps + Lane() % kWarps]);
   }
+}
+
+template <class T>
+void StoreCodes(T* codes, long long index, const Quantizing& q, const float* values) {
+  if constexpr (!kSame<T, void>) StorePack(codes + index, Quantize<T, kPackSize>(q, values));
 }
 
 extern "C" __global__ void __launch_bounds__(kMaxNormThreads)
@@ -45,7 +51,7 @@ extern "C" __global__ void __launch_bounds__(kMaxNormThreads)
     if (kHasBias) bias[i] = bias[i].Load(a.inputs[2], column);
   });
   const auto* source = static_cast<const Input*>(a.inputs[0]) + row * p.row_stride;
-  auto* target = static_cast<Output*>(a.output) + row * p.width;
+  auto* target = static_cast<Output*>(a.last_output) + row * p.width;
   if (kConstantFactors) AwaitEarlierKernelsWith(source, target);
   for_each_pack([&](int i, int column) { x[i] = x[i].Load(source, column); });
 
@@ -71,7 +77,8 @@ extern "C" __global__ void __launch_bounds__(kMaxNormThreads)
       if (kHasScale) y[j] *= scale[i][j];
       if (kHasBias) y[j] += bias[i][j];
     }
-    Floats<Output, kPackSize>::Of(y).Store(target, column);
+    if (kKeepsFloats) Floats<Output, kPackSize>::Of(y).Store(target, column);
+    StoreCodes(static_cast<Code*>(a.output), row * p.width + column, p.quantizing, y);
   });
 }
 

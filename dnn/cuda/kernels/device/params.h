@@ -35,6 +35,7 @@ struct alignas(64) TensorMap {
 struct Addresses {
   const void* inputs[kMaxOperands];
   void* output;
+  void* last_output = nullptr;  // The same, unless there are two.
 };
 
 // The range of a clamp.
@@ -60,6 +61,13 @@ struct Extent {
   int pad_end;
 };
 
+// min(max(round(x * factor) + zero, low), high). A float8 needs only the factor.
+struct Quantizing {
+  float factor = 1;
+  float zero = 0;
+  Bounds bounds = {};
+};
+
 inline constexpr int kMaxNormThreads = 512;
 
 // Inputs: x, scale, bias.
@@ -68,6 +76,7 @@ struct NormParams {
   long long row_stride;
   int width;
   float epsilon;
+  Quantizing quantizing;
 };
 
 inline constexpr int kFewRows = 8;
