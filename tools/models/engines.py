@@ -64,9 +64,12 @@ def open_tiercel(
 
 
 def open_onnx_runtime(
-    path: Path, threads: int, spin: bool = True, exact_integers: bool = False
+    path: Path, threads: int, spin: bool = True, exact_integers: bool = False, optimize: bool = True
 ) -> Engine:
-    """Without `exact_integers`, its 8-bit products can saturate on processors that lack VNNI."""
+    """Without `exact_integers`, its 8-bit products can saturate on processors that lack VNNI.
+
+    Without `optimize`, a quantised file runs just as written, in floats.
+    """
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
@@ -74,6 +77,8 @@ def open_onnx_runtime(
     options.intra_op_num_threads = threads
     options.add_session_config_entry("session.intra_op.allow_spinning", str(int(spin)))
     options.add_session_config_entry("session.x64quantprecision", str(int(exact_integers)))
+    if not optimize:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
