@@ -224,7 +224,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   } else {
     SyncCluster();
     if (blockIdx.y == 0) StoreResults(rows, p, output, blocks, LoadFromBlock);
-    MeetCluster();
+    SyncCluster();
   }
 }
 

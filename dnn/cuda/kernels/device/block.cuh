@@ -114,7 +114,7 @@ inline void StoreResults(const Addresses& a, const BlockParams& p, const Tile& t
       Floats<Output, 4>::Of(result).Store(static_cast<Output*>(a.output) + image, offsets[round]);
     }
   }
-  if constexpr (kCluster > 1) MeetCluster();  // Others may still be reading this block's memory.
+  if constexpr (kCluster > 1) SyncCluster();
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads)

@@ -6,14 +6,11 @@
 
 namespace tiercel::cuda::kernels {
 
-// Afterwards each block sees what the others stored before it.
+// Afterwards each block sees what the others stored before it, and their loads are over. A block
+// must not exit while others read its memory, so a kernel that uses LoadFromBlock ends with this. A
+// relaxed barrier would not do there: a thread passes it with its loads still on their way.
 inline void SyncCluster() {
   asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
-}
-// Orders no memory accesses.
-inline void MeetCluster() {
-  asm volatile("barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
-                   : "memory");
 }
 
 inline Floats<float, 4> LoadFromBlock(int offset, int rank) {
@@ -23,7 +20,8 @@ inline Floats<float, 4> LoadFromBlock(int offset, int rank) {
       "{ .reg .u32 mapped; mapa.shared::cluster.u32 mapped, %4, %5;"
       " ld.shared::cluster.v4.f32 {%0, %1, %2, %3}, [mapped]; }"
       : "=f"(four[0]), "=f"(four[1]), "=f"(four[2]), "=f"(four[3])
-      : "r"(SharedAddress(offset)), "r"(rank));
+      : "r"(SharedAddress(offset)), "r"(rank)
+      : "memory");
   return loaded;
 }
 

@@ -62,7 +62,7 @@ extern "C" __global__ void __launch_bounds__(kPixelSumThreads)
         Add(total, LoadFromBlock(16 * threadIdx.x, rank));
       }
     }
-    MeetCluster();
+    SyncCluster();
   }
 #endif
   for (float& sum : total.storage.items) sum *= p.scale;
