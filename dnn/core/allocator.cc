@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <cerrno>
 #include <cstdlib>
 
 namespace tiercel {
@@ -68,9 +69,16 @@ Result<void*> Allocator::Allocate(size_t bytes) {
                    bytes, source_.name, used, limit_);
     }
   } while (!in_use_.compare_exchange_weak(used, used + bytes, std::memory_order_relaxed));
+  errno = 0;
   void* block = source_.allocate(source_.context, AtLeastOne(bytes));
   if (block == nullptr) {
     in_use_.fetch_sub(bytes, std::memory_order_relaxed);
+    // A source sets this when it fails for another reason than a shortage.
+    if (errno == ENOTRECOVERABLE) {
+      return Error(StatusCode::kDevice,
+                   "the %s refuses to allocate after an earlier fault; restart the process",
+                   source_.name);
+    }
     return Error(StatusCode::kOutOfMemory,
                  "out of %s memory: %zu more bytes are needed, with %zu in use", source_.name,
                  bytes, used);

@@ -65,7 +65,7 @@ def assert_agrees_with_the_cpu(network, inputs, found, tolerance):
 
 
 @pytest.mark.parametrize("setting", ["DEPENDENT_LAUNCH", "GRAPHS"])
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+@pytest.mark.parametrize("precision", ["fp32", "tf32", "fp16", "bf16"])
 def test_runs_agree_bit_for_bit(network, monkeypatch, setting, precision):
     results = set()
     for value in "01":
@@ -94,6 +94,29 @@ def test_every_generation_of_kernels_agrees(network, monkeypatch, capability, pr
     inputs = pictures(3, 36)
     found = tiercel.load(network, device="cuda", precision=precision).run(inputs)["y"]
     assert_agrees_with_the_cpu(network, inputs, found, tolerance)
+
+
+@pytest.mark.parametrize("capability", [80, 120])
+@pytest.mark.parametrize("operator", ["MatMul", "Conv"])
+@pytest.mark.parametrize(
+    ("precision", "bits"), [("fp32", 23), ("tf32", 10), ("fp16", 10), ("bf16", 7)]
+)
+def test_products_keep_the_bits_of_their_precision(
+    onnx_bytes, monkeypatch, capability, operator, precision, bits
+):
+    """Under tf32 the tensors are float32, so only a tensor core can have dropped the other bits."""
+    monkeypatch.setenv("TIERCEL_CUDA_MAX_CAPABILITY", str(capability))
+    text = (
+        f"product (float[n, 128, 16, 128] x) => (float[n, 128, 16, 128] y) {{y = {operator}(x, w)}}"
+    )
+    model = onnx.load_from_string(onnx_bytes(text))
+    identity = np.eye(128, dtype=np.float32)
+    weights = identity if operator == "MatMul" else identity[:, :, None, None]
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    x = np.float32(1 + 2.0 ** -np.arange(1, 24))
+    loaded = tiercel.load(model.SerializeToString(), device="cuda", precision=precision)
+    y = loaded.run({"x": np.resize(x, (4, 128, 16, 128))})["y"].ravel()[: len(x)]
+    assert np.flatnonzero(y == x).tolist() == list(range(bits))
 
 
 def test_a_precision_that_the_gpu_lacks_is_an_error(network, monkeypatch):
@@ -162,6 +185,31 @@ def test_a_small_request_succeeds_after_memory_ran_out(table):
     with pytest.raises(tiercel.OutOfMemoryError, match="GPU"):
         check_table(table, 500_000)
     check_table(table, 100)
+
+
+def test_a_fault_in_the_process_is_not_called_a_shortage(onnx_bytes):
+    """The application's own kernel traps, which ends the context."""
+    script = """if True:
+        import ctypes, sys, numpy as np, tiercel
+        model = tiercel.load(sys.stdin.buffer.read(), device="cuda")
+        model.run({"x": np.zeros(1, np.float32)})
+        driver = ctypes.CDLL("libcuda.so.1")
+        context, module, kernel = (ctypes.c_void_p() for _ in range(3))
+        driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
+        driver.cuCtxSetCurrent(context)
+        code = b".version 7.0\\n.target sm_75\\n.address_size 64\\n.entry fail() { trap; }"
+        driver.cuModuleLoadData(ctypes.byref(module), code)
+        driver.cuModuleGetFunction(ctypes.byref(kernel), module, b"fail")
+        driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+        assert driver.cuCtxSynchronize() != 0
+        try:
+            model.run({"x": np.zeros(1 << 20, np.float32)})
+        except tiercel.Error as error:
+            print(type(error).__name__, error)
+        """
+    source = onnx_bytes("negate (float[n] x) => (float[n] y) {y = Neg(x)}")
+    process = subprocess.run([sys.executable, "-c", script], input=source, stdout=subprocess.PIPE)
+    assert (process.returncode, process.stdout.split()[0]) == (0, b"DeviceError")
 
 
 def test_an_index_out_of_range_is_named_and_then_forgotten(table):

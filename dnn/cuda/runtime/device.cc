@@ -1,5 +1,6 @@
 #include "dnn/cuda/runtime/device.h"
 
+#include <cerrno>
 #include <cstdio>
 
 #include "dnn/cuda/runtime/stream.h"
@@ -54,8 +55,16 @@ CudaDevice::~CudaDevice() {
 
 void* CudaDevice::Allocate(void* self, size_t bytes) {
   auto& device = *static_cast<CudaDevice*>(self);
-  const ContextScope scope(device.driver_, device.context_);
-  return reinterpret_cast<void*>(device.blocks_.Allocate(bytes));  // NOLINT(*-no-int-to-ptr)
+  CUdeviceptr block = 0;
+  CUresult state = CUDA_SUCCESS;
+  {
+    const ContextScope scope(device.driver_, device.context_);
+    block = device.blocks_.Allocate(bytes);
+    // After a kernel's fault, ours or the application's, every call fails.
+    if (block == 0) state = device.driver_.cuStreamSynchronize(device.transfers_);
+  }
+  if (state != CUDA_SUCCESS) errno = ENOTRECOVERABLE;
+  return reinterpret_cast<void*>(block);  // NOLINT(*-no-int-to-ptr)
 }
 
 void CudaDevice::Free(void* self, void* block, size_t /*bytes*/) {
@@ -124,6 +133,7 @@ Status CudaDevice::ReadLimits() {
           read(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH) != 0 ? kPortableClusterBlocks : 1,
       .shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK),
       .opt_in_shared_bytes = read(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN),
+      .cache_bytes = read(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
   };
   return driver_.Check(result, "describe the GPU");
 }

@@ -24,6 +24,7 @@ struct DeviceLimits {
   // Of one block: what it may declare statically, and what it may have in all by opting in.
   int64_t shared_bytes = 0;
   int64_t opt_in_shared_bytes = 0;
+  int64_t cache_bytes = 0;  // Of the second level, which all multiprocessors share.
 };
 
 struct LaunchConfig {

@@ -6,7 +6,8 @@ namespace tiercel::cuda {
 namespace {
 
 constexpr size_t kPage = 2 << 20;
-// The driver packs smaller allocations itself, and larger ones lose little to rounding.
+// Smaller allocations start no block, since the driver packs them too. Larger ones lose little to
+// rounding.
 constexpr size_t kSmallestShared = kPage / 8;
 constexpr size_t kLargestShared = 16 * kPage;
 constexpr size_t kDriverAlignment = 512;
@@ -19,9 +20,12 @@ CUdeviceptr Memory::AllocateWhole(size_t bytes) const {
 }
 
 Memory::Block* Memory::FindRoom(size_t bytes) {
+  const bool small = bytes < kSmallestShared;
   for (Block& block : blocks_) {
-    if (block.size - block.used >= bytes) return &block;
+    // A small tenant must not keep a large block from going back.
+    if (block.size - block.used >= bytes && (!small || block.size == kPage)) return &block;
   }
+  if (small) return nullptr;
   // A whole number of such allocations, since a model's layers repeat their sizes.
   const size_t wanted = std::min(run_bytes_ / 8, kLargestShared);
   const size_t size = RoundUp(std::max<size_t>(wanted / bytes, 1) * bytes, kPage);
@@ -31,7 +35,7 @@ Memory::Block* Memory::FindRoom(size_t bytes) {
 }
 
 CUdeviceptr Memory::Allocate(size_t bytes) {
-  if (bytes < kSmallestShared || bytes > kLargestShared) return AllocateWhole(bytes);
+  if (bytes > kLargestShared) return AllocateWhole(bytes);
   bytes = RoundUp(bytes, kDriverAlignment);
   const MutexLock lock(mutex_);
   Block* block = FindRoom(bytes);

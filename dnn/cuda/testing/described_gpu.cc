@@ -12,11 +12,12 @@ struct Description {
   int capability;
   int multiprocessors;
   int opt_in_shared_kilobytes;
+  int cache_megabytes;
 };
 
 constexpr Description kDescriptions[] = {
-    {"T4", 75, 40, 64},     {"A100", 80, 108, 163},  {"RTX4090", 89, 128, 99},
-    {"H100", 90, 132, 227}, {"B200", 100, 148, 227}, {"RTX5090", 120, 170, 99},
+    {"T4", 75, 40, 64, 4},      {"A100", 80, 108, 163, 40},   {"RTX4090", 89, 128, 99, 72},
+    {"H100", 90, 132, 227, 50}, {"B200", 100, 148, 227, 126}, {"RTX5090", 120, 170, 99, 96},
 };
 
 CUresult GetAttribute(int* value, CUdevice_attribute attribute, CUdevice device) {
@@ -34,7 +35,8 @@ CUresult GetAttribute(int* value, CUdevice_attribute attribute, CUdevice device)
       {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, limits.max_block_threads},
       {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, limits.max_cluster_blocks > 1},
       {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK, limits.shared_bytes},
-      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, limits.opt_in_shared_bytes}};
+      {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, limits.opt_in_shared_bytes},
+      {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, limits.cache_bytes}};
   for (const auto& [known, answer] : attributes) {
     if (known != attribute) continue;
     *value = static_cast<int>(answer);
@@ -67,7 +69,8 @@ DeviceLimits LimitsOf(Card card) {
           .max_block_threads = 1024,
           .max_cluster_blocks = description.capability >= 90 ? 8 : 1,
           .shared_bytes = 48 << 10,
-          .opt_in_shared_bytes = description.opt_in_shared_kilobytes << 10};
+          .opt_in_shared_bytes = description.opt_in_shared_kilobytes << 10,
+          .cache_bytes = description.cache_megabytes << 20};
 }
 
 Driver DescribedDriver() {

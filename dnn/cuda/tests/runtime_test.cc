@@ -181,6 +181,20 @@ TEST(MemoryTest, WeightsSharePagesAndAllGoesBack) {
   EXPECT_THAT(held, IsEmpty());
 }
 
+TEST(MemoryTest, AFaultIsNotCalledAShortage) {
+  Driver driver = DescribedDriver();
+  Allocator host;
+  const Result<Owned<CudaDevice>> device = CudaDevice::Open(driver, 0, {}, {}, host);
+  ASSERT_TRUE(device.ok());
+  const auto refusal = [&] { return (*device)->memory().Allocate(1000).status(); };
+  driver.cuMemAlloc = [](auto...) { return CUDA_ERROR_OUT_OF_MEMORY; };
+  EXPECT_EQ(refusal().code(), StatusCode::kOutOfMemory);
+  driver.cuMemAlloc = [](auto...) { return CUDA_ERROR_ILLEGAL_ADDRESS; };
+  driver.cuStreamSynchronize = [](auto...) { return CUDA_ERROR_ILLEGAL_ADDRESS; };
+  EXPECT_EQ(refusal().code(), StatusCode::kDevice);
+  EXPECT_THAT(refusal().message(), HasSubstr("an earlier fault"));
+}
+
 class CacheTest : public testing::Test {
  protected:
   CacheTest() {
