@@ -22,22 +22,34 @@ tiercel_runtime_library(
 )
 
 tiercel_runtime_library(
+    name = "weight_slabs",
+    srcs = ["weight_slabs.cc"],
+    hdrs = ["weight_slabs.h"],
+    deps = ["//dnn/core"],
+)
+
+tiercel_runtime_library(
     name = "runtime",
     srcs = glob(
         ["*.cc"],
         exclude = [
             "*_test.cc",
             "c_*.cc",
+            "weight_slabs.cc",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["c_*.h"],
+        exclude = [
+            "c_*.h",
+            "weight_slabs.h",
+        ],
     ),
     visibility = ["//test/runtime:__pkg__"],
     deps = [
         ":c_error",
         ":headers",
+        ":weight_slabs",
         "//dnn/core",
         "//dnn/cpu",
         "//dnn/reference",
@@ -66,5 +78,8 @@ tiercel_runtime_library(
 tiercel_test(
     name = "lite_test",
     srcs = glob(["*_test.cc"]),
-    deps = [":runtime"],
+    deps = [
+        ":runtime",
+        ":weight_slabs",
+    ],
 )

@@ -73,7 +73,7 @@ Result<size_t> PlaceLargestFirst(std::span<ArenaBlock> blocks, size_t alignment,
 // Placing the largest first packs tighter but is quadratic, and a decoder plans again for every
 // token. So it is tried only where the sweep wastes much.
 Result<size_t> LayOutArena(std::span<ArenaBlock> blocks, size_t alignment, Allocator& scratch) {
-  constexpr size_t kNegligibleBytes = 4 << 20;
+  constexpr size_t kNegligibleBytes = 1 << 20;
   constexpr size_t kMostBlocksToSort = 4096;
   size_t peak = 0;
   TIERCEL_ASSIGN(const size_t swept, Sweep(blocks, alignment, scratch, peak));

@@ -7,6 +7,7 @@
 
 #include "lite/c_error.h"
 #include "lite/signature.h"
+#include "lite/weight_slabs.h"
 #include "serialization/format/reader.h"
 
 namespace tiercel::lite {
@@ -35,6 +36,22 @@ Result<std::span<tiercel_value_info>> Describe(std::span<const format::ValueInfo
     TIERCEL_ASSIGN(infos[i], Describe(values[i], pool));
   }
   return infos;
+}
+
+// Regions may share a constant, which counts once.
+Result<size_t> WeightBytes(const format::Program& program, Precision precision, Allocator& host) {
+  Vector<const format::ConstantInfo*> constants(host);
+  for (const format::Region& region : program.regions) {
+    for (const format::ConstantInfo* one : region.constants) TIERCEL_TRY(constants.Append(one));
+  }
+  std::ranges::sort(constants);
+  size_t bytes = 0;
+  const format::ConstantInfo* last = nullptr;
+  for (const format::ConstantInfo* one : constants) {
+    if (std::exchange(last, one) == one) continue;
+    bytes += one->stored.elements * SizeOf(StorageType(one->type, precision));
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -141,7 +158,13 @@ Status Model::Open(std::span<const std::byte> file, const ModelOptions& options)
   TIERCEL_ASSIGN(outputs_, Describe(program_.main().result_infos, pool_));
   TIERCEL_TRY(OpenDevice(options));
   TIERCEL_ASSIGN(algorithms_, AlgorithmLists::Without(options.disabled_kernels, *device_, pool_));
-  TIERCEL_ASSIGN(device_weights_, pool_.New<WeightCache>(device_.get(), host()));
+  Device* weights_home = device_.get();
+  if (!device_->is_host()) {
+    TIERCEL_ASSIGN(const size_t bytes, WeightBytes(program_, precision_, host()));
+    TIERCEL_ASSIGN(weights_home, pool_.New<WeightSlabs>(*device_, bytes, host()));
+    weights_home->memory().set_limit(options.device_memory_limit);
+  }
+  TIERCEL_ASSIGN(device_weights_, pool_.New<WeightCache>(weights_home, host()));
   device_weights_->SetMappedRange(mapped_.bytes().data(), mapped_.bytes().size());
   host_weights_ = device_weights_;
   if (!device_->is_host()) {

@@ -1,6 +1,6 @@
 """Measures what a server sees on a GPU in fp16: the first answer, new shapes, and memory.
 
-No cache of kernels is used.
+No cache of kernels is used while timing.
 
 python -m tools.benchmarks.gpu_serving [--json FILE]
 """
@@ -27,6 +27,7 @@ from tools.models.inputs import Arrays, make_inputs
 REQUESTS = 500
 LONGEST = 512
 LARGEST_BATCH = 32
+COPIES = 4
 
 
 def seconds_to_first_answer(variant: Variant, path: Path) -> float:
@@ -79,18 +80,27 @@ class Driver:
 
 
 def memory(variant: Variant, path: Path, batch: int, driver: Driver) -> dict[str, float]:
+    """Loads several copies, of which the first is the figure with everything counted.
+
+    Weights and tensors take pages of their own. Kernels' code goes in pages that the driver shares
+    out, so the cheapest copy bounds what a model takes without it.
+    """
     gc.collect()
-    before = driver.free_bytes()
-    model = tiercel.load(path, device="cuda")
-    session = model.session()
     inputs = make_inputs(variant, batch)
-    outputs = [session.run(inputs) for _ in range(3)][-1]
+    sessions, used = [], []
+    for _ in range(COPIES):
+        before = driver.free_bytes()
+        sessions.append(tiercel.load(path, device="cuda").session())
+        outputs = [sessions[-1].run(inputs) for _ in range(3)][-1]
+        used.append(before - driver.free_bytes())
     ends = sum(array.nbytes for array in [*inputs.values(), *outputs.values()])
+    base = path.stat().st_size + sessions[0].arena_bytes + ends
     return {
-        "used MB": (before - driver.free_bytes()) / 1e6,
-        "allocated MB": model.device_bytes / 1e6,
-        "file MB": path.stat().st_size / 1e6,
-        "tensors MB": (session.arena_bytes + ends) / 1e6,
+        "file and tensors MB": base / 1e6,
+        "used MB": used[0] / 1e6,
+        "used MB without code": min(used) / 1e6,
+        "ratio": used[0] / base,
+        "ratio without code": min(used) / base,
     }
 
 
@@ -101,16 +111,17 @@ def main() -> None:
     arguments = parser.parse_args()
     variants = [Variant(name, "seeded") for name in MODELS]
     sources = export_all(variants, arguments.folder, jobs=len(variants))
-    os.environ["TIERCEL_CUDA_CACHE"] = "none"
     driver = Driver()
     results: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as folder:
         for variant, source in zip(variants, sources, strict=True):
             path = Path(folder) / f"{variant.model}.tier"
             tiercel.convert(source, path, precision="fp16")
+            os.environ["TIERCEL_CUDA_CACHE"] = "none"
             found: dict[str, Any] = {"first answer s": seconds_to_first_answer(variant, path)}
             if variant.model == "bert":
                 found["new shapes"] = new_shape_delays(variant, path)
+            os.environ["TIERCEL_CUDA_CACHE"] = folder
             for batch in (1, LARGEST_BATCH):
                 found[f"memory at batch {batch}"] = memory(variant, path, batch, driver)
             print(variant.model, found, flush=True)
