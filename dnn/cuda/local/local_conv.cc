@@ -30,8 +30,9 @@ class Launch {
   const DeviceLimits& limits() const { return device_.limits(); }
   kernels::Program& program() { return program_; }
 
-  // Makes the operands dense. Gives the reason to decline, or null.
-  const char* RequireOperands() {
+  // Makes the operands dense, the input only if `dense_input`. Gives the reason to decline, or
+  // null.
+  const char* RequireOperands(bool dense_input) {
     if (!kernels::AreServed(problem_)) return "this type";
     const std::optional<StandardEpilogue> form = MatchStandardEpilogue(problem_);
     if (!form) return "an epilogue of another form";
@@ -45,7 +46,9 @@ class Launch {
       residual = problem_.RequireInput(form->residual).type;
     }
     if (form->bias >= 0) problem_.RequireInput(form->bias, DType::kFloat32);
-    for (const int input : {0, 1}) problem_.RequireInput(input, problem_.ComputeType(0));
+    const DType type = problem_.ComputeType(0);
+    if (dense_input || problem_.input(0).type != type) problem_.RequireInput(0, type);
+    problem_.RequireInput(1, type);
     program_.source().Add("}\n#include \"dnn/cuda/local/device/params.h\"\n");
     program_.source().Add("namespace tiercel::cuda::kernels {\n");
     program_.Type("Input", problem_.input(0).type);
@@ -61,14 +64,15 @@ class Launch {
   Prepared Finish(const char* file, const char* kernel, const LaunchConfig& config, int64_t items) {
     if (const char* obstacle = LaunchObstacle(config, limits())) return Decline(obstacle);
     const Dims& w = problem_.input(1).shape;
+    const Dims& pitches = problem_.input(0).strides;
     const auto axis = [&](int i) {
       return LocalAxis<Index>(window_.input[i], window_.output[i], window_.output[i] / w[i],
                               window_.kernel[i], window_.strides[i], window_.dilations[i],
-                              window_.pads_begin[i]);
+                              window_.pads_begin[i], pitches[i + 1]);
     };
-    const LocalParams<Index> params(axis(0), axis(1), problem_.output().shape[0], w[2], w[5], w[6],
-                                    items, epilogue_.scale,
-                                    kernels::Bounds{epilogue_.low, epilogue_.high});
+    const LocalParams<Index> params(
+        axis(0), axis(1), pitches[0], pitches[3], problem_.output().shape[0], w[2], w[5], w[6],
+        items, epilogue_.scale, kernels::Bounds{epilogue_.low, epilogue_.high});
     program_.source().Add("}\n#include \"dnn/cuda/local/device/%s\"\n", file);
     TIERCEL_ASSIGN(const Function* function,
                    device_.functions().Compile(program_.source(), kernel));
@@ -85,15 +89,24 @@ class Launch {
   kernels::Program program_;
 };
 
+// How many of kKeptOutOf products' weights the second-level cache can hold between runs. An
+// H100 may keep a line in both halves of it, and measured slower with more than half.
+int64_t KeptShare(const TensorDesc& weights, const DeviceLimits& limits) {
+  const int64_t room = limits.cache_bytes / 2;
+  return std::min<int64_t>(kernels::kKeptOutOf, kernels::kKeptOutOf * room / weights.dense_bytes());
+}
+
 Prepared PrepareRegisters(Problem& problem) {
   Launch launch(problem);
   const Dims w = problem.input(1).shape;
   const std::optional<kernels::PlaneWindow> plane = kernels::AsPlane(launch.window());
   if (!plane || problem.input(0).elements() == 0) return Decline("an enormous or empty window");
-  if (const char* reason = launch.RequireOperands()) return Decline(reason);
-
   const int64_t products = w[0] * w[1] * w[2];
   const int64_t rows = problem.output().elements() / products / w[6];
+  // A single row reads so little input that gathering its channels beats a launch to copy them.
+  const bool gathers = rows == 1 && !problem.input(0).IsDense();
+  if (const char* reason = launch.RequireOperands(!gathers)) return Decline(reason);
+
   const int64_t step = std::gcd(w[5], 4);
   const int64_t width = std::gcd(w[6], 4);
   const int64_t steps = w[3] * w[4] * w[5] / step;
@@ -107,15 +120,21 @@ Prepared PrepareRegisters(Problem& problem) {
   auto strip = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min<int64_t>(rows, 8)));
   while (strip > 1 && 2 * items(strip) * most_slices < busy) strip /= 2;
   int64_t slices = 1;
-  while (slices < most_slices && items(strip) * slices * strip < 4 * busy) slices *= 2;
+  const int64_t resident = strip > 2 ? 1 : 2;
+  // Single rows all stream their weights at once, in one wave of blocks.
+  const int64_t enough =
+      strip == 1 ? resident * kThreads * launch.limits().multiprocessors / 2 : 4 * busy / strip;
+  while (slices < most_slices && items(strip) * slices < enough) slices *= 2;
 
   const int64_t block_items = kThreads / slices;
   // A window's corner may lie in the padding, before or past the input.
   const auto padded = [](const kernels::Extent& e) {
     return 1.0 * e.input + e.pad_begin + e.pad_end;
   };
-  const double input_span = static_cast<double>(problem.input(0).shape[0] + 1) * padded(plane->y) *
-                            padded(plane->x) * static_cast<double>(w[2] * w[5]);
+  const TensorDesc& x = problem.input(0);
+  const double extents[] = {1.0 * x.shape[0], padded(plane->y), padded(plane->x), 1.0 * x.shape[3]};
+  double input_span = 0;
+  for (int axis = 0; axis < 4; ++axis) input_span += extents[axis] * std::abs(x.strides[axis]);
   const LaunchConfig config = {
       .grid = {CeilDiv(items(strip), block_items)},
       .block = {block_items, slices},
@@ -128,7 +147,12 @@ Prepared PrepareRegisters(Problem& problem) {
   program.Constant("kStep", step);
   program.Constant("kSlices", slices);
   program.Constant("kItems", block_items);
-  program.Constant("kUnroll", strip > 2 ? 2 : 4);
+  program.Constant("kAhead", strip > 2 ? 1 : 4 - strip);
+  program.Constant("kResident", resident);
+  program.Constant("kConstantWeights", problem.IsConstant(1));
+  program.Constant("kDenseChannels", !gathers);
+  program.Constant(
+      "kKept", rows > strip ? kernels::kKeptOutOf : KeptShare(problem.input(1), launch.limits()));
   program.Constant("kDepth", w[5]);
   program.Constant("kColumns", w[6]);
   program.Constant("kTapsY", plane->taps_y);
@@ -138,7 +162,7 @@ Prepared PrepareRegisters(Problem& problem) {
 
 Prepared PreparePlain(Problem& problem) {
   Launch launch(problem);
-  if (const char* reason = launch.RequireOperands()) return Decline(reason);
+  if (const char* reason = launch.RequireOperands(true)) return Decline(reason);
   const int64_t items = problem.output().elements();
   const LaunchConfig config = {
       .grid = {std::min(CeilDiv<int64_t>(items, kThreads), launch.limits().max_grid.x)},

@@ -39,6 +39,10 @@ TEST_P(LocalConvTest, MatchesTheReference) {
   for (const check::Report& report : check::Checker(device()).Expect(cases)) {
     EXPECT_THAT(report.accepted, ElementsAre("local_conv.registers", "local_conv.plain"));
   }
+  // One image, whose channels are planes, under more weights than the second-level cache keeps.
+  check::Case planes = LocalConvCase(precision, {1, 40, 41, 32}, {40, 41}, 32, 3, 1, 1, kFused);
+  planes.steps[0].inputs[0] = planes.steps[0].inputs[0].Ordered({0, 3, 1, 2});
+  EXPECT_THAT(check::Checker(device()).Expect(planes).accepted, Contains("local_conv.registers"));
   cases = check::LocalConvCases(precision);
   for (const check::Report& report : check::Checker(device()).Expect(cases)) {
     EXPECT_THAT(report.accepted, Contains("local_conv.plain"));
@@ -46,7 +50,8 @@ TEST_P(LocalConvTest, MatchesTheReference) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Cuda, LocalConvTest,
-                         testing::Values(Precision::kFp32, Precision::kFp16, Precision::kBf16));
+                         testing::Values(Precision::kFp32, Precision::kFp16, Precision::kBf16),
+                         [](const auto& info) { return std::string(NameOf(info.param)); });
 
 TEST(LocalConvOnTheOldestGpu, TakesALargePlaneAndLeavesAHugeStrideToThePlainKernel) {
   DescribedGpu gpu(Card::kT4, {&kCatalog, &kernels::kCatalog});

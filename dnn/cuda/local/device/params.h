@@ -4,6 +4,8 @@
 
 namespace tiercel::cuda::kernels {
 
+inline constexpr int kKeptOutOf = 64;  // See weights.cuh.
+
 template <class Index>
 struct LocalAxis {
   Index input;
@@ -13,13 +15,16 @@ struct LocalAxis {
   Index stride;
   Index dilation;
   Index pad;
+  Index pitch;  // The input's stride.
 };
 
-// Inputs: x, weights, bias (float32), residual. All are dense.
+// Inputs: x, weights, bias (float32), residual. All but x are dense.
 template <class Index>
 struct LocalParams {
   LocalAxis<Index> y;
   LocalAxis<Index> x;
+  Index image_pitch;
+  Index channel_pitch;
   Index batch;
   Index groups;
   Index depth;    // Input channels of a group.

@@ -1,6 +1,7 @@
 #include "dnn/cuda/local/device/finish.cuh"
 
-// For any shape: an item is one output element, and indices have 64 bits. Also needs Input.
+// For any shape: an item is one output element, and indices have 64 bits. Also needs Input,
+// which is dense.
 
 namespace tiercel::cuda::kernels {
 
