@@ -18,6 +18,11 @@ Prepared PreparePad(Problem& problem);
 Prepared PrepareIota(Problem& problem);
 Prepared PrepareNonZero(Problem& problem);
 
+Prepared PrepareRoiPool(Problem& problem);
+Prepared PrepareSuppress(Problem& problem);
+Prepared PrepareDft(Problem& problem);
+Prepared PrepareTrees(Problem& problem);
+
 // Products so small that a launch is most of their time, with any epilogue.
 Prepared PrepareTinyMatMul(Problem& problem);
 Prepared PrepareTinyConv(Problem& problem);

@@ -87,6 +87,57 @@ Cases OrderingCases(Precision precision) {
   return cases;
 }
 
+Cases DetectionCases(Precision precision) {
+  Cases cases;
+  const check::Spec images = Floats({2, 9, 11, 6});
+  const check::Spec boxes = Floats({13, 4}).Between(-2, 12);
+  const check::Spec owners = Typed(DType::kInt64, {13}).Between(0, 1);
+  for (const RoiKind kind : {RoiKind::kAverage, RoiKind::kMaxTerm, RoiKind::kMaxPixel}) {
+    for (const int samples : {0, 2}) {
+      cases.push_back(
+          {"boxes", precision, RoiPoolOp{kind, 3, 2, samples}, {images, boxes, owners}});
+    }
+  }
+  cases.push_back({"no such image", precision, RoiPoolOp(), {images, boxes, owners.Values({2})}});
+  cases.push_back({"absurd box", precision, RoiPoolOp(), {images, boxes.Values({6e4}), owners}});
+  const auto suppress = [&](const check::Spec& scores, double limit, double floor, int64_t most) {
+    cases.push_back({"keep " + std::to_string(most),
+                     precision,
+                     SuppressOp(),
+                     {Floats({scores.shape[0], scores.shape[2], 4}), scores,
+                      Floats({}).Values({limit}), Floats({}).Values({floor}), List({most})}});
+  };
+  suppress(Floats({2, 3, 700}), 0.5, -0.5, 1000);
+  suppress(Floats({1, 2, 600}), 0.75, -2, 300);
+  suppress(Floats({1, 2, 40}).Values({1, NAN, 0, -0.0, 1, -3, 0.5}), 0.25, -1, 7);
+  suppress(Floats({2, 1, 5}), 0.5, 2, 3);
+  return cases;
+}
+
+Cases SignalAndTreeCases(Precision precision) {
+  Cases cases = {{"odd", precision, DftOp{false}, {Floats({3, 2, 21, 2})}},
+                 {"inverse", precision, DftOp{true}, {Floats({2, 400, 2})}},
+                 {"single", precision, DftOp{false}, {Floats({1, 2})}}};
+  const auto ensemble = [&](const char* name, Combine combine, std::vector<double> nodes) {
+    cases.push_back({name,
+                     precision,
+                     TreesOp{combine},
+                     {Floats({5, 3}).Values({0.5, NAN, -1, 0, 0.25, 1, -0.5}),
+                      Typed(DType::kInt32, {300}).Between(-2, 2),
+                      Typed(DType::kInt32, {3, 4}).Values(std::move(nodes)),
+                      Floats({3}).Values({0, 0.25, -0.5}), Floats({4, 259}).Between(0.99, 1.01)}});
+  };
+  const std::vector<double> nodes = {0, kBelow | kEqualTo, 1,  2,   // Each is one node.
+                                     1, kAbove | kMissing, -1, -2,  //
+                                     2, kEqualTo,          -3, -4};
+  for (const Combine combine : {Combine::kAdd, Combine::kMul, Combine::kMax, Combine::kMin}) {
+    ensemble("trees", combine, nodes);
+  }
+  ensemble("no such feature", Combine::kAdd, {3, kBelow, -1, -1});
+  ensemble("no such leaf", Combine::kAdd, {0, kBelow, -5, -5});
+  return cases;
+}
+
 // Expects some algorithm to take each case, and all that do to be right.
 void ExpectServed(check::Checker& checker, const Cases& cases) {
   const std::vector<check::Report> reports = checker.Expect(cases);
@@ -113,9 +164,9 @@ TEST_P(AlgorithmsTest, Instructions) {
 
 TEST_P(AlgorithmsTest, Generated) {
   check::Checker checker(device());
-  for (const auto family :
-       {check::MapCases, check::ReduceCases, check::SoftmaxCases, check::NormCases,
-        check::MovementCases, check::PoolCases, LargerCases, OrderingCases}) {
+  for (const auto family : {check::MapCases, check::ReduceCases, check::SoftmaxCases,
+                            check::NormCases, check::MovementCases, check::PoolCases, LargerCases,
+                            OrderingCases, DetectionCases, SignalAndTreeCases}) {
     ExpectServed(checker, family(GetParam()));
   }
   EXPECT_THAT(checker.Unexercised(), Each(AnyOf(StartsWith("matmul."), StartsWith("conv."))));
@@ -196,7 +247,9 @@ TEST(CompilingTest, EveryKernelOnTheOldestAndNewestCards) {
     check::Checker checker(gpu.device(), check::Mode::kPrepareOnly);
     Cases all = check::AllCases(precision);
     const Cases ordering = OrderingCases(precision);
-    all.insert(all.end(), ordering.begin(), ordering.end());
+    for (const Cases& more : {ordering, DetectionCases(precision), SignalAndTreeCases(precision)}) {
+      all.insert(all.end(), more.begin(), more.end());
+    }
     Cases one_of_each = {ordering[2], check::ConvCase(precision, {2, 1, 1, 6}, 9, 1)};
     for (const Algorithm& algorithm : gpu.device().algorithms()) {
       for (const Case& one : all) {

@@ -1,5 +1,9 @@
 #pragma once
 
+inline void ReportFault(const Addresses& at, int64_t index, int64_t size) {
+  if (atomicExch(&at.fault->claimed, 1u) == 0) *at.fault = {1, at.step, index, size};
+}
+
 // Adds the offset that an index leads to. One out of range is reported, and gives false.
 template <class Stored>
 bool FollowIndex(const Addresses& at, const Indexing& indexing, const Stored* components,
@@ -9,7 +13,7 @@ bool FollowIndex(const Addresses& at, const Indexing& indexing, const Stored* co
     const int64_t index = components[i * indexing.component_step];
     const int64_t size = indexing.sizes[i];
     if (index < -size || index >= size) {
-      if (atomicExch(&at.fault->claimed, 1u) == 0) *at.fault = {1, at.step, index, size};
+      ReportFault(at, index, size);
       return false;
     }
     offset += (index < 0 ? index + size : index) * indexing.strides[i];

@@ -183,4 +183,42 @@ struct WindowParams {
   Axis axes[kMaxAxes];  // The fastest first.
 };
 
+// Along each side of a cell. It bounds the time that an absurd box can take.
+inline constexpr int kMaxRoiSamples = 1 << 13;
+
+struct RoiPoolParams {
+  int64_t count;
+  int64_t images;
+  int64_t height;
+  int64_t width;
+  int64_t channels;
+  int64_t cells_down;
+  int64_t cells_across;
+  int samples;
+};
+
+enum class SuppressStage : uint8_t { kRank, kChoose, kList };
+
+struct SuppressParams {
+  SuppressStage stage;
+  int64_t groups;  // Images times classes.
+  int64_t classes;
+  int64_t boxes;
+  int64_t most;  // Boxes that a group may keep.
+};
+
+struct DftParams {
+  int64_t count;  // Of complex numbers.
+  int64_t length;
+  bool inverse;
+};
+
+struct TreesParams {
+  int64_t features;
+  int64_t trees;
+  int64_t nodes;
+  int64_t leaves;
+  int64_t outputs;
+};
+
 }  // namespace tiercel::cuda::generated
