@@ -16,9 +16,12 @@ _SOURCES = [
     "python/tests",
     "test/mge",
     "test/models",
+    "test/onnx",
     "tools/benchmarks",
     "tools/models",
 ]
+# It loads the CUDA backend as an application does, so it has no `gpu` tag.
+_RANDOM_GRAPHS = "//test/graphs:graphs_test"
 
 
 def _stage_binaries(labels: list[str]) -> None:
@@ -50,6 +53,10 @@ def _stage_python() -> None:
     for folder in _SOURCES:
         shutil.copytree(ROOT / folder, FOLDER / folder, ignore=unwanted, dirs_exist_ok=True)
     shutil.copy(ROOT / "pyproject.toml", FOLDER)
+    packages = environments.ensure("python").glob("lib/python*/site-packages")
+    shutil.copytree(next(packages) / "onnx/backend/test/data/node", FOLDER / "test/onnx/node_cases")
+    (FOLDER / "lib").mkdir()
+    (FOLDER / "lib/libtiercel_cuda.so").symlink_to("../site/tiercel/lib/libtiercel_cuda.so")
 
 
 def stage_and_run(labels: list[str]) -> bool:
@@ -60,11 +67,12 @@ def stage_and_run(labels: list[str]) -> bool:
     if not labels:
         _stage_python()
         labels = output(*bazel.command("query", r'attr(tags, "\bgpu\b", tests(//...))')).split()
+        labels.append(_RANDOM_GRAPHS)
     _stage_binaries(labels)
     shutil.copy(Path(__file__).with_name("results.py"), FOLDER)
     shutil.copy(Path(__file__).with_name("run_gpu_tests.py"), FOLDER / "run")
 
-    megabytes = sum(file.stat().st_size for file in FOLDER.rglob("*") if file.is_file()) / 1e6
+    megabytes = sum(file.lstat().st_size for file in FOLDER.rglob("*") if file.is_file()) / 1e6
     if megabytes >= _SIZE_LIMIT_MB:
         raise DevError(f"{FOLDER} holds {megabytes:.0f} MB; the limit is {_SIZE_LIMIT_MB} MB")
     say(f"staged {megabytes:.0f} MB in {FOLDER}")

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <functional>
 #include <list>
 
 #include "dnn/testing/sample.h"
@@ -36,6 +38,17 @@ void Offer(Device& device, Sample& sample, const Entry& algorithm, Report& repor
   accepted.push_back({std::move(trial), algorithm.name, &report});
 }
 
+// For a slow tool that watches kernels, TIERCEL_CHECK_LAUNCHES=N launches each algorithm once and
+// compares nothing. Where more than N accept a case, it takes N that are evenly spread.
+bool IsLaunched(const Case& one, const Report& report, const std::string& algorithm) {
+  const char* setting = std::getenv("TIERCEL_CHECK_LAUNCHES");
+  if (setting == nullptr) return true;
+  const size_t most = std::stoul(setting);
+  const size_t count = report.accepted.size();
+  const size_t place = std::ranges::find(report.accepted, algorithm) - report.accepted.begin();
+  return (place + std::hash<std::string>()(one.name) % count) * most % count < most;
+}
+
 }  // namespace
 
 void Checker::RunBatch(std::span<const Case> cases, Stream* stream, std::span<Report> reports) {
@@ -58,7 +71,10 @@ void Checker::RunBatch(std::span<const Case> cases, Stream* stream, std::span<Re
   Record(finished, "preparing this case or one of the next", reports[0]);
   for (const auto& [trial, algorithm, report] : accepted) {
     ++accepted_[algorithm];
-    if (finished.ok() && stream != nullptr) Record(trial->Check(*stream), algorithm, *report);
+    if (finished.ok() && stream != nullptr &&
+        IsLaunched(cases[report - reports.data()], *report, algorithm)) {
+      Record(trial->Check(*stream), algorithm, *report);
+    }
   }
 }
 

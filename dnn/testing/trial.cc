@@ -1,5 +1,6 @@
 #include "dnn/testing/trial.h"
 
+#include <cstdlib>
 #include <list>
 
 #include "dnn/core/dispatch.h"
@@ -93,6 +94,12 @@ Result<std::vector<HostTensor>> Trial::Collect(const Run& run) const {
 }
 
 Status Trial::Check(Stream& stream) {
+  if (std::getenv("TIERCEL_CHECK_LAUNCHES") != nullptr) {  // See checker.cc.
+    Run run;
+    TIERCEL_TRY(Place(kPoisons[0], run));
+    Status ran = Launch(stream, run);
+    return ran.ok() || ran.code() == sample_.Expected().status().code() ? Status() : std::move(ran);
+  }
   const Result<std::vector<HostTensor>>& expected = sample_.Expected();
   Run runs[2];  // Alive together, so that their addresses differ.
   std::vector<HostTensor> found[2];

@@ -13,6 +13,7 @@
 #include "graph/testing/comparison.h"
 #include "graph/testing/script_builder.h"
 #include "test/graphs/cases.h"
+#include "test/graphs/compiled.h"
 #include "test/graphs/generator.h"
 #include "test/graphs/judge.h"
 #include "test/graphs/search.h"
@@ -112,6 +113,11 @@ TEST(Optimizer, WorkGrowsLinearlyWithDepth) {
 TEST(RandomGraphs, Agree) {
   const uint64_t first = std::stoull(Setting("TIERCEL_GRAPHS_SEED", "0"));
   const uint64_t count = std::stoull(Setting("TIERCEL_GRAPHS", "3000"));
+  // A GPU's context ends with its last model, and takes a third of a second to make again.
+  Result<ScriptedGraph> layer = BuildScript(kLayer);
+  ASSERT_TRUE(Optimize(layer->graph).ok());
+  const Result<Compiled> held = Compiled::Load(layer->graph, OnChosenDevice().device);
+  ASSERT_TRUE(held.ok()) << held.status().message();
   const Findings found = Search(first, count, OnChosenDevice());
   std::cout << found.Counts() << "\n";
   EXPECT_EQ(found.disagreed, 0) << found.faults;

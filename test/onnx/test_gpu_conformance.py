@@ -1,0 +1,44 @@
+"""ONNX's node cases on a GPU."""
+
+import fnmatch
+import functools
+import multiprocessing
+import tomllib
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import onnx.backend.test.loader
+import pytest
+
+import tiercel
+from tools.models.node_cases import run_case
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not tiercel.backend.supports_device("CUDA"), reason="needs a CUDA GPU"),
+]
+
+HERE = Path(__file__).parent
+# `./dev test --gpu` brings the pinned release's cases, since the GPU machine may have another.
+STAGED = HERE / "node_cases"
+EXCEPTIONS = tomllib.loads((HERE / "exceptions.toml").read_text())
+
+
+def is_listed(name):
+    return any(fnmatch.fnmatchcase(name, key) for group in EXCEPTIONS.values() for key in group)
+
+
+def test_what_passes_on_the_cpu_passes_on_the_gpu():
+    folder = STAGED if STAGED.exists() else Path(onnx.backend.test.loader.DATA_DIR) / "node"
+    cases = sorted(folder.iterdir())
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        results = pool.map(functools.partial(run_case, device="cuda"), cases, chunksize=8)
+        outcomes = {case.name: outcome for case, outcome in zip(cases, results, strict=True)}
+    passed = [outcome for outcome in outcomes.values() if outcome.failure is None]
+    wholly = sum(not outcome.host_operators for outcome in passed)
+    on_host = Counter(operator for outcome in passed for operator in outcome.host_operators)
+    print(f"{len(passed)} of {len(cases)} pass, {wholly} with no step on the host: {on_host}")
+    failures = [f"{n}: {o.failure}" for n, o in outcomes.items() if o.failure and not is_listed(n)]
+    assert not failures, "\n".join(failures)
+    assert len(passed) >= 0.95 * len(cases) > 0
