@@ -111,7 +111,11 @@ def main() -> int:
     if arguments.new_shapes:
         time_new_shapes(arguments.folder, arguments.threads)
         return 0
-    rows = [time_job(name, arguments) for name in arguments.examples]
+    rows = []
+    for name in arguments.examples:
+        start = time.perf_counter()
+        rows.append(time_job(name, arguments))
+        print(f"after {time.perf_counter() - start:.0f} s: {rows[-1]}", file=sys.stderr)
     title = (
         f"{processor_name()}, {arguments.threads} threads, ONNX Runtime {version('onnxruntime')}"
     )
