@@ -30,10 +30,10 @@ def searching(path: Path) -> Job:
     inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
 
     def run(model: Engine) -> Answer:
-        outputs = model(inputs)
-        vectors = (outputs["last_hidden_state"] * mask[..., None]).sum(1)
+        states = model(inputs)["last_hidden_state"] * mask[..., None]
+        vectors = states.sum(1)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-        return Answer(PASSAGES[(vectors[1:] @ vectors[0]).argmax()], outputs)
+        return Answer(PASSAGES[(vectors[1:] @ vectors[0]).argmax()], {"states": states})
 
     return Job([path], run, originals=[from_hub(*PUBLISHED_MINILM)])
 

@@ -102,7 +102,7 @@ def main() -> int:
     parser.add_argument("--examples", nargs="+", choices=EXAMPLES, default=list(EXAMPLES))
     parser.add_argument("--new-shapes", action="store_true", help="time first runs instead")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=3, help="turns that each engine takes")
+    parser.add_argument("--rounds", type=int, default=2, help="turns that each engine takes")
     parser.add_argument("--turn-seconds", type=float, default=0.15)
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the files")
     parser.add_argument("--json", type=Path, help="write the results to this file")
