@@ -8,6 +8,7 @@ without the example's own code.
 """
 
 import argparse
+import itertools
 import statistics
 import sys
 import time
@@ -26,6 +27,9 @@ from tools.models.export import DEFAULT_FOLDER
 from tools.models.inputs import Arrays, make_inputs
 from tools.models.published import from_hub
 
+LEAST_ROUNDS = 2
+TURN_SECONDS = 0.1
+
 
 class Stopwatch:
     """Adds up the time spent in the engines that it wraps."""
@@ -43,10 +47,10 @@ class Stopwatch:
         return run
 
 
-def time_turn(job: Job, engines: list[Engine], seconds: float) -> list[float]:
+def time_turn(job: Job, engines: list[Engine]) -> list[float]:
     time.sleep(PAUSE_SECONDS)
     milliseconds: list[float] = []
-    while sum(milliseconds) < 1000 * seconds:
+    while sum(milliseconds) < 1000 * TURN_SECONDS:
         stopwatch = Stopwatch()
         job.run(*map(stopwatch.timing, engines))
         milliseconds.append(stopwatch.milliseconds)
@@ -65,9 +69,12 @@ def time_job(name: str, arguments: argparse.Namespace) -> Row:
         row.failure[TIERCEL] = str(found)
         return row
     times: dict[str, list[float]] = {engine: [] for engine in contenders}
-    for _ in range(arguments.rounds):
+    deadline = time.perf_counter() + arguments.seconds
+    for rounds_done in itertools.count():
+        if rounds_done >= LEAST_ROUNDS and time.perf_counter() > deadline:
+            break
         for engine, samples in times.items():
-            samples.extend(time_turn(job, contenders[engine], arguments.turn_seconds))
+            samples.extend(time_turn(job, contenders[engine]))
     row.median_ms = {engine: statistics.median(samples) for engine, samples in times.items()}
     return row
 
@@ -102,8 +109,7 @@ def main() -> int:
     parser.add_argument("--examples", nargs="+", choices=EXAMPLES, default=list(EXAMPLES))
     parser.add_argument("--new-shapes", action="store_true", help="time first runs instead")
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--rounds", type=int, default=2, help="turns that each engine takes")
-    parser.add_argument("--turn-seconds", type=float, default=0.15)
+    parser.add_argument("--seconds", type=float, default=2, help="the least time to spend on a job")
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the files")
     parser.add_argument("--json", type=Path, help="write the results to this file")
     parser.set_defaults(chart=None)
@@ -113,9 +119,8 @@ def main() -> int:
         return 0
     rows = []
     for name in arguments.examples:
-        start = time.perf_counter()
         rows.append(time_job(name, arguments))
-        print(f"after {time.perf_counter() - start:.0f} s: {rows[-1]}", file=sys.stderr)
+        print(rows[-1], file=sys.stderr)
     title = (
         f"{processor_name()}, {arguments.threads} threads, ONNX Runtime {version('onnxruntime')}"
     )
