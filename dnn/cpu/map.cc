@@ -75,7 +75,10 @@ Prepared PrepareCopy(Problem& problem) {
   const auto input = static_cast<int>(program[0].immediate);
   if (problem.input(input).type != y.type) return Decline("a change of type");
   TIERCEL_ASSIGN(const TileGrid grid, TileGrid::Cover(problem, kCopyTileBytes / SizeOf(y.type)));
-  const int threads = CpuDevice::Of(problem).ThreadsFor(static_cast<double>(y.elements()) / 2);
+  // A copy that fits one core's cache gains less from threads than moving its lines costs.
+  const CpuDevice& device = CpuDevice::Of(problem);
+  const bool fits = y.elements() < device.cache_floats();
+  const int threads = fits ? 1 : device.ThreadsFor(static_cast<double>(y.elements()) / 2);
   return NewKernel<CopyKernel>(problem, grid, input, threads);
 }
 

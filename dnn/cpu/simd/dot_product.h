@@ -113,10 +113,8 @@ TIERCEL_DOT Sums Dot(Sums sums, Sums word, Sums weights) {
 
 #define TIERCEL_DOT_PAIRS
 TIERCEL_DOT Sums DotPairs(Sums sums, Sums a, Sums b) {
-  Sums products;
-  asm volatile("vpmaddwd %3, %2, %1; vpaddd %1, %0, %0"
-               : "+v"(sums), "=&v"(products)
-               : "v"(a), "v"(b));
+  asm("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+  asm volatile("vpaddd %1, %0, %0" : "+v"(sums) : "v"(a));
   return sums;
 }
 

@@ -7,10 +7,25 @@
 
 namespace tiercel::cpu::TIERCEL_ISA {
 
+// Quantising is one long chain of operations, which a processor overlaps with the next only if
+// they come interleaved.
+inline constexpr int kInterleaved = 4;
+
+template <int kCount, class Function>
+TIERCEL_SIMD_INLINE void Update(Vec (&x)[kCount], Function function) {
+  TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = function(x[i]);
+}
+
 // "Steps" are 8-bit values held as floats.
-TIERCEL_SIMD_INLINE Vec ToSteps(Vec x, const Quantization& form) {
-  x = form.divides ? x / Splat(form.scale) : x * Splat(form.scale);
-  return Clamp(Round(x) + Splat(form.zero), form.low, form.high);
+template <int kCount>
+TIERCEL_SIMD_INLINE void ToSteps(Vec (&x)[kCount], const Quantization& form) {
+  if (form.divides) {
+    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return v / Splat(form.scale); });
+  } else {
+    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return v * Splat(form.scale); });
+  }
+  Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return Round(v) + Splat(form.zero); });
+  Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return Clamp(v, form.low, form.high); });
 }
 
 TIERCEL_SIMD_INLINE Vec FromSteps(Vec steps, const Quantization& form) {
@@ -40,8 +55,23 @@ TIERCEL_SIMD_INLINE void PutBytes(AllLanes /*lanes*/, Vec steps, uint8_t* to) {
 
 inline void Quantize(const float* x, void* y, int64_t count, const Quantization& shared) {
   const Quantization form = shared;  // A copy, which the stores cannot alias.
+  auto* bytes = static_cast<uint8_t*>(y);
+  for (; count >= kInterleaved * kLanes; count -= kInterleaved * kLanes) {
+    Vec values[kInterleaved];
+    TIERCEL_UNROLL for (Vec& value : values) {
+      value = Load(x);
+      x += kLanes;
+    }
+    ToSteps(values, form);
+    TIERCEL_UNROLL for (const Vec& value : values) {
+      PutBytes(AllLanes(), value, bytes);
+      bytes += kLanes;
+    }
+  }
   ForEachVector(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-    PutBytes(lanes, ToSteps(lanes.Get(x + i), form), static_cast<uint8_t*>(y) + i);
+    Vec value[1] = {lanes.Get(x + i)};
+    ToSteps(value, form);
+    PutBytes(lanes, value[0], bytes + i);
   });
 }
 

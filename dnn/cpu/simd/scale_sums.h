@@ -12,67 +12,104 @@ TIERCEL_SIMD_INLINE Vec GetColumns(Lanes lanes, const PerColumn& values, int64_t
   return values.varies ? lanes.Get(first + column) : SplatBits(first);
 }
 
-TIERCEL_SIMD_INLINE Vec Snapped(Vec x, const Snap& snap) {
-  const Vec steps = ToSteps(x, snap.quantize);
-  return FromSteps(IfThenElse(IsNaN(steps), Splat(0), steps), snap.dequantize);
+template <int kRows>
+TIERCEL_SIMD_INLINE void ApplySnap(Vec (&x)[kRows], const Snap& snap) {
+  ToSteps(x, snap.quantize);
+  Update(x, [&](Vec steps) TIERCEL_SIMD_LAMBDA {
+    return FromSteps(IfThenElse(IsNaN(steps), Splat(0), steps), snap.dequantize);
+  });
 }
 
-template <class Lanes>
-TIERCEL_SIMD_INLINE Vec ApplyMiddle(Vec x, const ScaleSumsArgs& args, Vec late_bias, int64_t row,
-                                    int64_t column, Lanes lanes) {
-  if (args.snaps_first) x = Snapped(x, args.first);
-  x = x + late_bias;
-  if (args.residual != nullptr) {
-    const uint8_t* bytes = args.residual + row * args.residual_stride + column;
-    x = x + FromSteps(GetBytes(lanes, bytes, args.residual_form.is_signed), args.residual_form);
-  }
-  return Clamp(x, args.low, args.high);
-}
+// One vector of columns, kRows rows at a time.
+template <int kRows, class Lanes>
+class SumsColumn {
+ public:
+  TIERCEL_SIMD_INLINE SumsColumn(const ScaleSumsArgs& args, int64_t column, Lanes lanes)
+      : args_(args),
+        column_(column),
+        lanes_(lanes),
+        offset_(AddIntegers(SignedTerm(0), SignedTerm(1))),
+        scale_(GetColumns(lanes, args.scale, column)),
+        bias_(GetColumns(lanes, args.bias, column)) {}
 
-// Calls finish(sum + offsets, row) for each row of one vector of columns.
-template <class Lanes, class Finish>
-TIERCEL_SIMD_INLINE void ForEachSum(const ScaleSumsArgs& args, int64_t column, Lanes lanes,
-                                    Finish finish) {
-  const auto signed_term = [&](int i) TIERCEL_SIMD_LAMBDA {
-    return MultiplyIntegers(GetColumns(lanes, args.terms[i], column), SplatBits(&args.signs[i]));
-  };
-  const Vec offset = AddIntegers(signed_term(0), signed_term(1));
-  const Vec factor = signed_term(kRowTerm);
-  const float* place = static_cast<const float*>(args.sums) + column;
-  for (int64_t row = 0; row < args.rows; ++row, place += args.stride) {
-    Vec sum = lanes.Get(place);
-    sum = AddIntegers(args.from_floats ? FloatsToIntegers(sum) : sum, offset);
-    if (args.row_factors != nullptr) {
-      const Vec other = SplatBits(args.row_factors + row * args.row_factor_stride);
-      sum = AddIntegers(sum, MultiplyIntegers(other, factor));
+  TIERCEL_SIMD_INLINE void Run() const {
+    for (int64_t first = 0; first < args_.rows; first += kRows) {
+      // Past the end, the last row is computed again.
+      int64_t rows[kRows];
+      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
+        rows[i] = first + i < args_.rows ? first + i : args_.rows - 1;
+      }
+      Vec x[kRows];
+      Begin(rows, x);
+      if (args_.has_middle) ApplyMiddle(rows, x);
+      End(rows, x);
     }
-    finish(sum, row);
   }
-}
+
+ private:
+  TIERCEL_SIMD_INLINE Vec SignedTerm(int i) const {
+    return MultiplyIntegers(GetColumns(lanes_, args_.terms[i], column_),
+                            SplatBits(&args_.signs[i]));
+  }
+
+  TIERCEL_SIMD_INLINE void Begin(const int64_t (&rows)[kRows], Vec (&x)[kRows]) const {
+    const float* sums = static_cast<const float*>(args_.sums) + column_;
+    TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) x[i] = lanes_.Get(sums + rows[i] * args_.stride);
+    if (args_.from_floats) Update(x, [](Vec v) TIERCEL_SIMD_LAMBDA { return FloatsToIntegers(v); });
+    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return AddIntegers(v, offset_); });
+    if (args_.row_factors != nullptr) {
+      const Vec term = SignedTerm(kRowTerm);
+      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
+        const Vec factor = SplatBits(args_.row_factors + rows[i] * args_.row_factor_stride);
+        x[i] = AddIntegers(x[i], MultiplyIntegers(factor, term));
+      }
+    }
+    if (args_.ending == SumsEnding::kIntegers) return;
+    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return IntegersToFloats(v) * scale_ + bias_; });
+  }
+
+  TIERCEL_SIMD_INLINE void ApplyMiddle(const int64_t (&rows)[kRows], Vec (&x)[kRows]) const {
+    if (args_.snaps_first) ApplySnap(x, args_.first);
+    const Vec late_bias = GetColumns(lanes_, args_.late_bias, column_);
+    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return v + late_bias; });
+    if (args_.residual != nullptr) {
+      const Quantization& form = args_.residual_form;
+      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
+        const uint8_t* bytes = args_.residual + rows[i] * args_.residual_stride + column_;
+        x[i] = x[i] + FromSteps(GetBytes(lanes_, bytes, form.is_signed), form);
+      }
+    }
+    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return Clamp(v, args_.low, args_.high); });
+  }
+
+  TIERCEL_SIMD_INLINE void End(const int64_t (&rows)[kRows], Vec (&x)[kRows]) const {
+    if (args_.ending == SumsEnding::kBytes) {
+      ToSteps(x, args_.last.quantize);
+      uint8_t* output = static_cast<uint8_t*>(args_.output) + column_;
+      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
+        PutBytes(lanes_, x[i], output + rows[i] * args_.output_stride);
+      }
+      return;
+    }
+    if (args_.ending == SumsEnding::kSnapped) ApplySnap(x, args_.last);
+    float* output = static_cast<float*>(args_.output) + column_;
+    TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
+      lanes_.Put(x[i], output + rows[i] * args_.output_stride);
+    }
+  }
+
+  const ScaleSumsArgs& args_;
+  int64_t column_;
+  Lanes lanes_;
+  Vec offset_;
+  Vec scale_;
+  Vec bias_;
+};
 
 inline void ScaleSums(const ScaleSumsArgs& shared) {
   const ScaleSumsArgs args = shared;  // A copy, which the stores cannot alias.
-  ForEachVector(args.columns, [&](int64_t column, auto lanes) TIERCEL_SIMD_LAMBDA {
-    const Vec scale = GetColumns(lanes, args.scale, column);
-    const Vec bias = GetColumns(lanes, args.bias, column);
-    const auto put_bytes = [&](Vec x, int64_t row) TIERCEL_SIMD_LAMBDA {
-      PutBytes(lanes, ToSteps(x, args.last.quantize),
-               static_cast<uint8_t*>(args.output) + row * args.output_stride + column);
-    };
-    // Most layers of a convolutional network have this loop to themselves.
-    if (!args.has_middle && args.ending == SumsEnding::kBytes) {
-      return ForEachSum(args, column, lanes, [&](Vec sum, int64_t row) TIERCEL_SIMD_LAMBDA {
-        put_bytes(IntegersToFloats(sum) * scale + bias, row);
-      });
-    }
-    const Vec late_bias = GetColumns(lanes, args.late_bias, column);
-    ForEachSum(args, column, lanes, [&](Vec x, int64_t row) TIERCEL_SIMD_LAMBDA {
-      if (args.ending != SumsEnding::kIntegers) x = IntegersToFloats(x) * scale + bias;
-      if (args.has_middle) x = ApplyMiddle(x, args, late_bias, row, column, lanes);
-      if (args.ending == SumsEnding::kBytes) return put_bytes(x, row);
-      if (args.ending == SumsEnding::kSnapped) x = Snapped(x, args.last);
-      lanes.Put(x, static_cast<float*>(args.output) + row * args.output_stride + column);
-    });
+  ForEachVector(args.columns, [&]<class Lanes>(int64_t column, Lanes lanes) TIERCEL_SIMD_LAMBDA {
+    SumsColumn<__is_same(Lanes, AllLanes) ? kInterleaved : 1, Lanes>(args, column, lanes).Run();
   });
 }
 

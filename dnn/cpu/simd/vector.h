@@ -113,8 +113,15 @@ TIERCEL_SIMD_INLINE Vec LoadBytes(const Byte* from) {
   return hn::BitCast(kTag, hn::PromoteTo(kIntegerTag, hn::LoadU(bytes, from)));
 }
 TIERCEL_SIMD_INLINE void StoreLowBytes(Vec x, uint8_t* to) {
+#if HWY_TARGET == HWY_AVX2
+  // Highway's form crosses the vector's halves with an instruction that is slow on AMD's cores.
+  const __m256i fours = _mm256_shuffle_epi8(Integers(x).raw, _mm256_set1_epi32(0x0c080400));
+  _mm_storeu_si64(
+      to, _mm_blend_epi32(_mm256_castsi256_si128(fours), _mm256_extracti128_si256(fours, 1), 2));
+#else
   const hn::Rebind<uint8_t, decltype(kTag)> bytes;
   hn::StoreU(hn::TruncateTo(bytes, hn::BitCast(hn::ScalableTag<uint32_t>(), x)), bytes, to);
+#endif
 }
 
 TIERCEL_SIMD_INLINE float SumOfLanes(Vec x) { return hn::ReduceSum(kTag, x); }
