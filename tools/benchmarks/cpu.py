@@ -1,6 +1,6 @@
 """Times Tiercel, ONNX Runtime and OpenVINO on the CPU, taking turns.
 
-    python -m tools.benchmarks.cpu [--threads 2] [--int8 | --first-answer] [--timm NAME...]
+    python -m tools.benchmarks.cpu [--threads 2] [--int8 | --first-answer] [--avx2] [--timm NAME...]
 
 An engine is timed only after its outputs agree with ONNX Runtime's. In int8, Tiercel's error
 against fp32 may be at most 1.5 times ONNX Runtime's on the same file.
@@ -72,6 +72,8 @@ def time_warm_runs(
             row.failure[name] = f"relative error {row.error[name]:.1e}"
 
     times: dict[str, list[float]] = {name: [] for name in contenders if name not in row.failure}
+    if arguments.avx2:
+        times.pop(ONNX_RUNTIME, None)  # It has no such setting.
     for _ in range(arguments.rounds):
         for name, samples in times.items():
             samples.extend(time_turn(contenders[name], inputs, arguments.turn_seconds))
@@ -120,12 +122,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--timm", nargs="+", metavar="NAME", help="these instead of the models")
     parser.add_argument("--int8", action="store_true", help="on QDQ files from ONNX Runtime")
     parser.add_argument("--first-answer", action="store_true", help="time loading and one run")
+    parser.add_argument("--avx2", action="store_true", help="against OpenVINO, both held to AVX2")
     return parser.parse_args()
 
 
 def main() -> int:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     arguments = parse_arguments()
+    if arguments.avx2:
+        os.environ |= {"TIERCEL_CPU_ISA": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2"}
     if arguments.timm:
         names = arguments.timm
         # They all take ResNet's input.
@@ -149,9 +154,14 @@ def main() -> int:
     title = (
         f"{processor_name()}, {'int8' if arguments.int8 else 'fp32'}, {arguments.threads} threads, "
         f"{'load and first run, ' if arguments.first_answer else ''}"
+        f"{'AVX2, ' if arguments.avx2 else ''}"
         f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}"
     )
-    return publish(title, rows, arguments)
+    exit_code = publish(title, rows, arguments)
+    ratios = [ratio for row in rows if (ratio := row.ratio_to_best_rival()) is not None]
+    if len(ratios) == len(rows):
+        print(f"\nSpeed-up, by geometric mean: {1 / statistics.geometric_mean(ratios):.2f}")
+    return exit_code
 
 
 if __name__ == "__main__":
