@@ -24,6 +24,7 @@ class FileImage {
   FileImage& operator=(FileImage&&) = default;
 
   size_t size() const;
+  std::span<const std::span<const std::byte>> pieces() const { return pieces_; }
   // `target` has room for size() bytes.
   void CopyTo(std::byte* target) const;
   // Replaces `path` whole or, after a failure or a crash, not at all. Errors name the path.

@@ -28,6 +28,7 @@ tiercel_library(
         ":schema",
         "//dnn/core",
         "//graph/ir",
+        "//serialization/format:mapped_file",
         "//serialization/lowering",
         "//serialization/lowering:survey",
         "@deps//:xxhash",

@@ -1,5 +1,8 @@
 #include "serialization/mge/container.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <string_view>
 
 #include "serialization/mge/bytes.h"
@@ -64,6 +67,29 @@ FileBytes Unpack(FileBytes bytes, graph::Bytes& copy) {
   return BytesOf(entries[0]->data()->bytes());
 }
 
+void DropPages(FileBytes mapping) {
+  if (mapping.empty()) return;
+  const uintptr_t lead = reinterpret_cast<uintptr_t>(mapping.data()) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<std::byte*>(mapping.data()) - lead, lead + mapping.size(), MADV_DONTNEED);
+}
+
+void CopyTensors(SourceGraph& graph, FileBytes mapping) {
+  constexpr size_t kBytesBetweenDrops = 256 << 10;
+  size_t copied = 0;
+  DropPages(mapping);
+  for (SourceOperator& op : graph.operators) {
+    for (SourceTensor& tensor : op.tensors) {
+      if (!tensor.bytes) continue;
+      const size_t size = ElementCount(tensor.shape) * SizeOf(tensor.type.storage);
+      tensor.bytes = CopyOf({tensor.bytes.get(), size});
+      copied += size;
+      if (copied < kBytesBetweenDrops) continue;
+      DropPages(mapping);
+      copied = 0;
+    }
+  }
+}
+
 }  // namespace
 
 bool Recognizes(FileBytes file, std::string_view path) {
@@ -79,7 +105,8 @@ bool Recognizes(FileBytes file, std::string_view path) {
   return IsPickle(text) && text.substr(0, 1 << 16).find("megengine") != std::string_view::npos;
 }
 
-SourceFile ReadFile(FileBytes file) {
+SourceFile ReadFile(FileBytes file, bool is_mapped) {
+  const FileBytes mapping = is_mapped ? file : FileBytes();
   SourceFile source;
   if (TextOf(file).starts_with(kPackageSignature)) {
     file = Unpack(file.subspan(kPackageSignature.size()), source.package);
@@ -95,6 +122,8 @@ SourceFile ReadFile(FileBytes file) {
     source.test_cases.push_back(
         Within("test case " + std::to_string(i), [&] { return ReadGraph(file); }));
   }
+  CopyTensors(source.model, mapping);
+  for (SourceGraph& test : source.test_cases) CopyTensors(test, mapping);
   return source;
 }
 

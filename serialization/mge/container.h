@@ -15,6 +15,7 @@ struct SourceFile {
 };
 
 // `file` must outlive the result.
-SourceFile ReadFile(FileBytes file);
+// If `file` is a read-only mapping of a file, its pages are dropped as its weights are copied.
+SourceFile ReadFile(FileBytes file, bool is_mapped = false);
 
 }  // namespace tiercel::mge

@@ -41,7 +41,8 @@ SourceTensor ReadTensor(const Table& table, FileBytes value) {
   }
   const size_t size = ElementCount(tensor.shape) * SizeOf(tensor.type.storage);
   if (value.size() == size) {
-    tensor.bytes = CopyOf(value);
+    // Borrowed, and not aligned, until ReadFile copies it.
+    tensor.bytes = size == 0 ? CopyOf(value) : graph::Bytes(graph::Bytes(), value.data());
   } else if (!value.empty()) {
     Invalid(
         "expected %zu bytes for %s %s, found %zu: the file is damaged, or has the compressed "

@@ -67,11 +67,9 @@ graph::Graph CollectTestCases(SourceFile file) {
   return graph;
 }
 
-}  // namespace
-
-Result<graph::Graph> Import(FileBytes file, Survey* survey) {
+Result<graph::Graph> ImportBytes(FileBytes file, bool is_mapped, Survey* survey) {
   return Guarded([&] {
-    SourceFile source = ReadFile(file);
+    SourceFile source = ReadFile(file, is_mapped);
     RemoveAssertions(source.model);
     if (survey != nullptr) {
       graph::Graph tried = Lower(source.model, StatedSignature(source.model), survey);
@@ -80,6 +78,16 @@ Result<graph::Graph> Import(FileBytes file, Survey* survey) {
     RequireSupport(source.model);
     return Lower(source.model, FindSignature(source.model));
   });
+}
+
+}  // namespace
+
+Result<graph::Graph> Import(FileBytes file, Survey* survey) {
+  return ImportBytes(file, false, survey);
+}
+
+Result<graph::Graph> Import(const format::MappedFile& file, Survey* survey) {
+  return ImportBytes(file.bytes(), true, survey);
 }
 
 Result<graph::Graph> ImportTestCases(FileBytes file) {

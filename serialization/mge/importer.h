@@ -6,6 +6,7 @@
 
 #include "dnn/core/status.h"
 #include "graph/ir/graph.h"
+#include "serialization/format/mapped_file.h"
 
 // Reads MegEngine's models into core operators. A graph keeps no pointer into `file`. A failure
 // names the operator, but leaves naming the file to the caller. Only std::bad_alloc is thrown.
@@ -23,6 +24,8 @@ bool Recognizes(std::span<const std::byte> file, std::string_view path);
 // An input's dimension is left open if the graph also fits another size of it. A `survey` takes
 // the failures of operators, which then do not end the import.
 Result<graph::Graph> Import(std::span<const std::byte> file, lowering::Survey* survey = nullptr);
+// Likewise, and lets go of the pages of each weight once it is copied.
+Result<graph::Graph> Import(const format::MappedFile& file, lowering::Survey* survey = nullptr);
 
 // The test cases that follow the model, as a graph whose outputs are constants. See
 // tiercel_convert_test_cases for their names.

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <filesystem>
 #include <memory>
 
@@ -6,11 +8,14 @@
 #include "serialization/mge/importer.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/convert/compile.h"
+#include "tools/convert/scratch_file.h"
 #include "tools/convert/source.h"
 
 struct tiercel_bytes {
   tiercel::Allocator allocator;
   tiercel::Buffer buffer;
+  std::unique_ptr<tiercel::ScratchFile> file;  // Instead of the buffer.
+  const std::byte* data = nullptr;
   size_t size = 0;
 };
 
@@ -43,7 +48,24 @@ Status ToBytes(Result<format::FileImage> image, tiercel_bytes** out) {
   bytes->size = image->size();
   TIERCEL_TRY(bytes->buffer.Reserve(bytes->allocator, bytes->size));
   image->CopyTo(bytes->buffer.data());
+  bytes->data = bytes->buffer.data();
   *out = bytes.release();
+  return {};
+}
+
+// A Model drops a mapped weight once it has packed it, and so holds its weights only once. A model
+// that came from memory may be a secret, and never takes this way.
+Status ToMappedBytes(Result<format::FileImage> image, tiercel_bytes** out) {
+  constexpr size_t kLeastBytes = 2 << 20;
+  auto bytes = std::make_unique<tiercel_bytes>();
+  if (image.ok() && image->size() >= kLeastBytes) bytes->file = ScratchFile::Write(image->pieces());
+  if (bytes->file == nullptr) return ToBytes(std::move(image), out);
+  bytes->data = bytes->file->data();
+  bytes->size = image->size();
+  *out = bytes.release();
+  // The C library would keep the pages of the graph's weights.
+  *image = {};
+  malloc_trim(0);
   return {};
 }
 
@@ -72,7 +94,7 @@ tiercel_error* tiercel_convert_file_to_bytes(const char* source_path,
                                              tiercel_bytes** out) {
   return tiercel::Guarded(source_path, [&] {
     TIERCEL_TRY(tiercel::ClearResult(out));
-    return tiercel::ToBytes(tiercel::ConvertFile(source_path, options), out);
+    return tiercel::ToMappedBytes(tiercel::ConvertFile(source_path, options), out);
   });
 }
 
@@ -97,7 +119,10 @@ tiercel_error* tiercel_convert_test_cases(const char* source_path, tiercel_bytes
 }
 
 const void* tiercel_bytes_data(const tiercel_bytes* bytes) {
-  return bytes != nullptr ? bytes->buffer.data() : nullptr;
+  return bytes != nullptr ? bytes->data : nullptr;
 }
 size_t tiercel_bytes_size(const tiercel_bytes* bytes) { return bytes != nullptr ? bytes->size : 0; }
+int tiercel_bytes_descriptor(const tiercel_bytes* bytes) {
+  return bytes != nullptr && bytes->file != nullptr ? bytes->file->descriptor() : -1;
+}
 void tiercel_bytes_free(tiercel_bytes* bytes) { delete bytes; }

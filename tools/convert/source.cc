@@ -7,7 +7,7 @@ namespace tiercel {
 
 Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options) {
   TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
-  if (mge::Recognizes(file.bytes(), path)) return mge::Import(file.bytes(), options.survey);
+  if (mge::Recognizes(file.bytes(), path)) return mge::Import(file, options.survey);
   return onnx::ImportFile(path, options);
 }
 

@@ -59,6 +59,7 @@ typedef struct tiercel_bytes tiercel_bytes;
 TIERCEL_FALLIBLE tiercel_convert_file(const char* source_path, const char* target_path,
                                       const tiercel_convert_options* options);
 
+/* A result of 2 MiB or more is kept in a file with no name in $TMPDIR, or /tmp, if one fits. */
 TIERCEL_FALLIBLE tiercel_convert_file_to_bytes(const char* source_path,
                                                const tiercel_convert_options* options,
                                                tiercel_bytes** out);
@@ -75,6 +76,9 @@ TIERCEL_FALLIBLE tiercel_convert_test_cases(const char* source_path, tiercel_byt
 
 TIERCEL_API const void* tiercel_bytes_data(const tiercel_bytes* bytes);
 TIERCEL_API size_t tiercel_bytes_size(const tiercel_bytes* bytes);
+/* The file that holds the bytes, or -1. Loading it with tiercel_model_load_descriptor takes less
+ * memory than loading the bytes. tiercel_bytes_free closes it. */
+TIERCEL_API int tiercel_bytes_descriptor(const tiercel_bytes* bytes);
 TIERCEL_API void tiercel_bytes_free(tiercel_bytes* bytes);
 
 /* NOLINTEND */

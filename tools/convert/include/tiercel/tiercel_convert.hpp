@@ -81,6 +81,9 @@ inline std::shared_ptr<tiercel_bytes> Own(tiercel_bytes* bytes) {
 
 inline Model LoadConverted(const std::shared_ptr<tiercel_bytes>& bytes,
                            const ModelOptions& options) {
+  if (const int descriptor = tiercel_bytes_descriptor(bytes.get()); descriptor >= 0) {
+    return Model::LoadDescriptor(descriptor, 0, 0, options);
+  }
   return Model::LoadMemory({bytes, tiercel_bytes_data(bytes.get())},
                            tiercel_bytes_size(bytes.get()), options);
 }
