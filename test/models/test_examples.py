@@ -82,7 +82,8 @@ def test_faster_rcnn_on_a_tall_picture(agreed, folder):
     assert re.fullmatch(ANSWERS["faster_rcnn"], text)
 
 
-def test_minilm_from_onnx_runtimes_optimizer(agreed, folder, tmp_path):
+def test_minilm_from_onnx_runtimes_optimizer_and_quantiser(agreed, folder, tmp_path):
+    from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
 
     source = str(from_hub(*PUBLISHED_MINILM))
@@ -91,6 +92,9 @@ def test_minilm_from_onnx_runtimes_optimizer(agreed, folder, tmp_path):
     fused.save_model_to_file(str(tmp_path / "fused.onnx"))
     job = replace(embeddings.searching(tmp_path / "fused.onnx"), originals=None)
     assert re.fullmatch(FALCON, agreed(job))
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantize_dynamic(tmp_path / "fused.onnx", tmp_path / "bytes.onnx", extra_options=options)
+    assert re.fullmatch(FALCON, agreed(embeddings.searching(tmp_path / "bytes.onnx")))
 
 
 def test_kokoro_between_its_two_sources_of_noise(open_ours, folder, tmp_path, record_property):

@@ -152,9 +152,46 @@ def test_the_fusions_that_onnx_runtime_has_only_for_gpus(models):
     deviation = np.sqrt(groups.var((1, 3), keepdims=True) + 1e-5)
     y = ((groups - groups.mean((1, 3), keepdims=True)) / deviation).reshape(x.shape) * gamma + beta
     expect("GroupNorm", [x, gamma, beta], y / (1 + np.exp(-y)), groups=2, activation=1)
+    skip = models.floats(2, 4)
+    inputs = [x - skip[:, None, None] - beta, gamma, beta, skip, beta]
+    arguments = {"groups": 2, "activation": 0, "outputs": 2}
+    models.expect(*models.node("com.microsoft.SkipGroupNorm", inputs, **arguments), [y, x])
+    w = models.floats(4, 2, 3, 4)
+    (y,) = models.run(*models.node("Conv", [np.moveaxis(x, 3, 1), np.moveaxis(w, 3, 1), beta]))
+    expect("NhwcConv", [x, w, beta], np.moveaxis(y, 1, 3))
+    (y,) = models.run(*models.node("Gelu", [x @ w[:, 0, 0] + beta], approximate="tanh"))
+    expect("GemmFastGelu", [x, w[:, 0, 0], beta], y)
 
 
 def test_qlinear_where(models, check):
     a, b = models.integers(np.uint8, 2, 3, 4)
     inputs = [a < b, a, SCALE, ZERO, b, SCALE / 3, ZERO, SCALE, np.uint8(100)]
     check("QLinearWhere", inputs)
+
+
+def test_qlinear_reduce_mean(models):
+    x = models.integers(np.uint8, 2, 3, 7)
+    y = np.uint8(np.round((x.mean((1, 2)) - ZERO) * 2) + 100)
+    inputs = [x, SCALE, ZERO, SCALE / 2, np.uint8(100)]
+    model, feeds = models.node("com.microsoft.QLinearReduceMean", inputs, axes=[1, -1], keepdims=0)
+    models.expect(model, feeds, [y])
+
+
+def test_bytes_with_their_channels_last(models, check):
+    x, w = models.integers(np.uint8, 2, 5, 6, 4), models.integers(np.int8, 3, 4, 3, 2) // 2
+    inputs = [x, SCALE, ZERO, w, SCALE / 10, np.int8(0), SCALE, ZERO, np.int32([-900, 0, 900])]
+    check("QLinearConv", inputs, channels_last=1, pads=[1, 0, 0, 1], atol=1)
+    check("NhwcMaxPool", [x], kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 0, 1])
+
+
+def test_quantised_embeddings(models, check):
+    ids, mask = np.int32([[1, 5, 2], [0, 3, 3]]), np.int32([[1, 1, 1], [1, 0, 0]])
+    tables = [models.integers(np.uint8, *shape) for shape in [(6, 8), (4, 8), (2, 8), [8], [8]]]
+    scales, zeros = SCALE / np.float32([1, 2, 3, 4, 5]), np.uint8([120, 100, 0, 130, 255])
+    check("QEmbedLayerNormalization", [ids, mask, *tables, mask, *scales, *zeros], outputs=2)
+
+
+@pytest.mark.parametrize("quant_type", [0, 1])
+def test_bitsandbytes_weights(models, check, quant_type):
+    inputs = [models.floats(2, 21), models.integers(np.uint8, 74), models.floats(10)]
+    check("MatMulBnb4", inputs, N=7, K=21, block_size=16, quant_type=quant_type)

@@ -98,10 +98,11 @@ Tensor Requantize(Node& node, Tensor sum) {
   return Quantization::Read(node, 6).Round(sum.Cast(kFloat32) * factor, node.Input(0).type());
 }
 
-void QLinearConv(Node& node) {
-  const Tensor sum = IntegerConv(node, node.Input(0), ReadZeroPoint(node, 2), node.Input(3),
-                                 ReadZeroPoint(node, 5));
-  node.Output(ChannelsFirst(Requantize(node, AddBias(sum, node.OptionalInput(8))), sum.rank()));
+void OutputQLinearConv(Node& node, int64_t channel_axis) {
+  const Tensor x = channel_axis == 1 ? node.Input(0) : node.Input(0).MoveAxis(-1, 1);
+  const Tensor sum =
+      IntegerConv(node, x, ReadZeroPoint(node, 2), node.Input(3), ReadZeroPoint(node, 5));
+  node.Output(Requantize(node, AddBias(sum, node.OptionalInput(8))).MoveAxis(-1, channel_axis));
 }
 
 void QLinearMatMul(Node& node) {
@@ -124,8 +125,10 @@ void QLinearMatMul(Node& node) {
 constexpr Operator kIntegerProductOperators[] = {
     {"ConvInteger", ConvInteger},
     {"MatMulInteger", MatMulInteger},
-    {"QLinearConv", QLinearConv},
+    {"QLinearConv", [](Node& n) { OutputQLinearConv(n, 1); }},
     {"QLinearMatMul", QLinearMatMul},
+    {"com.microsoft.QLinearConv",
+     [](Node& n) { OutputQLinearConv(n, n.Flag("channels_last") ? -1 : 1); }},
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "serialization/onnx/lowerings/common.h"
 #include "serialization/onnx/lowerings/named_activation.h"
+#include "serialization/onnx/lowerings/quantization.h"
 #include "serialization/onnx/lowerings/windows.h"
 
 // The fusions that ONNX Runtime's optimizers write, taken apart again for ours.
@@ -44,22 +45,40 @@ void SimplifiedLayerNormalization(Node& node) {
   node.Output(NormStatistics(op, x)[1].Cast(ToDType(node.Int("stash_type", 1))));
 }
 
-void EmbedLayerNormalization(Node& node) {
-  node.Ignore({"mask_index_type"});
+// `real` gives the values of all or part of input `index`. Gives the sum of the embeddings.
+Tensor OutputEmbedded(Node& node, const std::optional<Tensor>& positions,
+                      const std::function<Tensor(int index, Tensor stored)>& real) {
   const Tensor ids = node.Input(0);
-  Tensor sum = node.Input(2).Gather(0, ids) +
-               node.Input(3).Gather(0, node.OptionalInput(8).value_or(Positions(ids, 1)));
-  if (const auto segments = node.OptionalInput(1)) sum = sum + node.Input(4).Gather(0, *segments);
-  node.Output(Normalize(LastAxisNorm(node, sum, true), sum, node.Input(5), node.Input(6)));
+  const auto rows = [&](int index, Tensor at) {
+    return real(index, node.Input(index).Gather(0, at));
+  };
+  Tensor sum = rows(2, ids) + rows(3, positions.value_or(Positions(ids, 1)));
+  if (const auto segments = node.OptionalInput(1)) sum = sum + rows(4, *segments);
+  node.Output(Normalize(LastAxisNorm(node, sum, true), sum, real(5, node.Input(5)),
+                        real(6, node.Input(6))));
   const std::optional<Tensor> mask = node.OptionalInput(7);
   node.Output(mask ? Equal(*mask, 1).Cast(kInt32).Reduce(ReduceKind::kSum, {1})
                    : Zeros(node.emit(), kInt32, {ids.Dim(0)}));
-  node.Output(sum);
+  return sum;
 }
 
-void GroupNorm(Node& node) {
+void EmbedLayerNormalization(Node& node) {
+  node.Ignore({"mask_index_type"});
+  node.Output(OutputEmbedded(node, node.OptionalInput(8), [](int, Tensor x) { return x; }));
+}
+
+// The scales of inputs 2 to 6 begin at input 8, and their zero points at 13.
+void QEmbedLayerNormalization(Node& node) {
+  node.Ignore({"mask_index_type"});
+  OutputEmbedded(node, std::nullopt, [&](int index, Tensor q) {
+    return Quantization{OneElement(node.Input(index + 6)), ReadZeroPoint(node, index + 11)}
+        .Dequantize(q);
+  });
+}
+
+void OutputGroupNorm(Node& node, Tensor input) {
   const bool last = node.Flag("channels_last", true);
-  const Tensor x = last ? ChannelsFirst(node.Input(0), 4) : node.Input(0);
+  const Tensor x = last ? ChannelsFirst(input, 4) : input;
   const NormOp op = {2, static_cast<float>(node.Float("epsilon", 1e-5f))};
   const Tensor grouped = x.Reshape({x.Dim(0), PositiveInt(node, "groups"), -1});
   const auto per_channel = [&](int index) {
@@ -68,6 +87,26 @@ void GroupNorm(Node& node) {
   Tensor y = node.emit().Add(op, {grouped}).Reshape({x.Shape()}) * per_channel(1) + per_channel(2);
   if (node.Flag("activation")) y = Apply(kSilu, y);
   node.Output(last ? ChannelsLast(y, 4) : y);
+}
+
+void SkipGroupNorm(Node& node) {
+  if (!node.Flag("channels_last", true))
+    Unsupported("expected the channels last, found them first");
+  const Tensor skip = node.Input(3);
+  const Tensor sum =
+      PlusInput(node, node.Input(0), 4) + (skip.rank() == 2 ? skip.Unsqueeze({1, 2}) : skip);
+  OutputGroupNorm(node, sum);
+  node.Output(sum);
+}
+
+void GemmFastGelu(Node& node) {
+  node.Output(Apply(kGeluTanh, PlusInput(node, GeneralMatMul(node.Input(0), node.Input(1)), 2)));
+}
+
+void NhwcConv(Node& node) {
+  const Tensor x = node.Input(0).MoveAxis(-1, 1);
+  node.Output(
+      Convolve(node, x, node.Input(1).MoveAxis(-1, 1), node.OptionalInput(2)).MoveAxis(1, -1));
 }
 
 void FusedMatMul(Node& node) {
@@ -114,8 +153,12 @@ constexpr Operator kMicrosoftFusedOperators[] = {
     {"com.microsoft.FusedGemm", FusedGemm},
     {"com.microsoft.FusedMatMul", FusedMatMul},
     {"com.microsoft.Gelu", [](Node& n) { n.Output(Apply(kGelu, n.Input(0))); }},
-    {"com.microsoft.GroupNorm", GroupNorm},
+    {"com.microsoft.GemmFastGelu", GemmFastGelu},
+    {"com.microsoft.GroupNorm", [](Node& n) { OutputGroupNorm(n, n.Input(0)); }},
+    {"com.microsoft.NhwcConv", NhwcConv},
+    {"com.microsoft.QEmbedLayerNormalization", QEmbedLayerNormalization},
     {"com.microsoft.QuickGelu", QuickGelu},
+    {"com.microsoft.SkipGroupNorm", SkipGroupNorm, "The channels are last"},
     {"com.microsoft.SkipLayerNormalization", SkipLayerNormalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", SkipLayerNormalization<false>},
 };

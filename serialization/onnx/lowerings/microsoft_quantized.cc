@@ -47,6 +47,15 @@ void QLinearAveragePool(Node& node) {
   OutputQuantized(node, y.MoveAxis(1, last ? -1 : 1), 3);
 }
 
+void QLinearReduceMean(Node& node) {
+  const Tensor x = Real(node, 0);
+  const Ints axes = node.IntList("axes");
+  OutputQuantized(node,
+                  x.Reduce(ReduceKind::kMean, axes.empty() ? Range(0, x.rank()) : axes,
+                           node.Flag("keepdims", true)),
+                  3);
+}
+
 void QGemm(Node& node) {
   const auto matrix = [&](int index, const char* flag) {
     return node.Input(index).Transpose(node.Flag(flag) ? Ints{1, 0} : Ints{0, 1});
@@ -131,6 +140,40 @@ void MatMulNBits(Node& node) {
   node.Output(bias ? *y + *bias : *y);
 }
 
+// The values of bitsandbytes' codes, FP4's and then NF4's, as parts of a block's largest magnitude.
+Tensor Bnb4Levels(Node& node) {
+  const int64_t type = node.Int("quant_type");
+  if (type != 0 && type != 1)
+    Invalid("expected attribute 'quant_type' to be 0 or 1, found %" PRId64, type);
+  if (type == 0) {
+    const Tensor sizes = node.emit().Reals({0, 0.0625, 8, 12, 4, 6, 2, 3}) / 12;
+    return Concat(0, {sizes, -sizes});
+  }
+  return node.emit().Reals({-1, -0.6961928f, -0.52507305f, -0.39491749f, -0.28444138f, -0.18477343f,
+                            -0.091050036f, 0, 0.0795803f, 0.1609302f, 0.2461123f, 0.33791524f,
+                            0.44070983f, 0.562617f, 0.72295684f, 1});
+}
+
+// The blocks run through the whole [N, K] matrix, and a byte's first code is its upper one.
+void MatMulBnb4(Node& node) {
+  node.Ignore({"training_mode"});
+  if (!node.Flag("transB", true)) Unsupported("expected attribute 'transB' to be 1, found 0");
+  const Tensor a = node.Input(0);
+  const int64_t rows = PositiveInt(node, "N");
+  const int64_t columns = PositiveInt(node, "K");
+  const int64_t block = PositiveInt(node, "block_size");
+  const int64_t count = rows * columns;
+  const int64_t blocks = (count + block - 1) / block;
+  const Tensor codes =
+      Unpacked(node.Input(1).Reshape({(count + 1) / 2, 1}), 4).Reverse(1).Reshape({-1});
+  const Tensor levels =
+      Bnb4Levels(node).Gather(0, codes.Cast(kInt32)).Pad(0, 0, blocks * block - codes.Dim(0), 0);
+  const Tensor scaled =
+      levels.Reshape({blocks, block}) * Widened(node.Input(2)).Reshape({blocks, 1});
+  const Tensor w = scaled.Reshape({-1}).Slice(0, 0, count).Reshape({rows, columns}).Cast(a.type());
+  node.Output(GeneralMatMul(a, w.Transpose({1, 0})));
+}
+
 void GatherBlockQuantized(Node& node) {
   const Tensor data = node.Input(0);
   const int bits = ReadBits(node);
@@ -155,6 +198,7 @@ constexpr Operator kMicrosoftQuantizedOperators[] = {
     {"com.microsoft.DynamicQuantizeMatMul", DynamicQuantizeMatMul},
     {"com.microsoft.GatherBlockQuantized", GatherBlockQuantized,
      "Gathers along the first axis, with blocks along the last"},
+    {"com.microsoft.MatMulBnb4", MatMulBnb4, "The weights become floats, and `transB` is 1"},
     {"com.microsoft.MatMulIntegerToFloat", MatMulIntegerToFloat},
     {"com.microsoft.MatMulNBits", MatMulNBits,
      "With `g_idx` or float zero points, the weights become floats"},
@@ -165,6 +209,7 @@ constexpr Operator kMicrosoftQuantizedOperators[] = {
     {"com.microsoft.QLinearGlobalAveragePool", QLinearAveragePool<true>},
     {"com.microsoft.QLinearLeakyRelu", QLinearLeakyRelu},
     {"com.microsoft.QLinearMul", [](Node& n) { OutputQuantized(n, Real(n, 0) * Real(n, 3), 6); }},
+    {"com.microsoft.QLinearReduceMean", QLinearReduceMean},
     {"com.microsoft.QLinearSigmoid",
      [](Node& n) { OutputQuantized(n, Apply(kSigmoid, Real(n, 0)), 3); }},
     {"com.microsoft.QLinearSoftmax", QLinearSoftmax},

@@ -104,6 +104,8 @@ constexpr Operator kPoolingOperators[] = {
     {"GlobalMaxPool", [](Node& n) { n.Output(OverSpace(n.Input(0), ReduceKind::kMax)); }},
     {"LpPool", LpPool},
     {"MaxPool", MaxPool},
+    {"com.microsoft.NhwcMaxPool",
+     [](Node& n) { n.Output(n.emit().Add(ReadPool(n, PoolKind::kMax), {n.Input(0)})); }},
 };
 
 }  // namespace
