@@ -33,7 +33,8 @@ bool TellsMore(const Value* replacement, const Value* value) {
 }
 
 // A step is known by its first source, so that comes from the same operator if it can, and from a
-// view only if it must.
+// view only if it must. A view gathers names as it sinks, which a step that it passes must not
+// take.
 std::vector<std::string_view> SourcesFor(const Node& node, std::vector<Node*> origins) {
   std::ranges::stable_sort(origins, {}, [&](const Node* origin) {
     return origin->op().index() == node.op().index() ? 0
@@ -43,6 +44,7 @@ std::vector<std::string_view> SourcesFor(const Node& node, std::vector<Node*> or
   });
   std::vector<std::string_view> sources;
   for (const Node* origin : origins) {
+    if (IsView(origin->op()) && !IsView(node.op()) && !sources.empty()) break;
     for (const std::string_view name : origin->sources) {
       if (sources.size() < kMaxSources && std::ranges::count(sources, name) == 0) {
         sources.push_back(name);

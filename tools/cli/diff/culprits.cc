@@ -33,8 +33,10 @@ void SetStep(const Suspect& suspect, const format::Outline& outline, const StepI
                     steps.begin();
 }
 
-// The sources of the nodes that only one of the graphs has.
-Names ChangedSources(const format::Outline& before, const format::Outline& after) {
+// The sources of the nodes that only one of the graphs has. Those of the operators in the plan are
+// preferred, since a view that has moved carries the names of nodes far above it.
+Names ChangedSources(const format::Outline& before, const format::Outline& after,
+                     const std::vector<StepInfo>& plan) {
   const auto key_of = [](const format::NodeOutline& node) {
     return std::tuple(node.op, node.parameters_hash, node.sources, node.producers.size(),
                       node.weights.size());
@@ -42,16 +44,18 @@ Names ChangedSources(const format::Outline& before, const format::Outline& after
   std::map<decltype(key_of({})), int> surplus;
   for (const format::NodeOutline& node : before.nodes) ++surplus[key_of(node)];
   for (const format::NodeOutline& node : after.nodes) --surplus[key_of(node)];
-  Names names;
+  Names planned;
+  Names others;
   for (const format::Outline* graph : {&before, &after}) {
     for (const format::NodeOutline& node : graph->nodes) {
       if (surplus[key_of(node)] == 0) continue;
+      Names& names = std::ranges::count(plan, node.op, &StepInfo::op) > 0 ? planned : others;
       for (const std::string& name : node.sources) {
         if (std::ranges::count(names, name) == 0) names.push_back(name);
       }
     }
   }
-  return names;
+  return planned.empty() ? others : planned;
 }
 
 // The sources of the nodes that depend on these.
@@ -152,7 +156,8 @@ Departure BlameRewrite(const Suspect& suspect, const TierFile& imported) {
   };
   Departure departure = {.cause = Cause::kRewrite,
                          .culprit = rewrites[bad - 1],
-                         .rewritten_nodes = ChangedSources(graph_after(good), graph_after(bad))};
+                         .rewritten_nodes = ChangedSources(graph_after(good), graph_after(bad),
+                                                           suspect.outcome.steps)};
   FindStep(suspect, imported, departure);
   converting.rewrite_limit = 0;
   converting.disabled_rewrites.push_back(departure.culprit);

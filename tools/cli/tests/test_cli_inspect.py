@@ -119,3 +119,13 @@ def test_a_terminal_shows_progress_and_is_left_clean(cli, encoder, arguments, ti
     os.close(screen)
     assert title.encode() in shown
     assert shown.endswith(b"\r\x1b[K")
+
+
+def test_a_step_lists_only_its_own_sources_along_a_residual_chain(cli, network):
+    x = network.add("Conv", "stem", network.input("x", [1, 4, 6, 6]), network.normal(4, 4, 3, 3))
+    for i in range(3):
+        y = network.add("Conv", f"conv{i}", x, network.normal(4, 4, 1, 1))
+        x = network.add("Relu", f"relu{i}", network.add("Add", f"add{i}", y, x))
+    steps = cli.json("inspect", network.save("m.onnx", x))["steps"]
+    sources = [sorted(step["sources"]) for step in steps if step["op"] == "Conv"]
+    assert sources == [["stem"], *([f"add{i}", f"conv{i}", f"relu{i}"] for i in range(3))]
