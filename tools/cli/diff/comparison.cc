@@ -36,6 +36,11 @@ Arrays Flatten(const std::vector<Tensor>& tensors) {
   return arrays;
 }
 
+// A group's kernel may also write an earlier member's output, after that of the last.
+Arrays OutputsOfLastNode(const StepInfo& step, const std::vector<Tensor>& outputs) {
+  return Flatten(step.node_count > 1 ? std::vector{outputs[0]} : outputs);
+}
+
 bool ExceedsFloat16(const Arrays& arrays) {
   const auto exceeds = [](double x) { return std::abs(x) > 65504 && std::isfinite(x); };
   return std::ranges::any_of(arrays, [&](const Array& array) {
@@ -120,7 +125,7 @@ Outcome Runner::Record(const TierFile& file, ModelOptions options, const char* t
         progress(step.first_node, nodes);
         if (recording == nullptr || step.is_auxiliary) return;
         NodeResult& result = (*recording)[turns.Next(step)];
-        result.outputs = Flatten(outputs);
+        result.outputs = OutputsOfLastNode(step, outputs);
         result.exceeds_float16 = ExceedsFloat16(result.outputs) || ExceedsFloat16(Flatten(inputs));
       });
 }
@@ -137,7 +142,7 @@ std::vector<StepError> Runner::Compare(const TierFile& file, ModelOptions option
     kernels.insert(kernels.begin(), step.kernel);
     const auto expected = step.is_auxiliary ? recording.end() : recording.find(turns.Next(step));
     if (expected == recording.end()) return;
-    const double error = RelativeError(Flatten(outputs), expected->second.outputs);
+    const double error = RelativeError(OutputsOfLastNode(step, outputs), expected->second.outputs);
     errors.push_back({step, error, std::isinf(error) && expected->second.exceeds_float16,
                       std::exchange(kernels, {})});
   });
