@@ -51,8 +51,13 @@ function drawArena() {
     changes[last + 1] -= bytes;
   }
   return drawOverSteps("arena", 170, report.arena_bytes || 1000, bytesText, (x, y) => {
-    let used = 0;
-    const line = steps.map((_, i) => `V${y((used += changes[i]))}H${x(i + 1)}`).join("");
+    let total = 0;
+    const used = steps.map((_, i) => (total += changes[i]));
+    // Where steps are narrower than the line, it follows their peaks.
+    const stride = Math.ceil(3 / (x(1) - x(0)));
+    let line = "";
+    for (let i = 0; i < steps.length; i += stride)
+      line += `V${y(Math.max(...used.slice(i, i + stride)))}H${x(Math.min(i + stride, steps.length))}`;
     const gap = x(1) - x(0) > 4 ? 1 : 0;
     const boxes = report.arena_blocks.map(([offset, bytes, first, last]) =>
       svg("rect", {"data-step": first, x: x(first), width: x(last + 1) - x(first) - gap,
@@ -127,8 +132,8 @@ function drawTables() {
   drawTable("slowest", ["Node", "Step", "Time", "Excess", "Of roof"],
     steps.filter((step) => excess(step) > 0).sort((a, b) => excess(b) - excess(a)).slice(0, 6).map((step) => ({
       step,
-      cells: [[swatch(step.kind), step.name], `${step.index}`, timeText(step.ms), timeText(excess(step)),
-              percent(step.roof_ms / step.ms)],
+      cells: [html("div", {class: "entry"}, swatch(step.kind), nameLabel(step.name)),
+              `${step.index}`, timeText(step.ms), timeText(excess(step)), percent(step.roof_ms / step.ms)],
     })));
 }
 

@@ -41,6 +41,7 @@ const COLOURS = {
 };
 const colourOf = (op) => COLOURS[op] ?? "#8892a0";
 const swatch = (op) => html("span", {class: "swatch", style: `background: ${colourOf(op)}`});
+const nameLabel = (name) => html("span", {class: "name"}, html("bdi", {dir: "ltr"}, name));
 
 const stepsOfNode = report.graph.nodes.map(() => []);
 for (const [index, step] of steps.entries()) {

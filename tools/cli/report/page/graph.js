@@ -29,12 +29,15 @@ class GraphView {
     this.edges = this.nodes.flatMap((node, to) => node.producers.map((from) => ({from, to})));
     for (const {from, to} of this.edges) lastReader[from] = to;
     const heldUntil = [];
-    this.lanes = this.nodes.map((_, index) => {
-      const free = heldUntil.findIndex((end) => end <= index);
-      const lane = free < 0 ? heldUntil.length : free;
-      heldUntil[lane] = lastReader[index];
-      return lane;
-    });
+    this.lanes = [];
+    for (const [index, node] of this.nodes.entries()) {
+      // A chain keeps to one lane.
+      const ending = node.producers.filter((from) => lastReader[from] === index);
+      const free = ending.length ? Math.min(...ending.map((from) => this.lanes[from]))
+                                 : heldUntil.findIndex((end) => end < index);
+      this.lanes[index] = free < 0 ? heldUntil.length : free;
+      heldUntil[this.lanes[index]] = lastReader[index];
+    }
     this.laneWidth = Math.min(12, 110 / heldUntil.length);
     this.margin = 18 + this.laneWidth * heldUntil.length;
   }
@@ -62,7 +65,7 @@ class GraphView {
        title: node.sources.join("\n"),
        style: `top: ${index * GraphView.ROW}px; padding-left: ${this.margin}px`},
       html("b", {class: GraphView.VIEWS.has(node.op) ? "view" : ""}, label),
-      html("span", {class: "name"}, html("bdi", {dir: "ltr"}, [node.sources[0] ?? "", ...ports, ...inside].join(", "))),
+      nameLabel([node.sources[0] ?? "", ...ports, ...inside].join(", ")),
       html("span", {}, this.noteOf(index)));
   }
 

@@ -1,9 +1,13 @@
 const fused = report.graph.nodes;
 const imported = report.imported_graph?.nodes ?? [];
 
+// Lets a long name wrap after its slashes.
+const breakable = (line) =>
+  typeof line === "string" ? line.split(/(?<=.\/)/).flatMap((part) => [part, html("wbr", {})]) : line;
+
 // Each fact is a term and its lines. Those with none are left out.
 const facts = (list) => list.filter(([, ...lines]) => lines.flat().length).map(([term, ...lines]) =>
-  html("div", {}, html("dt", {}, term), lines.flat().map((line) => html("dd", {}, line))));
+  html("div", {}, html("dt", {}, term), lines.flat().map((line) => html("dd", {}, breakable(line)))));
 
 function showDetails(title, list) {
   replace(byId("details"), html("h2", {}, title), html("dl", {}, facts(list)));
