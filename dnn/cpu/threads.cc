@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,6 +22,9 @@ namespace {
 // Waking a sleeper takes about 50 us in a virtual machine, so a worker outwaits the small steps
 // that the caller runs alone.
 constexpr int64_t kSpinNanoseconds = 200'000;
+// The system often wakes a worker on its caller's core, where its spinning would hold the caller
+// up.
+constexpr int64_t kYieldAfterNanoseconds = 20'000;
 // Enough that a slow or late core's work moves to the others.
 constexpr int kRangesPerThread = 8;
 
@@ -40,8 +44,8 @@ int64_t Nanoseconds() {
 
 // False if `ready` is still not so when it is time to sleep.
 template <class Ready>
-bool SpinUntil(Ready ready) {
-  for (int64_t deadline = 0;;) {
+bool SpinUntil(Ready ready, bool yields = false) {
+  for (int64_t start = 0;;) {
     for (int i = 0; i < 64; ++i) {
       if (ready()) return true;
 #ifdef __x86_64__
@@ -49,8 +53,9 @@ bool SpinUntil(Ready ready) {
 #endif
     }
     const int64_t now = Nanoseconds();
-    if (deadline == 0) deadline = now + kSpinNanoseconds;
-    if (now > deadline) return false;
+    if (start == 0) start = now;
+    if (now - start > kSpinNanoseconds) return false;
+    if (yields && now - start > kYieldAfterNanoseconds) sched_yield();
   }
 }
 
@@ -118,7 +123,8 @@ struct alignas(kAlignment) Worker {
 
   uintptr_t Receive() {
     while (true) {
-      SpinUntil([this] { return mailbox.load(std::memory_order_relaxed) > kAsleep; });
+      SpinUntil([this] { return mailbox.load(std::memory_order_relaxed) > kAsleep; },
+                /*yields=*/true);
       const uint32_t rings = alarm.load();
       uintptr_t mail = mailbox.load();
       if (mail > kAsleep) {
