@@ -12,7 +12,6 @@ import itertools
 import statistics
 import sys
 import time
-from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 
@@ -29,6 +28,8 @@ from tools.models.published import from_hub
 
 LEAST_ROUNDS = 2
 TURN_SECONDS = 0.1
+# A shape is new only once for each load of a model.
+LOADS = 3
 
 
 class Stopwatch:
@@ -79,26 +80,29 @@ def time_job(name: str, arguments: argparse.Namespace) -> Row:
     return row
 
 
-def print_new_shapes(name: str, path: Path, requests: Iterable[Arrays], threads: int) -> None:
+def first_over_warm(engine: Engine, inputs: Arrays) -> float:
+    stopwatches = [Stopwatch() for _ in range(4)]
+    for stopwatch in stopwatches:
+        stopwatch.timing(engine)(inputs)
+    first, *warm = (stopwatch.milliseconds for stopwatch in stopwatches)
+    return first / statistics.median(warm)
+
+
+def print_new_shapes(name: str, path: Path, requests: list[Arrays], threads: int) -> None:
     """Each request has a shape of its own. The first, which packs the weights, is not counted."""
-    engine = open_tiercel(path, threads)
-    ratios = []
-    for inputs in requests:
-        stopwatches = [Stopwatch() for _ in range(4)]
-        for stopwatch in stopwatches:
-            stopwatch.timing(engine)(inputs)
-        first, *warm = (stopwatch.milliseconds for stopwatch in stopwatches)
-        ratios.append(first / statistics.median(warm))
-    print(f"| {name} | {statistics.median(ratios[1:]):.2f} | {max(ratios[1:]):.2f} |")
+    engines = (open_tiercel(path, threads) for _ in range(LOADS))
+    loads = [[first_over_warm(engine, inputs) for inputs in requests][1:] for engine in engines]
+    ratios = [statistics.median(of_shape) for of_shape in zip(*loads, strict=True)]
+    print(f"| {name} | {statistics.median(ratios):.2f} | {max(ratios):.2f} |")
 
 
 def time_new_shapes(folder: Path, threads: int) -> None:
     print("The first run at a new shape, over a warm one\n")
     print("| Model | Median | Worst |\n|---|---|---|")
     # Growing, so that each also needs a larger arena.
-    sentences = (make_inputs(Variant("minilm"), 1, length) for length in range(4, 129, 6))
+    sentences = [make_inputs(Variant("minilm"), 1, length) for length in range(4, 129, 6)]
     print_new_shapes("MiniLM", from_hub(*PUBLISHED_MINILM), sentences, threads)
-    lines = ({"x": ocr.printed("Tiercel", 48, width)} for width in range(32, 513, 24))
+    lines = [{"x": ocr.printed("Tiercel", 48, width)} for width in range(32, 513, 24)]
     print_new_shapes("OCR recogniser", ocr.ocr_recogniser(folder).files[0], lines, threads)
 
 
