@@ -70,6 +70,18 @@ def test_example(agreed, folder, name):
     assert re.fullmatch(ANSWERS[name], agreed(EXAMPLES[name](folder)), re.DOTALL)
 
 
+@pytest.mark.parametrize(
+    ("name", "kernel"), [("boosted_trees", "trees.walks"), ("faster_rcnn", "roi_pool.boxes")]
+)
+def test_a_rare_operator_that_takes_the_time_has_a_cpu_kernel(folder, name, kernel):
+    import tiercel
+
+    job = EXAMPLES[name](folder)
+    session = tiercel.load(job.files[0], threads=1).session()
+    job.run(session.run)
+    assert kernel in {step.kernel for step in session.steps}
+
+
 def test_silero_without_its_outer_if(agreed, folder):
     text = agreed(voice_detection.silero(folder, "silero_vad_16k_op15.onnx"))
     assert re.fullmatch(ANSWERS["silero"], text)
