@@ -83,6 +83,19 @@ void DefineInputs(const SourceModel& model, const ImportOptions& options, Scope&
   }
 }
 
+void StandInForUnreadable(const SourceModel& model, Survey& survey, Scope& scope) {
+  for (const Unreadable& part : model.unreadable) {
+    const std::string first = part.defines.empty() ? "" : part.defines[0];
+    survey.Try(
+        {}, {}, [&] { throw Failure(part.failure); },
+        [&](const Failure&) { return Blocker{first, ""}; });
+    for (const std::string& name : part.defines) {
+      if (!name.empty() && !scope.Defines(name))
+        scope.Define(name, survey.Guess(scope.emitter(), name, nullptr));
+    }
+  }
+}
+
 void AddOutput(SourcePort port, const Binding& binding, graph::Graph& graph) {
   Tensor value = binding.AsValue();
   if (port.onnx_type == 0) {
@@ -106,12 +119,15 @@ void AddOutput(SourcePort port, const Binding& binding, graph::Graph& graph) {
 }
 
 graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
+  if (options.survey == nullptr && !model.unreadable.empty())
+    throw Failure(model.unreadable[0].failure);
   graph::Graph graph;
   graph.metadata = model.metadata;
   graph::Builder builder(graph);
   Emitter emitter(builder, CountExpandedNodes(model));
   Scope scope(model, options, emitter);
   DefineInputs(model, options, scope);
+  if (options.survey != nullptr) StandInForUnreadable(model, *options.survey, scope);
   scope.LowerNodes(model.graph);
   if (model.graph.outputs.empty()) Invalid("expected a graph with outputs, found none");
   for (const SourcePort& port : model.graph.outputs) {

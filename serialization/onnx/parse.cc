@@ -85,7 +85,16 @@ class Parser {
  public:
   explicit Parser(ExternalFiles& external) : external_(external) {}
 
-  SourceGraph ParseGraph(::onnx::GraphProto& proto) {
+  // `unreadable`, unless null, takes what is unsupported, so that it hides no other blocker.
+  SourceGraph ParseGraph(::onnx::GraphProto& proto, std::vector<Unreadable>* unreadable = nullptr) {
+    const auto attempt = [&](const std::vector<std::string>& defines, const auto& parse) {
+      try {
+        parse();
+      } catch (const Failure& failure) {
+        if (unreadable == nullptr || failure.code != StatusCode::kUnsupported) throw;
+        unreadable->push_back({defines, failure});
+      }
+    };
     SourceGraph graph;
     for (const auto& input : proto.input())
       graph.inputs.push_back(ParsePort(input.name(), input.type()));
@@ -93,10 +102,13 @@ class Parser {
       graph.outputs.push_back(ParsePort(output.name(), output.type()));
     for (const auto& note : proto.value_info())
       graph.notes.push_back(ParsePort(note.name(), note.type()));
-    for (auto& node : *proto.mutable_node()) graph.nodes.push_back(ParseNode(node));
+    for (auto& node : *proto.mutable_node())
+      attempt(ToVector(node.output()), [&] { graph.nodes.push_back(ParseNode(node)); });
     const auto add = [&](const std::string& name, auto& tensor) {
-      graph.initializers.emplace_back(
-          name, Within("initializer '" + name + "'", [&] { return Read(tensor); }));
+      attempt({name}, [&] {
+        graph.initializers.emplace_back(
+            name, Within("initializer '" + name + "'", [&] { return Read(tensor); }));
+      });
     };
     for (auto& tensor : *proto.mutable_initializer()) add(tensor.name(), tensor);
     for (auto& tensor : *proto.mutable_sparse_initializer()) add(tensor.values().name(), tensor);
@@ -185,11 +197,10 @@ SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external) {
             Identify({reinterpret_cast<const char*>(file.data()), file.size()}).c_str());
   }
   Parser parser(external);
-  SourceModel model = {parser.ParseGraph(*proto.mutable_graph()),
-                       ParseOpsets(proto.opset_import()),
-                       {},
-                       proto.ir_version(),
-                       {}};
+  SourceModel model;
+  model.graph = parser.ParseGraph(*proto.mutable_graph(), &model.unreadable);
+  model.opsets = ParseOpsets(proto.opset_import());
+  model.ir_version = proto.ir_version();
   for (const auto& entry : proto.metadata_props())
     model.metadata.emplace_back(entry.key(), entry.value());
   for (auto& function : *proto.mutable_functions()) {

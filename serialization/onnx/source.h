@@ -82,6 +82,12 @@ struct SourceFunction {
   Attributes defaults;
 };
 
+// A node or an initializer that holds a tensor of an unsupported kind.
+struct Unreadable {
+  std::vector<std::string> defines;
+  Failure failure;
+};
+
 struct SourceModel {
   SourceGraph graph;
   Opsets opsets;
@@ -89,6 +95,7 @@ struct SourceModel {
   std::map<std::tuple<std::string, std::string, std::string>, SourceFunction> functions;
   int64_t ir_version = 0;
   std::vector<std::pair<std::string, std::string>> metadata;
+  std::vector<Unreadable> unreadable = {};  // Left out of `graph`, which then cannot be imported.
 };
 
 // Copies what it keeps of `file`. Throws Failure.

@@ -51,6 +51,17 @@ def test_a_failure_on_a_guessed_shape_is_only_a_doubt(cli, network, declared):
     )
 
 
+def test_an_unsupported_weight_hides_no_other_blocker(cli, network):
+    x = network.add("Add", "add", network.input("x", [2]), np.zeros(2, np.complex64))
+    value = onnx.numpy_helper.from_array(np.zeros([1] * 12, np.float32))
+    deep = network.add("Constant", "deep", value=value)
+    network.save("m.onnx", network.add("Last", "last", x, deep))
+    blockers = cli.json("check", "m.onnx", exit_code=FINDING)["blockers"]
+    assert [blocker["node"] for blocker in blockers] == ["deep", "add.1", "last"]
+    assert "COMPLEX64" in blockers[1]["reason"]
+    assert "'deep' (Constant): attribute 'value': rank 12" in cli("convert", "m.onnx", exit_code=1)
+
+
 def test_blockers_inside_and_after_branches(cli, network):
     def branch(op, *inputs):
         result = helper.make_empty_tensor_value_info(op)
