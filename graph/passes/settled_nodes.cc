@@ -38,9 +38,10 @@ const std::string& WriteKey(const Node& node, std::string& key) {
   return key;
 }
 
-// Spreads consecutive numbers, which would otherwise fill one long run of slots.
+// Spreads consecutive numbers, which would otherwise fill one long run of slots. No two collide.
 size_t HashOfId(const Node& node) {
-  return static_cast<size_t>(node.id()) * 0x9e3779b97f4a7c15 >> 32;
+  const size_t mixed = static_cast<size_t>(node.id()) * 0x9e3779b97f4a7c15;
+  return mixed ^ (mixed >> 32);
 }
 
 }  // namespace
@@ -56,9 +57,9 @@ void SettledNodes::Table::Insert(size_t hash, Node* node) {
   }
   const size_t mask = slots_.size() - 1;
   size_t index = hash & mask;
-  while (slots_[index].node != nullptr) index = (index + 1) & mask;
+  while (slots_[index].node != nullptr && slots_[index].hash != hash) index = (index + 1) & mask;
+  used_ += slots_[index].node == nullptr ? 1 : 0;
   slots_[index] = {hash, node};
-  ++used_;
 }
 
 Node* SettledNodes::Table::Find(size_t hash, const auto& matches) const {
@@ -72,10 +73,7 @@ Node* SettledNodes::Table::Find(size_t hash, const auto& matches) const {
 
 void SettledNodes::Add(Node& node) {
   by_id_.Insert(HashOfId(node), &node);
-  if (!node.regions().empty()) return;
-  // Twins that are not merged, such as random steps, would make each search as long as their
-  // number.
-  if (FindTwin(node) == nullptr) by_key_.Insert(std::hash<std::string>()(key_), &node);
+  if (node.regions().empty()) by_key_.Insert(std::hash<std::string>()(WriteKey(node, key_)), &node);
 }
 
 bool SettledNodes::Contains(const Node& node) const {

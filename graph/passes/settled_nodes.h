@@ -20,7 +20,7 @@ class SettledNodes {
   Node* FindTwin(const Node& node);
 
  private:
-  // Open addressing. Several entries may have one hash.
+  // Open addressing. An entry replaces an earlier one of its hash.
   class Table {
    public:
     void Insert(size_t hash, Node* node);
