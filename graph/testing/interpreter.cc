@@ -108,10 +108,10 @@ class Frame {
     Tensors outputs(node.outputs().size());
     for (int k = carried; k < std::ssize(outputs); ++k) {
       outputs[k].type = node.output(k)->type();
-      for (const Dim& dim : node.output(k)->shape()) {
+      outputs[k].shape = {0};
+      for (const Dim& dim : node.regions()[0]->results()[k + 1]->shape()) {
         outputs[k].shape.push_back(dim.number().value_or(0));
       }
-      if (outputs[k].shape.empty()) outputs[k].shape = {0};
     }
     for (int64_t i = 0; i < limit && IntegerAt(state[1]) != 0; ++i) {
       state[0] = ScalarTensor(DType::kInt64, i);

@@ -110,6 +110,16 @@ TEST(Optimizer, WorkGrowsLinearlyWithDepth) {
   EXPECT_LT(work(200), 11 * work(20));
 }
 
+// The body says what its shape is, and not the steps that read it.
+TEST(Judge, AScanOfNoIterationsHasNoFreeSizes) {
+  const Result<Script> script = ParseScript(R"(
+      x = input(f32[n, 4])
+      [last, all] = Loop(i64[], false, x, {parameters(i, go, h), return(go, h, Reduce(h, [1]))})
+      return(MatMul(all, f32[4, 4])))");
+  EXPECT_THAT(Judge(*script).reason, HasSubstr("[0, 0] and [4, 4]"));
+  EXPECT_TRUE(Judge(*script).verdict == Verdict::kInvalid);
+}
+
 TEST(RandomGraphs, Agree) {
   const uint64_t first = std::stoull(Setting("TIERCEL_GRAPHS_SEED", "0"));
   const uint64_t count = std::stoull(Setting("TIERCEL_GRAPHS", "3000"));
