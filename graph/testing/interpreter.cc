@@ -27,12 +27,43 @@ Status RequireOne(const Dims& shape) {
   return Error(StatusCode::kInvalidArgument, "a condition or trip limit is not one element");
 }
 
+HostTensor Converted(const reference::TensorRef& x, DType type) {
+  const int64_t count = ElementCount(x.shape);
+  HostTensor y = {type, x.shape, std::vector<std::byte>(count * SizeOf(type))};
+  ConvertElements(x.data, x.type, y.bytes.data(), type, count);
+  return y;
+}
+
+// Takes float16 inputs in either width, and gives float32 for float16.
+Result<Tensors> EvaluateWide(Op op, std::vector<reference::TensorRef> inputs) {
+  Tensors widened(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].type != DType::kFloat16) continue;
+    widened[i] = Converted(inputs[i], DType::kFloat32);
+    inputs[i] = widened[i].ref();
+  }
+  std::vector<Instruction> program;
+  if (auto* map = std::get_if<MapOp>(&op)) {
+    for (Instruction instruction : map->program) {
+      if (instruction.type == DType::kFloat16 && instruction.opcode != Opcode::kCast)
+        instruction.type = DType::kFloat32;
+      program.push_back(instruction);
+    }
+    map->program = program;
+  }
+  TIERCEL_ASSIGN(Tensors outputs, reference::Evaluate(op, inputs));
+  for (HostTensor& y : outputs) {
+    if (y.type == DType::kFloat16) y = Converted(y.ref(), DType::kFloat32);
+  }
+  return outputs;
+}
+
 // One run of one region.
 class Frame {
  public:
   // `contradiction` receives the first claim that a run breaks.
-  Frame(const Graph& graph, const Observer& observer, std::string& contradiction)
-      : graph_(graph), observer_(observer), contradiction_(contradiction) {}
+  Frame(const Graph& graph, const Observer& observer, std::string& contradiction, bool wide)
+      : graph_(graph), observer_(observer), contradiction_(contradiction), wide_(wide) {}
 
   Result<Tensors> Run(const Region& region, Tensors arguments) {
     Bind(region.parameters(), std::move(arguments));
@@ -42,7 +73,12 @@ class Frame {
       if (observer_) observer_(*node, *outputs);
       Bind(node->outputs(), *std::move(outputs));
     }
-    return Read(region.results());
+    Tensors results = Read(region.results());
+    for (size_t i = 0; i < results.size(); ++i) {
+      const DType stated = region.results()[i]->type();
+      if (wide_ && stated == DType::kFloat16) results[i] = Converted(results[i].ref(), stated);
+    }
+    return results;
   }
 
  private:
@@ -93,12 +129,12 @@ class Frame {
     if (node.As<LoopOp>() != nullptr) return RunLoop(node);
     if (node.As<IfOp>() != nullptr) {
       const bool condition = IntegerAt(Read({node.inputs().data(), 1})[0]) != 0;
-      return Frame(graph_, observer_, contradiction_)
+      return Frame(graph_, observer_, contradiction_, wide_)
           .Run(*node.regions()[condition ? 0 : 1], Read(std::span(node.inputs()).subspan(1)));
     }
     std::vector<reference::TensorRef> inputs;
     for (const Value* input : node.inputs()) inputs.push_back(Ref(input));
-    return reference::Evaluate(node.op(), inputs);
+    return wide_ ? EvaluateWide(node.op(), inputs) : reference::Evaluate(node.op(), inputs);
   }
 
   Result<Tensors> RunLoop(const Node& node) {
@@ -116,8 +152,9 @@ class Frame {
     for (int64_t i = 0; i < limit && IntegerAt(state[1]) != 0; ++i) {
       state[0] = ScalarTensor(DType::kInt64, i);
       state[1] = ScalarTensor(DType::kBool, 1);
-      TIERCEL_ASSIGN(const Tensors results,
-                     Frame(graph_, observer_, contradiction_).Run(*node.regions()[0], state));
+      TIERCEL_ASSIGN(
+          const Tensors results,
+          Frame(graph_, observer_, contradiction_, wide_).Run(*node.regions()[0], state));
       TIERCEL_TRY(RequireOne(results[0].shape));
       std::copy_n(results.begin(), carried + 1, state.begin() + 1);
       for (int k = carried; k < std::ssize(outputs); ++k) {
@@ -137,6 +174,7 @@ class Frame {
   const Graph& graph_;
   const Observer& observer_;
   std::string& contradiction_;
+  bool wide_;
   std::unordered_map<const Value*, HostTensor> tensors_;
   std::map<Dim, int64_t> sizes_;
 };
@@ -145,9 +183,14 @@ class Frame {
 
 Result<Tensors> Interpret(const Graph& graph, const Tensors& inputs, const Observer& observer) {
   std::string contradiction;
-  Result<Tensors> outputs = Frame(graph, observer, contradiction).Run(graph.main(), inputs);
+  Result<Tensors> outputs = Frame(graph, observer, contradiction, false).Run(graph.main(), inputs);
   if (!outputs.ok() || contradiction.empty()) return outputs;
   return Error(StatusCode::kInternal, "against what the graph claims, %s", contradiction.c_str());
+}
+
+Result<Tensors> InterpretWide(const Graph& graph, const Tensors& inputs) {
+  std::string contradiction;
+  return Frame(graph, {}, contradiction, true).Run(graph.main(), inputs);
 }
 
 }  // namespace tiercel::graph

@@ -18,4 +18,8 @@ using Observer = std::function<void(const Node& node, Tensors& outputs)>;
 // graph claims of a value's shape or contents, that is a failure with StatusCode::kInternal.
 Result<Tensors> Interpret(const Graph& graph, const Tensors& inputs, const Observer& observer = {});
 
+// The same, but float16 temporaries are kept as float32, as the CPU backend keeps them. Only a Cast
+// and a region's results round.
+Result<Tensors> InterpretWide(const Graph& graph, const Tensors& inputs);
+
 }  // namespace tiercel::graph

@@ -72,6 +72,10 @@ class Oracle {
     if (!found.ok()) return {Verdict::kDisagreed, found.status().message()};
     const Difference difference = Compare(*expected_, *found);
     if (difference.size <= (has_half_ ? kHalfTolerance : kTolerance)) return {Verdict::kAgreed, ""};
+    if (has_half_) {
+      const Result<Tensors> wide = InterpretWide(graph_, inputs_);
+      if (wide.ok() && Compare(*wide, *found).size <= kHalfTolerance) return {Verdict::kAgreed, ""};
+    }
     const bool excused = overflows_ || IsUnstable(difference.size);
     return {excused ? Verdict::kUnstable : Verdict::kDisagreed, difference.where};
   }

@@ -120,6 +120,15 @@ TEST(Judge, AScanOfNoIterationsHasNoFreeSizes) {
   EXPECT_TRUE(Judge(*script).verdict == Verdict::kInvalid);
 }
 
+// The squares overflow float16, which the CPU never stores them in. Their mean fits.
+TEST(Judge, Float16TemporariesMayBeKeptWide) {
+  const Result<Script> script = ParseScript(R"(
+      x = Mul(input(f16[n, 8], 280, 300), values(f16[8], 1, 0))
+      return(Reduce(Mul(x, x), [1], kind = mean)))");
+  const Judgement judgement = Judge(*script);
+  EXPECT_TRUE(judgement.verdict == Verdict::kAgreed) << judgement.reason;
+}
+
 TEST(RandomGraphs, Agree) {
   const uint64_t first = std::stoull(Setting("TIERCEL_GRAPHS_SEED", "0"));
   const uint64_t count = std::stoull(Setting("TIERCEL_GRAPHS", "3000"));
