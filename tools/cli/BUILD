@@ -13,6 +13,7 @@ _DEPS = [
     "//serialization/format:outline",
     "//serialization/format:writer",
     "//tools/cli/feed",
+    "//tools/cli/feed:samples",
     "//tools/cli/io",
     "//tools/cli/picture",
     "//tools/cli/report",

@@ -37,6 +37,15 @@ struct ConvertArguments {
   std::vector<std::string> samples;  // To repair fp16 from.
 };
 
+struct QuantizeArguments {
+  std::string target;  // Empty for the source's path, ending in .int8.tier or .int4.tier.
+  std::string method = "static-int8";
+  std::vector<std::string> samples;
+  std::vector<std::string> test_samples;
+  std::vector<std::string> float_nodes;
+  int block_size = 0;  // Zero if not given.
+};
+
 struct RunOptions {
   std::vector<std::string> output_files;  // "FILE" or "OUTPUT=FILE".
   std::string label_file;
@@ -68,6 +77,7 @@ struct DiffOptions {
 };
 
 void Convert(const CommonOptions& common, const ConvertArguments& arguments);
+void Quantize(const CommonOptions& common, const QuantizeArguments& arguments);
 void Run(const CommonOptions& common, const RunOptions& options);
 void RunTestCases(const CommonOptions& common);
 void Bench(const CommonOptions& common, const BenchOptions& options);

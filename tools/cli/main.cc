@@ -144,6 +144,41 @@ void AddDiffOptions(CLI::App& command, DiffOptions& diff) {
       ->check(CLI::Range(1e-12, 1e6).description(""));
 }
 
+CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& quantize) {
+  CLI::App& command =
+      *AddCommand(app, "quantize", "Write a .tier file with integer weights", common);
+  command.get_option("model")->description("An .onnx or .mge file");
+  for (const char* name : {"--no-optimize", "--disable-rewrite", "--keep-fp32"})
+    command.remove_option(command.get_option(name));
+  command
+      .add_option("target,-o,--output", quantize.target,
+                  "Default: the model's path, ending in .int8.tier or .int4.tier")
+      ->type_name("FILE");
+  command.add_option("--method", quantize.method, "Only static-int8 needs samples")
+      ->check(CLI::IsMember({"static-int8", "dynamic-int8", "int4"}))
+      ->capture_default_str();
+  command
+      .add_option("--samples", quantize.samples,
+                  "Typical inputs: .npy, .npz, PNG or JPEG files, or folders of them")
+      ->type_name("PATH");
+  command
+      .add_option("--test-samples", quantize.test_samples,
+                  "Others, to measure the error on. Default: the same")
+      ->type_name("PATH");
+  AddList(command, "--keep-float", quantize.float_nodes,
+          "Leave this source node in float. Takes shell patterns", "NODE");
+  command
+      .add_option("--block-size", quantize.block_size,
+                  "For int4, how many weights share a scale. Default: 32")
+      ->check(AtLeast(1));
+  command.add_option("--threads", common.model.threads, "CPU threads. Default: one for each core")
+      ->check(AtLeast(1));
+  AddImportOptions(command, common.model);
+  command.remove_option(command.get_option("--custom-operator"));
+  AddPictureOptions(command, common.picture);
+  return &command;
+}
+
 int ParseAndRun(int argc, char** argv) {
   CLI::App app("Converts, runs, times and explains neural networks.", "tiercel");
   app.set_version_flag("--version", tiercel_version());
@@ -166,6 +201,11 @@ int ParseAndRun(int argc, char** argv) {
       ->type_name("[INPUT=]FILE");
   AddPictureOptions(*convert, common.picture);
   convert->callback([&] { Convert(common, convert_arguments); });
+
+  QuantizeArguments quantize_arguments;
+  AddQuantize(app, common, quantize_arguments)->callback([&] {
+    Quantize(common, quantize_arguments);
+  });
 
   RunOptions run_options;
   CLI::App* run = AddCommand(app, "run", "Run a model on arrays or pictures", common);

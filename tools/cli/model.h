@@ -1,24 +1,17 @@
-// Between the library's types and the command line's.
+// Loading and running a model as the command line asks.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "tiercel/tiercel_convert.hpp"
 #include "tools/cli/commands.h"
 #include "tools/cli/feed/input_files.h"
-#include "tools/cli/io/array.h"
+#include "tools/cli/feed/tensors.h"
 #include "tools/cli/io/errors.h"
 #include "tools/cli/io/tensor_info.h"
 
 namespace tiercel::cli {
-
-// One of the model's inputs or outputs is of a kind that no file can hold.
-class NoFileForm : public Failure {
- public:
-  using Failure::Failure;
-};
 
 class RunFailure : public Failure {
  public:
@@ -40,18 +33,8 @@ Model LoadModel(const ModelArguments& arguments);
 // Throws Misuse if writing `path` would fail for want of a folder, or replace a file being read.
 void CheckOutputPath(const std::string& path, const CommonOptions& common);
 
-std::optional<ElementType> FindElementType(tiercel_dtype type);
-
-// Leaves out an input that has a default, unless one of `arguments` is NAME=... for it.
-std::vector<TensorInfo> DescribeInputs(const Model& model,
-                                       const std::vector<std::string>& arguments);
-
 // Throws Misuse, naming those that have no feed.
 void RequireEveryInput(const std::vector<TensorInfo>& inputs, const std::vector<Feed>& feeds);
-
-// Copies the feeds to the model's device.
-NamedTensors ToTensors(const Model& model, const std::vector<Feed>& feeds);
-std::vector<NamedArray> ToArrays(const NamedTensors& tensors);
 
 // Runs the session. A RunFailure also says which file each input came from.
 void RunOnFeeds(Session& session, const std::vector<Feed>& feeds, const NamedTensors& inputs,

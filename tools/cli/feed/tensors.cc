@@ -4,8 +4,6 @@
 #include <array>
 #include <utility>
 
-#include "tools/cli/io/errors.h"
-
 namespace tiercel::cli {
 namespace {
 
@@ -26,10 +24,9 @@ constexpr auto kTypes = std::to_array<std::pair<tiercel_dtype, ElementType>>({
 });
 
 ElementType FromLibrary(tiercel_dtype type, const std::string& name) {
-  for (const auto& [theirs, ours] : kTypes) {
-    if (theirs == type) return ours;
-  }
-  throw Failure("'" + name + "' is " + tiercel_dtype_name(type) + ", which no file here can hold");
+  if (const std::optional<ElementType> found = FindElementType(type)) return *found;
+  throw NoFileForm("'" + name + "' is " + tiercel_dtype_name(type) +
+                   ", which no file here can hold");
 }
 
 tiercel_dtype ToLibrary(const Feed& feed) {
@@ -42,6 +39,13 @@ tiercel_dtype ToLibrary(const Feed& feed) {
 
 }  // namespace
 
+std::optional<ElementType> FindElementType(tiercel_dtype type) {
+  for (const auto& [theirs, ours] : kTypes) {
+    if (theirs == type) return ours;
+  }
+  return std::nullopt;
+}
+
 std::vector<TensorInfo> DescribeInputs(const Model& model,
                                        const std::vector<std::string>& arguments) {
   std::vector<TensorInfo> inputs;
@@ -51,8 +55,8 @@ std::vector<TensorInfo> DescribeInputs(const Model& model,
     };
     if (value.may_be_left_out && std::ranges::none_of(arguments, names_it)) continue;
     if (!value.containers.empty())
-      throw Failure("input '" + value.name +
-                    "' is a sequence, an optional or a map, which no file here can hold");
+      throw NoFileForm("input '" + value.name +
+                       "' is a sequence, an optional or a map, which no file here can hold");
     TensorInfo input{value.name, FromLibrary(value.type, value.name), {}, value.usual_shape};
     for (size_t axis = 0; axis < value.shape.size(); ++axis) {
       input.dimensions.push_back({value.shape[axis], value.dim_names[axis]});
@@ -76,8 +80,8 @@ std::vector<NamedArray> ToArrays(const NamedTensors& tensors) {
   std::vector<NamedArray> arrays;
   for (const auto& [name, tensor] : tensors) {
     if (tensor.kind() != TIERCEL_TENSOR)
-      throw Failure("output '" + name +
-                    "' is a sequence, an optional or a map, which no file here can hold");
+      throw NoFileForm("output '" + name +
+                       "' is a sequence, an optional or a map, which no file here can hold");
     Array array{FromLibrary(tensor.type(), name), tensor.shape(),
                 std::string(tensor.byte_count(), 0)};
     tensor.Read(array.bytes.data(), array.bytes.size());

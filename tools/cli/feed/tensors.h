@@ -1,15 +1,25 @@
 // Between the library's types and the command line's.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "tiercel/tiercel.hpp"
 #include "tools/cli/feed/input_files.h"
 #include "tools/cli/io/array.h"
+#include "tools/cli/io/errors.h"
 #include "tools/cli/io/tensor_info.h"
 
 namespace tiercel::cli {
+
+// One of the model's inputs or outputs is of a kind that no file can hold.
+class NoFileForm : public Failure {
+ public:
+  using Failure::Failure;
+};
+
+std::optional<ElementType> FindElementType(tiercel_dtype type);
 
 // Leaves out an input that has a default, unless one of `arguments` is NAME=... for it.
 std::vector<TensorInfo> DescribeInputs(const Model& model,

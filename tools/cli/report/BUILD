@@ -32,6 +32,7 @@ tiercel_library(
     ],
     hdrs = [
         "diagnoses.h",
+        "quantization.h",
         "reports.h",
         "summarize.h",
     ],
@@ -43,6 +44,7 @@ tiercel_library(
         "//serialization/format:outline",
         "//tools/cli/feed",
         "//tools/cli/io",
+        "//tools/convert:headers",
         "@deps//:json",
     ],
 )

@@ -1,0 +1,87 @@
+#include <filesystem>
+#include <optional>
+
+#include "tiercel/tiercel_quantize.hpp"
+#include "tools/cli/commands.h"
+#include "tools/cli/feed/sample_files.h"
+#include "tools/cli/io/errors.h"
+#include "tools/cli/io/terminal.h"
+#include "tools/cli/model.h"
+#include "tools/cli/report/quantization.h"
+#include "tools/cli/stopwatch.h"
+
+namespace tiercel::cli {
+namespace {
+
+std::string ChooseTarget(const CommonOptions& common, const QuantizeArguments& arguments) {
+  std::string target = arguments.target;
+  const char* ending = arguments.method == "int4" ? ".int4.tier" : ".int8.tier";
+  if (target.empty()) target = std::filesystem::path(common.model.path).replace_extension(ending);
+  // A shell pattern that matches two files would otherwise destroy the second.
+  const std::string extension = std::filesystem::path(target).extension();
+  for (const char* other : {".onnx", ".mge", ".npy", ".npz"}) {
+    if (extension == other)
+      throw Misuse("expected the name of a .tier file to write, found " + target);
+  }
+  CheckOutputPath(target, common);
+  return target;
+}
+
+void FeedAll(const char* title, const SampleFiles& samples, Quantizer& quantizer,
+             void (Quantizer::*take)(const NamedTensors&)) {
+  Progress progress(title);
+  for (size_t i = 0; i < samples.size(); ++i) {
+    progress(i, samples.size());
+    try {
+      (quantizer.*take)(samples.Load(i));
+    } catch (const Error& error) {
+      throw Failure(samples.Name(i) + ": " + error.what());
+    }
+  }
+}
+
+}  // namespace
+
+void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
+  const Stopwatch stopwatch;
+  const ModelArguments& source = common.model;
+  const bool calibrates = arguments.method == "static-int8";
+  if (calibrates && arguments.samples.empty())
+    throw Misuse("static-int8 needs --samples; the methods dynamic-int8 and int4 do without");
+  QuantizeReport report = {source.path, ChooseTarget(common, arguments), arguments.method};
+  Quantizer quantizer = WhileShowing("Reading", [&] {
+    return Quantizer(source.path, {arguments.method, arguments.float_nodes, source.precision,
+                                   source.freeze_defaults, arguments.block_size, source.threads});
+  });
+
+  std::optional<Model> model;
+  const auto find = [&](const std::vector<std::string>& paths) -> std::optional<SampleFiles> {
+    if (paths.empty()) return std::nullopt;
+    if (!model) model = LoadModel({.path = source.path});
+    SampleFiles files(*model, paths, common.picture);
+    report.skipped.insert(report.skipped.end(), files.skipped().begin(), files.skipped().end());
+    return files;
+  };
+  const std::optional<SampleFiles> samples = find(arguments.samples);
+  const std::optional<SampleFiles> test_samples = find(arguments.test_samples);
+  if (!model && common.picture != PictureOptions{})
+    throw Misuse("picture options were given, but no samples");
+
+  if (calibrates) {
+    FeedAll("Calibrating", *samples, quantizer, &Quantizer::Calibrate);
+    report.calibration_samples = samples->size();
+  }
+  quantizer.Finish(Progress("Quantising"));
+  if (const std::optional<SampleFiles>& judged = test_samples ? test_samples : samples) {
+    FeedAll("Comparing", *judged, quantizer, &Quantizer::Compare);
+    report.compared_samples = judged->size();
+    report.outputs = quantizer.outputs();
+  }
+  quantizer.Write(report.target);
+  report.steps = quantizer.steps();
+  report.bytes = std::filesystem::file_size(report.target);
+  report.milliseconds = stopwatch.Milliseconds();
+  common.json ? PrintJson(report) : PrintText(report);
+}
+
+}  // namespace tiercel::cli
