@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/operands.h"
@@ -21,14 +23,32 @@ class NormKernel final : public CpuKernel {
     const float* bias = args.inputs.size() > 2 ? FloatInput(args, 2) : nullptr;
     ParallelRanges(threads_, rows_, [&](int64_t begin, int64_t end, int /*slot*/) {
       for (int64_t row = begin; row < end; ++row) {
-        simd_.norm(FloatInput(args, 0) + row * row_stride_, scale, bias,
-                   FloatOutput(args) + row * length_, length_, op_.epsilon, op_.center);
+        const float* x = FloatInput(args, 0) + row * row_stride_;
+        float* y = FloatOutput(args) + row * length_;
+        simd_.norm(x, scale, bias, y, length_, op_.epsilon, op_.center);
+        if (std::isnan(y[0]) && x != y) RedoWide(x, scale, bias, y);
       }
     });
     return {};
   }
 
  private:
+  // A sum that overflows float32 makes the whole row NaN, though its mean would fit.
+  void RedoWide(const float* x, const float* scale, const float* bias, float* y) const {
+    const auto count = static_cast<double>(length_);
+    double mean = 0;
+    for (int64_t i = 0; op_.center && i < length_; ++i) mean += x[i];
+    mean /= count;
+    double squares = 0;
+    for (int64_t i = 0; i < length_; ++i) squares += (x[i] - mean) * (x[i] - mean);
+    const double deviation = std::sqrt(squares / count + op_.epsilon);
+    for (int64_t i = 0; i < length_; ++i) {
+      const double normal = (x[i] - mean) / deviation;
+      y[i] = static_cast<float>(normal * (scale != nullptr ? scale[i] : 1) +
+                                (bias != nullptr ? bias[i] : 0));
+    }
+  }
+
   const Microkernels& simd_;
   NormOp op_;
   int64_t rows_;

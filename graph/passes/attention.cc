@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dnn/core/elements.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
 
@@ -96,6 +97,39 @@ Value* Unguarded(Value* weights) {
   return guard ? p : weights;
 }
 
+// The worst that a mask's infinite constants can have become, as far back as masks are made.
+enum class Extreme : uint8_t { kNone, kMinusInfinity, kNanOrInfinity };
+Extreme ExtremeOf(const Value* mask, int depth) {
+  constexpr Opcode kKeeping[] = {Opcode::kSelect, Opcode::kAdd, Opcode::kMin, Opcode::kMax,
+                                 Opcode::kCast};
+  Extreme worst = Extreme::kNone;
+  if (!IsFloat(mask->type())) return worst;
+  const size_t count = mask->is_constant() ? mask->byte_size() / SizeOf(mask->type()) : 0;
+  for (size_t i = 0; i < count; ++i) {
+    const double x = LoadScalar(mask->data(), mask->type(), static_cast<int64_t>(i)).real;
+    if (!(x < INFINITY)) return Extreme::kNanOrInfinity;
+    if (x == -INFINITY) worst = Extreme::kMinusInfinity;
+  }
+  const Node* node = mask->producer();
+  if (node == nullptr || depth == 0) return worst;
+  for (const Value* x : node->inputs()) worst = std::max(worst, ExtremeOf(x, depth - 1));
+  const std::optional<Opcode> opcode = PrimitiveOpcode(*node);
+  const auto scaled = MatchScaled(mask);
+  const bool keeps =
+      !opcode || std::ranges::count(kKeeping, *opcode) != 0 || (scaled && scaled->scalar > 0);
+  return keeps || worst == Extreme::kNone ? worst : Extreme::kNanOrInfinity;
+}
+
+// The guard zeroes any row of NaN, and Attention only one whose scores are all -inf.
+bool MayMakeNan(const MaskTerm& term) {
+  constexpr int kDepth = 6;
+  for (int i = 0; i < term.step->input_count(); ++i) {
+    if (i != term.scores_input && ExtremeOf(term.step->input(i), kDepth) == Extreme::kNanOrInfinity)
+      return true;
+  }
+  return false;
+}
+
 // `x` without a scale that is applied to it, perhaps before a Transpose.
 Value* Unscaled(Rewriter& r, Value* x, double& scale) {
   const Node* transpose = MadeBy<TransposeOp>(x);
@@ -156,6 +190,8 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
   const bool ordered =
       std::ranges::all_of(scores.masks, [](const MaskTerm& term) { return term.scale > 0; });
   if (!ordered || !SameLeadingDims(q, k) || !SameLeadingDims(q, v)) return false;
+  const bool guarded = weights != node.input(0);
+  if (guarded && std::ranges::any_of(scores.masks, MayMakeNan)) return false;
 
   double scale = scores.scale;
   q = Unscaled(r, q, scale);
@@ -171,8 +207,7 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
     inputs.push_back(
         MaskOfRank4(r, BuildMask(r, scores, q->type()), weights->shape(), batch, heads));
   }
-  const AttentionOp op = {.scale = static_cast<float>(scale),
-                          .zero_masked_rows = weights != node.input(0)};
+  const AttentionOp op = {.scale = static_cast<float>(scale), .zero_masked_rows = guarded};
   return r.Replace(node,
                    r.Reshape(r.Transpose(r.Add(op, inputs), {0, 2, 1, 3}), node.output()->shape()));
 }

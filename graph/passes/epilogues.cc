@@ -111,6 +111,9 @@ const Node* IntegerSource(const Value* x, const Value* seen) {
 Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
   const Node* product = ProductBehind(node, seen);
   if (product == nullptr || !IsQuantized(product->input(0)->type())) return nullptr;
+  // A float8 result is rounded as it is stored, unless a Cast has done that.
+  const ScalarProgram own = *EpilogueOf(product->op());
+  if (IsNarrow(seen->type()) && (own.empty() || own.back().opcode != Opcode::kCast)) return nullptr;
   // Eight bits are the cheapest to store, so they go only once it is known what takes their place.
   const Node* next = OnlyUse(node.output());
   if (IsQuantized(seen->type()) && next != nullptr && next->As<MapOp>() != nullptr) return nullptr;

@@ -19,8 +19,13 @@ bool IsCheap(ScalarProgram program) {
   });
 }
 
+// Inside a program only a Cast rounds, and eight bits are too few to let that pass.
+bool RoundsOnStoring(const Node& map) {
+  return IsNarrow(map.output()->type()) && map.As<MapOp>()->program.back().opcode != Opcode::kCast;
+}
+
 bool IsFusible(const Node* producer, const Value* seen, const Node& consumer) {
-  return producer != nullptr && HasOneUser(producer->output()) &&
+  return producer != nullptr && HasOneUser(producer->output()) && !RoundsOnStoring(*producer) &&
          (Product(seen->shape()) == Product(consumer.output()->shape()) ||
           IsCheap(producer->As<MapOp>()->program));
 }

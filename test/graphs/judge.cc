@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <random>
 #include <set>
 
@@ -56,6 +57,21 @@ bool SumsProducts(const Node& node) {
          node.As<AttentionOp>() != nullptr;
 }
 
+// For each parameter of a nested region, what it is first given.
+using Captures = std::map<const Value*, const Value*>;
+Captures CapturesIn(const Region& region) {
+  Captures captures;
+  for (const Node* node : region.nodes()) {
+    for (const Region* nested : node->regions()) {
+      captures.merge(CapturesIn(*nested));
+      const size_t skipped = node->inputs().size() - nested->parameters().size();
+      for (size_t i = 0; i < nested->parameters().size(); ++i)
+        captures[nested->parameters()[i]] = node->inputs()[i + skipped];
+    }
+  }
+  return captures;
+}
+
 // The script's own result at one set of sizes.
 class Oracle {
  public:
@@ -92,9 +108,14 @@ class Oracle {
     }
     if (!SumsProducts(node)) return;
     for (const Value* x : std::span(node.inputs()).first(std::min(node.input_count(), 3))) {
-      overflows_ |=
-          x->is_constant() ? IsWild(x->type(), {x->data(), x->byte_size()}) : wild_.contains(x);
+      overflows_ |= WasWild(x);
     }
+  }
+
+  bool WasWild(const Value* x) const {
+    if (x->is_constant()) return IsWild(x->type(), {x->data(), x->byte_size()});
+    const auto outer = captured_.find(x);
+    return outer != captured_.end() ? WasWild(outer->second) : wild_.contains(x);
   }
 
   // Whether errors of a few roundings in each step can move the result about that far.
@@ -120,6 +141,7 @@ class Oracle {
   }
 
   const Graph& graph_;
+  Captures captured_ = CapturesIn(graph_.main());
   bool has_half_ = false;
   std::set<const Value*> wild_;
   std::set<const Value*> with_zero_;

@@ -129,6 +129,22 @@ TEST(Judge, Float16TemporariesMayBeKeptWide) {
   EXPECT_TRUE(judgement.verdict == Verdict::kAgreed) << judgement.reason;
 }
 
+// These are no cases, since the generator would spread their extreme values everywhere.
+TEST(RandomGraphs, OldFaultsStayMended) {
+  for (const char* text : {
+           "return(Add(Mul(input(f8[64]), f8[]), f8[]))",
+           "return(f32(MatMul(input(f8[n, 8]), f8[8, 8])))",
+           "return(Norm(Select(input(bool[n, 64]), -2e38, -3e38), axis = 1))",
+           R"(mask = Select(input(bool[n, 1, s, t]), 0, -inf)
+              scores = MatMul(input(f32[n, 2, s, 4]), input(f32[n, 2, 4, t]))
+              p = Softmax(Add(scores, Sub(mask, mask)), axis = 3)
+              return(MatMul(Select(Equal(p, p), p, 0), input(f32[n, 2, t, 4]))))",
+       }) {
+    const Judgement judgement = Judge(*ParseScript(text));
+    EXPECT_TRUE(judgement.verdict == Verdict::kAgreed) << text << ": " << judgement.reason;
+  }
+}
+
 TEST(RandomGraphs, Agree) {
   const uint64_t first = std::stoull(Setting("TIERCEL_GRAPHS_SEED", "0"));
   const uint64_t count = std::stoull(Setting("TIERCEL_GRAPHS", "3000"));
