@@ -51,6 +51,7 @@ tiercel_runtime_library(
         ":headers",
         ":weight_slabs",
         "//dnn/core",
+        "//dnn/core:revisable_replay",
         "//dnn/cpu",
         "//dnn/reference",
         "//serialization/format:header",

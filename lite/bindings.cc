@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "lite/boundary.h"
+#include "lite/footprint.h"
 #include "lite/signature.h"
 
 namespace tiercel::lite {
@@ -132,6 +133,9 @@ Status Bindings::MatchOutputs(const RunRequest& request) {
 Status Bindings::Execute(bool wait) {
   for (const State& state : states_) outputs_[state.output()].in_state.reset();
   executor_.store().Clear();
+  executor_.set_growing(std::ranges::any_of(states_, [&](const State& state) {
+    return !inputs_[state.input()].given && state.has_value() && state.capacity() != 0;
+  }));
   for (size_t index = 0; index < inputs_.size(); ++index) {
     TIERCEL_ASSIGN(executor_.parameter(0, index), SendInput(index));
   }
@@ -159,6 +163,8 @@ Result<TensorRef> Bindings::SendInput(size_t index) {
   const TensorRef given = {input.desc, input.tensor->data()};
   // An empty tensor may have no address, and kernels take null for an unused operand.
   if (input.tensor->device() == model_.device_id() && given.data != nullptr) return given;
+  if (executor_.growing())
+    TIERCEL_TRY(transfers_.ReserveGrowing(input.staging, FootprintOf(input.desc).bytes));
   return transfers_.Send(given, CopyDirection::kToDevice, input.staging);
 }
 
@@ -211,7 +217,7 @@ Status Bindings::KeepStates() {
   for (State& state : states_) {
     Output& output = outputs_[state.output()];
     if (output.in_state) {
-      state.KeepInPlace(*output.in_state);
+      state.KeepInPlace(*output.in_state, transfers_);
     } else if (Status status = state.Keep(output.result.desc, output.staging,
                                           inputs_[state.input()].desc.shape, transfers_);
                !status.ok()) {

@@ -140,7 +140,11 @@ class Executor::LoopRun {
 };
 
 Status Executor::RunLoop(uint32_t region, const format::Step& step) {
-  return LoopRun(*this, region, step).Run();
+  // A body's shapes may cycle, which suits the cache better than one revised plan.
+  const bool growing = std::exchange(growing_, false);
+  Status status = LoopRun(*this, region, step).Run();
+  growing_ = growing;
+  return status;
 }
 
 Status Executor::RunIf(uint32_t region, const format::Step& step) {

@@ -34,6 +34,7 @@ Executor::Executor(const Transfers& transfers, Buffer& arena, Allocator& arena_a
       custom_call_(transfers, store_),
       slots_(model_.host()),
       caches_(model_.host()),
+      revisable_(model_.host()),
       plans_run_(model_.host()),
       key_(model_.host()),
       plan_inputs_(model_.host()),
@@ -41,6 +42,7 @@ Executor::Executor(const Transfers& transfers, Buffer& arena, Allocator& arena_a
 
 Status Executor::Initialize() {
   TIERCEL_TRY(slots_.Resize(model_.schedule().slot_count));
+  TIERCEL_TRY(revisable_.Resize(model_.schedule().segment_count));
   while (caches_.size() < model_.schedule().segment_count) {
     TIERCEL_TRY(caches_.Append(PlanCache(model_.host())));
   }
@@ -56,6 +58,7 @@ Result<Plan*> Executor::PlanModel() {
   const std::span<const Segment> segments = model_.schedule().regions[0].segments;
   if (segments.size() == 1 && std::ranges::none_of(segments[0].inputs, &SegmentInput::keyed)) {
     plans_run_.clear();
+    growing_ = false;
     TIERCEL_ASSIGN(Plan * plan, FindPlan(0, segments[0]));
     TIERCEL_TRY(Record(*plan));
     return plan;
@@ -66,7 +69,8 @@ Result<Plan*> Executor::PlanModel() {
 }
 
 Result<void*> Executor::Fill(Slot& slot, const TensorDesc& desc) {
-  TIERCEL_TRY(transfers_.Reserve(slot.memory, desc.dense_bytes()));
+  TIERCEL_TRY(growing_ ? transfers_.ReserveGrowing(slot.memory, desc.dense_bytes())
+                       : transfers_.Reserve(slot.memory, desc.dense_bytes()));
   slot.tensor = {desc, slot.memory.data()};
   return slot.tensor.data;
 }
@@ -93,8 +97,7 @@ Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink 
                             AliasSink alias) {
   TIERCEL_TRY(interrupt_.Check());
   TIERCEL_ASSIGN(Plan * plan, FindPlan(region, segment));
-  if (plan->arena_bytes() > arena_.size()) TIERCEL_TRY(stream_.Synchronize());
-  TIERCEL_TRY(arena_.Reserve(arena_allocator_, plan->arena_bytes()));
+  TIERCEL_TRY(transfers_.Reserve(arena_, plan->arena_bytes(), arena_allocator_));
   plan->BindArena(arena_.data());
   for (size_t i = 0; i < segment.inputs.size(); ++i) {
     plan->BindInput(i, SlotOf(region, segment.inputs[i].value).tensor.data);
@@ -184,21 +187,41 @@ Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
 
 Result<Plan*> Executor::FindPlan(uint32_t region, const Segment& segment) {
   TIERCEL_TRY(DescribeInputs(region, segment));
+  const PlanScope scope = {model_, region, segment, LivenessOf(region)};
+  if (growing_) return RevisePlan(scope);
   PlanCache& cache = caches_[segment.id];
   if (Plan* plan = cache.Find(key_)) return plan;
-  TIERCEL_ASSIGN(Owned<Plan> made,
-                 MakePlan(model_, region, segment, plan_inputs_, LivenessOf(region), stream_));
-  model_.Log(TIERCEL_LOG_INFO, "planned %zu kernels for new shapes, with an arena of %zu bytes",
-             made->launches().size(), made->arena_bytes());
+  TIERCEL_ASSIGN(Owned<Plan> made, MakePlan(scope, plan_inputs_, stream_));
+  LogPlanning(*made);
   if (cache.size() >= plans_per_segment_) {
-    TIERCEL_TRY(stream_.Synchronize());
-    const Owned<Plan> evicted = cache.TakeOldest();
-    TIERCEL_TRY(plans_run_.Resize(plans_run_.size() -
-                                  std::ranges::remove(plans_run_, evicted.get()).size()));
+    TIERCEL_TRY(Retire(cache.oldest()));
+    cache.DropOldest();
   }
   Plan* plan = made.get();
   TIERCEL_TRY(cache.Insert(key_, std::move(made)));
   return plan;
+}
+
+Result<Plan*> Executor::RevisePlan(const PlanScope& scope) {
+  Owned<RevisablePlan>& kept = revisable_[scope.segment.id];
+  if (kept && kept->Revise(key_, plan_inputs_, stream_)) return &kept->plan();
+  if (const Owned<RevisablePlan> spoilt = std::move(kept)) TIERCEL_TRY(Retire(spoilt->plan()));
+  TIERCEL_ASSIGN(Owned<RevisablePlan> made, MakeOwned<RevisablePlan>(model_.host(), scope));
+  TIERCEL_TRY(made->Make(key_, plan_inputs_, stream_));
+  LogPlanning(made->plan());
+  kept = std::move(made);
+  return &kept->plan();
+}
+
+void Executor::LogPlanning(Plan& plan) const {
+  model_.Log(TIERCEL_LOG_INFO, "planned %zu kernels for new shapes, with an arena of %zu bytes",
+             plan.launches().size(), plan.arena_bytes());
+}
+
+// Afterwards the plan may be destroyed.
+Status Executor::Retire(const Plan& plan) {
+  TIERCEL_TRY(plans_run_.Resize(plans_run_.size() - std::ranges::remove(plans_run_, &plan).size()));
+  return stream_.Synchronize();
 }
 
 Status Executor::Record(Plan& plan) {

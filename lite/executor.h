@@ -10,6 +10,7 @@
 #include "lite/liveness.h"
 #include "lite/plan_cache.h"
 #include "lite/planner.h"
+#include "lite/revisable_plan.h"
 #include "lite/run_store.h"
 #include "lite/transfers.h"
 
@@ -39,6 +40,9 @@ class Executor {
   // The one plan that RunModel would use. Unsupported if the model's plans depend on data.
   Result<Plan*> PlanModel();
 
+  // While States grow, shapes never come again: each segment then revises one plan.
+  void set_growing(bool growing) { growing_ = growing; }
+  bool growing() const { return growing_; }
   void set_profiling(bool enabled) { profiling_ = enabled; }
 
   // In order of their first use.
@@ -68,6 +72,9 @@ class Executor {
   Status DescribeInputs(uint32_t region, const Segment& segment);
   void OfferRooms(uint32_t region, const Segment& segment);
   Result<Plan*> FindPlan(uint32_t region, const Segment& segment);
+  Result<Plan*> RevisePlan(const PlanScope& scope);
+  void LogPlanning(Plan& plan) const;
+  Status Retire(const Plan& plan);
   Status Record(Plan& plan);
 
   // In executor_steps.cc.
@@ -89,12 +96,14 @@ class Executor {
   Allocator& arena_allocator_;
   const Interrupt& interrupt_;
   size_t plans_per_segment_;
+  bool growing_ = false;
   bool profiling_ = false;
   Liveness liveness_;
   RunStore store_;
   CustomCall custom_call_;
   Vector<Slot> slots_;
-  Vector<PlanCache> caches_;  // One for each segment.
+  Vector<PlanCache> caches_;  // Both have one for each segment.
+  Vector<Owned<RevisablePlan>> revisable_;
   Vector<Plan*> plans_run_;
 
   // Scratch, kept so that a warm run allocates nothing.

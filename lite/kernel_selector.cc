@@ -143,6 +143,10 @@ Result<bool> KernelSelector::TryBackend(const Call& call, Backend backend, const
                                   &builder_.pool()};
   Offer offer;
   Problem problem = offer.Make(call, builder_, context);
+  if (const Choice* kept = on_device ? memo_.Find(problem) : nullptr) {
+    TIERCEL_TRY(Commit({&offer, 1}, *kept, false));
+    return true;
+  }
   Choice choice =
       Dispatch(on_device ? model_.algorithms().single : reference::Algorithms(), problem);
   reason = choice.prepared.declined;
@@ -152,6 +156,7 @@ Result<bool> KernelSelector::TryBackend(const Call& call, Backend backend, const
     choice.prepared = RunThroughHost(choice.prepared, problem);
   }
   TIERCEL_TRY(std::move(choice.prepared.failure));
+  if (on_device) TIERCEL_TRY(memo_.Keep(problem, choice));
   TIERCEL_TRY(Commit({&offer, 1}, choice, through_host));
   return true;
 }

@@ -4,6 +4,7 @@
 
 #include "dnn/core/dispatch.h"
 #include "dnn/core/shape_inference.h"
+#include "lite/kernel_memo.h"
 #include "lite/plan_builder.h"
 
 namespace tiercel::lite {
@@ -28,7 +29,11 @@ struct Call {
 // then the reference; and adds the copies that the chosen one asks for.
 class KernelSelector {
  public:
-  KernelSelector(const Model& model, PlanBuilder& builder) : model_(model), builder_(builder) {}
+  KernelSelector(const Model& model, PlanBuilder& builder)
+      : model_(model), builder_(builder), memo_(model.host()) {}
+
+  // Until this is called, later steps may be given the kernels of earlier ones.
+  void ForgetKernels() { memo_.Clear(); }
 
   Status Emit(const Call& call);
   // Copies between views of one shape and stated type. `context` gives the step and `now`.
@@ -54,6 +59,7 @@ class KernelSelector {
 
   const Model& model_;
   PlanBuilder& builder_;
+  KernelMemo memo_;
 };
 
 }  // namespace tiercel::lite

@@ -1,15 +1,24 @@
 #include "lite/plan.h"
 
+#include <algorithm>
+
+#include "dnn/core/revisable_replay.h"
+
 namespace tiercel::lite {
 
 void Plan::RefreshPointers() {
-  if (!pointers_are_stale_) return;
-  for (size_t i = 0; i < pointers_.size(); ++i) {
-    const Address& address = addresses_[i];
-    pointers_[i] =
-        reinterpret_cast<void*>(reinterpret_cast<intptr_t>(bases_[address.base]) + address.offset);
+  if (!std::exchange(pointers_are_stale_, false)) return;
+  for (size_t index = 0; index < launches_.size(); ++index) {
+    const Launch& launch = launches_[index];
+    const size_t workspace = launch.first_address + launch.input_count + launch.output_count;
+    bool moved = false;
+    for (size_t i = launch.first_address; i <= workspace; ++i) {
+      const auto [base, offset] = addresses_[i];
+      void* pointer = reinterpret_cast<void*>(reinterpret_cast<intptr_t>(bases_[base]) + offset);
+      moved |= std::exchange(pointers_[i], pointer) != pointer;
+    }
+    if (moved && !changed_.empty()) changed_[index] = true;
   }
-  pointers_are_stale_ = false;
 }
 
 Status Plan::RunLaunch(size_t index, Stream& stream) {
@@ -27,6 +36,12 @@ Status Plan::RunLaunch(size_t index, Stream& stream) {
 
 Status Plan::Run(Stream& stream, const Interrupt& interrupt) {
   RefreshPointers();
+  if (replay_ && !changed_.empty()) {
+    Status status = static_cast<RevisableReplay&>(*replay_).RunRevised(
+        changed_, [&](size_t i) { return RunLaunch(i, stream); });
+    std::ranges::fill(changed_, false);
+    return status;
+  }
   const auto launch_all = [&]() -> Status {
     for (size_t i = 0; i < launches_.size(); ++i) {
       // A replay is recorded whole or not at all.

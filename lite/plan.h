@@ -44,7 +44,13 @@ struct Launch {
 class Plan {
  public:
   explicit Plan(Allocator& host)
-      : pool_(host), launches_(host), addresses_(host), output_descs_(host), aliases_(host) {}
+      : pool_(host),
+        launches_(host),
+        addresses_(host),
+        output_descs_(host),
+        aliases_(host),
+        arena_blocks_(host),
+        changed_(host) {}
 
   size_t arena_bytes() const { return arena_bytes_; }
   std::span<const ArenaBlock> arena_blocks() const { return arena_blocks_; }
@@ -53,9 +59,7 @@ class Plan {
   std::span<const TensorDesc> output_descs() const { return output_descs_; }
   std::span<Launch> launches() { return launches_; }
   // The input in whose memory an output lies, with that one's strides; else -1.
-  int32_t alias_of(size_t output) const {
-    return output < aliases_.size() ? aliases_[output] - 1 : -1;
-  }
+  int32_t alias_of(size_t output) const { return aliases_[output]; }
 
   // Inputs lie as they did when the plan was made. Outputs are aligned to kBindingAlignment.
   void BindArena(void* data) { Bind(Address::kArena, data); }
@@ -63,6 +67,9 @@ class Plan {
   void BindOutput(size_t index, void* data) {
     Bind(bases_.size() - output_descs_.size() + index, data);
   }
+
+  // Once it has all its launches: lets its builder revise it between runs.
+  Status ExpectRevisions() { return changed_.Resize(launches_.size()); }
 
   // Queues every launch. `stream` is the one that the plan was made for.
   Status Run(Stream& stream, const Interrupt& interrupt);
@@ -84,11 +91,13 @@ class Plan {
   Vector<Launch> launches_;
   Vector<Address> addresses_;
   Vector<TensorDesc> output_descs_;
-  Vector<int32_t> aliases_;  // The input plus 1; may end early.
+  Vector<int32_t> aliases_;
   size_t arena_bytes_ = 0;
-  std::span<const ArenaBlock> arena_blocks_;
+  Vector<ArenaBlock> arena_blocks_;
   Buffer literals_;  // On a GPU, the tensors that the planner computed.
   Owned<Replay> replay_;
+  // If it expects revisions: for each launch, whether it differs from what was last replayed.
+  Vector<bool> changed_;
 
   std::span<const void*> bases_;
   std::span<void*> pointers_;  // One for each address.

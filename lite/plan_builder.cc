@@ -1,16 +1,11 @@
 #include "lite/plan_builder.h"
 
-#include <algorithm>
-#include <cstring>
 #include <string_view>
 
 #include "lite/observed_kernel.h"
 
 namespace tiercel::lite {
 namespace {
-
-// A GPU reads whole lines of 128 bytes, and its libraries prefer operands on 256.
-constexpr size_t kGpuArenaAlignment = 256;
 
 intptr_t ByteOffset(const Placed& tensor) {
   return tensor.offset * static_cast<intptr_t>(SizeOf(tensor.desc.type));
@@ -21,14 +16,14 @@ intptr_t ByteOffset(const Placed& tensor) {
 PlanBuilder::PlanBuilder(const Model& model, Plan& plan)
     : model_(model),
       plan_(plan),
+      pool_(&plan.pool_),
       storages_(model.host()),
       references_(model.host()),
-      blocks_(model.host()),
       uploads_(model.host()) {}
 
 Result<Placed> PlanBuilder::Place(const Storage& storage, DType stated, const TensorDesc& desc) {
-  TIERCEL_TRY(storages_.Append(storage));
-  return Placed{desc, stated, static_cast<int32_t>(storages_.size() - 1)};
+  TIERCEL_TRY(is_revising() ? ReviseStorage(storage) : storages_.Append(storage));
+  return Placed{desc, stated, static_cast<int32_t>(at_.storages++)};
 }
 
 Result<Placed> PlanBuilder::AddInput(const TensorDesc& desc, size_t alignment,
@@ -60,32 +55,39 @@ Result<Placed> PlanBuilder::AddLiteral(const TensorDesc& desc) {
                desc.type, desc);
 }
 
+Status PlanBuilder::SetNextOutput(const TensorDesc& desc, int32_t alias) {
+  const size_t index = output_count_++;
+  if (is_revising()) {
+    plan_.output_descs_[index] = desc;
+    return plan_.aliases_[index] == alias ? Status() : Diverged();
+  }
+  TIERCEL_TRY(plan_.output_descs_.Append(desc));
+  return plan_.aliases_.Append(alias);
+}
+
 Result<bool> PlanBuilder::AdoptAsOutput(const Placed& tensor) {
   Storage& storage = storages_[tensor.storage];
-  if (storage.kind != Kind::kTemporary || storage.alignment != kBindingAlignment ||
-      tensor.desc.type != tensor.stated || !tensor.desc.IsDense() ||
-      tensor.desc.dense_bytes() != storage.bytes) {
-    return false;
-  }
-  if (storage.index >= 0) blocks_[storage.index].bytes = 0;
-  storage.kind = Kind::kOutput;
-  storage.index = static_cast<int32_t>(plan_.output_descs_.size());
-  TIERCEL_TRY(plan_.output_descs_.Append(TensorDesc::Dense(tensor.stated, tensor.desc.shape)));
+  // A revision adopts only what was adopted before.
+  const bool fits = storage.kind == Kind::kTemporary &&
+                    storage.output == (is_revising() ? output_count_ : -1) &&
+                    storage.alignment == kBindingAlignment && tensor.desc.type == tensor.stated &&
+                    tensor.desc.IsDense() && tensor.desc.dense_bytes() == storage.bytes;
+  if (!fits) return false;
+  if (storage.index >= 0) plan_.arena_blocks_[storage.index].bytes = 0;
+  storage.output = output_count_;
+  TIERCEL_TRY(SetNextOutput(TensorDesc::Dense(tensor.stated, tensor.desc.shape)));
   return true;
 }
 
 Result<Placed> PlanBuilder::AddOutput(const TensorDesc& desc) {
-  const auto index = static_cast<int32_t>(plan_.output_descs_.size());
-  TIERCEL_TRY(plan_.output_descs_.Append(desc));
-  return Place({.kind = Kind::kOutput, .alignment = kBindingAlignment, .index = index}, desc.type,
+  const int32_t output = output_count_;
+  TIERCEL_TRY(SetNextOutput(desc));
+  return Place({.kind = Kind::kOutput, .alignment = kBindingAlignment, .output = output}, desc.type,
                desc);
 }
 
 Status PlanBuilder::AddAlias(size_t input, const TensorDesc& desc) {
-  TIERCEL_TRY(plan_.output_descs_.Append(desc));
-  TIERCEL_TRY(plan_.aliases_.Resize(plan_.output_descs_.size()));
-  plan_.aliases_.back() = static_cast<int32_t>(input) + 1;
-  return {};
+  return SetNextOutput(desc, static_cast<int32_t>(input));
 }
 
 bool PlanBuilder::IsKnown(const Placed& tensor) const {
@@ -123,29 +125,31 @@ Operand PlanBuilder::Describe(const Placed& tensor) const {
   return operand;
 }
 
-Status PlanBuilder::AddAddress(const Placed& tensor) {
-  if (tensor.storage < 0) return plan_.addresses_.Append({});
-  Storage& storage = storages_[tensor.storage];
-  Address address = {Address::kAbsolute, ByteOffset(tensor)};
-  const auto launch = static_cast<uint32_t>(plan_.launches_.size());
-  if (storage.kind == Kind::kConstant) {
-    TIERCEL_ASSIGN(const void* data,
-                   model_.device_weights().GetDense(*storage.constant, tensor.desc.type));
-    address.offset += reinterpret_cast<intptr_t>(data);
-    return plan_.addresses_.Append(address);
-  }
-  if (storage.kind == Kind::kTemporary) {
+Result<PlanBuilder::Reference> PlanBuilder::ReferenceTo(const Placed& tensor) const {
+  if (tensor.storage < 0) return Reference();
+  const Constant* constant = storages_[tensor.storage].constant;
+  if (constant == nullptr) return Reference{tensor.storage, ByteOffset(tensor)};
+  TIERCEL_ASSIGN(const void* data, model_.device_weights().GetDense(*constant, tensor.desc.type));
+  return Reference{-1, reinterpret_cast<intptr_t>(data) + ByteOffset(tensor)};
+}
+
+Status PlanBuilder::AddReference(const Placed& tensor) {
+  TIERCEL_ASSIGN(const Reference reference, ReferenceTo(tensor));
+  TIERCEL_TRY(references_.Append(reference));
+  if (reference.storage < 0) return {};
+  Storage& storage = storages_[reference.storage];
+  Vector<ArenaBlock>& blocks = plan_.arena_blocks_;
+  if (storage.kind == Kind::kTemporary && storage.output < 0) {
     if (storage.index < 0) {
-      storage.index = static_cast<int32_t>(blocks_.size());
-      TIERCEL_TRY(blocks_.Append({.bytes = storage.bytes, .first_use = launch}));
+      storage.index = static_cast<int32_t>(blocks.size());
+      TIERCEL_TRY(blocks.Append({.bytes = storage.bytes, .first_use = at_.launches}));
     }
-    blocks_[storage.index].last_use = launch;
+    blocks[storage.index].last_use = at_.launches;
   } else if (storage.kind == Kind::kLiteral && storage.index < 0 && !model_.device().is_host()) {
     storage.index = static_cast<int32_t>(uploads_.size());
-    TIERCEL_TRY(uploads_.Append(tensor.storage));
+    TIERCEL_TRY(uploads_.Append({reference.storage, storage.bytes}));
   }
-  TIERCEL_TRY(references_.Append({static_cast<uint32_t>(plan_.addresses_.size()), tensor.storage}));
-  return plan_.addresses_.Append(address);
+  return {};
 }
 
 Status PlanBuilder::AddObserver(Launch& launch, std::span<const Placed> inputs,
@@ -167,7 +171,7 @@ Status PlanBuilder::AddLaunch(const Prepared& prepared, const LaunchLabel& label
   const TensorDesc& shown = outputs[0].desc;
   TIERCEL_ASSIGN(const auto shape, pool().Copy(std::span<const int64_t>(shown.shape)));
   Launch launch = {.kernel = prepared.kernel,
-                   .first_address = static_cast<uint32_t>(plan_.addresses_.size()),
+                   .first_address = static_cast<uint32_t>(references_.size()),
                    .input_count = static_cast<uint32_t>(inputs.size()),
                    .output_count = static_cast<uint32_t>(outputs.size()),
                    .step = label.step != nullptr
@@ -182,72 +186,26 @@ Status PlanBuilder::AddLaunch(const Prepared& prepared, const LaunchLabel& label
     launch.info.node_count = label.node_count;
   }
   if (model_.observer().observe != nullptr) TIERCEL_TRY(AddObserver(launch, inputs, outputs));
-  for (const Placed& tensor : inputs) TIERCEL_TRY(AddAddress(tensor));
-  for (const Placed& tensor : outputs) TIERCEL_TRY(AddAddress(tensor));
   Placed workspace;
   if (prepared.workspace_bytes != 0) {
     TIERCEL_ASSIGN(workspace, Place({.bytes = prepared.workspace_bytes}, DType::kUndefined, {}));
   }
-  TIERCEL_TRY(AddAddress(workspace));
-  if (label.step != nullptr && std::string_view(label.algorithm).starts_with("reference")) {
-    model_.Log(TIERCEL_LOG_WARNING, "node '%s' (%s) runs on a slow reference kernel%s",
-               label.step->name, label.op, label.on_host ? ", on the host" : "");
-  }
   // A step on the host waits for the device, which a replay cannot hold.
   if (label.on_host) replayable_ = false;
-  return plan_.launches_.Append(launch);
-}
-
-Status PlanBuilder::UploadLiterals(Vector<size_t>& offsets) {
-  if (uploads_.empty()) return {};
-  size_t bytes = 0;
-  for (const int32_t storage : uploads_) {
-    TIERCEL_TRY(offsets.Append(bytes));
-    bytes += RoundUp(storages_[storage].bytes, kAlignment);
+  if (is_revising()) {
+    TIERCEL_TRY(ReviseLaunch(launch, inputs, outputs, workspace));
+  } else {
+    for (const std::span<const Placed> tensors : {inputs, outputs, {&workspace, 1}}) {
+      for (const Placed& tensor : tensors) TIERCEL_TRY(AddReference(tensor));
+    }
+    TIERCEL_TRY(plan_.launches_.Append(launch));
+    if (label.step != nullptr && std::string_view(label.algorithm).starts_with("reference")) {
+      model_.Log(TIERCEL_LOG_WARNING, "node '%s' (%s) runs on a slow reference kernel%s",
+                 label.step->name, label.op, label.on_host ? ", on the host" : "");
+    }
   }
-  Buffer staging;
-  TIERCEL_TRY(staging.Reserve(model_.host(), bytes));
-  for (size_t i = 0; i < uploads_.size(); ++i) {
-    const Storage& storage = storages_[uploads_[i]];
-    std::memcpy(staging.data() + offsets[i], storage.host_data, storage.bytes);
-  }
-  TIERCEL_TRY(plan_.literals_.Reserve(model_.device().memory(), bytes));
-  return model_.device().Upload(plan_.literals_.data(), staging.data(), bytes);
-}
-
-Address PlanBuilder::Settle(const Storage& storage, std::span<const size_t> literal_offsets) const {
-  const auto index = static_cast<uint32_t>(storage.index);
-  if (storage.kind == Kind::kInput) return {Address::kFirstBinding + index};
-  if (storage.kind == Kind::kOutput) return {Address::kFirstBinding + input_count_ + index};
-  if (storage.kind == Kind::kTemporary) {
-    return {Address::kArena, static_cast<intptr_t>(blocks_[index].offset)};
-  }
-  if (storage.index >= 0)
-    return {Address::kLiterals, static_cast<intptr_t>(literal_offsets[index])};
-  return {Address::kAbsolute, reinterpret_cast<intptr_t>(storage.host_data)};
-}
-
-Status PlanBuilder::Finish(Stream& stream) {
-  Device& device = model_.device();
-  TIERCEL_ASSIGN(
-      plan_.arena_bytes_,
-      LayOutArena(blocks_, device.is_host() ? kAlignment : kGpuArenaAlignment, model_.host()));
-  TIERCEL_ASSIGN(plan_.arena_blocks_, pool().Copy(std::span<const ArenaBlock>(blocks_)));
-  Vector<size_t> literal_offsets(model_.host());
-  TIERCEL_TRY(UploadLiterals(literal_offsets));
-  for (const Reference& reference : references_) {
-    const Address start = Settle(storages_[reference.storage], literal_offsets);
-    Address& address = plan_.addresses_[reference.address];
-    address = {start.base, start.offset + address.offset};
-  }
-  TIERCEL_ASSIGN(plan_.pointers_, pool().NewArray<void*>(plan_.addresses_.size()));
-  TIERCEL_ASSIGN(plan_.bases_, pool().NewArray<const void*>(Address::kFirstBinding + input_count_ +
-                                                            plan_.output_descs_.size()));
-  plan_.bases_[Address::kLiterals] = plan_.literals_.data();
-  if (replayable_ && !plan_.launches_.empty()) {
-    TIERCEL_ASSIGN(plan_.replay_, stream.NewReplay());
-  }
-  return device.FinishPreparing();
+  ++at_.launches;
+  return {};
 }
 
 }  // namespace tiercel::lite

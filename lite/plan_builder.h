@@ -3,17 +3,21 @@
 #include <cstdint>
 #include <span>
 
+#include "dnn/core/function_ref.h"
 #include "dnn/core/problem.h"
 #include "dnn/core/vector.h"
 #include "lite/arena_layout.h"
 #include "lite/model.h"
 #include "lite/plan.h"
 #include "lite/step_cost.h"
+#include "lite/transfers.h"
 
 namespace tiercel::lite {
 
 // A tensor while a plan is being made: a view of one of the builder's storages.
 struct Placed {
+  bool operator==(const Placed&) const = default;
+
   TensorDesc desc;  // Its type is the storage's.
   DType stated = DType::kUndefined;
   int32_t storage = -1;
@@ -37,7 +41,8 @@ class PlanBuilder {
  public:
   PlanBuilder(const Model& model, Plan& plan);
 
-  Pool& pool() const { return plan_.pool_; }
+  // For kernels and literals.
+  Pool& pool() const { return *pool_; }
 
   // The plan's inputs, in order. `host_data`, if not null, has the elements as `desc` lays them
   // out.
@@ -70,6 +75,25 @@ class PlanBuilder {
 
   Status Finish(Stream& stream);
 
+  // ---- Revising a finished plan: StartRevision, Redo for the parts that change, Finish. ----
+
+  // How far the planning has come.
+  struct Mark {
+    bool operator==(const Mark&) const = default;
+
+    uint32_t storages = 0;
+    uint32_t launches = 0;
+  };
+  const Mark& mark() const { return at_; }
+
+  // The pool of each part that is replaced must last until Finish.
+  void StartRevision(Pool& pool);
+  // What `plan` adds replaces all that lies between the marks. Fails, and spoils the plan, unless
+  // it adds as many tensors and launches, connected in the same way.
+  Status Redo(const Mark& begin, const Mark& end, FunctionRef<Status()> plan);
+  // Whether this revision changed the alignment, or the known elements, of the tensor's storage.
+  bool HasChanged(const Placed& tensor) const { return HasChanged(tensor.storage); }
+
  private:
   enum class Kind : uint8_t { kTemporary, kInput, kOutput, kConstant, kLiteral };
 
@@ -77,33 +101,64 @@ class PlanBuilder {
     Kind kind = Kind::kTemporary;
     size_t bytes = 0;
     size_t alignment = kAlignment;
-    // Of the input or output; of the arena block or the upload, once a launch has used it.
+    // Of the input; of the arena block or the upload, once a launch has used it.
     int32_t index = -1;
+    int32_t output = -1;  // Set for a temporary too, once it is adopted.
     const void* host_data = nullptr;
     const Constant* constant = nullptr;
+
+    // The last revision that placed it, and what that found.
+    uint64_t revision = 0;
+    bool changed = false;
+    const void* earlier_data = nullptr;
   };
 
-  // An address whose base is not settled yet.
+  // An operand's address, which is absolute if there is no storage.
   struct Reference {
-    uint32_t address;
-    int32_t storage;
+    int32_t storage = -1;
+    intptr_t offset = 0;
   };
 
+  // A literal's place on the device.
+  struct Upload {
+    int32_t storage;
+    size_t room;
+    size_t offset = 0;
+  };
+
+  bool is_revising() const { return revision_ != 0; }
   Result<Placed> Place(const Storage& storage, DType stated, const TensorDesc& desc);
-  Status AddAddress(const Placed& tensor);
+  Status SetNextOutput(const TensorDesc& desc, int32_t alias = -1);
+  Result<Reference> ReferenceTo(const Placed& tensor) const;
+  Status AddReference(const Placed& tensor);
   Status AddObserver(Launch& launch, std::span<const Placed> inputs,
                      std::span<const Placed> outputs);
-  Address Settle(const Storage& storage, std::span<const size_t> literal_offsets) const;
-  Status UploadLiterals(Vector<size_t>& offsets);
+
+  // In plan_builder_layout.cc.
+  Status LayOutTemporaries();
+  Status UploadLiterals(Stream& stream);
+  Address Settle(const Storage& storage) const;
+
+  // In plan_builder_revision.cc.
+  static Status Diverged();
+  Status ReviseStorage(const Storage& fresh);
+  Status ReviseLaunch(Launch launch, std::span<const Placed> inputs,
+                      std::span<const Placed> outputs, const Placed& workspace);
+  bool HasChanged(int32_t index) const;
 
   const Model& model_;
   Plan& plan_;
+  Pool* pool_;
   Vector<Storage> storages_;
-  Vector<Reference> references_;
-  Vector<ArenaBlock> blocks_;
-  Vector<int32_t> uploads_;
+  Vector<Reference> references_;  // One for each of the plan's addresses.
+  Vector<Upload> uploads_;
   uint32_t input_count_ = 0;
+  int32_t output_count_ = 0;
+  Mark at_;
+  Mark end_;
+  uint64_t revision_ = 0;
   bool replayable_ = true;
+  bool arena_is_stale_ = true;
 };
 
 }  // namespace tiercel::lite

@@ -22,10 +22,4 @@ Status PlanCache::Insert(std::span<const int64_t> key, Owned<Plan> plan) {
   return {};
 }
 
-Owned<Plan> PlanCache::TakeOldest() {
-  Owned<Plan> plan = std::move(entries_.back()->plan);
-  entries_.pop_back();
-  return plan;
-}
-
 }  // namespace tiercel::lite

@@ -18,7 +18,8 @@ class PlanCache {
   // Null if there is none. A plan that is found becomes the most recent.
   Plan* Find(std::span<const int64_t> key);
   Status Insert(std::span<const int64_t> key, Owned<Plan> plan);
-  Owned<Plan> TakeOldest();
+  const Plan& oldest() const { return *entries_.back()->plan; }
+  void DropOldest() { entries_.pop_back(); }
 
  private:
   struct Entry {

@@ -33,6 +33,34 @@ Status CopyRuns(const TensorDesc& desc, int axis, const std::byte* source, int64
 
 }  // namespace
 
+Status State::MoveTo(Buffer& target, const std::byte* source, int64_t source_capacity,
+                     const Transfers& transfers) {
+  Dims roomy = desc_.shape;
+  roomy[axis_] = 1;
+  const size_t step_bytes = std::max<size_t>(TensorDesc::Dense(desc_.type, roomy).dense_bytes(), 1);
+  // Half as much again bounds both the waste and, over many runs, the copying. What an earlier
+  // sequence left is free.
+  const int64_t size = desc_.shape[axis_];
+  roomy[axis_] =
+      std::max({kLeastCapacity, size + size / 2, static_cast<int64_t>(target.size() / step_bytes)});
+  const TensorDesc layout = TensorDesc::Dense(desc_.type, roomy);
+  TIERCEL_TRY(transfers.Reserve(target, layout.dense_bytes()));
+  TIERCEL_TRY(CopyRuns(desc_, axis_, source, source_capacity, target.data(), roomy[axis_],
+                       transfers.stream()));
+  TIERCEL_TRY(transfers.stream().Synchronize());
+  desc_.strides = layout.strides;
+  capacity_ = roomy[axis_];
+  return {};
+}
+
+// Making the room now spares the next run a plan that copies. Without the memory, that run reports.
+void State::KeepInPlace(const TensorDesc& desc, const Transfers& transfers) {
+  desc_ = desc;
+  if (capacity_ == 0 || desc.shape[axis_] < capacity_) return;
+  Buffer larger;
+  if (MoveTo(larger, memory_.data(), capacity_, transfers).ok()) std::swap(memory_, larger);
+}
+
 Status State::Keep(const TensorDesc& result, Buffer& staging, const Dims& before,
                    const Transfers& transfers) {
   desc_ = result;
@@ -42,16 +70,8 @@ Status State::Keep(const TensorDesc& result, Buffer& staging, const Dims& before
     std::swap(memory_, staging);
     return {};
   }
-  Dims roomy = result.shape;
-  // Half as much again bounds both the waste and, over many runs, the copying.
-  roomy[axis_] = capacity_ = std::max(kLeastCapacity, roomy[axis_] + roomy[axis_] / 2);
-  const TensorDesc layout = TensorDesc::Dense(result.type, roomy);
-  desc_.strides = layout.strides;
-  TIERCEL_TRY(transfers.Reserve(memory_, layout.dense_bytes()));
-  TIERCEL_TRY(CopyRuns(result, axis_, staging.data(), result.shape[axis_], memory_.data(),
-                       capacity_, transfers.stream()));
-  // Left alone, it would hold a second copy until the next time that the room runs out.
-  TIERCEL_TRY(transfers.stream().Synchronize());
+  TIERCEL_TRY(MoveTo(memory_, staging.data(), result.shape[axis_], transfers));
+  // Left alone, it would hold a second copy until the next sequence.
   staging.Release();
   return {};
 }

@@ -30,8 +30,8 @@ class State {
   int64_t capacity() const { return capacity_; }
   int axis() const { return axis_; }
 
-  // Takes a result that lies in this State's own memory.
-  void KeepInPlace(const TensorDesc& desc) { desc_ = desc; }
+  // Takes a result that lies in this State's own memory. If that used up the room, makes more.
+  void KeepInPlace(const TensorDesc& desc, const Transfers& transfers);
   // Takes a dense result out of `staging`, which may get other memory. `before` is the shape that
   // the run began with.
   Status Keep(const TensorDesc& result, Buffer& staging, const Dims& before,
@@ -45,6 +45,10 @@ class State {
   bool room_is_taken = false;
 
  private:
+  // Copies the value, which has `source_capacity` at `source`, to `target` with room to grow.
+  Status MoveTo(Buffer& target, const std::byte* source, int64_t source_capacity,
+                const Transfers& transfers);
+
   size_t input_;
   size_t output_;
   Buffer memory_;

@@ -17,9 +17,9 @@ Status Transfers::Wait() const {
                               NameOf(steps[fault->step].op));
 }
 
-Status Transfers::Reserve(Buffer& buffer, size_t bytes) const {
+Status Transfers::Reserve(Buffer& buffer, size_t bytes, Allocator& memory) const {
   if (buffer.data() != nullptr && bytes > buffer.size()) TIERCEL_TRY(stream_.Synchronize());
-  return buffer.Reserve(model_.device().memory(), bytes);
+  return buffer.Reserve(memory, bytes);
 }
 
 Result<TensorRef> Transfers::OnDevice(const format::ConstantInfo& constant) const {

@@ -27,7 +27,14 @@ class Transfers {
   // Waits for the device, and reports what its kernels found.
   Status Wait() const;
   // Makes room in a buffer of the device's that queued work may still be using.
-  Status Reserve(Buffer& buffer, size_t bytes) const;
+  Status Reserve(Buffer& buffer, size_t bytes) const {
+    return Reserve(buffer, bytes, model_.device().memory());
+  }
+  Status Reserve(Buffer& buffer, size_t bytes, Allocator& memory) const;
+  // Likewise with room to spare, for a tensor that is likely to be larger on the next run.
+  Status ReserveGrowing(Buffer& buffer, size_t bytes) const {
+    return Reserve(buffer, bytes > buffer.size() ? bytes + bytes / 2 : bytes);
+  }
 
   // In its stated type; the Model keeps it.
   Result<TensorRef> OnDevice(const format::ConstantInfo& constant) const;

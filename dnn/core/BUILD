@@ -11,9 +11,19 @@ tiercel_runtime_library(
     ),
     hdrs = glob(
         ["**/*.h"],
-        exclude = ["weight_blocks.h"],
+        exclude = [
+            "revisable_replay.h",
+            "weight_blocks.h",
+        ],
     ),
     visibility = ["//visibility:public"],
+)
+
+tiercel_runtime_library(
+    name = "revisable_replay",
+    hdrs = ["revisable_replay.h"],
+    visibility = ["//visibility:public"],
+    deps = [":core"],
 )
 
 tiercel_runtime_library(

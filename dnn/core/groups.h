@@ -12,9 +12,11 @@ enum class GroupKind : uint8_t {
   kMatMulNorm = 3,          // MatMul, then a Norm over its last dimension.
   kQuantizedResult = 4,     // Norm or Attention, then a Map of that alone to an 8-bit type.
   kQuantizedCopy = 5,       // Norm, then such a Map. It is open.
+  // A Norm over the last dimension or a Map of two tensors, then a MatMul or BlockMatMul.
+  kRowsProduct = 6,
 };
 inline bool IsValid(GroupKind kind) {
-  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kQuantizedCopy;
+  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kRowsProduct;
 }
 // Later steps may read the first member's output too. A kernel gets it after the last member's.
 inline bool IsOpen(GroupKind kind) { return kind == GroupKind::kQuantizedCopy; }

@@ -7,6 +7,7 @@ tiercel_runtime_library(
     visibility = [":__subpackages__"],
     deps = [
         "//dnn/core",
+        "//dnn/cuda/decoding",
         "//dnn/cuda/generated",
         "//dnn/cuda/hopper",
         "//dnn/cuda/kernels",

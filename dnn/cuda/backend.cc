@@ -1,5 +1,6 @@
 #include "dnn/cuda/backend.h"
 
+#include "dnn/cuda/decoding/catalog.h"
 #include "dnn/cuda/generated/catalog.h"
 #include "dnn/cuda/hopper/catalog.h"
 #include "dnn/cuda/kernels/catalog.h"
@@ -12,8 +13,14 @@ namespace tiercel::cuda {
 Catalogs AllCatalogs() {
   // The most specialised first.
   static constexpr const Catalog* kCatalogs[] = {
-      &generated::kPreferredCatalog, &kernels::kCatalog,   &hopper::kCatalog,    &local::kCatalog,
-      &quantized::kCatalog,          &libraries::kCatalog, &generated::kCatalog,
+      &generated::kPreferredCatalog,
+      &decoding::kCatalog,
+      &kernels::kCatalog,
+      &hopper::kCatalog,
+      &local::kCatalog,
+      &quantized::kCatalog,
+      &libraries::kCatalog,
+      &generated::kCatalog,
   };
   return kCatalogs;
 }

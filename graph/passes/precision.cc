@@ -205,7 +205,11 @@ class Marker {
     if (value->is_constant() && value->type() == DType::kFloat32 && Product(value->shape()) == 1) {
       return ScalarTerm(value->type(), *reinterpret_cast<const float*>(value->data()));
     }
-    return {Of(value), IsFloat(value->type()), value->is_constant(), false, value->type()};
+    const Value* source = value;
+    while (source->producer() != nullptr && IsView(source->producer()->op())) {
+      source = source->producer()->input(0);
+    }
+    return {Of(value), IsFloat(value->type()), source->is_constant(), false, value->type()};
   }
 
   static bool FollowsSummedPower(const Node& node) {

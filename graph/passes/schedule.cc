@@ -138,6 +138,21 @@ Node* QuantizerOf(const Node* node) {
   return nullptr;
 }
 
+// Whether a product can make its rows as it reads them: by a norm, or by a gate of two tensors.
+bool MakesRows(const Node* node) {
+  const Value* y = node->output();
+  if (!IsNarrowFloat(y->type())) return false;
+  if (const auto* norm = node->As<NormOp>()) return norm->axis == y->rank() - 1;
+  return node->As<MapOp>() != nullptr && node->input_count() == 2 &&
+         std::ranges::all_of(node->inputs(), [&](const Value* x) { return SameShape(x, y); });
+}
+
+bool IsProductByConstant(const Node* node) {
+  return node != nullptr &&
+         (node->As<MatMulOp>() != nullptr || node->As<BlockMatMulOp>() != nullptr) &&
+         node->input(1)->is_constant();
+}
+
 std::optional<GroupMark> GroupFrom(const Node* first) {
   const Node* second = NextInChain(first);
   if (IsPointwise(first) && IsDepthwise(second) && IsPointwise(NextInChain(second))) {
@@ -150,6 +165,7 @@ std::optional<GroupMark> GroupFrom(const Node* first) {
       norm->axis == first->output()->rank() - 1) {
     return GroupMark{GroupKind::kMatMulNorm, 2};
   }
+  if (IsProductByConstant(second) && MakesRows(first)) return GroupMark{GroupKind::kRowsProduct, 2};
   return std::nullopt;
 }
 
@@ -175,6 +191,7 @@ void MarkGroups(Region& region) {
       if (quantizer != node->next()) region.Insert(quantizer, node->next());
       const bool alone = NextInChain(node) != nullptr;
       node->group = {alone ? GroupKind::kQuantizedResult : GroupKind::kQuantizedCopy, 2};
+      grouped.insert(quantizer);
       continue;
     }
     const std::optional<GroupMark> mark = grouped.contains(node) ? std::nullopt : GroupFrom(node);

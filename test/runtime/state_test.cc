@@ -55,6 +55,31 @@ TEST_P(KeptState, AThousandAppendsCopyItOnlyAFewTimes) {
   EXPECT_EQ(Grow(session, 10), 0);
 }
 
+// The temporaries, and the sizes that steps compute with, grow too.
+TEST_P(KeptState, OnePlanIsRevisedForEveryLength) {
+  Value* present = Append(g.builder, x_);
+  Value* length = Must(g.builder.DimOf(present, 1));
+  Value* places = Must(g.builder.Cast(g.Add(IotaOp{}, {length}), DType::kFloat32));
+  Value* behind = g.Apply(Opcode::kSub, {Must(g.builder.Cast(length, DType::kFloat32)), places});
+  Value* sums = g.Apply(Opcode::kAdd, {present, behind});
+  g.Outputs({present, g.Apply(Opcode::kNeg, {sums}), length});
+  Session session = StartKeeping();
+  for (const int step : {1, 3, 1}) {
+    for (int size = step; size < 150; size += step) {
+      Floats columns(2 * step);
+      std::iota(columns.begin(), columns.begin() + step, size - step);
+      std::iota(columns.begin() + step, columns.end(), 1000 + size - step);
+      NamedTensors inputs = {{"x", Make<float>({2, step}, columns)}};
+      if (size == step) inputs.push_back({"past", Counting({2, 0})});
+      const NamedTensors y = session.Run(inputs);
+      Floats expected(size, -1.0f * size);
+      expected.resize(2 * size, -1000.0f - size);
+      ASSERT_EQ(Read<float>(y[0]), expected) << size << " in steps of " << step;
+      ASSERT_EQ(Read<int64_t>(y[1]), Integers({size}));
+    }
+  }
+}
+
 TEST_P(KeptState, GrowsInPlaceInsideABranch) {
   const auto branch = [&](Builder& b, const Values&) { return Values{Append(b, x_)}; };
   Value* present = Must(g.builder.If(g.Input("c", {}, DType::kBool), branch, branch))[0];

@@ -84,14 +84,8 @@ def open_onnx_runtime(
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def open_openvino(path: Path, threads: int, example: Arrays) -> Engine:
-    """Fixes the shapes to the example's, which is OpenVINO's fastest setting."""
-    import openvino
-
-    core = openvino.Core()
-    model = core.read_model(path)
-    model.reshape({name: list(array.shape) for name, array in example.items()})
-    settings = {
+def openvino_settings(threads: int) -> dict[str, Any]:
+    return {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         # Or it would use one thread where two virtual CPUs share a core.
@@ -99,7 +93,16 @@ def open_openvino(path: Path, threads: int, example: Arrays) -> Engine:
         # Or it would choose bf16 where the CPU has it.
         "INFERENCE_PRECISION_HINT": "f32",
     }
-    request = core.compile_model(model, "CPU", settings).create_infer_request()
+
+
+def open_openvino(path: Path, threads: int, example: Arrays) -> Engine:
+    """Fixes the shapes to the example's, which is OpenVINO's fastest setting."""
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(path)
+    model.reshape({name: list(array.shape) for name, array in example.items()})
+    request = core.compile_model(model, "CPU", openvino_settings(threads)).create_infer_request()
 
     def run(inputs: Arrays) -> Arrays:
         results = request.infer(inputs, share_inputs=True, share_outputs=True)

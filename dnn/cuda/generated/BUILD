@@ -6,6 +6,7 @@ filegroup(
     name = "basics",
     srcs = [
         "device/elements.cuh",
+        "device/entry.cuh",
         "device/scalar.cuh",
     ],
     visibility = ["//dnn/cuda:__subpackages__"],

@@ -15,7 +15,7 @@ struct Launch {
 
   template <class Params>
   Status Run(const RunArgs& args, const Params& params) const {
-    return CudaStream::Of(args).Launch(*function, config, AddressesOf(args), params);
+    return CudaStream::Of(args).LaunchEntry(*function, config, AddressesOf(args), params);
   }
   static Addresses AddressesOf(const RunArgs& args);
 

@@ -3,7 +3,6 @@
 #include "dnn/core/groups.h"
 #include "dnn/cuda/kernels/attention.h"
 #include "dnn/cuda/kernels/block.h"
-#include "dnn/cuda/kernels/few_rows.h"
 #include "dnn/cuda/kernels/group_attention.h"
 #include "dnn/cuda/kernels/includes.h"
 #include "dnn/cuda/kernels/norm.h"
@@ -19,8 +18,6 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"attention.simt", AttentionOp::kId, PrepareSimtAttention}},
     {kMmaFamily, {"conv.depthwise_mma", ConvOp::kId, PrepareDepthwiseMma}},
     {kSimtFamily, {"conv.depthwise", ConvOp::kId, PrepareDepthwise}},
-    // It would run elsewhere, but there its packed weights would be a second copy.
-    {kHopperFamily, {"matmul.few_rows", MatMulOp::kId, PrepareFewRows}},
     {kSimtFamily, {"norm.registers", NormOp::kId, PrepareRowNorm}},
     {kSimtFamily, {"pool.planes", PoolOp::kId, PreparePool}},
     {kSimtFamily, {"reduce.pixels", ReduceOp::kId, PreparePixelSum}},

@@ -14,6 +14,7 @@ tiercel_runtime_library(
     ],
     deps = [
         "//dnn/core",
+        "//dnn/core:revisable_replay",
         "@cuda//:headers",
         "@deps//:xxhash",
     ],

@@ -24,7 +24,9 @@ namespace tiercel::cuda {
   X(cuGetErrorString)               \
   X(cuGraphDestroy)                 \
   X(cuGraphExecDestroy)             \
+  X(cuGraphExecKernelNodeSetParams) \
   X(cuGraphExecUpdate)              \
+  X(cuGraphGetNodes)                \
   X(cuGraphInstantiateWithFlags)    \
   X(cuGraphLaunch)                  \
   X(cuInit)                         \
@@ -42,6 +44,7 @@ namespace tiercel::cuda {
   X(cuStreamCreate)                 \
   X(cuStreamDestroy)                \
   X(cuStreamEndCapture)             \
+  X(cuStreamGetCaptureInfo)         \
   X(cuStreamIsCapturing)            \
   X(cuStreamSynchronize)            \
   X(cuTensorMapEncodeIm2col)        \

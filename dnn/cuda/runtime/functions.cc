@@ -117,6 +117,20 @@ Result<const Function*> Functions::Compile(const Source& source, const char* nam
   return &generated_.back()->function;
 }
 
+Result<const Function*> Functions::CompileIndirect(const Function& direct) {
+  Source source;
+  const char* name = nullptr;
+  {
+    const MutexLock lock(mutex_);
+    const Owned<Entry>* found = std::ranges::find_if(
+        generated_, [&](const Owned<Entry>& entry) { return &entry->function == &direct; });
+    if (found == generated_.end()) return Error(StatusCode::kInternal, "the kernel has no source");
+    source.Add("#define TIERCEL_INDIRECT\n%s", Text((*found)->source));
+    name = (*found)->name;
+  }
+  return Compile(source, name);
+}
+
 Status Functions::Wait() {
   const MutexLock lock(mutex_);
   while (workers_ > 0) pthread_cond_wait(&idle_, mutex_.native());

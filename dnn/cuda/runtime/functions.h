@@ -37,6 +37,8 @@ class Functions {
 
   // Starts compiling the extern "C" kernel `name`, a literal. Read the result only after Wait.
   Result<const Function*> Compile(const Source& source, const char* name);
+  // Likewise the indirect form of a TIERCEL_ENTRY that Compile gave.
+  Result<const Function*> CompileIndirect(const Function& direct);
   // Gives the failure of a kernel that was asked for since the last call, if any.
   Status Wait();
 

@@ -3,8 +3,9 @@
 #include <cstdint>
 #include <span>
 
-#include "dnn/core/backend.h"
+#include "dnn/core/revisable_replay.h"
 #include "dnn/core/vector.h"
+#include "dnn/cuda/runtime/patched_graph.h"
 #include "dnn/cuda/runtime/stream.h"
 
 namespace tiercel::cuda {
@@ -31,11 +32,15 @@ class ExecutableGraph {
 
 // Launches plainly the first time, since many shapes never come again, and as a graph from then
 // on. A graph holds addresses, so there is one for each of the last few sets of them.
-class GraphReplay final : public Replay {
+class GraphReplay final : public RevisableReplay {
  public:
-  explicit GraphReplay(CudaStream& stream) : stream_(stream), addresses_(stream.device().host()) {}
+  explicit GraphReplay(CudaStream& stream)
+      : stream_(stream), addresses_(stream.device().host()), patched_(stream) {}
 
   Status Run(std::span<const void* const> addresses, FunctionRef<Status()> launch) override;
+  Status RunRevised(std::span<const bool> changed, FunctionRef<Status(size_t)> launch) override {
+    return patched_.Run(changed, launch);
+  }
 
  private:
   // Callers that allocate their results cycle through two or three blocks.
@@ -50,6 +55,7 @@ class GraphReplay final : public Replay {
   Slot slots_[kSlots];
   Vector<const void*> addresses_;  // Those of each slot in turn.
   uint64_t runs_ = 0;
+  PatchedGraph patched_;
 };
 
 }  // namespace tiercel::cuda

@@ -65,8 +65,8 @@ Result<Owned<Replay>> CudaStream::NewReplay() {
   return Owned<Replay>(std::move(replay));
 }
 
-Status CudaStream::LaunchWith(const Function& function, LaunchConfig config,
-                              const void** arguments) {
+Status CudaStream::LaunchWith(const Function& function, LaunchConfig config, const void** arguments,
+                              std::array<size_t, 2> entry_bytes) {
   if (function.handle == nullptr) {
     return Error(StatusCode::kDevice, "a kernel is not ready: %s", function.failure.message());
   }
@@ -96,9 +96,23 @@ Status CudaStream::LaunchWith(const Function& function, LaunchConfig config,
                                  current_,
                                  attributes,
                                  count};
+  const KernelLaunch kernel = {&function, launch, config.cluster, const_cast<void**>(arguments),
+                               entry_bytes};
+  return interceptor_ != nullptr ? (*interceptor_)(kernel) : Submit(kernel);
+}
+
+Status CudaStream::Submit(const KernelLaunch& kernel) const {
   return driver_.Check(
-      driver_.cuLaunchKernelEx(&launch, function.handle, const_cast<void**>(arguments), nullptr),
+      driver_.cuLaunchKernelEx(&kernel.config, kernel.function->handle, kernel.arguments, nullptr),
       "launch a kernel");
+}
+
+Status CudaStream::Intercept(FunctionRef<Status()> launch,
+                             FunctionRef<Status(const KernelLaunch&)> take) {
+  interceptor_ = &take;
+  Status status = launch();
+  interceptor_ = nullptr;
+  return status;
 }
 
 CUgraph CudaStream::Capture(FunctionRef<Status()> launch) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 
@@ -8,6 +9,16 @@
 #include "dnn/cuda/runtime/fault_record.h"
 
 namespace tiercel::cuda {
+
+// A launch of one of our kernels that has been validated. It borrows its attributes and arguments.
+struct KernelLaunch {
+  const Function* function;
+  CUlaunchConfig config;
+  Dim3 cluster;
+  void** arguments;
+  // The sizes of a TIERCEL_ENTRY's two arguments; zero for another kernel.
+  std::array<size_t, 2> entry_bytes;
+};
 
 class CudaStream final : public Stream {
  public:
@@ -38,6 +49,18 @@ class CudaStream final : public Stream {
     return LaunchWith(function, config, addresses);
   }
 
+  // Likewise for a kernel that TIERCEL_ENTRY defines, which a graph can give new arguments cheaply.
+  template <class A, class P>
+  Status LaunchEntry(const Function& function, const LaunchConfig& config, const A& a, const P& p) {
+    static_assert(alignof(A) == sizeof(uint64_t) && alignof(P) <= alignof(A));
+    const void* addresses[] = {&a, &p};
+    return LaunchWith(function, config, addresses, {sizeof(A), sizeof(P)});
+  }
+
+  // Calls `launch`, and gives each kernel that it launches to `take` instead, which may Submit it.
+  Status Intercept(FunctionRef<Status()> launch, FunctionRef<Status(const KernelLaunch&)> take);
+  Status Submit(const KernelLaunch& kernel) const;
+
   // Turns what `launch` queues into a graph, which the caller destroys, instead of running it.
   // Null if the driver would not; that depends on what the application's other threads do.
   CUgraph Capture(FunctionRef<Status()> launch);
@@ -50,7 +73,8 @@ class CudaStream final : public Stream {
   FaultRecord* fault_record() const { return fault_; }
 
  private:
-  Status LaunchWith(const Function& function, LaunchConfig config, const void** arguments);
+  Status LaunchWith(const Function& function, LaunchConfig config, const void** arguments,
+                    std::array<size_t, 2> entry_bytes = {});
   Status TimeWith(std::span<CUevent> events, FunctionRef<Status(size_t)> launch,
                   std::span<double> milliseconds);
 
@@ -61,6 +85,7 @@ class CudaStream final : public Stream {
   CUstream recording_ = nullptr;
   CUstream current_ = nullptr;
   FaultRecord* fault_ = nullptr;
+  const FunctionRef<Status(const KernelLaunch&)>* interceptor_ = nullptr;
 };
 
 }  // namespace tiercel::cuda

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dnn/cuda/generated/device/entry.cuh"
 #include "dnn/cuda/generated/device/params.h"
 #include "dnn/cuda/generated/device/scalar.cuh"
 
@@ -10,9 +11,7 @@ using namespace tiercel::cuda;
 using namespace tiercel::cuda::generated;
 
 // Declares a kernel, whose parameters are `at` and `p`.
-#define TIERCEL_KERNEL(name, Params)                                \
-  extern "C" __global__ __launch_bounds__(kBlockThreads) void name( \
-      const __grid_constant__ Addresses at, const __grid_constant__ Params p)
+#define TIERCEL_KERNEL(name, Params) TIERCEL_ENTRY(name, kBlockThreads, Addresses, at, Params, p)
 
 template <class Index>
 Index ThreadNumber() {

@@ -79,22 +79,6 @@ struct NormParams {
   Quantizing quantizing;
 };
 
-inline constexpr int kFewRows = 8;
-inline constexpr int kFewRowsMaxWarps = 16;
-inline constexpr int kFewRowsHeldBlocks = 3;  // Of 64 depths, in each warp's registers.
-
-// Inputs: x, packed weights, bias (float32), residual.
-struct FewRowsParams {
-  long long row_stride;
-  long long residual_stride;
-  long long block_runs;  // The weights of 64 depths, in units of 16 bytes.
-  int rows;
-  int columns;
-  int depth;
-  float scale;
-  Bounds bounds;
-};
-
 // Inputs: x, weights [taps, channels], bias (float32), residual.
 struct WindowParams {
   Extent y;

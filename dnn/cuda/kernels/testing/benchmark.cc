@@ -60,12 +60,6 @@ check::Cases Workloads() {
       cases.push_back(
           check::ConvCase(kPrecision, {batch, size, size, channels}, channels, 7, 1, channels));
     }
-    for (const auto& [depth, columns] :
-         {std::pair(576, 960), {1536, 576}, {576, 3072}, {2048, 1000}, {576, 49152}}) {
-      if (batch > kFewRows) break;
-      cases.push_back(check::MatMulCase(kPrecision, check::Floats({batch, depth}),
-                                        check::Floats({depth, columns}).Constant()));
-    }
     // MobileNetV2: size, channels, expanded channels, outputs, stride.
     constexpr int64_t kBlocks[][5] = {
         {112, 32, 0, 16, 1},  {112, 16, 96, 24, 2},  {56, 24, 144, 24, 1},  {56, 24, 144, 32, 2},

@@ -101,23 +101,6 @@ TEST_P(KernelsTest, AttentionOverManyTiles) {
   Check({}, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
 }
 
-TEST_P(KernelsTest, FewRows) {
-  if (GetParam() == kFp32 || !kHopperFamily.Serves(device().capability())) {
-    GTEST_SKIP() << "the kernel serves Hopper's tensor cores";
-  }
-  const auto product = [&](const check::Spec& x, int64_t columns, const check::Fused& fused) {
-    return check::MatMulCase(GetParam(), x, Floats({x.shape.back(), columns}).Constant(), fused);
-  };
-  Check(
-      {},
-      {product(Floats({1, 576}), 960, {}), product(Floats({1, 1, 1536}), 72, {.residual = true}),
-       product(Floats({2, 4, 6920}), 33, {0.5, true, true, true, Activation::kSilu}),
-       product(Floats({5, 8}).Within({5, 80}), 3, {.bias = true, .activation = Activation::kGelu}),
-       product(Floats({3, 200}).StoredAs(DType::kFloat32), 1000, {.bias = true})
-           .Into(check::Spec().StoredAs(DType::kFloat32))},
-      "matmul.few_rows");
-}
-
 TEST_P(KernelsTest, Norm) {
   check::Cases cases;
   for (const int64_t width : {2, 96, 130, 1032, 16384}) {
@@ -231,11 +214,9 @@ TEST(DescribedGpuTest, BlocksDoWithoutClusters) {
 }
 
 TEST(DescribedGpuTest, HopperGetsItsOwnKernels) {
-  EXPECT_THAT(
-      Choices(Card::kH100, {AttentionCase(kFp16, {1, 40, 40, 2, 2, 32, true}),
-                            check::MatMulCase(kFp16, Floats({1, 64}), Floats({64, 8}).Constant()),
-                            check::ConvCase(kFp16, {1, 9, 9, 8}, 8, 3, 1, 8)}),
-      ElementsAre("attention.wgmma", "matmul.few_rows", "conv.depthwise_mma"));
+  EXPECT_THAT(Choices(Card::kH100, {AttentionCase(kFp16, {1, 40, 40, 2, 2, 32, true}),
+                                    check::ConvCase(kFp16, {1, 9, 9, 8}, 8, 3, 1, 8)}),
+              ElementsAre("attention.wgmma", "conv.depthwise_mma"));
 }
 
 TEST(DescribedGpuTest, DeepHeadsFitLittleSharedMemory) {

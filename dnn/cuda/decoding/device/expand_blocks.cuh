@@ -1,0 +1,23 @@
+#include "dnn/cuda/decoding/device/units.cuh"
+
+// Writes block-quantised weights as a dense [depth, columns] matrix. A thread takes one unit.
+// Needs Element, and what units.cuh does.
+
+namespace tiercel::cuda::kernels {
+
+extern "C" __global__ void __launch_bounds__(kExpandThreads)
+    expand_blocks(const void* weights, Element* matrix, const BlockLayout layout, const int depth) {
+  ReleaseLaterKernels();
+  const int column = blockIdx.x * kExpandThreads + threadIdx.x;
+  const Unit unit = Unit::Load(weights, layout, min(column, layout.columns - 1), blockIdx.y);
+  AwaitEarlierKernels();
+#pragma unroll
+  for (int k = 0; k < kUnitCodes; ++k) {
+    const long long row = blockIdx.y * kUnitCodes + k;
+    if (row < depth && column < layout.columns) {
+      matrix[row * layout.columns + column] = Narrow<Element>(unit[k] * unit.scale);
+    }
+  }
+}
+
+}  // namespace tiercel::cuda::kernels
