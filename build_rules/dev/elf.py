@@ -17,11 +17,12 @@ def install(source: Path, destination: Path, search_path: str | None, arm64: boo
     run(tool("strip"), "--strip-unneeded", source, "-o", destination)
     destination.chmod(0o755)
     patchelf = environments.native_tool("patchelf")
-    run(
-        patchelf,
-        *(["--set-rpath", search_path] if search_path else ["--remove-rpath"]),
-        destination,
-    )
+    setting = ["--set-rpath", search_path] if search_path else ["--remove-rpath"]
+    if "libstdc++.so.6" in output(patchelf, "--print-needed", destination).split():
+        # Unlike a RUNPATH, an RPATH leaves the program's own in force. A conda Python then loads
+        # its own libstdc++, which the packages that it imports after ours need.
+        setting.append("--force-rpath")
+    run(patchelf, *setting, destination)
 
 
 def bundle_dependencies(binaries: list[Path], folder: Path) -> None:

@@ -126,3 +126,7 @@ def test_the_package_carries_the_command_line(onnx_path, tier_path):
     target = tier_path.with_name("other.tier")
     subprocess.run([sys.executable, "-m", "tiercel", "convert", onnx_path, target], check=True)
     assert target.read_bytes() == tier_path.read_bytes()
+
+
+def test_importing_it_first_leaves_python_its_own_cpp_library():
+    subprocess.run([sys.executable, "-c", "import tiercel, onnx"], check=True)
