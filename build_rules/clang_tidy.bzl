@@ -2,22 +2,13 @@
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
 load("@deps//:paths.bzl", "NATIVE_PREFIX")
-
-_TARGET = "x86_64-conda-linux-gnu"
-
-# The compiler has already reported warnings, and Clang lacks some of GCC's options.
-_CLANG_FLAGS = [
-    "-w",
-    "--target=" + _TARGET,
-    "--gcc-toolchain=" + NATIVE_PREFIX,
-    "--sysroot=%s/%s/sysroot" % (NATIVE_PREFIX, _TARGET),
-]
+load("//build_rules/toolchain:toolchain.bzl", "clang_flags")
 
 _KEPT_PREFIXES = ("-D", "-U", "-m", "-std=", "-fno-exceptions", "-fno-rtti")
 
 def _flags(ctx, context):
     args = ctx.actions.args()
-    args.add_all(_CLANG_FLAGS)
+    args.add_all(clang_flags(NATIVE_PREFIX, "x86_64-conda-linux-gnu"))
     args.add_all([flag for flag in ctx.rule.attr.copts if flag.startswith(_KEPT_PREFIXES)])
     args.add_all(["NDEBUG"] + ctx.rule.attr.local_defines, format_each = "-D%s")
     args.add_all(context.defines, format_each = "-D%s")

@@ -8,6 +8,7 @@ from typing import NoReturn
 
 import bazel
 import environments
+import fuzzing
 import gpu_folder
 import lint
 import packages
@@ -32,6 +33,11 @@ def _parser() -> argparse.ArgumentParser:
         metavar="LABEL",
         help="stage the GPU tests, or only these Bazel programs, in dist/gpu; run them on a GPU",
     )
+
+    fuzz = commands.add_parser("fuzz", help="search for files that harm one of the readers")
+    fuzz.add_argument("target", choices=fuzzing.TARGETS)
+    fuzz.add_argument("files", nargs="*", type=Path, metavar="FILE", help="only replay these")
+    fuzz.add_argument("--minutes", type=float, default=30, help="how long to search")
 
     for name, text in [("lint", "run the linters"), ("format", "reformat sources in place")]:
         commands.add_parser(name, help=text).add_argument("paths", nargs="*", metavar="PATH")
@@ -92,6 +98,8 @@ def main(arguments: list[str]) -> int:
             _demo()
         case "test":
             return 0 if _test(options) else 1
+        case "fuzz":
+            return 0 if fuzzing.fuzz(options.target, options.minutes, options.files) else 1
         case "lint":
             lint.lint_files(options.paths)
         case "format":

@@ -67,6 +67,7 @@ def _python(results: Results) -> None:
         "python",
         "test",
         "tools",
+        "--ignore=test/compatibility",
         "--ignore=test/models",
         "--ignore=test/packages",
         "--ignore=tools/cli/tests/page",
@@ -93,17 +94,26 @@ def _cuda_archs(results: Results) -> None:
     results.passed += 1
 
 
-def _package_tests(results: Results, *topics: str, **variables: str) -> None:
+def _tool_variables() -> dict[str, str]:
     tools = {"CC": "gcc", "CXX": "g++", "NM": "nm", "READELF": "readelf"}
-    env = {variable: str(environments.native_tool(tool)) for variable, tool in tools.items()}
+    return {variable: str(environments.native_tool(tool)) for variable, tool in tools.items()}
+
+
+def _package_tests(results: Results, *topics: str, **variables: str) -> None:
     files = [f"test/packages/test_{topic}.py" for topic in topics]
-    _pytest(results, environments.python(), *files, env=env | variables)
+    _pytest(results, environments.python(), *files, env=_tool_variables() | variables)
 
 
 def _sizes(results: Results) -> None:
     staging.stage()
     staging.stage_runtime(arm64=True)
     _package_tests(results, "sizes")
+
+
+def _compatibility(results: Results) -> None:
+    staging.stage()
+    env = staging.python_variables() | _tool_variables()
+    _pytest(results, environments.python(), "test/compatibility", env=env)
 
 
 def _arm64(results: Results) -> None:
@@ -175,6 +185,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "cpp": _cpp,
     "python": _python,
     "sizes": _sizes,
+    "compatibility": _compatibility,
     "sanitizers": _sanitizers,
     "threads": _threads,
     "cuda-archs": _cuda_archs,
@@ -185,7 +196,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "sizes"]
+QUICK_PARTS = ["cpp", "python", "sizes", "compatibility"]
 
 
 def run_parts(names: list[str]) -> bool:

@@ -263,6 +263,8 @@ Tensor Emitter::Iota(const Operand& count) { return Add(IotaOp(), {Join({count})
 
 graph::Builder::RegionBody Emitter::Adapt(const Body& body) {
   return [this, &body](graph::Builder& inner, const graph::Values& parameters) {
+    constexpr int64_t kStepsPerRegion = 30;  // It takes about as long as that many values.
+    steps_ += kStepsPerRegion;
     graph::Builder* outer = std::exchange(builder_, &inner);
     try {
       graph::Values results = ValuesOf(body(Wrap(parameters)));

@@ -13,6 +13,7 @@ tiercel_library(
     hdrs = glob(["*.h"]),
     visibility = [
         "//python/native:__pkg__",
+        "//test/fuzz:__pkg__",
         "//tools/cli:__subpackages__",
     ],
     deps = [

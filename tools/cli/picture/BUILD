@@ -15,7 +15,10 @@ tiercel_library(
         "preprocess.h",
         "resize.h",
     ],
-    visibility = ["//tools/cli:__subpackages__"],
+    visibility = [
+        "//test/fuzz:__pkg__",
+        "//tools/cli:__subpackages__",
+    ],
     deps = [
         "//tools/cli/io",
         "@deps//:exif",

@@ -1,0 +1,54 @@
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_test")
+
+tiercel_library(
+    name = "targets",
+    testonly = True,
+    srcs = [
+        "running.cc",
+        "targets.cc",
+    ],
+    hdrs = [
+        "running.h",
+        "targets.h",
+    ],
+    deps = [
+        "//dnn/core",
+        "//lite:c_api",
+        "//serialization/format:header",
+        "//tools/cli/io",
+        "//tools/cli/picture",
+        "//tools/convert:c_api",
+    ],
+)
+
+tiercel_library(
+    name = "libfuzzer_hooks",
+    testonly = True,
+    srcs = [
+        "libfuzzer_hooks.cc",
+        "mutators.cc",
+        "mutators.h",
+    ],
+    deps = [
+        ":targets",
+        "@deps//:protobuf",
+    ],
+    alwayslink = True,
+)
+
+# Links only under --config=fuzz. `./dev fuzz` runs it.
+cc_binary(
+    name = "fuzzer",
+    testonly = True,
+    tags = ["manual"],
+    deps = [":libfuzzer_hooks"],
+)
+
+tiercel_test(
+    name = "replay_test",
+    srcs = ["replay_test.cc"],
+    data = glob(["corpus/**"]),
+    # Protobuf's library is not instrumented, so it does not keep its containers' annotations true.
+    env = {"ASAN_OPTIONS": "detect_container_overflow=0"},
+    deps = [":targets"],
+)

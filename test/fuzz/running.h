@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "tiercel/tiercel.h"
+
+namespace tiercel::fuzz {
+
+// Frees the error. Throws for an internal one, which no file should be able to cause.
+bool Succeeded(tiercel_error* error);
+
+// Loads a .tier file under limits of memory and time, and runs it on made-up inputs of two sizes.
+// True if both succeeded. With an allocator, each call that runs out of memory is tried once more.
+bool LoadAndRun(std::string_view file, const tiercel_allocator* allocator = nullptr);
+
+}  // namespace tiercel::fuzz

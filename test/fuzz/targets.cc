@@ -1,0 +1,76 @@
+#include "test/fuzz/targets.h"
+
+#include <cstring>
+#include <memory>
+#include <string>
+
+#include "serialization/format/header.h"
+#include "test/fuzz/running.h"
+#include "tiercel/tiercel_convert.h"
+#include "tools/cli/io/errors.h"
+#include "tools/cli/io/labels.h"
+#include "tools/cli/io/numpy.h"
+#include "tools/cli/picture/preprocess.h"
+
+namespace tiercel::fuzz {
+namespace {
+
+// Makes the checksums right, so that a change reaches the code behind them.
+bool ReadTier(std::string_view given) {
+  std::string file(given);
+  format::Header header;
+  if (file.size() >= sizeof(header)) {
+    std::memcpy(&header, file.data(), sizeof(header));
+    const std::string_view graph = given.substr(sizeof(header), header.graph_bytes);
+    header.graph_checksum = format::Checksum(std::as_bytes(std::span(graph)));
+    header.header_checksum = format::HeaderChecksum(header);
+    std::memcpy(file.data(), &header, sizeof(header));
+  }
+  return LoadAndRun(file);
+}
+
+bool ReadSourceModel(std::string_view file) {
+  bool ran = true;
+  for (const int32_t skip : {1, 0}) {
+    const tiercel_convert_options options = {.struct_size = sizeof(options),
+                                             .skip_optimization = skip};
+    tiercel_bytes* made = nullptr;
+    if (!Succeeded(tiercel_convert_memory(file.data(), file.size(), &options, &made))) return false;
+    const std::unique_ptr<tiercel_bytes, decltype(&tiercel_bytes_free)> bytes(made,
+                                                                              tiercel_bytes_free);
+    ran &=
+        LoadAndRun({static_cast<const char*>(tiercel_bytes_data(made)), tiercel_bytes_size(made)});
+  }
+  return ran;
+}
+
+// What the command line reads: arrays, pictures and labels.
+bool ReadInput(std::string_view file) try {
+  if (cli::IsNpy(file)) {
+    cli::EncodeNpy(cli::ParseNpy(file));
+  } else if (cli::IsNpz(file)) {
+    cli::EncodeNpz(cli::ParseNpz(file));
+  } else if (cli::IsPicture(file)) {
+    const cli::TensorInfo input = {"pixels", cli::kFloat32, {{1}, {3}, {8}, {8}}};
+    cli::Steps steps;
+    cli::Preprocess(cli::DecodePicture(file, steps), input, {}, steps);
+  } else {
+    cli::ParseLabels(file);
+  }
+  return true;
+} catch (const cli::Failure&) {
+  return false;
+}
+
+constexpr Target kTargets[] = {
+    {"tier", Encoding::kFlatBuffer, ReadTier},
+    {"onnx", Encoding::kProtobuf, ReadSourceModel},
+    {"mge", Encoding::kFlatBuffer, ReadSourceModel},
+    {"inputs", Encoding::kBytes, ReadInput},
+};
+
+}  // namespace
+
+std::span<const Target> Targets() { return kTargets; }
+
+}  // namespace tiercel::fuzz
