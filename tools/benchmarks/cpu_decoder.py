@@ -119,7 +119,9 @@ def main() -> int:
         if exact is None:
             reference = steps["ONNX Runtime"]
             if path != source:
-                reference = passing_cache(engines.open_onnx_runtime(source, arguments.threads), empty)
+                reference = passing_cache(
+                    engines.open_onnx_runtime(source, arguments.threads), empty
+                )
             exact = first_logits(reference, prompt)
             del reference
         errors = {name: engines.relative_errors(x, exact)["logits"] for name, x in logits.items()}
@@ -132,7 +134,9 @@ def main() -> int:
         speeds = {name: 1 / statistics.median(times) for name, times in seconds.items()}
         for name, speed in speeds.items():
             same = "the same" if tokens[name] == tokens["ONNX Runtime"] else "other"
-            print(f"{weights} {name:13}{speed:6.1f} tokens/s, error {errors[name]:.1e}, {same} tokens")
+            print(
+                f"{weights} {name:13}{speed:6.1f} tokens/s, error {errors[name]:.1e}, {same} tokens"
+            )
         ours = speeds.pop("Tiercel")
         print(f"{weights} speed-up over the faster: {ours / max(speeds.values()):.2f}")
         status |= errors["Tiercel"] > max(engines.FP32_TOLERANCE, 1.5 * errors["ONNX Runtime"])

@@ -18,6 +18,8 @@ def write_four_bit(source: Path, target: Path, accuracy_level: int | None = None
     """Level 4 lets an engine round the activations to 8 bits."""
     from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
-    quantizer = MatMulNBitsQuantizer(onnx.load(source), block_size=32, is_symmetric=True, accuracy_level=accuracy_level)
+    quantizer = MatMulNBitsQuantizer(
+        onnx.load(source), block_size=32, is_symmetric=True, accuracy_level=accuracy_level
+    )
     quantizer.process()
     quantizer.model.save_model_to_file(str(target))

@@ -121,7 +121,8 @@ TEST_P(DecodingTest, FewQueries) {
   const Precision p = GetParam();
   check::Checker(device()).Expect(check::AttentionCases(p));
   ExpectAccepted({Attention(p, 1, 1, 131, 64, false), Attention(p, 1, 3, 1301, 40, true),
-                  Attention(p, 23, 1, 150, 16, true), Attention(p, 1, 1, 1100, 136, false), Attention(p, 1, 4, 2, 256, true)},
+                  Attention(p, 23, 1, 150, 16, true), Attention(p, 1, 1, 1100, 136, false),
+                  Attention(p, 1, 4, 2, 256, true)},
                  "attention.few_queries");
 }
 

@@ -5,10 +5,9 @@
 
 // Attention for a decoder's few queries, in float32. A block takes kRows rows of one key head. A
 // team of kLanes threads takes whole keys, several at once so that their loads overlap, and the
-// teams' results are joined at the end. A cluster of kCluster smaller blocks may stand for one, since
-// a single multiprocessor takes long to read the keys.
-// Needs Query, Key, Value, Output, kRows, kLanes, kCluster, kDepth, kValueDepth and what attention_rows.cuh
-// does.
+// teams' results are joined at the end. A cluster of kCluster smaller blocks may stand for one,
+// since a single multiprocessor takes long to read the keys. Needs Query, Key, Value, Output,
+// kRows, kLanes, kCluster, kDepth, kValueDepth and what attention_rows.cuh does.
 
 namespace tiercel::cuda::kernels {
 
@@ -175,9 +174,11 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
   Distribute<kRows * kValueDepth, kQueryThreads / kCluster>([&](int element) {
     const int row = element / kValueDepth;
     const int column = element % kValueDepth;
-    const Joined joined = Join(&parts[0][0][0] + row * kPartFloats, kQueryWarps, kRows * kPartFloats, column);
+    const Joined joined =
+        Join(&parts[0][0][0] + row * kPartFloats, kQueryWarps, kRows * kPartFloats, column);
     if (split.count == 1) return StoreResult(a, p, rows, row, column, joined);
-    float* part = split.parts + ((1LL * blockIdx.x * kRows + row) * split.count + blockIdx.y) * kPartFloats;
+    float* part =
+        split.parts + ((1LL * blockIdx.x * kRows + row) * split.count + blockIdx.y) * kPartFloats;
     part[column] = joined.sum;
     if (column != 0) return;
     part[kValueDepth] = joined.maximum;
