@@ -28,7 +28,9 @@ def target(tmp_path):
     return tmp_path / "out/m.tier"
 
 
-@pytest.fixture(params=[["convert"]], ids=lambda words: words[0])
+@pytest.fixture(
+    params=[["convert"], ["quantize", "--method=dynamic-int8"]], ids=lambda words: words[0]
+)
 def command(request, tmp_path, target):
     return [*request.param, save_product(tmp_path / "new.onnx", 2), target]
 

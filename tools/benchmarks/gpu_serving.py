@@ -6,7 +6,6 @@ python -m tools.benchmarks.gpu_serving [--json FILE]
 """
 
 import argparse
-import ctypes
 import gc
 import json
 import os
@@ -19,6 +18,7 @@ from typing import Any
 import numpy as np
 
 import tiercel
+from tools.benchmarks.cuda_driver import Driver
 from tools.models import engines
 from tools.models.catalog import MODELS, Variant
 from tools.models.export import DEFAULT_FOLDER, export_all
@@ -60,23 +60,6 @@ def new_shape_delays(variant: Variant, path: Path) -> dict[str, float]:
         "99th percentile ms over warm": float(np.percentile(excess, 99)),
         "99th percentile of time / max(2 warm, warm + 1 ms)": float(np.percentile(shares, 99)),
     }
-
-
-class Driver:
-    """Holds the first GPU's context, so that it is not counted as a model's memory."""
-
-    def __init__(self) -> None:
-        self._driver = ctypes.CDLL("libcuda.so.1")
-        context = ctypes.c_void_p()
-        self._driver.cuInit(0)
-        self._driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0)
-        self._driver.cuCtxSetCurrent(context)
-
-    def free_bytes(self) -> int:
-        free, total = ctypes.c_size_t(), ctypes.c_size_t()
-        if self._driver.cuMemGetInfo_v2(ctypes.byref(free), ctypes.byref(total)) != 0:
-            raise RuntimeError("the driver did not report the GPU's memory")
-        return free.value
 
 
 def memory(variant: Variant, path: Path, batch: int, driver: Driver) -> dict[str, float]:

@@ -2,7 +2,11 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -249,6 +253,49 @@ TEST_F(CacheTest, MissesOnAnyDifference) {
   EXPECT_FALSE(found(1, 90, "x") || found(0, 89, "x") || found(0, 90, "y"));
   std::fstream(OnlyFile()) << 'C';
   EXPECT_FALSE(found(0, 90, "x"));
+}
+
+TEST_F(CacheTest, IsSharedByProcessesThatMayBeKilled) {
+  const KernelCache cache(settings_.cache_folder, {}, 90);
+  const auto version = [](int index) { return std::vector(100'000 + index, std::byte(index)); };
+  cache.Keep("x", version(0));
+  for (int round = 0; round < 5; ++round) {
+    pid_t writers[2];
+    for (int index = 0; index < 2; ++index) {
+      writers[index] = fork();
+      ASSERT_GE(writers[index], 0);
+      while (writers[index] == 0) cache.Keep("x", version(index));
+    }
+    const auto expect_one_version = [&] {
+      const Buffer found = cache.Find("x", host_);
+      ASSERT_NE(found.data(), nullptr);
+      const std::byte* code = found.data();
+      EXPECT_EQ(std::vector(code, code + found.size() - 8), version(static_cast<int>(*code)));
+    };
+    for (int read = 0; read < 100; ++read) expect_one_version();
+    for (const pid_t writer : writers) {
+      kill(writer, SIGKILL);
+      waitpid(writer, nullptr, 0);
+    }
+    expect_one_version();
+  }
+}
+
+TEST_F(CacheTest, KeepsTheOldEntryWhenTheDiskIsFull) {
+  const KernelCache cache(settings_.cache_folder, {}, 90);
+  cache.Keep("x", std::as_bytes(std::span("old")));
+  const pid_t writer = fork();
+  ASSERT_GE(writer, 0);
+  if (writer == 0) {
+    const rlimit room = {100, 100};
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &room);
+    cache.Keep("x", std::vector<std::byte>(1000));
+    _exit(0);
+  }
+  waitpid(writer, nullptr, 0);
+  EXPECT_STREQ(reinterpret_cast<const char*>(cache.Find("x", host_).data()), "old");
+  OnlyFile();
 }
 
 TEST_F(CacheTest, WorksWhereNothingCanBeWritten) {
