@@ -107,7 +107,8 @@ Result<void*> PlanBuilder::HostAddress(const Placed& tensor) const {
 Placed PlanBuilder::AsInput(const Placed& tensor, Precision precision) const {
   Placed input = tensor;
   if (storages_[tensor.storage].constant != nullptr) {
-    input.desc.type = StorageType(tensor.stated, precision);
+    const bool lowers = !model_.device().is_host();
+    input.desc.type = lowers ? StorageType(tensor.stated, precision) : tensor.stated;
   }
   return input;
 }

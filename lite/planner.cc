@@ -190,11 +190,11 @@ bool Planner::CanComputeNow(const Step& step, std::span<const Placed> inputs,
          std::ranges::all_of(outputs, small);
 }
 
-// A CPU computes in float32, so rounding to float16 between steps would cost time and accuracy.
+// A CPU lowers only the factors of products, so rounding between steps would cost time and
+// accuracy.
 DType Planner::TemporaryType(DType stated, Precision precision) const {
-  const bool widens = stated == DType::kFloat16 && model_.device().is_host() &&
-                      model_.precision() != Precision::kFp16;
-  return widens ? DType::kFloat32 : StorageType(stated, precision);
+  if (!model_.device().is_host()) return StorageType(stated, precision);
+  return stated == DType::kFloat16 ? DType::kFloat32 : stated;
 }
 
 Result<Placed> Planner::PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value) {

@@ -24,11 +24,13 @@ tiercel_runtime_library(
     ] + select({
         "@platforms//cpu:aarch64": [
             "//dnn/cpu/simd:dotprod",
+            "//dnn/cpu/simd:fp16",
             "//dnn/cpu/simd:i8mm",
         ],
         "@platforms//cpu:x86_64": [
             "//dnn/cpu/simd:avx2",
             "//dnn/cpu/simd:avx512",
+            "//dnn/cpu/simd:bf16",
             "//dnn/cpu/simd:vnni",
         ],
     }),

@@ -8,6 +8,8 @@
 
 namespace tiercel::cpu {
 
+class Multiplier;
+
 Prepared PrepareCopy(Problem& problem);
 Prepared PrepareMap(Problem& problem);
 Prepared PrepareMatrixVector(Problem& problem);
@@ -20,6 +22,7 @@ Prepared PrepareWinogradConv(Problem& problem);
 Prepared PrepareStemConv(Problem& problem);
 Prepared PrepareNarrowGroupsConv(Problem& problem);
 Prepared PrepareDirectConv(Problem& problem);
+Prepared PrepareDirectConvWith(Problem& problem, const Multiplier& multiplier);
 Prepared PrepareIntegerMatMul(Problem& problem);
 Prepared PrepareIntegerDepthwiseConv(Problem& problem);
 Prepared PrepareIntegerWinogradConv(Problem& problem);

@@ -6,8 +6,8 @@
 
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/fused_epilogue.h"
+#include "dnn/cpu/multiplier.h"
 #include "dnn/cpu/operands.h"
-#include "dnn/cpu/panels.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -38,6 +38,7 @@ class AttentionKernel final : public CpuKernel {
  public:
   explicit AttentionKernel(const Problem& problem)
       : simd_(CpuDevice::Of(problem).simd()),
+        multiplier_(Multiplier::InPrecisionOf(problem)),
         op_(problem.op<AttentionOp>()),
         q_(problem.input(0)),
         k_(problem.input(1)),
@@ -64,8 +65,10 @@ class AttentionKernel final : public CpuKernel {
       mask_row_ = Reserve<float>(keys_, threads_);
     }
     if (packs_) {
-      packed_keys_ = Reserve<float>(PackedFloats(simd_, size_, keys_), threads_);
-      packed_values_ = Reserve<float>(PackedFloats(simd_, keys_, value_size_), threads_);
+      packed_keys_ = Reserve<float>(multiplier_.PackedWords(size_, keys_), threads_);
+      packed_values_ = Reserve<float>(multiplier_.PackedWords(keys_, value_size_), threads_);
+      rounded_ = Reserve<float>(
+          multiplier_.RoundedWords(kMostQueries, std::max(size_, kKeysAtOnce)), threads_);
     }
     scores_ = Reserve<float>(Part::Most(queries_, blocks_) * score_stride_, threads_);
   }
@@ -126,27 +129,33 @@ class AttentionKernel final : public CpuKernel {
 
   void Pack(const RunArgs& args, const Block& block) const {
     const int64_t head = block.head / heads_per_key_head_;
-    PackPanels(simd_, k_.Of(args.inputs[1], block.batch, head).Transposed(), size_, {0, keys_},
-               packed_keys_.In(args, block.slot));
-    PackPanels(simd_, v_.Of(args.inputs[2], block.batch, head), keys_, {0, value_size_},
-               packed_values_.In(args, block.slot));
+    multiplier_.Pack(k_.Of(args.inputs[1], block.batch, head).Transposed(), size_, {0, keys_},
+                     packed_keys_.In(args, block.slot));
+    multiplier_.Pack(v_.Of(args.inputs[2], block.batch, head), keys_, {0, value_size_},
+                     packed_values_.In(args, block.slot));
+  }
+
+  void Multiply(const RunArgs& args, const Block& block, GemmArgs gemm) const {
+    multiplier_.Round(gemm, rounded_.In(args, block.slot));
+    multiplier_.Multiply(gemm);
   }
 
   void Score(const RunArgs& args, const Block& block, int64_t keys) const {
     const Source q = q_.Of(args.inputs[0], block.batch, block.head).At(block.queries.begin, 0);
     const int64_t columns = std::min(RoundUp<int64_t>(keys, simd_.panel_width), score_stride_);
     for (int64_t key = 0; key < columns; key += kKeysAtOnce) {
-      simd_.gemm({.rows = block.queries.size,
-                  .columns = std::min(kKeysAtOnce, columns - key),
-                  .taps = 1,
-                  .depth = size_,
-                  .a = static_cast<const float*>(q.data),
-                  .a_stride = q.row_stride,
-                  .b = packed_keys_.In(args, block.slot) + key * size_,
-                  .b_depth = size_,
-                  .c = scores_.In(args, block.slot) + key,
-                  .c_stride = score_stride_,
-                  .epilogue = kNoEpilogue});
+      Multiply(args, block,
+               {.rows = block.queries.size,
+                .columns = std::min(kKeysAtOnce, columns - key),
+                .taps = 1,
+                .depth = size_,
+                .a = static_cast<const float*>(q.data),
+                .a_stride = q.row_stride,
+                .b = packed_keys_.In(args, block.slot) + key * multiplier_.Words(size_),
+                .b_depth = multiplier_.Words(size_),
+                .c = scores_.In(args, block.slot) + key,
+                .c_stride = score_stride_,
+                .epilogue = kNoEpilogue});
     }
   }
 
@@ -176,23 +185,25 @@ class AttentionKernel final : public CpuKernel {
 
   void Mix(const RunArgs& args, const Block& block, int64_t keys) const {
     for (int64_t key = 0; key < keys; key += kKeysAtOnce) {
-      simd_.gemm({.rows = block.queries.size,
-                  .columns = value_size_,
-                  .taps = 1,
-                  .depth = std::min(kKeysAtOnce, keys - key),
-                  .a = scores_.In(args, block.slot) + key,
-                  .a_stride = score_stride_,
-                  .b = packed_values_.In(args, block.slot),
-                  .b_depth = keys_,
-                  .b_row = key,
-                  .c = OutputOf(args, block),
-                  .c_stride = heads_ * value_size_,
-                  .accumulate = key > 0,
-                  .epilogue = kNoEpilogue});
+      Multiply(args, block,
+               {.rows = block.queries.size,
+                .columns = value_size_,
+                .taps = 1,
+                .depth = std::min(kKeysAtOnce, keys - key),
+                .a = scores_.In(args, block.slot) + key,
+                .a_stride = score_stride_,
+                .b = packed_values_.In(args, block.slot),
+                .b_depth = multiplier_.Words(keys_),
+                .b_row = multiplier_.Words(key),
+                .c = OutputOf(args, block),
+                .c_stride = heads_ * value_size_,
+                .accumulate = key > 0,
+                .epilogue = kNoEpilogue});
     }
   }
 
   const Microkernels& simd_;
+  Multiplier multiplier_;
   AttentionOp op_;
   Heads q_;
   Heads k_;
@@ -212,6 +223,7 @@ class AttentionKernel final : public CpuKernel {
   Scratch<float> mask_row_;
   Scratch<float> packed_keys_;
   Scratch<float> packed_values_;
+  Scratch<float> rounded_;
   Scratch<float> scores_;
 };
 

@@ -1,10 +1,10 @@
 // Times typical layers, and gives each one's share of the processor's measured peak.
 //
-//   benchmark [THREADS [FILTER]]
+//   benchmark [THREADS [FILTER [bf16]]]
 //
 // Weights come from memory, as in a model, while activations stay in the caches. A share counts the
-// arithmetic of the plain definition against the float32 peak, so Winograd and int8 can exceed
-// 100%. It is that of the fastest run, as the peak is.
+// arithmetic of the plain definition against the float32 peak, so Winograd, bf16 and int8 can
+// exceed 100%. It is that of the fastest run, as the peak is.
 
 #include <algorithm>
 #include <chrono>
@@ -16,6 +16,7 @@
 #include "dnn/core/groups.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/device.h"
+#include "dnn/cpu/testing/blocked_cases.h"
 #include "dnn/cpu/testing/prepared_case.h"
 #include "dnn/testing/catalogue.h"
 
@@ -180,14 +181,14 @@ Status Report(Device& device, const check::Case& layer, double peak) {
   return {};
 }
 
-Status Benchmark(int threads, const std::string& filter) {
+Status Benchmark(int threads, const std::string& filter, Precision precision) {
   Allocator host;
   TIERCEL_ASSIGN(const Owned<Device> device, OpenDevice(host, threads));
   const CpuDevice& cpu = static_cast<CpuDevice&>(*device);
   const double peak = MeasurePeak(cpu.simd().lanes, cpu.threads());
   std::printf("peak: %.0f GFLOP/s on %d threads, with %d lanes\n", peak / 1e9, cpu.threads(),
               cpu.simd().lanes);
-  for (const check::Case& layer : Layers()) {
+  for (const check::Case& layer : WithLoweredFactors(Layers(), precision)) {
     if (layer.name.find(filter) != std::string::npos) TIERCEL_TRY(Report(*device, layer, peak));
   }
   return {};
@@ -197,8 +198,11 @@ Status Benchmark(int threads, const std::string& filter) {
 }  // namespace tiercel::cpu
 
 int main(int argc, char** argv) {
+  using tiercel::Precision;
+  const bool lowered = argc > 3 && std::string(argv[3]) == "bf16";
   const tiercel::Status status =
-      tiercel::cpu::Benchmark(argc > 1 ? std::stoi(argv[1]) : 0, argc > 2 ? argv[2] : "");
+      tiercel::cpu::Benchmark(argc > 1 ? std::stoi(argv[1]) : 0, argc > 2 ? argv[2] : "",
+                              lowered ? Precision::kBf16 : Precision::kFp32);
   if (!status.ok()) std::fprintf(stderr, "%s\n", status.message());
   return status.ok() ? 0 : 1;
 }

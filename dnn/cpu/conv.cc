@@ -23,8 +23,9 @@ class DirectConv : public CpuKernel {
       : shape_(shape),
         pixel_stride_(pixel_stride),
         weights_(weights),
-        blocks_(device, ProductsOf(shape), epilogue, shape.filters),
-        packed_(Reserve<float>(weights.scratch_floats())) {
+        blocks_(device, weights.multiplier(), ProductsOf(shape), epilogue, shape.filters),
+        packed_(Reserve<float>(weights.scratch_floats())),
+        rounded_(Reserve<float>(blocks_.rounded_words(), blocks_.threads())) {
     if (shape.IsPointwise()) return;
     zeros_ = Reserve<float>(shape.channels);
     table_ = Reserve<const float*>(blocks_.most_rows() * shape.taps(), blocks_.threads());
@@ -42,7 +43,7 @@ class DirectConv : public CpuKernel {
     if (!pointwise) std::fill_n(zeros_.In(args), shape_.channels, 0.0f);
     ScratchContents tables(blocks_.threads());
     blocks_.Run(
-        args,
+        args, rounded_,
         [&](int64_t group) -> ProductPlace {
           return {panels + group * weights_.floats_per_matrix(), 0,
                   group * (shape_.filters / shape_.groups)};
@@ -69,6 +70,7 @@ class DirectConv : public CpuKernel {
   PackedMatrices weights_;
   BlockedProduct blocks_;
   Scratch<float> packed_;
+  Scratch<float> rounded_;
   Scratch<float> zeros_;
   Scratch<const float*> table_;
 };
@@ -133,18 +135,23 @@ Prepared PrepareStemConv(Problem& problem) {
   if (shape.x.pad + shape.x.pad_end > 2 * shape.x.kernel) return Decline("so much padding");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
-  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));
+  TIERCEL_ASSIGN(const PackedMatrices weights,
+                 PackFilters(problem, shape, Multiplier::InPrecisionOf(problem)));
   return NewKernel<StemConv>(problem, CpuDevice::Of(problem), shape, problem.input(0), weights,
                              *epilogue);
 }
 
 Prepared PrepareDirectConv(Problem& problem) {
+  return PrepareDirectConvWith(problem, Multiplier::InPrecisionOf(problem));
+}
+
+Prepared PrepareDirectConvWith(Problem& problem, const Multiplier& multiplier) {
   if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
   const WindowShape shape = WindowShape::Of(problem);
   const int64_t pixel_stride = RequireMatrix(problem, 0);
-  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));
+  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape, multiplier));
   return NewKernel<DirectConv>(problem, CpuDevice::Of(problem), shape, pixel_stride, weights,
                                *epilogue);
 }

@@ -4,12 +4,14 @@
 
 namespace tiercel::cpu {
 
-Result<PackedMatrices> PackFilters(Problem& problem, const WindowShape& shape) {
+Result<PackedMatrices> PackFilters(Problem& problem, const WindowShape& shape,
+                                   std::optional<Multiplier> multiplier) {
   const TensorDesc& w = RequireDense(problem, 1, problem.input(1).type);
   const int64_t filters = shape.filters / shape.groups;
   const int64_t depth = w.elements() / shape.filters;
   return PackedMatrices::Prepare(
-      problem, 1, {w.type, {shape.groups, depth, filters}, {filters * depth, 1, depth}});
+      problem, 1, {w.type, {shape.groups, depth, filters}, {filters * depth, 1, depth}},
+      multiplier);
 }
 
 Result<DepthwiseWeights> DepthwiseWeights::Prepare(Problem& problem, const WindowShape& shape) {

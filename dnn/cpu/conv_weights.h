@@ -13,7 +13,8 @@ inline ProductShape ProductsOf(const WindowShape& shape) {
 }
 
 // A Conv's weights as one [taps * channels, filters] matrix for each group.
-Result<PackedMatrices> PackFilters(Problem& problem, const WindowShape& shape);
+Result<PackedMatrices> PackFilters(Problem& problem, const WindowShape& shape,
+                                   std::optional<Multiplier> multiplier = {});
 
 // A depthwise Conv's weights as [taps, channels], made once if constant and else on each run.
 class DepthwiseWeights {

@@ -18,6 +18,8 @@ class CpuDevice final : public Device {
 
   const Microkernels& simd() const { return simd_; }
   const IntegerGemm& integer_gemm() const { return integer_gemm_; }
+  // Null for float32, and for a precision that the processor lacks.
+  const PairGemm* PairGemmFor(Precision precision) const;
   int threads() const { return claim_.threads(); }
   // How many floats fit in one core's second-level cache.
   int64_t cache_floats() const { return cache_floats_; }
@@ -28,7 +30,9 @@ class CpuDevice final : public Device {
 
   const char* name() const override { return "cpu"; }
   bool is_host() const override { return true; }
-  bool Supports(Precision precision) const override { return precision == Precision::kFp32; }
+  bool Supports(Precision precision) const override {
+    return precision == Precision::kFp32 || PairGemmFor(precision) != nullptr;
+  }
   std::span<const Algorithm> algorithms() const override;
   std::span<const GroupAlgorithm> group_algorithms() const override;
   Allocator& memory() override { return host_; }
@@ -41,6 +45,7 @@ class CpuDevice final : public Device {
   ThreadPoolClaim claim_;
   const Microkernels& simd_;
   const IntegerGemm& integer_gemm_;
+  const PairGemm* pair_gemm_;
   int64_t cache_floats_;
 };
 

@@ -11,6 +11,7 @@
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/instruction_sets.h"
 #include "dnn/cpu/local_conv.h"
+#include "dnn/cpu/simd/pair_gemm.h"
 #include "dnn/selection/selection.h"
 
 namespace tiercel::cpu {
@@ -70,7 +71,13 @@ CpuDevice::CpuDevice(Allocator& host, int threads, const InstructionSet& set)
       claim_(threads),
       simd_(*set.microkernels),
       integer_gemm_(*set.integer_gemm),
+      pair_gemm_(set.pair_gemm),
       cache_floats_(CacheBytes() / sizeof(float)) {}
+
+const PairGemm* CpuDevice::PairGemmFor(Precision precision) const {
+  const DType type = StorageType(DType::kFloat32, precision);
+  return pair_gemm_ != nullptr && pair_gemm_->type == type ? pair_gemm_ : nullptr;
+}
 
 int CpuDevice::ThreadsFor(double cycles) const {
   return static_cast<int>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, claim_.threads()));

@@ -8,6 +8,7 @@
 #include "dnn/cpu/core_count.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/instruction_sets.h"
+#include "dnn/cpu/simd/pair_gemm.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -41,15 +42,24 @@ TEST_F(OpenDeviceTest, RunsTinyStepsOnOneThread) {
 
 TEST_F(OpenDeviceTest, CapsTheInstructionSet) {
   const Microkernels* best = nullptr;
-  const Microkernels* best_by_default = nullptr;
   for (const InstructionSet& set : InstructionSets()) {
     if (set.runs_here()) best = set.microkernels;
-    if (set.runs_here() && set.by_default) best_by_default = set.microkernels;
     setenv(kInstructionSetVariable, set.name, 1);
     EXPECT_EQ(&Open(1).simd(), best) << set.name;
   }
   unsetenv(kInstructionSetVariable);
-  EXPECT_EQ(&Open(1).simd(), best_by_default);
+  EXPECT_EQ(&Open(1).simd(), best);
+}
+
+TEST_F(OpenDeviceTest, OffersTheLoweredPrecisionOfItsInstructionSet) {
+  for (const InstructionSet& set : InstructionSets()) {
+    const CpuDevice device(host_, 1, set);
+    const DType type = set.pair_gemm != nullptr ? set.pair_gemm->type : DType::kFloat32;
+    EXPECT_TRUE(device.Supports(Precision::kFp32));
+    EXPECT_FALSE(device.Supports(Precision::kTf32));
+    EXPECT_EQ(device.Supports(Precision::kFp16), type == DType::kFloat16) << set.name;
+    EXPECT_EQ(device.Supports(Precision::kBf16), type == DType::kBFloat16) << set.name;
+  }
 }
 
 TEST_F(OpenDeviceTest, RefusesAnUnknownInstructionSet) {

@@ -8,6 +8,7 @@
 namespace tiercel::cpu {
 
 struct IntegerGemm;
+struct PairGemm;
 
 inline constexpr const char* kInstructionSetVariable = "TIERCEL_CPU_ISA";
 
@@ -15,16 +16,15 @@ struct InstructionSet {
   const char* name;
   const Microkernels* microkernels;
   const IntegerGemm* integer_gemm;
+  const PairGemm* pair_gemm;  // May be null.
   bool (*runs_here)();
-  // False until its tests have run on hardware; it is then used only when asked for by name.
-  bool by_default;
 };
 
 // From the least capable to the most.
 std::span<const InstructionSet> InstructionSets();
 
-// The most capable set that runs here, up to the one that `cap` names. Null or empty means the
-// most capable that is used by default.
+// The most capable set that runs here, up to the one that `cap` names. That may be null or
+// empty.
 Result<const InstructionSet*> ChooseInstructionSet(const char* cap);
 
 }  // namespace tiercel::cpu

@@ -9,6 +9,7 @@
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/instruction_sets.h"
 #include "dnn/cpu/simd/integer_gemm.h"
+#include "dnn/cpu/simd/pair_gemm.h"
 #include "dnn/cpu/testing/blocked_cases.h"
 #include "dnn/cpu/testing/integer_cases.h"
 #include "dnn/cpu/testing/prepared_case.h"
@@ -20,6 +21,7 @@ namespace tiercel::cpu {
 namespace emulated {
 extern const Microkernels kMicrokernels;
 extern const IntegerGemm kIntegerGemm;
+extern const PairGemm kPairGemm;
 }  // namespace emulated
 
 namespace {
@@ -32,14 +34,16 @@ using testing::EndsWith;
 std::vector<InstructionSet> AllSets() {
   std::vector<InstructionSet> sets(InstructionSets().begin(), InstructionSets().end());
   sets.push_back({"avx512_shapes_emulated", &emulated::kMicrokernels, &emulated::kIntegerGemm,
-                  [] { return true; }, false});
+                  &emulated::kPairGemm, [] { return true; }});
   return sets;
 }
 
-// Leaves out those that differ from the one before only in their integer product.
-std::vector<InstructionSet> FloatSets() {
+// The first set with each version of those kernels.
+template <class Kernels>
+std::vector<InstructionSet> SetsByVersionOf(const Kernels* InstructionSet::* kernels) {
   std::vector<InstructionSet> sets = AllSets();
-  sets.erase(std::ranges::unique(sets, {}, &InstructionSet::microkernels).begin(), sets.end());
+  std::erase_if(sets, [&](const InstructionSet& set) { return set.*kernels == nullptr; });
+  sets.erase(std::ranges::unique(sets, {}, kernels).begin(), sets.end());
   return sets;
 }
 
@@ -147,8 +151,32 @@ TEST_P(IntegerKernelsTest, RoundEachRunToItsOwnScale) {
   EXPECT_EQ(runs[4].sum, 0);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest, testing::ValuesIn(FloatSets()), SetName);
-INSTANTIATE_TEST_SUITE_P(Cpu, IntegerKernelsTest, testing::ValuesIn(AllSets()), SetName);
+class PairKernelsTest : public KernelsTest {
+ protected:
+  static check::Cases LoweredCases() {
+    const bool brain = GetParam().pair_gemm->type == DType::kBFloat16;
+    return WithLoweredFactors(BlockedCases(), brain ? Precision::kBf16 : Precision::kFp16);
+  }
+};
+
+TEST_P(PairKernelsTest, MatchTheReference) {
+  for (const check::Report& report : check::Checker(device_).Expect(LoweredCases())) {
+    EXPECT_FALSE(report.accepted.empty());
+  }
+}
+
+TEST_P(PairKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
+  ExpectSameBitsOnAnyNumberOfThreads(LoweredCases());
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest,
+                         testing::ValuesIn(SetsByVersionOf(&InstructionSet::microkernels)),
+                         SetName);
+INSTANTIATE_TEST_SUITE_P(Cpu, IntegerKernelsTest,
+                         testing::ValuesIn(SetsByVersionOf(&InstructionSet::integer_gemm)),
+                         SetName);
+INSTANTIATE_TEST_SUITE_P(Cpu, PairKernelsTest,
+                         testing::ValuesIn(SetsByVersionOf(&InstructionSet::pair_gemm)), SetName);
 
 }  // namespace
 }  // namespace tiercel::cpu

@@ -13,13 +13,14 @@ class MatMulKernel final : public CpuKernel {
                const FusedEpilogue& epilogue)
       : products_(products),
         b_(b),
-        blocks_(device, products.shape, epilogue, products.shape.columns),
-        packed_(Reserve<float>(b.scratch_floats())) {}
+        blocks_(device, b.multiplier(), products.shape, epilogue, products.shape.columns),
+        packed_(Reserve<float>(b.scratch_floats())),
+        rounded_(Reserve<float>(blocks_.rounded_words(), blocks_.threads())) {}
 
   Status Run(const RunArgs& args) override {
     const float* panels = b_.Get(args, packed_.In(args));
     blocks_.Run(
-        args,
+        args, rounded_,
         [&](int64_t product) -> ProductPlace {
           return {panels + products_.MatrixOf(product) * b_.floats_per_matrix(),
                   product * products_.shape.rows, 0};
@@ -36,6 +37,7 @@ class MatMulKernel final : public CpuKernel {
   PackedMatrices b_;
   BlockedProduct blocks_;
   Scratch<float> packed_;
+  Scratch<float> rounded_;
 };
 
 }  // namespace
@@ -46,7 +48,9 @@ Prepared PrepareMatMul(Problem& problem) {
   if (!epilogue) return Decline(kUnusualEpilogue);
   const MatMulShape products =
       MatMulShape::Of(RequireContiguousRows(problem, 0), problem.input(1), problem.output().shape);
-  TIERCEL_ASSIGN(const PackedMatrices b, PackedMatrices::Prepare(problem, 1, problem.input(1)));
+  TIERCEL_ASSIGN(
+      const PackedMatrices b,
+      PackedMatrices::Prepare(problem, 1, problem.input(1), Multiplier::InPrecisionOf(problem)));
   return NewKernel<MatMulKernel>(problem, CpuDevice::Of(problem), products, b, *epilogue);
 }
 

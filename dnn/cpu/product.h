@@ -6,9 +6,10 @@
 #include "dnn/cpu/block_grid.h"
 #include "dnn/cpu/cpu_device.h"
 #include "dnn/cpu/fused_epilogue.h"
+#include "dnn/cpu/multiplier.h"
 #include "dnn/cpu/workspace.h"
 
-// Float32 matrix products, block by block. MatMul and Conv share this.
+// Float matrix products, block by block. MatMul and Conv share this.
 
 namespace tiercel::cpu {
 
@@ -22,14 +23,19 @@ struct ProductPlace {
 
 class BlockedProduct {
  public:
-  BlockedProduct(const CpuDevice& device, const ProductShape& shape, const FusedEpilogue& epilogue,
-                 int64_t output_stride);
+  BlockedProduct(const CpuDevice& device, const Multiplier& multiplier, const ProductShape& shape,
+                 const FusedEpilogue& epilogue, int64_t output_stride);
 
   int threads() const { return grid_.threads(); }
   int64_t most_rows() const { return grid_.most_rows(); }
+  // Each thread's share of `rounded`.
+  int64_t rounded_words() const {
+    return multiplier_.RoundedWords(most_rows(), shape_.taps * shape_.depth);
+  }
 
   // `find_rows` sets the members of GemmArgs that describe `a`, for those rows of that product.
-  void Run(const RunArgs& args, FunctionRef<ProductPlace(int64_t product)> place,
+  void Run(const RunArgs& args, const Scratch<float>& rounded,
+           FunctionRef<ProductPlace(int64_t product)> place,
            FunctionRef<void(int64_t product, Part rows, int slot, GemmArgs& gemm)> find_rows) const;
 
  private:
@@ -37,8 +43,9 @@ class BlockedProduct {
   // Runs `whole` in parts of its depth. `next` is the weights that will be wanted afterwards.
   void Multiply(const GemmArgs& whole, const float* next) const;
 
-  const Microkernels& simd_;
+  Multiplier multiplier_;
   ProductShape shape_;
+  ProductShape words_;  // The same, as the microkernel sees it.
   FusedEpilogue epilogue_;
   int64_t output_stride_;
   // One of these is 1: a part is several whole taps, or a piece of one.

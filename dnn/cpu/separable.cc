@@ -17,25 +17,31 @@ constexpr int64_t kLeastBandPixels = 24;
 constexpr int64_t kLeastRowsPerThread = 7;
 
 struct Pointwise {
+  int64_t RoundedWords(int64_t pixels) const {
+    return multiplier.RoundedWords(pixels, shape.channels);
+  }
+
   // `a` and `c` address the first of `pixels`.
-  void Compute(const Microkernels& simd, const RunArgs& args, Part pixels, const float* a,
-               float* c) const {
-    simd.gemm({.rows = pixels.size,
-               .columns = shape.filters,
-               .taps = 1,
-               .depth = shape.channels,
-               .a = a,
-               .a_stride = shape.channels,
-               .b = panels,
-               .b_depth = shape.channels,
-               .c = c,
-               .c_stride = shape.filters,
-               .epilogue = epilogue.InRegisters(args, pixels.begin, 0)});
+  void Compute(const RunArgs& args, Part pixels, const float* a, float* c, float* rounded) const {
+    GemmArgs gemm = {.rows = pixels.size,
+                     .columns = shape.filters,
+                     .taps = 1,
+                     .depth = shape.channels,
+                     .a = a,
+                     .a_stride = shape.channels,
+                     .b = panels,
+                     .b_depth = multiplier.Words(shape.channels),
+                     .c = c,
+                     .c_stride = shape.filters,
+                     .epilogue = epilogue.InRegisters(args, pixels.begin, 0)};
+    multiplier.Round(gemm, rounded);
+    multiplier.Multiply(gemm);
     epilogue.Complete(args, pixels, {0, shape.filters}, c, shape.filters);
   }
 
   WindowShape shape;
   FusedEpilogue epilogue;
+  Multiplier multiplier;
   const float* panels = nullptr;
 };
 
@@ -65,7 +71,8 @@ class SeparableConvs final : public CpuKernel {
         threads_(threads),
         bands_(CeilDiv(shape_.y.output, BandRows(shape_))),
         ring_(Reserve<std::byte>(members.expand ? RowRing::Bytes(shape_) : 0, threads)),
-        band_(Reserve<float>(BandRows(shape_) * shape_.x.output * shape_.channels, threads)) {}
+        band_(Reserve<float>(BandRows(shape_) * shape_.x.output * shape_.channels, threads)),
+        rounded_(Reserve<float>(RoundedWords(), threads)) {}
 
   Status Run(const RunArgs& args) override {
     for (int slot = 0; members_.expand && slot < threads_; ++slot) {
@@ -87,13 +94,20 @@ class SeparableConvs final : public CpuKernel {
             band + i * width * shape_.channels);
       }
       const Part pixels = {first_line * width, rows.size * width};
-      members_.project.Compute(members_.depthwise.simd, project_args, pixels, band,
-                               FloatOutput(args) + pixels.begin * members_.project.shape.filters);
+      members_.project.Compute(project_args, pixels, band,
+                               FloatOutput(args) + pixels.begin * members_.project.shape.filters,
+                               rounded_.In(args, slot));
     });
     return {};
   }
 
  private:
+  int64_t RoundedWords() const {
+    const std::optional<Pointwise>& expand = members_.expand;
+    return std::max(expand ? expand->RoundedWords(shape_.x.input) : 0,
+                    members_.project.RoundedWords(BandRows(shape_) * shape_.x.output));
+  }
+
   // A row of the depthwise Conv's input, expanded now unless the thread's ring still has it.
   const float* InputLine(const RunArgs& args, int slot, int64_t line) const {
     const Part pixels = {line * shape_.x.input, shape_.x.input};
@@ -101,7 +115,7 @@ class SeparableConvs final : public CpuKernel {
     const Pointwise& expand = *members_.expand;
     return RowRing(shape_, ring_.In(args, slot)).Get(line, [&](float* expanded) {
       const float* narrow = FloatInput(args, 0) + pixels.begin * expand.shape.channels;
-      expand.Compute(members_.depthwise.simd, args, pixels, narrow, expanded);
+      expand.Compute(args, pixels, narrow, expanded, rounded_.In(args, slot));
     });
   }
 
@@ -111,6 +125,7 @@ class SeparableConvs final : public CpuKernel {
   int64_t bands_;  // In each image.
   Scratch<std::byte> ring_;
   Scratch<float> band_;
+  Scratch<float> rounded_;
 };
 
 const char* WhyNotMember(const Problem& member) {
@@ -127,11 +142,12 @@ std::optional<Pointwise> MatchPointwise(Problem& member) {
   if (!shape.IsPointwise() || shape.groups != 1) return std::nullopt;
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(member);
   if (!epilogue) return std::nullopt;
-  return Pointwise{shape, *epilogue};
+  return Pointwise{shape, *epilogue, Multiplier::InPrecisionOf(member)};
 }
 
 Status PackPointwise(Problem& member, Pointwise& pointwise) {
-  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(member, pointwise.shape));
+  TIERCEL_ASSIGN(const PackedMatrices weights,
+                 PackFilters(member, pointwise.shape, pointwise.multiplier));
   pointwise.panels = weights.Get({}, nullptr);
   return {};
 }

@@ -30,8 +30,9 @@ void Prefetch(const float* base, int64_t first, int64_t count) {
   }
 }
 
-// Compares cycles for one input channel and one vector of filters.
-bool SavesTime(const WindowShape& shape) {
+// Compares cycles for one input channel and one vector of filters. The transforms are too inexact
+// for 16 bits, so there it is float32 that competes with the direct algorithm's pairs.
+bool SavesTime(const WindowShape& shape, const Multiplier& multiplier) {
   constexpr double kWeightTransform = 70;
   constexpr double kTileTransform = 150;
   const int64_t count = WinogradTiling(shape).count;
@@ -40,7 +41,8 @@ bool SavesTime(const WindowShape& shape) {
       kWeightTransform * static_cast<double>(CeilDiv(count, WinogradTiling::kMostTiles)) +
       tiles * kTileTransform / static_cast<double>(shape.filters) +
       tiles * kTileTransform / static_cast<double>(shape.channels);
-  const double direct = 9.0 / 2 * static_cast<double>(shape.output_pixels());
+  const double direct =
+      9.0 / (multiplier.rounds() ? 4 : 2) * static_cast<double>(shape.output_pixels());
   return tiles * kWinogradPoints / 2 + transforms < 0.8 * direct;
 }
 
@@ -188,11 +190,12 @@ Prepared PrepareWinogradConv(Problem& problem) {
   if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
   if (const char* reason = WinogradTiling::WhyNot(shape)) return Decline(reason);
-  if (!SavesTime(shape)) return Decline("too few pixels or channels to repay its transforms");
+  if (!SavesTime(shape, Multiplier::InPrecisionOf(problem)))
+    return Decline("too few pixels or channels to repay its transforms");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
 
-  Prepared direct = PrepareDirectConv(problem);
+  Prepared direct = PrepareDirectConvWith(problem, Multiplier::InFloat32(problem));
   if (direct.kernel == nullptr) return direct;
   TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));
   Prepared prepared =

@@ -74,6 +74,7 @@ struct Case {
   std::vector<Step> steps;
   std::optional<GroupKind> group;
   Spec output;
+  Spec between;  // Likewise, for what the members of a group pass on.
 };
 
 using Cases = std::vector<Case>;

@@ -95,8 +95,9 @@ Result<Sample> Sample::Make(const Case& source) {
       return Error(StatusCode::kInvalidArgument, "a step with no output elements needs no kernel");
     }
     for (const TensorDesc& output : outputs) {
-      const bool shaped = &step == &source.steps.back() && member.outputs.empty();
-      member.outputs.push_back(Describe(shaped ? source.output : Spec(), output, source.precision));
+      const Spec& first = &step == &source.steps.back() ? source.output : source.between;
+      member.outputs.push_back(
+          Describe(member.outputs.empty() ? first : Spec(), output, source.precision));
     }
     sample.members_.push_back(std::move(member));
   }

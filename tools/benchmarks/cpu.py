@@ -1,9 +1,9 @@
 """Times Tiercel, ONNX Runtime and OpenVINO on the CPU, taking turns.
 
-    python -m tools.benchmarks.cpu [--threads 2] [--int8 | --first-answer] [--avx2] [--timm NAME...]
+    python -m tools.benchmarks.cpu [--int8 | --bf16 | --first-answer] [--avx2] [--timm NAME...]
 
-An engine is timed only after its outputs agree with ONNX Runtime's. In int8, Tiercel's error
-against fp32 may be at most 1.5 times ONNX Runtime's on the same file.
+An engine is timed only after its outputs agree with ONNX Runtime's. Tiercel's error against fp32
+may be at most 1.5 times ONNX Runtime's on the same file in int8, and OpenVINO's in bf16.
 """
 
 import argparse
@@ -29,17 +29,22 @@ from tools.models.inputs import Arrays, make_inputs
 ONNX_RUNTIME = "ONNX Runtime"
 OPENVINO = "OpenVINO"
 PACKAGES = {TIERCEL: "tiercel", ONNX_RUNTIME: "onnxruntime", OPENVINO: "openvino"}
-INT8_ERROR_RATIO = 1.5
+LOWERED_ERROR_RATIO = 1.5
 # Lets the last engine's threads stop spinning before the next one starts.
 PAUSE_SECONDS = 0.15
 LEAST_CALLS_PER_TURN = 2
 FRESH_PROCESSES = 3
 
 
-def open_engine(name: str, path: Path, threads: int, inputs: Arrays) -> engines.Engine:
+def open_engine(
+    name: str, path: Path, threads: int, inputs: Arrays, bf16: bool = False
+) -> engines.Engine:
+    """ONNX Runtime has no bf16 on x86-64, and stays in fp32."""
     if name == OPENVINO:
-        return engines.open_openvino(path, threads, inputs)
-    return (engines.open_tiercel if name == TIERCEL else engines.open_onnx_runtime)(path, threads)
+        return engines.open_openvino(path, threads, inputs, "bf16" if bf16 else "f32")
+    if name == TIERCEL:
+        return engines.open_tiercel(path, threads, precision="bf16" if bf16 else None)
+    return engines.open_onnx_runtime(path, threads)
 
 
 def time_turn(engine: engines.Engine, inputs: Arrays, seconds: float) -> list[float]:
@@ -57,7 +62,10 @@ def time_warm_runs(
     row: Row, source: Path, path: Path, inputs: Arrays, arguments: argparse.Namespace
 ) -> None:
     """Times the file `path`, whose fp32 original is `source`."""
-    contenders = {name: open_engine(name, path, arguments.threads, inputs) for name in PACKAGES}
+    contenders = {
+        name: open_engine(name, path, arguments.threads, inputs, arguments.bf16)
+        for name in PACKAGES
+    }
     oracle = contenders[ONNX_RUNTIME]
     if path != source:
         oracle = engines.open_onnx_runtime(source, arguments.threads, spin=False)
@@ -66,13 +74,15 @@ def time_warm_runs(
         row.error[name] = max(engines.relative_errors(engine(inputs), expected).values())
     limits = dict.fromkeys(contenders, engines.FP32_TOLERANCE)
     if path != source:
-        limits = {TIERCEL: INT8_ERROR_RATIO * row.error[ONNX_RUNTIME]}
+        limits = {TIERCEL: LOWERED_ERROR_RATIO * row.error[ONNX_RUNTIME]}
+    elif arguments.bf16:
+        limits = {TIERCEL: LOWERED_ERROR_RATIO * row.error[OPENVINO]}
     for name, limit in limits.items():
         if row.error[name] > limit:
             row.failure[name] = f"relative error {row.error[name]:.1e}"
 
     times: dict[str, list[float]] = {name: [] for name in contenders if name not in row.failure}
-    if arguments.avx2:
+    if arguments.avx2 or arguments.bf16:
         times.pop(ONNX_RUNTIME, None)  # It has no such setting.
     for _ in range(arguments.rounds):
         for name, samples in times.items():
@@ -121,6 +131,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--turn-seconds", type=float, default=0.4)
     parser.add_argument("--timm", nargs="+", metavar="NAME", help="these instead of the models")
     parser.add_argument("--int8", action="store_true", help="on QDQ files from ONNX Runtime")
+    parser.add_argument("--bf16", action="store_true", help="against OpenVINO, both in bf16")
     parser.add_argument("--first-answer", action="store_true", help="time loading and one run")
     parser.add_argument("--avx2", action="store_true", help="against OpenVINO, both held to AVX2")
     return parser.parse_args()
@@ -151,8 +162,9 @@ def main() -> int:
                 time_first_answers(rows[-1], path, inputs, arguments.threads)
             else:
                 time_warm_runs(rows[-1], source, path, inputs, arguments)
+    precision = "int8" if arguments.int8 else "bf16" if arguments.bf16 else "fp32"
     title = (
-        f"{processor_name()}, {'int8' if arguments.int8 else 'fp32'}, {arguments.threads} threads, "
+        f"{processor_name()}, {precision}, {arguments.threads} threads, "
         f"{'load and first run, ' if arguments.first_answer else ''}"
         f"{'AVX2, ' if arguments.avx2 else ''}"
         f"ONNX Runtime {version('onnxruntime')}, OpenVINO {version('openvino')}"

@@ -84,25 +84,27 @@ def open_onnx_runtime(
     return lambda inputs: dict(zip(names, session.run(names, inputs), strict=True))
 
 
-def openvino_settings(threads: int) -> dict[str, Any]:
+def openvino_settings(threads: int, precision: str = "f32") -> dict[str, Any]:
     return {
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_NUM_THREADS": threads,
         # Or it would use one thread where two virtual CPUs share a core.
         "ENABLE_HYPER_THREADING": True,
         # Or it would choose bf16 where the CPU has it.
-        "INFERENCE_PRECISION_HINT": "f32",
+        "INFERENCE_PRECISION_HINT": precision,
     }
 
 
-def open_openvino(path: Path, threads: int, example: Arrays) -> Engine:
+def open_openvino(path: Path, threads: int, example: Arrays, precision: str = "f32") -> Engine:
     """Fixes the shapes to the example's, which is OpenVINO's fastest setting."""
     import openvino
 
     core = openvino.Core()
     model = core.read_model(path)
     model.reshape({name: list(array.shape) for name, array in example.items()})
-    request = core.compile_model(model, "CPU", openvino_settings(threads)).create_infer_request()
+    request = core.compile_model(
+        model, "CPU", openvino_settings(threads, precision)
+    ).create_infer_request()
 
     def run(inputs: Arrays) -> Arrays:
         results = request.infer(inputs, share_inputs=True, share_outputs=True)

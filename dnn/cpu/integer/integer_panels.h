@@ -14,7 +14,7 @@ inline int64_t IntegerColumnBytes(const IntegerGemm& gemm, int64_t depth) {
   return static_cast<int64_t>(sizeof(int32_t)) + RoundUp<int64_t>(depth, gemm.terms);
 }
 
-// As PackPanels.
+// As Multiplier::Pack.
 void PackIntegerPanels(const IntegerGemm& gemm, const Source& matrix, int64_t depth, Part columns,
                        void* packed);
 

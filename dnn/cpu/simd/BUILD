@@ -32,12 +32,15 @@ EMULATED = [
 
 INTEGERS = ["integer_gemm.cc"]
 
+PAIRS = ["pair_gemm.cc"]
+
 ALL = INTEGERS + ["microkernels.cc"]
 
 INTERFACES = [
     "block_weights.h",
     "integer_gemm.h",
     "microkernels.h",
+    "pair_gemm.h",
 ]
 
 # Name, processors, lanes, flags, sources. instruction_sets.cc checks for the same features.
@@ -53,6 +56,20 @@ INSTRUCTION_SETS = [
         INTEGERS,
     ),
     (
+        "bf16",
+        X86,
+        16,
+        AVX512 + ["-mavx512bf16"],
+        PAIRS,
+    ),
+    (
+        "fp16",
+        ARM,
+        4,
+        ["-march=armv8.2-a+fp16fml"],
+        PAIRS,
+    ),
+    (
         "dotprod",
         ARM,
         4,
@@ -66,7 +83,13 @@ INSTRUCTION_SETS = [
         ["-march=armv8.2-a+dotprod+i8mm"],
         INTEGERS,
     ),
-    ("emulated", [], 16, EMULATED, ALL),
+    (
+        "emulated",
+        [],
+        16,
+        EMULATED,
+        ALL + PAIRS,
+    ),
 ]
 
 [

@@ -18,6 +18,11 @@ inline constexpr int kPanelWidth = kPanelVectors * kLanes;
 inline constexpr int kPanelsForOneRow = 8 / kPanelVectors;
 inline constexpr int kDepthUnroll = 4;
 
+// What the elements of `a` and `b` are. pair_terms.h has the other kind.
+struct FloatTerms {
+  TIERCEL_SIMD_INLINE static void Add(Vec& sum, Vec a, Vec b) { AddProduct(sum, a, b); }
+};
+
 // Consecutive tiles of the same rows.
 struct Strip {
   int64_t row;
@@ -36,7 +41,7 @@ TIERCEL_SIMD_INLINE T* Opaque(T* pointer) {
   return pointer;
 }
 
-template <int kRows, int kVectors, int kPanels>
+template <class Terms, int kRows, int kVectors, int kPanels>
 struct Tile {
   static constexpr int kWidth = kVectors * kLanes;  // Of one panel.
   static constexpr int kAcross = kVectors * kPanels;
@@ -64,7 +69,7 @@ struct Tile {
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
       const Vec factor = Splat(a[r][k]);
       TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-        AddProduct(sums[r][v], factor, weights[v]);
+        Terms::Add(sums[r][v], factor, weights[v]);
       }
     }
   }
@@ -118,7 +123,7 @@ TIERCEL_SIMD_INLINE void FindRows(const GemmArgs& args, int64_t at, const float*
   }
 }
 
-template <int kRows, int kVectors, int kPanels = 1>
+template <class Terms, int kRows, int kVectors, int kPanels = 1>
 void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
   constexpr int kWidth = kVectors * kLanes;
   const int64_t depth = args.depth;
@@ -131,7 +136,7 @@ void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
   for (int64_t left = strip.tiles; left > 0; --left) {
     float* c = Opaque(args.c + strip.row * args.c_stride + column);
     uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + strip.prefetch_distance;
-    Tile<kRows, kVectors, kPanels> tile;
+    Tile<Terms, kRows, kVectors, kPanels> tile;
     if (args.accumulate) {
       tile.Start(c, args.c_stride);
     } else {
@@ -162,26 +167,27 @@ void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
 
 using StripFunction = void (*)(const GemmArgs&, const Strip&);
 
-template <int kVectors = kPanelVectors>
+template <class Terms, int kVectors = kPanelVectors>
 TIERCEL_SIMD_INLINE StripFunction FindStrip(int64_t rows, int64_t vectors) {
   if constexpr (kVectors > 1) {
-    if (vectors < kVectors) return FindStrip<kVectors - 1>(rows, vectors);
+    if (vectors < kVectors) return FindStrip<Terms, kVectors - 1>(rows, vectors);
   }
   static constexpr StripFunction kByRows[kTileRows] = {
-      MultiplyStrip<1, kVectors>, MultiplyStrip<2, kVectors>, MultiplyStrip<3, kVectors>,
-      MultiplyStrip<4, kVectors>, MultiplyStrip<5, kVectors>, MultiplyStrip<6, kVectors>};
+      MultiplyStrip<Terms, 1, kVectors>, MultiplyStrip<Terms, 2, kVectors>,
+      MultiplyStrip<Terms, 3, kVectors>, MultiplyStrip<Terms, 4, kVectors>,
+      MultiplyStrip<Terms, 5, kVectors>, MultiplyStrip<Terms, 6, kVectors>};
   return kByRows[rows - 1];
 }
 
 // Deals the panels evenly into groups of up to kPanels.
-template <int kPanels = kPanelsForOneRow>
+template <class Terms, int kPanels = kPanelsForOneRow>
 void MultiplyOneRow(const GemmArgs& args, int64_t row, int64_t column, int64_t panels) {
   const int64_t groups = (panels + kPanels - 1) / kPanels;
   const int64_t full = panels > groups * (kPanels - 1) ? panels - groups * (kPanels - 1) : 0;
-  MultiplyStrip<1, kPanelVectors, kPanels>(args, {row, column, full, 0, 0});
+  MultiplyStrip<Terms, 1, kPanelVectors, kPanels>(args, {row, column, full, 0, 0});
   if constexpr (kPanels > 1) {
-    MultiplyOneRow<kPanels - 1>(args, row, column + full * kPanels * kPanelWidth,
-                                panels - full * kPanels);
+    MultiplyOneRow<Terms, kPanels - 1>(args, row, column + full * kPanels * kPanelWidth,
+                                       panels - full * kPanels);
   }
 }
 
@@ -195,8 +201,9 @@ inline void CopyRows(const float* from, int64_t from_stride, float* to, int64_t 
 }
 
 // A tile that ends inside a vector goes through padded copies, so that the others need no masks.
-[[gnu::noinline]] inline void MultiplyRagged(const GemmArgs& args, int64_t row, int64_t rows,
-                                             int64_t column) {
+template <class Terms>
+[[gnu::noinline]] void MultiplyRagged(const GemmArgs& args, int64_t row, int64_t rows,
+                                      int64_t column) {
   const int64_t columns = args.columns - column;
   float sums[kTileRows * kPanelWidth] = {};
   float residual[kTileRows * kPanelWidth] = {};
@@ -224,11 +231,12 @@ inline void CopyRows(const float* from, int64_t from_stride, float* to, int64_t 
     padded.epilogue.residual = residual;
     padded.epilogue.residual_stride = kPanelWidth;
   }
-  FindStrip(rows, (columns + kLanes - 1) / kLanes)(padded, {0, 0, 1, 0, 0});
+  FindStrip<Terms>(rows, (columns + kLanes - 1) / kLanes)(padded, {0, 0, 1, 0, 0});
   CopyRows(sums, kPanelWidth, c, args.c_stride, rows, columns);
 }
 
-inline void Gemm(const GemmArgs& args) {
+template <class Terms>
+void Gemm(const GemmArgs& args) {
   const int64_t panels = args.columns / kPanelWidth;
   const int64_t rest = args.columns % kPanelWidth;
   // Rows are dealt evenly, since a last strip of one or two would wait on the FMA's latency.
@@ -251,16 +259,16 @@ inline void Gemm(const GemmArgs& args) {
     strip.column = 0;
     strip.tiles = panels;
     if (rows == 1) {
-      MultiplyOneRow(args, strip.row, 0, panels);
+      MultiplyOneRow<Terms>(args, strip.row, 0, panels);
     } else if (panels > 0) {
-      FindStrip(rows, kPanelVectors)(args, strip);
+      FindStrip<Terms>(rows, kPanelVectors)(args, strip);
     }
     strip.column = panels * kPanelWidth;
     strip.tiles = 1;
     if (rest % kLanes != 0) {
-      MultiplyRagged(args, strip.row, rows, strip.column);
+      MultiplyRagged<Terms>(args, strip.row, rows, strip.column);
     } else if (rest != 0) {
-      FindStrip(rows, rest / kLanes)(args, strip);
+      FindStrip<Terms>(rows, rest / kLanes)(args, strip);
     }
     strip.row += rows;
     strip.prefetch_distance += prefetch_share;

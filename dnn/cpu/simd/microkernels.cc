@@ -19,7 +19,7 @@ static_assert(kLanes == TIERCEL_LANES, "the flags do not select the intended Hig
 extern constinit const Microkernels kMicrokernels = {
     .lanes = kLanes,
     .panel_width = kPanelWidth,
-    .gemm = Gemm,
+    .gemm = Gemm<FloatTerms>,
     .dot_rows = DotRows,
     .mix_rows = MixRows,
     .multiply_row_by_blocks = MultiplyRowByBlocks,

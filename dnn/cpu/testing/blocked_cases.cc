@@ -258,4 +258,18 @@ Cases BlockedCases() {
   return cases;
 }
 
+Cases WithLoweredFactors(Cases cases, Precision precision) {
+  for (check::Case& one : cases) {
+    if (one.steps[0].inputs[0].type != DType::kFloat32) continue;
+    one.precision = precision;
+    one.output.storage = one.between.storage = DType::kFloat32;
+    for (Step& step : one.steps) {
+      for (Spec& input : step.inputs) {
+        if (input.type == DType::kFloat32) input.storage = DType::kFloat32;
+      }
+    }
+  }
+  return cases;
+}
+
 }  // namespace tiercel::cpu
