@@ -75,6 +75,7 @@ TEST(Checker, ReferenceKernelsPassTheCatalogue) {
   for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
     checker.Expect(AllCases(precision));
     checker.Expect(RareCases(precision));
+    checker.Expect(BlockMatMulCases(precision));
   }
   // The checker demands that a kernel repeat itself.
   EXPECT_THAT(checker.Unexercised(), testing::ElementsAre("reference.random"));

@@ -260,7 +260,10 @@ Cases BlockedCases() {
 
 Cases WithLoweredFactors(Cases cases, Precision precision) {
   for (check::Case& one : cases) {
-    if (one.steps[0].inputs[0].type != DType::kFloat32) continue;
+    const Step& first = one.steps[0];
+    const bool multiplies =
+        EpilogueOf(first.op()) != nullptr || IdOf(first.op()) == AttentionOp::kId;
+    if (!multiplies || first.inputs[0].type != DType::kFloat32) continue;
     one.precision = precision;
     one.output.storage = one.between.storage = DType::kFloat32;
     for (Step& step : one.steps) {

@@ -8,7 +8,7 @@ namespace tiercel::cpu {
 // several of its blocks, and are divided among threads.
 check::Cases BlockedCases();
 
-// Float32 cases as the CPU gets them under `precision`: their tensors stay float32.
+// Gives the float32 products as the CPU gets them under `precision`: their tensors stay float32.
 check::Cases WithLoweredFactors(check::Cases cases, Precision precision);
 
 }  // namespace tiercel::cpu
