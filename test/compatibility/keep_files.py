@@ -41,7 +41,8 @@ def converted(source, **options):
 
 
 def is_plain(value):
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biuf"
+    is_array = isinstance(value, np.ndarray | np.generic)
+    return is_array and value.dtype.kind in "biuf" and value.dtype.type.__module__ == "numpy"
 
 
 def keep(name, file, inputs):
