@@ -54,9 +54,8 @@ def _print_coverage(command: list[Argument], env: dict[str, str]) -> None:
             reached[folder[1]] += int(hit)
             edges[folder[1]] += int(total)
     for name in sorted(+reached):
-        print(
-            f"{name:24} {reached[name]:6} of {edges[name]:6} edges ({reached[name] / edges[name]:.0%})"
-        )
+        share = reached[name] / edges[name]
+        print(f"{name:24} {reached[name]:6} of {edges[name]:6} edges ({share:.0%})")
 
 
 def fuzz(target: str, minutes: float, files: list[Path]) -> bool:

@@ -74,7 +74,7 @@ size_t Choose(const std::vector<Field>& fields, Random& random) {
 
 }  // namespace
 
-std::string MutateProtobuf(std::string message, std::string_view donor, Random& random) {
+std::string MutateProtobuf(const std::string& message, std::string_view donor, Random& random) {
   std::vector<Field> fields = Split(message);
   if (fields.empty()) {
     if (!donor.empty()) return std::string(donor);

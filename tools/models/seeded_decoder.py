@@ -38,7 +38,7 @@ def build_decoder(shape: DecoderShape) -> Any:
 
 
 def export_decoder(shape: DecoderShape, folder: Path) -> Path:
-    """Gives the file, writing it if it is missing. Its inputs and outputs are those of Optimum's."""
+    """Gives the file, writing it if it is missing. Its inputs and outputs are Optimum's."""
     sizes = "_".join(map(str, asdict(shape).values()))
     path = folder / f"decoder_{sizes}.onnx"
     if not path.exists():
