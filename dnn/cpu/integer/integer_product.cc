@@ -96,23 +96,34 @@ void IntegerProduct::MakeWords(const RunArgs& args, const BlockGrid::Block& bloc
   const int64_t at_once = RowsToGather(depth_);
   MakeWordsArgs making = {.count = depth_,
                           .flip = signed_input_ != gemm_.signed_terms,
-
                           .spills = spills_.In(args, slot)};
+  // Bytes that need no change are gathered straight into place, or read where they lie.
+  const bool unchanged = gemm_.terms == sizeof(int32_t) && !gemm_.has_spills && !making.flip;
+  const int32_t* first_word = row_words_.In(args, slot);
   for (int64_t row = 0; row < block.rows.size; row += at_once) {
     making.rows = std::min(at_once, block.rows.size - row);
-    const Rows bytes = FindRows(args, block.product, {block.rows.begin + row, making.rows},
-                                gathered_.In(args, slot));
+    making.first_place = row * words_;
+    making.words = row_words_.In(args, slot) + making.first_place;
+    auto* gathered =
+        unchanged ? reinterpret_cast<uint8_t*>(making.words) : gathered_.In(args, slot);
+    const Rows bytes =
+        FindRows(args, block.product, {block.rows.begin + row, making.rows}, gathered);
+    if (unchanged && bytes.first == gathered) continue;
+    if (unchanged && row == 0 && bytes.stride == depth_ && depth_ == gathered_stride() &&
+        reinterpret_cast<uintptr_t>(bytes.first) % sizeof(int32_t) == 0) {
+      first_word = reinterpret_cast<const int32_t*>(bytes.first);
+      break;
+    }
     if (row == 0 && gemm_.has_spills) {
       making.base = ChooseBase(bytes.first, bytes.stride, making.rows, depth_, making.flip);
     }
     making.bytes = bytes.first;
     making.stride = bytes.stride;
-    making.first_place = row * words_;
-    making.words = row_words_.In(args, slot) + making.first_place;
     making.spills += gemm_.make_words(making);
   }
   const int flipped = !making.flip ? 0 : signed_input_ ? -128 : 128;
-  *summaries_.In(args, slot) = {flipped + making.base, making.spills - spills_.In(args, slot)};
+  *summaries_.In(args, slot) = {first_word, flipped + making.base,
+                                making.spills - spills_.In(args, slot)};
 }
 
 const int8_t* IntegerProduct::PanelsOf(const void* weights, const BlockGrid::Block& block) const {
@@ -130,7 +141,6 @@ void IntegerProduct::Multiply(const RunArgs& args, const void* weights, int64_t 
   const Spill* const spills_end = spills_.In(args, slot) + summary.spills;
   IntegerGemmArgs gemm = {.columns = RoundUp<int64_t>(block.columns.size, gemm_.lanes),
                           .words = words_,
-
                           .a_offset = summary.offset,
                           .spills = spills_.In(args, slot),
                           .b = PanelsOf(weights, block),
@@ -141,7 +151,7 @@ void IntegerProduct::Multiply(const RunArgs& args, const void* weights, int64_t 
   for (int64_t row = 0; row < block.rows.size; row += rows_at_once_) {
     gemm.rows = std::min(rows_at_once_, block.rows.size - row);
     gemm.first_place = row * words_;
-    gemm.a = row_words_.In(args, slot) + gemm.first_place;
+    gemm.a = summary.words + gemm.first_place;
     const auto in_rows = [&](const Spill& spill) {
       return spill.place < (row + gemm.rows) * words_;
     };

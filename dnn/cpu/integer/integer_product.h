@@ -42,6 +42,7 @@ class IntegerProduct : public CpuKernel {
  private:
   // What goes with a thread's words.
   struct Summary {
+    const int32_t* words;
     int32_t offset;
     int64_t spills;
   };

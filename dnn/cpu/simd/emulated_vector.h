@@ -57,11 +57,16 @@ inline Vec SplatBits(const void* from) {
   __builtin_memcpy(&bits, from, sizeof(bits));
   return Vec(Bits{} + bits);
 }
-inline Vec LoadBytes(const auto* from) {
-  return FloatsToIntegers(EachLane([&](int i) { return from[i]; }));
+inline Vec LoadFirstBytes(const auto* from, int64_t count) {
+  return FloatsToIntegers(EachLane([&](int i) { return i < count ? from[i] : 0; }));
 }
-inline void StoreLowBytes(Vec x, uint8_t* to) {
-  for (int i = 0; i < kLanes; ++i) to[i] = Bits(x)[i];
+inline Vec LoadBytes(const auto* from) { return LoadFirstBytes(from, kLanes); }
+inline void StoreFirstLowBytes(Vec x, uint8_t* to, int64_t count) {
+  for (int i = 0; i < count; ++i) to[i] = Bits(x)[i];
+}
+inline void StoreLowBytes(Vec x, uint8_t* to) { StoreFirstLowBytes(x, to, kLanes); }
+inline void StoreLowBytes(const Vec (&x)[4], uint8_t* to) {
+  for (int i = 0; i < 4; ++i) StoreLowBytes(x[i], to + i * kLanes);
 }
 inline Vec CopySign(Vec magnitude, Vec sign) {
   return EachLane([&](int i) { return __builtin_copysignf(magnitude[i], sign[i]); });

@@ -37,20 +37,28 @@ TIERCEL_SIMD_INLINE Vec GetBytes(AllLanes /*lanes*/, const uint8_t* from, bool i
                                     : LoadBytes(from));
 }
 
-[[gnu::noinline]] inline Vec GetBytes(FirstLanes lanes, const uint8_t* from, bool is_signed) {
-  uint8_t padded[kLanes] = {};
-  __builtin_memcpy(padded, from, lanes.count);
-  return GetBytes(AllLanes(), padded, is_signed);
+TIERCEL_SIMD_INLINE Vec GetBytes(FirstLanes lanes, const uint8_t* from, bool is_signed) {
+  return IntegersToFloats(is_signed
+                              ? LoadFirstBytes(reinterpret_cast<const int8_t*>(from), lanes.count)
+                              : LoadFirstBytes(from, lanes.count));
 }
 
 TIERCEL_SIMD_INLINE void PutBytes(AllLanes /*lanes*/, Vec steps, uint8_t* to) {
   StoreLowBytes(FloatsToIntegers(steps), to);
 }
 
-[[gnu::noinline]] inline void PutBytes(FirstLanes lanes, Vec steps, uint8_t* to) {
-  uint8_t padded[kLanes];
-  PutBytes(AllLanes(), steps, padded);
-  __builtin_memcpy(to, padded, lanes.count);
+TIERCEL_SIMD_INLINE void PutBytes(FirstLanes lanes, Vec steps, uint8_t* to) {
+  StoreFirstLowBytes(FloatsToIntegers(steps), to, lanes.count);
+}
+
+template <class Lanes, int kCount>
+TIERCEL_SIMD_INLINE void PutAllBytes(Lanes lanes, Vec (&steps)[kCount], uint8_t* to) {
+  if constexpr (kCount == 4) {
+    Update(steps, [](Vec v) TIERCEL_SIMD_LAMBDA { return FloatsToIntegers(v); });
+    StoreLowBytes(steps, to);
+  } else {
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) PutBytes(lanes, steps[i], to + i * kLanes);
+  }
 }
 
 inline void Quantize(const float* x, void* y, int64_t count, const Quantization& shared) {
@@ -63,10 +71,8 @@ inline void Quantize(const float* x, void* y, int64_t count, const Quantization&
       x += kLanes;
     }
     ToSteps(values, form);
-    TIERCEL_UNROLL for (const Vec& value : values) {
-      PutBytes(AllLanes(), value, bytes);
-      bytes += kLanes;
-    }
+    PutAllBytes(AllLanes(), values, bytes);
+    bytes += kInterleaved * kLanes;
   }
   ForEachVector(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
     Vec value[1] = {lanes.Get(x + i)};

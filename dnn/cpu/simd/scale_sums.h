@@ -12,105 +12,122 @@ TIERCEL_SIMD_INLINE Vec GetColumns(Lanes lanes, const PerColumn& values, int64_t
   return values.varies ? lanes.Get(first + column) : SplatBits(first);
 }
 
-template <int kRows>
-TIERCEL_SIMD_INLINE void ApplySnap(Vec (&x)[kRows], const Snap& snap) {
+template <int kCount>
+TIERCEL_SIMD_INLINE void ApplySnap(Vec (&x)[kCount], const Snap& snap) {
   ToSteps(x, snap.quantize);
   Update(x, [&](Vec steps) TIERCEL_SIMD_LAMBDA {
     return FromSteps(IfThenElse(IsNaN(steps), Splat(0), steps), snap.dequantize);
   });
 }
 
-// One vector of columns, kRows rows at a time.
-template <int kRows, class Lanes>
-class SumsColumn {
+// kCount vectors of columns, row by row. With kPlain, the sums are scaled straight to bytes, and
+// all that this needs stays in registers.
+template <int kCount, bool kPlain, class Lanes>
+class SumsColumns {
  public:
-  TIERCEL_SIMD_INLINE SumsColumn(const ScaleSumsArgs& args, int64_t column, Lanes lanes)
-      : args_(args),
-        column_(column),
-        lanes_(lanes),
-        offset_(AddIntegers(SignedTerm(0), SignedTerm(1))),
-        scale_(GetColumns(lanes, args.scale, column)),
-        bias_(GetColumns(lanes, args.bias, column)) {}
+  TIERCEL_SIMD_INLINE SumsColumns(const ScaleSumsArgs& args, int64_t column, Lanes lanes)
+      : args_(args), column_(column), lanes_(lanes) {
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) {
+      offset_[i] = AddIntegers(SignedTerm(0, i), SignedTerm(1, i));
+      scale_[i] = Get(args.scale, i);
+      bias_[i] = Get(args.bias, i);
+      if constexpr (!kPlain) {
+        row_term_[i] = SignedTerm(kRowTerm, i);
+        late_bias_[i] = Get(args.late_bias, i);
+      }
+    }
+  }
 
   TIERCEL_SIMD_INLINE void Run() const {
-    for (int64_t first = 0; first < args_.rows; first += kRows) {
-      // Past the end, the last row is computed again.
-      int64_t rows[kRows];
-      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
-        rows[i] = first + i < args_.rows ? first + i : args_.rows - 1;
-      }
-      Vec x[kRows];
-      Begin(rows, x);
-      if (args_.has_middle) ApplyMiddle(rows, x);
-      End(rows, x);
+    for (int64_t row = 0; row < args_.rows; ++row) {
+      Vec x[kCount];
+      Begin(row, x);
+      if (!kPlain && args_.has_middle) ApplyMiddle(row, x);
+      End(row, x);
     }
   }
 
  private:
-  TIERCEL_SIMD_INLINE Vec SignedTerm(int i) const {
-    return MultiplyIntegers(GetColumns(lanes_, args_.terms[i], column_),
-                            SplatBits(&args_.signs[i]));
+  TIERCEL_SIMD_INLINE Vec Get(const PerColumn& values, int vector) const {
+    return GetColumns(lanes_, values, column_ + vector * kLanes);
+  }
+  TIERCEL_SIMD_INLINE Vec SignedTerm(int term, int vector) const {
+    return MultiplyIntegers(Get(args_.terms[term], vector), SplatBits(&args_.signs[term]));
   }
 
-  TIERCEL_SIMD_INLINE void Begin(const int64_t (&rows)[kRows], Vec (&x)[kRows]) const {
-    const float* sums = static_cast<const float*>(args_.sums) + column_;
-    TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) x[i] = lanes_.Get(sums + rows[i] * args_.stride);
+  TIERCEL_SIMD_INLINE void Begin(int64_t row, Vec (&x)[kCount]) const {
+    const float* sums = static_cast<const float*>(args_.sums) + row * args_.stride + column_;
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = lanes_.Get(sums + i * kLanes);
     if (args_.from_floats) Update(x, [](Vec v) TIERCEL_SIMD_LAMBDA { return FloatsToIntegers(v); });
-    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return AddIntegers(v, offset_); });
-    if (args_.row_factors != nullptr) {
-      const Vec term = SignedTerm(kRowTerm);
-      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
-        const Vec factor = SplatBits(args_.row_factors + rows[i] * args_.row_factor_stride);
-        x[i] = AddIntegers(x[i], MultiplyIntegers(factor, term));
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = AddIntegers(x[i], offset_[i]);
+    if (!kPlain && args_.row_factors != nullptr) {
+      const Vec factor = SplatBits(args_.row_factors + row * args_.row_factor_stride);
+      TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) {
+        x[i] = AddIntegers(x[i], MultiplyIntegers(factor, row_term_[i]));
       }
     }
-    if (args_.ending == SumsEnding::kIntegers) return;
-    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return IntegersToFloats(v) * scale_ + bias_; });
+    if (!kPlain && args_.ending == SumsEnding::kIntegers) return;
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) {
+      x[i] = IntegersToFloats(x[i]) * scale_[i] + bias_[i];
+    }
   }
 
-  TIERCEL_SIMD_INLINE void ApplyMiddle(const int64_t (&rows)[kRows], Vec (&x)[kRows]) const {
+  TIERCEL_SIMD_INLINE void ApplyMiddle(int64_t row, Vec (&x)[kCount]) const {
     if (args_.snaps_first) ApplySnap(x, args_.first);
-    const Vec late_bias = GetColumns(lanes_, args_.late_bias, column_);
-    Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return v + late_bias; });
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = x[i] + late_bias_[i];
     if (args_.residual != nullptr) {
       const Quantization& form = args_.residual_form;
-      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
-        const uint8_t* bytes = args_.residual + rows[i] * args_.residual_stride + column_;
-        x[i] = x[i] + FromSteps(GetBytes(lanes_, bytes, form.is_signed), form);
+      const uint8_t* bytes = args_.residual + row * args_.residual_stride + column_;
+      TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) {
+        x[i] = x[i] + FromSteps(GetBytes(lanes_, bytes + i * kLanes, form.is_signed), form);
       }
     }
+    if (args_.low == -kInfinity && args_.high == kInfinity) return;
     Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return Clamp(v, args_.low, args_.high); });
   }
 
-  TIERCEL_SIMD_INLINE void End(const int64_t (&rows)[kRows], Vec (&x)[kRows]) const {
-    if (args_.ending == SumsEnding::kBytes) {
+  TIERCEL_SIMD_INLINE void End(int64_t row, Vec (&x)[kCount]) const {
+    const int64_t first = row * args_.output_stride + column_;
+    if (kPlain || args_.ending == SumsEnding::kBytes) {
       ToSteps(x, args_.last.quantize);
-      uint8_t* output = static_cast<uint8_t*>(args_.output) + column_;
-      TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
-        PutBytes(lanes_, x[i], output + rows[i] * args_.output_stride);
-      }
-      return;
+      return PutAllBytes(lanes_, x, static_cast<uint8_t*>(args_.output) + first);
     }
     if (args_.ending == SumsEnding::kSnapped) ApplySnap(x, args_.last);
-    float* output = static_cast<float*>(args_.output) + column_;
-    TIERCEL_UNROLL for (int i = 0; i < kRows; ++i) {
-      lanes_.Put(x[i], output + rows[i] * args_.output_stride);
-    }
+    float* output = static_cast<float*>(args_.output) + first;
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) lanes_.Put(x[i], output + i * kLanes);
   }
 
   const ScaleSumsArgs& args_;
   int64_t column_;
   Lanes lanes_;
-  Vec offset_;
-  Vec scale_;
-  Vec bias_;
+  Vec offset_[kCount];
+  Vec scale_[kCount];
+  Vec bias_[kCount];
+  Vec row_term_[kCount];
+  Vec late_bias_[kCount];
 };
 
-inline void ScaleSums(const ScaleSumsArgs& shared) {
+template <bool kPlain>
+[[gnu::noinline]] void ScaleColumns(const ScaleSumsArgs& shared) {
   const ScaleSumsArgs args = shared;  // A copy, which the stores cannot alias.
-  ForEachVector(args.columns, [&]<class Lanes>(int64_t column, Lanes lanes) TIERCEL_SIMD_LAMBDA {
-    SumsColumn<__is_same(Lanes, AllLanes) ? kInterleaved : 1, Lanes>(args, column, lanes).Run();
-  });
+  int64_t column = 0;
+  for (; column + kInterleaved * kLanes <= args.columns; column += kInterleaved * kLanes) {
+    SumsColumns<kInterleaved, kPlain, AllLanes>(args, column, {}).Run();
+  }
+  if (column + 2 * kLanes <= args.columns) {
+    SumsColumns<2, kPlain, AllLanes>(args, column, {}).Run();
+    column += 2 * kLanes;
+  }
+  ForEachVector(args.columns - column,
+                [&]<class Lanes>(int64_t i, Lanes lanes) TIERCEL_SIMD_LAMBDA {
+                  SumsColumns<1, kPlain, Lanes>(args, column + i, lanes).Run();
+                });
+}
+
+inline void ScaleSums(const ScaleSumsArgs& args) {
+  const bool plain =
+      args.ending == SumsEnding::kBytes && !args.has_middle && args.row_factors == nullptr;
+  plain ? ScaleColumns<true>(args) : ScaleColumns<false>(args);
 }
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

@@ -124,6 +124,37 @@ TIERCEL_SIMD_INLINE void StoreLowBytes(Vec x, uint8_t* to) {
 #endif
 }
 
+// Each lane is in the range of int8 or uint8, or else is int32's least value.
+TIERCEL_SIMD_INLINE void StoreLowBytes(const Vec (&x)[4], uint8_t* to) {
+#if HWY_ARCH_X86
+  const hn::ScalableTag<int16_t> halves;
+  const hn::ScalableTag<uint8_t> bytes;
+  const auto narrow = [&](int i) TIERCEL_SIMD_LAMBDA {
+    return hn::ReorderDemote2To(halves, Integers(x[i]), Integers(x[i + 1])) & hn::Set(halves, 0xff);
+  };
+  // Packing works within each 128 bits, which then hold four bytes of each vector.
+  const auto mixed = hn::BitCast(kIntegerTag, hn::ReorderDemote2To(bytes, narrow(0), narrow(2)));
+  const auto lane = hn::Iota(kIntegerTag, 0);
+  constexpr int kShift = __builtin_ctz(kLanes / 4);
+  const auto place =
+      hn::ShiftLeft<2>(lane & hn::Set(kIntegerTag, kLanes / 4 - 1)) + hn::ShiftRight<kShift>(lane);
+  const auto ordered =
+      kLanes == 4 ? mixed : hn::TableLookupLanes(mixed, hn::IndicesFromVec(kIntegerTag, place));
+  hn::StoreU(hn::BitCast(bytes, ordered), bytes, to);
+#else
+  for (int i = 0; i < 4; ++i) StoreLowBytes(x[i], to + i * kLanes);
+#endif
+}
+template <class Byte>
+TIERCEL_SIMD_PARTIAL Vec LoadFirstBytes(const Byte* from, int64_t count) {
+  const hn::Rebind<Byte, decltype(kTag)> bytes;
+  return hn::BitCast(kTag, hn::PromoteTo(kIntegerTag, hn::LoadN(bytes, from, count)));
+}
+TIERCEL_SIMD_PARTIAL void StoreFirstLowBytes(Vec x, uint8_t* to, int64_t count) {
+  const hn::Rebind<uint8_t, decltype(kTag)> bytes;
+  hn::StoreN(hn::TruncateTo(bytes, hn::BitCast(hn::ScalableTag<uint32_t>(), x)), bytes, to, count);
+}
+
 TIERCEL_SIMD_INLINE float SumOfLanes(Vec x) { return hn::ReduceSum(kTag, x); }
 // Unspecified if a lane is NaN.
 TIERCEL_SIMD_INLINE float MaxOfLanes(Vec x) { return hn::ReduceMax(kTag, x); }
