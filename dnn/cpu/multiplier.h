@@ -20,6 +20,7 @@ class Multiplier {
 
   const Microkernels& simd() const { return *simd_; }
   bool rounds() const { return pairs_ != nullptr; }
+  int speedup() const { return rounds() ? pairs_->speedup : 1; }
   int64_t Words(int64_t depth) const { return rounds() ? CeilDiv<int64_t>(depth, 2) : depth; }
   int64_t PackedWords(int64_t depth, int64_t columns) const {
     return Words(depth) * RoundUp<int64_t>(columns, simd_->lanes);

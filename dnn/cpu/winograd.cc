@@ -18,7 +18,8 @@ namespace tiercel::cpu {
 namespace {
 
 constexpr int kTaps = 9;
-constexpr int64_t kWeightsAtOnce = 1024;
+// A point's weights take this share of the second-level cache, and all 36 about a quarter.
+constexpr int64_t kCacheShare = 128;
 // Keeps the 36 points of one element out of the same cache set.
 constexpr int64_t kSkew = 16;
 
@@ -41,8 +42,7 @@ bool SavesTime(const WindowShape& shape, const Multiplier& multiplier) {
       kWeightTransform * static_cast<double>(CeilDiv(count, WinogradTiling::kMostTiles)) +
       tiles * kTileTransform / static_cast<double>(shape.filters) +
       tiles * kTileTransform / static_cast<double>(shape.channels);
-  const double direct =
-      9.0 / (multiplier.rounds() ? 4 : 2) * static_cast<double>(shape.output_pixels());
+  const double direct = 9.0 / 2 / multiplier.speedup() * static_cast<double>(shape.output_pixels());
   return tiles * kWinogradPoints / 2 + transforms < 0.8 * direct;
 }
 
@@ -61,7 +61,7 @@ class WinogradConv final : public CpuKernel {
             device.ProductCycles(static_cast<double>(tiling_.count) * 4 *
                                  static_cast<double>(weights.floats_per_matrix())))),
         blocks_(tiling_.Blocks(threads_)),
-        depth_(std::min(shape.channels, kWeightsAtOnce / simd_.panel_width)) {
+        depth_(std::min(shape.channels, device.cache_floats() / kCacheShare / simd_.panel_width)) {
     const int64_t tiles = Part::Most(tiling_.count, blocks_);
     input_stride_ = tiles * depth_ + kSkew;
     weight_stride_ = depth_ * simd_.panel_width + kSkew;

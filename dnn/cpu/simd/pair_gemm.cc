@@ -33,6 +33,7 @@ void InterleaveRows(const float* even, const float* odd, int64_t count, float* w
 
 extern constinit const PairGemm kPairGemm = {
     .type = kPairType,
+    .speedup = kPairSpeedup,
     .round_rows = RoundRows,
     .interleave = InterleaveRows,
     .multiply = Gemm<PairTerms>,

@@ -13,6 +13,7 @@ namespace tiercel::cpu {
 
 struct PairGemm {
   DType type;
+  int speedup;  // Of its arithmetic over float32's.
 
   // Rounds the rows of `a`, each with its taps end to end, to dense rows of words. An odd row is
   // filled up with a zero.

@@ -19,6 +19,7 @@ inline constexpr int kRun = 2 * kLanes;
 #if defined(TIERCEL_EMULATE_VECTORS)
 
 inline constexpr DType kPairType = DType::kBFloat16;
+inline constexpr int kPairSpeedup = 2;
 
 inline Bits RoundedBits(Vec x) {
   const Bits bits = Bits(x);
@@ -41,6 +42,8 @@ struct PairTerms {
 #elif defined(__aarch64__)
 
 inline constexpr DType kPairType = DType::kFloat16;
+// Sums in float32 leave no more products in an instruction. The gain is in reading half the bytes.
+inline constexpr int kPairSpeedup = 1;
 
 TIERCEL_SIMD_INLINE float16x8_t Rounded(Vec low, Vec high) {
   return vcvt_high_f16_f32(vcvt_f16_f32(low.raw), high.raw);
@@ -71,6 +74,7 @@ struct PairTerms {
 #else
 
 inline constexpr DType kPairType = DType::kBFloat16;
+inline constexpr int kPairSpeedup = 2;
 
 TIERCEL_SIMD_INLINE void RoundRun(const float* from, int64_t count, void* to) {
   const __mmask32 mask = _bzhi_u32(UINT32_MAX, count);
