@@ -77,8 +77,10 @@ def fuzz(target: str, minutes: float, files: list[Path]) -> bool:
     known = {*findings.iterdir()}
     # Child processes let the search go on after a finding.
     keep_going = ["-fork=1", "-ignore_crashes=1", "-ignore_ooms=1", "-ignore_timeouts=1"]
-    command += [corpus, seeds, _KEPT / target]
-    status(*command, *keep_going, f"-max_total_time={round(minutes * 60)}", env=env)
+    command += ["-entropic_scale_per_exec_time=1", "-print_funcs=0", corpus, seeds, _KEPT / target]
+    # Recording whole stacks for each allocation would take a sixth of the time.
+    hurried = env | {"ASAN_OPTIONS": f"{env['ASAN_OPTIONS']}:malloc_context_size=2:symbolize=0"}
+    status(*command, *keep_going, f"-max_total_time={round(minutes * 60)}", env=hurried)
     _print_coverage(command, env)
     found = sorted({*findings.iterdir()} - known)
     for path in found:

@@ -11,13 +11,13 @@ namespace {
 template <class T>
 T Read(const void* data, int64_t index) {
   T value;
-  std::memcpy(&value, static_cast<const std::byte*>(data) + index * sizeof(T), sizeof(T));
+  std::memcpy(&value, static_cast<const std::byte*>(data) + index * int64_t{sizeof(T)}, sizeof(T));
   return value;
 }
 
 template <class T>
 void Write(void* data, int64_t index, T value) {
-  std::memcpy(static_cast<std::byte*>(data) + index * sizeof(T), &value, sizeof(T));
+  std::memcpy(static_cast<std::byte*>(data) + index * int64_t{sizeof(T)}, &value, sizeof(T));
 }
 
 int64_t TruncateSaturating(double value, DType to) {

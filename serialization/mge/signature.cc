@@ -6,6 +6,9 @@
 namespace tiercel::mge {
 namespace {
 
+// Each try lowers the whole graph again, so a file with many inputs would take quadratic time.
+constexpr int kMostDimensionsTried = 128;
+
 struct Place {
   bool operator==(const Place&) const = default;
 
@@ -38,7 +41,7 @@ class Search {
 
   Signature Run() {
     Lower(source_, stated_);
-    while (!fixed_.empty()) {
+    for (int tries = 0; tries < kMostDimensionsTried && !fixed_.empty(); ++tries) {
       // A size may change alone, or only with its likes in other inputs, or only with all likes.
       const Place place = fixed_.front();
       Places tried;

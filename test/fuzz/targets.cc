@@ -29,19 +29,16 @@ bool ReadTier(std::string_view given) {
   return LoadAndRun(file);
 }
 
+// Half of all files, always the same ones, skip the optimizer.
 bool ReadSourceModel(std::string_view file) {
-  bool ran = true;
-  for (const int32_t skip : {1, 0}) {
-    const tiercel_convert_options options = {.struct_size = sizeof(options),
-                                             .skip_optimization = skip};
-    tiercel_bytes* made = nullptr;
-    if (!Succeeded(tiercel_convert_memory(file.data(), file.size(), &options, &made))) return false;
-    const std::unique_ptr<tiercel_bytes, decltype(&tiercel_bytes_free)> bytes(made,
-                                                                              tiercel_bytes_free);
-    ran &=
-        LoadAndRun({static_cast<const char*>(tiercel_bytes_data(made)), tiercel_bytes_size(made)});
-  }
-  return ran;
+  const uint64_t checksum = format::Checksum(std::as_bytes(std::span(file)));
+  const tiercel_convert_options options = {.struct_size = sizeof(options),
+                                           .skip_optimization = static_cast<int32_t>(checksum % 2)};
+  tiercel_bytes* made = nullptr;
+  if (!Succeeded(tiercel_convert_memory(file.data(), file.size(), &options, &made))) return false;
+  const std::unique_ptr<tiercel_bytes, decltype(&tiercel_bytes_free)> bytes(made,
+                                                                            tiercel_bytes_free);
+  return LoadAndRun({static_cast<const char*>(tiercel_bytes_data(made)), tiercel_bytes_size(made)});
 }
 
 // What the command line reads: arrays, pictures and labels.
