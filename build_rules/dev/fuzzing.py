@@ -31,6 +31,8 @@ def _record_seeds() -> Path:
         staging.stage()
         python, env = environments.python(), staging.python_variables()
         run(python, "test/fuzz/record_seeds.py", folder, str(_LARGEST_FILE), env=env)
+        megengine = environments.ensure("megengine") / "bin/python"
+        run(megengine, "test/mge/oracle/seeds.py", folder / "mge")
     return folder
 
 

@@ -10,6 +10,8 @@ import pytest
 import tiercel
 
 FOLDER, LARGEST = Path(sys.argv[1]), int(sys.argv[2])
+# Larger ones take seconds to try. test/mge/oracle/seeds.py dumps their operators one by one.
+LARGEST_DUMP = 6000
 load = tiercel.load
 
 
@@ -25,9 +27,11 @@ def load_and_record(source, **options):
     # An ONNX model starts with its version, field 1.
     path = place("onnx" if source.startswith(b"\x08") else "mge", source)
     if not path.exists():
-        path.write_bytes(source)
+        if path.parent.name == "onnx" or len(source) <= LARGEST_DUMP:
+            path.write_bytes(source)
         with tempfile.TemporaryDirectory() as scratch:
-            tiercel.convert(path, Path(scratch) / "m.tier")
+            (Path(scratch) / "source").write_bytes(source)
+            tiercel.convert(Path(scratch) / "source", Path(scratch) / "m.tier")
             converted = (Path(scratch) / "m.tier").read_bytes()
         if len(converted) <= LARGEST:
             place("tier", converted).write_bytes(converted)
