@@ -96,7 +96,7 @@ def encoder_layer(tmp_path_factory):
 def check(run, checkout, tmp_path):
     """Runs a model on a processor with the runtime in `prefix`, and compares with ONNX Runtime."""
 
-    def run_and_compare(model, processor, prefix):
+    def run_and_compare(model, processor, prefix, tolerance=1e-4):
         if EMULATORS[processor] is None:
             pytest.skip(f"emulating {processor} needs qemu-x86_64 on the path")
         path, x, expected = model
@@ -113,7 +113,7 @@ def check(run, checkout, tmp_path):
         )
         command = [*EMULATORS[processor], program, path, *map(str, x.shape)]
         found = np.frombuffer(run(*command, input=x.tobytes(), text=False), np.float32)
-        assert np.linalg.norm(found - expected.ravel()) <= 1e-4 * np.linalg.norm(expected)
+        assert np.linalg.norm(found - expected.ravel()) <= tolerance * np.linalg.norm(expected)
 
     return run_and_compare
 
@@ -123,6 +123,17 @@ def check(run, checkout, tmp_path):
 def test_models_agree_with_onnx_runtime(request, check, checkout, model, processor):
     prefix = checkout / ("dist" if processor == "x86-64" else "dist/arm64")
     check(request.getfixturevalue(model), processor, prefix)
+
+
+@pytest.mark.parametrize("model", ["mobilenet_v2", "encoder_layer"])
+def test_fp16_runs_on_the_processors_that_have_it(request, check, checkout, model, tmp_path, capfd):
+    path, x, expected = request.getfixturevalue(model)
+    half = tmp_path / "half.tier"
+    tiercel.convert(path.with_suffix(".onnx"), half, precision="fp16")
+    check((half, x, expected), "max", checkout / "dist/arm64", tolerance=5e-3)
+    with pytest.raises(subprocess.CalledProcessError):
+        check((half, x, expected), "cortex-a76", checkout / "dist/arm64")
+    assert "cannot compute in fp16" in capfd.readouterr().err
 
 
 def test_a_runtime_for_mobilenet_v2_alone(run, check, checkout, mobilenet_v2, encoder_layer, capfd):
