@@ -2,7 +2,8 @@
 
 ./dev python -m tools.benchmarks.soak minilm.onnx
 
-The model takes int64 inputs of the shape [batch, length], as BERT does.
+The model takes int64 inputs of the shape [batch, length], as BERT does. The driver reports the
+whole GPU's memory, so nothing else may use that GPU meanwhile.
 """
 
 import argparse
