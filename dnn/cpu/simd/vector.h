@@ -138,8 +138,9 @@ TIERCEL_SIMD_INLINE void StoreLowBytes(const Vec (&x)[4], uint8_t* to) {
   constexpr int kShift = __builtin_ctz(kLanes / 4);
   const auto place =
       hn::ShiftLeft<2>(lane & hn::Set(kIntegerTag, kLanes / 4 - 1)) + hn::ShiftRight<kShift>(lane);
-  const auto ordered =
-      kLanes == 4 ? mixed : hn::TableLookupLanes(mixed, hn::IndicesFromVec(kIntegerTag, place));
+  // IndicesFromVec would assert under the sanitizers, which needs Highway's library.
+  const decltype(hn::IndicesFromVec(kIntegerTag, place)) indices = {place.raw};
+  const auto ordered = kLanes == 4 ? mixed : hn::TableLookupLanes(mixed, indices);
   hn::StoreU(hn::BitCast(bytes, ordered), bytes, to);
 #else
   for (int i = 0; i < 4; ++i) StoreLowBytes(x[i], to + i * kLanes);
