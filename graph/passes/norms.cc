@@ -94,6 +94,8 @@ bool AbsorbNormAffine(Rewriter& r, Node& node) {
       !SameShape(norm->output(), node.output())) {
     return false;
   }
+  // Rounding to 8 bits between the two is a part of the result.
+  if (IsNarrow(norm->output()->type())) return false;
   const Shape row(std::span(node.output()->shape()).subspan(norm->As<NormOp>()->axis));
   const int rank = node.output()->rank();
   if (Padded(operand->shape(), rank) != Padded(row, rank)) return false;

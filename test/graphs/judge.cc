@@ -52,9 +52,30 @@ bool HasZero(DType type, std::span<const std::byte> bytes) {
   return false;
 }
 
+// The last is a norm's statistic, spelled out.
 bool SumsProducts(const Node& node) {
-  return EpilogueOf(node.op()) != nullptr || node.As<NormOp>() != nullptr ||
-         node.As<AttentionOp>() != nullptr;
+  if (EpilogueOf(node.op()) != nullptr || node.As<NormOp>() != nullptr ||
+      node.As<AttentionOp>() != nullptr) {
+    return true;
+  }
+  const Node* terms = node.As<ReduceOp>() != nullptr ? node.input(0)->producer() : nullptr;
+  const MapOp* map = terms != nullptr ? terms->As<MapOp>() : nullptr;
+  return map != nullptr && (map->program.back().opcode == Opcode::kPow ||
+                            (map->program.back().opcode == Opcode::kMul &&
+                             terms->inputs().front() == terms->inputs().back()));
+}
+
+// With no trips, a scan has the sizes that are known of the body, and the optimizer may learn more.
+bool HasScanOfUnknownShape(const Node& node, const Tensors& outputs) {
+  const auto* loop = node.As<LoopOp>();
+  if (loop == nullptr) return false;
+  for (int k = loop->carried; k < std::ssize(outputs); ++k) {
+    const Value* row = node.regions()[0]->results()[k + 1];
+    const auto is_open = [](const Dim& dim) { return !dim.number(); };
+    const bool known = row->has_rank() && std::ranges::none_of(row->shape(), is_open);
+    if (outputs[k].shape[0] == 0 && !known) return true;
+  }
+  return false;
 }
 
 // For each parameter of a nested region, what it is first given.
@@ -78,8 +99,8 @@ class Oracle {
   Oracle(const ScriptedGraph& built, const Sizes& sizes)
       : graph_(built.graph),
         inputs_(built.MakeInputs(sizes)),
-        expected_(Interpret(graph_, inputs_,
-                            [this](const Node& node, Tensors& y) { Watch(node, y[0]); })) {}
+        expected_(
+            Interpret(graph_, inputs_, [this](const Node& node, Tensors& y) { Watch(node, y); })) {}
 
   const Tensors& inputs() const { return inputs_; }
   const Status& status() const { return undefined_.ok() ? expected_.status() : undefined_; }
@@ -92,12 +113,15 @@ class Oracle {
       const Result<Tensors> wide = InterpretWide(graph_, inputs_);
       if (wide.ok() && Compare(*wide, *found).size <= kHalfTolerance) return {Verdict::kAgreed, ""};
     }
-    const bool excused = overflows_ || IsUnstable(difference.size);
+    const bool excused = overflows_ || (has_vague_scan_ && std::isinf(difference.size)) ||
+                         IsUnstable(difference.size);
     return {excused ? Verdict::kUnstable : Verdict::kDisagreed, difference.where};
   }
 
  private:
-  void Watch(const Node& node, const reference::HostTensor& y) {
+  void Watch(const Node& node, const Tensors& outputs) {
+    has_vague_scan_ |= HasScanOfUnknownShape(node, outputs);
+    const reference::HostTensor& y = outputs[0];
     has_half_ |= y.type == DType::kFloat16;
     if (IsWild(y.type, y.bytes)) wild_.insert(node.output());
     if (HasZero(y.type, y.bytes)) with_zero_.insert(node.output());
@@ -123,17 +147,20 @@ class Oracle {
     constexpr int kTrials = 16;
     std::minstd_rand random;
     std::uniform_real_distribution<double> unit(-1, 1);
+    int trial = 0;
     const Observer jitter = [&](const Node& node, Tensors& outputs) {
       reference::HostTensor& y = outputs[0];
       if (!IsFloat(y.type) || IsView(node.op())) return;
       const double rounding = y.type == DType::kFloat16 ? 0x1p-10 : 0x1p-21;
       for (int64_t i = 0; i < ElementCount(y.shape); ++i) {
         const double x = LoadScalar(y.bytes.data(), y.type, i).real;
-        const double error = (std::abs(x) + 0.1) * rounding * unit(random);
+        const double most = (std::abs(x) + 0.1) * rounding;
+        // Zero is a value of its own to a comparison or a cast, and chance would never hit it.
+        const double error = trial == 0 && std::abs(x) <= most ? -x : most * unit(random);
         if (std::isfinite(x)) StoreScalar(y.bytes.data(), y.type, i, {.real = x + error});
       }
     };
-    for (int trial = 0; trial < kTrials; ++trial) {
+    for (; trial < kTrials; ++trial) {
       const Result<Tensors> moved = Interpret(graph_, inputs_, jitter);
       if (!moved.ok() || Compare(*expected_, *moved).size * 4 >= difference) return true;
     }
@@ -143,6 +170,7 @@ class Oracle {
   const Graph& graph_;
   Captures captured_ = CapturesIn(graph_.main());
   bool has_half_ = false;
+  bool has_vague_scan_ = false;
   std::set<const Value*> wild_;
   std::set<const Value*> with_zero_;
   Status undefined_;
