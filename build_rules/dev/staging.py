@@ -98,7 +98,9 @@ def _selection_flags(models: Sequence[Path]) -> list[str]:
     macros = {"OPERATORS": "\\,".join(operators), "GROUPS": "\\,".join(groups)}
     flags = [f"--per_file_copt={','.join(_TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
     # Loading and planning happen once, so there size matters more than speed.
-    return [*flags, "--per_file_copt=^lite/,^serialization/@-Os"]
+    flags.append("--per_file_copt=^lite/,^serialization/@-Os")
+    # Nothing throws through the runtime, and the tables would be an eighth of its size.
+    return [*flags, "--copt=-fno-asynchronous-unwind-tables", "--copt=-fno-unwind-tables"]
 
 
 def stage_runtime(arm64: bool, models: Sequence[Path] = ()) -> Path:

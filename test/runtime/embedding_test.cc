@@ -70,7 +70,8 @@ TEST_P(Embedding, AnEndlessLoopTimesOutAndTheSessionGoesOn) {
 TEST_P(Embedding, AnAsynchronousRunGivesItsResultOrIsCancelled) {
   Counter();
   Session session = Start();
-  std::future<NamedTensors> endless = session.RunAsync(Iterations(INT64_MAX));
+  // Shared, so that its state frees the error: ThreadSanitizer cannot see the error's own count.
+  const std::shared_future<NamedTensors> endless = session.RunAsync(Iterations(INT64_MAX));
   EXPECT_THAT(FailureOf(TIERCEL_INVALID_ARGUMENT, [&] { session.Run(Iterations(1)); }),
               HasSubstr("in use"));
   session.Cancel();
