@@ -16,9 +16,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from tools.benchmarks.cuda_driver import Driver
 
 import tiercel
+from tools.benchmarks.cuda_driver import Driver
 
 _ALLOWED_GROWTH = 0.01
 
