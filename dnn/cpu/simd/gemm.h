@@ -123,8 +123,15 @@ TIERCEL_SIMD_INLINE void FindRows(const GemmArgs& args, int64_t at, const float*
   }
 }
 
+// On Arm, GCC's rewriting of the addresses makes a whole tile spill.
+#ifdef __aarch64__
+#define TIERCEL_PLAIN_ADDRESSES [[gnu::optimize("no-ivopts")]]
+#else
+#define TIERCEL_PLAIN_ADDRESSES
+#endif
+
 template <class Terms, int kRows, int kVectors, int kPanels = 1>
-void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
+TIERCEL_PLAIN_ADDRESSES void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
   constexpr int kWidth = kVectors * kLanes;
   const int64_t depth = args.depth;
   const int64_t panel_stride = args.b_depth * kPanelWidth;
