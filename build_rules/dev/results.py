@@ -38,7 +38,7 @@ class Results:
                     self.failed.append(event["id"]["testResult"]["label"])
             elif target := event["id"].get("targetCompleted"):
                 if event.get("aborted", {}).get("reason") == "SKIPPED":
-                    self.skipped.append("needs the CUDA toolkit")
+                    self.skipped.append("the target needs another processor, or the CUDA toolkit")
                 elif not event.get("completed", {}).get("success"):
                     self.failed.append(f"{target['label']} (did not build)")
 

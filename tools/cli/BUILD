@@ -1,8 +1,10 @@
 load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library")
 
-# The sources that go over whole tensors. Optimizing the rest would buy only compile time.
+# The sources that are timed or go over whole tensors. Optimizing the rest only costs build time.
 _HOT = [
+    "bench.cc",
     "diff/comparison.cc",
+    "model.cc",
     "repair.cc",
 ]
 
