@@ -62,10 +62,9 @@ def _print_coverage(command: list[Argument], env: dict[str, str]) -> None:
 
 def fuzz(target: str, minutes: float, files: list[Path]) -> bool:
     """Searches for that long, or only replays `files` if there are any. True if nothing failed."""
-    seeds = _record_seeds() / target
     bazel.build("--config=fuzz", _FUZZER)
     corpus, findings = _WORK / target, _WORK / "findings" / target
-    for folder in (seeds, corpus, findings):
+    for folder in (corpus, findings):
         folder.mkdir(parents=True, exist_ok=True)
     # A copy, so that building something else meanwhile does not replace it.
     program = _WORK / f"{target}-fuzzer"
@@ -76,6 +75,8 @@ def fuzz(target: str, minutes: float, files: list[Path]) -> bool:
     if files:
         return status(*command, *(path.absolute() for path in files), env=env) == 0
 
+    seeds = _record_seeds() / target
+    seeds.mkdir(parents=True, exist_ok=True)
     known = {*findings.iterdir()}
     # Child processes let the search go on after a finding.
     keep_going = ["-fork=1", "-ignore_crashes=1", "-ignore_ooms=1", "-ignore_timeouts=1"]

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from tools.benchmarks import decoding
-from tools.benchmarks.cpu import PAUSE_SECONDS
+from tools.benchmarks.cpu import LOWERED_ERROR_RATIO, PAUSE_SECONDS
 from tools.models import engines
 from tools.models.export import DEFAULT_FOLDER
 from tools.models.hub_exports import optimum_export
@@ -139,7 +139,8 @@ def main() -> int:
             )
         ours = speeds.pop("Tiercel")
         print(f"{weights} speed-up over the faster: {ours / max(speeds.values()):.2f}")
-        status |= errors["Tiercel"] > max(engines.FP32_TOLERANCE, 1.5 * errors["ONNX Runtime"])
+        limit = max(engines.FP32_TOLERANCE, LOWERED_ERROR_RATIO * errors["ONNX Runtime"])
+        status |= errors["Tiercel"] > limit
     return status
 
 

@@ -148,6 +148,11 @@ TEST(DecodingOnADescribedGpu, TheOldestTakesBlocksAndAnyCache) {
               testing::ElementsAre("rows_block_matmul.few_rows", "attention.few_queries"));
 }
 
+TEST(DecodingOnADescribedGpu, HopperTakesASingleRow) {
+  EXPECT_THAT(Choices(Card::kH100, {Product(kFp16, Floats({1, 64}), 8)}),
+              testing::ElementsAre("matmul.few_rows"));
+}
+
 TEST(DecodingOnADescribedGpu, HopperFusesAGate) {
   const check::Cases groups =
       Groups([](const check::Spec& x, int64_t columns) { return Product(kFp16, x, columns); });
