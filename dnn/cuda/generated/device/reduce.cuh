@@ -6,6 +6,12 @@
 
 constexpr int kWidth = kRowWidth * kMemberWidth;
 
+// A mean's terms shrink by a power of two, which is exact, so that their sum cannot overflow.
+Total Shrunk(const ReduceParams& p, Total term) {
+  if constexpr (!kMean || Total(0.5) == 0) return term;
+  return term * Total(__int_as_float((63 + __clzll(p.members.count * kMemberWidth)) << 23));
+}
+
 template <bool kOneAxis>
 void Accumulate(const ReduceParams& p, const Team& team, const X* x, Total (&totals)[kRowWidth]) {
   const auto count = static_cast<Index>(p.members.count);
@@ -26,7 +32,7 @@ void Accumulate(const ReduceParams& p, const Team& team, const X* x, Total (&tot
     for (int i = 0; i < kLoads * kWidth; ++i) {
       const auto value = static_cast<Total>(Widen(packs[i / kWidth].items[i % kWidth]));
       Total& total = totals[i % kRowWidth];
-      if (first + i / kWidth * stride < count) total = Combine(total, value);
+      if (first + i / kWidth * stride < count) total = Combine(total, Shrunk(p, value));
     }
   }
 }
@@ -56,7 +62,7 @@ TIERCEL_KERNEL(reduce, ReduceParams) {
   }
   team.FoldEach(totals, [](Total a, Total b) { return Combine(a, b); });
   if (!active || team.lane != 0) return;
-  const auto count = static_cast<Total>(p.members.count * kMemberWidth);
+  const auto count = Shrunk(p, static_cast<Total>(p.members.count * kMemberWidth));
 #pragma unroll
   for (int i = 0; i < kRowWidth; ++i) {
     if (p.stage == ReduceStage::kIntoParts) {

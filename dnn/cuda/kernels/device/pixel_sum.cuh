@@ -29,6 +29,8 @@ extern "C" __global__ void __launch_bounds__(kPixelSumThreads)
   Output* y = static_cast<Output*>(a.output) + 1LL * blockIdx.z * p.channels + finished;
 
   AwaitEarlierKernelsWith(x, y);
+  // The scale's power of two comes first, which is exact, so that a mean's sum cannot overflow.
+  const float shrink = __int_as_float(__float_as_int(p.scale) & 0x7f800000);
   float sums[kPackSize] = {};
   for (int first = blockIdx.x * slices + slice; first < pixels; first += kLoadsInFlight * step) {
     Floats<Input, kPackSize> packs[kLoadsInFlight] = {};
@@ -39,7 +41,7 @@ extern "C" __global__ void __launch_bounds__(kPixelSumThreads)
     }
 #pragma unroll
     for (int i = 0; i < kLoadsInFlight * kPackSize; ++i) {
-      sums[i % kPackSize] += packs[i / kPackSize][i % kPackSize];
+      sums[i % kPackSize] = fmaf(packs[i / kPackSize][i % kPackSize], shrink, sums[i % kPackSize]);
     }
   }
   Shared<Floats<float, kPackSize>>()[threadIdx.x] = Floats<float, kPackSize>::Of(sums);
@@ -65,7 +67,7 @@ extern "C" __global__ void __launch_bounds__(kPixelSumThreads)
     SyncCluster();
   }
 #endif
-  for (float& sum : total.storage.items) sum *= p.scale;
+  for (float& sum : total.storage.items) sum *= p.scale / shrink;
   StoreIf(finishes && blockIdx.x == 0, y, Floats<Output, 4>::Of(total.storage.items));
 }
 

@@ -25,7 +25,9 @@ struct MaxPool {
 template <bool kCountPadding>
 struct AveragePool : MaxPool {
   static float Neutral() { return 0; }
-  float Add(float sum, float x, int, int) const { return sum + x; }
+  // The terms shrink by a power of two, which is exact, so that their sum cannot overflow.
+  static float Shrink() { return __int_as_float((95 + __clz(kTapsY.count * kTapsX.count)) << 23); }
+  float Add(float sum, float x, int, int) const { return fmaf(x, Shrink(), sum); }
   static int Counted(Taps taps, const Extent& extent, int output) {
     const int end = extent.input + (kCountPadding ? extent.pad_end : 0);
     int count = 0;
@@ -36,7 +38,8 @@ struct AveragePool : MaxPool {
     return count;
   }
   void Complete(const Addresses&, const WindowParams& p, const Place& place, float* sums) const {
-    const float share = 1.0f / (Counted(kTapsY, p.y, place.y) * Counted(kTapsX, p.x, place.x));
+    const float share =
+        1.0f / (Counted(kTapsY, p.y, place.y) * Counted(kTapsX, p.x, place.x) * Shrink());
 #pragma unroll
     for (int i = 0; i < kPackSize; ++i) sums[i] *= share;
   }
