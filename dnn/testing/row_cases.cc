@@ -55,6 +55,11 @@ Cases PoolCases(Precision precision) {
   const PoolOp largest = {Sliding(2, 1), PoolKind::kMax, {3, 3}};
   AddLayouts(precision, largest, {Floats({2, 7, 6, 16})}, cases);
   cases.push_back({"int8", precision, largest, {Typed(kInt8, {1, 5, 5, 16})}});
+  if (precision == Precision::kFp16) return cases;
+  cases.push_back({"average whose sum overflows",
+                   precision,
+                   PoolOp{Sliding(2, 1), PoolKind::kAverage, {3, 3}},
+                   {Floats({1, 7, 6, 16}).Between(1e38, 3e38)}});
   return cases;
 }
 
@@ -130,6 +135,13 @@ Cases ReduceCases(Precision precision) {
     add(Typed(kInt32, {6, 4}), {0});
   }
   AddLayouts(precision, ReduceOp{ReduceKind::kMean}, {Floats({2, 13, 24}), List({1})}, cases);
+  if (precision == Precision::kFp16) return cases;
+  for (const Dims& axes : {Dims{1, 2}, Dims{3}}) {
+    cases.push_back({"mean whose sum overflows, over " + Text(axes),
+                     precision,
+                     ReduceOp{ReduceKind::kMean},
+                     {Floats({2, 7, 7, 72}).Between(1e38, 3e38), List(axes)}});
+  }
   return cases;
 }
 
