@@ -9,14 +9,13 @@ namespace tiercel {
 enum class GroupKind : uint8_t {
   kInvertedResidual = 1,    // Pointwise Conv, depthwise Conv, pointwise Conv.
   kDepthwisePointwise = 2,  // Depthwise Conv, pointwise Conv.
-  kMatMulNorm = 3,          // MatMul, then a Norm over its last dimension.
-  kQuantizedResult = 4,     // Norm or Attention, then a Map of that alone to an 8-bit type.
-  kQuantizedCopy = 5,       // Norm, then such a Map. It is open.
   // A Norm over the last dimension or a Map of two tensors, then a MatMul or BlockMatMul.
-  kRowsProduct = 6,
+  kRowsProduct = 3,
+  kQuantizedResult = 4,  // Norm or Attention, then a Map of that alone to an 8-bit type.
+  kQuantizedCopy = 5,    // Norm, then such a Map. It is open.
 };
 inline bool IsValid(GroupKind kind) {
-  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kRowsProduct;
+  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kQuantizedCopy;
 }
 // Later steps may read the first member's output too. A kernel gets it after the last member's.
 inline bool IsOpen(GroupKind kind) { return kind == GroupKind::kQuantizedCopy; }

@@ -238,13 +238,14 @@ Cases GroupCases(Precision precision) {
   }
   for (const int64_t width : {30, 128, 384}) {
     const Spec row = Floats({width}).Constant();
+    const Step norm = {NormOp{2, 1e-5f}, {Floats({1, 3, width}), row, row}};
     const Step product =
-        WithEpilogue(MatMulOp(), {Floats({2, 11, 64}), Floats({64, width}).Constant()},
+        WithEpilogue(MatMulOp(), {Floats({1, 3, width}), Floats({width, 64}).Constant()},
                      {.bias = true, .residual = true});
-    cases.push_back({"product, norm of " + std::to_string(width),
+    cases.push_back({"norm of " + std::to_string(width) + ", product",
                      precision,
-                     GroupKind::kMatMulNorm,
-                     {product, {NormOp{2, 1e-5f}, {row, row}}}});
+                     GroupKind::kRowsProduct,
+                     {norm, Following(product)}});
   }
   return cases;
 }

@@ -160,11 +160,6 @@ std::optional<GroupMark> GroupFrom(const Node* first) {
   }
   if (IsDepthwise(first) && IsPointwise(second))
     return GroupMark{GroupKind::kDepthwisePointwise, 2};
-  const NormOp* norm = second != nullptr ? second->As<NormOp>() : nullptr;
-  if (first->As<MatMulOp>() != nullptr && norm != nullptr && QuantizerOf(second) == nullptr &&
-      norm->axis == first->output()->rank() - 1) {
-    return GroupMark{GroupKind::kMatMulNorm, 2};
-  }
   if (IsProductByConstant(second) && MakesRows(first)) return GroupMark{GroupKind::kRowsProduct, 2};
   return std::nullopt;
 }

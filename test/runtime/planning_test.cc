@@ -181,13 +181,13 @@ TEST_F(GpuPlanning, AStepOnTheHostShowsInThePlan) {
 }
 
 TEST_F(GpuPlanning, AGroupRunsAsOneKernelWhereItIsClaimed) {
-  Value* product = g.Add(MatMulOp{}, {x, doubling});
-  product->producer()->group = {GroupKind::kMatMulNorm, 2};
-  g.Outputs({g.Add(NormOp{.axis = 1}, {product, g.Weights({2}, {3, 5})})});
-  EXPECT_THAT(Run(Precision::kFp32, {1, 2}, {-3, 5}), ElementsAre("simulated.group"));
-  product->producer()->group = {GroupKind::kDepthwisePointwise, 2};
-  EXPECT_THAT(Run(Precision::kFp32, {1, 2}, {-3, 5}),
-              ElementsAre("simulated.matmul", "reference.norm"));
+  Value* rows = g.Add(NormOp{.axis = 1}, {x, g.Weights({2}, {3, 5})});
+  rows->producer()->group = {GroupKind::kRowsProduct, 2};
+  g.Outputs({g.Add(MatMulOp{}, {rows, doubling})});
+  EXPECT_THAT(Run(Precision::kFp32, {1, 2}, {-6, 10}), ElementsAre("simulated.group"));
+  rows->producer()->group = {GroupKind::kDepthwisePointwise, 2};
+  EXPECT_THAT(Run(Precision::kFp32, {1, 2}, {-6, 10}),
+              ElementsAre("reference.norm", "simulated.matmul"));
 }
 
 TEST_F(GpuPlanning, TensorsOnTheDeviceAreUsedInPlace) {
