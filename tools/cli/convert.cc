@@ -2,7 +2,6 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/io/errors.h"
-#include "tools/cli/io/files.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/repair.h"
@@ -15,21 +14,14 @@ void Convert(const CommonOptions& common, const ConvertArguments& arguments) {
   ConvertReport report = {common.model.path, arguments.target};
   std::string& target = report.target;
   if (target.empty()) target = std::filesystem::path(report.source).replace_extension(".tier");
-  if (IsSameFile(report.source, target)) {
-    throw Misuse("converting " + report.source + " to " + target + " would overwrite it");
-  }
-  // `tiercel convert *.onnx` with two files would otherwise destroy the second.
-  if (target.ends_with(".onnx") || target.ends_with(".mge")) {
-    throw Misuse("expected the name of a .tier file to write, found " + target);
-  }
+  CommonOptions sampling = common;
+  sampling.inputs = arguments.samples;
+  CheckTierTarget(target, sampling);
   const Stopwatch stopwatch;
   ConvertOptions options = ConvertOptionsOf(common.model);
   options.precision = common.model.precision;
   if (!arguments.samples.empty()) {
     if (options.precision != "fp16") throw Misuse("--repair needs --precision fp16");
-    CommonOptions sampling = common;
-    sampling.inputs = arguments.samples;
-    CheckOutputPath(target, sampling);
     report.repair = FindOverflows(sampling);
     for (const Overflow& overflow : report.repair->overflows)
       options.fp32_nodes.push_back(overflow.node);

@@ -60,6 +60,15 @@ void CheckOutputPath(const std::string& path, const CommonOptions& common) {
     throw Misuse("writing " + path + " would overwrite a file that is being read");
 }
 
+void CheckTierTarget(const std::string& path, const CommonOptions& common) {
+  CheckOutputPath(path, common);
+  // `tiercel convert *.onnx` with two files would otherwise destroy the second.
+  for (const char* other : {".onnx", ".mge", ".npy", ".npz"}) {
+    if (path.ends_with(other))
+      throw Misuse("expected the name of a .tier file to write, found " + path);
+  }
+}
+
 void RequireEveryInput(const std::vector<TensorInfo>& inputs, const std::vector<Feed>& feeds) {
   std::string missing;
   for (const TensorInfo& input : inputs) {

@@ -32,6 +32,8 @@ Model LoadModel(const ModelArguments& arguments);
 
 // Throws Misuse if writing `path` would fail for want of a folder, or replace a file being read.
 void CheckOutputPath(const std::string& path, const CommonOptions& common);
+// Also throws if `path` is named like a source model or an array.
+void CheckTierTarget(const std::string& path, const CommonOptions& common);
 
 // Throws Misuse, naming those that have no feed.
 void RequireEveryInput(const std::vector<TensorInfo>& inputs, const std::vector<Feed>& feeds);

@@ -17,13 +17,7 @@ std::string ChooseTarget(const CommonOptions& common, const QuantizeArguments& a
   std::string target = arguments.target;
   const char* ending = arguments.method == "int4" ? ".int4.tier" : ".int8.tier";
   if (target.empty()) target = std::filesystem::path(common.model.path).replace_extension(ending);
-  // A shell pattern that matches two files would otherwise destroy the second.
-  const std::string extension = std::filesystem::path(target).extension();
-  for (const char* other : {".onnx", ".mge", ".npy", ".npz"}) {
-    if (extension == other)
-      throw Misuse("expected the name of a .tier file to write, found " + target);
-  }
-  CheckOutputPath(target, common);
+  CheckTierTarget(target, common);
   return target;
 }
 

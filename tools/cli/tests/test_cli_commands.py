@@ -43,6 +43,8 @@ def test_a_converted_model_runs(cli, arithmetic, arguments, target):
 def test_convert_keeps_its_source(cli, arithmetic):
     before = arithmetic.read_bytes()
     assert "overwrite" in cli("convert", arithmetic, arithmetic.name, exit_code=2)
+    for other in ("next.onnx", "samples.npz"):
+        assert "a .tier file to write" in cli("convert", arithmetic, other, exit_code=2)
     assert arithmetic.read_bytes() == before
 
 
