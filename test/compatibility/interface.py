@@ -8,11 +8,15 @@ import inspect
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 KEPT = Path(__file__).with_name("interface.txt")
 DIST = Path(__file__).parents[2] / "dist"
-MODULES = ["tiercel", "tiercel.backend", "tiercel.onnxruntime"]
+CRATE = Path(__file__).parents[2] / "lite/rust/src"
+MODULES = ["tiercel", "tiercel.backend", "tiercel.onnxruntime", "tiercel.serve"]
+# The library makes the other classes' objects, so their constructors' parameters are its own.
+CONSTRUCTED = ["InferenceSession", "PictureOptions", "Predictor"]
 
 
 def c_facts():
@@ -27,6 +31,20 @@ def c_facts():
         yield from (f"c {alias}" for alias in re.findall(r"typedef [\w ]+(?=;)", text))
         for kind, function in re.findall(r"TIERCEL_(API|FALLIBLE) ([^;]+);", text):
             yield f"c {'tiercel_error* ' * (kind == 'FALLIBLE')}{function}"
+
+
+def rust_facts():
+    """Relies on rustfmt's layout: items at the margin, and their members indented once."""
+    declaration = r"pub (?:unsafe )?fn .*?(?= \{$)|pub const [^=]*(?= =)|pub \w+: [^,]*"
+    public = r"pub (?:struct|enum|trait) [\w<'>]+|pub (?:fn|type) [^;{]*[^ ;{]|[^{]* for [\w<'>]+"
+    for path in {*CRATE.glob("*.rs")} - {CRATE / "sys.rs"}:
+        text = re.sub(r"^ *(//|#).*\n", "", path.read_text(), flags=re.M)
+        for item in re.split(r"^(?=\w)", text, flags=re.M):
+            if (head := re.match(public, item)) and not re.search("Drop|Handle", head[0]):
+                yield f"rust {head[0]}"
+            member = r"[A-Z][^,]*" if item.startswith("pub enum") else declaration
+            for found in re.findall(rf"^    ({member})", item, re.M | re.S):
+                yield f"rust {item.partition(' {')[0]}: {' '.join(found.split())}"
 
 
 def symbol_facts():
@@ -50,8 +68,10 @@ def python_facts(name, value):
         yield from parameter_facts(name, value)
     elif inspect.isclass(value):
         yield from (f"python {name} is a {base.__name__}" for base in value.__mro__[1:-1])
+        if value.__name__ in CONSTRUCTED:
+            yield from parameter_facts(name, value.__init__)
         for member in {*vars(value), *inspect.get_annotations(value)}:
-            if not member.startswith("_"):
+            if not member.startswith("_") or member in ("__call__", "__enter__"):
                 yield from python_facts(f"{name}.{member}", getattr(value, member, None))
 
 
@@ -72,9 +92,15 @@ def flag_facts(*command):
         yield from flag_facts(*command, word)
 
 
+def server_flag_facts():
+    text = subprocess.check_output([sys.executable, "-m", "tiercel.serve", "--help"], text=True)
+    return (f"command tiercel.serve {flag}" for flag in re.findall(r"^  (--[\w-]+)", text, re.M))
+
+
 def current_facts():
     modules = (fact for name in MODULES for fact in module_facts(name))
-    return {*c_facts(), *symbol_facts(), *modules, *flag_facts(DIST / "bin/tiercel")}
+    flags = [*flag_facts(DIST / "bin/tiercel"), *server_flag_facts()]
+    return {*c_facts(), *rust_facts(), *symbol_facts(), *modules, *flags}
 
 
 def kept_facts():

@@ -6,6 +6,7 @@ use crate::{DType, Element, Error, Result, sys};
 
 /// What a [`Value`] is. The containers have items rather than elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Kind {
     /// Elements of one type, with a shape.
     Tensor = 0,
