@@ -23,6 +23,12 @@ def test_sizes_are_open_where_the_graph_allows(recorded, network, shape):
     assert tuple(x.shape) == shape
 
 
+def test_sizes_past_the_first_128_stay_as_traced(recorded):
+    sizes = [x.shape[0] for x in tiercel.load(recorded("many_inputs").file("v1")).inputs]
+    assert all(isinstance(size, str) for size in sizes[:128])
+    assert sizes[128:] == [2, 2]
+
+
 def test_a_converted_file_gives_the_same_results(recorded, tmp_path):
     fixture = recorded("group_local")
     (tmp_path / "net.bin").write_bytes(fixture.file("v1"))

@@ -113,6 +113,17 @@ def batch_norm_outputs():
     return _run_by_megengine(build, {"x": x})
 
 
+def many_inputs():
+    inputs = {f"x{i:03}": normal(2) for i in range(130)}
+
+    def build(g):
+        given = {name: g.input(name, x) for name, x in inputs.items()}
+        return g.finish(**{f"{name}_copy": g.add("Copy", x, tag=1) for name, x in given.items()})
+
+    file = build(Graph())
+    return fixture({"v1": file}, [(inputs, run_file(file, inputs))])
+
+
 def rewritten_operators():
     case = newer_operators()
     file = dump(case.function, case.runs[0])
@@ -192,6 +203,7 @@ FIXTURES = {
         local_convolutions,
         rare_operators,
         batch_norm_outputs,
+        many_inputs,
         rewritten_operators,
         wrappers,
         refused,
