@@ -38,7 +38,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "relu.onnx"
         onnx.save(onnx.parser.parse_model(_MODEL), path)
-        print(f"C API   {_native_microseconds(path):.2f} us a run")
+        print(f"C++     {_native_microseconds(path):.2f} us a run")
         print(f"Python  {_python_microseconds(path):.2f} us a run")
 
 

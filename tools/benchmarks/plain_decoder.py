@@ -22,10 +22,11 @@ def joined(*layers: Any) -> nn.Parameter:
 
 
 class Layer(nn.Module):
-    def __init__(self, stock: Any, shape: DecoderShape, capacity: int, fused_attention: bool):
+    def __init__(self, stock: Any, shape: DecoderShape, capacity: int):
         super().__init__()
         attention, mlp = stock.self_attn, stock.mlp
-        self.shape, self.fused_attention = shape, fused_attention
+        self.shape = shape
+        self.fused_attention = True
         self.first_scale = stock.input_layernorm.weight
         self.qkv = joined(attention.q_proj, attention.k_proj, attention.v_proj)
         self.out = attention.o_proj.weight
@@ -80,7 +81,7 @@ class PlainDecoder:
         capacity = len(prompt) + count
         self.count, self.start = count, len(prompt)
         self.group = shape.num_attention_heads // shape.num_key_value_heads
-        self.layers = [Layer(x, shape, capacity, not tuned).cuda().half() for x in stock.layers]
+        self.layers = [Layer(x, shape, capacity).cuda().half() for x in stock.layers]
         self.table = stock.embed_tokens.weight.cuda().half()
         self.scale = stock.norm.weight.cuda().half()
         angles = stock.rotary_emb(torch.zeros(1), torch.arange(capacity)[None])
@@ -95,8 +96,6 @@ class PlainDecoder:
             torch.compile(stage, dynamic=False, fullgraph=True)
             for stage in (self._embed, Layer.forward, self._choose)
         ]
-        for layer in self.layers:
-            layer.fused_attention = True
         self._read_prompt = as_graph(
             lambda: self._step(prompt_places, self._embed, Layer.forward, self._choose)
         )

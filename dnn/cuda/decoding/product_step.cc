@@ -41,14 +41,8 @@ const char* ProductStep::Bind(int threads) {
 }
 
 int64_t ProductStep::RequireRowsOf(int input) const {
-  Operand flat = source_.inputs()[input];
-  if (const std::optional<TensorDesc> matrix = Reshaped(flat.desc, {rows, depth})) {
-    flat.desc = *matrix;
-    if (HasAlignedRows(flat, pack_ * static_cast<int64_t>(SizeOf(matrix->type))))
-      return matrix->strides[0];
-  }
-  source_.RequireInput(input);
-  return depth;
+  const DType type = source_.input(input).type;
+  return RequireRows(source_, type, depth, pack_ * static_cast<int64_t>(SizeOf(type)), input);
 }
 
 const char* ProductStep::BindRows() {

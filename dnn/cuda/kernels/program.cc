@@ -60,13 +60,13 @@ bool HasAlignedRows(const Operand& operand, int64_t bytes) {
   return bits % bytes == 0 && (desc.shape.back() == 1 || desc.strides.back() == 1);
 }
 
-int64_t RequireRows(Problem& problem, DType type, int64_t width, int64_t bytes) {
-  Operand flat = problem.inputs()[0];
+int64_t RequireRows(Problem& problem, DType type, int64_t width, int64_t bytes, int input) {
+  Operand flat = problem.inputs()[input];
   if (const auto rows = Reshaped(flat.desc, {flat.desc.elements() / width, width})) {
     flat.desc = *rows;
     if (rows->type == type && HasAlignedRows(flat, bytes)) return rows->strides[0];
   }
-  problem.RequireInput(0, type);
+  problem.RequireInput(input, type);
   return width;
 }
 

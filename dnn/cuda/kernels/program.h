@@ -30,9 +30,9 @@ int ResidualPlace(const StandardEpilogue& epilogue);
 // Whether the last dimension is dense and each of its rows starts at a multiple of `bytes`.
 bool HasAlignedRows(const Operand& operand, int64_t bytes);
 
-// The distance between the rows of `width` elements that input 0 is made of. It is copied unless
+// The distance between the rows of `width` elements that the input is made of. It is copied unless
 // they have that type, are evenly spaced and start at multiples of `bytes`.
-int64_t RequireRows(Problem& problem, DType type, int64_t width, int64_t bytes);
+int64_t RequireRows(Problem& problem, DType type, int64_t width, int64_t bytes, int input = 0);
 
 struct PlaneWindow {
   Taps taps_y;
