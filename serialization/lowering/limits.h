@@ -18,7 +18,8 @@ inline constexpr int kMaxSourceDepth = 64;
 inline constexpr int64_t kFreeSteps = 200'000;
 inline constexpr int64_t kStepsPerNode = 200;
 
-// The elements that all sparse tensors may have once they are dense.
+// The elements that all sparse tensors may have once they are dense. The tables that lowerings
+// spread a list over, such as a forest's leaves by its targets, may have as many again.
 inline constexpr int64_t kFreeSparseElements = int64_t{1} << 25;
 inline constexpr int64_t kElementsPerSparseValue = 1000;
 

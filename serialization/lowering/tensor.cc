@@ -212,7 +212,9 @@ Tensors Emitter::Wrap(const graph::Values& values) {
 }
 
 Emitter::Emitter(graph::Builder& builder, int64_t source_nodes)
-    : builder_(&builder), step_limit_(kFreeSteps + kStepsPerNode * source_nodes) {
+    : builder_(&builder),
+      step_limit_(kFreeSteps + kStepsPerNode * source_nodes),
+      table_elements_left_(kFreeSparseElements) {
   if (source_nodes > kMaxSourceNodes) {
     Unsupported("%" PRId64 " nodes are over the limit of %" PRId64, source_nodes, kMaxSourceNodes);
   }
@@ -222,6 +224,16 @@ void Emitter::CountStep() {
   if (++steps_ <= step_limit_) return;
   Unsupported("the model unfolds into more than %" PRId64 " steps, the limit for one of its size",
               step_limit_);
+}
+
+void Emitter::CountTable(int64_t rows, int64_t columns, int64_t stored) {
+  table_elements_left_ += stored * kElementsPerSparseValue;
+  if (rows > 0 && columns > table_elements_left_ / rows) {
+    Unsupported("a table of %" PRId64 " by %" PRId64 " is over the limit for one of %" PRId64
+                " stored values",
+                rows, columns, stored);
+  }
+  table_elements_left_ -= rows * columns;
 }
 
 Tensor Emitter::Wrap(graph::Value* value) {

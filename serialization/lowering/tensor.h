@@ -112,6 +112,9 @@ class Emitter {
   // nested loops and unrolled sequences can multiply without end.
   void CountStep();
   Tensor Wrap(graph::Value* value);
+  // To call before spreading the file's `stored` values over a dense table. Throws once all such
+  // tables are far larger than what is stored for them.
+  void CountTable(int64_t rows, int64_t columns, int64_t stored);
 
   Tensors AddNode(const Op& op, const Tensors& inputs);
   Tensor Add(const Op& op, const Tensors& inputs) { return AddNode(op, inputs)[0]; }
@@ -135,6 +138,7 @@ class Emitter {
   graph::Builder* builder_;
   int64_t step_limit_;
   int64_t steps_ = 0;
+  int64_t table_elements_left_;
 };
 
 // One scalar instruction on broadcast operands, of which at least one is a tensor.

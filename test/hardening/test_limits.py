@@ -39,6 +39,34 @@ def many_sparse_weights():
     return huge_sparse_weights(count=100, size=1 << 23)
 
 
+def classic_models(op, count=1, **attributes):
+    model = parse("g (float[1, 1] x) => (float[] y0) {}")
+    model.opset_import.add(domain="ai.onnx.ml", version=3)
+    for i in range(count):
+        model.graph.node.append(
+            helper.make_node(op, ["x"], [f"y{i}"], domain="ai.onnx.ml", **attributes)
+        )
+    return model
+
+
+def leaf_of_many_targets(count=1, targets=(1 << 31) - 1):
+    nodes = ["treeids", "nodeids", "featureids", "truenodeids", "falsenodeids"]
+    zeros = [f"nodes_{name}" for name in nodes] + ["target_treeids", "target_nodeids", "target_ids"]
+    leaf = dict.fromkeys(zeros, (0,)) | {"nodes_modes": ["LEAF"], "target_weights": [1.0]}
+    return classic_models("TreeEnsembleRegressor", count, n_targets=targets, **leaf)
+
+
+def many_leaves_of_many_targets():
+    return leaf_of_many_targets(count=100, targets=1 << 22)
+
+
+def machine_of_many_classes(classes=30_000):
+    vectors = [1] + [0] * (classes - 1)
+    return classic_models(
+        "SVMClassifier", vectors_per_class=vectors, coefficients=[1.0] * (classes - 1)
+    )
+
+
 def high_rank():
     return parse("g (float[1,1,1,1,1,1,1,1,1,1,1] x) => (float[] y) { y = Neg(x) }")
 
@@ -89,6 +117,9 @@ def loops_that_each_rebuild_the_next():
         (huge_weights, "expected 1099511627776 values"),
         (huge_sparse_weights, "over the limit for a sparse tensor"),
         (many_sparse_weights, "over the limit for a sparse tensor"),
+        (leaf_of_many_targets, "a table of 1 by 2147483647 is over the limit"),
+        (many_leaves_of_many_targets, "a table of 1 by 4194304 is over the limit"),
+        (machine_of_many_classes, "a table of 1 by 449985000 is over the limit"),
         (high_rank, "rank 11 is over the limit of 10"),
         (mutual_recursion, "calls itself"),
         (long_chain_of_calls, "nest more than 64 deep"),

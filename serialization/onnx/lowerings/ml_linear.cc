@@ -111,6 +111,8 @@ void OutputPairwise(Node& node, const Ints& vectors_per_class) {
             coefficients.size());
   }
   const int64_t pairs = classes * (classes - 1) / 2;
+  emit.CountTable(vectors, pairs, std::ssize(coefficients));
+  emit.CountTable(classes, classes, classes);
   std::vector<float> weights(vectors * pairs);
   Ints pair_of(classes * classes);
   for (int64_t i = 0, pair = 0; i < classes; ++i) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -59,6 +60,11 @@ class Forest {
   static int64_t Leaf(int64_t index) { return -1 - index; }
   int64_t node_count() const { return std::ssize(thresholds_); }
 
+  // To call before the first AddLeaf.
+  void ReserveLeaves(Emitter& emit, int64_t leaves, int64_t weights) {
+    emit.CountTable(leaves, targets_, weights);
+    leaves_.reserve(leaves * targets_);
+  }
   void AddRoot(int64_t root) { roots_.push_back(root); }
   void AddNode(int64_t feature, int64_t mode, bool missing_passes, double threshold, int64_t passed,
                int64_t failed) {
@@ -109,6 +115,8 @@ Tensor ScoresByIds(Node& node, Forest forest, const std::string& prefix) {
   const Ints trees = node.IntList("nodes_treeids");
   const Ints ids = node.IntList("nodes_nodeids");
   const std::vector<std::string> modes = node.StringList("nodes_modes");
+  const std::vector<double> weights = ReadNumbers(node, prefix + "weights");
+  forest.ReserveLeaves(node.emit(), std::ranges::count(modes, "LEAF"), std::ssize(weights));
   std::map<std::pair<int64_t, int64_t>, int64_t> children;
   std::set<int64_t> rooted;
   for (int64_t i = 0, branches = 0; i < std::ssize(trees); ++i) {
@@ -138,7 +146,7 @@ Tensor ScoresByIds(Node& node, Forest forest, const std::string& prefix) {
   const Ints leaf_trees = node.IntList(prefix + "treeids");
   const Ints leaf_ids = node.IntList(prefix + "nodeids");
   const Ints targets = node.IntList(prefix + "ids");
-  for (int64_t i = 0; const double weight : ReadNumbers(node, prefix + "weights")) {
+  for (int64_t i = 0; const double weight : weights) {
     forest.AddWeight(
         find(Entry(leaf_trees, i, "the weights' trees"), Entry(leaf_ids, i, "the weights' nodes")),
         Entry(targets, i, "the weights' targets"), weight);
@@ -177,7 +185,9 @@ void TreeEnsemble(Node& node) {
   Forest forest(PositiveInt(node, "n_targets"),
                 Entry(kAggregates, node.Int("aggregate_function", 1), "the aggregates"));
   const Ints targets = node.IntList("leaf_targetids");
-  for (int64_t i = 0; const double weight : ReadNumbers(node, "leaf_weights", true)) {
+  const std::vector<double> weights = ReadNumbers(node, "leaf_weights", true);
+  forest.ReserveLeaves(node.emit(), std::ssize(weights), std::ssize(weights));
+  for (int64_t i = 0; const double weight : weights) {
     forest.AddWeight(forest.AddLeaf(), Entry(targets, i++, "leaf_targetids"), weight);
   }
   const std::vector<double> modes = ReadNumbers(node, "nodes_modes", true);
