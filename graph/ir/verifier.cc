@@ -77,26 +77,30 @@ class Verifier {
 
   Status CheckShapeRule(const Node& node) const {
     auto inferred = InferFacts(graph_.symbols(), kNoScope, node.op(), node.inputs());
-    if (!inferred.ok()) {
-      // What was learned after a region was built can show that it must never run.
-      const bool excused = node.region() != &graph_.main() && graph_.symbols().epoch() > 0;
-      return excused ? Status() : std::move(inferred).status();
-    }
+    // What was learned after a region was built can show that it must never run.
+    const bool excused = node.region() != &graph_.main() && graph_.symbols().epoch() > 0;
+    if (!inferred.ok()) return excused ? Status() : std::move(inferred).status();
     TIERCEL_TRY(Expect(inferred->size() == node.outputs().size(), "wrong number of outputs"));
     for (size_t i = 0; i < inferred->size(); ++i) {
-      TIERCEL_TRY(CheckAgreement((*inferred)[i], node.outputs()[i]));
+      const Value* output = node.outputs()[i];
+      TIERCEL_TRY(Expect((*inferred)[i].type == output->type(), "an output has the wrong type"));
+      if (!excused) TIERCEL_TRY(CheckShape((*inferred)[i], output));
     }
     return {};
   }
 
-  Status CheckAgreement(const TensorFacts& facts, const Value* value) const {
-    TIERCEL_TRY(Expect(facts.type == value->type(), "an output has the wrong type"));
+  Status CheckShape(const TensorFacts& facts, const Value* value) const {
+    const Symbols& symbols = graph_.symbols();
     if (!facts.shape || !value->has_rank()) return {};
     bool agree = facts.shape->size() == value->rank();
     for (int i = 0; agree && i < value->rank(); ++i) {
-      agree = !graph_.symbols().ProveDifferent((*facts.shape)[i], value->shape()[i]);
+      agree = !symbols.ProveDifferent((*facts.shape)[i], value->shape()[i]);
     }
-    return Expect(agree, "an output has the wrong shape");
+    if (agree || symbols.epoch() == 0) return Expect(agree, "an output has the wrong shape");
+    // A size was learned from what reads it, and folding has since given it another value.
+    return Error(StatusCode::kInvalidModel,
+                 "expected a result of shape %s, as the nodes that read it need, found %s",
+                 symbols.Text(value->shape()).c_str(), symbols.Text(*facts.shape).c_str());
   }
 
   // An If's parameters start at its input 1, and a Loop's outputs at its result 1.

@@ -83,6 +83,33 @@ def test_a_fault_inside_a_function_names_both_nodes(models):
     assert "'outer'" in message and "'inner'" in message and "'nowhere'" in message
 
 
+# The Squeeze needs one row, and only folding the Cast shows that the Slice gives two.
+CLASHING = """two = Constant<value = float[1] {2}>()
+    zero = Constant<value = int64[1] {0}>()
+    end = Cast<to = 7>(two)
+    [cut] rows = Slice(x, zero, end)
+    row = Squeeze(rows, zero)"""
+
+
+def test_sizes_that_only_folding_shows_to_clash(models):
+    model = models.parse(f"g (float[4, 3] x) => (float[] row) {{ {CLASHING} }}")
+    message = message_of(lambda: models.load(model), tiercel.InvalidModelError)
+    assert "'cut'" in message and "shape [1, 3]" in message and "found [2, 3]" in message
+
+
+def test_such_a_clash_in_a_branch_fails_only_a_run_that_takes_it(models):
+    model = models.load(
+        models.parse(f"""g (float[4, 3] x, bool taken) => (float[] y) {{
+            y = If(taken) <then_branch = a () => (float[] row) {{ {CLASHING} }},
+                else_branch = b () => (float[] sums) {{
+                    axes = Constant<value = int64[1] {{0}}>()
+                    sums = ReduceSum<keepdims = 0>(x, axes) }}> }}""")
+    )
+    x = np.ones((4, 3), np.float32)
+    np.testing.assert_array_equal(model.run({"x": x, "taken": False})["y"], [4, 4, 4])
+    assert "[2, 3]" in message_of(lambda: model.run({"x": x, "taken": True}))
+
+
 def test_a_function_that_calls_itself(models):
     model = models.parse("""
         g (float[2] x) => (float[2] y) { y = local.F(x) }

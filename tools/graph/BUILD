@@ -6,6 +6,7 @@ tiercel_binary(
     deps = [
         "//graph:optimizer",
         "//graph/ir",
-        "//serialization/onnx",
+        "//lite:c_api",
+        "//tools/convert:c_api",
     ],
 )
