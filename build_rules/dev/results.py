@@ -1,10 +1,23 @@
 """Counts test cases from the reports that Bazel and pytest write."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
+
+
+def races_only_in_cublas(output: str) -> bool:
+    """Whether all of racecheck's reports lie in NVIDIA's `nvjet` kernels, which we cannot mend.
+
+    Its own filter by name is of no use: it makes any kernel with clusters that it leaves out fault.
+    """
+    summary = re.search(
+        r"RACECHECK SUMMARY: \d+ hazards? displayed \((\d+) errors?, 0 warn", output
+    )
+    reports = re.findall(r"^=+ Error: Race reported between \w+ access at nvjet_", output, re.M)
+    return summary is not None and 0 < len(reports) == int(summary[1])
 
 
 @dataclass

@@ -1,6 +1,6 @@
 import json
 
-from build_rules.dev.results import Results
+from build_rules.dev.results import Results, races_only_in_cublas
 
 REPORT = """<testsuites><testsuite>
   <testcase classname="Gemm" name="Ragged"/>
@@ -45,3 +45,16 @@ def test_counts_targets_that_did_not_run(tmp_path):
     broken = {"id": {"targetCompleted": {"label": "//b"}}, "completed": {}}
     skipped = {"id": {"targetCompleted": {"label": "//c"}}, "aborted": {"reason": "SKIPPED"}}
     assert count(tmp_path, built, broken, skipped)[-1] == "0 passed, 1 failed, 1 skipped"
+
+
+def racecheck(*kernels, errors):
+    lines = [f"========= Error: Race reported between Read access at {k}+0xb20" for k in kernels]
+    summary = f"RACECHECK SUMMARY: {errors} hazards displayed ({errors} errors, 0 warnings)"
+    return "\n".join([*lines, f"========= {summary}"])
+
+
+def test_only_races_inside_cublas_are_excused():
+    assert races_only_in_cublas(racecheck("nvjet_a", "nvjet_b", errors=2))
+    assert not races_only_in_cublas(racecheck("nvjet_a", "attention", errors=2))
+    assert not races_only_in_cublas(racecheck("nvjet_a", errors=2))
+    assert not races_only_in_cublas("")

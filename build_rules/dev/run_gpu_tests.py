@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from results import Results
+from results import Results, races_only_in_cublas
 
 _FOLDER = Path(__file__).resolve().parent
 _CORES = len(os.sched_getaffinity(0))
@@ -28,6 +28,7 @@ _PARTS = [*_KERNEL_PARTS, "graphs", *_PYTEST_PARTS]
 # These suites only compile kernels.
 _WITHOUT_A_GPU = "*Described*:Compiling*:*OnTheOldestGpu.*"
 _GRAPHS = 1000
+_FLAGGED = 86  # A sanitizer's exit status if it reported something.
 
 
 @dataclass
@@ -42,7 +43,7 @@ def _kernel_jobs(part: str, selected: str) -> list[Job]:
     before, variables = [], {"GTEST_TOTAL_SHARDS": str(_CORES)}
     if part in _SANITIZERS:
         # Some tests provoke the driver's errors, and some shards do not use the GPU.
-        before = ["compute-sanitizer", f"--tool={part}", "--error-exitcode=1", "--print-limit=5"]
+        before = ["compute-sanitizer", f"--tool={part}", f"--error-exitcode={_FLAGGED}"]
         before += ["--report-api-errors=no", "--require-cuda-init=no", "--show-backtrace=no"]
         selected += f"{':' if '-' in selected else '-'}{_WITHOUT_A_GPU}"
         variables = {"TIERCEL_CHECK_LAUNCHES": str(_SANITIZERS[part]), **variables}
@@ -103,7 +104,9 @@ def _run(job: Job) -> Results:
         )
         if report.exists():
             results.add_junit(report)
-    if process.returncode and not results.failed:
+    if process.returncode == _FLAGGED and results.passed and races_only_in_cublas(process.stdout):
+        results.skipped.append("racecheck's reports inside cuBLASLt's own kernels")
+    elif process.returncode and not results.failed:
         results.failed.append(f"{job.name} (exit status {process.returncode})")
     shown = process.stdout if results.failed or job.name.split()[0] not in _KERNEL_PARTS else ""
     print(f"== {job.name}: {time.monotonic() - start:.0f} s\n{shown}", end="", flush=True)

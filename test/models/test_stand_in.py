@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 # The models are named and hold their alphabet, so nothing is downloaded.
 RAPIDOCR = """
@@ -36,6 +37,12 @@ model = silero_vad.load_silero_vad(onnx=True)
 result = {n: model.audio_forward(sound[::n], 16_000 // n).tolist() for n in (1, 2)}
 result["speech"] = silero_vad.get_speech_timestamps(sound, model)
 """
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(pytestconfig):
+    if pytestconfig.getoption("device") != "cpu":
+        pytest.skip("these projects choose the CPU themselves")
 
 
 def run_on_both(script):
