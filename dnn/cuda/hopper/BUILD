@@ -158,6 +158,7 @@ tiercel_runtime_library(
     srcs = [
         "algorithms.cc",
         "catalog.cc",
+        "gemm_functions.cc",
         "gemm_launch.cc",
         "launch.cc",
         "plan_choice.cc",
@@ -169,6 +170,7 @@ tiercel_runtime_library(
     hdrs = [
         "algorithms.h",
         "catalog.h",
+        "gemm_functions.h",
         "gemm_launch.h",
         "launch.h",
         "plan_choice.h",

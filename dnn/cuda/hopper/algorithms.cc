@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "dnn/cuda/hopper/gemm_functions.h"
 #include "dnn/cuda/hopper/gemm_launch.h"
 #include "dnn/cuda/hopper/plan_choice.h"
 #include "dnn/cuda/hopper/stem_launch.h"
@@ -78,6 +79,9 @@ Prepared PrepareProduct(Problem& problem, Step& step, Planner planner, const Wei
 Prepared PrepareMatMulWith(Planner planner, Problem& problem) {
   Step step;
   if (const char* reason = ReadMatMul(problem, step)) return Decline(reason);
+  // A product's rows are mostly a batch times a length, and sooner or later want every tile. No
+  // request but the first should wait for the driver to load one.
+  TIERCEL_TRY(LoadEveryGemm(problem.device<CudaDevice>(), step.shape.type));
   return PrepareProduct(problem, step, planner, {kMatrixForm, &PackMatrix});
 }
 

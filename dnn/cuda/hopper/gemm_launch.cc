@@ -1,8 +1,8 @@
 #include "dnn/cuda/hopper/gemm_launch.h"
 
 #include <algorithm>
-#include <cstdio>
 
+#include "dnn/cuda/hopper/gemm_functions.h"
 #include "dnn/cuda/hopper/tensor_map.h"
 
 namespace tiercel::cuda::hopper {
@@ -79,10 +79,7 @@ PackedWeights GemmLaunch::WeightLayout(const Shape& shape) {
 }
 
 Status GemmLaunch::Load(CudaDevice& device) {
-  const Tile& tile = plan_.schedule.tile;
-  char name[48];
-  std::snprintf(name, sizeof(name), "hopper_gemm_%dx%dx%d", tile.rows, tile.columns, tile.teams);
-  TIERCEL_ASSIGN(function_, device.functions().Load(GemmModule(shape_.type, tile), name));
+  TIERCEL_ASSIGN(function_, LoadGemm(device, shape_.type, plan_.schedule.tile));
   return {};
 }
 

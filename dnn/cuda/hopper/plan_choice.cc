@@ -26,7 +26,10 @@ Ranking Rank(const Shape& shape, const Machine& machine) {
   mix(std::array<int, 7>{shape.images, shape.channels, shape.columns, shape.has_residual,
                          static_cast<int>(shape.curve), shape.plain_residual,
                          static_cast<int>(shape.type)});
-  for (const Schedule& schedule : ranking.candidates) mix(NameOf(schedule));
+  for (const auto& [tile, teamwork, cluster, patch, resident] : ranking.candidates) {
+    mix(tile);
+    mix(std::array<int, 4>{static_cast<int>(teamwork), cluster, patch, resident});
+  }
   return ranking;
 }
 

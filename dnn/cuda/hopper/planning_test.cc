@@ -1,11 +1,15 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <set>
 #include <vector>
 
+#include "dnn/cuda/hopper/catalog.h"
 #include "dnn/cuda/hopper/cost_model.h"
 #include "dnn/cuda/hopper/gemm_launch.h"
 #include "dnn/cuda/testing/described_gpu.h"
+#include "dnn/testing/catalogue.h"
+#include "dnn/testing/checker.h"
 
 namespace tiercel::cuda::hopper {
 namespace {
@@ -80,6 +84,22 @@ TEST(HopperPlans, SplitADeepProductOfFewRowsButNotOneOfMany) {
   };
   EXPECT_EQ(teamwork(40), Teamwork::kSplitDepth);
   EXPECT_NE(teamwork(40000), Teamwork::kSplitDepth);
+}
+
+TEST(HopperPlans, NeedNoMoreCodeAfterTheFirstProduct) {
+  DescribedGpu gpu(Card::kH100, {&kCatalog});
+  check::Checker checker(gpu.device(), check::Mode::kPrepareOnly);
+  const auto takers = [&](int64_t rows) {
+    return checker
+        .Expect(check::MatMulCase(Precision::kFp16, check::Floats({rows, 64}),
+                                  check::Floats({64, 256}).Constant()))
+        .accepted;
+  };
+  EXPECT_THAT(takers(9), testing::Contains("matmul.hopper"));
+  gpu.driver().cuModuleGetFunction = [](auto...) { return CUDA_ERROR_NOT_FOUND; };
+  for (const int64_t rows : {300, 3000, 30000}) {
+    EXPECT_THAT(takers(rows), testing::Contains("matmul.hopper")) << rows;
+  }
 }
 
 TEST(HopperDivisor, AgreesWithDivision) {

@@ -1,7 +1,7 @@
 #include "dnn/cuda/kernels/program.h"
 
 #include <algorithm>
-#include <cinttypes>
+#include <charconv>
 
 namespace tiercel::cuda::kernels {
 
@@ -91,17 +91,23 @@ std::optional<PlaneWindow> AsPlane(const WindowGeometry& geometry) {
 }
 
 Program::Program(const char* parameters) {
-  source_.Add("#include \"dnn/cuda/kernels/device/%s\"\n", parameters);
-  source_.Add("#include \"dnn/cuda/kernels/device/activations.cuh\"\n");
-  source_.Add("namespace tiercel::cuda::kernels {\n");
+  Include(parameters);
+  Include("activations.cuh");
+  source_.Append({"namespace tiercel::cuda::kernels {\n"});
+}
+
+void Program::Include(const char* file) {
+  source_.Append({"#include \"dnn/cuda/kernels/device/", file, "\"\n"});
 }
 
 void Program::Type(const char* name, const char* type) {
-  source_.Add("using %s = %s;\n", name, type);
+  source_.Append({"using ", name, " = ", type, ";\n"});
 }
 
 void Program::Constant(const char* name, int64_t value) {
-  source_.Add("constexpr int %s = %" PRId64 ";\n", name, value);
+  char digits[20];
+  const char* end = std::to_chars(digits, std::end(digits), value).ptr;
+  source_.Append({"constexpr int ", name, " = ", std::string_view(digits, end), ";\n"});
 }
 
 void Program::Constant(const char* type, const char* name, std::initializer_list<int> members) {
@@ -115,7 +121,8 @@ void Program::Constant(const char* name, const Taps& taps) {
 }
 
 Result<const Function*> Program::Compile(CudaDevice& device, const char* file, const char* kernel) {
-  source_.Add("}\n#include \"dnn/cuda/kernels/device/%s\"\n", file);
+  source_.Append({"}\n"});
+  Include(file);
   return device.functions().Compile(source_, kernel);
 }
 

@@ -61,6 +61,8 @@ class Program {
   Result<const Function*> Compile(CudaDevice& device, const char* file, const char* kernel);
 
  private:
+  void Include(const char* file);
+
   Source source_;
 };
 

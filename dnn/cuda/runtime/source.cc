@@ -1,7 +1,9 @@
 #include "dnn/cuda/runtime/source.h"
 
+#include <algorithm>
 #include <cstdarg>
 #include <cstdio>
+#include <utility>
 
 namespace tiercel::cuda {
 
@@ -11,6 +13,14 @@ void Source::Add(const char* format, ...) {
   va_start(arguments, format);
   size_ += static_cast<size_t>(std::vsnprintf(text_ + size_, kCapacity - size_, format, arguments));
   va_end(arguments);
+}
+
+void Source::Append(std::initializer_list<std::string_view> pieces) {
+  for (const std::string_view piece : pieces) {
+    const size_t start = std::exchange(size_, size_ + piece.size());
+    if (size_ >= kCapacity) return;
+    *std::ranges::copy(piece, text_ + start).out = '\0';
+  }
 }
 
 Result<const char*> Source::text() const {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
+#include <string_view>
 
 #include "dnn/core/status.h"
 
@@ -13,6 +15,8 @@ class Source {
   Source() { text_[0] = '\0'; }
 
   [[gnu::format(printf, 2, 3)]] void Add(const char* format, ...);
+  // Many times quicker than Add, for the lines that each step of each plan writes.
+  void Append(std::initializer_list<std::string_view> pieces);
 
   // Fails if the text did not fit.
   Result<const char*> text() const;

@@ -26,6 +26,7 @@ class DescribedGpu {
                const Settings& settings = {});
 
   CudaDevice& device() { return *device_; }
+  Driver& driver() { return driver_; }
 
  private:
   Driver driver_ = DescribedDriver();

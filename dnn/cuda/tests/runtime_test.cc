@@ -118,6 +118,17 @@ TEST(RangeTest, EveryCardHasTheOperatorsOfCommonModels) {
   }
 }
 
+TEST(SourceTest, JoinsItsPiecesUntilTheyDoNotFit) {
+  Source source;
+  source.Append({"int ", "x"});
+  source.Add(" = %d", 3);
+  source.Append({";"});
+  EXPECT_STREQ(*source.text(), "int x = 3;");
+  source.Append({std::string(40000, ' '), "y"});
+  source.Append({"z"});
+  EXPECT_THAT(source.text().status().message(), HasSubstr("too long"));
+}
+
 TEST(InstallationTest, SaysWhatIsMissingOrOld) {
   EXPECT_THAT(Driver::Load("libabsent.so").status().message(),
               AllOf(HasSubstr("NVIDIA GPU and its driver"), HasSubstr("libabsent.so")));
