@@ -29,6 +29,14 @@ size_t GroupSizeAt(std::span<const Step> steps) {
   return whole ? size : 1;
 }
 
+// For `count` objects that the caller constructs. Clearing them first would take a tenth of
+// planning's time.
+template <class T>
+Result<std::span<T>> RoomFor(size_t count, Pool& pool) {
+  TIERCEL_ASSIGN(void* room, pool.Allocate(count * sizeof(T), alignof(T)));
+  return std::span(static_cast<T*>(room), count);
+}
+
 Status Blame(Status status, const Step& step) {
   return std::move(status).In("node '%s' (%s)", step.name, NameOf(step.op));
 }
@@ -60,7 +68,8 @@ Planner::Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_el
       selector_(model_, builder_),
       defined_(model_.host()),
       inputs_(model_.host()),
-      states_(model_.host()) {}
+      states_(model_.host()),
+      scratch_(model_.host()) {}
 
 Status Planner::PlanInputs(std::span<const PlanInput> inputs) {
   if (!segment_.steps.empty()) {
@@ -90,11 +99,11 @@ Status Planner::ForEachPart(FunctionRef<Status(Steps)> visit) const {
 }
 
 Status Planner::PlanPart(Steps steps) {
-  Pool scratch(model_.host());
+  scratch_.Clear();
   Call calls[kMaxGroupSize];
   bool claimable = steps.size() > 1;
   for (size_t i = 0; i < steps.size(); ++i) {
-    TIERCEL_TRY(Blame(Declare(steps[i], calls[i], scratch), steps[i]));
+    TIERCEL_TRY(Blame(Declare(steps[i], calls[i]), steps[i]));
     claimable = claimable && !calls[i].now && calls[i].outputs[0].desc.elements() != 0;
   }
   if (claimable) {
@@ -134,7 +143,7 @@ Result<Placed> Planner::Find(uint32_t value) {
   return FindVariable(value);
 }
 
-Result<std::span<const int64_t>> Planner::ReadHostOperand(const Placed& tensor, Pool& scratch) {
+Result<std::span<const int64_t>> Planner::ReadHostOperand(const Placed& tensor) {
   const TensorDesc& desc = tensor.desc;
   if (desc.rank() > 1 || desc.elements() > kMaxHostOperandLength) {
     return std::span<const int64_t>();
@@ -143,7 +152,7 @@ Result<std::span<const int64_t>> Planner::ReadHostOperand(const Placed& tensor, 
     return Error(StatusCode::kInternal, "a host operand is not known while planning");
   }
   TIERCEL_ASSIGN(const void* data, builder_.HostAddress(tensor));
-  TIERCEL_ASSIGN(const std::span<int64_t> values, scratch.NewArray<int64_t>(desc.elements()));
+  TIERCEL_ASSIGN(const std::span<int64_t> values, scratch_.NewArray<int64_t>(desc.elements()));
   const int64_t stride = desc.rank() == 1 ? desc.strides[0] : 0;
   for (int64_t i = 0; i < desc.elements(); ++i) {
     values[i] = LoadScalar(data, desc.type, i * stride).integer;
@@ -152,15 +161,16 @@ Result<std::span<const int64_t>> Planner::ReadHostOperand(const Placed& tensor, 
 }
 
 // Runs the step's shape rule and gives its outputs their places. Views are complete after this.
-Status Planner::Declare(const Step& step, Call& call, Pool& scratch) {
-  TIERCEL_ASSIGN(const auto inputs, scratch.NewArray<Placed>(step.inputs.size()));
-  TIERCEL_ASSIGN(const auto shapes, scratch.NewArray<ShapeInput>(step.inputs.size()));
+Status Planner::Declare(const Step& step, Call& call) {
+  TIERCEL_ASSIGN(const auto inputs, RoomFor<Placed>(step.inputs.size(), scratch_));
+  TIERCEL_ASSIGN(const auto shapes, RoomFor<ShapeInput>(step.inputs.size(), scratch_));
   const int first_host = OperandsOf(step.op).first_host;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    TIERCEL_ASSIGN(inputs[i], Find(step.inputs[i]));
-    shapes[i] = {inputs[i].stated, inputs[i].desc.shape, {}};
+    TIERCEL_ASSIGN(const Placed& input, Find(step.inputs[i]));
+    new (&shapes[i]) ShapeInput{input.stated, input.desc.shape, {}};
+    new (&inputs[i]) Placed(input);
     if (static_cast<int>(i) < first_host) continue;
-    TIERCEL_ASSIGN(shapes[i].host_values, ReadHostOperand(inputs[i], scratch));
+    TIERCEL_ASSIGN(shapes[i].host_values, ReadHostOperand(inputs[i]));
   }
   Result<InferredOutputs> inferred = InferOutputs(step.op, shapes);
   if (!inferred.ok()) return std::move(inferred).status().As(StatusCode::kInvalidArgument);
@@ -170,12 +180,13 @@ Status Planner::Declare(const Step& step, Call& call, Pool& scratch) {
   }
 
   const bool now = CanComputeNow(step, inputs, *inferred);
-  TIERCEL_ASSIGN(const auto outputs, scratch.NewArray<Placed>(step.output_count));
+  TIERCEL_ASSIGN(const auto outputs, RoomFor<Placed>(step.output_count, scratch_));
   const Precision precision = now || step.keep_fp32 ? Precision::kFp32 : model_.precision();
   call = {&step.op, &step, precision, now, inputs, shapes, outputs};
   for (uint32_t i = 0; i < step.output_count; ++i) {
-    TIERCEL_ASSIGN(outputs[i], PlaceOutput(call, (*inferred)[i], step.first_output + i));
-    defined_[step.first_output + i - first_value_].Set(outputs[i]);
+    TIERCEL_ASSIGN(const Placed& output, PlaceOutput(call, (*inferred)[i], step.first_output + i));
+    new (&outputs[i]) Placed(output);
+    defined_[step.first_output + i - first_value_].Set(output);
   }
   return {};
 }

@@ -76,8 +76,8 @@ class Planner {
   bool IsWanted(size_t output) const;
   const Placed& FindVariable(uint32_t value) const;
   Result<Placed> Find(uint32_t value);
-  Result<std::span<const int64_t>> ReadHostOperand(const Placed& tensor, Pool& scratch);
-  Status Declare(const format::Step& step, Call& call, Pool& scratch);
+  Result<std::span<const int64_t>> ReadHostOperand(const Placed& tensor);
+  Status Declare(const format::Step& step, Call& call);
   bool CanComputeNow(const format::Step& step, std::span<const Placed> inputs,
                      const InferredOutputs& outputs) const;
   DType TemporaryType(DType stated, Precision precision) const;
@@ -99,6 +99,7 @@ class Planner {
   Vector<Definition> defined_;
   Vector<Definition> inputs_;
   StateInputs states_;
+  Pool scratch_;  // Holds the operands of one part.
 };
 
 }  // namespace tiercel::lite

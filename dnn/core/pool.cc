@@ -23,13 +23,19 @@ struct Pool::Cleanup {
 };
 
 Pool::~Pool() {
-  for (Cleanup* cleanup = cleanups_; cleanup != nullptr; cleanup = cleanup->previous) {
-    cleanup->destroy(cleanup->object);
+  Clear();
+  if (chunk_ != nullptr) allocator_.Free(chunk_, chunk_->bytes);
+}
+
+void Pool::Clear() {
+  for (; cleanups_ != nullptr; cleanups_ = cleanups_->previous) {
+    cleanups_->destroy(cleanups_->object);
   }
-  while (chunk_ != nullptr) {
-    Chunk* chunk = std::exchange(chunk_, chunk_->previous);
-    allocator_.Free(chunk, chunk->bytes);
+  while (chunk_ != nullptr && chunk_->previous != nullptr) {
+    Chunk* older = std::exchange(chunk_->previous, chunk_->previous->previous);
+    allocator_.Free(older, older->bytes);
   }
+  chunk_used_ = sizeof(Chunk);
 }
 
 Result<void*> Pool::Allocate(size_t bytes, size_t alignment) {

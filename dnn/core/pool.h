@@ -22,6 +22,9 @@ class Pool {
 
   Allocator& allocator() const { return allocator_; }
 
+  // Ends all the objects, but keeps memory for the next ones.
+  void Clear();
+
   // `alignment` is at most kAlignment.
   Result<void*> Allocate(size_t bytes, size_t alignment = kAlignment);
 
