@@ -45,6 +45,17 @@ Status VerifyInput(const Instruction& instruction, std::span<const DType> input_
                instruction.immediate, NameOf(instruction.type), NameOf(found));
 }
 
+// Kernels hold an integer in its own width or in a wider one, and must find the same in both.
+Status VerifyConstant(const Instruction& instruction) {
+  const DType type = instruction.type;
+  if (IsFloat(type) || IsOpaque(type) ||
+      CastScalar(instruction.constant(), DType::kInt64, type).integer == instruction.immediate) {
+    return {};
+  }
+  return Error(StatusCode::kInvalidModel, "%" PRId64 " is outside the range of %s",
+               instruction.immediate, NameOf(type));
+}
+
 Status VerifyInstruction(const Instruction& instruction, ScalarProgram earlier,
                          std::span<const DType> input_types) {
   const OpcodeFacts& facts = FactsOf(instruction.opcode);
@@ -59,6 +70,7 @@ Status VerifyInstruction(const Instruction& instruction, ScalarProgram earlier,
     }
   }
   if (instruction.opcode == Opcode::kInput) return VerifyInput(instruction, input_types);
+  if (instruction.opcode == Opcode::kConstant) return VerifyConstant(instruction);
   if (instruction.opcode == Opcode::kCast) return {};
 
   const bool compares = facts.operand_class == OperandClass::kCompared;
