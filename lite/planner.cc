@@ -29,8 +29,8 @@ size_t GroupSizeAt(std::span<const Step> steps) {
   return whole ? size : 1;
 }
 
-// For `count` objects that the caller constructs. Clearing them first would take a tenth of
-// planning's time.
+// For `count` objects that the caller constructs. Clearing them first would slow the planning of
+// every new shape.
 template <class T>
 Result<std::span<T>> RoomFor(size_t count, Pool& pool) {
   TIERCEL_ASSIGN(void* room, pool.Allocate(count * sizeof(T), alignof(T)));
