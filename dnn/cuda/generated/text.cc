@@ -64,7 +64,7 @@ bool WriteProgram(ScalarProgram program, int input_count, Source& source) {
 
 void Text::Type(const char* name, DType type) {
   if (const char* stored = StoredName(type)) {
-    Add("using %s = %s;\n", name, stored);
+    Append({"using ", name, " = ", stored, ";\n"});
   } else {
     has_all_types_ = false;
   }

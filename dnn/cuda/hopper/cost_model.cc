@@ -157,6 +157,7 @@ Candidates RankSchedules(const Shape& shape, const Machine& machine) {
   Ranked* end = ranked;
   ForEachPlan(shape, machine, [&](const Plan& plan) {
     const double estimate = EstimateMicroseconds(shape, machine, plan);
+    if (end == ranked + Candidates::capacity() && estimate > end[-1].estimate) return;
     Ranked* place = std::ranges::lower_bound(ranked, end, estimate, {}, &Ranked::estimate);
     // Schedules that differ only in room that they do not use give the same plan.
     if (place != end && place->estimate == estimate) return;

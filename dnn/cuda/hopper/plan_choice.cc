@@ -33,7 +33,15 @@ Ranking Rank(const Shape& shape, const Machine& machine) {
   return ranking;
 }
 
-// Ranking takes tens of microseconds, and a model repeats a few shapes many times.
+// Products whose rows fill the same tiles have the same plans, so they share a ranking, and what
+// tuning has learned.
+Shape WithWholeTiles(Shape shape) {
+  if (shape.y == Axis() && shape.x == Axis()) shape.images = RoundUp(shape.images, kBlockRows);
+  return shape;
+}
+
+// Ranking takes tens of microseconds. A model repeats a few shapes in its layers, and a server
+// meets some hundreds again and again.
 class RecentRankings final : public Extension {
  public:
   static Result<Owned<RecentRankings>> Create(CudaDevice& device) {
@@ -41,16 +49,22 @@ class RecentRankings final : public Extension {
   }
 
   Ranking Get(const Shape& shape, const Machine& machine) {
+    const int sizes[] = {shape.images, shape.channels, shape.columns, shape.y.input, shape.x.input};
+    Set& set = sets_[XXH3_64bits(sizes, sizeof(sizes)) % std::size(sets_)];
     const MutexLock lock(mutex_);
-    const Ranking* found = std::ranges::find(rankings_, shape, &Ranking::shape);
-    if (found != std::end(rankings_)) return *found;
-    return rankings_[next_++ % std::size(rankings_)] = Rank(shape, machine);
+    const Ranking* found = std::ranges::find(set.rankings, shape, &Ranking::shape);
+    if (found != std::end(set.rankings)) return *found;
+    return set.rankings[set.next++ % std::size(set.rankings)] = Rank(shape, machine);
   }
 
  private:
+  struct Set {
+    Ranking rankings[8];
+    size_t next = 0;
+  };
+
   Mutex mutex_;
-  Ranking rankings_[32];
-  size_t next_ = 0;
+  Set sets_[128];
 };
 
 }  // namespace
@@ -58,7 +72,8 @@ class RecentRankings final : public Extension {
 std::optional<Plan> ChoosePlan(CudaDevice& device, const Shape& shape) {
   const Machine machine = MachineOf(device.limits());
   const Result<RecentRankings*> recent = device.Get<RecentRankings>();
-  const Ranking ranking = recent.ok() ? (*recent)->Get(shape, machine) : Rank(shape, machine);
+  const Shape whole = WithWholeTiles(shape);
+  const Ranking ranking = recent.ok() ? (*recent)->Get(whole, machine) : Rank(whole, machine);
   if (ranking.candidates.empty()) return std::nullopt;
   const int chosen = device.tuning().Choose(ranking.key, ranking.candidates.size());
   return MakePlan(shape, machine, ranking.candidates[chosen]);

@@ -7,6 +7,7 @@
 #include "dnn/cuda/hopper/catalog.h"
 #include "dnn/cuda/hopper/cost_model.h"
 #include "dnn/cuda/hopper/gemm_launch.h"
+#include "dnn/cuda/hopper/plan_choice.h"
 #include "dnn/cuda/testing/described_gpu.h"
 #include "dnn/testing/catalogue.h"
 #include "dnn/testing/checker.h"
@@ -84,6 +85,21 @@ TEST(HopperPlans, SplitADeepProductOfFewRowsButNotOneOfMany) {
   };
   EXPECT_EQ(teamwork(40), Teamwork::kSplitDepth);
   EXPECT_NE(teamwork(40000), Teamwork::kSplitDepth);
+}
+
+TEST(HopperPlans, AreTheBestForTheirOwnRowsWhateverCameBefore) {
+  DescribedGpu gpu(Card::kH100, {});
+  const DeviceLimits& limits = gpu.device().limits();
+  for (int rows = 1; rows < 1500; rows += 7) {
+    for (const int columns : {768, 3072}) {
+      const Shape shape = {.images = rows, .channels = 768, .columns = columns};
+      const std::optional<Plan> plan = ChoosePlan(gpu.device(), shape);
+      if (!plan) FAIL() << rows;
+      ExpectSound(shape, *plan, limits);
+      EXPECT_EQ(plan->rows, rows);
+      EXPECT_EQ(NameOf(plan->schedule), NameOf(RankSchedules(shape, MachineOf(limits))[0])) << rows;
+    }
+  }
 }
 
 TEST(HopperPlans, NeedNoMoreCodeAfterTheFirstProduct) {
