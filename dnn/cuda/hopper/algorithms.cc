@@ -81,7 +81,9 @@ Prepared PrepareMatMulWith(Planner planner, Problem& problem) {
   if (const char* reason = ReadMatMul(problem, step)) return Decline(reason);
   // A product's rows are mostly a batch times a length, and sooner or later want every tile. No
   // request but the first should wait for the driver to load one.
-  TIERCEL_TRY(LoadEveryGemm(problem.device<CudaDevice>(), step.shape.type));
+  if (GemmObstacle(step.shape) == nullptr) {
+    TIERCEL_TRY(LoadEveryGemm(problem.device<CudaDevice>(), step.shape.type));
+  }
   return PrepareProduct(problem, step, planner, {kMatrixForm, &PackMatrix});
 }
 
