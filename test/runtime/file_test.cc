@@ -87,6 +87,23 @@ TEST_F(File, KeepsWeightsThatWouldOverflowInFloat32) {
   EXPECT_EQ(Read<float>(session.Run(inputs)[4]), Floats({1e6, 3}));
 }
 
+TEST_F(File, RefusesFloat32WeightsThatAreStoredInAnotherWidthThan16Bits) {
+  bytes = g.Bytes(Precision::kFp16);
+  const std::string bfloat = g.Bytes(Precision::kBf16);
+  const auto names = [](char byte, DType type) { return byte == static_cast<char>(type); };
+  size_t stored_type = sizeof(Header);
+  while (!names(bytes.at(stored_type), DType::kFloat16) ||
+         !names(bfloat.at(stored_type), DType::kBFloat16)) {
+    ++stored_type;
+  }
+  for (const DType type : {DType::kFloat64, DType::kFloat8E4M3Fn, DType::kInt16}) {
+    bytes[stored_type] = static_cast<char>(type);
+    Reseal(bytes, ReadHeader());
+    EXPECT_THAT(FailureOf(TIERCEL_INVALID_MODEL, [&] { LoadBytes(bytes, {.precision = "fp32"}); }),
+                HasSubstr(std::string("cannot be stored as ") + NameOf(type)));
+  }
+}
+
 TEST_F(File, MissingCutAndForeignFilesAreNamed) {
   const std::string path = folder + "/m.tier";
   const auto failure = [&](tiercel_code code) {
