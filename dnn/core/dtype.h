@@ -64,6 +64,7 @@ size_t SizeOf(DType type);
 const char* NameOf(DType type);  // NumPy's spelling: "float32".
 inline bool IsValid(DType type) { return SizeOf(type) != 0; }
 bool IsFloat(DType type);
+inline bool IsHalfWidth(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
 bool IsSignedInteger(DType type);
 bool IsUnsignedInteger(DType type);  // Not bool.
 inline bool IsInteger(DType type) { return IsSignedInteger(type) || IsUnsignedInteger(type); }

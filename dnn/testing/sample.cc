@@ -31,7 +31,7 @@ HostTensor Draw(const Spec& spec, DType storage, Precision precision, std::mt199
       StorageType(spec.type, precision == Precision::kTf32 ? Precision::kFp16 : precision);
   const bool real = IsFloat(spec.type);
   const auto round = [](double value, DType type) {
-    if (type != DType::kFloat16 && type != DType::kBFloat16) return value;
+    if (!IsHalfWidth(type)) return value;
     return CastScalar({value}, DType::kFloat64, type).real;
   };
   for (int64_t i = 0; i < count; ++i) {

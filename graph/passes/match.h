@@ -54,9 +54,7 @@ Dims Inverse(const Dims& permutation);
 std::optional<std::vector<int64_t>> AxesOf(const Value* operand, int rank);
 
 // The float types that compute in float32, which the parameters of fused operators suit.
-inline bool IsNarrowFloat(DType type) {
-  return type == DType::kFloat32 || type == DType::kFloat16 || type == DType::kBFloat16;
-}
+inline bool IsNarrowFloat(DType type) { return type == DType::kFloat32 || IsHalfWidth(type); }
 
 inline bool IsByte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
 

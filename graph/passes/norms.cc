@@ -79,8 +79,7 @@ bool DropWidening(Rewriter& r, Node& node) {
   }
   const Node* widening = Primitive(rows->input(0), Opcode::kCast);
   const DType type = node.output()->type();
-  return widening != nullptr && widening->input(0)->type() == type &&
-         (type == DType::kFloat16 || type == DType::kBFloat16) &&
+  return widening != nullptr && widening->input(0)->type() == type && IsHalfWidth(type) &&
          r.Replace(node, r.Repeat(*rows, {widening->input(0)}));
 }
 

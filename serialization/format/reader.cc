@@ -129,8 +129,7 @@ Result<ConstantInfo> ReadConstant(const schema::Constant& stored,
   TIERCEL_ASSIGN(info.stored.type, ReadType(stored.stored_type()));
   TIERCEL_ASSIGN(info.shape, ReadDims(stored.shape()));
   // Kernels that pack weights know no other difference between the two types.
-  const bool narrowed = info.type == DType::kFloat32 && (info.stored.type == DType::kFloat16 ||
-                                                         info.stored.type == DType::kBFloat16);
+  const bool narrowed = info.type == DType::kFloat32 && IsHalfWidth(info.stored.type);
   if (!IsValidShape(info.shape) || (info.stored.type != info.type && !narrowed)) {
     return Error(kInvalid, "a %s constant of shape %s cannot be stored as %s", NameOf(info.type),
                  DimsText(info.shape).c_str(), NameOf(info.stored.type));

@@ -81,7 +81,7 @@ const char* ReadQuantizedEpilogue(Problem& problem, Step& step) {
 // Fills in all but the geometry.
 const char* ReadOperands(Problem& problem, Step& step) {
   const DType type = step.shape.type = problem.ComputeType(0);
-  if (type != DType::kFloat16 && type != DType::kBFloat16 && !IsQuantized(type)) {
+  if (!IsHalfWidth(type) && !IsQuantized(type)) {
     return "a type other than 16-bit floats, 8-bit integers and float8 E4M3";
   }
   if (!problem.IsConstant(1)) return "weights that are not constant";

@@ -20,7 +20,6 @@ inline constexpr int64_t kMaxSize = 1 << 28;
 bool IsServed(DType type, const CudaDevice& device);
 // Whether all the step's operands are.
 bool AreServed(const Problem& problem);
-inline bool IsHalfWidth(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
 
 // The names in device/basics.cuh and device/activations.cuh.
 const char* DeviceName(DType type);

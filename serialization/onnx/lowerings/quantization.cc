@@ -35,9 +35,7 @@ void QuantizeLinear(Node& node) {
   const int64_t asked = node.Int("precision", 0);
   const DType precision = asked != 0 ? ToDType(asked) : how.scale.type();
   Tensor quotient = node.Input(0).Cast(kFloat32) / how.scale.Cast(kFloat32);
-  if (precision == kFloat16 || precision == kBFloat16) {
-    quotient = quotient.Cast(precision).Cast(kFloat32);
-  }
+  if (IsHalfWidth(precision)) quotient = quotient.Cast(precision).Cast(kFloat32);
   if (!IsFloat(type)) return node.Output(how.Round(quotient, type));
   if (how.zero) quotient = quotient + how.zero->Cast(kFloat32);
   node.Output(CastToNarrowFloat(node, quotient, type));
