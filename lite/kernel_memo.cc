@@ -13,13 +13,19 @@ bool AreSame(const Op& a, const Op& b) {
     const auto* other = std::get_if<MapOp>(&b);
     return other != nullptr && std::ranges::equal(map->program, other->program);
   }
+  if (const auto* norm = std::get_if<NormOp>(&a)) {
+    const auto* other = std::get_if<NormOp>(&b);
+    return other != nullptr && norm->axis == other->axis && norm->epsilon == other->epsilon &&
+           norm->center == other->center;
+  }
   const auto* x = std::get_if<AttentionOp>(&a);
   const auto* y = std::get_if<AttentionOp>(&b);
   return x != nullptr && y != nullptr && x->scale == y->scale && x->causal == y->causal &&
          x->zero_masked_rows == y->zero_masked_rows;
 }
 
-bool IsPlain(const Operand& x) { return x.constant.data == nullptr && !x.needs_copy && !x.unused; }
+bool IsConstant(const Operand& x) { return x.constant.data != nullptr; }
+bool IsUsedAsItLies(const Operand& x) { return !x.needs_copy && !x.unused; }
 
 const Operand& OperandAt(const Problem& problem, int index) {
   return index == 0 ? problem.outputs()[0] : problem.inputs()[index - 1];
@@ -34,8 +40,11 @@ bool KernelMemo::Entry::Matches(const Problem& problem) const {
   }
   for (int i = 0; i < operands.size(); ++i) {
     const Operand& x = OperandAt(problem, i);
-    if (!IsPlain(x) || x.alignment != operands[i].alignment || x.desc != operands[i].desc)
+    const Layout& kept = operands[i];
+    if (!IsUsedAsItLies(x) || IsConstant(x) != kept.is_constant || x.alignment != kept.alignment ||
+        x.desc != kept.desc) {
       return false;
+    }
   }
   return true;
 }
@@ -49,7 +58,9 @@ const Choice* KernelMemo::Find(const Problem& problem) const {
 Status KernelMemo::Keep(const Problem& problem, const Choice& choice) {
   if (!AreSame(problem.op(), problem.op()) ||
       problem.input_count() >= decltype(Entry::operands)::capacity() ||
-      !std::ranges::all_of(problem.inputs(), IsPlain) || !IsPlain(problem.outputs()[0])) {
+      !std::ranges::all_of(problem.inputs(), IsUsedAsItLies) ||
+      !IsUsedAsItLies(problem.outputs()[0]) ||
+      (!choice.prepared.suits_any_constants && std::ranges::any_of(problem.inputs(), IsConstant))) {
     return {};
   }
   if (entries_.size() < kEntries) {
@@ -61,7 +72,8 @@ Status KernelMemo::Keep(const Problem& problem, const Choice& choice) {
   entry.precision = problem.precision();
   entry.operands.clear();
   for (int i = 0; i <= problem.input_count(); ++i) {
-    entry.operands.push_back({OperandAt(problem, i).desc, OperandAt(problem, i).alignment});
+    const Operand& x = OperandAt(problem, i);
+    entry.operands.push_back({x.desc, x.alignment, IsConstant(x)});
   }
   entry.choice.algorithm = choice.algorithm;
   entry.choice.prepared.kernel = choice.prepared.kernel;

@@ -7,8 +7,9 @@
 
 namespace tiercel::lite {
 
-// The kernels of the last few Maps and Attentions. A model's layers repeat these with the same
-// layouts, and a kernel that reads no constant serves at any addresses, so they can share it.
+// The kernels of the last few Maps, Norms and Attentions. A model's layers repeat these with the
+// same layouts, and a kernel that depends on no constant's elements serves at any addresses, so
+// they can share it.
 class KernelMemo {
  public:
   explicit KernelMemo(Allocator& host) : entries_(host) {}
@@ -23,6 +24,7 @@ class KernelMemo {
   struct Layout {
     TensorDesc desc;
     size_t alignment;
+    bool is_constant;
   };
   struct Entry {
     bool Matches(const Problem& problem) const;

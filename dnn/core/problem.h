@@ -50,6 +50,8 @@ struct [[nodiscard]] Prepared {
 
   Kernel* kernel = nullptr;
   size_t workspace_bytes = 0;
+  // The algorithm read no constant's elements, so the kernel serves other constants as well.
+  bool suits_any_constants = false;
   const char* declined = nullptr;
   Status failure;
 };

@@ -84,7 +84,10 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling,
   program.Constant("kHasBias", count > 2);
   program.Constant("kConstantFactors", constant_factors);
   TIERCEL_ASSIGN(const Function* function, program.Compile(device, "norm.cuh", "norm_rows"));
-  return problem.NewKernel<BoundKernel<NormParams>>(function, config, FirstInputs(count), params);
+  Prepared prepared =
+      problem.NewKernel<BoundKernel<NormParams>>(function, config, FirstInputs(count), params);
+  prepared.suits_any_constants = true;
+  return prepared;
 }
 
 Prepared PrepareRowNorm(Problem& problem) { return PrepareTiled(problem, {}); }
