@@ -35,9 +35,12 @@ struct RunArgs {
 // two threads at once; but the addresses may differ on each run.
 class Kernel {
  public:
-  virtual ~Kernel() = default;
   // Neither allocates nor chooses. May return before the work is done: see Stream::Synchronize.
   virtual Status Run(const RunArgs& args) = 0;
+
+ protected:
+  // Not virtual: a Pool knows each kernel's class, and need not visit those that own nothing.
+  ~Kernel() = default;
 };
 
 // An index out of range that a kernel found after its Run had returned.

@@ -29,7 +29,7 @@ class BlasKernel final : public Kernel {
  public:
   BlasKernel(const Blas& blas, const StandardEpilogue& epilogue)
       : api_(blas.api), handle_(blas.handle), epilogue_(epilogue) {}
-  ~BlasKernel() override {
+  ~BlasKernel() {
     if (operation_ != nullptr) api_.cublasLtMatmulDescDestroy(operation_);
     if (preference_ != nullptr) api_.cublasLtMatmulPreferenceDestroy(preference_);
     for (cublasLtMatrixLayout_t layout : {a_, b_, y_}) {
