@@ -10,14 +10,15 @@ using enum DType;
 
 void WriteValue(const Instruction& instruction, Source& source) {
   if (instruction.opcode == Opcode::kInput) {
-    source.Add("x%" PRId64, instruction.immediate);
+    source.Append({"x", Decimal(instruction.immediate)});
   } else if (instruction.opcode != Opcode::kConstant) {
-    source.Add("scalar::%s", NameOf(instruction.opcode));
-    if (instruction.opcode == Opcode::kCast) source.Add("<%s>", StoredName(instruction.type));
+    source.Append({"scalar::", NameOf(instruction.opcode)});
+    if (instruction.opcode == Opcode::kCast)
+      source.Append({"<", StoredName(instruction.type), ">"});
     for (int i = 0; i < OperandCount(instruction.opcode); ++i) {
-      source.Add("%sr%d", i == 0 ? "(" : ", ", instruction.operands[i]);
+      source.Append({i == 0 ? "(r" : ", r", Decimal(instruction.operands[i])});
     }
-    source.Add(")");
+    source.Append({")"});
   } else if (IsFloat(instruction.type) && instruction.type != kFloat64) {
     source.Add("__uint_as_float(%" PRIu32 "u)",
                std::bit_cast<uint32_t>(static_cast<float>(instruction.constant().real)));
@@ -48,17 +49,17 @@ DType Bits(DType type) {
 }
 
 bool WriteProgram(ScalarProgram program, int input_count, Source& source) {
-  source.Add("auto Program(");
-  for (int i = 0; i < input_count; ++i) source.Add("%sauto x%d", i == 0 ? "" : ", ", i);
-  source.Add(") {\n");
-  for (size_t i = 0; i < program.size(); ++i) {
+  source.Append({"auto Program("});
+  for (int i = 0; i < input_count; ++i) source.Append({i == 0 ? "" : ", ", "auto x", Decimal(i)});
+  source.Append({") {\n"});
+  for (int i = 0; i < std::ssize(program); ++i) {
     const char* type = StoredName(program[i].type);
     if (type == nullptr) return false;
-    source.Add("  const auto r%zu = static_cast<Wide<%s>>(", i, type);
+    source.Append({"  const auto r", Decimal(i), " = static_cast<Wide<", type, ">>("});
     WriteValue(program[i], source);
-    source.Add(");\n");
+    source.Append({");\n"});
   }
-  source.Add("  return r%zu;\n}\n", program.size() - 1);
+  source.Append({"  return r", Decimal(std::ssize(program) - 1), ";\n}\n"});
   return true;
 }
 
@@ -103,7 +104,7 @@ void Text::Fold(ReduceKind kind, DType type) {
 
 void Text::Inputs(std::span<const TensorDesc> inputs, int first) {
   Include("map_inputs");
-  Add("using Inputs = InputList<");
+  Append({"using Inputs = InputList<"});
   for (int i = first; i < std::ssize(inputs); ++i) {
     const char* type = StoredName(inputs[i].type);
     if (type == nullptr) {
@@ -111,12 +112,10 @@ void Text::Inputs(std::span<const TensorDesc> inputs, int first) {
       return;
     }
     const int64_t step = inputs[i].strides.back();
-    Add("%sInput<%d, %s, %s>", i == first ? "" : ", ", i, type,
-        step == 1   ? "kAdjacent"
-        : step == 0 ? "kRepeated"
-                    : "kStrided");
+    const char* spacing = step == 1 ? "kAdjacent" : step == 0 ? "kRepeated" : "kStrided";
+    Append({i == first ? "" : ", ", "Input<", Decimal(i), ", ", type, ", ", spacing, ">"});
   }
-  Add(">;\n");
+  Append({">;\n"});
 }
 
 void Text::Program(ScalarProgram program, int input_count) {

@@ -1,7 +1,6 @@
 #include "dnn/cuda/kernels/program.h"
 
 #include <algorithm>
-#include <charconv>
 
 namespace tiercel::cuda::kernels {
 
@@ -105,9 +104,7 @@ void Program::Type(const char* name, const char* type) {
 }
 
 void Program::Constant(const char* name, int64_t value) {
-  char digits[20];
-  const char* end = std::to_chars(digits, std::end(digits), value).ptr;
-  source_.Append({"constexpr int ", name, " = ", std::string_view(digits, end), ";\n"});
+  source_.Append({"constexpr int ", name, " = ", Decimal(value), ";\n"});
 }
 
 void Program::Constant(const char* type, const char* name, std::initializer_list<int> members) {

@@ -1,12 +1,26 @@
 #pragma once
 
+#include <charconv>
 #include <cstddef>
+#include <cstdint>
 #include <initializer_list>
 #include <string_view>
 
 #include "dnn/core/status.h"
 
 namespace tiercel::cuda {
+
+// A number as a piece for Source::Append.
+class Decimal {
+ public:
+  explicit Decimal(int64_t number)
+      : size_(std::to_chars(digits_, std::end(digits_), number).ptr - digits_) {}
+  operator std::string_view() const { return {digits_, size_}; }
+
+ private:
+  char digits_[20];
+  size_t size_;
+};
 
 // The text of a generated kernel: a few definitions, then the #include of a kernel that uses them.
 // Nothing that a model names may be written here; only numbers, types and instructions.
