@@ -17,9 +17,14 @@ template <class T, size_t kCapacity>
 class StackList {
  public:
   StackList() {}  // NOLINT(modernize-use-equals-default): that would initialise the items.
-  void push_back(const T& item) {
+  T& push_back(const T& item) {
+    return Build([&] { return item; });
+  }
+  // Adds what `make` returns, without a copy.
+  template <class Make>
+  T& Build(Make make) {
     if (size_ == kCapacity) __builtin_trap();
-    new (&items_[size_++]) T(item);
+    return *new (&items_[size_++]) T(make());
   }
   std::span<T> items() { return {items_, size_}; }
 
@@ -59,14 +64,16 @@ class KernelSelector::Offer {
   Problem Make(const Call& call, const PlanBuilder& builder, const PrepareContext& context) {
     call_ = &call;
     for (size_t i = 0; i < call.inputs.size(); ++i) {
-      Operand operand = builder.Describe(builder.AsInput(call.inputs[i], call.precision));
+      const DType type = builder.InputType(call.inputs[i], call.precision);
+      Operand& operand = inputs_.Build([&] { return builder.Describe(call.inputs[i], type); });
       if (static_cast<int>(i) >= OperandsOf(*call.op).first_host) {
         operand.host_values = call.shapes[i].host_values;
         operand.unused = true;
       }
-      inputs_.push_back(operand);
     }
-    for (const Placed& output : call.outputs) outputs_.push_back(builder.Describe(output));
+    for (const Placed& output : call.outputs) {
+      outputs_.Build([&] { return builder.Describe(output, output.desc.type); });
+    }
     return {context, *call.op, call.precision, inputs(), outputs()};
   }
 
@@ -205,7 +212,8 @@ Status KernelSelector::EmitWidened(const Call& call) {
   for (Placed& factor : inputs.items().first(kFirstEpilogueOperand)) {
     const Placed narrow = factor;
     factor.stated = factor.desc.type = DType::kFloat32;
-    if (builder_.Describe(narrow).constant.data != nullptr) continue;  // Converted once.
+    if (builder_.Describe(narrow, narrow.desc.type).constant.data != nullptr)
+      continue;  // Converted once.
     const DType type = StorageType(DType::kFloat32, wide.precision);
     TIERCEL_ASSIGN(
         factor, builder_.AddTemporary(DType::kFloat32, TensorDesc::Dense(type, narrow.desc.shape)));
@@ -244,7 +252,8 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
     const Call& call = offer.call();
     for (size_t i = 0; i < call.inputs.size(); ++i) {
       const Operand& operand = offer.inputs()[i];
-      Placed input = builder_.AsInput(call.inputs[i], call.precision);
+      Placed& input = inputs.push_back(call.inputs[i]);
+      input.desc.type = builder_.InputType(input, call.precision);
       if (operand.unused) {
         input.storage = -1;
       } else if (operand.constant.data != nullptr) {
@@ -252,7 +261,6 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
       } else if (operand.needs_copy) {
         TIERCEL_ASSIGN(input, EmitDenseCopy(call, input, operand.desc.type));
       }
-      inputs.push_back(input);
     }
   }
 
@@ -260,11 +268,10 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
   StackList<Placed, kMaxCallOutputs> outputs;
   for (size_t i = 0; i < last.outputs.size(); ++i) {
     const Operand& operand = offers.back().outputs()[i];
-    Placed output = last.outputs[i];
+    Placed& output = outputs.push_back(last.outputs[i]);
     if (operand.needs_copy) {
       TIERCEL_ASSIGN(output, AddScratch(last, output.stated, operand.desc));
     }
-    outputs.push_back(output);
   }
 
   const Call& first = offers[0].call();

@@ -21,9 +21,14 @@ PlanBuilder::PlanBuilder(const Model& model, Plan& plan)
       references_(model.host()),
       uploads_(model.host()) {}
 
-Result<Placed> PlanBuilder::Place(const Storage& storage, DType stated, const TensorDesc& desc) {
+Result<int32_t> PlanBuilder::AddStorage(const Storage& storage) {
   TIERCEL_TRY(is_revising() ? ReviseStorage(storage) : storages_.Append(storage));
-  return Placed{desc, stated, static_cast<int32_t>(at_.storages++)};
+  return static_cast<int32_t>(at_.storages++);
+}
+
+Result<Placed> PlanBuilder::Place(const Storage& storage, DType stated, const TensorDesc& desc) {
+  TIERCEL_ASSIGN(const int32_t index, AddStorage(storage));
+  return Placed{desc, stated, index};
 }
 
 Result<Placed> PlanBuilder::AddInput(const TensorDesc& desc, size_t alignment,
@@ -36,8 +41,9 @@ Result<Placed> PlanBuilder::AddInput(const TensorDesc& desc, size_t alignment,
 }
 
 Result<Placed> PlanBuilder::AddConstant(const format::ConstantInfo& constant) {
-  return Place({.kind = Kind::kConstant, .constant = &constant.stored}, constant.type,
-               TensorDesc::Dense(constant.type, constant.shape));
+  TIERCEL_ASSIGN(const int32_t storage,
+                 AddStorage({.kind = Kind::kConstant, .constant = &constant.stored}));
+  return Placed{TensorDesc::Dense(constant.type, constant.shape), constant.type, storage};
 }
 
 Result<Placed> PlanBuilder::AddTemporary(DType stated, const TensorDesc& desc, bool exportable) {
@@ -104,26 +110,20 @@ Result<void*> PlanBuilder::HostAddress(const Placed& tensor) const {
   return static_cast<void*>(static_cast<std::byte*>(const_cast<void*>(data)) + ByteOffset(tensor));
 }
 
-Placed PlanBuilder::AsInput(const Placed& tensor, Precision precision) const {
-  Placed input = tensor;
-  if (storages_[tensor.storage].constant != nullptr) {
-    const bool lowers = !model_.device().is_host();
-    input.desc.type = lowers ? StorageType(tensor.stated, precision) : tensor.stated;
-  }
-  return input;
+DType PlanBuilder::InputType(const Placed& tensor, Precision precision) const {
+  if (storages_[tensor.storage].constant == nullptr) return tensor.desc.type;
+  return model_.device().is_host() ? tensor.stated : StorageType(tensor.stated, precision);
 }
 
-Operand PlanBuilder::Describe(const Placed& tensor) const {
+Operand PlanBuilder::Describe(const Placed& tensor, DType type) const {
   const Storage& storage = storages_[tensor.storage];
-  const size_t misalignment = static_cast<size_t>(ByteOffset(tensor)) | storage.alignment;
-  Operand operand;
-  operand.desc = tensor.desc;
-  operand.alignment = misalignment & -misalignment;
-  if (storage.constant != nullptr && tensor.desc.IsDense() &&
-      tensor.desc.elements() == storage.constant->elements) {
-    operand.constant = *storage.constant;
-  }
-  return operand;
+  const size_t misalignment = static_cast<size_t>(tensor.offset) * SizeOf(type) | storage.alignment;
+  const bool whole = storage.constant != nullptr && tensor.desc.IsDense() &&
+                     tensor.desc.elements() == storage.constant->elements;
+  return {.desc = {type, tensor.desc.shape, tensor.desc.strides},
+          .alignment = misalignment & -misalignment,
+          .constant = whole ? *storage.constant : Constant(),
+          .host_values = {}};
 }
 
 Result<PlanBuilder::Reference> PlanBuilder::ReferenceTo(const Placed& tensor) const {

@@ -65,9 +65,10 @@ class PlanBuilder {
   // Of a known tensor, whose type may be changed first if it is a constant.
   Result<void*> HostAddress(const Placed& tensor) const;
 
-  // How a step of that precision sees the tensor: constants come in the type that it computes in.
-  Placed AsInput(const Placed& tensor, Precision precision) const;
-  Operand Describe(const Placed& tensor) const;
+  // As a step of that precision gets the tensor: constants come in the type that it computes in.
+  DType InputType(const Placed& tensor, Precision precision) const;
+  // `type` is the tensor's own, or its InputType.
+  Operand Describe(const Placed& tensor, DType type) const;
 
   // An input with no storage is passed as null.
   Status AddLaunch(const Prepared& prepared, const LaunchLabel& label,
@@ -127,6 +128,7 @@ class PlanBuilder {
   };
 
   bool is_revising() const { return revision_ != 0; }
+  Result<int32_t> AddStorage(const Storage& storage);
   Result<Placed> Place(const Storage& storage, DType stated, const TensorDesc& desc);
   Status SetNextOutput(const TensorDesc& desc, int32_t alias = -1);
   Result<Reference> ReferenceTo(const Placed& tensor) const;

@@ -172,19 +172,18 @@ Status Planner::Declare(const Step& step, Call& call) {
     if (static_cast<int>(i) < first_host) continue;
     TIERCEL_ASSIGN(shapes[i].host_values, ReadHostOperand(inputs[i]));
   }
-  Result<InferredOutputs> inferred = InferOutputs(step.op, shapes);
-  if (!inferred.ok()) return std::move(inferred).status().As(StatusCode::kInvalidArgument);
-  if (static_cast<uint32_t>(inferred->size()) != step.output_count) {
-    return Error(StatusCode::kInvalidModel, "expected %d outputs, found %u", inferred->size(),
+  TIERCEL_TRY(InferOutputs(step.op, shapes, inferred_).As(StatusCode::kInvalidArgument));
+  if (static_cast<uint32_t>(inferred_.size()) != step.output_count) {
+    return Error(StatusCode::kInvalidModel, "expected %d outputs, found %u", inferred_.size(),
                  step.output_count);
   }
 
-  const bool now = CanComputeNow(step, inputs, *inferred);
+  const bool now = CanComputeNow(step, inputs, inferred_);
   TIERCEL_ASSIGN(const auto outputs, RoomFor<Placed>(step.output_count, scratch_));
   const Precision precision = now || step.keep_fp32 ? Precision::kFp32 : model_.precision();
   call = {&step.op, &step, precision, now, inputs, shapes, outputs};
   for (uint32_t i = 0; i < step.output_count; ++i) {
-    TIERCEL_ASSIGN(const Placed& output, PlaceOutput(call, (*inferred)[i], step.first_output + i));
+    TIERCEL_ASSIGN(const Placed& output, PlaceOutput(call, inferred_[i], step.first_output + i));
     new (&outputs[i]) Placed(output);
     defined_[step.first_output + i - first_value_].Set(output);
   }

@@ -99,7 +99,8 @@ class Planner {
   Vector<Definition> defined_;
   Vector<Definition> inputs_;
   StateInputs states_;
-  Pool scratch_;  // Holds the operands of one part.
+  InferredOutputs inferred_;  // Of the step that is being declared.
+  Pool scratch_;              // Holds the operands of one part.
 };
 
 }  // namespace tiercel::lite

@@ -32,7 +32,9 @@ class ConcreteContext {
  public:
   using Dim = Extent;
 
-  explicit ConcreteContext(std::span<const ShapeInput> inputs) : inputs_(inputs) {}
+  // Only AddOutput needs `outputs`.
+  explicit ConcreteContext(std::span<const ShapeInput> inputs, InferredOutputs* outputs = nullptr)
+      : inputs_(inputs), outputs_(outputs) {}
 
   int input_count() const { return static_cast<int>(inputs_.size()); }
   DType type(int input) const { return inputs_[input].type; }
@@ -43,7 +45,7 @@ class ConcreteContext {
   }
   Dim Value(int input, int k) const { return Dim(inputs_[input].host_values[k]); }
   void AddOutput(DType type, const ShapeOf<Dim>& shape) {
-    outputs_.push_back({type, Numbers(shape), {}});
+    outputs_->push_back({type, Numbers(shape), {}});
   }
 
   static std::optional<int64_t> Known(Dim dim) { return dim.value; }
@@ -65,26 +67,31 @@ class ConcreteContext {
   static Dim Fresh() { return Dim(-1); }
   static DimsText Text(const ShapeOf<Dim>& shape) { return DimsText(Numbers(shape)); }
 
-  InferredOutputs& outputs() { return outputs_; }
-
  private:
   std::span<const ShapeInput> inputs_;
-  InferredOutputs outputs_;
+  InferredOutputs* outputs_;
 };
 
 }  // namespace
 
 Result<InferredOutputs> InferOutputs(const Op& op, std::span<const ShapeInput> inputs) {
-  ConcreteContext context(inputs);
+  InferredOutputs outputs;
+  TIERCEL_TRY(InferOutputs(op, inputs, outputs));
+  return outputs;
+}
+
+Status InferOutputs(const Op& op, std::span<const ShapeInput> inputs, InferredOutputs& outputs) {
+  outputs.clear();
+  ConcreteContext context(inputs, &outputs);
   TIERCEL_TRY(InferShapes(context, op));
-  for (TensorDesc& output : context.outputs()) {
+  for (TensorDesc& output : outputs) {
     if (!IsValidShape(output.shape)) {
       return Error(StatusCode::kInvalidModel, "a result of shape %s is negative or too large",
                    DimsText(output.shape).c_str());
     }
     output = TensorDesc::Dense(output.type, output.shape);
   }
-  return context.outputs();
+  return {};
 }
 
 Result<ShapeExprValues> EvaluateShapeExpr(const ShapeExprOp& op,

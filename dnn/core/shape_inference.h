@@ -22,6 +22,8 @@ using InferredOutputs = InlineVector<TensorDesc, 4>;
 
 // Every shape in the result passes IsValidShape.
 Result<InferredOutputs> InferOutputs(const Op& op, std::span<const ShapeInput> inputs);
+// Likewise, in place of what `outputs` held, for a caller that asks often.
+Status InferOutputs(const Op& op, std::span<const ShapeInput> inputs, InferredOutputs& outputs);
 
 using ShapeExprValues = InlineVector<int64_t, kMaxShapeExprStack>;
 Result<ShapeExprValues> EvaluateShapeExpr(const ShapeExprOp& op,

@@ -29,7 +29,7 @@ class Vector {
   T& back() const { return data()[size_ - 1]; }
 
   Status Append(T item) {
-    TIERCEL_TRY(Reserve(size_ + 1));
+    if ((size_ + 1) * sizeof(T) > storage_.size()) TIERCEL_TRY(Reserve(size_ + 1));
     new (data() + size_++) T(std::move(item));
     return {};
   }
