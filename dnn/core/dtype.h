@@ -65,6 +65,8 @@ const char* NameOf(DType type);  // NumPy's spelling: "float32".
 inline bool IsValid(DType type) { return SizeOf(type) != 0; }
 bool IsFloat(DType type);
 inline bool IsHalfWidth(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
+// The float types that compute in float32, which the parameters of fused operators suit.
+inline bool HasFloat32Sums(DType type) { return type == DType::kFloat32 || IsHalfWidth(type); }
 bool IsSignedInteger(DType type);
 bool IsUnsignedInteger(DType type);  // Not bool.
 inline bool IsInteger(DType type) { return IsSignedInteger(type) || IsUnsignedInteger(type); }

@@ -128,7 +128,7 @@ class GateMatcher {
 }  // namespace
 
 bool RecognizeActivation(Rewriter& r, Node& node) {
-  if (node.As<MapOp>() == nullptr || !IsNarrowFloat(node.output()->type())) return false;
+  if (node.As<MapOp>() == nullptr || !HasFloat32Sums(node.output()->type())) return false;
   Factors factors;
   factors.Collect(node.output(), 0);
   if (factors.tensors.size() != 2) return false;

@@ -173,7 +173,7 @@ bool SameLeadingDims(const Value* a, const Value* b) {
 
 bool RecognizeAttention(Rewriter& r, Node& node) {
   if (node.As<MatMulOp>() == nullptr || BareProduct(node.output()) == nullptr ||
-      !IsNarrowFloat(node.output()->type()) || OnlyUse(node.input(0)) == nullptr) {
+      !HasFloat32Sums(node.output()->type()) || OnlyUse(node.input(0)) == nullptr) {
     return false;
   }
   const Value* weights = Unguarded(node.input(0));

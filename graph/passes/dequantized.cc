@@ -6,7 +6,7 @@ namespace tiercel::graph {
 
 bool Quantizes(const Node& node) {
   return node.As<MapOp>() != nullptr && node.input_count() == 1 &&
-         IsNarrowFloat(node.input(0)->type()) && IsQuantized(node.output()->type());
+         HasFloat32Sums(node.input(0)->type()) && IsQuantized(node.output()->type());
 }
 
 Value* Peel(Rewriter& r, Value*& value, Opcode opcode, double neutral) {

@@ -88,7 +88,7 @@ Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
     if (ScalarOf(x) && PrimitiveOpcode(node) == Opcode::kAdd && made.back().number()) {
       x = r.Broadcast(x, {made.back()});
     }
-    if (x == nullptr || !IsNarrowFloat(x->type())) return nullptr;
+    if (x == nullptr || !HasFloat32Sums(x->type())) return nullptr;
     arguments.push_back(x == seen ? sum : composer.Load(x));
   }
   const int result = composer.Inline(node.As<MapOp>()->program, arguments);
@@ -145,7 +145,7 @@ Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
 
 bool FuseEpilogue(Rewriter& r, Node& node) {
   const auto* map = node.As<MapOp>();
-  if (map == nullptr || !IsNarrowFloat(node.output()->type()) || HasCast(map->program))
+  if (map == nullptr || !HasFloat32Sums(node.output()->type()) || HasCast(map->program))
     return false;
   return std::ranges::any_of(node.inputs(),
                              [&](Value* x) { return r.Replace(node, Absorb(r, node, x)); });

@@ -53,9 +53,6 @@ Dims Inverse(const Dims& permutation);
 // A host operand's axes of a tensor of that rank, counted from the front.
 std::optional<std::vector<int64_t>> AxesOf(const Value* operand, int rank);
 
-// The float types that compute in float32, which the parameters of fused operators suit.
-inline bool IsNarrowFloat(DType type) { return type == DType::kFloat32 || IsHalfWidth(type); }
-
 inline bool IsByte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
 
 // Whether `value` is a scalar so low that adding it to a score is the same as selecting it.

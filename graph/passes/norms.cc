@@ -61,7 +61,7 @@ Value* Normalize(Rewriter& r, Value* x, const Value* spread) {
 
 bool RecognizeNorm(Rewriter& r, Node& node) {
   const std::optional<Opcode> opcode = PrimitiveOpcode(node);
-  if (!opcode || !IsNarrowFloat(node.output()->type())) return false;
+  if (!opcode || !HasFloat32Sums(node.output()->type())) return false;
   if (opcode == Opcode::kDiv) {
     return r.Replace(node, Normalize(r, node.input(0), BaseOf(node.input(1), 0.5)));
   }

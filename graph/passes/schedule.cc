@@ -141,7 +141,7 @@ Node* QuantizerOf(const Node* node) {
 // Whether a product can make its rows as it reads them: by a norm, or by a gate of two tensors.
 bool MakesRows(const Node* node) {
   const Value* y = node->output();
-  if (!IsNarrowFloat(y->type())) return false;
+  if (!HasFloat32Sums(y->type())) return false;
   if (const auto* norm = node->As<NormOp>()) return norm->axis == y->rank() - 1;
   return node->As<MapOp>() != nullptr && node->input_count() == 2 &&
          std::ranges::all_of(node->inputs(), [&](const Value* x) { return SameShape(x, y); });

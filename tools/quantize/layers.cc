@@ -23,8 +23,6 @@ constexpr int64_t kMinChannels = 8;
 constexpr int64_t kMinTableElements = 1 << 20;
 constexpr int64_t kMinTableWidth = 256;
 
-bool HasFloat32Sums(DType type) { return type == DType::kFloat32 || IsHalfWidth(type); }
-
 bool IsEmbedding(const Node& node) {
   const auto* gather = node.As<GatherOp>();
   if (gather == nullptr || gather->mode != GatherMode::kSlices || gather->axis != 0) return false;

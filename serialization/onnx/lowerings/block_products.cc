@@ -13,7 +13,7 @@ namespace {
 bool SuitsBlockMatMul(Tensor a, int64_t block) {
   constexpr int64_t kLargestBlock = 1 << 20;
   return a.value()->rank() >= 1 && block > 0 && block % 16 == 0 && block <= kLargestBlock &&
-         (a.type() == kFloat32 || IsHalfWidth(a.type()));
+         HasFloat32Sums(a.type());
 }
 
 // Whether it is a constant of that many rows and columns of elements, in whatever shape.
