@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dnn/core/interrupt.h"
 #include "lite/boundary.h"
 #include "lite/footprint.h"
 #include "lite/signature.h"
@@ -146,6 +147,7 @@ Status Bindings::Execute(bool wait) {
     if (outputs_[index].entry != nullptr) status = DeliverOutput(index);
   }
   if (status.ok() && wait) status = transfers_.Wait();
+  if (status.ok()) status = InterruptScope::Current()->CheckAtEnd();
   if (status.ok()) status = KeepStates();
   return WithInputShapes(std::move(status));
 }

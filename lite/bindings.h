@@ -27,7 +27,7 @@ struct ShapeRequest {
 };
 
 // Connects a caller's tensors to an Executor, moving them to and from the device where needed. Used
-// inside Stream::Enter.
+// inside Stream::Enter and an InterruptScope.
 class Bindings {
  public:
   Bindings(const Transfers& transfers, Executor& executor)

@@ -27,7 +27,6 @@ Result<ModelOptions> ReadModelOptions(const tiercel_model_options* given) {
                  kMaxThreads, raw.threads);
   }
   options.threads = raw.threads;
-  options.verify_weights = raw.verify_weights != 0;
   if (const tiercel_allocator* allocator = raw.allocator) {
     if (allocator->allocate == nullptr || allocator->free == nullptr) {
       return Error(StatusCode::kInvalidArgument, "the allocator lacks one of its two functions");
@@ -45,7 +44,10 @@ Result<ModelOptions> ReadModelOptions(const tiercel_model_options* given) {
   options.log_context = raw.log_context;
   if (raw.operator_count != 0) TIERCEL_TRY(RequireArgument(raw.operators, "operators"));
   options.operators = {raw.operators, raw.operator_count};
-  options.copy_file = raw.copy_file != 0;
+  if (raw.copy_file != 0 && raw.map_file != 0) {
+    return Error(StatusCode::kInvalidArgument, "expected copy_file or map_file, found both");
+  }
+  options.file = {raw.verify_weights != 0, raw.copy_file != 0, raw.map_file != 0};
   if (raw.disabled_kernel_count != 0)
     TIERCEL_TRY(RequireArgument(raw.disabled_kernels, "disabled_kernels"));
   options.disabled_kernels = {raw.disabled_kernels, raw.disabled_kernel_count};
@@ -104,8 +106,7 @@ tiercel_error* tiercel_model_load_descriptor(int descriptor, uint64_t offset, ui
                                              tiercel_model** out) {
   return MakeHandle(out, [&]() -> Result<Shared<Model>> {
     TIERCEL_ASSIGN(const ModelOptions read, ReadModelOptions(options));
-    TIERCEL_ASSIGN(format::MappedFile file, format::MappedFile::Open(descriptor, offset, size));
-    return Model::Load(std::move(file), read);
+    return Model::Load(descriptor, offset, size, read);
   });
 }
 

@@ -50,7 +50,8 @@ tiercel_error* tiercel_session_create(const tiercel_model* model,
                    raw.plan_cache_size);
     }
     SessionOptions read = {.borrowed_stream = raw.cuda_stream,
-                           .arena_owner = FromHandle(raw.share_arena_with)};
+                           .arena_owner = FromHandle(raw.share_arena_with),
+                           .random_series = raw.random_series};
     if (raw.state_count != 0) {
       TIERCEL_TRY(RequireArgument(raw.state_inputs, "state_inputs"));
       TIERCEL_TRY(RequireArgument(raw.state_outputs, "state_outputs"));
@@ -62,7 +63,10 @@ tiercel_error* tiercel_session_create(const tiercel_model* model,
   });
 }
 
-void tiercel_session_free(tiercel_session* session) { Shared<Session>::Drop(FromHandle(session)); }
+void tiercel_session_free(tiercel_session* session) {
+  if (session != nullptr) FromHandle(session)->EndAsyncRun();
+  Shared<Session>::Drop(FromHandle(session));
+}
 
 tiercel_error* tiercel_session_run(tiercel_session* session, const char* const* input_names,
                                    const tiercel_tensor* const* inputs, size_t input_count,
@@ -127,6 +131,11 @@ tiercel_error* tiercel_session_set_timeout(tiercel_session* session, double seco
     s.interrupt().set_timeout(seconds);
     return {};
   });
+}
+
+void tiercel_session_set_cancel_poll(tiercel_session* session, int (*poll)(void* context),
+                                     void* context) {
+  if (session != nullptr) FromHandle(session)->interrupt().set_poll(poll, context);
 }
 
 tiercel_error* tiercel_session_prepare(tiercel_session* session, const char* const* input_names,

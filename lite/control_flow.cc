@@ -8,6 +8,8 @@ namespace tiercel::lite {
 namespace {
 
 constexpr size_t kFirstCarried = 2;  // Among a Loop's inputs, and its region's parameters.
+// Less is not worth a wait for the device.
+constexpr size_t kLeastGarbageBytes = 256 << 10;
 
 }  // namespace
 
@@ -20,7 +22,9 @@ class Executor::LoopRun {
         region_(region),
         step_(step),
         body_(step.regions[0]),
-        carried_(std::get_if<LoopOp>(&step.op)->carried) {}
+        carried_(std::get_if<LoopOp>(&step.op)->carried),
+        store_age_(executor.store_.age()),
+        collect_at_(2 * executor.store_.bytes() + kLeastGarbageBytes) {}
 
   Status Run() {
     TIERCEL_ASSIGN(const int64_t limit,
@@ -43,6 +47,7 @@ class Executor::LoopRun {
             return Error(StatusCode::kInternal, "a State reached a Loop");
           }));
       TIERCEL_TRY(Advance());
+      TIERCEL_TRY(CollectGarbage());
       TIERCEL_ASSIGN(goes_on, executor_.ReadScalar(condition_, DType::kBool, "next condition"));
     }
     return {};
@@ -112,6 +117,20 @@ class Executor::LoopRun {
     return {};
   }
 
+  // Between iterations, only the outputs can refer to the strings and items that the Loop made.
+  // Waiting until the store has doubled keeps the cost in proportion to that of making them.
+  Status CollectGarbage() {
+    RunStore& store = executor_.store_;
+    if (store.bytes() < collect_at_) return {};
+    const auto root = [&](size_t i) -> const TensorRef& { return Output(i).tensor; };
+    TIERCEL_TRY(store.Collect(store_age_, step_.output_count, root));
+    collect_at_ = 2 * store.bytes() + kLeastGarbageBytes;
+    for (size_t i = 0; i < step_.output_count; ++i) {
+      if (IsOpaque(root(i).desc.type)) collect_at_ += root(i).desc.dense_bytes();
+    }
+    return {};
+  }
+
   Status AppendToScan(Slot& slot) {
     Stream& stream = executor_.stream_;
     const size_t bytes = slot.tensor.desc.dense_bytes();
@@ -135,6 +154,8 @@ class Executor::LoopRun {
   const format::Step& step_;
   uint32_t body_;
   size_t carried_;
+  RunStore::Age store_age_;
+  size_t collect_at_;
   int64_t iteration_ = 0;
   TensorRef condition_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "dnn/core/interrupt.h"
 #include "lite/footprint.h"
 #include "lite/state.h"
 
@@ -21,13 +22,13 @@ size_t WordsFor(const TensorDesc& desc) {
 }  // namespace
 
 Executor::Executor(const Transfers& transfers, Buffer& arena, Allocator& arena_allocator,
-                   const Interrupt& interrupt, size_t plans_per_segment)
+                   std::span<uint64_t> serials, size_t plans_per_segment)
     : transfers_(transfers),
       model_(transfers.model()),
       stream_(transfers.stream()),
       arena_(arena),
       arena_allocator_(arena_allocator),
-      interrupt_(interrupt),
+      serials_(serials),
       plans_per_segment_(plans_per_segment),
       liveness_(model_.program().main(), model_.host()),
       store_(transfers),
@@ -95,9 +96,10 @@ Status Executor::RunRegion(uint32_t region, ResultSink sink, AliasSink alias) {
 
 Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink sink,
                             AliasSink alias) {
-  TIERCEL_TRY(interrupt_.Check());
+  TIERCEL_TRY(CheckInterrupt());
   TIERCEL_ASSIGN(Plan * plan, FindPlan(region, segment));
   TIERCEL_TRY(transfers_.Reserve(arena_, plan->arena_bytes(), arena_allocator_));
+  plan->set_serial(serials_[segment.id]++);
   plan->BindArena(arena_.data());
   for (size_t i = 0; i < segment.inputs.size(); ++i) {
     plan->BindInput(i, SlotOf(region, segment.inputs[i].value).tensor.data);
@@ -109,7 +111,7 @@ Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink 
   }
   TIERCEL_TRY(Record(*plan));
   if (profiling_) TIERCEL_TRY(milliseconds_.Resize(plan->launches().size()));
-  TIERCEL_TRY(profiling_ ? plan->Profile(stream_, milliseconds_) : plan->Run(stream_, interrupt_));
+  TIERCEL_TRY(profiling_ ? plan->Profile(stream_, milliseconds_) : plan->Run(stream_));
   for (size_t i = 0; i < segment.outputs.size(); ++i) {
     if (plan->alias_of(i) < 0) continue;
     const TensorRef& input = SlotOf(region, segment.inputs[plan->alias_of(i)].value).tensor;

@@ -6,7 +6,6 @@
 #include "dnn/core/function_ref.h"
 #include "dnn/core/vector.h"
 #include "lite/custom_call.h"
-#include "lite/interrupt.h"
 #include "lite/liveness.h"
 #include "lite/plan_cache.h"
 #include "lite/planner.h"
@@ -23,8 +22,9 @@ using AliasSink = FunctionRef<Status(size_t index, const TensorRef& result)>;
 // accessors are called inside Stream::Enter.
 class Executor {
  public:
+  // `serials` counts the runs of each segment.
   Executor(const Transfers& transfers, Buffer& arena, Allocator& arena_allocator,
-           const Interrupt& interrupt, size_t plans_per_segment);
+           std::span<uint64_t> serials, size_t plans_per_segment);
   Status Initialize();
 
   // Where to put a region's parameter before running it.
@@ -94,7 +94,7 @@ class Executor {
   Stream& stream_;
   Buffer& arena_;
   Allocator& arena_allocator_;
-  const Interrupt& interrupt_;
+  std::span<uint64_t> serials_;
   size_t plans_per_segment_;
   bool growing_ = false;
   bool profiling_ = false;

@@ -31,7 +31,8 @@ class HostKernel final : public Kernel {
     TIERCEL_TRY(kernel_->Run({.inputs = {pointers_.data(), inputs},
                               .outputs = pointers_.subspan(inputs),
                               .workspace = workspace_,
-                              .step = args.step}));
+                              .step = args.step,
+                              .serial = args.serial}));
     for (size_t i = inputs; i < mirrors_.size(); ++i) {
       const Mirror& mirror = mirrors_[i];
       TIERCEL_TRY(args.stream->Copy(mirror.footprint.Begin(args.outputs[i - inputs]), mirror.data,

@@ -24,7 +24,7 @@ bool AreSame(const Op& a, const Op& b) {
          x->zero_masked_rows == y->zero_masked_rows;
 }
 
-bool IsConstant(const Operand& x) { return x.constant.data != nullptr; }
+bool IsConstant(const Operand& x) { return static_cast<bool>(x.constant); }
 bool IsUsedAsItLies(const Operand& x) { return !x.needs_copy && !x.unused; }
 
 const Operand& OperandAt(const Problem& problem, int index) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "dnn/core/groups.h"
+#include "dnn/core/interrupt.h"
 #include "dnn/core/views.h"
 #include "dnn/reference/reference.h"
 #include "lite/host_fallback.h"
@@ -212,8 +213,7 @@ Status KernelSelector::EmitWidened(const Call& call) {
   for (Placed& factor : inputs.items().first(kFirstEpilogueOperand)) {
     const Placed narrow = factor;
     factor.stated = factor.desc.type = DType::kFloat32;
-    if (builder_.Describe(narrow, narrow.desc.type).constant.data != nullptr)
-      continue;  // Converted once.
+    if (builder_.Describe(narrow, narrow.desc.type).constant) continue;  // Converted once.
     const DType type = StorageType(DType::kFloat32, wide.precision);
     TIERCEL_ASSIGN(
         factor, builder_.AddTemporary(DType::kFloat32, TensorDesc::Dense(type, narrow.desc.shape)));
@@ -256,7 +256,7 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
       input.desc.type = builder_.InputType(input, call.precision);
       if (operand.unused) {
         input.storage = -1;
-      } else if (operand.constant.data != nullptr) {
+      } else if (operand.constant) {
         input.desc = operand.desc;
       } else if (operand.needs_copy) {
         TIERCEL_ASSIGN(input, EmitDenseCopy(call, input, operand.desc.type));
@@ -313,9 +313,10 @@ Status KernelSelector::RunNow(const Prepared& prepared, std::span<const Placed> 
   if (prepared.workspace_bytes != 0) {
     TIERCEL_TRY(workspace.Reserve(model_.host(), prepared.workspace_bytes));
   }
-  return prepared.kernel->Run({.inputs = {pointers.items().data(), inputs.size()},
-                               .outputs = pointers.items().subspan(inputs.size()),
-                               .workspace = workspace.data()});
+  TIERCEL_TRY(prepared.kernel->Run({.inputs = {pointers.items().data(), inputs.size()},
+                                    .outputs = pointers.items().subspan(inputs.size()),
+                                    .workspace = workspace.data()}));
+  return CheckInterrupt();
 }
 
 }  // namespace tiercel::lite

@@ -1,6 +1,7 @@
 #include "lite/model.h"
 
 #include <algorithm>
+#include <climits>
 #include <cstdarg>
 #include <cstdio>
 #include <cstring>
@@ -8,7 +9,6 @@
 #include "lite/c_error.h"
 #include "lite/signature.h"
 #include "lite/weight_slabs.h"
-#include "serialization/format/reader.h"
 
 namespace tiercel::lite {
 namespace {
@@ -38,60 +38,46 @@ Result<std::span<tiercel_value_info>> Describe(std::span<const format::ValueInfo
   return infos;
 }
 
-// Regions may share a constant, which counts once.
-Result<size_t> WeightBytes(const format::Program& program, Precision precision, Allocator& host) {
-  Vector<const format::ConstantInfo*> constants(host);
-  for (const format::Region& region : program.regions) {
-    for (const format::ConstantInfo* one : region.constants) TIERCEL_TRY(constants.Append(one));
-  }
-  std::ranges::sort(constants);
+size_t WeightBytes(const format::Program& program, Precision precision) {
   size_t bytes = 0;
-  const format::ConstantInfo* last = nullptr;
-  for (const format::ConstantInfo* one : constants) {
-    if (std::exchange(last, one) == one) continue;
-    bytes += one->stored.elements * SizeOf(StorageType(one->type, precision));
+  for (const format::ConstantInfo& constant : program.constants) {
+    bytes += constant.stored.elements * SizeOf(StorageType(constant.type, precision));
   }
   return bytes;
 }
 
 }  // namespace
 
-Result<Shared<Model>> Model::Create(const ModelOptions& options) {
+Result<Shared<Model>> Model::Create(ModelSource source, const ModelOptions& options) {
   TIERCEL_ASSIGN(Shared<HostMemory> host,
                  Shared<HostMemory>::Make(options.memory, options.memory, options.memory_limit));
-  return Shared<Model>::Make(options.memory, std::move(host));
+  TIERCEL_ASSIGN(Shared<Model> model, Shared<Model>::Make(options.memory, std::move(host)));
+  TIERCEL_TRY(model->Open(std::move(source), options));
+  return model;
+}
+
+Result<Shared<Model>> Model::LoadFile(const char* name, Result<format::FileBytes> file,
+                                      const ModelOptions& options) {
+  Result<Shared<Model>> model =
+      file.ok() ? Create({name, *std::move(file)}, options) : std::move(file).status();
+  if (model.ok()) return model;
+  return std::move(model).status().In("%s", name);
 }
 
 Result<Shared<Model>> Model::Load(const char* path, const ModelOptions& options) {
-  Result<format::MappedFile> file = format::MappedFile::Open(path);
-  Result<Shared<Model>> model =
-      file.ok() ? Load(*std::move(file), options) : std::move(file).status();
-  if (model.ok()) return model;
-  return std::move(model).status().In("%s", path);
+  return LoadFile(path, format::FileBytes::Open(path), options);
 }
 
-Result<Shared<Model>> Model::Load(format::MappedFile file, const ModelOptions& options) {
-  TIERCEL_ASSIGN(Shared<Model> model, Create(options));
-  TIERCEL_ASSIGN(const auto bytes, model->CopyUnlessUsable(file.bytes(), options));
-  if (bytes.data() == file.bytes().data()) model->mapped_ = std::move(file);
-  TIERCEL_TRY(model->Open(bytes, options));
-  return model;
+Result<Shared<Model>> Model::Load(int descriptor, uint64_t offset, uint64_t size,
+                                  const ModelOptions& options) {
+  char name[PATH_MAX];
+  format::NameDescriptor(descriptor, name);
+  return LoadFile(name, format::FileBytes::Open(descriptor, offset, size), options);
 }
 
 Result<Shared<Model>> Model::Load(LentBytes lent, const ModelOptions& options) {
-  TIERCEL_ASSIGN(Shared<Model> model, Create(options));
-  TIERCEL_ASSIGN(const auto bytes, model->CopyUnlessUsable(lent.bytes(), options));
-  if (bytes.data() == lent.bytes().data()) model->lent_ = std::move(lent);
-  TIERCEL_TRY(model->Open(bytes, options));
-  return model;
-}
-
-Result<std::span<const std::byte>> Model::CopyUnlessUsable(std::span<const std::byte> file,
-                                                           const ModelOptions& options) {
-  if (!options.copy_file && reinterpret_cast<uintptr_t>(file.data()) % kAlignment == 0) return file;
-  TIERCEL_TRY(aligned_copy_.Reserve(host(), file.size()));
-  std::ranges::copy(file, aligned_copy_.data());
-  return std::span(aligned_copy_.data(), file.size());
+  format::FileBytes bytes(lent.bytes());
+  return Create({"the model's bytes", std::move(bytes), std::move(lent)}, options);
 }
 
 Status Model::NumberStrings() {
@@ -145,8 +131,8 @@ void Model::Log(tiercel_log_level level, const char* format, ...) const {
   log_(log_context_, level, message);
 }
 
-Status Model::Open(std::span<const std::byte> file, const ModelOptions& options) {
-  TIERCEL_ASSIGN(program_, format::ReadProgram(file, options.verify_weights, pool_));
+Status Model::Open(ModelSource source, const ModelOptions& options) {
+  TIERCEL_ASSIGN(program_, file_.Open(std::move(source), options.file, pool_));
   lent_threads_ = options.lent_threads;
   log_ = options.log;
   log_context_ = options.log_context;
@@ -157,15 +143,15 @@ Status Model::Open(std::span<const std::byte> file, const ModelOptions& options)
   TIERCEL_ASSIGN(inputs_, Describe(program_.main().parameters, pool_));
   TIERCEL_ASSIGN(outputs_, Describe(program_.main().result_infos, pool_));
   TIERCEL_TRY(OpenDevice(options));
+  file_.set_threads(device_->host_threads());
   TIERCEL_ASSIGN(algorithms_, AlgorithmLists::Without(options.disabled_kernels, *device_, pool_));
   Device* weights_home = device_.get();
   if (!device_->is_host()) {
-    TIERCEL_ASSIGN(const size_t bytes, WeightBytes(program_, precision_, host()));
+    const size_t bytes = WeightBytes(program_, precision_);
     TIERCEL_ASSIGN(weights_home, pool_.New<WeightSlabs>(*device_, bytes, host()));
     weights_home->memory().set_limit(options.device_memory_limit);
   }
   TIERCEL_ASSIGN(device_weights_, pool_.New<WeightCache>(weights_home, host()));
-  device_weights_->SetMappedRange(mapped_.bytes().data(), mapped_.bytes().size());
   host_weights_ = device_weights_;
   if (!device_->is_host()) {
     TIERCEL_ASSIGN(host_weights_, pool_.New<WeightCache>(nullptr, host()));

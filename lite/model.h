@@ -11,39 +11,14 @@
 #include "dnn/cpu/lent_threads.h"
 #include "lite/algorithm_lists.h"
 #include "lite/devices.h"
+#include "lite/model_file.h"
 #include "lite/schedule.h"
 #include "lite/shared.h"
 #include "lite/string_table.h"
-#include "serialization/format/mapped_file.h"
 #include "serialization/format/program.h"
 #include "tiercel/tiercel.h"
 
 namespace tiercel::lite {
-
-// A caller's bytes, given back on destruction.
-class LentBytes {
- public:
-  LentBytes() = default;
-  LentBytes(std::span<const std::byte> bytes, void (*release)(void*), void* context)
-      : bytes_(bytes), release_(release), context_(context) {}
-  LentBytes(LentBytes&& other) noexcept { *this = std::move(other); }
-  LentBytes& operator=(LentBytes&& other) noexcept {
-    std::swap(bytes_, other.bytes_);
-    std::swap(release_, other.release_);
-    std::swap(context_, other.context_);
-    return *this;
-  }
-  ~LentBytes() {
-    if (release_ != nullptr) release_(context_);
-  }
-
-  std::span<const std::byte> bytes() const { return bytes_; }
-
- private:
-  std::span<const std::byte> bytes_;
-  void (*release_)(void*) = nullptr;
-  void* context_ = nullptr;
-};
 
 // See tiercel_model_options::observe.
 struct Observer {
@@ -55,11 +30,10 @@ struct ModelOptions {
   DeviceId device;
   std::optional<Precision> precision;  // Else the file's.
   int threads = 0;
-  bool verify_weights = false;
+  FileOptions file;
   MemorySource memory = SystemMemory();
   size_t memory_limit = SIZE_MAX;
   size_t device_memory_limit = SIZE_MAX;  // For a GPU.
-  bool copy_file = false;
   cpu::LentThreads lent_threads;
   void (*log)(void* context, tiercel_log_level level, const char* message) = nullptr;
   void* log_context = nullptr;
@@ -74,7 +48,8 @@ struct ModelOptions {
 class Model : public Counted {
  public:
   static Result<Shared<Model>> Load(const char* path, const ModelOptions& options);
-  static Result<Shared<Model>> Load(format::MappedFile file, const ModelOptions& options);
+  static Result<Shared<Model>> Load(int descriptor, uint64_t offset, uint64_t size,
+                                    const ModelOptions& options);
   static Result<Shared<Model>> Load(LentBytes lent, const ModelOptions& options);
 
   explicit Model(Shared<HostMemory> host)
@@ -104,20 +79,17 @@ class Model : public Counted {
   [[gnu::format(printf, 3, 4)]] void Log(tiercel_log_level level, const char* format, ...) const;
 
  private:
-  static Result<Shared<Model>> Create(const ModelOptions& options);
-  // `file` itself if it can be used in place.
-  Result<std::span<const std::byte>> CopyUnlessUsable(std::span<const std::byte> file,
-                                                      const ModelOptions& options);
-  Status Open(std::span<const std::byte> file, const ModelOptions& options);
+  static Result<Shared<Model>> Create(ModelSource source, const ModelOptions& options);
+  static Result<Shared<Model>> LoadFile(const char* name, Result<format::FileBytes> file,
+                                        const ModelOptions& options);
+  Status Open(ModelSource source, const ModelOptions& options);
   Status NumberStrings();
   Status RegisterOperators(const ModelOptions& options);
   Status OpenDevice(const ModelOptions& options);
 
   // In the order that they must outlive each other.
   Shared<HostMemory> host_;
-  format::MappedFile mapped_;
-  LentBytes lent_;
-  Buffer aligned_copy_;
+  ModelFile file_;
   Owned<Device> device_;
   Pool pool_;
   StringTable strings_;

@@ -1,5 +1,6 @@
 #include "lite/observed_kernel.h"
 
+#include "dnn/core/interrupt.h"
 #include "dnn/core/vector.h"
 #include "lite/tensor.h"
 #include "lite/transfers.h"
@@ -47,6 +48,7 @@ class ObservedKernel final : public Kernel {
     const size_t inputs = args.inputs.size();
     for (size_t i = 0; i < inputs; ++i) TIERCEL_TRY(snapshot.Add(operands_[i], args.inputs[i]));
     TIERCEL_TRY(kernel_->Run(args));
+    TIERCEL_TRY(CheckInterrupt());
     for (size_t i = 0; i < args.outputs.size(); ++i)
       TIERCEL_TRY(snapshot.Add(operands_[inputs + i], args.outputs[i]));
     const Observer& observer = model_.observer();

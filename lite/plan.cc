@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "dnn/core/interrupt.h"
 #include "dnn/core/revisable_replay.h"
 
 namespace tiercel::lite {
@@ -29,12 +30,15 @@ Status Plan::RunLaunch(size_t index, Stream& stream) {
                                       .outputs = {outputs, launch.output_count},
                                       .workspace = outputs[launch.output_count],
                                       .stream = &stream,
-                                      .step = launch.step});
+                                      .step = launch.step,
+                                      .serial = serial_});
+  // A replay is recorded whole or not at all.
+  if (status.ok() && !replay_) status = CheckInterrupt();
   if (status.ok()) return status;
   return std::move(status).In("node '%s' (%s)", launch.info.name, launch.info.op);
 }
 
-Status Plan::Run(Stream& stream, const Interrupt& interrupt) {
+Status Plan::Run(Stream& stream) {
   RefreshPointers();
   if (replay_ && !changed_.empty()) {
     Status status = static_cast<RevisableReplay&>(*replay_).RunRevised(
@@ -43,11 +47,7 @@ Status Plan::Run(Stream& stream, const Interrupt& interrupt) {
     return status;
   }
   const auto launch_all = [&]() -> Status {
-    for (size_t i = 0; i < launches_.size(); ++i) {
-      // A replay is recorded whole or not at all.
-      if (!replay_) TIERCEL_TRY(interrupt.Check());
-      TIERCEL_TRY(RunLaunch(i, stream));
-    }
+    for (size_t i = 0; i < launches_.size(); ++i) TIERCEL_TRY(RunLaunch(i, stream));
     return {};
   };
   return replay_ ? replay_->Run(bases_.subspan(Address::kArena), launch_all) : launch_all();

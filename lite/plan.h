@@ -9,7 +9,6 @@
 #include "dnn/core/tensor_desc.h"
 #include "dnn/core/vector.h"
 #include "lite/arena_layout.h"
-#include "lite/interrupt.h"
 #include "tiercel/tiercel.h"
 
 namespace tiercel::lite {
@@ -71,8 +70,12 @@ class Plan {
   // Once it has all its launches: lets its builder revise it between runs.
   Status ExpectRevisions() { return changed_.Resize(launches_.size()); }
 
-  // Queues every launch. `stream` is the one that the plan was made for.
-  Status Run(Stream& stream, const Interrupt& interrupt);
+  // See RunArgs::serial.
+  void set_serial(uint64_t serial) { serial_ = serial; }
+
+  // Queues every launch, unless the run is interrupted. `stream` is the one that the plan was made
+  // for.
+  Status Run(Stream& stream);
   // Runs the launches one by one, adding to their times. `milliseconds` has room for each.
   Status Profile(Stream& stream, std::span<double> milliseconds);
   void ClearProfile();
@@ -101,6 +104,7 @@ class Plan {
 
   std::span<const void*> bases_;
   std::span<void*> pointers_;  // One for each address.
+  uint64_t serial_ = 0;
   bool pointers_are_stale_ = true;
   bool profiled_ = false;
 };

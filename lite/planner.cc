@@ -4,6 +4,7 @@
 
 #include "dnn/core/elements.h"
 #include "dnn/core/groups.h"
+#include "dnn/core/interrupt.h"
 #include "dnn/core/views.h"
 
 namespace tiercel::lite {
@@ -14,6 +15,9 @@ using format::Step;
 // Up to this many elements, a step on known tensors costs the reference kernels some tens of
 // microseconds, once, and spares a launch on every run. It covers position ids at 512 tokens.
 constexpr int64_t kMaxFoldedElements = 1024;
+
+// Planning a step takes about as long as a reference kernel does for this many elements.
+constexpr int64_t kWorkPerPart = 256;
 
 // The shape rules refuse a longer list of axes, pads or sizes without reading it.
 constexpr int64_t kMaxHostOperandLength = 2 * kMaxRank;
@@ -99,6 +103,7 @@ Status Planner::ForEachPart(FunctionRef<Status(Steps)> visit) const {
 }
 
 Status Planner::PlanPart(Steps steps) {
+  if (Interrupted(kWorkPerPart)) return CheckInterrupt();
   scratch_.Clear();
   Call calls[kMaxGroupSize];
   bool claimable = steps.size() > 1;

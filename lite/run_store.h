@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
+#include "dnn/core/function_ref.h"
 #include "dnn/core/vector.h"
 #include "lite/string_table.h"
 #include "lite/transfers.h"
@@ -9,17 +11,20 @@
 namespace tiercel::lite {
 
 // What the strings and handles of one run stand for. Its memory is reused by the next run.
+//
+// Nothing in it ever changes, so what was made before some moment cannot refer to what was made
+// after. A Loop can therefore free all that it made and that its carried values no longer reach.
 class RunStore {
  public:
-  explicit RunStore(const Transfers& transfers)
-      : transfers_(transfers),
-        strings_(transfers.model().host(), &transfers.model().strings()),
-        entries_(transfers.model().host()) {}
+  // How much had been made, and not freed, at some moment.
+  struct Age {
+    size_t items = 0;
+    size_t strings = 0;
+  };
 
-  void Clear() {
-    strings_.Clear();
-    used_ = 0;
-  }
+  explicit RunStore(const Transfers& transfers);
+
+  void Clear();
 
   StringTable& strings() { return strings_; }
 
@@ -27,16 +32,30 @@ class RunStore {
   Result<int64_t> Box(const TensorRef& source, CopyDirection direction);
   Result<TensorRef> Unbox(int64_t handle, DType type) const;
 
+  Age age() const { return {live_.size(), strings_.live_count()}; }
+  // Roughly what the live items and strings take.
+  size_t bytes() const { return item_bytes_ + strings_.bytes(); }
+  // Frees what was made since `since`, unless one of the `count` roots reaches it. Numbers and
+  // handles that stay do not change.
+  Status Collect(const Age& since, size_t count, FunctionRef<const TensorRef&(size_t)> root);
+
  private:
   struct Entry {
-    TensorRef tensor;
+    size_t bytes() const;
+
+    TensorRef tensor;  // Of no type while the entry is free.
     Buffer memory;
+    bool is_doomed = false;  // During a collection.
   };
+
+  Status Spare(const TensorRef& tensor);
 
   const Transfers& transfers_;
   StringTable strings_;
-  Vector<Entry> entries_;
-  size_t used_ = 0;
+  Vector<Entry> entries_;  // A handle is an index plus 1.
+  Vector<uint32_t> live_;  // Indices, oldest first.
+  Vector<uint32_t> free_;  // Has room for every entry.
+  size_t item_bytes_ = 0;
 };
 
 }  // namespace tiercel::lite

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "lite/c_error.h"
@@ -12,7 +13,55 @@ namespace {
 
 constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
 
+// Each series has this many runs to itself.
+constexpr uint64_t kRunsPerSeries = uint64_t{1} << 40;
+
+// Whether a thread other than this one is noted there. In a forked child it no longer exists.
+bool IsAnotherThread(const std::atomic<pthread_t>& noted) {
+  const pthread_t thread = noted.load(std::memory_order_relaxed);
+  return thread != pthread_t() && pthread_equal(thread, pthread_self()) == 0;
+}
+
+// Starts afresh, and leaks what a thread that vanished in a fork may have left half changed.
+template <class T>
+void Abandon(T& object) {
+  new (&object) T();
+}
+
 }  // namespace
+
+Session::Arena::Arena(Shared<Model> owner)
+    : model(std::move(owner)),
+      fork_guard(
+          nullptr,
+          [](void* self) {
+            Arena& arena = *static_cast<Arena*>(self);
+            if (IsAnotherThread(arena.holder)) {
+              Abandon(arena.memory);
+              Abandon(arena.holder);
+            }
+            if (arena.holder == pthread_t()) Abandon(arena.mutex);
+          },
+          this) {}
+
+Session::Session(Shared<Model> model, size_t plans_per_segment)
+    : model_(std::move(model)),
+      plans_per_segment_(plans_per_segment),
+      states_(model_->host()),
+      serials_(model_->host()),
+      fork_guard_(
+          nullptr, [](void* self) { static_cast<Session*>(self)->RecoverFromFork(); }, this) {}
+
+void Session::RecoverFromFork() {
+  if (IsAnotherThread(worker_)) {
+    Abandon(working_);
+    for (State& state : states_) state.Abandon();
+    Abandon(worker_);
+  }
+  if (worker_ != pthread_t()) return;  // The fork came from a callback, whose run goes on.
+  async_waiter_ = nullptr;
+  Unclaim();
+}
 
 Result<Shared<Session>> Session::Create(const Shared<Model>& model, const SessionOptions& options) {
   if (options.borrowed_stream != nullptr && model->device().is_host()) {
@@ -29,18 +78,19 @@ Result<Shared<Session>> Session::Create(const Shared<Model>& model, const Sessio
   for (size_t i = 0; i < options.state_inputs.size(); ++i)
     TIERCEL_TRY(
         session->AddState(options.state_inputs[i], options.state_outputs[i]).In("state %zu", i));
+  TIERCEL_TRY(session->serials_.Resize(model->schedule().segment_count));
+  std::ranges::fill(session->serials_, options.random_series * kRunsPerSeries);
   TIERCEL_ASSIGN(session->stream_, model->device().NewStream(options.borrowed_stream));
   return session;
 }
 
+// It needs no turn at the arena, so it never waits for another Session.
 Session::~Session() {
-  if (!stream_) return;
+  if (!stream_ || !stream_->Enter().ok()) return;
   // Queued work may still be using the plans, and nobody is left to tell of a failure.
-  (void)Finish([&] {
-    Status status = stream_->Synchronize();
-    working_ = Owned<Working>();
-    return status;
-  });
+  (void)stream_->Synchronize();
+  working_ = Owned<Working>();
+  stream_->Leave();
 }
 
 Status Session::JoinArena(Session& owner) {
@@ -48,8 +98,7 @@ Status Session::JoinArena(Session& owner) {
     return Error(kInvalid, "expected to share the arena of a Session on %s, found one on %s",
                  model_->device_id().name(), owner.model_->device_id().name());
   }
-  TIERCEL_TRY(owner.Claim());
-  return owner.Finish([&] {
+  return owner.ClaimAndWork([&] {
     arena_ = owner.arena_;
     arena_->shared = true;
     return owner.stream_->Synchronize();
@@ -80,16 +129,27 @@ Status Session::Claim() {
   return {};
 }
 
-Status Session::Finish(FunctionRef<Status()> work) {
-  Status status = [&] {
-    const MutexLock turn(arena_->mutex);
-    const cpu::UsingLentThreads threads(model_->lent_threads());
-    TIERCEL_TRY(stream_->Enter());
-    Status worked = work();
+Status Session::Work(FunctionRef<Status()> work) {
+  const InterruptScope interruptible(&interrupt_, InterruptScope::Role::kRunner);
+  while (!arena_->mutex.LockSoon()) TIERCEL_TRY(CheckInterrupt());
+  arena_->holder.store(pthread_self(), std::memory_order_relaxed);
+  worker_.store(pthread_self(), std::memory_order_relaxed);
+  const cpu::UsingLentThreads threads(model_->lent_threads());
+  Status status = stream_->Enter();
+  if (status.ok()) {
+    status = work();
     stream_->Leave();
-    return worked;
-  }();
-  busy_.store(false, std::memory_order_release);
+  }
+  worker_.store({}, std::memory_order_release);
+  arena_->holder.store({}, std::memory_order_release);
+  arena_->mutex.Unlock();
+  return status;
+}
+
+Status Session::ClaimAndWork(FunctionRef<Status()> work) {
+  TIERCEL_TRY(Claim());
+  Status status = Work(work);
+  Unclaim();
   return status;
 }
 
@@ -98,24 +158,36 @@ Status Session::MakeWorking() {
   TIERCEL_ASSIGN(
       Owned<Working> working,
       MakeOwned<Working>(model_->host(), *model_, *stream_, arena_->memory,
-                         arena_->model->device().memory(), interrupt_, plans_per_segment_));
+                         arena_->model->device().memory(), serials_, plans_per_segment_));
   TIERCEL_TRY(working->executor.Initialize());
   TIERCEL_TRY(working->bindings.Initialize(states_));
   working_ = std::move(working);
   return {};
 }
 
-Status Session::RunClaimed(const RunRequest& request, bool wait) {
-  return Finish([&] {
-    TIERCEL_TRY(MakeWorking());
-    working_->executor.set_profiling(profiling_);
-    return working_->bindings.Run(request, wait || arena_->shared);
-  });
+Status Session::RunOnce(const RunRequest& request, bool wait) {
+  TIERCEL_TRY(MakeWorking());
+  working_->executor.set_profiling(profiling_);
+  return working_->bindings.Run(request, wait || arena_->shared);
 }
 
 Status Session::Run(const RunRequest& request, bool wait) {
-  TIERCEL_TRY(Claim());
-  return RunClaimed(request, wait);
+  return ClaimAndWork([&] { return RunOnce(request, wait); });
+}
+
+void* Session::RunInBackground(void* self) {
+  auto* session = static_cast<Session*>(self);
+  const AsyncRun run = session->async_;
+  tiercel_error* error =
+      ToCError(session->Work([&] { return session->RunOnce(run.request, true); }));
+  void* waiter = session->async_waiter_.exchange(nullptr);
+  const bool is_awaited = waiter != session;
+  // A Session that is being freed takes no further run.
+  if (!is_awaited) session->Unclaim();
+  Shared<Session>::Drop(session);
+  run.done(run.context, error);
+  if (is_awaited) sem_post(static_cast<sem_t*>(waiter));
+  return nullptr;
 }
 
 // A thread for each run costs some tens of microseconds, and leaves none behind to go stale in a
@@ -123,18 +195,12 @@ Status Session::Run(const RunRequest& request, bool wait) {
 Status Session::RunAsync(const RunRequest& request, Done done, void* context) {
   TIERCEL_TRY(Claim());
   async_ = {request, done, context};
-  const auto body = [](void* self) -> void* {
-    auto* session = static_cast<Session*>(self);
-    const AsyncRun run = session->async_;
-    tiercel_error* error = ToCError(session->RunClaimed(run.request, true));
-    Shared<Session>::Drop(session);
-    run.done(run.context, error);
-    return nullptr;
-  };
+  async_waiter_ = this;
   Session* reference = Shared<Session>(this).Release();
   pthread_t thread = {};
-  if (const int failure = pthread_create(&thread, nullptr, body, reference); failure != 0) {
-    busy_.store(false, std::memory_order_release);
+  if (const int failure = pthread_create(&thread, nullptr, RunInBackground, reference)) {
+    async_waiter_ = nullptr;
+    Unclaim();
     Shared<Session>::Drop(reference);
     return Error(StatusCode::kOutOfMemory, "cannot start a thread: %s", std::strerror(failure));
   }
@@ -142,15 +208,24 @@ Status Session::RunAsync(const RunRequest& request, Done done, void* context) {
   return {};
 }
 
+void Session::EndAsyncRun() {
+  sem_t ended;
+  sem_init(&ended, 0, 0);
+  if (void* running = this; async_waiter_.compare_exchange_strong(running, &ended)) {
+    interrupt_.Cancel();
+    while (sem_wait(&ended) != 0) {
+    }
+  }
+  sem_destroy(&ended);
+}
+
 Status Session::Wait() {
-  TIERCEL_TRY(Claim());
-  return Finish([&] { return Transfers(*model_, *stream_).Wait(); });
+  return ClaimAndWork([&] { return Transfers(*model_, *stream_).Wait(); });
 }
 
 Result<size_t> Session::Prepare(const ShapeRequest& request) {
-  TIERCEL_TRY(Claim());
   size_t peak = 0;
-  TIERCEL_TRY(Finish([&]() -> Status {
+  TIERCEL_TRY(ClaimAndWork([&]() -> Status {
     TIERCEL_TRY(MakeWorking());
     TIERCEL_ASSIGN(const size_t growth, working_->bindings.Prepare(request, arena_bytes()));
     peak = model_->device().memory().bytes_in_use() + growth;
@@ -160,8 +235,7 @@ Result<size_t> Session::Prepare(const ShapeRequest& request) {
 }
 
 Status Session::ReleaseMemory() {
-  TIERCEL_TRY(Claim());
-  return Finish([&]() -> Status {
+  return ClaimAndWork([&]() -> Status {
     TIERCEL_TRY(Transfers(*model_, *stream_).Wait());
     working_ = Owned<Working>();
     arena_->memory.Release();

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <pthread.h>
+#include <semaphore.h>
+
 #include <atomic>
 #include <cstddef>
 #include <span>
 
+#include "dnn/core/fork_guard.h"
+#include "dnn/core/interrupt.h"
 #include "dnn/core/mutex.h"
 #include "lite/bindings.h"
 #include "lite/executor.h"
@@ -19,6 +24,7 @@ struct SessionOptions {
   Session* arena_owner = nullptr;
   std::span<const char* const> state_inputs = {};
   const char* const* state_outputs = nullptr;  // As many.
+  uint64_t random_series = 0;
 };
 
 // One caller's stream, arena and plans. Its methods have the contracts of their C functions.
@@ -28,12 +34,13 @@ class Session : public Counted {
 
   static Result<Shared<Session>> Create(const Shared<Model>& model, const SessionOptions& options);
 
-  Session(Shared<Model> model, size_t plans_per_segment)
-      : model_(std::move(model)), plans_per_segment_(plans_per_segment), states_(model_->host()) {}
+  Session(Shared<Model> model, size_t plans_per_segment);
   ~Session();
 
   Status Run(const RunRequest& request, bool wait);
   Status RunAsync(const RunRequest& request, Done done, void* context);
+  // If a run is going on in the background, cancels it and waits until its `done` has returned.
+  void EndAsyncRun();
   Status Wait();
   // Gives the peak of the device's memory.
   Result<size_t> Prepare(const ShapeRequest& request);
@@ -50,20 +57,22 @@ class Session : public Counted {
  private:
   // Sessions that share one hold its mutex until their work on it is complete.
   struct Arena : Counted {
-    explicit Arena(Shared<Model> owner) : model(std::move(owner)) {}
+    explicit Arena(Shared<Model> owner);
 
     Shared<Model> model;  // Whose allocator the memory is from.
     Buffer memory;
     Mutex mutex;
+    std::atomic<pthread_t> holder = {};
     bool shared = false;
+    ForkGuard fork_guard;
   };
 
   // All that ReleaseMemory drops, and that the next run makes again.
   struct Working {
     Working(const Model& model, Stream& stream, Buffer& arena, Allocator& arena_allocator,
-            const Interrupt& interrupt, size_t plans)
+            std::span<uint64_t> serials, size_t plans)
         : transfers(model, stream),
-          executor(transfers, arena, arena_allocator, interrupt, plans),
+          executor(transfers, arena, arena_allocator, serials, plans),
           bindings(transfers, executor) {}
 
     Transfers transfers;
@@ -77,25 +86,34 @@ class Session : public Counted {
     void* context = nullptr;
   };
 
+  static void* RunInBackground(void* self);
+  void RecoverFromFork();
   Status JoinArena(Session& owner);
   Status AddState(const char* input_name, const char* output_name);
   Status Claim();
-  // On a claimed Session: calls `work` inside Stream::Enter, with the arena's turn, and ends the
-  // claim.
-  Status Finish(FunctionRef<Status()> work);
+  void Unclaim() { busy_.store(false, std::memory_order_release); }
+  // On a claimed Session: calls `work` inside Stream::Enter, with the arena's turn.
+  Status Work(FunctionRef<Status()> work);
+  // The same, between Claim and Unclaim.
+  Status ClaimAndWork(FunctionRef<Status()> work);
   Status MakeWorking();
-  Status RunClaimed(const RunRequest& request, bool wait);
+  Status RunOnce(const RunRequest& request, bool wait);
 
   Shared<Model> model_;
   size_t plans_per_segment_;
   Shared<Arena> arena_;
   Owned<Stream> stream_;
   Vector<State> states_;
+  Vector<uint64_t> serials_;  // For each segment; see RunArgs::serial.
   Owned<Working> working_;
   Interrupt interrupt_;
   AsyncRun async_;
+  // Null with no run in the background. Otherwise this Session, or the semaphore of whoever waits.
+  std::atomic<void*> async_waiter_ = nullptr;
   std::atomic<bool> busy_ = false;
+  std::atomic<pthread_t> worker_ = {};  // While it is inside Work.
   bool profiling_ = false;
+  ForkGuard fork_guard_;
 };
 
 }  // namespace tiercel::lite

@@ -37,6 +37,8 @@ class State {
   Status Keep(const TensorDesc& result, Buffer& staging, const Dims& before,
               const Transfers& transfers);
   void Forget() { desc_ = {}; }
+  // Forgets the value without freeing its memory, which another thread may have left in any state.
+  void Abandon() { new (this) State(input_, output_); }
 
   // Copies a value that lies in this State's memory to dense memory of the device's.
   Status CopyOut(const TensorDesc& desc, void* target, Stream& stream) const;

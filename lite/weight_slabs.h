@@ -12,7 +12,7 @@ namespace tiercel::lite {
 // A device as a WeightCache sees it, with memory that is cut from a few large slabs. A GPU rounds
 // each allocation up to pages of 2 MB, which would add half to ResNet-50's weights.
 //
-// Nothing goes back to the real device until this is destroyed.
+// A slab goes back to the real device with the last of its weights.
 class WeightSlabs final : public Device {
  public:
   // Takes no memory until the first weight is asked for.
@@ -36,14 +36,20 @@ class WeightSlabs final : public Device {
   Result<Owned<Stream>> NewStream(void* borrowed) override { return device_.NewStream(borrowed); }
 
  private:
+  struct Slab {
+    Buffer memory;
+    size_t used = 0;
+    size_t weights = 0;
+  };
+
   void* Cut(size_t bytes);
+  void GiveBack(const void* weight);
 
   Device& device_;
   size_t expected_bytes_;
   Allocator memory_;
   Mutex mutex_;
-  Vector<Buffer> slabs_;
-  std::span<std::byte> room_;
+  Vector<Slab> slabs_;
 };
 
 }  // namespace tiercel::lite

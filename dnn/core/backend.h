@@ -29,13 +29,16 @@ struct RunArgs {
   Stream* stream = nullptr;
   // Names the step in a Fault.
   uint32_t step = 0;
+  // Counts the step's runs in its Session, whatever their shapes, for a seeded random operator.
+  uint64_t serial = 0;
 };
 
 // One operator, prepared for one set of shapes. It belongs to one Session, so it is never run from
 // two threads at once; but the addresses may differ on each run.
 class Kernel {
  public:
-  // Neither allocates nor chooses. May return before the work is done: see Stream::Synchronize.
+  // Neither allocates nor chooses. May return before the work is done: see Stream::Synchronize. If
+  // the run is interrupted, may succeed with its outputs unfinished: see interrupt.h.
   virtual Status Run(const RunArgs& args) = 0;
 
  protected:
@@ -101,6 +104,8 @@ class Device {
   // Whether the host can address memory().
   virtual bool is_host() const = 0;
   virtual bool Supports(Precision precision) const = 0;
+  // How many of the host's threads it has a claim on, the caller's among them.
+  virtual int host_threads() const { return 1; }
 
   // In order of preference.
   virtual std::span<const Algorithm> algorithms() const = 0;
@@ -127,6 +132,6 @@ using OpenDeviceFunction = void (*)(uint64_t abi, int ordinal, Allocator& host,
                                     Owned<Device>& device, Status& status);
 inline constexpr const char* kOpenCudaDeviceSymbol = "tiercel_cuda_open_device";
 // Raise it with each release that changes a declaration in dnn/core.
-inline constexpr uint64_t kBackendAbi = 1;
+inline constexpr uint64_t kBackendAbi = 2;
 
 }  // namespace tiercel

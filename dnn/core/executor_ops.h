@@ -9,7 +9,7 @@
 
 namespace tiercel {
 
-// x -> the handle of a copy of it, of rank 0. The copy lasts until the run ends.
+// x -> the handle of a copy of it, of rank 0. The copy lasts while the run can reach it.
 struct BoxOp {
   static constexpr uint16_t kId = 64;
   static constexpr const char* kName = "Box";

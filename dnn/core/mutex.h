@@ -11,6 +11,11 @@ class Mutex {
   Mutex(const Mutex&) = delete;
   Mutex& operator=(const Mutex&) = delete;
 
+  void Lock() { pthread_mutex_lock(&mutex_); }
+  // False if it is still another thread's after about 10 ms.
+  [[nodiscard]] bool LockSoon();
+  void Unlock() { pthread_mutex_unlock(&mutex_); }
+
   pthread_mutex_t* native() { return &mutex_; }
 
  private:
@@ -19,10 +24,10 @@ class Mutex {
 
 class [[nodiscard]] MutexLock {
  public:
-  explicit MutexLock(Mutex& mutex) : mutex_(mutex) { pthread_mutex_lock(mutex_.native()); }
+  explicit MutexLock(Mutex& mutex) : mutex_(mutex) { mutex_.Lock(); }
   MutexLock(const MutexLock&) = delete;
   MutexLock& operator=(const MutexLock&) = delete;
-  ~MutexLock() { pthread_mutex_unlock(mutex_.native()); }
+  ~MutexLock() { mutex_.Unlock(); }
 
  private:
   Mutex& mutex_;

@@ -28,7 +28,13 @@ const TensorDesc& Problem::RequireOutput(int index, DType type) {
 Result<const void*> Problem::Pack(int index, const Packing& packing, size_t bytes,
                                   PackFunction pack) {
   inputs_[index].unused = true;
-  return context_.weights->Get(inputs_[index].constant, packing, bytes, pack);
+  return context_.weights->Get(inputs_[index].constant, packing, bytes, pack, pool());
+}
+
+Result<Constant> Problem::Elements(int index) const {
+  Constant constant = inputs_[index].constant;
+  TIERCEL_ASSIGN(constant.data, context_.weights->GetOnHost(constant));
+  return constant;
 }
 
 }  // namespace tiercel

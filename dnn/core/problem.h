@@ -97,7 +97,7 @@ class Problem {
   int input_count() const { return static_cast<int>(inputs_.size()); }
   const TensorDesc& input(int index) const { return inputs_[index].desc; }
   const TensorDesc& output(int index = 0) const { return outputs_[index].desc; }
-  bool IsConstant(int index) const { return inputs_[index].constant.data != nullptr; }
+  bool IsConstant(int index) const { return static_cast<bool>(inputs_[index].constant); }
 
   // These make an operand dense, 16-byte aligned and of the given type, at the cost of a copy on
   // each run where it is not so already. (A constant is converted once.) Declining undoes them. Use
@@ -111,6 +111,8 @@ class Problem {
   // A constant input in a form of the algorithm's own, made once per Model, in the device's memory.
   // Marks the input unused. Call it only once nothing can decline any more.
   Result<const void*> Pack(int index, const Packing& packing, size_t bytes, PackFunction pack);
+  // A constant input with its `data` set. The Model then keeps those elements on the host.
+  Result<Constant> Elements(int index) const;
 
   const PrepareContext& context() const { return context_; }
   // The device of the algorithm's own backend.

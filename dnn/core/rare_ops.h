@@ -151,7 +151,7 @@ struct RandomOp {
 
   DType type = DType::kFloat32;
   bool normal = false;
-  // Unless 0, each newly prepared kernel goes through the same series of results.
+  // Unless 0, the results depend only on it and on RunArgs::serial.
   int64_t seed = 0;
 };
 

@@ -1,15 +1,22 @@
 #include "dnn/core/weight_cache.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
+#include <pthread.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
+#include <ctime>
 
 #include "dnn/core/elements.h"
+#include "dnn/core/interrupt.h"
 
 namespace tiercel {
 namespace {
+
+// Enough that a new Session, or one that gave its memory back, need not read the file again.
+constexpr int kIdleFormsKept = 2;
+// A thread that finds another packing its weight looks again this often.
+constexpr timespec kPatience = {.tv_sec = 0, .tv_nsec = 100'000};
 
 bool operator==(const Packing& a, const Packing& b) {
   return std::ranges::equal(a.parameters, b.parameters) && std::strcmp(a.name, b.name) == 0;
@@ -17,66 +24,186 @@ bool operator==(const Packing& a, const Packing& b) {
 
 }  // namespace
 
-void WeightCache::SetMappedRange(const void* begin, size_t bytes) {
-  mapped_begin_ = reinterpret_cast<uintptr_t>(begin);
-  mapped_end_ = mapped_begin_ + bytes;
-}
+struct WeightCache::Entry {
+  Entry(const Constant& source, const Packing& form) : constant(source), packing(form) {}
+
+  Constant constant;
+  Packing packing;
+  const void* data = nullptr;  // Null until it is made.
+  Buffer memory;
+  bool is_being_made = false;
+  pthread_t maker = {};
+  uint64_t last_use = 0;
+  bool is_permanent = false;
+  std::atomic<int64_t> leases = 0;
+};
+
+class WeightCache::Lease {
+ public:
+  Lease() = default;
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    if (entry_ != nullptr) entry_->leases.fetch_sub(1, std::memory_order_release);
+  }
+
+  void Take(Entry& entry) {
+    entry_ = &entry;
+    entry.leases.fetch_add(1, std::memory_order_relaxed);
+  }
+
+ private:
+  Entry* entry_ = nullptr;
+};
+
+WeightCache::WeightCache(Device* device, Allocator& host)
+    : device_(device),
+      host_(host),
+      entries_(host),
+      fork_guard_(
+          &mutex_,
+          [](void* self) {
+            for (const Owned<Entry>& entry : static_cast<WeightCache*>(self)->entries_) {
+              if (pthread_equal(entry->maker, pthread_self()) == 0) entry->is_being_made = false;
+            }
+          },
+          this) {}
+
+WeightCache::~WeightCache() = default;
 
 Result<const void*> WeightCache::Get(const Constant& constant, const Packing& packing, size_t bytes,
-                                     PackFunction pack) {
-  return GetOrFill(constant, packing, bytes, [&](void* packed) -> Status {
-    if (on_host()) return pack(packed);
-    Buffer staging;
-    TIERCEL_TRY(staging.Reserve(host_, bytes));
-    TIERCEL_TRY(pack(staging.data()));
-    return device_->Upload(packed, staging.data(), bytes);
-  });
+                                     PackFunction pack, Pool& user) {
+  TIERCEL_ASSIGN(Lease * lease, user.New<Lease>());
+  const auto fill = [&](Buffer& memory) {
+    return Pack(constant, packing.streams, bytes, pack, memory);
+  };
+  return GetOrFill(constant, packing, fill, lease);
 }
 
 Result<const void*> WeightCache::GetDense(const Constant& constant, DType type) {
-  if (constant.type == type && on_host()) return constant.data;
-  const Packing packing = {"dense", {static_cast<int64_t>(type)}};
+  if (constant.type == type && on_host()) return GetOnHost(constant);
   const size_t bytes = constant.elements * SizeOf(type);
-  if (constant.type == type) {
-    return GetOrFill(constant, packing, bytes,
-                     [&](void* packed) { return device_->Upload(packed, constant.data, bytes); });
-  }
-  return Get(constant, packing, bytes, [&](void* packed) {
-    ConvertElements(constant.data, constant.type, packed, type, constant.elements);
+  const auto convert = [&](const Constant& source, void* packed) {
+    ConvertElements(source.data, source.type, packed, type, source.elements);
     return Status();
-  });
+  };
+  const auto fill = [&](Buffer& memory) -> Result<const void*> {
+    if (constant.type != type) return Pack(constant, false, bytes, convert, memory);
+    Buffer copy;
+    TIERCEL_ASSIGN(const void* elements, Elements(constant, copy));
+    TIERCEL_TRY(memory.Reserve(device_->memory(), bytes));
+    TIERCEL_TRY(device_->Upload(memory.data(), elements, bytes));
+    return memory.data();
+  };
+  return GetOrFill(constant, {"dense", {static_cast<int64_t>(type)}}, fill, nullptr);
+}
+
+Result<const void*> WeightCache::GetOnHost(const Constant& constant) {
+  if (constant.data != nullptr) return constant.data;
+  const auto fill = [&](Buffer& memory) { return Elements(constant, memory); };
+  return GetOrFill(constant, {"as stored"}, fill, nullptr);
+}
+
+Result<const void*> WeightCache::Elements(const Constant& constant, Buffer& memory) const {
+  if (constant.data != nullptr) return constant.data;
+  TIERCEL_ASSIGN(const void* in_place, constant.stored->InPlace());
+  if (in_place != nullptr) return in_place;
+  TIERCEL_TRY(memory.Reserve(host_, constant.bytes()));
+  TIERCEL_TRY(constant.stored->ReadAll(memory.data()));
+  return memory.data();
+}
+
+Result<const void*> WeightCache::Pack(const Constant& constant, bool streams, size_t bytes,
+                                      PackFunction pack, Buffer& memory) const {
+  TIERCEL_TRY(memory.Reserve(on_host() ? host_ : device_->memory(), bytes));
+  Constant source = constant;
+  Buffer copy;
+  if (!streams) {
+    TIERCEL_ASSIGN(source.data, Elements(constant, copy));
+  }
+  Buffer staging;
+  if (!on_host()) TIERCEL_TRY(staging.Reserve(host_, bytes));
+  TIERCEL_TRY(pack(source, on_host() ? memory.data() : staging.data()));
+  // An interrupted loop leaves its work unfinished.
+  TIERCEL_TRY(CheckInterrupt());
+  if (!on_host()) TIERCEL_TRY(device_->Upload(memory.data(), staging.data(), bytes));
+  return memory.data();
 }
 
 Result<const void*> WeightCache::GetOrFill(const Constant& constant, const Packing& packing,
-                                           size_t bytes, FunctionRef<Status(void*)> fill) {
-  const MutexLock lock(mutex_);
-  const Entry* first = std::ranges::lower_bound(entries_, constant.data, std::ranges::less(),
-                                                [](const Entry& e) { return e.constant.data; });
-  for (const Entry* entry = first; entry != entries_.end() && entry->constant.data == constant.data;
-       ++entry) {
-    if (entry->constant.elements == constant.elements && entry->constant.type == constant.type &&
-        entry->packing == packing) {
-      return entry->packed.data();
+                                           Fill fill, Lease* lease) {
+  const auto use = [&](Entry& entry) {
+    entry.last_use = ++uses_;
+    entry.is_permanent |= lease == nullptr;
+    if (lease != nullptr) lease->Take(entry);
+    return entry.data;
+  };
+  Entry* entry = nullptr;
+  while (true) {
+    {
+      const MutexLock lock(mutex_);
+      TIERCEL_ASSIGN(entry, FindOrAdd(constant, packing));
+      if (entry->data != nullptr) return use(*entry);
+      if (!std::exchange(entry->is_being_made, true)) {
+        entry->maker = pthread_self();
+        break;
+      }
     }
+    TIERCEL_TRY(CheckInterrupt());
+    nanosleep(&kPatience, nullptr);
   }
-  const std::ptrdiff_t position = first - entries_.begin();
-  Buffer packed;
-  TIERCEL_TRY(packed.Reserve(on_host() ? host_ : device_->memory(), bytes));
-  TIERCEL_TRY(fill(packed.data()));
-  TIERCEL_TRY(entries_.Append({constant, packing, std::move(packed)}));
-  std::rotate(entries_.begin() + position, entries_.end() - 1, entries_.end());
-  DropPages(constant);
-  return entries_[position].packed.data();
+  while (TakeSurplus(constant)) {
+  }
+  Buffer memory;
+  Result<const void*> made = fill(memory);
+  const MutexLock lock(mutex_);
+  entry->is_being_made = false;
+  if (!made.ok()) return made;
+  entry->data = *made;
+  entry->memory = std::move(memory);
+  return use(*entry);
 }
 
-void WeightCache::DropPages(const Constant& constant) const {
-  const auto begin = reinterpret_cast<uintptr_t>(constant.data);
-  const uintptr_t end = begin + constant.elements * SizeOf(constant.type);
-  if (begin < mapped_begin_ || end > mapped_end_) return;
-  // Pages shared with a neighbour go too: the mapping is read-only, so they only fault back in.
-  const uintptr_t slack = begin % static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
-  madvise(static_cast<std::byte*>(const_cast<void*>(constant.data)) - slack, end - begin + slack,
-          MADV_DONTNEED);
+std::span<Owned<WeightCache::Entry>> WeightCache::FormsOf(const Constant& constant) const {
+  const auto id_of = [](const Owned<Entry>& entry) { return entry->constant.id(); };
+  return std::ranges::equal_range(entries_, constant.id(), std::ranges::less(), id_of);
+}
+
+Result<WeightCache::Entry*> WeightCache::FindOrAdd(const Constant& constant,
+                                                   const Packing& packing) {
+  const std::span<Owned<Entry>> forms = FormsOf(constant);
+  for (const Owned<Entry>& form : forms) {
+    // In a file that is held whole, an empty constant has its neighbour's address.
+    if (form->constant.elements == constant.elements && form->constant.type == constant.type &&
+        form->packing == packing) {
+      return form.get();
+    }
+  }
+  const std::ptrdiff_t position = forms.data() - entries_.begin();
+  TIERCEL_ASSIGN(Owned<Entry> entry, MakeOwned<Entry>(host_, constant, packing));
+  TIERCEL_TRY(entries_.Append(std::move(entry)));
+  std::rotate(entries_.begin() + position, entries_.end() - 1, entries_.end());
+  return entries_[position].get();
+}
+
+// The caller frees it, with the mutex released: a device may wait for its work first.
+Owned<WeightCache::Entry> WeightCache::TakeSurplus(const Constant& constant) {
+  const MutexLock lock(mutex_);
+  Owned<Entry>* oldest = nullptr;
+  int idle = 0;
+  for (Owned<Entry>& form : FormsOf(constant)) {
+    if (form->is_being_made || form->is_permanent ||
+        form->leases.load(std::memory_order_acquire) != 0) {
+      continue;
+    }
+    ++idle;
+    if (oldest == nullptr || form->last_use < (*oldest)->last_use) oldest = &form;
+  }
+  if (idle <= kIdleFormsKept) return {};
+  std::rotate(oldest, oldest + 1, entries_.end());
+  Owned<Entry> taken = std::move(entries_.back());
+  entries_.pop_back();
+  return taken;
 }
 
 }  // namespace tiercel

@@ -5,64 +5,68 @@
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/backend.h"
+#include "dnn/core/constant.h"
+#include "dnn/core/fork_guard.h"
 #include "dnn/core/function_ref.h"
 #include "dnn/core/mutex.h"
+#include "dnn/core/pool.h"
 #include "dnn/core/vector.h"
 
 namespace tiercel {
-
-// A dense constant on the host, as its file stores it. The stored type may differ from the one
-// that an operand describes, so read it through ConvertElements or LoadScalar.
-struct Constant {
-  const void* data = nullptr;
-  DType type = DType::kUndefined;
-  int64_t elements = 0;
-};
 
 // Tells one packed form of a constant from the others. It covers all that the bytes depend on.
 struct Packing {
   const char* name = "";  // A literal.
   int64_t parameters[4] = {};
+  // The pack function reads a stored constant itself, piece by piece, which spares a whole copy.
+  bool streams = false;
 };
 
-// Writes a packed form into host memory.
-using PackFunction = FunctionRef<Status(void* packed)>;
+// Writes a packed form of `source` into host memory. Unless the Packing streams, `source.data` is
+// set, and valid until the function returns.
+using PackFunction = FunctionRef<Status(const Constant& source, void* packed)>;
 
-// The forms of a Model's constants that its kernels read, in the device's memory. Thread-safe.
-// Entries live as long as the cache, since any plan may point at them.
+// The forms of a Model's constants that its kernels read. Thread-safe, and usable in a forked
+// child.
 class WeightCache {
  public:
-  WeightCache(Device* device, Allocator& host) : device_(device), host_(host), entries_(host) {}
+  // `device` is null for the reference backend.
+  WeightCache(Device* device, Allocator& host);
+  ~WeightCache();
 
-  // Declares that this range maps a file, so that the pages of a constant inside it can be dropped
-  // once it is packed and read again on demand.
-  void SetMappedRange(const void* begin, size_t bytes);
-
-  // Calls `pack` only the first time that `constant` is asked for in this packing. `pack` must not
-  // use the cache.
+  // In the device's memory, for at least as long as `user` lives. Calls `pack`, which must not use
+  // the cache, only if the constant has no such form yet. Of the forms that have no user left, each
+  // constant keeps the last two.
   Result<const void*> Get(const Constant& constant, const Packing& packing, size_t bytes,
-                          PackFunction pack);
-  // The constant as dense elements of `type`. On the host that may be the original.
+                          PackFunction pack, Pool& user);
+  // The constant as dense elements of `type` in the device's memory, for as long as the cache.
   Result<const void*> GetDense(const Constant& constant, DType type);
+  // Its elements as stored, on the host, likewise.
+  Result<const void*> GetOnHost(const Constant& constant);
 
  private:
-  struct Entry {
-    Constant constant;
-    Packing packing;
-    Buffer packed;
-  };
+  struct Entry;
+  class Lease;
+  // Gives the form's address, which is usually in `memory`.
+  using Fill = FunctionRef<Result<const void*>(Buffer& memory)>;
 
   bool on_host() const { return device_ == nullptr || device_->is_host(); }
-  Result<const void*> GetOrFill(const Constant& constant, const Packing& packing, size_t bytes,
-                                FunctionRef<Status(void* packed)> fill);
-  void DropPages(const Constant& constant) const;
+  Result<const void*> Elements(const Constant& constant, Buffer& memory) const;
+  Result<const void*> Pack(const Constant& constant, bool streams, size_t bytes, PackFunction pack,
+                           Buffer& memory) const;
+  // With no `lease` the form is kept for good.
+  Result<const void*> GetOrFill(const Constant& constant, const Packing& packing, Fill fill,
+                                Lease* lease);
+  Result<Entry*> FindOrAdd(const Constant& constant, const Packing& packing);
+  std::span<Owned<Entry>> FormsOf(const Constant& constant) const;
+  Owned<Entry> TakeSurplus(const Constant& constant);
 
-  Device* device_;  // Null for the reference backend.
+  Device* device_;
   Allocator& host_;
-  uintptr_t mapped_begin_ = 0;
-  uintptr_t mapped_end_ = 0;
-  Mutex mutex_;
-  Vector<Entry> entries_;  // Sorted by the constant's address.
+  Mutex mutex_;                   // Not held while a form is made.
+  Vector<Owned<Entry>> entries_;  // Sorted by the constant's id.
+  uint64_t uses_ = 0;
+  ForkGuard fork_guard_;
 };
 
 }  // namespace tiercel

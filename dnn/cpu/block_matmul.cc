@@ -81,7 +81,7 @@ class RoundedProduct final : public BlockProduct {
 
  private:
   void PrepareRows(const RunArgs& args) const override {
-    const int threads = device_.ThreadsFor(static_cast<double>(rows_ * depth_));
+    const Parallelism threads = device_.ThreadsFor(static_cast<double>(rows_ * depth_));
     ParallelRanges(threads, rows_, [&](int64_t begin, int64_t end, int /*slot*/) {
       for (int64_t row = begin; row < end; ++row) {
         device_.integer_gemm().round_row(Row(args, row), depth_, rounded_.In(args) + row * runs_,

@@ -43,8 +43,8 @@ Result<BlockPanels> PackBlocks(Problem& problem) {
   const int64_t block_bytes = (kBlockHeaderBytes + 4 * panels.words) * width;
   const int64_t panel_bytes = panels.blocks * block_bytes;
   const int64_t count = CeilDiv(panels.columns, width);
-  const auto* source = static_cast<const uint8_t*>(problem.inputs()[1].constant.data);
-  const auto pack = [&](void* packed) {
+  const auto pack = [&](const Constant& weights, void* packed) {
+    const auto* source = static_cast<const uint8_t*>(weights.data);
     const int threads = device.ThreadsFor(static_cast<double>(count * panel_bytes));
     ParallelFor(threads, count, [&](int64_t index, int /*slot*/) {
       uint8_t* panel = static_cast<uint8_t*>(packed) + index * panel_bytes;

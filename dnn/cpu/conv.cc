@@ -120,7 +120,7 @@ class StemConv final : public DirectConv {
   WindowAxis x_;
   int64_t lines_;
   int64_t line_floats_;
-  int threads_;
+  Parallelism threads_;
   Scratch<float> padded_;
 };
 

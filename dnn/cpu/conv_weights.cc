@@ -22,8 +22,7 @@ Result<DepthwiseWeights> DepthwiseWeights::Prepare(Problem& problem, const Windo
     RequireDense(problem, 1);
     return weights;
   }
-  const Constant& constant = problem.inputs()[1].constant;
-  const auto pack = [&](void* packed) {
+  const auto pack = [&](const Constant& constant, void* packed) {
     weights.Pack(constant.data, constant.type, packed);
     return Status();
   };

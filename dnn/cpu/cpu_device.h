@@ -24,12 +24,13 @@ class CpuDevice final : public Device {
   // How many floats fit in one core's second-level cache.
   int64_t cache_floats() const { return cache_floats_; }
   // How many threads are worth using on work that would take one about this many cycles.
-  int ThreadsFor(double cycles) const;
+  Parallelism ThreadsFor(double cycles) const;
   // Roughly what that many multiply-adds take in a matrix product.
   double ProductCycles(double multiply_adds) const { return multiply_adds / (2 * simd_.lanes); }
 
   const char* name() const override { return "cpu"; }
   bool is_host() const override { return true; }
+  int host_threads() const override { return threads(); }
   bool Supports(Precision precision) const override {
     return precision == Precision::kFp32 || PairGemmFor(precision) != nullptr;
   }

@@ -37,7 +37,7 @@ class DepthwiseConv final : public CpuKernel {
 
  private:
   DepthwiseRows rows_;
-  int threads_;
+  Parallelism threads_;
   Scratch<float> packed_;
 };
 
@@ -58,18 +58,31 @@ void DepthwiseLine(const Microkernels& simd, const WindowShape& shape, const flo
   for (int64_t i = 0; i < taps.size; ++i) {
     input_rows[i] = input_row(shape.y.Position(row, taps.begin + i));
   }
-  simd.depthwise({.input_rows = input_rows,
-                  .weights = weights + taps.begin * shape.x.kernel * shape.channels,
-                  .output = output,
-                  .channels = shape.channels,
-                  .input_width = shape.x.input,
-                  .output_width = shape.x.output,
-                  .kernel_height = taps.size,
-                  .kernel_width = shape.x.kernel,
-                  .stride = shape.x.stride,
-                  .dilation = shape.x.dilation,
-                  .pad = shape.x.pad,
-                  .epilogue = epilogue});
+  DepthwiseArgs args = {.input_rows = input_rows,
+                        .weights = weights + taps.begin * shape.x.kernel * shape.channels,
+                        .output = output,
+                        .channels = shape.channels,
+                        .input_width = shape.x.input,
+                        .output_width = shape.x.output,
+                        .kernel_height = taps.size,
+                        .kernel_width = shape.x.kernel,
+                        .stride = shape.x.stride,
+                        .dilation = shape.x.dilation,
+                        .pad = shape.x.pad,
+                        .epilogue = epilogue};
+  const int64_t piece = shape.PixelsBetweenInterrupts();
+  for (int64_t left = shape.x.output; left > piece; left -= piece) {
+    args.output_width = piece;
+    simd.depthwise(args);
+    if (Interrupted()) return;
+    args.output_width = left - piece;
+    args.output += piece * shape.channels;
+    args.pad -= piece * shape.x.stride;
+    if (epilogue.residual != nullptr) {
+      args.epilogue.residual += piece * epilogue.residual_stride;
+    }
+  }
+  simd.depthwise(args);
 }
 
 void DepthwiseRows::Compute(const RunArgs& args, const float* packed, int64_t line,

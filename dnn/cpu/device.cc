@@ -58,6 +58,8 @@ constexpr GroupAlgorithm kGroupAlgorithms[] = {
 
 // Handing a job to a spinning worker and hearing back takes about a microsecond.
 constexpr double kLeastCyclesPerThread = 8000;
+// A third of a millisecond, which leaves room for estimates that are far too low.
+constexpr double kMostCyclesPerPiece = 1e6;
 
 int64_t CacheBytes() {
   // The bounds cover a machine that reports nothing, and caches that several cores share.
@@ -79,8 +81,9 @@ const PairGemm* CpuDevice::PairGemmFor(Precision precision) const {
   return pair_gemm_ != nullptr && pair_gemm_->type == type ? pair_gemm_ : nullptr;
 }
 
-int CpuDevice::ThreadsFor(double cycles) const {
-  return static_cast<int>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, claim_.threads()));
+Parallelism CpuDevice::ThreadsFor(double cycles) const {
+  return {static_cast<int>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, claim_.threads())),
+          static_cast<int64_t>(std::min(cycles / kMostCyclesPerPiece, 1e9))};
 }
 
 std::span<const Algorithm> CpuDevice::algorithms() const { return Selected<kAlgorithms>(); }

@@ -53,7 +53,8 @@ class GatherKernel final : public CpuKernel {
     }
     slice_bytes_ = slice * width_;
     // Of several updates to one place, the last must stay.
-    threads_ = scatters ? 1 : device.ThreadsFor(bases_.elements() * (4 + slice_bytes_ / 8.0));
+    threads_ = device.ThreadsFor(bases_.elements() * (4 + slice_bytes_ / 8.0));
+    if (scatters) threads_.threads = 1;
   }
 
   Status Run(const RunArgs& args) override {
@@ -106,7 +107,7 @@ class GatherKernel final : public CpuKernel {
   int64_t tuples_;
   TensorDesc bases_;  // Has an element for each slice.
   int64_t slice_bytes_;
-  int threads_;
+  Parallelism threads_;
 };
 
 // Exporters broadcast a list of rows to make indices of elements. This finds the list again.

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <utility>
 
+#include "dnn/cpu/thread_context.h"
+
 namespace tiercel::cpu {
 namespace {
 
@@ -13,12 +15,16 @@ thread_local const LentThreads* in_use = nullptr;
 struct Job {
   FunctionRef<void(int64_t, int)> task;
   int64_t count;
+  ThreadContext context = ThreadContext::OfThisThread();
   std::atomic<int64_t> next = 0;
 };
 
 void RunSlot(void* context, int32_t slot) {
   Job& job = *static_cast<Job*>(context);
-  for (int64_t index = job.next++; index < job.count; index = job.next++) job.task(index, slot);
+  const UsingThreadContext using_context(job.context);
+  for (int64_t index = job.next++; index < job.count && !Interrupted(); index = job.next++) {
+    job.task(index, slot);
+  }
 }
 
 }  // namespace

@@ -150,7 +150,7 @@ class LocalConv final : public CpuKernel {
   int64_t lines_;
   PackedMatrices weights_;
   FusedEpilogue epilogue_;
-  int threads_;
+  Parallelism threads_;
   Scratch<float> packed_;
   Scratch<float> zeros_;
   Scratch<const float*> table_;

@@ -21,7 +21,7 @@ constexpr int64_t kCopyTileBytes = 16 << 10;
 
 class CopyKernel final : public CpuKernel {
  public:
-  CopyKernel(const TileGrid& grid, int64_t input, int threads)
+  CopyKernel(const TileGrid& grid, int64_t input, Parallelism threads)
       : grid_(grid), input_(input), threads_(threads) {}
 
   Status Run(const RunArgs& args) override {
@@ -34,12 +34,12 @@ class CopyKernel final : public CpuKernel {
  private:
   TileGrid grid_;
   int64_t input_;
-  int threads_;
+  Parallelism threads_;
 };
 
 class MapKernel final : public CpuKernel {
  public:
-  MapKernel(const TileGrid& grid, const TileProgram& program, int64_t capacity, int threads)
+  MapKernel(const TileGrid& grid, const TileProgram& program, int64_t capacity, Parallelism threads)
       : grid_(grid),
         program_(program),
         capacity_(capacity),
@@ -62,7 +62,7 @@ class MapKernel final : public CpuKernel {
   TileGrid grid_;
   TileProgram program_;
   int64_t capacity_;  // Of a register, in elements.
-  int threads_;
+  Parallelism threads_;
   Scratch<std::byte> registers_;
 };
 
@@ -78,7 +78,8 @@ Prepared PrepareCopy(Problem& problem) {
   // A copy that fits one core's cache gains less from threads than moving its lines costs.
   const CpuDevice& device = CpuDevice::Of(problem);
   const bool fits = y.elements() < device.cache_floats();
-  const int threads = fits ? 1 : device.ThreadsFor(static_cast<double>(y.elements()) / 2);
+  const Parallelism threads =
+      fits ? Parallelism{1, 1} : device.ThreadsFor(static_cast<double>(y.elements()) / 2);
   return NewKernel<CopyKernel>(problem, grid, input, threads);
 }
 
@@ -93,7 +94,7 @@ Prepared PrepareMap(Problem& problem) {
   const int64_t fitting = kRegisterBytes / program.bytes_per_element() / kTileUnit * kTileUnit;
   const int64_t capacity = std::min({fitting, kLargestTile, RoundUp(elements, kTileUnit)});
   TIERCEL_ASSIGN(const TileGrid grid, TileGrid::Cover(problem, capacity));
-  const int threads =
+  const Parallelism threads =
       CpuDevice::Of(problem).ThreadsFor(static_cast<double>(elements) * program.cycles());
   return NewKernel<MapKernel>(problem, grid, program, capacity, threads);
 }

@@ -59,7 +59,7 @@ class MatrixVectorKernel final : public CpuKernel {
   MatMulShape products_;
   TensorDesc b_;
   FusedEpilogue epilogue_;
-  int threads_;
+  Parallelism threads_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "dnn/core/interrupt.h"
+
 namespace tiercel::cpu {
 namespace {
 
@@ -28,21 +30,28 @@ Multiplier Multiplier::InPrecisionOf(const Problem& problem) {
 }
 
 void Multiplier::Pack(const Source& matrix, int64_t depth, Part columns, float* packed) const {
+  PackBlock(matrix.At(0, columns.begin), depth, {0, depth}, columns, packed);
+}
+
+void Multiplier::PackBlock(const Source& block, int64_t depth, Part rows, Part columns,
+                           float* packed) const {
   const int64_t panel_width = simd_->panel_width;
-  const bool streams = matrix.column_stride == 1 && columns.size > kRowsAtOnce * simd_->lanes;
+  const bool streams = block.column_stride == 1 && columns.size > kRowsAtOnce * simd_->lanes;
   const int64_t at_once = streams ? kRowsAtOnce : rounds() ? kPairedDepthAtOnce : kDepthAtOnce;
-  for (int64_t row = 0; row < depth; row += at_once) {
-    const int64_t rows = std::min(at_once, depth - row);
+  for (int64_t row = rows.begin; row < rows.end(); row += at_once) {
+    const int64_t count = std::min(at_once, rows.end() - row);
+    if (Interrupted(count * columns.size / simd_->lanes)) return;
     for (int64_t column = columns.begin; column < columns.end(); column += panel_width) {
       const int64_t used = std::min(panel_width, columns.end() - column);
       const int64_t width = RoundUp<int64_t>(used, simd_->lanes);
       float* piece = packed + column * Words(depth) + Words(row) * width;
+      const Source source = block.At(row - rows.begin, column - columns.begin);
       if (rounds()) {
-        PackPairs(matrix.At(row, column), rows, used, piece);
+        PackPairs(source, count, used, piece);
         continue;
       }
-      if (used < width) std::fill_n(piece, rows * width, 0.0f);
-      CopyBlock(matrix.At(row, column), {piece, DType::kFloat32, width}, rows, used);
+      if (used < width) std::fill_n(piece, count * width, 0.0f);
+      CopyBlock(source, {piece, DType::kFloat32, width}, count, used);
     }
   }
 }

@@ -34,6 +34,8 @@ class Multiplier {
   // that GemmArgs describes. They begin on a panel, and end on one or with the matrix. `packed`
   // addresses the whole matrix's panels.
   void Pack(const Source& matrix, int64_t depth, Part columns, float* packed) const;
+  // Likewise for some of their rows, from an even one on. `block` begins with the first of each.
+  void PackBlock(const Source& block, int64_t depth, Part rows, Part columns, float* packed) const;
   // If this rounds: puts the float32 rows of `gemm` into `words`, and makes it describe those.
   void Round(GemmArgs& gemm, float* words) const;
   // The latter alone, when `words` still holds the same rows.

@@ -54,7 +54,7 @@ class NormKernel final : public CpuKernel {
   int64_t rows_;
   int64_t length_;
   int64_t row_stride_;
-  int threads_;
+  Parallelism threads_;
 };
 
 }  // namespace

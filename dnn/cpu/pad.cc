@@ -90,7 +90,7 @@ class PadKernel final : public CpuKernel {
   int64_t origin_ = 0;  // The offset of the first element that cropping keeps.
   int64_t lines_;
   int64_t item_;
-  int threads_;
+  Parallelism threads_;
 };
 
 }  // namespace

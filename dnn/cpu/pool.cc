@@ -60,7 +60,12 @@ class PoolKernel final : public CpuKernel {
                              .column_stride = x.dilation * pixel_stride_,
                              .count = shape_.channels,
                              .scale = 1};
-    for (int64_t column = 0; column < x.output; ++column) {
+    const int64_t piece = shape_.PixelsBetweenInterrupts();
+    for (int64_t column = 0, next_look = piece; column < x.output; ++column) {
+      if (column == next_look) {
+        if (Interrupted()) return;
+        next_look += piece;
+      }
       const Part columns = x.TapsInside(column);
       const bool empty = rows.size == 0 || columns.size == 0;
       const int64_t corner = empty ? 0 : top * x.input + x.Position(column, columns.begin);
@@ -79,7 +84,7 @@ class PoolKernel final : public CpuKernel {
   int64_t pixel_stride_;
   bool average_;
   bool count_padding_;
-  int threads_;
+  Parallelism threads_;
 };
 
 }  // namespace

@@ -94,6 +94,7 @@ void BlockedProduct::Multiply(const GemmArgs& whole, const float* next) const {
     part.taps = std::min(taps_at_once_, whole.taps - tap);
     if (whole.a_table != nullptr) part.a_table = whole.a_table + tap;
     for (int64_t index = 0; index < parts_per_tap_; ++index) {
+      if (part.accumulate && Interrupted(part.rows * part.columns)) return;
       const Part depth = Part::Of(whole.depth, parts_per_tap_, index);
       part.depth = depth.size;
       part.a_offset = whole.a_offset + depth.begin;

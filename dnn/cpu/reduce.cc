@@ -73,7 +73,7 @@ class ReduceKernel final : public CpuKernel {
     float* y = FloatOutput(args);
     const int64_t count = passes_.back().results();
     if (std::isfinite(device_.simd().fold_row(ReduceKind::kSum, y, count))) return;
-    for (int64_t i = 0; i < count; ++i) {
+    for (int64_t i = 0; i < count && !Interrupted(1); ++i) {
       if (!std::isfinite(y[i]))
         y[i] = static_cast<float>(WideSum(FloatInput(args, 0), passes_.size() - 1, i) * scale_);
     }
@@ -85,6 +85,7 @@ class ReduceKernel final : public CpuKernel {
     const Pass& pass = passes_[pass_index];
     const int64_t result = index / pass.inner;
     const Part rows = Part::Of(pass.length, pass.parts, result % pass.parts);
+    if (Interrupted(rows.size)) return 0;
     double sum = 0;
     for (int64_t row = rows.begin; row < rows.end(); ++row) {
       const int64_t line = result / pass.parts * pass.length + row;
@@ -104,7 +105,7 @@ class ReduceKernel final : public CpuKernel {
   void RunPass(const Pass& pass, const float* x, float* y, float scale) const {
     const Microkernels& simd = device_.simd();
     const int64_t blocks = CeilDiv(pass.inner, kColumnsPerTask);
-    const int threads =
+    const Parallelism threads =
         device_.ThreadsFor(static_cast<double>(pass.outer * pass.length * pass.inner) / 2);
     ParallelRanges(threads, pass.outer * pass.parts * blocks, [&](int64_t begin, int64_t end, int) {
       for (int64_t task = begin; task < end; ++task) {

@@ -58,7 +58,7 @@ class SoftmaxKernel final : public CpuKernel {
   int64_t outer_;
   int64_t length_;
   int64_t inner_;
-  int threads_;
+  Parallelism threads_;
   Scratch<float> rows_;
 };
 

@@ -10,11 +10,13 @@
 #include <atomic>
 #include <csignal>
 #include <ctime>
+#include <tuple>
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/mutex.h"
 #include "dnn/cpu/core_count.h"
 #include "dnn/cpu/lent_threads.h"
+#include "dnn/cpu/thread_context.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -28,8 +30,11 @@ constexpr int64_t kYieldAfterNanoseconds = 20'000;
 // Enough that a slow or late core's work moves to the others.
 constexpr int kRangesPerThread = 8;
 
-void FutexWait(std::atomic<uint32_t>* word, uint32_t expected) {
-  syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, nullptr, nullptr, 0);
+// A caller that waits for its workers still polls its interrupt.
+constexpr timespec kCallersNap = {.tv_sec = 0, .tv_nsec = 10'000'000};
+
+void FutexWait(std::atomic<uint32_t>* word, uint32_t expected, const timespec* limit = nullptr) {
+  syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, limit, nullptr, 0);
 }
 
 void FutexWake(std::atomic<uint32_t>* word) {
@@ -93,11 +98,15 @@ struct Job {
   void Work(int slot) {
     for (int i = 0; i < slots; ++i) {
       Share& share = shares[(slot + i) % slots];
-      for (int64_t index = 0; (index = share.Take(i == 0)) >= 0;) task(index, slot);
+      for (int64_t index = 0; (index = share.Take(i == 0)) >= 0;) {
+        if (context.interrupt != nullptr && context.interrupt->IsRaised()) return;
+        task(index, slot);
+      }
     }
   }
 
   FunctionRef<void(int64_t, int)> task;
+  ThreadContext context = ThreadContext::OfThisThread();
   int slots = 0;
   // The workers that may still touch the job.
   std::atomic<uint32_t> holders = 0;
@@ -140,7 +149,10 @@ struct alignas(kAlignment) Worker {
     for (uintptr_t mail = 0; (mail = worker.Receive()) != kStop;) {
       const Share& share = *reinterpret_cast<Share*>(mail);
       std::atomic<uint32_t>* holders = &share.job->holders;
-      share.job->Work(share.slot);
+      {
+        const UsingThreadContext context(share.job->context);
+        share.job->Work(share.slot);
+      }
       // Free before the caller learns of it, or its next job would pass this worker over.
       worker.mailbox.store(kSpinning, std::memory_order_release);
       if (holders->fetch_sub(1) == (Job::kCallerAsleep | 1)) FutexWake(holders);
@@ -197,7 +209,8 @@ class ThreadPool {
     if (SpinUntil([&] { return job.holders.load(std::memory_order_acquire) == absent; })) return;
     job.holders.fetch_add(Job::kCallerAsleep - absent);
     for (uint32_t seen = 0; (seen = job.holders.load()) != Job::kCallerAsleep;) {
-      FutexWait(&job.holders, seen);
+      FutexWait(&job.holders, seen, &kCallersNap);
+      std::ignore = Interrupted();
     }
   }
 
@@ -223,8 +236,8 @@ class ThreadPool {
     pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   }
 
-  static void BeforeFork() { pthread_mutex_lock(instance.mutex_.native()); }
-  static void AfterForkInParent() { pthread_mutex_unlock(instance.mutex_.native()); }
+  static void BeforeFork() { instance.mutex_.Lock(); }
+  static void AfterForkInParent() { instance.mutex_.Unlock(); }
   static void AfterForkInChild() {
     instance.started_ = 0;
     AfterForkInParent();
@@ -249,12 +262,12 @@ ThreadPoolClaim::~ThreadPoolClaim() { ThreadPool::instance.Release(threads_); }
 
 void ParallelFor(int threads, int64_t count, FunctionRef<void(int64_t, int)> task) {
   if (threads <= 1 || count <= 1) {
-    for (int64_t index = 0; index < count; ++index) task(index, 0);
+    for (int64_t index = 0; index < count && !Interrupted(); ++index) task(index, 0);
     return;
   }
   if (RunOnLentThreads(threads, count, task)) return;
   if (count > INT32_MAX) {
-    ParallelRanges(threads, count, [&](int64_t begin, int64_t end, int slot) {
+    ParallelRanges({threads, count >> 10}, count, [&](int64_t begin, int64_t end, int slot) {
       for (int64_t index = begin; index < end; ++index) task(index, slot);
     });
     return;
@@ -269,11 +282,31 @@ void ParallelFor(int threads, int64_t count, FunctionRef<void(int64_t, int)> tas
   ThreadPool::instance.Run(job);
 }
 
-void ParallelRanges(int threads, int64_t count, FunctionRef<void(int64_t, int64_t, int)> task) {
-  const int64_t ranges = std::min<int64_t>(count, threads <= 1 ? 1 : threads * kRangesPerThread);
-  ParallelFor(threads, ranges, [&](int64_t range, int slot) {
-    task(count * range / ranges, count * (range + 1) / ranges, slot);
+Status ParallelTry(int threads, int64_t count, FunctionRef<Status(int64_t, int)> task) {
+  std::atomic<bool> failed = false;
+  Status failure;
+  ParallelFor(threads, count, [&](int64_t index, int slot) {
+    if (failed) return;
+    if (Status status = task(index, slot); !status.ok() && !failed.exchange(true)) {
+      failure = std::move(status);
+    }
   });
+  return failed ? std::move(failure) : CheckInterrupt();
+}
+
+void ParallelRanges(Parallelism parallelism, int64_t count,
+                    FunctionRef<void(int64_t, int64_t, int)> task) {
+  const int threads = parallelism.threads;
+  const int64_t wanted = threads <= 1 ? 1 : threads * kRangesPerThread;
+  const int64_t ranges =
+      std::min<int64_t>({count, std::max(wanted, parallelism.least_pieces), INT32_MAX});
+  if (ranges == 0) return;
+  // count * range / ranges, without overflow.
+  const auto start = [ranges, each = count / ranges, rest = count % ranges](int64_t range) {
+    return each * range + rest * range / ranges;
+  };
+  ParallelFor(threads, ranges,
+              [&](int64_t range, int slot) { task(start(range), start(range + 1), slot); });
 }
 
 }  // namespace tiercel::cpu

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "dnn/core/function_ref.h"
+#include "dnn/core/interrupt.h"
 
 namespace tiercel::cpu {
 
@@ -29,11 +30,24 @@ class ThreadPoolClaim {
 // `threads`. Slot s starts on the s-th equal part of the indices, in order, so that consecutive
 // jobs find their rows in the same core's cache; then it takes from the ends of the other parts.
 //
+// Tasks run in the caller's ThreadContext. Once its run is interrupted, the rest are left out.
 // Allocates nothing, and may be called from many threads at once, under a claim.
 void ParallelFor(int threads, int64_t count, FunctionRef<void(int64_t index, int slot)> task);
 
-// Likewise, but calls task(begin, end, slot) on a few ranges per thread.
-void ParallelRanges(int threads, int64_t count,
+// Likewise for tasks that can fail. Gives one of the failures, or the interrupt.
+Status ParallelTry(int threads, int64_t count, FunctionRef<Status(int64_t index, int slot)> task);
+
+// How to share out some work. As a number, it is the threads.
+struct Parallelism {
+  operator int() const { return threads; }
+
+  int threads;
+  // In this many, no piece holds an interrupt up for long.
+  int64_t least_pieces;
+};
+
+// Like ParallelFor, but calls task(begin, end, slot) on a few ranges per thread.
+void ParallelRanges(Parallelism parallelism, int64_t count,
                     FunctionRef<void(int64_t begin, int64_t end, int slot)> task);
 
 }  // namespace tiercel::cpu

@@ -50,7 +50,7 @@ bool CoversEachIndexOnce(int threads, int64_t count) {
   std::vector<std::atomic<int>> visits(count);
   std::vector<std::atomic<int>> users(threads);
   std::atomic<bool> slots_are_private = true;
-  ParallelRanges(threads, count, [&](int64_t begin, int64_t end, int slot) {
+  ParallelRanges({threads, 1}, count, [&](int64_t begin, int64_t end, int slot) {
     if (++users.at(slot) != 1) slots_are_private = false;
     for (int64_t i = begin; i < end; ++i) ++visits.at(i);
     --users[slot];

@@ -50,7 +50,7 @@ Result<TileGrid> TileGrid::Cover(const Problem& problem, int64_t capacity) {
   return grid;
 }
 
-void TileGrid::ForEach(int threads, FunctionRef<void(const Tile&, int)> visit) const {
+void TileGrid::ForEach(Parallelism threads, FunctionRef<void(const Tile&, int)> visit) const {
   const Dims& shape = operands_[0].shape;
   const int last = shape.size() - 1;
   int64_t count = 1;

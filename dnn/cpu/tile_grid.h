@@ -5,6 +5,7 @@
 
 #include "dnn/core/problem.h"
 #include "dnn/cpu/blocks.h"
+#include "dnn/cpu/threads.h"
 
 namespace tiercel::cpu {
 
@@ -27,7 +28,7 @@ class TileGrid {
   static Result<TileGrid> Cover(const Problem& problem, int64_t capacity);
 
   // Calls `visit` on every tile, from up to `threads` threads.
-  void ForEach(int threads, FunctionRef<void(const Tile& tile, int slot)> visit) const;
+  void ForEach(Parallelism threads, FunctionRef<void(const Tile& tile, int slot)> visit) const;
 
  private:
   template <class Void>

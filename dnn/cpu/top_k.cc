@@ -59,11 +59,12 @@ class TopKKernel final : public CpuKernel {
     std::make_heap(best, best + k);
     for (int64_t i = k, length = length_; i < length; ++i) {
       if (rank(i) > best[0]) continue;
+      if (Interrupted(1)) return;
       std::pop_heap(best, best + k);
       best[k - 1] = rank(i);
       std::push_heap(best, best + k);
     }
-    std::sort_heap(best, best + k);
+    for (int64_t size = k; size > 1 && !Interrupted(1); --size) std::pop_heap(best, best + size);
   }
 
   TensorDesc lines_;  // Has an element for the start of each.
@@ -72,7 +73,7 @@ class TopKKernel final : public CpuKernel {
   int64_t k_;
   int64_t inner_;
   uint32_t flip_;
-  int threads_;
+  Parallelism threads_;
   Scratch<uint64_t> heap_;
 };
 

@@ -39,9 +39,9 @@ struct Node {
 };
 
 template <class T>
-std::span<const T> ConstantRows(const Problem& problem, Input input) {
-  return {static_cast<const T*>(problem.inputs()[input].constant.data),
-          static_cast<size_t>(problem.input(input).shape[0])};
+Result<std::span<const T>> ConstantRows(const Problem& problem, Input input) {
+  TIERCEL_ASSIGN(const Constant constant, problem.Elements(input));
+  return std::span(static_cast<const T*>(constant.data), problem.input(input).shape[0]);
 }
 
 uint32_t PlaceOf(int32_t child, int64_t branches) {
@@ -49,14 +49,14 @@ uint32_t PlaceOf(int32_t child, int64_t branches) {
 }
 
 // The reference kernel reports what is wrong with a forest.
-const char* WhyNotForest(const Problem& problem) {
-  const std::span nodes = ConstantRows<SourceNode>(problem, kNodes);
+const char* WhyNotForest(const Problem& problem, std::span<const int32_t> roots,
+                         std::span<const SourceNode> nodes) {
   const int64_t leaves = problem.input(kLeaves).shape[0];
   const auto follows = [&](int64_t parent, int64_t child) {
     return child < 0 ? -child <= leaves : parent < child && child < std::ssize(nodes);
   };
   if (std::ssize(nodes) + leaves > INT32_MAX) return "so many nodes";
-  for (const int32_t root : ConstantRows<int32_t>(problem, kRoots)) {
+  for (const int32_t root : roots) {
     if (!follows(-1, root)) return "a root out of range";
   }
   for (int64_t i = 0; i < std::ssize(nodes); ++i) {
@@ -92,16 +92,15 @@ Node PackNode(const SourceNode& source, double threshold, int64_t branches) {
            PlaceOf(source.failed, branches)}};
 }
 
-Result<const void*> PackNodes(Problem& problem) {
-  const std::span source = ConstantRows<SourceNode>(problem, kNodes);
-  const Constant thresholds = problem.inputs()[kThresholds].constant;
+Result<const void*> PackNodes(Problem& problem, std::span<const SourceNode> source) {
+  TIERCEL_ASSIGN(const Constant thresholds, problem.Elements(kThresholds));
   const int64_t branches = std::ssize(source);
   const int64_t count = branches + problem.input(kLeaves).shape[0];
   const Packing packing = {
       "trees",
       {reinterpret_cast<intptr_t>(thresholds.data), count, static_cast<int64_t>(thresholds.type)}};
   problem.inputs()[kThresholds].unused = true;
-  return problem.Pack(kNodes, packing, count * sizeof(Node), [&](void* packed) {
+  return problem.Pack(kNodes, packing, count * sizeof(Node), [&](const Constant&, void* packed) {
     auto* nodes = static_cast<Node*>(packed);
     for (int64_t i = 0; i < branches; ++i) {
       nodes[i] =
@@ -184,7 +183,7 @@ class TreesKernel final : public CpuKernel {
   int64_t rows_;
   int64_t features_;
   int64_t targets_;
-  int threads_;
+  Parallelism threads_;
   int64_t block_rows_;
   Scratch<uint32_t> orders_;
 };
@@ -202,10 +201,12 @@ Prepared PrepareTrees(Problem& problem) {
     if (operand.desc.elements() == 0) return Decline(kEmptyInput);
     if (operand.constant.type != operand.desc.type) return Decline("trees that are not constant");
   }
-  if (const char* reason = WhyNotForest(problem)) return Decline(reason);
+  TIERCEL_ASSIGN(const std::span roots, ConstantRows<int32_t>(problem, kRoots));
+  TIERCEL_ASSIGN(const std::span source, ConstantRows<SourceNode>(problem, kNodes));
+  if (const char* reason = WhyNotForest(problem, roots, source)) return Decline(reason);
   RequireDense(problem, kFeatures);
   RequireDense(problem, kLeaves, DType::kFloat64);
-  TIERCEL_ASSIGN(const void* nodes, PackNodes(problem));
+  TIERCEL_ASSIGN(const void* nodes, PackNodes(problem, source));
   return NewKernel<TreesKernel>(problem, problem, static_cast<const Node*>(nodes));
 }
 

@@ -48,6 +48,11 @@ struct WindowShape {
   bool IsPlanar() const { return z.IsIdentity() && z.input == 1; }
   bool IsPointwise() const { return z.IsIdentity() && y.IsIdentity() && x.IsIdentity(); }
   bool IsDepthwise() const { return groups == channels && filters == channels; }
+  // For a kernel that goes by output rows and mixes no channels. A signal is one long row, so it
+  // looks for an interrupt after this many pixels. That is about a millisecond's work.
+  int64_t PixelsBetweenInterrupts() const {
+    return 1 + (int64_t{1} << 23) / (taps() * std::max<int64_t>(channels, 32));
+  }
 
   // Calls visit(run, column, tap, line) for each run of `pixels` within an output row, and each row
   // of the kernel. The run starts in that output column, and the kernel row with that tap. `line`

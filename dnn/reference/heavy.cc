@@ -115,7 +115,7 @@ Status Compute(const BlockMatMulOp& op, const Call& call) {
   for (const Dims& index : Indices(call.outputs[0].shape)) {
     const int64_t row = a.Offset(With(index, last, 0));
     Scalar sum;
-    for (int64_t first = 0; first < a.shape[last]; first += op.block) {
+    for (int64_t first = 0; first < a.shape[last] && !Interrupted(op.block); first += op.block) {
       const uint8_t* block =
           static_cast<const uint8_t*>(w.data) + w.Offset({index[last], first / op.block});
       const auto byte = [&](int64_t i) { return block[i * w.strides[2]]; };
@@ -217,7 +217,7 @@ Status Compute(const AttentionOp& op, const Call& call) {
   for (const Dims& query : Indices(With(y.shape, 3, 1))) {
     const int64_t key_head = query[2] / (y.shape[2] / v.shape[2]);
     AttentionWeights(op, call, query, key_head, weights);
-    for (int64_t column = 0; column < y.shape[3]; ++column) {
+    for (int64_t column = 0; column < y.shape[3] && !Interrupted(v.shape[1]); ++column) {
       const Line values = {v, v.Offset({query[0], 0, key_head, column}), v.strides[1]};
       double sum = 0;
       for (int64_t key = 0; key < v.shape[1]; ++key) sum += weights[key] * values[key].real;

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "dnn/core/interrupt.h"
 #include "dnn/core/ops.h"
 #include "dnn/core/status.h"
 #include "dnn/reference/tensor.h"
@@ -13,7 +14,7 @@ struct Call {
   std::span<Tensor> inputs;
   std::span<Tensor> outputs;
   void* workspace = nullptr;
-  uint64_t earlier_runs = 0;
+  uint64_t serial = 0;  // As in RunArgs.
 };
 
 Status Compute(const MapOp& op, const Call& call);

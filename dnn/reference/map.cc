@@ -28,7 +28,7 @@ Status Compute(const MapOp& op, const Call& call) {
       CopyLine(line(op.program[0].immediate), target, length);
       continue;
     }
-    for (int64_t column = 0; column < length; ++column) {
+    for (int64_t column = 0; column < length && !Interrupted(1); ++column) {
       for (size_t i = 0; i < count; ++i) interpreter.SetInput(i, line(i)[column]);
       y.Store(target.first + column * target.stride, interpreter.Run());
     }

@@ -97,7 +97,7 @@ Status Compute(const ScatterOp& op, const Call& call) {
       CopyLine(source, target, length);
       continue;
     }
-    for (int64_t i = 0; i < length; ++i) {
+    for (int64_t i = 0; i < length && !Interrupted(1); ++i) {
       y.Store(target.first + i, Combined(op.combine, y.type, target[i], source[i]));
     }
   }
@@ -122,7 +122,7 @@ Status Compute(const BitCastOp& op, const Call& call) {
 
 Status Compute(const IotaOp& /*op*/, const Call& call) {
   const Tensor& y = call.outputs[0];
-  for (int64_t i = 0; i < y.shape[0]; ++i) y.Store(i, {.integer = i});
+  for (int64_t i = 0; i < y.shape[0] && !Interrupted(1); ++i) y.Store(i, {.integer = i});
   return {};
 }
 

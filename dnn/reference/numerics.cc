@@ -23,7 +23,7 @@ void JoinTransforms(std::span<const Complex> roots, int64_t done, int64_t radix,
                     const Complex* from, Complex* to) {
   const int64_t n = std::ssize(roots);
   const int64_t count = n / (done * radix);
-  for (int64_t k = 0; k < done * radix; ++k) {
+  for (int64_t k = 0; k < done * radix && !Interrupted(radix * count); ++k) {
     Complex* sums = to + k * count;
     std::fill_n(sums, count, Complex());
     for (int64_t r = 0, power = 0; r < radix; ++r, power = (power + k * count) % n) {
@@ -40,7 +40,7 @@ void JoinTransforms(std::span<const Complex> roots, int64_t done, int64_t radix,
 // By elimination with partial pivoting, which overwrites the matrix.
 double Determinant(double* matrix, int64_t n) {
   double product = 1;
-  for (int64_t k = 0; k < n && product != 0; ++k) {
+  for (int64_t k = 0; k < n && product != 0 && !Interrupted((n - k) * (n - k)); ++k) {
     double* const row = matrix + k * n;
     double* pivot = row;
     for (double* other = row + n; other < matrix + n * n; other += n) {
@@ -134,7 +134,7 @@ Status Compute(const DetOp& /*op*/, const Call& call) {
 
 Status Compute(const RandomOp& op, const Call& call) {
   const Tensor& y = call.outputs[0];
-  uint64_t state = op.seed != 0 ? Mixed(op.seed, call.earlier_runs) : FreshState();
+  uint64_t state = op.seed != 0 ? Mixed(op.seed, call.serial) : FreshState();
   // No more bits than the output holds, so that none rounds up to 1.
   const int digits = op.normal || y.type == DType::kFloat64 ? 53
                      : y.type == DType::kFloat32            ? 24
@@ -142,7 +142,7 @@ Status Compute(const RandomOp& op, const Call& call) {
                                                             : 8;
   const double unit = std::ldexp(1.0, -digits);
   const auto uniform = [&] { return static_cast<double>(NextBits(state) >> (64 - digits)) * unit; };
-  for (int64_t i = 0, count = y.elements(); i < count; ++i) {
+  for (int64_t i = 0, count = y.elements(); i < count && !Interrupted(1); ++i) {
     double value = uniform();
     if (op.normal) {  // Box and Muller's transform.
       value = std::sqrt(-2 * std::log(1 - value)) * std::cos(2 * std::numbers::pi * uniform());

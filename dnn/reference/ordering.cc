@@ -30,6 +30,15 @@ struct Ranked {
   int64_t position;
 };
 
+// std::partial_sort, but an interrupt ends it.
+void SortFirst(std::span<Ranked> items, int64_t count) {
+  const auto rest = items.rbegin();  // A heap with the least on top, which grows from the back.
+  const auto later = [](const Ranked& a, const Ranked& b) { return b < a; };
+  std::make_heap(rest, items.rend(), later);
+  for (int64_t i = 0; i < count && !Interrupted(1); ++i)
+    std::pop_heap(rest, items.rend() - i, later);
+}
+
 // Floats, since a box exactly on the overlap limit is so in the model's own arithmetic.
 struct Box {
   Box(const Tensor& boxes, int64_t batch, int64_t index) {
@@ -67,12 +76,13 @@ Status Compute(const TopKOp& op, const Call& call) {
   const int64_t k = values.shape[op.axis];
   const int64_t stride = x.strides[op.axis];
   for (const Dims& index : Indices(With(x.shape, op.axis, 1))) {
+    if (Interrupted(std::ssize(line))) break;
     const int64_t first = x.Offset(index);
     for (int64_t i = 0; i < std::ssize(line); ++i) {
       const uint64_t key = SortKey(x, first + i * stride);
       line[i] = {op.smallest ? key : ~key, i};
     }
-    std::partial_sort(line.begin(), line.begin() + k, line.end());
+    SortFirst(line, k);
     for (int64_t i = 0, at = values.Offset(index); i < k; ++i, at += values.strides[op.axis]) {
       values.Store(at, x.Load(first + line[i].position * stride));
       call.outputs[1].Store(at, {.integer = line[i].position});
@@ -118,14 +128,16 @@ Status Compute(const SuppressOp& /*op*/, const Call& call) {
   std::fill_n(rows, call.outputs[0].elements(), 0);
   int64_t total = 0;
   for (const Dims& group : Indices(Part(scores.shape, 0, 2))) {
+    if (Interrupted(scores.shape[2])) break;
     Ranked* end = candidates;
     for (int64_t i = 0; i < scores.shape[2]; ++i) {
       const int64_t at = scores.Offset(group) + i * scores.strides[2];
       if (!(scores.Real(at) <= score_floor)) *end++ = {~SortKey(scores, at), i};
     }
-    std::partial_sort(candidates, end, end);  // The same code as TopK's, to keep the library small.
+    SortFirst({candidates, end}, end - candidates);
     int64_t count = 0;
-    for (const Ranked* next = candidates; next < end && count < count_limit; ++next) {
+    for (const Ranked* next = candidates;
+         next < end && count < count_limit && !Interrupted(1 + count); ++next) {
       const Box box(call.inputs[0], group[0], next->position);
       const auto hides = [&](const Box& better) { return better.Overlaps(box, overlap_limit); };
       if (std::any_of(kept, kept + count, hides)) continue;

@@ -20,9 +20,8 @@ class PlainKernel final : public Kernel {
     }
     for (size_t i = 0; i < args.outputs.size(); ++i) call_.outputs[i].data = args.outputs[i];
     call_.workspace = args.workspace;
-    Status status = compute_(op_, call_);
-    ++call_.earlier_runs;
-    return status;
+    call_.serial = args.serial;
+    return compute_(op_, call_);
   }
 
  private:

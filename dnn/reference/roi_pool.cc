@@ -80,7 +80,7 @@ void AddPixels(const Side (&sides)[2], const Dims& index, Cell& cell) {
     begin[i] = clamped(std::floor(sides[i].Edge(index[i + 1])));
     end[i] = clamped(std::ceil(sides[i].Edge(index[i + 1] + 1)));
   }
-  for (int64_t row = begin[0]; row < end[0]; ++row) {
+  for (int64_t row = begin[0]; row < end[0] && !Interrupted(end[1] - begin[1]); ++row) {
     for (int64_t column = begin[1]; column < end[1]; ++column) {
       cell.Add(row * sides[0].stride + column * sides[1].stride, 1);
     }
@@ -100,7 +100,7 @@ Status AddSamples(const RoiPoolOp& op, const Side (&sides)[2], const Dims& index
   }
   const double share =
       op.kind == RoiKind::kAverage ? 1.0 / std::max(samples[0] * samples[1], 1) : 1;
-  for (int i = 0; i < samples[0]; ++i) {
+  for (int i = 0; i < samples[0] && !Interrupted(samples[1]); ++i) {
     const Taps rows(sides[0], index[1], i, samples[0]);
     for (int j = 0; j < samples[1]; ++j) {
       const Taps columns(sides[1], index[2], j, samples[1]);

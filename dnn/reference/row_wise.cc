@@ -58,7 +58,8 @@ Status Compute(const ScanOp& op, const Call& call) {
   for (const Dims& index : Indices(With(x.shape, axis, 1))) {
     const Line line = {x, x.Offset(index), x.strides[axis]};
     Scalar total = identity;
-    for (int64_t i = 0, at = y.Offset(index); i < x.shape[axis]; ++i, at += y.strides[axis]) {
+    for (int64_t i = 0, at = y.Offset(index); i < x.shape[axis] && !Interrupted(1);
+         ++i, at += y.strides[axis]) {
       const Scalar before = std::exchange(total, Apply(opcode, x.type, total, line[i]));
       y.Store(at, op.exclusive ? before : total);
     }
@@ -71,6 +72,7 @@ Status Compute(const SoftmaxOp& op, const Call& call) {
   const Tensor& y = call.outputs[0];
   const int64_t length = x.shape[op.axis];
   for (const Dims& index : Indices(With(x.shape, op.axis, 1))) {
+    if (Interrupted(length)) break;
     const Line row = {x, x.Offset(index), x.strides[op.axis]};
     double top = -INFINITY;
     for (int64_t i = 0; i < length; ++i) top = std::fmax(top, row[i].real);

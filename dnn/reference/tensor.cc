@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "dnn/core/interrupt.h"
+
 namespace tiercel::reference {
 namespace {
 
@@ -45,6 +47,7 @@ int64_t Tensor::BroadcastOffset(const Dims& index) const {
 }
 
 void AddProducts(Line a, Line b, int64_t count, Scalar& sum) {
+  if (Interrupted(count)) return;
   if (count > 0 && a.tensor.type == DType::kFloat32 && b.tensor.type == DType::kFloat32) {
     sum.real += SumFloatProducts(a, b, count);
     return;
@@ -58,6 +61,7 @@ void AddProducts(Line a, Line b, int64_t count, Scalar& sum) {
 }
 
 void CopyLine(Line source, Line target, int64_t count) {
+  if (Interrupted(count)) return;
   const size_t width = source.tensor.type == target.tensor.type ? SizeOf(target.tensor.type) : 0;
   if (width == 2) return CopyBytes<2>(source, target, count);
   if (width == 4) return CopyBytes<4>(source, target, count);
@@ -67,7 +71,7 @@ void CopyLine(Line source, Line target, int64_t count) {
 }
 
 void Indices::operator++() {
-  --left_;
+  left_ = Interrupted(1) ? 0 : left_ - 1;
   for (int i = shape_.size() - 1; i >= 0 && ++index_[i] == shape_[i]; --i) index_[i] = 0;
 }
 

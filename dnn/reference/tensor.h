@@ -42,7 +42,8 @@ void AddProducts(Line a, Line b, int64_t count, Scalar& sum);
 // Copies `count` elements, which may change from one float type to another.
 void CopyLine(Line source, Line target, int64_t count);
 
-// The indices of a shape in row-major order: for (const Dims& index : Indices(shape)).
+// The indices of a shape in row-major order: for (const Dims& index : Indices(shape)). They
+// end early if the run is interrupted.
 class Indices {
  public:
   explicit Indices(const Dims& shape)

@@ -46,6 +46,7 @@ Status Compute(const TreesOp& op, const Call& call) {
     const Combine combine = tree == 0 ? Combine::kAdd : op.combine;
     double* total = totals.data();
     for (int64_t row = 0; row < y.shape[0]; ++row) {
+      if (Interrupted(y.shape[1])) return {};
       TIERCEL_ASSIGN(const int64_t leaf, FindLeaf(call, row, root));
       for (int64_t k = 0; k < y.shape[1]; ++k, ++total) {
         const double value = leaves.Real(leaf * leaves.strides[0] + k * leaves.strides[1]);

@@ -25,7 +25,7 @@ public final class Model implements AutoCloseable {
     }
   }
 
-  // The runtime reads the weights in place, so this keeps them from being collected.
+  // The runtime reads the weights when it needs them, so this keeps them from being collected.
   private ByteBuffer file;
   private long session;
 

@@ -1,6 +1,16 @@
 #include "python/native/interop.h"
 
+#include <atomic>
+
 namespace tiercel::python {
+namespace {
+
+std::atomic<unsigned long> main_thread = 0;
+
+}  // namespace
+
+void SetMainThread(unsigned long id) { main_thread = id; }
+bool IsMainThread() { return PyThread_get_thread_ident() == main_thread; }
 
 Ref FromString(const std::string& text) {
   return Own(

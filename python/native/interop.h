@@ -2,6 +2,7 @@
 #pragma once
 
 #include <Python.h>
+#include <unistd.h>
 
 #include <memory>
 #include <new>
@@ -85,23 +86,48 @@ Ref Box(T value) {
   return capsule;
 }
 
+// The main thread is the one that handles signals, and that ends the interpreter. Neither function
+// needs the GIL.
+void SetMainThread(unsigned long id);
+bool IsMainThread();
+
+// An interpreter that is exiting ends each other thread that asks for the GIL, by unwinding it.
+// That would abort the process in a frame that must not throw, so the thread sleeps instead.
+// `call` is a call into Python, which throws nothing else.
+template <typename Call>
+auto ParkIfExiting(Call call) {
+  try {
+    return call();
+  } catch (...) {
+    while (true) pause();
+  }
+}
+
 // Calls `work`, which must not touch Python, while other Python threads run.
 template <typename Work>
 auto WithoutGil(Work work) {
-  const std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> restore(PyEval_SaveThread(),
-                                                                         PyEval_RestoreThread);
+  const auto retake = [](PyThreadState* state) {
+    ParkIfExiting([&] { PyEval_RestoreThread(state); });
+  };
+  const std::unique_ptr<PyThreadState, decltype(retake)> released(PyEval_SaveThread(), retake);
   return work();
 }
 
 // Holds the GIL, on any thread.
 class [[nodiscard]] WithGil {
  public:
-  WithGil() : state_(PyGILState_Ensure()) {}
+  WithGil() : state_(Take()) {}
   WithGil(const WithGil&) = delete;
   WithGil& operator=(const WithGil&) = delete;
   ~WithGil() { PyGILState_Release(state_); }
 
  private:
+  static PyGILState_STATE Take() {
+    // By now the interpreter may not even know this thread.
+    while (!Py_IsInitialized() && !IsMainThread()) pause();
+    return ParkIfExiting(PyGILState_Ensure);
+  }
+
   PyGILState_STATE state_;
 };
 
@@ -128,7 +154,8 @@ PyObject* Guarded(PyObject* /*module*/, PyObject* arguments) {
   } catch (const PythonError&) {
     return nullptr;
   } catch (const Error& error) {
-    RaiseError(error.code(), error.what());
+    // A signal's handler or a custom operator may have raised what ended the run.
+    if (!PyErr_Occurred()) RaiseError(error.code(), error.what());
   } catch (const std::bad_alloc&) {
     RaiseError(TIERCEL_OUT_OF_MEMORY, "out of memory");
   } catch (const std::exception& error) {

@@ -23,21 +23,23 @@ CustomOperator ToOperator(PyObject* pair) {
   Parse(pair, "OO", &name, &function);
   return {ToString(name), [shared = Share(function)](const OperatorCall& call) {
             const WithGil gil;
-            const Ref failure(PyObject_CallFunctionObjArgs(shared.get(), Box(call).get(), nullptr));
+            const Ref boxed = Box(call);
+            const Ref failure(ParkIfExiting(
+                [&] { return PyObject_CallFunctionObjArgs(shared.get(), boxed.get(), nullptr); }));
             if (failure.get() == Py_None) return;
-            PyErr_Clear();
-            throw Error(TIERCEL_INVALID_ARGUMENT,
-                        failure ? ToString(failure.get()) : "it was interrupted");
+            // What is no Exception, such as KeyboardInterrupt, stays set for the caller to raise.
+            if (!failure) throw Error(TIERCEL_CANCELLED, "it was interrupted");
+            throw Error(TIERCEL_INVALID_ARGUMENT, ToString(failure.get()));
           }};
 }
 
 ModelOptions ToModelOptions(PyObject* tuple) {
   const char *device, *precision;
-  int threads, verify_weights, copy_file;
+  int threads, verify_weights, copy_file, map_file;
   Py_ssize_t host_limit, device_limit;
   PyObject* operators;
-  Parse(tuple, "ssipnnpO", &device, &precision, &threads, &verify_weights, &host_limit,
-        &device_limit, &copy_file, &operators);
+  Parse(tuple, "ssipnnppO", &device, &precision, &threads, &verify_weights, &host_limit,
+        &device_limit, &copy_file, &map_file, &operators);
   return {.device = device,
           .precision = precision,
           .threads = threads,
@@ -45,7 +47,8 @@ ModelOptions ToModelOptions(PyObject* tuple) {
           .host_memory_limit = static_cast<size_t>(host_limit),
           .device_memory_limit = static_cast<size_t>(device_limit),
           .operators = FromTuple(operators, ToOperator),
-          .copy_file = copy_file != 0};
+          .copy_file = copy_file != 0,
+          .map_file = map_file != 0};
 }
 
 Ref LoadFile(PyObject* arguments) {

@@ -1,4 +1,7 @@
 // Running models. The Python class holds a lock around each of these calls but `cancel`.
+#include <algorithm>
+#include <chrono>
+
 #include "python/native/interop.h"
 
 namespace tiercel::python {
@@ -20,17 +23,44 @@ NamedTensors ToNamedTensors(PyObject* dict) {
   return list;
 }
 
+// Runs Python's signal handlers during a run on the main thread. What one raises, such as
+// KeyboardInterrupt, cancels the run and stays set.
+int HandleSignals(void* /*context*/) {
+  using Clock = std::chrono::steady_clock;
+  static Clock::time_point next_look;
+  if (!IsMainThread()) return 0;
+  const Clock::time_point start = Clock::now();
+  if (start < next_look) return 0;
+  const WithGil gil;
+  // Another thread that computes in Python keeps the GIL for milliseconds. Looking less often then
+  // holds the cost to a hundredth of the run.
+  const Clock::duration waited = Clock::now() - start;
+  next_look = start + std::min<Clock::duration>(100 * waited, std::chrono::milliseconds(500));
+  return PyErr_CheckSignals();
+}
+
+Ref NoteMainThread(PyObject* arguments) {
+  unsigned long id;
+  Parse(arguments, "k", &id);
+  SetMainThread(id);
+  return None();
+}
+
 Ref CreateSession(PyObject* arguments) {
   PyObject *capsule, *stream, *arena_owner, *state, *input, *output;
   int plan_cache_size;
-  Parse(arguments, "OiOOO!", &capsule, &plan_cache_size, &stream, &arena_owner, &PyDict_Type,
-        &state);
+  unsigned long long random_series;
+  Parse(arguments, "OiOOO!K", &capsule, &plan_cache_size, &stream, &arena_owner, &PyDict_Type,
+        &state, &random_series);
   const Model& model = Unbox<Model>(capsule);
   SessionOptions options = {plan_cache_size, ToAddress(stream),
                             arena_owner == Py_None ? nullptr : &Unbox<Session>(arena_owner)};
   for (Py_ssize_t position = 0; PyDict_Next(state, &position, &input, &output);)
     options.state[ToString(input)] = ToString(output);
-  return Box(WithoutGil([&] { return Session(model, options); }));
+  options.random_series = random_series;
+  Session session = WithoutGil([&] { return Session(model, options); });
+  tiercel_session_set_cancel_poll(session.get(), HandleSignals, nullptr);
+  return Box(std::move(session));
 }
 
 Ref Run(PyObject* arguments) {
@@ -102,6 +132,7 @@ Ref ArenaBytes(PyObject* arguments) {
 }  // namespace
 
 PyMethodDef session_functions[] = {
+    {"note_main_thread", Guarded<NoteMainThread>, METH_VARARGS},
     {"create_session", Guarded<CreateSession>, METH_VARARGS},
     {"run", Guarded<Run>, METH_VARARGS},
     {"wait", Guarded<Wait>, METH_VARARGS},

@@ -63,6 +63,7 @@ def load(
     host_memory_limit: int | None = None,
     device_memory_limit: int | None = None,
     copy_file: bool = False,
+    map_file: bool = False,
     operators: _operators.Operators | None = None,
 ) -> Model:
     """Loads a `.tier`, ONNX or `.mge` model. Its contents decide the format, and not its name.
@@ -73,10 +74,11 @@ def load(
         threads: The CPU threads that a run may use; by default one for each core.
         precision: "fp32", "tf32", "fp16" or "bf16" overrides the file's default.
         optimize: As for `convert`. It must be true for a `.tier` file.
-        verify_weights: Reads every weight now and compares its checksum.
+        verify_weights: Compares every weight with its checksum now, and not only before its use.
         host_memory_limit: The most bytes of host memory for the model, its sessions and results.
         device_memory_limit: Likewise for a GPU's memory.
-        copy_file: Reads a `.tier` file into memory, so that it may be overwritten afterwards.
+        copy_file: Reads all of a `.tier` file now, and never needs it again.
+        map_file: Vouches that the file will not change, so that processes can share its pages.
         operators: Functions for node types such as "com.example.Warp". Each takes the node's inputs
             as arrays and its attributes by keyword, and returns an array or a tuple of them.
     """
@@ -88,6 +90,7 @@ def load(
         checked_count("host_memory_limit", host_memory_limit, 63),
         checked_count("device_memory_limit", device_memory_limit, 63),
         copy_file,
+        map_file,
         _operators.to_native(operators),
     )
     if isinstance(source, bytes | bytearray | memoryview):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
 from tiercel import _native
 from tiercel._errors import InvalidArgumentError, checked_count
 from tiercel._session import Session, Step, checked_mapping
+from tiercel._session_pool import SessionPool
 from tiercel._tensors import is_on_gpu
 from tiercel._values import ValueInfo, describe
 
@@ -26,7 +28,9 @@ class Model:
         self._inputs = tuple(map(describe, inputs))
         self._outputs = tuple(map(describe, outputs))
         self._metadata = MappingProxyType(dict(metadata))
-        self._idle_sessions: dict[int, list[Session]] = {_OWN_STREAM: [], _DEFAULT_STREAM: []}
+        self._pools = {_OWN_STREAM: SessionPool(), _DEFAULT_STREAM: SessionPool()}
+        # Or else each new session of `run` would repeat the draws of a seeded operator.
+        self._random_series = itertools.count()
 
     @property
     def device(self) -> str:
@@ -84,15 +88,14 @@ class Model:
                 map(is_on_gpu, [*checked_mapping("inputs", inputs).values(), *buffers.values()])
             ):
                 stream = _DEFAULT_STREAM
-        idle = self._idle_sessions[stream]
-        try:
-            session = idle.pop()
-        except IndexError:
-            session = Session(self, stream, plan_cache_size=0)
-        try:
-            return session.run(inputs, outputs, out=out)
-        finally:
-            idle.append(session)
+        if outputs is not None and isinstance(outputs, Iterator):
+            outputs = list(outputs)  # The pool may run twice.
+        return self._pools[stream].run(
+            lambda: Session(self, stream, 0, random_series=next(self._random_series)),
+            inputs,
+            outputs,
+            out,
+        )
 
     def session(
         self,
@@ -126,8 +129,8 @@ class Model:
 
     def release_memory(self) -> None:
         """Frees the arenas and plans that `run` has kept."""
-        for idle in self._idle_sessions.values():
-            idle.clear()
+        for pool in self._pools.values():
+            pool.clear()
 
     def profile(self, inputs: Mapping[str, Any]) -> list[Step]:
         """Returns the steps of a warm run on `inputs`, each with its kernel and its time."""

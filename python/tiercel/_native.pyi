@@ -16,8 +16,8 @@ _Dims: TypeAlias = tuple[int, ...]
 # A name, and a function that returns None or the message of its failure.
 _Operator: TypeAlias = tuple[str, Callable[[CallHandle], str | None]]
 # Device, precision, threads, whether to verify the weights, host and device memory limits, whether
-# to copy the file, custom operators.
-_Options: TypeAlias = tuple[str, str, int, bool, int, int, bool, tuple[_Operator, ...]]
+# to copy the file, to map it, custom operators.
+_Options: TypeAlias = tuple[str, str, int, bool, int, int, bool, bool, tuple[_Operator, ...]]
 # Name, type, shape, names of the dimensions, containers, type of keys, whether it may be left out.
 _Value: TypeAlias = tuple[str, int, _Dims | None, tuple[str, ...], _Dims, int, int]
 # Name, operator, kernel, device, type, shape, milliseconds.
@@ -70,12 +70,14 @@ def describe_call(
     call: CallHandle, /
 ) -> tuple[tuple[TensorHandle, ...], tuple[tuple[str, TensorHandle], ...], int]: ...
 def make_output(call: CallHandle, index: int, shape: _Dims, /) -> TensorHandle: ...
+def note_main_thread(identifier: int, /) -> None: ...
 def create_session(
     model: ModelHandle,
     plan_cache_size: int,
     stream: int,
     arena_owner: SessionHandle | None,
     state: dict[str, str],
+    random_series: int,
     /,
 ) -> SessionHandle: ...
 def run(

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import numbers
+import os
 import threading
+import weakref
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -59,6 +61,7 @@ class Session:
         plan_cache_size: int,
         arena_owner: Session | None = None,
         state: Mapping[str, str] | None = None,
+        random_series: int = 0,
     ) -> None:
         self._in_flight: list[object] = []
         self._model = model._handle
@@ -67,7 +70,7 @@ class Session:
         with arena_owner._lock if arena_owner else contextlib.nullcontext():
             owner = arena_owner._handle if arena_owner else None
             self._handle = _native.create_session(
-                self._model, plan_cache_size, stream, owner, pairs
+                self._model, plan_cache_size, stream, owner, pairs, random_series
             )
         self._stream = stream
         self._on_gpu = model.device != "cpu"
@@ -83,6 +86,7 @@ class Session:
         self._timeout: float | None = None
         self._lock = threading.Lock()
         self._profiling = False
+        _sessions.add(self)
 
     def run(
         self,
@@ -226,3 +230,15 @@ class Session:
             name: _tensors.borrow_output(name, value, self._stream) for name, value in out.items()
         }
         return borrowed, buffers
+
+
+def _recover_from_fork() -> None:
+    """The child has only the thread that forked, so no other will release a session's lock."""
+    _native.note_main_thread(threading.get_ident())
+    for session in list(_sessions):
+        session._lock = threading.Lock()
+
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+_native.note_main_thread(threading.main_thread().ident or 0)
+os.register_at_fork(after_in_child=_recover_from_fork)

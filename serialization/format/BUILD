@@ -3,6 +3,7 @@ load("//build_rules:defs.bzl", "tiercel_flatbuffer", "tiercel_library", "tiercel
 tiercel_flatbuffer(
     name = "schema",
     src = "schema.fbs",
+    visibility = ["//test/runtime:__pkg__"],
 )
 
 tiercel_runtime_library(
@@ -13,13 +14,22 @@ tiercel_runtime_library(
         "//lite:__subpackages__",
         "//test:__subpackages__",
     ],
-    deps = ["@deps//:xxhash"],
+    deps = [
+        "//dnn/core",
+        "@deps//:xxhash",
+    ],
 )
 
 tiercel_runtime_library(
     name = "mapped_file",
-    srcs = ["mapped_file.cc"],
-    hdrs = ["mapped_file.h"],
+    srcs = [
+        "file_bytes.cc",
+        "mapped_file.cc",
+    ],
+    hdrs = [
+        "file_bytes.h",
+        "mapped_file.h",
+    ],
     visibility = [
         "//lite:__subpackages__",
         "//serialization:__subpackages__",
@@ -36,10 +46,12 @@ tiercel_runtime_library(
         "reader.cc",
         "structure.cc",
         "structure.h",
+        "weight_section.cc",
     ],
     hdrs = [
         "program.h",
         "reader.h",
+        "weight_section.h",
     ],
     visibility = [
         "//lite:__subpackages__",
@@ -47,6 +59,7 @@ tiercel_runtime_library(
     ],
     deps = [
         ":header",
+        ":mapped_file",
         ":schema",
         "//dnn/core",
     ],
@@ -93,6 +106,7 @@ tiercel_library(
     visibility = ["//tools:__subpackages__"],
     deps = [
         ":header",
+        ":mapped_file",
         ":reader",
         ":schema",
         "//dnn/core",

@@ -6,6 +6,7 @@
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
+#include "serialization/format/header.h"
 #include "serialization/format/op_writer.h"
 #include "serialization/format/schema_generated.h"
 
@@ -54,15 +55,41 @@ class Encoder {
     Offsets<schema::Entry> metadata;
     for (const auto& [key, value] : graph_.metadata)
       metadata.push_back(schema::CreateEntryDirect(builder_, key.c_str(), value.c_str()));
+    const std::vector<uint64_t> checksums = ChecksumWeights();
     builder_.Finish(schema::CreateModelDirect(builder_, static_cast<uint8_t>(precision_),
                                               &constants_, &regions, &equal_dims, &strings,
-                                              &metadata));
+                                              &metadata, &checksums));
     const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     encoded_.flatbuffer.assign(bytes.begin(), bytes.end());
     return std::move(encoded_);
   }
 
  private:
+  // Gives those of the blocks, and notes that of the whole.
+  std::vector<uint64_t> ChecksumWeights() {
+    std::vector<uint64_t> checksums;
+    RunningChecksum whole;
+    RunningChecksum block;
+    uint64_t offset = 0;
+    for (const StoredConstant& constant : encoded_.constants) {
+      for (std::span<const std::byte> rest : constant.pieces()) {
+        while (!rest.empty()) {
+          const size_t room = kWeightBlockBytes - offset % kWeightBlockBytes;
+          const std::span part = rest.first(std::min(rest.size(), room));
+          whole.Add(part);
+          block.Add(part);
+          rest = rest.subspan(part.size());
+          offset += part.size();
+          if (part.size() == room || offset == weights_bytes_) {
+            checksums.push_back(std::exchange(block, {}).value());
+          }
+        }
+      }
+    }
+    encoded_.weights_checksum = whole.value();
+    return checksums;
+  }
+
   Result<uint32_t> ConstantIndex(const graph::Value& constant) {
     const auto [entry, added] = constant_indices_.try_emplace(&constant, constants_.size());
     if (!added) return entry->second;
@@ -179,6 +206,11 @@ class Encoder {
 };
 
 }  // namespace
+
+std::array<std::span<const std::byte>, 2> StoredConstant::pieces() const {
+  static constexpr std::byte kZeros[kAlignment] = {};
+  return {{{bytes.get(), size}, {kZeros, RoundUp(size, kAlignment) - size}}};
+}
 
 Result<EncodedGraph> EncodeGraph(const graph::Graph& graph, Precision precision) {
   return Encoder(graph, precision).Run();

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "dnn/core/dtype.h"
@@ -10,6 +12,9 @@
 namespace tiercel::format {
 
 struct StoredConstant {
+  // Its part of the weights section: the elements, and the zeros that pad them.
+  std::array<std::span<const std::byte>, 2> pieces() const;
+
   graph::Bytes bytes;
   size_t size = 0;
 };
@@ -19,6 +24,7 @@ struct EncodedGraph {
   // The weights section holds these in order, each padded to kAlignment. That is the order of first
   // use, so that the first run reads the file from front to back.
   std::vector<StoredConstant> constants;
+  uint64_t weights_checksum = 0;  // Of the whole section.
 };
 
 Result<EncodedGraph> EncodeGraph(const graph::Graph& graph, Precision precision);

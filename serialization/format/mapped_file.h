@@ -6,15 +6,19 @@
 #include <utility>
 
 #include "dnn/core/status.h"
+#include "serialization/format/file_bytes.h"
 
 namespace tiercel::format {
 
 // A regular file or a part of one, mapped for reading. Errors give the cause but not the path.
+// If the file shrinks, reading kills the process, so map only one that nobody can change.
 class MappedFile {
  public:
   static Result<MappedFile> Open(const char* path);
   // A `size` of 0 means up to the end. The descriptor is not needed afterwards.
   static Result<MappedFile> Open(int descriptor, uint64_t offset, uint64_t size);
+  // `file` is not memory.
+  static Result<MappedFile> Map(const FileBytes& file);
 
   MappedFile() = default;
   MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
@@ -29,8 +33,5 @@ class MappedFile {
  private:
   std::span<const std::byte> bytes_;
 };
-
-// "cannot ACTION: the system's words for errno".
-Status IoError(const char* action);
 
 }  // namespace tiercel::format

@@ -110,12 +110,12 @@ class Outliner {
 
 }  // namespace
 
-Result<Outline> ReadOutline(std::span<const std::byte> file) {
+Result<Outline> ReadOutline(const FileBytes& file) {
   Allocator allocator;
   Pool pool(allocator);
-  TIERCEL_ASSIGN(const Program program, ReadProgram(file, false, pool));
+  TIERCEL_ASSIGN(const Program program, ReadProgram(file, pool));
   // The runtime's form keeps only the first of a step's sources.
-  return Outliner(program).Run(*schema::GetModel(file.data() + sizeof(Header)));
+  return Outliner(program).Run(*schema::GetModel(program.graph));
 }
 
 }  // namespace tiercel::format

@@ -2,11 +2,11 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "dnn/core/status.h"
+#include "serialization/format/file_bytes.h"
 
 // A .tier file's graph as plain data, for tools to show.
 
@@ -36,7 +36,6 @@ struct Outline {
   std::vector<WeightOutline> weights;
 };
 
-// `file` is aligned as for ReadProgram.
-Result<Outline> ReadOutline(std::span<const std::byte> file);
+Result<Outline> ReadOutline(const FileBytes& file);
 
 }  // namespace tiercel::format

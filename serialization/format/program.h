@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <span>
 
+#include "dnn/core/constant.h"
 #include "dnn/core/ops.h"
-#include "dnn/core/weight_cache.h"
+#include "serialization/format/header.h"
 
-// A .tier file as the runtime sees it. Everything is borrowed from the file's bytes or from the
-// pool that it was read into.
+// A .tier file as the runtime sees it. Everything is borrowed from the pool that it was read into.
 
 namespace tiercel::format {
 
@@ -17,7 +17,8 @@ inline constexpr int kMaxRegionDepth = 32;
 struct ConstantInfo {
   DType type = DType::kUndefined;  // As the model states it.
   Dims shape;
-  Constant stored;
+  uint64_t offset = 0;  // In the weights section.
+  Constant stored;      // The reader says neither where its elements are, nor how to get them.
 };
 
 struct ValueInfo {
@@ -79,7 +80,11 @@ struct MetadataEntry {
 struct Program {
   const Region& main() const { return regions[0]; }
 
+  Header header = {};
+  const std::byte* graph = nullptr;            // The FlatBuffer.
+  std::span<const uint64_t> weight_checksums;  // Empty if the file has none.
   Precision precision = Precision::kFp32;
+  std::span<ConstantInfo> constants;
   // A tree: each but the first belongs to exactly one If or Loop step.
   std::span<const Region> regions;
   std::span<const Step> steps;

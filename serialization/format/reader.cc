@@ -1,7 +1,7 @@
 #include "serialization/format/reader.h"
 
 #include <cinttypes>
-#include <cstring>
+#include <cstdio>
 
 #include "dnn/core/groups.h"
 #include "serialization/format/header.h"
@@ -13,11 +13,6 @@ namespace tiercel::format {
 namespace {
 
 constexpr StatusCode kInvalid = StatusCode::kInvalidModel;
-
-struct Sections {
-  std::span<const std::byte> graph;
-  std::span<const std::byte> weights;
-};
 
 Status NotATierFile(std::span<const std::byte> file) {
   if (file.empty()) return Error(kInvalid, "expected a .tier file, found an empty one");
@@ -31,24 +26,13 @@ Status NotATierFile(std::span<const std::byte> file) {
                found);
 }
 
-Status CutShort(uint64_t expected, size_t found) {
-  return Error(kInvalid, "the file is cut short: expected %" PRIu64 " bytes, found %zu", expected,
-               found);
-}
-
-Status VerifyChecksum(const char* section, uint64_t expected, uint64_t found) {
-  if (expected == found) return {};
-  return Error(kInvalid,
-               "the file is damaged: expected checksum %016" PRIx64
-               " for its %s, found %016" PRIx64,
-               expected, section, found);
-}
-
-Result<Sections> ReadSections(std::span<const std::byte> file, bool verify_weights) {
-  if (!StartsWithMagic(file)) return NotATierFile(file);
+Result<Header> ReadHeader(const FileBytes& file) {
   Header header;
-  if (file.size() < sizeof(header)) return CutShort(sizeof(header), file.size());
-  std::memcpy(&header, file.data(), sizeof(header));
+  const std::span bytes = std::as_writable_bytes(std::span(&header, 1));
+  const std::span magic = bytes.first(std::min<uint64_t>(file.size(), sizeof(kMagic)));
+  TIERCEL_TRY(file.Read(0, magic));
+  if (!StartsWithMagic(magic)) return NotATierFile(magic);
+  TIERCEL_TRY(file.Read(0, bytes));
   if (header.version != kFormatVersion) {
     return Error(StatusCode::kUnsupported,
                  "expected format version %" PRIu32 ", found %" PRIu32
@@ -63,14 +47,33 @@ Result<Sections> ReadSections(std::span<const std::byte> file, bool verify_weigh
       __builtin_add_overflow(header.weights_offset, header.weights_bytes, &end)) {
     return Error(kInvalid, "the header's sections overlap or are misaligned");
   }
-  if (end > file.size()) return CutShort(end, file.size());
-  const Sections sections = {file.subspan(sizeof(header), header.graph_bytes),
-                             file.subspan(header.weights_offset, header.weights_bytes)};
-  TIERCEL_TRY(VerifyChecksum("graph", header.graph_checksum, Checksum(sections.graph)));
-  if (verify_weights) {
-    TIERCEL_TRY(VerifyChecksum("weights", header.weights_checksum, Checksum(sections.weights)));
+  TIERCEL_TRY(file.Read(end, {}));
+  return header;
+}
+
+Result<std::span<const std::byte>> ReadGraph(const FileBytes& file, const Header& header,
+                                             Pool& pool) {
+  TIERCEL_ASSIGN(void* memory, pool.Allocate(header.graph_bytes));
+  const std::span graph(static_cast<std::byte*>(memory), header.graph_bytes);
+  TIERCEL_TRY(file.Read(sizeof(header), graph));
+  TIERCEL_TRY(VerifyChecksum("graph", header.graph_checksum, Checksum(graph)));
+  flatbuffers::Verifier::Options limits;
+  // Tables can be shared, so without this a small file could describe a huge model.
+  limits.max_tables = static_cast<uint32_t>(graph.size() / sizeof(uint32_t));
+  flatbuffers::Verifier verifier(static_cast<const uint8_t*>(memory), graph.size(), limits);
+  if (!schema::VerifyModelBuffer(verifier)) return Error(kInvalid, "the graph is malformed");
+  return graph;
+}
+
+Result<std::span<const uint64_t>> ReadWeightChecksums(const schema::Model& model,
+                                                      const Header& header) {
+  const auto* list = model.weight_checksums();
+  if (list == nullptr || list->empty()) return std::span<const uint64_t>();
+  const uint64_t blocks = CeilDiv(header.weights_bytes, kWeightBlockBytes);
+  if (list->size() != blocks || reinterpret_cast<uintptr_t>(list->data()) % sizeof(uint64_t) != 0) {
+    return Error(kInvalid, "the list of the weights' checksums is malformed");
   }
-  return sections;
+  return std::span(list->data(), list->size());
 }
 
 const char* TextOf(const flatbuffers::String* text) { return text != nullptr ? text->c_str() : ""; }
@@ -122,8 +125,7 @@ Result<ValueInfo> ReadValueInfo(const schema::ValueInfo& stored,
   return info;
 }
 
-Result<ConstantInfo> ReadConstant(const schema::Constant& stored,
-                                  std::span<const std::byte> weights) {
+Result<ConstantInfo> ReadConstant(const schema::Constant& stored, uint64_t weights_bytes) {
   ConstantInfo info;
   TIERCEL_ASSIGN(info.type, ReadType(stored.type()));
   TIERCEL_ASSIGN(info.stored.type, ReadType(stored.stored_type()));
@@ -136,14 +138,14 @@ Result<ConstantInfo> ReadConstant(const schema::Constant& stored,
   }
   info.stored.elements = ElementCount(info.shape);
   const uint64_t bytes = info.stored.elements * SizeOf(info.stored.type);
-  if (stored.offset() % kAlignment != 0 || stored.offset() > weights.size() ||
-      bytes > weights.size() - stored.offset()) {
+  if (stored.offset() % kAlignment != 0 || stored.offset() > weights_bytes ||
+      bytes > weights_bytes - stored.offset()) {
     return Error(kInvalid,
                  "a constant of %" PRIu64 " bytes at offset %" PRIu64
-                 " is misaligned or outside the %zu bytes of weights",
-                 bytes, stored.offset(), weights.size());
+                 " is misaligned or outside the %" PRIu64 " bytes of weights",
+                 bytes, stored.offset(), weights_bytes);
   }
-  info.stored.data = weights.data() + stored.offset();
+  info.offset = stored.offset();
   return info;
 }
 
@@ -206,25 +208,22 @@ Result<Region> ReadRegion(const schema::Region& stored, std::span<const Constant
 
 }  // namespace
 
-Result<Program> ReadProgram(std::span<const std::byte> file, bool verify_weights, Pool& pool) {
-  TIERCEL_ASSIGN(const Sections sections, ReadSections(file, verify_weights));
-  flatbuffers::Verifier::Options limits;
-  // Tables can be shared, so without this a small file could describe a huge model.
-  limits.max_tables = static_cast<uint32_t>(sections.graph.size() / sizeof(uint32_t));
-  flatbuffers::Verifier verifier(reinterpret_cast<const uint8_t*>(sections.graph.data()),
-                                 sections.graph.size(), limits);
-  if (!schema::VerifyModelBuffer(verifier)) return Error(kInvalid, "the graph is malformed");
-  const schema::Model& model = *schema::GetModel(sections.graph.data());
-
+Result<Program> ReadProgram(const FileBytes& file, Pool& pool) {
   Program program;
+  TIERCEL_ASSIGN(program.header, ReadHeader(file));
+  TIERCEL_ASSIGN(const std::span graph, ReadGraph(file, program.header, pool));
+  program.graph = graph.data();
+  const schema::Model& model = *schema::GetModel(program.graph);
+  TIERCEL_ASSIGN(program.weight_checksums, ReadWeightChecksums(model, program.header));
   program.precision = static_cast<Precision>(model.precision());
   if (!IsValid(program.precision)) {
     return Error(StatusCode::kUnsupported, "precision %d needs a newer Tiercel", model.precision());
   }
   TIERCEL_ASSIGN(const std::span<ConstantInfo> constants,
                  ReadAll<ConstantInfo>(*model.constants(), pool, [&](const schema::Constant* c) {
-                   return ReadConstant(*c, sections.weights);
+                   return ReadConstant(*c, program.header.weights_bytes);
                  }));
+  program.constants = constants;
   size_t step_count = 0;
   for (const schema::Region* region : *model.regions()) step_count += region->steps()->size();
   TIERCEL_ASSIGN(std::span<Step> unread, pool.NewArray<Step>(step_count));

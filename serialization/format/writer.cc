@@ -9,14 +9,6 @@
 #include "serialization/format/header.h"
 
 namespace tiercel::format {
-namespace {
-
-std::span<const std::byte> PaddingAfter(size_t bytes) {
-  static constexpr std::byte kZeros[kAlignment] = {};
-  return {kZeros, RoundUp(bytes, kAlignment) - bytes};
-}
-
-}  // namespace
 
 Result<FileImage> FileImage::Encode(const graph::Graph& graph, Precision precision) {
   TIERCEL_ASSIGN(EncodedGraph encoded, EncodeGraph(graph, precision));
@@ -25,8 +17,7 @@ Result<FileImage> FileImage::Encode(const graph::Graph& graph, Precision precisi
   Header header = {};
   for (const StoredConstant& constant : encoded.constants) {
     image.weights_.push_back(constant.bytes);
-    weights.emplace_back(constant.bytes.get(), constant.size);
-    weights.push_back(PaddingAfter(constant.size));
+    std::ranges::copy(constant.pieces(), std::back_inserter(weights));
     header.weights_bytes += RoundUp(constant.size, kAlignment);
   }
   std::memcpy(header.magic, kMagic, sizeof(kMagic));
@@ -34,7 +25,7 @@ Result<FileImage> FileImage::Encode(const graph::Graph& graph, Precision precisi
   header.graph_bytes = encoded.flatbuffer.size();
   header.graph_checksum = Checksum(encoded.flatbuffer);
   header.weights_offset = RoundUp(sizeof(Header) + header.graph_bytes, kAlignment);
-  header.weights_checksum = Checksum(weights);
+  header.weights_checksum = encoded.weights_checksum;
   header.header_checksum = HeaderChecksum(header);
 
   image.front_.resize(header.weights_offset);

@@ -23,6 +23,9 @@ bool ReadTier(std::string_view given) {
     std::memcpy(&header, file.data(), sizeof(header));
     const std::string_view graph = given.substr(sizeof(header), header.graph_bytes);
     header.graph_checksum = format::Checksum(std::as_bytes(std::span(graph)));
+    const std::string_view weights =
+        given.substr(std::min<uint64_t>(header.weights_offset, given.size()), header.weights_bytes);
+    header.weights_checksum = format::Checksum(std::as_bytes(std::span(weights)));
     header.header_checksum = format::HeaderChecksum(header);
     std::memcpy(file.data(), &header, sizeof(header));
   }

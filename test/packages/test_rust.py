@@ -7,6 +7,7 @@ import shutil
 import onnx.parser
 import pytest
 
+ONES = ", ".join("1" * 300 * 300)
 MODELS = {
     "signs": """(float[rows, 2] x) => (float[rows, 2] negated, bool[rows, 2] positive) {
         negated = Neg(x)  positive = Greater(x, negated) }""",
@@ -16,6 +17,8 @@ MODELS = {
     "endless": """(float[1] x) => (float[1] y) <bool yes = {1}> {
         y = Loop("", yes, x) <body = body (int64 i, bool go, float[1] a) => (bool on, float[1] b) {
             on = Identity(go)  b = Neg(a) }> }""",
+    "ones": f"""(float[1, 300] x) => (float[1, 300] y) <float[300, 300] w = {{{ONES}}}> {{
+        y = MatMul(x, w) }}""",
 }
 
 

@@ -34,6 +34,7 @@ tiercel_test(
         "//lite:c_api",
         "//lite:runtime",
         "//serialization/format:header",
+        "//serialization/format:schema",
         "//serialization/format:writer",
     ],
 )

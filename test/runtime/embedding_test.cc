@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <fstream>
+#include <set>
 #include <thread>
 
 #include "test/runtime/harness.h"
@@ -163,6 +164,56 @@ TEST_P(Embedding, StringsAndSequencesCrossTheApi) {
               HasSubstr("input 'words': item 0: expected string, found float32"));
   EXPECT_THAT(FailureOf(TIERCEL_INVALID_ARGUMENT, [&] { session.Run({{"words", Counting({1})}}); }),
               HasSubstr("expected a sequence, found a tensor"));
+}
+
+TEST_P(Embedding, ALoopFreesTheItemsAndStringsThatItDrops) {
+  Value* item = g.Add(BoxOp{}, {g.Input("x", {-1})});
+  Value* word = g.Input("word", {}, DType::kString);
+  const auto body = [&](Builder& b, const Values& p) {
+    Value* x = Must(b.Add(UnboxOp{1}, {p[2]}));
+    Value* next = Must(b.Apply(Opcode::kAdd, {x, b.Scalar(DType::kFloat32, 1)}));
+    Value* digits = Must(b.Add(TextOp{TextFunction::kFormat}, {p[0]}));
+    Value* text = Must(b.Add(TextOp{TextFunction::kConcat}, {word, digits}));
+    // The last string is reached only through a handle, and the digits only through the scan.
+    return Values{p[1], Must(b.Add(BoxOp{}, {next})), Must(b.Add(BoxOp{}, {text})), digits};
+  };
+  const Values last =
+      Must(g.builder.Loop(g.Input("n", {}, DType::kInt64), g.builder.Scalar(DType::kBool, 1),
+                          {item, g.Add(BoxOp{}, {word})}, body));
+  g.Outputs({g.Add(UnboxOp{1}, {last[0]}), g.Add(UnboxOp{0}, {last[1]}), last[2],
+             g.Add(UnboxOp{1}, {item})});
+  Session session = Start();
+  constexpr int64_t kIterations = 200;
+  const std::string long_word(100'000, 'w');
+  const NamedTensors y = session.Run({{"x", Make({40'000}, Floats(40'000, 0))},
+                                      {"word", Tensor::FromStrings({long_word}, {})},
+                                      Iterations(kIterations)[0]});
+  EXPECT_EQ(Read<float>(y[0]), Floats(40'000, kIterations));
+  EXPECT_EQ(y[1].tensor.data<const char*>()[0], long_word + "199");
+  for (int64_t i = 0; i < kIterations; ++i) {
+    ASSERT_EQ(y[2].tensor.data<const char*>()[i], std::to_string(i));
+  }
+  EXPECT_EQ(Read<float>(y[3]), Floats(40'000, 0));
+  // They would take 32 MB and 20 MB.
+  EXPECT_LT(session.model().device_bytes(), 3'000'000);
+  EXPECT_LT(session.model().host_bytes(), 3'000'000);
+}
+
+TEST_P(Embedding, ASeededSeriesGoesOnAtNewShapesAndAfterMemoryIsGivenBack) {
+  g.Outputs({g.Add(RandomOp{.seed = 5}, {Must(g.builder.ShapeOf(g.Input("x", {-1})))})});
+  const auto firsts = [&](int64_t growth, uint64_t series) {
+    Session session = Start({.random_series = series});
+    Floats draws;
+    for (int64_t run = 0; run < 4; ++run) {
+      if (run == 2 && growth != 0) session.ReleaseMemory();
+      draws.push_back(Read<float>(session.Run({{"x", Counting({1 + run * growth})}})[0])[0]);
+    }
+    return draws;
+  };
+  const Floats steady = firsts(0, 0);
+  EXPECT_EQ(std::set(steady.begin(), steady.end()).size(), 4);
+  EXPECT_EQ(firsts(1, 0), steady);
+  EXPECT_NE(firsts(0, 1), steady);
 }
 
 INSTANTIATE_TEST_SUITE_P(Devices, Embedding, testing::Values("cpu", "gpu_fp32", "gpu_fp16"));

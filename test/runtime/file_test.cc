@@ -136,7 +136,7 @@ TEST_F(File, EveryCutAndEveryFlippedByteIsFound) {
     if (i >= sizeof(header) + header.graph_bytes && i < header.weights_offset) continue;
     std::string damaged = bytes;
     damaged[i] ^= 0x10;
-    EXPECT_THROW(LoadBytes(damaged, {.verify_weights = true}), v1::Error) << "byte " << i;
+    EXPECT_THROW(LoadBytes(damaged), v1::Error) << "byte " << i;
   }
 }
 

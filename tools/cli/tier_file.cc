@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "serialization/format/mapped_file.h"
+#include "serialization/format/file_bytes.h"
 #include "tools/cli/model.h"
 
 namespace tiercel::cli {
@@ -22,22 +22,18 @@ TierFile::TierFile(const std::string& path, const ConvertOptions& options)
   if (is_converted_) {
     const auto converted = ConvertToBytes(path, options);
     bytes_ = {converted, tiercel_bytes_data(converted.get())};
-    size_ = tiercel_bytes_size(converted.get());
+    file_ = format::FileBytes(
+        {static_cast<const std::byte*>(bytes_.get()), tiercel_bytes_size(converted.get())});
     return;
   }
-  const auto mapped =
-      std::make_shared<format::MappedFile>(Unwrap(format::MappedFile::Open(path.c_str()), path));
-  bytes_ = {mapped, mapped->bytes().data()};
-  size_ = mapped->bytes().size();
+  file_ = Unwrap(format::FileBytes::Open(path.c_str()), path);
 }
 
 Model TierFile::Load(const ModelOptions& options) const {
-  return is_converted_ ? Model::LoadMemory(bytes_, size_, options) : Model::Load(path_, options);
+  return is_converted_ ? Model::LoadMemory(bytes_, size(), options) : Model::Load(path_, options);
 }
 
-format::Outline TierFile::Outline() const {
-  return Unwrap(format::ReadOutline({static_cast<const std::byte*>(bytes_.get()), size_}), path_);
-}
+format::Outline TierFile::Outline() const { return Unwrap(format::ReadOutline(file_), path_); }
 
 std::vector<std::string> SourcesOf(const StepInfo& step, const format::Outline& outline) {
   std::vector<std::string> sources;

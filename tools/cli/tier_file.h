@@ -13,18 +13,18 @@ namespace tiercel::cli {
 // The bytes of a .tier file, to load several times or to look into.
 class TierFile {
  public:
-  // Maps a .tier file, or converts a source model.
+  // Opens a .tier file, or converts a source model.
   TierFile(const std::string& path, const ConvertOptions& options);
 
   bool is_converted() const { return is_converted_; }
-  size_t size() const { return size_; }
+  size_t size() const { return file_.size(); }
   Model Load(const ModelOptions& options) const;
   format::Outline Outline() const;
 
  private:
   std::string path_;
   std::shared_ptr<const void> bytes_;
-  size_t size_ = 0;
+  format::FileBytes file_;
   bool is_converted_;
 };
 

@@ -3,7 +3,7 @@
 
 #include <cstdio>
 
-#include "serialization/format/mapped_file.h"
+#include "serialization/format/file_bytes.h"
 #include "serialization/format/reader.h"
 
 namespace tiercel::format {
@@ -12,8 +12,8 @@ namespace {
 Status List(const char* path) {
   Allocator allocator;
   Pool pool(allocator);
-  TIERCEL_ASSIGN(const MappedFile file, MappedFile::Open(path));
-  TIERCEL_ASSIGN(const Program program, ReadProgram(file.bytes(), false, pool));
+  TIERCEL_ASSIGN(const FileBytes file, FileBytes::Open(path));
+  TIERCEL_ASSIGN(const Program program, ReadProgram(file, pool));
   for (const Step& step : program.steps) {
     const int group = step.group_size != 0 ? static_cast<int>(step.group_kind) : 0;
     std::printf("%s %d %d\n", NameOf(step.op), IdOf(step.op), group);

@@ -61,7 +61,7 @@ class BytePool final : public CpuKernel {
 
   WindowShape shape_;
   uint8_t lowest_;
-  int threads_;
+  Parallelism threads_;
 };
 
 }  // namespace

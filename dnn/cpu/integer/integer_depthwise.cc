@@ -81,7 +81,7 @@ class IntegerDepthwise final : public CpuKernel {
   const float* weights_;
   IntegerEpilogue epilogue_;
   Quantization to_floats_;
-  int threads_;
+  Parallelism threads_;
   int64_t pixels_at_once_;
   int64_t capacity_;
   Scratch<std::byte> ring_;
@@ -92,8 +92,8 @@ class IntegerDepthwise final : public CpuKernel {
 Result<const void*> PackWeights(Problem& problem, const WindowShape& shape) {
   const int64_t taps = shape.taps();
   const int64_t padding = problem.op<ConvOp>().pad_value;
-  const auto* weights = static_cast<const int8_t*>(problem.inputs()[1].constant.data);
-  const auto pack = [&](void* packed) {
+  const auto pack = [&](const Constant& source, void* packed) {
+    const auto* weights = static_cast<const int8_t*>(source.data);
     auto* floats = static_cast<float*>(packed);
     for (int64_t channel = 0; channel < shape.channels; ++channel) {
       int64_t sum = 0;

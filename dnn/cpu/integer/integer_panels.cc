@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dnn/core/interrupt.h"
+
 namespace tiercel::cpu {
 namespace {
 
@@ -31,6 +33,7 @@ void PackIntegerPanels(const IntegerGemm& gemm, const Source& matrix, int64_t de
   std::memset(static_cast<int8_t*>(packed) + columns.begin * column_bytes, 0,
               RoundUp<int64_t>(columns.size, gemm.lanes) * column_bytes);
   for (int64_t row = 0; row < depth; row += kDepthAtOnce) {
+    if (Interrupted(kDepthAtOnce * columns.size)) return;
     for (int64_t column = columns.begin; column < columns.end(); column += gemm.panel_width) {
       const int64_t used = std::min<int64_t>(gemm.panel_width, columns.end() - column);
       const int64_t width = RoundUp<int64_t>(used, gemm.lanes);

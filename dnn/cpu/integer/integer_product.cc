@@ -149,6 +149,7 @@ void IntegerProduct::Multiply(const RunArgs& args, const void* weights, int64_t 
                           .prefetch_bytes = next.columns.size * column_bytes_ /
                                             CeilDiv(block.rows.size, rows_at_once_)};
   for (int64_t row = 0; row < block.rows.size; row += rows_at_once_) {
+    if (Interrupted(words_)) return;
     gemm.rows = std::min(rows_at_once_, block.rows.size - row);
     gemm.first_place = row * words_;
     gemm.a = summary.words + gemm.first_place;

@@ -34,7 +34,7 @@ class RowSums final : public CpuKernel {
  private:
   int64_t rows_;
   int64_t length_;
-  int threads_;
+  Parallelism threads_;
 };
 
 }  // namespace

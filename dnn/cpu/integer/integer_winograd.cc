@@ -134,8 +134,7 @@ class IntegerWinogradConv final : public CpuKernel {
 
 // Whether no input can take a sum past the bits that the transforms keep. Found once for a model.
 Result<bool> SumsFit(const Problem& problem, int64_t filters) {
-  const Constant& constant = problem.inputs()[1].constant;
-  const auto measure = [&](void* fit) {
+  const auto measure = [&](const Constant& constant, void* fit) {
     const int64_t depth = constant.elements / filters;
     const auto* weight = static_cast<const int8_t*>(constant.data);
     int64_t most = 0;
@@ -147,9 +146,9 @@ Result<bool> SumsFit(const Problem& problem, int64_t filters) {
     *static_cast<bool*>(fit) = 128 * most < kIntegerWinogradSumLimit;
     return Status();
   };
-  TIERCEL_ASSIGN(
-      const void* fit,
-      problem.context().weights->Get(constant, {"cpu.sums_fit", {filters}}, sizeof(bool), measure));
+  TIERCEL_ASSIGN(const void* fit, problem.context().weights->Get(
+                                      problem.inputs()[1].constant, {"cpu.sums_fit", {filters}},
+                                      sizeof(bool), measure, problem.pool()));
   return *static_cast<const bool*>(fit);
 }
 

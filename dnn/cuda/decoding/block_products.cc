@@ -25,19 +25,19 @@ void DescribeUnits(const BlockLayout& layout, Program& program) {
 
 Result<const void*> PackBlocks(Problem& problem) {
   const BlockLayout layout = LayoutOf(problem);
-  const void* stored = problem.inputs()[1].constant.data;
   const size_t code_bytes = size_t{1} * layout.block * layout.bits / 8;
   const Packing packing = {"cuda blocks", {layout.block, layout.bits}};
-  return problem.Pack(1, packing, layout.bytes(), [&](void* packed) {
-    auto* bytes = static_cast<uint8_t*>(packed);
-    for (int64_t i = 0; i < layout.count(); ++i) {
-      const WeightBlock block = ReadBlock(problem.op<BlockMatMulOp>(), stored, i);
-      std::memcpy(bytes + i * code_bytes, block.codes, code_bytes);
-      std::memcpy(bytes + layout.scales() + i * sizeof(float), &block.scale, sizeof(float));
-      bytes[layout.zero_points() + i] = static_cast<uint8_t>(block.zero_point);
-    }
-    return Status();
-  });
+  return problem.Pack(
+      1, packing, layout.bytes(), [&](const tiercel::Constant& source, void* packed) {
+        auto* bytes = static_cast<uint8_t*>(packed);
+        for (int64_t i = 0; i < layout.count(); ++i) {
+          const WeightBlock block = ReadBlock(problem.op<BlockMatMulOp>(), source.data, i);
+          std::memcpy(bytes + i * code_bytes, block.codes, code_bytes);
+          std::memcpy(bytes + layout.scales() + i * sizeof(float), &block.scale, sizeof(float));
+          bytes[layout.zero_points() + i] = static_cast<uint8_t>(block.zero_point);
+        }
+        return Status();
+      });
 }
 
 // The workspace holds the matrix, and then the product's own.

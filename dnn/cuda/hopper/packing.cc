@@ -104,11 +104,10 @@ void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> depth_
 
 Result<const void*> PackWeights(Problem& problem, const PackedWeights& layout,
                                 const WeightForm& form) {
-  const Constant constant = problem.inputs()[1].constant;
   const Packing packing = {form.name,
                            {static_cast<int64_t>(layout.type), layout.columns,
                             problem.input(0).shape.back(), form.variant}};
-  const auto fill = [&](void* packed) {
+  const auto fill = [&](const Constant& constant, void* packed) {
     form.pack(constant, layout, packed);
     return Status();
   };

@@ -133,8 +133,12 @@ Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& e
   const int64_t columns = problem.output().shape.back();
   const int offset = epilogue.params.scales_offset;
   uint64_t key = 0;
+  Constant operands[kFirstEpilogueOperand + kMaxProgramInputs];
   for (const Term& term : epilogue.terms) {
-    const void* data = term.operand < 0 ? nullptr : problem.inputs()[term.operand].constant.data;
+    if (term.operand >= 0) {
+      TIERCEL_ASSIGN(operands[term.operand], problem.Elements(term.operand));
+    }
+    const void* data = term.operand < 0 ? nullptr : operands[term.operand].data;
     const uint64_t words[] = {static_cast<uint64_t>(term.opcode),
                               std::bit_cast<uint64_t>(term.number),
                               reinterpret_cast<uintptr_t>(data)};
@@ -143,16 +147,14 @@ Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& e
   for (int i = kFirstEpilogueOperand; i < problem.input_count(); ++i) {
     problem.inputs()[i].unused = i != epilogue.rest.residual;
   }
-  const auto fill = [&](void* packed) {
+  const auto fill = [&](const Constant& /*weights*/, void* packed) {
     auto* floats = static_cast<float*>(packed);
     std::fill_n(floats, 2 * offset, 0.0f);
     for (int64_t column = 0; column < columns; ++column) {
       double scale = 1;
       double bias = 0;
       for (const Term& term : epilogue.terms) {
-        const double x = term.operand < 0
-                             ? term.number
-                             : ElementOf(problem.inputs()[term.operand].constant, column);
+        const double x = term.operand < 0 ? term.number : ElementOf(operands[term.operand], column);
         if (term.opcode == kMul) {
           scale *= x;
         } else {
@@ -164,7 +166,8 @@ Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& e
     }
     return Status();
   };
-  return problem.Pack(1, {"hopper columns", {columns, static_cast<int64_t>(key)}},
+  // It streams in that it needs no copy of the weights.
+  return problem.Pack(1, {"hopper columns", {columns, static_cast<int64_t>(key)}, /*streams=*/true},
                       2 * sizeof(float) * offset, fill);
 }
 

@@ -140,15 +140,15 @@ Addresses Resolve(const Bindings& bindings, const RunArgs& args) {
 
 Result<const void*> PackElements(Problem& problem, int input, const Packing& packing, DType type,
                                  int64_t count, FunctionRef<int64_t(int64_t)> source) {
-  const tiercel::Constant constant = problem.inputs()[input].constant;
-  return problem.Pack(input, packing, count * SizeOf(type), [&](void* packed) {
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t from = source(i);
-      StoreScalar(packed, type, i,
-                  from < 0 ? Scalar() : LoadScalar(constant.data, constant.type, from));
-    }
-    return Status();
-  });
+  return problem.Pack(
+      input, packing, count * SizeOf(type), [&](const tiercel::Constant& constant, void* packed) {
+        for (int64_t i = 0; i < count; ++i) {
+          const int64_t from = source(i);
+          StoreScalar(packed, type, i,
+                      from < 0 ? Scalar() : LoadScalar(constant.data, constant.type, from));
+        }
+        return Status();
+      });
 }
 
 }  // namespace tiercel::cuda::kernels

@@ -134,9 +134,9 @@ Prepared PrepareProduct(Problem& problem, const Planes& planes, int64_t padding)
   text.Add("#define TIERCEL_FACTORS \"%c8.%c8\"\n", sign(0), sign(1));
 
   const bool is_conv = IdOf(problem.op()) == ConvOp::kId;
-  const auto* stored = static_cast<const uint8_t*>(problem.inputs()[1].constant.data);
   const size_t bytes = RoundUp<int64_t>(columns, kTileColumns) * params.depth;
-  const auto fill = [&](void* packed) {
+  const auto fill = [&](const tiercel::Constant& source, void* packed) {
+    const auto* stored = static_cast<const uint8_t*>(source.data);
     auto* target = static_cast<uint8_t*>(packed);
     std::fill_n(target, bytes, 0);
     for (int64_t column = 0; column < columns; ++column) {

@@ -98,6 +98,7 @@ struct ModelOptions {
   bool copy_file = false;
   std::vector<std::string> disabled_kernels = {};
   StepObserver observe = {};
+  bool map_file = false;
 };
 
 // See tiercel_value_info.
@@ -119,14 +120,14 @@ class Model {
   // Takes ownership.
   explicit Model(tiercel_model* model) : handle_(model, tiercel_model_free) {}
 
-  // Maps a .tier file. tiercel_convert.hpp also loads source models.
+  // Loads a .tier file. tiercel_convert.hpp also loads source models.
   static Model Load(const std::string& path, const ModelOptions& options = {}) {
     return Open(options, [&](const tiercel_model_options* c_options, tiercel_model** out) {
       return tiercel_model_load(path.c_str(), c_options, out);
     });
   }
 
-  // Maps a part of an open file; a `size` of 0 means up to its end.
+  // Loads a part of an open file; a `size` of 0 means up to its end.
   static Model LoadDescriptor(int descriptor, uint64_t offset, uint64_t size,
                               const ModelOptions& options = {}) {
     return Open(options, [&](const tiercel_model_options* c_options, tiercel_model** out) {
@@ -227,6 +228,7 @@ class Model {
     c_options.operators = addresses.data();
     c_options.operator_count = addresses.size();
     c_options.copy_file = given.copy_file;
+    c_options.map_file = given.map_file;
     std::vector<const char*> disabled;
     for (const std::string& name : given.disabled_kernels) disabled.push_back(name.c_str());
     c_options.disabled_kernels = disabled.data();

@@ -27,6 +27,7 @@ struct SessionOptions {
   void* cuda_stream = nullptr;
   const Session* share_arena_with = nullptr;
   std::map<std::string, std::string> state = {};  // For each such input, its output.
+  uint64_t random_series = 0;
 };
 
 // One caller's arena and plans. Use it from one thread at a time.
@@ -37,6 +38,7 @@ class Session {
     c_options.struct_size = sizeof(c_options);
     c_options.plan_cache_size = options.plan_cache_size;
     c_options.cuda_stream = options.cuda_stream;
+    c_options.random_series = options.random_series;
     if (options.share_arena_with != nullptr)
       c_options.share_arena_with = options.share_arena_with->get();
     std::vector<const char*> state_inputs;
@@ -80,7 +82,7 @@ class Session {
   void Wait() { ThrowIfError(tiercel_session_wait(get())); }
 
   // Runs on another thread, and there calls `done`, which must not throw, with the outputs or else
-  // a failure. Until then the Session takes only Cancel.
+  // a failure. Until then the Session takes only Cancel; destroying it cancels and waits.
   using Done = std::function<void(NamedTensors outputs, std::exception_ptr failure)>;
   void RunAsync(NamedTensors inputs, NamedTensors outputs, Done done) {
     if (outputs.empty()) outputs = usual_outputs_;

@@ -150,11 +150,12 @@ typedef struct tiercel_model_options {
   const char* precision;
   /* CPU threads that a run may use, the caller's included. The default is one for each core. */
   int32_t threads;
-  /* Nonzero reads every weight on loading and compares its checksum. The graph always is. */
+  /* Each weight is compared with its checksum before it is first used. Nonzero also does that for
+   * all of them on loading. */
   int32_t verify_weights;
   /* Supplies the host memory of the Model, its Sessions and their outputs. */
   const tiercel_allocator* allocator;
-  /* The most bytes of that memory to hold at once. The mapped file does not count. */
+  /* The most bytes of that memory to hold at once. A mapping does not count. */
   size_t host_memory_limit;
   /* Likewise for a GPU's memory, apart from what the driver and NVIDIA's libraries take. */
   size_t device_memory_limit;
@@ -166,7 +167,7 @@ typedef struct tiercel_model_options {
   /* Loading fails unless these include every custom operator that the model names. */
   const tiercel_operator* const* operators;
   size_t operator_count;
-  /* Nonzero copies the file into memory, so that it may be overwritten afterwards. */
+  /* Nonzero reads and checks the whole file on loading, and never needs it again. */
   int64_t copy_file;
   /* Kernels of the device that no plan may use, named as in tiercel_step_info; "*" is all of them.
    * Their steps fall to the next kernel, and in the end to the reference. */
@@ -178,27 +179,30 @@ typedef struct tiercel_model_options {
   void (*observe)(void* context, const tiercel_step_info* step, const tiercel_tensor* const* inputs,
                   size_t input_count, const tiercel_tensor* const* outputs, size_t output_count);
   void* observe_context;
+  /* Nonzero vouches that the file or the bytes will not change while the Model lives. Weights that
+   * need no packing, such as embedding tables, are then used where they lie, if the model starts on
+   * a multiple of 64, and processes share their pages. */
+  int64_t map_file;
 } tiercel_model_options;
 
 /* Whether a file that begins with these bytes claims to be a .tier file. 8 bytes are enough. */
 TIERCEL_API int tiercel_is_tier_data(const void* data, size_t size);
 
-/* Maps the file, which must not be overwritten in place while the Model lives; replacing it by
- * rename is safe. `options` may be NULL. */
+/* Reads the graph, and keeps the file open to read each weight when a run first needs it. Replacing
+ * or deleting the file does not disturb the Model. If it is damaged, overwritten in place or cut,
+ * a run gives the right result or fails with an error that names it. `options` may be NULL. */
 TIERCEL_FALLIBLE tiercel_model_load(const char* path, const tiercel_model_options* options,
                                     tiercel_model** out);
 
-/* Maps `size` bytes of an open file from `offset`, such as an Android asset; a `size` of 0 means up
- * to the end. They are copied unless `offset` is a multiple of 64. The caller may then close the
- * file. */
+/* Likewise for `size` bytes of an open file from `offset`, such as an Android asset; a `size` of 0
+ * means up to the end. The caller may then close its descriptor. */
 TIERCEL_FALLIBLE tiercel_model_load_descriptor(int descriptor, uint64_t offset, uint64_t size,
                                                const tiercel_model_options* options,
                                                tiercel_model** out);
 
-/* Uses `data` in place if it is aligned to 64 bytes, and otherwise copies it. `release`, unless
- * NULL, is called exactly once with `release_context` when the data is no longer needed, even if
- * this call fails. Without it, keep the data until the Model and all that keeps it alive are freed.
- */
+/* Likewise for a file's bytes. `release`, unless NULL, is called exactly once with
+ * `release_context` when the data is no longer needed, even if this call fails. Without it, keep
+ * the data until the Model and all that keeps it alive are freed. */
 TIERCEL_FALLIBLE tiercel_model_load_memory(const void* data, size_t size,
                                            void (*release)(void* context), void* release_context,
                                            const tiercel_model_options* options,
@@ -310,12 +314,16 @@ typedef struct tiercel_session_options {
   const char* const* state_inputs;
   const char* const* state_outputs;
   size_t state_count;
+  /* A random operator with a seed gives every Session that has the same number here the same series
+   * of results. */
+  uint64_t random_series;
 } tiercel_session_options;
 
 /* `options` may be NULL. */
 TIERCEL_FALLIBLE tiercel_session_create(const tiercel_model* model,
                                         const tiercel_session_options* options,
                                         tiercel_session** out);
+/* First cancels a run in the background, if there is one, and waits until its `done` returns. */
 TIERCEL_API void tiercel_session_free(tiercel_session* session);
 
 /* Runs the model and waits for it. Either list of names may be NULL, which means the model's own
@@ -344,7 +352,7 @@ TIERCEL_FALLIBLE tiercel_session_wait(tiercel_session* session);
 /* Starts tiercel_session_run on another thread, and returns. Unless this call fails, `done` is
  * called once on that thread, with NULL or an error that it frees; the Session is free again by
  * then. Until then all the arguments must stay alive, and the Session takes only
- * tiercel_session_cancel. */
+ * tiercel_session_cancel and tiercel_session_free. */
 TIERCEL_FALLIBLE tiercel_session_run_async(tiercel_session* session, const char* const* input_names,
                                            const tiercel_tensor* const* inputs, size_t input_count,
                                            const char* const* output_names,
@@ -352,11 +360,15 @@ TIERCEL_FALLIBLE tiercel_session_run_async(tiercel_session* session, const char*
                                            void (*done)(void* context, tiercel_error* error),
                                            void* context);
 
-/* From any thread: ends the run in progress, if there is one, with TIERCEL_CANCELLED. A run stops
- * before its next step on the CPU, and before its next plan or iteration on a GPU. */
+/* From any thread: ends the run in progress, if there is one, with TIERCEL_CANCELLED. On the CPU a
+ * run stops within milliseconds, inside a step too. A GPU first finishes the plan that it has. */
 TIERCEL_API void tiercel_session_cancel(tiercel_session* session);
 /* Ends each later run in the same way, with TIERCEL_TIMED_OUT, after that long. 0 is no limit. */
 TIERCEL_FALLIBLE tiercel_session_set_timeout(tiercel_session* session, double seconds);
+/* `poll`, unless NULL, is called about every 10 ms of each later run, on that run's thread, and
+ * cancels it by returning nonzero. It must not use the Session otherwise. */
+TIERCEL_API void tiercel_session_set_cancel_poll(tiercel_session* session,
+                                                 int (*poll)(void* context), void* context);
 
 /* Plans a run of all outputs for inputs of these shapes, which packs the weights, but neither runs
  * nor allocates the arena. `peak_bytes`, unless NULL, receives what tiercel_model_device_bytes

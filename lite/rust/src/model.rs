@@ -17,7 +17,7 @@ pub struct Options<'a> {
     pub precision: &'a str,
     /// CPU threads for a run. 0 is one for each core.
     pub threads: u16,
-    /// Reads every weight on loading and compares its checksum.
+    /// Compares every weight with its checksum on loading, and not only before it is first used.
     pub verify_weights: bool,
     /// The most host memory for the model, its sessions and their outputs. 0 is no limit.
     pub host_memory_limit: usize,
@@ -85,18 +85,29 @@ unsafe impl Send for Model<'_> {}
 unsafe impl Sync for Model<'_> {}
 
 impl Model<'static> {
-    /// Reads a file into memory.
+    /// Reads a whole file into memory, so that it is not needed afterwards.
     pub fn load(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = c_string(path.as_ref().as_os_str().as_bytes())?;
-        Self::open(options, |raw, out| {
+        Self::load_with(options, |raw, out| {
             raw.copy_file = 1;
             // SAFETY: The model keeps a copy of the file.
             unsafe { check(sys::tiercel_model_load(path.as_ptr(), raw, out)) }
         })
     }
 
-    /// Maps `size` bytes of a file from `offset`, which takes less time and memory than reading
-    /// them. A `size` of 0 means up to the end. The file may then be closed.
+    /// Keeps a file open, and reads each weight when a run first needs it. That is quicker than
+    /// [`load`](Self::load), and takes half the memory. If the file is overwritten in place, a run
+    /// gives the right result or an error.
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let path = c_string(path.as_ref().as_os_str().as_bytes())?;
+        // SAFETY: The model checks all that it reads.
+        Self::load_with(options, |raw, out| unsafe {
+            check(sys::tiercel_model_load(path.as_ptr(), raw, out))
+        })
+    }
+
+    /// Maps `size` bytes of a file from `offset`, so that processes share the weights that need no
+    /// packing. A `size` of 0 means up to the end. The file may then be closed.
     ///
     /// # Safety
     /// Nothing may change or cut the file while the model, a session or an output of it lives.
@@ -104,17 +115,19 @@ impl Model<'static> {
     pub unsafe fn map(file: impl AsFd, offset: u64, size: u64, options: &Options) -> Result<Self> {
         let descriptor = file.as_fd().as_raw_fd();
         // SAFETY: The caller's promise.
-        Self::open(options, |raw, out| unsafe {
+        Self::load_with(options, |raw, out| unsafe {
+            raw.map_file = 1;
             check(sys::tiercel_model_load_descriptor(descriptor, offset, size, raw, out))
         })
     }
 }
 
 impl<'a> Model<'a> {
-    /// Uses a file's bytes in place if they are aligned to 64, and otherwise copies them.
+    /// Borrows a file's bytes, and uses them in place if they are aligned to 64.
     pub fn from_bytes(bytes: &'a [u8], options: &Options) -> Result<Self> {
-        // SAFETY: All that can keep the model alive carries 'a.
-        Self::open(options, |raw, out| unsafe {
+        // SAFETY: All that can keep the model alive carries 'a, so the bytes cannot change.
+        Self::load_with(options, |raw, out| unsafe {
+            raw.map_file = 1;
             check(sys::tiercel_model_load_memory(
                 bytes.as_ptr(),
                 bytes.len(),
@@ -126,7 +139,7 @@ impl<'a> Model<'a> {
         })
     }
 
-    fn open(
+    fn load_with(
         options: &Options,
         load: impl FnOnce(&mut sys::ModelOptions, &mut *mut sys::Opaque) -> Result<()>,
     ) -> Result<Self> {

@@ -27,6 +27,11 @@ pub struct ModelOptions {
     pub operators: *const c_void,
     pub operator_count: usize,
     pub copy_file: i64,
+    pub disabled_kernels: *const c_void,
+    pub disabled_kernel_count: usize,
+    pub observe: *const c_void,
+    pub observe_context: *mut c_void,
+    pub map_file: i64,
 }
 
 #[repr(C)]

@@ -33,6 +33,30 @@ fn check_signs(session: &mut Session, rows: usize) -> Result<()> {
 }
 
 #[test]
+fn a_changed_file_gives_the_right_answer_or_an_error() -> Result<()> {
+    let sum = |model: &Model| -> Result<f32> {
+        let x = Tensor::borrowed(&[1.0f32; 300], &[1, 300])?;
+        Ok(model.session()?.run(&[("x", &x)])?[0].data::<f32>()?[299])
+    };
+    let good = fs::read(path("ones")).unwrap();
+    let mut damaged = good.clone();
+    damaged[good.len() - 1000..].fill(0);
+    let open = || Model::open(path("changed"), &Options::default());
+    for changed in [&damaged, &good[..5000]] {
+        fs::write(path("changed"), &good).unwrap();
+        let (cold, warm, copied) = (open()?, open()?, load("changed")?);
+        sum(&warm)?;
+        fs::write(path("changed"), changed).unwrap();
+        assert_fails(sum(&cold), InvalidModel, "changed.tier");
+        assert_fails(load("changed"), InvalidModel, "changed.tier");
+        assert_eq!((sum(&warm)?, sum(&copied)?), (300.0, 300.0));
+    }
+    let borrowed = Model::from_bytes(&damaged, &Options::default())?;
+    assert_fails(sum(&borrowed), InvalidModel, "damaged");
+    Ok(())
+}
+
+#[test]
 fn describes_a_model() -> Result<()> {
     let model = load("signs")?;
     assert_eq!(version(), env!("CARGO_PKG_VERSION"));

@@ -1,0 +1,51 @@
+#include "dnn/core/fork_guard.h"
+
+#include <pthread.h>
+
+#include <utility>
+
+namespace tiercel {
+namespace {
+
+constinit Mutex list_mutex;
+constinit ForkGuard* first = nullptr;
+
+}  // namespace
+
+ForkGuard::ForkGuard(Mutex* held, Recover recover, void* object)
+    : held_(held), recover_(recover), object_(object) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild); });
+  const MutexLock lock(list_mutex);
+  next_ = std::exchange(first, this);
+  if (next_ != nullptr) next_->previous_ = this;
+}
+
+ForkGuard::~ForkGuard() {
+  const MutexLock lock(list_mutex);
+  (previous_ != nullptr ? previous_->next_ : first) = next_;
+  if (next_ != nullptr) next_->previous_ = previous_;
+}
+
+void ForkGuard::BeforeFork() {
+  list_mutex.Lock();
+  for (const ForkGuard* guard = first; guard != nullptr; guard = guard->next_) {
+    if (guard->held_ != nullptr) guard->held_->Lock();
+  }
+}
+
+void ForkGuard::AfterForkInParent() {
+  for (const ForkGuard* guard = first; guard != nullptr; guard = guard->next_) {
+    if (guard->held_ != nullptr) guard->held_->Unlock();
+  }
+  list_mutex.Unlock();
+}
+
+void ForkGuard::AfterForkInChild() {
+  for (const ForkGuard* guard = first; guard != nullptr; guard = guard->next_) {
+    guard->recover_(guard->object_);
+  }
+  AfterForkInParent();
+}
+
+}  // namespace tiercel
