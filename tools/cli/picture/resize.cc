@@ -15,43 +15,52 @@ double Cubic(double d) {
   return d < 2 ? ((-0.5 * d + 2.5) * d - 4) * d + 2 : 0;
 }
 
+// Pillow's filters have weights of so many fractional bits.
+constexpr int kWeightBits = 22;
+constexpr int64_t kOne = int64_t{1} << kWeightBits;
+
 // The run of source pixels that make one resized pixel.
 struct Taps {
   int64_t first = 0;
-  std::vector<double> weights;
+  std::vector<int64_t> weights;
 };
 
-Taps TapsAt(int64_t position, int64_t from, int64_t to, Filter filter) {
-  const double step = static_cast<double>(from) / static_cast<double>(to);
-  const double centre = (static_cast<double>(position) + 0.5) * step;
-  if (filter == Filter::kNearest) return {std::min(static_cast<int64_t>(centre), from - 1), {1.0}};
+Taps FilterAt(double centre, double step, int64_t from, Filter filter) {
   const double widening = std::max(step, 1.0);
   const double reach = widening * (filter == Filter::kBicubic ? 2 : 1);
   Taps taps{std::max<int64_t>(std::llround(centre - reach), 0), {}};
   const int64_t end = std::min<int64_t>(std::llround(centre + reach), from);
+  std::vector<double> weights;
   double total = 0;
   for (int64_t i = taps.first; i < end; ++i) {
-    const double distance = std::abs(static_cast<double>(i) + 0.5 - centre) / widening;
-    taps.weights.push_back(filter == Filter::kBicubic ? Cubic(distance) : Triangle(distance));
-    total += taps.weights.back();
+    const double distance = std::abs(static_cast<double>(i) - centre + 0.5) * (1 / widening);
+    total +=
+        weights.emplace_back(filter == Filter::kBicubic ? Cubic(distance) : Triangle(distance));
   }
-  for (double& weight : taps.weights) weight /= total;
+  for (const double weight : weights) taps.weights.push_back(std::llround(weight / total * kOne));
   return taps;
 }
 
 // Resizes the rows and writes them as columns, so that two calls resize both axes.
 Picture ResizeRowsAndTranspose(const Picture& source, int64_t width, Filter filter) {
   Picture result({width, source.size.height}, source.channels);
-  for (int64_t x = 0; x < width; ++x) {
-    const Taps taps = TapsAt(x, source.size.width, width, filter);
+  const int64_t from = source.size.width;
+  const double step = static_cast<double>(from) / static_cast<double>(width);
+  // Where a centre lies between two pixels, the rounding errors of this sum pick Pillow's nearest.
+  double summed_centre = step / 2;
+  for (int64_t x = 0; x < width; ++x, summed_centre += step) {
+    const Taps taps = filter == Filter::kNearest
+                          ? Taps{std::min(static_cast<int64_t>(summed_centre), from - 1), {kOne}}
+                          : FilterAt((static_cast<double>(x) + 0.5) * step, step, from, filter);
     for (int64_t y = 0; y < source.size.height; ++y) {
       const uint8_t* const run = source.Pixel(y, taps.first);
       for (int c = 0; c < source.channels; ++c) {
-        double sum = 0;
+        int64_t sum = kOne / 2;
         for (size_t i = 0; i < taps.weights.size(); ++i) {
           sum += taps.weights[i] * run[i * source.channels + c];
         }
-        result.Pixel(x, y)[c] = static_cast<uint8_t>(std::lround(std::clamp(sum, 0.0, 255.0)));
+        result.Pixel(x, y)[c] =
+            static_cast<uint8_t>(std::clamp<int64_t>(sum >> kWeightBits, 0, 255));
       }
     }
   }

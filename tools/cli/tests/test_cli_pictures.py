@@ -61,14 +61,15 @@ def test_turns_upright(decode, name, orientation):
 
 
 @pytest.mark.parametrize("method", ["nearest", "bilinear", "bicubic"])
-@pytest.mark.parametrize(("height", "width"), [(9, 16), (81, 70), (37, 20), (1, 1)])
-def test_resizes_as_pillow_does(decode, method, height, width):
-    picture = Image.fromarray(noise())
+@pytest.mark.parametrize(("height", "width"), [(9, 16), (81, 70), (37, 20), (1, 1), (224, 224)])
+# At even sizes, many a centre lies exactly between two pixels.
+@pytest.mark.parametrize("size", [(37, 53), (480, 640), (64, 100)])
+def test_resizes_as_pillow_does(decode, method, size, height, width):
+    picture = Image.fromarray(noise(*size))
     picture.save("a.png")
     found = decode("a.png", "--resize", f"{height}x{width}", "--filter", method).astype(int)
     expected = picture.resize((width, height), Image.Resampling[method.upper()])
-    assert_allclose(found, expected, atol=1)
-    assert (found != expected).mean() < 0.02
+    assert_array_equal(found, expected)
 
 
 def test_applies_and_prints_every_option(cli, identity):
