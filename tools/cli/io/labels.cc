@@ -1,9 +1,11 @@
 #include "tools/cli/io/labels.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "tools/cli/io/errors.h"
@@ -11,7 +13,7 @@
 namespace tiercel::cli {
 namespace {
 
-using Labels = std::vector<std::string>;
+using Names = Labels::Names;
 using NumberedLabel = std::pair<size_t, std::string>;
 
 constexpr std::string_view kEmptyCells = " \t,;";
@@ -53,6 +55,9 @@ Rows SplitNumbers(const Lines& lines, std::string_view separators, bool number_f
   Rows rows(lines.size());
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string_view line = Trim(lines[i], kEmptyCells);
+    // A class with no name; but on the first line, a number may be the count of the classes.
+    if (const std::optional<size_t> alone = ParseNumber(line); alone && (i > 0 || *alone == 0))
+      rows[i].emplace(*alone, "");
     const size_t at = number_first ? line.find_first_of(separators) : line.find_last_of(separators);
     if (at == std::string_view::npos) continue;
     const std::string_view left = line.substr(0, at);
@@ -61,10 +66,6 @@ Rows SplitNumbers(const Lines& lines, std::string_view separators, bool number_f
       rows[i].emplace(*number, CleanName(number_first ? right : left));
   }
   return rows;
-}
-
-size_t CountNumbered(const Rows& rows) {
-  return std::ranges::count_if(rows, [](const auto& row) { return row.has_value(); });
 }
 
 size_t CountCells(std::string_view line) {
@@ -92,9 +93,9 @@ std::vector<NumberedLabel> ReadTable(const Lines& lines, const Rows& rows) {
   return numbered;
 }
 
-Labels InNumberOrder(std::vector<NumberedLabel> numbered) {
+Names InNumberOrder(std::vector<NumberedLabel> numbered) {
   std::ranges::sort(numbered);
-  Labels labels;
+  Names labels;
   for (const auto& [number, name] : numbered) {
     const size_t expected = labels.size() + (numbered[0].first == 1 ? 1 : 0);
     if (number != expected) {
@@ -106,32 +107,155 @@ Labels InNumberOrder(std::vector<NumberedLabel> numbered) {
   return labels;
 }
 
-Labels ParseLines(std::string_view text) {
-  // Python prints a dictionary as "{0: 'tench',\n 1: 'goldfish'}".
-  if (text.starts_with('{') && text.ends_with('}')) text = text.substr(1, text.size() - 2);
+bool IsDigit(char c) { return c >= '0' && c <= '9'; }
+
+// As in "2:00" and "16:9".
+bool HasColonInNumber(std::string_view line) {
+  const size_t at = line.find(':');
+  return at > 0 && at < line.size() - 1 && IsDigit(line[at - 1]) && IsDigit(line[at + 1]);
+}
+
+// What a split that may be wrong has made of the lines.
+struct Split {
+  explicit Split(const Rows& rows) {
+    std::set<std::string_view> stems;
+    size_t named = 0;
+    for (const auto& row : rows) {
+      if (!row) continue;
+      numbers.push_back(row->first);
+      const std::string_view name = row->second;
+      if (name.empty()) continue;
+      ++named;
+      stems.insert(name.substr(0, name.size() - (name.ends_with('s') ? 1 : 0)));
+      has_words |= !std::ranges::all_of(name, IsDigit);
+    }
+    is_table = 2 * numbers.size() > rows.size() && 2 * named > numbers.size();
+    names_differ = 2 * stems.size() > named;
+  }
+
+  bool CountsFrom(size_t first) const {
+    const std::set<size_t> distinct(numbers.begin(), numbers.end());
+    return is_table && distinct.size() == numbers.size() && *distinct.begin() == first &&
+           *distinct.rbegin() == first + numbers.size() - 1;
+  }
+  bool Counts() const { return CountsFrom(0) || CountsFrom(1); }
+
+  std::vector<size_t> numbers;
+  bool is_table = false;
+  bool has_words = false;
+  // They do not in "1 star, 2 stars" or "1,000, 2,000", where the number is a part of the name.
+  bool names_differ = false;
+};
+
+std::optional<Names> ReadDelimited(const Lines& lines, std::string_view separators) {
+  const Rows rows[] = {SplitNumbers(lines, separators, true),
+                       SplitNumbers(lines, separators, false)};
+  const Split splits[] = {Split(rows[0]), Split(rows[1])};
+  // The names may be numbers too.
+  const int chosen = !splits[0].is_table || (!splits[0].Counts() && splits[1].Counts()) ? 1 : 0;
+  const Split& split = splits[chosen];
+  if (!split.is_table || (!split.has_words && !split.names_differ)) return std::nullopt;
+  Names names = InNumberOrder(ReadTable(lines, rows[chosen]));
+  if (chosen == 0 && splits[1].Counts() && names != InNumberOrder(ReadTable(lines, rows[1])))
+    throw Failure("either column may hold the class numbers; write the names as a JSON list");
+  return names;
+}
+
+// "3 stars" and "3:15" are names, and "3 cat" may not be. Lines that stay whole suit both readings,
+// unless the numbers are the classes' own in another order.
+std::optional<Names> ReadLooselyNumbered(const Lines& lines, std::string_view separator) {
+  for (const bool number_first : {true, false}) {
+    const Rows rows = SplitNumbers(lines, separator, number_first);
+    const Split split(rows);
+    if (!split.is_table || !split.names_differ) continue;
+    if (split.has_words && separator == " " && split.CountsFrom(0))
+      return InNumberOrder(ReadTable(lines, rows));
+    if (split.Counts() && !std::ranges::is_sorted(split.numbers)) {
+      throw Failure(
+          "the lines have numbers out of order, which may be class numbers or parts of the names; "
+          "write each line as 'NUMBER: NAME'");
+    }
+  }
+  return std::nullopt;
+}
+
+// Whole lines in another order than the classes' would name the wrong ones.
+void RequireNoInnerNumbers(Lines lines) {
+  constexpr int kMostColumns = 16;
+  for (int column = 1; column < kMostColumns; ++column) {
+    for (std::string_view& line : lines) {
+      const size_t end = line.find_first_of(",;\t");
+      line.remove_prefix(end == std::string_view::npos ? line.size() : end + 1);
+    }
+    const Split split(SplitNumbers(lines, ",;\t", /*number_first=*/true));
+    if (split.Counts() && !std::ranges::is_sorted(split.numbers))
+      throw Failure("expected two columns, the class number and the name; delete the others");
+  }
+}
+
+bool IsHeader(std::string_view line) {
+  std::string word;
+  for (const unsigned char c : line) {
+    if (c != ' ' && c != '_' && c != '#') word += static_cast<char>(std::tolower(c));
+  }
+  static const std::set<std::string_view> kHeaders = {
+      "categories", "category",  "categoryname", "class",       "classes",
+      "classlabel", "classname", "classnames",   "displayname", "label",
+      "labelname",  "labels",    "name",         "names"};
+  return kHeaders.contains(word);
+}
+
+// `lines` starts with a name, and includes the blank ones.
+Labels ReadNames(const Lines& lines) {
+  Names spaced;
+  for (const std::string_view line : lines) spaced.push_back(CleanName(line));
+  const bool ends_blank = spaced.back().empty();
+  while (spaced.back().empty()) spaced.pop_back();
+  const Names whole = spaced;
+  const bool has_header = whole.size() > 1 && IsHeader(whole[0]);
+  if (has_header) spaced.erase(spaced.begin());
+  Labels labels = {{spaced}};
+  const size_t blanks = std::erase(labels.readings[0], "");
+  if (blanks > 0) labels.readings.push_back(spaced);
+  if (has_header && blanks == 0 && !ends_blank) labels.readings.push_back(whole);
+  if (!has_header && blanks == 1) {
+    const auto blank = std::ranges::find(whole, "");
+    labels.doubt = "the blank line after '" + blank[-1] + "' may be a class with no name, and '" +
+                   whole[0] + "' a header; delete the one that is no class";
+  }
+  return labels;
+}
+
+// The first has text.
+Lines SplitLines(std::string_view text) {
   Lines lines;
   while (!text.empty()) {
-    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    if (!CleanName(text.substr(0, end)).empty()) lines.push_back(Trim(text.substr(0, end)));
-    text = Trim(text.substr(end));
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    if (!lines.empty() || !CleanName(line).empty()) lines.push_back(Trim(line));
+    text.remove_prefix(line.size());
+    // A file that went through two translations has two returns before each line feed.
+    const size_t feed = text.find_first_not_of('\r');
+    const bool has_feed = feed != std::string_view::npos && text[feed] == '\n';
+    text.remove_prefix(has_feed ? feed + 1 : std::min<size_t>(1, text.size()));
   }
-  for (const bool number_first : {true, false}) {
-    const Rows rows = SplitNumbers(lines, ",;:\t", number_first);
-    if (2 * CountNumbered(rows) > rows.size()) return InNumberOrder(ReadTable(lines, rows));
-  }
-  // "3 stars" is a name and "3 cat" may not be. Such lines stay whole, which suits both readings
-  // unless the numbers are the classes' own in another order.
-  const Rows spaced = SplitNumbers(lines, " ", /*number_first=*/true);
-  const auto is_class = [&](const auto& row) { return row && row->first <= spaced.size(); };
-  if (std::ranges::all_of(spaced, is_class) &&
-      !std::ranges::is_sorted(spaced, {}, [](const auto& row) { return row->first; })) {
-    throw Failure(
-        "the lines start with numbers out of order, which may be class numbers or parts of the "
-        "names; write each line as 'NUMBER: NAME'");
-  }
-  Labels labels;
-  for (const std::string_view line : lines) labels.push_back(CleanName(line));
-  return labels;
+  return lines;
+}
+
+Labels ParseLines(std::string_view text) {
+  // Python prints a dictionary as "{0: 'tench',\n 1: 'goldfish'}".
+  if (const std::string_view all = Trim(text); all.starts_with('{') && all.ends_with('}'))
+    text = all.substr(1, all.size() - 2);
+  const Lines all_lines = SplitLines(text);
+  if (all_lines.empty()) return {{Names()}};
+  Lines lines = all_lines;
+  std::erase_if(lines, [](std::string_view line) { return CleanName(line).empty(); });
+  const bool are_times = 2 * std::ranges::count_if(lines, HasColonInNumber) > std::ssize(lines);
+  std::optional<Names> names = ReadDelimited(lines, are_times ? ",;\t" : ",;:\t");
+  if (!names) names = ReadLooselyNumbered(lines, " ");
+  if (!names && are_times) names = ReadLooselyNumbered(lines, ":");
+  if (names) return {{*std::move(names)}};
+  RequireNoInnerNumbers(lines);
+  return ReadNames(all_lines);
 }
 
 std::string JsonName(const nlohmann::json& value) {
@@ -142,9 +266,9 @@ std::string JsonName(const nlohmann::json& value) {
   return name.get<std::string>();
 }
 
-Labels ParseJson(const nlohmann::json& json) {
+Names ParseJson(const nlohmann::json& json) {
   if (json.contains("id2label")) return ParseJson(json["id2label"]);
-  Labels labels;
+  Names labels;
   if (!json.is_object()) {
     for (const nlohmann::json& value : json) labels.push_back(JsonName(value));
     return labels;
@@ -173,10 +297,18 @@ bool IsUtf8Text(std::string_view bytes) {
 
 }  // namespace
 
+const Labels::Names* Labels::For(size_t classes) const {
+  const auto fitting = std::ranges::find(readings, classes, &Names::size);
+  if (fitting == readings.end()) return nullptr;
+  if (fitting == readings.begin() && !doubt.empty()) throw Failure(doubt);
+  return &*fitting;
+}
+
 Labels ParseLabels(std::string_view bytes) {
   if (!IsUtf8Text(bytes)) throw Failure("expected UTF-8 text; save the file in that encoding");
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  const std::string_view text = Trim(bytes.substr(bytes.starts_with(kByteOrderMark) ? 3 : 0));
+  if (bytes.starts_with(kByteOrderMark)) bytes.remove_prefix(kByteOrderMark.size());
+  const std::string_view text = Trim(bytes);
   const nlohmann::json json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
   // "[PAD]" may be a name and "{0: 'cat'}" is Python's, but a bracket before a quote means JSON.
   if (json.is_discarded() && text.find_first_of("[{") == 0 &&
@@ -184,8 +316,8 @@ Labels ParseLabels(std::string_view bytes) {
     throw Failure(
         "this is not valid JSON, which has double quotes, no comments and no comma at the end");
   }
-  Labels labels = json.is_structured() ? ParseJson(json) : ParseLines(text);
-  if (labels.empty()) throw Failure("expected class names, found none");
+  Labels labels = json.is_structured() ? Labels{{ParseJson(json)}} : ParseLines(bytes);
+  if (labels.readings[0].empty()) throw Failure("expected class names, found none");
   return labels;
 }
 

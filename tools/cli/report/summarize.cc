@@ -32,8 +32,8 @@ bool AreProbabilities(const std::vector<double>& scores, size_t classes) {
   return true;
 }
 
-std::vector<RankedClass> RankRow(std::span<const double> scores, bool softmax,
-                                 const Ranking& ranking) {
+std::vector<RankedClass> RankRow(std::span<const double> scores, bool softmax, size_t count,
+                                 const Labels::Names* names) {
   std::vector<size_t> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](size_t a, size_t b) { return scores[a] > scores[b]; });
@@ -41,11 +41,11 @@ std::vector<RankedClass> RankRow(std::span<const double> scores, bool softmax,
   double total = 0;
   for (const double score : scores) total += std::exp(score - highest);
 
-  order.resize(std::min(order.size(), ranking.top));
+  order.resize(std::min(order.size(), count));
   std::vector<RankedClass> top;
   top.reserve(order.size());
   for (const size_t i : order) {
-    top.push_back({i, ranking.labels.empty() ? "" : ranking.labels[i], scores[i],
+    top.push_back({i, names == nullptr ? "" : (*names)[i], scores[i],
                    softmax ? std::exp(scores[i] - highest) / total : scores[i]});
   }
   return top;
@@ -66,7 +66,9 @@ OutputSummary SummarizeOne(const NamedArray& output, const Ranking& ranking) {
       std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 
   const size_t classes = ClassCount(output.array);
-  const bool labels_fit = ranking.labels.empty() || ranking.labels.size() == classes;
+  const Labels::Names* names =
+      WithContext(ranking.label_file, [&] { return ranking.labels.For(classes); });
+  const bool labels_fit = ranking.label_file.empty() || names != nullptr;
   if (ranking.top == 0 || classes == 0 || !labels_fit) return summary;
   if (has_nan) {
     if (ranking.required) throw Failure("cannot rank output '" + output.name + "': it holds NaN");
@@ -74,8 +76,8 @@ OutputSummary SummarizeOne(const NamedArray& output, const Ranking& ranking) {
   }
   summary.softmax_applied = !AreProbabilities(values, classes);
   for (size_t start = 0; start < values.size(); start += classes) {
-    summary.top.push_back(
-        RankRow(std::span(values).subspan(start, classes), summary.softmax_applied, ranking));
+    summary.top.push_back(RankRow(std::span(values).subspan(start, classes),
+                                  summary.softmax_applied, ranking.top, names));
   }
   return summary;
 }
@@ -93,12 +95,13 @@ std::vector<OutputSummary> Summarize(const std::vector<NamedArray>& outputs,
              ShapeText(output.array.shape) + ")";
   }
   if (any_ranked || !ranking.required) return summaries;
-  if (ranking.labels.empty()) {
+  if (ranking.label_file.empty()) {
     throw Failure("--top: expected an output of class scores, batch x classes, found " + found);
   }
+  const Labels::Names& names = ranking.labels.readings[0];
   throw Failure(ranking.label_file + ": expected exactly one label for each class of " + found +
-                ", found " + std::to_string(ranking.labels.size()) + " labels, from '" +
-                ranking.labels.front() + "' to '" + ranking.labels.back() + "'");
+                ", found " + std::to_string(names.size()) + " labels, from '" + names.front() +
+                "' to '" + names.back() + "'");
 }
 
 }  // namespace tiercel::cli

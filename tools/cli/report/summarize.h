@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "tools/cli/io/array.h"
+#include "tools/cli/io/labels.h"
 #include "tools/cli/report/reports.h"
 
 namespace tiercel::cli {
@@ -12,7 +13,7 @@ struct Ranking {
   size_t top = 0;          // How many classes to list; zero lists none.
   bool required = false;   // Whether it is an error that no output holds class scores.
   std::string label_file;  // For messages.
-  std::vector<std::string> labels;
+  Labels labels;           // With no readings if there is no file.
 };
 
 // Describes each output. Floating-point outputs of shape C, NxC or NxCx1x1 count as class scores;
