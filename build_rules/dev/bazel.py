@@ -2,10 +2,11 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 import environments
-from shell import ROOT, Argument, run
+from shell import ROOT, Argument, output, run
 
 ARM64 = "--config=arm64"
 
@@ -37,6 +38,19 @@ def command(verb: str, *arguments: Argument) -> list[Argument]:
 
 def build(*targets: str) -> None:
     run(*command("build", "--show_result=0", *targets))
+
+
+def source_files(targets: Sequence[str], flags: Sequence[str]) -> list[str]:
+    """Returns the labels of the files that go into targets, leaving out the build's tools."""
+    query = f'kind("source file", deps(set({" ".join(targets)})))'
+    options = [
+        "--noimplicit_deps",
+        "--notool_deps",
+        "--ui_event_filters=-info",
+        "--noshow_progress",
+    ]
+    listing = output(*command("cquery", *flags, *options, query))
+    return [line.rpartition(" ")[0] for line in listing.splitlines()]
 
 
 def built_file(label: str) -> Path:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import environments
+import notices
 import staging
 from shell import DIST, ROOT, output, run
 
@@ -63,5 +64,5 @@ def write_sdist() -> Path:
 def write_archive() -> Path:
     """Packs the command line, headers and libraries that `staging.stage` left."""
     _remove_earlier("tiercel-*-linux.tar.gz")
-    members = {folder: DIST / folder for folder in ("bin", "include", "lib")}
+    members = {name: DIST / name for name in ("bin", "include", "lib", notices.FILE_NAME)}
     return _write_tar(f"tiercel-{staging.version()}-x86_64-linux", members)

@@ -8,6 +8,7 @@ from pathlib import Path
 import bazel
 import elf
 import environments
+import notices
 from shell import DIST, ROOT, output, say
 
 CLI = "//tools/cli:tiercel"
@@ -74,6 +75,7 @@ def _stage_python(with_cuda: bool) -> None:
     shutil.copytree(ROOT / "python/tiercel", package, ignore=unwanted)
     for folder in ("bin", "lib"):
         shutil.copytree(DIST / folder, package / folder, ignore=unwanted)
+    shutil.copy(DIST / notices.FILE_NAME, package)
     _install(_EXTENSION, package, "$ORIGIN/lib:$ORIGIN/lib/tiercel")
     if with_cuda:
         _install(_CUDA, package / "lib", _NVIDIA_WHEELS)
@@ -81,10 +83,12 @@ def _stage_python(with_cuda: bool) -> None:
 
 def stage() -> None:
     with_cuda = environments.find_cuda() is not None
-    bazel.build(CLI, _LITE, _LITE_ARCHIVE, _CONVERT, _EXTENSION, *([_CUDA] if with_cuda else []))
+    labels = [CLI, _LITE, _LITE_ARCHIVE, _CONVERT, _EXTENSION, *([_CUDA] if with_cuda else [])]
+    bazel.build(*labels)
     for folder in ("bin", "include", "lib", "python"):
         shutil.rmtree(DIST / folder, ignore_errors=True)
     _stage_native(with_cuda)
+    notices.write(DIST / notices.FILE_NAME, labels)
     _stage_python(with_cuda)
 
 
@@ -110,6 +114,7 @@ def stage_runtime(arm64: bool, models: Sequence[Path] = ()) -> Path:
     prefix = DIST / "-".join(["arm64" if arm64 else "x86_64", *(["small"] if models else [])])
     shutil.rmtree(prefix, ignore_errors=True)
     _copy_runtime(prefix, arm64)
+    notices.write(prefix / notices.FILE_NAME, [_LITE, _LITE_ARCHIVE], flags)
     return prefix
 
 

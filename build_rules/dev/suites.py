@@ -107,7 +107,7 @@ def _package_tests(results: Results, *topics: str, **variables: str) -> None:
 def _sizes(results: Results) -> None:
     staging.stage()
     staging.stage_runtime(arm64=True)
-    _package_tests(results, "sizes")
+    _package_tests(results, "sizes", "notices")
 
 
 def _compatibility(results: Results) -> None:

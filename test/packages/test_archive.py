@@ -77,6 +77,11 @@ def test_the_packages_have_the_librarys_version(run, prefix, pkg_config):
     assert version in run(prefix / "bin/tiercel", "--version").split()
 
 
+def test_it_has_the_notices(checkout, prefix):
+    name = "THIRD_PARTY_NOTICES.txt"
+    assert (prefix / name).read_text() == (checkout / "dist" / name).read_text()
+
+
 def test_each_name_is_the_c_apis_and_has_one_home(run, prefix):
     def exports(library, *flags):
         return run(os.environ["NM"], "-gj", "--defined-only", *flags, library).split()

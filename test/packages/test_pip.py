@@ -3,6 +3,7 @@
 import os
 import sys
 import tarfile
+import zipfile
 
 import pytest
 
@@ -32,6 +33,12 @@ def classify_after_installing(run, digits_onnx, tmp_path):
 
 def test_the_wheel(classify_after_installing):
     assert classify_after_installing(os.environ["TIERCEL_WHEEL"]) == "7\n"
+
+
+def test_the_wheel_has_the_notices(checkout):
+    name = "THIRD_PARTY_NOTICES.txt"
+    with zipfile.ZipFile(os.environ["TIERCEL_WHEEL"]) as wheel:
+        assert wheel.read(f"tiercel/{name}") == (checkout / "dist" / name).read_bytes()
 
 
 def test_a_git_url_of_the_source_distribution(run, classify_after_installing, tmp_path):

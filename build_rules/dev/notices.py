@@ -1,0 +1,120 @@
+"""Gathers the licences of the libraries that are compiled into, or shipped with, what is staged.
+
+There is no list to keep: Bazel says which installed files a target uses, and conda's records say
+which package each came from.
+"""
+
+import functools
+import json
+import re
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import bazel
+import environments
+from shell import DevError
+
+FILE_NAME = "THIRD_PARTY_NOTICES.txt"
+
+_RULE = "=" * 80
+_LICENCE = re.compile(r"(^share/licenses/|^share/doc/.*/README\.ijg$|/NOTICE[^/]*$)")
+# Where @deps has the files of the Python environment; see build_rules/repositories.bzl.
+_PYTHON_HEADERS = "python/"
+_ONNX_SCHEMA = "onnx/onnx-ml.proto"
+_GCC_TERMS = "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"
+# Libraries inside another's package, whose only notice there opens one of their headers.
+_NOTICES_IN_HEADERS = {"include/utf8_validity.h": "utf8_range, a part of Protobuf"}
+
+
+@dataclass(frozen=True, order=True)
+class _Notice:
+    title: str
+    text: str
+
+
+@functools.cache
+def _owners(environment: str) -> dict[str, dict[str, Any]]:
+    """Gives the record of the package that installed each file."""
+    paths = environments.ensure(environment).glob("conda-meta/*.json")
+    records = [json.loads(path.read_text()) for path in paths]
+    return {file: record for record in records for file in record["files"]}
+
+
+def _joined(files: Iterable[Path]) -> str:
+    return "\n\n".join(file.read_text(errors="replace") for file in sorted(files) if file.is_file())
+
+
+def _package_info(record: dict[str, Any]) -> Path:
+    """Installing leaves a package's licences in a cache that is not ours, so this keeps a copy."""
+    unpacked = Path(record["extracted_package_dir"])
+    kept = environments.CACHE / "package-info" / unpacked.name
+    if not (kept / "copied").exists():
+        if not unpacked.is_dir():
+            raise DevError(f"{unpacked} is gone; delete {environments.CACHE} to install it again")
+        unwanted = shutil.ignore_patterns("recipe", "test*", "paths.json")
+        shutil.copytree(unpacked / "info", kept, ignore=unwanted, dirs_exist_ok=True)
+        (kept / "copied").touch()
+    return kept
+
+
+def _of_package(environment: str, record: dict[str, Any]) -> _Notice:
+    prefix, info = environments.ensure(environment), _package_info(record)
+    installed = [prefix / file for file in record["files"] if _LICENCE.search(file)]
+    text = _joined([*info.glob("licenses/**/*"), *installed])
+    if not text:
+        raise DevError(f"the package {record['name']} has no licence to ship")
+    about = json.loads((info / "about.json").read_text())
+    title = f"{record['name']} {record['version']}"
+    source = about.get("dev_url") or about.get("home")
+    return _Notice(f"{title}\nSource: {source}" if source else title, text)
+
+
+def _of_onnx() -> _Notice:
+    (info,) = environments.ensure("python").glob("lib/python3.11/site-packages/onnx-*.dist-info")
+    return _Notice(info.stem.replace("-", " "), _joined(info.glob("licenses/**/*")))
+
+
+def _of_header(title: str, header: Path) -> _Notice:
+    comment = re.match(r"\s*(/\*.*?\*/|(//[^\n]*\n)+)", header.read_text(errors="replace"), re.S)
+    if comment is None:
+        raise DevError(f"{header} does not start with a notice")
+    return _Notice(title, comment[0].strip())
+
+
+def _of_libraries(labels: Sequence[str], flags: Sequence[str]) -> set[_Notice]:
+    used = bazel.source_files(labels, flags)
+    notices = set()
+    packages = {}
+    for file in (label.removeprefix("@deps//:") for label in used if label.startswith("@deps//:")):
+        if file == _ONNX_SCHEMA:
+            notices.add(_of_onnx())
+            continue
+        if title := _NOTICES_IN_HEADERS.get(file):
+            notices.add(_of_header(title, environments.ensure("native") / file))
+        environment = "native"
+        if file.startswith(_PYTHON_HEADERS):
+            environment, file = "python", "include/python3.11/Python.h"
+        if (record := _owners(environment).get(file)) is None:
+            raise DevError(f"no package owns {file}, so its licence is unknown")
+        packages[record["name"]] = environment, record
+    cuda = environments.find_cuda()
+    if cuda and any(label.startswith("@cuda//") for label in used):
+        for name, header in [("CUDA", "cuda.h"), ("cuDNN", "cudnn_graph.h")]:
+            notices.add(_of_header(f"NVIDIA's {name} headers", cuda / "include" / header))
+    return notices | {_of_package(*package) for package in packages.values()}
+
+
+def write(path: Path, labels: Sequence[str], flags: Sequence[str] = ()) -> None:
+    """Writes the notices for targets built with `flags`. Each has parts of GCC's runtime."""
+    environment = "arm64" if bazel.ARM64 in flags else "native"
+    gcc = _of_package(environment, _owners(environment)[_GCC_TERMS])
+    notices = {
+        _Notice(f"libstdc++ and libgcc, from {gcc.title}", gcc.text),
+        *_of_libraries(labels, flags),
+    }
+    sections = (f"\n{_RULE}\n{n.title}\n{_RULE}\n\n{n.text.rstrip()}\n" for n in sorted(notices))
+    opening = "Tiercel includes the software below, under the terms that follow each name.\n"
+    path.write_text(opening + "".join(sections))
