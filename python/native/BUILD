@@ -21,6 +21,7 @@ tiercel_shared_library(
     deps = [
         "//tools/cli/feed:samples",
         "//tools/cli/io",
+        "//tools/cli/io:outputs",
         "//tools/convert:headers",
         "@deps//:dlpack",
         "@deps//:python_headers",

@@ -58,6 +58,7 @@ tiercel_library(
     hdrs = ["atomic_file.h"],
     visibility = ["//tools:__subpackages__"],
     deps = [
+        ":header",
         ":mapped_file",
         "//dnn/core",
     ],

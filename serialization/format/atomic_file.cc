@@ -1,54 +1,156 @@
 #include "serialization/format/atomic_file.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <random>
 
+#include "serialization/format/header.h"
 #include "serialization/format/mapped_file.h"
 
 namespace tiercel::format {
 namespace {
 
-Status WriteAndFlush(std::FILE* file, std::span<const std::span<const std::byte>> pieces) {
-  for (const auto piece : pieces) {
-    if (!piece.empty() && std::fwrite(piece.data(), piece.size(), 1, file) != 1) {
-      return IoError("write the file");
-    }
+namespace fs = std::filesystem;
+
+// Also through a link to a file that is not there yet. The links form no circle.
+fs::path FollowLinks(fs::path path) {
+  for (std::error_code not_a_link;;) {
+    const fs::path next = fs::read_symlink(path, not_a_link);
+    if (not_a_link) return path;
+    path = path.parent_path() / next;
   }
-  return std::fflush(file) == 0 && fsync(fileno(file)) == 0 ? Status() : IoError("write the file");
 }
 
-Status Replace(std::string target, std::span<const std::span<const std::byte>> pieces) {
-  struct stat old = {};
-  const bool exists = stat(target.c_str(), &old) == 0;
-  if (exists) {
-    // Renaming over /dev/null or a pipe would replace it.
-    if (!S_ISREG(old.st_mode)) return Error(StatusCode::kIo, "it exists and is not a regular file");
-    std::error_code error;
-    if (const auto real = std::filesystem::canonical(target, error); !error) target = real;
+fs::path FolderOf(const fs::path& file) { return file.parent_path() / "."; }
+
+Status CheckReplaceable(const fs::path& path, const FileKind& kind,
+                        std::span<const std::string> inputs) {
+  constexpr StatusCode kRefused = StatusCode::kInvalidArgument;
+  std::error_code absent;
+  // A descriptor's link in /proc may lead to a file that has no name.
+  if (!fs::is_regular_file(FollowLinks(path), absent))
+    return Error(StatusCode::kIo, "it exists and is not a regular file");
+  for (const std::string& input : inputs) {
+    if (fs::equivalent(path, input, absent))
+      return Error(kRefused, "this would overwrite %s, which is being read", input.c_str());
   }
-  const std::string partial = std::filesystem::path(target).replace_filename(
-      ".tiercel-" + std::to_string(std::random_device()()) + ".partial");
-  std::FILE* file = std::fopen(partial.c_str(), "wbxe");
-  if (file == nullptr) return IoError("create the file");
-  Status status = WriteAndFlush(file, pieces);
-  if (exists) fchmod(fileno(file), old.st_mode & 0777);
-  if (std::fclose(file) != 0 && status.ok()) status = IoError("write the file");
-  if (status.ok() && std::rename(partial.c_str(), target.c_str()) != 0) {
-    status = IoError("replace the file");
+  if (access(path.c_str(), W_OK) != 0) return IoError("replace the file");
+  if (fs::is_empty(path, absent)) return {};
+  TIERCEL_ASSIGN(const MappedFile file, MappedFile::Open(path.c_str()));
+  const std::span<const std::byte> bytes = file.bytes();
+  if (kind.recognizes({reinterpret_cast<const char*>(bytes.data()), bytes.size()})) return {};
+  return Error(kRefused,
+               "this would overwrite a file that is not %s; choose another name, or delete it",
+               kind.name);
+}
+
+// Gives the file to write.
+Result<fs::path> Check(const fs::path& path, const FileKind& kind,
+                       std::span<const std::string> inputs) {
+  if (access(path.c_str(), F_OK) == 0) {
+    TIERCEL_TRY(CheckReplaceable(path, kind, inputs));
+  } else if (errno != ENOENT || path.empty()) {
+    return IoError("create the file");
   }
-  if (!status.ok()) std::remove(partial.c_str());
-  return status;
+  fs::path target = FollowLinks(path);
+  if (access(FolderOf(target).c_str(), W_OK | X_OK) == 0) return target;
+  if (errno != ENOENT) return IoError("create the file");
+  return Error(StatusCode::kIo, "cannot create the file: there is no such folder");
+}
+
+// A new file beside the target, which is removed unless it takes the target's place.
+class Draft {
+ public:
+  explicit Draft(fs::path target) : target_(std::move(target)) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (descriptor_ >= 0) close(descriptor_);
+    if (named_) unlink(name_.c_str());
+  }
+
+  Status Create() {
+    struct stat old = {};
+    const bool replaces = stat(target_.c_str(), &old) == 0;
+    const mode_t mode = replaces ? old.st_mode & 0777 : 0666;
+    // Without /proc, such a file could never be given a name.
+    if (access("/proc/self/fd", X_OK) == 0)
+      descriptor_ = open(FolderOf(target_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+    if (descriptor_ < 0) {
+      descriptor_ = open(name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+      if (descriptor_ < 0) return IoError("create the file");
+      named_ = true;
+    }
+    if (replaces) fchmod(descriptor_, mode);  // Undoes the umask.
+    return {};
+  }
+
+  Status Write(std::span<const std::byte> bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t written = write(descriptor_, bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) return IoError("write the file");
+      if (written > 0) bytes = bytes.subspan(written);
+    }
+    return {};
+  }
+
+  Status Commit() {
+    if (fsync(descriptor_) != 0) return IoError("write the file");
+    if (!named_) {
+      if (LinkAs(target_)) return {};
+      // Only renaming can replace a file.
+      if (errno != EEXIST || !LinkAs(name_)) return IoError("create the file");
+      named_ = true;
+    }
+    if (std::rename(name_.c_str(), target_.c_str()) != 0) return IoError("replace the file");
+    named_ = false;
+    return {};
+  }
+
+ private:
+  bool LinkAs(const fs::path& name) const {
+    const std::string self = "/proc/self/fd/" + std::to_string(descriptor_);
+    return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  }
+
+  fs::path target_;
+  fs::path name_ =
+      FolderOf(target_) / (".tiercel-" + std::to_string(std::random_device()()) + ".partial");
+  int descriptor_ = -1;
+  bool named_ = false;
+};
+
+Status Replace(const fs::path& path, std::span<const std::span<const std::byte>> pieces,
+               const FileKind& kind) {
+  TIERCEL_ASSIGN(const fs::path target, Check(path, kind, {}));
+  Draft draft(target);
+  TIERCEL_TRY(draft.Create());
+  for (const auto piece : pieces) TIERCEL_TRY(draft.Write(piece));
+  return draft.Commit();
+}
+
+bool IsTierFile(std::string_view contents) {
+  return StartsWithMagic(std::as_bytes(std::span(contents)));
 }
 
 }  // namespace
 
+const FileKind kTierFile = {"a .tier file", IsTierFile};
+
+Status CheckOutputPath(const std::string& path, const FileKind& kind,
+                       std::span<const std::string> inputs) {
+  return Check(path, kind, inputs).status().In("%s", path.c_str());
+}
+
 Status WriteFileAtomically(const std::string& path,
-                           std::span<const std::span<const std::byte>> pieces) {
-  return Replace(path, pieces).In("%s", path.c_str());
+                           std::span<const std::span<const std::byte>> pieces,
+                           const FileKind& kind) {
+  return Replace(path, pieces, kind).In("%s", path.c_str());
 }
 
 }  // namespace tiercel::format

@@ -17,6 +17,7 @@ _DEPS = [
     "//tools/cli/feed",
     "//tools/cli/feed:samples",
     "//tools/cli/io",
+    "//tools/cli/io:outputs",
     "//tools/cli/picture",
     "//tools/cli/report",
     "//tools/convert:headers",

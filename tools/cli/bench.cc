@@ -5,7 +5,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/cuda_timer.h"
-#include "tools/cli/io/files.h"
+#include "tools/cli/io/outputs.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/stopwatch.h"
@@ -84,7 +84,7 @@ void AddToTrace(const std::vector<std::vector<StepInfo>>& runs, double start,
 
 void Bench(const CommonOptions& common, const BenchOptions& options) {
   const bool traces = !options.trace_file.empty();
-  if (traces) CheckOutputPath(options.trace_file, common);
+  if (traces) CheckOutputPath(options.trace_file, OutputKind::kTrace, common);
   BenchReport report;
   const Stopwatch clock;
   const Model model = LoadModel(common.model);
@@ -115,7 +115,7 @@ void Bench(const CommonOptions& common, const BenchOptions& options) {
     if (options.profile) report.steps = Reports(MedianSteps(runs));
     AddToTrace(runs, start, trace);
   }
-  if (traces) WriteFileAtomically(options.trace_file, TraceText(report, trace));
+  if (traces) WriteOutput(options.trace_file, OutputKind::kTrace, TraceText(report, trace));
   common.json ? PrintJson(report) : PrintText(report);
   if (traces && !common.json) Print("Wrote %s\n", options.trace_file);
 }

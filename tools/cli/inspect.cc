@@ -2,7 +2,7 @@
 
 #include "tools/cli/commands.h"
 #include "tools/cli/io/errors.h"
-#include "tools/cli/io/files.h"
+#include "tools/cli/io/outputs.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/report/diagnoses.h"
@@ -55,7 +55,7 @@ void AddPlan(const Model& model, const CommonOptions& common, bool timed, Inspec
 
 void Inspect(const CommonOptions& common, const InspectOptions& options) {
   const bool has_page = !options.page_file.empty();
-  if (has_page) CheckOutputPath(options.page_file, common);
+  if (has_page) CheckOutputPath(options.page_file, OutputKind::kPage, common);
   ConvertOptions converting = ConvertOptionsOf(common.model);
   const TierFile file =
       WhileShowing("Loading", [&] { return TierFile(common.model.path, converting); });
@@ -79,7 +79,7 @@ void Inspect(const CommonOptions& common, const InspectOptions& options) {
     converting.optimize = false;
     converting.fp32_nodes.clear();
     if (file.is_converted()) report.imported = TierFile(common.model.path, converting).Outline();
-    WriteFileAtomically(options.page_file, PageText(report));
+    WriteOutput(options.page_file, OutputKind::kPage, PageText(report));
   }
   common.json ? PrintJson(report) : PrintText(report);
   if (has_page && !common.json) Print("\nWrote %s\n", options.page_file);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "tools/cli/io/files.h"
 #include "tools/cli/io/terminal.h"
 
 namespace tiercel::cli {
@@ -51,18 +50,15 @@ Model LoadModel(const ModelArguments& arguments) {
   return convert_detail::LoadConverted(bytes, ModelOptionsOf(arguments));
 }
 
-void CheckOutputPath(const std::string& path, const CommonOptions& common) {
-  if (!HasFolder(path)) throw Misuse(path + ": there is no such folder");
-  const auto is_it = [&](const std::string& input) {
-    return IsSameFile(path, input) || IsSameFile(path, Assignment(input).value);
-  };
-  if (IsSameFile(path, common.model.path) || std::ranges::any_of(common.inputs, is_it))
-    throw Misuse("writing " + path + " would overwrite a file that is being read");
+void CheckOutputPath(const std::string& path, OutputKind kind, const CommonOptions& common) {
+  std::vector<std::string> inputs = common.inputs;
+  for (const std::string& input : common.inputs) inputs.push_back(Assignment(input).value);
+  CheckOutput(path, kind, common.model.path, inputs);
 }
 
 void CheckTierTarget(const std::string& path, const CommonOptions& common) {
-  CheckOutputPath(path, common);
-  // `tiercel convert *.onnx` with two files would otherwise destroy the second.
+  CheckOutputPath(path, OutputKind::kTier, common);
+  // Whoever gives such a name expects another format.
   for (const char* other : {".onnx", ".mge", ".npy", ".npz"}) {
     if (path.ends_with(other))
       throw Misuse("expected the name of a .tier file to write, found " + path);

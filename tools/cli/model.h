@@ -9,6 +9,7 @@
 #include "tools/cli/feed/input_files.h"
 #include "tools/cli/feed/tensors.h"
 #include "tools/cli/io/errors.h"
+#include "tools/cli/io/outputs.h"
 #include "tools/cli/io/tensor_info.h"
 
 namespace tiercel::cli {
@@ -30,8 +31,8 @@ ModelOptions ModelOptionsOf(const ModelArguments& arguments);
 bool IsTierFile(const std::string& path, const ConvertOptions& options);
 Model LoadModel(const ModelArguments& arguments);
 
-// Throws Misuse if writing `path` would fail for want of a folder, or replace a file being read.
-void CheckOutputPath(const std::string& path, const CommonOptions& common);
+// CheckOutput, with the command's input files.
+void CheckOutputPath(const std::string& path, OutputKind kind, const CommonOptions& common);
 // Also throws if `path` is named like a source model or an array.
 void CheckTierTarget(const std::string& path, const CommonOptions& common);
 

@@ -1,16 +1,25 @@
 #include "tools/cli/output_files.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "tools/cli/feed/input_files.h"
 #include "tools/cli/io/errors.h"
 #include "tools/cli/io/files.h"
 #include "tools/cli/io/numpy.h"
+#include "tools/cli/io/outputs.h"
 
 namespace tiercel::cli {
+namespace {
+
+OutputKind KindOf(const std::string& path) {
+  return path.ends_with(".npz") ? OutputKind::kNpz : OutputKind::kNpy;
+}
+
+}  // namespace
 
 OutputFiles::OutputFiles(const std::vector<std::string>& arguments,
-                         const std::vector<std::string>& output_names,
+                         const std::vector<std::string>& output_names, const std::string& model,
                          const std::vector<std::string>& files_read) {
   std::string names;
   for (const std::string& name : output_names) names += (names.empty() ? "'" : ", '") + name + "'";
@@ -35,11 +44,12 @@ OutputFiles::OutputFiles(const std::vector<std::string>& arguments,
       refuse("a .npy file holds one output; give an .npz file, or OUTPUT=FILE with one of " +
              names);
     }
-    if (std::ranges::count(targets_, target.path, &Target::path) > 0) refuse("named twice");
-    for (const std::string& file : files_read) {
-      if (IsSameFile(file, target.path)) refuse("this would overwrite " + file);
-    }
-    if (!HasFolder(target.path)) throw Failure(target.path + ": cannot write: no such folder");
+    CheckOutput(target.path, KindOf(target.path), model, files_read);
+    const auto is_it = [&](const Target& other) {
+      return std::filesystem::weakly_canonical(std::filesystem::absolute(other.path)) ==
+             std::filesystem::weakly_canonical(std::filesystem::absolute(target.path));
+    };
+    if (std::ranges::any_of(targets_, is_it)) refuse("named twice");
     targets_.push_back(target);
   }
 }
@@ -71,9 +81,10 @@ std::vector<std::string> OutputFiles::Write() {
     for (auto& [name, array] : target.arrays) {
       if (runs_ > 1) array.shape.insert(array.shape.begin(), runs_);
     }
-    WriteFileAtomically(target.path, target.path.ends_with(".npz")
-                                         ? EncodeNpz(target.arrays)
-                                         : EncodeNpy(target.arrays[0].array));
+    const OutputKind kind = KindOf(target.path);
+    WriteOutput(
+        target.path, kind,
+        kind == OutputKind::kNpz ? EncodeNpz(target.arrays) : EncodeNpy(target.arrays[0].array));
     paths.push_back(target.path);
   }
   return paths;

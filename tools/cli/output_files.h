@@ -11,9 +11,9 @@ namespace tiercel::cli {
 class OutputFiles {
  public:
   // Each argument is FILE.npz, or [OUTPUT=]FILE.npy. Throws Misuse for one that does not suit the
-  // model, or that would overwrite one of `files_read`.
+  // model, or that CheckOutput refuses.
   OutputFiles(const std::vector<std::string>& arguments,
-              const std::vector<std::string>& output_names,
+              const std::vector<std::string>& output_names, const std::string& model,
               const std::vector<std::string>& files_read);
 
   // Keeps the outputs of one run. Those of several are stacked along a new first axis.

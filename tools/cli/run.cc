@@ -40,8 +40,8 @@ void Run(const CommonOptions& common, const RunOptions& options) {
   std::vector<std::string> output_names;
   for (const ValueInfo& output : model.outputs()) output_names.push_back(output.name);
   std::vector<std::string> files_read = files.paths();
-  files_read.insert(files_read.end(), {common.model.path, options.label_file});
-  OutputFiles output_files(options.output_files, output_names, files_read);
+  files_read.push_back(options.label_file);
+  OutputFiles output_files(options.output_files, output_names, common.model.path, files_read);
 
   Session session(model);
   Progress progress("Running");

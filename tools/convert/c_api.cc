@@ -1,13 +1,14 @@
 #include <malloc.h>
 
-#include <filesystem>
 #include <memory>
 
 #include "dnn/core/allocator.h"
+#include "serialization/format/atomic_file.h"
 #include "serialization/format/mapped_file.h"
 #include "serialization/mge/importer.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/convert/compile.h"
+#include "tools/convert/model_files.h"
 #include "tools/convert/scratch_file.h"
 #include "tools/convert/source.h"
 
@@ -71,11 +72,8 @@ Status ToMappedBytes(Result<format::FileImage> image, tiercel_bytes** out) {
 
 Status WriteFile(const char* source, const char* target, const tiercel_convert_options* options) {
   TIERCEL_TRY(RequireArgument(target, "target_path"));
-  std::error_code absent;
-  if (source != nullptr && std::filesystem::equivalent(source, target, absent)) {
-    return Error(StatusCode::kInvalidArgument,
-                 "%s: expected another file as the target, found the source model itself", target);
-  }
+  TIERCEL_TRY(RequireArgument(source, "source_path"));
+  TIERCEL_TRY(format::CheckOutputPath(target, format::kTierFile, ModelFiles(source)));
   TIERCEL_ASSIGN(const format::FileImage image, ConvertFile(source, options));
   return image.WriteAtomically(target);
 }

@@ -10,7 +10,10 @@ tiercel_library(
         "npz.cc",
         "terminal.cc",
     ],
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["outputs.h"],
+    ),
     visibility = [
         "//python/native:__pkg__",
         "//test/fuzz:__pkg__",
@@ -19,6 +22,21 @@ tiercel_library(
     deps = [
         "@deps//:json",
         "@deps//:miniz",
+    ],
+)
+
+tiercel_library(
+    name = "outputs",
+    srcs = ["outputs.cc"],
+    hdrs = ["outputs.h"],
+    visibility = [
+        "//python/native:__pkg__",
+        "//tools/cli:__pkg__",
+    ],
+    deps = [
+        ":io",
+        "//serialization/format:atomic_file",
+        "//tools/convert:model_files",
     ],
 )
 

@@ -1,7 +1,5 @@
 #include "tools/cli/io/files.h"
 
-#include <unistd.h>
-
 #include <array>
 #include <cerrno>
 #include <cstdio>
@@ -35,27 +33,9 @@ std::string ReadFile(const std::string& path) {
   return bytes;
 }
 
-void WriteFileAtomically(const std::string& path, std::string_view bytes) {
-  const std::string draft = path + ".partial" + std::to_string(getpid());
-  const File file(std::fopen(draft.c_str(), "wbx"), std::fclose);
-  if (!file) throw SystemFailure(path, "write", errno);
-  if (std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
-      std::rename(draft.c_str(), path.c_str()) != 0) {
-    const int code = errno;
-    unlink(draft.c_str());
-    throw SystemFailure(path, "write", code);
-  }
-}
-
 bool HasFolder(const std::string& path) {
   std::error_code missing;
   return std::filesystem::is_directory(std::filesystem::path(path).parent_path() / ".", missing);
-}
-
-bool IsSameFile(const std::string& a, const std::string& b) {
-  std::error_code missing;
-  return std::filesystem::equivalent(a, b, missing);
 }
 
 }  // namespace tiercel::cli

@@ -37,6 +37,19 @@ std::string EntryName(std::string name, std::set<std::string>& taken) {
 
 bool IsNpz(std::string_view bytes) { return bytes.starts_with("PK"); }
 
+bool IsArchiveOfArrays(std::string_view bytes) {
+  mz_zip_archive zip{};
+  if (!IsNpz(bytes) || mz_zip_reader_init_mem(&zip, bytes.data(), bytes.size(), 0) == MZ_FALSE)
+    return false;
+  const ArchiveCloser closer(&zip, mz_zip_end);
+  for (mz_uint i = 0; i < mz_zip_reader_get_num_files(&zip); ++i) {
+    std::string name(mz_zip_reader_get_filename(&zip, i, nullptr, 0), '\0');
+    mz_zip_reader_get_filename(&zip, i, name.data(), static_cast<mz_uint>(name.size()));
+    if (!std::string_view(name.c_str()).ends_with(kSuffix)) return false;
+  }
+  return true;
+}
+
 std::vector<NamedArray> ParseNpz(std::string_view bytes) {
   const std::string damaged = "the .npz archive is cut short or damaged";
   mz_zip_archive zip{};

@@ -16,6 +16,8 @@ Array ParseNpy(std::string_view bytes);
 std::string EncodeNpy(const Array& array);
 
 bool IsNpz(std::string_view bytes);
+// Stricter: a sound archive with only .npy entries, unlike a PyTorch checkpoint or a spreadsheet.
+bool IsArchiveOfArrays(std::string_view bytes);
 std::vector<NamedArray> ParseNpz(std::string_view bytes);
 // Slashes and colons in a name become underscores, and a name that is then taken gains one more.
 std::string EncodeNpz(const std::vector<NamedArray>& arrays);

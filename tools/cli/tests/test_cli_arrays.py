@@ -112,9 +112,10 @@ def test_bad_input_is_named_and_loses_nothing(cli, arithmetic, arguments, exit_c
     np.savez("other.npz", A, B)
     Path("cut.npy").write_bytes(Path("a.npy").read_bytes()[:-4])
     Path("labels.txt").write_text("ant\nbee\n")
-    Path("kept.npz").write_text("earlier results")
+    np.savez("kept.npz", earlier=A)
+    kept = Path("kept.npz").read_bytes()
     before = sorted(os.listdir())
     message = cli("run", arithmetic, *arguments, "-o", "kept.npz", exit_code=exit_code)
     assert [word for word in words if word not in message] == [], message
     assert sorted(os.listdir()) == before
-    assert Path("kept.npz").read_text() == "earlier results"
+    assert Path("kept.npz").read_bytes() == kept

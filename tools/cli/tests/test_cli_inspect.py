@@ -62,8 +62,9 @@ def test_the_trace_nests_each_step_in_its_run(cli, encoder):
 def test_an_output_never_replaces_an_input(cli, identity, command, option):
     model = identity([1])
     np.save("x.npy", np.float32([1]))
-    for path, words in [(model, "overwrite"), ("x.npy", "overwrite"), ("no/such", "folder")]:
-        assert words in cli(command, model, "x=x.npy", option, path, exit_code=2)
+    for path in (model, "x.npy"):
+        assert "being read" in cli(command, model, "x=x.npy", option, path, exit_code=2)
+    assert "folder" in cli(command, model, "x=x.npy", option, "no/such", exit_code=1)
 
 
 def test_names_stay_text_and_choose_no_path(cli, hostile, tmp_path):

@@ -55,7 +55,8 @@ typedef struct tiercel_convert_options {
 /* The contents of a .tier file, aligned for tiercel_model_load_memory. */
 typedef struct tiercel_bytes tiercel_bytes;
 
-/* Writes `target_path` atomically: after a failure it is as it was. `options` may be NULL. */
+/* Writes `target_path` atomically: after a failure it is as it was. An existing file is replaced
+ * only if it is a .tier file or empty, and no part of the source. `options` may be NULL. */
 TIERCEL_FALLIBLE tiercel_convert_file(const char* source_path, const char* target_path,
                                       const tiercel_convert_options* options);
 

@@ -1,0 +1,56 @@
+#include "tools/cli/io/outputs.h"
+
+#include <span>
+
+#include "serialization/format/atomic_file.h"
+#include "tools/cli/io/errors.h"
+#include "tools/cli/io/numpy.h"
+#include "tools/convert/model_files.h"
+
+namespace tiercel::cli {
+namespace {
+
+// Other web pages and JSON files are their owners' work.
+bool IsPage(std::string_view text) {
+  return text.starts_with("<!doctype html>") && text.find("<title>Tiercel</title>") != text.npos &&
+         text.find("<script id=\"report\"") != text.npos;
+}
+
+bool IsTrace(std::string_view text) {
+  return text.starts_with(R"({"displayTimeUnit":"ns","traceEvents":)");
+}
+
+format::FileKind Describe(OutputKind kind) {
+  switch (kind) {
+    case OutputKind::kNpy:
+      return {"a .npy file", IsNpy};
+    case OutputKind::kNpz:
+      return {"an .npz file", IsArchiveOfArrays};
+    case OutputKind::kPage:
+      return {"a page from `tiercel inspect`", IsPage};
+    case OutputKind::kTrace:
+      return {"a trace from `tiercel bench`", IsTrace};
+    case OutputKind::kTier:
+      break;
+  }
+  return format::kTierFile;
+}
+
+}  // namespace
+
+void CheckOutput(const std::string& path, OutputKind kind, const std::string& model,
+                 const std::vector<std::string>& other_inputs) {
+  std::vector<std::string> inputs = ModelFiles(model);
+  inputs.insert(inputs.end(), other_inputs.begin(), other_inputs.end());
+  const Status status = format::CheckOutputPath(path, Describe(kind), inputs);
+  if (status.code() == StatusCode::kInvalidArgument) throw Misuse(status.message());
+  if (!status.ok()) throw Failure(status.message());
+}
+
+void WriteOutput(const std::string& path, OutputKind kind, std::string_view bytes) {
+  const std::span<const std::byte> pieces[] = {std::as_bytes(std::span(bytes))};
+  const Status status = format::WriteFileAtomically(path, pieces, Describe(kind));
+  if (!status.ok()) throw Failure(status.message());
+}
+
+}  // namespace tiercel::cli
