@@ -3,6 +3,7 @@
 #include "tiercel/tiercel_quantize.hpp"
 #include "tools/cli/feed/sample_files.h"
 #include "tools/cli/io/errors.h"
+#include "tools/cli/io/outputs.h"
 
 namespace tiercel::python {
 
@@ -17,11 +18,13 @@ Ref CreateQuantizer(PyObject* arguments) {
   const char *source, *method, *precision;
   PyObject* float_nodes;
   int freeze_defaults, block_size, threads;
-  Parse(arguments, "ysOspii", &source, &method, &float_nodes, &precision, &freeze_defaults,
-        &block_size, &threads);
+  double max_error;
+  Parse(arguments, "ysOspiid", &source, &method, &float_nodes, &precision, &freeze_defaults,
+        &block_size, &threads, &max_error);
   const QuantizeOptions options = {method,     FromTuple(float_nodes, ToString),
                                    precision,  freeze_defaults != 0,
-                                   block_size, threads};
+                                   block_size, threads,
+                                   max_error};
   return Box(WithoutGil([&] { return Quantizer(source, options); }));
 }
 
@@ -56,16 +59,19 @@ Ref Write(PyObject* arguments) {
   PyObject* capsule;
   const char* target;
   Parse(arguments, "Oy", &capsule, &target);
-  const Quantizer& quantizer = Unbox<Quantizer>(capsule);
+  Quantizer& quantizer = Unbox<Quantizer>(capsule);
   WithoutGil([&] { quantizer.Write(target); });
   const Ref steps = MakeTuple(quantizer.steps(), [](const tiercel_quantized_step& step) {
-    return Build("OsssLdd", FromString(step.name).get(), step.op, step.type, step.reason,
-                 static_cast<long long>(step.weight_count), step.weight_error, step.input_error);
+    return Build("OsssLddd", FromString(step.name).get(), step.op, step.type, step.reason,
+                 static_cast<long long>(step.weight_count), step.weight_error, step.input_error,
+                 step.output_error);
   });
   const Ref outputs = MakeTuple(quantizer.outputs(), [](const tiercel_quantized_output& output) {
     return Build("Ond", FromString(output.name).get(), output.sample_count, output.error);
   });
-  return Build("OO", steps.get(), outputs.get());
+  const tiercel_quantized_summary summary = quantizer.summary();
+  return Build("OO(ddnn)", steps.get(), outputs.get(), summary.max_error, summary.first_error,
+               summary.calibration_sample_count, summary.test_sample_count);
 }
 
 template <typename Read>
@@ -77,6 +83,13 @@ auto Reading(Read read) {
   } catch (const cli::Misuse& misuse) {
     throw Error(TIERCEL_INVALID_ARGUMENT, misuse.what());
   }
+}
+
+Ref CheckTarget(PyObject* arguments) {
+  const char *source, *target;
+  Parse(arguments, "yy", &source, &target);
+  Reading([&] { cli::CheckOutput(target, cli::OutputKind::kTier, source, {}); });
+  return None();
 }
 
 Ref FindSamples(PyObject* arguments) {
@@ -113,9 +126,10 @@ Ref LoadSample(PyObject* arguments) {
 
 PyMethodDef quantize_functions[] = {
     {"create_quantizer", Guarded<CreateQuantizer>, METH_VARARGS},
+    {"check_target", Guarded<CheckTarget>, METH_VARARGS},
     {"calibrate", Guarded<Feed<&Quantizer::Calibrate>>, METH_VARARGS},
     {"finish_quantizer", Guarded<Finish>, METH_VARARGS},
-    {"compare_quantized", Guarded<Feed<&Quantizer::Compare>>, METH_VARARGS},
+    {"add_test_sample", Guarded<Feed<&Quantizer::AddTestSample>>, METH_VARARGS},
     {"write_quantized", Guarded<Write>, METH_VARARGS},
     {"find_samples", Guarded<FindSamples>, METH_VARARGS},
     {"load_sample", Guarded<LoadSample>, METH_VARARGS},

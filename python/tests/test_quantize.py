@@ -137,13 +137,13 @@ def test_dynamic_int8_rounds_each_row_and_column_by_its_largest(save, target):
 
     w, x = weights(72, 20), normal(2, 5, 72)
     source = save("m (float[a, b, 72] x) => (float[a, b, 20] y) { y = MatMul(x, w) }", w=w)
-    tiercel.quantize(source, target, method="dynamic-int8")
+    tiercel.quantize(source, target, method="dynamic-int8", max_error=np.inf)
     found = tiercel.load(target).run({"x": x})["y"]
     np.testing.assert_allclose(found, rounded(x, -1) @ rounded(w, 0), atol=1e-5)
 
 
 def test_a_dynamic_row_does_not_depend_on_its_batch(perceptron, target):
-    tiercel.quantize(perceptron, target, method="dynamic-int8")
+    tiercel.quantize(perceptron, target, method="dynamic-int8", max_error=np.inf)
     x = normal(3, 72) * np.float32([[1], [1000], [0]])
     model = tiercel.load(target)
     alone = [model.run({"x": row[None]})["y"][0] for row in x]
@@ -177,7 +177,7 @@ def test_embeddings_siblings_and_branches(save, target, method, dtype, name):
     shapes = {"table": (4096, 256), "wq": (256, 16), "wk": (256, 16), "w": (256, 256)}
     source = save(text, **{key: weights(*shape, dtype=dtype) * 8 for key, shape in shapes.items()})
     feed = {"ids": np.arange(-20, 20), "flag": True}
-    report = tiercel.quantize(source, target, method=method, samples=[feed])
+    report = tiercel.quantize(source, target, method=method, samples=[feed, feed])
     reasons = {step.name: step.reason for step in report.steps}
     inside = "calibration does not reach inside If and Loop" if method == "static-int8" else ""
     no_weights = dict.fromkeys(["scores", "mixed"], "it has no constant weights")
@@ -186,8 +186,101 @@ def test_embeddings_siblings_and_branches(save, target, method, dtype, name):
     assert target.stat().st_size < 1.4e6
 
 
+SPIKED = 6
+
+
+@pytest.fixture
+def chain(save):
+    """Makes ten products. One reads a channel that dwarfs the others, and that it ignores."""
+
+    def make(ending="y = Identity(x10)", output="float[batch, 32] y"):
+        lines = [f"s{i} = Add(x{i}, b{i}) x{i + 1} = MatMul(s{i}, w{i})" for i in range(10)]
+        constants = {}
+        for i in range(10):
+            w = np.linalg.qr(normal(32, 32))[0]
+            w[0] *= i != SPIKED
+            b = np.float32([1000 * (i == SPIKED)] + [0.1] * 31)
+            constants |= {f"w{i}": w, f"b{i}": b}
+        text = f"m (float[batch, 32] x0) => ({output}) {{ {' '.join(lines)} {ending} }}"
+        return save(text, **constants)
+
+    return make
+
+
+def chain_feeds(count):
+    return [{"x0": normal(64, 32)} for _ in range(count)]
+
+
+@pytest.mark.parametrize("count", [1, 8])
+@pytest.mark.parametrize("method", ["static-int8", "dynamic-int8"])
+def test_the_lossiest_step_stays_in_float_by_default(chain, target, method, count):
+    source, samples, (unseen,) = chain(), chain_feeds(count), chain_feeds(1)
+    report = tiercel.quantize(source, target, method=method, samples=samples)
+    (spared,) = (step for step in report.steps if step.reason)
+    assert (spared.name, spared.type) == (f"x{SPIKED + 1}", "float32")
+    assert "budget" in spared.reason
+    assert spared.output_error == pytest.approx(report.first_error, rel=0.1)
+    assert report.outputs[0].error <= report.max_error == 0.1
+    assert error_of(source, target, unseen) <= 0.1
+
+    tiercel.quantize(source, target, method=method, samples=samples, max_error=np.inf)
+    assert error_of(source, target, unseen) == pytest.approx(report.first_error, rel=0.2)
+    assert report.first_error > 0.4
+
+
+@pytest.mark.parametrize(("method", "budget"), [("static-int8", 0.02), ("int4", 0.15)])
+def test_a_tighter_budget_leaves_more_in_float(chain, target, method, budget):
+    source, (unseen,) = chain(), chain_feeds(1)
+    options = {"samples": chain_feeds(8), "test_samples": [unseen], "max_error": budget}
+    report = tiercel.quantize(source, target, method=method, **options)
+    assert 1 < sum(step.type == "float32" for step in report.steps) < 10
+    assert budget / 2 < error_of(source, target, unseen) <= budget
+
+
+def test_a_model_that_gives_only_classes_is_judged_by_them(chain, target):
+    source, feeds = chain("y = ArgMax<axis = 1>(x10)", "int64[batch, 1] y"), chain_feeds(4)
+    report = tiercel.quantize(source, target, method="dynamic-int8", samples=feeds)
+    exact, found = ([tiercel.load(p).run(feed)["y"] for feed in feeds] for p in (source, target))
+    assert report.outputs[0].error == np.mean(np.not_equal(exact, found)) <= 0.1
+    assert report.first_error > 0.4
+
+
+@pytest.mark.parametrize(
+    ("ending", "output"),
+    [
+        ("z = Constant<value = float {1}>() big = Greater(x10, z) f = Flatten<axis = 0>(big) "
+         "first = Constant<value = int64 {0}>() picks = Gather(f, first) y = Compress(x10, picks)",
+         "float[n] y"),
+        ("mask = Constant<value = float[2] {-1e30, 0}>() axes = Constant<value = int64[1] {2}>() "
+         "wide = Unsqueeze(x10, axes) y = Add(wide, mask)", "float[batch, 32, 2] y"),
+        ("y = SequenceConstruct(x10)", "seq(float[batch, 32]) y"),
+    ],
+    ids=["a size that the values decide", "masked scores", "a sequence"],
+)  # fmt: skip
+def test_no_form_of_output_hides_the_error(chain, target, ending, output):
+    options = {"method": "dynamic-int8", "samples": chain_feeds(2), "max_error": np.inf}
+    assert 0.4 < tiercel.quantize(chain(ending, output), target, **options).first_error < 2
+
+
+@pytest.mark.parametrize(("count", "stride"), [(2, 4), (10, 4), (200, 8)])
+def test_calibration_does_not_see_the_samples_that_measure(perceptron, target, count, stride):
+    feeds = rows(count, batch=16)
+    report = tiercel.quantize(perceptron, target, samples=feeds, max_error=np.inf)
+    held = feeds[::stride]
+    assert (report.calibration_samples, report.compared_samples) == (count - len(held), len(held))
+    unseen = {"x": np.concatenate([feed["x"] for feed in held])}
+    assert report.outputs[0].error == pytest.approx(error_of(perceptron, target, unseen), rel=1e-3)
+    written = target.read_bytes()
+    for feed in held:
+        feed["x"] *= 3
+    tiercel.quantize(perceptron, target, samples=feeds, max_error=np.inf)
+    assert target.read_bytes() == written
+
+
 def test_named_nodes_stay_in_float(perceptron, target):
-    report = tiercel.quantize(perceptron, target, method="dynamic-int8", float_nodes=["u*"])
+    report = tiercel.quantize(
+        perceptron, target, method="dynamic-int8", float_nodes=["u*"], max_error=np.inf
+    )
     assert [step.type for step in report.steps] == ["float32", "int8"]
     assert ["int8" in kernel for kernel in product_kernels(target, rows(1)[0])] == [False, True]
     assert np.isnan(report.outputs[0].error)
@@ -208,7 +301,7 @@ def test_a_generator_may_reuse_its_arrays(perceptron, target):
     tiercel.quantize(perceptron, target, samples=samples, progress=lambda *at: stages.append(at))
     assert target.read_bytes() == expected
     ends = [(stage, total) for stage, done, total in stages if done == total]
-    assert ends == [("calibrating", 4), ("quantizing", 3), ("comparing", 4)]
+    assert ends == [("calibrating", 4), ("quantizing", 3)]
 
 
 def test_a_folder_gives_what_its_arrays_do(perceptron, target, tmp_path):
@@ -253,6 +346,12 @@ def with_value(value):
         ({"samples": [with_value(np.nan)]}, r"samples\[0\]: input 'x'.*NaN at \[2, 5\]"),
         ({"samples": rows(1), "test_samples": [with_value(-np.inf)]}, r"test_samples\[0\].*infin"),
         ({"samples": [{"x": normal(0, 72)}]}, "zero or empty in every sample"),
+        ({"samples": rows(1, batch=1)}, "which calibration has not seen"),
+        ({"method": "dynamic-int8"}, "a sample to measure the error on"),
+        ({"method": "int4", "max_error": 0.2}, "a sample to measure the error on"),
+        ({"samples": rows(), "max_error": 1e-5}, "at most 1e-05, found 0.0.* whichever steps"),
+        ({"samples": rows(), "max_error": 0}, "max_error: expected a positive"),
+        ({"samples": rows(), "max_error": 5}, "between 0 and 1"),
         ({"method": "int3"}, "found 'int3'"),
         ({"method": "int4", "block_size": 24}, "multiple of 16"),
         ({"method": "dynamic-int8", "block_size": 32}, "only the method int4"),
@@ -262,10 +361,11 @@ def with_value(value):
     ],
 )
 def test_a_wrong_argument_is_named_and_nothing_is_written(perceptron, target, options, message):
-    target.write_bytes(b"as it was")
+    tiercel.convert(perceptron, target)
+    before = target.read_bytes()
     with pytest.raises(tiercel.Error, match=message):
         tiercel.quantize(perceptron, target, **options)
-    assert target.read_bytes() == b"as it was"
+    assert target.read_bytes() == before
 
 
 def test_a_sample_on_which_the_model_overflows_is_named(save, target):
@@ -276,5 +376,5 @@ def test_a_sample_on_which_the_model_overflows_is_named(save, target):
 
 
 def test_the_source_is_not_overwritten(perceptron):
-    with pytest.raises(tiercel.InvalidArgumentError, match="the source model itself"):
+    with pytest.raises(tiercel.InvalidArgumentError, match="which is being read"):
         tiercel.quantize(perceptron, perceptron, method="int4")

@@ -25,7 +25,7 @@ _Step: TypeAlias = tuple[str, str, str, str, int, _Dims, float]
 _Sample: TypeAlias = tuple[tuple[str, TensorHandle], ...]
 # Resize, crop, filter, order of the channels, layout, range, mean, deviation.
 _Picture: TypeAlias = tuple[str, str, str, str, str, float, tuple[float, ...], tuple[float, ...]]
-_QuantizedStep: TypeAlias = tuple[str, str, str, str, int, float, float]
+_QuantizedStep: TypeAlias = tuple[str, str, str, str, int, float, float, float]
 
 VERSION: str
 
@@ -46,16 +46,20 @@ def create_quantizer(
     freeze_defaults: bool,
     block_size: int,
     threads: int,
+    max_error: float,
     /,
 ) -> QuantizerHandle: ...
+def check_target(source: bytes, target: bytes, /) -> None: ...
 def calibrate(quantizer: QuantizerHandle, sample: _Sample, /) -> None: ...
 def finish_quantizer(
     quantizer: QuantizerHandle, report: Callable[[int, int], object], /
 ) -> None: ...
-def compare_quantized(quantizer: QuantizerHandle, sample: _Sample, /) -> None: ...
+def add_test_sample(quantizer: QuantizerHandle, sample: _Sample, /) -> None: ...
 def write_quantized(
     quantizer: QuantizerHandle, target: bytes, /
-) -> tuple[tuple[_QuantizedStep, ...], tuple[tuple[str, int, float], ...]]: ...
+) -> tuple[
+    tuple[_QuantizedStep, ...], tuple[tuple[str, int, float], ...], tuple[float, float, int, int]
+]: ...
 def find_samples(
     model: ModelHandle, path: bytes, picture: _Picture, /
 ) -> tuple[SampleFilesHandle, int, tuple[str, ...]]: ...

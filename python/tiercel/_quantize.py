@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ class QuantizedStep:
         weight_count: Zero if it has none.
         weight_error: The relative L2 error of its weights.
         input_error: That of its input, estimated from the calibration samples; 0 without them.
+        output_error: If it was left in float for the budget, about the error that it alone would
+            cause; otherwise 0.
     """
 
     name: str
@@ -35,16 +38,18 @@ class QuantizedStep:
     weight_count: int
     weight_error: float
     input_error: float
+    output_error: float
 
 
 @dataclass(frozen=True)
 class QuantizedOutput:
-    """A float output of the model.
+    """A float output of the model or, if there is none, one of integers or bools.
 
     Attributes:
         name: The source model's.
-        sample_count: The samples compared on which both models gave it the same shape.
-        error: Its relative L2 error over those; NaN if there are none.
+        sample_count: The test samples on which both models gave it the same shape.
+        error: Its relative L2 error, or the share of its integers that differ, over all test
+            samples; NaN if there are none.
     """
 
     name: str
@@ -54,11 +59,25 @@ class QuantizedOutput:
 
 @dataclass(frozen=True)
 class QuantizeReport:
-    """What `quantize` did. `skipped_files` lay among the samples, but are of other kinds."""
+    """What `quantize` did.
+
+    Attributes:
+        steps: In the order in which they run.
+        outputs: In the model's order.
+        skipped_files: They lay among the samples, but are of other kinds.
+        max_error: The budget.
+        first_error: The worst output's before any step was left in float for the budget, or NaN.
+        calibration_samples: How many set the ranges.
+        compared_samples: How many others the error was measured on.
+    """
 
     steps: tuple[QuantizedStep, ...]
     outputs: tuple[QuantizedOutput, ...]
     skipped_files: tuple[str, ...]
+    max_error: float
+    first_error: float
+    calibration_samples: int
+    compared_samples: int
 
 
 def quantize(
@@ -68,6 +87,7 @@ def quantize(
     method: Literal["static-int8", "dynamic-int8", "int4"] = "static-int8",
     samples: Samples | None = None,
     test_samples: Samples | None = None,
+    max_error: float | None = None,
     pictures: PictureOptions | None = None,
     float_nodes: Iterable[str] = (),
     block_size: int | None = None,
@@ -80,18 +100,21 @@ def quantize(
 
     Args:
         source: An ONNX or MegEngine file.
-        target: The file to write.
+        target: The file to write. Only a `.tier` file or an empty one is replaced.
         method: "static-int8" takes the ranges of activations from `samples`, and "dynamic-int8"
             finds them in each run. "int4" stores the weights of matrix products in 4 bits.
         samples: A folder of arrays or pictures, or dicts of inputs as `Model.run` takes them.
-        test_samples: Those to measure the error on; by default `samples`.
+        test_samples: Those to measure the error on; by default those of `samples` that
+            calibration is not given.
+        max_error: The lossiest steps stay in float until no output's relative L2 error is over
+            this: by default 0.1, or 0.3 for "int4". `math.inf` is no limit.
         pictures: How the pictures among the samples become inputs.
         float_nodes: Source nodes to leave in float, by name or by shell pattern.
         block_size: For "int4", how many weights share a scale: a multiple of 16, by default 32.
         precision: As for `convert`, for what stays in float.
         freeze_defaults: As for `convert`.
         threads: The CPU threads that run the samples; by default one for each core.
-        progress: Called with "calibrating", "quantizing" or "comparing", the parts done and their
+        progress: Called with "calibrating", "comparing" or "quantizing", the parts done and their
             total. What it raises ends the work.
     """
     if isinstance(float_nodes, str) or not isinstance(float_nodes, Iterable):
@@ -102,16 +125,20 @@ def quantize(
         raise InvalidArgumentError("pictures: expected samples in files to apply them to")
     if progress is not None and not callable(progress):
         raise InvalidArgumentError(f"progress: expected a function, found {progress!r}")
+    if max_error is not None and not (isinstance(max_error, numbers.Real) and max_error > 0):
+        raise InvalidArgumentError(f"max_error: expected a positive number, found {max_error!r}")
     report = progress or (lambda stage, done, total: None)
-    target_path = _encode_path("target", target)
+    source_path, target_path = _encode_path("source", source), _encode_path("target", target)
+    _native.check_target(source_path, target_path)
     quantizer = _native.create_quantizer(
-        _encode_path("source", source),
+        source_path,
         checked_text("method", method),
         tuple(checked_text("float_nodes", name) for name in float_nodes),
         _precision(precision),
         freeze_defaults,
         checked_count("block_size", block_size),
         checked_count("threads", threads),
+        float(max_error or 0),
     )
 
     given = {"samples": samples, "test_samples": test_samples}
@@ -119,14 +146,16 @@ def quantize(
     if samples is not None or test_samples is not None:
         model, how = load(source), pictures or PictureOptions()
         sets = {k: SampleSet(k, v, model, how) for k, v in given.items() if v is not None}
-    if method == "static-int8" and "samples" in sets:
+    calibrates = method == "static-int8"
+    if calibrates and "samples" in sets:
         sets["samples"].feed(partial(_native.calibrate, quantizer), partial(report, "calibrating"))
+    if tests := sets.get("test_samples", None if calibrates else sets.get("samples")):
+        tests.feed(partial(_native.add_test_sample, quantizer), partial(report, "comparing"))
     _native.finish_quantizer(quantizer, partial(report, "quantizing"))
-    if judged := sets.get("test_samples") or sets.get("samples"):
-        judged.feed(partial(_native.compare_quantized, quantizer), partial(report, "comparing"))
-    steps, outputs = _native.write_quantized(quantizer, target_path)
+    steps, outputs, summary = _native.write_quantized(quantizer, target_path)
     return QuantizeReport(
         tuple(QuantizedStep(*step) for step in steps),
         tuple(QuantizedOutput(*output) for output in outputs),
         tuple(file for each in sets.values() for file in each.skipped),
+        *summary,
     )

@@ -29,7 +29,8 @@ def target(tmp_path):
 
 
 @pytest.fixture(
-    params=[["convert"], ["quantize", "--method=dynamic-int8"]], ids=lambda words: words[0]
+    params=[["convert"], ["quantize", "--method=dynamic-int8", "--max-error=inf"]],
+    ids=lambda words: words[0],
 )
 def command(request, tmp_path, target):
     return [*request.param, save_product(tmp_path / "new.onnx", 2), target]
@@ -40,10 +41,11 @@ def result_of(path):
 
 
 @pytest.mark.parametrize("written", [0, 100, 20_000])
-def test_a_kill_leaves_the_old_file(cli, command, target, written):
+def test_a_kill_leaves_the_old_file_and_nothing_else(cli, command, target, written):
     # The kernel kills a process that writes past its limit.
     assert cli(*command, RLIMIT_FSIZE=written).returncode == -signal.SIGXFSZ
     assert result_of(target) == 256
+    assert [*target.parent.iterdir()] == [target]
     assert cli(*command).returncode == 0
     assert result_of(target) == pytest.approx(512, rel=0.01)
 

@@ -43,7 +43,8 @@ struct QuantizeArguments {
   std::vector<std::string> samples;
   std::vector<std::string> test_samples;
   std::vector<std::string> float_nodes;
-  int block_size = 0;  // Zero if not given.
+  int block_size = 0;    // Zero if not given.
+  double max_error = 0;  // Likewise.
 };
 
 struct RunOptions {

@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <cstdio>
 #include <exception>
 #include <new>
@@ -88,8 +89,7 @@ void AddPictureOptions(CLI::App& command, PictureOptions& picture) {
       ->check(AboveZero());
   AddList(command, "--mean", picture.mean, "Then subtract this. Default: 0", "ALL|A,B,C")
       ->delimiter(',');
-  AddList(command, "--std,--deviation", picture.deviation, "Then divide by this. Default: 1",
-          "ALL|A,B,C")
+  AddList(command, "--std", picture.deviation, "Then divide by this. Default: 1", "ALL|A,B,C")
       ->delimiter(',');
   command.add_option("--layout", picture.layout, "Default: as the input's shape shows")
       ->transform(CLI::IsMember({"nchw", "nhwc"}, CLI::ignore_case));
@@ -154,7 +154,7 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
       .add_option("target,-o,--output", quantize.target,
                   "Default: the model's path, ending in .int8.tier or .int4.tier")
       ->type_name("FILE");
-  command.add_option("--method", quantize.method, "Only static-int8 needs samples")
+  command.add_option("--method", quantize.method, "How to quantise")
       ->check(CLI::IsMember({"static-int8", "dynamic-int8", "int4"}))
       ->capture_default_str();
   command
@@ -163,8 +163,13 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
       ->type_name("PATH");
   command
       .add_option("--test-samples", quantize.test_samples,
-                  "Others, to measure the error on. Default: the same")
+                  "Others, to measure the error on. Default: a part of the samples")
       ->type_name("PATH");
+  command
+      .add_option("--max-error", quantize.max_error,
+                  "Leave the lossiest steps in float until no output's relative L2 error is over "
+                  "this; inf for no limit. Default: 0.1, or 0.3 for int4")
+      ->check(CLI::Range(1e-12, HUGE_VAL).description(""));
   AddList(command, "--keep-float", quantize.float_nodes,
           "Leave this source node in float. Takes shell patterns", "NODE");
   command

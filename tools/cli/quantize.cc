@@ -1,3 +1,4 @@
+#include <cmath>
 #include <filesystem>
 #include <optional>
 
@@ -17,7 +18,12 @@ std::string ChooseTarget(const CommonOptions& common, const QuantizeArguments& a
   std::string target = arguments.target;
   const char* ending = arguments.method == "int4" ? ".int4.tier" : ".int8.tier";
   if (target.empty()) target = std::filesystem::path(common.model.path).replace_extension(ending);
-  CheckTierTarget(target, common);
+  // A sample in a folder needs no check: if it were empty or a .tier file, reading it would fail.
+  CommonOptions reading = common;
+  reading.inputs = arguments.samples;
+  reading.inputs.insert(reading.inputs.end(), arguments.test_samples.begin(),
+                        arguments.test_samples.end());
+  CheckTierTarget(target, reading);
   return target;
 }
 
@@ -40,12 +46,18 @@ void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
   const Stopwatch stopwatch;
   const ModelArguments& source = common.model;
   const bool calibrates = arguments.method == "static-int8";
-  if (calibrates && arguments.samples.empty())
-    throw Misuse("static-int8 needs --samples; the methods dynamic-int8 and int4 do without");
+  if (calibrates && arguments.samples.empty()) throw Misuse("static-int8 needs --samples");
+  const bool needs_measuring =
+      !std::isinf(arguments.max_error) && (arguments.method != "int4" || arguments.max_error != 0);
+  if (needs_measuring && arguments.samples.empty() && arguments.test_samples.empty()) {
+    throw Misuse(arguments.method +
+                 " needs --samples to measure its error on, or --max-error inf to do without");
+  }
   QuantizeReport report = {source.path, ChooseTarget(common, arguments), arguments.method};
   Quantizer quantizer = WhileShowing("Reading", [&] {
     return Quantizer(source.path, {arguments.method, arguments.float_nodes, source.precision,
-                                   source.freeze_defaults, arguments.block_size, source.threads});
+                                   source.freeze_defaults, arguments.block_size, source.threads,
+                                   arguments.max_error});
   });
 
   std::optional<Model> model;
@@ -61,17 +73,15 @@ void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
   if (!model && common.picture != PictureOptions{})
     throw Misuse("picture options were given, but no samples");
 
-  if (calibrates) {
-    FeedAll("Calibrating", *samples, quantizer, &Quantizer::Calibrate);
-    report.calibration_samples = samples->size();
+  if (calibrates) FeedAll("Calibrating", *samples, quantizer, &Quantizer::Calibrate);
+  if (test_samples || (samples && !calibrates)) {
+    FeedAll("Comparing", test_samples ? *test_samples : *samples, quantizer,
+            &Quantizer::AddTestSample);
   }
   quantizer.Finish(Progress("Quantising"));
-  if (const std::optional<SampleFiles>& judged = test_samples ? test_samples : samples) {
-    FeedAll("Comparing", *judged, quantizer, &Quantizer::Compare);
-    report.compared_samples = judged->size();
-    report.outputs = quantizer.outputs();
-  }
   quantizer.Write(report.target);
+  report.summary = quantizer.summary();
+  if (report.summary.test_sample_count != 0) report.outputs = quantizer.outputs();
   report.steps = quantizer.steps();
   report.bytes = std::filesystem::file_size(report.target);
   report.milliseconds = stopwatch.Milliseconds();

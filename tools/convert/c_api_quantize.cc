@@ -1,17 +1,25 @@
+#include <cmath>
 #include <filesystem>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "lite/c_error.h"
+#include "serialization/format/atomic_file.h"
 #include "serialization/lowering/failure.h"
 #include "tiercel/tiercel_quantize.h"
+#include "tools/convert/model_files.h"
 #include "tools/convert/source.h"
 #include "tools/quantize/quantizer.h"
 
 struct tiercel_quantizer {
   std::string source;
   tiercel::quantize::Quantizer quantizer;
+  // The quantizer may replace its result, and the caller keeps pointers to the names.
+  std::set<std::string> names = {};
+  std::optional<tiercel_quantized_summary> summary = {};
   std::vector<tiercel_quantized_step> steps = {};
   std::vector<tiercel_quantized_output> outputs = {};
 };
@@ -22,12 +30,27 @@ namespace {
 // The block's codes are buffered whole, and nothing is gained by a longer one.
 constexpr int kMaxBlockSize = 1 << 16;
 
+constexpr double kInt8MaxError = 0.1;
+constexpr double kInt4MaxError = 0.3;
+
 Result<Method> ParseMethod(std::string_view name) {
   if (name.empty() || name == "static-int8") return Method::kStaticInt8;
   if (name == "dynamic-int8") return Method::kDynamicInt8;
   if (name == "int4") return Method::kInt4;
   return Error(StatusCode::kInvalidArgument,
                "expected the method static-int8, dynamic-int8 or int4, found '%s'", name.data());
+}
+
+Status SetBudget(double given, Options& options) {
+  // A 5 is meant as a percentage, and would allow anything.
+  if (!(given >= 0 && (given < 1 || std::isinf(given)))) {
+    return Error(StatusCode::kInvalidArgument,
+                 "expected a maximum error between 0 and 1, such as 0.05, or inf, found %g", given);
+  }
+  const bool is_int4 = options.method == Method::kInt4;
+  options.max_error = given != 0 ? given : is_int4 ? kInt4MaxError : kInt8MaxError;
+  options.may_go_unmeasured = is_int4 && given == 0;
+  return {};
 }
 
 Result<Options> ParseOptions(const tiercel_quantize_options& given) {
@@ -40,6 +63,7 @@ Result<Options> ParseOptions(const tiercel_quantize_options& given) {
     options.float_nodes.emplace_back(given.float_nodes[i]);
   }
   options.threads = given.threads;
+  TIERCEL_TRY(SetBudget(given.max_error, options));
   if (given.block_size == 0) return options;
   options.block_size = given.block_size;
   if (options.method != Method::kInt4)
@@ -80,26 +104,33 @@ Status Create(const char* path, const tiercel_quantize_options* given, tiercel_q
   return Caught([&] { *out = new tiercel_quantizer{source, {import, options}}; }).In("%s", path);
 }
 
-Status Write(const tiercel_quantizer& handle, const char* target) {
-  TIERCEL_TRY(RequireArgument(target, "target_path"));
-  if (std::error_code absent; std::filesystem::equivalent(handle.source, target, absent)) {
-    return Error(StatusCode::kInvalidArgument,
-                 "%s: expected another file as the target, found the source model itself", target);
+// Everything keeps its address.
+void Describe(tiercel_quantizer& handle) {
+  const Candidate& result = handle.quantizer.result();
+  const auto keep = [&](const std::string& name) {
+    return handle.names.insert(name).first->c_str();
+  };
+  handle.summary = {handle.quantizer.options().max_error, result.first_error,
+                    handle.quantizer.calibration_samples(), result.test_samples};
+  handle.outputs.resize(result.drifts.size());
+  for (size_t i = 0; i < result.drifts.size(); ++i) {
+    const Drift& drift = result.drifts[i];
+    handle.outputs[i] = {keep(drift.name), drift.alike_samples, drift.Relative()};
   }
-  return handle.quantizer.image().WriteAtomically(target);
+  handle.steps.resize(result.outcomes.size());
+  for (size_t i = 0; i < result.outcomes.size(); ++i) {
+    const Outcome& step = result.outcomes[i];
+    handle.steps[i] = {keep(step.name),   step.op,           step.type,        step.reason,
+                       step.weight_count, step.weight_error, step.input_error, step.output_error};
+  }
 }
 
-// The outputs keep their addresses.
-void Describe(tiercel_quantizer& handle) {
-  const std::vector<Drift>& drifts = handle.quantizer.drifts();
-  handle.outputs.resize(drifts.size());
-  for (size_t i = 0; i < drifts.size(); ++i)
-    handle.outputs[i] = {drifts[i].name.c_str(), drifts[i].samples, drifts[i].Relative()};
-  if (!handle.steps.empty()) return;
-  for (const Outcome& step : handle.quantizer.outcomes()) {
-    handle.steps.push_back({step.name.c_str(), step.op, step.type, step.reason, step.weight_count,
-                            step.weight_error, step.input_error});
-  }
+Status Write(tiercel_quantizer& handle, const char* target) {
+  TIERCEL_TRY(RequireArgument(target, "target_path"));
+  TIERCEL_TRY(format::CheckOutputPath(target, format::kTierFile, ModelFiles(handle.source)));
+  handle.quantizer.HoldBudget();
+  Describe(handle);
+  return handle.quantizer.result().image.WriteAtomically(target);
 }
 
 }  // namespace
@@ -123,6 +154,14 @@ tiercel_error* tiercel_quantizer_calibrate(tiercel_quantizer* quantizer,
       quantizer, [&] { quantizer->quantizer.Calibrate({input_names, inputs, input_count}); });
 }
 
+tiercel_error* tiercel_quantizer_add_test_sample(tiercel_quantizer* quantizer,
+                                                 const char* const* input_names,
+                                                 const tiercel_tensor* const* inputs,
+                                                 size_t input_count) {
+  return quantize::With(
+      quantizer, [&] { quantizer->quantizer.AddTestSample({input_names, inputs, input_count}); });
+}
+
 tiercel_error* tiercel_quantizer_finish(tiercel_quantizer* quantizer,
                                         int (*report)(void* context, size_t done, size_t total),
                                         void* context) {
@@ -143,12 +182,15 @@ tiercel_error* tiercel_quantizer_compare(tiercel_quantizer* quantizer,
   });
 }
 
-tiercel_error* tiercel_quantizer_write(const tiercel_quantizer* quantizer,
-                                       const char* target_path) {
+tiercel_error* tiercel_quantizer_write(tiercel_quantizer* quantizer, const char* target_path) {
   return quantize::With(quantizer, [&] {
     const tiercel::Status status = quantize::Write(*quantizer, target_path);
     if (!status.ok()) tiercel::lowering::Throw(status);
   });
+}
+
+const tiercel_quantized_summary* tiercel_quantizer_summary(const tiercel_quantizer* quantizer) {
+  return quantizer != nullptr && quantizer->summary ? &*quantizer->summary : nullptr;
 }
 
 const tiercel_quantized_step* tiercel_quantizer_step(const tiercel_quantizer* quantizer,

@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_library")
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_test")
 
 tiercel_library(
     name = "arithmetic",
@@ -21,25 +21,42 @@ tiercel_library(
     ],
 )
 
+tiercel_library(
+    name = "search",
+    srcs = ["search.cc"],
+    hdrs = ["search.h"],
+)
+
+tiercel_test(
+    name = "search_test",
+    srcs = ["search_test.cc"],
+    deps = [":search"],
+)
+
 # It calls the runtime through its C API, which whoever links this has to supply.
 tiercel_library(
     name = "quantize",
     srcs = [
+        "drift.cc",
         "layers.cc",
         "quantizer.cc",
         "rewrite.cc",
         "runner.cc",
+        "samples.cc",
     ],
     hdrs = [
+        "drift.h",
         "layers.h",
         "quantizer.h",
         "rewrite.h",
         "runner.h",
+        "samples.h",
     ],
     copts = ["-O1"],
     visibility = ["//tools/convert:__pkg__"],
     deps = [
         ":arithmetic",
+        ":search",
         "//dnn/core",
         "//graph:optimizer",
         "//graph/ir",

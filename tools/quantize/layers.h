@@ -20,6 +20,8 @@ struct Options {
   std::vector<std::string> float_nodes;  // Names or shell patterns.
   Precision precision = Precision::kFp32;
   int threads = 0;
+  double max_error = 0;            // The budget. May be infinite.
+  bool may_go_unmeasured = false;  // Whether the budget holds only if there are samples.
 };
 
 // What became of a heavy step; see tiercel_quantized_step.
@@ -31,6 +33,7 @@ struct Outcome {
   int64_t weight_count = 0;
   double weight_error = 0;
   double input_error = 0;
+  double output_error = 0;
 };
 
 // A product, an attention, or a look-up in an embedding table.

@@ -4,19 +4,27 @@
 #include <cmath>
 #include <map>
 #include <set>
+#include <string_view>
 #include <utility>
 
-#include "dnn/core/elements.h"
 #include "graph/ir/builder.h"
 #include "graph/optimizer.h"
 #include "serialization/lowering/failure.h"
 #include "tools/quantize/rewrite.h"
+#include "tools/quantize/search.h"
 
 namespace tiercel::quantize {
 namespace {
 
 using lowering::Failure;
 using lowering::Unwrap;
+
+constexpr size_t kHeldOutStride = 4;
+// Every trial runs these, and more would change the measured error little.
+constexpr size_t kMostHeldOut = 32;
+constexpr size_t kMostTestSamples = 1024;
+
+constexpr const char* kOverBudget = "quantising it would put the error over the budget";
 
 void Check(const Status& status) {
   if (!status.ok()) lowering::Throw(status);
@@ -45,38 +53,31 @@ std::span<const float> FloatsIn(const OwnedTensor& tensor) {
           tiercel_tensor_element_count(tensor.get())};
 }
 
-void AddDrift(const tiercel_tensor* exact, const tiercel_tensor* found, Drift& drift) {
-  if (!std::ranges::equal(ShapeOf(exact), ShapeOf(found))) return;
-  ++drift.samples;
-  const auto type = static_cast<DType>(tiercel_tensor_type(exact));
-  const void* expected = tiercel_tensor_data(exact);
-  const void* actual = tiercel_tensor_data(found);
-  const auto count = static_cast<int64_t>(tiercel_tensor_element_count(exact));
-  for (int64_t i = 0; i < count; ++i) {
-    const double a = LoadScalar(expected, type, i).real;
-    const double b = LoadScalar(actual, type, i).real;
-    // Masked scores are infinite in both.
-    if (!std::isfinite(a) && (a == b || (std::isnan(a) && std::isnan(b)))) continue;
-    drift.squared_error += (a - b) * (a - b);
-    drift.squared_size += a * a;
-  }
+void Reach(const Quantizer::Report& report, size_t done, size_t total) {
+  if (!report(done, total)) throw Failure{StatusCode::kCancelled, "quantising was cancelled"};
+}
+
+void AddDrifts(const KeptSample& sample, const std::vector<OwnedTensor>& found, Candidate& to) {
+  for (size_t i = 0; i < found.size(); ++i)
+    to.drifts[i].Add(sample.exact()[i].get(), found[i].get());
+  ++to.test_samples;
 }
 
 }  // namespace
 
-double Drift::Relative() const {
-  if (samples == 0) return NAN;
-  return squared_error == 0 ? 0 : std::sqrt(squared_error / squared_size);
-}
-
 Quantizer::Quantizer(std::function<Result<graph::Graph>()> import, Options options)
-    : import_(std::move(import)), options_(std::move(options)) {
+    : import_(std::move(import)),
+      options_(std::move(options)),
+      held_out_(kHeldOutStride, kMostHeldOut),
+      tests_(1, kMostTestSamples) {
   const Source& source = spare_.emplace(TakeSource());
+  no_drifts_ = DriftsOf(source.graph);
+  Require(!no_drifts_.empty() || std::isinf(options_.max_error),
+          "expected an output of numbers to measure the error on, found none; set the maximum "
+          "error to inf to do without");
   std::string prefix = "probe";
-  for (size_t i = 0; i < source.graph.outputs().size(); ++i) {
-    const std::string& name = source.graph.outputs()[i].name;
-    if (name.starts_with(prefix)) prefix = name + "_";
-    if (IsFloat(source.graph.main().results()[i]->type())) drifts_.push_back({name});
+  for (const graph::Port& output : source.graph.outputs()) {
+    if (output.name.starts_with(prefix)) prefix = output.name + "_";
   }
   std::map<const graph::Value*, int> indices;
   for (const Layer& layer : source.layers) {
@@ -86,6 +87,7 @@ Quantizer::Quantizer(std::function<Result<graph::Graph>()> import, Options optio
     probe = entry->second;
     if (added) probes_.push_back({prefix + std::to_string(probe), layer.outcome.name});
   }
+  calibration_.statistics.resize(probes_.size());
 }
 
 Quantizer::Source Quantizer::TakeSource() {
@@ -111,64 +113,209 @@ Runner& Quantizer::FloatModel() {
   return float_model_.emplace(Compile(source.graph, Precision::kFp32), options_.threads);
 }
 
-void Quantizer::Calibrate(const Sample& sample) {
-  Require(options_.method == Method::kStaticInt8, "only static-int8 is calibrated");
-  Require(!image_, "expected calibration before the quantizer is finished, found it after");
+std::vector<OwnedTensor> Quantizer::RunProbes(const Sample& sample) {
   std::vector<std::string> names;
   for (const Probe& probe : probes_) names.push_back(probe.output);
-  const std::vector<OwnedTensor> inputs = FloatModel().Run(sample, names);
+  std::vector<OwnedTensor> inputs = FloatModel().Run(sample, names);
   for (size_t i = 0; i < probes_.size(); ++i) {
     Require(std::ranges::all_of(FloatsIn(inputs[i]), [](float x) { return std::isfinite(x); }),
             "expected finite values, found others at the input of '" + probes_[i].layer + "'");
   }
+  return inputs;
+}
+
+void Quantizer::Observe(const Sample& sample, Calibration& calibration) {
+  const std::vector<OwnedTensor> inputs = RunProbes(sample);
   for (size_t i = 0; i < probes_.size(); ++i)
-    probes_[i].statistics.Add(FloatsIn(inputs[i]), ShapeOf(inputs[i].get()).back());
-  calibrated_ = true;
+    calibration.statistics[i].Add(FloatsIn(inputs[i]), ShapeOf(inputs[i].get()).back());
+  ++calibration.samples;
 }
 
-void Quantizer::Finish(const std::function<bool(size_t, size_t)>& report) {
-  Require(!image_, "the quantizer is finished already");
-  Require(calibrated_ || options_.method != Method::kStaticInt8,
-          "static-int8 needs samples to calibrate with, found none");
-  auto [graph, layers] = TakeSource();
-  const auto seen = [this](size_t layer) {
-    return probe_of_[layer] < 0 ? nullptr : &probes_[probe_of_[layer]].statistics;
+std::vector<std::string> Quantizer::MeasuredOutputs() const {
+  std::vector<std::string> names;
+  for (const Drift& drift : no_drifts_) names.push_back(drift.name);
+  return names;
+}
+
+KeptSample Quantizer::Keep(const Sample& sample) {
+  return {sample, FloatModel().Run(sample, MeasuredOutputs())};
+}
+
+void Quantizer::Calibrate(const Sample& sample) {
+  Require(options_.method == Method::kStaticInt8, "only static-int8 is calibrated");
+  Require(!result_, "expected calibration before the quantizer is finished, found it after");
+  if (!held_out_.WantsNext()) {
+    Observe(sample, calibration_);
+    return held_out_.SkipNext();
+  }
+  RunProbes(sample);  // It may yet calibrate, and only now can the caller tell which one failed.
+  for (const KeptSample& freed : held_out_.AddNext(Keep(sample)))
+    Observe(freed.inputs(), calibration_);
+}
+
+void Quantizer::AddTestSample(const Sample& sample) {
+  Require(!result_, "expected test samples before the quantizer is finished, found one after");
+  KeptSample kept = Keep(sample);
+  if (!tests_.WantsNext()) return tests_.SkipNext();
+  tests_.AddNext(std::move(kept));
+}
+
+// Calibrates on half of its batch and returns the other, or else calibrates on all of it.
+Quantizer::Samples Quantizer::SplitLoneSample(Calibration& calibration) {
+  const KeptSample& lone = held_out_.samples()[0];
+  Samples tests;
+  if (const auto halves = lone.Halves()) {
+    try {
+      tests.push_back(Keep(halves->second.inputs()));
+      Observe(halves->first.inputs(), calibration);
+      return tests;
+    } catch (const Failure&) {
+      tests.clear();  // The model takes only the whole.
+    }
+  }
+  Observe(lone.inputs(), calibration);
+  return tests;
+}
+
+Candidate Quantizer::Try(const Calibration& calibration, const std::vector<bool>& spared,
+                         const Samples& tests, const Tick& tick) {
+  Candidate made = {.drifts = no_drifts_};
+  {
+    auto [graph, layers] = TakeSource();
+    const auto seen = [&](size_t layer) {
+      return probe_of_[layer] < 0 ? nullptr : &calibration.statistics[probe_of_[layer]];
+    };
+    for (size_t i = 0; i < layers.size(); ++i) {
+      if (spared[i]) layers[i].outcome.reason = kOverBudget;
+      if (seen(i) != nullptr && !seen(i)->HasRange())
+        layers[i].outcome.reason = "its input was zero or empty in every sample";
+    }
+    RequireWork(layers);
+    LayerRewriter rewriter(graph, options_, layers);
+    tick(0);
+    for (size_t i = 0; i < layers.size(); tick(++i)) {
+      if (layers[i].IsWanted()) rewriter.Replace(layers[i], seen(i));
+      made.outcomes.push_back(layers[i].outcome);
+    }
+    made.image = Compile(graph, options_.precision);
+  }
+  std::optional<Runner> model;
+  for (const KeptSample& sample : tests) {
+    if (!model) model.emplace(made.image, options_.threads);
+    AddDrifts(sample, model->Run(sample.inputs(), MeasuredOutputs()), made);
+    tick(spared.size());
+  }
+  return made;
+}
+
+Candidate Quantizer::Fit(const Candidate& start, const Calibration& calibration,
+                         const Samples& tests, const Report& report) {
+  std::vector<size_t> layers;
+  std::vector<double> guesses;
+  std::vector<bool> spared;
+  for (const Outcome& outcome : start.outcomes) {
+    if (outcome.reason[0] == '\0') {
+      layers.push_back(spared.size());
+      guesses.push_back(std::hypot(outcome.weight_error, outcome.input_error));
+    }
+    spared.push_back(std::string_view(outcome.reason) == kOverBudget);
+  }
+  const size_t total = MostTrials(layers.size());
+  size_t done = 0;
+  std::optional<Candidate> best;
+  ptrdiff_t most_quantized = 0;
+  double least_error = WorstOf(start.drifts);
+  const Trial trial = [&](const std::vector<bool>& quantized) {
+    for (size_t i = 0; i < layers.size(); ++i) spared[layers[i]] = !quantized[i];
+    Candidate made = Try(calibration, spared, tests, [&](size_t) { Reach(report, done, total); });
+    ++done;
+    const double error = WorstOf(made.drifts);
+    least_error = std::min(least_error, error);
+    const ptrdiff_t count = std::ranges::count(quantized, true);
+    if (error <= options_.max_error && count > most_quantized) {
+      most_quantized = count;
+      best = std::move(made);
+    }
+    return error;
   };
+  const std::vector<double> errors =
+      SearchForLossySteps(guesses, WorstOf(start.drifts), options_.max_error, trial);
+  if (!best) {
+    lowering::Throw(
+        Error(StatusCode::kInvalidArgument,
+              "expected an error of at most %g, found %.3g or more whichever steps were "
+              "left in float; try another method, or raise the maximum error",
+              options_.max_error, least_error));
+  }
+  Reach(report, total, total);
+  for (size_t i = 0; i < start.outcomes.size(); ++i)
+    best->outcomes[i].output_error = start.outcomes[i].output_error;
   for (size_t i = 0; i < layers.size(); ++i) {
-    if (seen(i) != nullptr && !seen(i)->HasRange())
-      layers[i].outcome.reason = "its input was zero or empty in every sample";
+    Outcome& outcome = best->outcomes[layers[i]];
+    if (outcome.reason[0] != '\0') outcome.output_error = errors[i];
   }
-  RequireWork(layers);
-  // The last part is optimizing.
-  const size_t parts = layers.size() + 1;
-  const auto reach = [&](size_t done) {
-    if (!report(done, parts)) throw Failure{StatusCode::kCancelled, "quantising was cancelled"};
-  };
-  LayerRewriter rewriter(graph, options_, layers);
-  std::vector<Outcome> outcomes;
-  reach(0);
-  for (size_t i = 0; i < layers.size(); reach(++i)) {
-    if (layers[i].IsWanted()) rewriter.Replace(layers[i], seen(i));
-    outcomes.push_back(layers[i].outcome);
-  }
-  format::FileImage image = Compile(graph, options_.precision);
-  reach(parts);
-  image_ = std::move(image);
-  outcomes_ = std::move(outcomes);
+  best->first_error = start.first_error;
+  return *std::move(best);
 }
 
-const format::FileImage& Quantizer::image() const {
-  Require(image_.has_value(), "expected a finished quantizer, found one that is not");
-  return *image_;
+void Quantizer::Finish(const Report& report) {
+  Require(!result_, "the quantizer is finished already");
+  Require(!held_out_.samples().empty() || options_.method != Method::kStaticInt8,
+          "static-int8 needs samples to calibrate with, found none");
+  Calibration calibration = calibration_;
+  Samples half;
+  const Samples* tests = &held_out_.samples();
+  if (!tests_.samples().empty()) {
+    for (const KeptSample& freed : held_out_.samples()) Observe(freed.inputs(), calibration);
+    tests = &tests_.samples();
+  } else if (calibration.samples == 0 && !tests->empty()) {
+    half = SplitLoneSample(calibration);
+    tests = &half;
+  }
+  // The last part is optimizing and measuring.
+  const size_t parts = probe_of_.size() + 1;
+  Candidate made = Try(calibration, std::vector(probe_of_.size(), false), *tests,
+                       [&](size_t done) { Reach(report, done, parts); });
+  Reach(report, parts, parts);
+  made.first_error = tests->empty() ? NAN : WorstOf(made.drifts);
+  if (made.first_error > options_.max_error) made = Fit(made, calibration, *tests, report);
+  result_ = std::move(made);
+  calibration_ = std::move(calibration);
+  held_out_ = {kHeldOutStride, kMostHeldOut};
+  tests_ = {1, kMostTestSamples};
+}
+
+const Candidate& Quantizer::result() const {
+  Require(result_.has_value(), "expected a finished quantizer, found one that is not");
+  return *result_;
 }
 
 void Quantizer::Compare(const Sample& sample) {
-  if (!quantized_model_) quantized_model_.emplace(image(), options_.threads);
-  std::vector<std::string> names;
-  for (const Drift& drift : drifts_) names.push_back(drift.name);
-  const std::vector<OwnedTensor> exact = FloatModel().Run(sample, names);
-  const std::vector<OwnedTensor> found = quantized_model_->Run(sample, names);
-  for (size_t i = 0; i < drifts_.size(); ++i) AddDrift(exact[i].get(), found[i].get(), drifts_[i]);
+  if (!quantized_model_) quantized_model_.emplace(result().image, options_.threads);
+  KeptSample kept = Keep(sample);
+  const std::vector<OwnedTensor> found = quantized_model_->Run(sample, MeasuredOutputs());
+  if (tests_.samples().empty()) {
+    result_->drifts = no_drifts_;
+    result_->test_samples = 0;
+  }
+  AddDrifts(kept, found, *result_);
+  if (!tests_.WantsNext()) return tests_.SkipNext();
+  tests_.AddNext(std::move(kept));
+}
+
+void Quantizer::HoldBudget() {
+  const Candidate& now = result();
+  if (now.test_samples == 0) {
+    Require(std::isinf(options_.max_error) || options_.may_go_unmeasured,
+            "expected a sample to measure the error on, which calibration has not seen, found "
+            "none; give more samples, or set the maximum error to inf");
+    return;
+  }
+  if (WorstOf(now.drifts) <= options_.max_error) return;
+  Candidate fitted = Fit(now, calibration_, tests_.samples(), [](size_t, size_t) { return true; });
+  if (std::isnan(fitted.first_error)) fitted.first_error = WorstOf(now.drifts);
+  result_ = std::move(fitted);
+  quantized_model_.reset();
 }
 
 }  // namespace tiercel::quantize

@@ -8,37 +8,43 @@
 
 #include "graph/ir/graph.h"
 #include "serialization/format/writer.h"
+#include "tools/quantize/drift.h"
 #include "tools/quantize/layers.h"
 #include "tools/quantize/runner.h"
+#include "tools/quantize/samples.h"
 #include "tools/quantize/statistics.h"
 
 namespace tiercel::quantize {
 
-// How far a float output of the quantised model is from the source model's.
-struct Drift {
-  // Relative L2. NaN before the first sample.
-  double Relative() const;
-
-  std::string name;
-  size_t samples = 0;  // Those on which the two had one shape.
-  double squared_error = 0;
-  double squared_size = 0;
+// A quantised model, and what is known of it.
+struct Candidate {
+  format::FileImage image;
+  std::vector<Outcome> outcomes;
+  std::vector<Drift> drifts;
+  size_t test_samples = 0;
+  double first_error = 0;  // Before any layer was left in float for the budget.
 };
 
 // See tiercel_quantize.h. A method that throws leaves the quantizer as it was.
 class Quantizer {
  public:
+  // Returns false to cancel.
+  using Report = std::function<bool(size_t done, size_t total)>;
+
   // `import` is called more than once, since a graph cannot be copied.
   Quantizer(std::function<Result<graph::Graph>()> import, Options options);
 
   void Calibrate(const Sample& sample);
-  // `report` returns false to cancel.
-  void Finish(const std::function<bool(size_t done, size_t total)>& report);
+  void AddTestSample(const Sample& sample);
+  void Finish(const Report& report);
   void Compare(const Sample& sample);
+  // Makes sure that the result is within the budget, also on the samples of Compare.
+  void HoldBudget();
 
-  const format::FileImage& image() const;
-  const std::vector<Outcome>& outcomes() const { return outcomes_; }
-  const std::vector<Drift>& drifts() const { return drifts_; }
+  const Options& options() const { return options_; }
+  size_t calibration_samples() const { return calibration_.samples; }
+  // Needs Finish.
+  const Candidate& result() const;
 
  private:
   struct Source {
@@ -49,23 +55,41 @@ class Quantizer {
   struct Probe {
     std::string output;
     std::string layer;
-    Statistics statistics = {};
   };
+  struct Calibration {
+    std::vector<Statistics> statistics;  // For each probe.
+    size_t samples = 0;
+  };
+  using Samples = std::vector<KeptSample>;
+  using Tick = std::function<void(size_t layers_done)>;
 
   Source TakeSource();
   Runner& FloatModel();
+  std::vector<OwnedTensor> RunProbes(const Sample& sample);
+  void Observe(const Sample& sample, Calibration& calibration);
+  std::vector<std::string> MeasuredOutputs() const;
+  KeptSample Keep(const Sample& sample);
+  Samples SplitLoneSample(Calibration& calibration);
+
+  // `spared` marks the layers to leave in float.
+  Candidate Try(const Calibration& calibration, const std::vector<bool>& spared,
+                const Samples& tests, const Tick& tick);
+  // Leaves more of `start`'s layers in float, until the error on `tests` is within the budget.
+  Candidate Fit(const Candidate& start, const Calibration& calibration, const Samples& tests,
+                const Report& report);
 
   std::function<Result<graph::Graph>()> import_;
   Options options_;
   std::optional<Source> spare_;
   std::vector<Probe> probes_;
   std::vector<int> probe_of_;  // For each layer, or -1.
-  bool calibrated_ = false;
+  std::vector<Drift> no_drifts_;
   std::optional<Runner> float_model_;
-  std::optional<format::FileImage> image_;
+  Calibration calibration_;
+  SampleStore held_out_;  // Of the samples of Calibrate.
+  SampleStore tests_;     // Those of AddTestSample, and after finishing those of Compare.
+  std::optional<Candidate> result_;
   std::optional<Runner> quantized_model_;
-  std::vector<Outcome> outcomes_;
-  std::vector<Drift> drifts_;
 };
 
 }  // namespace tiercel::quantize

@@ -1,5 +1,6 @@
 #include "tools/quantize/runner.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <new>
@@ -12,34 +13,21 @@
 namespace tiercel::quantize {
 namespace {
 
-void Check(tiercel_error* error) {
-  if (error != nullptr) lowering::Throw(FromCError(error));
-}
-
 void RequireFinite(const tiercel_tensor* tensor, const char* name) {
   for (size_t i = 0; i < tiercel_tensor_item_count(tensor); ++i)
     RequireFinite(tiercel_tensor_item(tensor, i), name);
   const auto type = static_cast<DType>(tiercel_tensor_type(tensor));
   const bool on_host = std::strcmp(tiercel_tensor_device(tensor), "cpu") == 0;
   if (tiercel_tensor_kind(tensor) != TIERCEL_TENSOR || !IsFloat(type) || !on_host) return;
-  const std::span<const int64_t> shape = ShapeOf(tensor);
-  const int64_t* strides = tiercel_tensor_strides(tensor);
   const void* data = tiercel_tensor_data(tensor);
-  Dims position(static_cast<int>(shape.size()), 0);
-  int64_t offset = 0;
-  for (size_t left = tiercel_tensor_element_count(tensor); left > 0; --left) {
-    if (const double value = LoadScalar(data, type, offset).real; !std::isfinite(value)) {
-      lowering::Throw(Error(StatusCode::kInvalidArgument,
-                            "input '%s': expected finite values, found %s at %s", name,
-                            std::isnan(value) ? "NaN" : "an infinity", DimsText(position).c_str()));
-    }
-    for (int axis = position.size() - 1; axis >= 0; --axis) {
-      offset += strides[axis];
-      if (++position[axis] < shape[axis]) break;
-      offset -= strides[axis] * shape[axis];
-      position[axis] = 0;
-    }
-  }
+  const auto require = [&](int64_t offset, const Dims& position) {
+    const double value = LoadScalar(data, type, offset).real;
+    if (std::isfinite(value)) return;
+    lowering::Throw(Error(StatusCode::kInvalidArgument,
+                          "input '%s': expected finite values, found %s at %s", name,
+                          std::isnan(value) ? "NaN" : "an infinity", DimsText(position).c_str()));
+  };
+  ForEachOffset(ShapeOf(tensor), tiercel_tensor_strides(tensor), require);
 }
 
 }  // namespace
@@ -79,6 +67,26 @@ std::vector<OwnedTensor> Runner::Run(const Sample& sample,
                             names.data(), made.data(), made.size()));
   for (tiercel_tensor* tensor : made) owned.emplace_back(tensor, tiercel_tensor_free);
   return owned;
+}
+
+void Check(tiercel_error* error) {
+  if (error != nullptr) lowering::Throw(FromCError(error));
+}
+
+void ForEachOffset(std::span<const int64_t> shape, const int64_t* strides,
+                   FunctionRef<void(int64_t offset, const Dims& position)> visit) {
+  if (std::ranges::count(shape, 0) != 0) return;
+  Dims position(static_cast<int>(shape.size()), 0);
+  for (int64_t offset = 0;;) {
+    visit(offset, position);
+    int axis = position.size() - 1;
+    for (; axis >= 0 && ++position[axis] == shape[axis]; --axis) {
+      offset -= strides[axis] * (shape[axis] - 1);
+      position[axis] = 0;
+    }
+    if (axis < 0) return;
+    offset += strides[axis];
+  }
 }
 
 std::span<const int64_t> ShapeOf(const tiercel_tensor* tensor) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "dnn/core/function_ref.h"
 #include "serialization/format/writer.h"
 #include "tiercel/tiercel.h"
 
@@ -33,6 +34,13 @@ class Runner {
   std::unique_ptr<tiercel_session, decltype(&tiercel_session_free)> session_;
 };
 
+// Throws the error, if there is one.
+void Check(tiercel_error* error);
+
 std::span<const int64_t> ShapeOf(const tiercel_tensor* tensor);
+
+// Goes through a strided tensor's elements in row-major order.
+void ForEachOffset(std::span<const int64_t> shape, const int64_t* strides,
+                   FunctionRef<void(int64_t offset, const Dims& position)> visit);
 
 }  // namespace tiercel::quantize

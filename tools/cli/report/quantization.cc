@@ -31,16 +31,26 @@ void PrintRest(size_t count) {
 }
 
 void PrintErrors(const QuantizeReport& report) {
-  if (report.compared_samples == 0)
+  if (report.summary.test_sample_count == 0)
     return Print("\nThe outputs' error was not measured: that needs --test-samples.\n");
-  Print("\nRelative L2 error against the source model, on %zu samples:\n", report.compared_samples);
+  Print("\nError against the source model on %zu unseen samples", report.summary.test_sample_count);
+  const double budget = report.summary.max_error;
+  std::isinf(budget) ? Print(", with no budget:\n") : Print(", within %g%%:\n", 100 * budget);
   for (const tiercel_quantized_output& output : report.outputs) {
-    output.sample_count == 0 ? Print("  %7s", "?") : Print("  %6.2f%%", 100 * output.error);
-    Print("  %s", output.name);
-    if (const size_t others = report.compared_samples - output.sample_count; others != 0)
+    Print("  %6.2f%%  %s", 100 * output.error, output.name);
+    if (const size_t others = report.summary.test_sample_count - output.sample_count; others != 0)
       Print(" (its shape differed on %zu)", others);
     Print("\n");
   }
+}
+
+void PrintSpared(StepList steps, const tiercel_quantized_summary& summary) {
+  std::ranges::stable_sort(steps, std::greater(), &tiercel_quantized_step::output_error);
+  Print("\nThe error was %.2f%%, over the budget (--max-error), so %zu steps stay in float.\n",
+        100 * summary.first_error, steps.size());
+  Print("Alone, each would cause about:\n");
+  for (const tiercel_quantized_step& step : steps)
+    Print("  %6.2f%%  %s\n", 100 * step.output_error, step.name);
 }
 
 void PrintWorst(StepList steps, bool with_inputs) {
@@ -59,20 +69,23 @@ void PrintWorst(StepList steps, bool with_inputs) {
 
 void PrintText(const QuantizeReport& report) {
   std::map<std::string, StepList> by_reason;
-  for (const tiercel_quantized_step& step : report.steps) by_reason[step.reason].push_back(step);
+  StepList spared;
+  for (const tiercel_quantized_step& step : report.steps)
+    (step.output_error > 0 ? spared : by_reason[step.reason]).push_back(step);
   const StepList done = std::move(by_reason.extract("").mapped());
   Print("Wrote %s (%ju bytes) in %.0f ms\n", report.target, report.bytes, report.milliseconds);
   Print("%s: %zu of %zu heavy steps, with %.1f%% of their weights", report.method, done.size(),
         report.steps.size(), 100 * WeightsIn(done) / WeightsIn(report.steps));
-  if (report.calibration_samples != 0)
-    Print(", calibrated on %zu samples", report.calibration_samples);
+  if (report.summary.calibration_sample_count != 0)
+    Print(", calibrated on %zu samples", report.summary.calibration_sample_count);
   Print("\n");
   if (!report.skipped.empty()) {
     Print("Skipped %zu files that are not .npy, .npz, PNG or JPEG, such as %s\n",
           report.skipped.size(), report.skipped[0]);
   }
   PrintErrors(report);
-  PrintWorst(done, report.calibration_samples != 0);
+  if (!spared.empty()) PrintSpared(spared, report.summary);
+  PrintWorst(done, report.summary.calibration_sample_count != 0);
   if (!by_reason.empty()) Print("\nLeft as they were:\n");
   for (const auto& [reason, steps] : by_reason) {
     Print("  Because %s:\n", reason);
@@ -96,15 +109,18 @@ void PrintJson(const QuantizeReport& report) {
                      {"reason", TextOrNull(step.reason)},
                      {"weight_count", step.weight_count},
                      {"weight_error", step.weight_error},
-                     {"input_error", step.input_error}});
+                     {"input_error", step.input_error},
+                     {"output_error", step.output_error}});
   }
   WriteJson({{"source", report.source},
              {"target", report.target},
              {"method", report.method},
              {"bytes", report.bytes},
              {"quantize_ms", report.milliseconds},
-             {"calibration_samples", report.calibration_samples},
-             {"compared_samples", report.compared_samples},
+             {"calibration_samples", report.summary.calibration_sample_count},
+             {"compared_samples", report.summary.test_sample_count},
+             {"max_error", report.summary.max_error},
+             {"first_error", report.summary.first_error},
              {"skipped_files", report.skipped},
              {"outputs", outputs},
              {"steps", steps}});

@@ -1,7 +1,6 @@
 // What `quantize` reports.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -16,8 +15,7 @@ struct QuantizeReport {
   std::string method;
   uintmax_t bytes = 0;
   double milliseconds = 0;
-  size_t calibration_samples = 0;
-  size_t compared_samples = 0;
+  tiercel_quantized_summary summary = {};
   std::vector<std::string> skipped = {};
   std::vector<tiercel_quantized_step> steps = {};
   std::vector<tiercel_quantized_output> outputs = {};

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import pty
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -38,11 +39,13 @@ def pair(cli):
 def test_pictures_calibrate_a_classifier_that_still_names_them(cli):
     shutil.copy(DIGITS / "digits.onnx", ".")
     text = cli("quantize", "digits.onnx", "--samples", DIGITS / "samples")
-    assert "calibrated on 10 samples" in text
+    assert "calibrated on 7 samples" in text
+    assert "on 3 unseen samples, within 10%" in text
     assert "Because it has few input channels" in text
     pictures = sorted((DIGITS / "samples").iterdir())
     exact, found = (cli.output(model, *pictures) for model in ("digits.onnx", "digits.int8.tier"))
     np.testing.assert_array_equal(found.argmax(-1), exact.argmax(-1))
+    exact, found = exact[::4], found[::4]
     assert f"{100 * np.linalg.norm(found - exact) / np.linalg.norm(exact):.2f}%" in text
 
 
@@ -78,9 +81,25 @@ def test_the_report_in_json(cli, pair):
     ]
 
 
-@pytest.mark.parametrize(("method", "target"), [("dynamic-int8", "int8"), ("int4", "int4")])
-def test_the_other_methods_need_no_samples(cli, pair, method, target):
-    assert "was not measured" in cli("quantize", pair, "--method", method)
+def test_the_report_names_the_steps_that_the_budget_leaves_in_float(cli, network):
+    x = network.linear("calm", network.input("x", ["batch", 32]), 32, 32)
+    # One channel is far larger than the others, and the product ignores it.
+    x = network.add("Add", "spike", network.add("Tanh", "bent", x), np.float32([1000] + [0] * 31))
+    weights = network.normal(32, 8) * np.float32([0] + [1] * 31)[:, None]
+    model = network.save("m.onnx", network.add("MatMul", "spiked", x, weights))
+    np.save("x.npy", normal(64, 32))
+    text = cli("quantize", model, "--samples", "x.npy")
+    assert re.search(r"over the budget.*\n.*would cause about:\n +\d+\.\d+%  spiked\n\n", text)
+    report = cli.json("quantize", model, "--samples", "x.npy", "--max-error", 0.05)
+    assert report["outputs"][0]["error"] <= report["max_error"] == 0.05 < report["first_error"]
+    assert [step["type"] for step in report["steps"]] == ["int8", "float32"]
+
+
+@pytest.mark.parametrize(
+    ("options", "target"), [(["dynamic-int8", "--max-error", "inf"], "int8"), (["int4"], "int4")]
+)
+def test_the_other_methods_can_do_without_samples(cli, pair, options, target):
+    assert "was not measured" in cli("quantize", pair, "--method", *options)
     exact, found = (cli.output(model, "samples/0.npz") for model in (pair, f"pair.{target}.tier"))
     assert 0 < np.linalg.norm(found - exact) / np.linalg.norm(exact) < 0.1
 
@@ -117,11 +136,16 @@ def test_a_bad_sample_is_named_and_nothing_is_written(cli, pair, fault, method):
     ("arguments", "exit_code", "message"),
     [
         ([], 2, "needs --samples"),
+        (["--method", "dynamic-int8"], 2, "--max-error inf"),
+        (["--method", "int4", "--max-error", "0.2"], 2, "needs --samples"),
+        (["--samples", "samples", "--max-error", "5"], 1, "such as 0.05"),
+        (["--samples", "samples", "--max-error", "0"], 2, "--max-error"),
+        (["--samples", "samples", "--max-error", "1e-6"], 1, "at most 1e-06"),
         (["--samples", "absent"], 1, "absent: cannot open"),
         (["--samples", "samples", "empty"], 1, "empty: expected .npy"),
         (["--samples", "samples", "--mean", "1"], 2, "no sample is a PNG"),
         (["--method", "int4", "-o", "other.onnx"], 2, "a .tier file to write"),
-        (["--method", "int4", "-o", "absent/a.tier"], 2, "no such folder"),
+        (["--method", "int4", "-o", "absent/a.tier"], 1, "no such folder"),
         (["--method", "int4", "--keep-float", "sum"], 1, "none named 'sum'"),
     ],
 )
@@ -138,7 +162,7 @@ def test_a_tier_file_is_no_source(cli, pair):
 
 def test_a_terminal_shows_progress(cli, pair):
     ours, theirs = pty.openpty()
-    command = [cli.program, "quantize", pair, "--samples", "samples"]
+    command = [cli.program, "quantize", pair, "--samples", "samples", "--test-samples", "samples"]
     subprocess.run(command, stderr=theirs, stdout=subprocess.DEVNULL, check=True)
     os.close(theirs)
     shown = b""

@@ -1,7 +1,10 @@
 /* Tiercel's quantizer, a part of the converter's library: a float model in, a .tier file with
  * integer weights out. The conventions are those of tiercel.h.
  *
- *   create -> calibrate, for each sample -> finish -> compare, for each sample -> write
+ *   create -> calibrate and add_test_sample, for each sample -> finish -> write
+ *
+ * It measures the error on samples that calibration has not seen, and leaves the lossiest steps in
+ * float until no output's is over `max_error`. If it cannot, it fails and writes nothing.
  *
  * One thread at a time may use a quantizer. A call that fails leaves it as it was. */
 #ifndef TIERCEL_TIERCEL_QUANTIZE_H_
@@ -32,6 +35,9 @@ typedef struct tiercel_quantize_options {
   int32_t block_size;
   /* CPU threads that run the samples. The default is one for each core. */
   int32_t threads;
+  /* The budget: under 1, or INFINITY for none. The default is 0.1, and for "int4" 0.3 if there are
+   * samples to measure on. Otherwise a budget needs such a sample. */
+  double max_error;
 } tiercel_quantize_options;
 
 /* Reads an ONNX or MegEngine file, which must stay as it is until the quantizer is freed. A model
@@ -43,28 +49,44 @@ TIERCEL_API void tiercel_quantizer_free(tiercel_quantizer* quantizer);
 
 /* Runs the float model on one sample, and notes the ranges. Only "static-int8" takes samples, and
  * it needs at least one. The inputs are as for tiercel_session_run: on the host, and here finite.
- */
+ * If no test sample is added, one in four, up to 32, serve as those instead; of a lone sample, half
+ * of its batch does. */
 TIERCEL_FALLIBLE tiercel_quantizer_calibrate(tiercel_quantizer* quantizer,
                                              const char* const* input_names,
                                              const tiercel_tensor* const* inputs,
                                              size_t input_count);
 
+/* Keeps a copy of a sample to measure the error on. Of more than 1,024, or than 512 MiB with their
+ * outputs, an even spread is kept. */
+TIERCEL_FALLIBLE tiercel_quantizer_add_test_sample(tiercel_quantizer* quantizer,
+                                                   const char* const* input_names,
+                                                   const tiercel_tensor* const* inputs,
+                                                   size_t input_count);
+
 /* Makes the quantised model. `report`, unless NULL, is told how far that is, and returns nonzero to
- * end it with TIERCEL_CANCELLED. */
+ * end it with TIERCEL_CANCELLED. Its count starts again if steps have to be left in float. */
 TIERCEL_FALLIBLE tiercel_quantizer_finish(tiercel_quantizer* quantizer,
                                           int (*report)(void* context, size_t done, size_t total),
                                           void* context);
 
-/* Runs both models on one sample, and adds the difference to each output's error. */
+/* After finishing, runs both models on one more sample. The outputs' errors are from then on those
+ * on the samples compared. */
 TIERCEL_FALLIBLE tiercel_quantizer_compare(tiercel_quantizer* quantizer,
                                            const char* const* input_names,
                                            const tiercel_tensor* const* inputs, size_t input_count);
 
-/* Writes `target_path` atomically: after a failure it is as it was. */
-TIERCEL_FALLIBLE tiercel_quantizer_write(const tiercel_quantizer* quantizer,
-                                         const char* target_path);
+/* Writes `target_path` as tiercel_convert_file does. If the samples compared have put the error
+ * over the budget, it first leaves more steps in float. */
+TIERCEL_FALLIBLE tiercel_quantizer_write(tiercel_quantizer* quantizer, const char* target_path);
 
 /* ---- What finishing and comparing found. Errors are relative L2 errors. ---- */
+
+typedef struct tiercel_quantized_summary {
+  double max_error;   /* The budget. */
+  double first_error; /* The worst output's before any step was left in float for it, or NaN. */
+  size_t calibration_sample_count;
+  size_t test_sample_count; /* Those that the outputs' errors were measured on. */
+} tiercel_quantized_summary;
 
 /* A product, an attention, or a look-up in an embedding table. */
 typedef struct tiercel_quantized_step {
@@ -75,14 +97,21 @@ typedef struct tiercel_quantized_step {
   int64_t weight_count;
   double weight_error;
   double input_error; /* Estimated from the calibration samples; 0 without them. */
+  /* If it was left in float for the budget, about the error that it alone would cause. Else 0. */
+  double output_error;
 } tiercel_quantized_step;
 
-/* A float output of the model. */
+/* A float output of the model. If there is none, an output of integers or bools, whose error is the
+ * share of its elements that differ. */
 typedef struct tiercel_quantized_output {
   const char* name;
-  size_t sample_count; /* The samples compared on which both models gave it the same shape. */
-  double error;        /* Over all of those; NaN if there are none. */
+  size_t sample_count; /* The test samples on which both models gave it the same shape. */
+  double error;        /* Over all test samples, with missing elements as zeros; NaN if none. */
 } tiercel_quantized_output;
+
+/* Valid until the quantizer is freed. NULL before finishing. */
+TIERCEL_API const tiercel_quantized_summary* tiercel_quantizer_summary(
+    const tiercel_quantizer* quantizer);
 
 /* In the model's order, and valid until the quantizer is freed. NULL if the index is out of range,
  * as every index is before finishing. */

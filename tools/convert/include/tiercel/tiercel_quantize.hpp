@@ -23,6 +23,7 @@ struct QuantizeOptions {
   bool freeze_defaults = false;
   int32_t block_size = 0;
   int32_t threads = 0;
+  double max_error = 0;
 };
 
 class Quantizer {
@@ -39,6 +40,7 @@ class Quantizer {
     c_options.freeze_defaults = options.freeze_defaults;
     c_options.block_size = options.block_size;
     c_options.threads = options.threads;
+    c_options.max_error = options.max_error;
     tiercel_quantizer* quantizer = nullptr;
     ThrowIfError(tiercel_quantizer_create(source_path.c_str(), &c_options, &quantizer));
     handle_.reset(quantizer);
@@ -47,6 +49,10 @@ class Quantizer {
   tiercel_quantizer* get() const { return handle_.get(); }
 
   void Calibrate(const NamedTensors& sample) { Feed(tiercel_quantizer_calibrate, sample); }
+
+  void AddTestSample(const NamedTensors& sample) {
+    Feed(tiercel_quantizer_add_test_sample, sample);
+  }
 
   // What `report` throws ends the work, and is thrown on.
   void Finish(const std::function<void(size_t done, size_t total)>& report = {}) {
@@ -70,10 +76,15 @@ class Quantizer {
 
   void Compare(const NamedTensors& sample) { Feed(tiercel_quantizer_compare, sample); }
 
-  void Write(const std::string& target_path) const {
+  void Write(const std::string& target_path) {
     ThrowIfError(tiercel_quantizer_write(get(), target_path.c_str()));
   }
 
+  // Zeros before finishing.
+  tiercel_quantized_summary summary() const {
+    const tiercel_quantized_summary* found = tiercel_quantizer_summary(get());
+    return found != nullptr ? *found : tiercel_quantized_summary{};
+  }
   // Their strings live as long as the Quantizer.
   std::vector<tiercel_quantized_step> steps() const { return List(tiercel_quantizer_step); }
   std::vector<tiercel_quantized_output> outputs() const { return List(tiercel_quantizer_output); }
