@@ -60,8 +60,8 @@ std::vector<Group> MeasureGroups(Steps all, double loss, double allowed, const T
     const Steps first = group.steps.first(group.steps.size() / 2);
     const Steps second = group.steps.subspan(first.size());
     const double second_loss = measure(second);
-    // What is left of a large loss is mostly noise, and large losses no longer add up.
-    const bool can_subtract = second_loss < group.loss / 2 || group.loss < 4 * allowed;
+    // Large losses no longer add up, and what is left of one is mostly noise.
+    const bool can_subtract = second_loss < 16 * allowed;
     group = {first, can_subtract ? std::max(group.loss - second_loss, 0.0) : measure(first)};
     groups.push_back({second, second_loss});
   }

@@ -66,11 +66,12 @@ TEST(Search, FindsSeveralThoughTheGuessesMislead) {
   std::vector<double> guesses(60);
   for (size_t i = 0; i < 60; ++i) guesses[i] = 1.0 / static_cast<double>(10 + i * i);
   errors[29] = errors[59] = 0.2;
-  EXPECT_THAT(Search(errors, guesses).in_float, IsSupersetOf({29, 59}));
-  EXPECT_LE(Search(errors, guesses).in_float.size(), 4);
-  // With more of them the trials run out: the budget still holds, at the cost of sound steps.
+  EXPECT_THAT(Search(errors, guesses).in_float, ElementsAre(29, 59));
+  // With more of them the trials run out, and some sound steps stay in float too.
   errors[14] = errors[44] = 0.2;
-  EXPECT_THAT(Search(errors, guesses).in_float, IsSupersetOf({14, 29, 44, 59}));
+  const Search search(errors, guesses);
+  EXPECT_THAT(search.in_float, IsSupersetOf({14, 29, 44, 59}));
+  EXPECT_LE(search.in_float.size(), 12);
 }
 
 TEST(Search, SparesJustEnoughOfEqualSteps) {
