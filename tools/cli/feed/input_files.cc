@@ -41,6 +41,23 @@ size_t FindInput(const std::vector<TensorInfo>& inputs, const std::string& name)
                (name.empty() ? "no name" : "'" + name + "'"));
 }
 
+std::set<std::string> NamesIn(const std::vector<std::string>& arguments) {
+  std::set<std::string> names;
+  for (const std::string& argument : arguments) {
+    names.insert(Assignment(argument).name);
+    // A pipe can be read only once.
+    if (std::error_code absent; !std::filesystem::is_regular_file(argument, absent)) continue;
+    const std::string bytes = ReadFile(argument);
+    if (!IsNpz(bytes)) {
+      names.insert(std::filesystem::path(argument).stem());
+      continue;
+    }
+    for (const NamedArray& entry : WithContext(argument, [&] { return ParseNpz(bytes); }))
+      names.insert(entry.name);
+  }
+  return names;
+}
+
 InputFiles::InputFiles(std::vector<TensorInfo> inputs, const std::vector<std::string>& arguments,
                        PictureOptions picture_options)
     : inputs_(std::move(inputs)),

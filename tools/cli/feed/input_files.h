@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct Assignment {
 
 // Throws Misuse, listing the inputs, if none has this name. An empty name means the only input.
 size_t FindInput(const std::vector<TensorInfo>& inputs, const std::string& name);
+
+// The inputs that arguments may name: by NAME=, by a lone file's name, or by its arrays' names.
+std::set<std::string> NamesIn(const std::vector<std::string>& arguments);
 
 // The files of a command line, matched to a model's inputs.
 //

@@ -100,7 +100,8 @@ NamedTensors SampleFiles::Load(size_t index) const {
       RequireReadable(file, error);
     }
     const bool only_arrays = std::ranges::all_of(files, NamesArrays);
-    const InputFiles read(inputs_, files, only_arrays ? PictureOptions{} : picture_options_);
+    const InputFiles read(DescribeInputs(model_, files), files,
+                          only_arrays ? PictureOptions{} : picture_options_);
     if (read.run_count() != 1) throw Misuse("expected one file for each input, found more");
     return ToTensors(model_, read.Load(0));
   } catch (const Misuse& misuse) {

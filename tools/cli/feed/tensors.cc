@@ -49,11 +49,12 @@ std::optional<ElementType> FindElementType(tiercel_dtype type) {
 std::vector<TensorInfo> DescribeInputs(const Model& model,
                                        const std::vector<std::string>& arguments) {
   std::vector<TensorInfo> inputs;
+  std::optional<std::set<std::string>> named;
   for (const ValueInfo& value : model.inputs()) {
-    const auto names_it = [&](const std::string& text) {
-      return text.starts_with(value.name + "=");
-    };
-    if (value.may_be_left_out && std::ranges::none_of(arguments, names_it)) continue;
+    if (value.may_be_left_out) {
+      if (!named) named = NamesIn(arguments);
+      if (!named->contains(value.name)) continue;
+    }
     if (!value.containers.empty())
       throw NoFileForm("input '" + value.name +
                        "' is a sequence, an optional or a map, which no file here can hold");

@@ -21,7 +21,7 @@ class NoFileForm : public Failure {
 
 std::optional<ElementType> FindElementType(tiercel_dtype type);
 
-// Leaves out an input that has a default, unless one of `arguments` is NAME=... for it.
+// Leaves out an input that has a default, unless one of `arguments` names it; see NamesIn.
 std::vector<TensorInfo> DescribeInputs(const Model& model,
                                        const std::vector<std::string>& arguments);
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from onnx import numpy_helper
 
 A = np.float32([[1, 2, 3], [4, 5, 6]])
 B = np.float32([[10, 30, 20], [0, 0, 0]])
@@ -119,3 +120,22 @@ def test_bad_input_is_named_and_loses_nothing(cli, arithmetic, arguments, exit_c
     assert [word for word in words if word not in message] == [], message
     assert sorted(os.listdir()) == before
     assert Path("kept.npz").read_bytes() == kept
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["x.npy"], 6),
+        (["both.npz"], 15),
+        (["x.npy", "scale.npy"], 15),
+        (["x.npy", "scale=x.npy"], 9),
+    ],
+)
+def test_an_array_named_like_an_input_overrides_its_default(cli, network, arguments, expected):
+    network.add("Mul", "y", network.input("x", [1]), network.input("scale", [1]))
+    network.weights.append(numpy_helper.from_array(np.float32([2]), "scale"))
+    arrays = {"x": np.float32([3]), "scale": np.float32([5])}
+    np.savez("both.npz", **arrays)
+    for name, array in arrays.items():
+        np.save(name, array)
+    assert cli.output(network.save("m.onnx", "y"), *arguments) == [expected]
