@@ -137,13 +137,13 @@ def test_dynamic_int8_rounds_each_row_and_column_by_its_largest(save, target):
 
     w, x = weights(72, 20), normal(2, 5, 72)
     source = save("m (float[a, b, 72] x) => (float[a, b, 20] y) { y = MatMul(x, w) }", w=w)
-    tiercel.quantize(source, target, method="dynamic-int8", max_error=np.inf)
+    tiercel.quantize(source, target, method="dynamic-int8")
     found = tiercel.load(target).run({"x": x})["y"]
     np.testing.assert_allclose(found, rounded(x, -1) @ rounded(w, 0), atol=1e-5)
 
 
 def test_a_dynamic_row_does_not_depend_on_its_batch(perceptron, target):
-    tiercel.quantize(perceptron, target, method="dynamic-int8", max_error=np.inf)
+    tiercel.quantize(perceptron, target, method="dynamic-int8")
     x = normal(3, 72) * np.float32([[1], [1000], [0]])
     model = tiercel.load(target)
     alone = [model.run({"x": row[None]})["y"][0] for row in x]
@@ -177,7 +177,7 @@ def test_embeddings_siblings_and_branches(save, target, method, dtype, name):
     shapes = {"table": (4096, 256), "wq": (256, 16), "wk": (256, 16), "w": (256, 256)}
     source = save(text, **{key: weights(*shape, dtype=dtype) * 8 for key, shape in shapes.items()})
     feed = {"ids": np.arange(-20, 20), "flag": True}
-    report = tiercel.quantize(source, target, method=method, samples=[feed, feed])
+    report = tiercel.quantize(source, target, method=method, samples=[feed])
     reasons = {step.name: step.reason for step in report.steps}
     inside = "calibration does not reach inside If and Loop" if method == "static-int8" else ""
     no_weights = dict.fromkeys(["scores", "mixed"], "it has no constant weights")
@@ -226,6 +226,24 @@ def test_the_lossiest_step_stays_in_float_by_default(chain, target, method, coun
     tiercel.quantize(source, target, method=method, samples=samples, max_error=np.inf)
     assert error_of(source, target, unseen) == pytest.approx(report.first_error, rel=0.2)
     assert report.first_error > 0.4
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "dynamic-int8"}, {"samples": [{"x0": np.ones((1, 32), np.float32)}]}]
+)
+def test_the_lossiest_step_is_found_with_no_sample_to_spare(chain, target, options):
+    report = tiercel.quantize(chain(), target, **options)
+    assert [step.name for step in report.steps if step.reason] == [f"x{SPIKED + 1}"]
+
+
+def test_a_model_that_refuses_synthetic_inputs_needs_samples(save, target):
+    source = save(
+        "m (float[1, 32] x, int64[1] row) => (float[1, 32] y) { p = MatMul(x, w) y = Gather(p, row) }",
+        w=normal(32, 32),
+    )
+    with pytest.raises(tiercel.InvalidArgumentError, match="give samples.*out of range"):
+        tiercel.quantize(source, target, method="dynamic-int8")
+    assert not target.exists()
 
 
 @pytest.mark.parametrize(("method", "budget"), [("static-int8", 0.02), ("int4", 0.15)])
@@ -278,9 +296,7 @@ def test_calibration_does_not_see_the_samples_that_measure(perceptron, target, c
 
 
 def test_named_nodes_stay_in_float(perceptron, target):
-    report = tiercel.quantize(
-        perceptron, target, method="dynamic-int8", float_nodes=["u*"], max_error=np.inf
-    )
+    report = tiercel.quantize(perceptron, target, method="dynamic-int8", float_nodes=["u*"])
     assert [step.type for step in report.steps] == ["float32", "int8"]
     assert ["int8" in kernel for kernel in product_kernels(target, rows(1)[0])] == [False, True]
     assert np.isnan(report.outputs[0].error)
@@ -346,9 +362,6 @@ def with_value(value):
         ({"samples": [with_value(np.nan)]}, r"samples\[0\]: input 'x'.*NaN at \[2, 5\]"),
         ({"samples": rows(1), "test_samples": [with_value(-np.inf)]}, r"test_samples\[0\].*infin"),
         ({"samples": [{"x": normal(0, 72)}]}, "zero or empty in every sample"),
-        ({"samples": rows(1, batch=1)}, "which calibration has not seen"),
-        ({"method": "dynamic-int8"}, "a sample to measure the error on"),
-        ({"method": "int4", "max_error": 0.2}, "a sample to measure the error on"),
         ({"samples": rows(), "max_error": 1e-5}, "at most 1e-05, found 0.0.* whichever steps"),
         ({"samples": rows(), "max_error": 0}, "max_error: expected a positive"),
         ({"samples": rows(), "max_error": 5}, "between 0 and 1"),

@@ -29,7 +29,7 @@ def target(tmp_path):
 
 
 @pytest.fixture(
-    params=[["convert"], ["quantize", "--method=dynamic-int8", "--max-error=inf"]],
+    params=[["convert"], ["quantize", "--method=dynamic-int8"]],
     ids=lambda words: words[0],
 )
 def command(request, tmp_path, target):

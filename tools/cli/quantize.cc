@@ -1,4 +1,3 @@
-#include <cmath>
 #include <filesystem>
 #include <optional>
 
@@ -47,12 +46,6 @@ void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
   const ModelArguments& source = common.model;
   const bool calibrates = arguments.method == "static-int8";
   if (calibrates && arguments.samples.empty()) throw Misuse("static-int8 needs --samples");
-  const bool needs_measuring =
-      !std::isinf(arguments.max_error) && (arguments.method != "int4" || arguments.max_error != 0);
-  if (needs_measuring && arguments.samples.empty() && arguments.test_samples.empty()) {
-    throw Misuse(arguments.method +
-                 " needs --samples to measure its error on, or --max-error inf to do without");
-  }
   QuantizeReport report = {source.path, ChooseTarget(common, arguments), arguments.method};
   Quantizer quantizer = WhileShowing("Reading", [&] {
     return Quantizer(source.path, {arguments.method, arguments.float_nodes, source.precision,

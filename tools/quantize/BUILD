@@ -27,6 +27,13 @@ tiercel_library(
     hdrs = ["search.h"],
 )
 
+tiercel_library(
+    name = "synthetic",
+    srcs = ["synthetic.cc"],
+    hdrs = ["synthetic.h"],
+    visibility = ["//tools/cli/feed:__pkg__"],
+)
+
 tiercel_test(
     name = "search_test",
     srcs = ["search_test.cc"],
@@ -57,6 +64,7 @@ tiercel_library(
     deps = [
         ":arithmetic",
         ":search",
+        ":synthetic",
         "//dnn/core",
         "//graph:optimizer",
         "//graph/ir",

@@ -23,6 +23,7 @@ constexpr size_t kHeldOutStride = 4;
 // Every trial runs these, and more would change the measured error little.
 constexpr size_t kMostHeldOut = 32;
 constexpr size_t kMostTestSamples = 1024;
+constexpr unsigned kSyntheticSamples = 4;
 
 constexpr const char* kOverBudget = "quantising it would put the error over the budget";
 
@@ -160,7 +161,8 @@ void Quantizer::AddTestSample(const Sample& sample) {
   tests_.AddNext(std::move(kept));
 }
 
-// Calibrates on half of its batch and returns the other, or else calibrates on all of it.
+// Calibrates on half of its batch and returns the other, or else calibrates on all of it and
+// returns that: a flattering measure still shows a step that ruins the model.
 Quantizer::Samples Quantizer::SplitLoneSample(Calibration& calibration) {
   const KeptSample& lone = held_out_.samples()[0];
   Samples tests;
@@ -174,7 +176,28 @@ Quantizer::Samples Quantizer::SplitLoneSample(Calibration& calibration) {
     }
   }
   Observe(lone.inputs(), calibration);
+  tests.push_back(Keep(lone.inputs()));
   return tests;
+}
+
+Quantizer::Samples Quantizer::SyntheticSamples() try {
+  Samples samples;
+  for (unsigned draw = 0; draw < kSyntheticSamples; ++draw) {
+    const auto inputs = FloatModel().SyntheticInputs(draw);
+    std::vector<const char*> names;
+    std::vector<const tiercel_tensor*> tensors;
+    for (const auto& [name, tensor] : inputs) {
+      names.push_back(name);
+      tensors.push_back(tensor.get());
+    }
+    samples.push_back(Keep({names.data(), tensors.data(), names.size()}));
+  }
+  return samples;
+} catch (const Failure& failure) {
+  throw Failure{failure.code,
+                "expected a sample to measure the error on, found none, and the model refuses "
+                "synthetic ones; give samples, or set the maximum error to inf: " +
+                    failure.message};
 }
 
 Candidate Quantizer::Try(const Calibration& calibration, const std::vector<bool>& spared,
@@ -306,9 +329,16 @@ void Quantizer::Compare(const Sample& sample) {
 void Quantizer::HoldBudget() {
   const Candidate& now = result();
   if (now.test_samples == 0) {
-    Require(std::isinf(options_.max_error) || options_.may_go_unmeasured,
-            "expected a sample to measure the error on, which calibration has not seen, found "
-            "none; give more samples, or set the maximum error to inf");
+    if (std::isinf(options_.max_error) || options_.may_go_unmeasured) return;
+    // Their error says little of real inputs', so it is not reported.
+    const Samples tests = SyntheticSamples();
+    Candidate tried = Try(calibration_, std::vector(probe_of_.size(), false), tests, [](size_t) {});
+    if (WorstOf(tried.drifts) <= options_.max_error) return;
+    tried.first_error = WorstOf(tried.drifts);
+    result_ = Fit(tried, calibration_, tests, [](size_t, size_t) { return true; });
+    result_->drifts = no_drifts_;
+    result_->test_samples = 0;
+    quantized_model_.reset();
     return;
   }
   if (WorstOf(now.drifts) <= options_.max_error) return;

@@ -70,6 +70,7 @@ class Quantizer {
   std::vector<std::string> MeasuredOutputs() const;
   KeptSample Keep(const Sample& sample);
   Samples SplitLoneSample(Calibration& calibration);
+  Samples SyntheticSamples();
 
   // `spared` marks the layers to leave in float.
   Candidate Try(const Calibration& calibration, const std::vector<bool>& spared,

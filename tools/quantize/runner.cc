@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 #include <new>
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
 #include "lite/c_error.h"
 #include "serialization/lowering/failure.h"
+#include "tools/quantize/synthetic.h"
 
 namespace tiercel::quantize {
 namespace {
@@ -87,6 +89,39 @@ void ForEachOffset(std::span<const int64_t> shape, const int64_t* strides,
     if (axis < 0) return;
     offset += strides[axis];
   }
+}
+
+std::vector<std::pair<const char*, OwnedTensor>> Runner::SyntheticInputs(unsigned draw) const {
+  std::vector<std::pair<const char*, OwnedTensor>> inputs;
+  std::map<std::string, int64_t> named_sizes;
+  for (size_t i = 0; const tiercel_value_info* info = tiercel_model_input(model_.get(), i); ++i) {
+    const auto type = static_cast<DType>(info->type);
+    // A run then says what is missing.
+    if (info->may_be_left_out != 0 || info->rank < 0 || IsOpaque(type)) continue;
+    const std::span usual(info->usual_shape, info->rank);
+    std::vector shape(usual.begin(), usual.end());
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] >= 0) continue;
+      shape[axis] = GuessSize(usual, axis);
+      if (const char* name = info->dim_names[axis]; name[0] != '\0') {
+        shape[axis] = named_sizes.emplace(name, shape[axis]).first->second;
+      }
+    }
+    tiercel_tensor* tensor = nullptr;
+    Check(tiercel_tensor_create(info->type, info->rank, shape.data(), &tensor));
+    inputs.emplace_back(info->name, OwnedTensor(tensor, tiercel_tensor_free));
+    using enum SyntheticKind;
+    const auto kind = type == DType::kBool ? kBool
+                      : IsFloat(type)      ? kFloat
+                      : SizeOf(type) == 1  ? kByte
+                                           : kInteger;
+    int64_t next = 0;
+    for (const double value :
+         SyntheticValues(info->name, kind, shape, tiercel_tensor_element_count(tensor), draw)) {
+      StoreScalar(tiercel_tensor_data(tensor), type, next++, {value, static_cast<int64_t>(value)});
+    }
+  }
+  return inputs;
 }
 
 std::span<const int64_t> ShapeOf(const tiercel_tensor* tensor) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dnn/core/function_ref.h"
@@ -28,6 +29,8 @@ class Runner {
 
   // Refuses a sample with a NaN or an infinity.
   std::vector<OwnedTensor> Run(const Sample& sample, const std::vector<std::string>& outputs);
+  // One for each input that must be given, with its name. `draw` picks among several.
+  std::vector<std::pair<const char*, OwnedTensor>> SyntheticInputs(unsigned draw) const;
 
  private:
   std::unique_ptr<tiercel_model, decltype(&tiercel_model_free)> model_;

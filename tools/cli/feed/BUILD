@@ -14,6 +14,7 @@ tiercel_library(
     deps = [
         "//tools/cli/io",
         "//tools/cli/picture",
+        "//tools/quantize:synthetic",
     ],
 )
 

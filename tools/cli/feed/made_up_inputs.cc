@@ -1,12 +1,11 @@
 #include "tools/cli/feed/made_up_inputs.h"
 
 #include <algorithm>
-#include <cctype>
 #include <map>
-#include <random>
 #include <utility>
 
 #include "tools/cli/io/errors.h"
+#include "tools/quantize/synthetic.h"
 
 namespace tiercel::cli {
 namespace {
@@ -46,11 +45,10 @@ void LearnSizes(const TensorInfo& input, const Shape& shape, const Sizes& typed,
   }
 }
 
-// One sample: a usual picture, or a short sequence.
 int64_t GuessSize(const TensorInfo& input, size_t axis) {
-  const bool is_picture =
-      input.dimensions.size() == 4 && (input.UsualSize(1) == 3 || input.UsualSize(3) == 3);
-  return axis == 0 ? 1 : is_picture ? 224 : 16;
+  Shape usual;
+  while (usual.size() < input.dimensions.size()) usual.push_back(input.UsualSize(usual.size()));
+  return quantize::GuessSize(usual, axis);
 }
 
 // Adds the options that it would take to size the input to `missing`.
@@ -72,30 +70,16 @@ Shape ShapeFromSizes(const TensorInfo& input, Sizes& sizes, bool guess, std::str
   return shape;
 }
 
-// Zeros would be timed wrongly: hardware runs faster on them, and a mask of zeros hides all.
 Array MakeUp(const TensorInfo& input, const Shape& shape) {
-  std::string name = input.name;
-  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-  const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
-  std::mt19937 random(name.size());  // NOLINT(cert-msc51-cpp): runs must be repeatable.
-  const auto draw = [&](unsigned low, unsigned high) {
-    return static_cast<double>(low + random() % (high - low + 1));
-  };
-
-  std::vector<double> values(ByteSize(input.type, shape) / input.type.bytes);
-  if (input.type.kind == ElementType::kBool || mentions("mask")) {
-    std::ranges::fill(values, 1);
-  } else if (input.type.IsFloat()) {
-    std::ranges::generate(values, [&] { return draw(1, 4096) / 4096; });  // Safe for log and sqrt.
-  } else if (mentions("position") && !shape.empty()) {
-    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % shape.back());
-  } else if (mentions("type") || mentions("segment")) {
-    std::ranges::fill(values, 0);  // Some encoders have only this one token type.
-  } else {
-    const unsigned highest = input.type.bytes == 1 ? 127 : 9;  // Pixels, or ids in any table.
-    std::ranges::generate(values, [&] { return draw(1, highest); });
-  }
-  return FromDoubles(input.type, shape, values);
+  using enum quantize::SyntheticKind;
+  const ElementType type = input.type;
+  const auto kind = type.kind == ElementType::kBool ? kBool
+                    : type.IsFloat()                ? kFloat
+                    : type.bytes == 1               ? kByte
+                                                    : kInteger;
+  return FromDoubles(
+      type, shape,
+      quantize::SyntheticValues(input.name, kind, shape, ByteSize(type, shape) / type.bytes));
 }
 
 }  // namespace

@@ -95,11 +95,9 @@ def test_the_report_names_the_steps_that_the_budget_leaves_in_float(cli, network
     assert [step["type"] for step in report["steps"]] == ["int8", "float32"]
 
 
-@pytest.mark.parametrize(
-    ("options", "target"), [(["dynamic-int8", "--max-error", "inf"], "int8"), (["int4"], "int4")]
-)
-def test_the_other_methods_can_do_without_samples(cli, pair, options, target):
-    assert "was not measured" in cli("quantize", pair, "--method", *options)
+@pytest.mark.parametrize(("method", "target"), [("dynamic-int8", "int8"), ("int4", "int4")])
+def test_the_other_methods_need_no_samples(cli, pair, method, target):
+    assert "was not measured" in cli("quantize", pair, "--method", method)
     exact, found = (cli.output(model, "samples/0.npz") for model in (pair, f"pair.{target}.tier"))
     assert 0 < np.linalg.norm(found - exact) / np.linalg.norm(exact) < 0.1
 
@@ -136,8 +134,6 @@ def test_a_bad_sample_is_named_and_nothing_is_written(cli, pair, fault, method):
     ("arguments", "exit_code", "message"),
     [
         ([], 2, "needs --samples"),
-        (["--method", "dynamic-int8"], 2, "--max-error inf"),
-        (["--method", "int4", "--max-error", "0.2"], 2, "needs --samples"),
         (["--samples", "samples", "--max-error", "5"], 1, "such as 0.05"),
         (["--samples", "samples", "--max-error", "0"], 2, "--max-error"),
         (["--samples", "samples", "--max-error", "1e-6"], 1, "at most 1e-06"),

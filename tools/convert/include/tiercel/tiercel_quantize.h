@@ -36,7 +36,7 @@ typedef struct tiercel_quantize_options {
   /* CPU threads that run the samples. The default is one for each core. */
   int32_t threads;
   /* The budget: under 1, or INFINITY for none. The default is 0.1, and for "int4" 0.3 if there are
-   * samples to measure on. Otherwise a budget needs such a sample. */
+   * samples to measure on. With none, a budget is held on synthetic inputs. */
   double max_error;
 } tiercel_quantize_options;
 
