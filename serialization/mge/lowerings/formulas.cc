@@ -81,6 +81,30 @@ Tensor InverseErf(Tensor x) {
   return Select(Equal(Apply(kAbs, x), 1), x * kInfinity, y);
 }
 
+// Past this, 1 - erf in float64 has lost digits that float32 would show.
+constexpr double kErfcTail = 4;
+constexpr double kErfcAtTail = 1.5417e-8;
+
+// erfc(x) * exp(x * x) from kErfcTail on, by Laplace's continued fraction, to 1e-9.
+Tensor ScaledErfcTail(Tensor x) {
+  Tensor divisor = x;
+  for (int term = 10; term > 0; --term) divisor = x + (term / 2.0) / divisor;
+  return std::numbers::inv_sqrtpi / divisor;
+}
+
+// Of float64.
+Tensor ComplementaryErf(Tensor x) {
+  return Select(x < kErfcTail, 1 - Apply(kErf, x), Apply(kExp, -(x * x)) * ScaledErfcTail(x));
+}
+
+// Of float64. In the tail, each step of y = sqrt(log(ScaledErfcTail(y) / q)) gains a factor of 30.
+Tensor InverseComplementaryErf(Tensor q) {
+  const Tensor logarithm = Apply(kLog, q);
+  Tensor y = Apply(kSqrt, -logarithm - 2);
+  for (int step = 0; step < 4; ++step) y = Apply(kSqrt, Apply(kLog, ScaledErfcTail(y)) - logarithm);
+  return Select((0 < q) & (q < kErfcAtTail), y, InverseErf(1 - q));
+}
+
 // Twice the product's high half, rounded and saturated.
 Tensor HighHalf(Tensor x, Tensor y) {
   if (!IsSignedInteger(x.type())) Invalid("expected signed integers, found %s", NameOf(x.type()));
@@ -125,9 +149,9 @@ Tensor ApplyMode(fb::Mode mode, const Tensors& operands) {
     case FloorDiv: return whole ? (x - Apply(kMod, x, y())) / y() : Apply(kFloor, x / y());
     case RoundedHighHalf: return HighHalf(x, y());
     case Atan2: return ArcTangent(x, y());
-    case Erfc: return (1 - Apply(kErf, precise())).Cast(x.type());
+    case Erfc: return ComplementaryErf(precise()).Cast(x.type());
     case ErfInv: return InverseErf(precise()).Cast(x.type());
-    case ErfcInv: return InverseErf(1 - precise()).Cast(x.type());
+    case ErfcInv: return InverseComplementaryErf(precise()).Cast(x.type());
     case Unequal: return !Equal(x, y());
     case IsNan: return !Equal(x, x);
     case IsInf: return Equal(Apply(kAbs, x), kInfinity);
