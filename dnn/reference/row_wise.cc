@@ -74,13 +74,20 @@ Status Compute(const SoftmaxOp& op, const Call& call) {
     const Line row = {x, x.Offset(index), x.strides[op.axis]};
     double top = -INFINITY;
     for (int64_t i = 0; i < length; ++i) top = std::fmax(top, row[i].real);
-    double total = 0;
-    for (int64_t i = 0; i < length; ++i) total += std::exp(row[i].real - top);
+    // The maxima's terms are kept apart, so that the logarithm of a total near 1 keeps its digits.
+    double maxima = 0;
+    double rest = 0;
+    for (int64_t i = 0; i < length; ++i) {
+      const double shifted = row[i].real - top;
+      (shifted == 0 ? maxima : rest) += std::exp(shifted);
+    }
+    const double total = maxima + rest;
+    const double log_total = std::log1p(maxima - 1 + rest);
     const int64_t first = y.Offset(index);
     for (int64_t i = 0; i < length; ++i) {
       const double shifted = row[i].real - top;
       y.Store(first + i * y.strides[op.axis],
-              {op.log ? shifted - std::log(total) : std::exp(shifted) / total});
+              {op.log ? shifted - log_total : std::exp(shifted) / total});
     }
   }
   return {};

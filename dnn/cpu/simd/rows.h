@@ -77,6 +77,24 @@ inline void FoldWindow(ReduceKind kind, const FoldWindowArgs& args) {
   });
 }
 
+// Subtracts `top`, the row's maximum, and the logarithm of the sum of the exponentials. The maxima
+// are counted apart, since a sum of 1 and a little would round to 1.
+inline void ToLogProbabilities(float* y, int64_t count, float top) {
+  const float maxima =
+      SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+        return hn::IfThenElseZero(hn::Eq(lanes.Get(y + i), Splat(top)), Splat(1));
+      }));
+  const float rest =
+      SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+        const Vec shifted = lanes.Get(y + i) - Splat(top);
+        lanes.Put(shifted, y + i);
+        return hn::IfThenZeroElse(hn::Eq(shifted, Splat(0)), ExpOfNegative(shifted));
+      }));
+  const Vec offset = Splat(__builtin_log1pf(maxima - 1 + rest));
+  ForEachVector(count, [=](int64_t i, auto lanes)
+                           TIERCEL_SIMD_LAMBDA { lanes.Put(lanes.Get(y + i) - offset, y + i); });
+}
+
 inline void Softmax(const float* x, float scale, const float* mask, float* y, int64_t count,
                     SoftmaxForm form) {
   // A NaN that this passes over still reaches the sum.
@@ -89,24 +107,21 @@ inline void Softmax(const float* x, float scale, const float* mask, float* y, in
         lanes.Put(score, y + i);
         return score;
       }));
+  if (form == SoftmaxForm::kLog) return ToLogProbabilities(y, count, top);
   const bool masked = form == SoftmaxForm::kZeroIfMasked && top == -kInfinity;
   if (masked) top = 0;
 
-  const bool log = form == SoftmaxForm::kLog;
   const float sum =
       SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-        const Vec shifted = lanes.Get(y + i) - Splat(top);
-        const Vec power = ExpOfNegative(shifted);
-        lanes.Put(log ? shifted : power, y + i);
+        const Vec power = ExpOfNegative(lanes.Get(y + i) - Splat(top));
+        lanes.Put(power, y + i);
         return power;
       }));
   if (masked && sum == 0) return;
 
-  const Vec factor = Splat(log ? 1 : 1 / sum);
-  const Vec offset = Splat(log ? -__builtin_logf(sum) : 0);
-  ForEachVector(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-    lanes.Put(MulAdd(lanes.Get(y + i), factor, offset), y + i);
-  });
+  const Vec factor = Splat(1 / sum);
+  ForEachVector(count, [=](int64_t i, auto lanes)
+                           TIERCEL_SIMD_LAMBDA { lanes.Put(lanes.Get(y + i) * factor, y + i); });
 }
 
 // The mean of term(index, lanes). Rows as long as a whole image would lose digits in one float sum.

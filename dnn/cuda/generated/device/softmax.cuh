@@ -15,11 +15,21 @@ TIERCEL_KERNEL(softmax, RowParams) {
 #pragma unroll 4
   for (Index i = team.lane; i < row.length; i += team.lanes) top = fmax(top, row.Load(i));
   top = team.Fold(top, [](Real a, Real b) { return fmax(a, b); });
+  // For a logarithm the maxima are counted apart, since a sum of 1 and a little would round to 1.
   Real total = 0;
+  Real maxima = 0;
 #pragma unroll 4
-  for (Index i = team.lane; i < row.length; i += team.lanes) total += exp(row.Load(i) - top);
+  for (Index i = team.lane; i < row.length; i += team.lanes) {
+    const Real shifted = row.Load(i) - top;
+    if (kLog && shifted == 0) {
+      maxima += 1;
+    } else {
+      total += exp(shifted);
+    }
+  }
   total = team.Fold(total, [](Real a, Real b) { return a + b; });
-  const Real factor = kLog ? log(total) : 1 / total;
+  if (kLog) maxima = team.Fold(maxima, [](Real a, Real b) { return a + b; });
+  const Real factor = kLog ? log1p(maxima - 1 + total) : 1 / total;
 #pragma unroll 4
   for (Index i = team.lane; i < row.length; i += team.lanes) {
     const Real shifted = row.Load(i) - top;
