@@ -102,6 +102,14 @@ cc_library(
     includes = ["include"],
 )
 
+# For SHA-1. OpenSSL comes only as a shared library, whose name a host's own copy would share.
+cc_library(
+    name = "md",
+    hdrs = ["include/sha1.h"],
+    includes = ["include"],
+    linkopts = ["-l:libmd.a"],
+)
+
 cc_library(
     name = "dlpack",
     hdrs = ["include/dlpack/dlpack.h"],

@@ -7,12 +7,13 @@ namespace {
 
 Ref ConvertFile(PyObject* arguments) {
   const char *source, *target, *precision;
-  int optimize, freeze_defaults;
+  int optimize, freeze_defaults, allow_newer_opsets;
   PyObject* custom_operators;
-  Parse(arguments, "yysppO", &source, &target, &precision, &optimize, &freeze_defaults,
-        &custom_operators);
-  const ConvertOptions options = {precision, optimize != 0, freeze_defaults != 0,
-                                  FromTuple(custom_operators, ToString)};
+  Parse(arguments, "yysppOp", &source, &target, &precision, &optimize, &freeze_defaults,
+        &custom_operators, &allow_newer_opsets);
+  ConvertOptions options = {precision, optimize != 0, freeze_defaults != 0,
+                            FromTuple(custom_operators, ToString)};
+  options.allow_newer_opsets = allow_newer_opsets != 0;
   WithoutGil([&] { Convert(source, target, options); });
   return None();
 }
@@ -51,20 +52,22 @@ ModelOptions ToModelOptions(PyObject* tuple) {
 Ref LoadFile(PyObject* arguments) {
   const char* path;
   PyObject* settings;
-  int optimize;
-  Parse(arguments, "yOp", &path, &settings, &optimize);
+  int optimize, allow_newer_opsets;
+  Parse(arguments, "yOpp", &path, &settings, &optimize, &allow_newer_opsets);
   const ModelOptions options = ToModelOptions(settings);
-  return Box(WithoutGil([&] { return LoadAny(path, options, optimize != 0); }));
+  return Box(
+      WithoutGil([&] { return LoadAny(path, options, optimize != 0, allow_newer_opsets != 0); }));
 }
 
 Ref LoadBytes(PyObject* arguments) {
   PyObject *bytes, *settings;
-  int optimize;
-  Parse(arguments, "SOp", &bytes, &settings, &optimize);
+  int optimize, allow_newer_opsets;
+  Parse(arguments, "SOpp", &bytes, &settings, &optimize, &allow_newer_opsets);
   const ModelOptions options = ToModelOptions(settings);
   const std::shared_ptr<const void> data(Share(bytes), PyBytes_AsString(bytes));
   const size_t size = PyBytes_Size(bytes);
-  return Box(WithoutGil([&] { return LoadAnyMemory(data, size, options, optimize != 0); }));
+  return Box(WithoutGil(
+      [&] { return LoadAnyMemory(data, size, options, optimize != 0, allow_newer_opsets != 0); }));
 }
 
 Ref FromValueInfo(const ValueInfo& value) {

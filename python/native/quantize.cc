@@ -16,12 +16,12 @@ namespace {
 Ref CreateQuantizer(PyObject* arguments) {
   const char *source, *method, *precision;
   PyObject* float_nodes;
-  int freeze_defaults, block_size, threads;
-  Parse(arguments, "ysOspii", &source, &method, &float_nodes, &precision, &freeze_defaults,
-        &block_size, &threads);
-  const QuantizeOptions options = {method,     FromTuple(float_nodes, ToString),
-                                   precision,  freeze_defaults != 0,
-                                   block_size, threads};
+  int freeze_defaults, block_size, threads, allow_newer_opsets;
+  Parse(arguments, "ysOspiip", &source, &method, &float_nodes, &precision, &freeze_defaults,
+        &block_size, &threads, &allow_newer_opsets);
+  const QuantizeOptions options = {
+      method,  FromTuple(float_nodes, ToString), precision, freeze_defaults != 0, block_size,
+      threads, allow_newer_opsets != 0};
   return Box(WithoutGil([&] { return Quantizer(source, options); }));
 }
 

@@ -34,6 +34,7 @@ def convert(
     optimize: bool = True,
     freeze_defaults: bool = False,
     custom_operators: Iterable[str] = (),
+    allow_newer_opsets: bool = False,
 ) -> None:
     """Converts a model to a `.tier` file. After a failure `target` is as it was.
 
@@ -44,12 +45,16 @@ def convert(
         optimize: False keeps the imported graph, with no rewrite beyond what running it needs.
         freeze_defaults: Turns each input that has a default into that constant.
         custom_operators: The node types, such as "com.example.Warp", that `load` will be given.
+        allow_newer_opsets: Reads an ONNX opset that is newer than the newest known as that one,
+            though what its operators compute may have changed.
     """
     if isinstance(custom_operators, str) or not isinstance(custom_operators, Iterable):
         raise InvalidArgumentError(f"custom_operators: expected a list, found {custom_operators!r}")
     names = tuple(checked_text("custom_operators", name) for name in custom_operators)
     paths = _encode_path("source", source), _encode_path("target", target)
-    _native.convert(*paths, _precision(precision), optimize, freeze_defaults, names)
+    _native.convert(
+        *paths, _precision(precision), optimize, freeze_defaults, names, allow_newer_opsets
+    )
 
 
 def load(
@@ -64,6 +69,7 @@ def load(
     device_memory_limit: int | None = None,
     copy_file: bool = False,
     operators: _operators.Operators | None = None,
+    allow_newer_opsets: bool = False,
 ) -> Model:
     """Loads a `.tier`, ONNX or `.mge` model. Its contents decide the format, and not its name.
 
@@ -79,6 +85,7 @@ def load(
         copy_file: Reads a `.tier` file into memory, so that it may be overwritten afterwards.
         operators: Functions for node types such as "com.example.Warp". Each takes the node's inputs
             as arrays and its attributes by keyword, and returns an array or a tuple of them.
+        allow_newer_opsets: As for `convert`.
     """
     options = (
         checked_text("device", device),
@@ -91,6 +98,6 @@ def load(
         _operators.to_native(operators),
     )
     if isinstance(source, bytes | bytearray | memoryview):
-        return Model(_native.load_bytes(bytes(source), options, optimize))
+        return Model(_native.load_bytes(bytes(source), options, optimize, allow_newer_opsets))
     path = _encode_path("source", source, "a path or bytes")
-    return Model(_native.load_file(path, options, optimize))
+    return Model(_native.load_file(path, options, optimize, allow_newer_opsets))

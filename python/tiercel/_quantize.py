@@ -73,6 +73,7 @@ def quantize(
     block_size: int | None = None,
     precision: str | None = None,
     freeze_defaults: bool = False,
+    allow_newer_opsets: bool = False,
     threads: int | None = None,
     progress: Callable[[str, int, int], object] | None = None,
 ) -> QuantizeReport:
@@ -90,6 +91,7 @@ def quantize(
         block_size: For "int4", how many weights share a scale: a multiple of 16, by default 32.
         precision: As for `convert`, for what stays in float.
         freeze_defaults: As for `convert`.
+        allow_newer_opsets: As for `convert`.
         threads: The CPU threads that run the samples; by default one for each core.
         progress: Called with "calibrating", "quantizing" or "comparing", the parts done and their
             total. What it raises ends the work.
@@ -112,12 +114,16 @@ def quantize(
         freeze_defaults,
         checked_count("block_size", block_size),
         checked_count("threads", threads),
+        allow_newer_opsets,
     )
 
     given = {"samples": samples, "test_samples": test_samples}
     sets: dict[str, SampleSet] = {}
     if samples is not None or test_samples is not None:
-        model, how = load(source), pictures or PictureOptions()
+        model, how = (
+            load(source, allow_newer_opsets=allow_newer_opsets),
+            pictures or PictureOptions(),
+        )
         sets = {k: SampleSet(k, v, model, how) for k, v in given.items() if v is not None}
     if method == "static-int8" and "samples" in sets:
         sets["samples"].feed(partial(_native.calibrate, quantizer), partial(report, "calibrating"))

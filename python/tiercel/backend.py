@@ -11,7 +11,7 @@ from onnx.backend import base
 
 import tiercel
 
-_LOAD_OPTIONS = ("threads", "precision", "optimize")
+_LOAD_OPTIONS = ("threads", "precision", "optimize", "allow_newer_opsets")
 
 
 class BackendRep(base.BackendRep):
@@ -37,7 +37,7 @@ class BackendRep(base.BackendRep):
 
 
 def prepare(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> BackendRep:
-    """Loads `model`. Of `kwargs` it uses `threads`, `precision` and `optimize`."""
+    """Of `kwargs` it uses `threads`, `precision`, `optimize` and `allow_newer_opsets`."""
     options = {key: kwargs[key] for key in _LOAD_OPTIONS if key in kwargs}
     return BackendRep(tiercel.load(model.SerializeToString(), device=device.lower(), **options))
 

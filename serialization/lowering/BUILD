@@ -24,6 +24,7 @@ tiercel_library(
     deps = [
         "//dnn/core",
         "//graph/ir",
+        "//serialization/format:mapped_file",
     ],
 )
 

@@ -102,7 +102,8 @@ bool Recognizes(FileBytes file, std::string_view path) {
   if (path.ends_with(".mge") && !text.starts_with('\x08') && !text.starts_with("\x89TIER")) {
     return true;
   }
-  return IsPickle(text) && text.substr(0, 1 << 16).find("megengine") != std::string_view::npos;
+  return IsPickle(text) &&
+         text.substr(0, kRecognizedBytes).find("megengine") != std::string_view::npos;
 }
 
 SourceFile ReadFile(FileBytes file, bool is_mapped) {

@@ -17,6 +17,9 @@ class Survey;
 
 namespace tiercel::mge {
 
+// Recognizes looks no further into a file.
+inline constexpr size_t kRecognizedBytes = 1 << 16;
+
 // Whether the file is MegEngine's, be it a model or something that Import can only explain. The
 // path, which may be empty, counts only for contents that are not ONNX either.
 bool Recognizes(std::span<const std::byte> file, std::string_view path);

@@ -17,8 +17,8 @@ tiercel_library(
     deps = [
         "//dnn/core",
         "//graph/ir",
-        "//serialization/format:mapped_file",
         "//serialization/lowering",
+        "@deps//:md",
         "@deps//:onnx_proto",
     ],
 )
@@ -37,6 +37,7 @@ tiercel_library(
         "node.cc",
         "node.h",
         "operators.cc",
+        "opsets.cc",
         "scope.cc",
         "scope.h",
     ] + glob(["lowerings/*.h"]) + joined_sources(
@@ -47,6 +48,7 @@ tiercel_library(
     hdrs = [
         "importer.h",
         "operators.h",
+        "opsets.h",
     ],
     # Lowerings run once a node, so optimizing them would buy only compile time.
     copts = ["-O0"],

@@ -24,8 +24,7 @@ bool IsPlainTensor(const SourcePort* port) {
 void Scope::SurveyNode(const SourceNode& node, int64_t opset) {
   const graph::Value* first_input = nullptr;
   const auto describe = [&](const Failure& failure) {
-    const bool named = !node.name.empty() || node.outputs.empty();
-    Blocker blocker = {named ? node.name : node.outputs[0], QualifiedType(node), opset};
+    Blocker blocker = {SourceName(node), QualifiedType(node), opset};
     for (const std::string& name : node.inputs) {
       const Binding* input = TryToFind(name);
       graph::Value* value = input != nullptr ? input->value() : nullptr;

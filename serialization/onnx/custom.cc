@@ -22,7 +22,7 @@ Bindings LowerCustom(const SourceNode& node, const Scope& scope, const Bindings&
   Emitter& emit = scope.emitter();
   graph::Graph& graph = emit.builder().graph();
   if (node.outputs.empty()) return {};
-  emit.SetSource(node.name.empty() ? node.outputs[0] : node.name);
+  emit.SetSource(SourceName(node));
   Tensors operands;
   for (const Binding& input : inputs) operands.push_back(input.tensor());
   Ints types;

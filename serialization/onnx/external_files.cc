@@ -1,7 +1,11 @@
 #include "serialization/onnx/external_files.h"
 
+#include <sha1.h>
+#include <strings.h>
+
 #include <algorithm>
 #include <system_error>
+#include <vector>
 
 #include "serialization/lowering/failure.h"
 
@@ -19,6 +23,21 @@ fs::path RealPath(const fs::path& path) {
 
 bool IsInside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+std::string Sha1Of(const InputFile& file) {
+  SHA1_CTX context;
+  SHA1Init(&context);
+  std::vector<uint8_t> chunk(1 << 20);
+  for (size_t at = 0; at < file.size(); at += chunk.size()) {
+    chunk.resize(std::min(chunk.size(), file.size() - at));
+    const Status read = file.ReadInto(at, std::as_writable_bytes(std::span(chunk)));
+    if (!read.ok()) Throw(read);
+    SHA1Update(&context, chunk.data(), chunk.size());
+  }
+  char digest[SHA1_DIGEST_STRING_LENGTH];
+  SHA1End(&context, digest);
+  return digest;
 }
 
 }  // namespace
@@ -44,13 +63,31 @@ fs::path ExternalFiles::Resolve(const std::string& location) const {
   return real;
 }
 
-std::shared_ptr<const format::MappedFile> ExternalFiles::Open(const std::string& location) {
-  std::shared_ptr<const format::MappedFile>& file = open_[location];
-  if (!file) {
-    file = std::make_shared<format::MappedFile>(
-        Unwrap(format::MappedFile::Open(Resolve(location).c_str())));
-  }
+const InputFile& ExternalFiles::Open(const std::string& location) {
+  if (open_ && location == open_location_) return *open_;
+  const fs::path path = Resolve(location);
+  const InputFile& file = open_.emplace(Unwrap(files_->Open(path)));
+  open_location_ = location;
   return file;
+}
+
+graph::Bytes ExternalFiles::Read(const std::string& location, size_t offset, size_t size) {
+  graph::Bytes& bytes = ranges_[{location, offset, size}];
+  if (bytes) return bytes;
+  const InputFile& file = Open(location);
+  if (offset > file.size() || size > file.size() - offset) {
+    Invalid("expected %zu bytes at offset %zu, found a file of only %zu", size, offset,
+            file.size());
+  }
+  return bytes = Unwrap(file.Read(offset, size));
+}
+
+void ExternalFiles::RequireChecksum(const std::string& location, const std::string& checksum) {
+  std::string& digest = digests_[location];
+  if (digest.empty()) digest = Sha1Of(Open(location));
+  if (strcasecmp(digest.c_str(), checksum.c_str()) == 0) return;
+  Invalid("expected a file whose SHA-1 checksum is %s, found %s: it is damaged or another model's",
+          checksum.c_str(), digest.c_str());
 }
 
 }  // namespace tiercel::onnx

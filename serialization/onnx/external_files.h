@@ -2,11 +2,12 @@
 
 #include <filesystem>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
+#include <tuple>
 
-#include "serialization/format/mapped_file.h"
 #include "serialization/lowering/failure.h"
+#include "serialization/lowering/input_files.h"
 
 namespace tiercel::onnx {
 
@@ -18,15 +19,25 @@ class ExternalFiles {
  public:
   // For a model in memory, which has none.
   ExternalFiles() = default;
-  explicit ExternalFiles(std::filesystem::path model) : model_(std::move(model)) {}
+  ExternalFiles(std::filesystem::path model, InputFiles& files)
+      : model_(std::move(model)), files_(&files) {}
 
-  std::shared_ptr<const format::MappedFile> Open(const std::string& location);
+  graph::Bytes Read(const std::string& location, size_t offset, size_t size);
+  // Throws unless the whole file has that SHA-1 digest, in hexadecimal.
+  void RequireChecksum(const std::string& location, const std::string& checksum);
 
  private:
   std::filesystem::path Resolve(const std::string& location) const;
+  const InputFile& Open(const std::string& location);
 
   std::filesystem::path model_;
-  std::map<std::string, std::shared_ptr<const format::MappedFile>> open_;
+  InputFiles* files_ = nullptr;
+  // Only the latest stays open, since a model may have a file for each tensor.
+  std::optional<InputFile> open_;
+  std::string open_location_;
+  std::map<std::string, std::string> digests_;
+  // Tied weights name one range, and are held once.
+  std::map<std::tuple<std::string, size_t, size_t>, graph::Bytes> ranges_;
 };
 
 }  // namespace tiercel::onnx

@@ -4,6 +4,7 @@
 
 #include "serialization/lowering/survey.h"
 #include "serialization/onnx/expansion.h"
+#include "serialization/onnx/opsets.h"
 #include "serialization/onnx/scope.h"
 
 namespace tiercel::onnx {
@@ -121,6 +122,7 @@ void AddOutput(SourcePort port, const Binding& binding, graph::Graph& graph) {
 graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
   if (options.survey == nullptr && !model.unreadable.empty())
     throw Failure(model.unreadable[0].failure);
+  if (!options.allow_newer_opsets) RequireKnownOpsets(model, options);
   graph::Graph graph;
   graph.metadata = model.metadata;
   graph::Builder builder(graph);
@@ -148,11 +150,14 @@ Result<graph::Graph> Import(const ImportOptions& options,
 }  // namespace
 
 Result<graph::Graph> ImportFile(const std::string& path, const ImportOptions& options) {
-  return Import(options, [&] {
-    const format::MappedFile file = Unwrap(format::MappedFile::Open(path.c_str()));
-    ExternalFiles external(path);
-    return Parse(file.bytes(), external);
+  InputFiles own;
+  InputFiles& files = options.files != nullptr ? *options.files : own;
+  Result<graph::Graph> graph = Import(options, [&] {
+    ExternalFiles external(path, files);
+    return Parse(Unwrap(files.Open(path)), external);
   });
+  TIERCEL_TRY(files.RequireUnchanged());
+  return graph;
 }
 
 Result<graph::Graph> ImportMemory(std::span<const std::byte> file, const ImportOptions& options) {

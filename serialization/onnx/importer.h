@@ -12,8 +12,9 @@
 // opset, but leaves naming the file to the caller. Only std::bad_alloc is thrown.
 
 namespace tiercel::lowering {
+class InputFiles;
 class Survey;
-}
+}  // namespace tiercel::lowering
 
 namespace tiercel::onnx {
 
@@ -22,11 +23,15 @@ struct ImportOptions {
   std::set<std::string> custom_operators;
   // An input that has an initializer becomes that constant, rather than an input with a default.
   bool freeze_defaults = false;
+  // Reads an opset newer than the newest known as that one, rather than refusing it.
+  bool allow_newer_opsets = false;
   // If set, takes the failures of nodes, inputs and outputs, which then do not end the import.
   lowering::Survey* survey = nullptr;
+  // If set, opens the model's files. Imports that share it fail unless they read the same version.
+  lowering::InputFiles* files = nullptr;
 };
 
-// The graph maps the model's external data, which must not change while it lives.
+// The graph does not depend on the files afterwards. Fails if they change while they are read.
 Result<graph::Graph> ImportFile(const std::string& path, const ImportOptions& options = {});
 // Keeps no pointer into `file`. Refuses external data.
 Result<graph::Graph> ImportMemory(std::span<const std::byte> file,

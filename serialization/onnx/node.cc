@@ -1,5 +1,7 @@
 #include "serialization/onnx/node.h"
 
+#include <algorithm>
+
 namespace tiercel::onnx {
 namespace {
 
@@ -8,10 +10,6 @@ constexpr const char* kKinds[] = {"another kind", "an integer",  "a float",  "a 
                                   "a tensor",     "a graph",     "integers", "floats",
                                   "strings",      "a reference", "a type"};
 static_assert(std::size(kKinds) == std::variant_size_v<Attribute>);
-
-const std::string& SourceName(const SourceNode& node) {
-  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
-}
 
 }  // namespace
 
@@ -101,6 +99,19 @@ std::optional<Tensor> Node::ListOrInput(std::string_view name, int64_t since, in
   if (opset_ >= since) return OptionalInput(index);
   const Ints* list = Find<Ints>(name);
   return list != nullptr ? std::optional(emit().List(*list)) : std::nullopt;
+}
+
+Tensor Node::Expect(Tensor holds, const char* what) const {
+  const Tensor broken = (!holds).Cast(DType::kInt64);
+  if (const std::optional<Ints> known = broken.KnownInts()) {
+    if (std::ranges::count(*known, 1) > 0) Invalid("expected %s", what);
+    return broken;
+  }
+  // An index out of range is an error on every device, and its message names the step.
+  emit().SetSource(SourceName(source_) + ": expected " + what);
+  const Tensor zeros = emit().List({0}).Gather(0, broken);
+  emit().SetSource(SourceName(source_));
+  return zeros;
 }
 
 const SourceGraph& Node::Subgraph(std::string_view name) {

@@ -50,6 +50,10 @@ class Node {
   // For attributes that do not change the result.
   void Ignore(std::initializer_list<std::string_view> names) { read_.insert(names); }
 
+  // Has the import or the run fail, with "expected " and `what`, unless all of `holds` is true.
+  // Gives int64 zeros of its shape. The check is made only if they are added to a value in use.
+  Tensor Expect(Tensor holds, const char* what) const;
+
   const SourceGraph& Subgraph(std::string_view name);
   Bindings Lower(const SourceGraph& subgraph, const Bindings& inputs) const;
 

@@ -7,18 +7,24 @@
 #include <string>
 
 #include "serialization/onnx/operators.h"
+#include "serialization/onnx/opsets.h"
 
 namespace {
 
 constexpr const char* kIntroduction = R"(# ONNX operators
 
-Tiercel imports these operators in every version from opset 7 to opset 27. A newer stamp is accepted.
-A node is refused, by name, if it has an attribute or an input that its operator does not know.
+Tiercel imports these operators in every version from opset 7 to the one that each heading gives. A
+node is refused, by name, if it has an attribute or an input that its operator does not know.
 
-- Tensors have at most 10 dimensions. Complex types are not supported.
+A newer opset is refused, because it can change what an operator computes. `--allow-newer-opsets`, or
+`allow_newer_opsets` in C, C++ and Python, accepts that risk and reads it as the newest known.
+
+- Tensors have at most 10 dimensions. Complex types and 6-bit floats are not supported.
 - Where a limit below says "fixed", the value must follow from the model alone.
-- Training operators, ImageDecoder and RegexFullMatch are refused. `test/onnx/exceptions.toml` lists
-  the cases of ONNX's conformance suite that do not pass.
+- Gradient, ImageDecoder and RegexFullMatch are refused. `test/onnx/exceptions.toml` lists the cases
+  of ONNX's conformance suite that do not pass.
+- A float that is out of an integer type's range, which ONNX leaves undefined, is cast to the
+  nearest limit, or for the types of 2 and 4 bits to 0.
 - Random operators use a generator of Tiercel's own. A `seed` fixes the series of results that a
   session gives for each shape.
 
@@ -48,9 +54,13 @@ std::string Page() {
     section.names += name;
     if (*op.limits != '\0') section.limits += "| " + name + " | " + op.limits + " |\n";
   }
+  std::map<std::string_view, int64_t> newest_opsets;
+  for (const auto& [name, newest] : tiercel::onnx::kKnownDomains) newest_opsets[name] = newest;
   std::string page = kIntroduction;
   for (const auto& [domain, section] : sections) {
-    page += "\n## `" + domain + "`\n\n" + section.names + ".\n";
+    const int64_t newest = newest_opsets.at(domain);
+    page += "\n## `" + domain + "`, to opset " + std::to_string(newest) + "\n\n" + section.names +
+            ".\n";
     if (!section.limits.empty()) page += "\n| Operator | Limits |\n|---|---|\n" + section.limits;
   }
   return page;

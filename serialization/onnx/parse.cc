@@ -1,6 +1,9 @@
 #include <climits>
+#include <cstring>
+#include <functional>
 #include <string_view>
 
+#include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "serialization/lowering/failure.h"
 #include "serialization/lowering/limits.h"
 #include "serialization/onnx/parse_tensor.h"
@@ -18,8 +21,8 @@ auto ToVector(const Field& field) {
   return std::vector<typename Field::value_type>(field.begin(), field.end());
 }
 
-// What a file that holds no model seems to be.
-std::string Identify(std::string_view file) {
+// What a file that holds no model seems to be, from its start and its size.
+std::string Identify(std::string_view file, size_t bytes) {
   constexpr std::pair<std::string_view, const char*> kSignatures[] = {
       {"\x08", "one that is cut short, damaged or nested too deep"},
       {"version https://git-lfs", "a Git LFS pointer: fetch the file itself"},
@@ -29,7 +32,7 @@ std::string Identify(std::string_view file) {
       {"\x89TIER", "a .tier file, which is already converted"},
       {"<", "a web page or XML"}};
   if (file.empty()) return "an empty file";
-  const std::string size = " (" + std::to_string(file.size()) + " bytes)";
+  const std::string size = " (" + std::to_string(bytes) + " bytes)";
   for (const auto& [signature, description] : kSignatures) {
     if (file.starts_with(signature)) return description + size;
   }
@@ -172,29 +175,20 @@ class Parser {
   int64_t sparse_elements_left_ = kFreeSparseElements;
 };
 
-}  // namespace
-
-std::string Describe(const SourceNode& node) {
-  if (!node.name.empty() || node.outputs.empty()) return "node '" + node.name + "'";
-  return "the node with output '" + node.outputs[0] + "'";
-}
-
-std::string QualifiedType(const SourceNode& node) {
-  return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
-}
-
-SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external) {
-  if (file.size() > INT_MAX) {
+// Of a file of `size` bytes that begins with `start`, and that `decode` reads.
+SourceModel ParseModel(std::span<const std::byte> start, size_t size,
+                       const std::function<bool(::onnx::ModelProto&)>& decode,
+                       ExternalFiles& external) {
+  if (size > INT_MAX) {
     Invalid(
         "expected an ONNX file under 2 GiB, with larger weights as external data, found %zu bytes",
-        file.size());
+        size);
   }
   ::onnx::ModelProto proto;
   // The opsets come last, so they also tell of a file that was cut between two fields.
-  if (!proto.ParseFromArray(file.data(), static_cast<int>(file.size())) || !proto.has_graph() ||
-      proto.opset_import().empty()) {
+  if (!decode(proto) || !proto.has_graph() || proto.opset_import().empty()) {
     Invalid("expected an ONNX model, found %s",
-            Identify({reinterpret_cast<const char*>(file.data()), file.size()}).c_str());
+            Identify({reinterpret_cast<const char*>(start.data()), start.size()}, size).c_str());
   }
   Parser parser(external);
   SourceModel model;
@@ -208,6 +202,47 @@ SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external) {
         parser.ParseFunction(function);
   }
   return model;
+}
+
+}  // namespace
+
+const std::string& SourceName(const SourceNode& node) {
+  return node.name.empty() && !node.outputs.empty() ? node.outputs[0] : node.name;
+}
+
+std::string Describe(const SourceNode& node) {
+  if (!node.name.empty() || node.outputs.empty()) return "node '" + node.name + "'";
+  return "the node with output '" + node.outputs[0] + "'";
+}
+
+std::string QualifiedType(const SourceNode& node) {
+  return node.domain.empty() ? node.op_type : node.domain + "." + node.op_type;
+}
+
+Opsets OpsetsInside(const SourceFunction& function, const SourceModel& model) {
+  Opsets opsets = function.opsets;
+  opsets.insert(model.opsets.begin(), model.opsets.end());
+  return opsets;
+}
+
+SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external) {
+  const auto decode = [&](::onnx::ModelProto& proto) {
+    return proto.ParseFromArray(file.data(), static_cast<int>(file.size()));
+  };
+  return ParseModel(file, file.size(), decode, external);
+}
+
+SourceModel Parse(const InputFile& file, ExternalFiles& external) {
+  // As a stream, so that the weights are not held twice.
+  const auto decode = [&](::onnx::ModelProto& proto) {
+    constexpr int kBlockBytes = 256 << 10;
+    google::protobuf::io::FileInputStream stream(file.descriptor(), kBlockBytes);
+    const bool decoded = proto.ParseFromZeroCopyStream(&stream);
+    if (stream.GetErrno() == 0) return decoded;
+    Throw(Error(StatusCode::kIo, "cannot read the file: %s", std::strerror(stream.GetErrno())));
+  };
+  const size_t shown = std::min<size_t>(file.size(), 64);
+  return ParseModel({Unwrap(file.Read(0, shown)).get(), shown}, file.size(), decode, external);
 }
 
 }  // namespace tiercel::onnx

@@ -1,8 +1,5 @@
 #include "serialization/onnx/parse_tensor.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <charconv>
 #include <cinttypes>
 #include <cstring>
@@ -32,16 +29,6 @@ std::shared_ptr<std::byte> Allocate(size_t size) {
   std::shared_ptr<std::byte> bytes = graph::AllocateBytes(size);
   if (!bytes) Throw(Error(StatusCode::kOutOfMemory, "no memory for its %zu bytes", size));
   return bytes;
-}
-
-// The part's pages leave memory with its last pointer, so a weight that the optimizer has rewritten
-// is not held twice. Those shared with a neighbour only fault back in.
-graph::Bytes SharePart(std::shared_ptr<const format::MappedFile> mapping,
-                       std::span<const std::byte> part) {
-  return {part.data(), [mapping = std::move(mapping), size = part.size()](const std::byte* first) {
-            const uintptr_t slack = reinterpret_cast<uintptr_t>(first) % sysconf(_SC_PAGESIZE);
-            madvise(const_cast<std::byte*>(first) - slack, size + slack, MADV_DONTNEED);
-          }};
 }
 
 // Reads `count` stored elements of `type`, from whichever field holds them.
@@ -95,17 +82,9 @@ class DataReader {
     return Within("external data '" + entries["location"] + "'", [&]() -> graph::Bytes {
       const size_t offset = number("offset", 0);
       Require(size_, number("length", size_), "bytes");
-      const auto mapping = external.Open(entries["location"]);
-      const std::span<const std::byte> file = mapping->bytes();
-      if (offset > file.size() || size_ > file.size() - offset) {
-        Invalid("expected %zu bytes at offset %zu, found a file of only %zu", size_, offset,
-                file.size());
-      }
-      if (size_ == 0) return Allocate(0);
-      if (offset % SizeOf(type_) == 0) return SharePart(mapping, file.subspan(offset, size_));
-      std::shared_ptr<std::byte> aligned = Allocate(size_);
-      std::memcpy(aligned.get(), SharePart(mapping, file.subspan(offset, size_)).get(), size_);
-      return aligned;
+      const std::string& checksum = entries["checksum"];
+      if (!checksum.empty()) external.RequireChecksum(entries["location"], checksum);
+      return external.Read(entries["location"], offset, size_);
     });
   }
 

@@ -145,8 +145,7 @@ Bindings Scope::Call(const SourceFunction& function, const SourceNode& node,
   for (const auto& [name, attribute] : node.attributes) {
     if (const Attribute* given = Resolve(attribute)) arguments[name] = *given;
   }
-  Opsets opsets = function.opsets;
-  opsets.insert(model_.opsets.begin(), model_.opsets.end());
+  const Opsets opsets = OpsetsInside(function, model_);
   Scope nested = Nested();
   nested.opsets_ = &opsets;
   nested.arguments_ = &arguments;

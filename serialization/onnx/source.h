@@ -61,6 +61,8 @@ struct SourceNode {
   Attributes attributes;
 };
 
+// Its name, or else its first output's.
+const std::string& SourceName(const SourceNode& node);
 // For messages: "node 'conv1'".
 std::string Describe(const SourceNode& node);
 // "Conv", or "com.example.Warp".
@@ -98,7 +100,11 @@ struct SourceModel {
   std::vector<Unreadable> unreadable = {};  // Left out of `graph`, which then cannot be imported.
 };
 
-// Copies what it keeps of `file`. Throws Failure.
+// The function's own opsets, and the model's for other domains.
+Opsets OpsetsInside(const SourceFunction& function, const SourceModel& model);
+
+// These copy what they keep of `file`, and throw Failure.
 SourceModel Parse(std::span<const std::byte> file, ExternalFiles& external);
+SourceModel Parse(const InputFile& file, ExternalFiles& external);
 
 }  // namespace tiercel::onnx

@@ -18,6 +18,7 @@ struct ModelArguments {
   bool skip_optimization = false;
   bool verify_weights = false;
   bool freeze_defaults = false;
+  bool allow_newer_opsets = false;
   std::vector<std::string> custom_operators;
   std::vector<std::string> fp32_nodes;
   std::vector<std::string> disabled_rewrites;

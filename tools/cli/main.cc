@@ -42,6 +42,8 @@ CLI::App* AddCommand(CLI::App& app, const char* name, const char* about, CommonO
           "Leave out one of the optimizer's rewrites", "NAME");
   AddList(*command, "--keep-fp32", common.model.fp32_nodes,
           "Compute this source node in fp32 under any precision", "NODE");
+  command->add_flag("--allow-newer-opsets", common.model.allow_newer_opsets,
+                    "Read an unknown ONNX opset as the newest known, which may give wrong answers");
   command->add_flag("--json", common.json, "Report in JSON");
   return command;
 }

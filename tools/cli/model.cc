@@ -13,7 +13,8 @@ ConvertOptions ConvertOptionsOf(const ModelArguments& arguments) {
           .freeze_defaults = arguments.freeze_defaults,
           .custom_operators = arguments.custom_operators,
           .fp32_nodes = arguments.fp32_nodes,
-          .disabled_rewrites = arguments.disabled_rewrites};
+          .disabled_rewrites = arguments.disabled_rewrites,
+          .allow_newer_opsets = arguments.allow_newer_opsets};
 }
 
 ModelOptions ModelOptionsOf(const ModelArguments& arguments) {

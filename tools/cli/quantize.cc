@@ -45,7 +45,8 @@ void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
   QuantizeReport report = {source.path, ChooseTarget(common, arguments), arguments.method};
   Quantizer quantizer = WhileShowing("Reading", [&] {
     return Quantizer(source.path, {arguments.method, arguments.float_nodes, source.precision,
-                                   source.freeze_defaults, arguments.block_size, source.threads});
+                                   source.freeze_defaults, arguments.block_size, source.threads,
+                                   source.allow_newer_opsets});
   });
 
   std::optional<Model> model;

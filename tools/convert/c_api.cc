@@ -4,8 +4,6 @@
 #include <memory>
 
 #include "dnn/core/allocator.h"
-#include "serialization/format/mapped_file.h"
-#include "serialization/mge/importer.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/convert/compile.h"
 #include "tools/convert/scratch_file.h"
@@ -24,10 +22,7 @@ namespace {
 
 Result<format::FileImage> ConvertTestCases(const char* path) {
   TIERCEL_TRY(RequireArgument(path, "source_path"));
-  return Compile(path, nullptr, [&](const onnx::ImportOptions&) -> Result<graph::Graph> {
-    TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
-    return mge::ImportTestCases(file.bytes());
-  });
+  return Compile(path, nullptr, [&](const onnx::ImportOptions&) { return ImportTestCases(path); });
 }
 
 Result<format::FileImage> ConvertFile(const char* path, const tiercel_convert_options* options) {
@@ -56,9 +51,9 @@ Status ToBytes(Result<format::FileImage> image, tiercel_bytes** out) {
 // A Model drops a mapped weight once it has packed it, and so holds its weights only once. A model
 // that came from memory may be a secret, and never takes this way.
 Status ToMappedBytes(Result<format::FileImage> image, tiercel_bytes** out) {
-  constexpr size_t kLeastBytes = 2 << 20;
   auto bytes = std::make_unique<tiercel_bytes>();
-  if (image.ok() && image->size() >= kLeastBytes) bytes->file = ScratchFile::Write(image->pieces());
+  if (image.ok() && image->size() >= ScratchFile::kLeastBytes)
+    bytes->file = ScratchFile::Write(image->pieces());
   if (bytes->file == nullptr) return ToBytes(std::move(image), out);
   bytes->data = bytes->file->data();
   bytes->size = image->size();

@@ -5,6 +5,7 @@
 
 #include "lite/c_error.h"
 #include "serialization/lowering/failure.h"
+#include "serialization/lowering/input_files.h"
 #include "tiercel/tiercel_quantize.h"
 #include "tools/convert/source.h"
 #include "tools/quantize/quantizer.h"
@@ -75,8 +76,12 @@ Status Create(const char* path, const tiercel_quantize_options* given, tiercel_q
   // The working folder may change between the calls.
   std::error_code ignored;
   const std::string source = std::filesystem::absolute(path, ignored);
-  const onnx::ImportOptions how = {{}, read.freeze_defaults != 0};
-  const auto import = [source, how] { return ImportFile(source.c_str(), how); };
+  const auto import = [source, read, files = std::make_shared<lowering::InputFiles>()] {
+    return ImportFile(source.c_str(), {.custom_operators = {},
+                                       .freeze_defaults = read.freeze_defaults != 0,
+                                       .allow_newer_opsets = read.allow_newer_opsets != 0,
+                                       .files = files.get()});
+  };
   return Caught([&] { *out = new tiercel_quantizer{source, {import, options}}; }).In("%s", path);
 }
 

@@ -71,6 +71,7 @@ Result<format::FileImage> Compile(const char* source, const tiercel_convert_opti
     Result<graph::Graph> graph =
         import({.custom_operators = {custom.begin(), custom.end()},
                 .freeze_defaults = options.freeze_defaults != 0,
+                .allow_newer_opsets = options.allow_newer_opsets != 0,
                 .survey = options.on_blocker != nullptr ? &survey : nullptr});
     TIERCEL_TRY(ReportBlockers(survey, options));
     if (!graph.ok()) return std::move(graph).status();

@@ -12,6 +12,9 @@ namespace tiercel {
 // ends. Unlike memory, its pages can be dropped and read again.
 class ScratchFile {
  public:
+  // Fewer bytes are not worth a file.
+  static constexpr size_t kLeastBytes = 2 << 20;
+
   // Null if the temporary folder cannot hold such a file.
   static std::unique_ptr<ScratchFile> Write(std::span<const std::span<const std::byte>> pieces);
 
@@ -21,6 +24,7 @@ class ScratchFile {
   ~ScratchFile();
 
   int descriptor() const { return descriptor_; }
+  const format::MappedFile& mapped() const { return mapped_; }
   const std::byte* data() const { return mapped_.bytes().data(); }
 
  private:

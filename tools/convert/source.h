@@ -30,5 +30,7 @@ tiercel_error* Guarded(const char* source, const Action& action) {
 Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options);
 Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
                                   const onnx::ImportOptions& options);
+// Of a MegEngine file.
+Result<graph::Graph> ImportTestCases(const char* path);
 
 }  // namespace tiercel

@@ -50,6 +50,9 @@ typedef struct tiercel_convert_options {
   /* Told of every node that cannot be converted, before the call fails with the first. */
   void (*on_blocker)(void* context, const tiercel_blocker* blocker);
   void* context;
+  /* Nonzero reads an ONNX opset that is newer than the newest known as that one, though what its
+   * operators compute may have changed. By default it is refused. */
+  int64_t allow_newer_opsets;
 } tiercel_convert_options;
 
 /* The contents of a .tier file, aligned for tiercel_model_load_memory. */

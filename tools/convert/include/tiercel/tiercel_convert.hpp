@@ -27,6 +27,7 @@ struct ConvertOptions {
   // Neither may throw.
   std::function<void(const char* name)> on_rewrite = {};
   std::function<void(const tiercel_blocker&)> on_blocker = {};
+  bool allow_newer_opsets = false;
 };
 
 namespace convert_detail {
@@ -66,11 +67,14 @@ void WithCOptions(const ConvertOptions& options, const ConvertWith& convert) {
   c_options.on_rewrite = options.on_rewrite ? OnRewrite : nullptr;
   c_options.on_blocker = options.on_blocker ? OnBlocker : nullptr;
   c_options.context = const_cast<ConvertOptions*>(&options);
+  c_options.allow_newer_opsets = options.allow_newer_opsets;
   ThrowIfError(convert(&c_options));
 }
 
-inline ConvertOptions ForLoading(const ModelOptions& options, bool optimize) {
+inline ConvertOptions ForLoading(const ModelOptions& options, bool optimize,
+                                 bool allow_newer_opsets) {
   ConvertOptions result = {"", optimize};
+  result.allow_newer_opsets = allow_newer_opsets;
   for (const CustomOperator& op : options.operators) result.custom_operators.push_back(op.name);
   return result;
 }
@@ -127,24 +131,26 @@ inline std::shared_ptr<tiercel_bytes> ConvertToBytes(const std::string& source_p
 // Loads a .tier file, or converts a source model in memory and loads that. The file's contents
 // decide which, and not its name. `optimize` may be false only for a source model.
 inline Model LoadAny(const std::string& path, const ModelOptions& options = {},
-                     bool optimize = true) {
+                     bool optimize = true, bool allow_newer_opsets = false) {
   if (convert_detail::IsTierFile(path)) {
     convert_detail::RequireOptimize(optimize, path);
     return Model::Load(path, options);
   }
   return convert_detail::LoadConverted(
-      ConvertToBytes(path, convert_detail::ForLoading(options, optimize)), options);
+      ConvertToBytes(path, convert_detail::ForLoading(options, optimize, allow_newer_opsets)),
+      options);
 }
 
 // The same for a file's contents, which are held for as long as they are needed.
 inline Model LoadAnyMemory(std::shared_ptr<const void> data, size_t size,
-                           const ModelOptions& options = {}, bool optimize = true) {
+                           const ModelOptions& options = {}, bool optimize = true,
+                           bool allow_newer_opsets = false) {
   if (tiercel_is_tier_data(data.get(), size)) {
     convert_detail::RequireOptimize(optimize, "the model's bytes");
     return Model::LoadMemory(std::move(data), size, options);
   }
   tiercel_bytes* bytes = nullptr;
-  convert_detail::WithCOptions(convert_detail::ForLoading(options, optimize),
+  convert_detail::WithCOptions(convert_detail::ForLoading(options, optimize, allow_newer_opsets),
                                [&](const tiercel_convert_options* c_options) {
                                  return tiercel_convert_memory(data.get(), size, c_options, &bytes);
                                });

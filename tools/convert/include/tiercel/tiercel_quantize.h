@@ -32,9 +32,11 @@ typedef struct tiercel_quantize_options {
   int32_t block_size;
   /* CPU threads that run the samples. The default is one for each core. */
   int32_t threads;
+  /* As in tiercel_convert_options. */
+  int64_t allow_newer_opsets;
 } tiercel_quantize_options;
 
-/* Reads an ONNX or MegEngine file, which must stay as it is until the quantizer is freed. A model
+/* Reads an ONNX or MegEngine file. Later calls read it again, and fail if it has changed. A model
  * with nothing that the method could quantise is an error. `options` may be NULL. */
 TIERCEL_FALLIBLE tiercel_quantizer_create(const char* source_path,
                                           const tiercel_quantize_options* options,

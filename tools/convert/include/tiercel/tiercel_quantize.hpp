@@ -23,6 +23,7 @@ struct QuantizeOptions {
   bool freeze_defaults = false;
   int32_t block_size = 0;
   int32_t threads = 0;
+  bool allow_newer_opsets = false;
 };
 
 class Quantizer {
@@ -39,6 +40,7 @@ class Quantizer {
     c_options.freeze_defaults = options.freeze_defaults;
     c_options.block_size = options.block_size;
     c_options.threads = options.threads;
+    c_options.allow_newer_opsets = options.allow_newer_opsets;
     tiercel_quantizer* quantizer = nullptr;
     ThrowIfError(tiercel_quantizer_create(source_path.c_str(), &c_options, &quantizer));
     handle_.reset(quantizer);
