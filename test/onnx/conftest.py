@@ -4,6 +4,7 @@ import onnx.parser
 import onnxruntime
 import pytest
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 
 import tiercel
 
@@ -88,6 +89,13 @@ class Models:
     def check(self, op, inputs, atol=1e-5, **arguments):
         """Compares one node."""
         self.compare(*self.node(op, inputs, **arguments), atol)
+
+    def check_by_reference(self, op, inputs, atol=1e-5, opset=29, **arguments):
+        """Compares one node with ONNX's reference implementation."""
+        model, feeds = self.node(op, inputs, opset=opset, **arguments)
+        with np.errstate(all="ignore"):
+            expected = ReferenceEvaluator(model).run(None, feeds)
+        self.expect(model, feeds, expected, atol)
 
 
 @pytest.fixture

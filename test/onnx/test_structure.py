@@ -54,8 +54,8 @@ def test_functions_pass_attributes_on_and_have_defaults(models):
     models.expect(model, {"x": np.float32([-4, 4])}, np.float32([[-1, 4], [-2, 4]]))
 
 
-def test_a_newer_stamp_is_no_reason_to_refuse(models):
-    model, feeds = models.node("Neg", [np.float32([1])], opset=99)
+def test_a_newer_ir_version_is_no_reason_to_refuse(models):
+    model, feeds = models.node("Neg", [np.float32([1])])
     model.ir_version = 99
     models.expect(model, feeds, [np.float32([-1])])
 

@@ -43,7 +43,7 @@ void Attention::Restrict(Tensor visible) {
 }
 
 void Attention::MakeCausal(Tensor earlier_keys) {
-  causal = ProvablyEqual(earlier_keys + q.Dim(1), k.Dim(1));
+  causal = earlier_keys.rank() == 0 && ProvablyEqual(earlier_keys + q.Dim(1), k.Dim(1));
   if (!causal) Restrict(KeyPositions() <= QueryPositions() + earlier_keys);
 }
 
@@ -65,7 +65,12 @@ Tensor Attention::Scores() const {
   return Select(KeyPositions() <= QueryPositions() + (k.Dim(1) - q.Dim(1)), scores, -INFINITY);
 }
 
-Tensor Attention::Weights() const { return q.emit().Add(SoftmaxOp{3}, {Scores()}); }
+Tensor Attention::Weights() const {
+  const Tensor scores = Scores();
+  const Tensor weights = q.emit().Add(SoftmaxOp{3}, {scores});
+  if (!mask) return weights;
+  return Select(Equal(scores.Reduce(ReduceKind::kMax, {3}, true), -INFINITY), 0, weights);
+}
 
 Tensor Attention::Mix(Tensor weights) const {
   const Tensor values = ForEachQueryHead(v, q.Dim(2));
@@ -78,7 +83,9 @@ Tensor Attention::Result() const {
   const double factor = scale != 0 ? scale : 1 / std::sqrt(depth.value_or(1));
   Tensors inputs = {q, k, v};
   if (mask) inputs.push_back(*mask);
-  return q.emit().Add(AttentionOp{static_cast<float>(factor), causal}, inputs);
+  const AttentionOp op = {
+      .scale = static_cast<float>(factor), .causal = causal, .zero_masked_rows = true};
+  return q.emit().Add(op, inputs);
 }
 
 Tensor Rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {

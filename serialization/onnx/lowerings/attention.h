@@ -21,7 +21,7 @@ struct Attention {
   void AddMask(Tensor addend);
   // Hides the keys that are not `visible`.
   void Restrict(Tensor visible);
-  // Lets query i see the keys up to i + `earlier_keys`.
+  // Lets query i see the keys up to i + `earlier_keys`, which may differ along the batch.
   void MakeCausal(Tensor earlier_keys);
   // To broadcast against the scores.
   Tensor QueryPositions() const;
@@ -31,7 +31,7 @@ struct Attention {
   Tensor Products() const;
   Tensor Capped() const;
   Tensor Scores() const;
-  Tensor Weights() const;
+  Tensor Weights() const;  // Zeros for a query that sees no key.
   // The values under such weights.
   Tensor Mix(Tensor weights) const;
   // The same as Mix(Weights()), but as one operator where it can be.

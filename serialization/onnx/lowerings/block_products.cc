@@ -6,6 +6,7 @@
 #include "dnn/core/elements.h"
 #include "dnn/core/weight_blocks.h"
 #include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/patterns.h"
 
 namespace tiercel::onnx {
 namespace {
@@ -41,15 +42,6 @@ Tensor AddBlockMatMul(Tensor a, const BlockMatMulOp& op, int64_t columns, int64_
                                      graph::AdoptBytes(std::move(bytes)));
   if (a.rank() > 1) return a.emit().Add(op, {a, w});
   return a.emit().Add(op, {a.Unsqueeze({0}), w}).Squeeze({0});
-}
-
-// The node that makes `x` by that one instruction, or null.
-const graph::Node* MadeByInstruction(const graph::Value* x, Opcode opcode) {
-  const MapOp* map = x->producer() != nullptr ? x->producer()->As<MapOp>() : nullptr;
-  const bool fits = map != nullptr && map->program.back().opcode == opcode &&
-                    std::ssize(map->program) == OperandCount(opcode) + 1 &&
-                    x->producer()->input_count() == OperandCount(opcode);
-  return fits ? x->producer() : nullptr;
 }
 
 const graph::Value* BeforeWidening(const graph::Value* x) {

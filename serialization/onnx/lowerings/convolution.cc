@@ -79,14 +79,17 @@ void CausalConvWithState(Node& node) {
   const Tensor w = node.Input(1);
   x.RequireShape("an input", {-1, -1, -1});
   w.RequireShape("weights", {x.KnownDim(1).value_or(-1), 1, -1});
-  const Tensor kept = w.Dim(2) - 1;
+  const int64_t dilation = PositiveInt(node, "dilation", 1);
+  const Tensor kept = (w.Dim(2) - 1) * dilation;
   const std::optional<Tensor> past = node.OptionalInput(3);
   const Tensor whole = past ? Concat(2, {*past, x}) : x.Pad(2, kept, 0, 0);
-  const ConvOp op = {{{1}, {1}, {0}, {0}}, w.FixedDim(0), {}};
+  // Conv needs room for one window, which an input of no steps does not give it.
+  const int64_t spare = x.KnownDim(2).value_or(0) > 0 ? 0 : 1;
+  const ConvOp op = {{{1}, {dilation}, {0}, {spare}}, w.FixedDim(0), {}};
   Tensor y = node.emit().Add(op, {ChannelsLast(Widened(whole), 3), ChannelsLast(Widened(w), 3)});
   if (const auto bias = node.OptionalInput(2)) y = AddBias(y, Widened(*bias));
   if (node.Choice("activation", {"none", "silu", "swish"}) != "none") y = Apply(kSilu, y);
-  node.Output(ChannelsFirst(y.Cast(x.type()), 3));
+  node.Output(ChannelsFirst(y.Cast(x.type()).Slice(1, 0, x.Dim(2)), 3));
   node.Output(whole.Slice(2, x.Dim(2), kEnd));
 }
 

@@ -1,6 +1,7 @@
 #include <limits>
 
 #include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/patterns.h"
 #include "serialization/onnx/lowerings/quantization.h"
 
 namespace tiercel::onnx {
@@ -72,9 +73,28 @@ Tensor Shrink(Node& node, Tensor x) {
   return Select(x < -threshold, x + bias, Select(threshold < x, x - bias, 0));
 }
 
-void Gelu(Node& node) {
-  const bool exact = node.Choice("approximate", {"none", "tanh"}) == "none";
-  node.Output(Apply(exact ? kGelu : kGeluTanh, node.Input(0)));
+Tensor Gelu(Node& node, Tensor x) {
+  return Apply(node.Choice("approximate", {"none", "tanh"}) == "none" ? kGelu : kGeluTanh, x);
+}
+
+// The activation of input 0, times input 1.
+template <Tensor (*kActivation)(Node&, Tensor)>
+void Gated(Node& node) {
+  const Tensor gate = node.Input(0);
+  node.Output((kActivation(node, Widened(gate)) * Widened(node.Input(1))).Cast(gate.type()));
+}
+
+void Sub(Node& node) {
+  const std::optional<Tensor> fused = MatchLogSoftmax(node.Input(0), node.Input(1));
+  node.Output(fused ? *fused : node.Input(0) - node.Input(1));
+}
+
+void Mod(Node& node) {
+  const Tensor divisor = node.Input(1);
+  if (node.Flag("fmod")) return node.Output(Apply(kRem, node.Input(0), divisor));
+  const Tensor rest = Apply(kMod, node.Input(0), divisor);
+  // Even a zero has the divisor's sign.
+  node.Output(IsFloat(rest.type()) ? Apply(kAbs, rest) * Apply(kSign, divisor) : rest);
 }
 
 void PRelu(Node& node) {
@@ -126,6 +146,12 @@ void BitShift(Node& node) {
 void CastTo(Node& node, DType type) {
   node.Ignore({"saturate", "round_mode"});  // They concern the 8-bit floats only.
   const Tensor x = node.Input(0);
+  if (IsFloat(x.type()) && IsNarrow(type) && IsInteger(type)) {
+    // ONNX leaves a number out of range undefined, and its reference implementation gives 0.
+    const Tensor real = x.type() == kFloat64 ? x : x.Cast(kFloat32);
+    const Tensor error = real - real.Cast(type).Cast(real.type());
+    return node.Output(Select(Apply(kAbs, error) < 1, real, 0).Cast(type));
+  }
   if (x.type() == type || !IsNarrow(type) || !IsFloat(type)) return node.Output(Convert(x, type));
   node.Output(CastToNarrowFloat(node, x.type() == kString ? Convert(x, kFloat64) : x, type));
 }
@@ -157,8 +183,10 @@ constexpr Operator kElementwiseOperators[] = {
     {"Equal", Binary<kEqual>},
     {"Erf", Erf},
     {"Exp", Unary<kExp>},
+    {"Expm1", Unary<kExpm1>},
     {"Floor", Unary<kFloor>},
-    {"Gelu", Gelu},
+    {"GeGLU", Gated<Gelu>},
+    {"Gelu", [](Node& n) { n.Output(Gelu(n, n.Input(0))); }},
     {"Greater", Swapped<kLess>},
     {"GreaterOrEqual", Swapped<kLessEqual>},
     {"HardSigmoid", Formula<HardSigmoid>},
@@ -170,11 +198,12 @@ constexpr Operator kElementwiseOperators[] = {
     {"Less", Binary<kLess>},
     {"LessOrEqual", Binary<kLessEqual>},
     {"Log", Unary<kLog>},
+    {"Log1p", Unary<kLog1p>},
     {"Max", Variadic<kMax>},
     {"Mean", [](Node& n) { n.Output(Fold(n, kAdd) / n.input_count()); }},
     {"Min", Variadic<kMin>},
     {"Mish", Formula<Mish>},
-    {"Mod", [](Node& n) { n.Output(Apply(n.Flag("fmod") ? kRem : kMod, n.Input(0), n.Input(1))); }},
+    {"Mod", Mod},
     {"Mul", Binary<kMul>},
     {"Neg", Unary<kNeg>},
     {"Not", Unary<kNot>},
@@ -193,8 +222,9 @@ constexpr Operator kElementwiseOperators[] = {
     {"Softplus", Formula<SoftplusOf>},
     {"Softsign", Formula<Softsign>},
     {"Sqrt", Unary<kSqrt>},
-    {"Sub", Binary<kSub>},
+    {"Sub", Sub},
     {"Sum", Variadic<kAdd>},
+    {"SwiGLU", Gated<Swish>},
     {"Swish", Formula<Swish>},
     {"Tan", Unary<kTan>},
     {"Tanh", Unary<kTanh>},

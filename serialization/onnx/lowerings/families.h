@@ -12,6 +12,7 @@ Operators DetectionOperators();
 Operators ElementwiseOperators();
 Operators FeatureOperators();
 Operators GeneratorOperators();
+Operators GgufOperators();
 Operators IndexingOperators();
 Operators IntegerProductOperators();
 Operators LinearModelOperators();
@@ -21,7 +22,9 @@ Operators MicrosoftAttentionOperators();
 Operators MicrosoftFusedOperators();
 Operators MicrosoftQuantizedOperators();
 Operators NormalizationOperators();
+Operators OptimizerOperators();
 Operators OrderingOperators();
+Operators PackingOperators();
 Operators PoolingOperators();
 Operators QuantizationOperators();
 Operators RandomOperators();
@@ -37,20 +40,37 @@ Operators TransformerOperators();
 Operators TreeOperators();
 
 inline constexpr Operators (*kFamilies[])() = {
-    ControlOperators,        ConvolutionOperators,
-    DetectionOperators,      ElementwiseOperators,
-    FeatureOperators,        GeneratorOperators,
-    IndexingOperators,       IntegerProductOperators,
-    LinearModelOperators,    MapOperators,
-    MatrixOperators,         MicrosoftAttentionOperators,
-    MicrosoftFusedOperators, MicrosoftQuantizedOperators,
-    NormalizationOperators,  OrderingOperators,
-    PoolingOperators,        QuantizationOperators,
-    RandomOperators,         RecurrentOperators,
-    ReductionOperators,      ResizeOperators,
-    ScatterOperators,        SequenceOperators,
-    ShapeOperators,          SignalOperators,
-    StringOperators,         TransformerOperators,
+    ControlOperators,
+    ConvolutionOperators,
+    DetectionOperators,
+    ElementwiseOperators,
+    FeatureOperators,
+    GeneratorOperators,
+    GgufOperators,
+    IndexingOperators,
+    IntegerProductOperators,
+    LinearModelOperators,
+    MapOperators,
+    MatrixOperators,
+    MicrosoftAttentionOperators,
+    MicrosoftFusedOperators,
+    MicrosoftQuantizedOperators,
+    NormalizationOperators,
+    OptimizerOperators,
+    OrderingOperators,
+    PackingOperators,
+    PoolingOperators,
+    QuantizationOperators,
+    RandomOperators,
+    RecurrentOperators,
+    ReductionOperators,
+    ResizeOperators,
+    ScatterOperators,
+    SequenceOperators,
+    ShapeOperators,
+    SignalOperators,
+    StringOperators,
+    TransformerOperators,
     TreeOperators,
 };
 

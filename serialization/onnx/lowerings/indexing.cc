@@ -17,6 +17,28 @@ void Slice(Node& node) {
                            steps ? *steps : emit.List(Ints(count(), 1))}));
 }
 
+// A negative pad may crop more than there is, and so some of the padding at the other end. PadOp
+// takes the same result as pads that crop no more than `x`.
+Tensor PadWithConstant(Tensor x, Tensor fill, Tensor pads) {
+  Emitter& emit = x.emit();
+  const std::optional<Ints> known = pads.KnownInts();
+  // Constant pads stay constant, which the optimizer needs.
+  if (!x.value()->has_rank() || (known && !x.value()->fixed_shape())) {
+    return emit.Add(PadOp(), {x, fill, pads});
+  }
+  pads.RequireShape("two pads for each axis,", {2 * x.rank()});
+  const Tensor sizes = x.Shape();
+  const Tensor before = pads.Slice(0, 0, x.rank()).Cast(kInt64);
+  const Tensor after = pads.Slice(0, x.rank(), kEnd).Cast(kInt64);
+  const auto limited = [&](Tensor own, Tensor other) {
+    return Max(own, -sizes) + Min(other + sizes, 0);
+  };
+  const Tensor y =
+      emit.Add(PadOp(), {x, fill, emit.Join({limited(before, after), limited(after, before)})});
+  // Reshaping tells the builder that the limits cancel.
+  return known ? y : y.Reshape({sizes + before + after});
+}
+
 void Pad(Node& node) {
   Emitter& emit = node.emit();
   const Tensor x = node.Input(0);
@@ -35,7 +57,8 @@ void Pad(Node& node) {
     pads = Concat(0, {SpreadOverAxes(pads.Slice(0, 0, count), axes, x.rank(), 0),
                       SpreadOverAxes(pads.Slice(0, count, kEnd), axes, x.rank(), 0)});
   }
-  node.Output(emit.Add(op, {x, node.OptionalInput(2).value_or(emit.Number(x.type(), 0)), pads}));
+  const Tensor fill = node.OptionalInput(2).value_or(emit.Number(x.type(), 0));
+  node.Output(mode == "constant" ? PadWithConstant(x, fill, pads) : emit.Add(op, {x, fill, pads}));
 }
 
 void CenterCropPad(Node& node) {

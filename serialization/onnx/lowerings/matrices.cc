@@ -114,10 +114,28 @@ void Einsum(Node& node) {
   Within("equation '" + equation + "'", [&] { node.Output(total.Arranged(result)); });
 }
 
+// Every row meets every group's matrix, so that the weights are packed once and never gathered.
+void GroupedMatMul(Node& node) {
+  const Tensor x = node.Input(0);
+  const Tensor w = node.Input(1);
+  const Tensor groups = node.Input(2).Cast(kInt64);
+  x.RequireShape("a matrix", {-1, -1});
+  w.RequireShape("a matrix for each group,", {-1, -1, -1});
+  groups.RequireShape("indices for each row,", {x.KnownDim(0).value_or(-1), -1});
+  Tensor all = MatMul(x, node.Flag("transB") ? w.MoveAxis(2, 1) : w);
+  if (const auto bias = node.OptionalInput(3)) {
+    bias->RequireShape("a bias", {all.KnownDim(0).value_or(-1), all.KnownDim(2).value_or(-1)});
+    all = all + bias->Unsqueeze({1});
+  }
+  node.Output(all.Reshape({all.Elements(0, 2), all.Dim(2)})
+                  .Gather(0, groups * x.Dim(0) + Positions(groups, 0)));
+}
+
 constexpr Operator kMatrixOperators[] = {
     {"Det", [](Node& n) { n.Output(n.emit().Add(DetOp(), {n.Input(0)})); }},
     {"Einsum", Einsum, "A summed dimension does not broadcast"},
     {"Gemm", [](Node& n) { n.Output(Gemm(n)); }},
+    {"GroupedMatMul", GroupedMatMul, "Takes as long as if every group were selected"},
     {"MatMul", [](Node& n) { n.Output(GeneralMatMul(n.Input(0), n.Input(1))); }},
 };
 
@@ -129,14 +147,18 @@ Tensor Gemm(Node& node) {
     x.RequireShape("a matrix", {-1, -1});
     return node.Flag(transposed) ? x.Transpose({1, 0}) : x;
   };
-  const Tensor a = matrix(0, "transA");
-  const Tensor y = Scaled(MatMul(a, matrix(1, "transB")), node.Float("alpha", 1));
+  // From opset 29 on, the first factor has any rank.
+  Tensor a = node.opset() < 29 ? matrix(0, "transA") : node.Input(0);
+  if (node.opset() >= 29 && node.Flag("transA") && a.rank() > 1) a = a.MoveAxis(-1, -2);
+  const Tensor b = matrix(1, "transB");
+  const Tensor y =
+      Scaled(a.value()->rank() == 1 ? GeneralMatMul(a, b) : MatMul(a, b), node.Float("alpha", 1));
   const double beta = node.Float("beta", 1);
   const std::optional<Tensor> c = node.OptionalInput(2);
   if (!c || beta == 0) return y;
   // The bias broadcasts one way only.
   Ints expected;
-  for (int axis = -std::min(c->rank(), 2); axis < 0; ++axis) {
+  for (int axis = -std::min(c->rank(), y.value()->has_rank() ? y.rank() : 2); axis < 0; ++axis) {
     expected.push_back(c->KnownDim(axis) == 1 ? 1 : y.KnownDim(axis).value_or(-1));
   }
   c->RequireShape("a bias", expected);

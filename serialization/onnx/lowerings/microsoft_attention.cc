@@ -29,7 +29,10 @@ void ReadMasks(Node& node, Attention& attention, int mask_input, const std::opti
     attention.AddMask(Select(visible, node.emit().Number(attention.q.type(), 0), penalty));
   }
   if (bias) attention.AddMask(*bias);
-  if (node.Flag("unidirectional")) attention.MakeCausal(earlier_keys);
+  if (!node.Flag("unidirectional")) return;
+  // Where the keys outnumber the queries, the last query is the one that sees them all.
+  const Tensor surplus = attention.k.Dim(1) - attention.q.Dim(1);
+  attention.MakeCausal(ProvablyEqual(surplus, earlier_keys) ? surplus : Max(surplus, earlier_keys));
 }
 
 // Attention on the queries, keys and values that lie side by side in `projected`.
@@ -95,15 +98,39 @@ void MultiHeadAttention(Node& node) {
   node.Output(SwapHeads(attention.v));
 }
 
-// A cache [B, H, length, D] with the new rows `x` written from each batch entry's `start`, [B, 1].
-Tensor Appended(const std::optional<Tensor>& past, Tensor x, Tensor start, Tensor length) {
-  const Tensor rows = SwapHeads(x);
-  const Tensor place = x.emit().Iota(length);
-  const Tensor added = Min(place - start, x.Dim(1) - 1);
-  const Tensor source = past ? Select(place < start, place, past->Dim(2) + added) : added;
-  const Tensor tuples = source.Unsqueeze({1, 3}).Broadcast({rows.Dim(0), rows.Dim(1), length, 1});
-  return x.emit().Add(GatherOp{GatherMode::kTuples, 2},
-                      {past ? Concat(2, {*past, rows}) : rows, tuples});
+// A cache [B, H, length, D]: each batch entry's first `kept` rows, [B, 1], then `x`, then zeros.
+Tensor Appended(const std::optional<Tensor>& past, Tensor x, Tensor kept, Tensor length) {
+  Emitter& emit = x.emit();
+  Tensors rows = {SwapHeads(x), Zeros(emit, x.type(), {x.Dim(0), x.Dim(2), 1, x.Dim(3)})};
+  const Tensor place = emit.Iota(length);
+  Tensor source = Min(place - kept, x.Dim(1));
+  if (past) {
+    rows.insert(rows.begin(), *past);
+    source = Select(place < kept, place, past->Dim(2) + source);
+  }
+  const Tensor tuples = source.Unsqueeze({1, 3}).Broadcast({x.Dim(0), x.Dim(2), length, 1});
+  return emit.Add(GatherOp{GatherMode::kTuples, 2}, {Concat(2, rows), tuples});
+}
+
+// Rotates the queries and the new keys, which are at `positions` unless the node gives others.
+void ReadRotation(Node& node, Attention& attention, Tensor positions, Tensor total) {
+  const std::optional<Tensor> cosines = node.OptionalInput(7);
+  const std::optional<Tensor> sines = node.OptionalInput(8);
+  const std::optional<Tensor> given = node.OptionalInput(9);
+  const bool interleaved = node.Flag("rotary_interleaved");
+  if (!node.Flag("do_rotary")) return;
+  if (!cosines || !sines) Invalid("expected cosines and sines to rotate by, found none");
+  const Tensor queries = attention.q.Dim(1);
+  if (given) {
+    // A first prompt counts on from the very first of them.
+    const Tensor counted = given->Slice(0, 0, 1).Slice(1, 0, 1) + node.emit().Iota(queries);
+    positions = Select(Equal(queries, total), counted, *given);
+  }
+  for (Tensor* x : {&attention.q, &attention.k}) {
+    const Tensor at =
+        ProvablyEqual(x->Dim(1), queries) ? positions : positions.Slice(1, 0, x->Dim(1));
+    *x = Rotate(*x, cosines->Gather(0, at), sines->Gather(0, at), interleaved);
+  }
 }
 
 void GroupQueryAttention(Node& node) {
@@ -119,25 +146,23 @@ void GroupQueryAttention(Node& node) {
   };
   Attention attention = {read(0, 0, heads), read(1, heads, shared), read(2, heads + shared, shared),
                          node.Float("scale", 0), node.Float("softcap", 0)};
-  // A first prompt is padded on the right, so its rows all start at 0.
-  const Tensor ends = node.Input(5).Cast(kInt64).Reshape({attention.q.Dim(0), 1}) + 1;
-  const Tensor start = Max(ends - attention.q.Dim(1), 0);
-  const Tensor positions = start + emit.Iota(attention.q.Dim(1));
-  const Tensor angles = node.OptionalInput(9).value_or(positions);
-  const std::optional<Tensor> cosines = node.OptionalInput(7);
-  const std::optional<Tensor> sines = node.OptionalInput(8);
-  const bool interleaved = node.Flag("rotary_interleaved");
-  if (node.Flag("do_rotary")) {
-    if (!cosines || !sines) Invalid("expected cosines and sines to rotate by, found none");
-    for (Tensor* x : {&attention.q, &attention.k}) {
-      *x = Rotate(*x, cosines->Gather(0, angles), sines->Gather(0, angles), interleaved);
-    }
-  }
+  const Tensor queries = attention.q.Dim(1);
+  // None in a layer that attends to another layer's cache.
+  const Tensor added = attention.k.Dim(1);
   const std::optional<Tensor> past = node.OptionalInput(3);
   const Tensor total = OneElement(node.Input(6)).Cast(kInt64);
+  Tensor ends = node.Input(5).Cast(kInt64).Reshape({attention.q.Dim(0), 1}) + 1;
+  ends = ends +
+         node.Expect(total <= (past ? past->Dim(2) + added : added),
+                     "a total_sequence_length within the past and the new keys") +
+         node.Expect((0 < ends) & (ends <= total), "seqlens_k in [0, total_sequence_length)");
+  // A first prompt is padded on the right, so its rows all start at 0.
+  const Tensor positions = Max(ends - queries, 0) + emit.Iota(queries);
+  ReadRotation(node, attention, positions, total);
+  const Tensor kept = Max(ends - added, 0);
   const Tensor length = past ? Max(past->Dim(2), total) : total;
-  const Tensor keys = Appended(past, attention.k, start, length);
-  const Tensor values = Appended(node.OptionalInput(4), attention.v, start, length);
+  const Tensor keys = Appended(past, attention.k, kept, length);
+  const Tensor values = Appended(node.OptionalInput(4), attention.v, kept, length);
   attention.k = SwapHeads(keys).Slice(1, 0, total);
   attention.v = SwapHeads(values).Slice(1, 0, total);
   const Tensor key = attention.KeyPositions();
@@ -151,7 +176,6 @@ void GroupQueryAttention(Node& node) {
 }
 
 void RotaryByPositions(Node& node) {
-  node.Ignore({"rotary_embedding_dim"});  // The tables' width says the same.
   RequireOff(node, "is_packed_batching");
   if (node.Float("scale", 1) != 1) Unsupported("attribute 'scale' must be 1");
   const Tensor given = node.Input(0);
@@ -161,8 +185,16 @@ void RotaryByPositions(Node& node) {
                                      : SplitHeads(given, given.Dim(2) / (2 * node.Input(2).Dim(1)));
   Tensor positions = node.Input(1);
   if (positions.rank() < 2) positions = (positions + node.emit().Iota(x.Dim(1))).Unsqueeze({0});
-  const Tensor y = Rotate(x, node.Input(2).Gather(0, positions), node.Input(3).Gather(0, positions),
-                          node.Flag("interleaved"));
+  const int64_t pairs = node.Int("rotary_embedding_dim", 0) / 2;
+  const auto rows = [&](int index) {
+    Tensor table = node.Input(index);
+    // ONNX Runtime takes rows of `pairs` from the start of a wider table's elements.
+    if (pairs > 0 && table.KnownDim(1) != pairs) {
+      table = table.Reshape({-1}).Slice(0, 0, table.Dim(0) * pairs).Reshape({table.Dim(0), pairs});
+    }
+    return table.Gather(0, positions);
+  };
+  const Tensor y = Rotate(x, rows(2), rows(3), node.Flag("interleaved"));
   node.Output(given.rank() == 4 ? SwapHeads(y) : MergeHeads(y));
 }
 
@@ -172,7 +204,8 @@ constexpr Operator kMicrosoftAttentionOperators[] = {
     {"com.microsoft.GroupQueryAttention", GroupQueryAttention,
      "No smooth softmax, head sinks, norms, quantised cache or output of scores"},
     {"com.microsoft.MultiHeadAttention", MultiHeadAttention,
-     "No shared buffer, beam indirection or output of scores"},
+     "No shared buffer, beam indirection or output of scores. With more keys than queries, "
+     "`unidirectional` aligns the last of each, as ONNX Runtime's GPU kernels do."},
     {"com.microsoft.QAttention", QuantizedAttention, "As Attention"},
     {"com.microsoft.RotaryEmbedding", RotaryByPositions, "No packed batching or scale"},
 };

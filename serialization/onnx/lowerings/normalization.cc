@@ -92,8 +92,10 @@ void LpNormalization(Node& node) {
 
 void MeanVarianceNormalization(Node& node) {
   const Tensor x = Widened(node.Input(0));
-  const Ints axes = node.IntList("axes", Ints{0, 2, 3});
-  const Tensor y = (x - Mean(x, axes)) / (Apply(kSqrt, Variance(x, axes)) + 1e-9);
+  Ints axes = node.IntList("axes", Ints{0, 2, 3});
+  if (axes.empty()) axes = Range(0, x.rank());
+  const Tensor y =
+      (x - Mean(x, axes)) / (Apply(kSqrt, Variance(x, axes)) + node.Float("epsilon", 1e-9f));
   node.Output(y.Cast(node.Input(0).type()));
 }
 

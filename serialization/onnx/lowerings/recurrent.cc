@@ -55,6 +55,15 @@ struct Layer {
   int linear_gates = gates;
 };
 
+// Each row's number of steps, as int64 [B, 1], if the node gives them.
+std::optional<Tensor> ReadLengths(Node& node, Tensor steps) {
+  const std::optional<Tensor> given = node.OptionalInput(4);
+  if (!given) return std::nullopt;
+  const Tensor lengths = given->Cast(kInt64).Unsqueeze({1});
+  return lengths +
+         node.Expect((0 <= lengths) & (lengths <= steps), "sequence_lens in [0, seq_length]");
+}
+
 // Gives the last states and then the first state of every step, [T, B, hidden].
 Tensors Unroll(Tensor inputs, const Tensors& initial, const Cell& cell,
                const std::optional<Tensor>& lengths, bool backward) {
@@ -65,8 +74,7 @@ Tensors Unroll(Tensor inputs, const Tensors& initial, const Cell& cell,
     for (size_t i = 0; i < states.size(); ++i) next[i] = next[i].Reshape({initial[i].Shape()});
     next.push_back(next[0]);
     for (size_t i = 0; lengths && i < next.size(); ++i) {
-      const Tensor active = time < lengths->Cast(kInt64).Unsqueeze({1});
-      next[i] = Select(active, next[i], i < states.size() ? Operand(states[i]) : 0);
+      next[i] = Select(time < *lengths, next[i], i < states.size() ? Operand(states[i]) : 0);
     }
     return next;
   };
@@ -76,6 +84,11 @@ Tensors Unroll(Tensor inputs, const Tensors& initial, const Cell& cell,
                         : Repeat(steps, initial, [&](Tensor done, const Tensors& states) {
                             return step(backward ? steps - 1 - done : done, states);
                           });
+  // A row of no steps ends in zeros, and not in its initial states.
+  const Tensor has_steps = 0 < lengths.value_or(steps);
+  for (size_t i = 0; i < initial.size() && has_steps.KnownInts() != Ints{1}; ++i) {
+    results[i] = Select(has_steps, results[i], 0);
+  }
   results.back() = results.back().Reshape({steps, initial[0].Shape()});
   if (backward) results.back() = results.back().Reverse(0);
   return results;
@@ -98,6 +111,7 @@ void LowerLayer(Node& node, const Layer& layer, Tensor w, Tensor r) {
                             .value_or(Zeros(emit, x.type(), {directions, 2 * width}))
                             .Reshape({directions, 2, width});
   const std::vector<NamedActivation> functions = ReadActivations(node, layer.functions, directions);
+  const std::optional<Tensor> lengths = ReadLengths(node, x.Dim(0));
 
   std::vector<Tensors> results(layer.states + 1);
   for (int d = 0; d < directions; ++d) {
@@ -119,7 +133,7 @@ void LowerLayer(Node& node, const Layer& layer, Tensor w, Tensor r) {
     }
     const Tensors found =
         Unroll(MatMul(x, w.Gather(0, d).Transpose({1, 0})) + bias, initial,
-               layer.make_cell(node, direction), node.OptionalInput(4), d == 1 || way == "reverse");
+               layer.make_cell(node, direction), lengths, d == 1 || way == "reverse");
     for (size_t i = 0; i < found.size(); ++i) results[i].push_back(found[i].Unsqueeze({-3}));
   }
   const Tensor y = Concat(1, results.back());

@@ -72,6 +72,29 @@ void Cumulative(Node& node) {
   node.Output(axis.KnownInts() ? y : y.Reshape({node.Input(0).Shape()}));
 }
 
+// log(exp(a) + exp(b))
+Tensor LogAddExp(Tensor a, Tensor b) {
+  const Tensor top = Max(a, b);
+  return Select(Apply(kAbs, top) < INFINITY, top + Apply(kLog1p, Apply(kExp, Min(a, b) - top)),
+                top);
+}
+
+// No one shift keeps the exponentials of every prefix in range, so this works on the logarithms.
+// Each round doubles the number of elements that a result takes in.
+void LogCumSumExp(Node& node) {
+  Emitter& emit = node.emit();
+  const Tensor x = node.Input(0);
+  const int axis = node.Axis(x, 0);
+  const Tensor reaches = Apply(kShiftLeft, 1, emit.Iota(63));
+  const Tensor rounds = (reaches < x.Dim(axis)).Cast(kInt64).Reduce(ReduceKind::kSum, {0});
+  const auto round = [&](Tensor done, const Tensors& carried) -> Tensors {
+    const Tensor earlier = emit.Iota(x.Dim(axis)) - Apply(kShiftLeft, 1, done);
+    const Tensor joined = LogAddExp(carried[0], carried[0].Gather(axis, Max(earlier, 0)));
+    return {Select(earlier.AlongAxis(axis, x.rank()) < 0, carried[0], joined).Reshape({x.Shape()})};
+  };
+  node.Output(Repeat(rounds, {Widened(x)}, round)[0].Cast(x.type()));
+}
+
 // Before opset 13 these operators take all the dimensions from the axis on as one.
 template <Tensor (*kAlong)(Tensor, int axis)>
 void RowWise(Node& node) {
@@ -88,6 +111,7 @@ Tensor Hardmax(Tensor x, int axis) {
   return Equal(Positions(x, axis), ArgExtreme(x, axis, false)).Cast(x.type());
 }
 
+// The sums are widened, since a count of targets can pass what 16 bits hold.
 void OutputLoss(Node& node, Tensor log_probabilities) {
   Tensor target = node.Input(1).Cast(kInt64);
   Tensor counted = node.emit().Number(kBool, 1).Broadcast({target.Shape()});
@@ -96,16 +120,17 @@ void OutputLoss(Node& node, Tensor log_probabilities) {
     target = Select(counted, target, 0);
   }
   const std::optional<Tensor> weights = node.OptionalInput(2);
-  const Tensor weight = weights ? Select(counted, weights->Gather(0, target), 0)
-                                : counted.Cast(log_probabilities.type());
-  const Tensor picked = node.emit().Add(GatherOp{GatherMode::kElements, 1},
-                                        {log_probabilities, target.Unsqueeze({1})});
+  const Tensor picked = Widened(node.emit().Add(GatherOp{GatherMode::kElements, 1},
+                                                {log_probabilities, target.Unsqueeze({1})}));
+  const Tensor weight = weights ? Select(counted, Widened(weights->Gather(0, target)), 0)
+                                : counted.Cast(picked.type());
   const Tensor loss = Select(counted, -picked.Squeeze({1}) * weight, 0);
   const std::string_view reduction = node.Choice("reduction", {"mean", "sum", "none"});
   const auto total = [](Tensor x) { return x.Reduce(ReduceKind::kSum, Range(0, x.rank())); };
-  node.Output(reduction == "none"  ? loss
-              : reduction == "sum" ? total(loss)
-                                   : total(loss) / total(weight));
+  const Tensor result = reduction == "none"  ? loss
+                        : reduction == "sum" ? total(loss)
+                                             : total(loss) / total(weight);
+  node.Output(result.Cast(log_probabilities.type()));
 }
 
 void SoftmaxCrossEntropyLoss(Node& node) {
@@ -120,6 +145,7 @@ constexpr Operator kReductionOperators[] = {
     {"CumProd", Cumulative<true>},
     {"CumSum", Cumulative<false>},
     {"Hardmax", RowWise<Hardmax>},
+    {"LogCumSumExp", LogCumSumExp},
     {"LogSoftmax", RowWise<LogSoftmax>},
     {"NegativeLogLikelihoodLoss", [](Node& n) { OutputLoss(n, n.Input(0)); }},
     {"ReduceL1", Composite<L1, false>},

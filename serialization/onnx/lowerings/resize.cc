@@ -71,11 +71,13 @@ Tensor Coordinates(std::string_view mode, Tensor old_size, const Stretch& stretc
   const Tensor i = old_size.emit().Iota(stretch.size).Cast(kFloat64);
   const Tensor length = stretch.length;
   if (mode == "asymmetric") return i * old_size / length;
-  if (mode == "align_corners") return Select(1 < length, i * (old_size - 1) / (length - 1), 0);
+  // These two modes put the last element of the result, whatever the scale, on an edge.
+  const Tensor last = (stretch.size - 1).Cast(kFloat64);
+  if (mode == "align_corners") return Select(0 < last, i * (old_size - 1) / last, 0);
   if (stretch.roi) {
     const Tensor start = stretch.roi->Gather(0, 0) * (old_size - 1);
     const Tensor span = stretch.roi->Gather(0, 1) * (old_size - 1) - start;
-    return start + Select(1 < length, i * span / (length - 1), span / 2);
+    return start + Select(0 < last, i * span / last, span / 2);
   }
   const Tensor center = (i + 0.5) * old_size / length;
   if (mode == "tf_half_pixel_for_nn") return center;

@@ -4,18 +4,51 @@
 namespace tiercel::onnx {
 namespace {
 
+// The mean of each element and its updates, where `add` scatters by adding. No sum overflows.
+Tensor ScatterMean(const ScatterOp& add, Tensor x, Tensor indices, Tensor updates) {
+  Emitter& emit = x.emit();
+  if (x.type() == kBool) Invalid("expected numbers to take the mean of, found bool");
+  const DType wide = IsFloat(x.type()) ? kFloat64 : x.type() == kUint64 ? kUint64 : kInt64;
+  const Tensor one = emit.Number(wide, 1);
+  const Tensor counts =
+      emit.Add(add, {one.Broadcast({x.Shape()}), indices, one.Broadcast({updates.Shape()})});
+  const auto total = [&](Opcode opcode, const Operand& for_x, const Operand& for_updates) {
+    return emit.Add(add, {Apply(opcode, x.Cast(wide), for_x), indices,
+                          Apply(opcode, updates.Cast(wide), for_updates)});
+  };
+  if (IsFloat(wide)) {
+    const auto mean = [&](double scale) { return total(kMul, scale, scale) / counts / scale; };
+    const Tensor plain = mean(1);
+    if (x.type() != kFloat64) return plain.Cast(x.type());
+    return Select(Apply(kAbs, plain) < INFINITY, plain, mean(0x1p-64));
+  }
+  // Integers are divided first, and their remainders' mean rounds down.
+  const GatherOp gather = {add.tuples ? GatherMode::kTuples : GatherMode::kElements, add.axis};
+  const Tensor each = emit.Add(gather, {counts, indices});
+  const Tensor rest = total(kRem, counts, each);
+  return (total(kDiv, counts, each) + (rest - Apply(kMod, rest, counts)) / counts).Cast(x.type());
+}
+
 template <bool kTuples>
 void Scatter(Node& node) {
-  const std::string_view name = node.Choice("reduction", {"none", "add", "mul", "max", "min"});
+  const std::string_view name =
+      node.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
   const Tensor x = node.Input(0);
   const Combine combine = name == "none"  ? Combine::kReplace
-                          : name == "add" ? Combine::kAdd
+                          : name == "min" ? Combine::kMin
                           : name == "mul" ? Combine::kMul
                           : name == "max" ? Combine::kMax
-                                          : Combine::kMin;
+                                          : Combine::kAdd;
   if (IsOpaque(x.type()) && combine != Combine::kReplace) Unsupported("strings cannot be reduced");
   const ScatterOp op = {kTuples, kTuples ? 0 : node.Axis(x, 0), combine};
-  node.Output(node.emit().Add(op, {x, node.Input(1), node.Input(2)}));
+  const auto scatter = [&](Tensor data, Tensor indices) {
+    return name == "mean" ? ScatterMean(op, data, indices, node.Input(2))
+                          : node.emit().Add(op, {data, indices, node.Input(2)});
+  };
+  const Tensor indices = node.Input(1);
+  if (!kTuples || indices.KnownDim(-1) != 0) return node.Output(scatter(x, indices));
+  // An empty tuple stands for the whole tensor.
+  node.Output(scatter(x.Unsqueeze({0}), indices.Pad(-1, 0, 1, 0)).Squeeze({0}));
 }
 
 void TensorScatter(Node& node) {
@@ -44,16 +77,12 @@ void MaxUnpool(Node& node) {
                        (window.pads_begin[i] + window.pads_end[i]));
   }
   Emitter& emit = node.emit();
-  const Tensor shape = emit.Join(sizes);
+  // The indices are positions in the result, whichever way its shape is given.
+  const Tensor shape = node.OptionalInput(2).value_or(emit.Join(sizes));
+  shape.RequireShape("a size for each axis,", {x.rank()});
   const Tensor zeros = Zeros(emit, x.type(), {shape.Reduce(ReduceKind::kProduct, {0})});
-  Tensor y =
-      emit.Add(ScatterOp(), {zeros, node.Input(1).Reshape({-1}), x.Reshape({-1})}).Reshape({shape});
-  // As in the standard's example, the indices are into the shape that the attributes imply.
-  if (const auto wanted = node.OptionalInput(2)) {
-    const Tensor pads = emit.Join({emit.List(Ints(x.rank(), 0)), *wanted - shape});
-    y = emit.Add(PadOp(), {y, emit.Number(x.type(), 0), pads});
-  }
-  node.Output(y);
+  node.Output(emit.Add(ScatterOp(), {zeros, node.Input(1).Reshape({-1}), x.Reshape({-1})})
+                  .Reshape({shape}));
 }
 
 void Col2Im(Node& node) {

@@ -122,8 +122,9 @@ void SpaceToDepth(Node& node) {
   const int64_t block = PositiveInt(node, "blocksize");
   const Tensor height = x.Dim(2) / block;
   const Tensor width = x.Dim(3) / block;
+  const bool blocks_first = node.Choice("mode", {"DCR", "CRD"}) == "DCR";
   node.Output(x.Reshape({x.Dim(0), x.Dim(1), height, block, width, block})
-                  .Transpose({0, 3, 5, 1, 2, 4})
+                  .Transpose(blocks_first ? Ints{0, 3, 5, 1, 2, 4} : Ints{0, 1, 3, 5, 2, 4})
                   .Reshape({x.Dim(0), x.Dim(1) * (block * block), height, width}));
 }
 

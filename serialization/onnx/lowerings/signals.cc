@@ -76,6 +76,11 @@ void OutputWindow(Node& node, double a0, double a1, double a2) {
   node.Output(window.Cast(ToDType(node.Int("output_datatype", 1))));
 }
 
+void HammingWindow(Node& node) {
+  if (node.opset() < 29) return OutputWindow(node, 25.0 / 46, 21.0 / 46, 0);
+  OutputWindow(node, node.Float("alpha", 0.54f), node.Float("beta", 0.46f), 0);
+}
+
 void MelWeightMatrix(Node& node) {
   Emitter& emit = node.emit();
   const auto number = [&](int index, DType type) {
@@ -99,7 +104,7 @@ void MelWeightMatrix(Node& node) {
 constexpr Operator kSignalOperators[] = {
     {"BlackmanWindow", [](Node& n) { OutputWindow(n, 0.42, 0.5, 0.08); }},
     {"DFT", Dft},
-    {"HammingWindow", [](Node& n) { OutputWindow(n, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", HammingWindow},
     {"HannWindow", [](Node& n) { OutputWindow(n, 0.5, 0.5, 0); }},
     {"MelWeightMatrix", MelWeightMatrix},
     {"STFT", Stft},

@@ -25,8 +25,16 @@ void ReadMask(Node& node, Attention& attention) {
     }
     logical ? attention.Restrict(*mask) : attention.AddMask(*mask);
   }
-  if (const auto lengths = node.OptionalInput(6)) {
-    attention.Restrict(attention.KeyPositions() < lengths->AlongAxis(0, 4));
+}
+
+// Query i stands at key i + `earlier_keys`.
+void ReadWindowSizes(Node& node, Attention& attention, Tensor earlier_keys) {
+  for (const bool left : {true, false}) {
+    const int64_t size = node.Int(left ? "left_window_size" : "right_window_size", -1);
+    if (size < -1) Invalid("expected a window size of -1 or more, found %" PRId64, size);
+    if (size == -1) continue;
+    const Tensor back = attention.QueryPositions() + earlier_keys - attention.KeyPositions();
+    attention.Restrict((left ? back : -back) <= size);
   }
 }
 
@@ -36,9 +44,16 @@ void StandardAttention(Node& node) {
                          ReadHeads(node, 2, "kv_num_heads"), node.Float("scale", 0),
                          node.Float("softcap", 0)};
   const std::optional<Tensor> past = node.OptionalInput(4);
-  const Tensor earlier_keys =
+  Tensor earlier_keys =
       past ? attention.Recall(*past, node.Input(5)) : node.emit().Number(kInt64, 0);
   ReadMask(node, attention);
+  if (const auto lengths = node.OptionalInput(6)) {
+    const Tensor ends = lengths->AlongAxis(0, 4);
+    attention.Restrict(attention.KeyPositions() < ends);
+    // In a cache that the model keeps itself, the queries are the last of the keys in use.
+    if (!past) earlier_keys = ends - attention.q.Dim(1);
+  }
+  ReadWindowSizes(node, attention, earlier_keys);
   if (node.Flag("is_causal")) attention.MakeCausal(earlier_keys);
   OutputHeads(node, attention.Result());
   node.Output(SwapHeads(attention.k));
@@ -81,14 +96,29 @@ void RotaryEmbedding(Node& node) {
 void LinearAttention(Node& node) {
   node.Ignore({"chunk_size"});
   Emitter& emit = node.emit();
-  const int64_t heads = PositiveInt(node, "kv_num_heads");
+  const int64_t key_heads = PositiveInt(node, "kv_num_heads");
+  const int64_t query_heads = PositiveInt(node, "q_num_heads");
+  // Each head of the values has a state. Several of them may share a query and a key.
+  const bool own_count = node.Flag("v_num_heads");
+  const int64_t heads = own_count ? PositiveInt(node, "v_num_heads") : key_heads;
+  if (query_heads % key_heads != 0 || heads % key_heads != 0 ||
+      (own_count && query_heads != key_heads)) {
+    Invalid(
+        "expected either the queries' or the values' heads to be a multiple of the keys', found "
+        "%" PRId64 ", %" PRId64 " and %" PRId64,
+        query_heads, heads, key_heads);
+  }
   const std::string_view rule =
       node.Choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   const auto read = [&](int index) { return SplitHeads(Widened(node.Input(index)), heads); };
-  const Tensor k = read(1);
+  const auto read_shared = [&](int index) {
+    const Tensor x = SplitHeads(Widened(node.Input(index)), key_heads);
+    return heads == key_heads ? x : x.Gather(2, emit.Iota(heads) / (heads / key_heads));
+  };
+  const Tensor k = read_shared(1);
   const Tensor v = read(2);
-  const int64_t sharing = PositiveInt(node, "q_num_heads") / heads;
-  const Tensor q = read(0).Reshape(Chain(k.DimList(0, 3), {sharing, k.Dim(3)}));
+  const int64_t sharing = query_heads / key_heads;
+  const Tensor q = read_shared(0).Reshape(Chain(k.DimList(0, 3), {sharing, k.Dim(3)}));
   const Sizes state_shape = {k.Dim(0), heads, k.Dim(3), v.Dim(3)};
   const std::optional<Tensor> past = node.OptionalInput(3);
   const auto step = [&](Tensor time, const Tensors& carried) -> Tensors {
@@ -101,7 +131,9 @@ void LinearAttention(Node& node) {
       value = rate * (value - MatMul(now(k).Unsqueeze({2}), state));
     }
     state = (state + now(k).Unsqueeze({3}) * value).Reshape(state_shape);
-    return {state, MatMul(now(q), state)};
+    Tensors next = {state, MatMul(now(q), state)};
+    if (node.Wants(2)) next.push_back(state);
+    return next;
   };
   const Tensor initial =
       past ? past->Cast(k.type()).Reshape(state_shape) : Zeros(emit, k.type(), state_shape);
@@ -111,7 +143,10 @@ void LinearAttention(Node& node) {
   const double scale = node.Float("scale", 0);
   node.Output((scale != 0 ? y * scale : y / Apply(kSqrt, k.Dim(3).Cast(y.type())))
                   .Cast(node.Input(0).type()));
-  node.Output(results[0].Cast(past.value_or(node.Input(0)).type()));
+  const DType state_type = past.value_or(node.Input(0)).type();
+  node.Output(results[0].Cast(state_type));
+  if (!node.Wants(2)) return;
+  node.Output(results[2].Reshape(Chain({k.Dim(1)}, state_shape)).MoveAxis(0, 1).Cast(state_type));
 }
 
 constexpr Operator kTransformerOperators[] = {

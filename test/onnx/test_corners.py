@@ -1,0 +1,106 @@
+"""Corners of older operators that ONNX has corrected or left to ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+import tiercel
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic", "nearest"])
+@pytest.mark.parametrize("scales", [(0.5, 0.5), (0.05, 1.7)])
+def test_aligned_corners_where_a_scale_gives_no_whole_size(models, mode, scales):
+    x = models.floats(1, 2, 33, 33)
+    attributes = {"mode": mode, "coordinate_transformation_mode": "align_corners"}
+    model, feeds = models.node("Resize", [x, None, np.float32([1, 1, *scales])], **attributes)
+    models.compare(model, feeds, atol=1e-4)
+    np.testing.assert_allclose(models.run(model, feeds)[0][..., 0, -1], x[..., 0, -1], atol=1e-6)
+
+
+def test_a_crop_ends_on_its_region_where_a_scale_gives_no_whole_size(models):
+    inputs = [np.arange(5, dtype=np.float32), np.float32([0.25, 1]), np.float32([0.7])]
+    how = {"mode": "linear", "coordinate_transformation_mode": "tf_crop_and_resize"}
+    models.expect(*models.node("Resize", inputs, **how), [np.float32([1, 2.5, 4])])
+
+
+@pytest.mark.parametrize("size", [(3, 3), (5, 4), (4, 7)])
+def test_unpooling_puts_each_maximum_back(models, size):
+    model = models.parse(
+        """m (float[n, 2, h, w] x) => (float[n, 2, h, w] y) {
+            pooled, at = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+            shape = Shape(x)
+            y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(pooled, at, shape) }"""
+    )
+    x = models.floats(2, 2, *size)
+    expected = np.zeros_like(x)
+    for n, c, i, j in np.ndindex(2, 2, size[0] // 2, size[1] // 2):
+        window = n, c, slice(2 * i, 2 * i + 2), slice(2 * j, 2 * j + 2)
+        expected[window] = np.where(x[window] == x[window].max(), x[window], 0)
+    models.expect(model, {"x": x}, [expected])
+
+
+def recurrent_node(models, op, steps, lengths):
+    gates, states = {"RNN": (1, 1), "GRU": (3, 1), "LSTM": (4, 2)}[op]
+    f = models.floats
+    inputs = [f(steps, 3, 2), f(2, 5 * gates, 2), f(2, 5 * gates, 5), None, lengths]
+    inputs += [f(2, 3, 5) for _ in range(states)]
+    attributes = {"hidden_size": 5, "direction": "bidirectional"}
+    return models.node(op, inputs, fed=5, outputs=1 + states, **attributes)
+
+
+@pytest.mark.parametrize("op", ["RNN", "GRU", "LSTM"])
+def test_a_row_of_no_steps_ends_in_zeros(models, op):
+    model, feeds = recurrent_node(models, op, 4, np.int32([4, 0, 2]))
+    models.compare(model, feeds)
+    assert all(not state[:, 1].any() for state in models.run(model, feeds)[1:])
+    assert all(not state.any() for state in models.run(*recurrent_node(models, op, 0, None))[1:])
+
+
+@pytest.mark.parametrize("length", [-1, 5])
+def test_a_row_with_an_impossible_number_of_steps(models, length):
+    with pytest.raises(tiercel.InvalidArgumentError, match=r"subject.*expected sequence_lens in"):
+        models.run(*recurrent_node(models, "LSTM", 4, np.int32([4, length, 2])))
+
+
+@pytest.mark.parametrize("pads", [[-4, 2], [3, -5], [-1, 2], [-1, -2], [1, 1]])
+def test_a_pad_may_crop_into_the_padding_at_the_other_end(models, pads):
+    x = np.float32([1, 2, 3])
+    expected = np.pad(x, 9, constant_values=7)[9 - pads[0] : 12 + pads[1]]
+    for fed in (1, 2):
+        models.expect(*models.node("Pad", [x, pads, np.float32(7)], fed=fed), [expected])
+
+
+LOG_SOFTMAX = """
+    top = ReduceMax<axes = [1]>(x)
+    shifted = Sub(x, top)
+    powers = Exp(shifted)
+    axes = Constant<value_ints = [AXIS]>()
+    total = ReduceSum(powers, axes)
+    logarithm = Log(total)
+    y = Sub(shifted, logarithm)"""
+
+
+@pytest.mark.parametrize("body", ["y = LogSoftmax(x)", LOG_SOFTMAX.replace("AXIS", "-1")])
+@pytest.mark.parametrize("length", [2, 7, 100])
+def test_the_logarithm_of_a_probability_near_one(models, body, length):
+    model = models.parse(f"m (float[2, n] x) => (float[2, n] y) {{ {body} }}", opset=13)
+    x = np.full((2, length), -25, np.float32)
+    x[:, -1] = x[1, 0] = 0
+    rest = np.exp(-25) * np.array([[length - 1], [length - 2]])
+    expected = x - np.log1p(rest + np.array([[0], [1]]))
+    models.expect(model, {"x": x}, [expected.astype(np.float32)], atol=0)
+
+
+def test_a_formula_that_only_resembles_log_softmax(models):
+    body = LOG_SOFTMAX.replace("AXIS", "0")
+    model = models.parse(f"m (float[3, 3] x) => (float[3, 3] y) {{ {body} }}", opset=13)
+    models.compare(model, {"x": models.floats(3, 3)})
+
+
+def test_a_mean_loss_over_more_targets_than_float16_counts(models):
+    inputs = [np.full((70_000, 2), -2, np.float16), np.ones(70_000, np.int64)]
+    models.expect(*models.node("NegativeLogLikelihoodLoss", inputs, fed=2), [np.float16(2)])
+
+
+def test_the_coordinates_of_a_scalar(models):
+    for value in (0, 3):
+        models.check_by_reference("NonZero", [np.float32(value)])
