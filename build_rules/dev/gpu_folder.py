@@ -7,7 +7,7 @@ import bazel
 import elf
 import environments
 import staging
-from shell import DIST, ROOT, DevError, output, say, status
+from shell import DIST, ROOT, DevError, output, run, say, status
 
 FOLDER = DIST / "gpu"
 _SIZE_LIMIT_MB = 60
@@ -53,8 +53,15 @@ def _stage_python() -> None:
     for folder in _SOURCES:
         shutil.copytree(ROOT / folder, FOLDER / folder, ignore=unwanted, dirs_exist_ok=True)
     shutil.copy(ROOT / "pyproject.toml", FOLDER)
-    packages = environments.ensure("python").glob("lib/python*/site-packages")
-    shutil.copytree(next(packages) / "onnx/backend/test/data/node", FOLDER / "test/onnx/node_cases")
+    cases = FOLDER / "test/onnx/node_cases.gz"
+    run(
+        environments.python(),
+        "-Wignore",
+        "-m",
+        "tools.models.node_cases",
+        cases,
+        env=staging.python_variables(),
+    )
     (FOLDER / "lib").mkdir()
     (FOLDER / "lib/libtiercel_cuda.so").symlink_to("../site/tiercel/lib/libtiercel_cuda.so")
 

@@ -8,11 +8,10 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import onnx.backend.test.loader
 import pytest
 
 import tiercel
-from tools.models.node_cases import run_case
+from tools.models.node_cases import installed_cases, load_cases, run_case
 
 pytestmark = [
     pytest.mark.gpu,
@@ -21,17 +20,16 @@ pytestmark = [
 
 HERE = Path(__file__).parent
 # `./dev test --gpu` brings the pinned release's cases, since the GPU machine may have another.
-STAGED = HERE / "node_cases"
+STAGED = HERE / "node_cases.gz"
 EXCEPTIONS = tomllib.loads((HERE / "exceptions.toml").read_text())
 
 
-def is_listed(name):
-    return any(fnmatch.fnmatchcase(name, key) for group in EXCEPTIONS.values() for key in group)
+def is_listed(name, groups=EXCEPTIONS):
+    return any(fnmatch.fnmatchcase(name, key) for group in groups for key in EXCEPTIONS[group])
 
 
 def test_what_passes_on_the_cpu_passes_on_the_gpu():
-    folder = STAGED if STAGED.exists() else Path(onnx.backend.test.loader.DATA_DIR) / "node"
-    cases = sorted(folder.iterdir())
+    cases = load_cases(STAGED) if STAGED.exists() else installed_cases()
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         results = pool.map(functools.partial(run_case, device="cuda"), cases, chunksize=8)
         outcomes = {case.name: outcome for case, outcome in zip(cases, results, strict=True)}
@@ -41,4 +39,5 @@ def test_what_passes_on_the_cpu_passes_on_the_gpu():
     print(f"{len(passed)} of {len(cases)} pass, {wholly} with no step on the host: {on_host}")
     failures = [f"{n}: {o.failure}" for n, o in outcomes.items() if o.failure and not is_listed(n)]
     assert not failures, "\n".join(failures)
-    assert len(passed) >= 0.95 * len(cases) > 0
+    counted = [name for name in outcomes if not is_listed(name, ["random"])]
+    assert sum(outcomes[name].failure is None for name in counted) >= 0.99 * len(counted) > 0
