@@ -82,13 +82,13 @@ inline void FoldWindow(ReduceKind kind, const FoldWindowArgs& args) {
 inline void ToLogProbabilities(float* y, int64_t count, float top) {
   const float maxima =
       SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-        return hn::IfThenElseZero(hn::Eq(lanes.Get(y + i), Splat(top)), Splat(1));
+        return IfThenElse(lanes.Get(y + i) == Splat(top), Splat(1), Splat(0));
       }));
   const float rest =
       SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
         const Vec shifted = lanes.Get(y + i) - Splat(top);
         lanes.Put(shifted, y + i);
-        return hn::IfThenZeroElse(hn::Eq(shifted, Splat(0)), ExpOfNegative(shifted));
+        return IfThenElse(shifted == Splat(0), Splat(0), ExpOfNegative(shifted));
       }));
   const Vec offset = Splat(__builtin_log1pf(maxima - 1 + rest));
   ForEachVector(count, [=](int64_t i, auto lanes)
