@@ -116,3 +116,13 @@ def test_an_altered_file_loads_or_is_refused(recorded, network, kind):
             tiercel.load(altered, threads=1)
             refused -= 1
     assert 0 < refused < 60
+
+
+def test_a_large_file_converts_as_its_bytes_do(recorded, tmp_path):
+    """From 2 MiB on, the converter works on a copy of its own."""
+    fixture = recorded("resnet")
+    content = fixture.file(fixture.keys("file/")[0])
+    (tmp_path / "m.mge").write_bytes(content + bytes(2 << 20))
+    inputs = fixture.values("input")
+    found = tiercel.load(tmp_path / "m.mge", threads=1).run(inputs)
+    np.testing.assert_equal(found, tiercel.load(content, threads=1).run(inputs))
