@@ -93,6 +93,7 @@ def quantize(
     block_size: int | None = None,
     precision: str | None = None,
     freeze_defaults: bool = False,
+    allow_newer_opsets: bool = False,
     threads: int | None = None,
     progress: Callable[[str, int, int], object] | None = None,
 ) -> QuantizeReport:
@@ -113,6 +114,7 @@ def quantize(
         block_size: For "int4", how many weights share a scale: a multiple of 16, by default 32.
         precision: As for `convert`, for what stays in float.
         freeze_defaults: As for `convert`.
+        allow_newer_opsets: As for `convert`.
         threads: The CPU threads that run the samples; by default one for each core.
         progress: Called with "calibrating", "comparing" or "quantizing", the parts done and their
             total. What it raises ends the work.
@@ -139,12 +141,16 @@ def quantize(
         checked_count("block_size", block_size),
         checked_count("threads", threads),
         float(max_error or 0),
+        allow_newer_opsets,
     )
 
     given = {"samples": samples, "test_samples": test_samples}
     sets: dict[str, SampleSet] = {}
     if samples is not None or test_samples is not None:
-        model, how = load(source), pictures or PictureOptions()
+        model, how = (
+            load(source, allow_newer_opsets=allow_newer_opsets),
+            pictures or PictureOptions(),
+        )
         sets = {k: SampleSet(k, v, model, how) for k, v in given.items() if v is not None}
     calibrates = method == "static-int8"
     if calibrates and "samples" in sets:

@@ -17,7 +17,9 @@ struct ModelArguments {
   int threads = 0;        // Zero for one on each core.
   bool skip_optimization = false;
   bool verify_weights = false;
+  bool map_file = false;
   bool freeze_defaults = false;
+  bool allow_newer_opsets = false;
   std::vector<std::string> custom_operators;
   std::vector<std::string> fp32_nodes;
   std::vector<std::string> disabled_rewrites;

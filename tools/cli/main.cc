@@ -43,6 +43,8 @@ CLI::App* AddCommand(CLI::App& app, const char* name, const char* about, CommonO
           "Leave out one of the optimizer's rewrites", "NAME");
   AddList(*command, "--keep-fp32", common.model.fp32_nodes,
           "Compute this source node in fp32 under any precision", "NODE");
+  command->add_flag("--allow-newer-opsets", common.model.allow_newer_opsets,
+                    "Read an unknown ONNX opset as the newest known, which may give wrong answers");
   command->add_flag("--json", common.json, "Report in JSON");
   return command;
 }
@@ -65,6 +67,8 @@ void AddExecutionOptions(CLI::App& command, CommonOptions& common) {
       ->check(AtLeast(1));
   AddList(command, "--disable-kernel", common.model.disabled_kernels,
           "Plan without this kernel, or with '*' only the reference ones", "NAME");
+  command.add_flag("--map-file", common.model.map_file,
+                   "Maps a .tier file, which must not change meanwhile");
   command.add_flag("--verify-weights", common.model.verify_weights,
                    "Check the weights against their checksums on loading");
 }

@@ -12,7 +12,8 @@ ConvertOptions ConvertOptionsOf(const ModelArguments& arguments) {
           .freeze_defaults = arguments.freeze_defaults,
           .custom_operators = arguments.custom_operators,
           .fp32_nodes = arguments.fp32_nodes,
-          .disabled_rewrites = arguments.disabled_rewrites};
+          .disabled_rewrites = arguments.disabled_rewrites,
+          .allow_newer_opsets = arguments.allow_newer_opsets};
 }
 
 ModelOptions ModelOptionsOf(const ModelArguments& arguments) {
@@ -20,7 +21,8 @@ ModelOptions ModelOptionsOf(const ModelArguments& arguments) {
                           .precision = arguments.precision,
                           .threads = arguments.threads,
                           .verify_weights = arguments.verify_weights,
-                          .disabled_kernels = arguments.disabled_kernels};
+                          .disabled_kernels = arguments.disabled_kernels,
+                          .map_file = arguments.map_file};
   for (const std::string& name : arguments.custom_operators) {
     options.operators.push_back({name, [](const OperatorCall&) {
                                    throw Error(TIERCEL_UNSUPPORTED,

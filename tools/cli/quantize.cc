@@ -50,7 +50,7 @@ void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
   Quantizer quantizer = WhileShowing("Reading", [&] {
     return Quantizer(source.path, {arguments.method, arguments.float_nodes, source.precision,
                                    source.freeze_defaults, arguments.block_size, source.threads,
-                                   arguments.max_error});
+                                   arguments.max_error, source.allow_newer_opsets});
   });
 
   std::optional<Model> model;

@@ -4,8 +4,6 @@
 
 #include "dnn/core/allocator.h"
 #include "serialization/format/atomic_file.h"
-#include "serialization/format/mapped_file.h"
-#include "serialization/mge/importer.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/convert/compile.h"
 #include "tools/convert/model_files.h"
@@ -25,10 +23,7 @@ namespace {
 
 Result<format::FileImage> ConvertTestCases(const char* path) {
   TIERCEL_TRY(RequireArgument(path, "source_path"));
-  return Compile(path, nullptr, [&](const onnx::ImportOptions&) -> Result<graph::Graph> {
-    TIERCEL_ASSIGN(const format::MappedFile file, format::MappedFile::Open(path));
-    return mge::ImportTestCases(file.bytes());
-  });
+  return Compile(path, nullptr, [&](const onnx::ImportOptions&) { return ImportTestCases(path); });
 }
 
 Result<format::FileImage> ConvertFile(const char* path, const tiercel_convert_options* options) {
@@ -54,12 +49,12 @@ Status ToBytes(Result<format::FileImage> image, tiercel_bytes** out) {
   return {};
 }
 
-// A Model drops a mapped weight once it has packed it, and so holds its weights only once. A model
+// A Model reads a file's weights into their packed form, and so holds them only once. A model
 // that came from memory may be a secret, and never takes this way.
-Status ToMappedBytes(Result<format::FileImage> image, tiercel_bytes** out) {
-  constexpr size_t kLeastBytes = 2 << 20;
+Status ToScratchBytes(Result<format::FileImage> image, tiercel_bytes** out) {
   auto bytes = std::make_unique<tiercel_bytes>();
-  if (image.ok() && image->size() >= kLeastBytes) bytes->file = ScratchFile::Write(image->pieces());
+  if (image.ok() && image->size() >= ScratchFile::kLeastBytes)
+    bytes->file = ScratchFile::Write(image->pieces());
   if (bytes->file == nullptr) return ToBytes(std::move(image), out);
   bytes->data = bytes->file->data();
   bytes->size = image->size();
@@ -92,7 +87,7 @@ tiercel_error* tiercel_convert_file_to_bytes(const char* source_path,
                                              tiercel_bytes** out) {
   return tiercel::Guarded(source_path, [&] {
     TIERCEL_TRY(tiercel::ClearResult(out));
-    return tiercel::ToMappedBytes(tiercel::ConvertFile(source_path, options), out);
+    return tiercel::ToScratchBytes(tiercel::ConvertFile(source_path, options), out);
   });
 }
 

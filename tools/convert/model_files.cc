@@ -1,12 +1,13 @@
 #include "tools/convert/model_files.h"
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <set>
 #include <string_view>
 
 #include "serialization/format/atomic_file.h"
-#include "serialization/format/mapped_file.h"
+#include "serialization/format/file_bytes.h"
 
 namespace tiercel {
 namespace {
@@ -15,16 +16,34 @@ namespace {
 // Searching for it finds tensors at any depth, where parsing would copy every weight.
 constexpr std::string_view kLocationEntry = "\x0a\x08location\x12";
 
-std::set<std::string_view> Locations(std::string_view model) {
-  std::set<std::string_view> locations;
+// Enough for an entry with the longest path that a varint of two bytes can give.
+constexpr size_t kLongestEntry = 1 << 15;
+constexpr size_t kBytesAtOnce = 1 << 20;
+
+// Of the entries that begin in the first kBytesAtOnce.
+void AddLocations(std::string_view piece, std::set<std::string>& locations) {
+  const char* const limit = piece.data() + std::min(piece.size(), kBytesAtOnce);
   while (const void* entry =
-             memmem(model.data(), model.size(), kLocationEntry.data(), kLocationEntry.size())) {
-    model.remove_prefix(static_cast<const char*>(entry) - model.data() + kLocationEntry.size());
-    if (model.size() < 2) break;
-    // A varint. No path needs a third byte.
-    const size_t low = static_cast<unsigned char>(model[0]);
-    const size_t high = static_cast<unsigned char>(model[1]);
-    locations.insert(low < 0x80 ? model.substr(1, low) : model.substr(2, (high << 7) + low - 0x80));
+             memmem(piece.data(), piece.size(), kLocationEntry.data(), kLocationEntry.size())) {
+    piece.remove_prefix(static_cast<const char*>(entry) - piece.data() + kLocationEntry.size());
+    if (entry >= limit || piece.size() < 2) break;
+    const size_t low = static_cast<unsigned char>(piece[0]);
+    const size_t high = static_cast<unsigned char>(piece[1]);
+    locations.emplace(low < 0x80 ? piece.substr(1, low)
+                                 : piece.substr(2, (high << 7) + low - 0x80));
+  }
+}
+
+// A file that cannot be read has none, and whoever converts it says why.
+std::set<std::string> Locations(const std::string& path) {
+  std::set<std::string> locations;
+  const Result<format::FileBytes> file = format::FileBytes::Open(path.c_str());
+  std::string piece;
+  for (uint64_t start = 0; file.ok() && start < file->size(); start += kBytesAtOnce) {
+    piece.resize(std::min<uint64_t>(kBytesAtOnce + kLongestEntry, file->size() - start));
+    if (!file->Read(start, std::as_writable_bytes(std::span(piece))).ok()) break;
+    if (start == 0 && format::kTierFile.recognizes(piece)) break;
+    AddLocations(piece, locations);
   }
   return locations;
 }
@@ -34,14 +53,9 @@ std::set<std::string_view> Locations(std::string_view model) {
 std::vector<std::string> ModelFiles(const std::string& path) {
   namespace fs = std::filesystem;
   std::vector<std::string> files = {path};
-  const Result<format::MappedFile> file = format::MappedFile::Open(path.c_str());
-  if (!file.ok() || file->bytes().empty()) return files;
-  const std::string_view model(reinterpret_cast<const char*>(file->bytes().data()),
-                               file->bytes().size());
-  if (format::kTierFile.recognizes(model)) return files;
   std::error_code ignored;
   const fs::path linked = fs::canonical(path, ignored);
-  for (const std::string_view location : Locations(model)) {
+  for (const std::string& location : Locations(path)) {
     for (const fs::path& beside : {fs::path(path), linked})
       files.push_back(beside.parent_path() / fs::path(location).lexically_normal());
   }

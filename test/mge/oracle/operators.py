@@ -246,6 +246,16 @@ def images():
     return Case(function, [{"x": normal(2, 2, 4, 5)}, {"x": normal(2, 2, 6, 3)}])
 
 
+def erfc_tails():
+    def function(x, tiny):
+        # The logarithm makes each element's relative error count.
+        return {"log erfc": F.log(op("Elemwise", x, mode="erfc")), **_modes("erfcinv", tiny)}
+
+    x, tiny = np.linspace(3, 9, 25, dtype=np.float32), np.logspace(-36, -5, 32, dtype=np.float32)
+    return Case(function, [{"x": x, "tiny": tiny}])
+
+
 CASES = {
-    f.__name__: f for f in (elementwise, newer_operators, logic, convolutions, rows, shapes, images)
+    f.__name__: f
+    for f in (erfc_tails, elementwise, newer_operators, logic, convolutions, rows, shapes, images)
 }

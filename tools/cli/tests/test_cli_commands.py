@@ -37,7 +37,9 @@ def test_a_converted_model_runs(cli, arithmetic, arguments, target):
     report = cli.json("convert", arithmetic.name, *arguments)
     assert (report["target"], report["bytes"]) == (target, Path(target).stat().st_size)
     np.savez("in.npz", a=np.float32([[1, 2, 3]]), b=np.float32([[1, 1, 1]]))
-    assert "sum: float32 1x3 [2 3 4]" in cli("run", target, "in.npz", "--verify-weights")
+    assert "sum: float32 1x3 [2 3 4]" in cli(
+        "run", target, "in.npz", "--verify-weights", "--map-file"
+    )
 
 
 def test_convert_keeps_its_source(cli, arithmetic):

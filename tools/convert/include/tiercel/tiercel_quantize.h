@@ -38,9 +38,11 @@ typedef struct tiercel_quantize_options {
   /* The budget: under 1, or INFINITY for none. The default is 0.1, and for "int4" 0.3 if there are
    * samples to measure on. With none, a budget is held on synthetic inputs. */
   double max_error;
+  /* As in tiercel_convert_options. */
+  int64_t allow_newer_opsets;
 } tiercel_quantize_options;
 
-/* Reads an ONNX or MegEngine file, which must stay as it is until the quantizer is freed. A model
+/* Reads an ONNX or MegEngine file. Later calls read it again, and fail if it has changed. A model
  * with nothing that the method could quantise is an error. `options` may be NULL. */
 TIERCEL_FALLIBLE tiercel_quantizer_create(const char* source_path,
                                           const tiercel_quantize_options* options,
