@@ -68,9 +68,9 @@ void AddExecutionOptions(CLI::App& command, CommonOptions& common) {
   AddList(command, "--disable-kernel", common.model.disabled_kernels,
           "Plan without this kernel, or with '*' only the reference ones", "NAME");
   command.add_flag("--map-file", common.model.map_file,
-                   "Maps a .tier file, which must not change meanwhile");
+                   "Map a .tier file, which must not change meanwhile");
   command.add_flag("--verify-weights", common.model.verify_weights,
-                   "Check the weights against their checksums on loading");
+                   "Check every weight on loading, and not only before its first use");
 }
 
 void AddPictureOptions(CLI::App& command, PictureOptions& picture) {

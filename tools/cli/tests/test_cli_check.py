@@ -98,7 +98,7 @@ def test_a_flipped_bit_in_the_weights_is_found(cli, encoder):
     file = bytearray(Path("m.tier").read_bytes())
     file[-1000] ^= 1
     Path("m.tier").write_bytes(file)
-    cli("inspect", "m.tier")
+    assert "m.tier: the file is damaged" in cli("inspect", "m.tier", exit_code=1)
     assert "for its weights" in cli("check", "m.tier", exit_code=FINDING)
 
 
