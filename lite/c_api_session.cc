@@ -63,10 +63,7 @@ tiercel_error* tiercel_session_create(const tiercel_model* model,
   });
 }
 
-void tiercel_session_free(tiercel_session* session) {
-  if (session != nullptr) FromHandle(session)->EndAsyncRun();
-  Shared<Session>::Drop(FromHandle(session));
-}
+void tiercel_session_free(tiercel_session* session) { Shared<Session>::Drop(FromHandle(session)); }
 
 tiercel_error* tiercel_session_run(tiercel_session* session, const char* const* input_names,
                                    const tiercel_tensor* const* inputs, size_t input_count,

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <ctime>
 
 #include "lite/c_error.h"
 #include "lite/signature.h"
@@ -15,6 +16,9 @@ constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
 
 // Each series has this many runs to itself.
 constexpr uint64_t kRunsPerSeries = uint64_t{1} << 40;
+
+// On a thread of RunAsync.
+constinit thread_local const Session* served_by_this_thread = nullptr;
 
 // Whether a thread other than this one is noted there. In a forked child it no longer exists.
 bool IsAnotherThread(const std::atomic<pthread_t>& noted) {
@@ -36,10 +40,7 @@ Session::Arena::Arena(Shared<Model> owner)
           nullptr,
           [](void* self) {
             Arena& arena = *static_cast<Arena*>(self);
-            if (IsAnotherThread(arena.holder)) {
-              Abandon(arena.memory);
-              Abandon(arena.holder);
-            }
+            if (IsAnotherThread(arena.holder)) Abandon(arena.holder);
             if (arena.holder == pthread_t()) Abandon(arena.mutex);
           },
           this) {}
@@ -53,13 +54,13 @@ Session::Session(Shared<Model> model, size_t plans_per_segment)
           nullptr, [](void* self) { static_cast<Session*>(self)->RecoverFromFork(); }, this) {}
 
 void Session::RecoverFromFork() {
+  background_threads_ = served_by_this_thread == this ? 1 : 0;
   if (IsAnotherThread(worker_)) {
     Abandon(working_);
     for (State& state : states_) state.Abandon();
     Abandon(worker_);
   }
   if (worker_ != pthread_t()) return;  // The fork came from a callback, whose run goes on.
-  async_waiter_ = nullptr;
   Unclaim();
 }
 
@@ -86,6 +87,7 @@ Result<Shared<Session>> Session::Create(const Shared<Model>& model, const Sessio
 
 // It needs no turn at the arena, so it never waits for another Session.
 Session::~Session() {
+  EndAsyncRuns();
   if (!stream_ || !stream_->Enter().ok()) return;
   // Queued work may still be using the plans, and nobody is left to tell of a failure.
   (void)stream_->Synchronize();
@@ -178,45 +180,42 @@ Status Session::Run(const RunRequest& request, bool wait) {
 void* Session::RunInBackground(void* self) {
   auto* session = static_cast<Session*>(self);
   const AsyncRun run = session->async_;
+  served_by_this_thread = session;
   tiercel_error* error =
       ToCError(session->Work([&] { return session->RunOnce(run.request, true); }));
-  void* waiter = session->async_waiter_.exchange(nullptr);
-  const bool is_awaited = waiter != session;
-  // A Session that is being freed takes no further run.
-  if (!is_awaited) session->Unclaim();
-  Shared<Session>::Drop(session);
+  session->Unclaim();
   run.done(run.context, error);
-  if (is_awaited) sem_post(static_cast<sem_t*>(waiter));
+  // Unless `done` has freed it.
+  if (served_by_this_thread != nullptr) --session->background_threads_;
   return nullptr;
 }
 
 // A thread for each run costs some tens of microseconds, and leaves none behind to go stale in a
 // fork.
 Status Session::RunAsync(const RunRequest& request, Done done, void* context) {
+  if (is_closing_) return Error(StatusCode::kCancelled, "the Session is being freed");
   TIERCEL_TRY(Claim());
   async_ = {request, done, context};
-  async_waiter_ = this;
-  Session* reference = Shared<Session>(this).Release();
+  ++background_threads_;
   pthread_t thread = {};
-  if (const int failure = pthread_create(&thread, nullptr, RunInBackground, reference)) {
-    async_waiter_ = nullptr;
+  if (const int failure = pthread_create(&thread, nullptr, RunInBackground, this)) {
+    --background_threads_;
     Unclaim();
-    Shared<Session>::Drop(reference);
     return Error(StatusCode::kOutOfMemory, "cannot start a thread: %s", std::strerror(failure));
   }
   pthread_detach(thread);
   return {};
 }
 
-void Session::EndAsyncRun() {
-  sem_t ended;
-  sem_init(&ended, 0, 0);
-  if (void* running = this; async_waiter_.compare_exchange_strong(running, &ended)) {
-    interrupt_.Cancel();
-    while (sem_wait(&ended) != 0) {
-    }
+// It looks again and again, since a callback may have started another run.
+void Session::EndAsyncRuns() {
+  is_closing_ = true;
+  if (served_by_this_thread == this) {
+    served_by_this_thread = nullptr;
+    --background_threads_;
   }
-  sem_destroy(&ended);
+  constexpr timespec kPause = {.tv_sec = 0, .tv_nsec = 20'000};
+  for (; background_threads_ != 0; nanosleep(&kPause, nullptr)) interrupt_.Cancel();
 }
 
 Status Session::Wait() {

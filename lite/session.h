@@ -1,7 +1,6 @@
 #pragma once
 
 #include <pthread.h>
-#include <semaphore.h>
 
 #include <atomic>
 #include <cstddef>
@@ -39,8 +38,6 @@ class Session : public Counted {
 
   Status Run(const RunRequest& request, bool wait);
   Status RunAsync(const RunRequest& request, Done done, void* context);
-  // If a run is going on in the background, cancels it and waits until its `done` has returned.
-  void EndAsyncRun();
   Status Wait();
   // Gives the peak of the device's memory.
   Result<size_t> Prepare(const ShapeRequest& request);
@@ -87,6 +84,8 @@ class Session : public Counted {
   };
 
   static void* RunInBackground(void* self);
+  // Cancels what runs in the background, and waits until each `done` has returned.
+  void EndAsyncRuns();
   void RecoverFromFork();
   Status JoinArena(Session& owner);
   Status AddState(const char* input_name, const char* output_name);
@@ -108,8 +107,8 @@ class Session : public Counted {
   Owned<Working> working_;
   Interrupt interrupt_;
   AsyncRun async_;
-  // Null with no run in the background. Otherwise this Session, or the semaphore of whoever waits.
-  std::atomic<void*> async_waiter_ = nullptr;
+  std::atomic<int> background_threads_ = 0;  // Running, or in their callbacks.
+  std::atomic<bool> is_closing_ = false;
   std::atomic<bool> busy_ = false;
   std::atomic<pthread_t> worker_ = {};  // While it is inside Work.
   bool profiling_ = false;

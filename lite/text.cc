@@ -13,12 +13,14 @@
 #include <cwctype>
 
 #include "dnn/core/elements.h"
+#include "dnn/core/interrupt.h"
 
 namespace tiercel::lite {
 namespace {
 
 constexpr StatusCode kInvalid = StatusCode::kInvalidArgument;
 constexpr std::string_view kWhiteSpace = " \t\n\v\f\r";
+constexpr int64_t kWorkPerString = 16;  // For Interrupted.
 
 // Keeps the application's locale, which may write decimal commas, out of a model's results.
 class UsingLocale {
@@ -118,6 +120,7 @@ class TextRun {
 
   // Works on a copy, since interning the parts moves the table's text.
   Status SplitElement(size_t index, FunctionRef<Status(std::string_view)> take) {
+    if (Interrupted(kWorkPerString)) return CheckInterrupt();
     draft_.clear();
     TIERCEL_TRY(AppendElement(0, index));
     const size_t length = draft_.size();
@@ -128,6 +131,7 @@ class TextRun {
 
   // The bits of one result.
   Result<int64_t> Element(TextFunction function, size_t index) {
+    if (Interrupted(kWorkPerString)) return CheckInterrupt();
     if (function == TextFunction::kConcat) {
       TIERCEL_TRY(AppendElement(0, index));
       TIERCEL_TRY(AppendElement(1, index));

@@ -92,19 +92,20 @@ void Allocator::Free(void* block, size_t bytes) {
   in_use_.fetch_sub(bytes, std::memory_order_relaxed);
 }
 
+// `data_` is set last and cleared first, so that a fork at any moment leaves a usable buffer.
 Status Buffer::Reserve(Allocator& allocator, size_t bytes) {
   if (data_ != nullptr && bytes <= size_ && allocator_ == &allocator) return {};
   Release();
   TIERCEL_ASSIGN(void* block, allocator.Allocate(bytes));
   allocator_ = &allocator;
-  data_ = static_cast<std::byte*>(block);
   size_ = bytes;
+  std::atomic_signal_fence(std::memory_order_release);
+  data_ = static_cast<std::byte*>(block);
   return {};
 }
 
 void Buffer::Release() {
-  if (data_ != nullptr) allocator_->Free(data_, size_);
-  data_ = nullptr;
+  if (data_ != nullptr) allocator_->Free(std::exchange(data_, nullptr), size_);
   size_ = 0;
 }
 

@@ -139,28 +139,36 @@ Result<const void*> WeightCache::GetOrFill(const Constant& constant, const Packi
     return entry.data;
   };
   Entry* entry = nullptr;
+  Lease while_making;
   while (true) {
     {
       const MutexLock lock(mutex_);
       TIERCEL_ASSIGN(entry, FindOrAdd(constant, packing));
       if (entry->data != nullptr) return use(*entry);
-      if (!std::exchange(entry->is_being_made, true)) {
+      // A poll may run the Model again on the very thread that is packing.
+      if (!entry->is_being_made || pthread_equal(entry->maker, pthread_self()) != 0) {
+        entry->is_being_made = true;
         entry->maker = pthread_self();
+        while_making.Take(*entry);
         break;
       }
     }
     TIERCEL_TRY(CheckInterrupt());
     nanosleep(&kPatience, nullptr);
   }
-  while (TakeSurplus(constant)) {
-  }
+  FreeIdleForms(constant, kIdleFormsKept);
   Buffer memory;
   Result<const void*> made = fill(memory);
+  if (made.status().code() == StatusCode::kOutOfMemory && FreeIdleForms(constant, 0)) {
+    made = fill(memory);
+  }
   const MutexLock lock(mutex_);
   entry->is_being_made = false;
   if (!made.ok()) return made;
-  entry->data = *made;
-  entry->memory = std::move(memory);
+  if (entry->data == nullptr) {
+    entry->data = *made;
+    entry->memory = std::move(memory);
+  }
   return use(*entry);
 }
 
@@ -186,20 +194,25 @@ Result<WeightCache::Entry*> WeightCache::FindOrAdd(const Constant& constant,
   return entries_[position].get();
 }
 
-// The caller frees it, with the mutex released: a device may wait for its work first.
-Owned<WeightCache::Entry> WeightCache::TakeSurplus(const Constant& constant) {
+// Each is freed with the mutex released, since a device may wait for its work first.
+bool WeightCache::FreeIdleForms(const Constant& constant, int kept) {
+  bool freed = false;
+  while (TakeIdleForm(constant, kept)) freed = true;
+  return freed;
+}
+
+Owned<WeightCache::Entry> WeightCache::TakeIdleForm(const Constant& constant, int kept) {
   const MutexLock lock(mutex_);
   Owned<Entry>* oldest = nullptr;
   int idle = 0;
   for (Owned<Entry>& form : FormsOf(constant)) {
-    if (form->is_being_made || form->is_permanent ||
-        form->leases.load(std::memory_order_acquire) != 0) {
+    if (form->is_permanent || form->leases.load(std::memory_order_acquire) != 0) {
       continue;
     }
     ++idle;
     if (oldest == nullptr || form->last_use < (*oldest)->last_use) oldest = &form;
   }
-  if (idle <= kIdleFormsKept) return {};
+  if (idle <= kept) return {};
   std::rotate(oldest, oldest + 1, entries_.end());
   Owned<Entry> taken = std::move(entries_.back());
   entries_.pop_back();

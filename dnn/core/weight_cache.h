@@ -36,7 +36,7 @@ class WeightCache {
 
   // In the device's memory, for at least as long as `user` lives. Calls `pack`, which must not use
   // the cache, only if the constant has no such form yet. Of the forms that have no user left, each
-  // constant keeps the last two.
+  // constant keeps the last two, unless memory runs out.
   Result<const void*> Get(const Constant& constant, const Packing& packing, size_t bytes,
                           PackFunction pack, Pool& user);
   // The constant as dense elements of `type` in the device's memory, for as long as the cache.
@@ -59,7 +59,9 @@ class WeightCache {
                                 Lease* lease);
   Result<Entry*> FindOrAdd(const Constant& constant, const Packing& packing);
   std::span<Owned<Entry>> FormsOf(const Constant& constant) const;
-  Owned<Entry> TakeSurplus(const Constant& constant);
+  // The oldest, until only `kept` are left. False if there was none to free.
+  bool FreeIdleForms(const Constant& constant, int kept);
+  Owned<Entry> TakeIdleForm(const Constant& constant, int kept);
 
   Device* device_;
   Allocator& host_;

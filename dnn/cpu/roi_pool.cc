@@ -101,6 +101,7 @@ class RoiPoolKernel final : public CpuKernel {
       const std::span rows = SideOf(args, box, 1).TapsOf(i, rows_.In(args, slot));
       for (int j = 0; j < op_.width; ++j, y += channels) {
         const std::span columns = SideOf(args, box, 2).TapsOf(j, columns_.In(args, slot));
+        if (Interrupted(std::ssize(rows) * std::ssize(columns))) return;
         int64_t c = 0;
         for (; c + kChunk <= channels; c += kChunk) Mix<kChunk>(image + c, rows, columns, y + c);
         for (; c < channels; ++c) Mix<1>(image + c, rows, columns, y + c);

@@ -104,6 +104,7 @@ class Model:
         plan_cache_size: int | None = None,
         share_arena_with: Session | None = None,
         state: Mapping[str, str] | None = None,
+        random_series: int = 0,
     ) -> Session:
         """Returns a session of the caller's own.
 
@@ -113,6 +114,7 @@ class Model:
             share_arena_with: A session on the same device, with which this one takes turns.
             state: For some inputs, the output that the session is to keep and feed to them when a
                 later run leaves them out. Those outputs are returned only if asked for.
+            random_series: Seeded operators draw alike in sessions that have the same number here.
         """
         plans = checked_count("plan_cache_size", plan_cache_size)
         if not isinstance(share_arena_with, Session | None):
@@ -125,7 +127,8 @@ class Model:
         if self._device != "cpu":
             # PyTorch calls the default stream 0.
             handle = checked_count("stream", stream or _DEFAULT_STREAM, 64)
-        return Session(self, handle, plans, share_arena_with, state)
+        series = 0 if random_series == 0 else checked_count("random_series", random_series)
+        return Session(self, handle, plans, share_arena_with, state, series)
 
     def release_memory(self) -> None:
         """Frees the arenas and plans that `run` has kept."""

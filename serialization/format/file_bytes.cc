@@ -41,9 +41,14 @@ Result<FileBytes> FileBytes::Open(int descriptor, uint64_t offset, uint64_t size
 
 Result<FileBytes> FileBytes::Adopt(int descriptor, uint64_t offset, uint64_t size) {
   FileBytes file;
-  file.descriptor_ = descriptor;
   struct stat facts = {};
-  if (fstat(descriptor, &facts) != 0) return IoError("read the file");
+  if (fstat(descriptor, &facts) != 0) {
+    Status failure = IoError("read the file");
+    close(descriptor);
+    return failure;
+  }
+  file.descriptor_ = descriptor;
+  file.identity_ = {facts.st_dev, facts.st_ino};
   if (!S_ISREG(facts.st_mode)) {
     return Error(StatusCode::kIo, "expected a file, found a %s",
                  S_ISDIR(facts.st_mode) ? "folder" : "pipe or device");
@@ -62,13 +67,17 @@ Result<FileBytes> FileBytes::Adopt(int descriptor, uint64_t offset, uint64_t siz
 FileBytes& FileBytes::operator=(FileBytes&& other) noexcept {
   std::swap(memory_, other.memory_);
   std::swap(descriptor_, other.descriptor_);
+  std::swap(identity_, other.identity_);
   std::swap(offset_, other.offset_);
   std::swap(size_, other.size_);
   return *this;
 }
 
+// A host that closes all descriptors, as a daemon does, may have given the number to another file.
 FileBytes::~FileBytes() {
-  if (descriptor_ >= 0) close(descriptor_);
+  struct stat facts = {};
+  if (descriptor_ < 0 || fstat(descriptor_, &facts) != 0) return;
+  if (identity_ == std::pair<uint64_t, uint64_t>(facts.st_dev, facts.st_ino)) close(descriptor_);
 }
 
 Status FileBytes::Read(uint64_t position, std::span<std::byte> target) const {

@@ -40,6 +40,7 @@ class FileBytes {
 
   const std::byte* memory_ = nullptr;
   int descriptor_ = -1;
+  std::pair<uint64_t, uint64_t> identity_;  // The device and the inode.
   uint64_t offset_ = 0;
   uint64_t size_ = 0;
 };

@@ -1,5 +1,6 @@
 """A `.tier` file that is damaged or changed gives the right answer, or an error that names it."""
 
+import os
 import shutil
 
 import numpy as np
@@ -55,6 +56,20 @@ def test_a_deleted_file_still_serves(path):
     model = tiercel.load(path)
     path.unlink()
     assert (model.run(X)["y"] == 512).all()
+
+
+def test_a_descriptor_that_the_host_reused_is_not_closed(path):
+    number = os.dup(0)
+    os.close(number)  # The next file to be opened gets it.
+    model = tiercel.load(path)
+    assert os.path.samestat(os.fstat(number), path.stat())
+    os.close(number)
+    with path.with_name("log").open("w") as log:
+        assert log.fileno() == number
+        with pytest.raises(tiercel.FileError, match=r"model\.tier"):
+            model.run(X)
+        del model
+        assert os.write(number, b"still open") == 10
 
 
 def test_damage_is_found_however_the_file_is_loaded(path):

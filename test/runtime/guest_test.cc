@@ -98,7 +98,9 @@ class Packing : public testing::Test {
     g.Outputs({g.Add(MatMulOp{}, {g.Input("x", {1, kSide}),
                                   g.Weights({kSide, kSide}, Floats(kSide * kSide, 1))})});
   }
-  Model Load() { return LoadBytes(g.Bytes(), {.threads = 2, .allocator = &allocator}); }
+  Model Load(bool copied = false) {
+    return LoadBytes(g.Bytes(), {.threads = 2, .allocator = &allocator, .copy_file = copied});
+  }
   static bool Answers(Session& session) {
     return Read<float>(session.Run({{"x", Ones({1, kSide})}})[0]) == Floats(kSide, kSide);
   }
@@ -117,10 +119,46 @@ class Packing : public testing::Test {
 };
 
 TEST_F(Packing, ThatIsCancelledLeavesNoHalfPackedWeight) {
-  Session session(Load());
-  hook = [&] { session.Cancel(); };
-  FailureOf(TIERCEL_CANCELLED, [&] { Answers(session); });
-  EXPECT_TRUE(Answers(session));
+  for (const bool copied : {false, true}) {
+    Session session(Load(copied));
+    hook = [&] { session.Cancel(); };
+    FailureOf(TIERCEL_CANCELLED, [&] { Answers(session); });
+    EXPECT_TRUE(Answers(session));
+  }
+}
+
+TEST_F(Packing, MayRunTheModelAgainFromACallback) {
+  Session outer(Load());
+  Session inner(outer.model());
+  bool answered = false;
+  hook = [&] { answered = Answers(inner); };
+  EXPECT_TRUE(Answers(outer) && answered && Answers(inner));
+}
+
+TEST_F(Packing, FreeingWaitsForACallbackUnlessThatIsWhoFrees) {
+  const NamedTensors inputs = {{"x", Ones({1, kSide})}};
+  std::optional<Session> session(Load());
+  std::binary_semaphore called(0);
+  std::atomic<bool> returned = false;
+  session->RunAsync(inputs, {}, [&](const NamedTensors&, const std::exception_ptr&) {
+    called.release();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    returned = true;
+  });
+  called.acquire();
+  session.reset();
+  EXPECT_TRUE(returned);
+
+  session.emplace(LoadBytes(g.Bytes()));
+  std::binary_semaphore started(0);
+  session->RunAsync(inputs, {}, [&](const NamedTensors&, const std::exception_ptr&) {
+    started.acquire();
+    session.reset();
+    called.release();
+  });
+  started.release();
+  called.acquire();
+  EXPECT_FALSE(session.has_value());
 }
 
 TEST_F(Packing, OnAnotherThreadDoesNotHangAForkedChild) {

@@ -180,6 +180,14 @@ TEST(PackedWeights, FormsThatNoPlanUsesAreFreed) {
   }
   // That of the last plan, that of the one before it, and two with no user.
   EXPECT_LT(session.model().host_bytes(), 4.5 * kElements * sizeof(float));
+
+  Session tight(LoadBytes(g.Bytes(), {.threads = 1, .host_memory_limit = 7 * kElements}));
+  for (const int64_t depth : {360, 720, 360}) {
+    const NamedTensors y = tight.Run({{"x", Make({1, depth}, Floats(depth, 1))},
+                                      {"shape", Make<int64_t>({2}, {depth, kElements / depth})}});
+    EXPECT_EQ(Read<float>(y[0]).back(), depth);
+    tight.ReleaseMemory();
+  }
 }
 
 }  // namespace

@@ -323,7 +323,8 @@ typedef struct tiercel_session_options {
 TIERCEL_FALLIBLE tiercel_session_create(const tiercel_model* model,
                                         const tiercel_session_options* options,
                                         tiercel_session** out);
-/* First cancels a run in the background, if there is one, and waits until its `done` returns. */
+/* First cancels a run in the background, if there is one, and waits until its `done` has returned,
+ * unless that is who calls. */
 TIERCEL_API void tiercel_session_free(tiercel_session* session);
 
 /* Runs the model and waits for it. Either list of names may be NULL, which means the model's own

@@ -88,8 +88,10 @@ inline Model LoadConverted(const std::shared_ptr<tiercel_bytes>& bytes,
   if (const int descriptor = tiercel_bytes_descriptor(bytes.get()); descriptor >= 0) {
     return Model::LoadDescriptor(descriptor, 0, 0, options);
   }
+  ModelOptions in_place = options;
+  in_place.map_file = !options.copy_file;  // Nobody else has these bytes.
   return Model::LoadMemory({bytes, tiercel_bytes_data(bytes.get())},
-                           tiercel_bytes_size(bytes.get()), options);
+                           tiercel_bytes_size(bytes.get()), in_place);
 }
 
 // A file that cannot be opened is not one; the converter then reports why.
