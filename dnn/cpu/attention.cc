@@ -80,7 +80,7 @@ class AttentionKernel final : public CpuKernel {
       const Block block = {any_head / heads_, any_head % heads_,
                            Part::Of(queries_, blocks_, task % blocks_), slot};
       const int64_t any_key_head = any_head / heads_per_key_head_;
-      // At least one key, so that a block that sees none still gets its zeros or NaN.
+      // At least one key, so that a block that sees none still gets its zeros.
       const int64_t keys = std::max<int64_t>(VisibleKeys(block.queries.end() - 1), 1);
       if (!packs_) return AttendInPlace(args, block, keys);
       if (packed.Replace(slot, any_key_head) != any_key_head) Pack(args, block);
@@ -171,14 +171,12 @@ class AttentionKernel final : public CpuKernel {
   }
 
   void Normalize(const RunArgs& args, const Block& block, int64_t keys) const {
-    const SoftmaxForm form =
-        op_.zero_masked_rows ? SoftmaxForm::kZeroIfMasked : SoftmaxForm::kPlain;
     float* row = scores_.In(args, block.slot);
     for (int64_t query = block.queries.begin; query < block.queries.end(); ++query) {
       const int64_t visible = VisibleKeys(query);
-      simd_.softmax(row, op_.scale, MaskRow(args, block, query), row, visible, form);
-      const bool undefined = visible == 0 && !op_.zero_masked_rows;
-      std::fill(row + visible, row + keys, undefined ? __builtin_nanf("") : 0.0f);
+      simd_.softmax(row, op_.scale, MaskRow(args, block, query), row, visible,
+                    SoftmaxForm::kZeroIfMasked);
+      std::fill(row + visible, row + keys, 0.0f);
       row += score_stride_;
     }
   }

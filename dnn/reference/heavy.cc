@@ -83,7 +83,7 @@ void AttentionWeights(const AttentionOp& op, const Call& call, const Dims& query
     weights[key] = hidden ? -INFINITY : Narrow(score, q.type).real;
     top = Apply(Opcode::kMax, DType::kFloat64, {top}, {weights[key]}).real;
   }
-  const bool zero = op.zero_masked_rows && top == -INFINITY;
+  const bool zero = top == -INFINITY;
   double total = 0;
   for (double& weight : weights) total += weight = std::exp(weight - top);
   for (double& weight : weights) weight = zero ? 0 : weight / total;

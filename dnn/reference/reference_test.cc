@@ -136,8 +136,11 @@ TEST(Attention, ScalesMasksAndSharesKeyHeads) {
   const HostTensor v = Floats({1, 2, 1, 1}, {1, 2});
   Expect(AttentionOp{0.5}, {q, k, v}, Floats({1, 1, 2, 1}, {1.5, 1.75}));
   const HostTensor mask = Floats({1, 2, 1, 2}, {0, -kInf, -kInf, -kInf});
-  Expect(AttentionOp{}, {q, k, v, mask}, Floats({1, 1, 2, 1}, {1, kNan}));
-  Expect(AttentionOp{1, false, true}, {q, k, v, mask}, Floats({1, 1, 2, 1}, {1, 0}));
+  Expect(AttentionOp{}, {q, k, v, mask}, Floats({1, 1, 2, 1}, {1, 0}));
+  Expect(AttentionOp{}, {Floats({1, 1, 2, 1}, {kNan, kNan}), k, v, mask},
+         Floats({1, 1, 2, 1}, {kNan, kNan}));
+  Expect(AttentionOp{1, true}, {Floats({1, 3, 1, 1}, {0, 0, 0}), k, v},
+         Floats({1, 3, 1, 1}, {0, 1, 1.5}));
   Expect(AttentionOp{1, true}, {Floats({1, 2, 1, 1}, {0, 0}), k, v},
          Floats({1, 2, 1, 1}, {1, 1.5}));
 }

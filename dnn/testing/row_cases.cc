@@ -106,8 +106,29 @@ Cases AttentionCases(Precision precision) {
   masked("shared bias", {0.125, true}, scores({1, 1, 70, 70}).Constant());
   masked("broadcast view", op, scores({2, 1, 70, 70}).Strided({70, 0, 0, 1}).Values({0, -3}));
   const Spec rows = Floats({1, 1, 70, 1}).Values({0, -INFINITY, 0});
-  masked("hidden rows as NaN", op, rows);
-  masked("hidden rows as zero", {0.125, false, true}, rows);
+  masked("hidden rows", op, rows);
+  // These sizes reach the kernels for decoding and for long sequences too.
+  for (const auto& [queries, keys] : {std::pair{1, 70}, {3, 1100}, {140, 140}}) {
+    const Spec q = scores({2, queries, 2, 64});
+    const Spec k = scores({2, keys, 2, 64});
+    const auto add = [&](const char* name, const AttentionOp& with, std::vector<Spec> inputs) {
+      cases.emplace_back(name + (" " + Text({queries, keys})), precision, with, std::move(inputs));
+    };
+    std::vector<double> second_hidden(2 * keys, 0);
+    std::fill_n(second_hidden.begin() + keys, keys, -INFINITY);
+    const Spec mask = Floats({2, 1, 1, keys}).Values(second_hidden);
+    add("a hidden sequence", op, {q, k, k, mask});
+    add("NaN in a hidden sequence", op, {q.Values({NAN}), k, k, mask});
+    add("padded on the left", {0.125, true}, {q, k, k, Floats({1, 1, 1, keys}).Values(late)});
+    // Each sum is exact, and the scale makes products that float32 must round.
+    for (const double large : {96, 3072, 49152}) {
+      add("scores past float16's range", {0.3},
+          {q.Values({large}), k.Values({large, -large / 2, large / 4}), k});
+    }
+  }
+  const Spec few = scores({2, 5, 2, 64});
+  cases.push_back(
+      {"more queries than keys, causal", precision, AttentionOp{0.125, true}, {x, few, few}});
   return cases;
 }
 

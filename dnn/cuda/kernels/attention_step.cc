@@ -89,8 +89,7 @@ AttentionParams AttentionStep::Params(int block_rows) const {
           .keys = keys,
           .key_heads = Divisor(key_heads),
           .row_blocks = Divisor(CeilDiv(rows(), block_rows)),
-          .scale = op.scale,
-          .zero_masked_rows = op.zero_masked_rows};
+          .scale = op.scale};
 }
 
 void AttentionStep::Describe(Program& program) const {

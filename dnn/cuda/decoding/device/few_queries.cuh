@@ -42,7 +42,7 @@ inline Joined Join(const float* parts, int count, int pitch, int column) {
 inline void StoreResult(const Addresses& a, const AttentionParams& p, const Rows& rows, int row,
                         int column, const Joined& joined) {
   rows.Address<Output>(a.output, p.output, row)[column] =
-      Narrow<Output>(joined.sum * Normalizer(p, joined.total));
+      Narrow<Output>(joined.sum * Normalizer(joined.total));
 }
 
 template <class T>

@@ -106,8 +106,7 @@ struct Accumulator {
 // Merges what the warps of so many blocks published, in a fixed order. load(offset, block) reads
 // it.
 template <class Load>
-void StoreResults(const Rows& rows, const AttentionParams& p, const RowCursor<Output>& output,
-                  int blocks, Load load) {
+void StoreResults(const Rows& rows, const RowCursor<Output>& output, int blocks, Load load) {
   ResultShare::ForEach([&](int i) {
     const int row = ResultShare::Row() + i;
     float top = -Infinity();
@@ -138,7 +137,7 @@ void StoreResults(const Rows& rows, const AttentionParams& p, const RowCursor<Ou
         for (int j = 0; j < 4; ++j) result[j] += weight * parts[warp][j];
       }
     }
-    for (float& value : result) value *= Normalizer(p, total);
+    for (float& value : result) value *= Normalizer(total);
     StoreIf(row < rows.count, output(i), Floats<Output, 4>::Of(result));
   });
 }
@@ -220,10 +219,10 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   warp.Publish(key_warp);
   if (blocks == 1) {
     __syncthreads();
-    StoreResults(rows, p, output, 1, [](int at, int) { return *Shared<Floats<float, 4>>(at); });
+    StoreResults(rows, output, 1, [](int at, int) { return *Shared<Floats<float, 4>>(at); });
   } else {
     SyncCluster();
-    if (blockIdx.y == 0) StoreResults(rows, p, output, blocks, LoadFromBlock);
+    if (blockIdx.y == 0) StoreResults(rows, output, blocks, LoadFromBlock);
     SyncCluster();
   }
 }

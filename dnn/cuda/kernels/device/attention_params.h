@@ -27,7 +27,6 @@ struct AttentionParams {
   Divisor key_heads;
   Divisor row_blocks;  // Of one key head.
   float scale;
-  bool zero_masked_rows;
 };
 
 enum class MaskKind : int {

@@ -54,11 +54,12 @@ struct Rows {
   int keys;  // How many some row sees.
 };
 
-// What turns a row's weighted sum into its result. A total is zero, NaN, or about 1 and more.
-inline float Normalizer(const AttentionParams& p, float total) {
+// What turns a row's weighted sum into its result. A total is NaN, about 1 and more, or zero
+// where the row sees no key.
+inline float Normalizer(float total) {
   float inverse;
   asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(total));
-  return total == 0 && p.zero_masked_rows ? 0 : inverse;
+  return total == 0 ? 0 : inverse;
 }
 
 // What scores are measured from. Until a row has seen a key its maximum is no use for that.

@@ -119,7 +119,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int r = 0; r < kWarpRows; ++r) {
     const float total = SumOverLanes<kWarpSize>(totals[r]);
-    const float normalizer = p.keys == 0 ? 0 : Normalizer(p, total);
+    const float normalizer = Normalizer(total);
 #pragma unroll
     for (int i = 0; i < kColumns; ++i) {
       const int column = first_column + i * kWarpSize + lane;

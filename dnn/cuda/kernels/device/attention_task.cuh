@@ -176,15 +176,24 @@ struct Task {
     for (int i = 0; i < kCount; ++i)
       tops[i % 4] = i < 4 ? scores[i] : fmaxf(tops[i % 4], scores[i]);
     float origins[2] = {};
+    float scales[2] = {scale, scale};
     float decays[2] = {};
 #pragma unroll
     for (int h = 0; h < kWarpRows / 8; ++h) {
-      const float top =
-          fmaxf(maximum[h], MaxOverLanes<4>(fmaxf(tops[2 * h], tops[2 * h + 1])) * scale);
+      const float greatest = MaxOverLanes<4>(fmaxf(tops[2 * h], tops[2 * h + 1]));
+      const float top = fmaxf(maximum[h], greatest * scale);
       origins[h] = Origin(top);
       decays[h] = Exp2(maximum[h] - origins[h]);
       maximum[h] = top;
       totals[h] *= decays[h];
+      // The fused multiply-add below leaves the origin's rounding error in each exponent. Where
+      // that passes 2, and could take the weights out of their type's range, the scale is rounded
+      // up to a power of two, whose products are exact. It moves a score's distance from the
+      // greatest by less than float32 has already, or else its weight is nothing either way.
+      if (fabsf(origins[h]) >= 0x1p26f && top == greatest * scale) {
+        scales[h] = __uint_as_float((__float_as_uint(scale) + 0x7fffff) & 0x7f800000);
+        origins[h] = greatest * scales[h];
+      }
     }
 #pragma unroll
     for (int i = 0; i < kValuePanels * kPanel / 2; ++i) {
@@ -192,7 +201,7 @@ struct Task {
     }
 #pragma unroll
     for (int i = 0; i < kCount; ++i) {
-      scores[i] = Exp2(fmaf(scores[i], scale, -origins[i % 4 / 2]));
+      scores[i] = Exp2(fmaf(scores[i], scales[i % 4 / 2], -origins[i % 4 / 2]));
       if (IsUsed(i)) totals[i % 4 / 2] += scores[i];
     }
   }
@@ -202,8 +211,8 @@ struct Task {
   template <class T>
   void Store(const Rows& rows, const AttentionParams& p, const Quantizing& quantizing, T* output,
              int buffer) {
-    const float normalizers[] = {Normalizer(p, SumOverLanes<4>(totals[0])),
-                                 Normalizer(p, SumOverLanes<4>(totals[1]))};
+    const float normalizers[] = {Normalizer(SumOverLanes<4>(totals[0])),
+                                 Normalizer(SumOverLanes<4>(totals[1]))};
 #pragma unroll
     for (int i = 0; i < kValuePanels * kPanel / 2; ++i) {
       if (IsUsed(i)) sums[i] *= normalizers[i % 4 / 2];

@@ -235,7 +235,7 @@ class Bench {
 Status Run(const std::string& filter, bool sweep) {
   Allocator host;
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
-  TIERCEL_ASSIGN(const Driver* driver, LoadOnce<Driver>());
+  TIERCEL_ASSIGN(const Driver* driver, InstalledDriver());
   const Catalog* const catalogs[] = {&kCatalog};
   TIERCEL_ASSIGN(Owned<CudaDevice> device, CudaDevice::Open(*driver, 0, settings, catalogs, host));
   const check::Cases cases = Workloads();
