@@ -12,19 +12,19 @@ namespace {
 constexpr int64_t kMostRows = 16;
 constexpr int kRowsAtOnce = 4;
 
-BlockLayout LayoutOf(const Problem& problem) {
+PackedBlocks LayoutOf(const Problem& problem) {
   const auto& op = problem.op<BlockMatMulOp>();
   const Dims& shape = problem.input(1).shape;
   return {static_cast<int>(shape[0]), static_cast<int>(shape[1]), op.block, op.bits};
 }
 
-void DescribeUnits(const BlockLayout& layout, Program& program) {
+void DescribeUnits(const PackedBlocks& layout, Program& program) {
   program.Constant("kBits", layout.bits);
   program.Constant("kBlock", layout.block);
 }
 
 Result<const void*> PackBlocks(Problem& problem) {
-  const BlockLayout layout = LayoutOf(problem);
+  const PackedBlocks layout = LayoutOf(problem);
   const void* stored = problem.inputs()[1].constant.data;
   const size_t code_bytes = size_t{1} * layout.block * layout.bits / 8;
   const Packing packing = {"cuda blocks", {layout.block, layout.bits}};
@@ -56,7 +56,7 @@ struct ExpandedKernel final : Kernel {
   const Function* expand = nullptr;
   LaunchConfig config;
   const void* weights = nullptr;
-  BlockLayout layout = {};
+  PackedBlocks layout = {};
   int depth = 0;
   size_t matrix_bytes = 0;
   Kernel* product = nullptr;

@@ -18,7 +18,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int team = threadIdx.x / (kBlockColumns * kColumnLanes);
   const int own = threadIdx.x / kColumnLanes % kBlockColumns;
   const int column = min(kBlockColumns * blockIdx.x + own, p.columns - 1);
-  const BlockLayout layout = {p.columns, Tiles(kDepth, kBlock), kBlock, kBits};
+  const PackedBlocks layout = {p.columns, Tiles(kDepth, kBlock), kBlock, kBits};
   Unit held[kHeldUnits];
   const auto fetch = [&](int first) {
 #pragma unroll

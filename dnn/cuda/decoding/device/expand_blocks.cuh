@@ -6,7 +6,8 @@
 namespace tiercel::cuda::kernels {
 
 extern "C" __global__ void __launch_bounds__(kExpandThreads)
-    expand_blocks(const void* weights, Element* matrix, const BlockLayout layout, const int depth) {
+    expand_blocks(const void* weights, Element* matrix, const PackedBlocks layout,
+                  const int depth) {
   ReleaseLaterKernels();
   const int column = blockIdx.x * kExpandThreads + threadIdx.x;
   const Unit unit = Unit::Load(weights, layout, min(column, layout.columns - 1), blockIdx.y);

@@ -41,7 +41,7 @@ inline constexpr int kHeldUnits = 4;
 inline constexpr int kUnitPitch = kUnitCodes + 4;
 
 // Packed, they are every block's codes, then every block's scale, then every block's zero point.
-struct BlockLayout {
+struct PackedBlocks {
   constexpr long long count() const { return 1LL * columns * blocks; }
   constexpr long long scales() const { return count() * block * bits / 8; }
   constexpr long long zero_points() const { return scales() + 4 * count(); }

@@ -3,12 +3,12 @@
 #include "dnn/cuda/decoding/device/params.h"
 #include "dnn/cuda/kernels/device/basics.cuh"
 
-// Reading weights that are packed as BlockLayout describes. Needs kBits and kBlock.
+// Reading weights that are packed as PackedBlocks describes. Needs kBits and kBlock.
 
 namespace tiercel::cuda::kernels {
 
 struct Unit {
-  static Unit Load(const void* weights, const BlockLayout& layout, int column, int index) {
+  static Unit Load(const void* weights, const PackedBlocks& layout, int column, int index) {
     const auto* bytes = static_cast<const unsigned char*>(weights);
     const long long first_block = 1LL * column * layout.blocks;
     const long long block = first_block + index / (kBlock / kUnitCodes);
