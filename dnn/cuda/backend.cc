@@ -27,7 +27,7 @@ Catalogs AllCatalogs() {
 
 Result<Owned<CudaDevice>> OpenDevice(int ordinal, Allocator& host) {
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
-  TIERCEL_ASSIGN(const Driver* driver, LoadOnce<Driver>());
+  TIERCEL_ASSIGN(const Driver* driver, InstalledDriver());
   return CudaDevice::Open(*driver, ordinal, settings, AllCatalogs(), host);
 }
 

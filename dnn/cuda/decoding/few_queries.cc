@@ -71,8 +71,9 @@ Prepared PrepareFewQueries(Problem& problem) {
   const int64_t blocks = step.Blocks(rows);
   const auto splits = static_cast<int>(std::clamp<int64_t>(step.limits().multiprocessors / blocks,
                                                            1, CeilDiv(step.keys, kLeastSplitKeys)));
-  const bool spreads =
-      device.capability() >= 90 && blocks * kClusterBlocks <= step.limits().multiprocessors;
+  const bool spreads = device.capability() >= 90 &&
+                       kClusterBlocks <= step.limits().max_cluster_blocks &&
+                       blocks * kClusterBlocks <= step.limits().multiprocessors;
   const int cluster = spreads ? kClusterBlocks : 1;
   const LaunchConfig config = {.grid = {blocks, splits, cluster},
                                .block = {kQueryThreads / cluster},

@@ -16,6 +16,17 @@ Result<Launch> Launch::Make(CudaDevice& device, Text& text, const char* name, co
   return launch;
 }
 
+void WidenConstantVectors(Problem& problem, int first) {
+  for (int i = first; i < problem.input_count(); ++i) {
+    const TensorDesc& desc = problem.input(i);
+    const bool vector = std::ranges::count(desc.shape, 1) + 1 >= desc.rank();
+    // Converted once, so this takes no copy in a run.
+    if (vector && problem.IsConstant(i) && IsHalfWidth(desc.type)) {
+      problem.RequireInput(i, DType::kFloat32);
+    }
+  }
+}
+
 Addresses Launch::AddressesOf(const RunArgs& args) {
   Addresses addresses = {{}, {}, args.workspace, CudaStream::Of(args).fault_record(), args.step};
   std::ranges::copy(args.inputs, addresses.inputs);

@@ -24,6 +24,10 @@ struct Launch {
   LaunchConfig config = {};
 };
 
+// Has the constant vectors among the inputs from `first` on read as float32. A lowered precision
+// offers them in 16 bits, which would flush a small scale or bias to zero.
+void WidenConstantVectors(Problem& problem, int first);
+
 inline Dim3 GridFor(int64_t threads) { return {CeilDiv(threads, kBlockThreads)}; }
 
 // The kernel of a step that is one launch.

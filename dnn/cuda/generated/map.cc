@@ -28,11 +28,20 @@ void FollowTransposedInput(MapWalk& walk, int tensor) {
   ++walk.rank;
 }
 
+// Whether the Map computes with other tensors than those of 16 bits, such as a product's sums or a
+// model's result. Where all are of 16 bits, a wider operand would halve the kernel's packs.
+bool MixesWidths(const Problem& problem, ScalarProgram program) {
+  const auto is_other = [](const Operand& operand) { return !IsHalfWidth(operand.desc.type); };
+  return program.size() > 1 &&
+         (is_other(problem.outputs()[0]) || std::ranges::any_of(problem.inputs(), is_other));
+}
+
 }  // namespace
 
 Prepared PrepareMap(Problem& problem) {
   ScalarProgram program = problem.op<MapOp>().program;
   if (IsOpaque(problem.output().type)) return Decline("strings and handles");
+  if (MixesWidths(problem, program)) WidenConstantVectors(problem, 0);
   const int inputs = problem.input_count();
   TensorDesc all[kMaxInputs + 1] = {problem.output()};
   for (int i = 0; i < inputs; ++i) all[i + 1] = Broadcasted(problem.input(i), all[0].shape);

@@ -32,6 +32,7 @@ Prepared PrepareDots(Problem& problem, const Factor& a, const Factor& b) {
       y.elements() > kMostProducts / std::max<int64_t>(depth, 1)) {
     return Decline("so large a product");
   }
+  WidenConstantVectors(problem, kFirstEpilogueOperand);
   TensorDesc all[kMaxInputs + 1] = {y};
   for (int i = 0; i < inputs; ++i) {
     all[i + 1] = Broadcasted(i == 0 ? a.desc : i == 1 ? b.desc : problem.input(i), y.shape);

@@ -29,7 +29,8 @@ struct Addresses {
 };
 
 inline Machine MachineOf(const DeviceLimits& limits) {
-  return {limits.multiprocessors, static_cast<int>(limits.opt_in_shared_bytes)};
+  return {limits.multiprocessors, static_cast<int>(limits.opt_in_shared_bytes),
+          limits.max_cluster_blocks};
 }
 
 // The epilogue as the kernels take it, without its addresses.

@@ -87,6 +87,17 @@ TEST(HopperPlans, SplitADeepProductOfFewRowsButNotOneOfMany) {
   EXPECT_NE(teamwork(40000), Teamwork::kSplitDepth);
 }
 
+TEST(HopperPlans, FitTheClustersOfASmallGpu) {
+  DeviceLimits limits = Hopper(16);
+  for (const int largest : {1, 2, 4}) {
+    limits.max_cluster_blocks = largest;
+    int found = 0;
+    ForEachPlan({.images = 40, .channels = 8192, .columns = 64}, MachineOf(limits),
+                [&](const Plan& plan) { found = std::max(found, plan.schedule.cluster); });
+    EXPECT_EQ(found, largest);
+  }
+}
+
 TEST(HopperPlans, AreTheBestForTheirOwnRowsWhateverCameBefore) {
   DescribedGpu gpu(Card::kH100, {});
   const DeviceLimits& limits = gpu.device().limits();

@@ -224,6 +224,7 @@ void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit) {
 }
 
 std::optional<Plan> MakePlan(const Shape& shape, const Machine& machine, const Schedule& schedule) {
+  if (schedule.cluster > machine.max_cluster_blocks) return std::nullopt;
   const int narrowest = TilesFor(shape.type)[0].columns;
   if (schedule.tile.columns > std::max(RoundUp(shape.columns, kChunkColumns), narrowest)) {
     return std::nullopt;

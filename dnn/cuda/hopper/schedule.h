@@ -19,6 +19,7 @@ struct Machine {
 
   int multiprocessors = 0;
   int shared_bytes = 0;  // The most that one block may have.
+  int max_cluster_blocks = 1;
 };
 
 // The tiles that are compiled for activations of that type.

@@ -1,5 +1,7 @@
 #include "dnn/cuda/libraries/blas.h"
 
+#include "dnn/cuda/libraries/spare_handles.h"
+
 namespace tiercel::cuda::libraries {
 
 Result<BlasApi> BlasApi::Load() {
@@ -19,13 +21,14 @@ Status BlasApi::Check(cublasStatus_t result) const {
 
 Result<Owned<Blas>> Blas::Create(CudaDevice& device) {
   TIERCEL_ASSIGN(const BlasApi* api, LoadOnce<BlasApi>());
-  TIERCEL_ASSIGN(Owned<Blas> blas, MakeOwned<Blas>(device.host(), *api));
-  TIERCEL_TRY(api->Check(api->cublasLtCreate(&blas->handle)));
+  TIERCEL_ASSIGN(Owned<Blas> blas, MakeOwned<Blas>(device.host(), device, *api));
+  blas->handle = static_cast<cublasLtHandle_t>(TakeSpareHandle(device, Library::kBlas));
+  if (blas->handle == nullptr) TIERCEL_TRY(api->Check(api->cublasLtCreate(&blas->handle)));
   return blas;
 }
 
 Blas::~Blas() {
-  if (handle != nullptr) api.cublasLtDestroy(handle);
+  if (handle != nullptr) LeaveSpareHandle(device, Library::kBlas, handle);
 }
 
 }  // namespace tiercel::cuda::libraries

@@ -8,7 +8,6 @@ namespace tiercel::cuda::libraries {
 
 #define TIERCEL_BLAS_FUNCTIONS(X)         \
   X(cublasLtCreate)                       \
-  X(cublasLtDestroy)                      \
   X(cublasLtGetStatusString)              \
   X(cublasLtMatmul)                       \
   X(cublasLtMatmulAlgoGetHeuristic)       \
@@ -32,9 +31,10 @@ struct BlasApi {
 // A device's cuBLASLt handle, which threads may share.
 struct Blas final : Extension {
   static Result<Owned<Blas>> Create(CudaDevice& device);
-  explicit Blas(const BlasApi& api) : api(api) {}
+  Blas(const CudaDevice& device, const BlasApi& api) : device(device), api(api) {}
   ~Blas() override;
 
+  const CudaDevice& device;
   const BlasApi& api;
   cublasLtHandle_t handle = nullptr;
 };

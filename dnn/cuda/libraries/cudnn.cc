@@ -1,5 +1,9 @@
 #include "dnn/cuda/libraries/cudnn.h"
 
+#include <cstdio>
+
+#include "dnn/cuda/libraries/spare_handles.h"
+
 namespace tiercel::cuda::libraries {
 
 Result<CudnnApi> CudnnApi::Load(const char* file) {
@@ -12,6 +16,22 @@ Result<CudnnApi> CudnnApi::Load(const char* file) {
   if (const size_t version = get_version(); version < kOldestVersion) {
     return Error(StatusCode::kDevice, "cuDNN is too old: %s is version %zu.%zu, and 9.12 is needed",
                  file, version / 10000, version / 100 % 100);
+  }
+  // The builds for every CUDA share this file's name, and on PyPI its folder. Each opens the
+  // cuBLASLt of its own CUDA only when it runs, so another's serves only where that is at hand, as
+  // it is beside a PyTorch for CUDA 12.
+  decltype(&cudnnGetCudartVersion) get_cuda_version = nullptr;
+  TIERCEL_TRY(library.Find("cudnnGetCudartVersion", get_cuda_version));
+  constexpr size_t kOwnCuda = CUDA_VERSION / 1000;
+  if (const size_t cuda = get_cuda_version() / 1000; cuda != kOwnCuda) {
+    char blas[48];
+    std::snprintf(blas, sizeof(blas), "libcublasLt.so.%zu", cuda);
+    if (!SharedLibrary::Open(blas, "cuBLASLt").ok()) {
+      return Error(StatusCode::kDevice,
+                   "%s is cuDNN's build for CUDA %zu, whose %s is missing; install the build for "
+                   "CUDA %zu, which on PyPI is nvidia-cudnn-cu%zu",
+                   file, cuda, blas, kOwnCuda, kOwnCuda);
+    }
   }
   CudnnApi api;
   TIERCEL_CUDNN_FUNCTIONS(TIERCEL_FIND_FUNCTION)
@@ -28,13 +48,14 @@ Status CudnnApi::Check(cudnnStatus_t result) const {
 
 Result<Owned<Cudnn>> Cudnn::Create(CudaDevice& device) {
   TIERCEL_ASSIGN(const CudnnApi* api, LoadOnce<CudnnApi>());
-  TIERCEL_ASSIGN(Owned<Cudnn> cudnn, MakeOwned<Cudnn>(device.host(), *api));
-  TIERCEL_TRY(api->Check(api->cudnnCreate(&cudnn->handle)));
+  TIERCEL_ASSIGN(Owned<Cudnn> cudnn, MakeOwned<Cudnn>(device.host(), device, *api));
+  cudnn->handle = static_cast<cudnnHandle_t>(TakeSpareHandle(device, Library::kCudnn));
+  if (cudnn->handle == nullptr) TIERCEL_TRY(api->Check(api->cudnnCreate(&cudnn->handle)));
   return cudnn;
 }
 
 Cudnn::~Cudnn() {
-  if (handle != nullptr) api.cudnnDestroy(handle);
+  if (handle != nullptr) LeaveSpareHandle(device, Library::kCudnn, handle);
 }
 
 Descriptor& Descriptor::Begin(const CudnnApi& api, cudnnBackendDescriptorType_t type) {

@@ -16,7 +16,6 @@ namespace tiercel::cuda::libraries {
   X(cudnnBackendGetAttribute)      \
   X(cudnnBackendSetAttribute)      \
   X(cudnnCreate)                   \
-  X(cudnnDestroy)                  \
   X(cudnnGetErrorString)           \
   X(cudnnSetStream)
 
@@ -28,7 +27,7 @@ inline constexpr auto kPlanHandle = CUDNN_ATTR_EXECUTION_PLAN_HANDLE;
 #pragma GCC diagnostic pop
 
 struct CudnnApi {
-  // Fails unless cuDNN is installed, new enough and built for this CUDA.
+  // Fails unless cuDNN is installed, new enough and has the CUDA that it was built for.
   static Result<CudnnApi> Load(const char* file = "libcudnn.so.9");
   Status Check(cudnnStatus_t result) const;
 
@@ -38,9 +37,10 @@ struct CudnnApi {
 // A device's cuDNN handle. Hold the mutex while using it.
 struct Cudnn final : Extension {
   static Result<Owned<Cudnn>> Create(CudaDevice& device);
-  explicit Cudnn(const CudnnApi& api) : api(api) {}
+  Cudnn(const CudaDevice& device, const CudnnApi& api) : device(device), api(api) {}
   ~Cudnn() override;
 
+  const CudaDevice& device;
   const CudnnApi& api;
   cudnnHandle_t handle = nullptr;
   Mutex mutex;

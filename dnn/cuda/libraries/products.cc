@@ -57,6 +57,9 @@ Prepared PrepareThenMap(Problem& problem, Prepared (*prepare_bare)(Problem&)) {
                     {operands, problem.inputs().size() - 1}, problem.outputs());
   Prepared map = generated::PrepareMap(following);
   if (map.kernel == nullptr) return map;
+  // It may have asked for a constant in another type.
+  std::ranges::copy(following.inputs().subspan(1),
+                    problem.inputs().begin() + kFirstEpilogueOperand);
   Prepared both = problem.NewKernel<ProductThenMap>(product.kernel, map.kernel);
   both.workspace_bytes = product.workspace_bytes;
   return both;

@@ -126,6 +126,7 @@ Prepared PrepareProduct(Problem& problem, const Planes& planes, int64_t padding)
   params.depth = static_cast<int>(RoundUp<int64_t>(depth, kTileDepth));
   params.padding = static_cast<uint8_t>(padding);
   Text text;
+  generated::WidenConstantVectors(problem, kFirstEpilogueOperand);
   if (!DescribeEpilogue(problem, text, params)) return Decline("an epilogue with such operands");
   text.Number("kWholeUnits", planes.channels % kUnitBytes == 0 ? 1 : 0);
   const auto sign = [&](int input) {

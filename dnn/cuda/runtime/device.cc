@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdio>
 
+#include "dnn/cuda/runtime/empty_kernel.h"
 #include "dnn/cuda/runtime/stream.h"
 
 namespace tiercel::cuda {
@@ -35,7 +36,6 @@ CudaDevice::CudaDevice(const Driver& driver, const Settings& settings, Allocator
     : driver_(driver),
       settings_(settings),
       host_(host),
-      blocks_(driver, host),
       memory_({"GPU", this, Allocate, Free}),
       algorithms_(host),
       group_algorithms_(host),
@@ -50,7 +50,7 @@ CudaDevice::~CudaDevice() {
     functions_ = {};
     if (transfers_ != nullptr) driver_.cuStreamDestroy(transfers_);
   }
-  driver_.cuDevicePrimaryCtxRelease(device_);
+  caller_graphs_->Release({Resource::Kind::kContext, static_cast<uint64_t>(device_), 0});
 }
 
 void* CudaDevice::Allocate(void* self, size_t bytes) {
@@ -59,7 +59,8 @@ void* CudaDevice::Allocate(void* self, size_t bytes) {
   CUresult state = CUDA_SUCCESS;
   {
     const ContextScope scope(device.driver_, device.context_);
-    block = device.blocks_.Allocate(bytes);
+    // In a forked child, a thread that is gone may hold the lock.
+    if (!device.driver_.disowned) block = device.blocks_->Allocate(bytes);
     // After a kernel's fault, ours or the application's, every call fails.
     if (block == 0) state = device.driver_.cuStreamSynchronize(device.transfers_);
   }
@@ -69,8 +70,9 @@ void* CudaDevice::Allocate(void* self, size_t bytes) {
 
 void CudaDevice::Free(void* self, void* block, size_t /*bytes*/) {
   auto& device = *static_cast<CudaDevice*>(self);
+  if (device.driver_.disowned) return;
   const ContextScope scope(device.driver_, device.context_);
-  device.blocks_.Free(reinterpret_cast<CUdeviceptr>(block));
+  device.blocks_->Free(reinterpret_cast<CUdeviceptr>(block));
 }
 
 Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {
@@ -102,11 +104,13 @@ Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {
   CUcontext context = nullptr;
   TIERCEL_TRY(driver_.Check(driver_.cuDevicePrimaryCtxRetain(&context, device_), "open the GPU"));
   context_ = context;
-  TIERCEL_ASSIGN(functions_, MakeOwned<Functions>(host_, driver_, context_, limits_, includes_,
-                                                  settings_.cache_folder, host_));
+  blocks_.emplace(driver_, caller_graphs_.emplace(driver_, context_), host_);
+  TIERCEL_ASSIGN(functions_, MakeOwned<Functions>(host_, driver_, context_, *caller_graphs_,
+                                                  limits_, includes_, settings_, host_));
   TIERCEL_ASSIGN(tuning_,
                  MakeOwned<Tuning>(host_, functions_->cache(), limits_.multiprocessors, host_));
   const ContextScope scope(driver_, context_);
+  if (limits_.max_cluster_blocks > 1) limits_.max_cluster_blocks = LargestCluster();
   return driver_.Check(driver_.cuStreamCreate(&transfers_, CU_STREAM_NON_BLOCKING),
                        "create a stream");
 }
@@ -136,6 +140,21 @@ Status CudaDevice::ReadLimits() {
       .cache_bytes = read(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE),
   };
   return driver_.Check(result, "describe the GPU");
+}
+
+// A small GPU or a MIG slice has groups of fewer multiprocessors than a portable cluster needs. The
+// question is asked for blocks that each fill one, so the answer holds for every kernel.
+int CudaDevice::LargestCluster() {
+  const Result<const Function*> kernel = functions_->Load(kEmptyKernel, "empty_kernel");
+  CUlaunchConfig config = {};
+  config.gridDimX = kPortableClusterBlocks;
+  config.blockDimX = limits_.max_block_threads;
+  config.gridDimY = config.gridDimZ = config.blockDimY = config.blockDimZ = 1;
+  config.sharedMemBytes = static_cast<unsigned>(limits_.opt_in_shared_bytes);
+  int size = 1;
+  const bool answered = kernel.ok() && driver_.cuOccupancyMaxPotentialClusterSize(
+                                           &size, (*kernel)->handle, &config) == CUDA_SUCCESS;
+  return answered ? std::clamp(size, 1, kPortableClusterBlocks) : 1;
 }
 
 bool CudaDevice::Supports(Precision precision) const {

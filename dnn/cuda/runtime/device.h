@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 #include <span>
 
 #include "dnn/core/backend.h"
 #include "dnn/core/problem.h"
+#include "dnn/cuda/runtime/caller_graphs.h"
 #include "dnn/cuda/runtime/catalog.h"
 #include "dnn/cuda/runtime/driver.h"
 #include "dnn/cuda/runtime/families.h"
@@ -43,6 +45,7 @@ class CudaDevice final : public Device {
   Status FinishPreparing() override { return functions().Wait(); }
 
   const Driver& driver() const { return driver_; }
+  CUdevice handle() const { return device_; }
   CUcontext context() const { return context_; }
   Allocator& host() const { return host_; }
   const Settings& settings() const { return settings_; }
@@ -50,6 +53,7 @@ class CudaDevice final : public Device {
   const DeviceLimits& limits() const { return limits_; }
   // The capability that algorithms are chosen for.
   int capability() const { return std::min(limits_.capability, settings_.max_capability); }
+  const CallerGraphs& caller_graphs() const { return *caller_graphs_; }
   Functions& functions() { return *functions_; }
   Tuning& tuning() { return *tuning_; }
 
@@ -76,6 +80,7 @@ class CudaDevice final : public Device {
   static void Free(void* self, void* block, size_t bytes);
   Status Initialize(int ordinal, Catalogs catalogs);
   Status ReadLimits();
+  int LargestCluster();
   Result<Extension*> GetExtension(const void* key, FunctionRef<Result<Owned<Extension>>()> create);
 
   const Driver& driver_;
@@ -86,7 +91,8 @@ class CudaDevice final : public Device {
   CUcontext context_ = nullptr;
   CUstream transfers_ = nullptr;
   DeviceLimits limits_;
-  Memory blocks_;
+  std::optional<CallerGraphs> caller_graphs_;  // Both come with the context.
+  std::optional<Memory> blocks_;
   Allocator memory_;
   Vector<Algorithm> algorithms_;
   Vector<GroupAlgorithm> group_algorithms_;

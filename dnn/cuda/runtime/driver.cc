@@ -1,6 +1,23 @@
 #include "dnn/cuda/runtime/driver.h"
 
+#include <pthread.h>
+
+#include <atomic>
+#include <new>
+
 namespace tiercel::cuda {
+namespace {
+
+constinit Mutex loading;
+constinit Driver installed;
+constinit std::atomic<bool> is_loaded = false;
+
+void AfterFork() {
+  new (&loading) Mutex();  // The thread that held it is gone.
+  if (is_loaded) installed.Disown();
+}
+
+}  // namespace
 
 Result<Driver> Driver::Load(const char* file) {
   TIERCEL_ASSIGN(const SharedLibrary library,
@@ -22,11 +39,47 @@ Result<Driver> Driver::Load(const char* file) {
 
 Status Driver::Check(CUresult result, const char* action) const {
   if (result == CUDA_SUCCESS) return {};
+  // The driver gives this code where the parent had started CUDA by other means than ours.
+  if (disowned || result == CUDA_ERROR_NOT_INITIALIZED) {
+    return Error(StatusCode::kDevice,
+                 "CUDA cannot be used in a process that was forked after CUDA had started; fork "
+                 "earlier, or spawn a new process and load the model there");
+  }
   const char* reason = nullptr;
   cuGetErrorString(result, &reason);
   return Error(result == CUDA_ERROR_OUT_OF_MEMORY ? StatusCode::kOutOfMemory : StatusCode::kDevice,
                "CUDA failed to %s: %s (error %d)", action, reason != nullptr ? reason : "unknown",
                static_cast<int>(result));
+}
+
+void Driver::Disown() {
+  disowned = true;
+#define TIERCEL_FAIL(name) name = [](auto...) { return CUDA_ERROR_NOT_INITIALIZED; };
+  TIERCEL_DRIVER_FUNCTIONS(TIERCEL_FAIL)
+#undef TIERCEL_FAIL
+}
+
+Result<const Driver*> InstalledDriver() {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, AfterFork); });
+  const MutexLock lock(loading);
+  if (!is_loaded) {
+    TIERCEL_ASSIGN(installed, Driver::Load());
+    is_loaded = true;
+  }
+  return &installed;
+}
+
+ContextScope::ContextScope(const Driver& driver, CUcontext context)
+    : driver_(driver), result_(driver.cuCtxPushCurrent(context)) {
+  if (result_ == CUDA_SUCCESS) driver_.cuThreadExchangeStreamCaptureMode(&other_mode_);
+}
+
+ContextScope::~ContextScope() {
+  if (result_ != CUDA_SUCCESS) return;
+  driver_.cuThreadExchangeStreamCaptureMode(&other_mode_);
+  CUcontext popped = nullptr;
+  driver_.cuCtxPopCurrent(&popped);
 }
 
 }  // namespace tiercel::cuda

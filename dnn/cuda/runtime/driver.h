@@ -7,48 +7,53 @@
 
 namespace tiercel::cuda {
 
-#define TIERCEL_DRIVER_FUNCTIONS(X) \
-  X(cuCtxPopCurrent)                \
-  X(cuCtxPushCurrent)               \
-  X(cuDeviceGet)                    \
-  X(cuDeviceGetAttribute)           \
-  X(cuDeviceGetCount)               \
-  X(cuDevicePrimaryCtxRelease)      \
-  X(cuDevicePrimaryCtxRetain)       \
-  X(cuEventCreate)                  \
-  X(cuEventDestroy)                 \
-  X(cuEventElapsedTime)             \
-  X(cuEventRecordWithFlags)         \
-  X(cuFuncGetAttribute)             \
-  X(cuFuncSetAttribute)             \
-  X(cuGetErrorString)               \
-  X(cuGraphDestroy)                 \
-  X(cuGraphExecDestroy)             \
-  X(cuGraphExecKernelNodeSetParams) \
-  X(cuGraphExecUpdate)              \
-  X(cuGraphGetNodes)                \
-  X(cuGraphInstantiateWithFlags)    \
-  X(cuGraphLaunch)                  \
-  X(cuInit)                         \
-  X(cuLaunchKernelEx)               \
-  X(cuMemAlloc)                     \
-  X(cuMemFree)                      \
-  X(cuMemFreeHost)                  \
-  X(cuMemHostAlloc)                 \
-  X(cuMemcpyAsync)                  \
-  X(cuModuleGetFunction)            \
-  X(cuModuleLoadData)               \
-  X(cuModuleUnload)                 \
-  X(cuOccupancyMaxActiveClusters)   \
-  X(cuStreamBeginCapture)           \
-  X(cuStreamCreate)                 \
-  X(cuStreamDestroy)                \
-  X(cuStreamEndCapture)             \
-  X(cuStreamGetCaptureInfo)         \
-  X(cuStreamIsCapturing)            \
-  X(cuStreamSynchronize)            \
-  X(cuTensorMapEncodeIm2col)        \
-  X(cuTensorMapEncodeTiled)
+#define TIERCEL_DRIVER_FUNCTIONS(X)     \
+  X(cuCtxGetId)                         \
+  X(cuCtxPopCurrent)                    \
+  X(cuCtxPushCurrent)                   \
+  X(cuDeviceGet)                        \
+  X(cuDeviceGetAttribute)               \
+  X(cuDeviceGetCount)                   \
+  X(cuDevicePrimaryCtxRelease)          \
+  X(cuDevicePrimaryCtxRetain)           \
+  X(cuEventCreate)                      \
+  X(cuEventDestroy)                     \
+  X(cuEventElapsedTime)                 \
+  X(cuEventRecordWithFlags)             \
+  X(cuFuncGetAttribute)                 \
+  X(cuFuncSetAttribute)                 \
+  X(cuGetErrorString)                   \
+  X(cuGraphDestroy)                     \
+  X(cuGraphExecDestroy)                 \
+  X(cuGraphExecKernelNodeSetParams)     \
+  X(cuGraphExecUpdate)                  \
+  X(cuGraphGetNodes)                    \
+  X(cuGraphInstantiateWithFlags)        \
+  X(cuGraphLaunch)                      \
+  X(cuGraphRetainUserObject)            \
+  X(cuInit)                             \
+  X(cuLaunchKernelEx)                   \
+  X(cuMemAlloc)                         \
+  X(cuMemFree)                          \
+  X(cuMemFreeHost)                      \
+  X(cuMemHostAlloc)                     \
+  X(cuMemcpyAsync)                      \
+  X(cuModuleGetFunction)                \
+  X(cuModuleLoadData)                   \
+  X(cuModuleUnload)                     \
+  X(cuOccupancyMaxPotentialClusterSize) \
+  X(cuStreamBeginCapture)               \
+  X(cuStreamCreate)                     \
+  X(cuStreamDestroy)                    \
+  X(cuStreamEndCapture)                 \
+  X(cuStreamGetCaptureInfo)             \
+  X(cuStreamIsCapturing)                \
+  X(cuStreamSynchronize)                \
+  X(cuTensorMapEncodeIm2col)            \
+  X(cuTensorMapEncodeTiled)             \
+  X(cuThreadExchangeStreamCaptureMode)  \
+  X(cuUserObjectCreate)                 \
+  X(cuUserObjectRelease)
 
 // The functions of the NVIDIA driver that the backend calls. Tests fill in stand-ins.
 struct Driver {
@@ -58,25 +63,35 @@ struct Driver {
   // `action` completes "CUDA failed to ...": "launch a kernel".
   Status Check(CUresult result, const char* action) const;
 
+  // For the child of a fork, which has its parent's objects but neither its threads nor its
+  // context. From then on every function fails at once.
+  void Disown();
+
+  bool disowned = false;
+
   TIERCEL_DRIVER_FUNCTIONS(TIERCEL_DECLARE_FUNCTION)
 };
 
+// The installed driver. It is disowned in a child that is forked after this has given it.
+Result<const Driver*> InstalledDriver();
+
 // Makes a context current on this thread for a while, and then restores the application's own.
+// Meanwhile the thread's capture mode is relaxed. Otherwise allocating, freeing or waiting would
+// fail, and ruin the graph, whenever some thread of the application captures in global mode.
 class [[nodiscard]] ContextScope {
  public:
-  // If this fails, so does each call that needed the context.
-  ContextScope(const Driver& driver, CUcontext context)
-      : driver_(driver), pushed_(driver.cuCtxPushCurrent(context) == CUDA_SUCCESS) {}
+  ContextScope(const Driver& driver, CUcontext context);
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
-  ~ContextScope() {
-    CUcontext popped = nullptr;
-    if (pushed_) driver_.cuCtxPopCurrent(&popped);
-  }
+  ~ContextScope();
+
+  // After a failure, each call that needed the context fails too.
+  CUresult result() const { return result_; }
 
  private:
   const Driver& driver_;
-  bool pushed_;
+  CUresult result_;
+  CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };
 
 }  // namespace tiercel::cuda

@@ -19,23 +19,26 @@ const char* Text(const Buffer& buffer) { return reinterpret_cast<const char*>(bu
 
 }  // namespace
 
-Functions::Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits,
-                     Includes includes, const char* cache_folder, Allocator& host)
+Functions::Functions(const Driver& driver, CUcontext context, const CallerGraphs& graphs,
+                     const DeviceLimits& limits, Includes includes, const Settings& settings,
+                     Allocator& host)
     : driver_(driver),
       context_(context),
+      graphs_(graphs),
       limits_(limits),
       includes_(includes),
-      cache_(cache_folder, includes, limits.capability),
+      cache_(settings.cache_folder, settings.cache_bytes, includes, limits.capability),
       host_(host),
       loaded_(host),
       generated_(host) {}
 
 Functions::~Functions() {
+  if (driver_.disowned) return;  // The workers were not forked.
   static_cast<void>(Wait());
-  const ContextScope scope(driver_, context_);
   for (const Vector<Owned<Entry>>* entries : {&loaded_, &generated_}) {
     for (const Owned<Entry>& entry : *entries) {
-      if (entry->module != nullptr) driver_.cuModuleUnload(entry->module);
+      if (entry->module == nullptr) continue;
+      graphs_.Release({Resource::Kind::kModule, reinterpret_cast<uintptr_t>(entry->module), 0});
     }
   }
 }
@@ -124,7 +127,8 @@ Result<const Function*> Functions::CompileIndirect(const Function& direct) {
     const MutexLock lock(mutex_);
     const Owned<Entry>* found = std::ranges::find_if(
         generated_, [&](const Owned<Entry>& entry) { return &entry->function == &direct; });
-    if (found == generated_.end()) return Error(StatusCode::kInternal, "the kernel has no source");
+    if (found == generated_.end() || !direct.failure.ok())
+      return Error(StatusCode::kInternal, "the kernel has no source");
     source.Add("#define TIERCEL_INDIRECT\n%s", Text((*found)->source));
     name = (*found)->name;
   }
@@ -144,9 +148,9 @@ Status Functions::Build(Entry& entry) const {
   CUmodule module = nullptr;
   const Buffer kept = cache_.Find(source, host_);
   if (kept.data() == nullptr || driver_.cuModuleLoadData(&module, kept.data()) != CUDA_SUCCESS) {
-    TIERCEL_ASSIGN(const Buffer cubin, CompileCubin(source, includes_, limits_.capability, host_));
-    TIERCEL_TRY(driver_.Check(driver_.cuModuleLoadData(&module, cubin.data()), "load a kernel"));
-    cache_.Keep(source, {cubin.data(), cubin.size()});
+    TIERCEL_ASSIGN(const Buffer code, CompileForGpu(source, includes_, limits_.capability, host_));
+    TIERCEL_TRY(driver_.Check(driver_.cuModuleLoadData(&module, code.data()), "load a kernel"));
+    cache_.Keep(source, {code.data(), code.size()}, host_);
   }
   entry.module = module;
   return Resolve(module, entry.name, entry.function);
@@ -159,7 +163,10 @@ void Functions::Work() {
     pthread_mutex_unlock(mutex_.native());
     Status status = Build(entry).In("kernel %s", entry.name);
     pthread_mutex_lock(mutex_.native());
-    if (!status.ok()) unreported_ = &entry.function.failure;
+    if (!status.ok()) {
+      unreported_ = &entry.function.failure;
+      entry.source.Release();  // Each new attempt brings its own.
+    }
     entry.function.failure = std::move(status);
   }
   if (--workers_ == 0) pthread_cond_broadcast(&idle_);

@@ -8,10 +8,12 @@
 #include "dnn/core/allocator.h"
 #include "dnn/core/mutex.h"
 #include "dnn/core/vector.h"
+#include "dnn/cuda/runtime/caller_graphs.h"
 #include "dnn/cuda/runtime/driver.h"
 #include "dnn/cuda/runtime/kernel_cache.h"
 #include "dnn/cuda/runtime/launch_config.h"
 #include "dnn/cuda/runtime/nvrtc.h"
+#include "dnn/cuda/runtime/settings.h"
 #include "dnn/cuda/runtime/source.h"
 
 namespace tiercel::cuda {
@@ -26,8 +28,9 @@ struct Function {
 // The kernels that one device has loaded, each once. They live as long as this does. Thread-safe.
 class Functions {
  public:
-  Functions(const Driver& driver, CUcontext context, const DeviceLimits& limits, Includes includes,
-            const char* cache_folder, Allocator& host);
+  Functions(const Driver& driver, CUcontext context, const CallerGraphs& graphs,
+            const DeviceLimits& limits, Includes includes, const Settings& settings,
+            Allocator& host);
   Functions(const Functions&) = delete;
   Functions& operator=(const Functions&) = delete;
   ~Functions();
@@ -60,6 +63,7 @@ class Functions {
 
   const Driver& driver_;
   CUcontext context_;
+  const CallerGraphs& graphs_;
   const DeviceLimits& limits_;
   Includes includes_;
   KernelCache cache_;

@@ -1,31 +1,39 @@
 #include "dnn/cuda/runtime/kernel_cache.h"
 
 #include <cuda.h>
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include <algorithm>
 #include <cinttypes>
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <string_view>
+
+#include "dnn/core/vector.h"
 
 // A file is the code, then its checksum, which is seeded by the key so that it covers the name too.
 
 namespace tiercel::cuda {
 namespace {
 
-// Raise it when CompileCubin's options change.
+// Raise it when CompileForGpu's options change.
 constexpr uint64_t kFormatVersion = 2;
 constexpr off_t kLargestFile = 64 << 20;
+// A name is the key's digits and this mark, and for a draft a dot and six letters more.
+constexpr int kKeyDigits = 32;
+constexpr std::string_view kMark = ".tiercel";
 
 struct Place {
   Place(const char* folder, const char* source, uint64_t seed)
       : key(XXH3_128bits_withSeed(source, std::strlen(source), seed)) {
-    std::snprintf(path, sizeof(path), "%s/%016" PRIx64 "%016" PRIx64 "", folder, key.high64,
-                  key.low64);
+    std::snprintf(path, sizeof(path), "%s/%016" PRIx64 "%016" PRIx64 "%s", folder, key.high64,
+                  key.low64, kMark.data());
   }
   uint64_t Checksum(const void* code, size_t bytes) const {
     return XXH3_64bits_withSeed(code, bytes, key.low64);
@@ -34,6 +42,17 @@ struct Place {
   XXH128_hash_t key;
   char path[PATH_MAX + 64];
 };
+
+struct StoredFile {
+  char name[kKeyDigits + kMark.size() + 8];
+  int64_t bytes;
+  timespec last_use;
+};
+
+bool IsCacheName(std::string_view name) {
+  return name.size() < sizeof(StoredFile::name) &&
+         name.find_first_not_of("0123456789abcdef") == kKeyDigits && name.find(kMark) == kKeyDigits;
+}
 
 // Only the user may put code there.
 void MakeFoldersOf(char* path) {
@@ -46,7 +65,8 @@ void MakeFoldersOf(char* path) {
 
 }  // namespace
 
-KernelCache::KernelCache(const char* folder, Includes includes, int capability) : folder_(folder) {
+KernelCache::KernelCache(const char* folder, int64_t limit, Includes includes, int capability)
+    : folder_(folder), limit_(limit) {
   const uint64_t versions[] = {kFormatVersion, CUDA_VERSION, static_cast<uint64_t>(capability)};
   seed_ = XXH3_64bits(versions, sizeof(versions));
   for (const Include& include : includes) {
@@ -66,6 +86,9 @@ Buffer KernelCache::Find(const char* source, Allocator& host) const {
                      facts.st_size > off_t{sizeof(checksum)} && facts.st_size <= kLargestFile &&
                      contents.Reserve(host, facts.st_size).ok() &&
                      read(file, contents.data(), facts.st_size) == facts.st_size;
+  // Many file systems are mounted not to note a read.
+  constexpr timespec kUsedNow[] = {{0, UTIME_NOW}, {0, UTIME_OMIT}};
+  if (whole) futimens(file, kUsedNow);
   close(file);
   if (!whole) return {};
   const size_t bytes = facts.st_size - sizeof(checksum);
@@ -73,8 +96,14 @@ Buffer KernelCache::Find(const char* source, Allocator& host) const {
   return checksum == place.Checksum(contents.data(), bytes) ? std::move(contents) : Buffer();
 }
 
-void KernelCache::Keep(const char* source, std::span<const std::byte> code) const {
-  if (*folder_ == '\0') return;
+void KernelCache::Keep(const char* source, std::span<const std::byte> code, Allocator& host) const {
+  const auto bytes = static_cast<int64_t>(code.size() + sizeof(uint64_t));
+  if (*folder_ == '\0' || bytes > limit_) return;
+  if (allowance_.fetch_sub(bytes) < bytes) {
+    const int64_t room = std::max(limit_ / 16, bytes);
+    allowance_ = room - bytes;
+    Trim(limit_ - room, host);
+  }
   Place place(folder_, source, seed_);
   MakeFoldersOf(place.path);
   char draft[sizeof(place.path) + 8];
@@ -85,6 +114,36 @@ void KernelCache::Keep(const char* source, std::span<const std::byte> code) cons
   const bool written = write(file, code.data(), code.size()) == static_cast<ssize_t>(code.size()) &&
                        write(file, &checksum, sizeof(checksum)) == sizeof(checksum);
   if (close(file) != 0 || !written || rename(draft, place.path) != 0) unlink(draft);
+}
+
+// Needs no lock: a reader keeps the file that it has opened, and one that is gone is a miss.
+void KernelCache::Trim(int64_t bytes, Allocator& host) const {
+  DIR* folder = opendir(folder_);
+  if (folder == nullptr) return;
+  Vector<StoredFile> files(host);
+  int64_t total = 0;
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own.
+  while (const dirent* entry = readdir(folder)) {
+    struct stat facts = {};
+    if (!IsCacheName(entry->d_name) ||
+        fstatat(dirfd(folder), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
+        facts.st_uid != geteuid()) {
+      continue;
+    }
+    StoredFile file = {{}, facts.st_size, facts.st_atim};
+    std::memcpy(file.name, entry->d_name, std::strlen(entry->d_name) + 1);
+    if (!files.Append(file).ok()) break;
+    total += file.bytes;
+  }
+  std::ranges::sort(files, {}, [](const StoredFile& file) {
+    return std::pair(file.last_use.tv_sec, file.last_use.tv_nsec);
+  });
+  for (const StoredFile& file : files) {
+    if (total <= bytes) break;
+    unlinkat(dirfd(folder), file.name, 0);
+    total -= file.bytes;
+  }
+  closedir(folder);
 }
 
 }  // namespace tiercel::cuda

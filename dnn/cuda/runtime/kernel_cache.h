@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
 
@@ -12,15 +13,22 @@ namespace tiercel::cuda {
 // that is missing, damaged or cannot be written only means compiling again. Thread-safe.
 class KernelCache {
  public:
-  // An empty `folder` keeps nothing. It must outlive this.
-  KernelCache(const char* folder, Includes includes, int capability);
+  // An empty `folder` keeps nothing. It must outlive this. The files that were used longest ago are
+  // deleted to keep the rest within `limit` bytes; each other writer at the same time may add a
+  // sixteenth. No file of another kind is counted or touched.
+  KernelCache(const char* folder, int64_t limit, Includes includes, int capability);
 
   // The code that `source` compiles to, followed by 8 other bytes; or an empty buffer.
   Buffer Find(const char* source, Allocator& host) const;
-  void Keep(const char* source, std::span<const std::byte> code) const;
+  void Keep(const char* source, std::span<const std::byte> code, Allocator& host) const;
 
  private:
+  void Trim(int64_t bytes, Allocator& host) const;
+
   const char* folder_;
+  int64_t limit_;
+  // What may be written before the folder is measured again.
+  mutable std::atomic<int64_t> allowance_ = 0;
   uint64_t seed_;  // Stands for all that the code depends on beside its source.
 };
 

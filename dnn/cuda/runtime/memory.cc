@@ -14,9 +14,12 @@ constexpr size_t kDriverAlignment = 512;
 
 }  // namespace
 
-CUdeviceptr Memory::AllocateWhole(size_t bytes) const {
+CUdeviceptr Memory::AllocateWhole(size_t bytes) {
   CUdeviceptr start = 0;
-  return driver_.cuMemAlloc(&start, bytes) == CUDA_SUCCESS ? start : 0;
+  if (!held_.Reserve(held_.size() + 1).ok() || driver_.cuMemAlloc(&start, bytes) != CUDA_SUCCESS) {
+    return 0;
+  }
+  return held_.Append({Resource::Kind::kMemory, start, CallerGraphs::Epoch()}).ok() ? start : 0;
 }
 
 Memory::Block* Memory::FindRoom(size_t bytes) {
@@ -35,9 +38,10 @@ Memory::Block* Memory::FindRoom(size_t bytes) {
 }
 
 CUdeviceptr Memory::Allocate(size_t bytes) {
+  CallerGraphs::Collect();
+  const MutexLock lock(mutex_);
   if (bytes > kLargestShared) return AllocateWhole(bytes);
   bytes = RoundUp(bytes, kDriverAlignment);
-  const MutexLock lock(mutex_);
   Block* block = FindRoom(bytes);
   if (block == nullptr) return AllocateWhole(bytes);
   ++block->tenants;
@@ -46,6 +50,7 @@ CUdeviceptr Memory::Allocate(size_t bytes) {
 }
 
 void Memory::Free(CUdeviceptr address) {
+  Resource whole = {};
   {
     const MutexLock lock(mutex_);
     Block* home = std::ranges::find_if(
@@ -58,8 +63,10 @@ void Memory::Free(CUdeviceptr address) {
       address = std::exchange(*home, blocks_.back()).start;
       blocks_.pop_back();
     }
+    whole = std::exchange(*std::ranges::find(held_, address, &Resource::handle), held_.back());
+    held_.pop_back();
   }
-  driver_.cuMemFree(address);
+  graphs_.Release(whole);
 }
 
 }  // namespace tiercel::cuda

@@ -4,6 +4,7 @@
 
 #include "dnn/core/mutex.h"
 #include "dnn/core/vector.h"
+#include "dnn/cuda/runtime/caller_graphs.h"
 #include "dnn/cuda/runtime/driver.h"
 
 namespace tiercel::cuda {
@@ -14,7 +15,8 @@ namespace tiercel::cuda {
 // the context must be current.
 class Memory {
  public:
-  Memory(const Driver& driver, Allocator& host) : driver_(driver), blocks_(host) {}
+  Memory(const Driver& driver, const CallerGraphs& graphs, Allocator& host)
+      : driver_(driver), graphs_(graphs), blocks_(host), held_(host) {}
 
   // 0 if there is not enough.
   CUdeviceptr Allocate(size_t bytes);
@@ -28,13 +30,16 @@ class Memory {
     int tenants;
   };
 
-  CUdeviceptr AllocateWhole(size_t bytes) const;
+  // These need the mutex.
+  CUdeviceptr AllocateWhole(size_t bytes);
   Block* FindRoom(size_t bytes);
 
   const Driver& driver_;
+  const CallerGraphs& graphs_;
   Mutex mutex_;
   Vector<Block> blocks_;
-  size_t run_bytes_ = 0;  // Allocated in blocks since the last free from one.
+  Vector<Resource> held_;  // All that the driver has given, shared or not.
+  size_t run_bytes_ = 0;   // Allocated in blocks since the last free from one.
 };
 
 }  // namespace tiercel::cuda

@@ -20,8 +20,13 @@ namespace {
   X(nvrtcGetCUBIN)                 \
   X(nvrtcGetCUBINSize)             \
   X(nvrtcGetErrorString)           \
+  X(nvrtcGetNumSupportedArchs)     \
+  X(nvrtcGetPTX)                   \
+  X(nvrtcGetPTXSize)               \
   X(nvrtcGetProgramLog)            \
-  X(nvrtcGetProgramLogSize)
+  X(nvrtcGetProgramLogSize)        \
+  X(nvrtcGetSupportedArchs)        \
+  X(nvrtcVersion)
 
 // NVRTC has no standard headers.
 constexpr const char* kIntegerTypes = R"(
@@ -41,7 +46,28 @@ struct Nvrtc {
                    SharedLibrary::Open("libnvrtc.so.13", "NVRTC from CUDA 13"));
     Nvrtc api;
     TIERCEL_NVRTC_FUNCTIONS(TIERCEL_FIND_FUNCTION)
+    // NVRTC opens this by name, and its release 13.0 on PyPI has no path to it.
+    int major = 0;
+    int minor = 0;
+    TIERCEL_TRY(api.Check(api.nvrtcVersion(&major, &minor)));
+    char builtins[64];
+    std::snprintf(builtins, sizeof(builtins), "libnvrtc-builtins.so.%d.%d", major, minor);
+    library.LoadNeighbour(builtins);
     return api;
+  }
+
+  // The newest capability that it knows, up to that one.
+  Result<int> TargetFor(int capability, Allocator& host) const {
+    int count = 0;
+    TIERCEL_TRY(Check(nvrtcGetNumSupportedArchs(&count)));
+    Vector<int> known(host);
+    TIERCEL_TRY(known.Resize(count));
+    TIERCEL_TRY(Check(nvrtcGetSupportedArchs(known.data())));
+    int target = 0;
+    for (const int candidate : known) {
+      if (candidate <= capability) target = std::max(target, candidate);
+    }
+    return target;
   }
 
   Status Check(nvrtcResult result) const {
@@ -53,10 +79,12 @@ struct Nvrtc {
 };
 
 Result<Buffer> Compile(const Nvrtc& api, nvrtcProgram program, int capability, Allocator& host) {
+  TIERCEL_ASSIGN(const int target, api.TargetFor(capability, host));
+  const bool exact = target == capability;
   char architecture[32];
   // The code is for this GPU alone, so on 9.0 it may as well have the warp-group instructions.
-  std::snprintf(architecture, sizeof(architecture), "-arch=sm_%d%s", capability,
-                capability == 90 ? "a" : "");
+  std::snprintf(architecture, sizeof(architecture), "-arch=%s_%d%s", exact ? "sm" : "compute",
+                target, capability == 90 ? "a" : "");
   // --minimal leaves out textures and the device runtime, which take time to parse. NVRTC's own
   // cache would only repeat ours.
   const char* const options[] = {architecture, "-std=c++20", "-default-device", "--minimal",
@@ -72,16 +100,17 @@ Result<Buffer> Compile(const Nvrtc& api, nvrtcProgram program, int capability, A
     return Error(StatusCode::kDevice, "NVRTC could not compile a kernel for sm_%d (%s): %.2000s",
                  capability, api.nvrtcGetErrorString(result), log);
   }
-  TIERCEL_TRY(api.Check(api.nvrtcGetCUBINSize(program, &bytes)));
+  TIERCEL_TRY(api.Check((exact ? api.nvrtcGetCUBINSize : api.nvrtcGetPTXSize)(program, &bytes)));
   TIERCEL_TRY(output.Reserve(host, bytes));
-  TIERCEL_TRY(api.Check(api.nvrtcGetCUBIN(program, reinterpret_cast<char*>(output.data()))));
+  char* code = reinterpret_cast<char*>(output.data());
+  TIERCEL_TRY(api.Check((exact ? api.nvrtcGetCUBIN : api.nvrtcGetPTX)(program, code)));
   return output;
 }
 
 }  // namespace
 
-Result<Buffer> CompileCubin(const char* source, Includes includes, int capability,
-                            Allocator& host) {
+Result<Buffer> CompileForGpu(const char* source, Includes includes, int capability,
+                             Allocator& host) {
   TIERCEL_ASSIGN(const Nvrtc* api, LoadOnce<Nvrtc>());
   Vector<const char*> paths(host);
   Vector<const char*> texts(host);
@@ -97,9 +126,9 @@ Result<Buffer> CompileCubin(const char* source, Includes includes, int capabilit
   TIERCEL_TRY(api->Check(api->nvrtcCreateProgram(&program, source, "generated.cu",
                                                  static_cast<int>(paths.size()), texts.data(),
                                                  paths.data())));
-  Result<Buffer> cubin = Compile(*api, program, capability, host);
+  Result<Buffer> code = Compile(*api, program, capability, host);
   api->nvrtcDestroyProgram(&program);
-  return cubin;
+  return code;
 }
 
 }  // namespace tiercel::cuda

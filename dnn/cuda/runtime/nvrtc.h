@@ -14,8 +14,10 @@ struct Include {
 };
 using Includes = std::span<const Include>;
 
-// Compiles `source` to machine code for GPUs of that capability. Needs no GPU. Thread-safe.
+// Compiles `source` to machine code for GPUs of that capability. For a GPU that the installed NVRTC
+// does not know, it gives PTX, which the driver compiles. Needs no GPU. Thread-safe.
 // Beside `includes` there is <cstdint>, with only its types of exact width.
-Result<Buffer> CompileCubin(const char* source, Includes includes, int capability, Allocator& host);
+Result<Buffer> CompileForGpu(const char* source, Includes includes, int capability,
+                             Allocator& host);
 
 }  // namespace tiercel::cuda

@@ -15,9 +15,9 @@ const char* Variable(const char* name) {
   return text == nullptr || *text == '\0' ? nullptr : text;
 }
 
-Result<int> ReadSetting(const char* name, int lowest, int highest) {
+Result<int> ReadSetting(const char* name, int lowest, int highest, int usual) {
   const char* text = Variable(name);
-  if (text == nullptr) return highest;
+  if (text == nullptr) return usual;
   const char* end = text + std::strlen(text);
   int value = -1;
   if (std::from_chars(text, end, value).ptr != end || value < lowest || value > highest) {
@@ -45,10 +45,15 @@ void FindCacheFolder(std::span<char> folder) {
 
 Result<Settings> Settings::FromEnvironment() {
   Settings settings;
-  TIERCEL_ASSIGN(settings.max_capability, ReadSetting("TIERCEL_CUDA_MAX_CAPABILITY",
-                                                      kLowestCapability, kAnyLaterCapability));
-  TIERCEL_ASSIGN(settings.dependent_launch, ReadSetting("TIERCEL_CUDA_DEPENDENT_LAUNCH", 0, 1));
-  TIERCEL_ASSIGN(settings.graphs, ReadSetting("TIERCEL_CUDA_GRAPHS", 0, 1));
+  TIERCEL_ASSIGN(settings.max_capability,
+                 ReadSetting("TIERCEL_CUDA_MAX_CAPABILITY", kLowestCapability, kAnyLaterCapability,
+                             settings.max_capability));
+  TIERCEL_ASSIGN(settings.dependent_launch, ReadSetting("TIERCEL_CUDA_DEPENDENT_LAUNCH", 0, 1, 1));
+  TIERCEL_ASSIGN(settings.graphs, ReadSetting("TIERCEL_CUDA_GRAPHS", 0, 1, 1));
+  TIERCEL_ASSIGN(const int64_t megabytes,
+                 ReadSetting("TIERCEL_CUDA_CACHE_MB", 1, 1 << 20,
+                             static_cast<int>(settings.cache_bytes >> 20)));
+  settings.cache_bytes = megabytes << 20;
   FindCacheFolder(settings.cache_folder);
   return settings;
 }

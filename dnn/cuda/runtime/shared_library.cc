@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <climits>
+#include <cstdio>
+
 namespace tiercel::cuda {
 
 Result<SharedLibrary> SharedLibrary::Open(const char* file, const char* description) {
@@ -11,6 +14,14 @@ Result<SharedLibrary> SharedLibrary::Open(const char* file, const char* descript
                  description, dlerror());  // NOLINT(concurrency-mt-unsafe): per thread in glibc.
   }
   return SharedLibrary(handle, file, description);
+}
+
+void SharedLibrary::LoadNeighbour(const char* file) const {
+  char folder[PATH_MAX];
+  if (dlinfo(handle_, RTLD_DI_ORIGIN, folder) != 0) return;
+  char path[PATH_MAX + NAME_MAX + 1];
+  std::snprintf(path, sizeof(path), "%s/%s", folder, file);
+  dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 }
 
 Result<void*> SharedLibrary::Address(const char* symbol) const {

@@ -15,6 +15,10 @@ class SharedLibrary {
   // `description` completes "... is needed": "cuDNN 9".
   static Result<SharedLibrary> Open(const char* file, const char* description);
 
+  // Loads a file from this library's own folder, if it is there. Whoever asks for it by name
+  // afterwards gets that one.
+  void LoadNeighbour(const char* file) const;
+
   template <class Pointer>
   Status Find(const char* symbol, Pointer& function) const {
     TIERCEL_ASSIGN(void* address, Address(symbol));

@@ -5,6 +5,18 @@
 #include "dnn/cuda/runtime/graph_replay.h"
 
 namespace tiercel::cuda {
+namespace {
+
+// Checked before the driver is asked, which would end the caller's capture or, for a copy, record
+// the address of host memory that is soon gone.
+Status Uncapturable(const char* need) {
+  return Error(StatusCode::kUnsupported,
+               "the stream is being captured into a CUDA graph, and this call has to %s; capture "
+               "only an enqueued run of GPU tensors, in shapes that the Session has run before",
+               need);
+}
+
+}  // namespace
 
 Status CudaStream::Initialize(CUstream borrowed) {
   const ContextScope scope(driver_, device_.context());
@@ -26,23 +38,38 @@ Status CudaStream::Initialize(CUstream borrowed) {
 
 CudaStream::~CudaStream() {
   const ContextScope scope(driver_, device_.context());
-  if (fault_ != nullptr) driver_.cuMemFreeHost(fault_);
+  if (fault_ != nullptr) {
+    device_.caller_graphs().Release(
+        {Resource::Kind::kHostMemory, reinterpret_cast<uintptr_t>(fault_), epoch_});
+  }
   if (recording_ != nullptr) driver_.cuStreamDestroy(recording_);
   if (owned_ != nullptr) driver_.cuStreamDestroy(owned_);
 }
 
 Status CudaStream::Enter() {
-  return driver_.Check(driver_.cuCtxPushCurrent(device_.context()), "select the GPU");
+  Status status = [&]() -> Status {
+    TIERCEL_TRY(
+        driver_.Check(scope_.emplace(driver_, device_.context()).result(), "select the GPU"));
+    CUstreamCaptureStatus state = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (current_ != owned_) driver_.cuStreamIsCapturing(current_, &state);
+    if (state != CU_STREAM_CAPTURE_STATUS_ACTIVE) return {};
+    TIERCEL_ASSIGN(capture_, device_.caller_graphs().Begin(current_));
+    return {};
+  }();
+  if (!status.ok()) scope_.reset();
+  return status;
 }
 
 void CudaStream::Leave() {
-  CUcontext popped = nullptr;
-  driver_.cuCtxPopCurrent(&popped);
+  if (capture_ != nullptr) CallerGraphs::End(std::exchange(capture_, nullptr));
+  scope_.reset();
 }
 
-Status CudaStream::Copy(void* target, const void* source, size_t bytes,
-                        CopyDirection /*direction*/) {
+Status CudaStream::Copy(void* target, const void* source, size_t bytes, CopyDirection direction) {
   if (bytes == 0) return {};
+  if (IsCapturedByCaller() && direction != CopyDirection::kWithinDevice) {
+    return Uncapturable("copy to or from the host");
+  }
   return driver_.Check(
       driver_.cuMemcpyAsync(reinterpret_cast<CUdeviceptr>(target),
                             reinterpret_cast<CUdeviceptr>(source), bytes, current_),
@@ -50,6 +77,7 @@ Status CudaStream::Copy(void* target, const void* source, size_t bytes,
 }
 
 Status CudaStream::Synchronize() {
+  if (IsCapturedByCaller()) return Uncapturable("wait for the GPU");
   return driver_.Check(driver_.cuStreamSynchronize(current_), "finish its work");
 }
 
@@ -128,12 +156,6 @@ CUgraph CudaStream::Capture(FunctionRef<Status()> launch) {
   if (status.ok()) return graph;
   driver_.cuGraphDestroy(graph);
   return nullptr;
-}
-
-bool CudaStream::IsCapturedByCaller() const {
-  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (current_ != owned_) driver_.cuStreamIsCapturing(current_, &status);
-  return status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 Status CudaStream::Time(FunctionRef<Status(size_t)> launch, std::span<double> milliseconds) {

@@ -64,8 +64,8 @@ class CudaStream final : public Stream {
   // Turns what `launch` queues into a graph, which the caller destroys, instead of running it.
   // Null if the driver would not; that depends on what the application's other threads do.
   CUgraph Capture(FunctionRef<Status()> launch);
-  // Whether the application is capturing its stream into a graph of its own.
-  bool IsCapturedByCaller() const;
+  // Whether the application is capturing its stream into a graph of its own. Known from Enter.
+  bool IsCapturedByCaller() const { return capture_ != nullptr; }
 
   CudaDevice& device() const { return device_; }
   // Where work goes now. It differs during Capture, so ask on each run.
@@ -85,6 +85,9 @@ class CudaStream final : public Stream {
   CUstream recording_ = nullptr;
   CUstream current_ = nullptr;
   FaultRecord* fault_ = nullptr;
+  uint64_t epoch_ = CallerGraphs::Epoch();
+  std::optional<ContextScope> scope_;  // From Enter to Leave.
+  CallerGraphs::Capture* capture_ = nullptr;
   const FunctionRef<Status(const KernelLaunch&)>* interceptor_ = nullptr;
 };
 

@@ -100,7 +100,7 @@ void Tuning::Read() {
 void Tuning::Write() {
   const MutexLock lock(mutex_);
   Read();  // Other processes may have tuned other models meanwhile.
-  cache_.Keep(name_, std::as_bytes(std::span(choices_)));
+  cache_.Keep(name_, std::as_bytes(std::span(choices_)), host_);
 }
 
 }  // namespace tiercel::cuda

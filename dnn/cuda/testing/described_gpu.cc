@@ -83,6 +83,10 @@ Driver DescribedDriver() {
   driver.cuModuleLoadData = kGiveHandle;
   driver.cuModuleGetFunction = kGiveHandle;
   driver.cuStreamCreate = kGiveHandle;
+  driver.cuOccupancyMaxPotentialClusterSize = [](int* size, auto...) {
+    *size = LimitsOf(Card::kH100).max_cluster_blocks;
+    return CUDA_SUCCESS;
+  };
   driver.cuDeviceGetCount = [](int* count) {
     *count = std::size(kCards);
     return CUDA_SUCCESS;

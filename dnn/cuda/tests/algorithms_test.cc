@@ -207,6 +207,22 @@ INSTANTIATE_TEST_SUITE_P(Cuda, AlgorithmsTest,
                                          Precision::kBf16),
                          [](const auto& info) { return std::string(NameOf(info.param)); });
 
+struct DriverTest : GpuTest {
+  DriverTest() : GpuTest({&generated::kCatalog}) {}
+};
+
+TEST_F(DriverTest, GivesAWholeHopperItsClustersAndCompilesPtx) {
+  const DeviceLimits& limits = device().limits();
+  if (limits.capability != 90 || limits.multiprocessors < 100) GTEST_SKIP() << "needs a whole H100";
+  EXPECT_EQ(limits.max_cluster_blocks, 8);
+  // No GPU has capability 9.1, so NVRTC gives PTX for 9.0.
+  const Result<Buffer> ptx =
+      CompileForGpu("extern \"C\" __global__ void f() {}", {}, 91, device().host());
+  ASSERT_TRUE(ptx.ok()) << ptx.status().message();
+  EXPECT_THAT(reinterpret_cast<const char*>(ptx->data()), testing::HasSubstr(".target sm_90"));
+  EXPECT_TRUE(device().functions().Load(ptx->data(), "f").ok());
+}
+
 // ---- With no GPU ----
 
 // Chains every instruction that `type` has, as one kernel compiles much faster than fifty.

@@ -1,5 +1,6 @@
 // What needs no GPU.
 
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/resource.h>
@@ -11,6 +12,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <thread>
 
 #include "dnn/cuda/backend.h"
 #include "dnn/cuda/generated/catalog.h"
@@ -129,6 +131,68 @@ TEST(SourceTest, JoinsItsPiecesUntilTheyDoNotFit) {
   EXPECT_THAT(source.text().status().message(), HasSubstr("too long"));
 }
 
+std::string RefusalOfCudnn(size_t version, size_t cuda_version) {
+  void* library = dlopen(kStandIn, RTLD_LAZY);
+  *static_cast<size_t*>(dlsym(library, "cudnn_version")) = version;
+  *static_cast<size_t*>(dlsym(library, "cudnn_cuda_version")) = cuda_version;
+  return libraries::CudnnApi::Load(kStandIn).status().message();
+}
+
+TEST(InstallationTest, TellsTheBuildsOfCudnnApart) {
+  EXPECT_THAT(RefusalOfCudnn(91400, 99010),
+              AllOf(HasSubstr("build for CUDA 99, whose libcublasLt.so.99 is missing"),
+                    HasSubstr("nvidia-cudnn-cu13")));
+  // The right build gets as far as its functions, which the stand-in lacks.
+  EXPECT_THAT(RefusalOfCudnn(91400, 13020), HasSubstr("it lacks cudnnBackendCreateDescriptor"));
+}
+
+TEST(InstallationTest, FindsALibraryBesideAnotherThatHasNoPathToIt) {
+  const std::filesystem::path folder = testing::TempDir() + "/beside" + std::to_string(getpid());
+  std::filesystem::create_directories(folder);
+  for (const char* name : {"libfirst.so", "libsecond.so"}) {
+    std::filesystem::copy_file(kStandIn, folder / name);
+  }
+  const auto is_loaded = [&] {
+    return dlopen((folder / "libsecond.so").c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  };
+  const Result<SharedLibrary> first = SharedLibrary::Open((folder / "libfirst.so").c_str(), "");
+  ASSERT_TRUE(first.ok());
+  EXPECT_FALSE(is_loaded());
+  first->LoadNeighbour("libsecond.so");
+  EXPECT_TRUE(is_loaded());
+  std::filesystem::remove_all(folder);
+}
+
+TEST(CompilingTest, GivesPtxForAGpuNewerThanNvrtc) {
+  Allocator host;
+  const auto compiled = [&](int capability) {
+    const Result<Buffer> code = CompileForGpu("__global__ void f() {}", {}, capability, host);
+    return code.ok() ? std::string(reinterpret_cast<const char*>(code->data()), code->size())
+                     : code.status().message();
+  };
+  EXPECT_THAT(compiled(90), testing::StartsWith("\177ELF"));
+  EXPECT_THAT(compiled(990), HasSubstr(".target sm_1"));
+  EXPECT_EQ(compiled(990).back(), '\0');
+}
+
+TEST(LaunchTest, TheDriverSaysHowLargeAClusterMayBe) {
+  Driver driver = DescribedDriver();
+  Allocator host;
+  const auto largest = [&] {
+    return (*CudaDevice::Open(driver, static_cast<int>(kH100), {}, {}, host))
+        ->limits()
+        .max_cluster_blocks;
+  };
+  EXPECT_EQ(largest(), 8);
+  driver.cuOccupancyMaxPotentialClusterSize = [](int* size, auto...) {
+    *size = 2;
+    return CUDA_SUCCESS;
+  };
+  EXPECT_EQ(largest(), 2);
+  driver.cuOccupancyMaxPotentialClusterSize = [](auto...) { return CUDA_ERROR_NOT_SUPPORTED; };
+  EXPECT_EQ(largest(), 1);
+}
+
 TEST(InstallationTest, SaysWhatIsMissingOrOld) {
   EXPECT_THAT(Driver::Load("libabsent.so").status().message(),
               AllOf(HasSubstr("NVIDIA GPU and its driver"), HasSubstr("libabsent.so")));
@@ -136,8 +200,7 @@ TEST(InstallationTest, SaysWhatIsMissingOrOld) {
               HasSubstr("too old: it supports CUDA 12.4, and 13.0 is needed"));
   EXPECT_THAT(libraries::CudnnApi::Load("libabsent.so").status().message(),
               AllOf(HasSubstr("cuDNN 9.12"), HasSubstr("libabsent.so")));
-  EXPECT_THAT(libraries::CudnnApi::Load(kStandIn).status().message(),
-              HasSubstr("is version 9.1, and 9.12 is needed"));
+  EXPECT_THAT(RefusalOfCudnn(90100, 13000), HasSubstr("is version 9.1, and 9.12 is needed"));
   const Driver driver = DescribedDriver();
   Allocator host;
   EXPECT_THAT(CudaDevice::Open(driver, 6, {}, {}, host).status().message(),
@@ -172,7 +235,8 @@ TEST(MemoryTest, WeightsSharePagesAndAllGoesBack) {
     return total;
   };
   Allocator host;
-  Memory memory(driver, host);
+  const CallerGraphs graphs(driver, nullptr);
+  Memory memory(driver, graphs, host);
   std::map<CUdeviceptr, size_t> given;
   size_t asked = 0;
   for (int layer = 0; layer < 12; ++layer) {
@@ -254,12 +318,13 @@ TEST_F(CacheTest, KeepsAKernelAndReplacesADamagedOne) {
 TEST_F(CacheTest, MissesOnAnyDifference) {
   const Include includes[] = {{"a.cuh", "one"}, {"a.cuh", "two"}};
   const auto found = [&](int include, int capability, const char* source) {
-    return KernelCache(settings_.cache_folder, {&includes[include], 1}, capability)
+    return KernelCache(settings_.cache_folder, settings_.cache_bytes, {&includes[include], 1},
+                       capability)
                .Find(source, host_)
                .data() != nullptr;
   };
-  KernelCache(settings_.cache_folder, {includes, 1}, 90)
-      .Keep("x", std::as_bytes(std::span("code")));
+  KernelCache(settings_.cache_folder, settings_.cache_bytes, {includes, 1}, 90)
+      .Keep("x", std::as_bytes(std::span("code")), host_);
   EXPECT_TRUE(found(0, 90, "x"));
   EXPECT_FALSE(found(1, 90, "x") || found(0, 89, "x") || found(0, 90, "y"));
   std::fstream(OnlyFile()) << 'C';
@@ -267,15 +332,15 @@ TEST_F(CacheTest, MissesOnAnyDifference) {
 }
 
 TEST_F(CacheTest, IsSharedByProcessesThatMayBeKilled) {
-  const KernelCache cache(settings_.cache_folder, {}, 90);
+  const KernelCache cache(settings_.cache_folder, settings_.cache_bytes, {}, 90);
   const auto version = [](int index) { return std::vector(100'000 + index, std::byte(index)); };
-  cache.Keep("x", version(0));
+  cache.Keep("x", version(0), host_);
   for (int round = 0; round < 5; ++round) {
     pid_t writers[2];
     for (int index = 0; index < 2; ++index) {
       writers[index] = fork();
       ASSERT_GE(writers[index], 0);
-      while (writers[index] == 0) cache.Keep("x", version(index));
+      while (writers[index] == 0) cache.Keep("x", version(index), host_);
     }
     const auto expect_one_version = [&] {
       const Buffer found = cache.Find("x", host_);
@@ -293,20 +358,44 @@ TEST_F(CacheTest, IsSharedByProcessesThatMayBeKilled) {
 }
 
 TEST_F(CacheTest, KeepsTheOldEntryWhenTheDiskIsFull) {
-  const KernelCache cache(settings_.cache_folder, {}, 90);
-  cache.Keep("x", std::as_bytes(std::span("old")));
+  const KernelCache cache(settings_.cache_folder, settings_.cache_bytes, {}, 90);
+  cache.Keep("x", std::as_bytes(std::span("old")), host_);
   const pid_t writer = fork();
   ASSERT_GE(writer, 0);
   if (writer == 0) {
     const rlimit room = {100, 100};
     signal(SIGXFSZ, SIG_IGN);
     setrlimit(RLIMIT_FSIZE, &room);
-    cache.Keep("x", std::vector<std::byte>(1000));
+    cache.Keep("x", std::vector<std::byte>(1000), host_);
     _exit(0);
   }
   waitpid(writer, nullptr, 0);
   EXPECT_STREQ(reinterpret_cast<const char*>(cache.Find("x", host_).data()), "old");
   OnlyFile();
+}
+
+TEST_F(CacheTest, DropsWhatWasUsedLongestAgoAndNothingElse) {
+  constexpr int64_t kLimit = 32'000;
+  const std::filesystem::path foreign = folder_ / std::string(32, 'a');
+  std::filesystem::create_directories(folder_);
+  std::ofstream(foreign) << std::string(2 * kLimit, 'x');
+  const KernelCache caches[] = {{settings_.cache_folder, kLimit, {}, 90},
+                                {settings_.cache_folder, kLimit, {}, 90}};
+  const auto has = [&](int entry) {
+    return caches[0].Find(std::to_string(entry).c_str(), host_).data() != nullptr;
+  };
+  for (int entry = 0; entry < 100; ++entry) {
+    // The second stands for a later process.
+    caches[entry / 50].Keep(std::to_string(entry).c_str(), std::vector<std::byte>(992), host_);
+    ASSERT_TRUE(has(0)) << entry;
+    int64_t bytes = 0;
+    for (const auto& file : std::filesystem::directory_iterator(folder_)) bytes += file.file_size();
+    ASSERT_LE(bytes - 2 * kLimit, kLimit) << entry;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));  // A file's times are coarse.
+  }
+  EXPECT_FALSE(has(1) || has(50));
+  EXPECT_TRUE(has(85) && has(99));
+  EXPECT_EQ(std::filesystem::file_size(foreign), 2 * kLimit);
 }
 
 TEST_F(CacheTest, WorksWhereNothingCanBeWritten) {

@@ -126,7 +126,7 @@ class LayerBenchmark {
 Status RunAll(double reach) {
   Allocator host;
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
-  TIERCEL_ASSIGN(const Driver* driver, LoadOnce<Driver>());
+  TIERCEL_ASSIGN(const Driver* driver, InstalledDriver());
   TIERCEL_ASSIGN(const Owned<CudaDevice> device, CudaDevice::Open(*driver, 0, settings, {}, host));
   const ContextScope scope(*driver, device->context());
   TIERCEL_ASSIGN(const Owned<Stream> stream, device->NewStream(nullptr));
