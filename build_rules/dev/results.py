@@ -7,6 +7,9 @@ from pathlib import Path
 from urllib.parse import unquote, urlparse
 from xml.etree import ElementTree
 
+# The reasons of dnn/cuda/testing/fixture.cc and of the Python tests.
+_NO_GPU = ("there is no GPU", "needs a CUDA GPU")
+
 
 def races_only_in_cublas(output: str) -> bool:
     """Whether all of racecheck's reports lie in NVIDIA's `nvjet` kernels, which we cannot mend.
@@ -54,6 +57,11 @@ class Results:
                     self.skipped.append("the target needs another processor, or the CUDA toolkit")
                 elif not event.get("completed", {}).get("success"):
                     self.failed.append(f"{target['label']} (did not build)")
+
+    def require_gpu(self) -> None:
+        """Fails if tests skipped for want of a working GPU, however many others needed none."""
+        if count := sum(reason in _NO_GPU for reason in self.skipped):
+            self.failed.append(f"{count} tests found no working GPU")
 
     def report(self) -> str:
         """Returns why tests were skipped, which ones failed, and the totals on the last line."""

@@ -58,3 +58,18 @@ def test_only_races_inside_cublas_are_excused():
     assert not races_only_in_cublas(racecheck("nvjet_a", "attention", errors=2))
     assert not races_only_in_cublas(racecheck("nvjet_a", errors=2))
     assert not races_only_in_cublas("")
+
+
+def test_tests_that_found_no_gpu_fail_the_gpu_run_though_others_passed(tmp_path):
+    def failures(reason):
+        report = tmp_path / "report.xml"
+        report.write_text(f"""<testsuite><testcase name="NeedsNone"/>
+            <testcase name="Launches"><skipped message="{reason}"/></testcase></testsuite>""")
+        results = Results()
+        results.add_junit(report)
+        results.require_gpu()
+        return results.failed
+
+    assert failures("fixture.cc:7&#10;there is no GPU&#10;") == ["1 tests found no working GPU"]
+    assert failures("needs a CUDA GPU") == ["1 tests found no working GPU"]
+    assert failures("this GPU lacks the precision") == []

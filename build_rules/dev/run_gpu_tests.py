@@ -128,8 +128,8 @@ def main() -> int:
         [name for one in each for name in one.failed],
         [reason for one in each for reason in one.skipped],
     )
+    results.require_gpu()
     print(results.report())
-    # Without a working GPU the tests skip, and that must not look like success.
     return 1 if results.failed or not results.passed else 0
 
 
