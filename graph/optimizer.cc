@@ -12,8 +12,9 @@
 namespace tiercel::graph {
 namespace {
 
-// kMerge is the part of kFuse that changes weights, for those who stop before fusing.
-enum Phase : uint8_t { kSimplify = 1, kLayout = 2, kFuse = 4, kMerge = 8 };
+// kWiden comes when no attention is left to recognise. kMerge is the part of kFuse that changes
+// weights, for those who stop before fusing.
+enum Phase : uint8_t { kSimplify = 1, kLayout = 2, kFuse = 4, kMerge = 8, kWiden = 16 };
 constexpr int kUnfused = kSimplify | kLayout;
 constexpr int kAlways = kUnfused | kFuse | kMerge;
 
@@ -55,6 +56,7 @@ constexpr PhasedRule kRules[] = {
     {{"hoist_slice", HoistSlice}, kLayout},
     {{"sink_concat", SinkConcat}, kLayout},
     {{"fold_into_weights", FoldIntoWeights}, kLayout},
+    {{"widen_scores", WidenScores}, kWiden},
     {{"merge_siblings", MergeSiblings}, kFuse | kMerge},
     {{"fuse_epilogue", FuseEpilogue}, kFuse},
     {{"fuse_integer_epilogue", FuseIntegerEpilogue}, kFuse},
@@ -89,14 +91,14 @@ Status CheckRuleNames(const OptimizeOptions& options) {
   return {};
 }
 
-Status Rewrite(Graph& graph, const OptimizeOptions& options, Phase last) {
+Status Rewrite(Graph& graph, const OptimizeOptions& options, std::initializer_list<Phase> phases) {
   const int64_t limit =
       options.step_limit >= 0 ? options.step_limit : kMaxStepsPerNode * graph.node_count();
   Driver driver = {graph, limit, options.verify_each_step, options.trace};
-  for (const Phase phase : {kSimplify, kLayout, last}) {
+  for (const Phase phase : phases) {
     std::vector<Rule> rules;
-    for (const auto& [rule, phases] : kRules) {
-      if ((phases & phase) != 0 && IsEnabled(options, rule.name)) rules.push_back(rule);
+    for (const auto& [rule, own] : kRules) {
+      if ((own & phase) != 0 && IsEnabled(options, rule.name)) rules.push_back(rule);
     }
     TIERCEL_TRY(driver.RunToFixedPoint(rules));
     TIERCEL_TRY(Verify(graph));
@@ -111,7 +113,7 @@ Status Rewrite(Graph& graph, const OptimizeOptions& options, Phase last) {
 
 Status Optimize(Graph& graph, const OptimizeOptions& options) {
   TIERCEL_TRY(CheckRuleNames(options));
-  if (options.optimize) TIERCEL_TRY(Rewrite(graph, options, kFuse));
+  if (options.optimize) TIERCEL_TRY(Rewrite(graph, options, {kSimplify, kLayout, kWiden, kFuse}));
   EraseDeadNodes(graph.main());
   MarkFp32Steps(graph);
   TIERCEL_TRY(KeepInFp32(graph, options.keep_fp32));
@@ -121,7 +123,7 @@ Status Optimize(Graph& graph, const OptimizeOptions& options) {
 }
 
 Status Simplify(Graph& graph) {
-  TIERCEL_TRY(Rewrite(graph, {}, kMerge));
+  TIERCEL_TRY(Rewrite(graph, {}, {kSimplify, kLayout, kMerge}));
   EraseDeadNodes(graph.main());
   return {};
 }

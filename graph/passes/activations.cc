@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
 
@@ -42,7 +43,7 @@ std::optional<Cubic> CubicOf(const Value* value, const Value* x, int depth = 0) 
   if (const auto scaled = MatchScaled(value)) return Multiply(*a, {scaled->scalar, 0, 0, 0});
   const std::optional<Cubic> b = CubicOf(node->input(1), x, depth + 1);
   if (b && opcode == Opcode::kMul) return Multiply(*a, *b);
-  if (!b || opcode != Opcode::kAdd) return std::nullopt;
+  if (!b || opcode != Opcode::kAdd || IsRoundingAddend(node->input(1))) return std::nullopt;
   for (size_t i = 0; i < a->size(); ++i) (*a)[i] += (*b)[i];
   return a;
 }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "dnn/core/elements.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
 
@@ -12,6 +14,8 @@ namespace {
 
 // A scale, a position bias, two masks and the Reshapes around one, with room to spare.
 constexpr int kMaxScoreSteps = 8;
+// Past this, the exponential of a score's bias would overflow.
+constexpr double kLargestBias = 88;
 
 // A step that adds to the scores or regroups them, and the scale that later steps apply to it.
 struct MaskTerm {
@@ -130,6 +134,24 @@ bool MayMakeNan(const MaskTerm& term) {
   return false;
 }
 
+// The terms are summed before they meet the scores. That is no loss for a large negative one, which
+// hides a score either way, unless a large positive one brings it back.
+bool MayUndoAMask(const MaskTerm& term) {
+  return std::ranges::any_of(term.step->inputs(), [](const Value* x) {
+    return IsRoundingAddend(x) && Magnitudes::Of(x).greatest_positive > kLargestBias;
+  });
+}
+
+// Whether the scales that BuildMask applies are ordinary numbers of the mask's type.
+bool HasModerateScales(const Scores& scores, DType type) {
+  double later = 1;
+  return std::ranges::all_of(scores.masks, [&](const MaskTerm& term) {
+    const double ratio = term.scale / std::exchange(later, term.scale);
+    return type == DType::kFloat16 ? ratio >= kHalfMinNormal && ratio <= kHalfMax
+                                   : ratio > 0 && std::isnormal(static_cast<float>(ratio));
+  });
+}
+
 // `x` without a scale that is applied to it, perhaps before a Transpose.
 Value* Unscaled(Rewriter& r, Value* x, double& scale) {
   const Node* transpose = MadeBy<TransposeOp>(x);
@@ -187,9 +209,10 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
   Value* q = scores.product->input(0);
   Value* k = scores.product->input(1);
   Value* v = node.input(1);
-  const bool ordered =
-      std::ranges::all_of(scores.masks, [](const MaskTerm& term) { return term.scale > 0; });
-  if (!ordered || !SameLeadingDims(q, k) || !SameLeadingDims(q, v)) return false;
+  if (!HasModerateScales(scores, q->type()) ||
+      (scores.masks.size() > 1 && std::ranges::any_of(scores.masks, MayUndoAMask)) ||
+      !SameLeadingDims(q, k) || !SameLeadingDims(q, v))
+    return false;
   const bool guarded = weights != node.input(0);
   if (guarded && std::ranges::any_of(scores.masks, MayMakeNan)) return false;
 
@@ -207,7 +230,7 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
     inputs.push_back(
         MaskOfRank4(r, BuildMask(r, scores, q->type()), weights->shape(), batch, heads));
   }
-  const AttentionOp op = {.scale = static_cast<float>(scale), .zero_masked_rows = guarded};
+  const AttentionOp op = {.scale = static_cast<float>(scale)};
   return r.Replace(node,
                    r.Reshape(r.Transpose(r.Add(op, inputs), {0, 2, 1, 3}), node.output()->shape()));
 }

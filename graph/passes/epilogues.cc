@@ -2,6 +2,7 @@
 
 #include "dnn/core/epilogue.h"
 #include "graph/passes/dequantized.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
 #include "graph/passes/program_composer.h"
 #include "graph/passes/rules.h"
@@ -12,6 +13,12 @@ namespace {
 bool HasCast(ScalarProgram program) {
   return std::ranges::any_of(program,
                              [](const Instruction& i) { return i.opcode == Opcode::kCast; });
+}
+
+// Constants of rank 0 become immediates only after this rule has been offered the Map.
+bool AddsRoundingConstant(const Node& map) {
+  return std::ranges::count(map.As<MapOp>()->program, Opcode::kAdd, &Instruction::opcode) != 0 &&
+         std::ranges::any_of(map.inputs(), IsRoundingAddend);
 }
 
 // Asks the matcher that the backends use, with 2 standing for every symbolic size.
@@ -147,6 +154,8 @@ bool FuseEpilogue(Rewriter& r, Node& node) {
   const auto* map = node.As<MapOp>();
   if (map == nullptr || !HasFloat32Sums(node.output()->type()) || HasCast(map->program))
     return false;
+  // A kernel adds the parts of its epilogue in any order, and may start its sums from the bias.
+  if (AddsRoundingConstant(node)) return false;
   return std::ranges::any_of(node.inputs(),
                              [&](Value* x) { return r.Replace(node, Absorb(r, node, x)); });
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dnn/core/elements.h"
+#include "dnn/core/views.h"
 
 namespace tiercel::graph {
 
@@ -73,6 +74,15 @@ Node* OnlyUse(const Value* value) {
   return node->is_sink() ? nullptr : node;
 }
 
+bool BecomesResult(const Value* value, int depth) {
+  constexpr int kMaxDepth = 4;
+  return std::ranges::any_of(value->uses(), [&](const Use& use) {
+    if (use.node->is_sink()) return true;
+    const bool passes = use.node->As<MapOp>() != nullptr || IsView(use.node->op());
+    return passes && depth < kMaxDepth && BecomesResult(use.node->output(), depth + 1);
+  });
+}
+
 bool HasShape(const Value* value, const Shape& shape) {
   return value != nullptr && value->has_rank() && value->shape() == shape;
 }
@@ -131,6 +141,12 @@ bool AlwaysSeesInput(const PoolOp& pool) {
             std::max(window.pads_begin[i], window.pads_end[i]) < pool.kernel[i];
   }
   return sees;
+}
+
+bool IsLight(const Node& node) {
+  return IsView(node.op()) || node.As<MapOp>() != nullptr || node.As<ConcatOp>() != nullptr ||
+         node.As<PadOp>() != nullptr || node.As<GatherOp>() != nullptr ||
+         node.As<ReduceOp>() != nullptr;
 }
 
 Node* BareProduct(const Value* value) {

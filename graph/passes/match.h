@@ -41,6 +41,10 @@ bool HasOneUser(const Value* value);
 // The node that reads `value`, if it has exactly one use and that is not as a result.
 Node* OnlyUse(const Value* value);
 
+// Whether `value` becomes a result through a few Maps and views alone. A result is stored as it is
+// stated, so its smallest columns count as much as its largest.
+bool BecomesResult(const Value* value, int depth = 0);
+
 // True is a proof.
 bool HasShape(const Value* value, const Shape& shape);
 bool SameShape(const Value* a, const Value* b);
@@ -60,6 +64,9 @@ bool IsMaskFill(const Value* value);
 
 // Whether each window of the Pool holds an element of its input, if that has any.
 bool AlwaysSeesInput(const PoolOp& pool);
+
+// Whether the node only moves, maps or reduces elements.
+bool IsLight(const Node& node);
 
 // A MatMul or Conv without an epilogue.
 Node* BareProduct(const Value* value);

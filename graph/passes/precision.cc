@@ -7,20 +7,20 @@
 #include <utility>
 
 #include "dnn/core/views.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
+#include "graph/passes/scores.h"
 
 namespace tiercel::graph {
 namespace {
 
-constexpr float kHalfMax = 65504;
-constexpr double kHalfMinNormal = 0x1p-14;
-
 // Why a float32 value does not fit 16 bits.
 struct Needs {
-  bool Any() const { return very_high || very_low || guarded || positional; }
+  bool Any() const { return very_high || very_low || shrunk || guarded || positional; }
   void Join(const Needs& other) {
     very_high |= other.very_high;
     very_low |= other.very_low;
+    shrunk |= other.shrunk;
     guarded |= other.guarded;
     positional |= other.positional;
   }
@@ -28,6 +28,7 @@ struct Needs {
 
   bool very_high = false;
   bool very_low = false;
+  bool shrunk = false;      // Multiplied by a tiny constant, or divided by a huge one.
   bool guarded = false;     // Kept from zero by a tiny constant.
   bool positional = false;  // Computed from wide integers and constants alone.
 };
@@ -51,6 +52,8 @@ struct Term {
   bool tiny = false;
   DType type = DType::kUndefined;
 };
+
+bool IsHugeConstant(const Term& term) { return term.constant && term.needs.Any(); }
 
 Term ScalarTerm(DType type, double value) {
   const auto narrow = static_cast<float>(value);
@@ -82,6 +85,15 @@ Term Execute(const Instruction& instruction, std::span<const Term> operands) {
   // Dividing is what the guard is for; a product with an activation divides by a reciprocal.
   if (operands.size() == 2 && !operands[0].constant && !operands[1].constant) needs.guarded = false;
 
+  if (opcode == Opcode::kMul) {
+    needs.shrunk |= operands[0].tiny || operands[1].tiny;
+  } else if (opcode == Opcode::kDiv) {
+    needs.shrunk = operands[0].needs.shrunk || IsHugeConstant(operands[1]);
+  } else if (opcode == Opcode::kAdd || opcode == Opcode::kSub) {
+    // What is added to an ordinary activation needs no more digits than that has.
+    needs.shrunk &=
+        std::ranges::all_of(operands, [](const Term& x) { return x.constant || x.needs.shrunk; });
+  }
   const auto both = [&](bool Needs::* side) {
     return operands[0].needs.*side && operands[1].needs.*side;
   };
@@ -113,10 +125,36 @@ Needs Run(ScalarProgram program, std::span<const Term> inputs) {
   return registers.back().needs;
 }
 
-bool IsLight(const Node& node) {
-  return IsView(node.op()) || node.As<MapOp>() != nullptr || node.As<ConcatOp>() != nullptr ||
-         node.As<PadOp>() != nullptr || node.As<GatherOp>() != nullptr ||
-         node.As<ReduceOp>() != nullptr;
+// Whether a constant that the node multiplies by, or looks up, would be flushed to zeros.
+bool HasTinyFactor(const Node& node) {
+  if (node.As<MapOp>() != nullptr && BecomesResult(node.output())) {
+    return std::ranges::any_of(node.inputs(), [](const Value* x) {
+      return Magnitudes::Of(x).least_but_zero < kHalfMinNormal;
+    });
+  }
+  // What a product or a norm adds is lost only beside a result that is as small.
+  const bool product = EpilogueOf(node.op()) != nullptr;
+  const int factors = product || node.As<NormOp>() != nullptr ? 2
+                      : node.As<AttentionOp>() != nullptr     ? 3
+                                                              : node.input_count();
+  return std::ranges::any_of(std::span(node.inputs()).first(std::min(factors, node.input_count())),
+                             UnderflowsHalf);
+}
+
+// Whether the greatest value in some row of an Attention's constant mask is finite, but would not
+// be in float16. A row of the lowest floats attends to every key, and would then see none.
+bool HasHugeMaskRow(const Node& node) {
+  if (node.As<AttentionOp>() == nullptr || node.input_count() != 4) return false;
+  const Value* mask = node.input(3);
+  if (!mask->is_constant() || mask->byte_size() == 0) return false;
+  const std::span all(reinterpret_cast<const float*>(mask->data()),
+                      mask->byte_size() / sizeof(float));
+  const size_t keys = mask->shape().back().offset();
+  for (size_t first = 0; first < all.size(); first += keys) {
+    const float top = std::ranges::max(all.subspan(first, keys));
+    if (std::isfinite(top) && std::abs(top) > kHalfMax) return true;
+  }
+  return false;
 }
 
 bool IsSum(const Node& node) {
@@ -164,8 +202,10 @@ class Marker {
       } else if (node->output()->type() == DType::kFloat32) {
         Needs& needs = Of(node->output());
         needs = Infer(*node);
-        node->keep_fp32 |=
-            needs.Any() || IsSum(*node) || IsSummedPower(*node) || FollowsSummedPower(*node);
+        node->keep_fp32 |= needs.Any() || IsSum(*node) || IsSummedPower(*node) ||
+                           FollowsSummedPower(*node) || HasTinyFactor(*node) ||
+                           MultipliesShrunk(*node) || HasHugeMaskRow(*node);
+        for (Node* step : ScoreSteps(*node)) step->keep_fp32 |= TouchesFloat32(*step);
       }
     }
   }
@@ -212,6 +252,11 @@ class Marker {
     return {Of(value), IsFloat(value->type()), source->is_constant(), false, value->type()};
   }
 
+  bool MultipliesShrunk(const Node& node) {
+    return EpilogueOf(node.op()) != nullptr &&
+           (Of(node.input(0)).shrunk || Of(node.input(1)).shrunk);
+  }
+
   static bool FollowsSummedPower(const Node& node) {
     const Node* map = node.As<ReduceOp>() != nullptr ? MadeBy<MapOp>(node.input(0)) : nullptr;
     return map != nullptr && IsSummedPower(*map);
@@ -225,7 +270,9 @@ class Marker {
     if (epilogue == nullptr) {
       Needs needs;
       for (const Term& term : terms) needs.Join(term.needs);
-      return IsLight(node) ? needs : Needs();
+      const bool huge_scale =
+          node.As<NormOp>() != nullptr && std::ranges::any_of(terms, IsHugeConstant);
+      return IsLight(node) || huge_scale ? needs : Needs();
     }
     if (!IsFloat(node.input(0)->type())) return {};
     // An outer product of positions and frequencies makes the angles of a rotary embedding.
@@ -234,8 +281,8 @@ class Marker {
     Term sum =
         Execute({.opcode = Opcode::kMul, .type = DType::kFloat32}, std::span(terms).first(2));
     // Only huge weights count: huge activations would spread through the rest of the model.
-    const bool huge = terms[1].constant && terms[1].needs.Any();
-    sum.needs = {huge, huge, false, outer && sum.needs.positional};
+    const bool huge = IsHugeConstant(terms[0]) || IsHugeConstant(terms[1]);
+    sum.needs = {.very_high = huge, .very_low = huge, .positional = outer && sum.needs.positional};
     terms[1] = sum;
     return epilogue->empty() ? sum.needs : Run(*epilogue, std::span(terms).subspan(1));
   }

@@ -8,6 +8,8 @@ namespace tiercel::graph {
 //  - those that carry a constant beyond float16's range, as masks do, until a Softmax or the like
 //    brings the values back;
 //  - those that add or clamp to a constant that float16 would flush, to guard a division;
+//  - those whose weights float16 would flush, or that scale a value by a tiny constant;
+//  - those that make the scores of an attention that is spelled out;
 //  - sums, and the squares and exponentials that they sum;
 //  - arithmetic on sizes and positions, and arithmetic whose result becomes an integer.
 void MarkFp32Steps(Graph& graph);

@@ -64,6 +64,11 @@ bool AbsorbNormAffine(Rewriter& r, Node& node);
 bool DropWidening(Rewriter& r, Node& node);
 bool RecognizeAttention(Rewriter& r, Node& node);
 
+// ---- scores.cc ----
+
+// Keeps the float16 scores of an attention that was not recognised in float32, as Attention does.
+bool WidenScores(Rewriter& r, Node& node);
+
 // ---- attention_operands.cc ----
 
 // Reads keys and values before their heads are repeated.

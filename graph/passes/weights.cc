@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "dnn/core/elements.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
 
@@ -20,7 +21,7 @@ std::optional<Layer> MatchLayer(Value* output) {
   if (const Node* add = Primitive(output, Opcode::kAdd)) {
     layer = {BareProduct(add->input(0)), add->input(1), output};
     if (layer.product == nullptr || OnlyUse(add->input(0)) == nullptr ||
-        !IsPerColumn(layer.bias, add->input(0))) {
+        !IsPerColumn(layer.bias, add->input(0)) || IsRoundingAddend(layer.bias)) {
       return std::nullopt;
     }
   }
@@ -42,12 +43,45 @@ bool IsModerate(const Value* factors, bool divides) {
   return true;
 }
 
-Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
+// A file may be run in float16 whatever it was converted for, so scaled weights must fit that as
+// well as the plain ones did. Gives the power of two to leave out of the factors for this, which is
+// mostly 1; or nothing if none will do.
+std::optional<double> FactorToLeaveOut(const Value* weights, const Shape& columns,
+                                       const Value* factors, bool divides, bool by_column) {
+  const DType type = weights->type();
+  if (type != DType::kFloat32 && type != DType::kFloat16) return 1;
+  const std::vector<float> plain = PeaksByColumn(weights, columns);
+  std::vector<double> scaled;
+  for (const float peak : plain) {
+    const double factor = std::abs(LoadScalar(factors->data(), type, std::ssize(scaled)).real);
+    scaled.push_back(divides ? peak / factor : peak * factor);
+  }
+  if (scaled.empty()) return 1;
+  const auto suffers = [](double before, double after) {
+    return after != 0 && after < std::min<double>(before, kHalfMinNormal);
+  };
+  const double greatest = std::ranges::max(scaled);
+  double rest = 1;
+  if (suffers(std::ranges::max(plain), greatest)) {
+    // The weights come out at 2^-7: mostly normal, and yet too small for their sums to overflow.
+    rest = std::ldexp(1.0, std::ilogb(greatest) + 7);
+    if (type != DType::kFloat32 || !std::isnormal(static_cast<float>(rest))) return std::nullopt;
+  }
+  // A float32 step with weights past float16's range is marked to stay in float32.
+  if (type == DType::kFloat16 && greatest > kHalfMax) return std::nullopt;
+  for (size_t i = 0; by_column && i < plain.size(); ++i) {
+    if (suffers(plain[i], scaled[i] / rest)) return std::nullopt;
+  }
+  return rest;
+}
+
+Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors, bool by_column) {
   if (layer.product->As<BlockMatMulOp>() != nullptr) return nullptr;
   Value* weights = layer.product->input(1);
   const Dim count = Product(factors->shape());
+  const bool divides = opcode == Opcode::kDiv;
   // An epilogue applies one factor for nothing, whereas shared weights would be stored twice.
-  if (!IsModerate(factors, opcode == Opcode::kDiv) || (count == 1 && weights->uses().size() > 1)) {
+  if (!IsModerate(factors, divides) || (count == 1 && weights->uses().size() > 1)) {
     return nullptr;
   }
   Shape along(weights->rank(), 1);
@@ -56,8 +90,15 @@ Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
     along[2] = weights->shape()[2];
     along[6] = weights->shape()[6];
   }
-  Value* scaled = r.Repeat(*layer.product, {layer.product->input(0),
-                                            r.Apply(opcode, {weights, r.Reshape(factors, along)})});
+  const std::optional<double> rest = FactorToLeaveOut(weights, along, factors, divides, by_column);
+  // The second is what an earlier fold has left out.
+  if (!rest || (layer.bias == nullptr && !divides && ScalarOf(factors) == *rest)) return nullptr;
+  Value* folded = r.Reshape(factors, along);
+  Value* left_out = r.Scalar(weights->type(), *rest);
+  if (*rest != 1) folded = r.Apply(divides ? Opcode::kMul : Opcode::kDiv, {folded, left_out});
+  Value* scaled =
+      r.Repeat(*layer.product, {layer.product->input(0), r.Apply(opcode, {weights, folded})});
+  if (*rest != 1) scaled = r.Apply(Opcode::kMul, {scaled, left_out});
   if (layer.bias == nullptr) return scaled;
   return r.Apply(Opcode::kAdd, {scaled, r.Apply(opcode, {layer.bias, factors})});
 }
@@ -76,10 +117,12 @@ Value* BeforeReshape(Rewriter& r, const Node& node, const Node& reshape) {
   return r.Repeat(reshape, {r.Repeat(node, {made, operand}), reshape.input(1)});
 }
 
-// A product with a constant matrix.
+// A product with a constant matrix. One that must stay in float32 for its small weights would no
+// longer be seen to, once they lie beside others.
 std::optional<Layer> MatchSibling(const Node& node) {
   const bool plain = node.As<MatMulOp>() != nullptr && node.input(1)->rank() == 2;
   if (!plain && node.As<BlockMatMulOp>() == nullptr) return std::nullopt;
+  if (UnderflowsHalf(node.input(1))) return std::nullopt;
   const Node* next = OnlyUse(node.output());
   const bool biased = next != nullptr && PrimitiveOpcode(*next) == Opcode::kAdd;
   const std::optional<Layer> layer = MatchLayer(biased ? next->output() : node.output());
@@ -128,8 +171,10 @@ bool FoldIntoWeights(Rewriter& r, Node& node) {
   if (!layer || OnlyUse(layer->output) == nullptr || !IsPerColumn(operand, layer->output)) {
     return false;
   }
-  if (opcode != Opcode::kAdd) return r.Replace(node, Scaled(r, *layer, opcode, operand));
-  return layer->bias != nullptr &&
+  if (opcode != Opcode::kAdd) {
+    return r.Replace(node, Scaled(r, *layer, opcode, operand, BecomesResult(node.output())));
+  }
+  return layer->bias != nullptr && !IsRoundingAddend(operand) &&
          r.Replace(node, r.Apply(opcode, {layer->product->output(),
                                           r.Apply(opcode, {layer->bias, operand})}));
 }

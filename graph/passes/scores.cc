@@ -1,0 +1,95 @@
+#include "graph/passes/scores.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "dnn/core/views.h"
+#include "graph/passes/match.h"
+#include "graph/passes/rules.h"
+
+namespace tiercel::graph {
+namespace {
+
+// DeBERTa's position terms are a dozen steps from its Softmax.
+constexpr int kMaxDepth = 16;
+
+class ScoreFinder {
+ public:
+  bool Visit(const Value* value, int depth) {
+    Node* node = value->producer();
+    if (node == nullptr || !HasFloat32Sums(value->type()) || depth > kMaxDepth) return false;
+    if (const auto known = visited_.find(node); known != visited_.end()) return known->second;
+    bool found = false;
+    if (node->As<MatMulOp>() != nullptr) {
+      found = HasFloat32Sums(node->input(0)->type()) && !node->input(0)->is_constant() &&
+              !node->input(1)->is_constant();
+      for (int i = kFirstEpilogueOperand; i < node->input_count(); ++i) {
+        found |= Visit(node->input(i), depth + 1);
+      }
+    } else if (IsLight(*node)) {
+      for (const Value* input : node->inputs()) found |= Visit(input, depth + 1);
+    }
+    if (found) steps.push_back(node);
+    return visited_[node] = found;
+  }
+
+  std::vector<Node*> steps;
+
+ private:
+  std::unordered_map<const Node*, bool> visited_;
+};
+
+// Repeats steps with float32 in the place of float16.
+class Widener {
+ public:
+  explicit Widener(Rewriter& r) : r_(r) {}
+
+  void Repeat(const Node& step) { widened_[step.output()] = Widen(step); }
+
+  Value* Of(Value* x) {
+    if (const auto known = widened_.find(x); known != widened_.end()) return known->second;
+    return x->type() == DType::kFloat16 ? r_.Cast(x, DType::kFloat32) : x;
+  }
+
+ private:
+  Value* Widen(const Node& step) {
+    if (step.As<MatMulOp>() != nullptr) {
+      if (step.output()->type() != DType::kFloat16) return step.output();
+      // The factors stay as they are, and an epilogue that does nothing hands on the sums.
+      static constexpr Instruction kSums[] = {{.type = DType::kFloat32}};
+      return BareProduct(step.output()) ? r_.Add(MatMulOp{kSums}, step.inputs()) : nullptr;
+    }
+    Values inputs = step.inputs();
+    for (Value*& x : inputs) x = Of(x);
+    if (step.As<MapOp>() == nullptr) return r_.Repeat(step, inputs);
+    const std::optional<Opcode> opcode = PrimitiveOpcode(step);
+    if (opcode != Opcode::kCast) return opcode ? r_.Apply(*opcode, inputs) : nullptr;
+    const DType type = step.output()->type();
+    return r_.Cast(inputs[0], type == DType::kFloat16 ? DType::kFloat32 : type);
+  }
+
+  Rewriter& r_;
+  std::unordered_map<const Value*, Value*> widened_;
+};
+
+}  // namespace
+
+std::vector<Node*> ScoreSteps(const Node& softmax) {
+  ScoreFinder finder;
+  if (softmax.As<SoftmaxOp>() != nullptr) finder.Visit(softmax.input(0), 0);
+  return std::move(finder.steps);
+}
+
+bool WidenScores(Rewriter& r, Node& node) {
+  const std::vector<Node*> steps = ScoreSteps(node);
+  const auto is_half_product = [](const Node* step) {
+    return step->As<MatMulOp>() != nullptr && step->output()->type() == DType::kFloat16;
+  };
+  if (std::ranges::none_of(steps, is_half_product)) return false;
+  Widener widener(r);
+  for (const Node* step : steps) widener.Repeat(*step);
+  return r.Replace(node,
+                   r.Cast(r.Repeat(node, {widener.Of(node.input(0))}), node.output()->type()));
+}
+
+}  // namespace tiercel::graph
