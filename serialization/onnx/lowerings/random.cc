@@ -60,7 +60,8 @@ void Dropout(Node& node) {
   const Tensor ratio = Select(OneElement(training), OneElement(given_ratio).Cast(kFloat32), 0);
   const Tensor kept = ratio <= Uniform(x.Shape(), kFloat32,
                                        seed != nullptr ? SeedFrom(static_cast<double>(*seed)) : 0);
-  const Tensor wide = Widened(x);
+  // A cast back to float16 would overflow a value that the CPU otherwise carries on in float32.
+  const Tensor wide = x.type() == kFloat16 ? x : Widened(x);
   node.Output(Select(kept, wide / (1 - ratio).Cast(wide.type()), 0).Cast(x.type()));
   node.Output(kept);
 }

@@ -1,0 +1,172 @@
+"""Models whose values reach the ends of float16, on each device and in each precision it has."""
+
+import numpy as np
+import onnx
+import onnx.parser
+import pytest
+
+import tiercel
+
+GPU = [
+    pytest.mark.gpu,
+    pytest.mark.skipif(not tiercel.backend.supports_device("CUDA"), reason="needs a CUDA GPU"),
+]
+everywhere = pytest.mark.parametrize(
+    ("device", "precision"),
+    [
+        ("cpu", "fp32"),
+        pytest.param("cuda", "fp32", marks=GPU),
+        pytest.param("cuda", "fp16", marks=GPU),
+    ],
+)
+LOWEST = float(np.finfo(np.float32).min)
+
+
+def build(text, **constants):
+    model = onnx.parser.parse_model('<ir_version: 10, opset_import: ["": 23]>' + text)
+    for name, value in constants.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    return model.SerializeToString()
+
+
+def softmax(scores):
+    powers = np.exp(scores - scores.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+@everywhere
+@pytest.mark.parametrize("length", [1, 5, 200])
+def test_a_query_that_sees_no_key_gives_zeros(device, precision, length):
+    source = build("""g (float[2, 2, n, 64] q, bool[2, 1, n, n] seen) => (float[2, 2, n, 64] y) {
+        y = Attention(q, q, q, seen)
+    }""")
+    model = tiercel.load(source, device=device, precision=precision)
+    q = np.ones((2, 2, length, 64), np.float32)
+    seen = np.ones((2, 1, length, length), bool)
+    seen[1, 0, 0] = False
+    expected = q * seen.any(-1, keepdims=True)
+    np.testing.assert_allclose(model.run({"q": q, "seen": seen})["y"], expected, rtol=2e-3)
+    q[1, 0, 0, 0] = np.nan
+    assert np.isnan(model.run({"q": q, "seen": seen})["y"][1, 0, 0]).all()
+
+
+SCORES = {
+    "scaled after": "products = MatMul(q, kt) s = Div(products, eight)",
+    "scaled before": "scaled = Div(q, eight) s = MatMul(scaled, kt)",
+}
+WEIGHTS = {
+    "masked by -65504": "m = Add(s, mask) p = Softmax(m)",
+    "filled with -65504": "m = Where(seen, s, fill) p = Softmax(m)",
+    "masked in float32": """wide = Cast<to = 1>(s) m = Add(wide, lowest)
+        shares = Softmax(m) p = CastLike(shares, q)""",
+}
+
+
+@everywhere
+@pytest.mark.parametrize("size", [64, 4096])
+@pytest.mark.parametrize("shown", [False, True], ids=["fusible", "weights shown"])
+@pytest.mark.parametrize("weights", WEIGHTS)
+@pytest.mark.parametrize("scores", SCORES)
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_scores_may_pass_the_range_of_float16(
+    device, precision, dtype, scores, weights, shown, size
+):
+    name = "float16" if dtype == np.float16 else "float"
+    tensor = f"{name}[1, 2, n, 64]"
+    source = build(
+        f"""g ({tensor} q, {tensor} k, {tensor} v, bool[n] seen)
+            => ({tensor} y {f", {name}[1, 2, n, n] p" if shown else ""}) {{
+            kt = Transpose<perm = [0, 1, 3, 2]>(k)
+            mask = Where(seen, zero, fill)
+            lowest = Where(seen, wide_zero, wide_fill)
+            {SCORES[scores]}
+            {WEIGHTS[weights]}
+            y = MatMul(p, v)
+        }}""",
+        eight=dtype(8),
+        zero=dtype(0),
+        fill=dtype(-65504),
+        wide_zero=np.float32(0),
+        wide_fill=np.float32(LOWEST),
+    )
+    # Whole multiples of a power of two, so that the scores are exact in float32.
+    random = np.random.default_rng(0)
+    q, k = (random.integers(1, 5, (1, 2, 150, 64)).astype(dtype) * size for _ in range(2))
+    v = random.uniform(-1, 1, q.shape).astype(dtype)
+    seen = np.arange(150) < 140
+    exact = q.astype(float) @ k.astype(float).swapaxes(2, 3) / 8
+    assert exact.min() > 65504
+    if weights == "masked by -65504":
+        exact = (exact + np.where(seen, 0, -65504)).astype(np.float32).astype(float)
+    else:
+        exact = np.where(seen, exact, -np.inf)
+    model = tiercel.load(source, device=device, precision=precision)
+    found = model.run({"q": q, "k": k, "v": v, "seen": seen})["y"]
+    np.testing.assert_allclose(found, softmax(exact) @ v, atol=3e-3)
+
+
+@everywhere
+@pytest.mark.parametrize("rows", [2, 300])
+@pytest.mark.parametrize("converted", ["fp32", "fp16"])
+@pytest.mark.parametrize("operator", ["MatMul", "Conv"])
+@pytest.mark.parametrize(
+    "scale",
+    [[1e-8], [5e3], np.linspace(1e-8, 1e-7, 64), np.tile([1, 1e-7], 32)],
+    ids=["small", "large", "all small", "some small"],
+)
+def test_a_constant_scale_does_not_ruin_the_weights(
+    device, precision, converted, operator, scale, rows, tmp_path
+):
+    random = np.random.default_rng(0)
+    large = scale[0] > 1
+    w = random.uniform(0.01, 0.1, (64, 64)).astype(np.float32) * (1000 if large else 1)
+    x = random.uniform(100, 200, (rows, 64)).astype(np.float32) / (1000 if large else 1)
+    bias, scale = random.uniform(50, 100, 64).astype(np.float32), np.float32(scale)
+    image = (1, 1) if operator == "Conv" else ()
+    tensor = f"float[n, 64{', 1' * len(image)}]"
+    (tmp_path / "m.onnx").write_bytes(
+        build(
+            f"""g ({tensor} x) => ({tensor} y) {{
+                m = {operator}(x, w) b = Add(m, bias) y = Mul(b, scale)
+            }}""",
+            w=w.T.reshape(64, 64, 1, 1) if image else w,
+            bias=bias.reshape(-1, *image),
+            scale=scale.reshape(-1, *image),
+        )
+    )
+    tiercel.convert(tmp_path / "m.onnx", tmp_path / "m.tier", precision=converted)
+    model = tiercel.load(tmp_path / "m.tier", device=device, precision=precision)
+    found = model.run({"x": x.reshape(rows, 64, *image)})["y"].reshape(rows, 64)
+    np.testing.assert_allclose(found, (x @ w + bias) * scale, rtol=3e-3)
+
+
+@everywhere
+@pytest.mark.parametrize("rows", [2, 3000])
+def test_the_small_scales_of_an_int8_product_are_kept(device, precision, rows):
+    random = np.random.default_rng(0)
+    w = random.integers(1, 128, (60, 24), np.int8)
+    x = random.integers(1, 256, (rows, 60), np.uint8)
+    scales = np.linspace(1e-4, 2e-4, 24, dtype=np.float32)
+    source = build(
+        """g (uint8[n, 60] x) => (float[n, 24] y) {
+            a = DequantizeLinear(x, scale) b = DequantizeLinear(w, scales) y = MatMul(a, b)
+        }""",
+        w=w,
+        scale=np.float32(1e-4),
+        scales=scales,
+    )
+    found = tiercel.load(source, device=device, precision=precision).run({"x": x})["y"]
+    np.testing.assert_allclose(found, x * 1e-4 @ (w * scales), rtol=2e-3)
+
+
+def test_the_cpu_carries_float16_sums_through_a_dropout():
+    source = build(
+        """g (float16[n, 64] x, float16[64, 64] w) => (float[n, 64] y) {
+            m = MatMul(x, w) d = Dropout(m, ratio, training) y = Cast<to = 1>(d)
+        }""",
+        ratio=np.float32(0.5),
+        training=np.True_,
+    )
+    hundreds = np.full((64, 64), 100, np.float16)
+    found = tiercel.load(source).run({"x": hundreds, "w": hundreds})["y"]
+    assert set(found.flat) == {0, 2 * 64 * 100 * 100}
