@@ -158,6 +158,7 @@ Node* BareProduct(const Value* value) {
 bool IsPerColumn(const Value* value, const Value* product) {
   if (!value->is_constant() || value->rank() > product->rank()) return false;
   const Dim count = Product(value->shape());
+  if (count == 0) return false;  // Its other dimensions could be anything.
   return count == 1 || (count == value->shape().back() && count == product->shape().back());
 }
 

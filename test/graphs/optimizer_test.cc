@@ -134,6 +134,7 @@ TEST(RandomGraphs, OldFaultsStayMended) {
   for (const char* text : {
            "return(Add(Mul(input(f8[64]), f8[]), f8[]))",
            "return(Mul(Norm(input(f8[8, 8]), axis = 1), f8[8]))",
+           "return(Mul(MatMul(input(f32[n, s, 8]), f32[8, 0]), f32[2, 0]))",
            "return(f32(MatMul(input(f8[n, 8]), f8[8, 8])))",
            "return(Norm(Select(input(bool[n, 64]), -2e38, -3e38), axis = 1))",
            R"(mask = Select(input(bool[n, 1, s, t]), 0, -inf)
