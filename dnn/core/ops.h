@@ -180,7 +180,7 @@ struct AttentionOp {
   float scale = 1;
   // Query i sees the keys up to i + Sk - Sq.
   bool causal = false;
-  // A row whose scores are all -inf gives zeros rather than NaN.
+  // Has no effect, but files hold it: a row whose scores are all -inf always gives zeros.
   bool zero_masked_rows = false;
 };
 
