@@ -20,8 +20,7 @@ bool AreSame(const Op& a, const Op& b) {
   }
   const auto* x = std::get_if<AttentionOp>(&a);
   const auto* y = std::get_if<AttentionOp>(&b);
-  return x != nullptr && y != nullptr && x->scale == y->scale && x->causal == y->causal &&
-         x->zero_masked_rows == y->zero_masked_rows;
+  return x != nullptr && y != nullptr && x->scale == y->scale && x->causal == y->causal;
 }
 
 bool IsConstant(const Operand& x) { return static_cast<bool>(x.constant); }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dnn/core/elements.h"
+#include "dnn/core/views.h"
 
 namespace tiercel::graph {
 
@@ -73,6 +74,15 @@ Node* OnlyUse(const Value* value) {
   return node->is_sink() ? nullptr : node;
 }
 
+bool BecomesResult(const Value* value, int depth) {
+  constexpr int kMaxDepth = 4;
+  return std::ranges::any_of(value->uses(), [&](const Use& use) {
+    if (use.node->is_sink()) return true;
+    const bool passes = use.node->As<MapOp>() != nullptr || IsView(use.node->op());
+    return passes && depth < kMaxDepth && BecomesResult(use.node->output(), depth + 1);
+  });
+}
+
 bool HasShape(const Value* value, const Shape& shape) {
   return value != nullptr && value->has_rank() && value->shape() == shape;
 }
@@ -133,6 +143,12 @@ bool AlwaysSeesInput(const PoolOp& pool) {
   return sees;
 }
 
+bool IsLight(const Node& node) {
+  return IsView(node.op()) || node.As<MapOp>() != nullptr || node.As<ConcatOp>() != nullptr ||
+         node.As<PadOp>() != nullptr || node.As<GatherOp>() != nullptr ||
+         node.As<ReduceOp>() != nullptr;
+}
+
 Node* BareProduct(const Value* value) {
   Node* node = value != nullptr ? value->producer() : nullptr;
   const ScalarProgram* epilogue = node != nullptr ? EpilogueOf(node->op()) : nullptr;
@@ -142,6 +158,7 @@ Node* BareProduct(const Value* value) {
 bool IsPerColumn(const Value* value, const Value* product) {
   if (!value->is_constant() || value->rank() > product->rank()) return false;
   const Dim count = Product(value->shape());
+  if (count == 0) return false;  // Its other dimensions could be anything.
   return count == 1 || (count == value->shape().back() && count == product->shape().back());
 }
 

@@ -83,8 +83,7 @@ Tensor Attention::Result() const {
   const double factor = scale != 0 ? scale : 1 / std::sqrt(depth.value_or(1));
   Tensors inputs = {q, k, v};
   if (mask) inputs.push_back(*mask);
-  const AttentionOp op = {
-      .scale = static_cast<float>(factor), .causal = causal, .zero_masked_rows = true};
+  const AttentionOp op = {.scale = static_cast<float>(factor), .causal = causal};
   return q.emit().Add(op, inputs);
 }
 
