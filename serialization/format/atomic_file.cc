@@ -4,13 +4,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
 #include <random>
+#include <tuple>
 
 #include "serialization/format/header.h"
-#include "serialization/format/mapped_file.h"
 
 namespace tiercel::format {
 namespace {
@@ -40,10 +41,14 @@ Status CheckReplaceable(const fs::path& path, const FileKind& kind,
       return Error(kRefused, "this would overwrite %s, which is being read", input.c_str());
   }
   if (access(path.c_str(), W_OK) != 0) return IoError("replace the file");
+  // Root has access whatever the mode says.
+  if (struct stat old = {}; stat(path.c_str(), &old) == 0 && (old.st_mode & 0222) == 0) {
+    errno = EACCES;
+    return IoError("replace the file");
+  }
   if (fs::is_empty(path, absent)) return {};
-  TIERCEL_ASSIGN(const MappedFile file, MappedFile::Open(path.c_str()));
-  const std::span<const std::byte> bytes = file.bytes();
-  if (kind.recognizes({reinterpret_cast<const char*>(bytes.data()), bytes.size()})) return {};
+  TIERCEL_ASSIGN(const FileBytes file, FileBytes::Open(path.c_str()));
+  if (kind.recognizes(file)) return {};
   return Error(kRefused,
                "this would overwrite a file that is not %s; choose another name, or delete it",
                kind.name);
@@ -86,7 +91,11 @@ class Draft {
       if (descriptor_ < 0) return IoError("create the file");
       named_ = true;
     }
-    if (replaces) fchmod(descriptor_, mode);  // Undoes the umask.
+    if (!replaces) return {};
+    fchmod(descriptor_, mode);  // Undoes the umask.
+    // Only root may give a file away, but a member of the group may keep that.
+    if (fchown(descriptor_, old.st_uid, old.st_gid) != 0)
+      std::ignore = fchown(descriptor_, static_cast<uid_t>(-1), old.st_gid);
     return {};
   }
 
@@ -134,13 +143,19 @@ Status Replace(const fs::path& path, std::span<const std::span<const std::byte>>
   return draft.Commit();
 }
 
-bool IsTierFile(std::string_view contents) {
-  return StartsWithMagic(std::as_bytes(std::span(contents)));
+bool IsTierFile(const FileBytes& file) {
+  const std::string start = ReadStart(file, sizeof(Header));
+  return StartsWithMagic(std::as_bytes(std::span(start)));
 }
 
 }  // namespace
 
 const FileKind kTierFile = {"a .tier file", IsTierFile};
+
+std::string ReadStart(const FileBytes& file, size_t most) {
+  std::string start(std::min<uint64_t>(file.size(), most), '\0');
+  return file.Read(0, std::as_writable_bytes(std::span(start))).ok() ? start : std::string();
+}
 
 Status CheckOutputPath(const std::string& path, const FileKind& kind,
                        std::span<const std::string> inputs) {

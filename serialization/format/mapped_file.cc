@@ -10,11 +10,6 @@ size_t PastPageStart(uint64_t position) { return position % sysconf(_SC_PAGESIZE
 
 }  // namespace
 
-Result<MappedFile> MappedFile::Open(const char* path) {
-  TIERCEL_ASSIGN(const FileBytes file, FileBytes::Open(path));
-  return Map(file);
-}
-
 Result<MappedFile> MappedFile::Open(int descriptor, uint64_t offset, uint64_t size) {
   TIERCEL_ASSIGN(const FileBytes file, FileBytes::Open(descriptor, offset, size));
   return Map(file);

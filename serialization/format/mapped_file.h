@@ -14,7 +14,6 @@ namespace tiercel::format {
 // If the file shrinks, reading kills the process, so map only one that nobody can change.
 class MappedFile {
  public:
-  static Result<MappedFile> Open(const char* path);
   // A `size` of 0 means up to the end. The descriptor is not needed afterwards.
   static Result<MappedFile> Open(int descriptor, uint64_t offset, uint64_t size);
   // `file` is not memory.

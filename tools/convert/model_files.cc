@@ -42,7 +42,8 @@ std::set<std::string> Locations(const std::string& path) {
   for (uint64_t start = 0; file.ok() && start < file->size(); start += kBytesAtOnce) {
     piece.resize(std::min<uint64_t>(kBytesAtOnce + kLongestEntry, file->size() - start));
     if (!file->Read(start, std::as_writable_bytes(std::span(piece))).ok()) break;
-    if (start == 0 && format::kTierFile.recognizes(piece)) break;
+    const format::FileBytes bytes(std::as_bytes(std::span(piece)));
+    if (start == 0 && format::kTierFile.recognizes(bytes)) break;
     AddLocations(piece, locations);
   }
   return locations;

@@ -37,10 +37,15 @@ std::string EntryName(std::string name, std::set<std::string>& taken) {
 
 bool IsNpz(std::string_view bytes) { return bytes.starts_with("PK"); }
 
-bool IsArchiveOfArrays(std::string_view bytes) {
+bool IsArchiveOfArrays(uint64_t size, ReadAt read) {
   mz_zip_archive zip{};
-  if (!IsNpz(bytes) || mz_zip_reader_init_mem(&zip, bytes.data(), bytes.size(), 0) == MZ_FALSE)
-    return false;
+  zip.m_pIO_opaque = &read;
+  zip.m_pRead = [](void* source, mz_uint64 position, void* target, size_t count) -> size_t {
+    return (*static_cast<ReadAt*>(source))(position, {static_cast<std::byte*>(target), count})
+               ? count
+               : 0;
+  };
+  if (mz_zip_reader_init(&zip, size, 0) == MZ_FALSE) return false;
   const ArchiveCloser closer(&zip, mz_zip_end);
   for (mz_uint i = 0; i < mz_zip_reader_get_num_files(&zip); ++i) {
     std::string name(mz_zip_reader_get_filename(&zip, i, nullptr, 0), '\0');

@@ -11,21 +11,38 @@ namespace tiercel::cli {
 namespace {
 
 // Other web pages and JSON files are their owners' work.
-bool IsPage(std::string_view text) {
+// More than any of these files has before the marks that tell its kind.
+constexpr size_t kSignatureBytes = 64;
+constexpr size_t kPageTemplateBytes = 1 << 20;
+
+bool IsNpyFile(const format::FileBytes& file) {
+  return IsNpy(format::ReadStart(file, kSignatureBytes));
+}
+
+bool IsNpzFile(const format::FileBytes& file) {
+  return IsNpz(format::ReadStart(file, kSignatureBytes)) &&
+         IsArchiveOfArrays(file.size(), [&](uint64_t position, std::span<std::byte> target) {
+           return file.Read(position, target).ok();
+         });
+}
+
+bool IsPage(const format::FileBytes& file) {
+  const std::string text = format::ReadStart(file, kPageTemplateBytes);
   return text.starts_with("<!doctype html>") && text.find("<title>Tiercel</title>") != text.npos &&
          text.find("<script id=\"report\"") != text.npos;
 }
 
-bool IsTrace(std::string_view text) {
-  return text.starts_with(R"({"displayTimeUnit":"ns","traceEvents":)");
+bool IsTrace(const format::FileBytes& file) {
+  return format::ReadStart(file, kSignatureBytes)
+      .starts_with(R"({"displayTimeUnit":"ns","traceEvents":)");
 }
 
 format::FileKind Describe(OutputKind kind) {
   switch (kind) {
     case OutputKind::kNpy:
-      return {"a .npy file", IsNpy};
+      return {"a .npy file", IsNpyFile};
     case OutputKind::kNpz:
-      return {"an .npz file", IsArchiveOfArrays};
+      return {"an .npz file", IsNpzFile};
     case OutputKind::kPage:
       return {"a page from `tiercel inspect`", IsPage};
     case OutputKind::kTrace:

@@ -72,6 +72,22 @@ def test_an_empty_file_and_then_its_own_kind_are_replaced(cli, command, path):
 
 
 @each_writer
+def test_a_read_only_file_is_kept(cli, command, path):
+    Path(path).touch(0o444)
+    assert "cannot replace the file: Permission denied" in cli(*command, path, exit_code=1)
+    assert Path(path).read_bytes() == b""
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_replaced_file_keeps_its_owner(cli):
+    Path("out").touch()
+    os.chown("out", 1234, 5678)
+    cli("convert", "m.onnx", "out")
+    after = Path("out").stat()
+    assert (after.st_uid, after.st_gid, after.st_size > 0) == (1234, 5678, True)
+
+
+@each_writer
 def test_only_a_regular_file_is_replaced(cli, command, path):
     for make, remove in [(os.mkdir, os.rmdir), (os.mkfifo, os.unlink)]:
         make(path)
