@@ -147,6 +147,32 @@ struct Split {
   bool names_differ = false;
 };
 
+// Whether the text after a colon starts as minutes do.
+bool StartsWithMinutes(std::string_view text) {
+  return text.size() >= 2 && text[0] >= '0' && text[0] <= '5' && IsDigit(text[1]) &&
+         (text.size() == 2 || !IsDigit(text[2]));
+}
+
+// Numbers before a colon that count the lines from 0 are the classes', whatever the names are,
+// unless the lines can only be meant as times: "0:00, 1:15" or "0:30, 1:30", but not "0:10, 1:20".
+// Hours and ratios often count from 1, so those need words after them.
+std::optional<Names> ReadNumberedByColon(const Lines& lines) {
+  const Rows rows = SplitNumbers(lines, ":", /*number_first=*/true);
+  const Split split(rows);
+  bool fit_a_clock = true;
+  bool are_padded = false;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (!rows[i]) continue;
+    const std::string_view rest = lines[i].substr(lines[i].find(':') + 1);
+    fit_a_clock &= HasColonInNumber(lines[i]) && StartsWithMinutes(rest);
+    are_padded |= rest.starts_with('0');
+  }
+  const bool are_times = fit_a_clock && (are_padded || !split.names_differ);
+  if (split.CountsFrom(0) ? are_times : !split.CountsFrom(1) || fit_a_clock || !split.has_words)
+    return std::nullopt;
+  return InNumberOrder(ReadTable(lines, rows));
+}
+
 std::optional<Names> ReadDelimited(const Lines& lines, std::string_view separators) {
   const Rows rows[] = {SplitNumbers(lines, separators, true),
                        SplitNumbers(lines, separators, false)};
@@ -209,7 +235,6 @@ bool IsHeader(std::string_view line) {
 Labels ReadNames(const Lines& lines) {
   Names spaced;
   for (const std::string_view line : lines) spaced.push_back(CleanName(line));
-  const bool ends_blank = spaced.back().empty();
   while (spaced.back().empty()) spaced.pop_back();
   const Names whole = spaced;
   const bool has_header = whole.size() > 1 && IsHeader(whole[0]);
@@ -217,9 +242,16 @@ Labels ReadNames(const Lines& lines) {
   Labels labels = {{spaced}};
   const size_t blanks = std::erase(labels.readings[0], "");
   if (blanks > 0) labels.readings.push_back(spaced);
-  if (has_header && blanks == 0 && !ends_blank) labels.readings.push_back(whole);
-  if (!has_header && blanks == 1) {
-    const auto blank = std::ranges::find(whole, "");
+  if (has_header) {
+    Names unspaced = whole;
+    std::erase(unspaced, "");
+    // With one blank, the reading before this has that length.
+    if (blanks != 1) labels.readings.push_back(std::move(unspaced));
+  }
+  const auto blank = std::ranges::find(whole, "");
+  // Under a header, a pair of quotes leaves no doubt that it is a name.
+  if (blanks == 1 && !(has_header && lines[blank - whole.begin()].starts_with('"'))) {
+    labels.doubtful_classes = whole.size() - 1;
     labels.doubt = "the blank line after '" + blank[-1] + "' may be a class with no name, and '" +
                    whole[0] + "' a header; delete the one that is no class";
   }
@@ -250,7 +282,8 @@ Labels ParseLines(std::string_view text) {
   Lines lines = all_lines;
   std::erase_if(lines, [](std::string_view line) { return CleanName(line).empty(); });
   const bool are_times = 2 * std::ranges::count_if(lines, HasColonInNumber) > std::ssize(lines);
-  std::optional<Names> names = ReadDelimited(lines, are_times ? ",;\t" : ",;:\t");
+  std::optional<Names> names = ReadNumberedByColon(lines);
+  if (!names) names = ReadDelimited(lines, are_times ? ",;\t" : ",;:\t");
   if (!names) names = ReadLooselyNumbered(lines, " ");
   if (!names && are_times) names = ReadLooselyNumbered(lines, ":");
   if (names) return {{*std::move(names)}};
@@ -300,7 +333,7 @@ bool IsUtf8Text(std::string_view bytes) {
 const Labels::Names* Labels::For(size_t classes) const {
   const auto fitting = std::ranges::find(readings, classes, &Names::size);
   if (fitting == readings.end()) return nullptr;
-  if (fitting == readings.begin() && !doubt.empty()) throw Failure(doubt);
+  if (classes == doubtful_classes && !doubt.empty()) throw Failure(doubt);
   return &*fitting;
 }
 

@@ -18,8 +18,9 @@ struct Labels {
   // Only the number of classes can tell whether a blank line is a class, or "label" is a header.
   // Each has another length, and the likeliest is first.
   std::vector<Names> readings;
-  // If not empty, why the first reading may be off by one.
+  // If not empty, why the reading of `doubtful_classes` names may be off by one.
   std::string doubt = {};
+  size_t doubtful_classes = 0;
 };
 
 // Takes UTF-8 text with:

@@ -59,6 +59,8 @@ TEST(Labels, KeepNumbersThatMayBeNames) {
            {"1:00", "2:00", "3:00"},
            {"2:00", "0:00", "1:00"},
            {"0:00", "1:15", "2:30"},
+           {"0:30", "1:30", "2:30"},
+           {"1:15", "2:30", "3:45"},
            {"1:00 pm", "2:00 pm"},
            {"16:9", "4:3", "1:1"},
            {"1,000", "2,000", "3,000"},
@@ -76,17 +78,33 @@ TEST(Labels, MayBeNumbersBesideTheirOwn) {
 }
 
 TEST(Labels, KeepTheirPlacesAroundABlankName) {
-  for (const char* text : {"name\ncat\n\ndog\n", "name\ncat\n\"\"\ndog\n", "cat\n\ndog\n",
-                           "0,cat\n1,\n2,dog\n", "name,id\ncat,0\n,1\ndog,2\n"}) {
+  for (const char* text : {"name\ncat\n\"\"\ndog\n", "cat\n\ndog\n", "0,cat\n1,\n2,dog\n",
+                           "name,id\ncat,0\n,1\ndog,2\n"}) {
     EXPECT_THAT(NamesOf(text, 3), ElementsAre("cat", "", "dog")) << text;
   }
   EXPECT_THAT(NamesOf("id,name\n0,\n1,cat\n2,dog\n3,eel\n", 4),
               ElementsAre("", "cat", "dog", "eel"));
-  EXPECT_THAT(NamesOf("name\ncat\ndog\n\n", 3), ElementsAre());
 }
 
 TEST(Labels, MayStartWithAClassThatLooksLikeAHeader) {
   EXPECT_THAT(NamesOf("name\naddress\ndate\n", 3), ElementsAre("name", "address", "date"));
+  for (const char* text : {"name\ndate\ntotal\n\n", "name\n\ndate\n\ntotal\n"})
+    EXPECT_THAT(NamesOf(text, 3), ElementsAre("name", "date", "total")) << text;
+}
+
+TEST(Labels, AreNumberedByWhatCountsBeforeAColon) {
+  for (const auto& [text, names] : std::vector<std::pair<std::string, Labels::Names>>{
+           {"0:10\n1:20\n2:30\n", {"10", "20", "30"}},
+           {"1:20\n0:10\n", {"10", "20"}},
+           {"0: 1\n1: 2\n2: 3\n", {"1", "2", "3"}},
+           {"0: 00\n1: 15\n", {"00", "15"}},
+           {"0:5\n1:5\n", {"5", "5"}},
+           {"1:2nd\n0:1st\n", {"1st", "2nd"}},
+           {"2:2nd\n1:1st\n", {"1st", "2nd"}},
+           {"1: 2:00\n0: 3:00\n", {"3:00", "2:00"}},
+       }) {
+    EXPECT_EQ(NamesOf(text, names.size()), names) << text;
+  }
 }
 
 TEST(Labels, SayWhyTheyAreRefused) {
@@ -98,10 +116,12 @@ TEST(Labels, SayWhyTheyAreRefused) {
            {"0,cat\n0,dog\n", "expected class number 1, found 0"},
            {"2 dog\n1 cat\n", "'NUMBER: NAME'"},
            {"dog 2\ncat 1\n", "'NUMBER: NAME'"},
-           {"1:20\n0:10\n", "'NUMBER: NAME'"},
+           {"2:20\n1:10\n", "'NUMBER: NAME'"},
            {"dog,1,barks\ncat,0,purrs\n", "expected two columns"},
            {"1,0\n2,1\n3,2\n", "either column"},
            {"Species\ncat\n\ndog\n", "the blank line after 'cat'"},
+           {"name\ncat\n\ndog\n", "the blank line after 'cat'"},
+           {"label\ndate\n\ntotal\n", "the blank line after 'date'"},
            {"['cat', 'dog']", "not valid JSON"},
            {R"({"0": "cat",})", "not valid JSON"},
            {"index,mid,display_name\n0,/m/1,cat\n1,/m/2,dog\n", "expected two columns"},
