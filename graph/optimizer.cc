@@ -39,6 +39,7 @@ constexpr PhasedRule kRules[] = {
     {{"gather_as_view", GatherAsView}, kUnfused},
     {{"compare_indices", CompareIndices}, kUnfused},
     {{"recognize_activation", RecognizeActivation}, kUnfused},
+    {{"recognize_log_softmax", RecognizeLogSoftmax}, kUnfused},
     {{"recognize_norm", RecognizeNorm}, kUnfused},
     {{"absorb_norm_affine", AbsorbNormAffine}, kUnfused},
     {{"drop_widening", DropWidening}, kUnfused},

@@ -54,9 +54,11 @@ bool HoistSlice(Rewriter& r, Node& node);
 // Map(Concat(constants, x), constants) becomes Concat(constants, Map(x, constants)).
 bool SinkConcat(Rewriter& r, Node& node);
 
-// ---- activations.cc, norms.cc, attention.cc ----
+// ---- activations.cc, log_softmax.cc, norms.cc, attention.cc ----
 
 bool RecognizeActivation(Rewriter& r, Node& node);
+// Step by step, the formula rounds the logarithm of a probability near 1 to zero.
+bool RecognizeLogSoftmax(Rewriter& r, Node& node);
 bool RecognizeNorm(Rewriter& r, Node& node);
 // Takes a following constant scale or bias into a Norm.
 bool AbsorbNormAffine(Rewriter& r, Node& node);

@@ -1,7 +1,6 @@
 #include <limits>
 
 #include "serialization/onnx/lowerings/common.h"
-#include "serialization/onnx/lowerings/patterns.h"
 #include "serialization/onnx/lowerings/quantization.h"
 
 namespace tiercel::onnx {
@@ -82,11 +81,6 @@ template <Tensor (*kActivation)(Node&, Tensor)>
 void Gated(Node& node) {
   const Tensor gate = node.Input(0);
   node.Output((kActivation(node, Widened(gate)) * Widened(node.Input(1))).Cast(gate.type()));
-}
-
-void Sub(Node& node) {
-  const std::optional<Tensor> fused = MatchLogSoftmax(node.Input(0), node.Input(1));
-  node.Output(fused ? *fused : node.Input(0) - node.Input(1));
 }
 
 void Mod(Node& node) {
@@ -222,7 +216,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"Softplus", Formula<SoftplusOf>},
     {"Softsign", Formula<Softsign>},
     {"Sqrt", Unary<kSqrt>},
-    {"Sub", Sub},
+    {"Sub", Binary<kSub>},
     {"Sum", Variadic<kAdd>},
     {"SwiGLU", Gated<Swish>},
     {"Swish", Formula<Swish>},
