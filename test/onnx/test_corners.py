@@ -69,6 +69,20 @@ def test_a_pad_may_crop_into_the_padding_at_the_other_end(models, pads):
         models.expect(*models.node("Pad", [x, pads, np.float32(7)], fed=fed), [expected])
 
 
+@pytest.mark.parametrize("opset", [10, 21])
+@pytest.mark.parametrize("length", [3, 6])
+@pytest.mark.parametrize(("before", "after"), [(-4, 3), (2, -5)])
+def test_constant_pads_may_crop_more_than_a_free_size(models, opset, length, before, after):
+    pads = f"[0, {before}, 0, {after}]"
+    body = f"p = Constant<value_ints = {pads}>() f = Constant<value_float = 7.0>() y = Pad(x, p, f)"
+    if opset < 11:
+        body = f"y = Pad<pads = {pads}, value = 7.0>(x)"
+    model = models.parse(f"m (float[a, b] x) => (float[a, c] y) {{ {body} }}", opset=opset)
+    x = models.floats(2, length)
+    expected = np.pad(x, [(0, 0), (9, 9)], constant_values=7)[:, 9 - before : 9 + length + after]
+    models.expect(model, {"x": x}, [expected])
+
+
 LOG_SOFTMAX = """
     top = ReduceMax<axes = [1]>(x)
     shifted = Sub(x, top)
@@ -87,7 +101,17 @@ def test_the_logarithm_of_a_probability_near_one(models, body, length):
     x[:, -1] = x[1, 0] = 0
     rest = np.exp(-25) * np.array([[length - 1], [length - 2]])
     expected = x - np.log1p(rest + np.array([[0], [1]]))
-    models.expect(model, {"x": x}, [expected.astype(np.float32)], atol=0)
+    # The optimizer is what recognizes the formula.
+    for optimize in (True, False) if "LogSoftmax" in body else (True,):
+        found = models.load(model, optimize=optimize).run({"x": x})["y"]
+        np.testing.assert_allclose(found, expected.astype(np.float32), rtol=1e-4, strict=True)
+
+
+def test_a_float_that_is_out_of_an_integer_range(models):
+    model = models.parse("""m (float[2] x) => (int8[2] y, int8[2] z) {
+        y = Cast<to = 3>(x)  narrow = Cast<to = 22>(x)  z = Cast<to = 3>(narrow)
+    }""")
+    models.expect(model, {"x": np.float32([300, 7])}, [np.int8([44, 7]), np.int8([0, 7])])
 
 
 def test_a_formula_that_only_resembles_log_softmax(models):

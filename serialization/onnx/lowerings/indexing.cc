@@ -17,15 +17,24 @@ void Slice(Node& node) {
                            steps ? *steps : emit.List(Ints(count(), 1))}));
 }
 
+// Only then can a crop be longer than its axis: it reaches into the padding at the other end.
+bool CropsAndPadsAnAxis(const Ints& pads) {
+  const size_t rank = pads.size() / 2;
+  for (size_t i = 0; i < rank; ++i) {
+    if (std::min(pads[i], pads[rank + i]) < 0 && std::max(pads[i], pads[rank + i]) > 0) return true;
+  }
+  return false;
+}
+
 // A negative pad may crop more than there is, and so some of the padding at the other end. PadOp
 // takes the same result as pads that crop no more than `x`.
 Tensor PadWithConstant(Tensor x, Tensor fill, Tensor pads) {
   Emitter& emit = x.emit();
   const std::optional<Ints> known = pads.KnownInts();
   // Constant pads stay constant, which the optimizer needs.
-  if (!x.value()->has_rank() || (known && !x.value()->fixed_shape())) {
-    return emit.Add(PadOp(), {x, fill, pads});
-  }
+  if (known && !CropsAndPadsAnAxis(*known)) return emit.Add(PadOp(), {x, fill, pads});
+  if (!x.value()->has_rank())
+    return emit.Add(PadOp(), {emit.Add(PadOp(), {x, fill, Max(pads, 0)}), fill, Min(pads, 0)});
   pads.RequireShape("two pads for each axis,", {2 * x.rank()});
   const Tensor sizes = x.Shape();
   const Tensor before = pads.Slice(0, 0, x.rank()).Cast(kInt64);
@@ -36,7 +45,7 @@ Tensor PadWithConstant(Tensor x, Tensor fill, Tensor pads) {
   const Tensor y =
       emit.Add(PadOp(), {x, fill, emit.Join({limited(before, after), limited(after, before)})});
   // Reshaping tells the builder that the limits cancel.
-  return known ? y : y.Reshape({sizes + before + after});
+  return known && x.value()->fixed_shape() ? y : y.Reshape({sizes + before + after});
 }
 
 void Pad(Node& node) {
@@ -47,9 +56,13 @@ void Pad(Node& node) {
                     : mode == "reflect" ? PadFill::kReflect
                     : mode == "edge"    ? PadFill::kEdge
                                         : PadFill::kWrap};
+  const auto pad = [&](Tensor fill, Tensor pads) {
+    node.Output(mode == "constant" ? PadWithConstant(x, fill, pads)
+                                   : emit.Add(op, {x, fill, pads}));
+  };
   if (node.opset() < 11) {
-    return node.Output(emit.Add(
-        op, {x, emit.Number(x.type(), node.Float("value", 0)), emit.List(node.IntList("pads"))}));
+    const Tensor fill = emit.Number(x.type(), node.Float("value", 0));
+    return pad(fill, emit.List(node.IntList("pads")));
   }
   Tensor pads = node.Input(1);
   if (const std::optional<Tensor> axes = node.OptionalInput(3)) {
@@ -57,8 +70,7 @@ void Pad(Node& node) {
     pads = Concat(0, {SpreadOverAxes(pads.Slice(0, 0, count), axes, x.rank(), 0),
                       SpreadOverAxes(pads.Slice(0, count, kEnd), axes, x.rank(), 0)});
   }
-  const Tensor fill = node.OptionalInput(2).value_or(emit.Number(x.type(), 0));
-  node.Output(mode == "constant" ? PadWithConstant(x, fill, pads) : emit.Add(op, {x, fill, pads}));
+  pad(node.OptionalInput(2).value_or(emit.Number(x.type(), 0)), pads);
 }
 
 void CenterCropPad(Node& node) {
