@@ -23,10 +23,11 @@ A newer opset is refused, because it can change what an operator computes. `--al
 - Where a limit below says "fixed", the value must follow from the model alone.
 - Gradient, ImageDecoder and RegexFullMatch are refused. `test/onnx/exceptions.toml` lists the cases
   of ONNX's conformance suite that do not pass.
-- A float that is out of an integer type's range, which ONNX leaves undefined, is cast to the
-  nearest limit, or for the types of 2 and 4 bits to 0.
+- A float that is out of an integer type's range, which ONNX leaves undefined, has no result to rely
+  on. On the CPU it usually wraps: 300 to int8 gives 44. For the types of 2 and 4 bits it gives 0, as
+  ONNX's reference does, where ONNX Runtime wraps; 24 cases of the conformance suite rest on that.
 - Random operators use a generator of Tiercel's own. A `seed` fixes the series of results that a
-  session gives for each shape.
+  session gives. The series goes on across shapes.
 
 To write this page again:
 `./dev bazel run //serialization/onnx:operator_page > docs/operators.md`
