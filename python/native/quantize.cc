@@ -70,8 +70,9 @@ Ref Write(PyObject* arguments) {
     return Build("Ond", FromString(output.name).get(), output.sample_count, output.error);
   });
   const tiercel_quantized_summary summary = quantizer.summary();
-  return Build("OO(ddnn)", steps.get(), outputs.get(), summary.max_error, summary.first_error,
-               summary.calibration_sample_count, summary.test_sample_count);
+  return Build("OO(ddnnn)", steps.get(), outputs.get(), summary.max_error, summary.first_error,
+               summary.calibration_sample_count, summary.test_sample_count,
+               summary.seen_sample_count);
 }
 
 template <typename Read>

@@ -280,6 +280,130 @@ def test_no_form_of_output_hides_the_error(chain, target, ending, output):
     assert 0.4 < tiercel.quantize(chain(ending, output), target, **options).first_error < 2
 
 
+@pytest.mark.parametrize("method", ["static-int8", "dynamic-int8"])
+@pytest.mark.parametrize(("kind", "code"), [("int64", 7), ("string", 8)])
+def test_classes_are_measured_beside_a_float_output(chain, target, method, kind, code):
+    ending = f"best = ArgMax<axis = 1>(x10) y = Cast<to = {code}>(best) e = Relu(x1)"
+    source = chain(ending, f"{kind}[batch, 1] y, float[batch, 32] e")
+    feeds = chain_feeds(4)
+    report = tiercel.quantize(source, target, method=method, samples=feeds, test_samples=feeds)
+    exact, found = ([tiercel.load(p).run(feed)["y"] for feed in feeds] for p in (source, target))
+    assert [output.name for output in report.outputs] == ["y", "e"]
+    assert report.outputs[0].error == np.mean(np.not_equal(exact, found)) <= 0.1
+    assert report.first_error > 0.4
+
+
+@pytest.fixture
+def product(save):
+    """A model that quantises well, and what follows its product `p`."""
+
+    def make(ending, outputs="float[n, 64] y", **constants):
+        text = f"m (float[n, 64] x) => ({outputs}) {{ p = MatMul(x, w) {ending} }}"
+        return save(text, w=weights(64, 64), **constants)
+
+    return make
+
+
+def product_feeds(count=4):
+    return [{"x": normal(16, 64)} for _ in range(count)]
+
+
+def test_near_ties_in_the_order_of_measured_scores_are_no_error(product, target):
+    source = product("y, ids = TopK(p, k)", "float[n, 64] y, int64[n, 64] ids", k=np.int64([64]))
+    (feed,) = feeds = product_feeds(1)
+    report = tiercel.quantize(source, target, method="dynamic-int8", samples=feeds, max_error=0.02)
+    exact, found = (tiercel.load(path).run(feed)["ids"] for path in (source, target))
+    assert np.mean(exact != found) > 0.02
+    (output,) = report.outputs
+    assert output.error == pytest.approx(error_of(source, target, feed), rel=1e-3)
+
+
+@pytest.mark.parametrize(("count", "batch", "seen"), [(1, 1, 1), (1, 8, 0), (2, 1, 0)])
+def test_the_report_says_whether_calibration_saw_the_sample(product, target, count, batch, seen):
+    feeds = [{"x": normal(batch, 64)} for _ in range(count)]
+    report = tiercel.quantize(product("y = Relu(p)"), target, samples=feeds, max_error=0.5)
+    assert (report.compared_samples, report.seen_samples) == (1, seen)
+
+
+@pytest.mark.parametrize("seed", ["", "<seed = 3.0>"])
+@pytest.mark.parametrize("method", ["static-int8", "dynamic-int8"])
+def test_both_models_draw_the_same_noise(product, target, method, seed):
+    source = product(f"noise = RandomNormalLike{seed}(p) y = Add(p, noise)")
+    feeds = product_feeds(8)
+    report = tiercel.quantize(source, target, method=method, samples=feeds)
+    assert 0.002 < report.first_error < 0.02
+    first, second = (tiercel.load(target).run(feeds[0])["y"] for _ in range(2))
+    assert np.array_equal(first, second) == bool(seed)
+
+
+SELECTIONS = {
+    "values": ("f = Reshape(p, flat) big = Greater(f, least) y = Compress(f, big)", "float[k] y"),
+    "places": ("big = Greater(p, least) y = NonZero(big)", "int64[2, k] y"),
+}
+
+
+@pytest.mark.parametrize(("ending", "output"), SELECTIONS.values(), ids=SELECTIONS)
+def test_an_item_more_or_less_is_a_small_error(product, target, ending, output):
+    source = product(ending, output, flat=np.int64([-1]), least=np.float32(1))
+    report = tiercel.quantize(source, target, method="dynamic-int8", samples=product_feeds(16))
+    assert report.outputs[0].sample_count < 16
+    assert 0.002 < report.first_error < 0.04
+
+
+def test_one_item_gained_and_one_lost_count_as_two(save, target):
+    # With a scale of 1 for each row and 1 / 127 for each column, x is rounded to integers.
+    text = "m (float[1, 64] x) => (int64[2, k] y) { p = MatMul(x, w) c = Greater(p, t) y = NonZero(c) }"
+    x, least = np.full((1, 64), 127, np.float32), np.full(64, 1, np.float32)
+    x[0, [0, -1]], least[[0, -1]] = (5.4, 5.6), (5.2, 5.8)
+    source = save(text, w=np.eye(64, dtype=np.float32), t=least)
+    report = tiercel.quantize(source, target, method="dynamic-int8", samples=[{"x": x}])
+    assert report.outputs[0].sample_count == 1
+    assert report.outputs[0].error == pytest.approx(1 / 32)
+
+
+def test_a_selection_does_not_hide_wrong_values(save, target):
+    text = """m (float[n, 64] x) => (float[k] y) {
+        p = MatMul(x, w)  f = Reshape(p, flat)  big = Greater(f, least)  y = Compress(f, big)
+    }"""
+    w, feeds = weights(64, 64), product_feeds()
+    w[0] = 0
+    for feed in feeds:
+        feed["x"][:, 0] = 250  # The others are rounded to multiples of 2.
+    source = save(text, w=w, flat=np.int64([-1]), least=np.float32(1))
+    with pytest.raises(tiercel.InvalidArgumentError, match="expected an error of at most 0.3"):
+        tiercel.quantize(source, target, method="dynamic-int8", samples=feeds, max_error=0.3)
+
+
+def test_an_infinity_in_one_model_is_one_wrong_element(product, target):
+    source = product("t = Mul(p, k) s = Softmax(t) y = Log(s)", k=np.float32(32))
+    feed = {"x": normal(256, 64)}
+    report = tiercel.quantize(source, target, method="dynamic-int8", samples=[feed])
+    exact, found = (tiercel.load(path).run(feed)["y"].astype(float) for path in (source, target))
+    both, one = np.isfinite(exact) & np.isfinite(found), np.isfinite(exact) != np.isfinite(found)
+    error = np.linalg.norm(exact[both] - found[both]) / np.linalg.norm(exact[both])
+    assert one.any()
+    assert report.first_error == pytest.approx(error + one.sum() / (both | one).sum(), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("ending", "outputs"),
+    [
+        ("low = Sub(p, far) y = Sqrt(low)", "float[n, 64] y"),
+        ("low = Sub(p, far) y = Sqrt(low) z = Relu(x)", "float[n, 64] y, float[n, 64] z"),
+        ("big = Greater(p, far) y = NonZero(big)", "int64[2, k] y"),
+    ],
+)
+def test_outputs_with_nothing_to_compare_do_not_pass(product, target, ending, outputs):
+    source = product(ending, outputs, far=np.float32(1000))
+    with pytest.raises(tiercel.InvalidArgumentError, match="refuses synthetic.*'y' has nothing"):
+        tiercel.quantize(source, target, method="dynamic-int8")
+    with pytest.raises(tiercel.InvalidArgumentError, match="give others.*'y' has nothing"):
+        tiercel.quantize(source, target, samples=product_feeds())
+    assert not target.exists()
+    report = tiercel.quantize(source, target, samples=product_feeds(), max_error=np.inf)
+    assert np.isnan([report.first_error, report.outputs[0].error]).all()
+
+
 @pytest.mark.parametrize(("count", "stride"), [(2, 4), (10, 4), (200, 8)])
 def test_calibration_does_not_see_the_samples_that_measure(perceptron, target, count, stride):
     feeds = rows(count, batch=16)

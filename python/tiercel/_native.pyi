@@ -60,7 +60,9 @@ def add_test_sample(quantizer: QuantizerHandle, sample: _Sample, /) -> None: ...
 def write_quantized(
     quantizer: QuantizerHandle, target: bytes, /
 ) -> tuple[
-    tuple[_QuantizedStep, ...], tuple[tuple[str, int, float], ...], tuple[float, float, int, int]
+    tuple[_QuantizedStep, ...],
+    tuple[tuple[str, int, float], ...],
+    tuple[float, float, int, int, int],
 ]: ...
 def find_samples(
     model: ModelHandle, path: bytes, picture: _Picture, /

@@ -43,13 +43,13 @@ class QuantizedStep:
 
 @dataclass(frozen=True)
 class QuantizedOutput:
-    """A float output of the model or, if there is none, one of integers or bools.
+    """An output of floats, or one of another type whose errors no float output shows.
 
     Attributes:
         name: The source model's.
         sample_count: The test samples on which both models gave it the same shape.
-        error: Its relative L2 error, or the share of its integers that differ, over all test
-            samples; NaN if there are none.
+        error: Its relative L2 error, plus the share of its integers, infinities and items that
+            differ, over all test samples; NaN if nothing was compared.
     """
 
     name: str
@@ -68,7 +68,8 @@ class QuantizeReport:
         max_error: The budget.
         first_error: The worst output's before any step was left in float for the budget, or NaN.
         calibration_samples: How many set the ranges.
-        compared_samples: How many others the error was measured on.
+        compared_samples: How many the error was measured on.
+        seen_samples: How many of those also calibrated, which flatters the error.
     """
 
     steps: tuple[QuantizedStep, ...]
@@ -78,6 +79,7 @@ class QuantizeReport:
     first_error: float
     calibration_samples: int
     compared_samples: int
+    seen_samples: int
 
 
 def quantize(

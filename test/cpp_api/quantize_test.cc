@@ -48,7 +48,9 @@ TEST_F(Quantizing, TheBudgetHoldsOnSamplesThatAreComparedAfterFinishing) {
     Quantizer quantizer(kDigits, {.max_error = max_error});
     quantizer.Calibrate({{"input", Tensor::Wrap(seen[0].tensor.data<float>(), {1, 1, 8, 8})}});
     quantizer.Finish();
+    EXPECT_EQ(quantizer.summary().seen_sample_count, 1);
     quantizer.Compare(unseen);
+    EXPECT_EQ(quantizer.summary().seen_sample_count, 0);
     return quantizer;
   };
   const double budget = 0.9 * compared(0).outputs()[0].error;

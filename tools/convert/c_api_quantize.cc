@@ -116,7 +116,8 @@ void Describe(tiercel_quantizer& handle) {
     return handle.names.insert(name).first->c_str();
   };
   handle.summary = {handle.quantizer.options().max_error, result.first_error,
-                    handle.quantizer.calibration_samples(), result.test_samples};
+                    handle.quantizer.calibration_samples(), result.test_samples,
+                    result.seen_samples};
   handle.outputs.resize(result.drifts.size());
   for (size_t i = 0; i < result.drifts.size(); ++i) {
     const Drift& drift = result.drifts[i];

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
+#include <set>
+#include <string_view>
 
 #include "dnn/core/elements.h"
 #include "tools/quantize/runner.h"
@@ -9,8 +12,8 @@
 namespace tiercel::quantize {
 namespace {
 
-// Exporters mask scores with -10,000 or less.
-constexpr double kLeastMask = 1e4;
+using graph::Node;
+using graph::Value;
 
 // A dense output, or an item of one. Null stands for one that the other model lacks.
 struct Elements {
@@ -23,7 +26,26 @@ struct Elements {
     count = static_cast<int64_t>(tiercel_tensor_element_count(tensor));
     shape = ShapeOf(tensor);
   }
-  Scalar At(int64_t i) const { return i < count ? LoadScalar(data, type, i) : Scalar(); }
+  // A string stands as its hash.
+  Scalar At(int64_t i) const {
+    if (type != DType::kString) return LoadScalar(data, type, i);
+    const std::string_view text = static_cast<const char* const*>(data)[i];
+    return {.integer = static_cast<int64_t>(std::hash<std::string_view>()(text))};
+  }
+
+  // With that axis first, or as they are.
+  std::vector<Scalar> Along(std::optional<size_t> axis) const {
+    std::vector<Scalar> elements(count);
+    if (count == 0) return elements;
+    const int64_t length = axis ? shape[*axis] : 1;
+    int64_t inner = 1;
+    for (size_t i = axis.value_or(0) + 1; i < shape.size(); ++i) inner *= shape[i];
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t within = i / inner / length * inner + i % inner;
+      elements[i / inner % length * (count / length) + within] = At(i);
+    }
+    return elements;
+  }
 
   size_t items = 0;
   DType type = DType::kUndefined;
@@ -31,6 +53,43 @@ struct Elements {
   int64_t count = 0;
   std::span<const int64_t> shape;
 };
+
+// The only axis on which the shapes differ.
+std::optional<size_t> DifferingAxis(std::span<const int64_t> a, std::span<const int64_t> b) {
+  std::optional<size_t> axis;
+  for (size_t i = 0; a.size() == b.size() && i < a.size(); ++i) {
+    if (a[i] == b[i]) continue;
+    if (axis) return std::nullopt;
+    axis = i;
+  }
+  return axis;
+}
+
+// With no axis, each element is an item.
+Difference Align(const Elements& exact, const Elements& found, std::optional<size_t> axis,
+                 bool is_float) {
+  const Elements& larger = exact.count > found.count ? exact : found;
+  if (larger.count == 0) return {};
+  const int64_t width = axis ? larger.count / larger.shape[*axis] : 1;
+  return AlignItems(exact.Along(axis), found.Along(axis), width, is_float);
+}
+
+Difference Compare(const Elements& exact, const Elements& found, const Drift& drift) {
+  if (exact.count != found.count || !std::ranges::equal(exact.shape, found.shape))
+    return Align(exact, found, DifferingAxis(exact.shape, found.shape), drift.is_float);
+  Difference best;
+  for (int64_t i = 0; i < exact.count; ++i) {
+    drift.is_float ? best.AddFloats(exact.At(i).real, found.At(i).real)
+                   : best.AddIntegers(exact.At(i).integer, found.At(i).integer);
+  }
+  // One item gained and another lost leave the shape as it was.
+  for (const size_t axis : drift.selected_axes) {
+    if (axis >= exact.shape.size() || exact.shape[axis] < 2) continue;
+    const Difference aligned = Align(exact, found, axis, drift.is_float);
+    if (aligned.Relative() < best.Relative()) best = aligned;
+  }
+  return best;
+}
 
 // Returns whether the two have one shape.
 bool AddElements(const tiercel_tensor* exact_tensor, const tiercel_tensor* found_tensor,
@@ -44,56 +103,96 @@ bool AddElements(const tiercel_tensor* exact_tensor, const tiercel_tensor* found
   }
   // A map's keys.
   if (drift.is_float && !IsFloat(exact.type) && !IsFloat(found.type)) return alike;
-  for (int64_t i = 0; i < std::max(exact.count, found.count); ++i) {
-    if (!drift.is_float) {
-      const bool in_both = i < std::min(exact.count, found.count);
-      drift.error += in_both && exact.At(i).integer == found.At(i).integer ? 0 : 1;
-      drift.size += 1;
+  drift.difference += Compare(exact, found, drift);
+  return alike;
+}
+
+bool HoldsFloats(const Value* value) { return IsFloat(InnermostType(value->type())); }
+
+// Adds the nodes that `output` depends on. With `through_floats`, only those whose errors reach it
+// as errors of floats, and not by way of a shape or an index.
+void AddSources(const Value* output, bool through_floats, std::set<const Node*>& sources) {
+  for (std::vector<const Value*> pending = {output}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    const Node* node = value->producer();
+    if (node == nullptr || (through_floats && !HoldsFloats(value))) continue;
+    // What enters an If or a Loop may leave it only as integers.
+    if (through_floats && !node->regions().empty() &&
+        !std::ranges::all_of(node->outputs(), HoldsFloats)) {
       continue;
     }
-    const double a = exact.At(i).real;
-    const double b = found.At(i).real;
-    // Masked scores would drown out the others.
-    if ((a == b && (a <= -kLeastMask || std::isinf(a))) || (std::isnan(a) && std::isnan(b)))
-      continue;
-    drift.error += (a - b) * (a - b);
-    drift.size += a * a;
+    if (!sources.insert(node).second) continue;
+    pending.insert(pending.end(), node->inputs().begin(), node->inputs().end());
+    for (const graph::Region* region : node->regions())
+      pending.insert(pending.end(), region->results().begin(), region->results().end());
   }
-  return alike;
+}
+
+// Those whose size is neither fixed nor an input's, if a node selects by value.
+std::vector<size_t> SelectedAxes(const graph::Graph& graph, const Value& output,
+                                 const std::set<const Node*>& sources) {
+  std::vector<size_t> axes;
+  const auto selects = [](const Node* node) {
+    return node->As<NonZeroOp>() != nullptr || node->As<SuppressOp>() != nullptr;
+  };
+  if (std::ranges::none_of(sources, selects) || output.fixed_shape()) return axes;
+  for (int axis = 0; axis < output.rank(); ++axis) {
+    const auto has_size = [&](const Value* input) {
+      return std::ranges::count(input->shape(), output.shape()[axis]) != 0;
+    };
+    if (!output.shape()[axis].number() && std::ranges::none_of(graph.main().parameters(), has_size))
+      axes.push_back(axis);
+  }
+  return axes;
 }
 
 }  // namespace
 
 void Drift::Add(const tiercel_tensor* exact, const tiercel_tensor* found) {
-  ++samples;
   if (AddElements(exact, found, *this)) ++alike_samples;
 }
 
-double Drift::Relative() const {
-  if (samples == 0) return NAN;
-  if (error == 0) return 0;
-  return is_float ? std::sqrt(error / size) : error / size;
-}
-
-std::vector<Drift> DriftsOf(const graph::Graph& graph) {
-  std::vector<Drift> floats;
-  std::vector<Drift> integers;
+std::vector<Drift> DriftsOf(const graph::Graph& graph, std::span<const Layer> layers) {
+  const std::vector<Value*>& results = graph.main().results();
+  std::set<const Node*> shown;
+  for (const Value* result : results) AddSources(result, /*through_floats=*/true, shown);
+  const bool has_floats = std::ranges::any_of(results, HoldsFloats);
+  const auto is_shown = [&](size_t layer) { return shown.contains(layers[layer].node); };
+  std::vector<Drift> drifts;
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    const DType type = graph.main().results()[i]->type();
-    const std::string& name = graph.outputs()[i].name;
-    if (IsFloat(InnermostType(type))) floats.push_back({name, true});
-    if (IsInteger(type) || type == DType::kBool) integers.push_back({name, false});
+    const DType type = InnermostType(results[i]->type());
+    if (!IsFloat(type) && !IsInteger(type) && type != DType::kBool && type != DType::kString)
+      continue;
+    std::set<const Node*> sources;
+    AddSources(results[i], /*through_floats=*/false, sources);
+    Drift drift = {graph.outputs()[i].name, IsFloat(type),
+                   SelectedAxes(graph, *results[i], sources)};
+    for (size_t k = 0; k < layers.size(); ++k) {
+      if (layers[k].IsWanted() && sources.contains(layers[k].node)) drift.layers.push_back(k);
+    }
+    if (drift.is_float || !has_floats || !std::ranges::all_of(drift.layers, is_shown))
+      drifts.push_back(std::move(drift));
   }
-  return floats.empty() ? integers : floats;
+  return drifts;
 }
 
 double WorstOf(const std::vector<Drift>& drifts) {
   double worst = 0;
   for (const Drift& drift : drifts) {
-    const double error = drift.Relative();
-    worst = std::isnan(error) ? INFINITY : std::max(worst, error);
+    if (drift.difference.count > 0) worst = std::max(worst, drift.Relative());
   }
   return worst;
+}
+
+const Drift* FindUnmeasured(const std::vector<Drift>& drifts) {
+  std::set<size_t> measured;
+  for (const Drift& drift : drifts) {
+    if (drift.difference.exact_count > 0) measured.insert(drift.layers.begin(), drift.layers.end());
+  }
+  const auto found = std::ranges::find_if(
+      drifts, [&](const Drift& drift) { return !std::ranges::includes(measured, drift.layers); });
+  return found != drifts.end() ? &*found : nullptr;
 }
 
 }  // namespace tiercel::quantize

@@ -12,6 +12,7 @@
 #include "serialization/lowering/failure.h"
 #include "tools/quantize/rewrite.h"
 #include "tools/quantize/search.h"
+#include "tools/quantize/seeds.h"
 
 namespace tiercel::quantize {
 namespace {
@@ -26,6 +27,11 @@ constexpr size_t kMostTestSamples = 1024;
 constexpr unsigned kSyntheticSamples = 4;
 
 constexpr const char* kOverBudget = "quantising it would put the error over the budget";
+constexpr const char* kRefusesSynthetic =
+    "expected a sample to measure the error on, found none, and the model refuses synthetic ones; "
+    "give samples, or set the maximum error to inf: ";
+constexpr const char* kSamplesShowNothing =
+    "expected samples that show the error; give others, or set the maximum error to inf: ";
 
 void Check(const Status& status) {
   if (!status.ok()) lowering::Throw(status);
@@ -64,6 +70,13 @@ void AddDrifts(const KeptSample& sample, const std::vector<OwnedTensor>& found, 
   ++to.test_samples;
 }
 
+void RequireMeasured(const Candidate& candidate, const std::string& advice) {
+  if (const Drift* blank = FindUnmeasured(candidate.drifts)) {
+    Require(false, advice + "output '" + blank->name +
+                       "' has nothing to compare, as it is empty, masked or not finite on each");
+  }
+}
+
 }  // namespace
 
 Quantizer::Quantizer(std::function<Result<graph::Graph>()> import, Options options)
@@ -72,7 +85,7 @@ Quantizer::Quantizer(std::function<Result<graph::Graph>()> import, Options optio
       held_out_(kHeldOutStride, kMostHeldOut),
       tests_(1, kMostTestSamples) {
   const Source& source = spare_.emplace(TakeSource());
-  no_drifts_ = DriftsOf(source.graph);
+  no_drifts_ = DriftsOf(source.graph, source.layers);
   Require(!no_drifts_.empty() || std::isinf(options_.max_error),
           "expected an output of numbers to measure the error on, found none; set the maximum "
           "error to inf to do without");
@@ -105,6 +118,7 @@ Quantizer::Source Quantizer::TakeSource() {
 Runner& Quantizer::FloatModel() {
   if (float_model_) return *float_model_;
   Source source = TakeSource();
+  is_random_ = SeedRandomOperators(source.graph).draws;
   graph::Builder builder(source.graph);
   for (size_t i = 0, next = 0; i < source.layers.size(); ++i) {
     if (std::cmp_not_equal(probe_of_[i], next)) continue;
@@ -139,7 +153,12 @@ std::vector<std::string> Quantizer::MeasuredOutputs() const {
 }
 
 KeptSample Quantizer::Keep(const Sample& sample) {
-  return {sample, FloatModel().Run(sample, MeasuredOutputs())};
+  Runner& model = FloatModel();
+  const auto series = is_random_ ? std::optional(last_series_ + 1) : std::nullopt;
+  KeptSample kept(sample, model.Run(sample, MeasuredOutputs(), series));
+  kept.random_series = series;
+  ++last_series_;
+  return kept;
 }
 
 void Quantizer::Calibrate(const Sample& sample) {
@@ -163,7 +182,7 @@ void Quantizer::AddTestSample(const Sample& sample) {
 
 // Calibrates on half of its batch and returns the other, or else calibrates on all of it and
 // returns that: a flattering measure still shows a step that ruins the model.
-Quantizer::Samples Quantizer::SplitLoneSample(Calibration& calibration) {
+Quantizer::Samples Quantizer::SplitLoneSample(Calibration& calibration, bool& is_seen) {
   const KeptSample& lone = held_out_.samples()[0];
   Samples tests;
   if (const auto halves = lone.Halves()) {
@@ -177,6 +196,7 @@ Quantizer::Samples Quantizer::SplitLoneSample(Calibration& calibration) {
   }
   Observe(lone.inputs(), calibration);
   tests.push_back(Keep(lone.inputs()));
+  is_seen = true;
   return tests;
 }
 
@@ -194,38 +214,52 @@ Quantizer::Samples Quantizer::SyntheticSamples() try {
   }
   return samples;
 } catch (const Failure& failure) {
-  throw Failure{failure.code,
-                "expected a sample to measure the error on, found none, and the model refuses "
-                "synthetic ones; give samples, or set the maximum error to inf: " +
-                    failure.message};
+  throw Failure{failure.code, kRefusesSynthetic + failure.message};
+}
+
+std::vector<Outcome> Quantizer::Rewrite(Source& source, const Calibration& calibration,
+                                        const std::vector<bool>& spared, const Tick& tick) {
+  std::vector<Layer>& layers = source.layers;
+  const auto seen = [&](size_t layer) {
+    return probe_of_[layer] < 0 ? nullptr : &calibration.statistics[probe_of_[layer]];
+  };
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (spared[i]) layers[i].outcome.reason = kOverBudget;
+    if (seen(i) != nullptr && !seen(i)->HasRange())
+      layers[i].outcome.reason = "its input was zero or empty in every sample";
+  }
+  RequireWork(layers);
+  LayerRewriter rewriter(source.graph, options_, layers);
+  std::vector<Outcome> outcomes;
+  tick(0);
+  for (size_t i = 0; i < layers.size(); tick(++i)) {
+    if (layers[i].IsWanted()) rewriter.Replace(layers[i], seen(i));
+    outcomes.push_back(layers[i].outcome);
+  }
+  return outcomes;
 }
 
 Candidate Quantizer::Try(const Calibration& calibration, const std::vector<bool>& spared,
                          const Samples& tests, const Tick& tick) {
   Candidate made = {.drifts = no_drifts_};
+  bool lacks_seeds = false;
   {
-    auto [graph, layers] = TakeSource();
-    const auto seen = [&](size_t layer) {
-      return probe_of_[layer] < 0 ? nullptr : &calibration.statistics[probe_of_[layer]];
-    };
-    for (size_t i = 0; i < layers.size(); ++i) {
-      if (spared[i]) layers[i].outcome.reason = kOverBudget;
-      if (seen(i) != nullptr && !seen(i)->HasRange())
-        layers[i].outcome.reason = "its input was zero or empty in every sample";
-    }
-    RequireWork(layers);
-    LayerRewriter rewriter(graph, options_, layers);
-    tick(0);
-    for (size_t i = 0; i < layers.size(); tick(++i)) {
-      if (layers[i].IsWanted()) rewriter.Replace(layers[i], seen(i));
-      made.outcomes.push_back(layers[i].outcome);
-    }
-    made.image = Compile(graph, options_.precision);
+    Source source = TakeSource();
+    made.outcomes = Rewrite(source, calibration, spared, tick);
+    made.image = Compile(source.graph, options_.precision);
+    // The image is made, so this only asks.
+    lacks_seeds = SeedRandomOperators(source.graph).lacked_seeds;
+  }
+  if (lacks_seeds) {
+    Source source = TakeSource();
+    SeedRandomOperators(source.graph);
+    Rewrite(source, calibration, spared, [&](size_t) { tick(spared.size()); });
+    made.seeded_image = Compile(source.graph, options_.precision);
   }
   std::optional<Runner> model;
   for (const KeptSample& sample : tests) {
-    if (!model) model.emplace(made.image, options_.threads);
-    AddDrifts(sample, model->Run(sample.inputs(), MeasuredOutputs()), made);
+    if (!model) model.emplace(made.measured_image(), options_.threads);
+    AddDrifts(sample, model->Run(sample.inputs(), MeasuredOutputs(), sample.random_series), made);
     tick(spared.size());
   }
   return made;
@@ -278,6 +312,7 @@ Candidate Quantizer::Fit(const Candidate& start, const Calibration& calibration,
     if (outcome.reason[0] != '\0') outcome.output_error = errors[i];
   }
   best->first_error = start.first_error;
+  best->seen_samples = start.seen_samples;
   return *std::move(best);
 }
 
@@ -287,12 +322,13 @@ void Quantizer::Finish(const Report& report) {
           "static-int8 needs samples to calibrate with, found none");
   Calibration calibration = calibration_;
   Samples half;
+  bool is_seen = false;
   const Samples* tests = &held_out_.samples();
   if (!tests_.samples().empty()) {
     for (const KeptSample& freed : held_out_.samples()) Observe(freed.inputs(), calibration);
     tests = &tests_.samples();
   } else if (calibration.samples == 0 && !tests->empty()) {
-    half = SplitLoneSample(calibration);
+    half = SplitLoneSample(calibration, is_seen);
     tests = &half;
   }
   // The last part is optimizing and measuring.
@@ -300,7 +336,11 @@ void Quantizer::Finish(const Report& report) {
   Candidate made = Try(calibration, std::vector(probe_of_.size(), false), *tests,
                        [&](size_t done) { Reach(report, done, parts); });
   Reach(report, parts, parts);
-  made.first_error = tests->empty() ? NAN : WorstOf(made.drifts);
+  if (!tests->empty() && !std::isinf(options_.max_error))
+    RequireMeasured(made, kSamplesShowNothing);
+  made.seen_samples = is_seen ? 1 : 0;
+  const bool is_measured = !tests->empty() && FindUnmeasured(made.drifts) == nullptr;
+  made.first_error = is_measured ? WorstOf(made.drifts) : NAN;
   if (made.first_error > options_.max_error) made = Fit(made, calibration, *tests, report);
   result_ = std::move(made);
   calibration_ = std::move(calibration);
@@ -314,12 +354,14 @@ const Candidate& Quantizer::result() const {
 }
 
 void Quantizer::Compare(const Sample& sample) {
-  if (!quantized_model_) quantized_model_.emplace(result().image, options_.threads);
+  if (!quantized_model_) quantized_model_.emplace(result().measured_image(), options_.threads);
   KeptSample kept = Keep(sample);
-  const std::vector<OwnedTensor> found = quantized_model_->Run(sample, MeasuredOutputs());
+  const std::vector<OwnedTensor> found =
+      quantized_model_->Run(sample, MeasuredOutputs(), kept.random_series);
   if (tests_.samples().empty()) {
     result_->drifts = no_drifts_;
     result_->test_samples = 0;
+    result_->seen_samples = 0;
   }
   AddDrifts(kept, found, *result_);
   if (!tests_.WantsNext()) return tests_.SkipNext();
@@ -333,6 +375,7 @@ void Quantizer::HoldBudget() {
     // Their error says little of real inputs', so it is not reported.
     const Samples tests = SyntheticSamples();
     Candidate tried = Try(calibration_, std::vector(probe_of_.size(), false), tests, [](size_t) {});
+    RequireMeasured(tried, kRefusesSynthetic);
     if (WorstOf(tried.drifts) <= options_.max_error) return;
     tried.first_error = WorstOf(tried.drifts);
     result_ = Fit(tried, calibration_, tests, [](size_t, size_t) { return true; });
@@ -341,6 +384,7 @@ void Quantizer::HoldBudget() {
     quantized_model_.reset();
     return;
   }
+  if (!std::isinf(options_.max_error)) RequireMeasured(now, kSamplesShowNothing);
   if (WorstOf(now.drifts) <= options_.max_error) return;
   Candidate fitted = Fit(now, calibration_, tests_.samples(), [](size_t, size_t) { return true; });
   if (std::isnan(fitted.first_error)) fitted.first_error = WorstOf(now.drifts);

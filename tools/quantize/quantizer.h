@@ -18,11 +18,16 @@ namespace tiercel::quantize {
 
 // A quantised model, and what is known of it.
 struct Candidate {
+  // What is measured: it draws the random numbers that the float model does.
+  const format::FileImage& measured_image() const { return seeded_image ? *seeded_image : image; }
+
   format::FileImage image;
+  std::optional<format::FileImage> seeded_image;  // If `image` has random operators with no seed.
   std::vector<Outcome> outcomes;
   std::vector<Drift> drifts;
   size_t test_samples = 0;
-  double first_error = 0;  // Before any layer was left in float for the budget.
+  size_t seen_samples = 0;  // Those of the test samples that also calibrated.
+  double first_error = 0;   // Before any layer was left in float for the budget.
 };
 
 // See tiercel_quantize.h. A method that throws leaves the quantizer as it was.
@@ -69,10 +74,12 @@ class Quantizer {
   void Observe(const Sample& sample, Calibration& calibration);
   std::vector<std::string> MeasuredOutputs() const;
   KeptSample Keep(const Sample& sample);
-  Samples SplitLoneSample(Calibration& calibration);
+  Samples SplitLoneSample(Calibration& calibration, bool& is_seen);
   Samples SyntheticSamples();
 
   // `spared` marks the layers to leave in float.
+  std::vector<Outcome> Rewrite(Source& source, const Calibration& calibration,
+                               const std::vector<bool>& spared, const Tick& tick);
   Candidate Try(const Calibration& calibration, const std::vector<bool>& spared,
                 const Samples& tests, const Tick& tick);
   // Leaves more of `start`'s layers in float, until the error on `tests` is within the budget.
@@ -86,6 +93,8 @@ class Quantizer {
   std::vector<int> probe_of_;  // For each layer, or -1.
   std::vector<Drift> no_drifts_;
   std::optional<Runner> float_model_;
+  bool is_random_ = false;  // Known with the float model.
+  uint64_t last_series_ = 0;
   Calibration calibration_;
   SampleStore held_out_;  // Of the samples of Calibrate.
   SampleStore tests_;     // Those of AddTestSample, and after finishing those of Compare.

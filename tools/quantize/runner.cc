@@ -47,13 +47,20 @@ Runner::Runner(const format::FileImage& image, int threads)
   const auto release = [](void* block) { ::operator delete(block, kAligned); };
   Check(tiercel_model_load_memory(bytes, image.size(), release, bytes, &options, &model));
   model_.reset(model);
-  tiercel_session* session = nullptr;
-  Check(tiercel_session_create(model, nullptr, &session));
-  session_.reset(session);
+  session_ = Start(0);
 }
 
-std::vector<OwnedTensor> Runner::Run(const Sample& sample,
-                                     const std::vector<std::string>& outputs) {
+Runner::Session Runner::Start(uint64_t random_series) const {
+  tiercel_session_options options = {};
+  options.struct_size = sizeof(options);
+  options.random_series = random_series;
+  tiercel_session* session = nullptr;
+  Check(tiercel_session_create(model_.get(), &options, &session));
+  return {session, tiercel_session_free};
+}
+
+std::vector<OwnedTensor> Runner::Run(const Sample& sample, const std::vector<std::string>& outputs,
+                                     std::optional<uint64_t> random_series) {
   // What is missing here, the run reports.
   for (size_t i = 0; sample.tensors != nullptr && i < sample.count; ++i) {
     const tiercel_value_info* input = tiercel_model_input(model_.get(), i);
@@ -65,8 +72,10 @@ std::vector<OwnedTensor> Runner::Run(const Sample& sample,
   std::vector<tiercel_tensor*> made(names.size());
   std::vector<OwnedTensor> owned;
   owned.reserve(made.size());
-  Check(tiercel_session_run(session_.get(), sample.names, sample.tensors, sample.count,
-                            names.data(), made.data(), made.size()));
+  const Session fresh =
+      random_series ? Start(*random_series) : Session(nullptr, tiercel_session_free);
+  Check(tiercel_session_run((fresh ? fresh : session_).get(), sample.names, sample.tensors,
+                            sample.count, names.data(), made.data(), made.size()));
   for (tiercel_tensor* tensor : made) owned.emplace_back(tensor, tiercel_tensor_free);
   return owned;
 }

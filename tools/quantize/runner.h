@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -27,14 +29,20 @@ class Runner {
  public:
   Runner(const format::FileImage& image, int threads);
 
-  // Refuses a sample with a NaN or an infinity.
-  std::vector<OwnedTensor> Run(const Sample& sample, const std::vector<std::string>& outputs);
+  // Refuses a sample with a NaN or an infinity. With a `random_series`, seeded operators give that
+  // series' first draws, whatever ran before.
+  std::vector<OwnedTensor> Run(const Sample& sample, const std::vector<std::string>& outputs,
+                               std::optional<uint64_t> random_series = std::nullopt);
   // One for each input that must be given, with its name. `draw` picks among several.
   std::vector<std::pair<const char*, OwnedTensor>> SyntheticInputs(unsigned draw) const;
 
  private:
+  using Session = std::unique_ptr<tiercel_session, decltype(&tiercel_session_free)>;
+
+  Session Start(uint64_t random_series) const;
+
   std::unique_ptr<tiercel_model, decltype(&tiercel_model_free)> model_;
-  std::unique_ptr<tiercel_session, decltype(&tiercel_session_free)> session_;
+  Session session_;
 };
 
 // Throws the error, if there is one.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <list>
 #include <optional>
 #include <string>
@@ -22,6 +23,9 @@ class KeptSample {
   Sample inputs() const;
   const std::vector<OwnedTensor>& exact() const { return exact_; }
   size_t bytes() const { return bytes_; }
+
+  // For a model with random operators, the series that gave `exact`.
+  std::optional<uint64_t> random_series;
 
  private:
   struct Rows {

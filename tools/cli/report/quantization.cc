@@ -33,15 +33,21 @@ void PrintRest(size_t count) {
 void PrintErrors(const QuantizeReport& report) {
   if (report.summary.test_sample_count == 0)
     return Print("\nThe outputs' error was not measured: that needs --test-samples.\n");
-  Print("\nError against the source model on %zu unseen samples", report.summary.test_sample_count);
+  Print("\nError against the source model on ");
+  report.summary.seen_sample_count != 0
+      ? Print("the sample that also calibrated it")
+      : Print("%zu unseen samples", report.summary.test_sample_count);
   const double budget = report.summary.max_error;
   std::isinf(budget) ? Print(", with no budget:\n") : Print(", within %g%%:\n", 100 * budget);
   for (const tiercel_quantized_output& output : report.outputs) {
-    Print("  %6.2f%%  %s", 100 * output.error, output.name);
+    std::isnan(output.error) ? Print("        -  %s (nothing to compare)", output.name)
+                             : Print("  %6.2f%%  %s", 100 * output.error, output.name);
     if (const size_t others = report.summary.test_sample_count - output.sample_count; others != 0)
       Print(" (its shape differed on %zu)", others);
     Print("\n");
   }
+  if (report.summary.seen_sample_count != 0)
+    Print("Other inputs can be further off: give more --samples, or --test-samples.\n");
 }
 
 void PrintSpared(StepList steps, const tiercel_quantized_summary& summary) {
@@ -119,6 +125,7 @@ void PrintJson(const QuantizeReport& report) {
              {"quantize_ms", report.milliseconds},
              {"calibration_samples", report.summary.calibration_sample_count},
              {"compared_samples", report.summary.test_sample_count},
+             {"seen_samples", report.summary.seen_sample_count},
              {"max_error", report.summary.max_error},
              {"first_error", report.summary.first_error},
              {"skipped_files", report.skipped},

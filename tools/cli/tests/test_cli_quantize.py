@@ -49,6 +49,15 @@ def test_pictures_calibrate_a_classifier_that_still_names_them(cli):
     assert f"{100 * np.linalg.norm(found - exact) / np.linalg.norm(exact):.2f}%" in text
 
 
+@pytest.mark.parametrize(("batch", "seen"), [(1, 1), (50, 0)])
+def test_a_sample_that_also_calibrates_is_not_called_unseen(cli, pair, batch, seen):
+    np.savez("lone.npz", a=normal(batch, 32), b=normal(batch, 32))
+    command = ["quantize", pair, "--samples", "lone.npz"]
+    text = cli(*command)
+    assert ("also calibrated" in text, "unseen" in text) == (seen, not seen)
+    assert cli.json(*command)["seen_samples"] == seen
+
+
 def test_python_reads_pictures_in_the_same_way(cli):
     model, samples = DIGITS / "digits.onnx", DIGITS / "samples"
     cli("quantize", model, "cli.tier", "--samples", samples, "--mean", 0.25, "--resize", "9x10")

@@ -52,7 +52,7 @@ TIERCEL_API void tiercel_quantizer_free(tiercel_quantizer* quantizer);
 /* Runs the float model on one sample, and notes the ranges. Only "static-int8" takes samples, and
  * it needs at least one. The inputs are as for tiercel_session_run: on the host, and here finite.
  * If no test sample is added, one in four, up to 32, serve as those instead; of a lone sample, half
- * of its batch does. */
+ * of its batch does, or if it has none the sample itself: see `seen_sample_count`. */
 TIERCEL_FALLIBLE tiercel_quantizer_calibrate(tiercel_quantizer* quantizer,
                                              const char* const* input_names,
                                              const tiercel_tensor* const* inputs,
@@ -88,6 +88,7 @@ typedef struct tiercel_quantized_summary {
   double first_error; /* The worst output's before any step was left in float for it, or NaN. */
   size_t calibration_sample_count;
   size_t test_sample_count; /* Those that the outputs' errors were measured on. */
+  size_t seen_sample_count; /* Those of them that also calibrated, which flatters the errors. */
 } tiercel_quantized_summary;
 
 /* A product, an attention, or a look-up in an embedding table. */
@@ -103,12 +104,13 @@ typedef struct tiercel_quantized_step {
   double output_error;
 } tiercel_quantized_step;
 
-/* A float output of the model. If there is none, an output of integers or bools, whose error is the
- * share of its elements that differ. */
+/* An output of floats, or one of another type unless float outputs show the errors of all its
+ * steps. Its error is that of its finite floats, plus the share of its elements that differ
+ * otherwise: integers, infinities, and items that one model lacks. */
 typedef struct tiercel_quantized_output {
   const char* name;
   size_t sample_count; /* The test samples on which both models gave it the same shape. */
-  double error;        /* Over all test samples, with missing elements as zeros; NaN if none. */
+  double error;        /* Over all test samples; NaN if nothing was compared. */
 } tiercel_quantized_output;
 
 /* Valid until the quantizer is freed. NULL before finishing. */
