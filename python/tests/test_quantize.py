@@ -238,10 +238,12 @@ def test_the_lossiest_step_is_found_with_no_sample_to_spare(chain, target, optio
 
 def test_a_model_that_refuses_synthetic_inputs_needs_samples(save, target):
     source = save(
-        "m (float[1, 32] x, int64[1] row) => (float[1, 32] y) { p = MatMul(x, w) y = Gather(p, row) }",
+        """m (float[1, 32] x, int64[1] row) => (float[1, 32] y) {
+            p = MatMul(x, w)  y = Gather(p, row)
+        }""",
         w=normal(32, 32),
     )
-    with pytest.raises(tiercel.InvalidArgumentError, match="give samples.*out of range"):
+    with pytest.raises(tiercel.InvalidArgumentError, match=r"give samples.*out of range"):
         tiercel.quantize(source, target, method="dynamic-int8")
     assert not target.exists()
 
@@ -352,7 +354,9 @@ def test_an_item_more_or_less_is_a_small_error(product, target, ending, output):
 
 def test_one_item_gained_and_one_lost_count_as_two(save, target):
     # With a scale of 1 for each row and 1 / 127 for each column, x is rounded to integers.
-    text = "m (float[1, 64] x) => (int64[2, k] y) { p = MatMul(x, w) c = Greater(p, t) y = NonZero(c) }"
+    text = """m (float[1, 64] x) => (int64[2, k] y) {
+        p = MatMul(x, w)  big = Greater(p, t)  y = NonZero(big)
+    }"""
     x, least = np.full((1, 64), 127, np.float32), np.full(64, 1, np.float32)
     x[0, [0, -1]], least[[0, -1]] = (5.4, 5.6), (5.2, 5.8)
     source = save(text, w=np.eye(64, dtype=np.float32), t=least)
@@ -370,7 +374,7 @@ def test_a_selection_does_not_hide_wrong_values(save, target):
     for feed in feeds:
         feed["x"][:, 0] = 250  # The others are rounded to multiples of 2.
     source = save(text, w=w, flat=np.int64([-1]), least=np.float32(1))
-    with pytest.raises(tiercel.InvalidArgumentError, match="expected an error of at most 0.3"):
+    with pytest.raises(tiercel.InvalidArgumentError, match=r"expected an error of at most 0\.3"):
         tiercel.quantize(source, target, method="dynamic-int8", samples=feeds, max_error=0.3)
 
 
@@ -395,9 +399,9 @@ def test_an_infinity_in_one_model_is_one_wrong_element(product, target):
 )
 def test_outputs_with_nothing_to_compare_do_not_pass(product, target, ending, outputs):
     source = product(ending, outputs, far=np.float32(1000))
-    with pytest.raises(tiercel.InvalidArgumentError, match="refuses synthetic.*'y' has nothing"):
+    with pytest.raises(tiercel.InvalidArgumentError, match=r"refuses synthetic.*'y' has nothing"):
         tiercel.quantize(source, target, method="dynamic-int8")
-    with pytest.raises(tiercel.InvalidArgumentError, match="give others.*'y' has nothing"):
+    with pytest.raises(tiercel.InvalidArgumentError, match=r"give others.*'y' has nothing"):
         tiercel.quantize(source, target, samples=product_feeds())
     assert not target.exists()
     report = tiercel.quantize(source, target, samples=product_feeds(), max_error=np.inf)

@@ -31,13 +31,15 @@ class Quantizing : public ::testing::Test {
   const std::string target = ::testing::TempDir() + "quantized.tier";
 };
 
-TEST_F(Quantizing, NothingIsWrittenUntilTheErrorIsMeasured) {
+TEST_F(Quantizing, WithNoSampleTheBudgetIsHeldOnSyntheticInputs) {
+  Quantizer strict(kDigits, {.method = "dynamic-int8", .max_error = 1e-6});
+  strict.Finish();
+  EXPECT_THAT([&] { strict.Write(target); }, ThrowsMessage<Error>(HasSubstr("at most 1e-06")));
+  EXPECT_FALSE(std::filesystem::exists(target));
   Quantizer quantizer(kDigits, {.method = "dynamic-int8"});
   quantizer.Finish();
-  EXPECT_THAT([&] { quantizer.Write(target); }, ThrowsMessage<Error>(HasSubstr("to measure")));
-  EXPECT_FALSE(std::filesystem::exists(target));
-  quantizer.Compare(Noise());
   quantizer.Write(target);
+  EXPECT_EQ(quantizer.summary().test_sample_count, 0);
   EXPECT_EQ(LoadAny(target).outputs()[0].name, "logits");
 }
 

@@ -387,7 +387,9 @@ void Quantizer::HoldBudget() {
   if (!std::isinf(options_.max_error)) RequireMeasured(now, kSamplesShowNothing);
   if (WorstOf(now.drifts) <= options_.max_error) return;
   Candidate fitted = Fit(now, calibration_, tests_.samples(), [](size_t, size_t) { return true; });
-  if (std::isnan(fitted.first_error)) fitted.first_error = WorstOf(now.drifts);
+  // Unless finishing had to leave steps in float, these samples are the first to need it.
+  if (std::isnan(now.first_error) || now.first_error <= options_.max_error)
+    fitted.first_error = WorstOf(now.drifts);
   result_ = std::move(fitted);
   quantized_model_.reset();
 }
