@@ -17,8 +17,8 @@ _SOURCES = [
     "test/mge",
     "test/models",
     "test/onnx",
-    "tools/benchmarks",
-    "tools/models",
+    "benchmarks",
+    "test/zoo",
 ]
 # It loads the CUDA backend as an application does, so it has no `gpu` tag.
 _RANDOM_GRAPHS = "//test/graphs:graphs_test"
@@ -53,12 +53,13 @@ def _stage_python() -> None:
     for folder in _SOURCES:
         shutil.copytree(ROOT / folder, FOLDER / folder, ignore=unwanted, dirs_exist_ok=True)
     shutil.copy(ROOT / "pyproject.toml", FOLDER)
+    shutil.copy(ROOT / "test/__init__.py", FOLDER / "test")
     cases = FOLDER / "test/onnx/node_cases.gz"
     run(
         environments.python(),
         "-Wignore",
         "-m",
-        "tools.models.node_cases",
+        "test.zoo.node_cases",
         cases,
         env=staging.python_variables(),
     )

@@ -37,6 +37,8 @@ def _find_sources(paths: list[str]) -> _Sources:
 
 
 def _is_test(file: Path) -> bool:
+    if file.is_relative_to("test/zoo"):  # Examples and benchmarks use it too.
+        return False
     return file.parts[0] == "test" or file.stem == "conftest" or "test" in file.stem.split("_")
 
 

@@ -17,10 +17,10 @@ _LITE_ARCHIVE = "//build_rules/release:libtiercel_lite.a"
 _CUDA = "//build_rules/release:libtiercel_cuda.so"
 _CONVERT = "//build_rules/release:libtiercel_convert.so"
 _EXTENSION = "//python/native:_native.abi3.so"
-_LIST_OPERATORS = "//tools/operators:list_operators"
+_LIST_OPERATORS = "//build_rules/release:list_operators"
 
 # The sources that hold tables of algorithms; see dnn/selection.
-_TABLES = ["dnn/cpu/device.cc", "dnn/reference/reference.cc"]
+_TABLES = ["dnn/cpu/algorithms.cc", "dnn/reference/reference.cc"]
 
 # Where the wheels of the `cuda` extra put NVIDIA's libraries, seen from tiercel/lib.
 _NVIDIA_WHEELS = "$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cudnn/lib"
@@ -66,7 +66,7 @@ def _stage_native(with_cuda: bool) -> None:
     convert = _install(_CONVERT, lib, "$ORIGIN:$ORIGIN/tiercel")
     cli = _install(CLI, DIST / "bin", "$ORIGIN/../lib:$ORIGIN/../lib/tiercel")
     elf.bundle_dependencies([convert, cli], lib / "tiercel")
-    shutil.copytree(ROOT / "tools/convert/include", DIST / "include", dirs_exist_ok=True)
+    shutil.copytree(ROOT / "convert/include", DIST / "include", dirs_exist_ok=True)
 
 
 def _stage_python(with_cuda: bool) -> None:

@@ -1,3 +1,4 @@
+load("//build_rules:defs.bzl", "tiercel_binary")
 load(":libraries.bzl", "tiercel_shared_library", "tiercel_static_library")
 
 package(default_visibility = [
@@ -9,7 +10,7 @@ exports_files(["exports.map"])
 
 tiercel_shared_library(
     name = "libtiercel_lite.so",
-    api = "//lite:c_api",
+    api = "//lite/api",
     linkopts = [
         "-static-libgcc",
         "-Wl,--no-undefined",
@@ -19,7 +20,7 @@ tiercel_shared_library(
 tiercel_static_library(
     name = "lite_archive",
     out = "libtiercel_lite.a",
-    library = "//lite:c_api",
+    library = "//lite/api",
 )
 
 tiercel_shared_library(
@@ -34,6 +35,16 @@ tiercel_shared_library(
 tiercel_shared_library(
     name = "libtiercel_convert.so",
     srcs = [":libtiercel_lite.so"],  # The quantizer runs models.
-    api = "//tools/convert:c_api",
+    api = "//convert:c_api",
     linkopts = ["-Wl,--no-undefined"],
+)
+
+tiercel_binary(
+    name = "list_operators",
+    srcs = ["list_operators.cc"],
+    deps = [
+        "//dnn/core",
+        "//serialization/format:file_bytes",
+        "//serialization/format:reader",
+    ],
 )

@@ -12,18 +12,11 @@ tiercel_runtime_library(
     hdrs = glob(
         ["**/*.h"],
         exclude = [
-            "revisable_replay.h",
             "weight_blocks.h",
         ],
     ),
     visibility = ["//visibility:public"],
-)
-
-tiercel_runtime_library(
-    name = "revisable_replay",
-    hdrs = ["revisable_replay.h"],
-    visibility = ["//visibility:public"],
-    deps = [":core"],
+    deps = ["//dnn/platform"],
 )
 
 tiercel_runtime_library(

@@ -1,9 +1,9 @@
 #include "dnn/core/allocator.h"
 
-#include <sys/mman.h>
-
 #include <cerrno>
 #include <cstdlib>
+
+#include "dnn/platform/memory.h"
 
 namespace tiercel {
 namespace {
@@ -31,16 +31,8 @@ void* AllocateSmall(size_t bytes) {
 
 void* AllocateFromSystem(void* /*context*/, size_t bytes) {
   if (bytes <= kSmallBlockBytes) return AllocateSmall(bytes);
-  void* block = nullptr;
-  if (bytes < kMappedBlockBytes) {
-    return posix_memalign(&block, kAlignment, bytes) == 0 ? block : nullptr;
-  }
-  block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) return nullptr;
-#ifdef MADV_HUGEPAGE
-  madvise(block, bytes, MADV_HUGEPAGE);
-#endif
-  return block;
+  return bytes < kMappedBlockBytes ? platform::AllocateAligned(bytes, kAlignment)
+                                   : platform::AllocatePages(bytes);
 }
 
 void FreeToSystem(void* /*context*/, void* block, size_t bytes) {
@@ -48,9 +40,9 @@ void FreeToSystem(void* /*context*/, void* block, size_t bytes) {
     uint8_t* last_slack = static_cast<uint8_t*>(block) - 1;
     std::free(last_slack - *last_slack);
   } else if (bytes < kMappedBlockBytes) {
-    std::free(block);
+    platform::FreeAligned(block);
   } else {
-    munmap(block, bytes);
+    platform::FreePages(block, bytes);
   }
 }
 

@@ -2,18 +2,10 @@
 
 #include <cinttypes>
 #include <cstring>
-#include <ctime>
+
+#include "dnn/platform/clock.h"
 
 namespace tiercel {
-namespace {
-
-double NowInMilliseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return static_cast<double>(now.tv_sec) * 1e3 + static_cast<double>(now.tv_nsec) * 1e-6;
-}
-
-}  // namespace
 
 Status IndexOutOfRange(int64_t index, int64_t size) {
   return Error(StatusCode::kInvalidArgument,
@@ -27,10 +19,10 @@ Status Stream::Copy(void* target, const void* source, size_t bytes, CopyDirectio
 
 Status Stream::Time(FunctionRef<Status(size_t)> launch, std::span<double> milliseconds) {
   for (size_t i = 0; i < milliseconds.size(); ++i) {
-    const double start = NowInMilliseconds();
+    const double start = platform::Seconds();
     TIERCEL_TRY(launch(i));
     TIERCEL_TRY(Synchronize());
-    milliseconds[i] = NowInMilliseconds() - start;
+    milliseconds[i] = 1e3 * (platform::Seconds() - start);
   }
   return {};
 }

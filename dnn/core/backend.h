@@ -63,6 +63,10 @@ class Replay {
   // Has the effect of `launch`, which only queues work on the stream that made this Replay. That
   // work is the same on each call, but for `addresses`: the arena's, the inputs' and the outputs'.
   virtual Status Run(std::span<const void* const> addresses, FunctionRef<Status()> launch) = 0;
+  // For a plan that is revised between runs, in place of Run. Has the effect of launch(0),
+  // launch(1) and so on, for each entry of `changed`. Where that is false, the work is what it was
+  // on the last call, addresses included.
+  virtual Status RunRevised(std::span<const bool> changed, FunctionRef<Status(size_t)> launch) = 0;
 };
 
 enum class CopyDirection : uint8_t { kToDevice, kToHost, kWithinDevice };
@@ -107,6 +111,17 @@ class Device {
   // How many of the host's threads it has a claim on, the caller's among them.
   virtual int host_threads() const { return 1; }
 
+  // The types in which a step of that precision writes a temporary and reads a constant. The
+  // defaults suit a GPU, which stores them as it computes.
+  virtual DType TemporaryType(DType stated, Precision precision) const {
+    return StorageType(stated, precision);
+  }
+  virtual DType ConstantType(DType stated, Precision precision) const {
+    return StorageType(stated, precision);
+  }
+  // Of each temporary. A GPU reads whole lines of 128 bytes, and its libraries prefer 256.
+  virtual size_t arena_alignment() const { return 256; }
+
   // In order of preference.
   virtual std::span<const Algorithm> algorithms() const = 0;
   virtual std::span<const GroupAlgorithm> group_algorithms() const = 0;
@@ -123,6 +138,14 @@ class Device {
   // Waits for what algorithms started in the background, such as compiling. Called between
   // preparing kernels and running them.
   virtual Status FinishPreparing() { return {}; }
+
+  // Tries other ways of running the steps that `measure` meets, and keeps the fastest for later
+  // plans. `measure` plans a model anew and gives the time of a run. `report` is told how many
+  // trials are done, and of how many.
+  virtual Status Tune(FunctionRef<Result<double>()> /*measure*/,
+                      FunctionRef<void(size_t, size_t)> /*report*/) {
+    return {};
+  }
 };
 
 // libtiercel_cuda.so exports one function of this type, named kOpenCudaDeviceSymbol. C++ objects

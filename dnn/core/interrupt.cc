@@ -1,7 +1,8 @@
 #include "dnn/core/interrupt.h"
 
-#include <ctime>
 #include <utility>
+
+#include "dnn/platform/clock.h"
 
 namespace tiercel {
 namespace {
@@ -9,15 +10,6 @@ namespace {
 constexpr double kSecondsBetweenPolls = 0.01;
 // Under a millisecond on the reference kernels.
 constexpr int64_t kWorkBetweenLooks = 1 << 14;
-
-// It lags by up to a scheduler's tick, and costs a fifth of the exact one.
-constexpr clockid_t kCheapClock = CLOCK_MONOTONIC_COARSE;
-
-double Seconds(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
-}
 
 struct ThreadState {
   Interrupt* interrupt = nullptr;
@@ -29,27 +21,27 @@ constinit thread_local ThreadState this_thread;
 
 void Interrupt::StartRun() {
   Raise(StatusCode::kOk);
-  if (timeout_ > 0) deadline_ = Seconds(CLOCK_MONOTONIC) + timeout_;
-  if (poll_ != nullptr) next_poll_ = Seconds(kCheapClock) + kSecondsBetweenPolls;
+  if (timeout_ > 0) deadline_ = platform::Seconds() + timeout_;
+  if (poll_ != nullptr) next_poll_ = platform::CoarseSeconds() + kSecondsBetweenPolls;
 }
 
 bool Interrupt::LookAtClock() {
-  const double now = Seconds(kCheapClock);
+  const double now = platform::CoarseSeconds();
   if (timeout_ > 0 && now > deadline_) {
     Raise(StatusCode::kTimedOut);
     return true;
   }
-  if (poll_ == nullptr || pthread_equal(runner_, pthread_self()) == 0 || now < next_poll_) {
+  if (poll_ == nullptr || runner_ != platform::CurrentThread() || now < next_poll_) {
     return false;
   }
   const bool cancels = poll_(poll_context_) != 0;
-  next_poll_ = Seconds(kCheapClock) + kSecondsBetweenPolls;
+  next_poll_ = platform::CoarseSeconds() + kSecondsBetweenPolls;
   if (cancels) Cancel();
   return cancels;
 }
 
 Status Interrupt::CheckAtEnd() {
-  if (timeout_ > 0 && Seconds(CLOCK_MONOTONIC) > deadline_) Raise(StatusCode::kTimedOut);
+  if (timeout_ > 0 && platform::Seconds() > deadline_) Raise(StatusCode::kTimedOut);
   return reason_.load(std::memory_order_relaxed) == StatusCode::kOk ? Status() : Failure();
 }
 
@@ -62,7 +54,7 @@ Status Interrupt::Failure() const {
 
 InterruptScope::InterruptScope(Interrupt* interrupt, Role role)
     : outer_(std::exchange(this_thread.interrupt, interrupt)) {
-  if (interrupt != nullptr && role == Role::kRunner) interrupt->runner_ = pthread_self();
+  if (interrupt != nullptr && role == Role::kRunner) interrupt->runner_ = platform::CurrentThread();
 }
 
 InterruptScope::~InterruptScope() { this_thread.interrupt = outer_; }

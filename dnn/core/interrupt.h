@@ -1,11 +1,10 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <atomic>
 #include <cstdint>
 
 #include "dnn/core/status.h"
+#include "dnn/platform/threads.h"
 
 // Ending a run early. Long loops ask `Interrupted` and give up, leaving their outputs unfinished;
 // whoever would use or keep those outputs calls `CheckInterrupt` first.
@@ -51,7 +50,7 @@ class Interrupt {
   double deadline_ = 0;
   Poll poll_ = nullptr;
   void* poll_context_ = nullptr;
-  pthread_t runner_ = {};
+  platform::ThreadId runner_ = 0;
   double next_poll_ = 0;  // Only the runner's.
 };
 

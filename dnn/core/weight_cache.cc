@@ -1,14 +1,13 @@
 #include "dnn/core/weight_cache.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <ctime>
 
 #include "dnn/core/elements.h"
 #include "dnn/core/interrupt.h"
+#include "dnn/platform/clock.h"
+#include "dnn/platform/threads.h"
 
 namespace tiercel {
 namespace {
@@ -16,7 +15,7 @@ namespace {
 // Enough that a new Session, or one that gave its memory back, need not read the file again.
 constexpr int kIdleFormsKept = 2;
 // A thread that finds another packing its weight looks again this often.
-constexpr timespec kPatience = {.tv_sec = 0, .tv_nsec = 100'000};
+constexpr double kSecondsBetweenLooks = 1e-4;
 
 bool operator==(const Packing& a, const Packing& b) {
   return std::ranges::equal(a.parameters, b.parameters) && std::strcmp(a.name, b.name) == 0;
@@ -32,7 +31,7 @@ struct WeightCache::Entry {
   const void* data = nullptr;  // Null until it is made.
   Buffer memory;
   bool is_being_made = false;
-  pthread_t maker = {};
+  platform::ThreadId maker = 0;
   uint64_t last_use = 0;
   bool is_permanent = false;
   std::atomic<int64_t> leases = 0;
@@ -64,7 +63,7 @@ WeightCache::WeightCache(Device* device, Allocator& host)
           &mutex_,
           [](void* self) {
             for (const Owned<Entry>& entry : static_cast<WeightCache*>(self)->entries_) {
-              if (pthread_equal(entry->maker, pthread_self()) == 0) entry->is_being_made = false;
+              if (entry->maker != platform::CurrentThread()) entry->is_being_made = false;
             }
           },
           this) {}
@@ -146,15 +145,15 @@ Result<const void*> WeightCache::GetOrFill(const Constant& constant, const Packi
       TIERCEL_ASSIGN(entry, FindOrAdd(constant, packing));
       if (entry->data != nullptr) return use(*entry);
       // A poll may run the Model again on the very thread that is packing.
-      if (!entry->is_being_made || pthread_equal(entry->maker, pthread_self()) != 0) {
+      if (!entry->is_being_made || entry->maker == platform::CurrentThread()) {
         entry->is_being_made = true;
-        entry->maker = pthread_self();
+        entry->maker = platform::CurrentThread();
         while_making.Take(*entry);
         break;
       }
     }
     TIERCEL_TRY(CheckInterrupt());
-    nanosleep(&kPatience, nullptr);
+    platform::Sleep(kSecondsBetweenLooks);
   }
   FreeIdleForms(constant, kIdleFormsKept);
   Buffer memory;

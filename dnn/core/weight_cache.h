@@ -6,11 +6,11 @@
 #include "dnn/core/allocator.h"
 #include "dnn/core/backend.h"
 #include "dnn/core/constant.h"
-#include "dnn/core/fork_guard.h"
 #include "dnn/core/function_ref.h"
-#include "dnn/core/mutex.h"
 #include "dnn/core/pool.h"
 #include "dnn/core/vector.h"
+#include "dnn/platform/fork_guard.h"
+#include "dnn/platform/mutex.h"
 
 namespace tiercel {
 

@@ -1,39 +1,30 @@
-load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library", "tiercel_runtime_library", "tiercel_test")
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_runtime_library", "tiercel_test")
 
 tiercel_runtime_library(
     name = "cpu",
-    srcs = glob(
-        [
-            "*.cc",
-            "integer/*.cc",
-        ],
-        exclude = [
-            "*_test.cc",
-            "benchmark.cc",
-        ],
-    ),
-    hdrs = glob([
-        "*.h",
-        "integer/*.h",
-    ]),
-    implementation_deps = ["//dnn/selection"],
-    visibility = ["//visibility:public"],
+    srcs = ["algorithms.cc"],
+    hdrs = ["algorithms.h"],
+    implementation_deps = [
+        "//dnn/cpu/attention",
+        "//dnn/cpu/conv",
+        "//dnn/cpu/elementwise",
+        "//dnn/cpu/gemm",
+        "//dnn/cpu/indexing",
+        "//dnn/cpu/norm",
+        "//dnn/cpu/pool",
+        "//dnn/cpu/reduce",
+        "//dnn/cpu/trees",
+        "//dnn/selection",
+    ],
+    visibility = [
+        "//lite/model:__pkg__",
+        "//test:__subpackages__",
+    ],
     deps = [
         "//dnn/core",
-        "//dnn/cpu/simd:baseline",
-    ] + select({
-        "@platforms//cpu:aarch64": [
-            "//dnn/cpu/simd:dotprod",
-            "//dnn/cpu/simd:fp16",
-            "//dnn/cpu/simd:i8mm",
-        ],
-        "@platforms//cpu:x86_64": [
-            "//dnn/cpu/simd:avx2",
-            "//dnn/cpu/simd:avx512",
-            "//dnn/cpu/simd:bf16",
-            "//dnn/cpu/simd:vnni",
-        ],
-    }),
+        "//dnn/cpu/runtime",
+        "//dnn/platform",
+    ],
 )
 
 tiercel_library(
@@ -45,6 +36,7 @@ tiercel_library(
         "-O1",
         "-fno-rtti",
     ],
+    visibility = ["//benchmarks:__pkg__"],
     deps = [
         ":cpu",
         "//dnn/testing",
@@ -58,12 +50,4 @@ tiercel_test(
         ":testing",
         "//dnn/cpu/simd:emulated",
     ],
-)
-
-tiercel_binary(
-    name = "benchmark",
-    testonly = True,
-    srcs = ["benchmark.cc"],
-    copts = ["-fno-rtti"],
-    deps = [":testing"],
 )

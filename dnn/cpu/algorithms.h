@@ -1,48 +1,17 @@
 #pragma once
 
-#include <span>
-
-#include "dnn/core/problem.h"
-
-// The CPU's algorithms. device.cc names them and puts them in order.
+#include "dnn/core/allocator.h"
+#include "dnn/core/backend.h"
+#include "dnn/core/status.h"
+#include "dnn/cpu/runtime/cpu_device.h"
 
 namespace tiercel::cpu {
 
-class Multiplier;
+AlgorithmTable Algorithms();
 
-Prepared PrepareCopy(Problem& problem);
-Prepared PrepareMap(Problem& problem);
-Prepared PrepareMatrixVector(Problem& problem);
-Prepared PrepareMatMul(Problem& problem);
-Prepared PrepareRoundedBlockMatMul(Problem& problem);
-Prepared PrepareFewRowsBlockMatMul(Problem& problem);
-Prepared PrepareDecodedBlockMatMul(Problem& problem);
-Prepared PrepareDepthwiseConv(Problem& problem);
-Prepared PrepareWinogradConv(Problem& problem);
-Prepared PrepareStemConv(Problem& problem);
-Prepared PrepareNarrowGroupsConv(Problem& problem);
-Prepared PrepareDirectConv(Problem& problem);
-Prepared PrepareDirectConvWith(Problem& problem, const Multiplier& multiplier);
-Prepared PrepareIntegerMatMul(Problem& problem);
-Prepared PrepareIntegerDepthwiseConv(Problem& problem);
-Prepared PrepareIntegerWinogradConv(Problem& problem);
-Prepared PrepareIntegerConv(Problem& problem);
-Prepared PrepareBytePool(Problem& problem);
-Prepared PreparePool(Problem& problem);
-Prepared PrepareAttention(Problem& problem);
-Prepared PrepareReduce(Problem& problem);
-Prepared PrepareIntegerSum(Problem& problem);
-Prepared PrepareSoftmax(Problem& problem);
-Prepared PrepareNorm(Problem& problem);
-Prepared PreparePad(Problem& problem);
-Prepared PrepareGather(Problem& problem);
-Prepared PrepareScatter(Problem& problem);
-Prepared PrepareTopK(Problem& problem);
-Prepared PrepareIota(Problem& problem);
-Prepared PrepareRoiPool(Problem& problem);
-Prepared PrepareTrees(Problem& problem);
-
-// A depthwise Conv and a pointwise one, with or without a pointwise one before them.
-Prepared PrepareSeparableConvs(std::span<Problem> members);
+// The host's processor. Its kernels use up to `threads` threads, the caller's among them; 0 means
+// as many as the affinity mask and the cgroup quota allow. `host` is the device's memory and
+// outlives it. The environment variable TIERCEL_CPU_ISA may name the instruction set to use.
+Result<Owned<Device>> OpenDevice(Allocator& host, int threads);
 
 }  // namespace tiercel::cpu

@@ -1,14 +1,13 @@
-#include "dnn/cpu/device.h"
-
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <cstdlib>
 
-#include "dnn/cpu/core_count.h"
-#include "dnn/cpu/cpu_device.h"
-#include "dnn/cpu/instruction_sets.h"
+#include "dnn/cpu/algorithms.h"
+#include "dnn/cpu/runtime/cpu_device.h"
+#include "dnn/cpu/runtime/instruction_sets.h"
 #include "dnn/cpu/simd/pair_gemm.h"
+#include "dnn/platform/processor.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -30,7 +29,7 @@ class OpenDeviceTest : public testing::Test {
 };
 
 TEST_F(OpenDeviceTest, TakesTheThreadCount) {
-  EXPECT_EQ(Open(0).threads(), std::min(UsableCores(), kMaxThreads));
+  EXPECT_EQ(Open(0).threads(), std::min(platform::UsableCores(), kMaxThreads));
   EXPECT_EQ(Open(5).threads(), 5);
   EXPECT_THAT(OpenDevice(host_, -2).status().message(), HasSubstr("found -2"));
 }
@@ -53,7 +52,7 @@ TEST_F(OpenDeviceTest, CapsTheInstructionSet) {
 
 TEST_F(OpenDeviceTest, OffersTheLoweredPrecisionOfItsInstructionSet) {
   for (const InstructionSet& set : InstructionSets()) {
-    const CpuDevice device(host_, 1, set);
+    const CpuDevice device(host_, 1, set, Algorithms());
     const DType type = set.pair_gemm != nullptr ? set.pair_gemm->type : DType::kFloat32;
     EXPECT_TRUE(device.Supports(Precision::kFp32));
     EXPECT_FALSE(device.Supports(Precision::kTf32));

@@ -6,8 +6,9 @@
 #include <iterator>
 #include <optional>
 
-#include "dnn/cpu/cpu_device.h"
-#include "dnn/cpu/instruction_sets.h"
+#include "dnn/cpu/algorithms.h"
+#include "dnn/cpu/runtime/cpu_device.h"
+#include "dnn/cpu/runtime/instruction_sets.h"
 #include "dnn/cpu/simd/integer_gemm.h"
 #include "dnn/cpu/simd/pair_gemm.h"
 #include "dnn/cpu/testing/blocked_cases.h"
@@ -58,7 +59,7 @@ class KernelsTest : public testing::TestWithParam<InstructionSet> {
   void ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases);
 
   Allocator host_;
-  CpuDevice device_{host_, 3, GetParam()};
+  CpuDevice device_{host_, 3, GetParam(), Algorithms()};
 };
 
 TEST_P(KernelsTest, MatchTheReference) {
@@ -93,8 +94,8 @@ TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
 }
 
 void KernelsTest::ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases) {
-  CpuDevice one_thread(host_, 1, GetParam());
-  CpuDevice many_threads(host_, 11, GetParam());
+  CpuDevice one_thread(host_, 1, GetParam(), Algorithms());
+  CpuDevice many_threads(host_, 11, GetParam(), Algorithms());
   for (const check::Case& one : cases) {
     const Result<check::Sample> sample = check::Sample::Make(one);
     ASSERT_TRUE(sample.ok()) << one.name;

@@ -4,7 +4,7 @@
 #include "dnn/core/backend.h"
 #include "dnn/cuda/backend.h"
 
-// The functions that libtiercel_cuda.so exports, to lite/devices.cc.
+// The function that libtiercel_cuda.so exports, to lite/model/devices.cc.
 
 extern "C" [[gnu::visibility("default")]] void tiercel_cuda_open_device(
     uint64_t abi, int ordinal, tiercel::Allocator& host, tiercel::Owned<tiercel::Device>& device,
@@ -23,13 +23,6 @@ extern "C" [[gnu::visibility("default")]] void tiercel_cuda_open_device(
   } else {
     status = std::move(opened).status();
   }
-}
-
-// `device` is from the function above, which has checked the caller's version.
-extern "C" [[gnu::visibility("default")]] void tiercel_cuda_tune(
-    tiercel::Device& device, tiercel::FunctionRef<tiercel::Result<double>()> measure,
-    tiercel::FunctionRef<void(size_t, size_t)> report, tiercel::Status& status) {
-  status = static_cast<tiercel::cuda::CudaDevice&>(device).tuning().Search(measure, report);
 }
 
 static_assert(std::is_same_v<decltype(&tiercel_cuda_open_device), tiercel::OpenDeviceFunction>);

@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <atomic>
-#include <chrono>
 #include <cmath>
 #include <numbers>
 #include <utility>
 
+#include "dnn/platform/clock.h"
 #include "dnn/reference/kernels.h"
 
 // Fourier transforms, determinants and random numbers.
@@ -71,7 +71,7 @@ uint64_t Mixed(uint64_t a, uint64_t b) {
 
 uint64_t FreshState() {
   static std::atomic<uint64_t> draws;
-  return Mixed(std::chrono::system_clock::now().time_since_epoch().count(), draws++);
+  return Mixed(platform::WallNanoseconds(), draws++);
 }
 
 }  // namespace

@@ -5,7 +5,7 @@ load("//build_rules:defs.bzl", "tiercel_library")
     tiercel_library(
         name = name,
         srcs = [source],
-        deps = ["//tools/convert:headers"],
+        deps = ["//convert:headers"],
     )
     for name, source in [
         ("classify_c", "classify.c"),

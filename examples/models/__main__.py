@@ -9,8 +9,8 @@ from pathlib import Path
 
 from examples.models import EXAMPLES
 from examples.models.comparison import compare
-from tools.models.engines import open_onnx_runtime, open_tiercel
-from tools.models.export import DEFAULT_FOLDER
+from test.zoo.engines import open_onnx_runtime, open_tiercel
+from test.zoo.export import DEFAULT_FOLDER
 
 
 def main() -> int:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from examples.models.job import Answer, Job
-from tools.models.engines import FP32_TOLERANCE, Engine, open_onnx_runtime, relative_errors
+from test.zoo.engines import FP32_TOLERANCE, Engine, open_onnx_runtime, relative_errors
 
 # How many times ONNX Runtime's error against the fp32 model Tiercel's may be.
 LOWERED_ERROR_RATIO = 1.5

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tools.models.engines import Engine
-from tools.models.inputs import Arrays
+from test.zoo.engines import Engine
+from test.zoo.inputs import Arrays
 
 
 def empty_cache(layers: int, heads: int, sides: tuple[str, ...] = ("",)) -> Arrays:

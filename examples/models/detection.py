@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from examples.models.job import Answer, Job
-from tools.models.engines import Engine
-from tools.models.faster_rcnn import export_faster_rcnn
-from tools.models.hub_exports import optimum_export
-from tools.models.published import kept
+from test.zoo.engines import Engine
+from test.zoo.faster_rcnn import export_faster_rcnn
+from test.zoo.hub_exports import optimum_export
+from test.zoo.published import kept
 
 
 def cat() -> NDArray[Any]:

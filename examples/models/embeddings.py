@@ -6,10 +6,10 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from examples.models.job import Answer, Job
-from tools.models import lowered
-from tools.models.catalog import PUBLISHED_MINILM
-from tools.models.engines import Engine
-from tools.models.published import from_hub, kept
+from test.zoo import lowered
+from test.zoo.catalog import PUBLISHED_MINILM
+from test.zoo.engines import Engine
+from test.zoo.published import from_hub, kept
 
 MINILM = PUBLISHED_MINILM[0]
 QUESTION = "Which bird flies fastest?"

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from examples.models.job import Answer, Job
-from tools.models.engines import Engine
-from tools.models.published import from_package
+from test.zoo.engines import Engine
+from test.zoo.published import from_package
 
 
 def magika(folder: Path) -> Job:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tools.models.inputs import Arrays
+from test.zoo.inputs import Arrays
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
 from examples.models.job import Answer, Job
-from tools.models.engines import Engine
-from tools.models.published import from_package
+from test.zoo.engines import Engine
+from test.zoo.published import from_package
 
 
 def printed(text: str, height: int, width: int) -> NDArray[Any]:

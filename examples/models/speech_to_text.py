@@ -9,9 +9,9 @@ from tokenizers import Tokenizer
 from examples.models.decoding import decode_merged
 from examples.models.job import Answer, Job
 from examples.models.text_to_speech import recording
-from tools.models.engines import Engine
-from tools.models.hub_exports import optimum_export
-from tools.models.published import from_hub
+from test.zoo.engines import Engine
+from test.zoo.hub_exports import optimum_export
+from test.zoo.published import from_hub
 
 # The published ONNX files of openai/whisper-tiny.
 WHISPER = "Xenova/whisper-tiny"

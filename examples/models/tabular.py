@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 
 from examples.models.job import Answer, Job
-from tools.models.engines import Engine
-from tools.models.published import from_package, kept
+from test.zoo.engines import Engine
+from test.zoo.published import from_package, kept
 
 WINES = np.array(["barolo", "grignolino", "barbera"])
 

@@ -7,9 +7,9 @@ from tokenizers import Tokenizer
 
 from examples.models.decoding import decode, decode_merged, empty_cache
 from examples.models.job import Answer, Job
-from tools.models.engines import Engine
-from tools.models.hub_exports import optimum_export
-from tools.models.inputs import Arrays
+from test.zoo.engines import Engine
+from test.zoo.hub_exports import optimum_export
+from test.zoo.inputs import Arrays
 
 
 def continuing(export: Path, text: str, cache: Arrays, end: str) -> Job:

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from examples.models.job import Answer, Job
-from tools.models.engines import Engine, open_onnx_runtime
-from tools.models.inputs import Arrays
-from tools.models.published import from_hub
+from test.zoo.engines import Engine, open_onnx_runtime
+from test.zoo.inputs import Arrays
+from test.zoo.published import from_hub
 
 # "Hello world, this is a test."
 PHONEMES = "həlˈoʊ wˈɜːld, ðɪs ɪz ɐ tˈɛst."  # noqa: RUF001

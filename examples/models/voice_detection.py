@@ -6,8 +6,8 @@ import numpy as np
 
 from examples.models.job import Answer, Job
 from examples.models.text_to_speech import recording
-from tools.models.engines import Engine
-from tools.models.published import from_package
+from test.zoo.engines import Engine
+from test.zoo.published import from_package
 
 RATE = 16000
 CHUNK = 512

@@ -8,6 +8,7 @@ tiercel_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//convert:__subpackages__",
         "//graph:__subpackages__",
         "//serialization:__subpackages__",
         "//test:__subpackages__",

@@ -1,16 +1,16 @@
 // Quantising, and reading samples for it as the command line does.
+#include "convert/arrays/errors.h"
+#include "convert/arrays/outputs.h"
+#include "convert/samples/sample_files.h"
 #include "python/native/interop.h"
 #include "tiercel/tiercel_quantize.hpp"
-#include "tools/cli/feed/sample_files.h"
-#include "tools/cli/io/errors.h"
-#include "tools/cli/io/outputs.h"
 
 namespace tiercel::python {
 
 template <>
 inline constexpr const char* kCapsuleName<Quantizer> = "tiercel.Quantizer";
 template <>
-inline constexpr const char* kCapsuleName<cli::SampleFiles> = "tiercel.SampleFiles";
+inline constexpr const char* kCapsuleName<io::SampleFiles> = "tiercel.SampleFiles";
 
 namespace {
 
@@ -79,9 +79,9 @@ template <typename Read>
 auto Reading(Read read) {
   try {
     return WithoutGil(read);
-  } catch (const cli::Failure& failure) {
+  } catch (const io::Failure& failure) {
     throw Error(TIERCEL_IO_ERROR, failure.what());
-  } catch (const cli::Misuse& misuse) {
+  } catch (const io::Misuse& misuse) {
     throw Error(TIERCEL_INVALID_ARGUMENT, misuse.what());
   }
 }
@@ -89,7 +89,7 @@ auto Reading(Read read) {
 Ref CheckTarget(PyObject* arguments) {
   const char *source, *target;
   Parse(arguments, "yy", &source, &target);
-  Reading([&] { cli::CheckOutput(target, cli::OutputKind::kTier, source, {}); });
+  Reading([&] { io::CheckOutput(target, io::OutputKind::kTier, source, {}); });
   return None();
 }
 
@@ -100,15 +100,15 @@ Ref FindSamples(PyObject* arguments) {
   Parse(arguments, "Oy(sssssdOO)", &capsule, &path, &resize, &crop, &filter, &channel_order,
         &layout, &range, &mean, &deviation);
   const Model& model = Unbox<Model>(capsule);
-  const cli::PictureOptions picture = {.resize = resize,
-                                       .crop = crop,
-                                       .filter = filter,
-                                       .channel_order = channel_order,
-                                       .layout = layout,
-                                       .range = range,
-                                       .mean = FromTuple(mean, PyFloat_AsDouble),
-                                       .deviation = FromTuple(deviation, PyFloat_AsDouble)};
-  const auto files = Reading([&] { return cli::SampleFiles(model, {path}, picture); });
+  const io::PictureOptions picture = {.resize = resize,
+                                      .crop = crop,
+                                      .filter = filter,
+                                      .channel_order = channel_order,
+                                      .layout = layout,
+                                      .range = range,
+                                      .mean = FromTuple(mean, PyFloat_AsDouble),
+                                      .deviation = FromTuple(deviation, PyFloat_AsDouble)};
+  const auto files = Reading([&] { return io::SampleFiles(model, {path}, picture); });
   return Build("OnO", Box(files).get(), files.size(), MakeTuple(files.skipped(), FromString).get());
 }
 
@@ -116,7 +116,7 @@ Ref LoadSample(PyObject* arguments) {
   PyObject* capsule;
   Py_ssize_t index;
   Parse(arguments, "On", &capsule, &index);
-  const auto& files = Unbox<cli::SampleFiles>(capsule);
+  const auto& files = Unbox<io::SampleFiles>(capsule);
   const Ref pairs = MakeTuple(Reading([&] { return files.Load(index); }), [](const auto& input) {
     return Build("OO", FromString(input.name).get(), Box(input.tensor).get());
   });

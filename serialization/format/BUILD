@@ -21,16 +21,16 @@ tiercel_runtime_library(
 )
 
 tiercel_runtime_library(
-    name = "mapped_file",
+    name = "file_bytes",
     srcs = [
         "file_bytes.cc",
-        "mapped_file.cc",
     ],
     hdrs = [
         "file_bytes.h",
-        "mapped_file.h",
     ],
     visibility = [
+        "//build_rules/release:__pkg__",
+        "//convert:__subpackages__",
         "//lite:__subpackages__",
         "//serialization:__subpackages__",
         "//tools:__subpackages__",
@@ -54,12 +54,12 @@ tiercel_runtime_library(
         "weight_section.h",
     ],
     visibility = [
+        "//build_rules/release:__pkg__",
         "//lite:__subpackages__",
-        "//tools/operators:__pkg__",
     ],
     deps = [
+        ":file_bytes",
         ":header",
-        ":mapped_file",
         ":schema",
         "//dnn/core",
     ],
@@ -69,10 +69,13 @@ tiercel_library(
     name = "atomic_file",
     srcs = ["atomic_file.cc"],
     hdrs = ["atomic_file.h"],
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//convert:__subpackages__",
+        "//tools:__subpackages__",
+    ],
     deps = [
+        ":file_bytes",
         ":header",
-        ":mapped_file",
         "//dnn/core",
     ],
 )
@@ -88,6 +91,7 @@ tiercel_library(
     ],
     hdrs = ["writer.h"],
     visibility = [
+        "//convert:__subpackages__",
         "//test:__subpackages__",
         "//tools:__subpackages__",
     ],
@@ -104,10 +108,13 @@ tiercel_library(
     name = "outline",
     srcs = ["outline.cc"],
     hdrs = ["outline.h"],
-    visibility = ["//tools:__subpackages__"],
+    visibility = [
+        "//convert:__subpackages__",
+        "//tools:__subpackages__",
+    ],
     deps = [
+        ":file_bytes",
         ":header",
-        ":mapped_file",
         ":reader",
         ":schema",
         "//dnn/core",

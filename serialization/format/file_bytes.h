@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dnn/core/status.h"
+#include "dnn/platform/file.h"
 
 namespace tiercel::format {
 
@@ -21,32 +22,44 @@ class FileBytes {
   // Borrows the memory.
   explicit FileBytes(std::span<const std::byte> memory)
       : memory_(memory.data()), size_(memory.size()) {}
-  FileBytes(FileBytes&& other) noexcept { *this = std::move(other); }
-  FileBytes& operator=(FileBytes&& other) noexcept;
-  ~FileBytes();
 
   uint64_t size() const { return size_; }
   // Null for a file.
   const std::byte* memory() const { return memory_; }
-  // For a file: its descriptor, and where the bytes begin.
-  int descriptor() const { return descriptor_; }
-  uint64_t offset() const { return offset_; }
+  int descriptor() const { return file_.descriptor(); }
 
   // Thread-safe. Fails unless it can fill `target`.
   Status Read(uint64_t position, std::span<std::byte> target) const;
 
  private:
-  static Result<FileBytes> Adopt(int descriptor, uint64_t offset, uint64_t size);
+  friend class MappedFile;
+  static Result<FileBytes> Adopt(platform::File file, uint64_t offset, uint64_t size);
 
   const std::byte* memory_ = nullptr;
-  int descriptor_ = -1;
-  std::pair<uint64_t, uint64_t> identity_;  // The device and the inode.
+  platform::File file_;
   uint64_t offset_ = 0;
   uint64_t size_ = 0;
 };
 
-// For messages: the path of an open file, or its number if the system does not tell.
-void NameDescriptor(int descriptor, std::span<char> name);
+// If the file shrinks, reading its mapping kills the process, so map only one that nobody changes.
+class MappedFile {
+ public:
+  // `bytes` is not memory, and is not needed afterwards.
+  static Result<MappedFile> Map(const FileBytes& bytes);
+
+  MappedFile() = default;
+  MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
+  MappedFile& operator=(MappedFile&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~MappedFile();
+
+  std::span<const std::byte> bytes() const { return bytes_; }
+
+ private:
+  std::span<const std::byte> bytes_;
+};
 
 // "cannot ACTION: the system's words for errno".
 Status IoError(const char* action);

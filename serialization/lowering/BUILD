@@ -17,14 +17,14 @@ tiercel_library(
         "-fno-inline-functions",
     ],
     visibility = [
+        "//convert:__pkg__",
+        "//convert/quantize:__pkg__",
         "//serialization:__subpackages__",
-        "//tools/convert:__pkg__",
-        "//tools/quantize:__pkg__",
     ],
     deps = [
         "//dnn/core",
         "//graph/ir",
-        "//serialization/format:mapped_file",
+        "//serialization/format:file_bytes",
     ],
 )
 
@@ -32,10 +32,10 @@ tiercel_library(
     name = "survey",
     srcs = ["survey.cc"],
     hdrs = ["survey.h"],
-    copts = ["-O0"],
+    copts = ["-O1"],
     visibility = [
+        "//convert:__pkg__",
         "//serialization:__subpackages__",
-        "//tools/convert:__pkg__",
     ],
     deps = [":lowering"],
 )

@@ -17,18 +17,18 @@ tiercel_library(
         parts = 2,
     ),
     hdrs = ["importer.h"],
-    # Lowerings run a few times an operator, so optimizing them would buy only compile time.
-    copts = ["-O0"],
+    # Lowerings run a few times an operator, so a higher level would buy only compile time.
+    copts = ["-O1"],
     textual_hdrs = glob(["**/*.cc"]),
     visibility = [
+        "//convert:__subpackages__",
         "//test:__subpackages__",
-        "//tools:__subpackages__",
     ],
     deps = [
         ":schema",
         "//dnn/core",
         "//graph/ir",
-        "//serialization/format:mapped_file",
+        "//serialization/format:file_bytes",
         "//serialization/lowering",
         "//serialization/lowering:survey",
         "@deps//:xxhash",

@@ -6,7 +6,7 @@
 
 #include "dnn/core/status.h"
 #include "graph/ir/graph.h"
-#include "serialization/format/mapped_file.h"
+#include "serialization/format/file_bytes.h"
 
 // Reads MegEngine's models into core operators. A graph keeps no pointer into `file`. A failure
 // names the operator, but leaves naming the file to the caller. Only std::bad_alloc is thrown.

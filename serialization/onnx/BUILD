@@ -50,12 +50,12 @@ tiercel_library(
         "operators.h",
         "opsets.h",
     ],
-    # Lowerings run once a node, so optimizing them would buy only compile time.
-    copts = ["-O0"],
+    # Lowerings run once a node, so a higher level would buy only compile time.
+    copts = ["-O1"],
     textual_hdrs = glob(["lowerings/*.cc"]),
     visibility = [
+        "//convert:__subpackages__",
         "//test:__subpackages__",
-        "//tools:__subpackages__",
     ],
     deps = [
         ":source",

@@ -7,7 +7,7 @@ tiercel_test(
     # Protobuf's library is not instrumented, so it does not keep its containers' annotations true.
     env = {"ASAN_OPTIONS": "detect_container_overflow=0"},
     deps = [
-        "//lite:c_api",
-        "//tools/convert:c_api",
+        "//convert:c_api",
+        "//lite/api",
     ],
 )

@@ -12,12 +12,12 @@ tiercel_library(
         "targets.h",
     ],
     deps = [
+        "//convert:c_api",
+        "//convert/images",
         "//dnn/core",
-        "//lite:c_api",
+        "//lite/api",
         "//serialization/format:header",
         "//tools/cli/io",
-        "//tools/cli/picture",
-        "//tools/convert:c_api",
     ],
 )
 

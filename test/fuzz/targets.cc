@@ -4,13 +4,13 @@
 #include <memory>
 #include <string>
 
+#include "convert/arrays/errors.h"
+#include "convert/arrays/numpy.h"
+#include "convert/images/preprocess.h"
 #include "serialization/format/header.h"
 #include "test/fuzz/running.h"
 #include "tiercel/tiercel_convert.h"
-#include "tools/cli/io/errors.h"
 #include "tools/cli/io/labels.h"
-#include "tools/cli/io/numpy.h"
-#include "tools/cli/picture/preprocess.h"
 
 namespace tiercel::fuzz {
 namespace {
@@ -46,19 +46,19 @@ bool ReadSourceModel(std::string_view file) {
 
 // What the command line reads: arrays, pictures and labels.
 bool ReadInput(std::string_view file) try {
-  if (cli::IsNpy(file)) {
-    cli::EncodeNpy(cli::ParseNpy(file));
-  } else if (cli::IsNpz(file)) {
-    cli::EncodeNpz(cli::ParseNpz(file));
-  } else if (cli::IsPicture(file)) {
-    const cli::TensorInfo input = {"pixels", cli::kFloat32, {{1}, {3}, {8}, {8}}};
-    cli::Steps steps;
-    cli::Preprocess(cli::DecodePicture(file, steps), input, {}, steps);
+  if (io::IsNpy(file)) {
+    io::EncodeNpy(io::ParseNpy(file));
+  } else if (io::IsNpz(file)) {
+    io::EncodeNpz(io::ParseNpz(file));
+  } else if (io::IsPicture(file)) {
+    const io::TensorInfo input = {"pixels", io::kFloat32, {{1}, {3}, {8}, {8}}};
+    io::Steps steps;
+    io::Preprocess(io::DecodePicture(file, steps), input, {}, steps);
   } else {
     cli::ParseLabels(file);
   }
   return true;
-} catch (const cli::Failure&) {
+} catch (const io::Failure&) {
   return false;
 }
 

@@ -16,7 +16,7 @@ tiercel_library(
         "//graph:optimizer",
         "//graph/ir",
         "//graph/testing",
-        "//lite:c_api",
+        "//lite/api",
         "//serialization/format:writer",
     ],
 )

@@ -1,9 +1,29 @@
 #include "test/graphs/compiled.h"
 
+#include <algorithm>
+#include <span>
+
 #include "serialization/format/writer.h"
 #include "tiercel/tiercel.hpp"
 
 namespace tiercel::graph {
+
+namespace {
+
+Status VerifyArena(const std::vector<tiercel_arena_block>& blocks) {
+  for (const tiercel_arena_block& a : blocks) {
+    for (const tiercel_arena_block& b : std::span(blocks.data(), &a)) {
+      const bool meet = a.first_step <= b.last_step && b.first_step <= a.last_step;
+      if (meet && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes) {
+        return Error(StatusCode::kInternal, "two live tensors overlap at byte %zu of the arena",
+                     std::max(a.offset, b.offset));
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace
 
 Result<Compiled> Compiled::Load(const Graph& graph, const std::string& device) try {
   TIERCEL_ASSIGN(const auto image, format::FileImage::Encode(graph, Precision::kFp32));
@@ -31,6 +51,7 @@ Result<Tensors> Compiled::Run(const Tensors& inputs) const try {
                        std::vector<std::byte>(tensor.byte_count())});
     tensor.Read(outputs.back().bytes.data(), tensor.byte_count());
   }
+  TIERCEL_TRY(VerifyArena(session_->arena_blocks()));
   return outputs;
 } catch (const v1::Error& error) {
   return Failure(error);

@@ -72,6 +72,15 @@ def test_a_descriptor_that_the_host_reused_is_not_closed(path):
         assert os.write(number, b"still open") == 10
 
 
+def test_a_model_that_is_loaded_again_keeps_the_number_of_its_lost_descriptor(path):
+    number = os.dup(0)
+    os.close(number)
+    model = tiercel.load(path)
+    os.close(number)
+    model = tiercel.load(path)
+    assert (model.run(X)["y"] == 512).all()
+
+
 def test_damage_is_found_however_the_file_is_loaded(path):
     assert (tiercel.load(path, map_file=True).run(X)["y"] == 512).all()
     zero_the_tail(path)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tools.models.catalog import EXPORTERS, MODELS, WEIGHTS, Variant
-from tools.models.engines import command_line
-from tools.models.export import DEFAULT_FOLDER
-from tools.models.runs import CORES, ModelRuns
+from test.zoo.catalog import EXPORTERS, MODELS, WEIGHTS, Variant
+from test.zoo.engines import command_line
+from test.zoo.export import DEFAULT_FOLDER
+from test.zoo.runs import CORES, ModelRuns
 
 
 def pytest_addoption(parser):

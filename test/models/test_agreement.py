@@ -2,8 +2,8 @@
 
 import pytest
 
-from tools.models.engines import FP16_ERROR_RATIO, FP32_TOLERANCE, relative_errors
-from tools.models.runs import cases
+from test.zoo.engines import FP16_ERROR_RATIO, FP32_TOLERANCE, relative_errors
+from test.zoo.runs import cases
 
 
 def errors_by_case(runs, variant, results):

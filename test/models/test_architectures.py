@@ -2,10 +2,10 @@
 
 import pytest
 
-from tools.models import engines
-from tools.models.catalog import ARCHITECTURES, Variant
-from tools.models.export import export_all
-from tools.models.inputs import make_inputs
+from test.zoo import engines
+from test.zoo.catalog import ARCHITECTURES, Variant
+from test.zoo.export import export_all
+from test.zoo.inputs import make_inputs
 
 
 @pytest.fixture(scope="module")

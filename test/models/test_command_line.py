@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 import pytest
 
-from tools.models.catalog import HUB_NAMES, Variant
-from tools.models.engines import command_line
-from tools.models.inputs import make_inputs
+from test.zoo.catalog import HUB_NAMES, Variant
+from test.zoo.engines import command_line
+from test.zoo.inputs import make_inputs
 
 # Each model's published preprocessing.
 PREPROCESSING = {

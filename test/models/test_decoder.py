@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import tiercel
-from tools.benchmarks.decoding import empty_cache, keeping_session
-from tools.models.engines import FP32_TOLERANCE, relative_errors
-from tools.models.seeded_decoder import DecoderShape, build_decoder, export_decoder
+from test.zoo.decoding import empty_cache, keeping_session
+from test.zoo.engines import FP32_TOLERANCE, relative_errors
+from test.zoo.seeded_decoder import DecoderShape, build_decoder, export_decoder
 
 SHAPE = DecoderShape(2, 128, 192, 4, 2, 300)
 FP16_TOLERANCE = 5e-3

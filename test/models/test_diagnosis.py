@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tools.models.catalog import EXPORTERS, Variant
+from test.zoo.catalog import EXPORTERS, Variant
 
 PROGRAM = os.environ.get("TIERCEL_FAULTY_CLI", "")
 pytestmark = pytest.mark.skipif(not PROGRAM, reason="needs the program with planted faults")

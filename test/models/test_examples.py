@@ -8,9 +8,9 @@ import pytest
 
 from examples.models import EXAMPLES, detection, embeddings, text_to_speech, voice_detection
 from examples.models.comparison import compare
-from tools.models.catalog import PUBLISHED_MINILM
-from tools.models.engines import FP32_TOLERANCE, open_onnx_runtime, open_tiercel, relative_errors
-from tools.models.published import from_hub
+from test.zoo.catalog import PUBLISHED_MINILM
+from test.zoo.engines import FP32_TOLERANCE, open_onnx_runtime, open_tiercel, relative_errors
+from test.zoo.published import from_hub
 
 FALCON = "A falcon stoops.*"
 ANSWERS = {

@@ -6,8 +6,8 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
-from tools.models.device_agreement import NAMES, compare
-from tools.models.engines import FP32_TOLERANCE
+from test.zoo.device_agreement import NAMES, compare
+from test.zoo.engines import FP32_TOLERANCE
 
 
 @pytest.fixture(scope="module")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tools.models.catalog import MODELS, Variant
-from tools.models.engines import FP16_ERROR_RATIO, relative_errors
+from test.zoo.catalog import MODELS, Variant
+from test.zoo.engines import FP16_ERROR_RATIO, relative_errors
 
 # How many times a float16's rounding error each has: tf32 keeps as many bits, and bf16 three fewer.
 ROUNDINGS = {"tf32": 1, "bf16": 8}

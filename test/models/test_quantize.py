@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import tiercel
-from tools.benchmarks.cpu_files import quantize_with_onnx_runtime
-from tools.models import published
-from tools.models.catalog import HUB_NAMES, Variant
-from tools.models.engines import open_onnx_runtime, open_tiercel
+from test.zoo import published
+from test.zoo.catalog import HUB_NAMES, Variant
+from test.zoo.derived import quantize_with_onnx_runtime
+from test.zoo.engines import open_onnx_runtime, open_tiercel
 
 PROSE = [
     "The ferry left the harbour at dawn, and by noon the coast was only a grey line behind us.",

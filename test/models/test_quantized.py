@@ -4,11 +4,11 @@ from collections import Counter
 
 import pytest
 
-from tools.models import engines
-from tools.models.catalog import Variant
-from tools.models.export import export
-from tools.models.inputs import make_inputs
-from tools.models.qdq import FORMATS, export_quantized
+from test.zoo import engines
+from test.zoo.catalog import Variant
+from test.zoo.export import export
+from test.zoo.inputs import make_inputs
+from test.zoo.qdq import FORMATS, export_quantized
 
 ERROR_RATIO = 1.5
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import tiercel
-from tools.models.catalog import Variant
-from tools.models.inputs import make_inputs
+from test.zoo.catalog import Variant
+from test.zoo.inputs import make_inputs
 
 
 def test_eight_sessions_of_bert_hold_one_copy_of_the_weights(

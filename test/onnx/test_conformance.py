@@ -10,7 +10,7 @@ import pytest
 from onnx.backend.test.loader import load_model_tests
 
 import tiercel
-from tools.models import node_cases
+from test.zoo import node_cases
 
 EXCEPTIONS = tomllib.loads(Path(__file__).with_name("exceptions.toml").read_text())
 SUITES = {"node": "OnnxBackendNodeModelTest", "simple": "OnnxBackendSimpleModelTest"}

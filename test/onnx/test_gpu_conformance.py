@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import tiercel
-from tools.models.node_cases import installed_cases, load_cases, run_case
+from test.zoo.node_cases import installed_cases, load_cases, run_case
 
 pytestmark = [
     pytest.mark.gpu,

@@ -12,7 +12,7 @@ tiercel_library(
     visibility = ["//tools/cli/tests:__pkg__"],
     deps = [
         "//dnn/reference",
-        "//lite:runtime",
+        "//lite/model",
     ],
 )
 
@@ -31,8 +31,8 @@ tiercel_test(
         ":simulated_gpu",
         "//dnn/reference",
         "//graph/ir",
-        "//lite:c_api",
-        "//lite:runtime",
+        "//lite/api",
+        "//lite/model",
         "//serialization/format:header",
         "//serialization/format:schema",
         "//serialization/format:writer",

@@ -7,7 +7,7 @@
 #include "dnn/core/dispatch.h"
 #include "dnn/core/groups.h"
 #include "dnn/reference/reference.h"
-#include "lite/model.h"
+#include "lite/model/model.h"
 
 namespace tiercel::test {
 namespace {

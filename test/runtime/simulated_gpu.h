@@ -5,7 +5,7 @@
 
 #include "dnn/core/dtype.h"
 #include "dnn/core/status.h"
-#include "lite/devices.h"
+#include "lite/model/devices.h"
 #include "tiercel/tiercel.h"
 
 namespace tiercel::test {

@@ -1,38 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library")
-
-# The sources that are timed or go over whole tensors. Optimizing the rest only costs build time.
-_HOT = [
-    "bench.cc",
-    "diff/comparison.cc",
-    "model.cc",
-    "repair.cc",
-]
-
-_DEPS = [
-    "//graph/ir",
-    "//lite:headers",
-    "//serialization/format:mapped_file",
-    "//serialization/format:outline",
-    "//serialization/format:writer",
-    "//tools/cli/feed",
-    "//tools/cli/feed:samples",
-    "//tools/cli/io",
-    "//tools/cli/io:outputs",
-    "//tools/cli/picture",
-    "//tools/cli/report",
-    "//tools/convert:headers",
-]
-
-tiercel_library(
-    name = "hot",
-    srcs = _HOT,
-    hdrs = glob([
-        "*.h",
-        "diff/*.h",
-    ]),
-    deps = _DEPS,
-    alwayslink = True,
-)
+load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library", "tiercel_test")
 
 tiercel_library(
     name = "main",
@@ -41,13 +7,30 @@ tiercel_library(
             "*.cc",
             "diff/*.cc",
         ],
-        exclude = _HOT,
+        exclude = ["*_test.cc"],
     ),
-    copts = ["-O0"],
+    hdrs = glob([
+        "*.h",
+        "diff/*.h",
+    ]),
+    # Higher levels only add compile time: the libraries do the work.
+    copts = ["-O1"],
     linkopts = ["-ldl"],
     visibility = ["//tools/cli/tests:__pkg__"],
-    deps = _DEPS + [
-        ":hot",
+    deps = [
+        "//convert:headers",
+        "//convert/arrays",
+        "//convert/arrays:outputs",
+        "//convert/images",
+        "//convert/quantize:synthetic",
+        "//convert/samples",
+        "//graph/ir",
+        "//lite:headers",
+        "//serialization/format:file_bytes",
+        "//serialization/format:outline",
+        "//serialization/format:writer",
+        "//tools/cli/io",
+        "//tools/cli/report",
         "@deps//:cli11",
     ],
     alwayslink = True,
@@ -62,4 +45,18 @@ tiercel_binary(
     ],
     visibility = ["//visibility:public"],
     deps = [":main"],
+)
+
+tiercel_test(
+    name = "synthetic_inputs_test",
+    srcs = [
+        "synthetic_inputs.cc",
+        "synthetic_inputs.h",
+        "synthetic_inputs_test.cc",
+    ],
+    deps = [
+        "//convert/quantize:synthetic",
+        "//convert/samples",
+        "//tools/cli/io",
+    ],
 )

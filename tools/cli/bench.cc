@@ -3,9 +3,10 @@
 #include <numeric>
 #include <utility>
 
+#include "convert/arrays/outputs.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/cuda_timer.h"
-#include "tools/cli/io/outputs.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/stopwatch.h"
@@ -117,7 +118,7 @@ void Bench(const CommonOptions& common, const BenchOptions& options) {
   }
   if (traces) WriteOutput(options.trace_file, OutputKind::kTrace, TraceText(report, trace));
   common.json ? PrintJson(report) : PrintText(report);
-  if (traces && !common.json) Print("Wrote %s\n", options.trace_file);
+  if (traces && !common.json) Print("Wrote {}\n", options.trace_file);
 }
 
 }  // namespace tiercel::cli

@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/feed/made_up_inputs.h"
-#include "tools/cli/picture/preprocess.h"
+#include "convert/images/preprocess.h"
+#include "tools/cli/io/readers.h"
+#include "tools/cli/synthetic_inputs.h"
 
 namespace tiercel::cli {
 

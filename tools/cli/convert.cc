@@ -1,7 +1,8 @@
 #include <filesystem>
 
+#include "convert/arrays/errors.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/repair.h"

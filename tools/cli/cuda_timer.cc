@@ -2,7 +2,8 @@
 
 #include <dlfcn.h>
 
-#include "tools/cli/io/errors.h"
+#include "convert/arrays/errors.h"
+#include "tools/cli/io/readers.h"
 
 namespace tiercel::cli {
 namespace {

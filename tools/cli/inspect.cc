@@ -1,8 +1,9 @@
 #include <algorithm>
 
+#include "convert/arrays/errors.h"
+#include "convert/arrays/outputs.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/io/errors.h"
-#include "tools/cli/io/outputs.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/report/diagnoses.h"
@@ -82,7 +83,7 @@ void Inspect(const CommonOptions& common, const InspectOptions& options) {
     WriteOutput(options.page_file, OutputKind::kPage, PageText(report));
   }
   common.json ? PrintJson(report) : PrintText(report);
-  if (has_page && !common.json) Print("\nWrote %s\n", options.page_file);
+  if (has_page && !common.json) Print("\nWrote {}\n", options.page_file);
 }
 
 }  // namespace tiercel::cli

@@ -5,9 +5,10 @@
 #include <new>
 #include <string>
 
+#include "convert/arrays/errors.h"
 #include "tiercel/tiercel.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 
 namespace tiercel::cli {

@@ -4,13 +4,14 @@
 #include <string>
 #include <vector>
 
+#include "convert/arrays/errors.h"
+#include "convert/arrays/outputs.h"
+#include "convert/arrays/tensor_info.h"
+#include "convert/samples/input_files.h"
+#include "convert/samples/tensors.h"
 #include "tiercel/tiercel_convert.hpp"
 #include "tools/cli/commands.h"
-#include "tools/cli/feed/input_files.h"
-#include "tools/cli/feed/tensors.h"
-#include "tools/cli/io/errors.h"
-#include "tools/cli/io/outputs.h"
-#include "tools/cli/io/tensor_info.h"
+#include "tools/cli/io/readers.h"
 
 namespace tiercel::cli {
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "tools/cli/feed/input_files.h"
-#include "tools/cli/io/errors.h"
-#include "tools/cli/io/files.h"
-#include "tools/cli/io/numpy.h"
-#include "tools/cli/io/outputs.h"
+#include "convert/arrays/errors.h"
+#include "convert/arrays/files.h"
+#include "convert/arrays/numpy.h"
+#include "convert/arrays/outputs.h"
+#include "convert/samples/input_files.h"
 
 namespace tiercel::cli {
 namespace {

@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/io/array.h"
+#include "convert/arrays/array.h"
+#include "tools/cli/io/readers.h"
 
 namespace tiercel::cli {
 

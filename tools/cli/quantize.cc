@@ -1,10 +1,11 @@
 #include <filesystem>
 #include <optional>
 
+#include "convert/arrays/errors.h"
+#include "convert/samples/sample_files.h"
 #include "tiercel/tiercel_quantize.hpp"
 #include "tools/cli/commands.h"
-#include "tools/cli/feed/sample_files.h"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/report/quantization.h"

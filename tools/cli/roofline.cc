@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "convert/arrays/errors.h"
 #include "graph/ir/builder.h"
 #include "serialization/format/writer.h"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/workload.h"
 
 namespace tiercel::cli {

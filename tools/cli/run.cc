@@ -1,9 +1,10 @@
 #include <utility>
 
+#include "convert/arrays/errors.h"
+#include "convert/arrays/files.h"
 #include "tools/cli/commands.h"
-#include "tools/cli/io/errors.h"
-#include "tools/cli/io/files.h"
 #include "tools/cli/io/labels.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/output_files.h"
@@ -65,7 +66,7 @@ void Run(const CommonOptions& common, const RunOptions& options) {
   if (common.json) {
     PrintJson(reports, written);
   } else {
-    for (const std::string& path : written) Print("Wrote %s\n", path);
+    for (const std::string& path : written) Print("Wrote {}\n", path);
   }
 }
 

@@ -4,9 +4,10 @@
 #include <cmath>
 #include <limits>
 
+#include "convert/arrays/errors.h"
 #include "tiercel/tiercel_convert.hpp"
 #include "tools/cli/commands.h"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/model.h"
 #include "tools/cli/report/reports.h"
 

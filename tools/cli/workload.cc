@@ -4,7 +4,8 @@
 #include <cmath>
 #include <map>
 
-#include "tools/cli/io/errors.h"
+#include "convert/arrays/errors.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 

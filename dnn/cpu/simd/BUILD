@@ -1,6 +1,6 @@
 load("//build_rules:defs.bzl", "tiercel_runtime_library")
 
-package(default_visibility = ["//dnn/cpu:__pkg__"])
+package(default_visibility = ["//dnn/cpu:__subpackages__"])
 
 X86 = ["@platforms//cpu:x86_64"]
 

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "dnn/core/elements.h"
-#include "dnn/cpu/operands.h"
+#include "dnn/cpu/runtime/operands.h"
 
 namespace tiercel::cpu {
 

@@ -24,7 +24,6 @@ tiercel_runtime_library(
     deps = [
         ":empty_kernel",
         "//dnn/core",
-        "//dnn/core:revisable_replay",
         "@cuda//:headers",
         "@deps//:xxhash",
     ],

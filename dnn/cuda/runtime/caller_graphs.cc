@@ -4,7 +4,7 @@
 #include <new>
 
 #include "dnn/core/allocator.h"
-#include "dnn/core/mutex.h"
+#include "dnn/platform/mutex.h"
 
 namespace tiercel::cuda {
 

@@ -43,6 +43,10 @@ class CudaDevice final : public Device {
   // `borrowed` is a CUstream or cudaStream_t; 1 names the legacy default stream.
   Result<Owned<Stream>> NewStream(void* borrowed) override;
   Status FinishPreparing() override { return functions().Wait(); }
+  Status Tune(FunctionRef<Result<double>()> measure,
+              FunctionRef<void(size_t, size_t)> report) override {
+    return tuning().Search(measure, report);
+  }
 
   const Driver& driver() const { return driver_; }
   CUdevice handle() const { return device_; }

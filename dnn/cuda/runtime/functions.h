@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include "dnn/core/allocator.h"
-#include "dnn/core/mutex.h"
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/caller_graphs.h"
 #include "dnn/cuda/runtime/driver.h"
@@ -15,6 +14,7 @@
 #include "dnn/cuda/runtime/nvrtc.h"
 #include "dnn/cuda/runtime/settings.h"
 #include "dnn/cuda/runtime/source.h"
+#include "dnn/platform/mutex.h"
 
 namespace tiercel::cuda {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "dnn/core/revisable_replay.h"
+#include "dnn/core/backend.h"
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/patched_graph.h"
 #include "dnn/cuda/runtime/stream.h"
@@ -32,7 +32,7 @@ class ExecutableGraph {
 
 // Launches plainly the first time, since many shapes never come again, and as a graph from then
 // on. A graph holds addresses, so there is one for each of the last few sets of them.
-class GraphReplay final : public RevisableReplay {
+class GraphReplay final : public Replay {
  public:
   explicit GraphReplay(CudaStream& stream)
       : stream_(stream), addresses_(stream.device().host()), patched_(stream) {}

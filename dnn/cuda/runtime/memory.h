@@ -2,10 +2,10 @@
 
 #include <cstddef>
 
-#include "dnn/core/mutex.h"
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/caller_graphs.h"
 #include "dnn/cuda/runtime/driver.h"
+#include "dnn/platform/mutex.h"
 
 namespace tiercel::cuda {
 

@@ -27,7 +27,7 @@ class PatchedGraph {
   PatchedGraph& operator=(const PatchedGraph&) = delete;
   ~PatchedGraph() { Reset(); }
 
-  // See RevisableReplay.
+  // See Replay::RunRevised.
   Status Run(std::span<const bool> changed, FunctionRef<Status(size_t)> launch);
 
  private:

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "dnn/core/mutex.h"
 #include "dnn/core/status.h"
+#include "dnn/platform/mutex.h"
 
 // NVIDIA's libraries are opened by name on first use, so that the backend loads on any machine and
 // can say what is missing. None is ever closed.

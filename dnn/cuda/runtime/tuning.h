@@ -3,9 +3,9 @@
 #include <cstdint>
 
 #include "dnn/core/function_ref.h"
-#include "dnn/core/mutex.h"
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/kernel_cache.h"
+#include "dnn/platform/mutex.h"
 
 namespace tiercel::cuda {
 

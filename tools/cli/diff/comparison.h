@@ -7,7 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "tools/cli/feed/input_files.h"
+#include "convert/samples/input_files.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/tier_file.h"
 
 namespace tiercel::cli {

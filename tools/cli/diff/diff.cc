@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "convert/arrays/errors.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/diff/culprits.h"
-#include "tools/cli/io/errors.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
 #include "tools/cli/model.h"
 #include "tools/cli/workload.h"

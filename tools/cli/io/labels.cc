@@ -8,7 +8,8 @@
 #include <set>
 #include <utility>
 
-#include "tools/cli/io/errors.h"
+#include "convert/arrays/errors.h"
+#include "tools/cli/io/readers.h"
 
 namespace tiercel::cli {
 namespace {

@@ -3,7 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tools/cli/io/errors.h"
+#include "convert/arrays/errors.h"
+#include "tools/cli/io/readers.h"
 
 namespace tiercel::cli {
 namespace {

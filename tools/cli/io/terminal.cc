@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <clocale>
-#include <cstdarg>
 #include <cstdio>
 #include <cuchar>
 
@@ -27,9 +26,7 @@ std::string Printable(std::string_view text) {
     std::mbstate_t state = {};
     size_t size = std::mbrtoc32(&character, text.data(), text.size(), &state);
     if (size > text.size() || IsControl(character)) {
-      char escape[8];
-      std::snprintf(escape, sizeof(escape), "\\x%02x", static_cast<unsigned char>(text[0]));
-      result += escape;
+      result += std::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
       size = 1;
     } else {
       result += text.substr(0, size);
@@ -40,11 +37,9 @@ std::string Printable(std::string_view text) {
   return result;
 }
 
-void terminal_detail::Print(const char* format, ...) {
-  va_list arguments;
-  va_start(arguments, format);
-  std::vprintf(format, arguments);
-  va_end(arguments);
+void terminal_detail::Print(std::string_view format, std::format_args values) {
+  const std::string text = std::vformat(format, values);
+  std::fwrite(text.data(), 1, text.size(), stdout);
 }
 
 void Complain(std::string_view message) {

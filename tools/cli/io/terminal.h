@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <format>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -15,7 +16,7 @@ std::string Printable(std::string_view text);
 
 namespace terminal_detail {
 
-void Print(const char* format, ...);
+void Print(std::string_view format, std::format_args values);
 
 template <typename Value>
 auto Escape(const Value& value) {
@@ -26,18 +27,15 @@ auto Escape(const Value& value) {
   }
 }
 
-template <typename Number>
-Number Unwrap(Number number) {
-  return number;
-}
-inline const char* Unwrap(const std::string& text) { return text.c_str(); }
-
 }  // namespace terminal_detail
 
-// printf, in which %s takes any string and makes it Printable.
+// std::format to standard output, with every string made Printable.
 template <typename... Values>
-void Print(const char* format, const Values&... values) {
-  terminal_detail::Print(format, terminal_detail::Unwrap(terminal_detail::Escape(values))...);
+void Print(std::format_string<decltype(terminal_detail::Escape(std::declval<Values>()))...> format,
+           const Values&... values) {
+  [&](const auto&... escaped) {
+    terminal_detail::Print(format.get(), std::make_format_args(escaped...));
+  }(terminal_detail::Escape(values)...);
 }
 
 // Writes a message of one or more lines to standard error.

@@ -36,15 +36,14 @@ tiercel_library(
         "reports.h",
         "summarize.h",
     ],
-    # Optimizing the JSON library would triple the time to compile this.
-    copts = ["-O0"],
+    copts = ["-O1"],
     visibility = ["//tools/cli:__subpackages__"],
     deps = [
         ":page_text",
+        "//convert:headers",
+        "//convert/samples",
         "//serialization/format:outline",
-        "//tools/cli/feed",
         "//tools/cli/io",
-        "//tools/convert:headers",
         "@deps//:json",
     ],
 )

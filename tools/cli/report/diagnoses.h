@@ -8,8 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "convert/arrays/tensor_info.h"
 #include "serialization/format/outline.h"
-#include "tools/cli/io/tensor_info.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/report/reports.h"
 
 namespace tiercel::cli {

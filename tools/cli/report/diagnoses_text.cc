@@ -17,46 +17,46 @@ std::string Join(const std::vector<std::string>& names) {
 }
 
 void PrintUnplanned(const std::string& reason) {
-  Print("No plan could be made. If the inputs are the cause, give files, --shape or --dim.\n  %s\n",
+  Print("No plan could be made. If the inputs are the cause, give files, --shape or --dim.\n  {}\n",
         reason.substr(0, reason.find('\n')));
 }
 
 void PrintBlocker(const BlockerReport& blocker) {
   Print("\n");
   if (!blocker.op.empty())
-    Print("Node '%s' (%s, version %jd)\n", blocker.node, blocker.op, blocker.version);
-  for (const std::string& input : blocker.inputs) Print("  reads %s\n", input);
-  Print(blocker.op.empty() ? "%s\n" : "  %s\n", blocker.reason);
+    Print("Node '{}' ({}, version {}d)\n", blocker.node, blocker.op, blocker.version);
+  for (const std::string& input : blocker.inputs) Print("  reads {}\n", input);
+  Print("{}{}\n", blocker.op.empty() ? "" : "  ", blocker.reason);
 }
 
 void PrintDoubts(const std::vector<BlockerReport>& doubts) {
   constexpr size_t kMostListed = 10;
   if (doubts.empty()) return;
-  Print("\n%s failed on a guess at a blocker's output, and may well be sound:\n",
+  Print("\n{} failed on a guess at a blocker's output, and may well be sound:\n",
         Count(doubts.size(), "later node"));
   for (size_t i = 0; i < std::min(doubts.size(), kMostListed); ++i)
-    Print("  '%s' %s: %s\n", doubts[i].node, doubts[i].op, doubts[i].reason);
+    Print("  '{}' {}: {}\n", doubts[i].node, doubts[i].op, doubts[i].reason);
 }
 
 void PrintStep(const Departure& departure) {
   if (!departure.step) return;
   const StepReport& step = *departure.step;
-  Print("First step that departs: %zu, %s by %s on %s, %s %s", departure.index, step.op,
-        step.kernel, step.device, step.type, ShapeText(step.shape));
-  if (departure.step_error) Print(", error %.2g", *departure.step_error);
-  Print("\n  from %s\n", Join(step.sources));
+  Print("First step that departs: {}, {} by {} on {}, {} {}", departure.index, step.op, step.kernel,
+        step.device, step.type, ShapeText(step.shape));
+  if (departure.step_error) Print(", error {:.2g}", *departure.step_error);
+  Print("\n  from {}\n", Join(step.sources));
 }
 
 void PrintCause(const Departure& departure) {
   switch (departure.cause) {
     case Cause::kRewrite:
       return Print(
-          "At fault: the rewrite %s, applied to %s\n  With --disable-rewrite %s the error is "
-          "%.2g\n",
+          "At fault: the rewrite {}, applied to {}\n  With --disable-rewrite {} the error is "
+          "{:.2g}\n",
           departure.culprit, Join(departure.rewritten_nodes), departure.culprit,
           *departure.error_without);
     case Cause::kKernel:
-      return Print("At fault: the kernel %s\n  With --disable-kernel %s the error is %.2g\n",
+      return Print("At fault: the kernel {}\n  With --disable-kernel {} the error is {:.2g}\n",
                    departure.culprit, departure.culprit, *departure.error_without);
     case Cause::kOverflow:
       return Print(
@@ -75,9 +75,9 @@ void PrintCause(const Departure& departure) {
 }
 
 void PrintPorts(const char* title, const std::vector<PortReport>& ports) {
-  Print("\n%s\n", title);
+  Print("\n{}\n", title);
   for (const PortReport& port : ports) {
-    Print("  %s: %s%s%s\n", port.name, port.type,
+    Print("  {}: {}{}{}\n", port.name, port.type,
           port.dimensions ? " " + DimensionsText(*port.dimensions) : "",
           port.is_optional ? ", may be left out" : "");
   }
@@ -99,26 +99,26 @@ void PrintWeights(const format::Outline& graph) {
   Print("\nWeights\n");
   if (totals.empty()) Print("  none\n");
   for (const auto& [type, total] : totals) {
-    Print("  %s: %s in %s, %.3g MB\n", type, Count(total.elements, "element"),
+    Print("  {}: {} in {}, {:.3g} MB\n", type, Count(total.elements, "element"),
           Count(total.tensors, "tensor"), static_cast<double>(total.bytes) / 1e6);
   }
 }
 
 void PrintPlan(const InspectReport& report) {
-  Print("\nPlan: %s, with an arena of %.3g MB\n", Count(report.steps.size(), "step"),
+  Print("\nPlan: {}, with an arena of {:.3g} MB\n", Count(report.steps.size(), "step"),
         static_cast<double>(report.arena_bytes) / 1e6);
   PrintInputs(report.fed);
   int width = 6;
   for (const StepReport& step : report.steps) width = std::max<int>(width, step.kernel.size());
-  Print("\n%4s %5s  %-11s %-*s %-7s %-26s %s\n", "Step", "Node", "Operator", width, "Kernel",
-        "Device", "Output", "Source nodes");
+  Print("\n{:>4} {:>5}  {:<11} {:<{}} {:<7} {:<26} {}\n", "Step", "Node", "Operator", "Kernel",
+        width, "Device", "Output", "Source nodes");
   for (size_t i = 0; i < report.steps.size(); ++i) {
     const StepReport& step = report.steps[i];
     const bool has_node = step.node_count != 0;
     const bool kept = has_node && report.graph.nodes[step.first_node].keep_fp32;
-    Print("%4zu %5s  %-11s %-*s %-7s %-26s %s%s\n", i,
+    Print("{:4} {:>5}  {:<11} {:<{}} {:<7} {:<26} {}{}\n", i,
           has_node ? std::to_string(step.first_node) : "",
-          step.is_auxiliary && step.op == "Map" ? "(copy)" : step.op, width, step.kernel,
+          step.is_auxiliary && step.op == "Map" ? "(copy)" : step.op, step.kernel, width,
           step.device, step.type + " " + ShapeText(step.shape), Join(step.sources),
           kept ? " (stays fp32)" : "");
   }
@@ -128,29 +128,29 @@ void PrintPlan(const InspectReport& report) {
 
 void PrintText(const CheckReport& report) {
   if (!report.blockers.empty()) {
-    Print("%s: %s\n", report.model, Count(report.blockers.size(), "blocker"));
+    Print("{}: {}\n", report.model, Count(report.blockers.size(), "blocker"));
     for (const BlockerReport& blocker : report.blockers) PrintBlocker(blocker);
     return PrintDoubts(report.doubts);
   }
-  Print("%s: no blockers on %s, %s%s\n", report.model, report.device, report.precision,
+  Print("{}: no blockers on {}, {}{}\n", report.model, report.device, report.precision,
         report.weights_verified ? "; the weights match their checksum" : "");
   PrintInputs(report.inputs);
   if (!report.unplanned.empty()) return PrintUnplanned(report.unplanned);
   for (const StepReport& step : report.slow_steps) {
-    Print("Warning: node '%s' (%s, %s %s) runs on a slow reference kernel%s\n", step.name, step.op,
+    Print("Warning: node '{}' ({}, {} {}) runs on a slow reference kernel{}\n", step.name, step.op,
           step.type, ShapeText(step.shape),
           step.device == report.device ? "" : ", on " + step.device + " and not " + report.device);
   }
-  Print("%s, %s\n", Count(report.step_count, "step"), Count(report.slow_steps.size(), "warning"));
+  Print("{}, {}\n", Count(report.step_count, "step"), Count(report.slow_steps.size(), "warning"));
 }
 
 void PrintText(const DiffReport& report) {
-  Print("%s on %s, %s, against %s\n", report.model, report.device, report.precision,
+  Print("{} on {}, {}, against {}\n", report.model, report.device, report.precision,
         report.against);
   PrintInputs(report.inputs);
-  Print("\nRelative L2 error, with a tolerance of %g\n", report.tolerance);
+  Print("\nRelative L2 error, with a tolerance of {:g}\n", report.tolerance);
   for (const OutputError& output : report.outputs) {
-    Print("  %s: %.2g%s\n", output.name, output.error,
+    Print("  {}: {:.2g}{}\n", output.name, output.error,
           output.error > report.tolerance ? ", DIFFERS" : "");
   }
   Print("\n");
@@ -160,14 +160,14 @@ void PrintText(const DiffReport& report) {
 }
 
 void PrintText(const InspectReport& report) {
-  Print("%s on %s, %s: %s\n", report.model, report.device, report.precision,
+  Print("{} on {}, {}: {}\n", report.model, report.device, report.precision,
         Count(report.graph.nodes.size(), "node"));
   PrintPorts("Inputs", report.inputs);
   PrintPorts("Outputs", report.outputs);
   if (!report.metadata.empty()) Print("\nMetadata\n");
   constexpr size_t kLongestValue = 200;
   for (const auto& [key, value] : report.metadata)
-    Print("  %s: %s%s\n", key, value.substr(0, kLongestValue),
+    Print("  {}: {}{}\n", key, value.substr(0, kLongestValue),
           value.size() > kLongestValue ? "..." : "");
   PrintWeights(report.graph);
   if (report.unplanned.empty()) return PrintPlan(report);

@@ -27,7 +27,7 @@ double WeightsIn(const StepList& steps) {
 }
 
 void PrintRest(size_t count) {
-  if (count > kMostListed) Print("    and %zu more\n", count - kMostListed);
+  if (count > kMostListed) Print("    and {} more\n", count - kMostListed);
 }
 
 void PrintErrors(const QuantizeReport& report) {
@@ -36,14 +36,14 @@ void PrintErrors(const QuantizeReport& report) {
   Print("\nError against the source model on ");
   report.summary.seen_sample_count != 0
       ? Print("the sample that also calibrated it")
-      : Print("%zu unseen samples", report.summary.test_sample_count);
+      : Print("{} unseen samples", report.summary.test_sample_count);
   const double budget = report.summary.max_error;
-  std::isinf(budget) ? Print(", with no budget:\n") : Print(", within %g%%:\n", 100 * budget);
+  std::isinf(budget) ? Print(", with no budget:\n") : Print(", within {:g}%:\n", 100 * budget);
   for (const tiercel_quantized_output& output : report.outputs) {
-    std::isnan(output.error) ? Print("        -  %s (nothing to compare)", output.name)
-                             : Print("  %6.2f%%  %s", 100 * output.error, output.name);
+    std::isnan(output.error) ? Print("        -  {} (nothing to compare)", output.name)
+                             : Print("  {:6.2f}%  {}", 100 * output.error, output.name);
     if (const size_t others = report.summary.test_sample_count - output.sample_count; others != 0)
-      Print(" (its shape differed on %zu)", others);
+      Print(" (its shape differed on {})", others);
     Print("\n");
   }
   if (report.summary.seen_sample_count != 0)
@@ -52,22 +52,22 @@ void PrintErrors(const QuantizeReport& report) {
 
 void PrintSpared(StepList steps, const tiercel_quantized_summary& summary) {
   std::ranges::stable_sort(steps, std::greater(), &tiercel_quantized_step::output_error);
-  Print("\nThe error was %.2f%%, over the budget (--max-error), so %zu steps stay in float.\n",
+  Print("\nThe error was {:.2f}%, over the budget (--max-error), so {} steps stay in float.\n",
         100 * summary.first_error, steps.size());
   Print("Alone, each would cause about:\n");
   for (const tiercel_quantized_step& step : steps)
-    Print("  %6.2f%%  %s\n", 100 * step.output_error, step.name);
+    Print("  {:6.2f}%  {}\n", 100 * step.output_error, step.name);
 }
 
 void PrintWorst(StepList steps, bool with_inputs) {
   std::ranges::stable_sort(steps, std::greater(), Loss);
   steps.resize(std::min(steps.size(), kMostListed));
-  Print("\nThe steps that lose most, which --keep-float can spare:\n  Weights%s\n",
+  Print("\nThe steps that lose most, which --keep-float can spare:\n  Weights{}\n",
         with_inputs ? "    Input" : "");
   for (const tiercel_quantized_step& step : steps) {
-    Print("  %6.2f%%", 100 * step.weight_error);
-    if (with_inputs) Print("  %6.2f%%", 100 * step.input_error);
-    Print("  %s\n", step.name);
+    Print("  {:6.2f}%", 100 * step.weight_error);
+    if (with_inputs) Print("  {:6.2f}%", 100 * step.input_error);
+    Print("  {}\n", step.name);
   }
 }
 
@@ -79,14 +79,14 @@ void PrintText(const QuantizeReport& report) {
   for (const tiercel_quantized_step& step : report.steps)
     (step.output_error > 0 ? spared : by_reason[step.reason]).push_back(step);
   const StepList done = std::move(by_reason.extract("").mapped());
-  Print("Wrote %s (%ju bytes) in %.0f ms\n", report.target, report.bytes, report.milliseconds);
-  Print("%s: %zu of %zu heavy steps, with %.1f%% of their weights", report.method, done.size(),
+  Print("Wrote {} ({}u bytes) in {:.0f} ms\n", report.target, report.bytes, report.milliseconds);
+  Print("{}: {} of {} heavy steps, with {:.1f}% of their weights", report.method, done.size(),
         report.steps.size(), 100 * WeightsIn(done) / WeightsIn(report.steps));
   if (report.summary.calibration_sample_count != 0)
-    Print(", calibrated on %zu samples", report.summary.calibration_sample_count);
+    Print(", calibrated on {} samples", report.summary.calibration_sample_count);
   Print("\n");
   if (!report.skipped.empty()) {
-    Print("Skipped %zu files that are not .npy, .npz, PNG or JPEG, such as %s\n",
+    Print("Skipped {} files that are not .npy, .npz, PNG or JPEG, such as {}\n",
           report.skipped.size(), report.skipped[0]);
   }
   PrintErrors(report);
@@ -94,9 +94,9 @@ void PrintText(const QuantizeReport& report) {
   PrintWorst(done, report.summary.calibration_sample_count != 0);
   if (!by_reason.empty()) Print("\nLeft as they were:\n");
   for (const auto& [reason, steps] : by_reason) {
-    Print("  Because %s:\n", reason);
+    Print("  Because {}:\n", reason);
     for (size_t i = 0; i < std::min(steps.size(), kMostListed); ++i)
-      Print("    %s (%s, %s)\n", steps[i].name, steps[i].op, steps[i].type);
+      Print("    {} ({}, {})\n", steps[i].name, steps[i].op, steps[i].type);
     PrintRest(steps.size());
   }
 }

@@ -6,8 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/feed/input_files.h"
-#include "tools/cli/io/array.h"
+#include "convert/arrays/array.h"
+#include "convert/samples/input_files.h"
+#include "tools/cli/io/readers.h"
 
 namespace tiercel::cli {
 

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <span>
 
-#include "tools/cli/io/errors.h"
+#include "convert/arrays/errors.h"
 
 namespace tiercel::cli {
 namespace {

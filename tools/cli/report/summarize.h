@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/io/array.h"
+#include "convert/arrays/array.h"
 #include "tools/cli/io/labels.h"
+#include "tools/cli/io/readers.h"
 #include "tools/cli/report/reports.h"
 
 namespace tiercel::cli {

@@ -18,8 +18,8 @@ tiercel_binary(
         # do not sort: the program has to come before the archives that it calls.
         "//tools/cli:main",
         "//graph/passes",
-        "//lite:c_api",
+        "//lite/api",
         "//test/runtime:simulated_gpu",
-        "//tools/convert:c_api",
+        "//convert:c_api",
     ],
 )

@@ -1,0 +1,1 @@
+"""Tiercel beside its rivals, on the models of test/zoo."""

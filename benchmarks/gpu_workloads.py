@@ -1,0 +1,45 @@
+"""What the GPU benchmark runs."""
+
+from dataclasses import dataclass
+
+from test.zoo.catalog import MODELS, TEXT_MODELS, Variant
+from test.zoo.inputs import Arrays, make_inputs
+
+USUAL_LENGTH = 128
+OTHER_ARCHITECTURES = ("tf_efficientnet_b0", "convnextv2_atto", "swin_tiny_patch4_window7_224")
+
+
+class FullSize(Variant):
+    """One of the catalog's architectures, on the pictures that it was designed for."""
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}_full_size"
+
+    @property
+    def image_size(self) -> int:
+        return 224
+
+
+@dataclass(frozen=True)
+class Workload:
+    variant: Variant
+    batch: int
+    length: int = USUAL_LENGTH
+
+    @property
+    def label(self) -> str:
+        tokens = "" if self.length == USUAL_LENGTH else f", {self.length} tokens"
+        return self.variant.model + tokens
+
+    def inputs(self) -> Arrays:
+        return make_inputs(self.variant, self.batch, self.length)
+
+
+def general_workloads() -> list[Workload]:
+    """Sizes and models that show whether the speed of the usual ones carries over."""
+    return [
+        *(Workload(Variant(name, "seeded"), 8) for name in MODELS),
+        *(Workload(Variant(name, "seeded"), n, 384) for name in TEXT_MODELS for n in (1, 8)),
+        *(Workload(FullSize(name, "seeded"), n) for name in OTHER_ARCHITECTURES for n in (1, 32)),
+    ]

@@ -1,0 +1,73 @@
+"""How long one huge step takes to end after a cancel, a timeout or Ctrl-C.
+
+./dev python -m benchmarks.interrupts
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+import numpy as np
+import onnx.parser
+
+import tiercel
+
+_Shape = tuple[int, ...]
+# A node, its type, and the shapes of `a` and `b`.
+_STEPS: dict[str, tuple[str, str, _Shape, _Shape]] = {
+    "MatMul, square": ("MatMul(a, b)", "float", (10_000, 10_000), (10_000, 10_000)),
+    "MatMul, deep": ("MatMul(a, b)", "float", (256, 1_000_000), (1_000_000, 256)),
+    "MatMul, int8": ("MatMulInteger(a, b)", "int8", (16_000, 16_000), (16_000, 16_000)),
+    "MatMul, float64": ("MatMul(a, b)", "double", (3000, 3000), (3000, 3000)),
+    "Conv, 3 by 3": ("Conv(a, b)", "float", (1, 1024, 400, 400), (2048, 1024, 3, 3)),
+    "Conv, 31 by 31": ("Conv(a, b)", "float", (1, 64, 600, 600), (64, 64, 31, 31)),
+    "Conv, 3-D": ("Conv(a, b)", "float", (1, 64, 96, 96, 96), (64, 64, 5, 5, 5)),
+    "Conv, depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 900, 900), (64, 1, 51, 51)),
+    "Conv, 1-D depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 10**6), (64, 1, 2001)),
+}
+_DELAYS = (0.02, 0.1, 0.3)
+
+
+def _after(seconds: float, act: Callable[[], None]) -> None:
+    threading.Timer(seconds, act).start()
+
+
+def _overruns(session: tiercel.Session, inputs: dict[str, np.ndarray], delay: float) -> list[float]:
+    """The milliseconds past `delay` at which a cancel, a timeout and Ctrl-C each end a run."""
+
+    def overrun(expected: type[BaseException]) -> float:
+        start = time.perf_counter()
+        try:
+            session.run(inputs)
+        except expected:
+            return 1000 * (time.perf_counter() - start - delay)
+        raise RuntimeError("the step ended before it was interrupted")
+
+    _after(delay, session.cancel)
+    cancel = overrun(tiercel.CancelledError)
+    session.timeout = delay
+    timeout = overrun(tiercel.TimedOutError)
+    session.timeout = None
+    _after(delay, lambda: os.kill(os.getpid(), signal.SIGINT))
+    return [cancel, timeout, overrun(KeyboardInterrupt)]
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    print(f"{'The worst of six runs, ms':24}{'Cancel':>9}{'Timeout':>9}{'Ctrl-C':>9}")
+    for name, (node, kind, *shapes) in _STEPS.items():
+        a, b = (f"{kind}{list(shape)}" for shape in shapes)
+        y = f"{'int32' if kind == 'int8' else kind}[]"
+        text = f'<ir_version: 10, opset_import: ["": 21]> g ({a} a, {b} b) => ({y} y) {{y={node}}}'
+        source = onnx.parser.parse_model(text).SerializeToString()
+        dtype = np.dtype("float32" if kind == "float" else kind)
+        inputs = {"a": np.ones(shapes[0], dtype), "b": np.ones(shapes[1], dtype)}
+        sessions = (tiercel.load(source, threads=threads).session() for threads in (1, 2))
+        times = [_overruns(session, inputs, delay) for session in sessions for delay in _DELAYS]
+        print(f"{name:24}" + "".join(f"{worst:9.1f}" for worst in np.max(times, axis=0)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_library")
+
+tiercel_library(
+    name = "headers",
+    hdrs = glob(["include/tiercel/*"]),
+    includes = ["include"],
+    visibility = ["//visibility:public"],
+    deps = ["//lite:headers"],
+)
+
+tiercel_library(
+    name = "model_files",
+    srcs = ["model_files.cc"],
+    hdrs = ["model_files.h"],
+    visibility = ["//convert/arrays:__pkg__"],
+    deps = [
+        "//serialization/format:atomic_file",
+        "//serialization/format:file_bytes",
+    ],
+)
+
+tiercel_library(
+    name = "c_api",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = [
+            "model_files.*",
+            "print_graph.cc",
+        ],
+    ),
+    visibility = ["//visibility:public"],
+    deps = [
+        ":headers",
+        ":model_files",
+        "//convert/quantize",
+        "//dnn/core",
+        "//graph:optimizer",
+        "//lite:c_error",
+        "//serialization/format:atomic_file",
+        "//serialization/format:file_bytes",
+        "//serialization/format:writer",
+        "//serialization/lowering",
+        "//serialization/lowering:survey",
+        "//serialization/mge",
+        "//serialization/onnx",
+    ],
+)
+
+tiercel_binary(
+    name = "print_graph",
+    srcs = ["print_graph.cc"],
+    deps = [
+        ":c_api",
+        "//graph:optimizer",
+        "//graph/ir",
+        "//lite/api",
+    ],
+)

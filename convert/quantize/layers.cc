@@ -1,0 +1,122 @@
+#include "convert/quantize/layers.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "dnn/core/elements.h"
+#include "serialization/lowering/failure.h"
+
+namespace tiercel::quantize {
+namespace {
+
+using graph::Node;
+using graph::Value;
+
+// So many products of two bytes cannot overflow an int32.
+constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
+// Below these there is little time to gain, and few terms over which errors could cancel.
+constexpr int64_t kMinDepth = 16;
+constexpr int64_t kMinChannels = 8;
+// Smaller tables hold positions and angles, and take little room.
+constexpr int64_t kMinTableElements = 1 << 20;
+constexpr int64_t kMinTableWidth = 256;
+
+bool IsEmbedding(const Node& node) {
+  const auto* gather = node.As<GatherOp>();
+  if (gather == nullptr || gather->mode != GatherMode::kSlices || gather->axis != 0) return false;
+  const Value& table = *node.input(0);
+  if (!table.is_constant() || table.rank() != 2 || !HasFloat32Sums(table.type())) return false;
+  const Dims shape = *table.fixed_shape();
+  return ElementCount(shape) >= kMinTableElements && shape[1] >= kMinTableWidth;
+}
+
+const char* WhyNotProduct(const Node& node, Method method) {
+  const auto* conv = node.As<ConvOp>();
+  const Value& weights = *node.input(1);
+  if (node.As<BlockMatMulOp>() != nullptr || SizeOf(weights.type()) == 1)
+    return "it was quantised already";
+  if (!weights.is_constant()) return "it has no constant weights";
+  if (conv == nullptr && node.As<MatMulOp>() == nullptr) return "no integer kernel does this";
+  if (!HasFloat32Sums(weights.type())) return "only 16-bit and 32-bit floats are quantised";
+  if (conv != nullptr && method != Method::kStaticInt8)
+    return "only static-int8 quantises convolutions";
+  if (!node.input(0)->has_rank()) return "the rank of its input is unknown";
+  if (conv == nullptr && weights.rank() != 2) return "its weights are not one matrix";
+  const Dims shape = *weights.fixed_shape();
+  if (ElementCount(shape) == 0) return "it has no constant weights";
+  const int64_t depth = conv != nullptr ? ElementCount(shape) / shape[0] : shape[0];
+  if (conv != nullptr ? shape.back() * conv->groups < kMinChannels : depth < kMinDepth)
+    return "it has few input channels";
+  if (method != Method::kInt4 && depth > kMaxDepth) return "its sums could overflow 32 bits";
+  if (method == Method::kStaticInt8 && node.region()->scope() != graph::kMainScope)
+    return "calibration does not reach inside If and Loop";
+  return "";
+}
+
+const char* TypeOf(const Layer& layer) {
+  const auto* blocks = layer.node->As<BlockMatMulOp>();
+  if (blocks == nullptr) return NameOf(layer.weights()->type());
+  return blocks->bits == 2 ? "int2" : blocks->bits == 4 ? "int4" : "int8";
+}
+
+bool IsFinite(const Value& constant) {
+  std::vector<float> storage;
+  return std::ranges::all_of(FloatsOf(constant, storage), [](float x) { return std::isfinite(x); });
+}
+
+void Collect(const graph::Region& region, Method method, std::vector<Layer>& layers) {
+  for (Node* node : region.nodes()) {
+    for (const graph::Region* nested : node->regions()) Collect(*nested, method, layers);
+    const bool multiplies = EpilogueOf(node->op()) != nullptr || node->As<AttentionOp>() != nullptr;
+    if (!multiplies && !IsEmbedding(*node)) continue;
+    Layer layer = {node, {}};
+    Outcome& outcome = layer.outcome;
+    outcome = {std::string(node->sources.empty() ? "" : node->sources[0]), NameOf(node->op()),
+               TypeOf(layer), multiplies ? WhyNotProduct(*node, method) : ""};
+    const Value& weights = *layer.weights();
+    if (weights.is_constant() && node->As<BlockMatMulOp>() == nullptr)
+      outcome.weight_count = ElementCount(*weights.fixed_shape());
+    if (layer.IsWanted() && !IsFinite(weights)) outcome.reason = "its weights are not finite";
+    layers.push_back(std::move(layer));
+  }
+}
+
+void KeepInFloat(const std::string& pattern, std::vector<Layer>& layers) {
+  const auto matches = [&](std::string_view name) {
+    return name == pattern || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+  };
+  bool found = false;
+  for (Layer& layer : layers) {
+    if (std::ranges::none_of(layer.node->sources, matches)) continue;
+    found = true;
+    if (layer.IsWanted()) layer.outcome.reason = "it was asked to stay in float";
+  }
+  if (found) return;
+  lowering::Throw(
+      Error(StatusCode::kInvalidArgument,
+            "expected a product or an embedding to keep in float, found none named '%s'",
+            pattern.c_str()));
+}
+
+}  // namespace
+
+std::vector<Layer> FindLayers(const graph::Graph& graph, const Options& options) {
+  std::vector<Layer> layers;
+  Collect(graph.main(), options.method, layers);
+  for (const std::string& pattern : options.float_nodes) KeepInFloat(pattern, layers);
+  return layers;
+}
+
+std::span<const float> FloatsOf(const Value& constant, std::vector<float>& storage) {
+  const size_t count = constant.byte_size() / SizeOf(constant.type());
+  if (constant.type() == DType::kFloat32)
+    return {reinterpret_cast<const float*>(constant.data()), count};
+  storage.resize(count);
+  ConvertElements(constant.data(), constant.type(), storage.data(), DType::kFloat32,
+                  std::ssize(storage));
+  return storage;
+}
+
+}  // namespace tiercel::quantize

@@ -1,0 +1,39 @@
+#include "convert/quantize/synthetic.h"
+
+#include <algorithm>
+#include <cctype>
+#include <random>
+
+namespace tiercel::quantize {
+
+int64_t GuessSize(std::span<const int64_t> shape, size_t axis) {
+  const bool is_picture = shape.size() == 4 && (shape[1] == 3 || shape[3] == 3);
+  return axis == 0 ? 1 : is_picture ? 224 : 16;
+}
+
+// Zeros would be timed wrongly: hardware runs faster on them, and a mask of zeros hides all.
+std::vector<double> SyntheticValues(std::string name, SyntheticKind kind,
+                                    std::span<const int64_t> shape, size_t count, unsigned draw) {
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const auto mentions = [&](const char* word) { return name.find(word) != std::string::npos; };
+  std::mt19937 random(name.size() + (draw << 16));  // NOLINT(cert-msc51-cpp): it must repeat.
+  const auto up_to = [&](unsigned high) { return static_cast<double>(1 + random() % high); };
+
+  std::vector<double> values(count);
+  if (kind == SyntheticKind::kBool || mentions("mask")) {
+    std::ranges::fill(values, 1);
+  } else if (kind == SyntheticKind::kFloat) {
+    std::ranges::generate(values, [&] { return up_to(4096) / 4096; });  // Safe for log and sqrt.
+  } else if (mentions("position") && !shape.empty()) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % shape.back());
+  } else if (mentions("type") || mentions("segment")) {
+    std::ranges::fill(values, 0);  // Some encoders have only this one token type.
+  } else {
+    const unsigned highest =
+        kind == SyntheticKind::kByte ? 127 : 9;  // Pixels, or ids in any table.
+    std::ranges::generate(values, [&] { return up_to(highest); });
+  }
+  return values;
+}
+
+}  // namespace tiercel::quantize

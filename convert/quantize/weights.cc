@@ -1,0 +1,159 @@
+#include "convert/quantize/weights.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "dnn/core/allocator.h"
+#include "dnn/core/weight_blocks.h"
+
+namespace tiercel::quantize {
+namespace {
+
+// To the nearest, for magnitudes below 2^22. Unlike the C library's, it needs no call.
+float Round(float x) {
+  constexpr float kShift = 0x1.8p23f;
+  return (x + kShift) - kShift;
+}
+
+// Never so small that dividing by it overflows.
+float StepFor(float span, float steps) {
+  return std::max(span / steps, std::numeric_limits<float>::min());
+}
+
+class ErrorSum {
+ public:
+  void Add(double exact, double rounded) {
+    error_ += (exact - rounded) * (exact - rounded);
+    total_ += exact * exact;
+  }
+  double Relative() const { return total_ > 0 ? std::sqrt(error_ / total_) : 0; }
+
+ private:
+  double error_ = 0;
+  double total_ = 0;
+};
+
+template <bool kByRow>
+ByteWeights ToBytes(const Weights& weights) {
+  const int64_t rows = weights.rows();
+  const int64_t columns = weights.columns;
+  ByteWeights result = {std::vector<int8_t>(weights.values.size()),
+                        std::vector<float>(kByRow ? rows : columns)};
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) {
+      float& largest = result.scales[kByRow ? i : j];
+      largest = std::max(largest, std::abs(weights.values[i * columns + j]));
+    }
+  }
+  for (float& scale : result.scales) scale = StepFor(scale, INT8_MAX);
+  ErrorSum error;
+  for (int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < columns; ++j) {
+      const float scale = result.scales[kByRow ? i : j];
+      const float weight = weights.values[i * columns + j];
+      const float code = Round(weight / scale);
+      result.codes[i * columns + j] = static_cast<int8_t>(code);
+      error.Add(weight, code * scale);
+    }
+  }
+  result.error = error.Relative();
+  return result;
+}
+
+// One block of each of some neighbouring columns, which are worked on side by side.
+struct Strip {
+  static constexpr int64_t kMaxWidth = 128;
+  using Lanes = std::array<float, kMaxWidth>;
+
+  float At(int64_t k, int64_t n) const { return first[k * stride + n]; }
+
+  const float* first;
+  int64_t stride;
+  int64_t depth;
+  int64_t width;
+};
+
+struct Grids {
+  float Code(float weight, int64_t n) const {
+    return std::min(std::max(Round(weight / scale[n]) + zero[n], 0.0f), top);
+  }
+  float Weight(float code, int64_t n) const { return (code - zero[n]) * scale[n]; }
+
+  float top;  // The highest code.
+  Strip::Lanes scale = {};
+  Strip::Lanes zero = {};
+};
+
+// Clipping a block's extremes a little makes the steps finer for the rest.
+Grids BestGrids(const Strip& strip, float top) {
+  Strip::Lanes low = {};
+  Strip::Lanes high = {};
+  for (int64_t k = 0; k < strip.depth; ++k) {
+    for (int64_t n = 0; n < strip.width; ++n) {
+      low[n] = std::min(low[n], strip.At(k, n));
+      high[n] = std::max(high[n], strip.At(k, n));
+    }
+  }
+  Grids best = {top};
+  Strip::Lanes least = {};
+  for (const float kept : {1.0f, 0.97f, 0.94f, 0.91f, 0.88f}) {
+    Grids grids = {top};
+    for (int64_t n = 0; n < strip.width; ++n) {
+      grids.scale[n] = StepFor((high[n] - low[n]) * kept, top);
+      grids.zero[n] = std::min(Round(-low[n] * kept / grids.scale[n]), top);
+    }
+    Strip::Lanes error = {};
+    for (int64_t k = 0; k < strip.depth; ++k) {
+      for (int64_t n = 0; n < strip.width; ++n) {
+        const float miss = grids.Weight(grids.Code(strip.At(k, n), n), n) - strip.At(k, n);
+        error[n] += miss * miss;
+      }
+    }
+    for (int64_t n = 0; n < strip.width; ++n) {
+      if (kept < 1 && error[n] >= least[n]) continue;
+      least[n] = error[n];
+      best.scale[n] = grids.scale[n];
+      best.zero[n] = grids.zero[n];
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+ByteWeights ToBytesByRow(const Weights& weights) { return ToBytes<true>(weights); }
+ByteWeights ToBytesByColumn(const Weights& weights) { return ToBytes<false>(weights); }
+
+BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op) {
+  const int64_t columns = weights.columns;
+  const int64_t count = CeilDiv(weights.rows(), op.block);
+  BlockWeights result = {std::vector<uint8_t>(columns * count * op.BlockBytes())};
+  std::vector<uint8_t> codes(op.block);
+  std::vector<uint8_t> packed(op.block);
+  ErrorSum error;
+  for (int64_t first = 0; first < columns; first += Strip::kMaxWidth) {
+    for (int64_t block = 0; block < count; ++block) {
+      const int64_t row = block * op.block;
+      const Strip strip = {&weights.values[row * columns + first], columns,
+                           std::min<int64_t>(op.block, weights.rows() - row),
+                           std::min(Strip::kMaxWidth, columns - first)};
+      const Grids grids = BestGrids(strip, static_cast<float>((1 << op.bits) - 1));
+      for (int64_t n = 0; n < strip.width; ++n) {
+        for (int64_t k = 0; k < strip.depth; ++k) {
+          const float code = grids.Code(strip.At(k, n), n);
+          codes[k] = static_cast<uint8_t>(code);
+          error.Add(strip.At(k, n), grids.Weight(code, n));
+        }
+        PackCodes(op, codes.data(), 1, strip.depth, 0, packed.data());
+        WriteBlock(op, result.blocks.data(), (first + n) * count + block,
+                   {grids.scale[n], static_cast<int>(grids.zero[n]), packed.data()});
+      }
+    }
+  }
+  result.error = error.Relative();
+  return result;
+}
+
+}  // namespace tiercel::quantize

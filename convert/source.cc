@@ -1,0 +1,57 @@
+#include "convert/source.h"
+
+#include <algorithm>
+
+#include "convert/scratch_file.h"
+#include "serialization/lowering/input_files.h"
+#include "serialization/mge/importer.h"
+
+namespace tiercel {
+namespace {
+
+Result<graph::Bytes> ReadWhole(const lowering::InputFile& file, const lowering::InputFiles& files) {
+  Result<graph::Bytes> bytes = file.Read(0, file.size());
+  TIERCEL_TRY(files.RequireUnchanged());
+  return bytes;
+}
+
+// Its importer needs the whole file while it copies the weights. From a mapping it drops the pages
+// as it goes, and nobody else can change a scratch file.
+Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size, lowering::Survey* survey) {
+  const std::span<const std::byte> whole[] = {{bytes.get(), size}};
+  const auto copy = size >= ScratchFile::kLeastBytes ? ScratchFile::Write(whole) : nullptr;
+  if (copy == nullptr) return mge::Import(whole[0], survey);
+  bytes.reset();
+  return mge::Import(copy->mapped(), survey);
+}
+
+}  // namespace
+
+Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options) {
+  lowering::InputFiles own;
+  lowering::InputFiles& files = options.files != nullptr ? *options.files : own;
+  TIERCEL_ASSIGN(const lowering::InputFile file, files.Open(path));
+  const size_t shown = std::min(file.size(), mge::kRecognizedBytes);
+  TIERCEL_ASSIGN(const graph::Bytes start, file.Read(0, shown));
+  if (tiercel_is_tier_data(start.get(), shown) != 0)
+    return Error(StatusCode::kInvalidModel,
+                 "expected an ONNX or MegEngine model, found a .tier file");
+  if (!mge::Recognizes({start.get(), shown}, path)) return onnx::ImportFile(path, options);
+  TIERCEL_ASSIGN(graph::Bytes bytes, ReadWhole(file, files));
+  return ImportMegEngine(std::move(bytes), file.size(), options.survey);
+}
+
+Result<graph::Graph> ImportTestCases(const char* path) {
+  lowering::InputFiles files;
+  TIERCEL_ASSIGN(const lowering::InputFile file, files.Open(path));
+  TIERCEL_ASSIGN(const graph::Bytes bytes, ReadWhole(file, files));
+  return mge::ImportTestCases({bytes.get(), file.size()});
+}
+
+Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
+                                  const onnx::ImportOptions& options) {
+  if (mge::Recognizes(file, "")) return mge::Import(file, options.survey);
+  return onnx::ImportMemory(file, options);
+}
+
+}  // namespace tiercel

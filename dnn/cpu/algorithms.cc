@@ -1,0 +1,77 @@
+#include "dnn/cpu/algorithms.h"
+
+#include <cstdlib>
+
+#include "dnn/core/groups.h"
+#include "dnn/cpu/attention/algorithms.h"
+#include "dnn/cpu/conv/algorithms.h"
+#include "dnn/cpu/elementwise/algorithms.h"
+#include "dnn/cpu/gemm/algorithms.h"
+#include "dnn/cpu/indexing/algorithms.h"
+#include "dnn/cpu/norm/algorithms.h"
+#include "dnn/cpu/pool/algorithms.h"
+#include "dnn/cpu/reduce/algorithms.h"
+#include "dnn/cpu/trees/algorithms.h"
+#include "dnn/platform/processor.h"
+#include "dnn/selection/selection.h"
+
+namespace tiercel::cpu {
+namespace {
+
+constexpr Algorithm kAlgorithms[] = {
+    {"map.copy", MapOp::kId, PrepareCopy, /*takes_narrow_types=*/true},
+    {"map.tiled", MapOp::kId, PrepareMap, /*takes_narrow_types=*/true},
+    {"matmul.few_rows", MatMulOp::kId, PrepareGemv},
+    {"matmul.packed", MatMulOp::kId, PrepareMatMul},
+    {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul},
+    {"block_matmul.rounded", BlockMatMulOp::kId, PrepareRoundedBlockMatMul},
+    {"block_matmul.few_rows", BlockMatMulOp::kId, PrepareFewRowsBlockMatMul},
+    {"block_matmul.decoded", BlockMatMulOp::kId, PrepareDecodedBlockMatMul},
+    {"conv.depthwise", ConvOp::kId, PrepareDepthwiseConv},
+    {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
+    {"conv.stem", ConvOp::kId, PrepareStemConv},
+    {"conv.narrow_groups", ConvOp::kId, PrepareNarrowGroupsConv},
+    {"conv.direct", ConvOp::kId, PrepareDirectConv},
+    {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv},
+    {"conv.winograd_int8", ConvOp::kId, PrepareIntegerWinogradConv},
+    {"conv.int8", ConvOp::kId, PrepareIntegerConv},
+    {"local_conv.lines", LocalConvOp::kId, PrepareLocalConv},
+    {"pool.window", PoolOp::kId, PreparePool},
+    {"pool.max_int8", PoolOp::kId, PrepareIntegerPool},
+    {"attention.tiled", AttentionOp::kId, PrepareAttention},
+    {"reduce.passes", ReduceOp::kId, PrepareReduce},
+    {"reduce.integer_rows", ReduceOp::kId, PrepareIntegerSum},
+    {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
+    {"norm.rows", NormOp::kId, PrepareNorm},
+    {"pad.rows", PadOp::kId, PreparePad},
+    {"gather.slices", GatherOp::kId, PrepareGather, true},
+    {"scatter.slices", ScatterOp::kId, PrepareScatter},
+    {"top_k.heap", TopKOp::kId, PrepareTopK},
+    {"iota.plain", IotaOp::kId, PrepareIota},
+    {"roi_pool.boxes", RoiPoolOp::kId, PrepareRoiPool},
+    {"trees.walks", TreesOp::kId, PrepareTrees},
+};
+
+constexpr GroupAlgorithm kGroupAlgorithms[] = {
+    {"inverted_residual.bands", GroupKind::kInvertedResidual, PrepareSeparableConvs},
+    {"depthwise_pointwise.bands", GroupKind::kDepthwisePointwise, PrepareSeparableConvs},
+};
+
+}  // namespace
+
+AlgorithmTable Algorithms() { return {Selected<kAlgorithms>(), Selected<kGroupAlgorithms>()}; }
+
+Result<Owned<Device>> OpenDevice(Allocator& host, int threads) {
+  if (threads < 0) {
+    return Error(StatusCode::kInvalidArgument, "expected a thread count of 0 or more, found %d",
+                 threads);
+  }
+  TIERCEL_ASSIGN(const InstructionSet* set,
+                 ChooseInstructionSet(std::getenv(kInstructionSetVariable)));
+  TIERCEL_ASSIGN(Owned<CpuDevice> device,
+                 MakeOwned<CpuDevice>(host, host, threads == 0 ? platform::UsableCores() : threads,
+                                      *set, Algorithms()));
+  return Owned<Device>(std::move(device));
+}
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,208 @@
+// 3x3 convolution by Winograd's F(4x4, 3x3), with a quarter of the multiplications.
+//
+// Transformed weights would be four times as large, and a layer with few tiles would wait on
+// memory for them. So they are made in the cache as they are needed, from the direct algorithm's
+// packing. That algorithm also takes over when a sum is not finite, because the transforms would
+// spread a NaN over its tile and turn infinities into NaN.
+
+#include <algorithm>
+#include <atomic>
+
+#include "dnn/cpu/conv/algorithms.h"
+#include "dnn/cpu/conv/conv_weights.h"
+#include "dnn/cpu/conv/winograd_tiling.h"
+#include "dnn/cpu/epilogue/fused_epilogue.h"
+#include "dnn/cpu/runtime/operands.h"
+
+namespace tiercel::cpu {
+namespace {
+
+constexpr int kTaps = 9;
+// A point's weights take this share of the second-level cache, and all 36 about a quarter.
+constexpr int64_t kCacheShare = 128;
+// Keeps the 36 points of one element out of the same cache set.
+constexpr int64_t kSkew = 16;
+
+// The floats need not exist.
+void Prefetch(const float* base, int64_t first, int64_t count) {
+  const uintptr_t begin = reinterpret_cast<uintptr_t>(base) + first * sizeof(float);
+  for (uintptr_t at = begin; at < begin + count * sizeof(float); at += kAlignment) {
+    __builtin_prefetch(reinterpret_cast<const void*>(at), 0, 2);
+  }
+}
+
+// Compares cycles for one input channel and one vector of filters. The transforms are too inexact
+// for 16 bits, so there it is float32 that competes with the direct algorithm's pairs.
+bool SavesTime(const WindowShape& shape, const Multiplier& multiplier) {
+  constexpr double kWeightTransform = 70;
+  constexpr double kTileTransform = 150;
+  const int64_t count = WinogradTiling(shape).count;
+  const auto tiles = static_cast<double>(count);
+  const double transforms =
+      kWeightTransform * static_cast<double>(CeilDiv(count, WinogradTiling::kMostTiles)) +
+      tiles * kTileTransform / static_cast<double>(shape.filters) +
+      tiles * kTileTransform / static_cast<double>(shape.channels);
+  const double direct = 9.0 / 2 / multiplier.speedup() * static_cast<double>(shape.output_pixels());
+  return tiles * kWinogradPoints / 2 + transforms < 0.8 * direct;
+}
+
+class WinogradConv final : public CpuKernel {
+ public:
+  WinogradConv(const CpuDevice& device, const WindowShape& shape, int64_t pixel_stride,
+               const PackedMatrices& weights, const FusedEpilogue& epilogue, Kernel& direct)
+      : simd_(device.simd()),
+        shape_(shape),
+        tiling_(shape),
+        pixel_stride_(pixel_stride),
+        weights_(weights),
+        epilogue_(epilogue),
+        direct_(direct),
+        threads_(
+            device.ThreadsFor(device.GemmCycles(static_cast<double>(tiling_.count) * 4 *
+                                                static_cast<double>(weights.floats_per_matrix())))),
+        blocks_(tiling_.Blocks(threads_)),
+        depth_(std::min(shape.channels, device.cache_floats() / kCacheShare / simd_.panel_width)) {
+    const int64_t tiles = Part::Most(tiling_.count, blocks_);
+    input_stride_ = tiles * depth_ + kSkew;
+    weight_stride_ = depth_ * simd_.panel_width + kSkew;
+    product_stride_ = tiles * simd_.panel_width + kSkew;
+    packed_ = Reserve<float>(weights.scratch_floats());
+    zeros_ = Reserve<float>(shape.channels);
+    inputs_ =
+        Reserve<float>(CeilDiv(shape.channels, depth_) * kWinogradPoints * input_stride_, threads_);
+    point_weights_ = Reserve<float>(kWinogradPoints * weight_stride_, threads_);
+    products_ = Reserve<float>(kWinogradPoints * product_stride_, threads_);
+  }
+
+  Status Run(const RunArgs& args) override {
+    const float* weights = weights_.Get(args, packed_.In(args));
+    std::fill_n(zeros_.In(args), shape_.channels, 0.0f);
+    const int64_t panels = CeilDiv<int64_t>(shape_.filters, simd_.panel_width);
+    ScratchContents transformed(threads_);
+    std::atomic<bool> finite = true;
+    ParallelFor(threads_, blocks_ * panels, [&](int64_t task, int slot) {
+      const int64_t block = task / panels;
+      const Part tiles = Part::Of(tiling_.count, blocks_, block);
+      const Part filters = Part::Of(shape_.filters, panels, task % panels, simd_.panel_width);
+      if (transformed.Replace(slot, block) != block) TransformInputs(args, slot, tiles);
+      Multiply(args, slot, tiles.size, filters.size,
+               weights + filters.begin * kTaps * shape_.channels);
+      if (!TransformOutputs(args, slot, tiles, filters)) finite = false;
+    });
+    return finite ? Status() : direct_.Run(args);
+  }
+
+ private:
+  // Gives [channels / depth_, points, tiles, depth_], the order in which Multiply reads.
+  void TransformInputs(const RunArgs& args, int slot, Part tiles) const {
+    for (int64_t tile = 0; tile < tiles.size; ++tile) {
+      const float* pixels[kWinogradPoints];
+      tiling_.FindPixels<float>(shape_, tiles.begin + tile, args.inputs[0], pixel_stride_,
+                                zeros_.In(args), pixels);
+      float* points = inputs_.In(args, slot) + tile * depth_;
+      for (int64_t channel = 0; channel < shape_.channels; channel += depth_) {
+        simd_.winograd_input(pixels, channel, std::min(depth_, shape_.channels - channel), points,
+                             input_stride_);
+        points += kWinogradPoints * input_stride_;
+      }
+    }
+  }
+
+  void Multiply(const RunArgs& args, int slot, int64_t tiles, int64_t filters,
+                const float* panel) const {
+    const int64_t width = RoundUp<int64_t>(filters, simd_.lanes);
+    const int64_t tap_stride = shape_.channels * width;
+    float* weights = point_weights_.In(args, slot);
+    GemmArgs gemm = {.rows = tiles,
+                     .columns = width,
+                     .taps = 1,
+                     .a = inputs_.In(args, slot),
+                     .a_stride = depth_,
+                     .c_stride = simd_.panel_width,
+                     .epilogue = kNoEpilogue};
+    for (int64_t channel = 0; channel < shape_.channels; channel += depth_) {
+      gemm.depth = gemm.b_depth = std::min(depth_, shape_.channels - channel);
+      gemm.accumulate = channel > 0;
+      simd_.winograd_weights(panel + channel * width, tap_stride, gemm.depth * width, weights,
+                             weight_stride_);
+      // The taps that follow, of these filters or the next, arrive from memory meanwhile.
+      const bool last = channel + depth_ >= shape_.channels;
+      const int64_t next = last ? kTaps * tap_stride : (channel + depth_) * width;
+      const int64_t share = depth_ * width / (kWinogradPoints / kTaps);
+      for (int point = 0; point < kWinogradPoints; ++point, gemm.a += input_stride_) {
+        Prefetch(panel, next + point % kTaps * tap_stride + point / kTaps * share, share);
+        gemm.b = weights + point * weight_stride_;
+        gemm.c = products_.In(args, slot) + point * product_stride_;
+        simd_.gemm(gemm);
+      }
+    }
+  }
+
+  bool TransformOutputs(const RunArgs& args, int slot, Part tiles, Part filters) const {
+    bool finite = true;
+    const int64_t image_width = shape_.x.output;
+    for (int64_t tile = 0; tile < tiles.size; ++tile) {
+      const WinogradTiling::Corner corner = tiling_.CornerOf(tiles.begin + tile);
+      const int64_t pixel = (corner.image * shape_.y.output + corner.y) * image_width + corner.x;
+      const WinogradOutputArgs output = {
+          .products = products_.In(args, slot) + tile * simd_.panel_width,
+          .point_stride = product_stride_,
+          .channels = filters.size,
+          .output = FloatOutput(args) + pixel * shape_.filters + filters.begin,
+          .pixel_stride = shape_.filters,
+          .image_width = image_width,
+          .height = std::min<int64_t>(kWinogradTile, shape_.y.output - corner.y),
+          .width = std::min<int64_t>(kWinogradTile, image_width - corner.x),
+          .epilogue = epilogue_.InRegisters(args, pixel, filters.begin)};
+      finite &= simd_.winograd_output(output);
+      for (int64_t row = 0; row < output.height; ++row) {
+        epilogue_.Complete(args, {pixel + row * image_width, output.width}, filters,
+                           output.output + row * image_width * shape_.filters, shape_.filters);
+      }
+    }
+    return finite;
+  }
+
+  const Microkernels& simd_;
+  WindowShape shape_;
+  WinogradTiling tiling_;
+  int64_t pixel_stride_;
+  PackedMatrices weights_;
+  FusedEpilogue epilogue_;
+  Kernel& direct_;
+  int threads_;
+  int64_t blocks_;  // Of tiles.
+  int64_t depth_;   // The channels that are multiplied at once.
+  // From one point to the next.
+  int64_t input_stride_;
+  int64_t weight_stride_;
+  int64_t product_stride_;
+  Scratch<float> packed_;
+  Scratch<float> zeros_;
+  Scratch<float> inputs_;
+  Scratch<float> point_weights_;
+  Scratch<float> products_;
+};
+
+}  // namespace
+
+Prepared PrepareWinogradConv(Problem& problem) {
+  if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
+  const WindowShape shape = WindowShape::Of(problem);
+  if (const char* reason = WinogradTiling::WhyNot(shape)) return Decline(reason);
+  if (!SavesTime(shape, Multiplier::InPrecisionOf(problem)))
+    return Decline("too few pixels or channels to repay its transforms");
+  const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
+  if (!epilogue) return Decline(kUnusualEpilogue);
+
+  Prepared direct = PrepareDirectConvWith(problem, Multiplier::InFloat32(problem));
+  if (direct.kernel == nullptr) return direct;
+  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));
+  Prepared prepared =
+      NewKernel<WinogradConv>(problem, CpuDevice::Of(problem), shape, RequireMatrix(problem, 0),
+                              weights, *epilogue, *direct.kernel);
+  prepared.workspace_bytes = std::max(prepared.workspace_bytes, direct.workspace_bytes);
+  return prepared;
+}
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,17 @@
+load("//build_rules:defs.bzl", "tiercel_runtime_library")
+
+tiercel_runtime_library(
+    name = "epilogue",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//dnn/cpu/attention:__pkg__",
+        "//dnn/cpu/conv:__pkg__",
+        "//dnn/cpu/gemm:__pkg__",
+    ],
+    deps = [
+        "//dnn/core",
+        "//dnn/cpu/elementwise",
+        "//dnn/cpu/runtime",
+    ],
+)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "dnn/core/problem.h"
+
+// MatMul and BlockMatMul. dnn/cpu/algorithms.cc names these and puts them in order.
+
+namespace tiercel::cpu {
+
+Prepared PrepareGemv(Problem& problem);
+Prepared PrepareMatMul(Problem& problem);
+Prepared PrepareRoundedBlockMatMul(Problem& problem);
+Prepared PrepareFewRowsBlockMatMul(Problem& problem);
+Prepared PrepareDecodedBlockMatMul(Problem& problem);
+Prepared PrepareIntegerMatMul(Problem& problem);
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,57 @@
+#include "dnn/cpu/gemm/algorithms.h"
+#include "dnn/cpu/gemm/blocked_gemm.h"
+#include "dnn/cpu/gemm/matmul_shape.h"
+#include "dnn/cpu/gemm/panels.h"
+#include "dnn/cpu/runtime/operands.h"
+
+namespace tiercel::cpu {
+namespace {
+
+class MatMulKernel final : public CpuKernel {
+ public:
+  MatMulKernel(const CpuDevice& device, const MatMulShape& products, const PackedMatrices& b,
+               const FusedEpilogue& epilogue)
+      : products_(products),
+        b_(b),
+        blocks_(device, b.multiplier(), products.shape, epilogue, products.shape.columns),
+        packed_(Reserve<float>(b.scratch_floats())),
+        rounded_(Reserve<float>(blocks_.rounded_words(), blocks_.threads())) {}
+
+  Status Run(const RunArgs& args) override {
+    const float* panels = b_.Get(args, packed_.In(args));
+    blocks_.Run(
+        args, rounded_,
+        [&](int64_t product) -> GemmPlace {
+          return {panels + products_.MatrixOf(product) * b_.floats_per_matrix(),
+                  product * products_.shape.rows, 0};
+        },
+        [&](int64_t product, Part rows, int /*slot*/, GemmArgs& gemm) {
+          gemm.a_stride = products_.row_stride();
+          gemm.a = FloatInput(args, 0) + products_.RowOffset(product, rows.begin);
+        });
+    return {};
+  }
+
+ private:
+  MatMulShape products_;
+  PackedMatrices b_;
+  BlockedGemm blocks_;
+  Scratch<float> packed_;
+  Scratch<float> rounded_;
+};
+
+}  // namespace
+
+Prepared PrepareMatMul(Problem& problem) {
+  if (const char* reason = WhyNotFloatStep(problem)) return Decline(reason);
+  const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
+  if (!epilogue) return Decline(kUnusualEpilogue);
+  const MatMulShape products =
+      MatMulShape::Of(RequireContiguousRows(problem, 0), problem.input(1), problem.output().shape);
+  TIERCEL_ASSIGN(
+      const PackedMatrices b,
+      PackedMatrices::Prepare(problem, 1, problem.input(1), Multiplier::InPrecisionOf(problem)));
+  return NewKernel<MatMulKernel>(problem, CpuDevice::Of(problem), products, b, *epilogue);
+}
+
+}  // namespace tiercel::cpu

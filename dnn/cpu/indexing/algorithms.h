@@ -1,0 +1,14 @@
+#pragma once
+
+#include "dnn/core/problem.h"
+
+// Gather, Scatter, Pad and Iota. dnn/cpu/algorithms.cc names these and puts them in order.
+
+namespace tiercel::cpu {
+
+Prepared PreparePad(Problem& problem);
+Prepared PrepareGather(Problem& problem);
+Prepared PrepareScatter(Problem& problem);
+Prepared PrepareIota(Problem& problem);
+
+}  // namespace tiercel::cpu

@@ -1,0 +1,74 @@
+#include <algorithm>
+
+#include "dnn/cpu/norm/algorithms.h"
+#include "dnn/cpu/runtime/cpu_device.h"
+#include "dnn/cpu/runtime/operands.h"
+#include "dnn/cpu/runtime/strided_copy.h"
+#include "dnn/cpu/runtime/workspace.h"
+
+namespace tiercel::cpu {
+namespace {
+
+// A cache line's worth of columns become rows together.
+constexpr int64_t kColumnsAtOnce = 16;
+
+// Over the middle dimension of [outer, length, inner].
+class SoftmaxKernel final : public CpuKernel {
+ public:
+  SoftmaxKernel(const CpuDevice& device, const SoftmaxOp& op, const Dims& shape)
+      : simd_(device.simd()),
+        form_(op.log ? SoftmaxForm::kLog : SoftmaxForm::kPlain),
+        outer_(CountOf(shape, 0, op.axis)),
+        length_(shape[op.axis]),
+        inner_(CountOf(shape, op.axis + 1, shape.size())),
+        threads_(device.ThreadsFor(2 * static_cast<double>(ElementCount(shape)))),
+        rows_(Reserve<float>(inner_ == 1 ? 0 : std::min(inner_, kColumnsAtOnce) * length_,
+                             threads_)) {}
+
+  Status Run(const RunArgs& args) override {
+    const int64_t parts = CeilDiv(inner_, kColumnsAtOnce);
+    ParallelRanges(threads_, outer_ * parts, [&](int64_t begin, int64_t end, int slot) {
+      for (int64_t i = begin; i < end; ++i) {
+        if (inner_ == 1) {
+          Row(FloatInput(args, 0) + i * length_, FloatOutput(args) + i * length_);
+        } else {
+          Columns(args, slot, i / parts, Part::Of(inner_, parts, i % parts, kColumnsAtOnce));
+        }
+      }
+    });
+    return {};
+  }
+
+ private:
+  void Row(const float* x, float* y) const { simd_.softmax(x, 1, nullptr, y, length_, form_); }
+
+  void Columns(const RunArgs& args, int slot, int64_t matrix, Part columns) const {
+    constexpr DType kType = DType::kFloat32;
+    const int64_t first = matrix * length_ * inner_ + columns.begin;
+    float* rows = rows_.In(args, slot);
+    CopyBlock({FloatInput(args, 0) + first, kType, 1, inner_}, {rows, kType, length_}, columns.size,
+              length_);
+    for (int64_t i = 0; i < columns.size; ++i) Row(rows + i * length_, rows + i * length_);
+    CopyBlock({rows, kType, 1, length_}, {FloatOutput(args) + first, kType, inner_}, length_,
+              columns.size);
+  }
+
+  const Microkernels& simd_;
+  SoftmaxForm form_;
+  int64_t outer_;
+  int64_t length_;
+  int64_t inner_;
+  Parallelism threads_;
+  Scratch<float> rows_;
+};
+
+}  // namespace
+
+Prepared PrepareSoftmax(Problem& problem) {
+  if (const char* reason = WhyNotFloatStep(problem)) return Decline(reason);
+  RequireFloatOutput(problem);
+  return NewKernel<SoftmaxKernel>(problem, CpuDevice::Of(problem), problem.op<SoftmaxOp>(),
+                                  RequireDense(problem, 0).shape);
+}
+
+}  // namespace tiercel::cpu

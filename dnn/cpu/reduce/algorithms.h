@@ -1,0 +1,13 @@
+#pragma once
+
+#include "dnn/core/problem.h"
+
+// Reduce and TopK. dnn/cpu/algorithms.cc names these and puts them in order.
+
+namespace tiercel::cpu {
+
+Prepared PrepareReduce(Problem& problem);
+Prepared PrepareIntegerSum(Problem& problem);
+Prepared PrepareTopK(Problem& problem);
+
+}  // namespace tiercel::cpu

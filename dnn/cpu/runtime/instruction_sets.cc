@@ -1,0 +1,72 @@
+#include "dnn/cpu/runtime/instruction_sets.h"
+
+#include <cstring>
+
+#include "dnn/platform/processor.h"
+
+// What simd/BUILD compiles into each namespace.
+#define TIERCEL_DECLARE_KERNELS(name)      \
+  namespace name {                         \
+  extern const Microkernels kMicrokernels; \
+  extern const IntegerGemm kIntegerGemm;   \
+  extern const PairGemm kPairGemm;         \
+  }
+
+namespace tiercel::cpu {
+
+TIERCEL_DECLARE_KERNELS(baseline)
+TIERCEL_DECLARE_KERNELS(avx2)
+TIERCEL_DECLARE_KERNELS(avx512)
+TIERCEL_DECLARE_KERNELS(vnni)
+TIERCEL_DECLARE_KERNELS(bf16)
+TIERCEL_DECLARE_KERNELS(dotprod)
+TIERCEL_DECLARE_KERNELS(fp16)
+TIERCEL_DECLARE_KERNELS(i8mm)
+
+namespace {
+
+bool Always() { return true; }
+
+#ifdef __x86_64__
+
+constexpr const char* kNames = "sse2, avx2, avx512, avx512vnni or avx512bf16";
+constexpr InstructionSet kInstructionSets[] = {
+    {"sse2", &baseline::kMicrokernels, &baseline::kIntegerGemm, nullptr, Always},
+    {"avx2", &avx2::kMicrokernels, &avx2::kIntegerGemm, nullptr, platform::HasAvx2},
+    {"avx512", &avx512::kMicrokernels, &avx512::kIntegerGemm, nullptr, platform::HasAvx512},
+    {"avx512vnni", &avx512::kMicrokernels, &vnni::kIntegerGemm, nullptr, platform::HasVnni},
+    {"avx512bf16", &avx512::kMicrokernels, &vnni::kIntegerGemm, &bf16::kPairGemm,
+     platform::HasBf16},
+};
+
+#else
+
+constexpr const char* kNames = "neon, dotprod, fp16fml or i8mm";
+constexpr InstructionSet kInstructionSets[] = {
+    {"neon", &baseline::kMicrokernels, &baseline::kIntegerGemm, nullptr, Always},
+    {"dotprod", &baseline::kMicrokernels, &dotprod::kIntegerGemm, nullptr, platform::HasDotProduct},
+    {"fp16fml", &baseline::kMicrokernels, &dotprod::kIntegerGemm, &fp16::kPairGemm,
+     platform::HasFp16Product},
+    {"i8mm", &baseline::kMicrokernels, &i8mm::kIntegerGemm, &fp16::kPairGemm,
+     platform::HasMatrixProduct},
+};
+
+#endif
+
+}  // namespace
+
+std::span<const InstructionSet> InstructionSets() { return kInstructionSets; }
+
+Result<const InstructionSet*> ChooseInstructionSet(const char* cap) {
+  const bool capped = cap != nullptr && *cap != '\0';
+  const InstructionSet* best = nullptr;
+  for (const InstructionSet& set : kInstructionSets) {
+    if (set.runs_here()) best = &set;
+    if (capped && std::strcmp(cap, set.name) == 0) return best;
+  }
+  if (!capped) return best;
+  return Error(StatusCode::kInvalidArgument, "%s: expected %s, found \"%s\"",
+               kInstructionSetVariable, kNames, cap);
+}
+
+}  // namespace tiercel::cpu

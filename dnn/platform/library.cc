@@ -1,0 +1,40 @@
+#include "dnn/platform/library.h"
+
+#include <dlfcn.h>
+
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <initializer_list>
+
+namespace tiercel::platform {
+namespace {
+
+void* OpenOwnLibrary(const char* name) {
+  Dl_info self = {};
+  const bool in_library = dladdr(reinterpret_cast<void*>(&OpenOwnLibrary), &self) != 0 &&
+                          std::strstr(self.dli_fname, ".so") != nullptr;
+  char folder[PATH_MAX];
+  char path[PATH_MAX + 64];
+  if (realpath(in_library ? self.dli_fname : "/proc/self/exe", folder) != nullptr) {
+    *std::strrchr(folder, '/') = '\0';
+    for (const char* step : {"", "/../lib"}) {
+      std::snprintf(path, sizeof(path), "%s%s/lib%s.so", folder, step, name);
+      if (void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL)) return library;
+    }
+  }
+  std::snprintf(path, sizeof(path), "lib%s.so", name);
+  return dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}
+
+}  // namespace
+
+void* FindInOwnLibrary(const char* library, const char* symbol, const char*& failure) {
+  void* handle = OpenOwnLibrary(library);
+  void* address = handle != nullptr ? dlsym(handle, symbol) : nullptr;
+  if (address == nullptr) failure = dlerror();
+  return address;
+}
+
+}  // namespace tiercel::platform

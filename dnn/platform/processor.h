@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+namespace tiercel::platform {
+
+// The cores' worth of time, rounded up, that this process's cgroup and its ancestors allow, under
+// version 1 or 2; 0 if none sets a quota. `root` is put before /proc and /sys.
+int CgroupCores(const char* root = "");
+
+// The cores in the calling thread's affinity mask, or CgroupCores if that is fewer. At least 1.
+int UsableCores();
+
+// Of one core. 0 or less if the system does not tell.
+int64_t Level2CacheBytes();
+
+// Whether the processor has an instruction set, and all those before it, and the system supports
+// it.
+#ifdef __x86_64__
+bool HasAvx2();
+bool HasAvx512();
+bool HasVnni();
+bool HasBf16();
+#else
+bool HasDotProduct();
+bool HasFp16Product();
+bool HasMatrixProduct();
+#endif
+
+// This thread's settings for rounding and for flushing to zero.
+uint64_t FloatMode();
+void SetFloatMode(uint64_t mode);
+
+}  // namespace tiercel::platform

@@ -1,0 +1,31 @@
+load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
+
+tiercel_runtime_library(
+    name = "model",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//lite:__subpackages__",
+        "//test/runtime:__pkg__",
+    ],
+    deps = [
+        "//dnn/core",
+        "//dnn/cpu",
+        "//dnn/cpu/runtime",
+        "//dnn/platform",
+        "//lite:c_error",
+        "//lite:headers",
+        "//serialization/format:file_bytes",
+        "//serialization/format:header",
+        "//serialization/format:reader",
+    ],
+)
+
+tiercel_test(
+    name = "model_test",
+    srcs = glob(["*_test.cc"]),
+    deps = [":model"],
+)

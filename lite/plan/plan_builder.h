@@ -1,0 +1,164 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "dnn/core/function_ref.h"
+#include "dnn/core/problem.h"
+#include "dnn/core/vector.h"
+#include "lite/model/model.h"
+#include "lite/model/transfers.h"
+#include "lite/plan/arena_layout.h"
+#include "lite/plan/plan.h"
+#include "lite/plan/step_cost.h"
+
+namespace tiercel::lite {
+
+// A tensor while a plan is being made: a view of one of the builder's storages.
+struct Placed {
+  bool operator==(const Placed&) const = default;
+
+  TensorDesc desc;  // Its type is the storage's.
+  DType stated = DType::kUndefined;
+  int32_t storage = -1;
+  int64_t offset = 0;  // In elements.
+};
+
+// What a launch is shown as, and blamed as.
+struct LaunchLabel {
+  const format::Step* step;  // Null for the copy of an input or a constant to an output.
+  const char* op;
+  const char* algorithm;
+  bool on_host;
+  uint32_t node_count = 1;
+  bool auxiliary = false;
+  StepCost cost = {};
+};
+
+// The memory side of planning: keeps track of where tensors live and which launches touch them,
+// and in the end turns that into addresses.
+class PlanBuilder {
+ public:
+  PlanBuilder(const Model& model, Plan& plan);
+
+  // For kernels and literals.
+  Pool& pool() const { return *pool_; }
+
+  // The plan's inputs, in order. `host_data`, if not null, has the elements as `desc` lays them
+  // out.
+  Result<Placed> AddInput(const TensorDesc& desc, size_t alignment, const void* host_data);
+  Result<Placed> AddConstant(const format::ConstantInfo& constant);
+  // In the arena, unless AddOutput adopts it, which it may if `exportable`.
+  Result<Placed> AddTemporary(DType stated, const TensorDesc& desc, bool exportable = false);
+  // Host memory for a tensor that the planner itself computes.
+  Result<Placed> AddLiteral(const TensorDesc& desc);
+
+  // Makes `tensor` the plan's next output, if it can be written there directly.
+  Result<bool> AdoptAsOutput(const Placed& tensor);
+  // The plan's next output, to copy into.
+  Result<Placed> AddOutput(const TensorDesc& desc);
+  // The plan's next output, which begins where that input does.
+  Status AddAlias(size_t input, const TensorDesc& desc);
+
+  // Whether the elements can be read while planning.
+  bool IsKnown(const Placed& tensor) const;
+  // Of a known tensor, whose type may be changed first if it is a constant.
+  Result<void*> HostAddress(const Placed& tensor) const;
+
+  // As a step of that precision gets the tensor: constants come in the type that it computes in.
+  DType InputType(const Placed& tensor, Precision precision) const;
+  // `type` is the tensor's own, or its InputType.
+  Operand Describe(const Placed& tensor, DType type) const;
+
+  // An input with no storage is passed as null.
+  Status AddLaunch(const Prepared& prepared, const LaunchLabel& label,
+                   std::span<const Placed> inputs, std::span<const Placed> outputs);
+
+  Status Finish(Stream& stream);
+
+  // ---- Revising a finished plan: StartRevision, Redo for the parts that change, Finish. ----
+
+  // How far the planning has come.
+  struct Mark {
+    bool operator==(const Mark&) const = default;
+
+    uint32_t storages = 0;
+    uint32_t launches = 0;
+  };
+  const Mark& mark() const { return at_; }
+
+  // The pool of each part that is replaced must last until Finish.
+  void StartRevision(Pool& pool);
+  // What `plan` adds replaces all that lies between the marks. Fails, and spoils the plan, unless
+  // it adds as many tensors and launches, connected in the same way.
+  Status Redo(const Mark& begin, const Mark& end, FunctionRef<Status()> plan);
+  // Whether this revision changed the alignment, or the known elements, of the tensor's storage.
+  bool HasChanged(const Placed& tensor) const { return HasChanged(tensor.storage); }
+
+ private:
+  enum class Kind : uint8_t { kTemporary, kInput, kOutput, kConstant, kLiteral };
+
+  struct Storage {
+    Kind kind = Kind::kTemporary;
+    size_t bytes = 0;
+    size_t alignment = kAlignment;
+    // Of the input; of the arena block or the upload, once a launch has used it.
+    int32_t index = -1;
+    int32_t output = -1;  // Set for a temporary too, once it is adopted.
+    const void* host_data = nullptr;
+    const Constant* constant = nullptr;
+
+    // The last revision that placed it, and what that found.
+    uint64_t revision = 0;
+    bool changed = false;
+    const void* earlier_data = nullptr;
+  };
+
+  // An operand's address, which is absolute if there is no storage.
+  struct Reference {
+    int32_t storage = -1;
+    intptr_t offset = 0;
+  };
+
+  // A literal's place on the device.
+  struct Upload {
+    int32_t storage;
+    size_t room;
+    size_t offset = 0;
+  };
+
+  bool is_revising() const { return revision_ != 0; }
+  Result<int32_t> AddStorage(const Storage& storage);
+  Result<Placed> Place(const Storage& storage, DType stated, const TensorDesc& desc);
+  Status SetNextOutput(const TensorDesc& desc, int32_t alias = -1);
+  Result<Reference> ReferenceTo(const Placed& tensor) const;
+  Status AddReference(const Placed& tensor);
+  Status AddObserver(Launch& launch, std::span<const Placed> inputs,
+                     std::span<const Placed> outputs);
+
+  Status LayOutTemporaries();
+  Status UploadLiterals(Stream& stream);
+  Address Settle(const Storage& storage) const;
+
+  static Status Diverged();
+  Status ReviseStorage(const Storage& fresh);
+  Status ReviseLaunch(Launch launch, std::span<const Placed> inputs,
+                      std::span<const Placed> outputs, const Placed& workspace);
+  bool HasChanged(int32_t index) const;
+
+  const Model& model_;
+  Plan& plan_;
+  Pool* pool_;
+  Vector<Storage> storages_;
+  Vector<Reference> references_;  // One for each of the plan's addresses.
+  Vector<Upload> uploads_;
+  uint32_t input_count_ = 0;
+  int32_t output_count_ = 0;
+  Mark at_;
+  Mark end_;
+  uint64_t revision_ = 0;
+  bool replayable_ = true;
+  bool arena_is_stale_ = true;
+};
+
+}  // namespace tiercel::lite

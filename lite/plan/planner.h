@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "dnn/core/function_ref.h"
+#include "lite/model/model.h"
+#include "lite/plan/kernel_selector.h"
+#include "lite/plan/liveness.h"
+#include "lite/plan/plan.h"
+#include "lite/plan/plan_builder.h"
+#include "lite/plan/state_inputs.h"
+
+namespace tiercel::lite {
+
+// One input of a segment, as its plans depend on it.
+struct PlanInput {
+  TensorDesc desc;
+  size_t alignment = kBindingAlignment;
+  // For a keyed input: a host copy, laid out as `desc` says. Read only while planning.
+  const void* host_data = nullptr;
+  // It lies in a State, so an output may refer to it rather than copy it.
+  bool is_state = false;
+  // If not 0, one Concat along `room_axis` may extend it in place to this size.
+  int64_t room = 0;
+  int room_axis = 0;
+};
+
+// What to plan. `liveness` is null if everything is needed.
+struct PlanScope {
+  const Model& model;
+  uint32_t region;
+  const Segment& segment;
+  const Liveness* liveness;
+};
+
+// Infers the shapes of a segment, turns views into strides, computes what depends only on shapes,
+// prepares a kernel for the rest and lays out the arena. Called inside Stream::Enter. A step that
+// the shapes do not fit is a kInvalidArgument that names it.
+Result<Owned<Plan>> MakePlan(const PlanScope& scope, std::span<const PlanInput> inputs,
+                             Stream& stream);
+
+// The stages of MakePlan, in their order. Each may be repeated over a rewound builder.
+class Planner {
+ public:
+  using Steps = std::span<const format::Step>;
+
+  // A step on known tensors of up to `folded_elements` is computed while planning.
+  Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_elements);
+
+  Status PlanInputs(std::span<const PlanInput> inputs);
+  // Gives each step that is needed, but the members of a group together.
+  Status ForEachPart(FunctionRef<Status(Steps)> visit) const;
+  Status PlanPart(Steps steps);
+  Status PlanOutputs();
+
+  // Whether the last planning of an input, or of a step's output, changed what its users see.
+  bool InputHasChanged(size_t index) const { return HasChanged(inputs_[index]); }
+  bool ValueHasChanged(uint32_t value) const { return HasChanged(defined_[value - first_value_]); }
+  // Whether the step is a Concat that may take the room of a State.
+  bool AppendsToState(const format::Step& step) const;
+
+ private:
+  struct Definition {
+    void Set(const Placed& tensor) {
+      moved = placed != tensor;
+      placed = tensor;
+    }
+
+    Placed placed;
+    bool moved = false;
+  };
+
+  bool HasChanged(const Definition& x) const { return x.moved || builder_.HasChanged(x.placed); }
+  bool IsWanted(size_t output) const;
+  const Placed& FindVariable(uint32_t value) const;
+  Result<Placed> Find(uint32_t value);
+  Result<std::span<const int64_t>> ReadHostOperand(const Placed& tensor);
+  Status Declare(const format::Step& step, Call& call);
+  bool CanComputeNow(const format::Step& step, std::span<const Placed> inputs,
+                     const InferredOutputs& outputs) const;
+  Result<Placed> PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value);
+  Result<Placed> PlaceView(const Call& call, const Dims& shape);
+  Status Emit(const Call& call);
+  Status Export(uint32_t value);
+
+  const Model& model_;
+  const format::Region& region_;
+  std::span<const ValueFacts> facts_;
+  const Segment& segment_;
+  const Liveness* liveness_;
+  bool gives_results_;
+  uint32_t first_value_;  // Of those that the segment defines.
+  int64_t folded_elements_;
+  PlanBuilder& builder_;
+  KernelSelector selector_;
+  Vector<Definition> defined_;
+  Vector<Definition> inputs_;
+  StateInputs states_;
+  InferredOutputs inferred_;  // Of the step that is being declared.
+  Pool scratch_;              // Holds the operands of one part.
+};
+
+}  // namespace tiercel::lite

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "dnn/core/vector.h"
+#include "lite/plan/plan_builder.h"
+
+namespace tiercel::lite {
+
+// The inputs of a plan that lie in a State, and what has been appended to each in place.
+class StateInputs {
+ public:
+  explicit StateInputs(Allocator& host) : states_(host) {}
+
+  void Clear() { states_.clear(); }
+  // In the order of the inputs. If `room` is not 0, the input may grow to that size along `axis`.
+  Status Add(size_t input, const Placed& tensor, int64_t room, int axis);
+
+  // Which input `tensor` is, whole or else with its extension.
+  std::optional<size_t> InputOf(const Placed& tensor) const;
+  // `first` grown to `shape` along `axis`, if it is such an input and has the room. Only one call
+  // gets an input's room.
+  std::optional<Placed> Extend(const Placed& first, int axis, const Dims& shape);
+
+ private:
+  struct Entry {
+    size_t input;
+    int32_t storage;
+    int64_t room;
+    int axis;
+    TensorDesc given;
+    TensorDesc extended;  // Until the room is taken, as given.
+  };
+
+  Entry* Find(const Placed& tensor) const;
+
+  Vector<Entry> states_;
+};
+
+}  // namespace tiercel::lite

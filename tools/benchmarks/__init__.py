@@ -1,1 +1,0 @@
-"""Tiercel beside its rivals, on the models of tools/models."""
