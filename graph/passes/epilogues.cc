@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
+#include "dnn/core/elements.h"
 #include "dnn/core/epilogue.h"
+#include "dnn/core/views.h"
 #include "graph/passes/dequantized.h"
 #include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
@@ -21,8 +24,90 @@ bool AddsRoundingConstant(const Node& map) {
          std::ranges::any_of(map.inputs(), IsRoundingAddend);
 }
 
+bool IsAddition(std::optional<Opcode> opcode) {
+  return opcode == Opcode::kAdd || opcode == Opcode::kSub;
+}
+
+// Views of constants are folded only after the rule that made them.
+const Value* BehindViews(const Value* x) {
+  while (x->producer() != nullptr && IsView(x->producer()->op())) x = x->producer()->input(0);
+  return x;
+}
+
+// Whether float32 holds `x` and the integers next to it.
+bool IsWhole(double x) { return x == std::trunc(x) && std::abs(x) < 0x1p24; }
+
+bool HoldsWholeNumbers(const Value* x) {
+  if (!x->is_constant()) return false;
+  const auto count = static_cast<int64_t>(x->byte_size() / SizeOf(x->type()));
+  for (int64_t i = 0; i < count; ++i) {
+    if (!IsWhole(LoadScalar(x->data(), x->type(), i).real)) return false;
+  }
+  return true;
+}
+
+// Whether an addition in the epilogue may be meant to round. One of whole numbers, such as that of
+// a zero point, is exact.
+bool RoundsByAdding(ScalarProgram epilogue, const Values& operands) {
+  struct Register {
+    bool whole = false;
+    bool large = false;
+  };
+  std::vector<Register> registers;
+  for (const Instruction& instruction : epilogue) {
+    const Opcode opcode = instruction.opcode;
+    Register result;
+    if (!IsFloat(instruction.type) || opcode == Opcode::kRound) {
+      result.whole = true;
+    } else if (opcode == Opcode::kConstant) {
+      const double x = instruction.constant().real;
+      result = {IsWhole(x), IsRoundingImmediate(x)};
+    } else if (opcode == Opcode::kInput && instruction.immediate != 0) {
+      const Value* x = BehindViews(operands[instruction.immediate - 1]);
+      result = {HoldsWholeNumbers(x), IsRoundingAddend(x)};
+    } else if (opcode == Opcode::kCast) {
+      result = registers[instruction.operands[0]];
+    } else if (IsAddition(opcode) || opcode == Opcode::kMin || opcode == Opcode::kMax) {
+      const Register a = registers[instruction.operands[0]];
+      const Register b = registers[instruction.operands[1]];
+      result.whole = a.whole && b.whole;
+      if (IsAddition(opcode) && !result.whole && (a.large || b.large)) return true;
+    }
+    registers.push_back(result);
+  }
+  return false;
+}
+
+// Whether only an addition reads the node, of a value that is unknown and has no epilogue to offer.
+bool MayBeCancelled(const Node& node) {
+  const Node* next = OnlyUse(node.output());
+  if (next == nullptr || !IsAddition(PrimitiveOpcode(*next))) return false;
+  const Value* other = BehindViews(next->input(next->input(0) == node.output() ? 1 : 0));
+  if (other->is_constant()) return IsRoundingAddend(other);
+  return other->producer() == nullptr || EpilogueOf(other->producer()->op()) == nullptr;
+}
+
+// A kernel may start its sums from the bias, which rounds every term to the size of that. Only a
+// constant is known to be small enough.
+bool StartsFromUnknown(const Node& node, const StandardEpilogue& form, const Shape& shape,
+                       const Values& operands) {
+  const auto is_unknown = [](const Value* x) { return !BehindViews(x)->is_constant(); };
+  if (form.bias >= 0) {
+    const Value* bias = operands[form.bias - kFirstEpilogueOperand];
+    if (is_unknown(bias) && Product(bias->shape()) != Product(shape)) return true;
+  }
+  if (operands.empty() || form.activation != Activation::kNone || !is_unknown(operands[0])) {
+    return false;
+  }
+  // A residual that comes first takes the place of the bias whenever it has one row.
+  const std::span rows = std::span(operands[0]->shape()).first(operands[0]->rank() - 1);
+  return std::ranges::all_of(rows, [](const Dim& dim) { return dim.number().value_or(1) == 1; }) &&
+         MayBeCancelled(node);
+}
+
 // Asks the matcher that the backends use, with 2 standing for every symbolic size.
-bool IsStandard(const Op& op, DType type, const Shape& shape, const Values& operands) {
+std::optional<StandardEpilogue> StandardForm(const Op& op, DType type, const Shape& shape,
+                                             const Values& operands) {
   const auto describe = [](DType element, const Shape& symbolic) {
     Dims dims;
     for (const Dim& dim : symbolic) dims.push_back(dim.number().value_or(2));
@@ -32,11 +117,11 @@ bool IsStandard(const Op& op, DType type, const Shape& shape, const Values& oper
   };
   std::vector<Operand> inputs(kFirstEpilogueOperand, describe(type, {}));
   for (const Value* operand : operands) {
-    if (operand->rank() < 1 || operand->shape().back() != shape.back()) return false;
+    if (operand->rank() < 1 || operand->shape().back() != shape.back()) return std::nullopt;
     inputs.push_back(describe(operand->type(), operand->shape()));
   }
   Operand output = describe(type, shape);
-  return MatchStandardEpilogue(Problem({}, op, Precision::kFp32, inputs, {&output, 1})).has_value();
+  return MatchStandardEpilogue(Problem({}, op, Precision::kFp32, inputs, {&output, 1}));
 }
 
 // `x` broadcasts to `seen`, a Reshape of `made`. Gives what broadcasts to `made` in the same way.
@@ -101,7 +186,8 @@ Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
   const int result = composer.Inline(node.As<MapOp>()->program, arguments);
   Op op = product->op();
   *EpilogueOf(op) = composer.Finish(composer.Cast(result, type));
-  if (!IsStandard(op, type, made, composer.inputs())) return nullptr;
+  const std::optional<StandardEpilogue> form = StandardForm(op, type, made, composer.inputs());
+  if (!form || StartsFromUnknown(node, *form, made, composer.inputs())) return nullptr;
   return r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape());
 }
 
@@ -144,8 +230,9 @@ Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
   }
   Op op = product->op();
   *EpilogueOf(op) = composer.Finish(composer.Inline(node.As<MapOp>()->program, arguments));
-  return loaded ? r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape())
-                : nullptr;
+  // A kernel may gather a chain of additions and multiplications into one of each.
+  if (!loaded || RoundsByAdding(*EpilogueOf(op), composer.inputs())) return nullptr;
+  return r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape());
 }
 
 }  // namespace

@@ -7,6 +7,11 @@
 namespace tiercel::graph {
 namespace {
 
+// A float32 sum has steps of 2^-16 at the first size and 2^-8 at the second. A trained bias or
+// mean may reach the first in some channels, but not in all.
+constexpr double kThroughout = 0x1p7;
+constexpr double kAnywhere = 0x1p15;
+
 int64_t CountOf(const Value* constant) {
   return static_cast<int64_t>(constant->byte_size() / SizeOf(constant->type()));
 }
@@ -27,13 +32,13 @@ Magnitudes Magnitudes::Of(const Value* value) {
   return found;
 }
 
-// A float32 sum has steps of 2^-16 at the first size and 2^-8 at the second. A trained bias or
-// mean may reach the first in some channels, but not in all.
 bool IsRoundingAddend(const Value* value) {
-  constexpr double kThroughout = 0x1p7;
-  constexpr double kAnywhere = 0x1p15;
   const Magnitudes found = Magnitudes::Of(value);
   return found.greatest >= (found.least >= kThroughout ? kThroughout : kAnywhere);
+}
+
+bool IsRoundingImmediate(double value) {
+  return std::isfinite(value) && std::abs(value) >= kThroughout;
 }
 
 bool UnderflowsHalf(const Value* value) {

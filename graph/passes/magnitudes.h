@@ -26,6 +26,7 @@ struct Magnitudes {
 // constant so large that the sum loses digits which the model may keep or drop on purpose. Such an
 // addition stays where it is written.
 bool IsRoundingAddend(const Value* value);
+bool IsRoundingImmediate(double value);
 
 // Whether `value` is a float32 constant, not all zeros, with no element that is normal in float16.
 bool UnderflowsHalf(const Value* value);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "dnn/core/views.h"
+#include "graph/passes/faint_channels.h"
 #include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
 #include "graph/passes/scores.h"
@@ -49,7 +50,8 @@ struct Term {
   Needs needs;
   bool is_float = false;
   bool constant = false;
-  bool tiny = false;
+  bool tiny = false;  // Throughout.
+  bool scalar = false;
   DType type = DType::kUndefined;
 };
 
@@ -57,8 +59,12 @@ bool IsHugeConstant(const Term& term) { return term.constant && term.needs.Any()
 
 Term ScalarTerm(DType type, double value) {
   const auto narrow = static_cast<float>(value);
-  return {NeedsOf({&narrow, 1}), IsFloat(type), true,
-          value != 0 && std::abs(value) < kHalfMinNormal, type};
+  return {NeedsOf({&narrow, 1}),
+          IsFloat(type),
+          true,
+          value != 0 && std::abs(value) < kHalfMinNormal,
+          true,
+          type};
 }
 
 bool IsBounded(Opcode opcode) {
@@ -77,7 +83,8 @@ Term Execute(const Instruction& instruction, std::span<const Term> operands) {
   for (const Term& x : operands) {
     needs.Join(x.needs);
     activation |= x.is_float && !x.constant && !x.needs.positional;
-    needs.guarded |= x.tiny && (opcode == Opcode::kAdd || opcode == Opcode::kMax);
+    // A list of tiny addends is a bias.
+    needs.guarded |= x.tiny && x.scalar && (opcode == Opcode::kAdd || opcode == Opcode::kMax);
   }
   if (opcode == Opcode::kCast && !operands[0].is_float)
     needs.positional = SizeOf(operands[0].type) > 1;
@@ -249,7 +256,8 @@ class Marker {
     while (source->producer() != nullptr && IsView(source->producer()->op())) {
       source = source->producer()->input(0);
     }
-    return {Of(value), IsFloat(value->type()), source->is_constant(), false, value->type()};
+    return {Of(value), IsFloat(value->type()), source->is_constant(), UnderflowsHalf(source),
+            false,     value->type()};
   }
 
   bool MultipliesShrunk(const Node& node) {
@@ -270,6 +278,7 @@ class Marker {
     if (epilogue == nullptr) {
       Needs needs;
       for (const Term& term : terms) needs.Join(term.needs);
+      needs.shrunk |= !terms.empty() && terms[0].tiny && node.As<GatherOp>() != nullptr;
       const bool huge_scale =
           node.As<NormOp>() != nullptr && std::ranges::any_of(terms, IsHugeConstant);
       return IsLight(node) || huge_scale ? needs : Needs();
@@ -282,7 +291,10 @@ class Marker {
         Execute({.opcode = Opcode::kMul, .type = DType::kFloat32}, std::span(terms).first(2));
     // Only huge weights count: huge activations would spread through the rest of the model.
     const bool huge = IsHugeConstant(terms[0]) || IsHugeConstant(terms[1]);
-    sum.needs = {.very_high = huge, .very_low = huge, .positional = outer && sum.needs.positional};
+    sum.needs = {.very_high = huge,
+                 .very_low = huge,
+                 .shrunk = terms[0].tiny || terms[1].tiny,
+                 .positional = outer && sum.needs.positional};
     terms[1] = sum;
     return epilogue->empty() ? sum.needs : Run(*epilogue, std::span(terms).subspan(1));
   }
@@ -324,6 +336,7 @@ class Marker {
 void MarkFp32Steps(Graph& graph) {
   Marker(graph).Forward(graph.main());
   Marker::Backward(graph.main());
+  MarkFaintChannels(graph);
 }
 
 }  // namespace tiercel::graph

@@ -9,6 +9,7 @@ namespace tiercel::graph {
 //    brings the values back;
 //  - those that add or clamp to a constant that float16 would flush, to guard a division;
 //  - those whose weights float16 would flush, or that scale a value by a tiny constant;
+//  - those that carry a channel which float16 would flush, if that would show;
 //  - those that make the scores of an attention that is spelled out;
 //  - sums, and the squares and exponentials that they sum;
 //  - arithmetic on sizes and positions, and arithmetic whose result becomes an integer.

@@ -43,20 +43,35 @@ bool IsModerate(const Value* factors, bool divides) {
   return true;
 }
 
+// The shape of one factor for each output column, which broadcasts to the product's weights.
+Shape ColumnsOf(const Node& product) {
+  const Shape& shape = product.input(1)->shape();
+  Shape columns(shape.size(), 1);
+  if (product.As<ConvOp>() != nullptr) {
+    columns[0] = shape[0];
+  } else if (shape.size() > 1) {
+    columns.back() = shape.back();
+  }
+  if (product.As<LocalConvOp>() != nullptr) columns[2] = shape[2];
+  return columns;
+}
+
 // A file may be run in float16 whatever it was converted for, so scaled weights must fit that as
 // well as the plain ones did. Gives the power of two to leave out of the factors for this, which is
 // mostly 1; or nothing if none will do.
 std::optional<double> FactorToLeaveOut(const Value* weights, const Shape& columns,
-                                       const Value* factors, bool divides, bool by_column) {
+                                       const Value* factors, bool divides) {
   const DType type = weights->type();
   if (type != DType::kFloat32 && type != DType::kFloat16) return 1;
+  if (weights->byte_size() == 0) return 1;
+  const bool single = Product(factors->shape()) == 1;
+  const auto factor = [&](int64_t column) {
+    const double x = std::abs(LoadScalar(factors->data(), type, single ? 0 : column).real);
+    return divides ? 1 / x : x;
+  };
   const std::vector<float> plain = PeaksByColumn(weights, columns);
   std::vector<double> scaled;
-  for (const float peak : plain) {
-    const double factor = std::abs(LoadScalar(factors->data(), type, std::ssize(scaled)).real);
-    scaled.push_back(divides ? peak / factor : peak * factor);
-  }
-  if (scaled.empty()) return 1;
+  for (const float peak : plain) scaled.push_back(peak * factor(std::ssize(scaled)));
   const auto suffers = [](double before, double after) {
     return after != 0 && after < std::min<double>(before, kHalfMinNormal);
   };
@@ -65,17 +80,21 @@ std::optional<double> FactorToLeaveOut(const Value* weights, const Shape& column
   if (suffers(std::ranges::max(plain), greatest)) {
     // The weights come out at 2^-7: mostly normal, and yet too small for their sums to overflow.
     rest = std::ldexp(1.0, std::ilogb(greatest) + 7);
-    if (type != DType::kFloat32 || !std::isnormal(static_cast<float>(rest))) return std::nullopt;
   }
-  // A float32 step with weights past float16's range is marked to stay in float32.
-  if (type == DType::kFloat16 && greatest > kHalfMax) return std::nullopt;
-  for (size_t i = 0; by_column && i < plain.size(); ++i) {
-    if (suffers(plain[i], scaled[i] / rest)) return std::nullopt;
+  bool some_suffer = false;
+  for (size_t i = 0; i < plain.size(); ++i) some_suffer |= suffers(plain[i], scaled[i] / rest);
+  if (type == DType::kFloat16 && (rest != 1 || some_suffer || greatest > kHalfMax)) {
+    return std::nullopt;
   }
+  // One factor can be left out so that no column shrinks. Of several, the small ones are mostly a
+  // batch norm's dead channels. They fold, and the step is marked to stay in float32 if their loss
+  // would show, as it is for weights past float16's range.
+  if (some_suffer && single) rest = std::ldexp(1.0, std::ilogb(factor(0)));
+  if (!std::isnormal(static_cast<float>(rest))) return std::nullopt;
   return rest;
 }
 
-Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors, bool by_column) {
+Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
   if (layer.product->As<BlockMatMulOp>() != nullptr) return nullptr;
   Value* weights = layer.product->input(1);
   const Dim count = Product(factors->shape());
@@ -84,16 +103,12 @@ Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors, bo
   if (!IsModerate(factors, divides) || (count == 1 && weights->uses().size() > 1)) {
     return nullptr;
   }
-  Shape along(weights->rank(), 1);
-  (layer.product->As<ConvOp>() != nullptr ? along[0] : along.back()) = count;
-  if (layer.product->As<LocalConvOp>() != nullptr && count != 1) {
-    along[2] = weights->shape()[2];
-    along[6] = weights->shape()[6];
-  }
-  const std::optional<double> rest = FactorToLeaveOut(weights, along, factors, divides, by_column);
+  const Shape columns = ColumnsOf(*layer.product);
+  if (count != 1 && count != Product(columns)) return nullptr;
+  const std::optional<double> rest = FactorToLeaveOut(weights, columns, factors, divides);
   // The second is what an earlier fold has left out.
   if (!rest || (layer.bias == nullptr && !divides && ScalarOf(factors) == *rest)) return nullptr;
-  Value* folded = r.Reshape(factors, along);
+  Value* folded = r.Reshape(factors, count == 1 ? Shape(weights->rank(), 1) : columns);
   Value* left_out = r.Scalar(weights->type(), *rest);
   if (*rest != 1) folded = r.Apply(divides ? Opcode::kMul : Opcode::kDiv, {folded, left_out});
   Value* scaled =
@@ -171,9 +186,7 @@ bool FoldIntoWeights(Rewriter& r, Node& node) {
   if (!layer || OnlyUse(layer->output) == nullptr || !IsPerColumn(operand, layer->output)) {
     return false;
   }
-  if (opcode != Opcode::kAdd) {
-    return r.Replace(node, Scaled(r, *layer, opcode, operand, BecomesResult(node.output())));
-  }
+  if (opcode != Opcode::kAdd) return r.Replace(node, Scaled(r, *layer, opcode, operand));
   return layer->bias != nullptr && !IsRoundingAddend(operand) &&
          r.Replace(node, r.Apply(opcode, {layer->product->output(),
                                           r.Apply(opcode, {layer->bias, operand})}));

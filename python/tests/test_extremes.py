@@ -140,6 +140,126 @@ def test_a_constant_scale_does_not_ruin_the_weights(
     np.testing.assert_allclose(found, (x @ w + bias) * scale, rtol=3e-3)
 
 
+def small_channels():
+    """Steps from x to y, their constants, and what they compute."""
+    w = np.random.default_rng(0).uniform(0.01, 0.1, (64, 64))
+    lopsided = np.where(np.arange(64) == 0, 40, w / 10)
+    k, back = np.tile([1, 2e-7], 32), np.tile([1, 1e4], 32)
+    tiny = np.linspace(1e-8, 2e-8, 64)
+    scaled = "m = MatMul(x, w) s = Mul(m, k)"
+    return {
+        "one large column": (
+            "m = MatMul(x, w) y = Mul(m, k)",
+            {"w": lopsided, "k": 2e-6},
+            lambda x: x @ lopsided * 2e-6,
+        ),
+        "one large column and a bias": (
+            "m = MatMul(x, w) b = Add(m, bias) y = Div(b, k)",
+            {"w": lopsided, "bias": w[0], "k": 5e5},
+            lambda x: (x @ lopsided + w[0]) / 5e5,
+        ),
+        "brought back by weights": (
+            f"{scaled} r = Relu(s) y = MatMul(r, v)",
+            {"w": w, "k": k, "v": np.diag(back)},
+            lambda x: x @ w * k * back,
+        ),
+        "brought back beside a residual": (
+            f"{scaled} r = Relu(s) p = MatMul(r, v) y = Add(p, x)",
+            {"w": w, "k": k, "v": np.diag(back)},
+            lambda x: x @ w * k * back + x,
+        ),
+        "brought back by factors": (
+            f"{scaled} r = Relu(s) y = Mul(r, back)",
+            {"w": w, "k": k, "back": back},
+            lambda x: x @ w * k * back,
+        ),
+        "passed on by weights": (
+            f"{scaled} r = Relu(s) y = MatMul(r, v)",
+            {"w": w, "k": k, "v": np.eye(64)},
+            lambda x: x @ w * k,
+        ),
+        "joined to the input": (
+            f"{scaled} y = Concat<axis = 1>(s, x)",
+            {"w": w, "k": k},
+            lambda x: np.hstack([x @ w * k, x]),
+        ),
+        "scaled columns": ("v = Mul(w, k) y = MatMul(x, v)", {"w": w, "k": k}, lambda x: x @ w * k),
+        "scaled rows on the left": (
+            "v = Mul(w, k) t = Transpose(x) m = MatMul(v, t) y = Transpose(m)",
+            {"w": w, "k": k[:, None]},
+            lambda x: x @ w.T * k,
+        ),
+        "a product after tiny weights": (
+            "m = MatMul(x, w) r = Relu(m) y = MatMul(r, v)",
+            {"w": w * 1e-10, "v": w * 1e3},
+            lambda x: x @ w @ w * 1e-7,
+        ),
+        "a product after tiny scales": (
+            "s = Mul(x, k) y = MatMul(s, v)",
+            {"k": tiny / 100, "v": w * 1e4},
+            lambda x: x * tiny @ w * 100,
+        ),
+    }
+
+
+@everywhere
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("converted", ["fp32", "fp16"])
+@pytest.mark.parametrize("case", small_channels())
+def test_small_channels_survive_float16(device, precision, converted, optimize, case, tmp_path):
+    steps, constants, compute = small_channels()[case]
+    (tmp_path / "m.onnx").write_bytes(
+        build(
+            f"g (float[n, 64] x) => (float[n, width] y) {{ {steps} }}",
+            **{name: np.float32(value) for name, value in constants.items()},
+        )
+    )
+    tiercel.convert(
+        tmp_path / "m.onnx", tmp_path / "m.tier", precision=converted, optimize=optimize
+    )
+    model = tiercel.load(tmp_path / "m.tier", device=device, precision=precision)
+    x = np.random.default_rng(1).uniform(100, 200, (40, 64)).astype(np.float32)
+    np.testing.assert_allclose(model.run({"x": x})["y"], compute(x), rtol=3e-3)
+
+
+@everywhere
+@pytest.mark.parametrize("shape", [(), (64,)], ids=["scalar", "list"])
+def test_an_addition_rounds_after_an_integer_product(device, precision, shape):
+    random = np.random.default_rng(0)
+    x = random.integers(0, 4, (40, 64), np.uint8)
+    w = random.integers(-4, 5, (64, 64), np.int8)
+    source = build(
+        """g (uint8[n, 64] x) => (float[n, 64] y) {
+            m = MatMulInteger(x, w) f = Cast<to = 1>(m) s = Mul(f, k) a = Add(s, c) y = Sub(a, c)
+        }""",
+        w=w,
+        k=np.float32(1 / 8),
+        c=np.full(shape, 12582912, np.float32),
+    )
+    found = tiercel.load(source, device=device, precision=precision).run({"x": x})["y"]
+    np.testing.assert_array_equal(found, np.round(x.astype(int) @ w / 8))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])
+@pytest.mark.parametrize("rows", [1, 40])
+@pytest.mark.parametrize("terms", [("c", "r"), ("r", "c")], ids=["bias first", "residual first"])
+def test_sums_do_not_start_from_an_input(device, rows, terms):
+    random = np.random.default_rng(0)
+    # Sixteenths, so that the sums are exact unless they start from c or r.
+    x = random.integers(-4, 5, (rows, 64)).astype(np.float32)
+    w = random.integers(-4, 5, (64, 64)).astype(np.float32) / 16
+    source = build(
+        f"""g (float[n, 64] x, float[64] c, float[n, 64] r) => (float[n, 64] y) {{
+            m = MatMul(x, w) a = Add(m, {terms[0]}) y = Add(a, {terms[1]})
+        }}""",
+        w=w,
+    )
+    c = np.full(64, 12582912, np.float32)
+    model = tiercel.load(source, device=device, precision="fp32")
+    found = model.run({"x": x, "c": c, "r": np.tile(-c, (rows, 1))})["y"]
+    np.testing.assert_array_equal(found, np.round(x @ w))
+
+
 @everywhere
 @pytest.mark.parametrize("rows", [2, 3000])
 def test_the_small_scales_of_an_int8_product_are_kept(device, precision, rows):
