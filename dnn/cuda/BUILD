@@ -1,19 +1,35 @@
-load("//build_rules:defs.bzl", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
+load("//dnn/cuda/jit:kernels.bzl", "nvrtc_includes")
+
+OPERATORS = [
+    "//dnn/cuda/attention",
+    "//dnn/cuda/conv",
+    "//dnn/cuda/detection",
+    "//dnn/cuda/dft",
+    "//dnn/cuda/elementwise",
+    "//dnn/cuda/gemm",
+    "//dnn/cuda/indexing",
+    "//dnn/cuda/norm",
+    "//dnn/cuda/pool",
+    "//dnn/cuda/reduce",
+    "//dnn/cuda/top_k",
+    "//dnn/cuda/trees",
+]
+
+nvrtc_includes(
+    name = "nvrtc_includes",
+    srcs = [folder + ":nvrtc_sources" for folder in ["//dnn/cuda/device"] + OPERATORS],
+    symbol = "kNvrtcIncludes",
+)
 
 tiercel_runtime_library(
-    name = "backend",
-    srcs = ["backend.cc"],
-    hdrs = ["backend.h"],
-    visibility = [":__subpackages__"],
-    deps = [
+    name = "algorithms",
+    srcs = ["algorithms.cc"],
+    hdrs = ["algorithms.h"],
+    visibility = ["//dnn/cuda/testing:__pkg__"],
+    deps = OPERATORS + [
+        ":nvrtc_includes",
         "//dnn/core",
-        "//dnn/cuda/decoding",
-        "//dnn/cuda/generated",
-        "//dnn/cuda/hopper",
-        "//dnn/cuda/kernels",
-        "//dnn/cuda/libraries",
-        "//dnn/cuda/local",
-        "//dnn/cuda/quantized",
         "//dnn/cuda/runtime",
     ],
 )
@@ -23,7 +39,17 @@ tiercel_runtime_library(
     srcs = ["plugin.cc"],
     visibility = ["//build_rules/release:__pkg__"],
     deps = [
-        ":backend",
+        ":algorithms",
         "//dnn/core",
+    ],
+)
+
+tiercel_test(
+    name = "algorithms_test",
+    srcs = ["algorithms_test.cc"],
+    tags = ["gpu"],
+    deps = [
+        "//dnn/cuda/testing",
+        "//dnn/testing",
     ],
 )

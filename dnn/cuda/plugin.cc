@@ -2,7 +2,7 @@
 #include <type_traits>
 
 #include "dnn/core/backend.h"
-#include "dnn/cuda/backend.h"
+#include "dnn/cuda/algorithms.h"
 
 // The functions that libtiercel_cuda.so exports, to lite/devices.cc.
 

@@ -1,8 +1,6 @@
-load("//build_rules:defs.bzl", "tiercel_cuda_fatbin", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_cuda_fatbin", "tiercel_runtime_library", "tiercel_test")
 
 package(default_visibility = ["//dnn/cuda:__subpackages__"])
-
-exports_files(["fault_record.h"])
 
 tiercel_cuda_fatbin(
     name = "empty_kernel",
@@ -15,7 +13,10 @@ tiercel_cuda_fatbin(
 
 tiercel_runtime_library(
     name = "runtime",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
     hdrs = glob(["*.h"]),
     linkopts = [
         "-ldl",
@@ -25,7 +26,22 @@ tiercel_runtime_library(
         ":empty_kernel",
         "//dnn/core",
         "//dnn/core:revisable_replay",
+        "//dnn/cuda/device",
+        "//dnn/gpu",
         "@cuda//:headers",
         "@deps//:xxhash",
+    ],
+)
+
+tiercel_test(
+    name = "runtime_test",
+    srcs = glob(["*_test.cc"]),
+    data = ["//dnn/cuda/testing:libstand_in.so"],
+    deps = [
+        ":runtime",
+        "//dnn/cuda/jit",
+        "//dnn/cuda/testing",
+        "//dnn/cuda/vendor",
+        "//dnn/testing",
     ],
 )

@@ -25,10 +25,10 @@ Status Select(std::span<const Offer<Entry>> offers, int real, int capped, Vector
 }  // namespace
 
 Result<Owned<CudaDevice>> CudaDevice::Open(const Driver& driver, int ordinal,
-                                           const Settings& settings, Catalogs catalogs,
+                                           const Settings& settings, const AlgorithmList& list,
                                            Allocator& host) {
   TIERCEL_ASSIGN(Owned<CudaDevice> device, MakeOwned<CudaDevice>(host, driver, settings, host));
-  TIERCEL_TRY(device->Initialize(ordinal, catalogs));
+  TIERCEL_TRY(device->Initialize(ordinal, list));
   return device;
 }
 
@@ -39,7 +39,6 @@ CudaDevice::CudaDevice(const Driver& driver, const Settings& settings, Allocator
       memory_({"GPU", this, Allocate, Free}),
       algorithms_(host),
       group_algorithms_(host),
-      includes_(host),
       extensions_(host) {}
 
 CudaDevice::~CudaDevice() {
@@ -75,7 +74,7 @@ void CudaDevice::Free(void* self, void* block, size_t /*bytes*/) {
   device.blocks_->Free(reinterpret_cast<CUdeviceptr>(block));
 }
 
-Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {
+Status CudaDevice::Initialize(int ordinal, const AlgorithmList& list) {
   std::snprintf(name_, sizeof(name_), "cuda:%d", ordinal);
   int count = 0;
   if (const CUresult result = driver_.cuInit(0); result != CUDA_ERROR_NO_DEVICE) {
@@ -94,21 +93,17 @@ Status CudaDevice::Initialize(int ordinal, Catalogs catalogs) {
                  kLowestCapability % 10);
   }
   settings_.dependent_launch = settings_.dependent_launch && capability() >= 90;
-  for (const Catalog* catalog : catalogs) {
-    TIERCEL_TRY(Select(catalog->algorithms, limits_.capability, capability(), algorithms_));
-    TIERCEL_TRY(
-        Select(catalog->group_algorithms, limits_.capability, capability(), group_algorithms_));
-    for (const Include& include : catalog->includes) TIERCEL_TRY(includes_.Append(include));
-  }
+  TIERCEL_TRY(Select(list.algorithms, limits_.capability, capability(), algorithms_));
+  TIERCEL_TRY(Select(list.group_algorithms, limits_.capability, capability(), group_algorithms_));
 
   CUcontext context = nullptr;
   TIERCEL_TRY(driver_.Check(driver_.cuDevicePrimaryCtxRetain(&context, device_), "open the GPU"));
   context_ = context;
   blocks_.emplace(driver_, caller_graphs_.emplace(driver_, context_), host_);
   TIERCEL_ASSIGN(functions_, MakeOwned<Functions>(host_, driver_, context_, *caller_graphs_,
-                                                  limits_, includes_, settings_, host_));
-  TIERCEL_ASSIGN(tuning_,
-                 MakeOwned<Tuning>(host_, functions_->cache(), limits_.multiprocessors, host_));
+                                                  limits_, list.includes, settings_, host_));
+  TIERCEL_ASSIGN(
+      tuning_, MakeOwned<gpu::Tuning>(host_, functions_->cache(), limits_.multiprocessors, host_));
   const ContextScope scope(driver_, context_);
   if (limits_.max_cluster_blocks > 1) limits_.max_cluster_blocks = LargestCluster();
   return driver_.Check(driver_.cuStreamCreate(&transfers_, CU_STREAM_NON_BLOCKING),

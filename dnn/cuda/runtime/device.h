@@ -6,15 +6,15 @@
 
 #include "dnn/core/backend.h"
 #include "dnn/core/problem.h"
+#include "dnn/cuda/runtime/algorithm_list.h"
 #include "dnn/cuda/runtime/caller_graphs.h"
-#include "dnn/cuda/runtime/catalog.h"
 #include "dnn/cuda/runtime/driver.h"
 #include "dnn/cuda/runtime/families.h"
 #include "dnn/cuda/runtime/functions.h"
 #include "dnn/cuda/runtime/launch_config.h"
 #include "dnn/cuda/runtime/memory.h"
 #include "dnn/cuda/runtime/settings.h"
-#include "dnn/cuda/runtime/tuning.h"
+#include "dnn/gpu/tuning.h"
 
 namespace tiercel::cuda {
 
@@ -28,7 +28,7 @@ class Extension {
 class CudaDevice final : public Device {
  public:
   static Result<Owned<CudaDevice>> Open(const Driver& driver, int ordinal, const Settings& settings,
-                                        Catalogs catalogs, Allocator& host);
+                                        const AlgorithmList& list, Allocator& host);
   CudaDevice(const Driver& driver, const Settings& settings, Allocator& host);
   ~CudaDevice() override;
 
@@ -55,7 +55,7 @@ class CudaDevice final : public Device {
   int capability() const { return std::min(limits_.capability, settings_.max_capability); }
   const CallerGraphs& caller_graphs() const { return *caller_graphs_; }
   Functions& functions() { return *functions_; }
-  Tuning& tuning() { return *tuning_; }
+  gpu::Tuning& tuning() { return *tuning_; }
 
   // This device's one T, which `Result<Owned<T>> T::Create(CudaDevice&)` makes on first use. The
   // context is current when it is made and destroyed.
@@ -78,7 +78,7 @@ class CudaDevice final : public Device {
 
   static void* Allocate(void* self, size_t bytes);
   static void Free(void* self, void* block, size_t bytes);
-  Status Initialize(int ordinal, Catalogs catalogs);
+  Status Initialize(int ordinal, const AlgorithmList& list);
   Status ReadLimits();
   int LargestCluster();
   Result<Extension*> GetExtension(const void* key, FunctionRef<Result<Owned<Extension>>()> create);
@@ -96,9 +96,8 @@ class CudaDevice final : public Device {
   Allocator memory_;
   Vector<Algorithm> algorithms_;
   Vector<GroupAlgorithm> group_algorithms_;
-  Vector<Include> includes_;
   Owned<Functions> functions_;
-  Owned<Tuning> tuning_;
+  Owned<gpu::Tuning> tuning_;
   Mutex extensions_mutex_;
   Vector<KeyedExtension> extensions_;
 };

@@ -1,16 +1,11 @@
 #pragma once
 
-#include <cstdint>
-
 // The one table of which kernels serve which GPUs.
 
 namespace tiercel::cuda {
 
-enum class OperatorClass : uint8_t { kSimt, kTensorCore, kWarpGroup };
-
 // Both ends of the range of compute capabilities are included.
 struct Family {
-  OperatorClass operator_class;
   int lowest;
   int highest;
 
@@ -24,17 +19,14 @@ inline constexpr int kLowestCapability = 75;
 inline constexpr int kAnyLaterCapability = 9999;
 
 // Plain generated kernels.
-inline constexpr Family kSimtFamily = {OperatorClass::kSimt, kLowestCapability,
-                                       kAnyLaterCapability};
+inline constexpr Family kSimtFamily = {kLowestCapability, kAnyLaterCapability};
 // cuBLASLt and cuDNN.
-inline constexpr Family kLibraryFamily = {OperatorClass::kTensorCore, kLowestCapability,
-                                          kAnyLaterCapability};
+inline constexpr Family kLibraryFamily = {kLowestCapability, kAnyLaterCapability};
 // mma.sync on 8-bit integers.
-inline constexpr Family kIntegerMmaFamily = {OperatorClass::kTensorCore, kLowestCapability,
-                                             kAnyLaterCapability};
+inline constexpr Family kIntegerMmaFamily = {kLowestCapability, kAnyLaterCapability};
 // mma.sync of shape 16x8x16, fed by cp.async.
-inline constexpr Family kMmaFamily = {OperatorClass::kTensorCore, 80, kAnyLaterCapability};
+inline constexpr Family kMmaFamily = {80, kAnyLaterCapability};
 // wgmma, which exists only in sm_90a.
-inline constexpr Family kHopperFamily = {OperatorClass::kWarpGroup, 90, 90};
+inline constexpr Family kHopperFamily = {90, 90};
 
 }  // namespace tiercel::cuda

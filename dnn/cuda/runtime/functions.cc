@@ -20,14 +20,15 @@ const char* Text(const Buffer& buffer) { return reinterpret_cast<const char*>(bu
 }  // namespace
 
 Functions::Functions(const Driver& driver, CUcontext context, const CallerGraphs& graphs,
-                     const DeviceLimits& limits, Includes includes, const Settings& settings,
+                     const DeviceLimits& limits, gpu::Includes includes, const Settings& settings,
                      Allocator& host)
     : driver_(driver),
       context_(context),
       graphs_(graphs),
       limits_(limits),
       includes_(includes),
-      cache_(settings.cache_folder, settings.cache_bytes, includes, limits.capability),
+      cache_(settings.cache_folder, settings.cache_bytes, includes,
+             uint64_t{CUDA_VERSION} << 32 | limits.capability),
       host_(host),
       loaded_(host),
       generated_(host) {}
@@ -85,7 +86,7 @@ Result<const Function*> Functions::Load(const void* fatbin, const char* name) {
   return &entry.function;
 }
 
-Result<const Function*> Functions::Compile(const Source& source, const char* name) {
+Result<const Function*> Functions::Compile(const gpu::Source& source, const char* name) {
   TIERCEL_ASSIGN(const char* text, source.text());
   const size_t bytes = std::strlen(text) + 1;
   const uint64_t hash = XXH3_64bits(text, bytes);
@@ -121,7 +122,7 @@ Result<const Function*> Functions::Compile(const Source& source, const char* nam
 }
 
 Result<const Function*> Functions::CompileIndirect(const Function& direct) {
-  Source source;
+  gpu::Source source;
   const char* name = nullptr;
   {
     const MutexLock lock(mutex_);

@@ -10,11 +10,11 @@
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/caller_graphs.h"
 #include "dnn/cuda/runtime/driver.h"
-#include "dnn/cuda/runtime/kernel_cache.h"
 #include "dnn/cuda/runtime/launch_config.h"
 #include "dnn/cuda/runtime/nvrtc.h"
 #include "dnn/cuda/runtime/settings.h"
-#include "dnn/cuda/runtime/source.h"
+#include "dnn/gpu/kernel_cache.h"
+#include "dnn/gpu/source.h"
 
 namespace tiercel::cuda {
 
@@ -29,7 +29,7 @@ struct Function {
 class Functions {
  public:
   Functions(const Driver& driver, CUcontext context, const CallerGraphs& graphs,
-            const DeviceLimits& limits, Includes includes, const Settings& settings,
+            const DeviceLimits& limits, gpu::Includes includes, const Settings& settings,
             Allocator& host);
   Functions(const Functions&) = delete;
   Functions& operator=(const Functions&) = delete;
@@ -39,13 +39,13 @@ class Functions {
   Result<const Function*> Load(const void* fatbin, const char* name);
 
   // Starts compiling the extern "C" kernel `name`, a literal. Read the result only after Wait.
-  Result<const Function*> Compile(const Source& source, const char* name);
+  Result<const Function*> Compile(const gpu::Source& source, const char* name);
   // Likewise the indirect form of a TIERCEL_ENTRY that Compile gave.
   Result<const Function*> CompileIndirect(const Function& direct);
   // Gives the failure of a kernel that was asked for since the last call, if any.
   Status Wait();
 
-  const KernelCache& cache() const { return cache_; }
+  const gpu::KernelCache& cache() const { return cache_; }
 
  private:
   struct Entry {
@@ -65,8 +65,8 @@ class Functions {
   CUcontext context_;
   const CallerGraphs& graphs_;
   const DeviceLimits& limits_;
-  Includes includes_;
-  KernelCache cache_;
+  gpu::Includes includes_;
+  gpu::KernelCache cache_;
   Allocator& host_;
 
   Mutex mutex_;

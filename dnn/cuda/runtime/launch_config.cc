@@ -13,7 +13,7 @@ bool HasAtMost(const Dim3& size, int64_t count) {
 
 }  // namespace
 
-const char* LaunchObstacle(const LaunchConfig& config, const DeviceLimits& limits) {
+const char* WhyLaunchUnsupported(const LaunchConfig& config, const DeviceLimits& limits) {
   const Dim3& grid = config.grid;
   const Dim3& cluster = config.cluster;
   if (!IsPositive(grid) || !IsPositive(config.block) || !IsPositive(cluster)) {

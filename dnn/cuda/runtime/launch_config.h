@@ -42,6 +42,6 @@ struct LaunchConfig {
 };
 
 // What keeps the launch from running on such a device, as a literal fit for Decline; or null.
-const char* LaunchObstacle(const LaunchConfig& config, const DeviceLimits& limits);
+const char* WhyLaunchUnsupported(const LaunchConfig& config, const DeviceLimits& limits);
 
 }  // namespace tiercel::cuda

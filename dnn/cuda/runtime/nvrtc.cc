@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdio>
 #include <iterator>
-#include <string_view>
 
 #include "dnn/core/vector.h"
 #include "dnn/cuda/runtime/shared_library.h"
@@ -109,16 +108,14 @@ Result<Buffer> Compile(const Nvrtc& api, nvrtcProgram program, int capability, A
 
 }  // namespace
 
-Result<Buffer> CompileForGpu(const char* source, Includes includes, int capability,
+Result<Buffer> CompileForGpu(const char* source, gpu::Includes includes, int capability,
                              Allocator& host) {
   TIERCEL_ASSIGN(const Nvrtc* api, LoadOnce<Nvrtc>());
   Vector<const char*> paths(host);
   Vector<const char*> texts(host);
   TIERCEL_TRY(paths.Append("cstdint"));
   TIERCEL_TRY(texts.Append(kIntegerTypes));
-  for (const Include& include : includes) {
-    const auto same = [&](std::string_view path) { return path == include.path; };
-    if (std::ranges::any_of(paths, same)) continue;
+  for (const gpu::Include& include : includes) {
     TIERCEL_TRY(paths.Append(include.path));
     TIERCEL_TRY(texts.Append(include.text));
   }

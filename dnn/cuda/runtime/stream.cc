@@ -99,8 +99,8 @@ Status CudaStream::LaunchWith(const Function& function, LaunchConfig config, con
     return Error(StatusCode::kDevice, "a kernel is not ready: %s", function.failure.message());
   }
   config.static_shared_bytes = function.static_shared_bytes;
-  if (const char* obstacle = LaunchObstacle(config, device_.limits())) {
-    return Error(StatusCode::kInternal, "a kernel was launched with %s", obstacle);
+  if (const char* reason = WhyLaunchUnsupported(config, device_.limits())) {
+    return Error(StatusCode::kInternal, "a kernel was launched with %s", reason);
   }
   const auto narrow = [](int64_t size) { return static_cast<unsigned>(size); };
   CUlaunchAttribute attributes[2] = {};

@@ -5,8 +5,8 @@
 #include <span>
 
 #include "dnn/core/backend.h"
+#include "dnn/cuda/device/fault_record.h"
 #include "dnn/cuda/runtime/device.h"
-#include "dnn/cuda/runtime/fault_record.h"
 
 namespace tiercel::cuda {
 
@@ -39,7 +39,7 @@ class CudaStream final : public Stream {
 
   // The one way to launch a kernel of ours; `arguments` are its parameters, by value.
   //
-  // The launch is a dependent one wherever the GPU and the settings allow, so the kernel may start
+  // The launch uses PDL wherever the GPU and the settings allow, so the kernel may start
   // while earlier ones still run. Every block must execute griddepcontrol.wait, and before that may
   // write no global memory and read none but constants.
   template <class... Arguments>

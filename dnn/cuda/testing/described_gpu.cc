@@ -118,10 +118,9 @@ Driver DescribedDriver() {
   return driver;
 }
 
-DescribedGpu::DescribedGpu(Card card, const std::vector<const Catalog*>& catalogs,
-                           const Settings& settings) {
+DescribedGpu::DescribedGpu(Card card, const Selection& selection, const Settings& settings) {
   Result<Owned<CudaDevice>> opened =
-      CudaDevice::Open(driver_, static_cast<int>(card), settings, catalogs, host_);
+      CudaDevice::Open(driver_, static_cast<int>(card), settings, selection.list(), host_);
   if (!opened.ok()) throw std::runtime_error(opened.status().message());
   device_ = *std::move(opened);
 }

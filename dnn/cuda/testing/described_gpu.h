@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "dnn/cuda/runtime/device.h"
+#include "dnn/cuda/testing/selection.h"
 
 namespace tiercel::cuda {
 
@@ -22,8 +22,7 @@ Driver DescribedDriver();
 // it with check::Mode::kPrepareOnly.
 class DescribedGpu {
  public:
-  DescribedGpu(Card card, const std::vector<const Catalog*>& catalogs,
-               const Settings& settings = {});
+  DescribedGpu(Card card, const Selection& selection, const Settings& settings = {});
 
   CudaDevice& device() { return *device_; }
   Driver& driver() { return driver_; }

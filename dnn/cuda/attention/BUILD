@@ -1,0 +1,7 @@
+load("//dnn/cuda/jit:kernels.bzl", "cuda_operator")
+
+cuda_operator(
+    name = "attention",
+    users = ["//dnn/cuda/testing"],
+    deps = ["//dnn/cuda/quantization"],
+)

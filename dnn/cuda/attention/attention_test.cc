@@ -1,0 +1,155 @@
+#include "dnn/cuda/attention/attention.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "dnn/core/groups.h"
+#include "dnn/cuda/attention/sm90_attention.h"
+#include "dnn/cuda/testing/cases.h"
+#include "dnn/cuda/testing/fixture.h"
+#include "dnn/cuda/testing/quantized_cases.h"
+#include "dnn/testing/catalogue.h"
+
+namespace tiercel::cuda::attention {
+namespace {
+
+using check::Floats;
+using check::Step;
+using testing::ElementsAre;
+using enum DType;
+using enum Precision;
+
+// All but the kernel for decoding.
+Selection General() { return {"attention.wgmma", "attention.mma", "attention.simt"}; }
+
+template <AttentionTiling kTiling>
+Prepared Attend(Problem& problem) {
+  return PrepareMmaAttentionWith(problem, kTiling);
+}
+
+// On so few blocks that each walks over several items.
+template <int kGroups, int kWarpRows>
+Prepared AttendInGroups(Problem& problem) {
+  const bool deep = std::max(problem.input(0).shape[3], problem.input(2).shape[3]) > 64;
+  return PrepareSm90AttentionWith(problem, {kGroups, deep ? 64 : 128, kWarpRows}, 2);
+}
+
+// The tilings that the heuristics keep for problems too large to check.
+constexpr Offer<Algorithm> kForced[] = {
+    {kHopperFamily, {"attention.in_groups", AttentionOp::kId, AttendInGroups<3, 16>}},
+    {kHopperFamily, {"attention.in_halves", AttentionOp::kId, AttendInGroups<1, 8>}},
+    {kMmaFamily, {"attention.by_rows", AttentionOp::kId, Attend<AttentionTiling{4, 1, 1, 64}>}},
+};
+
+struct AttentionTest : PrecisionTest {
+  AttentionTest() : PrecisionTest(General().With(kForced)) {}
+};
+
+INSTANTIATE_TEST_SUITE_P(Gpu, AttentionTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
+
+TEST_P(AttentionTest, Attention) {
+  Check(check::AttentionCases(GetParam()), {AttentionCase(GetParam(), {1, 35, 40, 1, 1, 300})},
+        "attention.simt");
+}
+
+TEST_P(AttentionTest, AttentionOverManyTiles) {
+  constexpr AttentionShape kShapes[] = {{1, 197, 197, 2, 2, 64},
+                                        {2, 128, 128, 2, 2, 64, true},
+                                        {1, 40, 530, 1, 1, 64, true},
+                                        {1, 300, 300, 1, 1, 32, true, true},
+                                        {1, 90, 20, 1, 1, 32, true, true},
+                                        {2, 1, 700, 9, 3, 64, true, true},
+                                        {1, 3, 2700, 3, 1, 64, true, true},
+                                        {1, 50, 150, 9, 3, 64, true, true},
+                                        {1, 33, 77, 2, 2, 40},
+                                        {3, 100, 90, 7, 7, 32, true, true},
+                                        {1, 200, 720, 2, 2, 64},
+                                        {1, 20, 150, 1, 1, 256}};
+  check::Cases cases;
+  for (const AttentionShape& shape : kShapes) cases.push_back(AttentionCase(GetParam(), shape));
+  cases.emplace_back("narrow values, a bias for each head", GetParam(), AttentionOp{-0.2f},
+                     std::vector{Floats({1, 19, 4, 96}), Floats({1, 45, 2, 96}),
+                                 Floats({1, 45, 2, 24}), Floats({1, 4, 1, 45})});
+  Check({}, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
+}
+
+struct FewQueriesTest : PrecisionTest {
+  FewQueriesTest() : PrecisionTest({"attention.few_queries"}) {}
+};
+
+INSTANTIATE_TEST_SUITE_P(Gpu, FewQueriesTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
+
+// Over a float32 KV cache that has room for more, as a Session keeps it.
+check::Case KvCacheCase(Precision precision, int64_t batch, int64_t queries, int64_t keys,
+                        int64_t depth, bool causal) {
+  const check::Spec cache = Floats({batch, keys, 3, depth})
+                                .Strided({3 * (keys + 5) * depth, depth, (keys + 5) * depth, 1})
+                                .StoredAs(DType::kFloat32);
+  const check::Spec mask = Floats({batch, 1, 1, keys}).Values({0, 0.5, -INFINITY, 0, -2});
+  return {"a cache of " + std::to_string(keys),
+          precision,
+          AttentionOp{0.3f, causal},
+          {Floats({batch, queries, 9, depth}), cache, cache, mask}};
+}
+
+TEST_P(FewQueriesTest, ReadsAKvCache) {
+  const Precision p = GetParam();
+  check::Checker(device()).Expect(check::AttentionCases(p));
+  Check({},
+        {KvCacheCase(p, 1, 1, 131, 64, false), KvCacheCase(p, 1, 3, 1301, 40, true),
+         KvCacheCase(p, 23, 1, 150, 16, true), KvCacheCase(p, 1, 1, 1100, 136, false),
+         KvCacheCase(p, 1, 4, 2, 256, true)},
+        "attention.few_queries");
+}
+
+struct QuantizedAttentionTest : GpuTest {
+  QuantizedAttentionTest() : GpuTest({"attention.wgmma_to_8_bits"}) {}
+};
+
+// Each query scores one key so far above the others that it gives that key's value.
+Step ExactAttention(int64_t batch) {
+  std::vector<double> one_hot(40 * 2 * 40);
+  for (int row = 0; row < 40 * 2; ++row) one_hot[row * 40 + row / 2] = 16;
+  const check::Spec keys = Floats({batch, 40, 2, 40}).Values(one_hot);
+  return {AttentionOp(), {keys, keys, Floats({batch, 40, 2, 40}).Between(-5, 5)}};
+}
+
+TEST_F(QuantizedAttentionTest, QuantizeWhatAttentionMakes) {
+  if (!kHopperFamily.Serves(device().capability())) GTEST_SKIP() << "the kernel serves Hopper";
+  ExpectAccepted(check::Checker(device()), "attention.wgmma_to_8_bits",
+                 {ThenQuantize(GroupKind::kQuantizedResult, ExactAttention(1), kUint8),
+                  ThenQuantize(GroupKind::kQuantizedResult, ExactAttention(2), kFloat8E4M3Fn),
+                  ThenQuantize(GroupKind::kQuantizedResult, ExactAttention(40), kFloat8E4M3Fn)});
+}
+
+TEST(DescribedGpuTest, AttentionFitsEachCard) {
+  EXPECT_THAT(Choices(Card::kT4, General(), {AttentionCase(kFp16, {1, 9, 9, 2, 2, 512, true})}),
+              ElementsAre("attention.simt"));
+  EXPECT_THAT(Choices(Card::kH100, General(), {AttentionCase(kFp16, {1, 40, 40, 2, 2, 32, true})}),
+              ElementsAre("attention.wgmma"));
+}
+
+TEST(DescribedGpuTest, DeepHeadsFitLittleSharedMemory) {
+  EXPECT_THAT(
+      Choices(Card::kRtx4090, General(), {AttentionCase(kBf16, {1, 9, 9, 2, 1, 256, true, true})}),
+      ElementsAre("attention.mma"));
+}
+
+TEST(DescribedGpuTest, TheOldestTakesAnyKvCache) {
+  EXPECT_THAT(
+      Choices(Card::kT4, {"attention.few_queries"}, {KvCacheCase(kFp16, 1, 1, 131, 64, false)}),
+      ElementsAre("attention.few_queries"));
+}
+
+TEST(DescribedGpuTest, HopperQuantizesWhatAttentionMakes) {
+  EXPECT_THAT(
+      Choices(Card::kH100, {"attention.*"},
+              {ThenQuantize(GroupKind::kQuantizedResult, ExactAttention(1), kFloat8E4M3Fn)}),
+      ElementsAre("attention.wgmma_to_8_bits"));
+}
+
+}  // namespace
+
+}  // namespace tiercel::cuda::attention

@@ -1,0 +1,58 @@
+#include "dnn/cuda/detection/nms.cuh"
+
+#include <algorithm>
+
+#include "dnn/cuda/jit/launch.h"
+
+// Non-maximum suppression (NMS).
+
+namespace tiercel::cuda::detection {
+namespace {
+
+// The work grows with the square of the size, and the host's does not.
+constexpr int64_t kMostBoxes = 1 << 17;
+
+class NmsKernel final : public Kernel {
+ public:
+  NmsKernel(const Launch& launch, const NmsParams& params) : launch_(launch), params_(params) {}
+
+  Status Run(const RunArgs& args) override {
+    using enum NmsStage;
+    for (const NmsStage stage : {kRank, kChoose, kList}) {
+      params_.stage = stage;
+      launch_.config.grid =
+          stage == kRank ? GridFor(params_.groups * params_.boxes) : Dim3{params_.groups};
+      TIERCEL_TRY(launch_.Run(args, params_));
+    }
+    return {};
+  }
+
+ private:
+  Launch launch_;
+  NmsParams params_;
+};
+
+}  // namespace
+
+Prepared PrepareNms(Problem& problem) {
+  const Dims shape = problem.input(1).shape;
+  if (problem.output().elements() == 0) return Decline("no boxes");
+  if (shape[2] > kMostBoxes) return Decline("too many boxes");
+  const int64_t groups = shape[0] * shape[1];
+  const NmsParams params = {NmsStage::kRank, groups, shape[1], shape[2],
+                            problem.output().shape[0] / groups};
+  KernelBuilder builder;
+  builder.Type("Boxes", problem.RequireInput(0).type);
+  builder.Type("Scores", problem.RequireInput(1).type);
+  builder.Type("Limit", problem.input(2).type);
+  builder.Type("Floor", problem.input(3).type);
+  const Dim3 largest = {std::max(groups, GridFor(groups * params.boxes).x)};
+  TIERCEL_ASSIGN(const Launch launch, Launch::Make(problem.device<CudaDevice>(), builder,
+                                                   "detection/nms.cuh", "suppress", largest));
+  if (launch.declined != nullptr) return Decline(launch.declined);
+  Prepared prepared = problem.NewKernel<NmsKernel>(launch, params);
+  prepared.workspace_bytes = groups * (4 * params.most + 1 + params.boxes) * sizeof(float);
+  return prepared;
+}
+
+}  // namespace tiercel::cuda::detection

@@ -1,0 +1,6 @@
+load("//dnn/cuda/jit:kernels.bzl", "cuda_operator")
+
+cuda_operator(
+    name = "elementwise",
+    users = ["//dnn/cuda/gemm"],
+)

@@ -1,0 +1,141 @@
+#include <algorithm>
+#include <cstring>
+
+#include "dnn/core/dispatch.h"
+#include "dnn/core/weight_blocks.h"
+#include "dnn/cuda/gemm/few_rows_step.h"
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+// Each four read the weights again, so for more it pays to expand them for the tensor cores.
+constexpr int64_t kMostRows = 16;
+constexpr int kRowsAtOnce = 4;
+
+PackedBlocks LayoutOf(const Problem& problem) {
+  const auto& op = problem.op<BlockMatMulOp>();
+  const Dims& shape = problem.input(1).shape;
+  return {static_cast<int>(shape[0]), static_cast<int>(shape[1]), op.block, op.bits};
+}
+
+void DescribeUnits(const PackedBlocks& layout, KernelBuilder& builder) {
+  builder.Constant("kBits", layout.bits);
+  builder.Constant("kBlock", layout.block);
+}
+
+Result<const void*> PackBlocks(Problem& problem) {
+  const PackedBlocks layout = LayoutOf(problem);
+  const size_t code_bytes = size_t{1} * layout.block * layout.bits / 8;
+  const Packing packing = {"cuda blocks", {layout.block, layout.bits}};
+  return problem.Pack(
+      1, packing, layout.bytes(), [&](const tiercel::Constant& source, void* packed) {
+        auto* bytes = static_cast<uint8_t*>(packed);
+        for (int64_t i = 0; i < layout.count(); ++i) {
+          const WeightBlock block = ReadBlock(problem.op<BlockMatMulOp>(), source.data, i);
+          std::memcpy(bytes + i * code_bytes, block.codes, code_bytes);
+          std::memcpy(bytes + layout.scales() + i * sizeof(float), &block.scale, sizeof(float));
+          bytes[layout.zero_points() + i] = static_cast<uint8_t>(block.zero_point);
+        }
+        return Status();
+      });
+}
+
+// The workspace holds the matrix, and then the GEMM's own.
+struct ExpandedKernel final : Kernel {
+  Status Run(const RunArgs& args) override {
+    TIERCEL_TRY(
+        CudaStream::Of(args).Launch(*expand, config, weights, args.workspace, layout, depth));
+    InlineVector<const void*, kMaxProgramInputs + 1> inputs(args.inputs);
+    inputs[1] = args.workspace;
+    RunArgs rest = args;
+    rest.inputs = inputs;
+    rest.workspace = static_cast<std::byte*>(args.workspace) + matrix_bytes;
+    return matmul->Run(rest);
+  }
+
+  const Function* expand = nullptr;
+  LaunchConfig config;
+  const void* weights = nullptr;
+  PackedBlocks layout = {};
+  int depth = 0;
+  size_t matrix_bytes = 0;
+  Kernel* matmul = nullptr;
+};
+
+}  // namespace
+
+// Takes a BlockMatMul of few rows, or a kRowsProduct group that ends in one.
+Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
+  if (IdOf(members.back().op()) != BlockMatMulOp::kId) return Decline("another operator");
+  FewRowsStep step(members);
+  if (step.rows > kMostRows) return Decline("more than 16 rows");
+  const int64_t units = CeilDiv(step.depth, kUnitCodes);
+  const int64_t thread_groups =
+      std::clamp<int64_t>(CeilDiv(units, kColumnLanes * kHeldUnits), 1, 4);
+  const int threads = static_cast<int>(thread_groups) * kBlockColumns * kColumnLanes;
+  if (const char* reason = step.Bind(threads)) return Decline(reason);
+  const int rows = step.rows == 1 ? 1 : kRowsAtOnce;
+  const LaunchConfig config = {
+      .grid = {CeilDiv(step.columns, kBlockColumns), CeilDiv(step.rows, rows)},
+      .block = {threads},
+      .static_shared_bytes = kStaticSharedBytes,
+      .dynamic_shared_bytes = 4 * std::min<int64_t>(rows, step.rows) * units * kUnitPitch};
+  auto& device = step.matmul.device<CudaDevice>();
+  if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
+  KernelBuilder builder;
+  builder.Constant("kRows", rows);
+  DescribeUnits(LayoutOf(step.matmul), builder);
+  step.Describe(builder);
+  TIERCEL_ASSIGN(const Function* function,
+                 builder.Compile(device, "gemm/block_quantized_rows.cuh", "block_rows"));
+  TIERCEL_ASSIGN(const void* weights, PackBlocks(step.matmul));
+  return step.NewKernel(function, config, weights);
+}
+
+// Writes the weights out as floats on each run, and multiplies by any algorithm for MatMul.
+Prepared PrepareExpandedBlocks(Problem& problem) {
+  constexpr size_t kLibraryAlignment = 256;
+  auto& device = problem.device<CudaDevice>();
+  const DType type = problem.ComputeType(0);
+  const int64_t depth = problem.input(0).shape.back();
+  const int64_t columns = problem.output().shape.back();
+  if (!IsServed(type, device)) return Decline("an unsupported type");
+  if (!problem.IsConstant(1)) return Decline("weights that are not constant");
+  if (depth == 0 || std::max(depth, columns) > kMaxSize)
+    return Decline("an empty or enormous dimension");
+  const LaunchConfig config = {
+      .grid = {CeilDiv(columns, kExpandThreads), CeilDiv(depth, kUnitCodes)},
+      .block = {kExpandThreads}};
+  if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
+
+  // The GEMM sees the step's own operands, so what it asks of them is carried out.
+  Operand& w = problem.inputs()[1];
+  Operand matrix;
+  matrix.desc = TensorDesc::Dense(type, {depth, columns});
+  const Op op = MatMulOp{problem.op<BlockMatMulOp>().epilogue};
+  std::swap(w, matrix);
+  Problem plain(problem.context(), op, problem.precision(), problem.inputs(), problem.outputs());
+  Prepared matmul = Dispatch(device.algorithms(), plain).prepared;
+  std::swap(w, matrix);
+  if (matmul.kernel == nullptr) return matmul;
+  if (matrix.needs_copy) return Decline("a GEMM that wants the weights in another form");
+
+  Prepared prepared = problem.NewKernel<ExpandedKernel>();
+  if (prepared.kernel == nullptr) return prepared;
+  auto& kernel = *static_cast<ExpandedKernel*>(prepared.kernel);
+  kernel.config = config;
+  kernel.layout = LayoutOf(problem);
+  kernel.depth = static_cast<int>(depth);
+  kernel.matrix_bytes = RoundUp(matrix.desc.dense_bytes(), kLibraryAlignment);
+  kernel.matmul = matmul.kernel;
+  KernelBuilder builder;
+  builder.Type("Element", type);
+  DescribeUnits(kernel.layout, builder);
+  TIERCEL_ASSIGN(kernel.expand,
+                 builder.Compile(device, "gemm/block_quantized_expand.cuh", "expand_blocks"));
+  TIERCEL_ASSIGN(kernel.weights, PackBlocks(problem));
+  prepared.workspace_bytes = kernel.matrix_bytes + matmul.workspace_bytes;
+  return prepared;
+}
+
+}  // namespace tiercel::cuda::gemm

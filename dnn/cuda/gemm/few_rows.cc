@@ -1,0 +1,45 @@
+#include <algorithm>
+
+#include "dnn/cuda/gemm/few_rows_step.h"
+#include "dnn/cuda/gemm/sm90_packing.h"
+
+namespace tiercel::cuda::gemm {
+
+// Takes a MatMul of up to 8 rows in 16 bits, or a kRowsProduct group that ends in one.
+Prepared PrepareFewRows(std::span<Problem> members) {
+  if (IdOf(members.back().op()) != MatMulOp::kId) return Decline("another operator");
+  FewRowsStep step(members);
+  Problem& problem = step.matmul;
+  const DType type = problem.ComputeType(0);
+  if (step.rows > kFewRows) return Decline("more than 8 rows");
+  if (!IsHalfWidth(type)) return Decline("an unsupported type");
+  if (step.depth % 8 != 0) return Decline("a depth that is not a multiple of 8");
+  if (problem.input(1).elements() != step.depth * step.columns) return Decline("batched weights");
+  const int64_t blocks = CeilDiv(step.depth, 64);
+  // One thread finishes each element, so there are at least four warps.
+  const int threads =
+      kWarpSize * static_cast<int>(std::clamp<int64_t>(CeilDiv(blocks, kHeldBlocks), 4, 16));
+  if (const char* reason = step.Bind(threads)) return Decline(reason);
+
+  LaunchConfig config = {.grid = {RoundUp(step.columns, 32) / kBlockColumns},
+                         .block = {threads},
+                         .static_shared_bytes = kStaticSharedBytes};
+  if (step.makes_rows()) {
+    config.dynamic_shared_bytes = 2 * step.rows * StagedPitch(static_cast<int>(step.depth));
+  } else {
+    step.params.row_strides[0] = RequireRows(problem, type, step.depth, 16);
+  }
+  auto& device = problem.device<CudaDevice>();
+  if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
+  const PackedWeights layout = {static_cast<int>(step.columns), blocks, type};
+  step.params.block_runs = layout.block_bytes() / 16;
+  KernelBuilder builder;
+  builder.Type("Element", type);
+  step.Describe(builder);
+  TIERCEL_ASSIGN(const Function* function,
+                 builder.Compile(device, "gemm/few_rows.cuh", "few_rows"));
+  TIERCEL_ASSIGN(const void* weights, PackWeights(problem, layout, {kMatrixForm, &PackMatrix}));
+  return step.NewKernel(function, config, weights);
+}
+
+}  // namespace tiercel::cuda::gemm

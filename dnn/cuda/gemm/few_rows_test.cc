@@ -1,0 +1,108 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "dnn/core/groups.h"
+#include "dnn/cuda/testing/fixture.h"
+#include "dnn/testing/catalogue.h"
+#include "dnn/testing/checker.h"
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+using check::Floats;
+using testing::Contains;
+using enum Precision;
+
+check::Case Gemm(Precision precision, const check::Spec& x, int64_t columns,
+                 const check::Fused& fused = {}) {
+  return check::MatMulCase(precision, x, Floats({x.shape.back(), columns}).Constant(), fused);
+}
+
+check::Case After(const check::Step& rows, check::Case matmul) {
+  matmul.steps[0].inputs.erase(matmul.steps[0].inputs.begin());
+  return {NameOf(rows.op()) + (" before " + matmul.name),
+          matmul.precision,
+          GroupKind::kRowsProduct,
+          {rows, matmul.steps[0]}};
+}
+
+// An RMS norm, a layer norm, a bare norm and a gate, each before `matmul` of its rows.
+check::Cases Groups(const std::function<check::Case(const check::Spec&, int64_t)>& matmul) {
+  const auto normed = [&](const Dims& shape, int factors, bool center) {
+    std::vector inputs = {Floats(shape).Between(-1, 3)};
+    inputs.resize(1 + factors, Floats({shape.back()}).Constant());
+    return After({NormOp{shape.size() - 1, 1e-3f, center}, inputs}, matmul(Floats(shape), 40));
+  };
+  ProgramBuilder gate;
+  const int silu = gate.Apply(Opcode::kSilu, gate.Input(0, DType::kFloat32));
+  gate.Apply(Opcode::kMul, silu, gate.Input(1, DType::kFloat32));
+  const check::Spec half = Floats({3, 1544}).Within({3, 3088});
+  return {normed({1, 1, 576}, 1, false), normed({4, 4104}, 2, true), normed({3, 8}, 0, false),
+          After({MapOp{gate.program()}, {half, half.StoredAs(DType::kFloat32)}}, matmul(half, 17))};
+}
+
+check::Cases BlockGroups(Precision precision) {
+  return Groups([&](const check::Spec& x, int64_t columns) {
+    return check::BlockMatMulCase(precision, {}, x, columns, {.residual = true});
+  });
+}
+
+struct FewRowsTest : PrecisionTest {
+  // Expanded weights go into the general GEMMs.
+  FewRowsTest()
+      : PrecisionTest({"*.few_rows", "block_matmul.*", "matmul.cublaslt*", "matmul.plain"}) {}
+};
+
+INSTANTIATE_TEST_SUITE_P(Gpu, FewRowsTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
+
+TEST_P(FewRowsTest, Floats) {
+  const Precision p = GetParam();
+  if (p == kFp32 || !kHopperFamily.Serves(device().capability())) {
+    GTEST_SKIP() << "the kernel serves Hopper's tensor cores";
+  }
+  Check(
+      {},
+      {Gemm(p, Floats({1, 576}), 960), Gemm(p, Floats({1, 1, 1536}), 72, {.residual = true}),
+       Gemm(p, Floats({2, 4, 6920}), 33, {0.5, true, true, true, Activation::kSilu}),
+       Gemm(p, Floats({5, 8}).Within({5, 80}), 3, {.bias = true, .activation = Activation::kGelu}),
+       Gemm(p, Floats({3, 200}).StoredAs(DType::kFloat32), 1000, {.bias = true})
+           .Into(check::Spec().StoredAs(DType::kFloat32))},
+      "matmul.few_rows");
+  Check({}, Groups([&](const check::Spec& x, int64_t columns) {
+          return Gemm(p, x, columns, {.bias = true, .residual = true});
+        }),
+        "rows_matmul.few_rows");
+}
+
+TEST_P(FewRowsTest, Blocks) {
+  check::Checker checker(device());
+  const check::Cases cases = check::BlockMatMulCases(GetParam());
+  const std::vector<check::Report> reports = checker.Expect(cases);
+  for (size_t i = 0; i < cases.size(); ++i) {
+    // The planner splits off an epilogue that no GEMM takes, so only a bare step must be taken.
+    if (!EpilogueOf(cases[i].steps[0].op())->empty()) continue;
+    EXPECT_THAT(reports[i].accepted, Contains("block_matmul.expanded")) << cases[i].name;
+  }
+  EXPECT_THAT(checker.Unexercised("block_matmul."), testing::IsEmpty());
+  Check({}, BlockGroups(GetParam()), "rows_block_matmul.few_rows");
+}
+
+TEST(FewRowsOnADescribedGpu, TheOldestTakesBlocks) {
+  EXPECT_THAT(Choices(Card::kT4, {"*.few_rows"}, {BlockGroups(kFp16)[0]}),
+              testing::ElementsAre("rows_block_matmul.few_rows"));
+}
+
+TEST(FewRowsOnADescribedGpu, HopperTakesASingleRow) {
+  EXPECT_THAT(Choices(Card::kH100, {"*.few_rows"}, {Gemm(kFp16, Floats({1, 64}), 8)}),
+              testing::ElementsAre("matmul.few_rows"));
+}
+
+TEST(FewRowsOnADescribedGpu, HopperFusesAGate) {
+  const check::Cases groups =
+      Groups([](const check::Spec& x, int64_t columns) { return Gemm(kFp16, x, columns); });
+  EXPECT_THAT(Choices(Card::kH100, {"*.few_rows"}, {groups.back()}),
+              testing::ElementsAre("rows_matmul.few_rows"));
+}
+
+}  // namespace
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,178 @@
+#include "dnn/cuda/gemm/sm90_cost_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+// Fitted to the benchmark's times on an H100, with most weight on ranking each layer's best plans
+// rightly. Times are in cycles, and rates in bytes a cycle.
+constexpr double kCyclesPerMicrosecond = 1750;
+constexpr double kLaunch = 820;
+constexpr double kClusterLaunch = 548;
+constexpr double kFullGrid = 907;
+constexpr double kSharedSm = 342;
+// Of a block that cannot start until the previous kernel has left, and for 64 more rows in its
+// stages.
+constexpr double kLateStart = 1490;
+constexpr double kLateStartPerRows = 30.5;
+constexpr double kIssuePerBlock = 256;
+constexpr double kTensorPerColumn = 1.7;
+constexpr double kFinishTile = 542;
+constexpr double kStoreChunk = 259;
+constexpr double kActivationChunk = 113;
+constexpr double kResidualChunk = 45.9;
+constexpr double kUnstagedResidual = 601;
+constexpr double kActivationDelaysOtherConsumer = 77.3;
+constexpr double kExchange = 47.5;
+constexpr double kExchangePerSender = 95.2;
+constexpr double kExchangePerChunk = 607;
+constexpr double kActivationLatency = 1420;
+constexpr double kWeightLatency = 1010;
+constexpr double kSmRate = 141;
+constexpr double kL2Rate = 9650;
+constexpr double kColdWeightRate = 3550;
+constexpr double kSpillRate = 1680;
+// Traffic from L2 costs time even where it limits nothing, but less when many SMs ask for the same
+// lines at once: half as much with so many.
+constexpr double kL2CostRate = 7990;
+constexpr double kHalvingReaders = 6.66;
+constexpr double kCachedBytes = 25e6;
+
+// How a plan's blocks fall on the SMs.
+struct Occupancy {
+  Occupancy(const Machine& machine, const Plan& plan) {
+    // SMs come in groups, whose last few hold no cluster of more than two.
+    const int sms = plan.schedule.cluster > 2 ? std::max(machine.multiprocessors * 10 / 11, 1)
+                                              : machine.multiprocessors;
+    const int room =
+        std::min(plan.schedule.tile.max_resident(), machine.BlocksOf(plan.shared_bytes()));
+    const int wanted = CeilDiv(plan.blocks(), sms);
+    waves = CeilDiv(wanted, room);
+    blocks = std::min(wanted, room);
+    const int all_tiles = plan.row_units * plan.column_units * plan.schedule.cluster;
+    tiles = plan.rounds > 1 ? CeilDiv(all_tiles, machine.multiprocessors) : blocks;
+    early = std::clamp(1.0 * room * sms / plan.blocks() - 1, 0.0, 1.0);
+  }
+
+  int waves;
+  // Of the busiest SM.
+  int blocks;
+  int tiles;
+  // The fraction of the blocks that find room beside a previous kernel like this one.
+  double early;
+};
+
+// Limits that are close to each other add up in part.
+double SoftMaximum(std::initializer_list<double> limits) {
+  double sum = 0;
+  for (const double limit : limits) sum += limit * limit * limit * limit;
+  return std::sqrt(std::sqrt(sum));
+}
+
+double SpilledBytes(const Shape& shape) {
+  const double inputs = shape.taps() == 1 ? static_cast<double>(shape.rows())
+                                          : 1.0 * shape.images * shape.y.input * shape.x.input;
+  const double outputs = static_cast<double>(shape.rows()) * (shape.has_residual ? 2 : 1);
+  const double elements = inputs * shape.channels + outputs * shape.columns;
+  return std::max(elements * static_cast<double>(SizeOf(shape.type)) - kCachedBytes, 0.0);
+}
+
+}  // namespace
+
+double EstimateMicroseconds(const Shape& shape, const Machine& machine, const Plan& plan) {
+  const Tile& tile = plan.schedule.tile;
+  const Occupancy sm(machine, plan);
+  const int splits = plan.cluster_for(ClusterMode::kSplitDepth);
+  const double steps = CeilDiv(plan.steps, splits);
+  const double blocks = steps * plan.blocks_per_step;
+
+  // A narrow tile waits for shared memory rather than for the tensor cores.
+  const double tensor =
+      blocks / (shape.has_half_rows() ? 2 : 1) * tile.rows / kBlockRows *
+      std::max<double>(kTensorPerColumn * tile.columns, kBlockRows + tile.columns);
+  const double multiply = std::max(tensor, blocks * kIssuePerBlock);
+  const double activationd = shape.activation >= ActivationKind::kGelu ? 1 : 0;
+  const double store =
+      (kStoreChunk + activationd * kActivationChunk + (shape.has_residual ? kResidualChunk : 0)) *
+      tile.chunks() * tile.groups / splits;
+  const bool waits_for_residual = shape.has_residual && plan.residual_boxes == 0 && plan.rounds > 1;
+  const double finish = kFinishTile + store + (waits_for_residual ? kUnstagedResidual : 0);
+  const double compute =
+      tile.consumers > 1
+          ? std::max(plan.rounds * std::max(multiply + activationd * tile.chunks() *
+                                                           kActivationDelaysOtherConsumer,
+                                            (multiply + finish) / 2),
+                     sm.tiles * tensor)
+          : std::max(plan.rounds * (multiply + finish) - finish,
+                     sm.tiles * tensor + (sm.tiles - sm.blocks) * store);
+
+  const double activation_loads = (steps + plan.residual_boxes) * plan.rounds;
+  const double weight_loads = blocks * (plan.weights_stay ? 1 : plan.rounds);
+  const double weights_ahead = std::min<double>(weight_loads, plan.weight_stages);
+  const double late_weights = 1 - sm.early * weights_ahead / weight_loads;
+  const double activation_bytes = activation_loads * plan.stage_rows * kRowBytes;
+  const double weight_bytes = weight_loads * plan.weight_stage_bytes();
+  const double column_tiles = CeilDiv(shape.columns, tile.columns);
+  const double row_tiles = 1.0 * plan.blocks() / splits / column_tiles;  // At any one time.
+  // Blocks that stay for long gain nothing by sharing the operand that most of them read anyway.
+  const bool shares = plan.rounds == 1 || column_tiles <= row_tiles;
+  const double l2_activations = plan.blocks() * activation_bytes /
+                                (shares ? plan.cluster_for(ClusterMode::kShareActivations) : 1);
+  const double l2_weights =
+      plan.blocks() * weight_bytes / plan.cluster_for(ClusterMode::kShareWeights);
+  const auto laps = [](double loads, int stages) {
+    return std::max(loads - stages, 0.0) / std::max(stages - 1, 1);
+  };
+  const double all_weights =
+      1.0 * shape.taps() * shape.channels * shape.columns * static_cast<double>(SizeOf(shape.type));
+  const double body = SoftMaximum(
+      {compute, (activation_bytes + late_weights * weight_bytes) * sm.tiles / plan.rounds / kSmRate,
+       (l2_activations + late_weights * l2_weights) / kL2Rate,
+       std::max(laps(activation_loads, plan.activation_stages) * kActivationLatency,
+                laps(weight_loads, plan.weight_stages) * kWeightLatency),
+       late_weights * all_weights / kColdWeightRate + SpilledBytes(shape) / kSpillRate});
+
+  const double start =
+      kLaunch + (plan.schedule.cluster > 1 ? kClusterLaunch : 0) + (sm.blocks - 1) * kSharedSm +
+      kFullGrid * std::min(1.0 * plan.blocks() / machine.multiprocessors, 1.0) +
+      (1 - sm.early) * (kLateStart + kLateStartPerRows * (tile.rows + tile.columns) / kBlockRows);
+  const double exchange = splits > 1 ? kExchange + splits * kExchangePerSender +
+                                           sm.blocks * tile.chunks() * kExchangePerChunk
+                                     : 0;
+  const double l2_cost = (l2_activations / (1 + column_tiles / kHalvingReaders) +
+                          l2_weights / (1 + row_tiles / kHalvingReaders)) /
+                         kL2CostRate;
+  return sm.waves * (start + body + exchange + finish + l2_cost) / kCyclesPerMicrosecond;
+}
+
+Candidates RankSchedules(const Shape& shape, const Machine& machine) {
+  constexpr int kMostOfOneTile = 3;
+  struct Ranked {
+    Schedule schedule;
+    double estimate;
+  };
+  // Sorted, with one place to spare.
+  Ranked ranked[Candidates::capacity() + 1];
+  Ranked* end = ranked;
+  ForEachPlan(shape, machine, [&](const Plan& plan) {
+    const double estimate = EstimateMicroseconds(shape, machine, plan);
+    if (end == ranked + Candidates::capacity() && estimate > end[-1].estimate) return;
+    Ranked* place = std::ranges::lower_bound(ranked, end, estimate, {}, &Ranked::estimate);
+    // Schedules that differ only in room that they do not use give the same plan.
+    if (place != end && place->estimate == estimate) return;
+    *end++ = {plan.schedule, estimate};
+    std::rotate(place, end - 1, end);
+    int alike = 0;
+    end = std::remove_if(ranked, end, [&](const Ranked& other) {
+      return other.schedule.tile == plan.schedule.tile && ++alike > kMostOfOneTile;
+    });
+    end = std::min(end, ranked + Candidates::capacity());
+  });
+  Candidates candidates;
+  for (const Ranked* one = ranked; one != end; ++one) candidates.push_back(one->schedule);
+  return candidates;
+}
+
+}  // namespace tiercel::cuda::gemm

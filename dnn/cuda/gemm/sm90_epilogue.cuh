@@ -1,0 +1,182 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/cuda/device/sm90_ptx.cuh"
+#include "dnn/cuda/gemm/sm90_element.cuh"
+#include "dnn/cuda/gemm/sm90_params.h"
+
+// From sums to stored results. The weights' columns are packed in an order that leaves each thread
+// 8 neighbouring columns of a chunk, so results go from registers straight to memory in 16-byte
+// stores.
+//
+// Each stage passes over all of a thread's sums in straight code. A scheduler has only a warp or
+// two to choose from here, so a loop over chunks with the choices inside it took five times as
+// long.
+
+namespace tiercel::cuda::gemm {
+
+// The first of this thread's 8 columns within a chunk.
+__device__ __forceinline__ int LaneColumn() { return Lane() % 4 * 8; }
+
+// Starts one warp's copy of kColumns biases, with zeros for those that do not exist.
+template <int kColumns>
+__device__ __forceinline__ void FetchBias(const EpilogueParams& p, int first_column,
+                                          uint32_t target) {
+#pragma unroll
+  for (int base = 0; base < kColumns; base += 4 * kWarpSize) {
+    const int i = base + 4 * Lane();
+    const int count = max(min(p.bias_columns - first_column - i, 4), 0);
+    if (i < kColumns)
+      CopyBytesAsync(target + 4 * i, p.bias + (count > 0 ? first_column + i : 0), 4 * count);
+  }
+}
+
+// Where one thread's sums belong: two rows in each of kBlocks, and 8 columns in each of kChunks.
+template <int kBlocks, int kChunks>
+struct Slab {
+  static constexpr int kRows = 2 * kBlocks;
+  static constexpr int kVectors = kRows * kChunks;  // Of 8 columns.
+  using Values = float[8 * kVectors];
+
+  __device__ static constexpr int RowOf(int vector) {
+    return vector / (2 * kChunks) * 2 + vector % 2;
+  }
+  __device__ static constexpr int OffsetOf(int vector) {
+    return vector / 2 % kChunks * kChunkColumns;
+  }
+  // Where element i of a vector lies among the accumulators.
+  __device__ static constexpr int IndexOf(int vector, int i) {
+    return vector / 2 * kChunkValues + i / 2 * 4 + vector % 2 * 2 + i % 2;
+  }
+  // How many columns from the vector's first on exist.
+  __device__ int RoomOf(const EpilogueParams& p, int vector) const {
+    return (rows[RowOf(vector)] < 0 ? 0 : p.columns - column) - OffsetOf(vector);
+  }
+
+  // `staged` is where FetchBias put the first chunk.
+  __device__ __forceinline__ static void ScaleAndAddBias(float scale, uint32_t staged,
+                                                         Values& values) {
+#pragma unroll
+    for (int chunk = 0; chunk < kChunks; ++chunk) {
+      float bias[8];
+      LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn()), bias);
+      LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn()) + 16, bias + 4);
+#pragma unroll
+      for (int i = 0; i < 8 * kRows; ++i) {
+        const int row = i / 8;
+        float& value = values[IndexOf((row / 2 * kChunks + chunk) * 2 + row % 2, i % 8)];
+        value = fmaf(value, scale, bias[i % 8]);
+      }
+    }
+  }
+
+  __device__ __forceinline__ void LoadResidual(const EpilogueParams& p, int vector,
+                                               uint4& residual) const {
+    const int64_t row = p.residual_rows.Remainder(rows[RowOf(vector)]);
+    const auto* line = static_cast<const uint16_t*>(p.residual) + row * p.columns + column;
+    StreamGlobalIf(RoomOf(p, vector) > 0, line + OffsetOf(vector), residual);
+  }
+
+  __device__ __forceinline__ static void AddVector(uint4 addends, int vector, Values& values) {
+    const uint32_t pairs[] = {addends.x, addends.y, addends.z, addends.w};
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const float2 addend = WidenPair(pairs[i]);
+      values[IndexOf(vector, 2 * i)] += addend.x;
+      values[IndexOf(vector, 2 * i + 1)] += addend.y;
+    }
+  }
+
+  // `rows` is the address of the warp group's swizzled rows in box number `box`.
+  __device__ __forceinline__ static void AddResidualBox(int box, uint32_t rows, Values& values) {
+    const int row = threadIdx.x / kWarpSize % kWarpsPerGroup * kWarpRows + Lane() / 4;
+#pragma unroll
+    for (int vector = 0; vector < kVectors; ++vector) {
+      if (OffsetOf(vector) / kBoxColumns != box) continue;
+      const int run = (OffsetOf(vector) % kBoxColumns + LaneColumn()) / 8 ^ row % 8;
+      const int below = RowOf(vector) / 2 * kBlockRows + vector % 2 * 8;
+      AddVector(LoadShared(rows + (row + below) * kRowBytes + run * 16), vector, values);
+    }
+  }
+
+  // `held` has the first vectors' residual; the rest pass through it.
+  template <int kHeld>
+  __device__ __forceinline__ void AddResidual(const EpilogueParams& p, uint4 (&held)[kHeld],
+                                              Values& values) const {
+#pragma unroll
+    for (int vector = 0; vector < kVectors; ++vector) {
+      uint4& residual = held[vector % kHeld];
+      AddVector(residual, vector, values);
+      if (vector + kHeld < kVectors) LoadResidual(p, vector + kHeld, residual);
+    }
+  }
+
+  // Leaves the values undefined.
+  __device__ __forceinline__ void Store(const EpilogueParams& p, Values& values) const {
+    if (p.activation == ActivationKind::kRelu) {
+      StorePacked<NarrowRectifiedPair>(p, values);
+    } else if (__builtin_expect(p.packed_output, true)) {
+      StorePacked<NarrowPair>(p, values);
+    } else {
+      StoreUncommon(p, values);
+    }
+  }
+
+  template <uint32_t (*kNarrow)(float, float)>
+  __device__ __forceinline__ void StorePacked(const EpilogueParams& p, const Values& values) const {
+#pragma unroll
+    for (int vector = 0; vector < kVectors; ++vector) {
+      const auto pair = [&](int i) {
+        return kNarrow(values[IndexOf(vector, i)], values[IndexOf(vector, i + 1)]);
+      };
+      auto* line =
+          static_cast<uint16_t*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
+      StoreGlobalIf(RoomOf(p, vector) > 0, line + OffsetOf(vector),
+                    uint4{pair(0), pair(2), pair(4), pair(6)});
+    }
+  }
+
+  // For float32 results, and rows that are not a multiple of 16 bytes. To keep the code short, it
+  // stores the first chunk and moves the others down.
+  __device__ __forceinline__ void StoreUncommon(const EpilogueParams& p, Values& values) const {
+#pragma unroll 1
+    for (int chunk = 0; chunk < kBlocks * kChunks; ++chunk) {
+      const int first = column + chunk % kChunks * kChunkColumns;
+#pragma unroll
+      for (int half = 0; half < 2; ++half) {
+        const int row = chunk < kChunks ? rows[half] : rows[kRows - 2 + half];
+        float eight[8];
+#pragma unroll
+        for (int i = 0; i < 8; ++i) eight[i] = values[IndexOf(half, i)];
+        if (row >= 0) StoreUpToEight(p, int64_t{row} * p.columns + first, p.columns - first, eight);
+      }
+#pragma unroll
+      for (int i = kChunkValues; i < 8 * kVectors; ++i) values[i - kChunkValues] = values[i];
+    }
+  }
+
+  __device__ __forceinline__ static void StoreUpToEight(const EpilogueParams& p, int64_t offset,
+                                                        int count, const float (&eight)[8]) {
+    if (!p.float_output) {
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        if (i < count) static_cast<uint16_t*>(p.output)[offset + i] = NarrowPair(eight[i], 0);
+      }
+    } else if (p.columns % 8 != 0) {
+#pragma unroll
+      for (int i = 0; i < 8; ++i) {
+        if (i < count) static_cast<float*>(p.output)[offset + i] = eight[i];
+      }
+    } else if (count > 0) {
+      auto* target = reinterpret_cast<float4*>(static_cast<float*>(p.output) + offset);
+      target[0] = {eight[0], eight[1], eight[2], eight[3]};
+      target[1] = {eight[4], eight[5], eight[6], eight[7]};
+    }
+  }
+
+  int rows[kRows];  // Of the output; negative for one that is dropped.
+  int column;       // This thread's first.
+};
+
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,109 @@
+#include "dnn/cuda/gemm/sm90_gemm_launch.h"
+
+#include <algorithm>
+
+#include "dnn/cuda/gemm/sm90_gemm_functions.h"
+#include "dnn/cuda/gemm/sm90_tensor_map.h"
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+// An SM reads through its own half of the 50 MB of L2, which also holds activations and results.
+constexpr int64_t kPanelBytes = 12 << 20;
+
+// The widest panel that divides the columns and whose weights stay in L2.
+int PanelWidth(const Plan& plan) {
+  if (plan.weights_stay) return plan.column_units;
+  const int64_t unit_bytes = int64_t{plan.steps} * plan.blocks_per_step *
+                             plan.weight_stage_bytes() *
+                             plan.cluster_for(ClusterMode::kShareActivations);
+  auto width =
+      static_cast<int>(std::clamp<int64_t>(kPanelBytes / unit_bytes, 1, plan.column_units));
+  while (plan.column_units % width != 0) --width;
+  return width;
+}
+
+RingParams Ring(int offset, int stage_bytes, int load_bytes, int stages, int sharers) {
+  return {offset, stage_bytes, load_bytes, Divisor(stages), sharers, load_bytes / sharers};
+}
+
+void LayOutSharedMemory(const Plan& plan, GemmParams& params) {
+  params.activation_ring =
+      Ring(0, plan.activation_stage_bytes(), plan.stage_rows * kRowBytes, plan.activation_stages,
+           plan.cluster_for(ClusterMode::kShareActivations));
+  params.weight_ring = Ring(plan.activation_stages * plan.activation_stage_bytes(),
+                            plan.weight_stage_bytes(), plan.weight_stage_bytes(),
+                            plan.weight_stages, plan.cluster_for(ClusterMode::kShareWeights));
+  params.weights_stay = plan.weights_stay;
+  params.partials_offset =
+      params.weight_ring.offset + plan.weight_stages * plan.weight_stage_bytes();
+  params.bias_offset = params.partials_offset + plan.partial_bytes();
+  params.barrier_offset = params.bias_offset + plan.bias_bytes();
+}
+
+}  // namespace
+
+GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_stride,
+                       const EpilogueParams& epilogue, const QuantizedParams& quantized)
+    : quantized_(quantized), shape_(shape), plan_(plan), pixel_stride_(pixel_stride) {
+  params_.weight_block_bytes = WeightLayout(shape).block_bytes();
+  params_.epilogue = epilogue;
+  params_.rows = plan.rows;
+  params_.im2col = !shape.is_pointwise();
+  params_.grid = OutputGrid(shape);
+  params_.grid.width = Divisor(plan.grid_width);
+  params_.grid.height = Divisor(plan.grid_height);
+  params_.steps = plan.steps;
+  params_.residual_boxes = plan.residual_boxes;
+  params_.box_columns = kRowBytes / shape.residual_bytes;
+  params_.blocks_per_step = plan.blocks_per_step;
+  params_.half_rows = shape.has_half_rows();
+  params_.steps_per_channel_block = Divisor(plan.steps / shape.channel_blocks());
+  params_.splits = Divisor(plan.cluster_for(ClusterMode::kSplitDepth));
+  params_.units = plan.row_units * plan.column_units;
+  params_.clusters = Divisor(plan.clusters);
+  params_.panel_width = Divisor(PanelWidth(plan));
+  params_.panel_units = Divisor(plan.row_units * params_.panel_width.value);
+  LayOutSharedMemory(plan, params_);
+  config_ = {.grid = {plan.blocks()},
+             .block = {plan.schedule.tile.threads()},
+             .cluster = {plan.schedule.cluster},
+             .dynamic_shared_bytes = plan.shared_bytes(),
+             .access_bytes = 16,
+             .address_bits = static_cast<size_t>(pixel_stride) * SizeOf(shape.type),
+             .max_index = plan.rows};
+}
+
+PackedWeights GemmLaunch::WeightLayout(const Shape& shape) {
+  return {shape.columns, int64_t{shape.channel_blocks()} * shape.taps(), shape.weight_type()};
+}
+
+Status GemmLaunch::Load(CudaDevice& device) {
+  TIERCEL_ASSIGN(function_, LoadGemm(device, shape_.type, plan_.schedule.tile));
+  return {};
+}
+
+Status GemmLaunch::Run(CudaStream& stream, const GemmAddresses& addresses) {
+  const Driver& driver = stream.device().driver();
+  if (addresses.input != mapped_input_) {
+    const int box_rows = params_.activation_ring.slice_bytes / kRowBytes;
+    const Matrix input = {addresses.input, shape_.type, plan_.rows, shape_.channels, pixel_stride_};
+    TIERCEL_ASSIGN(params_.activations, params_.im2col
+                                            ? MapWindows(driver, input, shape_, plan_, box_rows)
+                                            : MapRows(driver, input, box_rows));
+    mapped_input_ = addresses.input;
+  }
+  if (plan_.residual_boxes > 0 && addresses.residual != mapped_residual_) {
+    const DType type = shape_.residual_bytes == 1 ? DType::kUint8 : DType::kUint16;
+    const Matrix residual = {addresses.residual, type, plan_.rows, shape_.columns, shape_.columns};
+    TIERCEL_ASSIGN(params_.residual, MapRows(driver, residual, plan_.schedule.tile.rows));
+    mapped_residual_ = addresses.residual;
+  }
+  params_.weights = static_cast<const char*>(addresses.weights);
+  Bind(addresses, quantized_, params_.epilogue);
+  params_.backward = addresses.backward;
+  if (!IsQuantized(shape_.type)) return stream.Launch(*function_, config_, params_);
+  return stream.Launch(*function_, config_, params_, quantized_);
+}
+
+}  // namespace tiercel::cuda::gemm

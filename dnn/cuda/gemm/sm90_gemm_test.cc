@@ -1,0 +1,214 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "dnn/cuda/conv/sm90_conv.h"
+#include "dnn/cuda/gemm/sm90_launch.h"
+#include "dnn/cuda/gemm/sm90_matmul.h"
+#include "dnn/cuda/testing/fixture.h"
+#include "dnn/cuda/testing/quantized_cases.h"
+#include "dnn/testing/catalogue.h"
+#include "dnn/testing/checker.h"
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+using check::Case;
+using check::ConvCase;
+using check::Floats;
+using check::Fused;
+using check::MatMulCase;
+
+constexpr Fused kGelu = {.bias = true, .activation = Activation::kGelu};
+constexpr Fused kResidual = {.bias = true, .residual = true, .activation = Activation::kClamp};
+constexpr DType kFloat8 = DType::kFloat8E4M3Fn;
+// Counts of multiprocessors.
+constexpr int kAll = INT32_MAX;
+constexpr int kFew = 2;
+
+// The checker offers a case to each algorithm in turn. Each offer here takes the next schedule, so
+// one reference result serves them all.
+struct Tour {
+  std::vector<Schedule> schedules;
+  std::vector<std::string> names;
+  size_t offers = 0;
+  int multiprocessors = 0;  // Fewer than the GPU's give each block several tiles.
+} tour;
+
+std::optional<Plan> PlanOfTour(CudaDevice& device, const Shape& shape) {
+  Machine machine = MachineOf(device.limits());
+  machine.multiprocessors = std::min(machine.multiprocessors, tour.multiprocessors);
+  return MakePlan(shape, machine, tour.schedules[tour.offers - 1]);
+}
+
+Prepared PrepareNext(Problem& problem) {
+  ++tour.offers;
+  return IdOf(problem.op()) == ConvOp::kId ? conv::PrepareSm90ConvWith(&PlanOfTour, problem)
+                                           : PrepareSm90MatMulWith(&PlanOfTour, problem);
+}
+
+class HopperKernels : public GpuTest, public testing::WithParamInterface<Precision> {
+ protected:
+  HopperKernels() : GpuTest({"*.hopper*"}) {}
+
+  void ExpectAccepted(const std::string& algorithm, const Case& one) {
+    const std::vector<std::string> accepted = check::Checker(device()).Expect(one).accepted;
+    EXPECT_EQ(std::ranges::count(accepted, algorithm), 1) << one.name;
+  }
+
+  // Runs the case under every schedule that suits it. With few multiprocessors those include every
+  // tile; with all of them, every tile of one consumer.
+  void ExpectOfEverySchedule(const Case& one, int multiprocessors) {
+    const DType type = StorageType(one.steps[0].inputs[0].type, GetParam());
+    tour = {};
+    tour.multiprocessors = multiprocessors;
+    ForEachSchedule(type, [&](const Schedule& schedule) {
+      tour.schedules.push_back(schedule);
+      tour.names.emplace_back(NameOf(schedule).data());
+    });
+    std::vector<Offer<Algorithm>> offers;
+    offers.reserve(tour.names.size());
+    for (const std::string& name : tour.names) {
+      offers.push_back({kHopperFamily, {name.c_str(), IdOf(one.steps[0].op()), &PrepareNext}});
+    }
+    const Result<Owned<CudaDevice>> touring = CudaDevice::Open(
+        device().driver(), 0, device().settings(), {.algorithms = offers}, device().host());
+    ASSERT_TRUE(touring.ok()) << touring.status().message();
+    std::set<std::string> seen;
+    for (const std::string& name : check::Checker(**touring).Expect(one).accepted) {
+      seen.insert(name.substr(0, name.find('/')));
+    }
+    const auto expected = [&](const Tile& tile) {
+      return tile.consumers == 1 || multiprocessors == kFew;
+    };
+    EXPECT_EQ(seen.size(), std::ranges::count_if(TilesFor(type), expected)) << one.name;
+  }
+
+  static Case Gemm(int64_t rows, int64_t depth, int64_t columns, const Fused& fused) {
+    const double bound = 2 / std::sqrt(depth);
+    return MatMulCase(GetParam(), Floats({rows, depth}),
+                      Floats({depth, columns}).Between(-bound, bound).Constant(), fused);
+  }
+};
+
+TEST_P(HopperKernels, PassTheCommonCases) {
+  check::Checker checker(device());
+  checker.Expect(check::MatMulCases(GetParam()));
+  checker.Expect(check::ConvCases(GetParam()));
+  EXPECT_EQ(checker.Unexercised(), std::vector<std::string>());
+}
+
+TEST_P(HopperKernels, SplitAndShareOneRoundOfGemms) {
+  ExpectOfEverySchedule(Gemm(133, 520, 248, kResidual), kAll);
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfAProduct) {
+  ExpectOfEverySchedule(Gemm(523, 328, 376, kResidual), kFew);
+}
+
+TEST_P(HopperKernels, KeepShallowWeightsForManyTiles) {
+  ExpectOfEverySchedule(Gemm(777, 72, 250, kGelu), kFew);
+}
+
+TEST_P(HopperKernels, SplitAndShareOneRoundOfConvolutions) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {2, 7, 5, 136}, 232, 3, 1, 1, kResidual), kAll);
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfAConvolution) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {3, 13, 14, 72}, 232, 3, 1, 1, kResidual), kFew);
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfAStridedConvolution) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {3, 27, 28, 24}, 232, 3, 2, 1, kGelu), kFew);
+}
+
+TEST_P(HopperKernels, FuseEachEpilogueFormOfAnIntegerGemm) {
+  for (const EpilogueForm form : kIntegerEpilogueForms) {
+    if (form == EpilogueForm::kFloatResidual && GetParam() != Precision::kFp16) continue;
+    ExpectAccepted("matmul.hopper", QuantizedGemm(GetParam(), DType::kUint8, {70, 208}, 80, form));
+    ExpectAccepted("matmul.hopper", QuantizedGemm(GetParam(), DType::kInt8, {1, 32}, 16, form));
+  }
+  ExpectAccepted("matmul.hopper",
+                 QuantizedGemm(GetParam(), DType::kInt8, {9, 48}, 51, EpilogueForm::kSums));
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfIntegers) {
+  const bool half = GetParam() == Precision::kFp16;
+  const DType type = half ? DType::kInt8 : DType::kUint8;
+  const EpilogueForm form = half ? EpilogueForm::kFloatResidual : EpilogueForm::kSignedResidual;
+  ExpectOfEverySchedule(QuantizedGemm(GetParam(), type, {523, 400}, 240, form), kFew);
+  ExpectOfEverySchedule(
+      QuantizedGemm(GetParam(), type, {133, 144}, 240, EpilogueForm::kUnsignedResidual), kAll);
+  ExpectOfEverySchedule(QuantizedConv(type, {3, 13, 14, 144}, 112, 3, 1, 0), kFew);
+}
+
+TEST_P(HopperKernels, SkipTheEmptyHalfOfShortRowsOfIntegers) {
+  const DType type = GetParam() == Precision::kFp16 ? DType::kUint8 : DType::kInt8;
+  ExpectOfEverySchedule(
+      QuantizedGemm(GetParam(), type, {523, 64}, 144, EpilogueForm::kUnroundedResidual), kFew);
+  ExpectOfEverySchedule(
+      QuantizedConv(type, {3, 13, 14, 48}, 112, 3, 1, 0, EpilogueForm::kCenteredBytes), kFew);
+}
+
+TEST_P(HopperKernels, FuseEachEpilogueFormOfAFloat8Gemm) {
+  for (const EpilogueForm form : kFloat8EpilogueForms) {
+    if (form == EpilogueForm::kFloatResidual && GetParam() != Precision::kFp16) continue;
+    ExpectAccepted("matmul.hopper", QuantizedGemm(GetParam(), kFloat8, {70, 208}, 80, form));
+  }
+  ExpectAccepted("conv.hopper", QuantizedConv(kFloat8, {2, 9, 7, 48}, 32, 3, 2, 0));
+}
+
+TEST_P(HopperKernels, WalkOverManyTilesOfFloat8) {
+  const EpilogueForm form =
+      GetParam() == Precision::kFp16 ? EpilogueForm::kFloatResidual : EpilogueForm::kCenteredBytes;
+  ExpectOfEverySchedule(QuantizedGemm(GetParam(), kFloat8, {395, 144}, 368, form), kFew);
+  ExpectOfEverySchedule(QuantizedGemm(GetParam(), kFloat8, {261, 1168}, 176, form), kFew);
+}
+
+// Left to the tensor cores, the sums would stop growing long before they are complete.
+TEST_P(HopperKernels, KeepEveryTermOfALongFloat8Sum) {
+  constexpr int64_t kDepth = 1 << 16;
+  ProgramBuilder sum;
+  sum.Input(0, DType::kFloat32);
+  ExpectAccepted("matmul.hopper",
+                 Case("long", GetParam(), MatMulOp{sum.program()},
+                      {check::Typed(kFloat8, {2, kDepth}).Values({1, 0.5, 0.5}),
+                       check::Typed(kFloat8, {kDepth, 16}).Values({1, 1, 0.5}).Constant()}));
+}
+
+TEST_P(HopperKernels, PadIntegersWithTheirZeroPoint) {
+  ExpectAccepted("conv.hopper_unfolded",
+                 QuantizedConv(DType::kUint8, {2, 19, 17, 3}, 32, 7, 2, 114));
+  ExpectAccepted("conv.hopper_stem", QuantizedConv(DType::kUint8, {2, 45, 70, 3}, 80, 7, 2, 114));
+  ExpectAccepted("conv.hopper_stem", QuantizedConv(DType::kInt8, {70, 17, 33, 4}, 16, 3, 1, -5));
+  ExpectAccepted("conv.hopper_stem",
+                 QuantizedConv(DType::kInt8, {1, 9, 9, 1}, 10, 3, 1, 0, EpilogueForm::kGelu));
+  ExpectAccepted("conv.hopper_unfolded", QuantizedConv(DType::kInt8, {2, 9, 7, 48}, 16, 3, 1, -5));
+  ExpectAccepted("conv.hopper", QuantizedConv(DType::kInt8, {2, 9, 7, 48}, 16, 1, 2, -5));
+}
+
+TEST_P(HopperKernels, ConvolveImagesOfFewChannels) {
+  ExpectAccepted("conv.hopper_stem", ConvCase(GetParam(), {2, 45, 70, 3}, 64, 7, 2, 1, kGelu));
+  ExpectAccepted("conv.hopper_stem", ConvCase(GetParam(), {1, 33, 35, 1}, 72, 5, 1, 1, kGelu));
+  // More tiles than blocks.
+  ExpectAccepted("conv.hopper_stem", ConvCase(GetParam(), {70, 17, 33, 4}, 10, 3, 1, 1, kGelu));
+  ExpectAccepted("conv.hopper_unfolded",
+                 ConvCase(GetParam(), {2, 48, 32, 3}, 40, 16, 16, 1, kResidual));
+}
+
+TEST_P(HopperKernels, StoreOddRowsAndFloat32) {
+  ExpectAccepted("matmul.hopper", Gemm(3, 2048, 1001, kGelu));
+  ExpectAccepted("matmul.hopper",
+                 Gemm(3, 2048, 1001, kGelu).Into(Floats({}).StoredAs(DType::kFloat32)));
+}
+
+INSTANTIATE_TEST_SUITE_P(Precisions, HopperKernels,
+                         testing::Values(Precision::kFp16, Precision::kBf16),
+                         [](const auto& info) { return NameOf(info.param); });
+
+}  // namespace
+}  // namespace tiercel::cuda::gemm

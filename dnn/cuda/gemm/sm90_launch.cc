@@ -1,0 +1,81 @@
+#include "dnn/cuda/gemm/sm90_launch.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "dnn/cuda/gemm/sm90_gemm_bfloat16.h"
+#include "dnn/cuda/gemm/sm90_gemm_extra.h"
+#include "dnn/cuda/gemm/sm90_gemm_float16.h"
+#include "dnn/cuda/gemm/sm90_gemm_float8.h"
+#include "dnn/cuda/gemm/sm90_gemm_int8.h"
+#include "dnn/cuda/gemm/sm90_gemm_uint8.h"
+
+namespace tiercel::cuda::gemm {
+
+const void* GemmModule(DType type, const Tile& tile) {
+  if (IsByte(type)) return type == DType::kInt8 ? +kGemmInt8 : +kGemmUint8;
+  if (IsFloat8(type)) return kGemmFloat8;
+  if (type == DType::kBFloat16) return kGemmBFloat16;
+  return IsCore(tile) ? +kGemmFloat16 : +kGemmExtra;
+}
+
+EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
+                                int64_t residual_rows, DType output_type) {
+  EpilogueParams params;
+  params.columns = columns;
+  params.scale = epilogue.scale;
+  params.low = epilogue.low;
+  params.high = epilogue.high;
+  params.float_output = output_type == DType::kFloat32;
+  params.packed_output = !params.float_output && columns % 8 == 0;
+  if (epilogue.residual >= 0) {
+    params.residual_rows = Divisor(residual_rows);
+    params.residual_place = epilogue.residual_after_activation ? ResidualPlace::kAfterActivation
+                                                               : ResidualPlace::kBeforeActivation;
+  }
+  // Of the form sigmoid(linear * x + cubic * x^3).
+  const auto logistic = [&](float linear, float cubic) {
+    params.activation = ActivationKind::kLogistic;
+    params.linear = -std::numbers::log2e_v<float> * linear;
+    // Never zero, which would make an infinite x NaN.
+    params.cubic = -std::numbers::log2e_v<float> * std::max(cubic, 1e-30f);
+  };
+  // (1 + tanh(u)) / 2 is sigmoid(2 u).
+  constexpr float kGeluSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+  switch (epilogue.activation) {
+    case Activation::kNone:
+      break;
+    case Activation::kClamp:
+      params.activation = ActivationKind::kClamp;
+      if (epilogue.low == 0 && epilogue.high == INFINITY && params.packed_output &&
+          !epilogue.residual_after_activation) {
+        params.activation = ActivationKind::kRelu;
+      }
+      break;
+    case Activation::kGelu:
+      params.activation = ActivationKind::kGelu;
+      break;
+    case Activation::kHardSwish:
+      params.activation = ActivationKind::kHardSwish;
+      break;
+    case Activation::kGeluTanh:
+      logistic(kGeluSlope, kGeluSlope * 0.044715f);
+      break;
+    case Activation::kSilu:
+      logistic(1, 0);
+      break;
+    case Activation::kSigmoid:
+      logistic(1, 0);
+      params.height = 1;
+      break;
+    case Activation::kTanh:
+      logistic(2, 0);
+      params.height = 2;
+      params.offset = -1;
+      break;
+  }
+  return params;
+}
+
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,117 @@
+#include "dnn/cuda/gemm/sm90_packing.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "dnn/core/allocator.h"
+#include "dnn/core/elements.h"
+#include "dnn/cuda/gemm/sm90_tiles.h"
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+constexpr int kRunBytes = 16;  // What the swizzle moves.
+
+void ReadElements(const Constant& constant, int64_t first, int64_t count, DType type,
+                  void* target) {
+  ConvertElements(static_cast<const char*>(constant.data) + first * SizeOf(constant.type),
+                  constant.type, target, type, count);
+}
+
+void WriteRow(const void* row, const PackedWeights& layout, int column, int64_t block,
+              void* packed) {
+  const int64_t first = layout.OffsetOf(column, block * kRowBytes);
+  for (int i = 0; i < kRowBytes; i += kRunBytes) {
+    std::memcpy(static_cast<char*>(packed) + (first ^ i), static_cast<const char*>(row) + i,
+                kRunBytes);
+  }
+}
+
+template <class Element>
+void Transpose(const Constant& matrix, const PackedWeights& layout, void* packed) {
+  constexpr int kLines = kRowBytes / sizeof(Element);
+  constexpr int kStripColumns = 128;  // A block of them makes 16 KB, which stays in L1.
+  const int64_t depth = matrix.elements / layout.columns;
+  for (int64_t block = 0; block < layout.blocks; ++block) {
+    const int64_t lines = std::min<int64_t>(kLines, depth - block * kLines);
+    for (int first = 0; first < layout.columns; first += kStripColumns) {
+      const int count = std::min(kStripColumns, layout.columns - first);
+      Element strip[kLines][kStripColumns];
+      for (int i = 0; i < lines; ++i) {
+        ReadElements(matrix, (block * kLines + i) * layout.columns + first, count, layout.type,
+                     strip[i]);
+      }
+      for (int column = 0; column < count; ++column) {
+        Element row[kLines] = {};
+        for (int i = 0; i < lines; ++i) row[i] = strip[i][column];
+        WriteRow(row, layout, first + column, block, packed);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+int64_t PackedWeights::block_bytes() const {
+  return RoundUp<int64_t>(columns, kChunkColumns) * kRowBytes;
+}
+
+size_t PackedWeights::bytes() const {
+  const int64_t overrun = std::min<int64_t>(block_bytes(), kMaxTileColumns * kRowBytes);
+  return blocks * block_bytes() + overrun;
+}
+
+int64_t PackedWeights::OffsetOf(int column, int64_t byte) const {
+  // Thread q holds the sums of rows 8 j + 2 q + e, which are to be columns 8 q + 2 j + e.
+  const int64_t row = (column & ~0b11110) | (column & 0b110) << 2 | (column & 0b11000) >> 2;
+  return byte / kRowBytes * block_bytes() + row * kRowBytes +
+         (byte % kRowBytes ^ row % 8 * kRunBytes);
+}
+
+void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packed) {
+  std::memset(packed, 0, layout.bytes());
+  (SizeOf(layout.type) == 1 ? Transpose<uint8_t> : Transpose<uint16_t>)(matrix, layout, packed);
+}
+
+void PackFilters(const Constant& filters, int taps, const PackedWeights& layout, void* packed) {
+  std::memset(packed, 0, layout.bytes());
+  const int64_t channels = filters.elements / layout.columns / taps;
+  const auto depth = static_cast<int64_t>(kRowBytes / SizeOf(layout.type));
+  for (int column = 0; column < layout.columns; ++column) {
+    for (int tap = 0; tap < taps; ++tap) {
+      for (int64_t first = 0; first < channels; first += depth) {
+        alignas(uint16_t) char row[kRowBytes] = {};
+        ReadElements(filters, (int64_t{column} * taps + tap) * channels + first,
+                     std::min<int64_t>(depth, channels - first), layout.type, row);
+        WriteRow(row, layout, column, first / depth * taps + tap, packed);
+      }
+    }
+  }
+}
+
+void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> depth_of,
+                   const PackedWeights& layout, void* packed) {
+  std::memset(packed, 0, layout.bytes());
+  const int64_t size = filters.elements / layout.columns;
+  for (int64_t i = 0; i < size; ++i) {
+    const int64_t byte = depth_of(i) * static_cast<int64_t>(SizeOf(layout.type));
+    for (int column = 0; column < layout.columns; ++column) {
+      ReadElements(filters, column * size + i, 1, layout.type,
+                   static_cast<char*>(packed) + layout.OffsetOf(column, byte));
+    }
+  }
+}
+
+Result<const void*> PackWeights(Problem& problem, const PackedWeights& layout,
+                                const WeightForm& form) {
+  const Packing packing = {form.name,
+                           {static_cast<int64_t>(layout.type), layout.columns,
+                            problem.input(0).shape.back(), form.variant}};
+  const auto fill = [&](const Constant& constant, void* packed) {
+    form.pack(constant, layout, packed);
+    return Status();
+  };
+  return problem.Pack(1, packing, layout.bytes(), fill);
+}
+
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+
+#include "dnn/cuda/gemm/sm90_tiles.h"
+
+// What the host passes to the kernels. Shared by host and device code.
+
+namespace tiercel::cuda::gemm {
+
+// The activations, grouped by the code that computes them.
+enum class ActivationKind : uint8_t { kIdentity, kRelu, kClamp, kGelu, kHardSwish, kLogistic };
+
+enum class ResidualPlace : uint8_t { kNone, kBeforeActivation, kAfterActivation };
+
+struct EpilogueParams {
+  void* output = nullptr;          // Dense rows of `columns` elements.
+  const float* bias = nullptr;     // Never null, even if there are no `bias_columns`.
+  const void* residual = nullptr;  // Dense, 16-bit. Needs `columns` to be a multiple of 8.
+  Divisor residual_rows;           // The residual repeats after so many rows.
+  int columns = 0;
+  int bias_columns = 0;
+  float scale = 1;
+  // kClamp: min(max(x, low), high).
+  float low = 0;
+  float high = 0;
+  // kLogistic: (height == 0 ? x : height) / (1 + 2^(linear * x + cubic * x^3)) + offset.
+  float linear = 0;
+  float cubic = 0;
+  float height = 0;
+  float offset = 0;
+  ActivationKind activation = ActivationKind::kIdentity;
+  ResidualPlace residual_place = ResidualPlace::kNone;
+  bool float_output = false;
+  bool packed_output = false;  // 16-bit, in rows of a multiple of 16 bytes. kRelu needs it.
+  bool bias_varies = false;    // An earlier kernel may write it.
+};
+
+inline constexpr int kMaxStages = 32;
+// A full and an empty barrier for each stage of two rings, one for the partial sums, and an idle
+// one.
+inline constexpr int kBarrierBytes = (4 * kMaxStages + 2) * 8;
+// One warp's share of a chunk, as partial sums.
+inline constexpr int kPartialBytes = kWarpSize * kChunkValues * 4;
+
+// The steps, of 128 products each, that the float8 tensor cores sum by themselves.
+inline constexpr int kFloat8Stretch = 8;
+
+// A ring of buffers in shared memory that one producer warp fills.
+struct RingParams {
+  int offset = 0;
+  int stage_bytes = 0;  // A multiple of 1024, the period of the swizzle.
+  int load_bytes = 0;   // What arrives in a stage.
+  Divisor stages;
+  // The blocks of a cluster that need the same data. Each loads a slice and multicasts it.
+  int sharers = 1;
+  int slice_bytes = 0;
+};
+
+// How the rows of the GEMM map to the pixels of a convolution. Row p is position (image, y, x) of a
+// grid that may be larger than the output; the rows outside the output are dropped.
+struct PixelGrid {
+  Divisor width;
+  Divisor height;
+  int output_width = 0;
+  int output_height = 0;
+  int stride_x = 1;
+  int stride_y = 1;
+  int pad_x = 0;
+  int pad_y = 0;
+  int dilation_x = 1;
+  int dilation_y = 1;
+  Divisor kernel_width;
+  Divisor kernel_height;
+};
+
+struct GemmParams {
+  TensorMap activations = {};
+  TensorMap residual = {};
+  const char* weights = nullptr;  // See sm90_packing.h.
+  int64_t weight_block_bytes = 0;
+  EpilogueParams epilogue;
+
+  int rows = 0;
+  bool im2col = false;
+  PixelGrid grid;
+
+  // A step is one stage of activations, and meets `blocks_per_step` stages of weights: one, or all
+  // the taps where the stage is a patch with its halo.
+  int steps = 0;
+  int blocks_per_step = 1;
+  bool half_rows = false;  // The second half of each row is zeros, which the integer kernels skip.
+  // If not 0, a tile's residual follows its steps through their ring, in boxes of 128 bytes. Loads
+  // straight to registers stall once a few kilobytes are in flight.
+  int residual_boxes = 0;
+  int box_columns = 0;
+  Divisor steps_per_channel_block;
+  Divisor splits;  // The blocks of a cluster that divide the steps.
+
+  // A unit is the tiles that one cluster computes at once. Units are numbered row by row within
+  // panels, whose weights stay in L2.
+  int units = 0;
+  Divisor clusters;
+  Divisor panel_units;
+  Divisor panel_width;
+  bool backward = false;  // Take the units from the last to the first.
+
+  RingParams activation_ring;
+  RingParams weight_ring;
+  bool weights_stay = false;  // The ring holds all that this block ever needs.
+  int partials_offset = 0;
+  int bias_offset = 0;
+  int barrier_offset = 0;
+};
+
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,249 @@
+#include "dnn/cuda/gemm/sm90_schedule.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <initializer_list>
+
+#include "dnn/cuda/gemm/sm90_quantized_params.h"
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+#define TIERCEL_TILE_ENTRY(rows, columns, groups, consumers) {rows, columns, groups, consumers},
+constexpr Tile kCoreTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)};
+constexpr Tile kTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)
+                               TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_TILE_ENTRY)};
+constexpr Tile kByteTiles[] = {TIERCEL_HOPPER_BYTE_TILES(TIERCEL_TILE_ENTRY)};
+constexpr Tile kFloat8Tiles[] = {TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_TILE_ENTRY)};
+static_assert(std::max({std::size(kTiles), std::size(kByteTiles), std::size(kFloat8Tiles)}) <=
+              kMaxTiles);
+
+// The driver keeps this much of an SM's shared memory for each block.
+constexpr int kReservedSharedBytes = 1024;
+// Limits of an im2col tensor map of rank 4.
+constexpr int kMaxPatchPixels = 1024;
+constexpr int kMaxCornerOffset = 127;
+constexpr int kMaxTraversalStride = 8;
+// Row numbers and the counts of a block's loads stay below 2^31, with room for the last tiles.
+constexpr int64_t kMaxIndex = (int64_t{1} << 31) - (1 << 16);
+// With one stage in use and one held, it takes a third for any load to be in flight.
+constexpr int kFewestStages = 3;
+constexpr int kAmpleStages = 4;
+
+// In a patch, the zeros before one line or image also serve as those after the one before it.
+int PatchExtent(const Axis& axis) { return axis.input + std::max(axis.pad_begin, axis.pad_end); }
+bool AdmitsPatch(const Axis& axis) {
+  return axis.stride == 1 && axis.output() <= PatchExtent(axis);
+}
+
+bool DivideWork(const Shape& shape, const Machine& machine, Plan& plan) {
+  const Schedule& schedule = plan.schedule;
+  const Tile& tile = schedule.tile;
+  plan.grid_width = schedule.patch ? PatchExtent(shape.x) : shape.x.output();
+  plan.grid_height = schedule.patch ? PatchExtent(shape.y) : shape.y.output();
+  const int64_t lines = int64_t{shape.images - 1} * plan.grid_height + shape.y.output();
+  const int64_t rows = (lines - 1) * plan.grid_width + shape.x.output();
+  const int64_t halo =
+      schedule.patch ? int64_t{shape.y.reach()} * plan.grid_width + shape.x.reach() : 0;
+  if (rows > kMaxIndex || tile.rows + halo > kMaxPatchPixels) return false;
+  plan.rows = static_cast<int>(rows);
+  plan.stage_rows = tile.rows + static_cast<int>(halo);
+  plan.blocks_per_step = schedule.patch ? shape.taps() : 1;
+  plan.steps = shape.channel_blocks() * (schedule.patch ? 1 : shape.taps());
+
+  const int row_tiles = CeilDiv(plan.rows, tile.rows);
+  const int column_tiles = CeilDiv(shape.columns, tile.columns);
+  const int across = plan.cluster_for(ClusterMode::kShareActivations);
+  const int down = plan.cluster_for(ClusterMode::kShareWeights);
+  const int splits = plan.cluster_for(ClusterMode::kSplitDepth);
+  const bool must_stage = shape.has_residual && IsQuantized(shape.type);
+  if (shape.plain_residual && (must_stage || tile.can_stage_residual()) && !schedule.patch &&
+      splits == 1) {
+    plan.residual_boxes = CeilDiv(tile.columns * shape.residual_bytes, kRowBytes);
+  }
+  if (must_stage && plan.residual_boxes == 0) return false;
+  plan.column_floats = IsQuantized(shape.type) ? 2 : 1;
+  if (column_tiles % across != 0 || row_tiles < down || plan.steps < splits) return false;
+  plan.row_units = CeilDiv(row_tiles, down);
+  plan.column_units = column_tiles / across;
+  const int units = plan.row_units * plan.column_units;
+  plan.clusters = std::min(units, machine.multiprocessors * schedule.resident / schedule.cluster);
+  if (plan.clusters == 0) return false;
+  plan.rounds = CeilDiv(units, plan.clusters);
+  // Partial sums have one buffer. And SMs come in groups that only pairs are sure to fill, so some
+  // of a full grid of larger clusters would start only when others have ended.
+  if (plan.rounds > 1 && (splits > 1 || schedule.cluster > 2)) return false;
+  return plan.rounds >= tile.consumers;
+}
+
+// Keeps the weights in their ring for good, if a block can stay in one column of tiles.
+bool KeepWeights(int room, Plan& plan) {
+  const int blocks = plan.steps * plan.blocks_per_step;
+  const int clusters = plan.clusters / plan.column_units * plan.column_units;
+  if (plan.rounds == 1 || blocks > kMaxStages ||
+      plan.schedule.cluster_mode == ClusterMode::kShareWeights ||
+      int64_t{clusters} * plan.rounds < plan.row_units * plan.column_units) {
+    return false;
+  }
+  const int stages = (room - blocks * plan.weight_stage_bytes()) / plan.activation_stage_bytes();
+  if (stages < (plan.schedule.patch ? 2 : kAmpleStages)) return false;
+  plan.clusters = clusters;
+  plan.weights_stay = true;
+  plan.weight_stages = blocks;
+  plan.activation_stages =
+      std::min({stages, plan.rounds * (plan.steps + plan.residual_boxes), kMaxStages});
+  return true;
+}
+
+// Divides what is left of `budget` between the rings, if that gives them enough stages.
+bool SizeRings(int budget, Plan& plan) {
+  plan.activation_stages = plan.weight_stages = 0;
+  const int room = budget - plan.shared_bytes();
+  if (KeepWeights(room, plan)) return true;
+  const int activation_bytes = plan.activation_stage_bytes();
+  const int weight_bytes = plan.weight_stage_bytes();
+  const int loads = plan.rounds * CeilDiv(plan.steps, plan.cluster_for(ClusterMode::kSplitDepth));
+  const int most_activations = std::min(loads + plan.rounds * plan.residual_boxes, kMaxStages);
+  const int most_weights = std::min(loads * plan.blocks_per_step, kMaxStages);
+  int activations = std::min(
+      most_activations,
+      plan.schedule.patch ? 2 : std::max(kFewestStages, room / (activation_bytes + weight_bytes)));
+  // A small tile loads its weights while the previous kernel runs, so the room is worth more to
+  // them.
+  if (plan.rounds == 1 && plan.schedule.tile.groups == 1)
+    activations = std::min(activations, kAmpleStages);
+  plan.weight_stages =
+      std::min(most_weights, (room - activations * activation_bytes) / weight_bytes);
+  plan.activation_stages =
+      std::min(most_activations, (room - plan.weight_stages * weight_bytes) / activation_bytes);
+  return plan.weight_stages >= std::min(most_weights, kFewestStages);
+}
+
+bool DivideSharedMemory(const Machine& machine, Plan& plan) {
+  const int budget =
+      (machine.shared_bytes + kReservedSharedBytes) / plan.schedule.resident - kReservedSharedBytes;
+  // One consumer waits for all of its residual while it still holds its last step.
+  return SizeRings(budget, plan) &&
+         (plan.schedule.tile.consumers == 1 || plan.activation_stages > plan.residual_boxes);
+}
+
+const char* WhyAxisUnsupported(const Axis& axis) {
+  if (axis.stride > kMaxTraversalStride) return "a stride above 8";
+  if (std::max({axis.pad_begin, axis.pad_end, axis.reach()}) > kMaxCornerOffset) {
+    return "a window or padding wider than 127";
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::array<char, 32> NameOf(const Schedule& schedule) {
+  static constexpr const char* kClusterMode[] = {"alone", "split", "across", "down"};
+  std::array<char, 32> name = {};
+  std::snprintf(name.data(), name.size(), "%dx%dx%d/%s%d/%s/%d", schedule.tile.rows,
+                schedule.tile.columns, schedule.tile.consumers,
+                kClusterMode[static_cast<int>(schedule.cluster_mode)], schedule.cluster,
+                schedule.patch ? "patch" : "rows", schedule.resident);
+  return name;
+}
+
+int Machine::BlocksOf(int bytes) const {
+  return (shared_bytes + kReservedSharedBytes) / (bytes + kReservedSharedBytes);
+}
+
+std::span<const Tile> TilesFor(DType type) {
+  if (IsByte(type)) return kByteTiles;
+  if (IsFloat8(type)) return kFloat8Tiles;
+  return std::span(kTiles).first(type == DType::kFloat16 ? std::size(kTiles)
+                                                         : std::size(kCoreTiles));
+}
+
+bool IsCore(const Tile& tile) { return std::ranges::count(kCoreTiles, tile) > 0; }
+
+int Plan::partial_bytes() const {
+  if (schedule.cluster_mode != ClusterMode::kSplitDepth) return 0;
+  const int pieces = schedule.tile.chunks() * schedule.tile.warps_per_consumer();
+  return RoundUp(pieces, schedule.cluster) * kPartialBytes;
+}
+
+int Plan::bias_bytes() const {
+  return schedule.tile.consumer_warps() * schedule.tile.columns * column_floats * 4;
+}
+
+int Plan::shared_bytes() const {
+  return activation_stages * activation_stage_bytes() + weight_stages * weight_stage_bytes() +
+         partial_bytes() + bias_bytes() + kBarrierBytes;
+}
+
+const char* WhyGemmUnsupported(const Shape& shape) {
+  if (shape.channels * SizeOf(shape.type) % 16 != 0)
+    return "rows that are not a multiple of 16 bytes";
+  if (const char* reason = WhyAxisUnsupported(shape.y)) return reason;
+  if (const char* reason = WhyAxisUnsupported(shape.x)) return reason;
+  // Counted for the smallest tile, on the padded grid.
+  const double tiles = (1.0 * shape.images * (shape.y.input + shape.y.pad_begin + shape.y.pad_end) *
+                            (shape.x.input + shape.x.pad_begin + shape.x.pad_end) / kBlockRows +
+                        1) *
+                       CeilDiv(shape.columns, kChunkColumns);
+  if (shape.rows() > kMaxIndex ||
+      tiles * (1.0 * shape.channel_blocks() * shape.taps() + shape.plain_residual) > kMaxIndex) {
+    return "a tensor too large for the kernel's indices";
+  }
+  return nullptr;
+}
+
+void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit) {
+  struct Cluster {
+    ClusterMode cluster_mode;
+    int size;
+  };
+  static constexpr Cluster kClusters[] = {
+      {ClusterMode::kNone, 1},
+      {ClusterMode::kSplitDepth, 2},
+      {ClusterMode::kSplitDepth, 3},
+      {ClusterMode::kSplitDepth, 4},
+      {ClusterMode::kSplitDepth, 6},
+      {ClusterMode::kSplitDepth, 8},
+      {ClusterMode::kShareActivations, 2},
+      {ClusterMode::kShareActivations, 4},
+      {ClusterMode::kShareWeights, 2},
+  };
+  for (const Tile& tile : TilesFor(type)) {
+    for (const auto [cluster_mode, size] : kClusters) {
+      if (cluster_mode == ClusterMode::kSplitDepth && (!tile.can_split() || IsQuantized(type)))
+        continue;
+      // Two consumers need several tiles for each block, which these clusters do not allow.
+      if (tile.consumers > 1 && size > 2) continue;
+      for (const bool patch : {false, true}) {
+        if (patch && (cluster_mode == ClusterMode::kShareActivations || IsFloat8(type))) continue;
+        for (int resident = 1; resident <= tile.max_resident(); ++resident) {
+          visit({tile, cluster_mode, size, patch, resident});
+        }
+      }
+    }
+  }
+}
+
+std::optional<Plan> MakePlan(const Shape& shape, const Machine& machine, const Schedule& schedule) {
+  if (schedule.cluster > machine.max_cluster_blocks) return std::nullopt;
+  const int narrowest = TilesFor(shape.type)[0].columns;
+  if (schedule.tile.columns > std::max(RoundUp(shape.columns, kChunkColumns), narrowest)) {
+    return std::nullopt;
+  }
+  if (schedule.patch && (shape.taps() == 1 || !AdmitsPatch(shape.y) || !AdmitsPatch(shape.x))) {
+    return std::nullopt;
+  }
+  Plan plan = {.schedule = schedule};
+  if (!DivideWork(shape, machine, plan) || !DivideSharedMemory(machine, plan)) {
+    return std::nullopt;
+  }
+  return plan;
+}
+
+void ForEachPlan(const Shape& shape, const Machine& machine, FunctionRef<void(const Plan&)> visit) {
+  ForEachSchedule(shape.type, [&](const Schedule& schedule) {
+    if (const std::optional<Plan> plan = MakePlan(shape, machine, schedule)) visit(*plan);
+  });
+}
+
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "dnn/core/function_ref.h"
+#include "dnn/cuda/gemm/sm90_shape.h"
+#include "dnn/cuda/gemm/sm90_tiles.h"
+
+// The ways in which the GEMM kernel can run a shape. Nothing here needs a GPU.
+
+namespace tiercel::cuda::gemm {
+
+struct Machine {
+  // How many blocks of that size fit an SM's shared memory.
+  int BlocksOf(int bytes) const;
+
+  int multiprocessors = 0;
+  int shared_bytes = 0;  // The most that one block may have.
+  int max_cluster_blocks = 1;
+};
+
+// The tiles that are compiled for activations of that type.
+std::span<const Tile> TilesFor(DType type);
+inline constexpr size_t kMaxTiles = 14;
+bool IsCore(const Tile& tile);
+
+// What the blocks of a cluster do together.
+enum class ClusterMode : uint8_t { kNone, kSplitDepth, kShareActivations, kShareWeights };
+
+struct Schedule {
+  Tile tile = {};
+  ClusterMode cluster_mode = ClusterMode::kNone;
+  int cluster = 1;
+  // For a convolution of stride 1: load each tile's pixels once, with their halo, not once a tap.
+  // The rows then run over the padded image, and those in the padding are wasted.
+  bool patch = false;
+  // A block takes at most this fraction of an SM's shared memory. The rest goes to other blocks, of
+  // this kernel or of the next, which can then fetch its weights early.
+  int resident = 1;
+};
+
+// Such as 128x64x2/split4/patch/2: the tile and its consumers, the cluster, and the blocks an SM
+// holds.
+std::array<char, 32> NameOf(const Schedule& schedule);
+
+// Calls `visit` with each schedule that suits some shape.
+void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit);
+
+// A schedule worked out for one shape.
+struct Plan {
+  int blocks() const { return clusters * schedule.cluster; }
+  int cluster_for(ClusterMode cluster_mode) const {
+    return schedule.cluster_mode == cluster_mode ? schedule.cluster : 1;
+  }
+  int activation_stage_bytes() const { return RoundUp(stage_rows * kRowBytes, 1024); }
+  int weight_stage_bytes() const { return schedule.tile.columns * kRowBytes; }
+  int partial_bytes() const;
+  int bias_bytes() const;
+  int shared_bytes() const;
+
+  Schedule schedule;
+  // See PixelGrid and GemmParams.
+  int grid_width = 0;
+  int grid_height = 0;
+  int rows = 0;
+  int row_units = 0;
+  int column_units = 0;
+  int clusters = 0;
+  int rounds = 0;  // The most tiles that one block computes.
+  int steps = 0;
+  int blocks_per_step = 1;
+  int residual_boxes = 0;
+  int column_floats = 1;  // A bias, and for 8-bit operands a scale.
+  int stage_rows = 0;
+  int activation_stages = 0;
+  int weight_stages = 0;
+  bool weights_stay = false;
+};
+
+// What keeps the kernel from running the shape, as a literal fit for Decline; or null.
+const char* WhyGemmUnsupported(const Shape& shape);
+
+// Nothing if the schedule does not suit the shape, which the kernel must support.
+std::optional<Plan> MakePlan(const Shape& shape, const Machine& machine, const Schedule& schedule);
+
+// Calls `visit` with each plan worth considering: at least one, for a supported shape.
+void ForEachPlan(const Shape& shape, const Machine& machine, FunctionRef<void(const Plan&)> visit);
+
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,164 @@
+#include "dnn/cuda/gemm/sm90_step.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "dnn/core/epilogue.h"
+#include "dnn/core/window.h"
+
+namespace tiercel::cuda::gemm {
+namespace {
+
+// No size or product of a window's sizes may exceed this, so that sums of a few fit an int.
+constexpr int64_t kMaxSize = 1 << 28;
+
+// Whether the residual is the output's last dimensions, repeated.
+bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {
+  int64_t trailing = 1;
+  for (int i = 1; trailing < residual.elements(); ++i) {
+    if (residual.shape[residual.rank() - i] != output.shape[output.rank() - i]) return false;
+    trailing *= output.shape[output.rank() - i];
+  }
+  return true;
+}
+
+const char* ReadFloatEpilogue(Problem& problem, Step& step) {
+  const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
+  if (!epilogue) return "an epilogue of another form";
+  if (std::ranges::any_of(*EpilogueOf(problem.op()), IsNarrow, &Instruction::type))
+    return "an epilogue of narrow types";
+  const bool keeps_float = problem.output().type == DType::kFloat32;
+  const TensorDesc& output =
+      problem.RequireOutput(0, keeps_float ? DType::kFloat32 : step.shape.type);
+  const int columns = step.shape.columns;
+  if (epilogue->bias >= 0) problem.RequireInput(epilogue->bias, DType::kFloat32);
+  int64_t residual_rows = 1;
+  if (epilogue->residual >= 0) {
+    const TensorDesc& residual = problem.input(epilogue->residual);
+    if (columns % 8 != 0) return "a residual whose rows are not a multiple of 16 bytes";
+    if (!RepeatsWholeRows(residual, output)) return "a residual broadcast along an inner dimension";
+    if (epilogue->residual <= 1 || epilogue->residual == epilogue->bias) return "a shared operand";
+    residual_rows = problem.RequireInput(epilogue->residual, step.shape.type).elements() / columns;
+  }
+  step.epilogue = DescribeEpilogue(*epilogue, step.shape.columns, residual_rows, output.type);
+  step.epilogue.bias_varies = epilogue->bias >= 0 && !problem.IsConstant(epilogue->bias);
+  step.shape.has_residual = epilogue->residual >= 0;
+  step.shape.plain_residual = step.epilogue.residual_place == ResidualPlace::kBeforeActivation &&
+                              residual_rows * columns == output.elements();
+  step.shape.activation = step.epilogue.activation;
+  step.bindings = {.bias = epilogue->bias, .residual = epilogue->residual};
+  return nullptr;
+}
+
+const char* ReadQuantizedEpilogue(Problem& problem, Step& step) {
+  if (problem.input(1).type != step.shape.weight_type()) return "unsigned weights";
+  if (IsFloat8(step.shape.type) &&
+      StorageType(DType::kFloat32, problem.precision()) == DType::kFloat32) {
+    return "float8 under a precision finer than its tensor cores' sums";
+  }
+  const std::optional<QuantizedEpilogue> epilogue = MatchQuantizedEpilogue(problem);
+  if (!epilogue) return "an epilogue of another form";
+  Shape& shape = step.shape;
+  const DType stored = problem.output().type;
+  const DType type =
+      problem.RequireOutput(0, stored == DType::kBFloat16 ? DType::kFloat32 : stored).type;
+  const int residual = epilogue->rest.residual;
+  shape.has_residual = shape.plain_residual = residual >= 0;
+  if (residual >= 0)
+    shape.residual_bytes = static_cast<int>(SizeOf(problem.RequireInput(residual).type));
+  if ((IsQuantized(type) || residual >= 0) && shape.columns % 16 != 0) {
+    return "rows that are not a multiple of 16 bytes";
+  }
+  // Accumulators are stored as if they were floats, and bytes after the whole activation.
+  step.epilogue = DescribeEpilogue(epilogue->rest, shape.columns, 1,
+                                   type == DType::kFloat16 ? type : DType::kFloat32);
+  shape.activation = step.epilogue.activation;
+  step.quantized = *epilogue;
+  step.bindings.residual = residual;
+  return nullptr;
+}
+
+// Fills in all but the geometry.
+const char* ReadOperands(Problem& problem, Step& step) {
+  const DType type = step.shape.type = problem.ComputeType(0);
+  if (!IsHalfWidth(type) && !IsQuantized(type)) {
+    return "a type other than 16-bit floats, 8-bit integers and float8 E4M3";
+  }
+  if (!problem.IsConstant(1)) return "weights that are not constant";
+  if (problem.input(0).elements() == 0 || problem.input(1).elements() == 0) return "an empty input";
+  const int64_t columns = problem.output().shape.back();
+  if (columns > kMaxSize || problem.output().elements() / columns > INT32_MAX) {
+    return "a tensor too large for the kernel's indices";
+  }
+  step.shape.columns = static_cast<int>(columns);
+  return IsQuantized(type) ? ReadQuantizedEpilogue(problem, step)
+                           : ReadFloatEpilogue(problem, step);
+}
+
+}  // namespace
+
+const char* ReadMatMul(Problem& problem, Step& step) {
+  if (const char* reason = ReadOperands(problem, step)) return reason;
+  const TensorDesc& input = problem.input(0);
+  const int64_t depth = input.shape[input.rank() - 1];
+  if (problem.input(1).elements() != depth * step.shape.columns) return "batched weights";
+  if (depth > kMaxSize) return "a tensor too large for the kernel's indices";
+  step.shape.images = static_cast<int>(input.elements() / depth);
+  step.shape.channels = static_cast<int>(depth);
+  return nullptr;
+}
+
+const char* ReadConv(Problem& problem, Step& step) {
+  const auto& op = problem.op<ConvOp>();
+  if (op.groups != 1) return "groups";
+  const Dims input = problem.input(0).shape;
+  if (input.size() > 4) return "more than two spatial dimensions";
+  if (const char* reason = ReadOperands(problem, step)) return reason;
+  const WindowGeometry window =
+      WithSpatialRank(ResolveWindow(op, input, problem.input(1).shape, problem.output().shape), 2);
+  if (problem.input(1).elements() / step.shape.columns > kMaxSize) return "an enormous filter";
+  for (int i = 0; i < 2; ++i) {
+    const auto [least, most] = std::minmax({window.input[i], window.strides[i], window.dilations[i],
+                                            window.pads_begin[i], window.pads_end[i]});
+    if (least < 0 || most > kMaxSize) return "a negative or enormous size";
+    (i == 0 ? step.shape.y : step.shape.x) =
+        Axis{static_cast<int>(window.input[i]),      static_cast<int>(window.kernel[i]),
+             static_cast<int>(window.strides[i]),    static_cast<int>(window.dilations[i]),
+             static_cast<int>(window.pads_begin[i]), static_cast<int>(window.pads_end[i])};
+    if (window.pads_begin[i] + window.pads_end[i] > 0 && IsByte(step.shape.type)) {
+      step.shape.padding = static_cast<uint8_t>(op.pad_value);
+    }
+  }
+  step.shape.images = static_cast<int>(input[0]);
+  step.shape.channels = static_cast<int>(input[input.size() - 1]);
+  return nullptr;
+}
+
+int64_t RequireTmaRows(Problem& problem, const Step& step) {
+  const TensorDesc& input = problem.input(0);
+  const int64_t channels = step.shape.channels;
+  const std::optional<TensorDesc> rows = Reshaped(input, {input.elements() / channels, channels});
+  if (rows && input.type == step.shape.type && problem.inputs()[0].alignment >= 16 &&
+      rows->strides[1] == 1 && rows->strides[0] >= channels &&
+      rows->strides[0] * SizeOf(input.type) % 16 == 0 && rows->strides[0] <= kMaxSize) {
+    return rows->strides[0];
+  }
+  problem.RequireInput(0, step.shape.type);
+  return channels;
+}
+
+TensorDesc RequireImage(Problem& problem, const Step& step) {
+  const DType type = problem.input(0).type;
+  if (IsByte(type) ? step.shape.channels % 16 == 0
+                   : type != DType::kFloat32 && type != step.shape.type) {
+    problem.RequireInput(0, step.shape.type);
+  }
+  TensorDesc image = problem.input(0);
+  if (image.rank() == 3) {
+    image.shape = {image.shape[0], 1, image.shape[1], image.shape[2]};
+    image.strides = {image.strides[0], 0, image.strides[1], image.strides[2]};
+  }
+  return image;
+}
+
+}  // namespace tiercel::cuda::gemm

@@ -1,0 +1,36 @@
+#include "dnn/cuda/jit/launch.h"
+
+namespace tiercel::cuda {
+
+static_assert(kMaxInputs == kMaxProgramInputs);
+
+Result<Launch> Launch::Make(CudaDevice& device, KernelBuilder& builder, const char* file,
+                            const char* kernel, const Dim3& grid) {
+  Launch launch = {.config = {.grid = grid, .block = {kBlockThreads}}};
+  launch.declined = builder.has_all_types() ? WhyLaunchUnsupported(launch.config, device.limits())
+                                            : "an unsupported element type";
+  if (launch.declined != nullptr) return launch;
+  TIERCEL_ASSIGN(launch.function, builder.Compile(device, file, kernel));
+  return launch;
+}
+
+Bindings FirstInputs(int count) {
+  Bindings bindings;
+  for (int i = 0; i < count; ++i) bindings.push_back({i});
+  return bindings;
+}
+
+Addresses Resolve(const Bindings& bindings, const RunArgs& args) {
+  Addresses addresses = {{},
+                         {args.outputs[0], args.outputs.back()},
+                         args.workspace,
+                         CudaStream::Of(args).fault_record(),
+                         args.step};
+  for (int i = 0; i < bindings.size(); ++i) {
+    const Binding& binding = bindings[i];
+    addresses.inputs[i] = binding.index >= 0 ? args.inputs[binding.index] : binding.address;
+  }
+  return addresses;
+}
+
+}  // namespace tiercel::cuda

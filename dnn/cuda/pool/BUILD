@@ -1,0 +1,7 @@
+load("//dnn/cuda/jit:kernels.bzl", "cuda_operator")
+
+cuda_operator(
+    name = "pool",
+    users = ["//dnn/cuda/conv"],
+    deps = ["//dnn/cuda/quantization"],
+)
