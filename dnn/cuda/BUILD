@@ -45,10 +45,11 @@ tiercel_runtime_library(
 )
 
 tiercel_test(
-    name = "algorithms_test",
+    name = "cuda_test",
     srcs = ["algorithms_test.cc"],
+    shard_count = 2,
     tags = ["gpu"],
-    deps = [
+    deps = [folder + ":tests" for folder in OPERATORS] + [
         "//dnn/cuda/testing",
         "//dnn/testing",
     ],

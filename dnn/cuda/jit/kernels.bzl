@@ -1,9 +1,9 @@
 """Builds a folder of CUDA kernels, and embeds the device code that NVRTC compiles at run time."""
 
-load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_runtime_library")
 
 def cuda_operator(name, deps = [], users = [], nvcc_only = [], test_deps = []):
-    """The library of an operator's folder, its `nvrtc_sources`, and `NAME_test` if it has tests.
+    """The library of an operator's folder, its `nvrtc_sources` and its `tests`.
 
     Args:
       name: The folder's name.
@@ -25,14 +25,17 @@ def cuda_operator(name, deps = [], users = [], nvcc_only = [], test_deps = []):
         srcs = native.glob(["*.cuh", "*params.h"], exclude = nvcc_only, allow_empty = True),
         visibility = ["//dnn/cuda:__pkg__"],
     )
-    tests = native.glob(["*_test.cc"], allow_empty = True)
-    if tests:
-        tiercel_test(
-            name = name + "_test",
-            srcs = tests,
-            tags = ["gpu"],
-            deps = test_deps + [":" + name, "//dnn/cuda/testing", "//dnn/testing"],
-        )
+
+    # All folders' tests make one program, because each program carries the whole backend.
+    tiercel_library(
+        name = "tests",
+        testonly = True,
+        srcs = native.glob(["*_test.cc"], allow_empty = True),
+        copts = ["-O0", "-fno-rtti"],
+        visibility = ["//dnn/cuda:__pkg__"],
+        deps = test_deps + [":" + name, "//dnn/cuda/testing", "//dnn/testing"],
+        alwayslink = True,
+    )
 
 _COMMAND = """(
 echo '#pragma once'
