@@ -3,7 +3,8 @@
 #include "dnn/cuda/gemm/tiny.h"
 #include "dnn/cuda/jit/launch.h"
 
-// The convolutions that take any epilogue or any type. The first two run on kernels of gemm/.
+// The convolutions that need no kernel tuned for them: two that run on kernels of gemm/, and the
+// plain one.
 
 namespace tiercel::cuda::conv {
 

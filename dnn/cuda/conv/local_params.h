@@ -4,7 +4,7 @@
 
 namespace tiercel::cuda::conv {
 
-inline constexpr int kKeptOutOf = 64;  // See weights.cuh.
+inline constexpr int kKeptOutOf = 64;  // See local_weights.cuh.
 
 template <class Index>
 struct LocalAxis {

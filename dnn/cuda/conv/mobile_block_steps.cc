@@ -115,17 +115,17 @@ const char* BlockSteps::Read(std::span<Problem> members) {
     if (member.epilogue.residual >= 0 && i + 1 < members.size()) return "an inner residual";
   }
   type = members[0].ComputeType(0);
-  Problem& ending = members.back();
+  Problem& last_step = members.back();
   const TensorDesc& x = members[0].RequireInput(0, type);
-  const TensorDesc& y = ending.RequireOutput(0, ending.output().type);
+  const TensorDesc& y = last_step.RequireOutput(0, last_step.output().type);
   if (std::max(x.elements(), y.elements()) / y.shape[0] > kMaxSize) return "an enormous image";
   if (const int residual = last().epilogue.residual; residual >= 0) {
-    if (ending.input(residual).elements() != y.elements() || residual == last().epilogue.bias) {
+    if (last_step.input(residual).elements() != y.elements() || residual == last().epilogue.bias) {
       return "a broadcast residual";
     }
-    ending.RequireInput(residual, type);
+    last_step.RequireInput(residual, type);
   }
-  const auto& device = ending.device<CudaDevice>();
+  const auto& device = last_step.device<CudaDevice>();
   work = {.layout = {expand.problem != nullptr ? static_cast<int>(expand.inputs()) : 0,
                      static_cast<int>(filter.inputs()),
                      project.problem != nullptr ? static_cast<int>(project.outputs()) : 0,
@@ -143,13 +143,13 @@ const char* BlockSteps::Read(std::span<Problem> members) {
 Prepared BlockSteps::NewKernel(const LaunchConfig& config, const char* file,
                                const char* kernel) const {
   if (const char* reason = WhyLaunchUnsupported(config, work.limits)) return Decline(reason);
-  Problem& ending = *last().problem;
+  Problem& last_step = *last().problem;
   const BlockLayout& l = work.layout;
   const BlockTiling& t = l.tiling;
   KernelBuilder builder;
   builder.Include("conv/mobile_block_params.h");
   builder.Type("Element", type);
-  builder.Type("Output", ending.output().type);
+  builder.Type("Output", last_step.output().type);
   builder.Type("ExpandActivation", ActivationName(expand.epilogue));
   builder.Type("FilterActivation", ActivationName(filter.epilogue));
   builder.Type("ProjectActivation", ActivationName(project.epilogue));
@@ -159,7 +159,7 @@ Prepared BlockSteps::NewKernel(const LaunchConfig& config, const char* file,
                     l.x.stride, l.x.dilation, t.row_pairs, t.warps_x, t.warps_y, t.channel_warps,
                     t.chunk_groups, t.cluster});
   TIERCEL_ASSIGN(const Function* function,
-                 builder.Compile(ending.device<CudaDevice>(), file, kernel));
+                 builder.Compile(last_step.device<CudaDevice>(), file, kernel));
 
   Bindings bindings(kMaxInputs, Binding());
   const auto bind = [&](BlockInput input, const Member& member, int index) {
@@ -175,7 +175,7 @@ Prepared BlockSteps::NewKernel(const LaunchConfig& config, const char* file,
   const BlockParams params = {
       work.y,         work.x,         Divisor(Tiles(work.x.output, t.width())),
       bounds(expand), bounds(filter), bounds(project)};
-  return ending.NewKernel<BoundKernel<BlockParams>>(function, config, bindings, params);
+  return last_step.NewKernel<BoundKernel<BlockParams>>(function, config, bindings, params);
 }
 
 }  // namespace tiercel::cuda::conv

@@ -13,7 +13,8 @@ namespace tiercel::cuda::gemm {
 namespace {
 
 constexpr int kUnitBytes = 16;
-// This kernel takes about 4 us for so many products on an H100: as long as a Map of their sums.
+// This kernel takes about 4 us for so many multiplications on an H100: as long as a Map of the
+// accumulators.
 constexpr double kManyMultiplies = 1 << 28;
 
 // Describes the output and the epilogue's operands as matrices. False if one is none.

@@ -5,12 +5,10 @@
 
 #include "dnn/core/epilogue.h"
 #include "dnn/core/window.h"
+#include "dnn/cuda/jit/operands.h"
 
 namespace tiercel::cuda::gemm {
 namespace {
-
-// No size or product of a window's sizes may exceed this, so that sums of a few fit an int.
-constexpr int64_t kMaxSize = 1 << 28;
 
 // Whether the residual is the output's last dimensions, repeated.
 bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {

@@ -27,7 +27,6 @@ struct PixelSumParams {
 namespace tiercel::cuda::reduce {
 
 constexpr int kPackSize = 16 / sizeof(Input);
-constexpr int kLoadsInFlight = 8;
 
 inline void Add(Floats<float, 4>& total, const Floats<float, 4>& term) {
 #pragma unroll

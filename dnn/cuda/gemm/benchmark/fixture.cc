@@ -23,10 +23,10 @@ Result<Layer> Layer::Parse(const std::string& line) {
   Shape& shape = layer.shape;
   Axis& x = shape.x;
   int height = 0;
-  std::string ending;
+  std::string epilogue_name;
   std::istringstream fields(line);
   fields >> layer.name >> shape.images >> height >> x.input >> shape.channels >> shape.columns >>
-      x.kernel >> x.stride >> x.dilation >> x.pad_begin >> ending;
+      x.kernel >> x.stride >> x.dilation >> x.pad_begin >> epilogue_name;
   if (!fields || x.pad_begin < 0 ||
       std::min({shape.images, height, x.input, shape.channels, shape.columns, x.kernel, x.stride,
                 x.dilation}) < 1) {
@@ -37,13 +37,13 @@ Result<Layer> Layer::Parse(const std::string& line) {
   shape.y.input = height;
 
   StandardEpilogue epilogue;
-  shape.has_residual = shape.plain_residual = ending.starts_with("add");
+  shape.has_residual = shape.plain_residual = epilogue_name.starts_with("add");
   if (shape.has_residual) epilogue.residual = 0;
-  if (ending.ends_with("relu")) {
+  if (epilogue_name.ends_with("relu")) {
     layer.activation = ReferenceActivation::kRelu;
     epilogue.activation = Activation::kClamp;
     epilogue.low = 0;
-  } else if (ending.ends_with("gelu")) {
+  } else if (epilogue_name.ends_with("gelu")) {
     layer.activation = ReferenceActivation::kGelu;
     epilogue.activation = Activation::kGelu;
   }
