@@ -1,9 +1,9 @@
-"""Times quantised models on a GPU against Tiercel's own fp16, and checks their errors.
+"""Times quantized models on a GPU against Tiercel's own fp16, and checks their errors.
 
     python -m benchmarks.gpu_quantized [--cases resnet50:int8 bert:fp8] [--batches 1 32]
 
 test/zoo/qdq.py makes the files. An error is the relative L2 distance from ONNX Runtime's fp32
-result for the model before quantising. The reference is ONNX Runtime's run of the quantised file,
+result for the model before quantizing. The reference is ONNX Runtime's run of the quantized file,
 just as written. A time is the median of single calls between two CUDA events, and then the median
 over rounds in which the two precisions take turns.
 """
@@ -36,7 +36,7 @@ THREADS = min(os.cpu_count() or 1, 8)
 class Case:
     workload: Workload
     form: Format
-    paths: tuple[Path, Path]  # The .tier files: fp16, then quantised.
+    paths: tuple[Path, Path]  # The .tier files: fp16, then quantized.
     # For each output, Tiercel's and the reference's.
     errors: dict[str, tuple[float, float]]
 
@@ -96,7 +96,7 @@ def main() -> int:
         os.environ["TIERCEL_CUDA_CACHE"] = scratch
         with ThreadPoolExecutor() as pool:
             lists = list(pool.map(lambda n: prepare(n, arguments, Path(scratch)), arguments.cases))
-        print("| Model | Format | Batch | fp16, ms | Quantised, ms | Speed-up ", end="")
+        print("| Model | Format | Batch | fp16, ms | Quantized, ms | Speed-up ", end="")
         print("| Error | Reference's | Error ratio |\n" + "|---" * 9 + "|")
         for case in (case for cases in lists for case in cases):
             half, quantized = time_ms(case, arguments)

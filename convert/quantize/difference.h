@@ -7,7 +7,7 @@
 
 namespace tiercel::quantize {
 
-// What comparing the quantised model's elements with the exact ones has found.
+// What comparing the quantized model's elements with the exact ones has found.
 struct Difference {
   void AddFloats(double exact, double found);
   void AddIntegers(int64_t exact, int64_t found);

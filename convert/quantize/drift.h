@@ -12,7 +12,7 @@
 
 namespace tiercel::quantize {
 
-// How far an output of the quantised model is from the source model's; see
+// How far an output of the quantized model is from the source model's; see
 // tiercel_quantized_output.
 struct Drift {
   void Add(const tiercel_tensor* exact, const tiercel_tensor* found);
@@ -23,7 +23,7 @@ struct Drift {
   bool is_float = true;
   // The axes along which the values may decide which items the output has.
   std::vector<size_t> selected_axes = {};
-  // The layers to quantise that it depends on, by index and in order.
+  // The layers to quantize that it depends on, by index and in order.
   std::vector<size_t> layers = {};
   size_t alike_samples = 0;  // Those on which the two had one shape.
   Difference difference = {};

@@ -36,12 +36,12 @@ const char* WhyNotProduct(const Node& node, Method method) {
   const auto* conv = node.As<ConvOp>();
   const Value& weights = *node.input(1);
   if (node.As<BlockMatMulOp>() != nullptr || SizeOf(weights.type()) == 1)
-    return "it was quantised already";
+    return "it was quantized already";
   if (!weights.is_constant()) return "it has no constant weights";
   if (conv == nullptr && node.As<MatMulOp>() == nullptr) return "no integer kernel does this";
-  if (!HasFloat32Sums(weights.type())) return "only 16-bit and 32-bit floats are quantised";
+  if (!HasFloat32Sums(weights.type())) return "only 16-bit and 32-bit floats are quantized";
   if (conv != nullptr && method != Method::kStaticInt8)
-    return "only static-int8 quantises convolutions";
+    return "only static-int8 quantizes convolutions";
   if (!node.input(0)->has_rank()) return "the rank of its input is unknown";
   if (conv == nullptr && weights.rank() != 2) return "its weights are not one matrix";
   const Dims shape = *weights.fixed_shape();

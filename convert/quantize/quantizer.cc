@@ -26,7 +26,7 @@ constexpr size_t kMostHeldOut = 32;
 constexpr size_t kMostTestSamples = 1024;
 constexpr unsigned kSyntheticSamples = 4;
 
-constexpr const char* kOverBudget = "quantising it would put the error over the budget";
+constexpr const char* kOverBudget = "quantizing it would put the error over the budget";
 constexpr const char* kRefusesSynthetic =
     "expected a sample to measure the error on, found none, and the model refuses synthetic ones; "
     "give samples, or set the maximum error to inf: ";
@@ -46,7 +46,7 @@ void RequireWork(const std::vector<Layer>& layers) {
   for (const Layer& layer : layers) reasons.insert(layer.outcome.reason);
   std::string listed;
   for (const std::string& reason : reasons) listed += (listed.empty() ? ": " : "; ") + reason;
-  Require(reasons.contains(""), "expected a product with weights to quantise, found " +
+  Require(reasons.contains(""), "expected a product with weights to quantize, found " +
                                     (layers.empty() ? "none" : "a reason against each" + listed));
 }
 
@@ -61,7 +61,7 @@ std::span<const float> FloatsIn(const OwnedTensor& tensor) {
 }
 
 void Reach(const Quantizer::Report& report, size_t done, size_t total) {
-  if (!report(done, total)) throw Failure{StatusCode::kCancelled, "quantising was cancelled"};
+  if (!report(done, total)) throw Failure{StatusCode::kCancelled, "quantizing was cancelled"};
 }
 
 void AddDrifts(const KeptSample& sample, const std::vector<OwnedTensor>& found, Candidate& to) {
@@ -111,7 +111,7 @@ Quantizer::Source Quantizer::TakeSource() {
   std::vector<Layer> layers = FindLayers(graph, options_);
   RequireWork(layers);
   Require(probe_of_.empty() || probe_of_.size() == layers.size(),
-          "the model changed while it was being quantised");
+          "the model changed while it was being quantized");
   return {std::move(graph), std::move(layers)};
 }
 

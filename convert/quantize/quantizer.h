@@ -16,7 +16,7 @@
 
 namespace tiercel::quantize {
 
-// A quantised model, and what is known of it.
+// A quantized model, and what is known of it.
 struct Candidate {
   // What is measured: it draws the random numbers that the float model does.
   const format::FileImage& measured_image() const { return seeded_image ? *seeded_image : image; }

@@ -17,7 +17,7 @@ class LayerRewriter {
   LayerRewriter(graph::Graph& graph, const Options& options, const std::vector<Layer>& layers);
 
   // Erases the layer's node and completes its outcome. `input` is what calibration saw of a
-  // product's input; without it, the product is quantised by one of the methods that need none.
+  // product's input; without it, the product is quantized by one of the methods that need none.
   void Replace(Layer& layer, const Statistics* input);
 
  private:

@@ -53,7 +53,7 @@ struct MatMulOp {
   ScalarProgram epilogue;
 };
 
-// A product with weights that are quantised in blocks along K, and stay so in memory.
+// A product with weights that are quantized in blocks along K, and stay so in memory.
 // a [..., M, K] of floats, w uint8 [N, ceil(K / block), BlockBytes()], epilogue operands
 //   -> [..., M, N].
 // A block holds a float32 scale, a uint8 zero point, then `block` unsigned codes, the first of each

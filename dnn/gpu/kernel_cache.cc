@@ -49,8 +49,11 @@ struct StoredFile {
 };
 
 bool IsCacheName(std::string_view name) {
-  return name.size() < sizeof(StoredFile::name) &&
-         name.find_first_not_of("0123456789abcdef") == kKeyDigits && name.find(kMark) == kKeyDigits;
+  if (name.find_first_not_of("0123456789abcdef") != kKeyDigits) return false;
+  name.remove_prefix(kKeyDigits);
+  if (!name.starts_with(kMark)) return false;
+  name.remove_prefix(kMark.size());
+  return name.empty() || (name.size() == sizeof(".XXXXXX") - 1 && name[0] == '.');  // or a draft
 }
 
 // Only the user may put code there.
@@ -126,7 +129,7 @@ void KernelCache::Trim(int64_t bytes, Allocator& host) const {
     struct stat facts = {};
     if (!IsCacheName(entry->d_name) ||
         fstatat(dirfd(folder), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
-        facts.st_uid != geteuid()) {
+        !S_ISREG(facts.st_mode) || facts.st_uid != geteuid()) {
       continue;
     }
     StoredFile file = {{}, facts.st_size, facts.st_atim};

@@ -22,7 +22,7 @@ class Job:
     files: list[Path]
     # Takes an open Engine for each file.
     run: Callable[..., Answer]
-    # The fp32 files, if `files` are quantised or fp16.
+    # The fp32 files, if `files` are quantized or fp16.
     originals: list[Path] | None = None
     # The last bit of an input changes the numbers wholly, so engines cannot agree on them.
     chaotic: bool = False

@@ -185,7 +185,7 @@ bool IsSummedPower(const Node& node) {
 
 bool MakesIntegerFromFloat(const Node& node) {
   const auto* map = node.As<MapOp>();
-  // Eight bits are pixels or quantised values, which 16-bit floats tell apart.
+  // Eight bits are pixels or quantized values, which 16-bit floats tell apart.
   return map != nullptr && std::ranges::any_of(map->program, [&](const Instruction& i) {
            return i.opcode == Opcode::kCast && IsInteger(i.type) && SizeOf(i.type) > 1 &&
                   IsFloat(map->program[i.operands[0]].type);

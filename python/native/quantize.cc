@@ -1,4 +1,4 @@
-// Quantising, and reading samples for it as the command line does.
+// Quantizing, and reading samples for it as the command line does.
 #include "convert/arrays/errors.h"
 #include "convert/arrays/outputs.h"
 #include "convert/samples/sample_files.h"

@@ -297,7 +297,7 @@ def test_classes_are_measured_beside_a_float_output(chain, target, method, kind,
 
 @pytest.fixture
 def product(save):
-    """A model that quantises well, and what follows its product `p`."""
+    """A model that quantizes well, and what follows its product `p`."""
 
     def make(ending, outputs="float[n, 64] y", **constants):
         text = f"m (float[n, 64] x) => ({outputs}) {{ p = MatMul(x, w) {ending} }}"

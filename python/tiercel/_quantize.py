@@ -1,4 +1,4 @@
-"""Quantising a model."""
+"""Quantizing a model."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class QuantizedStep:
         name: Of the source model's node.
         op: The core operator, such as "Conv".
         type: Of its weights now, such as "int8", "int4" or "float32".
-        reason: Why it was left as it was, or "" if it was quantised.
+        reason: Why it was left as it was, or "" if it was quantized.
         weight_count: Zero if it has none.
         weight_error: The relative L2 error of its weights.
         input_error: That of its input, estimated from the calibration samples; 0 without them.

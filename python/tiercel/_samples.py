@@ -1,4 +1,4 @@
-"""Samples for quantising, from files or from the caller's arrays."""
+"""Samples for quantizing, from files or from the caller's arrays."""
 
 from __future__ import annotations
 

@@ -42,7 +42,7 @@ ElementType ReadType(const fb::Type* type) {
   if (!result.quantized) return result;
   const fb::LinearQuantization* linear = type->quantization_as_LinearQuantization();
   if (linear == nullptr || !std::isfinite(linear->scale()) || linear->scale() <= 0) {
-    Invalid("expected a quantised type to have a positive scale");
+    Invalid("expected a quantized type to have a positive scale");
   }
   result.scale = linear->scale();
   result.zero_point = result.storage == DType::kUint8 ? linear->zero_point() : 0;

@@ -20,7 +20,7 @@ using FileBytes = std::span<const std::byte>;
 
 struct Operator;
 
-// A quantised element stands for (stored - zero_point) * scale.
+// A quantized element stands for (stored - zero_point) * scale.
 struct ElementType {
   bool operator==(const ElementType&) const = default;
 

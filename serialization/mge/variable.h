@@ -17,7 +17,7 @@ class Variable {
   Variable(Tensor tensor);
   Variable(Tensor held, const ElementType& type, const Layout& layout = {})
       : held_(held), type_(type), layout_(layout) {}
-  // Quantises or casts.
+  // Quantizes or casts.
   static Variable FromReal(Tensor real, const ElementType& type);
 
   const ElementType& type() const { return type_; }
@@ -27,7 +27,7 @@ class Variable {
   // Each has the shape that the file states.
   Tensor Elements() const;  // For moving around: of the stated type, or sizes.
   Tensor Stored() const;    // Of the stated type.
-  Tensor Real() const;      // That too, or float32 if it is quantised.
+  Tensor Real() const;      // That too, or float32 if it is quantized.
   Tensor Integers() const;  // int64.
   Tensor Integer() const;   // Its only element, as an int64 of rank 0.
 

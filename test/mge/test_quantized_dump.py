@@ -3,7 +3,7 @@ import numpy as np
 import tiercel
 
 
-def test_a_dumped_network_is_quantised(recorded, tmp_path):
+def test_a_dumped_network_is_quantized(recorded, tmp_path):
     fixture = recorded("resnet")
     source, target = tmp_path / "resnet.mge", tmp_path / "resnet.tier"
     source.write_bytes(fixture.file(fixture.keys("file/")[0]))

@@ -94,7 +94,7 @@ def test_faster_rcnn_on_a_tall_picture(agreed, folder):
     assert re.fullmatch(ANSWERS["faster_rcnn"], text)
 
 
-def test_minilm_from_onnx_runtimes_optimizer_and_quantiser(agreed, folder, tmp_path):
+def test_minilm_from_onnx_runtimes_optimizer_and_quantizer(agreed, folder, tmp_path):
     from onnxruntime.quantization import quantize_dynamic
     from onnxruntime.transformers.optimizer import optimize_model
 

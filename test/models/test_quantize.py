@@ -1,4 +1,4 @@
-"""Our quantiser against ONNX Runtime's: both calibrate on the same samples, and meet others."""
+"""Our quantizer against ONNX Runtime's: both calibrate on the same samples, and meet others."""
 
 import numpy as np
 import pytest

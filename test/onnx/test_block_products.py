@@ -1,4 +1,4 @@
-"""Weights that are quantised in blocks stay so, and give ONNX Runtime's results."""
+"""Weights that are quantized in blocks stay so, and give ONNX Runtime's results."""
 
 import numpy as np
 import pytest

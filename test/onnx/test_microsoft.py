@@ -104,7 +104,7 @@ def test_the_qlinear_family(models, op, operands, attributes):
     models.compare(model, feeds, atol=1)
 
 
-def test_quantised_products(models, check):
+def test_quantized_products(models, check):
     f = models.floats
     a, b = models.integers(np.uint8, 3, 8), models.integers(np.int8, 8, 24) // 2
     scales, zero = np.abs(f(24)) / 100, np.zeros(24, np.int8)
@@ -119,7 +119,7 @@ def test_quantised_products(models, check):
 
 
 @pytest.mark.parametrize("zeros", [False, True])
-def test_block_quantised_weights(models, check, zeros):
+def test_block_quantized_weights(models, check, zeros):
     packed, scales = models.integers(np.uint8, 5, 3, 8), models.floats(5, 3)
     zero_points = [models.integers(np.uint8, 5, 2)] if zeros else []
     inputs = [models.floats(2, 40), packed, scales, *zero_points]
@@ -129,7 +129,7 @@ def test_block_quantised_weights(models, check, zeros):
     check("GatherBlockQuantized", inputs, fed=0, block_size=16)
 
 
-def test_a_quantised_lstm_is_that_of_its_real_weights(models):
+def test_a_quantized_lstm_is_that_of_its_real_weights(models):
     w, r = models.integers(np.int8, 2, 3, 8), models.integers(np.int8, 2, 2, 8)
     x, scales, zeros = models.floats(4, 1, 3), np.abs(models.floats(2, 8)) / 100, w[:, 0] // 8
     layer = {"hidden_size": 2, "direction": "bidirectional"}
@@ -184,7 +184,7 @@ def test_bytes_with_their_channels_last(models, check):
     check("NhwcMaxPool", [x], kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 0, 1])
 
 
-def test_quantised_embeddings(models, check):
+def test_quantized_embeddings(models, check):
     ids, mask = np.int32([[1, 5, 2], [0, 3, 3]]), np.int32([[1, 1, 1], [1, 0, 0]])
     tables = [models.integers(np.uint8, *shape) for shape in [(6, 8), (4, 8), (2, 8), [8], [8]]]
     scales, zeros = SCALE / np.float32([1, 2, 3, 4, 5]), np.uint8([120, 100, 0, 130, 255])

@@ -8,7 +8,7 @@ from test.zoo.catalog import Variant
 from test.zoo.inputs import Arrays, make_inputs
 
 CALIBRATION_SAMPLES = 4
-# The quantiser writes per-channel scales into older files too, which makes them invalid.
+# The quantizer writes per-channel scales into older files too, which makes them invalid.
 PER_CHANNEL_OPSET = 13
 
 
@@ -43,7 +43,7 @@ def export_from_timm(name: str, folder: Path) -> Path:
 
 
 def quantize(variant: Variant, source: Path) -> Path:
-    """Returns the model as ONNX Runtime quantises it: QDQ, uint8 by per-channel int8."""
+    """Returns the model as ONNX Runtime quantizes it: QDQ, uint8 by per-channel int8."""
     path = source.with_stem(f"{source.stem}_qdq")
     if path.exists():
         return path
@@ -65,7 +65,7 @@ def quantize_with_onnx_runtime(
         def get_next(self) -> Arrays | None:
             return next(samples, None)
 
-    # Transformers lose all accuracy if their masks and residual sums are quantised too.
+    # Transformers lose all accuracy if their masks and residual sums are quantized too.
     convolutional = not variant.is_text and variant.model != "vit"
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         draft = Path(scratch) / path.name

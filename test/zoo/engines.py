@@ -68,7 +68,7 @@ def open_onnx_runtime(
 ) -> Engine:
     """Without `exact_integers`, its 8-bit products can saturate on processors that lack VNNI.
 
-    Without `optimize`, a quantised file runs just as written, in floats.
+    Without `optimize`, a quantized file runs just as written, in floats.
     """
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime

@@ -5,7 +5,7 @@
 
 Weights get a scale for each output channel. Activations get one for each tensor, from the largest
 magnitude that ONNX Runtime sees in it on seeded inputs. Every zero point is 0: an int8 model holds
-as uint8 what is never negative. Between convolutions every tensor is quantised, residuals too. In
+as uint8 what is never negative. Between convolutions every tensor is quantized, residuals too. In
 a transformer only the inputs of the products with weights are.
 """
 
@@ -77,7 +77,7 @@ class _Quantizer:
         return name in self.producers and self.producers[name].op_type == op_type
 
     def stored_in_8_bits(self) -> dict[str, str]:
-        """The tensors that every reader gets quantised, each with the one that sets its scale."""
+        """The tensors that every reader gets quantized, each with the one that sets its scale."""
         stored = {node.input[0]: node.input[0] for node in self.products if node.op_type == "Conv"}
         for node in self.graph.node:
             if node.op_type == "MaxPool" and node.output[0] in stored:
@@ -153,7 +153,7 @@ def quantize(
 
 
 def export_quantized(variant: Variant, form: Format, folder: Path, threads: int = 2) -> Path:
-    """Returns the variant's quantised file in `folder`, writing it if it is missing."""
+    """Returns the variant's quantized file in `folder`, writing it if it is missing."""
     path = folder / f"{variant.name}_{form}.onnx"
     if not path.exists():
         batch = make_inputs(variant, CALIBRATION_BATCH, padded=True, seed=1)

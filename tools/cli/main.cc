@@ -159,7 +159,7 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
       .add_option("target,-o,--output", quantize.target,
                   "Default: the model's path, ending in .int8.tier or .int4.tier")
       ->type_name("FILE");
-  command.add_option("--method", quantize.method, "How to quantise")
+  command.add_option("--method", quantize.method, "How to quantize")
       ->check(CLI::IsMember({"static-int8", "dynamic-int8", "int4"}))
       ->capture_default_str();
   command

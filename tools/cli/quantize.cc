@@ -72,7 +72,7 @@ void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
     FeedAll("Comparing", test_samples ? *test_samples : *samples, quantizer,
             &Quantizer::AddTestSample);
   }
-  quantizer.Finish(Progress("Quantising"));
+  quantizer.Finish(Progress("Quantizing"));
   quantizer.Write(report.target);
   report.summary = quantizer.summary();
   if (report.summary.test_sample_count != 0) report.outputs = quantizer.outputs();

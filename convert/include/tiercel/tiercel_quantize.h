@@ -43,7 +43,7 @@ typedef struct tiercel_quantize_options {
 } tiercel_quantize_options;
 
 /* Reads an ONNX or MegEngine file. Later calls read it again, and fail if it has changed. A model
- * with nothing that the method could quantise is an error. `options` may be NULL. */
+ * with nothing that the method could quantize is an error. `options` may be NULL. */
 TIERCEL_FALLIBLE tiercel_quantizer_create(const char* source_path,
                                           const tiercel_quantize_options* options,
                                           tiercel_quantizer** out);
@@ -65,7 +65,7 @@ TIERCEL_FALLIBLE tiercel_quantizer_add_test_sample(tiercel_quantizer* quantizer,
                                                    const tiercel_tensor* const* inputs,
                                                    size_t input_count);
 
-/* Makes the quantised model. `report`, unless NULL, is told how far that is, and returns nonzero to
+/* Makes the quantized model. `report`, unless NULL, is told how far that is, and returns nonzero to
  * end it with TIERCEL_CANCELLED. Its count starts again if steps have to be left in float. */
 TIERCEL_FALLIBLE tiercel_quantizer_finish(tiercel_quantizer* quantizer,
                                           int (*report)(void* context, size_t done, size_t total),
@@ -96,7 +96,7 @@ typedef struct tiercel_quantized_step {
   const char* name;   /* Of the source model's node. */
   const char* op;     /* The core operator, such as "Conv". */
   const char* type;   /* Of its weights now, such as "int8", "int4" or "float32". */
-  const char* reason; /* Why it was left as it was, or "" if it was quantised. */
+  const char* reason; /* Why it was left as it was, or "" if it was quantized. */
   int64_t weight_count;
   double weight_error;
   double input_error; /* Estimated from the calibration samples; 0 without them. */

@@ -23,7 +23,7 @@ namespace {
 
 using Step = TileProgram::Step;
 
-// Whether an 8-bit value can stay in bytes, since it is only ever dequantised or stored.
+// Whether an 8-bit value can stay in bytes, since it is only ever dequantized or stored.
 bool StaysInBytes(const StepProgram& program, int index) {
   if (!IsByte(program.code[index].type)) return false;
   for (const Instruction& user : program.code.subspan(index + 1)) {

@@ -104,7 +104,7 @@ INSTRUCTION_SETS = [
         copts = flags + [
             "-DTIERCEL_ISA=" + name,
             "-DTIERCEL_LANES=%d" % lanes,
-            # Only MulAdd fuses, so that quantised results are the same on every processor.
+            # Only MulAdd fuses, so that quantized results are the same on every processor.
             "-ffp-contract=off",
         ] + select({
             # GCC would otherwise move so many loads up that a tile's sums spill.

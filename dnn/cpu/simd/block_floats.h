@@ -3,7 +3,7 @@
 #include "dnn/cpu/simd/block_weights.h"
 #include "dnn/cpu/simd/gemm.h"
 
-// Block-quantised weights in float32 arithmetic.
+// Block-quantized weights in float32 arithmetic.
 
 namespace tiercel::cpu::TIERCEL_ISA {
 

@@ -135,7 +135,7 @@ enum class SumsEnding : uint8_t { kIntegers, kFloats, kSnapped, kBytes };
 
 // In int32: sum += signs[i] * terms[i], with the last term also times its row's factor.
 // Unless the ending is kIntegers: x = float(sum) * scale + bias.
-// If `has_middle`: x = clamp(first(x) + late_bias + dequantised residual, low, high).
+// If `has_middle`: x = clamp(first(x) + late_bias + dequantized residual, low, high).
 // Then `last`, or its first half, as the ending says.
 struct ScaleSumsArgs {
   const void* sums;

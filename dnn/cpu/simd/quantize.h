@@ -7,7 +7,7 @@
 
 namespace tiercel::cpu::TIERCEL_ISA {
 
-// Quantising is one long chain of operations, which a processor overlaps with the next only if
+// Quantizing is one long chain of operations, which a processor overlaps with the next only if
 // they come interleaved.
 inline constexpr int kInterleaved = 4;
 

@@ -216,13 +216,13 @@ void AddMapsAndPools(Cases& cases) {
     Chain edges({Floats({43}).Values({0.25, 0.75, -0.25, 1.25, NAN, INFINITY, -1e20, 63.7})},
                 false);
     edges.Quantize(type, kDiv, edges.Number(0.5));
-    add("quantise ties and extremes", edges);
+    add("quantize ties and extremes", edges);
 
     Chain sum({Bytes(type, {37, 301}).Ordered({1, 0})}, false);
     sum.Dequantize();
     sum.Then(kAdd, sum.Dequantized(sum.Operand(Bytes(type, {301}))));
     sum.Quantize(type, kMul, sum.Operand(Floats({1}).Between(1, 2)));
-    add("quantised sum", sum);
+    add("quantized sum", sum);
     sum.Then(kXor, sum.Number(5, type));
     sum.Dequantize();
     add("bytes in arithmetic", sum);

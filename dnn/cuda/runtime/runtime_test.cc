@@ -373,9 +373,10 @@ TEST_F(CacheTest, KeepsTheOldEntryWhenTheDiskIsFull) {
 
 TEST_F(CacheTest, DropsWhatWasUsedLongestAgoAndNothingElse) {
   constexpr int64_t kLimit = 32'000;
-  const std::filesystem::path foreign = folder_ / std::string(32, 'a');
+  const std::filesystem::path foreign[] = {folder_ / std::string(32, 'a'),
+                                           folder_ / (std::string(32, 'a') + ".tiercel.bak")};
   std::filesystem::create_directories(folder_);
-  std::ofstream(foreign) << std::string(2 * kLimit, 'x');
+  for (const auto& path : foreign) std::ofstream(path) << std::string(kLimit, 'x');
   const gpu::KernelCache caches[] = {{settings_.cache_folder, kLimit, {}, 90},
                                      {settings_.cache_folder, kLimit, {}, 90}};
   const auto has = [&](int entry) {
@@ -392,7 +393,7 @@ TEST_F(CacheTest, DropsWhatWasUsedLongestAgoAndNothingElse) {
   }
   EXPECT_FALSE(has(1) || has(50));
   EXPECT_TRUE(has(85) && has(99));
-  EXPECT_EQ(std::filesystem::file_size(foreign), 2 * kLimit);
+  for (const auto& path : foreign) EXPECT_EQ(std::filesystem::file_size(path), kLimit);
 }
 
 TEST_F(CacheTest, WorksWhereNothingCanBeWritten) {

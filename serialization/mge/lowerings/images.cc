@@ -21,7 +21,7 @@ void OutputImage(Node& node, fb::Format format, bool blends,
   Tensor y = operation(blends && !IsFloat(x.type()) ? x.Cast(kFloat32) : x);
   const ElementType type = node.source().output_type.value_or(image.type());
   if (type != image.type() && (type.quantized || image.type().quantized)) {
-    Unsupported("a change of quantisation is not supported: dump without enable_fuse_preprocess");
+    Unsupported("a change of quantization is not supported: dump without enable_fuse_preprocess");
   }
   if (IsFloat(y.type()) && !IsFloat(x.type())) y = RoundAway(y);
   node.Output({Rearrange(y.Cast(type.storage), "NHWC", "NCHW"), type, layouts.output});

@@ -9,7 +9,7 @@
 namespace tiercel::mge {
 namespace {
 
-// The sums that `multiply` makes of two operands. Quantised ones are multiplied as integers.
+// The sums that `multiply` makes of two operands. Quantized ones are multiplied as integers.
 Variable Product(const Variable& a, const Variable& b,
                  const std::function<Tensor(Tensor, Tensor)>& multiply) {
   if (!a.type().quantized || !b.type().quantized) return multiply(a.Real(), b.Real());

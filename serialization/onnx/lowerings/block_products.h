@@ -4,7 +4,7 @@
 
 #include "serialization/onnx/node.h"
 
-// Products whose weights stay quantised in blocks. Each gives nothing if BlockMatMul cannot hold
+// Products whose weights stay quantized in blocks. Each gives nothing if BlockMatMul cannot hold
 // the weights, which are then for the caller to multiply as floats.
 
 namespace tiercel::onnx {

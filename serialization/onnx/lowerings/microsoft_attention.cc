@@ -202,7 +202,7 @@ constexpr Operator kMicrosoftAttentionOperators[] = {
     {"com.microsoft.Attention", PackedAttention,
      "No rotary embedding, shared buffer or mask of rank 4"},
     {"com.microsoft.GroupQueryAttention", GroupQueryAttention,
-     "No smooth softmax, head sinks, norms, quantised cache or output of scores"},
+     "No smooth softmax, head sinks, norms, quantized cache or output of scores"},
     {"com.microsoft.MultiHeadAttention", MultiHeadAttention,
      "No shared buffer, beam indirection or output of scores. With more keys than queries, "
      "`unidirectional` aligns the last of each, as ONNX Runtime's GPU kernels do."},

@@ -3,7 +3,7 @@
 #include "serialization/onnx/lowerings/quantization.h"
 #include "serialization/onnx/lowerings/windows.h"
 
-// The operators that ONNX Runtime's quantisers write.
+// The operators that ONNX Runtime's quantizers write.
 
 namespace tiercel::onnx {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "serialization/onnx/node.h"
 
-// What the quantised operators share. The formulas are spelled as the optimizer and the backends
+// What the quantized operators share. The formulas are spelled as the optimizer and the backends
 // recognise them. Scales and zero points broadcast against the tensor.
 
 namespace tiercel::onnx {

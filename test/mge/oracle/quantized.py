@@ -1,4 +1,4 @@
-"""Quantised operators. Each integer output is one operator away from exactly known integers."""
+"""Quantized operators. Each integer output is one operator away from exactly known integers."""
 
 import megengine as mge
 import megengine.functional as F

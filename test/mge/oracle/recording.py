@@ -49,7 +49,7 @@ def integers(low, high, *shape, dtype=np.int32):
 
 
 def _plain(array):
-    """Drops the scale that a quantised array carries. A scalar has shape (1,) in a dump."""
+    """Drops the scale that a quantized array carries. A scalar has shape (1,) in a dump."""
     return np.atleast_1d(array).view(array.dtype.str)
 
 

@@ -5,6 +5,6 @@
 // The command line speaks in the terms of the converter's readers: arrays, images and their errors.
 
 namespace tiercel::cli {
-using namespace io;  // NOLINT(google-build-using-namespace)
+using namespace io;     // NOLINT(google-build-using-namespace)
 using io::ElementType;  // rather than the template of tiercel.hpp
 }  // namespace tiercel::cli

@@ -174,4 +174,4 @@ def test_a_terminal_shows_progress(cli, pair):
     with contextlib.suppress(OSError), open(ours, "rb", buffering=0) as terminal:
         while part := terminal.read(4096):
             shown += part
-    assert all(title in shown for title in (b"Calibrating", b"Quantising", b"Comparing"))
+    assert all(title in shown for title in (b"Calibrating", b"Quantizing", b"Comparing"))
