@@ -178,8 +178,37 @@ cc_library(
     linkopts = ["-lminiz"],
 )
 
-cc_library(
-    name = "python_headers",
-    hdrs = glob(["python/**/*.h"]),
-    includes = ["python"],
-)
+# nanobind's runtime, compiled for each of the Python extension's two modules.
+[
+    cc_library(
+        name = "nanobind_" + abi,
+        srcs = ["nanobind/src/nb_combined.cpp"],
+        hdrs = glob([
+            "nanobind/ext/**/*.h",
+            "nanobind/include/**/*.h",
+            python + "/**/*.h",
+        ]),
+        copts = [
+            "-fno-strict-aliasing",
+            "-w",
+        ],
+        # A domain of its own shares no types or settings with the other extensions of a process.
+        defines = ["NB_DOMAIN=tiercel"] + defines,
+        includes = [
+            "nanobind/ext/robin_map/include",
+            "nanobind/include",
+            python,
+        ],
+        linkstatic = True,
+        local_defines = ["NB_COMPACT_ASSERTIONS"],
+        textual_hdrs = glob(["nanobind/src/*"]),
+    )
+    for abi, python, defines in [
+        ("cp311", "python3.11", []),
+        (
+            "abi3",
+            "python3.12",
+            ["Py_LIMITED_API=0x030C0000"],
+        ),
+    ]
+]

@@ -3,11 +3,14 @@
 def _deps_repository(ctx):
     native_prefix = ctx.os.environ.get("TIERCEL_NATIVE_PREFIX")
     python_prefix = ctx.os.environ.get("TIERCEL_PYTHON_PREFIX")
-    if not native_prefix or not python_prefix:
+    bindings_prefix = ctx.os.environ.get("TIERCEL_BINDINGS_PREFIX")
+    if not native_prefix or not python_prefix or not bindings_prefix:
         fail("Run Bazel as `./dev bazel`, which installs the toolchain.")
     for folder in ["bin", "include", "lib"]:
         ctx.symlink(native_prefix + "/" + folder, folder)
-    ctx.symlink(python_prefix + "/include/python3.11", "python")
+    ctx.symlink(python_prefix + "/include/python3.11", "python3.11")
+    ctx.symlink(bindings_prefix + "/include/python3.12", "python3.12")
+    ctx.symlink(bindings_prefix + "/lib/python3.12/site-packages/nanobind", "nanobind")
     ctx.symlink(
         python_prefix + "/lib/python3.11/site-packages/onnx/onnx-ml.proto",
         "onnx/onnx-ml.proto",
@@ -18,7 +21,7 @@ def _deps_repository(ctx):
 deps_repository = repository_rule(
     implementation = _deps_repository,
     attrs = {"_build_file": attr.label(default = "//build_rules:deps.BUILD")},
-    environ = ["TIERCEL_NATIVE_PREFIX", "TIERCEL_PYTHON_PREFIX"],
+    environ = ["TIERCEL_NATIVE_PREFIX", "TIERCEL_PYTHON_PREFIX", "TIERCEL_BINDINGS_PREFIX"],
     local = True,
 )
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import bazel
 import environments
+import staging
 from shell import DIST, ROOT, Argument, DevError, output, status
 
 _CPP_SUFFIXES = {".c", ".cc", ".cu", ".cuh", ".h", ".hpp"}
@@ -87,6 +88,9 @@ def lint_files(paths: list[str]) -> None:
     native = environments.ensure("native") / "bin"
     python = environments.ensure("python") / "bin"
     sources = _find_sources(paths)
+    typed = [f for f in sources.python if not _is_test(f)]
+    if typed:
+        staging.build_stub()
     buildifier: list[Argument] = [native / "buildifier", "-mode=check", "-lint=warn", _WARNINGS]
     _run_all(
         {
@@ -94,7 +98,7 @@ def lint_files(paths: list[str]) -> None:
             "buildifier": (buildifier, sources.starlark),
             "ruff format": ([python / "ruff", "format", "--check"], sources.python),
             "ruff check": ([python / "ruff", "check"], sources.python),
-            "mypy": ([python / "mypy"], [f for f in sources.python if not _is_test(f)]),
+            "mypy": ([python / "mypy"], typed),
             "rustfmt": _cargo(sources, "fmt", "--check"),
             "clippy": _cargo(sources, "clippy", "--quiet", "--offline", "--all-targets"),
             "clang-tidy": (

@@ -21,12 +21,22 @@ FILE_NAME = "THIRD_PARTY_NOTICES.txt"
 
 _RULE = "=" * 80
 _LICENCE = re.compile(r"(^share/licenses/|^share/doc/.*/README\.ijg$|/NOTICE[^/]*$)")
-# Where @deps has the files of the Python environment; see build_rules/repositories.bzl.
-_PYTHON_HEADERS = "python/"
+_NANOBIND = "lib/python3.12/site-packages/nanobind"
+# The folders of @deps that other environments fill (see build_rules/repositories.bzl), each with
+# its environment and a file of its package.
+_LINKED_FOLDERS = {
+    "nanobind": ("bindings", f"{_NANOBIND}/__init__.py"),
+    "python3.11": ("python", "include/python3.11/Python.h"),
+    "python3.12": ("bindings", "include/python3.12/Python.h"),
+}
 _ONNX_SCHEMA = "onnx/onnx-ml.proto"
 _GCC_TERMS = "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"
 # Libraries inside another's package, whose only notice there opens one of their headers.
-_NOTICES_IN_HEADERS = {"include/utf8_validity.h": "utf8_range, a part of Protobuf"}
+_ROBIN_MAP = "ext/robin_map/include/tsl/robin_map.h"
+_NOTICES_IN_HEADERS = {
+    "include/utf8_validity.h": ("utf8_range, a part of Protobuf", "include/utf8_validity.h"),
+    f"nanobind/{_ROBIN_MAP}": ("robin-map, a part of nanobind", f"{_NANOBIND}/{_ROBIN_MAP}"),
+}
 
 
 @dataclass(frozen=True, order=True)
@@ -92,14 +102,13 @@ def _of_libraries(labels: Sequence[str], flags: Sequence[str]) -> set[_Notice]:
         if file == _ONNX_SCHEMA:
             notices.add(_of_onnx())
             continue
-        if title := _NOTICES_IN_HEADERS.get(file):
-            notices.add(_of_header(title, environments.ensure("native") / file))
-        environment = "native"
-        if file.startswith(_PYTHON_HEADERS):
-            environment, file = "python", "include/python3.11/Python.h"
-        if (record := _owners(environment).get(file)) is None:
+        environment, owned = _LINKED_FOLDERS.get(file.partition("/")[0], ("native", file))
+        if file in _NOTICES_IN_HEADERS:
+            title, header = _NOTICES_IN_HEADERS[file]
+            notices.add(_of_header(title, environments.ensure(environment) / header))
+        if (record := _owners(environment).get(owned)) is None:
             raise DevError(f"no package owns {file}, so its licence is unknown")
-        packages[record["name"]] = environment, record
+        packages[environment, record["name"]] = environment, record
     cuda = environments.find_cuda()
     if cuda and any(label.startswith("@cuda//") for label in used):
         for name, header in [("CUDA", "cuda.h"), ("cuDNN", "cudnn_graph.h")]:

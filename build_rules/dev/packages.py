@@ -12,7 +12,8 @@ import staging
 from shell import DIST, ROOT, output, run
 
 # Tiercel's own code needs glibc 2.28. The bundled Abseil needs the libstdc++ of GCC 12, which
-# the manylinux policies promise from 2.35 on.
+# the manylinux policies promise from 2.35 on. The tag admits 3.11 and later: the wheel has a module
+# for 3.11 beside the abi3 one.
 _TAG = "cp311-abi3-manylinux_2_35_x86_64"
 
 

@@ -9,14 +9,15 @@ import bazel
 import elf
 import environments
 import notices
-from shell import DIST, ROOT, output, say
+from shell import DIST, ROOT, output, run, say
 
 CLI = "//tools/cli:tiercel"
 _LITE = "//build_rules/release:libtiercel_lite.so"
 _LITE_ARCHIVE = "//build_rules/release:libtiercel_lite.a"
 _CUDA = "//build_rules/release:libtiercel_cuda.so"
 _CONVERT = "//build_rules/release:libtiercel_convert.so"
-_EXTENSION = "//python/native:_native.abi3.so"
+_ABI3_MODULE = "//python/native:_native.abi3.so"
+_MODULES = ["//python/native:_native.cpython-311-x86_64-linux-gnu.so", _ABI3_MODULE]
 _LIST_OPERATORS = "//tools/operators:list_operators"
 
 # The sources that hold tables of algorithms; see dnn/selection.
@@ -69,21 +70,37 @@ def _stage_native(with_cuda: bool) -> None:
     shutil.copytree(ROOT / "tools/convert/include", DIST / "include", dirs_exist_ok=True)
 
 
+def _write_stub() -> None:
+    """Writes the extension's type stub beside the package's sources, where Git ignores it."""
+    python = environments.ensure("bindings") / "bin/python"
+    folder = bazel.built_file(_ABI3_MODULE).parent
+    stub = ROOT / "python/tiercel/_native.pyi"
+    run(python, "-m", "nanobind.stubgen", "--quiet", "-i", folder, "-m", "_native", "-o", stub)
+
+
+def build_stub() -> None:
+    """Builds no more than a type checker needs."""
+    bazel.build(_ABI3_MODULE)
+    _write_stub()
+
+
 def _stage_python(with_cuda: bool) -> None:
+    _write_stub()
     package = PYTHON_PATH / "tiercel"
     unwanted = shutil.ignore_patterns("__pycache__", "*.a", "cmake", "pkgconfig")
     shutil.copytree(ROOT / "python/tiercel", package, ignore=unwanted)
     for folder in ("bin", "lib"):
         shutil.copytree(DIST / folder, package / folder, ignore=unwanted)
     shutil.copy(DIST / notices.FILE_NAME, package)
-    _install(_EXTENSION, package, "$ORIGIN/lib:$ORIGIN/lib/tiercel")
+    for module in _MODULES:
+        _install(module, package, "$ORIGIN/lib:$ORIGIN/lib/tiercel")
     if with_cuda:
         _install(_CUDA, package / "lib", _NVIDIA_WHEELS)
 
 
 def stage() -> None:
     with_cuda = environments.find_cuda() is not None
-    labels = [CLI, _LITE, _LITE_ARCHIVE, _CONVERT, _EXTENSION, *([_CUDA] if with_cuda else [])]
+    labels = [CLI, _LITE, _LITE_ARCHIVE, _CONVERT, *_MODULES, *([_CUDA] if with_cuda else [])]
     bazel.build(*labels)
     for folder in ("bin", "include", "lib", "python"):
         shutil.rmtree(DIST / folder, ignore_errors=True)

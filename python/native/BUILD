@@ -1,29 +1,28 @@
 load("//build_rules/release:libraries.bzl", "tiercel_shared_library")
 
-tiercel_shared_library(
-    name = "_native.abi3.so",
-    srcs = [
-        "arrays.cc",
-        "interop.cc",
-        "interop.h",
-        "model.cc",
-        "module.cc",
-        "quantize.cc",
-        "session.cc",
-        "tensor.cc",
-        "//build_rules/release:libtiercel_convert.so",
-        "//build_rules/release:libtiercel_lite.so",
-    ],
-    local_defines = [
-        "PY_SSIZE_T_CLEAN",
-        "Py_LIMITED_API=0x030B0000",
-    ],
-    deps = [
-        "//tools/cli/feed:samples",
-        "//tools/cli/io",
-        "//tools/cli/io:outputs",
-        "//tools/convert:headers",
-        "@deps//:dlpack",
-        "@deps//:python_headers",
-    ],
-)
+# The wheel holds both modules. Python 3.11 prefers the first name, and later ones know only the
+# second.
+[
+    tiercel_shared_library(
+        name = "_native.%s.so" % suffix,
+        srcs = glob([
+            "*.cc",
+            "*.h",
+        ]) + [
+            "//build_rules/release:libtiercel_convert.so",
+            "//build_rules/release:libtiercel_lite.so",
+        ],
+        deps = [
+            "//tools/cli/feed:samples",
+            "//tools/cli/io",
+            "//tools/cli/io:outputs",
+            "//tools/convert:headers",
+            "@deps//:dlpack",
+            nanobind,
+        ],
+    )
+    for suffix, nanobind in [
+        ("cpython-311-x86_64-linux-gnu", "@deps//:nanobind_cp311"),
+        ("abi3", "@deps//:nanobind_abi3"),
+    ]
+]

@@ -1,112 +1,74 @@
 // NumPy's arrays, through the buffer protocol. This is the path of an ordinary run, whose own cost
-// has to stay at a few microseconds.
-#include "python/native/interop.h"
+// has to stay at a few microseconds. nb::ndarray is slower, and lacks the types of ml_dtypes.
+#include <memory>
+#include <utility>
+
+#include "python/native/bindings.h"
+#include "python/native/gil.h"
 
 namespace tiercel::python {
 namespace {
 
-// The base of an array that lies over a result.
-struct Memory {
-  PyObject ob_base;
-  Tensor* tensor;
-};
-
-int GetBuffer(PyObject* self, Py_buffer* view, int flags) {
-  const Tensor& tensor = *reinterpret_cast<Memory*>(self)->tensor;
-  return PyBuffer_FillInfo(view, self, tensor.raw_data(),
-                           static_cast<Py_ssize_t>(tensor.byte_count()), 0, flags);
-}
-
-void FreeMemory(PyObject* self) {
-  const Ref type(reinterpret_cast<PyObject*>(Py_TYPE(self)));
-  delete reinterpret_cast<Memory*>(self)->tensor;
-  PyObject_Free(self);
-}
-
 // Set by `use_numpy`, and never released.
-PyObject* array_type = nullptr;
-PyObject* dtypes_by_code = nullptr;
-PyObject* codes_by_dtype = nullptr;
-PyObject* memory_type = nullptr;
-PyObject* dtype_name = nullptr;
+nb::handle array_type;
+nb::handle dtypes_by_code;
+nb::handle codes_by_dtype;
+nb::handle dtype_name;
 
-Ref UseNumpy(PyObject* arguments) {
-  static PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(GetBuffer)},
-                                {Py_tp_dealloc, reinterpret_cast<void*>(FreeMemory)},
-                                {}};
-  static PyType_Spec spec = {"tiercel._native.Memory", sizeof(Memory), 0,
-                             Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-  Parse(arguments, "OOO", &array_type, &dtypes_by_code, &codes_by_dtype);
-  for (PyObject* kept : {array_type, dtypes_by_code, codes_by_dtype}) Py_INCREF(kept);
-  memory_type = Own(PyType_FromSpec(&spec)).release();
+void UseNumpy(nb::type_object type, nb::dict dtypes, nb::dict codes) {
+  array_type = type.release();
+  dtypes_by_code = dtypes.release();
+  codes_by_dtype = codes.release();
   dtype_name = Own(PyUnicode_InternFromString("dtype")).release();
-  return None();
 }
 
-// `tensor` is dense, on the host, and of numbers.
-Ref ToArray(const Tensor& tensor) {
-  const Ref dtype =
-      Own(PyObject_GetItem(dtypes_by_code, Own(PyLong_FromLong(tensor.type())).get()));
-  const Ref shape = FromDims(tensor.shape());
-  Ref memory = None();
-  if (tensor.element_count() != 0) {
-    memory = Own(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(memory_type), 0));
-    reinterpret_cast<Memory*>(memory.get())->tensor = new Tensor(tensor);
-  }
-  return Own(
-      PyObject_CallFunctionObjArgs(array_type, shape.get(), dtype.get(), memory.get(), nullptr));
+// `tensor` is dense, on the host, and of numbers. It becomes the array's base.
+nb::object ToArray(Tensor tensor) {
+  const nb::object dtype = dtypes_by_code[nb::int_(tensor.type())];
+  const int32_t rank = tiercel_tensor_rank(tensor.get());
+  const int64_t* dims = tiercel_tensor_shape(tensor.get());
+  const nb::object shape = Own(PyTuple_New(rank));
+  for (int32_t i = 0; i < rank; ++i)
+    PyTuple_SetItem(shape.ptr(), i, nb::int_(dims[i]).release().ptr());
+  return array_type(shape, dtype,
+                    tensor.element_count() == 0 ? nb::none() : nb::cast(std::move(tensor)));
 }
 
-Ref AsArray(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  return ToArray(Unbox<Tensor>(capsule));
+nb::object ToList(const Tensor& tensor) {
+  if (tensor.type() == TIERCEL_STRING) return nb::cast(tensor).attr("strings")();
+  return ToArray(tensor).attr("tolist")();
 }
 
-Ref ToItems(const Tensor& tensor) {
-  if (tensor.type() != TIERCEL_STRING) {
-    return Own(PyObject_CallMethod(ToArray(tensor).get(), "tolist", nullptr));
-  }
-  const char* const* texts = tensor.data<const char*>();
-  return MakeTuple(std::vector(texts, texts + tensor.element_count()), FromString);
-}
-
-Ref ToDict(PyObject* keys, const Tensor& values) {
+nb::dict ToDict(nb::handle keys, const Tensor& values) {
   const float* floats = values.type() == TIERCEL_FLOAT32 ? values.data<float>() : nullptr;
-  const Ref others = floats == nullptr ? ToItems(values) : nullptr;
-  Ref dict = Own(PyDict_New());
-  for (Py_ssize_t i = 0; std::cmp_less(i, values.element_count()); ++i) {
-    const Ref key = Own(PySequence_GetItem(keys, i));
-    const Ref value = Own(floats != nullptr ? PyFloat_FromDouble(floats[i])
-                                            : PySequence_GetItem(others.get(), i));
-    if (PyDict_SetItem(dict.get(), key.get(), value.get()) != 0) throw PythonError();
-  }
+  const nb::object others = floats == nullptr ? ToList(values) : nb::object();
+  nb::dict dict;
+  for (size_t i = 0; i < values.element_count(); ++i)
+    dict[nb::object(keys[i])] = floats != nullptr ? nb::cast(floats[i]) : nb::object(others[i]);
   return dict;
 }
 
 // A classifier gives a map of floats for each row, and they share their keys.
-Ref AsDicts(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  const Tensor& value = Unbox<Tensor>(capsule);
-  Ref keys;
+std::vector<nb::dict> ToDicts(const Tensor& value) {
+  std::vector<nb::dict> dicts;
+  nb::object keys;
   const tiercel_tensor* source_of_keys = nullptr;
-  const auto to_dict = [&](const Tensor& map) {
+  for (const Tensor& map : value.kind() == TIERCEL_MAP ? std::vector{value} : value.items()) {
     const std::vector<Tensor> parts = map.items();
-    if (parts[0].get() != source_of_keys) keys = ToItems(parts[0]);
+    if (parts[0].get() != source_of_keys) keys = ToList(parts[0]);
     source_of_keys = parts[0].get();
-    return ToDict(keys.get(), parts[1]);
-  };
-  return MakeTuple(value.kind() == TIERCEL_MAP ? std::vector{value} : value.items(), to_dict);
+    dicts.push_back(ToDict(keys, parts[1]));
+  }
+  return dicts;
 }
 
 // Refers to no tensor unless `value` is an array that the runtime can read in place.
-Tensor WrapArray(PyObject* value) {
-  if (reinterpret_cast<PyObject*>(Py_TYPE(value)) != array_type) return {};
-  PyObject* code = PyDict_GetItem(codes_by_dtype, Own(PyObject_GetAttr(value, dtype_name)).get());
+Tensor WrapArray(nb::handle value) {
+  if (!value.type().is(array_type)) return {};
+  PyObject* code = PyDict_GetItem(codes_by_dtype.ptr(), nb::getattr(value, dtype_name).ptr());
   if (code == nullptr) return {};
   Py_buffer view;
-  if (PyObject_GetBuffer(value, &view, PyBUF_STRIDES) != 0) throw PythonError();
+  if (PyObject_GetBuffer(value.ptr(), &view, PyBUF_STRIDES) != 0) throw nb::python_error();
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&view, PyBuffer_Release);
   Tensor::Dims strides(view.strides, view.strides + view.ndim);
   auto misalignment = reinterpret_cast<intptr_t>(view.buf);
@@ -115,46 +77,45 @@ Tensor WrapArray(PyObject* value) {
     stride /= view.itemsize;
   }
   if (misalignment % view.itemsize != 0) return {};
-  return Tensor::Wrap(view.buf, static_cast<tiercel_dtype>(PyLong_AsLong(code)),
+  return Tensor::Wrap(view.buf, nb::cast<tiercel_dtype>(nb::handle(code)),
                       {view.shape, view.shape + view.ndim}, strides);
 }
 
-Ref RunArrays(PyObject* arguments) {
-  PyObject *capsule, *given, *output_names;
-  Parse(arguments, "OO!O!", &capsule, &PyDict_Type, &given, &PyTuple_Type, &output_names);
+nb::object RunArrays(Session& session, const nb::dict& given, const nb::tuple& output_names) {
   NamedTensors inputs;
-  std::vector<Ref> held;  // Another thread may change the dict during the run.
-  PyObject *name, *value;
-  for (Py_ssize_t position = 0; PyDict_Next(given, &position, &name, &value);) {
+  std::vector<nb::object> held;  // Another thread may change the dict during the run.
+  for (const auto [name, value] : given) {
     Py_ssize_t length = 0;
-    const char* text = PyUnicode_AsUTF8AndSize(name, &length);
-    PyErr_Clear();
-    if (text == nullptr || std::char_traits<char>::length(text) != static_cast<size_t>(length))
-      return None();
+    const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &length);
+    if (text == nullptr) PyErr_Clear();
+    if (text == nullptr || std::cmp_not_equal(std::char_traits<char>::length(text), length))
+      return nb::none();
     inputs.push_back({text, WrapArray(value)});
-    if (!inputs.back().tensor) return None();
-    held.emplace_back(Py_NewRef(value));
+    if (!inputs.back().tensor) return nb::none();
+    held.push_back(nb::borrow(value));
   }
-  Session& session = Unbox<Session>(capsule);
-  const NamedTensors outputs = WithoutGil([&] { return session.Run(inputs); });
-  Ref results = Own(PyDict_New());
-  Py_ssize_t index = 0;
-  for (const NamedTensor& output : outputs) {
-    if (PyDict_SetItem(results.get(), PyTuple_GetItem(output_names, index++),
-                       ToArray(output.tensor).get()) != 0)
-      throw PythonError();
+  NamedTensors outputs;
+  {
+    const WithoutGil released;
+    session.Run(inputs, outputs);
   }
+  nb::dict results;
+  for (size_t i = 0; i < outputs.size(); ++i)
+    results[nb::handle(output_names[i])] = ToArray(std::move(outputs[i].tensor));
   return results;
 }
 
 }  // namespace
 
-PyMethodDef array_functions[] = {
-    {"use_numpy", Guarded<UseNumpy>, METH_VARARGS},
-    {"as_array", Guarded<AsArray>, METH_VARARGS},
-    {"as_dicts", Guarded<AsDicts>, METH_VARARGS},
-    {"run_arrays", Guarded<RunArrays>, METH_VARARGS},
-    {},
-};
+void BindArrays(nb::module_& module, nb::class_<Tensor> tensor, nb::class_<Session> session) {
+  module.def("use_numpy", UseNumpy, "array_type"_a, "dtypes"_a, "codes"_a);
+  tensor.def("as_array", ToArray, nb::sig("def as_array(self) -> numpy.ndarray"))
+      .def("as_dicts", ToDicts, "Of a map, or of a sequence of maps.");
+  // Naming the arguments would select nanobind's slower dispatcher.
+  session.def("run_arrays", RunArrays,
+              nb::sig("def run_arrays(self, inputs: dict, output_names: tuple[str, ...], /)"
+                      " -> dict[str, typing.Any] | None"),
+              "None, with nothing run, unless each input is an array that can be read in place.");
+}
 
 }  // namespace tiercel::python

@@ -1,137 +1,110 @@
-// Converting, loading and describing models.
-#include "python/native/interop.h"
+// Converting, loading and describing models, and calling custom operators.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+
+#include "python/native/bindings.h"
+#include "python/native/gil.h"
 #include "tiercel/tiercel_convert.hpp"
 
 namespace tiercel::python {
 namespace {
 
-Ref ConvertFile(PyObject* arguments) {
-  const char *source, *target, *precision;
-  int optimize, freeze_defaults, allow_newer_opsets;
-  PyObject* custom_operators;
-  Parse(arguments, "yysppOp", &source, &target, &precision, &optimize, &freeze_defaults,
-        &custom_operators, &allow_newer_opsets);
-  ConvertOptions options = {precision, optimize != 0, freeze_defaults != 0,
-                            FromTuple(custom_operators, ToString)};
-  options.allow_newer_opsets = allow_newer_opsets != 0;
-  WithoutGil([&] { Convert(source, target, options); });
-  return None();
-}
+// Returns None, or the message of its failure.
+using OperatorFunction = nb::typed<nb::callable, std::optional<nb::str>(OperatorCall)>;
 
-// The function returns None, or the message of its failure.
-CustomOperator ToOperator(PyObject* pair) {
-  PyObject *name, *function;
-  Parse(pair, "OO", &name, &function);
+CustomOperator ToOperator(nb::handle name, nb::handle function) {
   return {ToString(name), [shared = Share(function)](const OperatorCall& call) {
             const WithGil gil;
-            const Ref boxed = Box(call);
-            const Ref failure(ParkIfExiting(
-                [&] { return PyObject_CallFunctionObjArgs(shared.get(), boxed.get(), nullptr); }));
-            if (failure.get() == Py_None) return;
-            // What is no Exception, such as KeyboardInterrupt, stays set for the caller to raise.
-            if (!failure) throw Error(TIERCEL_CANCELLED, "it was interrupted");
-            throw Error(TIERCEL_INVALID_ARGUMENT, ToString(failure.get()));
+            try {
+              const nb::object failure = CallPython(shared.get(), call);
+              if (!failure.is_none()) throw Error(TIERCEL_INVALID_ARGUMENT, ToString(failure));
+            } catch (nb::python_error& error) {
+              // What is no Exception, such as KeyboardInterrupt, stays set for the caller to raise.
+              error.restore();
+              throw Error(TIERCEL_CANCELLED, "it was interrupted");
+            }
           }};
 }
 
-ModelOptions ToModelOptions(PyObject* tuple) {
-  const char *device, *precision;
-  int threads, verify_weights, copy_file, map_file;
-  Py_ssize_t host_limit, device_limit;
-  PyObject* operators;
-  Parse(tuple, "ssipnnppO", &device, &precision, &threads, &verify_weights, &host_limit,
-        &device_limit, &copy_file, &map_file, &operators);
-  return {.device = device,
-          .precision = precision,
-          .threads = threads,
-          .verify_weights = verify_weights != 0,
-          .host_memory_limit = static_cast<size_t>(host_limit),
-          .device_memory_limit = static_cast<size_t>(device_limit),
-          .operators = FromTuple(operators, ToOperator),
-          .copy_file = copy_file != 0,
-          .map_file = map_file != 0};
+void InitOptions(ModelOptions* self, const std::string& device, const std::string& precision,
+                 int32_t threads, bool verify_weights, size_t host_memory_limit,
+                 size_t device_memory_limit, bool copy_file, bool map_file,
+                 const Dict<OperatorFunction>& functions) {
+  std::vector<CustomOperator> operators;
+  for (const auto [name, function] : functions) operators.push_back(ToOperator(name, function));
+  new (self) ModelOptions{.device = device,
+                          .precision = precision,
+                          .threads = threads,
+                          .verify_weights = verify_weights,
+                          .host_memory_limit = host_memory_limit,
+                          .device_memory_limit = device_memory_limit,
+                          .operators = std::move(operators),
+                          .copy_file = copy_file,
+                          .map_file = map_file};
 }
 
-Ref LoadFile(PyObject* arguments) {
-  const char* path;
-  PyObject* settings;
-  int optimize, allow_newer_opsets;
-  Parse(arguments, "yOpp", &path, &settings, &optimize, &allow_newer_opsets);
-  const ModelOptions options = ToModelOptions(settings);
-  return Box(
-      WithoutGil([&] { return LoadAny(path, options, optimize != 0, allow_newer_opsets != 0); }));
+Model LoadBytes(const nb::bytes& bytes, const ModelOptions& options, bool optimize,
+                bool allow_newer_opsets) {
+  const std::shared_ptr<const void> data(Share(bytes), bytes.data());
+  const size_t size = bytes.size();
+  const WithoutGil released;
+  return LoadAnyMemory(data, size, options, optimize, allow_newer_opsets);
 }
 
-Ref LoadBytes(PyObject* arguments) {
-  PyObject *bytes, *settings;
-  int optimize, allow_newer_opsets;
-  Parse(arguments, "SOpp", &bytes, &settings, &optimize, &allow_newer_opsets);
-  const ModelOptions options = ToModelOptions(settings);
-  const std::shared_ptr<const void> data(Share(bytes), PyBytes_AsString(bytes));
-  const size_t size = PyBytes_Size(bytes);
-  return Box(WithoutGil(
-      [&] { return LoadAnyMemory(data, size, options, optimize != 0, allow_newer_opsets != 0); }));
-}
-
-Ref FromValueInfo(const ValueInfo& value) {
-  const Ref shape = value.has_rank ? FromDims(value.shape) : None();
-  const Ref containers = FromDims({value.containers.begin(), value.containers.end()});
-  return Build("OiOOOii", FromString(value.name).get(), value.type, shape.get(),
-               MakeTuple(value.dim_names, FromString).get(), containers.get(), value.key_type,
-               int{value.may_be_left_out});
-}
-
-Ref DescribeModel(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  const Model& model = Unbox<Model>(capsule);
-  const auto metadata = model.metadata();
-  const Ref entries =
-      MakeTuple(std::vector(metadata.begin(), metadata.end()), [](const auto& entry) {
-        return Build("OO", FromString(entry.first).get(), FromString(entry.second).get());
-      });
-  return Build("ssOOO", model.device().c_str(), model.precision().c_str(),
-               MakeTuple(model.inputs(), FromValueInfo).get(),
-               MakeTuple(model.outputs(), FromValueInfo).get(), entries.get());
-}
-
-Ref BytesHeld(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  const Model& model = Unbox<Model>(capsule);
-  return Build("nn", model.host_bytes(), model.device_bytes());
-}
-
-Ref DescribeCall(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  const OperatorCall& call = Unbox<OperatorCall>(capsule);
-  std::vector<Tensor> inputs;
-  while (inputs.size() < call.input_count()) inputs.push_back(call.input(inputs.size()));
-  const Ref attributes = MakeTuple(call.attribute_names(), [&](const std::string& name) {
-    return Build("OO", FromString(name).get(), Box(call.attribute(name)).get());
-  });
-  return Build("OOn", MakeTuple(inputs, Box<Tensor>).get(), attributes.get(), call.output_count());
-}
-
-Ref MakeOutput(PyObject* arguments) {
-  PyObject *capsule, *shape;
-  Py_ssize_t index;
-  Parse(arguments, "OnO", &capsule, &index, &shape);
-  return Box(Unbox<OperatorCall>(capsule).MakeOutput(index, ToDims(shape)));
+void ConvertFile(const std::string& source, const std::string& target, const std::string& precision,
+                 bool optimize, bool freeze_defaults,
+                 const std::vector<std::string>& custom_operators, bool allow_newer_opsets) {
+  Convert(source, target,
+          {.precision = precision,
+           .optimize = optimize,
+           .freeze_defaults = freeze_defaults,
+           .custom_operators = custom_operators,
+           .allow_newer_opsets = allow_newer_opsets});
 }
 
 }  // namespace
 
-PyMethodDef model_functions[] = {
-    {"convert", Guarded<ConvertFile>, METH_VARARGS},
-    {"load_file", Guarded<LoadFile>, METH_VARARGS},
-    {"load_bytes", Guarded<LoadBytes>, METH_VARARGS},
-    {"describe_model", Guarded<DescribeModel>, METH_VARARGS},
-    {"bytes_held", Guarded<BytesHeld>, METH_VARARGS},
-    {"describe_call", Guarded<DescribeCall>, METH_VARARGS},
-    {"make_output", Guarded<MakeOutput>, METH_VARARGS},
-    {},
-};
+void BindModel(nb::module_& module) {
+  nb::class_<OperatorCall>(module, "OperatorCall")
+      .def_prop_ro("input_count", &OperatorCall::input_count)
+      .def_prop_ro("output_count", &OperatorCall::output_count)
+      .def_prop_ro("attribute_names", &OperatorCall::attribute_names)
+      .def("input", &OperatorCall::input, "index"_a)
+      .def("attribute", &OperatorCall::attribute, "name"_a)
+      .def("make_output", &OperatorCall::MakeOutput, "index"_a, "shape"_a);
+
+  nb::class_<ValueInfo>(module, "ValueInfo")
+      .def_ro("name", &ValueInfo::name)
+      .def_ro("dtype", &ValueInfo::type)
+      .def_ro("has_rank", &ValueInfo::has_rank)
+      .def_ro("shape", &ValueInfo::shape)
+      .def_ro("dim_names", &ValueInfo::dim_names)
+      .def_ro("containers", &ValueInfo::containers)
+      .def_ro("key_dtype", &ValueInfo::key_type)
+      .def_ro("may_be_left_out", &ValueInfo::may_be_left_out);
+
+  nb::class_<ModelOptions>(module, "ModelOptions")
+      .def("__init__", InitOptions, nb::kw_only(), "device"_a, "precision"_a, "threads"_a,
+           "verify_weights"_a, "host_memory_limit"_a, "device_memory_limit"_a, "copy_file"_a,
+           "map_file"_a, "operators"_a);
+
+  nb::class_<Model>(module, "Model")
+      .def_static("load_file", LoadAny, "path"_a, "options"_a, nb::kw_only(), "optimize"_a,
+                  "allow_newer_opsets"_a, ReleasesGil())
+      .def_static("load_bytes", LoadBytes, "data"_a, "options"_a, nb::kw_only(), "optimize"_a,
+                  "allow_newer_opsets"_a)
+      .def_prop_ro("device", &Model::device)
+      .def_prop_ro("precision", &Model::precision)
+      .def_prop_ro("inputs", &Model::inputs)
+      .def_prop_ro("outputs", &Model::outputs)
+      .def_prop_ro("metadata", &Model::metadata)
+      .def_prop_ro("host_bytes", &Model::host_bytes)
+      .def_prop_ro("device_bytes", &Model::device_bytes)
+      .def("create_tensor", &Model::CreateTensor, "dtype"_a, "shape"_a);
+
+  module.def("convert", ConvertFile, nb::kw_only(), "source"_a, "target"_a, "precision"_a,
+             "optimize"_a, "freeze_defaults"_a, "custom_operators"_a, "allow_newer_opsets"_a,
+             ReleasesGil());
+}
 
 }  // namespace tiercel::python

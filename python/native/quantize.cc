@@ -1,84 +1,43 @@
-// Quantising, and reading samples for it as the command line does.
-#include "python/native/interop.h"
+// Quantizing, and reading samples for it as the command line does.
+#include "python/native/bindings.h"
+#include "python/native/gil.h"
 #include "tiercel/tiercel_quantize.hpp"
 #include "tools/cli/feed/sample_files.h"
 #include "tools/cli/io/errors.h"
 #include "tools/cli/io/outputs.h"
 
 namespace tiercel::python {
-
-template <>
-inline constexpr const char* kCapsuleName<Quantizer> = "tiercel.Quantizer";
-template <>
-inline constexpr const char* kCapsuleName<cli::SampleFiles> = "tiercel.SampleFiles";
-
 namespace {
 
-Ref CreateQuantizer(PyObject* arguments) {
-  const char *source, *method, *precision;
-  PyObject* float_nodes;
-  int freeze_defaults, block_size, threads, allow_newer_opsets;
-  double max_error;
-  Parse(arguments, "ysOspiidp", &source, &method, &float_nodes, &precision, &freeze_defaults,
-        &block_size, &threads, &max_error, &allow_newer_opsets);
-  const QuantizeOptions options = {method,     FromTuple(float_nodes, ToString),
-                                   precision,  freeze_defaults != 0,
-                                   block_size, threads,
-                                   max_error,  allow_newer_opsets != 0};
-  return Box(WithoutGil([&] { return Quantizer(source, options); }));
+void InitQuantizer(Quantizer* self, const std::string& source, const std::string& method,
+                   const std::vector<std::string>& float_nodes, const std::string& precision,
+                   bool freeze_defaults, int32_t block_size, int32_t threads, double max_error,
+                   bool allow_newer_opsets) {
+  new (self) Quantizer(source, {method, float_nodes, precision, freeze_defaults, block_size,
+                                threads, max_error, allow_newer_opsets});
 }
 
 template <void (Quantizer::*kTake)(const NamedTensors&)>
-Ref Feed(PyObject* arguments) {
-  PyObject *capsule, *pairs;
-  Parse(arguments, "OO", &capsule, &pairs);
-  Quantizer& quantizer = Unbox<Quantizer>(capsule);
-  const NamedTensors sample = FromTuple(pairs, [](PyObject* pair) {
-    PyObject *name, *tensor;
-    Parse(pair, "OO", &name, &tensor);
-    return NamedTensor{ToString(name), Unbox<Tensor>(tensor)};
-  });
-  WithoutGil([&] { (quantizer.*kTake)(sample); });
-  return None();
+void Feed(Quantizer& quantizer, const Dict<Tensor>& inputs) {
+  const NamedTensors sample = ToNamedTensors(inputs);
+  const WithoutGil released;
+  (quantizer.*kTake)(sample);
 }
 
-Ref Finish(PyObject* arguments) {
-  PyObject *capsule, *report;
-  Parse(arguments, "OO", &capsule, &report);
-  Quantizer& quantizer = Unbox<Quantizer>(capsule);
-  WithoutGil([&] {
-    quantizer.Finish([&](size_t done, size_t total) {
-      const WithGil gil;
-      Own(PyObject_CallFunction(report, "nn", done, total));
-    });
+void Finish(Quantizer& quantizer, const nb::typed<nb::callable, nb::object(int, int)>& report) {
+  const WithoutGil released;
+  quantizer.Finish([&](size_t done, size_t total) {
+    const WithGil gil;
+    CallPython(report, done, total);
   });
-  return None();
 }
 
-Ref Write(PyObject* arguments) {
-  PyObject* capsule;
-  const char* target;
-  Parse(arguments, "Oy", &capsule, &target);
-  Quantizer& quantizer = Unbox<Quantizer>(capsule);
-  WithoutGil([&] { quantizer.Write(target); });
-  const Ref steps = MakeTuple(quantizer.steps(), [](const tiercel_quantized_step& step) {
-    return Build("OsssLddd", FromString(step.name).get(), step.op, step.type, step.reason,
-                 static_cast<long long>(step.weight_count), step.weight_error, step.input_error,
-                 step.output_error);
-  });
-  const Ref outputs = MakeTuple(quantizer.outputs(), [](const tiercel_quantized_output& output) {
-    return Build("Ond", FromString(output.name).get(), output.sample_count, output.error);
-  });
-  const tiercel_quantized_summary summary = quantizer.summary();
-  return Build("OO(ddnnn)", steps.get(), outputs.get(), summary.max_error, summary.first_error,
-               summary.calibration_sample_count, summary.test_sample_count,
-               summary.seen_sample_count);
-}
-
+// Calls a part of the command line without the GIL, and gives its failures their codes.
 template <typename Read>
 auto Reading(Read read) {
   try {
-    return WithoutGil(read);
+    const WithoutGil released;
+    return read();
   } catch (const cli::Failure& failure) {
     throw Error(TIERCEL_IO_ERROR, failure.what());
   } catch (const cli::Misuse& misuse) {
@@ -86,55 +45,91 @@ auto Reading(Read read) {
   }
 }
 
-Ref CheckTarget(PyObject* arguments) {
-  const char *source, *target;
-  Parse(arguments, "yy", &source, &target);
+void CheckTarget(const std::string& source, const std::string& target) {
   Reading([&] { cli::CheckOutput(target, cli::OutputKind::kTier, source, {}); });
-  return None();
 }
 
-Ref FindSamples(PyObject* arguments) {
-  PyObject *capsule, *mean, *deviation;
-  const char *path, *resize, *crop, *filter, *channel_order, *layout;
-  double range;
-  Parse(arguments, "Oy(sssssdOO)", &capsule, &path, &resize, &crop, &filter, &channel_order,
-        &layout, &range, &mean, &deviation);
-  const Model& model = Unbox<Model>(capsule);
-  const cli::PictureOptions picture = {.resize = resize,
-                                       .crop = crop,
-                                       .filter = filter,
-                                       .channel_order = channel_order,
-                                       .layout = layout,
-                                       .range = range,
-                                       .mean = FromTuple(mean, PyFloat_AsDouble),
-                                       .deviation = FromTuple(deviation, PyFloat_AsDouble)};
-  const auto files = Reading([&] { return cli::SampleFiles(model, {path}, picture); });
-  return Build("OnO", Box(files).get(), files.size(), MakeTuple(files.skipped(), FromString).get());
+void InitPictureOptions(cli::PictureOptions* self, const std::string& resize,
+                        const std::string& crop, const std::string& filter,
+                        const std::string& channel_order, const std::string& layout, double range,
+                        const std::vector<double>& mean, const std::vector<double>& deviation) {
+  new (self) cli::PictureOptions{.resize = resize,
+                                 .crop = crop,
+                                 .filter = filter,
+                                 .channel_order = channel_order,
+                                 .layout = layout,
+                                 .range = range,
+                                 .mean = mean,
+                                 .deviation = deviation};
 }
 
-Ref LoadSample(PyObject* arguments) {
-  PyObject* capsule;
-  Py_ssize_t index;
-  Parse(arguments, "On", &capsule, &index);
-  const auto& files = Unbox<cli::SampleFiles>(capsule);
-  const Ref pairs = MakeTuple(Reading([&] { return files.Load(index); }), [](const auto& input) {
-    return Build("OO", FromString(input.name).get(), Box(input.tensor).get());
-  });
-  return Build("OO", FromString(files.Name(index)).get(), pairs.get());
+void InitSampleFiles(cli::SampleFiles* self, const Model& model, const std::string& path,
+                     const cli::PictureOptions& pictures) {
+  Reading([&] { new (self) cli::SampleFiles(model, {path}, pictures); });
+}
+
+Dict<Tensor> LoadSample(const cli::SampleFiles& files, size_t index) {
+  Dict<Tensor> sample;
+  for (const NamedTensor& input : Reading([&] { return files.Load(index); }))
+    sample[nb::cast(input.name)] = input.tensor;
+  return sample;
+}
+
+void BindReport(nb::module_& module) {
+  using Step = tiercel_quantized_step;
+  nb::class_<Step>(module, "QuantizedStep", "Its strings live as long as the Quantizer.")
+      .def_prop_ro("name", [](const Step& step) { return std::string(step.name); })
+      .def_ro("op", &Step::op)
+      .def_ro("type", &Step::type)
+      .def_ro("reason", &Step::reason)
+      .def_ro("weight_count", &Step::weight_count)
+      .def_ro("weight_error", &Step::weight_error)
+      .def_ro("input_error", &Step::input_error)
+      .def_ro("output_error", &Step::output_error);
+
+  using Output = tiercel_quantized_output;
+  nb::class_<Output>(module, "QuantizedOutput", "Its name lives as long as the Quantizer.")
+      .def_prop_ro("name", [](const Output& output) { return std::string(output.name); })
+      .def_ro("sample_count", &Output::sample_count)
+      .def_ro("error", &Output::error);
+
+  using Summary = tiercel_quantized_summary;
+  nb::class_<Summary>(module, "QuantizedSummary")
+      .def_ro("max_error", &Summary::max_error)
+      .def_ro("first_error", &Summary::first_error)
+      .def_ro("calibration_sample_count", &Summary::calibration_sample_count)
+      .def_ro("test_sample_count", &Summary::test_sample_count)
+      .def_ro("seen_sample_count", &Summary::seen_sample_count);
 }
 
 }  // namespace
 
-PyMethodDef quantize_functions[] = {
-    {"create_quantizer", Guarded<CreateQuantizer>, METH_VARARGS},
-    {"check_target", Guarded<CheckTarget>, METH_VARARGS},
-    {"calibrate", Guarded<Feed<&Quantizer::Calibrate>>, METH_VARARGS},
-    {"finish_quantizer", Guarded<Finish>, METH_VARARGS},
-    {"add_test_sample", Guarded<Feed<&Quantizer::AddTestSample>>, METH_VARARGS},
-    {"write_quantized", Guarded<Write>, METH_VARARGS},
-    {"find_samples", Guarded<FindSamples>, METH_VARARGS},
-    {"load_sample", Guarded<LoadSample>, METH_VARARGS},
-    {},
-};
+void BindQuantizer(nb::module_& module) {
+  BindReport(module);
+  nb::class_<Quantizer>(module, "Quantizer")
+      .def("__init__", InitQuantizer, "source"_a, nb::kw_only(), "method"_a, "float_nodes"_a,
+           "precision"_a, "freeze_defaults"_a, "block_size"_a, "threads"_a, "max_error"_a,
+           "allow_newer_opsets"_a, ReleasesGil())
+      .def("calibrate", Feed<&Quantizer::Calibrate>, "sample"_a)
+      .def("add_test_sample", Feed<&Quantizer::AddTestSample>, "sample"_a)
+      .def("finish", Finish, "report"_a)
+      .def("write", &Quantizer::Write, "target"_a, ReleasesGil())
+      .def_prop_ro("steps", &Quantizer::steps)
+      .def_prop_ro("outputs", &Quantizer::outputs)
+      .def_prop_ro("summary", &Quantizer::summary);
+
+  nb::class_<cli::PictureOptions>(module, "PictureOptions")
+      .def("__init__", InitPictureOptions, nb::kw_only(), "resize"_a, "crop"_a, "filter"_a,
+           "channel_order"_a, "layout"_a, "range"_a, "mean"_a, "std"_a);
+
+  nb::class_<cli::SampleFiles>(module, "SampleFiles")
+      .def("__init__", InitSampleFiles, "model"_a, "path"_a, "pictures"_a)
+      .def("__len__", &cli::SampleFiles::size)
+      .def_prop_ro("skipped", &cli::SampleFiles::skipped)
+      .def("name", &cli::SampleFiles::Name, "index"_a)
+      .def("load", LoadSample, "index"_a);
+
+  module.def("check_target", CheckTarget, "source"_a, "target"_a);
+}
 
 }  // namespace tiercel::python

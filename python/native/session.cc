@@ -1,27 +1,14 @@
 // Running models. The Python class holds a lock around each of these calls but `cancel`.
+#include <nanobind/stl/optional.h>
+
 #include <algorithm>
 #include <chrono>
 
-#include "python/native/interop.h"
+#include "python/native/bindings.h"
+#include "python/native/gil.h"
 
 namespace tiercel::python {
 namespace {
-
-Session& ParseSession(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  return Unbox<Session>(capsule);
-}
-
-// Reads a dict from names to tensors or None.
-NamedTensors ToNamedTensors(PyObject* dict) {
-  NamedTensors list;
-  PyObject *name, *tensor;
-  for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &name, &tensor);) {
-    list.push_back({ToString(name), tensor == Py_None ? Tensor() : Unbox<Tensor>(tensor)});
-  }
-  return list;
-}
 
 // Runs Python's signal handlers during a run on the main thread. What one raises, such as
 // KeyboardInterrupt, cancels the run and stays set.
@@ -39,111 +26,63 @@ int HandleSignals(void* /*context*/) {
   return PyErr_CheckSignals();
 }
 
-Ref NoteMainThread(PyObject* arguments) {
-  unsigned long id;
-  Parse(arguments, "k", &id);
-  SetMainThread(id);
-  return None();
+void InitSession(Session* self, const Model& model, int32_t plan_cache_size, uintptr_t stream,
+                 const Session* share_arena_with, const Dict<nb::str>& state,
+                 uint64_t random_series) {
+  SessionOptions options = {.plan_cache_size = plan_cache_size,
+                            .cuda_stream = reinterpret_cast<void*>(stream),
+                            .share_arena_with = share_arena_with,
+                            .random_series = random_series};
+  for (const auto [input, output] : state) options.state[ToString(input)] = ToString(output);
+  const WithoutGil released;
+  new (self) Session(model, options);
+  tiercel_session_set_cancel_poll(self->get(), HandleSignals, nullptr);
 }
 
-Ref CreateSession(PyObject* arguments) {
-  PyObject *capsule, *stream, *arena_owner, *state, *input, *output;
-  int plan_cache_size;
-  unsigned long long random_series;
-  Parse(arguments, "OiOOO!K", &capsule, &plan_cache_size, &stream, &arena_owner, &PyDict_Type,
-        &state, &random_series);
-  const Model& model = Unbox<Model>(capsule);
-  SessionOptions options = {plan_cache_size, ToAddress(stream),
-                            arena_owner == Py_None ? nullptr : &Unbox<Session>(arena_owner)};
-  for (Py_ssize_t position = 0; PyDict_Next(state, &position, &input, &output);)
-    options.state[ToString(input)] = ToString(output);
-  options.random_series = random_series;
-  Session session = WithoutGil([&] { return Session(model, options); });
-  tiercel_session_set_cancel_poll(session.get(), HandleSignals, nullptr);
-  return Box(std::move(session));
+template <void (Session::*kRun)(const NamedTensors&, NamedTensors&)>
+std::vector<Tensor> Run(Session& session, const Dict<Tensor>& given,
+                        const Dict<std::optional<Tensor>>& wanted) {
+  const NamedTensors inputs = ToNamedTensors(given);
+  NamedTensors outputs = ToNamedTensors(wanted);
+  const WithoutGil released;
+  (session.*kRun)(inputs, outputs);
+  std::vector<Tensor> results;
+  for (NamedTensor& output : outputs) results.push_back(std::move(output.tensor));
+  return results;
 }
 
-Ref Run(PyObject* arguments) {
-  PyObject *capsule, *input_dict, *output_dict;
-  int wait;
-  Parse(arguments, "OO!O!p", &capsule, &PyDict_Type, &input_dict, &PyDict_Type, &output_dict,
-        &wait);
-  Session& session = Unbox<Session>(capsule);
-  const NamedTensors inputs = ToNamedTensors(input_dict);
-  NamedTensors outputs = ToNamedTensors(output_dict);
-  WithoutGil([&] { wait ? session.Run(inputs, outputs) : session.Enqueue(inputs, outputs); });
-  return MakeTuple(outputs, [](const NamedTensor& output) { return Box(output.tensor); });
-}
-
-Ref Wait(PyObject* arguments) {
-  Session& session = ParseSession(arguments);
-  WithoutGil([&] { session.Wait(); });
-  return None();
-}
-
-Ref Cancel(PyObject* arguments) {
-  ParseSession(arguments).Cancel();
-  return None();
-}
-
-Ref SetTimeout(PyObject* arguments) {
-  PyObject* capsule;
-  double seconds;
-  Parse(arguments, "Od", &capsule, &seconds);
-  Unbox<Session>(capsule).SetTimeout(seconds);
-  return None();
-}
-
-Ref Prepare(PyObject* arguments) {
-  PyObject *capsule, *dict, *name, *shape;
-  Parse(arguments, "OO!", &capsule, &PyDict_Type, &dict);
+size_t Prepare(Session& session, const Dict<Tensor::Dims>& given) {
   std::map<std::string, Tensor::Dims> shapes;
-  for (Py_ssize_t position = 0; PyDict_Next(dict, &position, &name, &shape);)
-    shapes[ToString(name)] = ToDims(shape);
-  Session& session = Unbox<Session>(capsule);
-  return Own(PyLong_FromSize_t(WithoutGil([&] { return session.Prepare(shapes); })));
-}
-
-Ref ReleaseMemory(PyObject* arguments) {
-  Session& session = ParseSession(arguments);
-  WithoutGil([&] { session.ReleaseMemory(); });
-  return None();
-}
-
-Ref SetProfiling(PyObject* arguments) {
-  PyObject* capsule;
-  int enabled;
-  Parse(arguments, "Op", &capsule, &enabled);
-  Unbox<Session>(capsule).SetProfiling(enabled != 0);
-  return None();
-}
-
-Ref Steps(PyObject* arguments) {
-  return MakeTuple(ParseSession(arguments).steps(), [](const StepInfo& step) {
-    return Build("OsssiOd", FromString(step.name).get(), step.op.c_str(), step.kernel.c_str(),
-                 step.device.c_str(), step.type, FromDims(step.shape).get(), step.milliseconds);
-  });
-}
-
-Ref ArenaBytes(PyObject* arguments) {
-  return Own(PyLong_FromSize_t(ParseSession(arguments).arena_bytes()));
+  for (const auto [name, shape] : given) shapes[ToString(name)] = nb::cast<Tensor::Dims>(shape);
+  const WithoutGil released;
+  return session.Prepare(shapes);
 }
 
 }  // namespace
 
-PyMethodDef session_functions[] = {
-    {"note_main_thread", Guarded<NoteMainThread>, METH_VARARGS},
-    {"create_session", Guarded<CreateSession>, METH_VARARGS},
-    {"run", Guarded<Run>, METH_VARARGS},
-    {"wait", Guarded<Wait>, METH_VARARGS},
-    {"cancel", Guarded<Cancel>, METH_VARARGS},
-    {"set_timeout", Guarded<SetTimeout>, METH_VARARGS},
-    {"prepare", Guarded<Prepare>, METH_VARARGS},
-    {"release_memory", Guarded<ReleaseMemory>, METH_VARARGS},
-    {"set_profiling", Guarded<SetProfiling>, METH_VARARGS},
-    {"steps", Guarded<Steps>, METH_VARARGS},
-    {"arena_bytes", Guarded<ArenaBytes>, METH_VARARGS},
-    {},
-};
+nb::class_<Session> BindSession(nb::module_& module) {
+  nb::class_<StepInfo>(module, "Step")
+      .def_ro("name", &StepInfo::name)
+      .def_ro("op", &StepInfo::op)
+      .def_ro("kernel", &StepInfo::kernel)
+      .def_ro("device", &StepInfo::device)
+      .def_ro("dtype", &StepInfo::type)
+      .def_ro("shape", &StepInfo::shape)
+      .def_ro("milliseconds", &StepInfo::milliseconds);
+
+  return nb::class_<Session>(module, "Session")
+      .def("__init__", InitSession, "model"_a, nb::kw_only(), "plan_cache_size"_a, "stream"_a,
+           "share_arena_with"_a.none(), "state"_a, "random_series"_a)
+      .def("run", Run<&Session::Run>, "inputs"_a, "outputs"_a)
+      .def("enqueue", Run<&Session::Enqueue>, "inputs"_a, "outputs"_a)
+      .def("wait", &Session::Wait, ReleasesGil())
+      .def("cancel", &Session::Cancel)
+      .def("set_timeout", &Session::SetTimeout, "seconds"_a)
+      .def("prepare", Prepare, "shapes"_a)
+      .def("release_memory", &Session::ReleaseMemory, ReleasesGil())
+      .def("set_profiling", &Session::SetProfiling, "enabled"_a)
+      .def_prop_ro("steps", &Session::steps)
+      .def_prop_ro("arena_bytes", &Session::arena_bytes);
+}
 
 }  // namespace tiercel::python

@@ -2,8 +2,11 @@
 #include <dlpack/dlpack.h>
 
 #include <algorithm>
+#include <memory>
+#include <tuple>
 
-#include "python/native/interop.h"
+#include "python/native/bindings.h"
+#include "python/native/gil.h"
 
 namespace tiercel::python {
 namespace {
@@ -55,26 +58,16 @@ tiercel_dtype FromDlpackType(DLDataType type) {
                                             std::to_string(type.bits) + " bits");
 }
 
-Ref Wrap(PyObject* arguments) {
-  PyObject *address, *shape, *strides;
-  tiercel_dtype type;
-  Parse(arguments, "OiOO", &address, &type, &shape, &strides);
-  return Box(Tensor::Wrap(ToAddress(address), type, ToDims(shape), ToDims(strides)));
-}
-
 // The capsule is only borrowed: it keeps the memory alive, and frees it when it is dropped.
-Ref WrapDlpack(PyObject* arguments) {
-  PyObject* capsule;
-  const char* device;
-  Parse(arguments, "Os", &capsule, &device);
+Tensor WrapDlpack(nb::handle capsule, const std::string& device) {
   const auto* managed =
-      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule, kDlpackCapsule));
-  if (managed == nullptr) throw PythonError();
+      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), kDlpackCapsule));
+  if (managed == nullptr) throw nb::python_error();
   const DLTensor& source = managed->dl_tensor;
   const Tensor::Dims shape(source.shape, source.shape + source.ndim);
   const Tensor::Dims strides(source.strides, source.strides + (source.strides ? source.ndim : 0));
   void* data = static_cast<char*>(source.data) + source.byte_offset;
-  return Box(Tensor::Wrap(data, FromDlpackType(source.dtype), shape, strides, device));
+  return Tensor::Wrap(data, FromDlpackType(source.dtype), shape, strides, device);
 }
 
 // Owns no Python object, so a consumer may drop it from any thread.
@@ -91,11 +84,8 @@ void DeleteUnlessConsumed(PyObject* capsule) {
   managed->deleter(managed);
 }
 
-Ref ToDlpack(PyObject* arguments) {
-  PyObject* tensor;
-  int device_type, device_index;
-  Parse(arguments, "O(ii)", &tensor, &device_type, &device_index);
-  auto exported = std::make_unique<ExportedTensor>(Unbox<Tensor>(tensor));
+nb::object ToDlpack(const Tensor& tensor, int device_type, int device_index) {
+  auto exported = std::make_unique<ExportedTensor>(tensor);
   exported->managed = {
       .dl_tensor = {.data = exported->tensor.raw_data(),
                     .device = {static_cast<DLDeviceType>(device_type), device_index},
@@ -107,77 +97,57 @@ Ref ToDlpack(PyObject* arguments) {
       .deleter = [](DLManagedTensor* self) {
         delete static_cast<ExportedTensor*>(self->manager_ctx);
       }};
-  Ref capsule = Own(PyCapsule_New(&exported->managed, kDlpackCapsule, DeleteUnlessConsumed));
+  nb::object capsule = Own(PyCapsule_New(&exported->managed, kDlpackCapsule, DeleteUnlessConsumed));
   std::ignore = exported.release();
   return capsule;
 }
 
-Ref CreateOnDevice(PyObject* arguments) {
-  PyObject *model, *shape;
-  tiercel_dtype type;
-  Parse(arguments, "OiO", &model, &type, &shape);
-  return Box(Unbox<Model>(model).CreateTensor(type, ToDims(shape)));
+Tensor Wrap(uintptr_t address, tiercel_dtype type, const Tensor::Dims& shape,
+            const Tensor::Dims& strides) {
+  return Tensor::Wrap(reinterpret_cast<void*>(address), type, shape, strides);
 }
 
-Ref FromStrings(PyObject* arguments) {
-  PyObject *strings, *shape;
-  Parse(arguments, "OO", &strings, &shape);
-  return Box(Tensor::FromStrings(FromTuple(strings, ToString), ToDims(shape)));
+Tensor FromStrings(const std::vector<nb::str>& texts, const Tensor::Dims& shape) {
+  std::vector<std::string> strings;
+  for (const nb::str& text : texts) strings.push_back(ToString(text));
+  return Tensor::FromStrings(std::move(strings), shape);
 }
 
-Ref Strings(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  const Tensor& tensor = Unbox<Tensor>(capsule);
+std::vector<std::string> Strings(const Tensor& tensor) {
   const char* const* texts = tensor.data<const char*>();
-  return MakeTuple(std::vector(texts, texts + tensor.element_count()), FromString);
+  return {texts, texts + tensor.element_count()};
 }
 
-Ref Container(PyObject* arguments) {
-  tiercel_kind kind;
-  PyObject* items;
-  Parse(arguments, "iO", &kind, &items);
-  return Box(Tensor::Container(
-      kind, FromTuple(items, [](PyObject* item) { return Unbox<Tensor>(item); })));
+uintptr_t Address(const Tensor& tensor) { return reinterpret_cast<uintptr_t>(tensor.raw_data()); }
+
+void Read(const Tensor& tensor, uintptr_t address) {
+  tensor.Read(reinterpret_cast<void*>(address), tensor.byte_count());
 }
 
-Ref Items(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  return MakeTuple(Unbox<Tensor>(capsule).items(), Box<Tensor>);
-}
-
-Ref DescribeTensor(PyObject* arguments) {
-  PyObject* capsule;
-  Parse(arguments, "O", &capsule);
-  const Tensor& tensor = Unbox<Tensor>(capsule);
-  return Build("OiOs", Own(PyLong_FromVoidPtr(tensor.raw_data())).get(), tensor.type(),
-               FromDims(tensor.shape()).get(), tensor.device().c_str());
-}
-
-Ref Read(PyObject* arguments) {
-  PyObject *capsule, *address;
-  Parse(arguments, "OO", &capsule, &address);
-  const Tensor& tensor = Unbox<Tensor>(capsule);
-  void* target = ToAddress(address);
-  WithoutGil([&] { tensor.Read(target, tensor.byte_count()); });
-  return None();
+// Lets an array lie over a dense tensor on the host, and keep it alive.
+int GetBuffer(PyObject* self, Py_buffer* view, int flags) {
+  const Tensor& tensor = *nb::inst_ptr<Tensor>(self);
+  return PyBuffer_FillInfo(view, self, tensor.raw_data(),
+                           static_cast<Py_ssize_t>(tensor.byte_count()), 0, flags);
 }
 
 }  // namespace
 
-PyMethodDef tensor_functions[] = {
-    {"wrap", Guarded<Wrap>, METH_VARARGS},
-    {"wrap_dlpack", Guarded<WrapDlpack>, METH_VARARGS},
-    {"to_dlpack", Guarded<ToDlpack>, METH_VARARGS},
-    {"create_on_device", Guarded<CreateOnDevice>, METH_VARARGS},
-    {"describe_tensor", Guarded<DescribeTensor>, METH_VARARGS},
-    {"read", Guarded<Read>, METH_VARARGS},
-    {"from_strings", Guarded<FromStrings>, METH_VARARGS},
-    {"strings", Guarded<Strings>, METH_VARARGS},
-    {"container", Guarded<Container>, METH_VARARGS},
-    {"items", Guarded<Items>, METH_VARARGS},
-    {},
-};
+nb::class_<Tensor> BindTensor(nb::module_& module) {
+  static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(GetBuffer)}, {}};
+  return nb::class_<Tensor>(module, "Tensor", nb::type_slots(slots))
+      .def_static("wrap", Wrap, "address"_a, "dtype"_a, "shape"_a, "strides"_a)
+      .def_static("wrap_dlpack", WrapDlpack, "capsule"_a.none(), "device"_a)
+      .def_static("from_strings", FromStrings, "strings"_a, "shape"_a)
+      .def_static("container", Tensor::Container, "kind"_a, "items"_a)
+      .def_prop_ro("address", Address)
+      .def_prop_ro("dtype", &Tensor::type)
+      .def_prop_ro("shape", &Tensor::shape)
+      .def_prop_ro("device", &Tensor::device)
+      .def("items", &Tensor::items)
+      .def("strings", Strings)
+      .def("read", Read, "address"_a, ReleasesGil())
+      .def("to_dlpack", ToDlpack, "device_type"_a, "device_index"_a);
+}
 
 }  // namespace tiercel::python

@@ -28,7 +28,7 @@ from tiercel._session import Session, Step
 from tiercel._tensors import DeviceTensor
 from tiercel._values import ValueInfo
 
-__version__ = _native.VERSION
+__version__ = _native.version()
 
 __all__ = [
     "CancelledError",

@@ -51,9 +51,14 @@ def convert(
     if isinstance(custom_operators, str) or not isinstance(custom_operators, Iterable):
         raise InvalidArgumentError(f"custom_operators: expected a list, found {custom_operators!r}")
     names = tuple(checked_text("custom_operators", name) for name in custom_operators)
-    paths = _encode_path("source", source), _encode_path("target", target)
     _native.convert(
-        *paths, _precision(precision), optimize, freeze_defaults, names, allow_newer_opsets
+        source=_encode_path("source", source),
+        target=_encode_path("target", target),
+        precision=_precision(precision),
+        optimize=bool(optimize),
+        freeze_defaults=bool(freeze_defaults),
+        custom_operators=names,
+        allow_newer_opsets=bool(allow_newer_opsets),
     )
 
 
@@ -89,18 +94,19 @@ def load(
             as arrays and its attributes by keyword, and returns an array or a tuple of them.
         allow_newer_opsets: As for `convert`.
     """
-    options = (
-        checked_text("device", device),
-        _precision(precision),
-        checked_count("threads", threads),
-        verify_weights,
-        checked_count("host_memory_limit", host_memory_limit, 63),
-        checked_count("device_memory_limit", device_memory_limit, 63),
-        copy_file,
-        map_file,
-        _operators.to_native(operators),
+    options = _native.ModelOptions(
+        device=checked_text("device", device),
+        precision=_precision(precision),
+        threads=checked_count("threads", threads),
+        verify_weights=bool(verify_weights),
+        host_memory_limit=checked_count("host_memory_limit", host_memory_limit, 63),
+        device_memory_limit=checked_count("device_memory_limit", device_memory_limit, 63),
+        copy_file=bool(copy_file),
+        map_file=bool(map_file),
+        operators=_operators.to_native(operators),
     )
+    importing = {"optimize": bool(optimize), "allow_newer_opsets": bool(allow_newer_opsets)}
     if isinstance(source, bytes | bytearray | memoryview):
-        return Model(_native.load_bytes(bytes(source), options, optimize, allow_newer_opsets))
+        return Model(_native.Model.load_bytes(bytes(source), options, **importing))
     path = _encode_path("source", source, "a path or bytes")
-    return Model(_native.load_file(path, options, optimize, allow_newer_opsets))
+    return Model(_native.Model.load_file(path, options, **importing))

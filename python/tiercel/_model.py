@@ -22,12 +22,13 @@ _DEFAULT_STREAM = 1
 class Model:
     """Made by `tiercel.load`. It is immutable, and any number of threads may use it."""
 
-    def __init__(self, handle: _native.ModelHandle) -> None:
+    def __init__(self, handle: _native.Model) -> None:
         self._handle = handle
-        self._device, self._precision, inputs, outputs, metadata = _native.describe_model(handle)
-        self._inputs = tuple(map(describe, inputs))
-        self._outputs = tuple(map(describe, outputs))
-        self._metadata = MappingProxyType(dict(metadata))
+        self._device = handle.device
+        self._precision = handle.precision
+        self._inputs = tuple(map(describe, handle.inputs))
+        self._outputs = tuple(map(describe, handle.outputs))
+        self._metadata = MappingProxyType(handle.metadata)
         self._pools = {_OWN_STREAM: SessionPool(), _DEFAULT_STREAM: SessionPool()}
         # Or else each new session of `run` would repeat the draws of a seeded operator.
         self._random_series = itertools.count()
@@ -55,12 +56,12 @@ class Model:
     @property
     def host_bytes(self) -> int:
         """What the model, its sessions and their results hold now, as the limit counts it."""
-        return _native.bytes_held(self._handle)[0]
+        return self._handle.host_bytes
 
     @property
     def device_bytes(self) -> int:
         """Likewise on the device. On the CPU it is `host_bytes`."""
-        return _native.bytes_held(self._handle)[1]
+        return self._handle.device_bytes
 
     def run(
         self,
@@ -90,12 +91,7 @@ class Model:
                 stream = _DEFAULT_STREAM
         if outputs is not None and isinstance(outputs, Iterator):
             outputs = list(outputs)  # The pool may run twice.
-        return self._pools[stream].run(
-            lambda: Session(self, stream, 0, random_series=next(self._random_series)),
-            inputs,
-            outputs,
-            out,
-        )
+        return self._pools[stream].run(lambda: self._pooled_session(stream), inputs, outputs, out)
 
     def session(
         self,
@@ -128,7 +124,16 @@ class Model:
             # PyTorch calls the default stream 0.
             handle = checked_count("stream", stream or _DEFAULT_STREAM, 64)
         series = 0 if random_series == 0 else checked_count("random_series", random_series)
-        return Session(self, handle, plans, share_arena_with, state, series)
+        return Session(
+            self._handle,
+            self._inputs,
+            self._outputs,
+            stream=handle,
+            plan_cache_size=plans,
+            arena_owner=share_arena_with,
+            state=state,
+            random_series=series,
+        )
 
     def release_memory(self) -> None:
         """Frees the arenas and plans that `run` has kept."""
@@ -142,6 +147,12 @@ class Model:
         session.profiling = True
         session.run(inputs)
         return session.steps
+
+    def _pooled_session(self, stream: int) -> Session:
+        series = next(self._random_series)
+        return Session(
+            self._handle, self._inputs, self._outputs, stream=stream, random_series=series
+        )
 
     def __repr__(self) -> str:
         inputs, outputs = ([v.name for v in values] for values in (self._inputs, self._outputs))

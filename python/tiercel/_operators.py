@@ -15,36 +15,38 @@ from tiercel._tensors import to_result
 Operators = Mapping[str, Callable[..., Any]]
 
 
-def _copy(handle: _native.TensorHandle) -> np.ndarray:
+def _copy(handle: _native.Tensor) -> np.ndarray:
     # The function may keep its arguments, and the call's memory ends with the call.
     return np.array(to_result(handle))
 
 
-def _call(function: Callable[..., Any], call: _native.CallHandle) -> str | None:
-    inputs, attributes, output_count = _native.describe_call(call)
+def _call(function: Callable[..., Any], call: _native.OperatorCall) -> str | None:
     try:
         returned = function(
-            *map(_copy, inputs), **{name: _copy(value)[()] for name, value in attributes}
+            *(_copy(call.input(index)) for index in range(call.input_count)),
+            **{name: _copy(call.attribute(name))[()] for name in call.attribute_names},
         )
         results = returned if isinstance(returned, tuple) else (returned,)
-        if len(results) != output_count:
-            return f"expected {output_count} results, found {len(results)}"
+        if len(results) != call.output_count:
+            return f"expected {call.output_count} results, found {len(results)}"
         for index, result in enumerate(results):
-            target = _native.as_array(_native.make_output(call, index, np.shape(result)))
+            target = call.make_output(index, np.shape(result)).as_array()
             np.copyto(target, result, casting="same_kind")
     except Exception as error:
         return f"{type(error).__name__}: {error}"
     return None
 
 
-def to_native(operators: Operators | None) -> tuple[_native._Operator, ...]:
+def to_native(
+    operators: Operators | None,
+) -> dict[str, Callable[[_native.OperatorCall], str | None]]:
     if operators is None:
-        return ()
+        return {}
     if not isinstance(operators, Mapping) or not all(map(callable, operators.values())):
         raise InvalidArgumentError(
             f"operators: expected a dict from names to functions, found {operators!r}"
         )
-    return tuple(
-        (checked_text("operators", name), functools.partial(_call, function))
+    return {
+        checked_text("operators", name): functools.partial(_call, function)
         for name, function in operators.items()
-    )
+    }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Literal
 
@@ -82,6 +82,10 @@ class QuantizeReport:
     seen_samples: int
 
 
+def _describe_step(step: _native.QuantizedStep) -> QuantizedStep:
+    return QuantizedStep(**{f.name: getattr(step, f.name) for f in fields(QuantizedStep)})
+
+
 def quantize(
     source: Path,
     target: Path,
@@ -134,16 +138,16 @@ def quantize(
     report = progress or (lambda stage, done, total: None)
     source_path, target_path = _encode_path("source", source), _encode_path("target", target)
     _native.check_target(source_path, target_path)
-    quantizer = _native.create_quantizer(
+    quantizer = _native.Quantizer(
         source_path,
-        checked_text("method", method),
-        tuple(checked_text("float_nodes", name) for name in float_nodes),
-        _precision(precision),
-        freeze_defaults,
-        checked_count("block_size", block_size),
-        checked_count("threads", threads),
-        float(max_error or 0),
-        allow_newer_opsets,
+        method=checked_text("method", method),
+        float_nodes=[checked_text("float_nodes", name) for name in float_nodes],
+        precision=_precision(precision),
+        freeze_defaults=bool(freeze_defaults),
+        block_size=checked_count("block_size", block_size),
+        threads=checked_count("threads", threads),
+        max_error=float(max_error or 0),
+        allow_newer_opsets=bool(allow_newer_opsets),
     )
 
     given = {"samples": samples, "test_samples": test_samples}
@@ -156,14 +160,19 @@ def quantize(
         sets = {k: SampleSet(k, v, model, how) for k, v in given.items() if v is not None}
     calibrates = method == "static-int8"
     if calibrates and "samples" in sets:
-        sets["samples"].feed(partial(_native.calibrate, quantizer), partial(report, "calibrating"))
+        sets["samples"].feed(quantizer.calibrate, partial(report, "calibrating"))
     if tests := sets.get("test_samples", None if calibrates else sets.get("samples")):
-        tests.feed(partial(_native.add_test_sample, quantizer), partial(report, "comparing"))
-    _native.finish_quantizer(quantizer, partial(report, "quantizing"))
-    steps, outputs, summary = _native.write_quantized(quantizer, target_path)
+        tests.feed(quantizer.add_test_sample, partial(report, "comparing"))
+    quantizer.finish(partial(report, "quantizing"))
+    quantizer.write(target_path)
+    summary = quantizer.summary
     return QuantizeReport(
-        tuple(QuantizedStep(*step) for step in steps),
-        tuple(QuantizedOutput(*output) for output in outputs),
-        tuple(file for each in sets.values() for file in each.skipped),
-        *summary,
+        steps=tuple(map(_describe_step, quantizer.steps)),
+        outputs=tuple(QuantizedOutput(o.name, o.sample_count, o.error) for o in quantizer.outputs),
+        skipped_files=tuple(file for each in sets.values() for file in each.skipped),
+        max_error=summary.max_error,
+        first_error=summary.first_error,
+        calibration_samples=summary.calibration_sample_count,
+        compared_samples=summary.test_sample_count,
+        seen_samples=summary.seen_sample_count,
     )

@@ -16,7 +16,7 @@ from tiercel._model import Model
 from tiercel._session import checked_mapping
 
 Samples = Path | Iterable[Mapping[str, Any]]
-Take = Callable[["_native._Sample"], None]
+Take = Callable[[dict[str, _native.Tensor]], None]
 
 
 def _size(what: str, value: object) -> str:
@@ -65,18 +65,18 @@ class PictureOptions:
     std: float | Sequence[float] | None = None
     layout: Literal["nchw", "nhwc"] | None = None
 
-    def _to_native(self) -> _native._Picture:
+    def _to_native(self) -> _native.PictureOptions:
         if self.range is not None and not (isinstance(self.range, numbers.Real) and self.range > 0):
             raise InvalidArgumentError(f"range: expected a positive number, found {self.range!r}")
-        return (
-            _size("resize", self.resize),
-            _size("crop", self.crop),
-            _choice("filter", self.filter, "bilinear", "bicubic", "nearest"),
-            _choice("channel_order", self.channel_order, "rgb", "bgr"),
-            _choice("layout", self.layout, "nchw", "nhwc", None),
-            float(self.range or 0),
-            _reals("mean", self.mean),
-            _reals("std", self.std),
+        return _native.PictureOptions(
+            resize=_size("resize", self.resize),
+            crop=_size("crop", self.crop),
+            filter=_choice("filter", self.filter, "bilinear", "bicubic", "nearest"),
+            channel_order=_choice("channel_order", self.channel_order, "rgb", "bgr"),
+            layout=_choice("layout", self.layout, "nchw", "nhwc", None),
+            range=float(self.range or 0),
+            mean=_reals("mean", self.mean),
+            std=_reals("std", self.std),
         )
 
 
@@ -86,14 +86,13 @@ class SampleSet:
     def __init__(self, what: str, samples: Samples, model: Model, pictures: PictureOptions) -> None:
         self._what = what
         self._inputs = {value.name: value for value in model.inputs}
-        self._files: _native.SampleFilesHandle | None = None
+        self._files: _native.SampleFiles | None = None
         self._feeds: Iterable[object] = ()
         self.skipped: tuple[str, ...] = ()
         if isinstance(samples, str | os.PathLike):
             path = _encode_path(what, samples)
-            self._files, self._size, self.skipped = _native.find_samples(
-                model._handle, path, pictures._to_native()
-            )
+            self._files = _native.SampleFiles(model._handle, path, pictures._to_native())
+            self._size, self.skipped = len(self._files), tuple(self._files.skipped)
         elif isinstance(samples, Mapping) or not isinstance(samples, Iterable):
             found = type(samples).__name__
             raise InvalidArgumentError(f"{what}: expected a path or dicts of inputs, found {found}")
@@ -118,9 +117,10 @@ class SampleSet:
                 raise type(error)(f"{name}: {error}") from None
             report(index + 1, self._size)
 
-    def _load(self) -> Iterator[tuple[str, _native._Sample]]:
+    def _load(self) -> Iterator[tuple[str, dict[str, _native.Tensor]]]:
         if self._files is not None:
-            yield from (_native.load_sample(self._files, index) for index in range(self._size))
+            for index in range(self._size):
+                yield self._files.name(index), self._files.load(index)
         for index, feed in enumerate(self._feeds):
             name = f"{self._what}[{index}]"
             inputs = checked_mapping(name, feed).items()
@@ -130,4 +130,4 @@ class SampleSet:
                 }
             except InvalidArgumentError as error:
                 raise InvalidArgumentError(f"{name}: {error}") from error
-            yield name, tuple((key, tensor.handle) for key, tensor in borrowed.items())
+            yield name, {key: tensor.handle for key, tensor in borrowed.items()}

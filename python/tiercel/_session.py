@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
+import array
 import contextlib
 import numbers
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tiercel import _native, _tensors, _values
 from tiercel._dtypes import CODES, DTYPES
 from tiercel._errors import Error, InvalidArgumentError
-
-if TYPE_CHECKING:
-    from tiercel._model import Model
 
 
 @dataclass(frozen=True)
@@ -51,37 +49,44 @@ def checked_mapping(what: str, value: object) -> Mapping[str, Any]:
 class Session:
     """Made by `Model.session`. Calls from several threads take turns."""
 
-    _handle: _native.SessionHandle
+    _handle: _native.Session
     _lock: threading.Lock
 
     def __init__(
         self,
-        model: Model,
+        model: _native.Model,
+        inputs: Sequence[_values.ValueInfo],
+        outputs: Sequence[_values.ValueInfo],
+        *,
         stream: int,
-        plan_cache_size: int,
+        plan_cache_size: int = 0,
         arena_owner: Session | None = None,
         state: Mapping[str, str] | None = None,
         random_series: int = 0,
     ) -> None:
         self._in_flight: list[object] = []
-        self._model = model._handle
+        self._model = model
         pairs = dict(checked_mapping("state", {} if state is None else state))
         check_names("state", pairs.values())
         with arena_owner._lock if arena_owner else contextlib.nullcontext():
-            owner = arena_owner._handle if arena_owner else None
-            self._handle = _native.create_session(
-                self._model, plan_cache_size, stream, owner, pairs, random_series
+            self._handle = _native.Session(
+                model,
+                plan_cache_size=plan_cache_size,
+                stream=stream,
+                share_arena_with=arena_owner._handle if arena_owner else None,
+                state=pairs,
+                random_series=random_series,
             )
         self._stream = stream
         self._on_gpu = model.device != "cpu"
-        self._inputs = {value.name: value for value in model.inputs}
-        self._outputs = {value.name: value for value in model.outputs}
-        self._output_names = tuple(v.name for v in model.outputs if v.name not in pairs.values())
+        self._inputs = {value.name: value for value in inputs}
+        self._outputs = {value.name: value for value in outputs}
+        self._output_names = tuple(v.name for v in outputs if v.name not in pairs.values())
         self._numeric_outputs = {
-            v.name: CODES[v.dtype] for v in model.outputs if v.dtype in CODES and not v.containers
+            v.name: CODES[v.dtype] for v in outputs if v.dtype in CODES and not v.containers
         }
         self._takes_arrays = self._numeric_outputs.keys() == self._outputs.keys() and not any(
-            value.containers for value in model.inputs
+            value.containers for value in inputs
         )
         self._timeout: float | None = None
         self._lock = threading.Lock()
@@ -98,21 +103,21 @@ class Session:
         """Runs the model; see `Model.run`."""
         if self._takes_arrays and outputs is None and out is None and type(inputs) is dict:
             with self._lock:
-                arrays = _native.run_arrays(self._handle, inputs, self._output_names)
+                arrays = self._handle.run_arrays(inputs, self._output_names)
                 if arrays is not None:
                     self._in_flight.clear()
                     return arrays
         out = checked_mapping("out", {} if out is None else out)
-        targets: dict[str, _native.TensorHandle | None] = dict.fromkeys(self._select(outputs))
+        targets: dict[str, _native.Tensor | None] = dict.fromkeys(self._select(outputs))
         borrowed, buffers = self._borrow(inputs, out)
         targets.update({name: buffer.handle for name, buffer in buffers.items()})
         if self._on_gpu and any(map(_tensors.is_on_gpu, inputs.values())):
             for name in targets.keys() & self._numeric_outputs.keys() - out.keys():
                 code = self._numeric_outputs[name]
-                targets[name] = _native.create_on_device(self._model, code, (0,))
+                targets[name] = self._model.create_tensor(code, (0,))
         handles = {name: tensor.handle for name, tensor in borrowed.items()}
         with self._lock:
-            results = _native.run(self._handle, handles, targets, True)
+            results = self._handle.run(handles, targets)
             self._in_flight.clear()
         return {
             name: out[name]
@@ -131,24 +136,22 @@ class Session:
         borrowed, buffers = self._borrow(inputs, out)
         with self._lock:
             self._in_flight.append((borrowed, buffers))
-            _native.run(
-                self._handle,
+            self._handle.enqueue(
                 {name: tensor.handle for name, tensor in borrowed.items()},
                 {name: buffer.handle for name, buffer in buffers.items()},
-                False,
             )
 
     def wait(self) -> None:
         """Waits for the queued runs, and raises what went wrong on the device."""
         with self._lock:
             try:
-                _native.wait(self._handle)
+                self._handle.wait()
             finally:
                 self._in_flight.clear()
 
     def cancel(self) -> None:
         """From another thread: ends the run in progress, if any, with `CancelledError`."""
-        _native.cancel(self._handle)
+        self._handle.cancel()
 
     @property
     def timeout(self) -> float | None:
@@ -160,22 +163,26 @@ class Session:
         if seconds is not None and not (isinstance(seconds, numbers.Real) and seconds > 0):
             raise InvalidArgumentError(f"timeout: expected a positive number, found {seconds!r}")
         with self._lock:
-            _native.set_timeout(self._handle, seconds or 0)
+            self._handle.set_timeout(float(seconds or 0))
             self._timeout = seconds
 
     def prepare(self, shapes: Mapping[str, Iterable[int]]) -> int:
         """Plans for inputs of these shapes, and returns the run's peak of `Model.device_bytes`."""
         try:
-            dims = {name: tuple(shape) for name, shape in checked_mapping("shapes", shapes).items()}
+            # An array of int64 says what is wrong with a size.
+            dims: dict[str, Sequence[int]] = {
+                name: array.array("q", tuple(shape)).tolist()
+                for name, shape in checked_mapping("shapes", shapes).items()
+            }
             with self._lock:
-                return _native.prepare(self._handle, dims)
+                return self._handle.prepare(dims)
         except (OverflowError, TypeError) as error:
             raise InvalidArgumentError(f"shapes: expected tuples of sizes: {error}") from error
 
     def release_memory(self) -> None:
         """Frees the arena and the plans. The next run makes them again."""
         with self._lock:
-            _native.release_memory(self._handle)
+            self._handle.release_memory()
 
     @property
     def profiling(self) -> bool:
@@ -186,23 +193,31 @@ class Session:
     def profiling(self, enabled: bool) -> None:
         with self._lock:
             self._profiling = bool(enabled)
-            _native.set_profiling(self._handle, self._profiling)
+            self._handle.set_profiling(self._profiling)
 
     @property
     def steps(self) -> list[Step]:
         """The kernels of the last run, in order."""
         with self._lock:
-            steps = _native.steps(self._handle)
+            steps = self._handle.steps
         return [
-            Step(name, op, kernel, device, DTYPES.get(code), shape, milliseconds)
-            for name, op, kernel, device, code, shape, milliseconds in steps
+            Step(
+                s.name,
+                s.op,
+                s.kernel,
+                s.device,
+                DTYPES.get(s.dtype),
+                tuple(s.shape),
+                s.milliseconds,
+            )
+            for s in steps
         ]
 
     @property
     def arena_bytes(self) -> int:
         """The size of the memory that holds a run's intermediate tensors."""
         with self._lock:
-            return _native.arena_bytes(self._handle)
+            return self._handle.arena_bytes
 
     def __del__(self) -> None:
         # The device may still be using the arrays that are about to be dropped.
@@ -234,11 +249,11 @@ class Session:
 
 def _recover_from_fork() -> None:
     """The child has only the thread that forked, so no other will release a session's lock."""
-    _native.note_main_thread(threading.get_ident())
+    _native.set_main_thread(threading.get_ident())
     for session in list(_sessions):
         session._lock = threading.Lock()
 
 
 _sessions: weakref.WeakSet[Session] = weakref.WeakSet()
-_native.note_main_thread(threading.main_thread().ident or 0)
+_native.set_main_thread(threading.main_thread().ident or 0)
 os.register_at_fork(after_in_child=_recover_from_fork)

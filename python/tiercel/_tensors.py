@@ -19,22 +19,23 @@ _native.use_numpy(np.ndarray, DTYPES, CODES)
 class Borrowed(NamedTuple):
     """A tensor over memory that is valid while `owner` lives."""
 
-    handle: _native.TensorHandle
+    handle: _native.Tensor
     owner: object
 
 
 class DeviceTensor:
     """A result in GPU memory. `torch.from_dlpack` and `cupy.from_dlpack` take it without a copy."""
 
-    def __init__(self, handle: _native.TensorHandle) -> None:
+    def __init__(self, handle: _native.Tensor) -> None:
         self._handle = handle
-        self._address, code, self.shape, self.device = _native.describe_tensor(handle)
-        self.dtype = DTYPES[code]
+        self.shape = tuple(handle.shape)
+        self.device = handle.device
+        self.dtype = DTYPES[handle.dtype]
 
     def numpy(self) -> np.ndarray:
         """Returns a copy in host memory."""
         array = np.empty(self.shape, self.dtype)
-        _native.read(self._handle, array.ctypes.data)
+        self._handle.read(array.ctypes.data)
         return array
 
     def __dlpack_device__(self) -> tuple[int, int]:
@@ -51,24 +52,23 @@ class DeviceTensor:
         # The run that made the tensor has finished, so no stream has to wait for it.
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError(f"a DeviceTensor is only shared in place, on {self.device}")
-        return _native.to_dlpack(self._handle, self.__dlpack_device__())
+        return self._handle.to_dlpack(*self.__dlpack_device__())
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        data = (self._address, False)
+        data = (self._handle.address, False)
         return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": data}
 
     def __repr__(self) -> str:
         return f"DeviceTensor(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
 
 
-def to_result(handle: _native.TensorHandle) -> np.ndarray | DeviceTensor:
-    _, code, shape, device = _native.describe_tensor(handle)
-    if device != "cpu":
+def to_result(handle: _native.Tensor) -> np.ndarray | DeviceTensor:
+    if handle.device != "cpu":
         return DeviceTensor(handle)
-    if code == STRING:
-        return np.array(_native.strings(handle), object).reshape(shape)
-    return _native.as_array(handle)
+    if handle.dtype == STRING:
+        return np.array(handle.strings(), object).reshape(handle.shape)
+    return handle.as_array()
 
 
 def _speaks_dlpack(value: object) -> bool:
@@ -94,7 +94,7 @@ def _borrow_dlpack(value: Any, stream: int) -> Borrowed:
         capsule, device = value.__dlpack__(stream=stream or None), f"cuda:{index}"
     else:
         raise ValueError(f"expected CPU or CUDA memory, found DLPack device type {device_type}")
-    return Borrowed(_native.wrap_dlpack(capsule, device), capsule)
+    return Borrowed(_native.Tensor.wrap_dlpack(capsule, device), capsule)
 
 
 def _is_addressable(array: np.ndarray) -> bool:
@@ -109,7 +109,7 @@ def _borrow_array(array: np.ndarray, expected: np.dtype | None) -> Borrowed:
     if code is None:
         raise ValueError(f"expected {expected or 'real numbers or booleans'}, found {array.dtype}")
     strides = tuple(stride // array.itemsize for stride in array.strides)
-    return Borrowed(_native.wrap(array.ctypes.data, code, array.shape, strides), array)
+    return Borrowed(_native.Tensor.wrap(array.ctypes.data, code, array.shape, strides), array)
 
 
 def _to_array(value: object, expected: np.dtype | None) -> np.ndarray:
@@ -139,7 +139,7 @@ def borrow_tensor(value: object, expected: np.dtype | None, stream: int) -> Borr
     if expected is None or expected.kind != "O":
         return _borrow_array(_to_array(value, expected), expected)
     array = np.asarray(value, object)
-    return Borrowed(_native.from_strings(tuple(map(_to_text, array.flat)), array.shape), None)
+    return Borrowed(_native.Tensor.from_strings(list(map(_to_text, array.flat)), array.shape), None)
 
 
 # What NumPy and DLPack's producers raise for a value that they cannot convert or share.

@@ -39,13 +39,15 @@ class ValueInfo:
     may_be_left_out: bool = False
 
 
-def describe(value: _native._Value) -> ValueInfo:
-    name, code, sizes, dim_names, kinds, key_code, may_be_left_out = value
-    dims = zip(sizes or (), dim_names, strict=True)
-    shape = None if sizes is None else tuple(n if n >= 0 else text or None for n, text in dims)
-    containers = tuple(_KINDS[kind] for kind in kinds)
+def describe(value: _native.ValueInfo) -> ValueInfo:
+    dims = zip(value.shape, value.dim_names, strict=True)
     return ValueInfo(
-        name, DTYPES[code], shape, containers, DTYPES.get(key_code), bool(may_be_left_out)
+        name=value.name,
+        dtype=DTYPES[value.dtype],
+        shape=tuple(n if n >= 0 else text or None for n, text in dims) if value.has_rank else None,
+        containers=tuple(_KINDS[kind] for kind in value.containers),
+        key_dtype=DTYPES.get(value.key_dtype),
+        may_be_left_out=value.may_be_left_out,
     )
 
 
@@ -63,7 +65,7 @@ def _borrow(value: object, info: ValueInfo, level: int, stream: int) -> Borrowed
     else:
         expected = "a list" if kind == "sequence" else "a dict"
         raise TypeError(f"expected {expected}, found {type(value).__name__}")
-    return Borrowed(_native.container(_KINDS.index(kind), tuple(i.handle for i in items)), items)
+    return Borrowed(_native.Tensor.container(_KINDS.index(kind), [i.handle for i in items]), items)
 
 
 def borrow_input(name: str, value: object, info: ValueInfo | None, stream: int) -> Borrowed:
@@ -76,15 +78,15 @@ def borrow_input(name: str, value: object, info: ValueInfo | None, stream: int) 
         raise InvalidArgumentError(f"input '{name}': {error}") from error
 
 
-def to_value(handle: _native.TensorHandle, containers: tuple[str, ...]) -> Any:
+def to_value(handle: _native.Tensor, containers: tuple[str, ...]) -> Any:
     if not containers:
         return to_result(handle)
     if containers[0] == "map":
-        return _native.as_dicts(handle)[0]
+        return handle.as_dicts()[0]
     if containers[1:] == ("map",):
-        items = list(_native.as_dicts(handle))
+        items = handle.as_dicts()
     else:
-        items = [to_value(item, containers[1:]) for item in _native.items(handle)]
+        items = [to_value(item, containers[1:]) for item in handle.items()]
     if containers[0] == "optional":
         return items[0] if items else None
     return items

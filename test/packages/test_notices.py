@@ -21,9 +21,11 @@ TOOLS = {
     "libpng": "PNG Reference Library",
     "libprotobuf": "Google Inc.",
     "miniz": "Rich Geldreich",
+    "nanobind": "Wenzel Jakob",
     "nlohmann_json": "Niels Lohmann",
     "onnx": "Apache License",
     "python": "PYTHON SOFTWARE FOUNDATION LICENSE",
+    "robin-map,": "Thibaut Goetghebuer-Planchon",
     "utf8_range,": "Google LLC",
     "zlib": "Jean-loup Gailly",
 }

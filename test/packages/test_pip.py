@@ -1,5 +1,6 @@
 """The wheel, the source distribution and a Git URL, each in a new virtual environment."""
 
+import importlib.metadata
 import os
 import sys
 import tarfile
@@ -33,6 +34,21 @@ def classify_after_installing(run, digits_onnx, tmp_path):
 
 def test_the_wheel(classify_after_installing):
     assert classify_after_installing(os.environ["TIERCEL_WHEEL"]) == "7\n"
+
+
+def test_the_wheel_passes_the_packages_tests_on_a_later_python(run, checkout, tmp_path):
+    """The other tests run on 3.11, which has a module of its own. This one loads the abi3 one."""
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    python = tmp_path / "venv/bin/python"
+    run(os.environ["TIERCEL_LATER_PYTHON"], "-m", "venv", "--without-pip", python.parents[1])
+    tools = [f"{name}=={importlib.metadata.version(name)}" for name in ("onnx", "pytest")]
+    pip = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
+    run(*pip, os.environ["TIERCEL_WHEEL"], *tools, env=env)
+    module = run(python, "-c", "from tiercel import _native; print(_native.__file__)", env=env)
+    assert module.endswith("/_native.abi3.so\n")
+    topics = ("control", "extension", "guest", "run", "values")
+    tests = [f"python/tests/test_{topic}.py" for topic in topics]
+    run(python, "-m", "pytest", "-p", "no:cacheprovider", *tests, cwd=checkout, env=env)
 
 
 def test_the_wheel_has_the_notices(checkout):
