@@ -10,17 +10,16 @@ namespace tiercel::graph {
 
 namespace {
 
-Status VerifyArena(const std::vector<tiercel_arena_block>& blocks) {
+void VerifyArena(const std::vector<tiercel_arena_block>& blocks) {
   for (const tiercel_arena_block& a : blocks) {
     for (const tiercel_arena_block& b : std::span(blocks.data(), &a)) {
       const bool meet = a.first_step <= b.last_step && b.first_step <= a.last_step;
       if (meet && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes) {
-        return Error(StatusCode::kInternal, "two live tensors overlap at byte %zu of the arena",
-                     std::max(a.offset, b.offset));
+        throw v1::Error(TIERCEL_INTERNAL, "two live tensors overlap at byte " +
+                                              std::to_string(std::max(a.offset, b.offset)));
       }
     }
   }
-  return {};
 }
 
 }  // namespace
@@ -51,7 +50,7 @@ Result<Tensors> Compiled::Run(const Tensors& inputs) const try {
                        std::vector<std::byte>(tensor.byte_count())});
     tensor.Read(outputs.back().bytes.data(), tensor.byte_count());
   }
-  TIERCEL_TRY(VerifyArena(session_->arena_blocks()));
+  VerifyArena(session_->arena_blocks());
   return outputs;
 } catch (const v1::Error& error) {
   return Failure(error);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "convert/arrays/array.h"
 #include "convert/arrays/errors.h"
 
 // The command line speaks in the terms of the converter's readers: arrays, images and their errors.
