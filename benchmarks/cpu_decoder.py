@@ -16,9 +16,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import decoding
 from benchmarks.cpu import LOWERED_ERROR_RATIO, PAUSE_SECONDS
-from test.zoo import engines
+from test.zoo import decoding, engines
 from test.zoo.export import DEFAULT_FOLDER
 from test.zoo.hub_exports import optimum_export
 from test.zoo.inputs import Arrays

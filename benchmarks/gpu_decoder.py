@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import decoding
+from test.zoo import decoding
 from test.zoo.decoding import Generated
 from test.zoo.engines import relative_errors
 from test.zoo.export import DEFAULT_FOLDER

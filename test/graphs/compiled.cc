@@ -15,8 +15,8 @@ void VerifyArena(const std::vector<tiercel_arena_block>& blocks) {
     for (const tiercel_arena_block& b : std::span(blocks.data(), &a)) {
       const bool meet = a.first_step <= b.last_step && b.first_step <= a.last_step;
       if (meet && a.offset < b.offset + b.bytes && b.offset < a.offset + a.bytes) {
-        throw v1::Error(TIERCEL_INTERNAL, "two live tensors overlap at byte " +
-                                              std::to_string(std::max(a.offset, b.offset)));
+        throw v1::Error(TIERCEL_INTERNAL_ERROR, "two live tensors overlap at byte " +
+                                                    std::to_string(std::max(a.offset, b.offset)));
       }
     }
   }
