@@ -11,7 +11,7 @@ X86_64 = "dist/lib/libtiercel_lite.so"
 ARM64 = "dist/arm64/lib/libtiercel_lite.so"
 
 
-@pytest.mark.parametrize(("library", "limit"), [(X86_64, 4_000_000), (ARM64, 1_500_000)])
+@pytest.mark.parametrize(("library", "limit"), [(X86_64, 1_350_000), (ARM64, 920_000)])
 def test_the_runtime_is_small(checkout, library, limit):
     assert (checkout / library).stat().st_size <= limit
 

@@ -15,7 +15,6 @@
 namespace tiercel::test {
 namespace {
 
-using testing::HasSubstr;
 
 // Wraps one value, so that a huge input takes no memory.
 Tensor Ones(const Integers& shape) {
