@@ -213,6 +213,7 @@ class Marker {
                            FollowsSummedPower(*node) || HasTinyFactor(*node) ||
                            MultipliesShrunk(*node) || HasHugeMaskRow(*node);
         for (Node* step : ScoreSteps(*node)) step->keep_fp32 |= TouchesFloat32(*step);
+        if (needs.shrunk && node->As<MapOp>() != nullptr) KeepWhatIsShrunk(*node);
       }
     }
   }
@@ -258,6 +259,22 @@ class Marker {
     }
     return {Of(value), IsFloat(value->type()), source->is_constant(), UnderflowsHalf(source),
             false,     value->type()};
+  }
+
+  // What needs a tiny factor may be too large for 16 bits, from the step that made it so.
+  void KeepWhatIsShrunk(const Node& map) {
+    std::vector<const Node*> pending = {&map};
+    while (!pending.empty()) {
+      const Node* node = pending.back();
+      pending.pop_back();
+      for (const Value* input : node->inputs()) {
+        Node* producer = input->producer();
+        if (input->type() != DType::kFloat32 || producer == nullptr || producer->keep_fp32)
+          continue;
+        producer->keep_fp32 = true;
+        if (IsLight(*producer)) pending.push_back(producer);
+      }
+    }
   }
 
   bool MultipliesShrunk(const Node& node) {
