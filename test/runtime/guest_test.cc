@@ -15,7 +15,6 @@
 namespace tiercel::test {
 namespace {
 
-
 // Wraps one value, so that a huge input takes no memory.
 Tensor Ones(const Integers& shape) {
   static constexpr float kOne = 1;
