@@ -48,7 +48,7 @@ def _cuda_repository(ctx):
     ctx.symlink(ctx.attr._build_file, "BUILD")
     ctx.file("paths.bzl", "CUDA_PREFIX = %r\nNEEDS_CUDA = %r\n" % (
         prefix,
-        [] if prefix else ["@platforms//:incompatible"],
+        [] if prefix else [str(Label("//build_rules:never"))],
     ))
 
 cuda_repository = repository_rule(
