@@ -51,10 +51,6 @@ bool IsFloat32Constant(const Value* value) {
   return value->is_constant() && value->type() == DType::kFloat32 && value->byte_size() != 0;
 }
 
-std::span<const float> ElementsOf(const Value* constant) {
-  return {reinterpret_cast<const float*>(constant->data()), constant->byte_size() / sizeof(float)};
-}
-
 double FiniteMagnitude(double x) { return std::isfinite(x) ? std::abs(x) : 0; }
 
 Dim SizeAt(const Value* value, int place) {
@@ -68,7 +64,7 @@ Dim StrideAt(const Value* value, int place) {
 
 // The peak of each slice of a constant. One that has reached `enough` is read no further.
 Channels PeaksAt(const Value* constant, int place, double enough = INFINITY) {
-  const std::span elements = ElementsOf(constant);
+  const std::span elements = FloatsOf(constant);
   const int64_t count = SizeAt(constant, place).offset();
   const int64_t run = StrideAt(constant, place).offset();
   Channels peaks = {.each = std::vector(count, Channel{0, 0, true}), .place = place};
@@ -165,7 +161,7 @@ Channel Run(ScalarProgram program, std::span<const Channels> inputs, size_t inde
 // Calls visit(input channel, output column, magnitude) for each weight of a MatMul or convolution.
 void ForEachWeight(const Node& node, const auto& visit) {
   const Value* weights = node.input(1);
-  const std::span elements = ElementsOf(weights);
+  const std::span elements = FloatsOf(weights);
   const auto size = [&](int place) { return SizeAt(weights, place).offset(); };
   const int64_t width = size(1);
   const int64_t rows = std::ssize(elements) / width;
@@ -248,13 +244,11 @@ class Follower {
 
   // Marks the node, and those through which a loss comes to it.
   void Keep(Node* last) {
-    const auto is_float32 = [](const Value* x) { return x->type() == DType::kFloat32; };
     for (std::vector pending = {last}; !pending.empty();) {
       Node* node = pending.back();
       pending.pop_back();
       if (node == nullptr || !kept_.insert(node).second) continue;
-      node->keep_fp32 |= std::ranges::any_of(node->inputs(), is_float32) ||
-                         std::ranges::any_of(node->outputs(), is_float32);
+      node->keep_fp32 |= TouchesFloat32(*node);
       for (int i = drowns_.contains(node) ? 1 : 0; i < node->input_count(); ++i) {
         if (damaged_.contains(node->input(i))) pending.push_back(node->input(i)->producer());
       }

@@ -43,7 +43,7 @@ bool IsRoundingImmediate(double value) {
 
 bool UnderflowsHalf(const Value* value) {
   if (!value->is_constant() || value->type() != DType::kFloat32) return false;
-  const std::span elements(reinterpret_cast<const float*>(value->data()), CountOf(value));
+  const std::span elements = FloatsOf(value);
   return std::ranges::all_of(elements, [](float x) { return std::abs(x) < kHalfMinNormal; }) &&
          std::ranges::any_of(elements, [](float x) { return x != 0; });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <span>
 #include <vector>
 
 #include "graph/ir/graph.h"
@@ -11,6 +12,11 @@ namespace tiercel::graph {
 
 inline constexpr float kHalfMax = 65504;
 inline constexpr float kHalfMinNormal = 0x1p-14f;
+
+// The elements of a float32 constant.
+inline std::span<const float> FloatsOf(const Value* constant) {
+  return {reinterpret_cast<const float*>(constant->data()), constant->byte_size() / sizeof(float)};
+}
 
 // Of a float constant's finite elements. Any other value has none.
 struct Magnitudes {

@@ -149,6 +149,12 @@ bool IsLight(const Node& node) {
          node.As<ReduceOp>() != nullptr;
 }
 
+bool TouchesFloat32(const Node& node) {
+  const auto is_float32 = [](const Value* value) { return value->type() == DType::kFloat32; };
+  return std::ranges::any_of(node.inputs(), is_float32) ||
+         std::ranges::any_of(node.outputs(), is_float32);
+}
+
 Node* BareProduct(const Value* value) {
   Node* node = value != nullptr ? value->producer() : nullptr;
   const ScalarProgram* epilogue = node != nullptr ? EpilogueOf(node->op()) : nullptr;

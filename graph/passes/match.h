@@ -67,6 +67,8 @@ bool AlwaysSeesInput(const PoolOp& pool);
 
 // Whether the node only moves, maps or reduces elements.
 bool IsLight(const Node& node);
+// Whether an input or an output is float32.
+bool TouchesFloat32(const Node& node);
 
 // A MatMul or Conv without an epilogue.
 Node* BareProduct(const Value* value);

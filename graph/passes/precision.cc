@@ -154,8 +154,7 @@ bool HasHugeMaskRow(const Node& node) {
   if (node.As<AttentionOp>() == nullptr || node.input_count() != 4) return false;
   const Value* mask = node.input(3);
   if (!mask->is_constant() || mask->byte_size() == 0) return false;
-  const std::span all(reinterpret_cast<const float*>(mask->data()),
-                      mask->byte_size() / sizeof(float));
+  const std::span all = FloatsOf(mask);
   const size_t keys = mask->shape().back().offset();
   for (size_t first = 0; first < all.size(); first += keys) {
     const float top = std::ranges::max(all.subspan(first, keys));
@@ -190,12 +189,6 @@ bool MakesIntegerFromFloat(const Node& node) {
            return i.opcode == Opcode::kCast && IsInteger(i.type) && SizeOf(i.type) > 1 &&
                   IsFloat(map->program[i.operands[0]].type);
          });
-}
-
-bool TouchesFloat32(const Node& node) {
-  const auto is_float32 = [](const Value* value) { return value->type() == DType::kFloat32; };
-  return std::ranges::any_of(node.inputs(), is_float32) ||
-         std::ranges::any_of(node.outputs(), is_float32);
 }
 
 class Marker {
@@ -243,15 +236,14 @@ class Marker {
   Needs& Of(const Value* value) {
     std::optional<Needs>& needs = needs_[value->id()];
     if (!needs && value->is_constant() && value->type() == DType::kFloat32) {
-      needs = NeedsOf(
-          {reinterpret_cast<const float*>(value->data()), value->byte_size() / sizeof(float)});
+      needs = NeedsOf(FloatsOf(value));
     }
     return needs ? *needs : needs.emplace();
   }
 
   Term TermOf(const Value* value) {
     if (value->is_constant() && value->type() == DType::kFloat32 && Product(value->shape()) == 1) {
-      return ScalarTerm(value->type(), *reinterpret_cast<const float*>(value->data()));
+      return ScalarTerm(value->type(), FloatsOf(value)[0]);
     }
     const Value* source = value;
     while (source->producer() != nullptr && IsView(source->producer()->op())) {
