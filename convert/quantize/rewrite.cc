@@ -48,8 +48,8 @@ Tensor DynamicProduct(const Layer& layer, Tensor x, Value* codes, Tensor scales)
   const Tensor largest =
       Max(x.Reduce(ReduceKind::kMax, {-1}, true), -x.Reduce(ReduceKind::kMin, {-1}, true));
   const Tensor step = Max(largest / INT8_MAX, std::numeric_limits<float>::min());
-  const Tensor bytes =
-      Clamp(Apply(Opcode::kRound, x / step), INT8_MIN, INT8_MAX).Cast(DType::kInt8);
+  // Kernels quantize fastest by one scale, so the rows are scaled first.
+  const Tensor bytes = Quantize(x / step, 1, 0, DType::kInt8);
   return Multiply(layer, MatMulOp{}, bytes, codes).Cast(kFloat32) * scales * step;
 }
 
@@ -141,9 +141,9 @@ const LayerRewriter::Activation& LayerRewriter::Round(const Layer& layer, const 
   const ByteGrid grid = seen.BestGrid();
   Site site(graph_, layer,
             x->producer() != nullptr ? x->producer()->next() : graph_.main().first());
-  const Tensor steps = Apply(Opcode::kRound, site.emit.Wrap(x).Cast(kFloat32) * (1 / grid.scale));
-  const Tensor codes = Clamp(steps + grid.zero, 0, UINT8_MAX).Cast(DType::kUint8);
-  const Tensor restored = ((codes.Cast(kFloat32) - grid.zero) * grid.scale).Cast(x->type());
+  const Tensor steps = site.emit.Wrap(x).Cast(kFloat32) * (1 / grid.scale);
+  const Tensor codes = Quantize(steps, 1, grid.zero, DType::kUint8);
+  const Tensor restored = Dequantize(codes, grid.scale, grid.zero).Cast(x->type());
   for (const graph::Use& use : shortcuts) use.node->SetInput(use.index, restored.value());
   rounded = {codes.value(), grid};
   return rounded;

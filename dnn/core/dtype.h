@@ -70,6 +70,17 @@ inline bool HasFloat32Sums(DType type) { return type == DType::kFloat32 || IsHal
 bool IsSignedInteger(DType type);
 bool IsUnsignedInteger(DType type);  // Not bool.
 inline bool IsInteger(DType type) { return IsSignedInteger(type) || IsUnsignedInteger(type); }
+inline bool IsByte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
+inline bool IsFloat8(DType type) { return type == DType::kFloat8E4M3Fn; }
+// The types that the Quantize instruction makes, and that GEMM kernels multiply as they are.
+inline bool IsQuantized(DType type) { return IsByte(type) || IsFloat8(type); }
+// The finite range of such a type.
+inline float LowestQuantized(DType type) {
+  return IsFloat8(type) ? -448 : type == DType::kInt8 ? INT8_MIN : 0;
+}
+inline float HighestQuantized(DType type) {
+  return IsFloat8(type) ? 448 : type == DType::kInt8 ? INT8_MAX : UINT8_MAX;
+}
 inline bool IsNarrow(DType type) { return type >= DType::kFloat8E4M3Fn && type <= DType::kInt2; }
 // Strings and handles, which can only be moved, selected and tested for equality.
 inline bool IsOpaque(DType type) { return type == DType::kString || IsHandle(type); }

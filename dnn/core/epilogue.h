@@ -25,13 +25,17 @@ enum class Activation : uint8_t {
   kTanh,
 };
 
-// activation(sum * scale + bias + residual), or activation(sum * scale + bias) + residual, in
-// float32, stored in whatever float type the output has.
+// kNone for an opcode that is no activation, and for Min and Max.
+Activation ActivationOf(Opcode opcode);
+
+// activation(x * scale + bias + residual), or activation(x * scale + bias) + residual, of the
+// accumulator x, in float32, stored in whatever float type the output has.
 struct StandardEpilogue {
   float scale = 1;
-  // Indices among the step's inputs, or -1. The bias has one element for each of the output's last
-  // dimension. The residual has that last dimension too, and broadcasts to the output: compare
-  // their element counts before assuming more. Either may be a view, of any float type but float64.
+  // Indices among the step's inputs, or -1. The bias is a constant, since a kernel may start its
+  // accumulators from it, with one element for each of the output's last dimension. The residual
+  // has that last dimension too, and broadcasts to the output: compare their element counts before
+  // assuming more. Either may be a view, of any float type but float64.
   int bias = -1;
   int residual = -1;
   bool residual_after_activation = false;

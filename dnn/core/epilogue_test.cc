@@ -7,7 +7,7 @@
 namespace tiercel {
 namespace {
 
-// A [3, 4] product with a bias, a residual and a column among its operands.
+// A [3, 4] MatMul with a bias, a residual and a column among its operands.
 class Epilogue : public testing::Test {
  protected:
   static constexpr int kBias = 1;
@@ -24,11 +24,13 @@ class Epilogue : public testing::Test {
     for (const Dims& shape : {Dims{3, 2}, {2, 4}, {4}, {3, 4}, {3, 1}, {3, 4}}) {
       operands.emplace_back().desc = TensorDesc::Dense(DType::kFloat32, shape);
     }
+    operands[kBias + 1].constant.data = constant_bias ? &operands : nullptr;
     const Op op = MatMulOp{p.program()};
     return MatchStandardEpilogue(
         Problem({}, op, Precision::kFp32, std::span(operands).first(5), {&operands.back(), 1}));
   }
 
+  bool constant_bias = true;
   ProgramBuilder p;
   int x = p.Input(0, DType::kFloat32);
 };
@@ -56,6 +58,14 @@ TEST_F(Epilogue, AnAddendAfterTheActivationIsNeverTheBias) {
   EXPECT_TRUE(form.residual_after_activation);
 }
 
+TEST_F(Epilogue, ARowThatTheRunComputesIsNeverTheBias) {
+  constant_bias = false;
+  With(Opcode::kAdd, kBias);
+  const StandardEpilogue form = Match().value();
+  EXPECT_EQ(form.bias, -1);
+  EXPECT_EQ(form.residual, kBias + 1);
+}
+
 TEST_F(Epilogue, CrossedBoundsKeepTheirOrder) {
   WithConstant(Opcode::kMin, 1);
   WithConstant(Opcode::kMax, 2);
@@ -80,7 +90,7 @@ TEST_F(Epilogue, AColumnDoesNotFit) {
   EXPECT_FALSE(Match());
 }
 
-TEST_F(Epilogue, UsingTheSumTwiceDoesNotFit) {
+TEST_F(Epilogue, UsingTheAccumulatorTwiceDoesNotFit) {
   p.Apply(Opcode::kAdd, p.Apply(Opcode::kTanh, x), x);
   EXPECT_FALSE(Match());
 }

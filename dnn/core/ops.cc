@@ -40,11 +40,12 @@ bool MakeOp(uint16_t id, Op& op) {
 }
 
 ScalarProgram* EpilogueOf(Op& op) {
-  if (auto* matmul = std::get_if<MatMulOp>(&op)) return &matmul->epilogue;
-  if (auto* blocks = std::get_if<BlockMatMulOp>(&op)) return &blocks->epilogue;
-  if (auto* conv = std::get_if<ConvOp>(&op)) return &conv->epilogue;
-  if (auto* local = std::get_if<LocalConvOp>(&op)) return &local->epilogue;
-  return nullptr;
+  return std::visit(
+      [](auto& parameters) -> ScalarProgram* {
+        if constexpr (requires { parameters.epilogue; }) return &parameters.epilogue;
+        return nullptr;
+      },
+      op);
 }
 
 const ScalarProgram* EpilogueOf(const Op& op) { return EpilogueOf(const_cast<Op&>(op)); }

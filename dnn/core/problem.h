@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dnn/core/backend.h"
+#include "dnn/core/groups.h"
 #include "dnn/core/ops.h"
 #include "dnn/core/pool.h"
 #include "dnn/core/status.h"

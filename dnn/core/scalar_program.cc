@@ -56,6 +56,21 @@ Status VerifyConstant(const Instruction& instruction) {
                instruction.immediate, NameOf(type));
 }
 
+Status VerifyQuantization(const Instruction& instruction, ScalarProgram earlier) {
+  const auto type_of = [&](int operand) { return earlier[instruction.operands[operand]].type; };
+  const bool quantizes = instruction.opcode == Opcode::kQuantize;
+  const DType quantized = quantizes ? instruction.type : type_of(0);
+  if (quantizes ? !IsQuantized(quantized) : !Accepts(OperandClass::kNumber, quantized)) {
+    return Error(StatusCode::kInvalidModel, "is not defined for %s", NameOf(quantized));
+  }
+  for (const DType real : {quantizes ? type_of(0) : instruction.type, type_of(1), type_of(2)}) {
+    if (real != DType::kFloat32) {
+      return Error(StatusCode::kInvalidModel, "expected float32, found %s", NameOf(real));
+    }
+  }
+  return {};
+}
+
 Status VerifyInstruction(const Instruction& instruction, ScalarProgram earlier,
                          std::span<const DType> input_types) {
   const OpcodeFacts& facts = FactsOf(instruction.opcode);
@@ -72,6 +87,9 @@ Status VerifyInstruction(const Instruction& instruction, ScalarProgram earlier,
   if (instruction.opcode == Opcode::kInput) return VerifyInput(instruction, input_types);
   if (instruction.opcode == Opcode::kConstant) return VerifyConstant(instruction);
   if (instruction.opcode == Opcode::kCast) return {};
+  if (instruction.opcode == Opcode::kQuantize || instruction.opcode == Opcode::kDequantize) {
+    return VerifyQuantization(instruction, earlier);
+  }
 
   const bool compares = facts.operand_class == OperandClass::kCompared;
   if (compares ? instruction.type != DType::kBool
@@ -120,9 +138,16 @@ int ProgramBuilder::Cast(int source, DType type) {
       {.opcode = Opcode::kCast, .type = type, .operands = {static_cast<uint8_t>(source), 0, 0}});
 }
 
+int ProgramBuilder::Quantize(int x, int scale, int zero, DType type) {
+  const int result = Apply(Opcode::kQuantize, x, scale, zero);
+  instructions_[result].type = type;
+  return result;
+}
+
 int ProgramBuilder::Apply(Opcode opcode, int a, int b, int c) {
   DType type = instructions_[opcode == Opcode::kSelect ? b : a].type;
   if (FactsOf(opcode).operand_class == OperandClass::kCompared) type = DType::kBool;
+  if (opcode == Opcode::kDequantize) type = DType::kFloat32;
   return Append(
       {.opcode = opcode,
        .type = type,

@@ -25,6 +25,11 @@ namespace tiercel {
 //   Round             ties to even
 //   Gelu, GeluTanh    x * (1 + erf(x / sqrt(2))) / 2, and its tanh approximation
 //   Silu, HardSwish   x * sigmoid(x); x * clamp(x / 6 + 1 / 2, 0, 1)
+//   Quantize          of x, scale, zero: Cast(clamp(Round(x / scale) + zero)) to an IsQuantized
+//   type,
+//                     clamped to its range. Float8 has no Round.
+//   Dequantize        of q, scale, zero: (Cast(q) - zero) * scale. In both, all but q and the
+//                     quantized result are float32, and each operation rounds on its own.
 #define TIERCEL_OPCODES(X)       \
   X(Input, 1, 0, kAny)           \
   X(Constant, 2, 0, kAny)        \
@@ -76,7 +81,9 @@ namespace tiercel {
   X(Cosh, 48, 1, kFloat)         \
   X(Asinh, 49, 1, kFloat)        \
   X(Acosh, 50, 1, kFloat)        \
-  X(Atanh, 51, 1, kFloat)
+  X(Atanh, 51, 1, kFloat)        \
+  X(Quantize, 52, 3, kAny)       \
+  X(Dequantize, 53, 3, kAny)
 
 enum class Opcode : uint8_t {
 #define TIERCEL_OPCODE_ENUMERATOR(name, number, operands, operand_class) k##name = (number),
@@ -86,9 +93,13 @@ enum class Opcode : uint8_t {
 
 const char* NameOf(Opcode opcode);
 int OperandCount(Opcode opcode);
+// Whether the instruction names its result's type, and rounds to it.
+inline bool RoundsToItsType(Opcode opcode) {
+  return opcode == Opcode::kCast || opcode == Opcode::kQuantize;
+}
 
 // Instruction i defines register i from earlier registers. Operands have the instruction's type,
-// except those of Cast and the comparisons (which give bool) and Select's condition.
+// except those of the conversions and the comparisons (which give bool) and Select's condition.
 struct Instruction {
   // Input and Cast take their type from the caller. A float constant holds a double's bits.
   static Instruction Constant(DType type, Scalar value) {
@@ -116,7 +127,7 @@ inline constexpr int kMaxProgramInputs = 8;
 //
 // The types are those that the model states. Storage may differ from them: where a lowered
 // precision keeps a float32 value in 16 bits, kernels widen it on loading and narrow it on
-// storing. 16-bit float instructions compute in float32, and only Cast rounds.
+// storing. 16-bit float instructions compute in float32, and only Cast and Quantize round.
 using ScalarProgram = std::span<const Instruction>;
 
 // Checks a program from outside: its length, opcodes, registers and types.
@@ -130,6 +141,7 @@ class ProgramBuilder {
   // Rounds `value` to `type`.
   int Constant(DType type, double value);
   int Cast(int source, DType type);
+  int Quantize(int x, int scale, int zero, DType type);
   int Apply(Opcode opcode, int a, int b = 0, int c = 0);
   int Append(const Instruction& instruction);
 

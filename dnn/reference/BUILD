@@ -33,5 +33,10 @@ tiercel_library(
 tiercel_test(
     name = "reference_test",
     srcs = glob(["*_test.cc"]),
-    deps = [":evaluate"],
+    copts = ["-fno-rtti"],
+    deps = [
+        ":evaluate",
+        ":reference",
+        "//dnn/testing",
+    ],
 )

@@ -126,6 +126,21 @@ class IntegerType {
   bool signed_;
 };
 
+Scalar InFloat32(Opcode opcode, Scalar a, Scalar b = {}) {
+  return Narrow(Apply(opcode, DType::kFloat32, a, b), DType::kFloat32);
+}
+
+Scalar Quantize(Scalar x, Scalar scale, Scalar zero, DType type) {
+  x = InFloat32(kDiv, x, scale);
+  x = InFloat32(kAdd, IsByte(type) ? InFloat32(kRound, x) : x, zero);
+  x = InFloat32(kMin, InFloat32(kMax, x, {LowestQuantized(type)}), {HighestQuantized(type)});
+  return CastScalar(x, DType::kFloat32, type);
+}
+
+Scalar Dequantize(Scalar q, DType type, Scalar scale, Scalar zero) {
+  return InFloat32(kMul, InFloat32(kSub, CastScalar(q, type, DType::kFloat32), zero), scale);
+}
+
 }  // namespace
 
 Scalar Apply(Opcode opcode, DType type, Scalar a, Scalar b) {
@@ -176,6 +191,10 @@ Scalar Interpreter::Execute(const Instruction& instruction) const {
       return instruction.constant();
     case kCast:
       return CastScalar(a, operand_type, instruction.type);
+    case kQuantize:
+      return Quantize(a, b, registers_[instruction.operands[2]], instruction.type);
+    case kDequantize:
+      return Dequantize(a, operand_type, b, registers_[instruction.operands[2]]);
     case kSelect:
       return a.integer != 0 ? b : registers_[instruction.operands[2]];
     default:

@@ -3,7 +3,7 @@
 #include <span>
 
 #include "dnn/core/elements.h"
-#include "dnn/core/rare_ops.h"
+#include "dnn/core/ops.h"
 #include "dnn/core/scalar_program.h"
 
 namespace tiercel::reference {

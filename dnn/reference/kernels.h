@@ -17,31 +17,38 @@ struct Call {
   uint64_t serial = 0;  // As in RunArgs.
 };
 
-Status Compute(const MapOp& op, const Call& call);
-Status Compute(const MatMulOp& op, const Call& call);
-Status Compute(const BlockMatMulOp& op, const Call& call);
-Status Compute(const ConvOp& op, const Call& call);
-Status Compute(const LocalConvOp& op, const Call& call);
-Status Compute(const PoolOp& op, const Call& call);
-Status Compute(const AttentionOp& op, const Call& call);
-Status Compute(const ReduceOp& op, const Call& call);
-Status Compute(const SoftmaxOp& op, const Call& call);
-Status Compute(const NormOp& op, const Call& call);
-Status Compute(const PadOp& op, const Call& call);
-Status Compute(const GatherOp& op, const Call& call);
-Status Compute(const IotaOp& op, const Call& call);
-Status Compute(const NonZeroOp& op, const Call& call);
-Status Compute(const ScanOp& op, const Call& call);
-Status Compute(const TopKOp& op, const Call& call);
-Status Compute(const ScatterOp& op, const Call& call);
-Status Compute(const LookupOp& op, const Call& call);
-Status Compute(const BitCastOp& op, const Call& call);
-Status Compute(const RoiPoolOp& op, const Call& call);
-Status Compute(const SuppressOp& op, const Call& call);
-Status Compute(const DftOp& op, const Call& call);
-Status Compute(const DetOp& op, const Call& call);
-Status Compute(const RandomOp& op, const Call& call);
-Status Compute(const TreesOp& op, const Call& call);
+// X(operator, the name of its algorithm), for each operator that has a kernel.
+#define TIERCEL_REFERENCE_KERNELS(X) \
+  X(MapOp, "map")                    \
+  X(MatMulOp, "matmul")              \
+  X(BlockMatMulOp, "block_matmul")   \
+  X(ConvOp, "conv")                  \
+  X(PoolOp, "pool")                  \
+  X(AttentionOp, "attention")        \
+  X(ReduceOp, "reduce")              \
+  X(SoftmaxOp, "softmax")            \
+  X(NormOp, "norm")                  \
+  X(PadOp, "pad")                    \
+  X(GatherOp, "gather")              \
+  X(IotaOp, "iota")                  \
+  X(NonZeroOp, "nonzero")            \
+  X(LocalConvOp, "local_conv")       \
+  X(ScanOp, "scan")                  \
+  X(TopKOp, "top_k")                 \
+  X(ScatterOp, "scatter")            \
+  X(LookupOp, "lookup")              \
+  X(BitCastOp, "bit_cast")           \
+  X(RoiPoolOp, "roi_pool")           \
+  X(SuppressOp, "suppress")          \
+  X(DftOp, "dft")                    \
+  X(DetOp, "det")                    \
+  X(RandomOp, "random")              \
+  X(TreesOp, "trees")
+
+#define TIERCEL_DECLARE_COMPUTE(Parameters, name) \
+  Status Compute(const Parameters& op, const Call& call);
+TIERCEL_REFERENCE_KERNELS(TIERCEL_DECLARE_COMPUTE)
+#undef TIERCEL_DECLARE_COMPUTE
 
 // For the kernels that need one. The tensors have no data yet.
 size_t WorkspaceBytes(const AttentionOp& op, const Call& call);

@@ -69,33 +69,9 @@ constexpr Algorithm Entry(const char* name) {
           }};
 }
 
-constexpr Algorithm kAlgorithms[] = {
-    Entry<MapOp>("reference.map"),
-    Entry<MatMulOp>("reference.matmul"),
-    Entry<BlockMatMulOp>("reference.block_matmul"),
-    Entry<ConvOp>("reference.conv"),
-    Entry<PoolOp>("reference.pool"),
-    Entry<AttentionOp>("reference.attention"),
-    Entry<ReduceOp>("reference.reduce"),
-    Entry<SoftmaxOp>("reference.softmax"),
-    Entry<NormOp>("reference.norm"),
-    Entry<PadOp>("reference.pad"),
-    Entry<GatherOp>("reference.gather"),
-    Entry<IotaOp>("reference.iota"),
-    Entry<NonZeroOp>("reference.nonzero"),
-    Entry<LocalConvOp>("reference.local_conv"),
-    Entry<ScanOp>("reference.scan"),
-    Entry<TopKOp>("reference.top_k"),
-    Entry<ScatterOp>("reference.scatter"),
-    Entry<LookupOp>("reference.lookup"),
-    Entry<BitCastOp>("reference.bit_cast"),
-    Entry<RoiPoolOp>("reference.roi_pool"),
-    Entry<SuppressOp>("reference.suppress"),
-    Entry<DftOp>("reference.dft"),
-    Entry<DetOp>("reference.det"),
-    Entry<RandomOp>("reference.random"),
-    Entry<TreesOp>("reference.trees"),
-};
+#define TIERCEL_REFERENCE_ENTRY(op, name) Entry<op>("reference." name),
+constexpr Algorithm kAlgorithms[] = {TIERCEL_REFERENCE_KERNELS(TIERCEL_REFERENCE_ENTRY)};
+#undef TIERCEL_REFERENCE_ENTRY
 
 }  // namespace
 

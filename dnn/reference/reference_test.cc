@@ -1,3 +1,5 @@
+#include "dnn/reference/reference.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
@@ -5,6 +7,9 @@
 #include <vector>
 
 #include "dnn/reference/evaluate.h"
+#include "dnn/testing/catalogue.h"
+#include "dnn/testing/checker.h"
+#include "dnn/testing/host_device.h"
 
 namespace tiercel::reference {
 namespace {
@@ -86,6 +91,27 @@ TEST(Map, Floats) {
   ExpectOpcode(kGelu, kFloat64, {1, -1}, {}, {0.8413447, -0.1586553});
   ExpectOpcode(kGeluTanh, kFloat64, {1}, {}, {0.8411920});
   ExpectOpcode(kHardSwish, kFloat32, {-4, 1.5, 4}, {}, {0, 1.125, 4});
+}
+
+TEST(Map, QuantizesTiesToEvenAndSaturates) {
+  const auto expect = [](DType type, double zero, const std::vector<double>& expected) {
+    ProgramBuilder p;
+    const int x = p.Input(0, kFloat32);
+    const int scale = p.Constant(kFloat32, 2);
+    p.Quantize(x, scale, p.Constant(kFloat32, zero), type);
+    Expect(MapOp{p.program()}, {List({1, 3, -5, 1000, -kInf}, kFloat32)}, List(expected, type));
+  };
+  expect(kUint8, 10, {10, 12, 8, 255, 0});
+  expect(kInt8, -1, {-1, 1, -3, 127, -128});
+  expect(kFloat8E4M3Fn, 0, {0.5, 1.5, -2.5, 448, -448});
+}
+
+TEST(Map, Dequantizes) {
+  ProgramBuilder p;
+  for (const DType type : {kUint8, kFloat32, kFloat32}) p.Input(p.size(), type);
+  p.Apply(kDequantize, 0, 1, 2);
+  Expect(MapOp{p.program()}, {List({0, 255}, kUint8), Floats({2}, {0.5, 2}), Floats({}, {128})},
+         Floats({2}, {-64, 254}));
 }
 
 TEST(Map, BroadcastsAndRoundsEachInstructionToFloat32) {
@@ -308,3 +334,49 @@ TEST(Evaluate, ViewsConcatAndShapeExpr) {
 
 }  // namespace
 }  // namespace tiercel::reference
+
+namespace tiercel::check {
+namespace {
+
+// For the operators that few backends have kernels for. Each first input is a transposed view.
+Cases OtherCases(Precision precision) {
+  const Spec x = Floats({3, 4, 2}).Ordered({2, 0, 1});
+  const Spec integers = Typed(DType::kInt64, {3, 4}).Ordered({1, 0});
+  const auto int32 = [](const Dims& shape) { return Typed(DType::kInt32, shape); };
+  Cases cases;
+  const auto add = [&](const Op& op, std::vector<Spec> inputs) {
+    cases.emplace_back(NameOf(op), precision, op, std::move(inputs));
+  };
+  add(ScanOp{}, {x, List({1})});
+  add(TopKOp{1}, {x, List({2})});
+  add(ScatterOp{.axis = 1}, {x, Typed(DType::kInt64, {3, 2, 2}).Between(-4, 3), Floats({3, 2, 2})});
+  add(LookupOp{}, {integers.Between(0, 5), Typed(DType::kInt64, {3}).Values({1, 2, 4})});
+  add(BitCastOp{DType::kInt64, DType::kUint64}, {integers});
+  add(RoiPoolOp{.height = 2, .width = 2},
+      {Floats({2, 5, 5, 3}).Ordered({0, 3, 1, 2}), Floats({2, 4}).Between(0.5, 2),
+       Typed(DType::kInt64, {2}).Between(0, 1)});
+  add(SuppressOp{}, {Floats({1, 6, 4}).Ordered({0, 2, 1}), Floats({1, 2, 6}),
+                     Floats({}).Values({0.25}), Floats({}).Values({0}), List({3})});
+  add(DftOp{}, {x});
+  add(DetOp{}, {Floats({2, 3, 3}).Ordered({1, 2, 0})});
+  add(TreesOp{},
+      {Floats({5, 2}).Ordered({1, 0}), int32({1}).Values({0}),
+       int32({1, 4}).Values({1, kBelow, -1, -2}), Floats({1}).Values({0}), Floats({2, 3})});
+  return cases;
+}
+
+// The oracle runs on dense tensors of the stated types, so this tests strides and mixed storage.
+TEST(Reference, PassesTheCatalogue) {
+  HostDevice device(reference::Algorithms());
+  Checker checker(device);
+  for (const Precision precision : {Precision::kFp32, Precision::kFp16}) {
+    checker.Expect(AllCases(precision));
+    checker.Expect(OtherCases(precision));
+    checker.Expect(BlockMatMulCases(precision));
+  }
+  // The checker demands that a kernel repeat itself.
+  EXPECT_THAT(checker.Unexercised(), testing::ElementsAre("reference.random"));
+}
+
+}  // namespace
+}  // namespace tiercel::check

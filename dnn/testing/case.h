@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dnn/core/allocator.h"
+#include "dnn/core/groups.h"
 #include "dnn/core/ops.h"
 #include "dnn/core/tensor_desc.h"
 

@@ -56,13 +56,34 @@ void AddOpcodeCases(Precision precision, Opcode opcode, Cases& cases) {
   }
 }
 
+// With one scale and zero point, and with one of each for every column.
+void AddQuantizationCases(Precision precision, DType type, Cases& cases) {
+  const Spec real = Floats({13, 7}).Values(
+      {0, 0.25, 0.75, -0.25, 1.25, -31.25, 63.5, 900, -900, INFINITY, -INFINITY, NAN, 17});
+  const Spec quantized = Typed(type, {13, 7}).Values({0, 1, 7, 120, 28, 96});
+  for (const Dims& shape : {Dims{}, Dims{7}}) {
+    const Spec scale = Floats(shape).Values({0.5, 2, 0.125});
+    const Spec zero = Floats(shape).Values({3, 0, 100, 8});
+    for (const Spec& x : {real, quantized}) {
+      ProgramBuilder p;
+      for (int i = 0; i < 3; ++i) p.Input(i, i == 0 ? x.type : kFloat32);
+      x.type == type ? p.Apply(kDequantize, 0, 1, 2) : p.Quantize(0, 1, 2, type);
+      const std::string name = NameOf(p.program().back().opcode);
+      cases.emplace_back(name + " " + NameOf(type) + " by " + DimsText(shape).c_str(), precision,
+                         MapOp{p.program()}, std::vector{x, scale, zero});
+    }
+  }
+}
+
 }  // namespace
 
 Cases OpcodeCases(Precision precision) {
   Cases cases;
   for (const Opcode opcode : kOpcodes) {
-    if (opcode > kSelect) AddOpcodeCases(precision, opcode, cases);
+    if (opcode > kSelect && OperandCount(opcode) < 3) AddOpcodeCases(precision, opcode, cases);
   }
+  for (const DType type : {kUint8, kInt8, kFloat8E4M3Fn})
+    AddQuantizationCases(precision, type, cases);
   constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16, kFloat64,
                               kInt64,   kInt32,   kUint8,    kBool};
   for (const DType from : kTypes) {

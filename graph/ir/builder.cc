@@ -77,6 +77,14 @@ Result<Value*> Builder::Cast(Value* x, DType type) {
   return Add(MapOp{program.program()}, {x});
 }
 
+Result<Value*> Builder::Quantize(Value* x, Value* scale, Value* zero, DType type) {
+  const Values inputs = {x, scale, zero};
+  ProgramBuilder program;
+  for (int i = 0; i < 3; ++i) program.Input(i, inputs[i]->type());
+  program.Quantize(0, 1, 2, type);
+  return Add(MapOp{program.program()}, inputs);
+}
+
 Result<Value*> Builder::Transpose(Value* x, const Dims& permutation) {
   TransposeOp op = {permutation};
   for (int64_t& axis : op.permutation) axis += axis < 0 ? permutation.size() : 0;

@@ -50,6 +50,7 @@ class Builder {
   Result<Value*> Apply(Opcode opcode, Values inputs);
   // Gives `x` itself if it has that type.
   Result<Value*> Cast(Value* x, DType type);
+  Result<Value*> Quantize(Value* x, Value* scale, Value* zero, DType type);
 
   // ---- Movement. Axes may count from the end. ----
 

@@ -12,6 +12,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "dnn/core/groups.h"
 #include "dnn/core/ops.h"
 #include "graph/ir/dim.h"
 #include "graph/ir/symbols.h"

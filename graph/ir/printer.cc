@@ -37,8 +37,10 @@ std::string ProgramText(ScalarProgram program) {
       const bool cast = instruction.opcode == Opcode::kCast;
       const std::span operands(instruction.operands, OperandCount(instruction.opcode));
       names.push_back(std::format("r{}", names.size()));
-      text += std::format("{}={}({}); ", names.back(),
-                          cast ? NameOf(instruction.type) : NameOf(instruction.opcode),
+      std::string name = cast ? NameOf(instruction.type) : NameOf(instruction.opcode);
+      if (instruction.opcode == Opcode::kQuantize)
+        name += std::format("<{}>", NameOf(instruction.type));
+      text += std::format("{}={}({}); ", names.back(), name,
                           Join(operands, [&](int operand) { return names[operand]; }));
     }
   }

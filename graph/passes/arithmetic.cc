@@ -15,6 +15,22 @@ Value* ConstantOf(Rewriter& r, const Instruction& instruction) {
   return r.graph().Constant(instruction.type, {}, AdoptBytes(std::move(storage)));
 }
 
+// The value of one instruction of the Map `node`.
+Value* Emit(Rewriter& r, const Node& node, const Instruction& instruction, const Values& operands) {
+  switch (instruction.opcode) {
+    case Opcode::kInput:
+      return node.inputs()[instruction.immediate];
+    case Opcode::kConstant:
+      return ConstantOf(r, instruction);
+    case Opcode::kCast:
+      return r.Cast(operands[0], instruction.type);
+    case Opcode::kQuantize:
+      return r.Quantize(operands[0], operands[1], operands[2], instruction.type);
+    default:
+      return r.Apply(instruction.opcode, operands);
+  }
+}
+
 // An input that the result does not depend on still has a say in its shape.
 bool ReadsEveryInput(ScalarProgram program, int input_count) {
   std::vector<bool> live(program.size());
@@ -131,11 +147,7 @@ bool SplitMap(Rewriter& r, Node& node) {
     for (int k = 0; k < OperandCount(instruction.opcode); ++k) {
       operands.push_back(registers[instruction.operands[k]]);
     }
-    const Opcode opcode = instruction.opcode;
-    registers.push_back(opcode == Opcode::kInput      ? node.inputs()[instruction.immediate]
-                        : opcode == Opcode::kConstant ? ConstantOf(r, instruction)
-                        : opcode == Opcode::kCast     ? r.Cast(operands[0], instruction.type)
-                                                      : r.Apply(opcode, operands));
+    registers.push_back(Emit(r, node, instruction, operands));
   }
   const bool whole = ReadsEveryInput(map->program, node.input_count());
   return r.Replace(node, whole ? registers.back() : Spread(r, node, registers.back()));

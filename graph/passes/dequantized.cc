@@ -9,33 +9,31 @@ bool Quantizes(const Node& node) {
          HasFloat32Sums(node.input(0)->type()) && IsQuantized(node.output()->type());
 }
 
-Value* Peel(Rewriter& r, Value*& value, Opcode opcode, double neutral) {
-  const Node* node = Primitive(value, opcode);
-  if (node == nullptr || !node->input(1)->is_constant() || !SameShape(node->input(0), value)) {
-    return r.Scalar(DType::kFloat32, neutral);
-  }
-  value = node->input(0);
-  return node->input(1);
-}
-
 std::optional<Dequantized> MatchDequantized(Rewriter& r, Value* value) {
-  if (value->type() != DType::kFloat32 || MadeBy<MapOp>(value) == nullptr) return std::nullopt;
-  Value* scale = Peel(r, value, Opcode::kMul, 1);
-  Value* shift = Peel(r, value, Opcode::kAdd, 0);
-  const Node* cast = Primitive(value, Opcode::kCast);
-  if (cast == nullptr || !IsQuantized(cast->input(0)->type()) || !value->has_rank())
+  const Node* node = MadeBy<MapOp>(value);
+  if (node == nullptr || value->type() != DType::kFloat32 || !value->has_rank() ||
+      !IsQuantized(node->input(0)->type()) || !SameShape(node->input(0), value)) {
     return std::nullopt;
-  return Dequantized{cast->input(0), shift, scale};
+  }
+  const std::optional<Opcode> opcode = PrimitiveOpcode(*node);
+  if (opcode == Opcode::kCast) {
+    return Dequantized{node->input(0), r.Scalar(DType::kFloat32, 1), r.Scalar(DType::kFloat32, 0)};
+  }
+  if (opcode != Opcode::kDequantize || !node->input(1)->is_constant() ||
+      !node->input(2)->is_constant()) {
+    return std::nullopt;
+  }
+  return Dequantized{node->input(0), node->input(1), node->input(2)};
 }
 
 std::optional<int64_t> ZeroPoint(const Dequantized& x) {
   if (!x.IsPerTensor()) return std::nullopt;
-  const double zero = -*ScalarOf(x.shift);
+  const double zero = *ScalarOf(x.zero);
   const double scale = *ScalarOf(x.scale);
-  const double lowest = Lowest(x.bytes->type());
-  const double span = IsByte(x.bytes->type()) ? UINT8_MAX : 0;
-  const bool sound = zero == std::floor(zero) && zero >= lowest && zero <= lowest + span &&
-                     scale > 1e-30 && scale < 1e30;
+  const DType type = x.bytes->type();
+  const bool in_range =
+      IsByte(type) ? zero >= LowestQuantized(type) && zero <= HighestQuantized(type) : zero == 0;
+  const bool sound = in_range && zero == std::floor(zero) && scale > 1e-30 && scale < 1e30;
   return sound ? std::optional(static_cast<int64_t>(zero)) : std::nullopt;
 }
 

@@ -13,9 +13,8 @@
 namespace tiercel::graph {
 namespace {
 
-bool HasCast(ScalarProgram program) {
-  return std::ranges::any_of(program,
-                             [](const Instruction& i) { return i.opcode == Opcode::kCast; });
+bool HasConversion(ScalarProgram program) {
+  return std::ranges::any_of(program, RoundsToItsType, &Instruction::opcode);
 }
 
 // Constants of rank 0 become immediates only after this rule has been offered the Map.
@@ -78,36 +77,8 @@ bool RoundsByAdding(ScalarProgram epilogue, const Values& operands) {
   return false;
 }
 
-// Whether only an addition reads the node, of a value that is unknown and has no epilogue to offer.
-bool MayBeCancelled(const Node& node) {
-  const Node* next = OnlyUse(node.output());
-  if (next == nullptr || !IsAddition(PrimitiveOpcode(*next))) return false;
-  const Value* other = BehindViews(next->input(next->input(0) == node.output() ? 1 : 0));
-  if (other->is_constant()) return IsRoundingAddend(other);
-  return other->producer() == nullptr || EpilogueOf(other->producer()->op()) == nullptr;
-}
-
-// A kernel may start its sums from the bias, which rounds every term to the size of that. Only a
-// constant is known to be small enough.
-bool StartsFromUnknown(const Node& node, const StandardEpilogue& form, const Shape& shape,
-                       const Values& operands) {
-  const auto is_unknown = [](const Value* x) { return !BehindViews(x)->is_constant(); };
-  if (form.bias >= 0) {
-    const Value* bias = operands[form.bias - kFirstEpilogueOperand];
-    if (is_unknown(bias) && Product(bias->shape()) != Product(shape)) return true;
-  }
-  if (operands.empty() || form.activation != Activation::kNone || !is_unknown(operands[0])) {
-    return false;
-  }
-  // A residual that comes first takes the place of the bias whenever it has one row.
-  const std::span rows = std::span(operands[0]->shape()).first(operands[0]->rank() - 1);
-  return std::ranges::all_of(rows, [](const Dim& dim) { return dim.number().value_or(1) == 1; }) &&
-         MayBeCancelled(node);
-}
-
 // Asks the matcher that the backends use, with 2 standing for every symbolic size.
-std::optional<StandardEpilogue> StandardForm(const Op& op, DType type, const Shape& shape,
-                                             const Values& operands) {
+bool IsStandard(const Op& op, DType type, const Shape& shape, const Values& operands) {
   const auto describe = [](DType element, const Shape& symbolic) {
     Dims dims;
     for (const Dim& dim : symbolic) dims.push_back(dim.number().value_or(2));
@@ -117,11 +88,12 @@ std::optional<StandardEpilogue> StandardForm(const Op& op, DType type, const Sha
   };
   std::vector<Operand> inputs(kFirstEpilogueOperand, describe(type, {}));
   for (const Value* operand : operands) {
-    if (operand->rank() < 1 || operand->shape().back() != shape.back()) return std::nullopt;
+    if (operand->rank() < 1 || operand->shape().back() != shape.back()) return false;
     inputs.push_back(describe(operand->type(), operand->shape()));
+    if (BehindViews(operand)->is_constant()) inputs.back().constant.data = operand;
   }
   Operand output = describe(type, shape);
-  return MatchStandardEpilogue(Problem({}, op, Precision::kFp32, inputs, {&output, 1}));
+  return MatchStandardEpilogue(Problem({}, op, Precision::kFp32, inputs, {&output, 1})).has_value();
 }
 
 // `x` broadcasts to `seen`, a Reshape of `made`. Gives what broadcasts to `made` in the same way.
@@ -186,8 +158,7 @@ Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
   const int result = composer.Inline(node.As<MapOp>()->program, arguments);
   Op op = product->op();
   *EpilogueOf(op) = composer.Finish(composer.Cast(result, type));
-  const std::optional<StandardEpilogue> form = StandardForm(op, type, made, composer.inputs());
-  if (!form || StartsFromUnknown(node, *form, made, composer.inputs())) return nullptr;
+  if (!IsStandard(op, type, made, composer.inputs())) return nullptr;
   return r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape());
 }
 
@@ -204,9 +175,10 @@ const Node* IntegerSource(const Value* x, const Value* seen) {
 Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
   const Node* product = ProductBehind(node, seen);
   if (product == nullptr || !IsQuantized(product->input(0)->type())) return nullptr;
-  // A float8 result is rounded as it is stored, unless a Cast has done that.
+  // A float8 result is rounded as it is stored, unless a conversion has done that.
   const ScalarProgram own = *EpilogueOf(product->op());
-  if (IsNarrow(seen->type()) && (own.empty() || own.back().opcode != Opcode::kCast)) return nullptr;
+  if (IsNarrow(seen->type()) && (own.empty() || !RoundsToItsType(own.back().opcode)))
+    return nullptr;
   // Eight bits are the cheapest to store, so they go only once it is known what takes their place.
   const Node* next = OnlyUse(node.output());
   if (IsQuantized(seen->type()) && next != nullptr && next->As<MapOp>() != nullptr) return nullptr;
@@ -239,7 +211,7 @@ Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
 
 bool FuseEpilogue(Rewriter& r, Node& node) {
   const auto* map = node.As<MapOp>();
-  if (map == nullptr || !HasFloat32Sums(node.output()->type()) || HasCast(map->program))
+  if (map == nullptr || !HasFloat32Sums(node.output()->type()) || HasConversion(map->program))
     return false;
   // A kernel adds the parts of its epilogue in any order, and may start its sums from the bias.
   if (AddsRoundingConstant(node)) return false;

@@ -120,6 +120,13 @@ Channel Execute(const Instruction& instruction, const Channel& a, const Channel&
     }
     case Opcode::kCast:
       return IsInteger(instruction.type) && !a.Shows() ? Channel() : a;
+    case Opcode::kQuantize: {
+      Channel steps = Execute({Opcode::kDiv}, a, b, {});
+      if (IsByte(instruction.type)) steps = Execute({Opcode::kRound}, steps, {}, {});
+      return Execute({Opcode::kCast, instruction.type}, steps, {}, {});
+    }
+    case Opcode::kDequantize:
+      return Execute({Opcode::kMul}, a, b, {});
     case Opcode::kRound:
     case Opcode::kExp:
     case Opcode::kSigmoid:

@@ -80,8 +80,10 @@ bool Fold(Rewriter& r, Node& node) {
 
 // A list of zero points is not, whatever its rank.
 bool IsQuantizedWeights(const Node& node) {
-  return PrimitiveOpcode(node) == Opcode::kCast && node.output()->type() == DType::kFloat32 &&
-         IsQuantized(node.input(0)->type()) && WithoutUnits(node.input(0)->shape()).size() >= 2;
+  const std::optional<Opcode> opcode = PrimitiveOpcode(node);
+  return (opcode == Opcode::kDequantize || opcode == Opcode::kCast) &&
+         node.output()->type() == DType::kFloat32 && IsQuantized(node.input(0)->type()) &&
+         WithoutUnits(node.input(0)->shape()).size() >= 2;
 }
 
 bool Remake(Rewriter& r, Node& node) {

@@ -12,16 +12,17 @@ constexpr size_t kMaxViews = 4;
 
 // Whether doing the program again for each copy that broadcasting makes beats storing its result.
 bool IsCheap(ScalarProgram program) {
-  constexpr Opcode kSlow[] = {Opcode::kDiv, Opcode::kMod, Opcode::kRem, Opcode::kPow};
+  constexpr Opcode kSlow[] = {Opcode::kDiv, Opcode::kMod, Opcode::kRem, Opcode::kPow,
+                              Opcode::kQuantize};
   return std::ranges::none_of(program, [&](const Instruction& i) {
-    return i.opcode >= Opcode::kSqrt || std::ranges::count(kSlow, i.opcode) != 0 ||
-           i.type == DType::kFloat64;
+    const bool transcendental = i.opcode >= Opcode::kSqrt && i.opcode <= Opcode::kAtanh;
+    return transcendental || std::ranges::count(kSlow, i.opcode) != 0 || i.type == DType::kFloat64;
   });
 }
 
-// Inside a program only a Cast rounds, and eight bits are too few to let that pass.
+// Inside a program only a conversion rounds, and eight bits are too few to let that pass.
 bool RoundsOnStoring(const Node& map) {
-  return IsNarrow(map.output()->type()) && map.As<MapOp>()->program.back().opcode != Opcode::kCast;
+  return IsNarrow(map.output()->type()) && !RoundsToItsType(map.As<MapOp>()->program.back().opcode);
 }
 
 bool IsFusible(const Node* producer, const Value* seen, const Node& consumer) {

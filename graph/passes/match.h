@@ -57,8 +57,6 @@ Dims Inverse(const Dims& permutation);
 // A host operand's axes of a tensor of that rank, counted from the front.
 std::optional<std::vector<int64_t>> AxesOf(const Value* operand, int rank);
 
-inline bool IsByte(DType type) { return type == DType::kUint8 || type == DType::kInt8; }
-
 // Whether `value` is a scalar so low that adding it to a score is the same as selecting it.
 bool IsMaskFill(const Value* value);
 

@@ -1,6 +1,7 @@
 #include "graph/passes/precision.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <optional>
 #include <unordered_map>
@@ -68,14 +69,18 @@ Term ScalarTerm(DType type, double value) {
 }
 
 bool IsBounded(Opcode opcode) {
-  constexpr Opcode kBounded[] = {Opcode::kSign, Opcode::kErf,  Opcode::kSigmoid, Opcode::kTanh,
-                                 Opcode::kSin,  Opcode::kCos,  Opcode::kAtan,    Opcode::kLog,
-                                 Opcode::kExp,  Opcode::kLog1p};
+  constexpr Opcode kBounded[] = {Opcode::kSign, Opcode::kErf,   Opcode::kSigmoid, Opcode::kTanh,
+                                 Opcode::kSin,  Opcode::kCos,   Opcode::kAtan,    Opcode::kLog,
+                                 Opcode::kExp,  Opcode::kLog1p, Opcode::kQuantize};
   return std::ranges::count(kBounded, opcode) != 0;
 }
 
 Term Execute(const Instruction& instruction, std::span<const Term> operands) {
   const Opcode opcode = instruction.opcode;
+  if (opcode == Opcode::kDequantize) {
+    const Term steps = Execute({Opcode::kCast, instruction.type}, operands.first(1));
+    return Execute({Opcode::kMul, instruction.type}, std::array{steps, operands[1]});
+  }
   Term result = {.needs = {}, .is_float = IsFloat(instruction.type), .type = instruction.type};
   if (!result.is_float) return result;
   Needs& needs = result.needs;

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cmath>
+#include <span>
 
 #include "dnn/core/views.h"
 #include "graph/passes/dequantized.h"
@@ -7,31 +7,6 @@
 #include "graph/passes/rules.h"
 
 namespace tiercel::graph {
-
-namespace {
-
-// byte(clamp(steps + zero)) over the byte's whole range, where a Round makes the steps.
-struct Rounded {
-  Value* steps;
-  double zero;
-};
-
-std::optional<Rounded> MatchRounded(Rewriter& r, const Value* bytes) {
-  const DType type = bytes->type();
-  const Node* cast = IsByte(type) ? Primitive(bytes, Opcode::kCast) : nullptr;
-  if (cast == nullptr) return std::nullopt;
-  Value* value = cast->input(0);
-  const std::optional<double> high = ScalarOf(Peel(r, value, Opcode::kMin, INFINITY));
-  const std::optional<double> low = ScalarOf(Peel(r, value, Opcode::kMax, -INFINITY));
-  const std::optional<double> zero = ScalarOf(Peel(r, value, Opcode::kAdd, 0));
-  const bool whole = low == Lowest(type) && high == Lowest(type) + UINT8_MAX;
-  if (!whole || !zero || Primitive(value, Opcode::kRound) == nullptr ||
-      value->type() != DType::kFloat32)
-    return std::nullopt;
-  return Rounded{value, *zero};
-}
-
-}  // namespace
 
 bool SinkDequantize(Rewriter& r, Node& node) {
   const auto* pool = node.As<PoolOp>();
@@ -44,44 +19,43 @@ bool SinkDequantize(Rewriter& r, Node& node) {
   if (!x || (picks && !ZeroPoint(*x))) return false;
   // No device has a kernel that looks up or compares float8.
   if (!IsByte(x->bytes->type()) && !IsView(node.op())) return false;
-  for (Value** parameter : {&x->shift, &x->scale}) {
-    if ((*parameter)->rank() == 0) continue;
-    *parameter = r.Repeat(node, {r.RaiseRank(*parameter, x->bytes->rank())});
-  }
+  const Node& dequantize = *node.input(0)->producer();
   Values inputs = node.inputs();
   inputs[0] = x->bytes;
-  Value* shifted =
-      r.Apply(Opcode::kAdd, {r.Cast(r.Repeat(node, inputs), DType::kFloat32), x->shift});
-  return r.Replace(node, r.Apply(Opcode::kMul, {shifted, x->scale}));
+  Values operands = dequantize.inputs();
+  operands[0] = r.Repeat(node, inputs);
+  for (Value*& parameter : std::span(operands).subspan(1)) {
+    if (parameter->rank() == 0) continue;
+    parameter = r.Repeat(node, {r.RaiseRank(parameter, x->bytes->rank())});
+  }
+  return r.Replace(node, r.Repeat(dequantize, operands));
 }
 
 bool CancelRequantize(Rewriter& r, Node& node) {
-  const std::optional<Rounded> rounded =
-      node.As<MapOp>() != nullptr ? MatchRounded(r, node.output()) : std::nullopt;
-  if (!rounded) return false;
-  Value* value = rounded->steps->producer()->input(0);
-  const Value* scale = Peel(r, value, Opcode::kDiv, 1);
-  const std::optional<Dequantized> x = MatchDequantized(r, value);
-  return x && ZeroPoint(*x) && x->scale == scale && rounded->zero == -*ScalarOf(x->shift) &&
-         r.Replace(node, x->bytes);
+  if (PrimitiveOpcode(node) != Opcode::kQuantize || !IsByte(node.output()->type())) return false;
+  const std::optional<Dequantized> x = MatchDequantized(r, node.input(0));
+  return x && ZeroPoint(*x) && x->bytes->type() == node.output()->type() &&
+         ScalarOf(x->scale) == ScalarOf(node.input(1)) &&
+         ScalarOf(x->zero) == ScalarOf(node.input(2)) && r.Replace(node, x->bytes);
 }
 
 bool DropSign(Rewriter& r, Node& node) {
-  if (node.As<MapOp>() == nullptr) return false;
-  const std::optional<WithScalar> shifted = MatchWithScalar(node.output(), Opcode::kAdd);
-  const Node* cast =
-      shifted && shifted->scalar == -INT8_MIN ? Primitive(shifted->x, Opcode::kCast) : nullptr;
-  if (cast == nullptr || node.output()->type() != DType::kFloat32) return false;
-  const Value* bytes = cast->input(0);
-  const auto widens = [](const Use& use) { return PrimitiveOpcode(*use.node) == Opcode::kCast; };
-  const std::optional<Rounded> rounded = MatchRounded(r, bytes);
-  if (!rounded || bytes->type() != DType::kInt8 || rounded->zero != INT8_MIN ||
-      !std::ranges::all_of(bytes->uses(), widens)) {
+  const auto dequantizes = [](const Use& use) {
+    return PrimitiveOpcode(*use.node) == Opcode::kDequantize;
+  };
+  if (PrimitiveOpcode(node) != Opcode::kDequantize || ScalarOf(node.input(2)) != INT8_MIN) {
     return false;
   }
-  Value* clamped = r.Apply(Opcode::kMax, {rounded->steps, r.Scalar(DType::kFloat32, 0)});
-  clamped = r.Apply(Opcode::kMin, {clamped, r.Scalar(DType::kFloat32, UINT8_MAX)});
-  return r.Replace(node, r.Cast(r.Cast(clamped, DType::kUint8), DType::kFloat32));
+  const Value* bytes = node.input(0);
+  const Node* quantize = Primitive(bytes, Opcode::kQuantize);
+  if (quantize == nullptr || bytes->type() != DType::kInt8 ||
+      ScalarOf(quantize->input(2)) != INT8_MIN ||
+      !std::ranges::all_of(bytes->uses(), dequantizes)) {
+    return false;
+  }
+  Value* zero = r.Scalar(DType::kFloat32, 0);
+  Value* codes = r.Quantize(quantize->input(0), quantize->input(1), zero, DType::kUint8);
+  return r.Replace(node, r.Apply(Opcode::kDequantize, {codes, node.input(1), zero}));
 }
 
 bool HoistQuantize(Rewriter& r, Node& node) {

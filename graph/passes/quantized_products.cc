@@ -30,12 +30,12 @@ std::vector<float> ByColumn(const Value* parameter, const Value* weights, const 
 }
 
 template <class Byte>
-bool Center(const Value* weights, const Columns& columns, const std::vector<float>& shifts,
+bool Center(const Value* weights, const Columns& columns, const std::vector<float>& zeros,
             std::vector<int8_t>& centered, std::vector<int32_t>& sums) {
   const auto* stored = reinterpret_cast<const Byte*>(weights->data());
   for (int64_t i = 0; i < std::ssize(centered); ++i) {
     const int64_t column = columns.Of(i);
-    const float value = static_cast<float>(stored[i]) + shifts[column];
+    const float value = static_cast<float>(stored[i]) - zeros[column];
     if (!(value >= INT8_MIN && value <= INT8_MAX) || value != std::floor(value)) return false;
     centered[i] = static_cast<int8_t>(value);
     sums[column] += centered[i];
@@ -45,12 +45,12 @@ bool Center(const Value* weights, const Columns& columns, const std::vector<floa
 
 // Null unless the weights less their zero points fit int8, as those of a symmetric quantizer do.
 Value* IntegerProduct(Rewriter& r, Op op, Value* x, int64_t zero, const Value* weights,
-                      const Columns& columns, const std::vector<float>& shifts) {
+                      const Columns& columns, const std::vector<float>& zeros) {
   if (columns.depth > kMaxDepth) return nullptr;
   std::vector<int8_t> centered(columns.count * columns.depth);
   std::vector<int32_t> offsets(columns.count);
   const auto center = weights->type() == DType::kInt8 ? Center<int8_t> : Center<uint8_t>;
-  if (!center(weights, columns, shifts, centered, offsets)) return nullptr;
+  if (!center(weights, columns, zeros, centered, offsets)) return nullptr;
   for (int32_t& offset : offsets) offset *= static_cast<int32_t>(-zero);
   if (auto* conv = std::get_if<ConvOp>(&op)) conv->pad_value = zero;
 
@@ -79,16 +79,16 @@ Value* QuantizedProduct(Rewriter& r, const Node& node, const Dequantized& x, int
   if (elements == 0 || (!is_conv && shape.size() != 2)) return nullptr;
   const int64_t count = is_conv ? shape[0] : shape[1];
   const Columns columns = {is_conv, count, elements / count};
-  const std::vector<float> shifts = ByColumn(w.shift, w.bytes, columns);
+  const std::vector<float> zeros = ByColumn(w.zero, w.bytes, columns);
   std::vector<float> factors = ByColumn(w.scale, w.bytes, columns);
-  if (shifts.empty() || factors.empty()) return nullptr;
+  if (zeros.empty() || factors.empty()) return nullptr;
   for (float& factor : factors) factor *= static_cast<float>(*ScalarOf(x.scale));
   Value* scales = r.graph().Constant(DType::kFloat32, {count}, AdoptBytes(std::move(factors)));
   if (IsByte(x.bytes->type())) {
     return r.Apply(Opcode::kMul,
-                   {IntegerProduct(r, node.op(), x.bytes, zero, w.bytes, columns, shifts), scales});
+                   {IntegerProduct(r, node.op(), x.bytes, zero, w.bytes, columns, zeros), scales});
   }
-  const bool centered = std::ranges::count(shifts, 0.0f) == count;
+  const bool centered = std::ranges::count(zeros, 0.0f) == count;
   return centered ? Float8Product(r, node.op(), x.bytes, w.bytes, scales) : nullptr;
 }
 

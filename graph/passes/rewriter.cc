@@ -88,6 +88,11 @@ Value* Rewriter::Cast(Value* x, DType type) {
   return x == nullptr || x->type() == type ? x : Track(builder_.Cast(x, type));
 }
 
+Value* Rewriter::Quantize(Value* x, Value* scale, Value* zero, DType type) {
+  if (x == nullptr || scale == nullptr || zero == nullptr) return nullptr;
+  return Track(builder_.Quantize(x, scale, zero, type));
+}
+
 Value* Rewriter::Sizes(std::span<const Dim> dims) {
   std::vector<Dim> resolved;
   std::vector<int64_t> numbers;

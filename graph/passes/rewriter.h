@@ -34,6 +34,7 @@ class Rewriter {
   Value* Repeat(const Node& node, Values inputs) { return Add(node.op(), std::move(inputs)); }
   Value* Apply(Opcode opcode, Values inputs);
   Value* Cast(Value* x, DType type);
+  Value* Quantize(Value* x, Value* scale, Value* zero, DType type);
   Value* Scalar(DType type, double value) const { return builder_.Scalar(type, value); }
   Value* Integers(const std::vector<int64_t>& values) const { return builder_.Integers(values); }
   // An int64 list: a constant, or a ShapeExpr.

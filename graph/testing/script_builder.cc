@@ -121,6 +121,11 @@ class Evaluator {
     if (const DType type = TypeNamed(expr.word); IsValid(type)) {
       return {Must(expr, builder_.Cast(One(Item(expr, 0), type), type))};
     }
+    if (expr.word == "Quantize") {
+      const auto real = [&](int i) { return One(Item(expr, i), DType::kFloat32); };
+      return {
+          Must(expr, builder_.Quantize(real(0), real(1), real(2), TypeNamed(Item(expr, 3).word)))};
+    }
     if (const std::optional<Opcode> opcode = OpcodeNamed(expr.word)) return {Apply(expr, *opcode)};
     return Operator(expr);
   }
@@ -169,8 +174,9 @@ class Evaluator {
     DType type = DType::kFloat32;
     for (const Expr& item : call.items) {
       inputs.push_back(NumberOf(item) ? nullptr : One(item));
-      const bool condition = opcode == Opcode::kSelect && inputs.size() == 1;
-      if (inputs.back() != nullptr && !condition) type = inputs.back()->type();
+      const bool has_own_type =
+          inputs.size() == 1 && (opcode == Opcode::kSelect || opcode == Opcode::kDequantize);
+      if (inputs.back() != nullptr && !has_own_type) type = inputs.back()->type();
     }
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i] == nullptr) inputs[i] = One(call.items[i], type);

@@ -23,6 +23,7 @@
 //   [1, -1, dim(x, 0)]          an int64 list; shape(x) gives all the dimensions
 //   f16(x)                      a cast
 //   Add(x, y)                   a Map of one scalar instruction
+//   Quantize(x, 0.5, 3, u8)     the one instruction that names its type
 //   Map(x, y, program = [Add, Neg])
 //   Reduce(x, [1], kind = mean) a core operator and its fields; windows default to no step or pad
 //   [where, count] = NonZero(x)

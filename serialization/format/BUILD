@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_flatbuffer", "tiercel_library", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_flatbuffer", "tiercel_library", "tiercel_runtime_library", "tiercel_test")
 
 tiercel_flatbuffer(
     name = "schema",
@@ -61,7 +61,24 @@ tiercel_runtime_library(
         ":file_bytes",
         ":header",
         ":schema",
+        ":upgrade",
         "//dnn/core",
+    ],
+)
+
+tiercel_runtime_library(
+    name = "upgrade",
+    srcs = ["upgrade.cc"],
+    hdrs = ["upgrade.h"],
+    deps = ["//dnn/core"],
+)
+
+tiercel_test(
+    name = "upgrade_test",
+    srcs = ["upgrade_test.cc"],
+    deps = [
+        ":upgrade",
+        "//dnn/reference:evaluate",
     ],
 )
 

@@ -3,6 +3,8 @@
 #include <cinttypes>
 #include <type_traits>
 
+#include "serialization/format/upgrade.h"
+
 namespace tiercel::format {
 namespace {
 
@@ -77,6 +79,9 @@ class FieldReader {
                     instruction.immediate()};
     }
     member = program;
+    if (const std::optional<ProgramBuilder> upgraded = UpgradeQuantization(program)) {
+      TIERCEL_ASSIGN(member, pool_.Copy(upgraded->program()));
+    }
     return {};
   }
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "dnn/core/constant.h"
+#include "dnn/core/groups.h"
 #include "dnn/core/ops.h"
 #include "serialization/format/header.h"
 

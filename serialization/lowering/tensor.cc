@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <cmath>
 #include <numeric>
 
 #include "serialization/lowering/limits.h"
@@ -22,6 +23,10 @@ Tensor ApplyTo(Opcode opcode, Tensors inputs, const Sizes& operands) {
   const DType type = numbers_only ? DType::kInt64 : typed->tensor()->type();
   for (const Operand& operand : operands) inputs.push_back(operand.ToTensor(emitter, type));
   return emitter.Wrap(Unwrap(emitter.builder().Apply(opcode, ValuesOf(inputs))));
+}
+
+Tensor InFloat32(Emitter& emit, const Operand& x) {
+  return x.tensor() ? x.tensor()->Cast(DType::kFloat32) : emit.Number(DType::kFloat32, x);
 }
 
 }  // namespace
@@ -321,6 +326,28 @@ Tensor Equal(const Operand& a, const Operand& b) { return Apply(Opcode::kEqual, 
 Tensor Min(const Operand& a, const Operand& b) { return Apply(Opcode::kMin, a, b); }
 Tensor Max(const Operand& a, const Operand& b) { return Apply(Opcode::kMax, a, b); }
 Tensor Clamp(Tensor x, const Operand& low, const Operand& high) { return Min(Max(x, low), high); }
+
+Tensor Quantize(Tensor x, const Operand& scale, const Operand& zero, DType type) {
+  Emitter& emit = x.emit();
+  x = x.Cast(DType::kFloat32);
+  const Tensor divisor = InFloat32(emit, scale);
+  const Tensor offset = InFloat32(emit, zero);
+  if (IsQuantized(type)) {
+    return emit.Wrap(
+        Unwrap(emit.builder().Quantize(x.value(), divisor.value(), offset.value(), type)));
+  }
+  if (!IsInteger(type)) Invalid("expected an integer type, found %s", NameOf(type));
+  const double count = std::ldexp(1, BitsOf(type));
+  const double low = IsSignedInteger(type) ? -count / 2 : 0;
+  // The largest int32 is no float32, and would round up and out of range.
+  const double high =
+      std::min<double>(low + count - 1, std::nextafter(static_cast<float>(low + count), 0.0f));
+  return Clamp(Apply(Opcode::kRound, x / divisor) + offset, low, high).Cast(type);
+}
+
+Tensor Dequantize(Tensor q, const Operand& scale, const Operand& zero) {
+  return ApplyTo(Opcode::kDequantize, {q}, {InFloat32(q.emit(), scale), InFloat32(q.emit(), zero)});
+}
 
 Tensor Sum(const Tensors& terms) {
   Tensor total = terms.at(0);

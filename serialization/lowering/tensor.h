@@ -161,6 +161,11 @@ Tensor Min(const Operand& a, const Operand& b);
 Tensor Max(const Operand& a, const Operand& b);
 Tensor Clamp(Tensor x, const Operand& low, const Operand& high);
 
+// The instructions of those names, with `x`, the scale and the zero point cast to float32 first.
+// Quantize takes any integer type, or float8_e4m3fn.
+Tensor Quantize(Tensor x, const Operand& scale, const Operand& zero, DType type);
+Tensor Dequantize(Tensor q, const Operand& scale, const Operand& zero);
+
 Tensor Sum(const Tensors& terms);  // Of at least one.
 
 Tensor Concat(int64_t axis, const Tensors& parts);

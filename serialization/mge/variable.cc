@@ -51,13 +51,7 @@ Variable::Variable(Tensor tensor)
 Variable Variable::FromReal(Tensor real, const ElementType& type) {
   if (!type.quantized) return {real.Cast(type.storage), type};
   // Halves go to even, as in ONNX, whose form the kernels know. MegEngine has both roundings.
-  Tensor steps = Apply(Opcode::kRound, real.Cast(DType::kFloat32) / type.scale);
-  if (type.zero_point != 0) steps = steps + type.zero_point;
-  const auto count = std::ldexp(1.0, static_cast<int>(8 * SizeOf(type.storage)));
-  const double low = IsSignedInteger(type.storage) ? -count / 2 : 0;
-  // The largest int32 is no float32.
-  const double high = std::min<double>(low + count - 1, std::nextafter(0x1p31f, 0.0f));
-  return {Clamp(steps, low, high).Cast(type.storage), type};
+  return {Quantize(real, type.scale, type.zero_point, type.storage), type};
 }
 
 Tensor Variable::Elements() const { return ToLayout(held_, layout_); }
@@ -65,9 +59,7 @@ Tensor Variable::Elements() const { return ToLayout(held_, layout_); }
 Tensor Variable::Stored() const { return Elements().Cast(type_.storage); }
 
 Tensor Variable::Real() const {
-  if (!type_.quantized) return Stored();
-  const Tensor steps = Stored().Cast(DType::kFloat32);
-  return (type_.zero_point != 0 ? steps - type_.zero_point : steps) * type_.scale;
+  return type_.quantized ? Dequantize(Stored(), type_.scale, type_.zero_point) : Stored();
 }
 
 Tensor Variable::Integers() const { return Elements().Cast(DType::kInt64); }

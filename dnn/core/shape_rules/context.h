@@ -181,5 +181,29 @@ Result<Axes> ReadAxes(C& c, int input, int rank) {
   return axes;
 }
 
+template <class C>
+bool HasShape(C& c, int input, const Shape<C>& expected) {
+  const Shape<C>& shape = c.shape(input);
+  bool fits = shape.size() == expected.size();
+  for (int i = 0; fits && i < shape.size(); ++i) fits = c.RequireEqual(shape[i], expected[i]);
+  return fits;
+}
+
+template <class C>
+Result<Shape<C>> ReadShape(C& c, int input) {
+  TIERCEL_ASSIGN(const int rank, HostLength(c, input));
+  TIERCEL_TRY(RequireRank(rank));
+  Shape<C> shape;
+  for (int k = 0; k < rank; ++k) shape.push_back(c.Value(input, k));
+  return shape;
+}
+
+template <class C>
+Result<typename C::Dim> ReadCount(C& c, int input) {
+  TIERCEL_ASSIGN(const int length, HostLength(c, input));
+  if (length != 1) return Mismatch(c, "one count", input);
+  return c.Value(input, 0);
+}
+
 }  // namespace shape_rules
 }  // namespace tiercel

@@ -2,10 +2,14 @@
 
 #include <variant>
 
-#include "dnn/core/shape_rules/compute.h"
 #include "dnn/core/shape_rules/context.h"
+#include "dnn/core/shape_rules/convolution.h"
+#include "dnn/core/shape_rules/detection.h"
+#include "dnn/core/shape_rules/elementwise.h"
+#include "dnn/core/shape_rules/indexing.h"
+#include "dnn/core/shape_rules/linear_algebra.h"
 #include "dnn/core/shape_rules/movement.h"
-#include "dnn/core/shape_rules/rare.h"
+#include "dnn/core/shape_rules/reduction.h"
 #include "dnn/core/shape_rules/shape_expr.h"
 
 // Heavy: include it in one source file per context.

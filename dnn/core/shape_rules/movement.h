@@ -2,18 +2,9 @@
 
 #include "dnn/core/shape_rules/context.h"
 
-// Shape rules of the operators that move elements.
+// Shape rules of the operators of ops/movement.h.
 
 namespace tiercel::shape_rules {
-
-template <class C>
-Result<Shape<C>> ReadShape(C& c, int input) {
-  TIERCEL_ASSIGN(const int rank, HostLength(c, input));
-  TIERCEL_TRY(RequireRank(rank));
-  Shape<C> shape;
-  for (int k = 0; k < rank; ++k) shape.push_back(c.Value(input, k));
-  return shape;
-}
 
 template <class C>
 Result<Shape<C>> Squeezed(C& c) {
@@ -211,71 +202,6 @@ Status Infer(C& c, const PadOp& op) {
     }
   }
   c.AddOutput(c.type(0), shape);
-  return {};
-}
-
-template <class C>
-Result<Shape<C>> Gathered(C& c, const GatherOp& op) {
-  TIERCEL_TRY(RequireAxis(c, op.axis));
-  if (c.type(1) != DType::kInt32 && c.type(1) != DType::kInt64) {
-    return Error(kInvalid, "expected int32 or int64 indices, found %s", NameOf(c.type(1)));
-  }
-  const Shape<C>& x = c.shape(0);
-  const Shape<C>& indices = c.shape(1);
-  Shape<C> shape;
-  int rest = x.size();  // The first of x's dimensions that is copied whole.
-  if (op.mode == GatherMode::kElements) {
-    bool fits = indices.size() == x.size();
-    for (int i = 0; fits && i < x.size(); ++i) {
-      fits = i == op.axis || !c.IsNegative(x[i] - indices[i]).value_or(false);
-    }
-    if (!fits) return Mismatch(c, "indices of the data's rank, no larger off the axis", 0, 1);
-    shape = indices;
-  } else if (op.mode == GatherMode::kSlices) {
-    TIERCEL_TRY(RequireRank(op.axis + indices.size()));
-    for (int i = 0; i < op.axis; ++i) shape.push_back(x[i]);
-    for (const auto& size : indices) shape.push_back(size);
-    rest = op.axis + 1;
-  } else {
-    const int64_t depth = indices.size() > op.axis ? c.Known(indices.back()).value_or(0) : 0;
-    bool fits = depth >= 1 && depth <= x.size() - op.axis;
-    for (int i = 0; fits && i < op.axis; ++i) fits = c.RequireEqual(x[i], indices[i]);
-    if (!fits) return Mismatch(c, "index tuples of a fixed length that fits the data", 0, 1);
-    shape = indices;
-    shape.pop_back();
-    rest = op.axis + static_cast<int>(depth);
-  }
-  TIERCEL_TRY(RequireRank(shape.size() + x.size() - rest));
-  for (int i = rest; i < x.size(); ++i) shape.push_back(x[i]);
-  return shape;
-}
-
-template <class C>
-Status Infer(C& c, const GatherOp& op) {
-  TIERCEL_ASSIGN(const Shape<C> shape, Gathered(c, op));
-  c.AddOutput(c.type(0), shape);
-  return {};
-}
-
-template <class C>
-Result<typename C::Dim> ReadCount(C& c, int input) {
-  TIERCEL_ASSIGN(const int length, HostLength(c, input));
-  if (length != 1) return Mismatch(c, "one count", input);
-  return c.Value(input, 0);
-}
-
-template <class C>
-Status Infer(C& c, const IotaOp& /*op*/) {
-  TIERCEL_ASSIGN(const auto count, ReadCount(c, 0));
-  c.AddOutput(DType::kInt64, {c.Max(count, typename C::Dim(0))});
-  return {};
-}
-
-template <class C>
-Status Infer(C& c, const NonZeroOp& /*op*/) {
-  using Dim = typename C::Dim;
-  c.AddOutput(DType::kInt64, {Dim(c.shape(0).size()), Product(c, c.shape(0))});
-  c.AddOutput(DType::kInt64, {Dim(1)});
   return {};
 }
 

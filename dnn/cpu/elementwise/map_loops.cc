@@ -15,11 +15,14 @@ namespace {
 using enum Opcode;
 
 template <class T, class Function>
-void Loop(const void* a, const void* b, const void* /*c*/, void* y, int64_t count) {
+void Loop(const void* a, const void* b, const void* c, void* y, int64_t count) {
   for (int64_t i = 0; i < count; ++i) {
     const T first = static_cast<const T*>(a)[i];
     if constexpr (std::is_invocable_v<Function, T>) {
       static_cast<std::invoke_result_t<Function, T>*>(y)[i] = Function()(first);
+    } else if constexpr (std::is_invocable_v<Function, T, float, float>) {
+      static_cast<std::invoke_result_t<Function, T, float, float>*>(y)[i] =
+          Function()(first, static_cast<const float*>(b)[i], static_cast<const float*>(c)[i]);
     } else {
       static_cast<std::invoke_result_t<Function, T, T>*>(y)[i] =
           Function()(first, static_cast<const T*>(b)[i]);
@@ -154,12 +157,33 @@ ElementLoop NarrowingLoop(DType type) {
 }
 // clang-format on
 
+// Through a double, as CastScalar rounds.
+float ToFloat(int64_t x) { return static_cast<float>(static_cast<double>(x)); }
+
+template <DType kType>
+ElementLoop QuantizeLoop() {
+  return OnFloats([](float x, float scale, float zero) {
+    const float steps = (IsByte(kType) ? std::nearbyint(x / scale) : x / scale) + zero;
+    const float clamped = std::clamp(steps, LowestQuantized(kType), HighestQuantized(kType));
+    if constexpr (kType == DType::kFloat8E4M3Fn) {
+      return clamped;
+    } else {
+      return Truncate(clamped);
+    }
+  });
+}
+
+// Bytes with one scale and one zero point have microkernels instead.
+InstructionLoops QuantizeLoops(DType to) {
+  if (IsFloat8(to)) return {QuantizeLoop<DType::kFloat8E4M3Fn>(), RoundToFloat8};
+  return {to == DType::kInt8 ? QuantizeLoop<DType::kInt8>() : QuantizeLoop<DType::kUint8>()};
+}
+
 InstructionLoops CastLoops(DType from, DType to) {
   const ElementLoop narrow = NarrowingLoop(to);
   if (RegisterType(from) == RegisterType(to)) return {.compute = narrow};
   if (IsInteger(to)) return {OnFloats([](float a) { return Truncate(a); }), narrow};
-  // Through a double, as CastScalar rounds.
-  return {OnIntegers([](int64_t a) { return static_cast<float>(static_cast<double>(a)); }), narrow};
+  return {OnIntegers([](int64_t a) { return ToFloat(a); }), narrow};
 }
 
 }  // namespace
@@ -174,6 +198,11 @@ InstructionLoops FindLoops(const Microkernels& simd, ScalarProgram program,
   const Opcode opcode = instruction.opcode;
   const DType operand = program[instruction.operands[opcode == kSelect ? 1 : 0]].type;
   if (opcode == kCast) return CastLoops(operand, instruction.type);
+  if (opcode == kQuantize) return QuantizeLoops(instruction.type);
+  if (opcode == kDequantize && IsInteger(operand)) {
+    return {
+        OnIntegers([](int64_t q, float scale, float zero) { return (ToFloat(q) - zero) * scale; })};
+  }
   if (IsInteger(operand)) {
     return {IntegerLoop(opcode), IsInteger(instruction.type) ? NarrowingLoop(operand) : nullptr};
   }

@@ -15,7 +15,7 @@ struct TileProgram::Step {
   int operand_count;
   Instruction instruction;  // Its operands number steps.
   InstructionLoops loops;
-  Quantizer quantizer;
+  ByteQuantization quantization;
   int64_t offset;  // Of its register, in bytes for each element of a tile.
 };
 
@@ -23,17 +23,26 @@ namespace {
 
 using Step = TileProgram::Step;
 
+// How a register is dequantized from bytes, if it is. A plain cast counts.
+std::optional<LinearQuantization> DequantizationAt(const StepProgram& program, int index) {
+  const Instruction& instruction = program.code[index];
+  const DType source = program.code[instruction.operands[0]].type;
+  if (!IsByte(source) || instruction.type != DType::kFloat32) return std::nullopt;
+  if (instruction.opcode != Opcode::kCast) return program.QuantizationAt(index);
+  return LinearQuantization{.source = instruction.operands[0], .type = source};
+}
+
 // Whether an 8-bit value can stay in bytes, since it is only ever dequantized or stored.
 bool StaysInBytes(const StepProgram& program, int index) {
   if (!IsByte(program.code[index].type)) return false;
-  for (const Instruction& user : program.code.subspan(index + 1)) {
-    const bool widens = user.opcode == Opcode::kCast && user.type == DType::kFloat32;
-    if (!widens &&
-        std::count(user.operands, user.operands + OperandCount(user.opcode), index) > 0) {
+  for (int i = index + 1; i < std::ssize(program.code); ++i) {
+    const Instruction& user = program.code[i];
+    if (std::count(user.operands, user.operands + OperandCount(user.opcode), index) > 0 &&
+        !DequantizationAt(program, i)) {
       return false;
     }
   }
-  return program.code[index].opcode == Opcode::kInput || Quantizer::MatchQuantize(program, index);
+  return program.code[index].opcode == Opcode::kInput || program.QuantizationAt(index);
 }
 
 // The step that computes a register. Its operands still number registers.
@@ -48,13 +57,13 @@ Step StepFor(const StepProgram& program, const Microkernels& simd, int index) {
     step.kind = instruction.opcode == Opcode::kInput ? Step::kInput : Step::kConstant;
     return step;
   }
-  const std::optional<Quantizer> quantizer = in_bytes ? Quantizer::MatchQuantize(program, index)
-                                                      : Quantizer::MatchDequantize(program, index);
-  if (quantizer && (in_bytes || StaysInBytes(program, quantizer->source))) {
+  const std::optional<LinearQuantization> found =
+      in_bytes ? program.QuantizationAt(index) : DequantizationAt(program, index);
+  if (found && (in_bytes || StaysInBytes(program, found->source))) {
     step.kind = in_bytes ? Step::kQuantize : Step::kDequantize;
-    step.quantizer = *quantizer;
+    step.quantization = {program.problem, *found};
     step.operand_count = 1;
-    step.instruction = {.operands = {static_cast<uint8_t>(quantizer->source)}};
+    step.instruction = {.operands = {static_cast<uint8_t>(found->source)}};
   } else {
     step.loops = FindLoops(simd, program.code, instruction);
   }
@@ -105,7 +114,7 @@ int64_t PlaceRegisters(std::span<Step> steps) {
         step.offset = operand.offset;
       }
     }
-    // Bytes get a float's room, which keeps the next register on a cache line.
+    // Bytes get a float's size, which keeps the next register on a cache line.
     if (step.offset == bytes) bytes += step.type == DType::kInt64 ? 8 : 4;
   }
   return bytes;
@@ -185,9 +194,10 @@ void TileProgram::Run(const RunArgs& args, Registers registers, int64_t rows, in
       step.loops.compute(first, values[operands[1]], values[operands[2]], place, count);
       if (step.loops.narrow != nullptr) step.loops.narrow(place, nullptr, nullptr, place, count);
     } else if (step.kind == Step::kQuantize) {
-      simd_->quantize(static_cast<const float*>(first), place, count, step.quantizer.Resolve(args));
+      simd_->quantize(static_cast<const float*>(first), place, count,
+                      step.quantization.Resolve(args));
     } else if (step.kind == Step::kDequantize) {
-      simd_->dequantize(first, static_cast<float*>(place), count, step.quantizer.Resolve(args));
+      simd_->dequantize(first, static_cast<float*>(place), count, step.quantization.Resolve(args));
     }
   }
   if (values[last] == output.data) return;

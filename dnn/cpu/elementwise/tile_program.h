@@ -4,7 +4,7 @@
 #include <span>
 
 #include "dnn/core/function_ref.h"
-#include "dnn/cpu/elementwise/quantizer.h"
+#include "dnn/cpu/elementwise/quantization.h"
 #include "dnn/cpu/runtime/strided_copy.h"
 
 namespace tiercel::cpu {
@@ -15,7 +15,7 @@ class TileProgram {
  public:
   struct Step;
 
-  // Room for `capacity` elements in each register.
+  // Memory for `capacity` elements in each register.
   struct Registers {
     std::byte* memory;
     int64_t capacity;

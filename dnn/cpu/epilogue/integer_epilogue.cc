@@ -1,5 +1,7 @@
 #include "dnn/cpu/epilogue/integer_epilogue.h"
 
+#include <cmath>
+
 #include "dnn/cpu/runtime/cpu_device.h"
 
 namespace tiercel::cpu {
@@ -9,6 +11,127 @@ namespace {
 constexpr int64_t kMostDepth = 1 << 24;
 
 }  // namespace
+
+// Sets up the microkernel with as many of the program's stages as fit it.
+class IntegerEpilogue::Matcher {
+ public:
+  Matcher(const StepProgram& program, IntegerEpilogue& epilogue)
+      : program_(program), epilogue_(epilogue), stages_(program) {}
+
+  // The register that the microkernel leaves, or -1 if no single one holds the accumulator.
+  int Match() {
+    while (TakeIntegerTerm()) stages_.Advance();
+    const Stage* cast = stages_.Peek(kCast);
+    if (cast == nullptr || cast->type != DType::kFloat32) return stages_.position();
+    stages_.Advance();
+    epilogue_.ending_ = SumsEnding::kFloats;
+    TakeColumns(kMul, epilogue_.scale_);
+    TakeColumns(kAdd, epilogue_.bias_);
+
+    const int scaled = stages_.position();
+    epilogue_.snaps_first_ = TakeSnap(epilogue_.first_);
+    TakeColumns(kAdd, epilogue_.late_bias_);
+    TakeResidual();
+    TakeBound(kMax, epilogue_.low_);
+    TakeBound(kMin, epilogue_.high_);
+    epilogue_.has_middle_ = stages_.position() != scaled;
+
+    if (TakeSnap(epilogue_.last_)) {
+      epilogue_.ending_ = SumsEnding::kSnapped;
+    } else if (const Stage* last = stages_.Peek(kQuantize);
+               last != nullptr && IsByte(last->type) &&
+               last->end + 1 == std::ssize(program_.code)) {
+      epilogue_.last_.quantize = {program_.problem, last->quantization};
+      epilogue_.ending_ = SumsEnding::kBytes;
+      stages_.Advance();
+    }
+    return stages_.position();
+  }
+
+ private:
+  using enum Opcode;
+
+  bool MatchLine(const Term& term, DType type, bool along_columns, Line& line) const {
+    if (program_.IsUniform(term)) {
+      line = {.uniform = {program_.problem, term}};
+      return true;
+    }
+    const Matrix& matrix = epilogue_.operands_[term.operand];
+    const bool fits = along_columns ? matrix.row_stride == 0 && matrix.column_stride == 1
+                                    : matrix.column_stride == 0;
+    if (!fits || matrix.type != type) return false;
+    line.operand = term.operand;
+    return true;
+  }
+
+  bool TakeIntegerTerm() {
+    const Stage* stage = stages_.Peek();
+    if (stage == nullptr || (stage->opcode != kAdd && stage->opcode != kSub)) return false;
+    const int32_t sign = stage->opcode == kSub ? -1 : 1;
+    if (stage->form == Stage::Form::kPlain && offsets_ < kRowTerm &&
+        MatchLine(stage->term, stage->type, true, epilogue_.terms_[offsets_])) {
+      epilogue_.signs_[offsets_++] = sign;
+      return true;
+    }
+    if (stage->form != Stage::Form::kProduct || epilogue_.signs_[kRowTerm] != 0) return false;
+    for (const auto& [by_row, by_column] :
+         {std::pair(stage->term, stage->factor), std::pair(stage->factor, stage->term)}) {
+      Line rows;
+      if (MatchLine(by_row, stage->type, false, rows) &&
+          MatchLine(by_column, stage->type, true, epilogue_.terms_[kRowTerm])) {
+        epilogue_.row_factors_ = rows;
+        epilogue_.signs_[kRowTerm] = sign;
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void TakeColumns(Opcode opcode, Line& line) {
+    const Stage* stage = stages_.Peek(opcode);
+    if (stage != nullptr && MatchLine(stage->term, stage->type, true, line)) stages_.Advance();
+  }
+
+  // The microkernel never leaves floats, so it cannot truncate a fraction as Quantize would.
+  bool IsWhole(const Term& zero) const {
+    return zero.operand < 0 ? zero.number == std::floor(zero.number)
+                            : IsByte(program_.problem.input(zero.operand).type);
+  }
+
+  bool TakeSnap(SnapPair& snap) {
+    StageReader ahead = stages_;
+    const std::optional<Stage> there = ahead.Take(kQuantize);
+    if (!there || !IsByte(there->type) || !IsWhole(there->quantization.zero)) return false;
+    const std::optional<Stage> back = ahead.Take(kDequantize);
+    if (!back) return false;
+    snap = {{program_.problem, there->quantization}, {program_.problem, back->quantization}};
+    stages_ = ahead;
+    return true;
+  }
+
+  void TakeResidual() {
+    const Stage* stage = stages_.Peek(kAdd, Stage::Form::kDequantized);
+    if (stage == nullptr || stage->term.operand < 0 || !IsByte(stage->quantization.type) ||
+        epilogue_.operands_[stage->term.operand].column_stride != 1) {
+      return;
+    }
+    epilogue_.residual_ = stage->term.operand;
+    epilogue_.residual_form_ = {program_.problem, stage->quantization};
+    stages_.Advance();
+  }
+
+  void TakeBound(Opcode opcode, float& bound) {
+    const Stage* stage = stages_.Peek(opcode);
+    if (stage == nullptr || stage->term.operand >= 0 || std::isnan(stage->term.number)) return;
+    bound = static_cast<float>(stage->term.number);
+    stages_.Advance();
+  }
+
+  const StepProgram& program_;
+  IntegerEpilogue& epilogue_;
+  StageReader stages_;
+  int offsets_ = 0;
+};
 
 std::optional<IntegerEpilogue::Matrix> IntegerEpilogue::AsMatrix(const Problem& problem,
                                                                  int operand) {
@@ -26,7 +149,7 @@ const char* IntegerEpilogue::WhyNot(const Problem& problem) {
   }
   if (problem.input(0).elements() == 0) return "an input with no elements";
   if (problem.input(1).elements() / problem.output().shape.back() > kMostDepth) {
-    return "so deep a product";
+    return "K above 16,777,216";
   }
   for (int i = kFirstEpilogueOperand; i < problem.input_count(); ++i) {
     if (!AsMatrix(problem, i)) return "an epilogue operand with several row strides";
@@ -45,7 +168,7 @@ Result<IntegerEpilogue> IntegerEpilogue::Compile(const Problem& problem) {
   if (code.empty()) code.push_back({.type = DType::kInt32});
   const StepProgram program = {problem, code, true};
   // The interpreter starts from the microkernel's result, and passes over what led there.
-  const int done = epilogue.Match(program);
+  const int done = Matcher(program, epilogue).Match();
   epilogue.writes_output_ = done == code.size() - 1 && code.back().type == epilogue.output_.type;
   if (done >= 0) code[done] = {.opcode = Opcode::kInput, .type = code[done].type};
   TIERCEL_ASSIGN(epilogue.rest_, TileProgram::Compile(program));

@@ -38,13 +38,10 @@ class IntegerEpilogue {
   };
 
   struct SnapPair {
-    Quantizer quantize;
-    Quantizer dequantize;
+    ByteQuantization quantize;
+    ByteQuantization dequantize;
   };
 
-  // Sets up the microkernel. Gives the register that it leaves, or -1 if no single one holds the
-  // sum.
-  int Match(const StepProgram& program);
   static std::optional<Matrix> AsMatrix(const Problem& problem, int operand);
   Source Tile(const RunArgs& args, int64_t operand, int64_t row, int64_t column) const;
 
@@ -54,14 +51,14 @@ class IntegerEpilogue {
   Line terms_[kSumTerms];
   int32_t signs_[kSumTerms] = {};
   Line row_factors_;
-  Line scale_ = {.uniform = {1}};
-  Line bias_ = {.uniform = {-0.0}};
+  Line scale_ = {.uniform = 1};
+  Line bias_ = {.uniform = -0.0};
   bool has_middle_ = false;
   bool snaps_first_ = false;
   SnapPair first_;
-  Line late_bias_ = {.uniform = {-0.0}};
+  Line late_bias_ = {.uniform = -0.0};
   int residual_ = -1;
-  Quantizer residual_form_;
+  ByteQuantization residual_form_;
   float low_ = -__builtin_inff();
   float high_ = __builtin_inff();
   SumsEnding ending_ = SumsEnding::kIntegers;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "dnn/cpu/elementwise/quantizer.h"
 #include "dnn/cpu/pool/algorithms.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/operands.h"

@@ -13,6 +13,7 @@ TIERCEL_SIMD_INLINE Vec Truth(Condition condition) {
 // clang-format off
 #define TIERCEL_FLOAT_LOOPS(X)                                                        \
   X(Select, 3, IfThenElse(a == Splat(0), c, b))                                       \
+  X(Dequantize, 3, (a - c) * b)                                                       \
   X(Add, 2, a + b)                                                                    \
   X(Sub, 2, a - b)                                                                    \
   X(Mul, 2, a * b)                                                                    \

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "dnn/testing/catalogue.h"
 
@@ -37,20 +38,16 @@ class Chain {
   }
   int Number(double value, DType type = kFloat32) { return builder_.Constant(type, value); }
   int Product(int a, int b) { return builder_.Apply(kMul, a, b); }
-  int Dequantized(int bytes, Opcode shift = kSub) {
-    return Product(builder_.Apply(shift, builder_.Cast(bytes, kFloat32), Number(3)), Number(0.37));
+  int Dequantized(int bytes, double zero = 3) {
+    return builder_.Apply(kDequantize, bytes, Number(0.37), Number(zero));
   }
 
   void Then(Opcode opcode, int other = 0) { value_ = builder_.Apply(opcode, value_, other); }
   void Cast(DType type) { value_ = builder_.Cast(value_, type); }
-  void Dequantize() { value_ = Dequantized(value_, kAdd); }
+  void Dequantize() { value_ = Dequantized(value_, -3); }
   void Quantize(DType type, Opcode scaling, int scale) {
-    Then(scaling, scale);
-    Then(kRound);
-    Then(kAdd, Number(type == kInt8 ? -7 : 120));
-    Then(kMax, Number(type == kInt8 ? -128 : 0));
-    Then(kMin, Number(type == kInt8 ? 127 : 255));
-    Cast(type);
+    if (scaling == kMul) Then(kMul, std::exchange(scale, Number(1)));
+    value_ = builder_.Quantize(value_, scale, Number(type == kInt8 ? -7 : 120), type);
   }
 
   int value() const { return value_; }

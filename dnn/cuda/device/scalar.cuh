@@ -167,4 +167,19 @@ template <class T> T Acosh(T a) { return acosh(a); }
 template <class T> T Atanh(T a) { return atanh(a); }
 // clang-format on
 
+template <class Stored>
+Wide<Stored> Quantize(float x, float scale, float zero) {
+  if constexpr (kSame<Stored, Float8>) {
+    return Cast<Stored>(Min(Max(Add(x / scale, zero), -448.0f), 448.0f));
+  } else {
+    const float steps = Add(Round(x / scale), zero);
+    return Cast<Stored>(Min<float>(Max<float>(steps, Lowest<Stored>()), Highest<Stored>()));
+  }
+}
+
+template <class T>
+float Dequantize(T q, float scale, float zero) {
+  return Mul(Sub(Cast<float>(q), zero), scale);
+}
+
 }  // namespace tiercel::cuda::scalar

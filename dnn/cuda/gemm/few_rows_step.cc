@@ -75,11 +75,6 @@ const char* FewRowsStep::BindEpilogue() {
   const std::optional<StandardEpilogue> standard = MatchStandardEpilogue(matmul);
   if (!standard) return "an epilogue of another form";
   epilogue_ = *standard;
-  if (epilogue_.bias >= 0 && !matmul.IsConstant(epilogue_.bias)) {
-    // It is read before the wait. A lone row's residual looks like a bias, though.
-    if (epilogue_.residual >= 0) return "a bias that is not constant";
-    epilogue_.residual = std::exchange(epilogue_.bias, -1);
-  }
   if (epilogue_.bias >= 0) matmul.RequireInput(epilogue_.bias, DType::kFloat32);
   if (epilogue_.residual >= 0) {
     const int64_t elements = matmul.RequireInput(epilogue_.residual).elements();

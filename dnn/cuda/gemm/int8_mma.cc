@@ -6,7 +6,6 @@
 #include "dnn/core/window.h"
 #include "dnn/cuda/gemm/int8_mma.cuh"
 #include "dnn/cuda/jit/launch.h"
-#include "dnn/cuda/quantization/matcher.h"
 #include "dnn/gpu/walk.h"
 
 namespace tiercel::cuda::gemm {

@@ -7,91 +7,154 @@
 #include <tuple>
 #include <utility>
 
+#include "dnn/core/elements.h"
 #include "dnn/cuda/gemm/sm90_shape.h"
+#include "dnn/cuda/quantization/quantized_result.h"
 
 namespace tiercel::cuda::gemm {
 namespace {
 
 using enum Opcode;
 
-void TakeActivation(QuantizeMatcher& at, StandardEpilogue& form) {
-  constexpr Opcode kFromGelu[] = {kGelu, kGeluTanh, kSilu, kHardSwish, kSigmoid, kTanh};
-  if (const Opcode* found = std::ranges::find(kFromGelu, at.top().opcode);
-      found != std::end(kFromGelu)) {
-    form.activation =
-        static_cast<Activation>(static_cast<int>(Activation::kGelu) + (found - kFromGelu));
-    at = at.Side(0);
-  } else if (at.TakeClamp(form.low, form.high)) {
-    form.activation = Activation::kClamp;
-  }
-}
+// Takes the stages of an epilogue that the 8-bit kernels have, in their order.
+class Matcher {
+ public:
+  Matcher(const StepProgram& program, QuantizedEpilogue& form)
+      : program_(program), problem_(program.problem), form_(form), stages_(program) {}
 
-void TakeResidual(const Problem& problem, QuantizeMatcher& at, QuantizedEpilogue& form) {
-  if (at.top().opcode != kAdd) return;
-  QuantizedParams& params = form.params;
-  for (const int side : {1, 0}) {
-    QuantizeMatcher addend = at.Side(side);
-    float zero = 0;
-    float scale = 1;
-    const bool is_byte = IsByte(problem.input(0).type) && addend.TakeDequantize(zero, scale);
-    const int operand = addend.Operand();
-    if (operand < kFirstEpilogueOperand || problem.IsConstant(operand)) continue;
-    const TensorDesc& residual = problem.input(operand);
-    if (residual.elements() != problem.output().elements()) continue;
-    if (!is_byte && residual.type != DType::kFloat16) continue;
-    params.residual = !is_byte                        ? QuantizedResidual::kFloat16
-                      : residual.type == DType::kInt8 ? QuantizedResidual::kInt8
-                                                      : QuantizedResidual::kUint8;
-    params.residual_zero = zero;
-    params.residual_scale = scale;
-    form.rest.residual = operand;
-    at = at.Side(1 - side);
-    return;
+  // Up to a last Quantize. False if the accumulators do not become float32.
+  bool TakeFloatStages() {
+    const bool integers = IsByte(problem_.input(0).type);
+    if (integers) {
+      TakeTerms(kSub);
+      const std::optional<Stage> cast = stages_.Take(kCast);
+      if (!cast || cast->type != DType::kFloat32) return false;
+    }
+    TakeTerms(kMul);
+    if (integers) TakeMidwayRounding();
+    TakeResidual(integers);
+    TakeActivation();
+    return true;
   }
-}
 
-void TakeMidwayRounding(QuantizeMatcher& at, QuantizedEpilogue& form) {
-  QuantizeMatcher next = at;
-  float zero = 0;
-  float scale = 1;
-  if (!next.TakeDequantize(zero, scale)) return;
-  const std::optional<Quantizer> rounding = next.TakeQuantize();
-  if (!rounding || rounding->zero != zero) return;
-  form.params.rounds_midway = true;
-  form.params.midway = {rounding->low - zero, rounding->high - zero};
-  form.params.midway_scale = scale;
-  form.terms.push_back({kMul, rounding->factor});
-  at = next;
-}
+  StageReader& stages() { return stages_; }
 
-void TakeTerms(QuantizeMatcher& at, DType type, std::initializer_list<Opcode> opcodes,
-               QuantizedEpilogue& form) {
-  Term term;
-  const auto take = [&](Opcode opcode) { return at.TakeTerm(opcode, true, term); };
-  while (at.top().type == type && form.terms.size() + 1 < form.terms.capacity() &&
-         std::ranges::any_of(opcodes, take)) {
-    form.terms.push_back(term);
+ private:
+  // Additions, and the `other` operation.
+  void TakeTerms(Opcode other) {
+    for (; form_.terms.size() + 1 < form_.terms.capacity(); stages_.Advance()) {
+      const Stage* stage = stages_.Peek(kAdd) != nullptr ? stages_.Peek() : stages_.Peek(other);
+      if (stage == nullptr) return;
+      Term term = stage->term;
+      if (const std::optional<double> number = program_.KnownValue(term)) {
+        if (!std::isfinite(*number)) return;
+        term = {*number};
+      } else if (const TensorDesc& desc = problem_.input(term.operand);
+                 !problem_.IsConstant(term.operand) || program_.IsUniform(term) ||
+                 desc.elements() != desc.shape.back()) {
+        return;
+      }
+      form_.terms.push_back({stage->opcode, term});
+    }
   }
+
+  // Of a Dequantize of bytes: its zero point and its scale.
+  std::optional<std::pair<float, float>> Known(const LinearQuantization& quantization) const {
+    const double zero = program_.KnownValue(quantization.zero).value_or(NAN);
+    const double scale = program_.KnownValue(quantization.scale).value_or(NAN);
+    const bool fits = IsByte(quantization.type) && std::isfinite(scale) &&
+                      std::abs(zero) <= UINT8_MAX && zero == std::floor(zero);
+    if (!fits) return std::nullopt;
+    return std::pair(static_cast<float>(zero), static_cast<float>(scale));
+  }
+
+  void TakeMidwayRounding() {
+    StageReader ahead = stages_;
+    const std::optional<Stage> there = ahead.Take(kQuantize);
+    const std::optional<Stage> back = ahead.Take(kDequantize);
+    if (!there || !back) return;
+    const std::optional<Quantizing> rounding = ConstantQuantizing(program_, there->quantization);
+    const auto known = Known(back->quantization);
+    if (!rounding || !known || rounding->zero != known->first) return;
+    const auto [zero, scale] = *known;
+    form_.params.rounds_midway = true;
+    form_.params.midway = {rounding->bounds.low - zero, rounding->bounds.high - zero};
+    form_.params.midway_scale = scale;
+    form_.terms.push_back({kMul, {rounding->factor}});
+    stages_ = ahead;
+  }
+
+  void TakeResidual(bool integers) {
+    const Stage* stage = stages_.Peek();
+    if (stage == nullptr || stage->opcode != kAdd) return;
+    const int operand = stage->term.operand;
+    if (operand < 0 || problem_.IsConstant(operand)) return;
+    const TensorDesc& residual = problem_.input(operand);
+    if (residual.elements() != problem_.output().elements()) return;
+    QuantizedParams& params = form_.params;
+    if (stage->form == Stage::Form::kPlain && residual.type == DType::kFloat16) {
+      params.residual = QuantizedResidual::kFloat16;
+    } else if (const auto known = Known(stage->quantization); known && integers) {
+      params.residual =
+          residual.type == DType::kInt8 ? QuantizedResidual::kInt8 : QuantizedResidual::kUint8;
+      std::tie(params.residual_zero, params.residual_scale) = *known;
+    } else {
+      return;
+    }
+    form_.rest.residual = operand;
+    stages_.Advance();
+  }
+
+  void TakeActivation() {
+    StandardEpilogue& rest = form_.rest;
+    if (stages_.Peek() == nullptr) return;
+    rest.activation = ActivationOf(stages_.Peek()->opcode);
+    if (rest.activation != Activation::kNone) return stages_.Advance();
+    const bool high_first = TakeBound(kMin, rest.high);
+    TakeBound(kMax, rest.low);
+    if (!high_first) TakeBound(kMin, rest.high);
+  }
+
+  bool TakeBound(Opcode opcode, float& bound) {
+    const Stage* stage = stages_.Peek(opcode);
+    const double number = stage != nullptr ? program_.KnownValue(stage->term).value_or(NAN) : NAN;
+    if (!std::isfinite(number)) return false;
+    bound = static_cast<float>(number);
+    form_.rest.activation = Activation::kClamp;
+    stages_.Advance();
+    return true;
+  }
+
+  const StepProgram& program_;
+  const Problem& problem_;
+  QuantizedEpilogue& form_;
+  StageReader stages_;
+};
+
+double ElementOf(const Constant& constant, int64_t index) {
+  return CastScalar(LoadScalar(constant.data, constant.type, index), constant.type, DType::kFloat64)
+      .real;
 }
 
 // Leaves as little of the last rounding as it can for stages of its own.
-void Fold(Quantizer last, QuantizedEpilogue& form) {
+void Fold(DType type, Quantizing last, QuantizedEpilogue& form) {
   QuantizedParams& params = form.params;
   StandardEpilogue& rest = form.rest;
-  params.output = IsFloat8(last.type)         ? QuantizedOutput::kFloat8
-                  : last.type == DType::kInt8 ? QuantizedOutput::kInt8
-                                              : QuantizedOutput::kUint8;
-  if (IsByte(last.type) && rest.activation == Activation::kClamp) {
+  params.output = IsFloat8(type)         ? QuantizedOutput::kFloat8
+                  : type == DType::kInt8 ? QuantizedOutput::kInt8
+                                         : QuantizedOutput::kUint8;
+  if (IsByte(type) && rest.activation == Activation::kClamp) {
     // Rounding keeps the order, so a clamp before it is a narrower range after it.
     const auto rounded = [&](float x) {
-      return std::clamp(std::nearbyint(x * last.factor) + last.zero, last.low, last.high);
+      return std::clamp(std::nearbyint(x * last.factor) + last.zero, last.bounds.low,
+                        last.bounds.high);
     };
-    std::tie(last.low, last.high) = std::pair(rounded(rest.low), rounded(rest.high));
+    std::tie(last.bounds.low, last.bounds.high) = std::pair(rounded(rest.low), rounded(rest.high));
     rest.activation = Activation::kNone;
   }
   params.output_zero = last.zero;
-  params.output_range = {last.low, last.high};
-  params.clamps_output = IsByte(last.type) && last.high - last.low < UINT8_MAX;
+  params.output_range = {last.bounds.low, last.bounds.high};
+  params.clamps_output = IsByte(type) && last.bounds.high - last.bounds.low < UINT8_MAX;
   if (rest.activation != Activation::kNone || params.residual == QuantizedResidual::kFloat16) {
     params.output_factor = last.factor;
     return;
@@ -100,8 +163,7 @@ void Fold(Quantizer last, QuantizedEpilogue& form) {
   if (params.rounds_midway) {
     params.midway_scale *= last.factor;
   } else {
-    form.terms.push_back({kMul, last.factor});
-    std::ranges::rotate(form.terms, form.terms.end() - 1);
+    form.terms.push_back({kMul, {last.factor}});
   }
 }
 
@@ -109,24 +171,20 @@ void Fold(Quantizer last, QuantizedEpilogue& form) {
 
 std::optional<QuantizedEpilogue> MatchQuantizedEpilogue(const Problem& problem) {
   QuantizedEpilogue form;
-  const ScalarProgram code = *EpilogueOf(problem.op());
-  if (code.empty()) return SizeOf(problem.output().type) == 4 ? std::optional(form) : std::nullopt;
-  const bool integers = IsByte(problem.input(0).type);
-  QuantizeMatcher at(problem, code);
-  const std::optional<Quantizer> last = at.TakeQuantize();
-  if (at.top().type != DType::kFloat32 || (last && IsByte(last->type) != integers))
-    return std::nullopt;
+  const StepProgram program = StepProgram::Of(problem);
+  if (program.code.empty()) {
+    return SizeOf(problem.output().type) == 4 ? std::optional(form) : std::nullopt;
+  }
   form.params.output = QuantizedOutput::kFloats;
   form.params.scales_offset = static_cast<int>(RoundUp<int64_t>(problem.output().shape.back(), 4));
-  TakeActivation(at, form.rest);
-  TakeResidual(problem, at, form);
-  if (integers) TakeMidwayRounding(at, form);
-  TakeTerms(at, DType::kFloat32, {kAdd, kMul}, form);
-  if (integers && !at.TakeCast(DType::kFloat32)) return std::nullopt;
-  TakeTerms(at, DType::kInt32, {kAdd, kSub}, form);
-  if (!at.IsFirstInput() || form.rest.low > form.rest.high) return std::nullopt;
-  if (last) Fold(*last, form);
-  return form;
+  Matcher matcher(program, form);
+  if (!matcher.TakeFloatStages() || form.rest.low > form.rest.high) return std::nullopt;
+  if (const std::optional<Stage> last = matcher.stages().Take(kQuantize)) {
+    const std::optional<Quantizing> params = ConstantQuantizing(program, last->quantization);
+    if (!params || IsByte(last->type) != IsByte(problem.input(0).type)) return std::nullopt;
+    Fold(last->type, *params, form);
+  }
+  return matcher.stages().done() ? std::optional(form) : std::nullopt;
 }
 
 Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& epilogue) {
@@ -134,13 +192,12 @@ Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& e
   const int offset = epilogue.params.scales_offset;
   uint64_t key = 0;
   Constant operands[kFirstEpilogueOperand + kMaxProgramInputs];
-  for (const Term& term : epilogue.terms) {
+  for (const auto& [opcode, term] : epilogue.terms) {
     if (term.operand >= 0) {
       TIERCEL_ASSIGN(operands[term.operand], problem.Elements(term.operand));
     }
     const void* data = term.operand < 0 ? nullptr : operands[term.operand].data;
-    const uint64_t words[] = {static_cast<uint64_t>(term.opcode),
-                              std::bit_cast<uint64_t>(term.number),
+    const uint64_t words[] = {static_cast<uint64_t>(opcode), std::bit_cast<uint64_t>(term.number),
                               reinterpret_cast<uintptr_t>(data)};
     key = XXH3_64bits_withSeed(words, sizeof(words), key);
   }
@@ -153,12 +210,13 @@ Result<const void*> PackColumnTerms(Problem& problem, const QuantizedEpilogue& e
     for (int64_t column = 0; column < columns; ++column) {
       double scale = 1;
       double bias = 0;
-      for (const Term& term : epilogue.terms) {
+      for (const auto& [opcode, term] : epilogue.terms) {
         const double x = term.operand < 0 ? term.number : ElementOf(operands[term.operand], column);
-        if (term.opcode == kMul) {
+        if (opcode == kMul) {
           scale *= x;
+          bias *= x;
         } else {
-          bias += scale * (term.opcode == kAdd ? x : -x);
+          bias += opcode == kAdd ? x : -x;
         }
       }
       floats[column] = static_cast<float>(bias);

@@ -6,17 +6,23 @@
 #include "dnn/core/epilogue.h"
 #include "dnn/core/inline_vector.h"
 #include "dnn/core/problem.h"
+#include "dnn/core/step_program.h"
 #include "dnn/cuda/gemm/sm90_quantized_params.h"
-#include "dnn/cuda/quantization/matcher.h"
 
 // The epilogues of quantized GEMMs that the 8-bit kernels fuse: those of a statically quantized
 // model, whose scales and zero points are constants.
 
 namespace tiercel::cuda::gemm {
 
+// Adds, subtracts or multiplies by a number, or by a constant with an element for each column.
+struct ColumnTerm {
+  Opcode opcode = Opcode::kAdd;
+  Term value;
+};
+
 struct QuantizedEpilogue {
-  // From the last to the first. Together they come to a scale and a bias.
-  InlineVector<Term, 8> terms;
+  // In order. Together they come to a scale and a bias.
+  InlineVector<ColumnTerm, 8> terms;
   QuantizedParams params;
   StandardEpilogue rest;  // Only its residual and activation.
 };

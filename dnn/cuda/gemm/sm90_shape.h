@@ -5,7 +5,6 @@
 #include "dnn/core/allocator.h"
 #include "dnn/core/dtype.h"
 #include "dnn/cuda/gemm/sm90_params.h"
-#include "dnn/cuda/quantization/matcher.h"
 
 namespace tiercel::cuda::gemm {
 

@@ -16,7 +16,7 @@ void WriteValue(const Instruction& instruction, gpu::Source& source) {
     source.Append({"x", Decimal(instruction.immediate)});
   } else if (instruction.opcode != Opcode::kConstant) {
     source.Append({"scalar::", NameOf(instruction.opcode)});
-    if (instruction.opcode == Opcode::kCast)
+    if (RoundsToItsType(instruction.opcode))
       source.Append({"<", StoredName(instruction.type), ">"});
     for (int i = 0; i < OperandCount(instruction.opcode); ++i) {
       source.Append({i == 0 ? "(r" : ", r", Decimal(instruction.operands[i])});

@@ -3,7 +3,6 @@
 #include "dnn/cuda/jit/launch.h"
 #include "dnn/cuda/pool/max_int8.cuh"
 #include "dnn/cuda/pool/sliding_window.h"
-#include "dnn/cuda/quantization/matcher.h"
 
 namespace tiercel::cuda::pool {
 

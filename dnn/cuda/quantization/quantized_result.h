@@ -4,9 +4,15 @@
 #include <span>
 
 #include "dnn/core/problem.h"
+#include "dnn/core/step_program.h"
 #include "dnn/cuda/jit/kernel_builder.h"
 
 namespace tiercel::cuda {
+
+// A Quantize stage as fused kernels take it, with a multiplication for its division. Nothing unless
+// the scale and the zero point are constants that suit them.
+std::optional<Quantizing> ConstantQuantizing(const StepProgram& program,
+                                             const LinearQuantization& quantization);
 
 // How a kernel quantizes its result, in place of the Map that ends its group. By default it does
 // not.

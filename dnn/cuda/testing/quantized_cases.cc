@@ -14,8 +14,6 @@ using check::Typed;
 using enum DType;
 using enum Opcode;
 
-double Least(DType type) { return type == kFloat8E4M3Fn ? -448 : type == kInt8 ? -128 : 0; }
-double Most(DType type) { return type == kFloat8E4M3Fn ? 448 : Least(type) + 255; }
 Spec Weights(DType type, const Dims& shape) {
   return Bytes(IsFloat(type) ? type : kInt8, shape).Constant();
 }
@@ -35,10 +33,7 @@ check::Case WithEpilogueForm(Precision precision, Op op, std::vector<Spec> input
     return p.Input(static_cast<int>(inputs.size()) - 2, spec.type);
   };
   const auto dequantize = [&](int x, double scale, double zero) {
-    x = p.Cast(x, kFloat32);
-    // The optimizer turns the first spelling into the second.
-    x = form == EpilogueForm::kSignedResidual ? With(p, x, kSub, zero) : With(p, x, kAdd, -zero);
-    return With(p, x, kMul, scale);
+    return p.Apply(kDequantize, x, p.Constant(kFloat32, scale), p.Constant(kFloat32, zero));
   };
   const int64_t columns = rows.back();
   int x = p.Input(0, AccumulatorType(type));
@@ -76,7 +71,8 @@ check::Case WithEpilogueForm(Precision precision, Op op, std::vector<Spec> input
 }  // namespace
 
 Spec Bytes(DType type, const Dims& shape) {
-  if (!IsFloat(type)) return Typed(type, shape).Between(Least(type), Most(type));
+  if (!IsFloat(type))
+    return Typed(type, shape).Between(LowestQuantized(type), HighestQuantized(type));
   std::minstd_rand random(shape.back());
   std::vector<double> cycle(10007);
   for (double& value : cycle) value = static_cast<double>(random() % 9) / 2 - 2;
@@ -84,9 +80,8 @@ Spec Bytes(DType type, const Dims& shape) {
 }
 
 int Quantize(ProgramBuilder& p, int x, DType type, double scale, double zero) {
-  x = With(p, x, kDiv, scale);
-  if (!IsFloat(type)) x = With(p, p.Apply(kRound, x), kAdd, zero);
-  return p.Cast(With(p, With(p, x, kMax, Least(type)), kMin, Most(type)), type);
+  return p.Quantize(x, p.Constant(kFloat32, scale), p.Constant(kFloat32, IsFloat(type) ? 0 : zero),
+                    type);
 }
 
 check::Case QuantizedGemm(Precision precision, DType type, const Dims& x, int64_t columns,

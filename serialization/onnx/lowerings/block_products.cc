@@ -80,22 +80,23 @@ struct DequantizedBlocks {
 
 std::optional<DequantizedBlocks> MatchDequantizedBlocks(const graph::Value* w, int axis) {
   const graph::Node* narrowing = MadeByInstruction(w, Opcode::kCast);
-  const graph::Node* product =
-      MadeByInstruction(narrowing != nullptr ? narrowing->input(0) : w, Opcode::kMul);
-  if (product == nullptr || product->output()->type() != kFloat32) return std::nullopt;
-  const std::optional<RepeatedTable> scales = MatchRepeatedTable(product->input(1), axis);
+  const graph::Node* node =
+      MadeByInstruction(narrowing != nullptr ? narrowing->input(0) : w, Opcode::kDequantize);
+  if (node == nullptr) return std::nullopt;
+  const std::optional<RepeatedTable> scales = MatchRepeatedTable(node->input(1), axis);
   if (!scales || !IsFloat(scales->table->type())) return std::nullopt;
-  const graph::Node* shift = MadeByInstruction(product->input(0), Opcode::kSub);
-  const graph::Value* codes = BeforeWidening((shift != nullptr ? shift : product)->input(0));
+  const graph::Value* codes = node->input(0);
   if (!codes->is_constant() || !IsInteger(codes->type()) || SizeOf(codes->type()) != 1 ||
-      codes->rank() != 2 || codes->shape() != product->input(1)->shape()) {
+      codes->rank() != 2 || codes->shape() != node->input(1)->shape()) {
     return std::nullopt;
   }
-  if (shift == nullptr) return DequantizedBlocks{codes, nullptr, *scales};
-  const std::optional<RepeatedTable> zeros = MatchRepeatedTable(shift->input(1), axis);
+  const graph::Value* zero = node->input(2);
+  if (zero->is_constant() && zero->rank() == 0 && ScaleAt(zero, 0) == 0) {
+    return DequantizedBlocks{codes, nullptr, *scales};
+  }
+  const std::optional<RepeatedTable> zeros = MatchRepeatedTable(zero, axis);
   if (!zeros || zeros->block != scales->block || zeros->table->type() != codes->type() ||
-      zeros->table->shape() != scales->table->shape() ||
-      shift->input(1)->shape() != codes->shape()) {
+      zeros->table->shape() != scales->table->shape() || zero->shape() != codes->shape()) {
     return std::nullopt;
   }
   return DequantizedBlocks{codes, zeros->table, *scales};

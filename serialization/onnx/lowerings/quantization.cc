@@ -34,9 +34,12 @@ void QuantizeLinear(Node& node) {
   const DType type = stated != 0 ? ToDType(stated) : how.zero ? how.zero->type() : kUint8;
   const int64_t asked = node.Int("precision", 0);
   const DType precision = asked != 0 ? ToDType(asked) : how.scale.type();
+  const bool is_instruction = !IsFloat(type) || (IsFloat8(type) && node.Flag("saturate", true));
+  if (is_instruction && !IsHalfWidth(precision))
+    return node.Output(how.Quantize(node.Input(0), type));
   Tensor quotient = node.Input(0).Cast(kFloat32) / how.scale.Cast(kFloat32);
   if (IsHalfWidth(precision)) quotient = quotient.Cast(precision).Cast(kFloat32);
-  if (!IsFloat(type)) return node.Output(how.Round(quotient, type));
+  if (is_instruction) return node.Output(how.Round(quotient, type));
   if (how.zero) quotient = quotient + how.zero->Cast(kFloat32);
   node.Output(CastToNarrowFloat(node, quotient, type));
 }
@@ -99,17 +102,15 @@ Quantization Quantization::Read(Node& node, int first) {
 }
 
 Tensor Quantization::Dequantize(Tensor q) const {
-  const Tensor real = q.Cast(kFloat32);
-  return (zero ? real - zero->Cast(kFloat32) : real) * scale.Cast(kFloat32);
+  return lowering::Dequantize(q, scale, zero ? Operand(*zero) : 0);
 }
 
 Tensor Quantization::Quantize(Tensor x, DType type) const {
-  return Round(x / scale.Cast(kFloat32), type);
+  return lowering::Quantize(x, scale, zero ? Operand(*zero) : 0, zero ? zero->type() : type);
 }
 
 Tensor Quantization::Round(Tensor quotient, DType type) const {
-  const Tensor whole = Apply(kRound, quotient);
-  return zero ? Saturated(whole + zero->Cast(kFloat32), zero->type()) : Saturated(whole, type);
+  return Quantization{quotient.emit().Number(kFloat32, 1), zero}.Quantize(quotient, type);
 }
 
 Quantization QuantizationByRange(Tensor x) {
@@ -117,7 +118,7 @@ Quantization QuantizationByRange(Tensor x) {
   const Tensor low = Min(x.Reduce(ReduceKind::kMin, all), 0);
   const Tensor span = Max(x.Reduce(ReduceKind::kMax, all), 0) - low;
   const Tensor scale = Select(Equal(span, 0), 1, span / UINT8_MAX);
-  return {scale, Saturated(Apply(kRound, -low / scale), kUint8)};
+  return {scale, Quantize(-low, scale, 0, kUint8)};
 }
 
 Tensor CastToNarrowFloat(Node& node, Tensor x, DType type) {

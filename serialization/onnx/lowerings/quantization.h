@@ -4,8 +4,7 @@
 
 #include "serialization/onnx/node.h"
 
-// What the quantized operators share. The formulas are spelled as the optimizer and the backends
-// recognise them. Scales and zero points broadcast against the tensor.
+// What the quantized operators share. Scales and zero points broadcast against the tensor.
 
 namespace tiercel::onnx {
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <variant>
+
 namespace tiercel {
 
 inline constexpr int kAnyCount = 1 << 16;
@@ -18,6 +20,15 @@ struct Operands {
   // The executor carries it out, between plans. It has no shape rule and no kernel, and is never
   // folded.
   bool by_executor = false;
+};
+
+// The operators of one family. Lists join with +, in types only.
+template <class... Ops>
+struct OpList {
+  using Variant = std::variant<Ops...>;
+
+  template <class... More>
+  OpList<Ops..., More...> operator+(OpList<More...> more) const;
 };
 
 }  // namespace tiercel
