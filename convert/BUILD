@@ -37,6 +37,8 @@ tiercel_library(
         ":model_files",
         "//convert/quantize",
         "//dnn/core",
+        "//dnn/platform:file_system",
+        "//dnn/platform:process",
         "//graph:optimizer",
         "//lite:c_error",
         "//serialization/format:atomic_file",

@@ -1,5 +1,3 @@
-#include <malloc.h>
-
 #include <memory>
 
 #include "convert/compile.h"
@@ -7,6 +5,7 @@
 #include "convert/scratch_file.h"
 #include "convert/source.h"
 #include "dnn/core/allocator.h"
+#include "dnn/platform/process.h"
 #include "serialization/format/atomic_file.h"
 #include "tiercel/tiercel_convert.h"
 
@@ -61,7 +60,7 @@ Status ToScratchBytes(Result<format::FileImage> image, tiercel_bytes** out) {
   *out = bytes.release();
   // The C library would keep the pages of the graph's weights.
   *image = {};
-  malloc_trim(0);
+  platform::TrimHeap();
   return {};
 }
 

@@ -12,7 +12,7 @@
 #include "lite/c_error.h"
 #include "serialization/format/atomic_file.h"
 #include "serialization/lowering/failure.h"
-#include "serialization/lowering/input_files.h"
+#include "serialization/lowering/watched_files.h"
 #include "tiercel/tiercel_quantize.h"
 
 struct tiercel_quantizer {
@@ -100,7 +100,7 @@ Status Create(const char* path, const tiercel_quantize_options* given, tiercel_q
   // The working folder may change between the calls.
   std::error_code ignored;
   const std::string source = std::filesystem::absolute(path, ignored);
-  const auto import = [source, read, files = std::make_shared<lowering::InputFiles>()] {
+  const auto import = [source, read, files = std::make_shared<lowering::WatchedFiles>()] {
     return ImportFile(source.c_str(), {.custom_operators = {},
                                        .freeze_defaults = read.freeze_defaults != 0,
                                        .allow_newer_opsets = read.allow_newer_opsets != 0,

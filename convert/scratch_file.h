@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 
+#include "dnn/platform/file.h"
 #include "serialization/format/file_bytes.h"
 
 namespace tiercel {
@@ -18,17 +19,12 @@ class ScratchFile {
   // Null if the temporary folder cannot hold such a file.
   static std::unique_ptr<ScratchFile> Write(std::span<const std::span<const std::byte>> pieces);
 
-  explicit ScratchFile(int descriptor) : descriptor_(descriptor) {}
-  ScratchFile(const ScratchFile&) = delete;
-  ScratchFile& operator=(const ScratchFile&) = delete;
-  ~ScratchFile();
-
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return file_.descriptor(); }
   const format::MappedFile& mapped() const { return mapped_; }
   const std::byte* data() const { return mapped_.bytes().data(); }
 
  private:
-  int descriptor_;
+  platform::File file_;
   format::MappedFile mapped_;
 };
 

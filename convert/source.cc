@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "convert/scratch_file.h"
-#include "serialization/lowering/input_files.h"
+#include "serialization/lowering/watched_files.h"
 #include "serialization/mge/importer.h"
 
 namespace tiercel {
 namespace {
 
-Result<graph::Bytes> ReadWhole(const lowering::InputFile& file, const lowering::InputFiles& files) {
+Result<graph::Bytes> ReadWhole(const lowering::InputFile& file,
+                               const lowering::WatchedFiles& files) {
   Result<graph::Bytes> bytes = file.Read(0, file.size());
   TIERCEL_TRY(files.RequireUnchanged());
   return bytes;
@@ -28,8 +29,8 @@ Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size, lowering::
 }  // namespace
 
 Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options) {
-  lowering::InputFiles own;
-  lowering::InputFiles& files = options.files != nullptr ? *options.files : own;
+  lowering::WatchedFiles own;
+  lowering::WatchedFiles& files = options.files != nullptr ? *options.files : own;
   TIERCEL_ASSIGN(const lowering::InputFile file, files.Open(path));
   const size_t shown = std::min(file.size(), mge::kRecognizedBytes);
   TIERCEL_ASSIGN(const graph::Bytes start, file.Read(0, shown));
@@ -42,7 +43,7 @@ Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& opt
 }
 
 Result<graph::Graph> ImportTestCases(const char* path) {
-  lowering::InputFiles files;
+  lowering::WatchedFiles files;
   TIERCEL_ASSIGN(const lowering::InputFile file, files.Open(path));
   TIERCEL_ASSIGN(const graph::Bytes bytes, ReadWhole(file, files));
   return mge::ImportTestCases({bytes.get(), file.size()});

@@ -70,6 +70,7 @@ tiercel_library(
         ":search",
         ":synthetic",
         "//dnn/core",
+        "//dnn/platform:file_system",
         "//graph:optimizer",
         "//graph/ir",
         "//lite:c_error",

@@ -1,11 +1,10 @@
 #include "convert/quantize/layers.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <cmath>
 
 #include "dnn/core/elements.h"
+#include "dnn/platform/file_system.h"
 #include "serialization/lowering/failure.h"
 
 namespace tiercel::quantize {
@@ -85,7 +84,7 @@ void Collect(const graph::Region& region, Method method, std::vector<Layer>& lay
 
 void KeepInFloat(const std::string& pattern, std::vector<Layer>& layers) {
   const auto matches = [&](std::string_view name) {
-    return name == pattern || fnmatch(pattern.c_str(), std::string(name).c_str(), 0) == 0;
+    return name == pattern || platform::MatchesPattern(pattern.c_str(), std::string(name).c_str());
   };
   bool found = false;
   for (Layer& layer : layers) {

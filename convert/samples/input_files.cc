@@ -1,7 +1,5 @@
 #include "convert/samples/input_files.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <utility>
@@ -66,7 +64,8 @@ InputFiles::InputFiles(std::vector<TensorInfo> inputs, const std::vector<std::st
   for (const std::string& argument : arguments) {
     const Assignment assignment(argument);
     // A path may hold an equals sign too, as in "split=test/1.png".
-    if (!HasInput(inputs_, assignment.name) && access(argument.c_str(), F_OK) == 0) {
+    if (std::error_code absent;
+        !HasInput(inputs_, assignment.name) && std::filesystem::exists(argument, absent)) {
       Add("", argument);
     } else {
       Add(assignment.name, assignment.value);

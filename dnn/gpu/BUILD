@@ -7,6 +7,8 @@ tiercel_runtime_library(
     visibility = ["//dnn/cuda:__subpackages__"],
     deps = [
         "//dnn/core",
+        "//dnn/platform",
+        "//dnn/platform:private_files",
         "@deps//:xxhash",
     ],
 )

@@ -1,20 +1,16 @@
 #include "dnn/gpu/kernel_cache.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <cinttypes>
 #include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <string_view>
 
 #include "dnn/core/vector.h"
+#include "dnn/platform/private_files.h"
 
 // A file is the code, then its checksum, which is seeded by the key so that it covers the name too.
 
@@ -23,13 +19,13 @@ namespace {
 
 // Raise it when the files' layout or a backend's compiler options change.
 constexpr uint64_t kFormatVersion = 2;
-constexpr off_t kLargestFile = 64 << 20;
-// A name is the key's digits and this mark, and for a draft a dot and six letters more.
+constexpr int64_t kLargestFile = 64 << 20;
+// A name is the key's digits and this mark, and for a draft a dot and some letters more.
 constexpr int kKeyDigits = 32;
 constexpr std::string_view kMark = ".tiercel";
 
-struct Place {
-  Place(const char* folder, const char* source, uint64_t seed)
+struct CacheFile {
+  CacheFile(const char* folder, const char* source, uint64_t seed)
       : key(XXH3_128bits_withSeed(source, std::strlen(source), seed)) {
     std::snprintf(path, sizeof(path), "%s/%016" PRIx64 "%016" PRIx64 "%s", folder, key.high64,
                   key.low64, kMark.data());
@@ -43,9 +39,9 @@ struct Place {
 };
 
 struct StoredFile {
-  char name[kKeyDigits + kMark.size() + 8];
+  char name[kKeyDigits + kMark.size() + 1 + platform::kDraftLetters + 1];
   int64_t bytes;
-  timespec last_use;
+  int64_t last_use;
 };
 
 bool IsCacheName(std::string_view name) {
@@ -53,16 +49,7 @@ bool IsCacheName(std::string_view name) {
   name.remove_prefix(kKeyDigits);
   if (!name.starts_with(kMark)) return false;
   name.remove_prefix(kMark.size());
-  return name.empty() || (name.size() == sizeof(".XXXXXX") - 1 && name[0] == '.');  // or a draft
-}
-
-// Only the user may put code there.
-void MakeFoldersOf(char* path) {
-  for (char* slash = path; (slash = std::strchr(slash + 1, '/')) != nullptr;) {
-    *slash = '\0';
-    mkdir(path, S_IRWXU);
-    *slash = '/';
-  }
+  return name.empty() || (name.size() == 1 + platform::kDraftLetters && name[0] == '.');
 }
 
 }  // namespace
@@ -78,74 +65,51 @@ KernelCache::KernelCache(const char* folder, int64_t limit, Includes includes, u
 
 Buffer KernelCache::Find(const char* source, Allocator& host) const {
   if (*folder_ == '\0') return {};
-  const Place place(folder_, source, seed_);
-  const int file = open(place.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return {};
-  struct stat facts = {};
+  const CacheFile entry(folder_, source, seed_);
+  const platform::File file = platform::OpenPrivateFile(entry.path);
+  const auto size = static_cast<int64_t>(file.size());
   Buffer contents;
   uint64_t checksum = 0;
-  const bool whole = fstat(file, &facts) == 0 && facts.st_uid == geteuid() &&
-                     facts.st_size > off_t{sizeof(checksum)} && facts.st_size <= kLargestFile &&
-                     contents.Reserve(host, facts.st_size).ok() &&
-                     read(file, contents.data(), facts.st_size) == facts.st_size;
-  // Many file systems are mounted not to note a read.
-  constexpr timespec kUsedNow[] = {{0, UTIME_NOW}, {0, UTIME_OMIT}};
-  if (whole) futimens(file, kUsedNow);
-  close(file);
-  if (!whole) return {};
-  const size_t bytes = facts.st_size - sizeof(checksum);
+  if (size <= int64_t{sizeof(checksum)} || size > kLargestFile ||
+      !contents.Reserve(host, size).ok() || file.Read(0, {contents.data(), file.size()}) != size) {
+    return {};
+  }
+  const size_t bytes = size - sizeof(checksum);
   std::memcpy(&checksum, contents.data() + bytes, sizeof(checksum));
-  return checksum == place.Checksum(contents.data(), bytes) ? std::move(contents) : Buffer();
+  return checksum == entry.Checksum(contents.data(), bytes) ? std::move(contents) : Buffer();
 }
 
 void KernelCache::Keep(const char* source, std::span<const std::byte> code, Allocator& host) const {
   const auto bytes = static_cast<int64_t>(code.size() + sizeof(uint64_t));
   if (*folder_ == '\0' || bytes > limit_) return;
   if (allowance_.fetch_sub(bytes) < bytes) {
-    const int64_t room = std::max(limit_ / 16, bytes);
-    allowance_ = room - bytes;
-    Trim(limit_ - room, host);
+    const int64_t headroom = std::max(limit_ / 16, bytes);
+    allowance_ = headroom - bytes;
+    Trim(limit_ - headroom, host);
   }
-  Place place(folder_, source, seed_);
-  MakeFoldersOf(place.path);
-  char draft[sizeof(place.path) + 8];
-  std::snprintf(draft, sizeof(draft), "%s.XXXXXX", place.path);
-  const int file = mkostemp(draft, O_CLOEXEC);
-  if (file < 0) return;
-  const uint64_t checksum = place.Checksum(code.data(), code.size());
-  const bool written = write(file, code.data(), code.size()) == static_cast<ssize_t>(code.size()) &&
-                       write(file, &checksum, sizeof(checksum)) == sizeof(checksum);
-  if (close(file) != 0 || !written || rename(draft, place.path) != 0) unlink(draft);
+  const CacheFile entry(folder_, source, seed_);
+  const uint64_t checksum = entry.Checksum(code.data(), code.size());
+  platform::WritePrivateFile(entry.path, {code, std::as_bytes(std::span(&checksum, 1))});
 }
 
 // Needs no lock: a reader keeps the file that it has opened, and one that is gone is a miss.
 void KernelCache::Trim(int64_t bytes, Allocator& host) const {
-  DIR* folder = opendir(folder_);
-  if (folder == nullptr) return;
+  platform::PrivateFileList folder(folder_);
   Vector<StoredFile> files(host);
   int64_t total = 0;
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is this thread's own.
-  while (const dirent* entry = readdir(folder)) {
-    struct stat facts = {};
-    if (!IsCacheName(entry->d_name) ||
-        fstatat(dirfd(folder), entry->d_name, &facts, AT_SYMLINK_NOFOLLOW) != 0 ||
-        !S_ISREG(facts.st_mode) || facts.st_uid != geteuid()) {
-      continue;
-    }
-    StoredFile file = {{}, facts.st_size, facts.st_atim};
-    std::memcpy(file.name, entry->d_name, std::strlen(entry->d_name) + 1);
+  while (const auto entry = folder.Next()) {
+    if (!IsCacheName(entry->name)) continue;
+    StoredFile file = {{}, entry->bytes, entry->last_use};
+    std::memcpy(file.name, entry->name, std::strlen(entry->name) + 1);
     if (!files.Append(file).ok()) break;
     total += file.bytes;
   }
-  std::ranges::sort(files, {}, [](const StoredFile& file) {
-    return std::pair(file.last_use.tv_sec, file.last_use.tv_nsec);
-  });
+  std::ranges::sort(files, {}, &StoredFile::last_use);
   for (const StoredFile& file : files) {
     if (total <= bytes) break;
-    unlinkat(dirfd(folder), file.name, 0);
+    folder.Remove(file.name);
     total -= file.bytes;
   }
-  closedir(folder);
 }
 
 }  // namespace tiercel::gpu

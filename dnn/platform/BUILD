@@ -1,17 +1,57 @@
-load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_runtime_library", "tiercel_test")
+
+package(default_visibility = [
+    "//convert:__subpackages__",
+    "//dnn:__subpackages__",
+    "//lite:__subpackages__",
+    "//serialization:__subpackages__",
+    "//tools/cli:__subpackages__",
+])
+
+# What the CPU runtime does not call has a library of its own, below.
+NOT_IN_THE_RUNTIME = [
+    "condition.h",
+    "file_system.*",
+    "private_files.*",
+    "process.*",
+]
 
 tiercel_runtime_library(
     name = "platform",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = NOT_IN_THE_RUNTIME + ["*_test.cc"],
     ),
-    hdrs = glob(["*.h"]),
-    visibility = [
-        "//dnn:__subpackages__",
-        "//lite:__subpackages__",
-        "//serialization:__subpackages__",
-    ],
+    hdrs = glob(
+        ["*.h"],
+        exclude = NOT_IN_THE_RUNTIME,
+    ),
+)
+
+tiercel_runtime_library(
+    name = "condition",
+    hdrs = ["condition.h"],
+    deps = [":platform"],
+)
+
+tiercel_library(
+    name = "file_system",
+    srcs = ["file_system.cc"],
+    hdrs = ["file_system.h"],
+    deps = [":platform"],
+)
+
+tiercel_runtime_library(
+    name = "private_files",
+    srcs = ["private_files.cc"],
+    hdrs = ["private_files.h"],
+    deps = [":platform"],
+)
+
+tiercel_runtime_library(
+    name = "process",
+    srcs = ["process.cc"],
+    hdrs = ["process.h"],
 )
 
 tiercel_test(

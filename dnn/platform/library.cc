@@ -30,6 +30,22 @@ void* OpenOwnLibrary(const char* name) {
 
 }  // namespace
 
+void* OpenLibrary(const char* file, const char*& failure) {
+  void* library = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) failure = dlerror();  // NOLINT(concurrency-mt-unsafe): per thread.
+  return library;
+}
+
+void* OpenLibraryBeside(void* library, const char* file) {
+  char folder[PATH_MAX];
+  if (dlinfo(library, RTLD_DI_ORIGIN, folder) != 0) return nullptr;
+  char path[PATH_MAX + NAME_MAX + 1];
+  std::snprintf(path, sizeof(path), "%s/%s", folder, file);
+  return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
+}
+
+void* FindSymbol(void* library, const char* symbol) { return dlsym(library, symbol); }
+
 void* FindInOwnLibrary(const char* library, const char* symbol, const char*& failure) {
   void* handle = OpenOwnLibrary(library);
   void* address = handle != nullptr ? dlsym(handle, symbol) : nullptr;

@@ -1,8 +1,8 @@
 #include "python/native/gil.h"
 
-#include <unistd.h>
-
 #include <atomic>
+#include <chrono>
+#include <thread>
 
 namespace tiercel::python {
 namespace {
@@ -15,7 +15,7 @@ void SetMainThread(unsigned long id) { main_thread = id; }
 bool IsMainThread() { return PyThread_get_thread_ident() == main_thread; }
 
 void Park() {
-  while (true) pause();
+  while (true) std::this_thread::sleep_for(std::chrono::hours(1));
 }
 
 WithGil::WithGil() {

@@ -77,6 +77,7 @@ tiercel_library(
         ":file_bytes",
         ":header",
         "//dnn/core",
+        "//dnn/platform:file_system",
     ],
 )
 

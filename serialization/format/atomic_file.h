@@ -31,7 +31,7 @@ Status CheckOutputPath(const std::string& path, const FileKind& kind,
 // Checks the path again, but for the inputs, and puts the pieces there in one step: `path` is whole
 // at every moment, and a process that has the old file open keeps it. Its permissions are kept,
 // and its owner and group as far as the process may give them.
-// Where the file system has O_TMPFILE, the new file has no name until it is whole, so even a kill
+// Where the file system allows, the new file has no name until it is whole, so even a kill
 // leaves no part of it.
 Status WriteFileAtomically(const std::string& path,
                            std::span<const std::span<const std::byte>> pieces,

@@ -23,6 +23,7 @@ tiercel_library(
     ],
     deps = [
         "//dnn/core",
+        "//dnn/platform:file_system",
         "//graph/ir",
         "//serialization/format:file_bytes",
     ],

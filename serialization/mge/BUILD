@@ -27,6 +27,7 @@ tiercel_library(
     deps = [
         ":schema",
         "//dnn/core",
+        "//dnn/platform:file_system",
         "//graph/ir",
         "//serialization/format:file_bytes",
         "//serialization/lowering",

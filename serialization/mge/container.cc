@@ -1,10 +1,8 @@
 #include "serialization/mge/container.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <string_view>
 
+#include "dnn/platform/file_system.h"
 #include "serialization/mge/bytes.h"
 #include "serialization/mge/importer.h"
 
@@ -67,16 +65,10 @@ FileBytes Unpack(FileBytes bytes, graph::Bytes& copy) {
   return BytesOf(entries[0]->data()->bytes());
 }
 
-void DropPages(FileBytes mapping) {
-  if (mapping.empty()) return;
-  const uintptr_t lead = reinterpret_cast<uintptr_t>(mapping.data()) % sysconf(_SC_PAGESIZE);
-  madvise(const_cast<std::byte*>(mapping.data()) - lead, lead + mapping.size(), MADV_DONTNEED);
-}
-
 void CopyTensors(SourceGraph& graph, FileBytes mapping) {
   constexpr size_t kBytesBetweenDrops = 256 << 10;
   size_t copied = 0;
-  DropPages(mapping);
+  platform::DropPages(mapping);
   for (SourceOperator& op : graph.operators) {
     for (SourceTensor& tensor : op.tensors) {
       if (!tensor.bytes) continue;
@@ -84,7 +76,7 @@ void CopyTensors(SourceGraph& graph, FileBytes mapping) {
       tensor.bytes = CopyOf({tensor.bytes.get(), size});
       copied += size;
       if (copied < kBytesBetweenDrops) continue;
-      DropPages(mapping);
+      platform::DropPages(mapping);
       copied = 0;
     }
   }

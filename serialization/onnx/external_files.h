@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "serialization/lowering/failure.h"
-#include "serialization/lowering/input_files.h"
+#include "serialization/lowering/watched_files.h"
 
 namespace tiercel::onnx {
 
@@ -19,7 +19,7 @@ class ExternalFiles {
  public:
   // For a model in memory, which has none.
   ExternalFiles() = default;
-  ExternalFiles(std::filesystem::path model, InputFiles& files)
+  ExternalFiles(std::filesystem::path model, WatchedFiles& files)
       : model_(std::move(model)), files_(&files) {}
 
   graph::Bytes Read(const std::string& location, size_t offset, size_t size);
@@ -31,7 +31,7 @@ class ExternalFiles {
   const InputFile& Open(const std::string& location);
 
   std::filesystem::path model_;
-  InputFiles* files_ = nullptr;
+  WatchedFiles* files_ = nullptr;
   // Only the latest stays open, since a model may have a file for each tensor.
   std::optional<InputFile> open_;
   std::string open_location_;

@@ -150,8 +150,8 @@ Result<graph::Graph> Import(const ImportOptions& options,
 }  // namespace
 
 Result<graph::Graph> ImportFile(const std::string& path, const ImportOptions& options) {
-  InputFiles own;
-  InputFiles& files = options.files != nullptr ? *options.files : own;
+  WatchedFiles own;
+  WatchedFiles& files = options.files != nullptr ? *options.files : own;
   Result<graph::Graph> graph = Import(options, [&] {
     ExternalFiles external(path, files);
     return Parse(Unwrap(files.Open(path)), external);

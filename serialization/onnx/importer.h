@@ -12,7 +12,7 @@
 // opset, but leaves naming the file to the caller. Only std::bad_alloc is thrown.
 
 namespace tiercel::lowering {
-class InputFiles;
+class WatchedFiles;
 class Survey;
 }  // namespace tiercel::lowering
 
@@ -28,7 +28,7 @@ struct ImportOptions {
   // If set, takes the failures of nodes, inputs and outputs, which then do not end the import.
   lowering::Survey* survey = nullptr;
   // If set, opens the model's files. Imports that share it fail unless they read the same version.
-  lowering::InputFiles* files = nullptr;
+  lowering::WatchedFiles* files = nullptr;
 };
 
 // The graph does not depend on the files afterwards. Fails if they change while they are read.

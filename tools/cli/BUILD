@@ -24,6 +24,7 @@ tiercel_library(
         "//convert/images",
         "//convert/quantize:synthetic",
         "//convert/samples",
+        "//dnn/platform",
         "//graph/ir",
         "//lite:headers",
         "//serialization/format:file_bytes",

@@ -1,8 +1,7 @@
 #include "tools/cli/cuda_timer.h"
 
-#include <dlfcn.h>
-
 #include "convert/arrays/errors.h"
+#include "dnn/platform/library.h"
 #include "tools/cli/io/readers.h"
 
 namespace tiercel::cli {
@@ -17,7 +16,8 @@ constexpr unsigned kEventDefault = 0;
 
 template <typename... Arguments>
 int CudaTimer::TryCall(const char* function, Arguments... arguments) const {
-  const auto entry = reinterpret_cast<int (*)(Arguments...)>(dlsym(driver_, function));
+  const auto entry =
+      reinterpret_cast<int (*)(Arguments...)>(platform::FindSymbol(driver_, function));
   return entry == nullptr ? kErrorNotFound : entry(arguments...);
 }
 
@@ -30,7 +30,9 @@ void CudaTimer::Call(const char* function, Arguments... arguments) const {
   }
 }
 
-CudaTimer::CudaTimer(const std::string& device) : driver_(dlopen("libcuda.so.1", RTLD_NOW)) {
+CudaTimer::CudaTimer(const std::string& device) {
+  const char* failure = nullptr;
+  driver_ = platform::OpenLibrary("libcuda.so.1", failure);
   if (driver_ == nullptr) throw Failure("cannot open the CUDA driver, libcuda.so.1");
   void* context = nullptr;
   Call("cuInit", 0U);

@@ -27,7 +27,7 @@ class CudaTimer {
   template <typename... Arguments>
   void Call(const char* function, Arguments... arguments) const;
 
-  void* driver_;
+  void* driver_ = nullptr;
   int device_ = 0;
   void* stream_ = nullptr;
   void* start_ = nullptr;

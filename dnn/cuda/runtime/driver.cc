@@ -1,9 +1,9 @@
 #include "dnn/cuda/runtime/driver.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <new>
+
+#include "dnn/platform/fork_guard.h"
 
 namespace tiercel::cuda {
 namespace {
@@ -12,7 +12,7 @@ constinit Mutex loading;
 constinit Driver installed;
 constinit std::atomic<bool> is_loaded = false;
 
-void AfterFork() {
+void AfterFork(void* /*object*/) {
   new (&loading) Mutex();  // The thread that held it is gone.
   if (is_loaded) installed.Disown();
 }
@@ -60,8 +60,8 @@ void Driver::Disown() {
 }
 
 Result<const Driver*> InstalledDriver() {
-  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, AfterFork); });
+  static constinit ForkGuard::Room guard = {};
+  ForkGuard::InstallOnce(guard, nullptr, AfterFork, nullptr);
   const MutexLock lock(loading);
   if (!is_loaded) {
     TIERCEL_ASSIGN(installed, Driver::Load());

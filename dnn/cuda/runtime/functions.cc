@@ -1,19 +1,18 @@
 #include "dnn/cuda/runtime/functions.h"
 
-#include <sched.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <cstring>
 
+#include "dnn/platform/processor.h"
+#include "dnn/platform/threads.h"
+
 namespace tiercel::cuda {
 namespace {
 
-int MaxWorkers() {
-  cpu_set_t cores;
-  const int count = sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-  return std::min(count, 16);  // A model has few more kernels, and each worker takes memory.
-}
+// A model has few more kernels, and each worker takes memory.
+constexpr int kMaxWorkers = 16;
 
 const char* Text(const Buffer& buffer) { return reinterpret_cast<const char*>(buffer.data()); }
 
@@ -30,6 +29,7 @@ Functions::Functions(const Driver& driver, CUcontext context, const CallerGraphs
       cache_(settings.cache_folder, settings.cache_bytes, includes,
              uint64_t{CUDA_VERSION} << 32 | limits.capability),
       host_(host),
+      max_workers_(std::min(platform::UsableCores(), kMaxWorkers)),
       loaded_(host),
       generated_(host) {}
 
@@ -104,14 +104,12 @@ Result<const Function*> Functions::Compile(const gpu::Source& source, const char
   entry->hash = hash;
   entry->name = name;
   TIERCEL_TRY(generated_.Append(std::move(entry)));
-  if (workers_ < MaxWorkers()) {
-    pthread_t thread{};
+  if (workers_ < max_workers_) {
     const auto work = [](void* self) -> void* {
       static_cast<Functions*>(self)->Work();
       return nullptr;
     };
-    if (pthread_create(&thread, nullptr, work, this) == 0) {
-      pthread_detach(thread);
+    if (platform::StartDetached(work, this) == 0) {
       ++workers_;
     } else if (workers_ == 0) {
       generated_.pop_back();
@@ -138,7 +136,7 @@ Result<const Function*> Functions::CompileIndirect(const Function& direct) {
 
 Status Functions::Wait() {
   const MutexLock lock(mutex_);
-  while (workers_ > 0) pthread_cond_wait(&idle_, mutex_.native());
+  while (workers_ > 0) idle_.Wait(mutex_);
   const Status* failure = std::exchange(unreported_, nullptr);
   return failure == nullptr ? Status() : Error(failure->code(), "%s", failure->message());
 }
@@ -161,16 +159,16 @@ void Functions::Work() {
   const MutexLock lock(mutex_);
   while (started_ < generated_.size()) {
     Entry& entry = *generated_[started_++];
-    pthread_mutex_unlock(mutex_.native());
+    mutex_.Unlock();
     Status status = Build(entry).In("kernel %s", entry.name);
-    pthread_mutex_lock(mutex_.native());
+    mutex_.Lock();
     if (!status.ok()) {
       unreported_ = &entry.function.failure;
       entry.source.Release();  // Each new attempt brings its own.
     }
     entry.function.failure = std::move(status);
   }
-  if (--workers_ == 0) pthread_cond_broadcast(&idle_);
+  if (--workers_ == 0) idle_.WakeAll();
 }
 
 }  // namespace tiercel::cuda

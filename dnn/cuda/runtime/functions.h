@@ -1,7 +1,5 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <cstddef>
 #include <cstdint>
 
@@ -14,6 +12,7 @@
 #include "dnn/cuda/runtime/settings.h"
 #include "dnn/gpu/kernel_cache.h"
 #include "dnn/gpu/source.h"
+#include "dnn/platform/condition.h"
 #include "dnn/platform/mutex.h"
 
 namespace tiercel::cuda {
@@ -68,9 +67,10 @@ class Functions {
   gpu::Includes includes_;
   gpu::KernelCache cache_;
   Allocator& host_;
+  const int max_workers_;
 
   Mutex mutex_;
-  pthread_cond_t idle_ = PTHREAD_COND_INITIALIZER;
+  platform::Condition idle_;
   Vector<Owned<Entry>> loaded_;
   Vector<Owned<Entry>> generated_;
   size_t started_ = 0;  // How many of generated_ a worker has taken.

@@ -2,21 +2,16 @@
 
 #include <charconv>
 #include <cstdio>
-#include <cstdlib>
 #include <cstring>
 #include <span>
+
+#include "dnn/platform/process.h"
 
 namespace tiercel::cuda {
 namespace {
 
-// Null if it is unset or empty.
-const char* Variable(const char* name) {
-  const char* text = secure_getenv(name);
-  return text == nullptr || *text == '\0' ? nullptr : text;
-}
-
 Result<int> ReadSetting(const char* name, int lowest, int highest, int usual) {
-  const char* text = Variable(name);
+  const char* text = platform::EnvironmentVariable(name);
   if (text == nullptr) return usual;
   const char* end = text + std::strlen(text);
   int value = -1;
@@ -32,7 +27,7 @@ void FindCacheFolder(std::span<char> folder) {
                                         {"XDG_CACHE_HOME", "/tiercel/cuda"},
                                         {"HOME", "/.cache/tiercel/cuda"}};
   for (const auto& [variable, below] : kPlaces) {
-    const char* base = Variable(variable);
+    const char* base = platform::EnvironmentVariable(variable);
     if (base == nullptr) continue;
     if (std::strcmp(base, "none") != 0) {
       std::snprintf(folder.data(), folder.size(), "%s%s", base, below);

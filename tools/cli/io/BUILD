@@ -13,6 +13,7 @@ tiercel_library(
     ],
     deps = [
         "//convert/arrays",
+        "//dnn/platform:process",
         "@deps//:json",
     ],
 )

@@ -1,11 +1,11 @@
 #include "tools/cli/io/terminal.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <clocale>
 #include <cstdio>
 #include <cuchar>
+
+#include "dnn/platform/process.h"
 
 namespace tiercel::cli {
 namespace {
@@ -53,7 +53,7 @@ void Complain(std::string_view message) {
 
 void Progress::operator()(size_t done, size_t total) {
   constexpr size_t kWidth = 30;
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (!platform::StandardErrorIsTerminal()) return;
   if (total != 0 && done >= total) return Erase();
   std::string line = title_ + "...";
   if (total != 0) {

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <map>
 #include <span>
 #include <string>
 #include <utility>
 
 #include "dnn/core/status.h"
+#include "dnn/platform/file_system.h"
 #include "graph/ir/graph.h"
 #include "serialization/format/file_bytes.h"
 
@@ -35,7 +34,7 @@ class InputFile {
 };
 
 // Opens a model's files, and tells whether all that was read of them is of one version.
-class InputFiles {
+class WatchedFiles {
  public:
   Result<InputFile> Open(const std::string& path);
   // Fails if a file is no longer as it was when first opened. To call after reading, and also after
@@ -43,10 +42,7 @@ class InputFiles {
   Status RequireUnchanged() const;
 
  private:
-  // The device, the inode, the size, and the times of the last changes.
-  using Version = std::array<int64_t, 7>;
-
-  std::map<std::string, Version> versions_;
+  std::map<std::string, platform::FileVersion> versions_;
 };
 
 }  // namespace tiercel::lowering
