@@ -27,6 +27,30 @@ tiercel_runtime_library(
     deps = [":core"],
 )
 
+# C++ objects that these headers declare pass between the runtime and a backend's library, so the
+# two work together only if they were built from the same text.
+genrule(
+    name = "interface_hash_text",
+    srcs = glob(["**/*.h"]) + ["//dnn/platform:headers"],
+    outs = ["interface_hash.h"],
+    cmd = """cat > $@ <<END
+#pragma once
+#include <cstdint>
+namespace tiercel {
+inline constexpr uint64_t kInterfaceHash = 0x$$(cat $(SRCS) | sha256sum | cut -c 1-16);
+}
+END""",
+)
+
+tiercel_runtime_library(
+    name = "interface_hash",
+    hdrs = ["interface_hash.h"],
+    visibility = [
+        "//dnn/cuda:__pkg__",
+        "//lite/model:__pkg__",
+    ],
+)
+
 tiercel_test(
     name = "core_test",
     srcs = glob(["*_test.cc"]),

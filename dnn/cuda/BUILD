@@ -41,15 +41,21 @@ tiercel_runtime_library(
     deps = [
         ":algorithms",
         "//dnn/core",
+        "//dnn/core:interface_hash",
     ],
 )
 
 tiercel_test(
     name = "cuda_test",
-    srcs = ["algorithms_test.cc"],
+    srcs = [
+        "algorithms_test.cc",
+        "plugin_test.cc",
+    ],
     shard_count = 2,
     tags = ["gpu"],
     deps = [folder + ":tests" for folder in OPERATORS] + [
+        ":plugin",
+        "//dnn/core:interface_hash",
         "//dnn/cuda/testing",
         "//dnn/testing",
     ],

@@ -16,16 +16,21 @@ NOT_IN_THE_RUNTIME = [
     "process.*",
 ]
 
+filegroup(
+    name = "headers",
+    srcs = glob(
+        ["*.h"],
+        exclude = NOT_IN_THE_RUNTIME,
+    ),
+)
+
 tiercel_runtime_library(
     name = "platform",
     srcs = glob(
         ["*.cc"],
         exclude = NOT_IN_THE_RUNTIME + ["*_test.cc"],
     ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = NOT_IN_THE_RUNTIME,
-    ),
+    hdrs = [":headers"],
 )
 
 tiercel_runtime_library(

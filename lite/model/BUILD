@@ -13,6 +13,7 @@ tiercel_runtime_library(
     ],
     deps = [
         "//dnn/core",
+        "//dnn/core:interface_hash",
         "//dnn/cpu",
         "//dnn/cpu/runtime",
         "//dnn/platform",

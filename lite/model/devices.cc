@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <string_view>
 
+#include "dnn/core/interface_hash.h"
 #include "dnn/cpu/algorithms.h"
 #include "dnn/platform/library.h"
 
@@ -18,7 +19,7 @@ Result<Owned<Device>> OpenCudaDevice(int ordinal, Allocator& host) {
   }
   Owned<Device> device;
   Status status;
-  reinterpret_cast<OpenDeviceFunction>(symbol)(kBackendAbi, ordinal, host, device, status);
+  reinterpret_cast<OpenDeviceFunction>(symbol)(kInterfaceHash, ordinal, host, device, status);
   TIERCEL_TRY(std::move(status));
   return device;
 }
