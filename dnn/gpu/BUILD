@@ -1,8 +1,11 @@
-load("//build_rules:defs.bzl", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
 
 tiercel_runtime_library(
     name = "gpu",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
     hdrs = glob(["*.h"]),
     visibility = ["//dnn/cuda:__subpackages__"],
     deps = [
@@ -11,6 +14,12 @@ tiercel_runtime_library(
         "//dnn/platform:private_files",
         "@deps//:xxhash",
     ],
+)
+
+tiercel_test(
+    name = "gpu_test",
+    srcs = ["gpu_test.cc"],
+    deps = [":gpu"],
 )
 
 exports_files(

@@ -3,16 +3,12 @@
 #include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <thread>
 
 #include "dnn/cuda/jit/kernel_builder.h"
 #include "dnn/cuda/runtime/stream.h"
@@ -116,17 +112,6 @@ TEST(RangeTest, EveryCardHasTheOperatorsOfCommonModels) {
     EXPECT_EQ(gpu.device().Supports(Precision::kBf16), card != kT4);
     EXPECT_EQ(gpu.device().settings().dependent_launch, card >= kH100);
   }
-}
-
-TEST(SourceTest, JoinsItsPiecesUntilTheyDoNotFit) {
-  gpu::Source source;
-  source.Append({"int ", "x"});
-  source.Add(" = %d", 3);
-  source.Append({";"});
-  EXPECT_STREQ(*source.text(), "int x = 3;");
-  source.Append({std::string(40000, ' '), "y"});
-  source.Append({"z"});
-  EXPECT_THAT(source.text().status().message(), HasSubstr("too long"));
 }
 
 std::string RefusalOfCudnn(size_t version, size_t cuda_version) {
@@ -298,7 +283,6 @@ class CacheTest : public testing::Test {
   std::filesystem::path root_ = testing::TempDir() + "/cache" + std::to_string(getpid());
   std::filesystem::path folder_ = root_ / "not" / "there";
   Settings settings_;
-  Allocator host_;
 };
 
 TEST_F(CacheTest, KeepsAKernelAndReplacesADamagedOne) {
@@ -312,118 +296,18 @@ TEST_F(CacheTest, KeepsAKernelAndReplacesADamagedOne) {
   EXPECT_EQ(std::filesystem::file_size(OnlyFile()), size);
 }
 
-TEST_F(CacheTest, MissesOnAnyDifference) {
-  const gpu::Include includes[] = {{"a.cuh", "one"}, {"a.cuh", "two"}};
-  const auto found = [&](int include, int capability, const char* source) {
-    return gpu::KernelCache(settings_.cache_folder, settings_.cache_bytes, {&includes[include], 1},
-                            capability)
-               .Find(source, host_)
-               .data() != nullptr;
-  };
-  gpu::KernelCache(settings_.cache_folder, settings_.cache_bytes, {includes, 1}, 90)
-      .Keep("x", std::as_bytes(std::span("code")), host_);
-  EXPECT_TRUE(found(0, 90, "x"));
-  EXPECT_FALSE(found(1, 90, "x") || found(0, 89, "x") || found(0, 90, "y"));
-  std::fstream(OnlyFile()) << 'C';
-  EXPECT_FALSE(found(0, 90, "x"));
-}
-
-TEST_F(CacheTest, IsSharedByProcessesThatMayBeKilled) {
-  const gpu::KernelCache cache(settings_.cache_folder, settings_.cache_bytes, {}, 90);
-  const auto version = [](int index) { return std::vector(100'000 + index, std::byte(index)); };
-  cache.Keep("x", version(0), host_);
-  for (int round = 0; round < 5; ++round) {
-    pid_t writers[2];
-    for (int index = 0; index < 2; ++index) {
-      writers[index] = fork();
-      ASSERT_GE(writers[index], 0);
-      while (writers[index] == 0) cache.Keep("x", version(index), host_);
-    }
-    const auto expect_one_version = [&] {
-      const Buffer found = cache.Find("x", host_);
-      ASSERT_NE(found.data(), nullptr);
-      const std::byte* code = found.data();
-      EXPECT_EQ(std::vector(code, code + found.size() - 8), version(static_cast<int>(*code)));
-    };
-    for (int read = 0; read < 100; ++read) expect_one_version();
-    for (const pid_t writer : writers) {
-      kill(writer, SIGKILL);
-      waitpid(writer, nullptr, 0);
-    }
-    expect_one_version();
-  }
-}
-
-TEST_F(CacheTest, KeepsTheOldEntryWhenTheDiskIsFull) {
-  const gpu::KernelCache cache(settings_.cache_folder, settings_.cache_bytes, {}, 90);
-  cache.Keep("x", std::as_bytes(std::span("old")), host_);
-  const pid_t writer = fork();
-  ASSERT_GE(writer, 0);
-  if (writer == 0) {
-    const rlimit room = {100, 100};
-    signal(SIGXFSZ, SIG_IGN);
-    setrlimit(RLIMIT_FSIZE, &room);
-    cache.Keep("x", std::vector<std::byte>(1000), host_);
-    _exit(0);
-  }
-  waitpid(writer, nullptr, 0);
-  EXPECT_STREQ(reinterpret_cast<const char*>(cache.Find("x", host_).data()), "old");
-  OnlyFile();
-}
-
-TEST_F(CacheTest, DropsWhatWasUsedLongestAgoAndNothingElse) {
-  constexpr int64_t kLimit = 32'000;
-  const std::filesystem::path foreign[] = {folder_ / std::string(32, 'a'),
-                                           folder_ / (std::string(32, 'a') + ".tiercel.bak")};
-  std::filesystem::create_directories(folder_);
-  for (const auto& path : foreign) std::ofstream(path) << std::string(kLimit, 'x');
-  const gpu::KernelCache caches[] = {{settings_.cache_folder, kLimit, {}, 90},
-                                     {settings_.cache_folder, kLimit, {}, 90}};
-  const auto has = [&](int entry) {
-    return caches[0].Find(std::to_string(entry).c_str(), host_).data() != nullptr;
-  };
-  for (int entry = 0; entry < 100; ++entry) {
-    // The second stands for a later process.
-    caches[entry / 50].Keep(std::to_string(entry).c_str(), std::vector<std::byte>(992), host_);
-    ASSERT_TRUE(has(0)) << entry;
-    int64_t bytes = 0;
-    for (const auto& file : std::filesystem::directory_iterator(folder_)) bytes += file.file_size();
-    ASSERT_LE(bytes - 2 * kLimit, kLimit) << entry;
-    std::this_thread::sleep_for(std::chrono::milliseconds(2));  // A file's times are coarse.
-  }
-  EXPECT_FALSE(has(1) || has(50));
-  EXPECT_TRUE(has(85) && has(99));
-  for (const auto& path : foreign) EXPECT_EQ(std::filesystem::file_size(path), kLimit);
-}
-
 TEST_F(CacheTest, WorksWhereNothingCanBeWritten) {
   std::ofstream(root_) << "a file where the folder would be";
   CompileIota();
 }
 
-TEST_F(CacheTest, KeepsTheWinnersOfASearch) {
-  const auto time = [](gpu::Tuning& tuning) {
-    constexpr double kFirst[] = {5, 7, 2, 3};
-    constexpr double kSecond[] = {1, 4};
-    return kFirst[tuning.Choose(11, 4)] + kSecond[tuning.Choose(22, 2)];
-  };
+TEST_F(CacheTest, KeepsTheWinnersOfASearchForEachCard) {
   DescribedGpu gpu(kH100, {}, settings_);
   gpu::Tuning& tuning = gpu.device().tuning();
-  EXPECT_EQ(time(tuning), 6);
-  std::vector<size_t> progress;
-  const auto report = [&](size_t done, size_t total) { progress.push_back(total - done); };
-  ASSERT_TRUE(tuning.Search([&]() -> Result<double> { return time(tuning); }, report).ok());
-  EXPECT_THAT(progress, ElementsAre(6, 5, 4, 3, 2, 1, 0));
-  EXPECT_EQ(time(DescribedGpu(kH100, {}, settings_).device().tuning()), 3);
-  EXPECT_EQ(time(DescribedGpu(kB200, {}, settings_).device().tuning()), 6);
-  EXPECT_EQ(tuning.Choose(11, 2), 0);
-
-  const auto failing = [&]() -> Result<double> {
-    if (time(tuning) != 3) return Error(StatusCode::kOutOfMemory, "full");
-    return 3;
-  };
-  EXPECT_STREQ(tuning.Search(failing, report).message(), "full");
-  EXPECT_EQ(time(tuning), 3);
+  const auto measure = [&]() -> Result<double> { return 2 - tuning.Choose(11, 2); };
+  ASSERT_TRUE(tuning.Search(measure, [](size_t, size_t) {}).ok());
+  EXPECT_EQ(DescribedGpu(kH100, {}, settings_).device().tuning().Choose(11, 2), 1);
+  EXPECT_EQ(DescribedGpu(kB200, {}, settings_).device().tuning().Choose(11, 2), 0);
 }
 
 }  // namespace
