@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using enum Precision;
 
 struct ReduceTest : PrecisionTest {
-  ReduceTest() : PrecisionTest({"reduce.pixels"}) {}
+  ReduceTest() : PrecisionTest({"reduce.*"}) {}
 };
 
 INSTANTIATE_TEST_SUITE_P(Gpu, ReduceTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
@@ -22,11 +22,21 @@ TEST_P(ReduceTest, PixelSum) {
     return check::Case(DimsText(shape).c_str(), GetParam(), ReduceOp{kind},
                        {Floats(shape), check::List(axes)});
   };
-  Check(check::ReduceCases(GetParam()),
-        {reduce(ReduceKind::kMean, {3, 7, 7, 1288}, {1, 2}),
-         reduce(ReduceKind::kMean, {2, 33, 31, 144}, {-2, 1}),
-         reduce(ReduceKind::kSum, {9001, 8}, {0}).Into(check::Spec().StoredAs(DType::kFloat32))},
+  Check(check::ReduceCases(GetParam()), {reduce(ReduceKind::kMean, {3, 7, 7, 1288}, {1, 2})},
         "reduce.pixels");
+  // In float32 these images are too large for one block each, so they need clusters.
+  const bool has_clusters = device().capability() >= 90 && device().limits().max_cluster_blocks > 1;
+  Check({},
+        {reduce(ReduceKind::kMean, {2, 33, 31, 144}, {-2, 1}),
+         reduce(ReduceKind::kSum, {9001, 8}, {0}).Into(check::Spec().StoredAs(DType::kFloat32))},
+        has_clusters || GetParam() != kFp32 ? "reduce.pixels" : "reduce.generated");
+}
+
+TEST(DescribedGpuTest, ALargeImageGoesToTheGeneralReductionWhereThereAreNoClusters) {
+  const check::Cases cases = {
+      {"large", kFp32, ReduceOp{ReduceKind::kSum}, {Floats({9001, 8}), check::List({0})}}};
+  EXPECT_THAT(Choices(Card::kH100, {"reduce.*"}, cases), ElementsAre("reduce.pixels"));
+  EXPECT_THAT(Choices(Card::kA100, {"reduce.*"}, cases), ElementsAre("reduce.generated"));
 }
 
 TEST(DescribedGpuTest, TheOldestSumsPixels) {
