@@ -12,24 +12,18 @@ namespace {
 // The work grows with the square of the size, and the host's does not.
 constexpr int64_t kMostBoxes = 1 << 17;
 
-class NmsKernel final : public Kernel {
- public:
-  NmsKernel(const Launch& launch, const NmsParams& params) : launch_(launch), params_(params) {}
+struct NmsKernel final : BoundKernel<NmsParams> {
+  using BoundKernel::BoundKernel;
 
   Status Run(const RunArgs& args) override {
     using enum NmsStage;
     for (const NmsStage stage : {kRank, kChoose, kList}) {
-      params_.stage = stage;
-      launch_.config.grid =
-          stage == kRank ? GridFor(params_.groups * params_.boxes) : Dim3{params_.groups};
-      TIERCEL_TRY(launch_.Run(args, params_));
+      params().stage = stage;
+      grid() = stage == kRank ? GridFor(params().groups * params().boxes) : Dim3{params().groups};
+      TIERCEL_TRY(BoundKernel::Run(args));
     }
     return {};
   }
-
- private:
-  Launch launch_;
-  NmsParams params_;
 };
 
 }  // namespace
@@ -47,10 +41,8 @@ Prepared PrepareNms(Problem& problem) {
   builder.Type("Limit", problem.input(2).type);
   builder.Type("Floor", problem.input(3).type);
   const Dim3 largest = {std::max(groups, GridFor(groups * params.boxes).x)};
-  TIERCEL_ASSIGN(const Launch launch, Launch::Make(problem.device<CudaDevice>(), builder,
-                                                   "detection/nms.cuh", "suppress", largest));
-  if (launch.declined != nullptr) return Decline(launch.declined);
-  Prepared prepared = problem.NewKernel<NmsKernel>(launch, params);
+  Prepared prepared = Generate<NmsParams, NmsKernel>(problem, builder, "detection/nms.cuh",
+                                                     "suppress", largest, params);
   prepared.workspace_bytes = groups * (4 * params.most + 1 + params.boxes) * sizeof(float);
   return prepared;
 }

@@ -2,7 +2,12 @@
 
 #include <algorithm>
 
-#include "dnn/cuda/gemm/sm90_gemm_functions.h"
+#include "dnn/cuda/gemm/sm90_gemm_bfloat16.h"
+#include "dnn/cuda/gemm/sm90_gemm_extra.h"
+#include "dnn/cuda/gemm/sm90_gemm_float16.h"
+#include "dnn/cuda/gemm/sm90_gemm_float8.h"
+#include "dnn/cuda/gemm/sm90_gemm_int8.h"
+#include "dnn/cuda/gemm/sm90_gemm_uint8.h"
 #include "dnn/cuda/gemm/sm90_tensor_map.h"
 
 namespace tiercel::cuda::gemm {
@@ -10,6 +15,30 @@ namespace {
 
 // An SM reads through its own half of the 50 MB of L2, which also holds activations and results.
 constexpr int64_t kPanelBytes = 12 << 20;
+
+const void* FatbinOf(DType type, const Tile& tile) {
+  if (IsByte(type)) return type == DType::kInt8 ? +kGemmInt8 : +kGemmUint8;
+  if (IsFloat8(type)) return kGemmFloat8;
+  if (type == DType::kBFloat16) return kGemmBFloat16;
+  return IsCore(tile) ? +kGemmFloat16 : +kGemmExtra;
+}
+
+const char* KernelName(const Tile& tile) {
+#define TIERCEL_NAME_TILE(rows, columns, groups, consumers) \
+  if (tile == Tile{rows, columns, groups, consumers})       \
+    return "hopper_gemm_" #rows "x" #columns "x" #consumers;
+  TIERCEL_HOPPER_CORE_TILES(TIERCEL_NAME_TILE)
+  TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_NAME_TILE)
+  TIERCEL_HOPPER_BYTE_TILES(TIERCEL_NAME_TILE)
+  TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_NAME_TILE)
+#undef TIERCEL_NAME_TILE
+  return "";
+}
+
+// `tile` is one of TilesFor(type).
+Result<const Function*> LoadGemm(CudaDevice& device, DType type, const Tile& tile) {
+  return device.functions().Load(FatbinOf(type, tile), KernelName(tile));
+}
 
 // The widest panel that divides the columns and whose weights stay in L2.
 int PanelWidth(const Plan& plan) {
@@ -42,6 +71,11 @@ void LayOutSharedMemory(const Plan& plan, GemmParams& params) {
 }
 
 }  // namespace
+
+Status LoadEveryGemm(CudaDevice& device, DType type) {
+  for (const Tile& tile : TilesFor(type)) TIERCEL_TRY(LoadGemm(device, type, tile).status());
+  return {};
+}
 
 GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_stride,
                        const EpilogueParams& epilogue, const QuantizedParams& quantized)

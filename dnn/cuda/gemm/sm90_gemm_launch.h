@@ -15,6 +15,10 @@
 
 namespace tiercel::cuda::gemm {
 
+// Loads the kernel of each tile for activations of that type. Only the first call reaches the
+// driver.
+Status LoadEveryGemm(CudaDevice& device, DType type);
+
 // The GEMM kernel, set up for one shape and plan.
 class GemmLaunch {
  public:

@@ -4,21 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "dnn/cuda/gemm/sm90_gemm_bfloat16.h"
-#include "dnn/cuda/gemm/sm90_gemm_extra.h"
-#include "dnn/cuda/gemm/sm90_gemm_float16.h"
-#include "dnn/cuda/gemm/sm90_gemm_float8.h"
-#include "dnn/cuda/gemm/sm90_gemm_int8.h"
-#include "dnn/cuda/gemm/sm90_gemm_uint8.h"
-
 namespace tiercel::cuda::gemm {
-
-const void* GemmModule(DType type, const Tile& tile) {
-  if (IsByte(type)) return type == DType::kInt8 ? +kGemmInt8 : +kGemmUint8;
-  if (IsFloat8(type)) return kGemmFloat8;
-  if (type == DType::kBFloat16) return kGemmBFloat16;
-  return IsCore(tile) ? +kGemmFloat16 : +kGemmExtra;
-}
 
 EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
                                 int64_t residual_rows, DType output_type) {

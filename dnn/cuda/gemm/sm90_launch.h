@@ -14,9 +14,6 @@
 
 namespace tiercel::cuda::gemm {
 
-// The fat binary that holds the kernels for activations of that type.
-const void* GemmModule(DType type, const Tile& tile);
-
 // On the device, and 16-byte aligned, except for a stem's input.
 struct GemmAddresses {
   const void* input = nullptr;

@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "dnn/cuda/gemm/sm90_gemm_functions.h"
 #include "dnn/cuda/gemm/sm90_plan_choice.h"
 
 namespace tiercel::cuda::gemm {

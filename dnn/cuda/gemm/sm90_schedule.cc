@@ -15,8 +15,6 @@ constexpr Tile kTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)
                                TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_TILE_ENTRY)};
 constexpr Tile kByteTiles[] = {TIERCEL_HOPPER_BYTE_TILES(TIERCEL_TILE_ENTRY)};
 constexpr Tile kFloat8Tiles[] = {TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_TILE_ENTRY)};
-static_assert(std::max({std::size(kTiles), std::size(kByteTiles), std::size(kFloat8Tiles)}) <=
-              kMaxTiles);
 
 // The driver keeps this much of an SM's shared memory for each block.
 constexpr int kReservedSharedBytes = 1024;

@@ -24,7 +24,6 @@ struct Machine {
 
 // The tiles that are compiled for activations of that type.
 std::span<const Tile> TilesFor(DType type);
-inline constexpr size_t kMaxTiles = 14;
 bool IsCore(const Tile& tile);
 
 // What the blocks of a cluster do together.

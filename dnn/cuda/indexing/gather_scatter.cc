@@ -33,26 +33,20 @@ struct Picking {
   TensorDesc index;  // Of the indices.
 };
 
-class ScatterKernel final : public Kernel {
- public:
-  ScatterKernel(const Launch& launch, const ScatterParams& params)
-      : launch_(launch), params_(params) {}
+struct ScatterKernel final : BoundKernel<ScatterParams> {
+  using BoundKernel::BoundKernel;
 
   Status Run(const RunArgs& args) override {
     using enum ScatterStage;
     for (const auto& [stage, threads] :
-         {std::pair(kClear, params_.count / params_.slice.size),
-          std::pair(kClaim, params_.walk.count), std::pair(kWrite, params_.count)}) {
-      params_.stage = stage;
-      launch_.config.grid = GridFor(threads);
-      if (threads > 0) TIERCEL_TRY(launch_.Run(args, params_));
+         {std::pair(kClear, params().count / params().slice.size),
+          std::pair(kClaim, params().walk.count), std::pair(kWrite, params().count)}) {
+      params().stage = stage;
+      grid() = GridFor(threads);
+      if (threads > 0) TIERCEL_TRY(BoundKernel::Run(args));
     }
     return {};
   }
-
- private:
-  Launch launch_;
-  ScatterParams params_;
 };
 
 }  // namespace
@@ -104,11 +98,9 @@ Prepared PrepareScatter(Problem& problem) {
   builder.IndexType(std::max({gpu::Reach(y), gpu::Reach(updates), gpu::Reach(picking.index)}));
   builder.Type("X", Bits(y.type));
   builder.Type("Indices", indices.type);
-  TIERCEL_ASSIGN(const Launch launch,
-                 Launch::Make(problem.device<CudaDevice>(), builder, "indexing/scatter.cuh",
-                              "scatter", GridFor(std::max(params.count, params.walk.count))));
-  if (launch.declined != nullptr) return Decline(launch.declined);
-  Prepared prepared = problem.NewKernel<ScatterKernel>(launch, params);
+  Prepared prepared = Generate<ScatterParams, ScatterKernel>(
+      problem, builder, "indexing/scatter.cuh", "scatter",
+      GridFor(std::max(params.count, params.walk.count)), params);
   prepared.workspace_bytes = params.count / params.slice.size * sizeof(int64_t);
   return prepared;
 }

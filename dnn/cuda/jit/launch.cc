@@ -4,16 +4,6 @@ namespace tiercel::cuda {
 
 static_assert(kMaxInputs == kMaxProgramInputs);
 
-Result<Launch> Launch::Make(CudaDevice& device, KernelBuilder& builder, const char* file,
-                            const char* kernel, const Dim3& grid) {
-  Launch launch = {.config = {.grid = grid, .block = {kBlockThreads}}};
-  launch.declined = builder.has_all_types() ? WhyLaunchUnsupported(launch.config, device.limits())
-                                            : "an unsupported element type";
-  if (launch.declined != nullptr) return launch;
-  TIERCEL_ASSIGN(launch.function, builder.Compile(device, file, kernel));
-  return launch;
-}
-
 Bindings FirstInputs(int count) {
   Bindings bindings;
   for (int i = 0; i < count; ++i) bindings.push_back({i});

@@ -21,60 +21,55 @@ Bindings FirstInputs(int count);
 
 Addresses Resolve(const Bindings& bindings, const RunArgs& args);
 
-// The kernel of a step that is one launch with a configuration of its own.
+// How a kernel's file declares it.
+enum class KernelForm : uint8_t {
+  kPlain,  // As a __global__ function of Addresses and its parameters.
+  kEntry,  // By TIERCEL_ENTRY or TIERCEL_KERNEL.
+};
+
+// The kernel of a step that is one launch. A subclass may change the parameters and the grid, and
+// launch it several times.
 template <class Params>
-class BoundKernel final : public Kernel {
+class BoundKernel : public Kernel {
  public:
   BoundKernel(const Function* function, const LaunchConfig& config, const Bindings& bindings,
-              const Params& params)
-      : function_(function), config_(config), bindings_(bindings), params_(params) {}
+              const Params& params, KernelForm form = KernelForm::kPlain)
+      : function_(function), config_(config), bindings_(bindings), params_(params), form_(form) {}
+
   Status Run(const RunArgs& args) override {
-    return CudaStream::Of(args).Launch(*function_, config_, Resolve(bindings_, args), params_);
+    CudaStream& stream = CudaStream::Of(args);
+    const Addresses addresses = Resolve(bindings_, args);
+    return form_ == KernelForm::kEntry ? stream.LaunchEntry(*function_, config_, addresses, params_)
+                                       : stream.Launch(*function_, config_, addresses, params_);
   }
+
+ protected:
+  Params& params() { return params_; }
+  Dim3& grid() { return config_.grid; }
 
  private:
   const Function* function_;
   LaunchConfig config_;
   Bindings bindings_;
   Params params_;
-};
-
-// A launch of a TIERCEL_KERNEL, less its parameters. Once made, it is being compiled.
-struct Launch {
-  // Compiles as KernelBuilder::Compile does. Sets `declined` instead if the GPU lacks one of the
-  // types or the grid does not fit.
-  static Result<Launch> Make(CudaDevice& device, KernelBuilder& builder, const char* file,
-                             const char* kernel, const Dim3& grid);
-
-  template <class Params>
-  Status Run(const RunArgs& args, const Params& params) const {
-    return CudaStream::Of(args).LaunchEntry(
-        *function, config, Resolve(FirstInputs(static_cast<int>(args.inputs.size())), args),
-        params);
-  }
-
-  const char* declined = nullptr;
-  const Function* function = nullptr;
-  LaunchConfig config = {};
+  KernelForm form_;
 };
 
 inline Dim3 GridFor(int64_t threads) { return {CeilDiv(threads, kBlockThreads)}; }
 
-// The kernel of a step that is one launch of a TIERCEL_KERNEL.
-template <class Params>
+// Starts compiling a TIERCEL_KERNEL, as KernelBuilder::Compile does, and binds it to all the step's
+// inputs. It declines if the GPU lacks one of the types, or if `grid`, the largest that `Bound`
+// will launch, does not fit.
+template <class Params, class Bound = BoundKernel<Params>>
 Prepared Generate(Problem& problem, KernelBuilder& builder, const char* file, const char* kernel,
                   const Dim3& grid, const Params& params) {
-  struct SingleLaunch final : Kernel {
-    SingleLaunch(const Launch& launch, const Params& params) : launch(launch), params(params) {}
-    Status Run(const RunArgs& args) override { return launch.Run(args, params); }
-
-    Launch launch;
-    Params params;
-  };
-  TIERCEL_ASSIGN(const Launch launch,
-                 Launch::Make(problem.device<CudaDevice>(), builder, file, kernel, grid));
-  if (launch.declined != nullptr) return Decline(launch.declined);
-  return problem.NewKernel<SingleLaunch>(launch, params);
+  auto& device = problem.device<CudaDevice>();
+  const LaunchConfig config = {.grid = grid, .block = {kBlockThreads}};
+  if (!builder.has_all_types()) return Decline("an unsupported element type");
+  if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
+  TIERCEL_ASSIGN(const Function* function, builder.Compile(device, file, kernel));
+  return problem.NewKernel<Bound>(function, config, FirstInputs(problem.input_count()), params,
+                                  KernelForm::kEntry);
 }
 
 }  // namespace tiercel::cuda

@@ -9,23 +9,17 @@
 namespace tiercel::cuda::reduce {
 namespace {
 
-class TwoStageReduce final : public Kernel {
- public:
-  TwoStageReduce(const Launch& launch, const ReduceParams& params)
-      : launch_(launch), params_(params) {}
+struct TwoStageReduce final : BoundKernel<ReduceParams> {
+  using BoundKernel::BoundKernel;
 
   Status Run(const RunArgs& args) override {
-    params_.stage = ReduceStage::kIntoParts;
-    launch_.config.grid.y = params_.parts;
-    TIERCEL_TRY(launch_.Run(args, params_));
-    params_.stage = ReduceStage::kFromParts;
-    launch_.config.grid.y = 1;
-    return launch_.Run(args, params_);
+    params().stage = ReduceStage::kIntoParts;
+    grid().y = params().parts;
+    TIERCEL_TRY(BoundKernel::Run(args));
+    params().stage = ReduceStage::kFromParts;
+    grid().y = 1;
+    return BoundKernel::Run(args);
   }
-
- private:
-  Launch launch_;
-  ReduceParams params_;
 };
 
 // Groups `along` into packs, if they stay aligned at every position of `across`.
@@ -79,11 +73,8 @@ Prepared PrepareReduce(Problem& problem) {
   builder.Fold(kind, x.type);
   if (params.parts == 1)
     return Generate(problem, builder, "reduce/reduce.cuh", "reduce", GridFor(threads), params);
-  TIERCEL_ASSIGN(const Launch launch,
-                 Launch::Make(problem.device<CudaDevice>(), builder, "reduce/reduce.cuh", "reduce",
-                              GridFor(threads)));
-  if (launch.declined != nullptr) return Decline(launch.declined);
-  Prepared prepared = problem.NewKernel<TwoStageReduce>(launch, params);
+  Prepared prepared = Generate<ReduceParams, TwoStageReduce>(problem, builder, "reduce/reduce.cuh",
+                                                             "reduce", GridFor(threads), params);
   prepared.workspace_bytes = problem.output().elements() * params.parts * sizeof(int64_t);
   return prepared;
 }

@@ -65,16 +65,12 @@ Result<const Function*> Functions::Load(const void* fatbin, const char* name) {
   CUmodule module = nullptr;
   for (const Owned<Entry>& entry : loaded_) {
     if (entry->fatbin != fatbin) continue;
-    if (entry->function.handle != nullptr && std::strcmp(entry->name, name) == 0) {
-      return &entry->function;
-    }
+    if (entry->function.handle != nullptr && entry->name == name) return &entry->function;
     if (entry->module != nullptr) module = entry->module;
   }
   TIERCEL_ASSIGN(Owned<Entry> owned, MakeOwned<Entry>(host_));
   Entry& entry = *owned;
-  TIERCEL_TRY(entry.source.Reserve(host_, std::strlen(name) + 1));
-  std::memcpy(entry.source.data(), name, entry.source.size());
-  entry.name = Text(entry.source);
+  entry.name = name;
   entry.fatbin = fatbin;
   TIERCEL_TRY(loaded_.Append(std::move(owned)));
   const ContextScope scope(driver_, context_);

@@ -34,7 +34,8 @@ class Functions {
   Functions& operator=(const Functions&) = delete;
   ~Functions();
 
-  // The extern "C" kernel `name` of an embedded fat binary.
+  // The extern "C" kernel `name`, a literal, of an embedded fat binary. Each step of each plan may
+  // ask, so names are compared by their addresses.
   Result<const Function*> Load(const void* fatbin, const char* name);
 
   // Starts compiling the extern "C" kernel `name`, a literal. Read the result only after Wait.
