@@ -121,8 +121,8 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
   // Since the last token, the weights have driven the cache out of L2. This reads nothing.
   for (int key = begin + thread_group; key < min(end, begin + 4 * kKeysAtOnce * kTeams);
        key += kTeams) {
-    if (at < kDepth) asm volatile("prefetch.global.L2 [%0];" ::"l"(key_at(key)));
-    if (at < kValueDepth) asm volatile("prefetch.global.L2 [%0];" ::"l"(value_at(key)));
+    if (at < kDepth) Prefetch(key_at(key));
+    if (at < kValueDepth) Prefetch(value_at(key));
   }
   auto* shared_parts = parts;
   if constexpr (kCluster > 1) {

@@ -57,8 +57,7 @@ struct Rows {
 // What turns a row's weighted sum into its result. A total is NaN, about 1 and more, or zero
 // where the row sees no key.
 inline float Normalizer(float total) {
-  float inverse;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(total));
+  const float inverse = Reciprocal(total);
   return total == 0 ? 0 : inverse;
 }
 
@@ -66,11 +65,6 @@ inline float Normalizer(float total) {
 inline float Origin(float maximum) { return maximum == -Infinity() ? 0 : maximum; }
 
 inline constexpr float kLog2E = 1.44269504f;
-
-inline float Exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
 
 // A mask's value as an exponent of 2. The lowest floats must stay finite: a row of them is an even
 // average, not a hidden row.

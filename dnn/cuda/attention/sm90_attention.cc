@@ -4,7 +4,7 @@
 
 #include "dnn/cuda/attention/attention.h"
 #include "dnn/cuda/attention/step.h"
-#include "dnn/cuda/runtime/tensor_map.h"
+#include "dnn/cuda/runtime/driver.h"
 
 namespace tiercel::cuda::attention {
 namespace {

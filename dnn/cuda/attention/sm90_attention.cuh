@@ -141,18 +141,17 @@ extern "C" __global__ void __launch_bounds__(kLayout.tiling.threads(), 1)
     stage.biases_ready().Initialize(kWarpSize);
     stage.values_ready().Initialize(1);
     stage.vacant().Initialize(128 * kGroups);
-    asm volatile("fence.mbarrier_init.release.cluster;" ::: "memory");
-    asm volatile("prefetch.tensormap [%0];" ::"l"(threadIdx.x % 2 == 0 ? &p.keys : &p.values));
+    PublishBarriers();
+    PrefetchTensorMap(threadIdx.x % 2 == 0 ? &p.keys : &p.values);
   }
   __syncthreads();
   // The last group hands most of its registers to the others.
   if (warp >= 4 * kGroups) {
-    if (kGroups > 2) asm volatile("setmaxnreg.dec.sync.aligned.u32 32;");
+    if (kGroups > 2) ShrinkRegisters<32>();
     if (threadIdx.x == 128 * kGroups) ProduceKeysAndValues(p);
     if (warp == 4 * kGroups + 1) ProduceBiases(p, a.inputs[3]);
   } else {
-    if (kGroups > 2)
-      asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kGroups == 3 ? 160 : 112));
+    if (kGroups > 2) GrowRegisters<kGroups == 3 ? 160 : 112>();
     Consume(a, p, warp);
   }
 }

@@ -4,7 +4,7 @@
 
 #include "dnn/cuda/conv/sm90_stem.cuh"
 #include "dnn/cuda/gemm/sm90_activations.cuh"
-#include "dnn/cuda/gemm/sm90_element.cuh"
+#include "dnn/cuda/gemm/sm90_operands.cuh"
 
 namespace tiercel::cuda::conv {
 namespace {
@@ -14,7 +14,6 @@ using gemm::FetchBias;
 using gemm::NarrowEight;
 using gemm::PixelGrid;
 using gemm::PixelOfRow;
-using gemm::Widen;
 
 // Volatile, so that it stays below the wait for the earlier kernels.
 template <bool kIsFloat>
@@ -30,7 +29,7 @@ __device__ __forceinline__ float LoadOrZero(bool inside, const void* data, int64
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1]; }"
                  : "+h"(element)
                  : "l"(static_cast<const uint16_t*>(data) + index), "r"(uint32_t{inside}));
-    return Widen(element);
+    return Widen(gemm::Element{element});
   }
 }
 

@@ -24,8 +24,6 @@ struct RoiPoolParams {
 
 #ifdef __CUDACC_RTC__
 
-#include "dnn/cuda/device/indices.cuh"
-
 namespace tiercel::cuda::detection {
 
 constexpr int kAverage = 0;

@@ -22,7 +22,8 @@ filegroup(
     name = "nvcc_headers",
     srcs = [
         "basics.h",
+        "elements.cuh",
+        "ptx.cuh",
         "sm90_ptx.cuh",
-        "threads.cuh",
     ],
 )

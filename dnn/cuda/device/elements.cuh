@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-// How kernels hold, load and store elements.
+// How kernels hold, load and store elements, for nvcc and NVRTC alike.
 
 namespace tiercel::cuda {
 
@@ -30,28 +30,28 @@ template <class T>
 inline constexpr bool kIsSigned = T(-1) < T(0);
 
 template <class T>
-T Widen(T value) {
+__device__ T Widen(T value) {
   return value;
 }
-inline float Widen(Half value) {
+__device__ inline float Widen(Half value) {
   float wide;
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
   return wide;
 }
-inline float Widen(BFloat value) { return __uint_as_float(uint32_t{value.bits} << 16); }
-inline float Widen(Float8 value) {
+__device__ inline float Widen(BFloat value) { return __uint_as_float(uint32_t{value.bits} << 16); }
+__device__ inline float Widen(Float8 value) {
   const uint32_t code = value.bits & 0x7f;
   const float magnitude = __uint_as_float(code == 0x7f ? 0x7fc00000 : code << 20) * 0x1p120f;
   return __uint_as_float(__float_as_uint(magnitude) | (value.bits & 0x80u) << 24);
 }
-inline bool Widen(Bool value) { return value.byte != 0; }
+__device__ inline bool Widen(Bool value) { return value.byte != 0; }
 
 template <class Stored>
 using Wide = decltype(Widen(Stored()));
 
 // Floats round to the nearest, ties to even.
 template <class Stored, class T>
-Stored Narrow(T value) {
+__device__ Stored Narrow(T value) {
   if constexpr (kSame<Stored, Half>) {
     Half half;
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half.bits) : "f"(static_cast<float>(value)));
@@ -77,9 +77,25 @@ Stored Narrow(T value) {
   }
 }
 
+// Two Half or BFloat in one register.
+template <class T>
+__device__ unsigned NarrowPair(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  unsigned pair;
+  if constexpr (kSame<T, Half>) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+#else
+  return Narrow<T>(low).bits | unsigned{Narrow<T>(high).bits} << 16;
+#endif
+}
+
 // Leaves the bits alone where the types agree.
 template <class To, class From>
-To Convert(From value) {
+__device__ To Convert(From value) {
   if constexpr (kSame<To, From>) {
     return value;
   } else {
@@ -94,11 +110,11 @@ struct alignas(sizeof(T) * kCount) Pack {
 };
 
 template <int kCount, class T>
-Pack<T, kCount> LoadPack(const T* address) {
+__device__ Pack<T, kCount> LoadPack(const T* address) {
   return *reinterpret_cast<const Pack<T, kCount>*>(address);
 }
 template <int kCount, class T>
-void StorePack(T* address, const Pack<T, kCount>& pack) {
+__device__ void StorePack(T* address, const Pack<T, kCount>& pack) {
   *reinterpret_cast<Pack<T, kCount>*>(address) = pack;
 }
 

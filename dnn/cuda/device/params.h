@@ -3,7 +3,6 @@
 #include <cstdint>
 
 #include "dnn/cuda/device/basics.h"
-#include "dnn/cuda/device/fault_record.h"
 #include "dnn/gpu/walk_params.h"
 
 // The parameters that the kernels of several operators share. Sizes travel here and not in
@@ -20,6 +19,14 @@ inline constexpr int kBlockThreads = 256;
 // How many loads a thread issues before it uses the first, where it has that many.
 inline constexpr int kLoadsInFlight = 8;
 inline constexpr int kMaxInputs = 8;
+
+// Host memory that the GPU can write. The first thread to set `claimed` fills in the rest.
+struct FaultRecord {
+  unsigned claimed;
+  unsigned step;
+  long long index;
+  long long size;
+};
 
 // The first parameter of every kernel that NVRTC compiles. Absent inputs are null.
 struct Addresses {

@@ -9,10 +9,6 @@
 
 namespace tiercel::cuda {
 
-inline unsigned SharedAddress(int offset) {
-  return static_cast<unsigned>(__cvta_generic_to_shared(Shared<char>())) + offset;
-}
-
 // Copies 16 bytes, or writes zeros without reading.
 inline void CopyAsync(int target, const void* source, bool present = true) {
   asm volatile(
@@ -28,14 +24,7 @@ void WaitForCopies() {
 }
 
 // Lane l names row l % 8 of matrix l / 8.
-inline uint4 LoadMatrices(int row) {
-  uint4 m;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
-               : "r"(SharedAddress(row))
-               : "memory");
-  return m;
-}
+inline uint4 LoadMatrices(int row) { return LoadMatricesAt(SharedAddress(row)); }
 inline uint4 LoadMatricesTransposed(int row) {
   uint4 m;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"

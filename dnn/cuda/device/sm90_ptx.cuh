@@ -2,17 +2,12 @@
 
 #include <cstdint>
 
-#include "dnn/cuda/device/threads.cuh"
+#include "dnn/cuda/device/ptx.cuh"
 
 // The clusters, mbarriers, TMA copies and wgmma control of sm_90, for nvcc and NVRTC alike. Shared
 // memory is named by 32-bit addresses throughout.
 
 namespace tiercel::cuda {
-
-__device__ __forceinline__ uint32_t SharedBase() {
-  extern __shared__ __align__(1024) char dynamic_shared[];
-  return static_cast<uint32_t>(__cvta_generic_to_shared(dynamic_shared));
-}
 
 // True in one lane of a converged warp.
 __device__ __forceinline__ bool ElectOne() {
@@ -232,19 +227,6 @@ __device__ __forceinline__ void StreamGlobalIf(bool condition, const void* sourc
       " @p ld.global.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4]; }"
       : "+r"(value.x), "+r"(value.y), "+r"(value.z), "+r"(value.w)
       : "l"(source), "r"(static_cast<uint32_t>(condition))
-      : "memory");
-}
-__device__ __forceinline__ void StoreGlobalIf(bool condition, void* target, uint4 value) {
-  asm volatile(
-      "{ .reg .pred p; setp.ne.u32 p, %5, 0; @p st.global.v4.u32 [%0], {%1, %2, %3, %4}; }" ::"l"(
-          target),
-      "r"(value.x), "r"(value.y), "r"(value.z), "r"(value.w), "r"(static_cast<uint32_t>(condition))
-      : "memory");
-}
-__device__ __forceinline__ void StoreGlobalIf(bool condition, void* target, uint2 value) {
-  asm volatile(
-      "{ .reg .pred p; setp.ne.u32 p, %3, 0; @p st.global.v2.u32 [%0], {%1, %2}; }" ::"l"(target),
-      "r"(value.x), "r"(value.y), "r"(static_cast<uint32_t>(condition))
       : "memory");
 }
 // Orders this thread's accesses to shared memory before those of wgmma and TMA.

@@ -2,28 +2,13 @@
 
 #include "dnn/cuda/device/elements.cuh"
 #include "dnn/cuda/device/params.h"
-#include "dnn/cuda/device/threads.cuh"
+#include "dnn/cuda/device/ptx.cuh"
 
-// Vectors of floats, sums over a warp and shared memory, for every GPU.
+// Vectors of floats, reductions over a warp and loops over a block's threads, for every GPU.
 
 namespace tiercel::cuda {
 
 inline float Infinity() { return __int_as_float(0x7f800000); }
-
-template <class T>
-unsigned NarrowPair(float low, float high) {
-#if __CUDA_ARCH__ >= 800
-  unsigned pair;
-  if constexpr (kSame<T, Half>) {
-    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  } else {
-    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
-  }
-  return pair;
-#else
-  return Narrow<T>(low).bits | unsigned{Narrow<T>(high).bits} << 16;
-#endif
-}
 
 // kCount neighbouring floats of any type. 16-bit ones stay in pairs, two to a register, until read.
 template <class T, int kCount>
@@ -72,37 +57,11 @@ struct alignas(sizeof(T) * kCount < 16 ? sizeof(T) * kCount : 16) Floats {
   Storage<kPairs, T> storage;
 };
 
-// A store with no branch around it, so that the work for several can overlap.
-template <class Value>
-void StoreIf(bool condition, void* target, const Value& value) {
-  static_assert(sizeof(Value) == 8 || sizeof(Value) == 16);
-  const auto* words = reinterpret_cast<const unsigned*>(&value);
-  if constexpr (sizeof(Value) == 8) {
-    asm volatile(
-        "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p st.global.v2.u32 [%0], {%2, %3}; }" ::"l"(target),
-        "r"(unsigned{condition}), "r"(words[0]), "r"(words[1]));
-  } else {
-    asm volatile(
-        "{ .reg .pred p; setp.ne.u32 p, %1, 0; @p st.global.v4.u32 [%0], {%2, %3, %4, %5}; }" ::"l"(
-            target),
-        "r"(unsigned{condition}), "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3]));
-  }
-}
-
 // AwaitEarlierKernels, once these addresses or numbers are computed; not all are zero. Left alone,
 // the assembler moves the wait to the top, and all that arithmetic lands on the critical path.
 template <class... T>
 void AwaitEarlierKernelsWith(T... values) {
   if (((unsigned long long)values | ...) != 0) AwaitEarlierKernels();
-}
-
-inline float MaxKeepingNan(float a, float b) {
-#if __CUDA_ARCH__ >= 800
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-#else
-  return a > b || a != a ? a : b;
-#endif
 }
 
 template <int kLanes>
@@ -116,13 +75,6 @@ float MaxOverLanes(float x) {
 #pragma unroll
   for (int mask = 1; mask < kLanes; mask *= 2) x = fmaxf(x, __shfl_xor_sync(~0u, x, mask));
   return x;
-}
-
-// The block's dynamic shared memory, from a byte offset on.
-template <class T>
-T* Shared(int offset = 0) {
-  extern __shared__ __align__(1024) char dynamic_shared[];
-  return reinterpret_cast<T*>(dynamic_shared + offset);
 }
 
 // Calls visit(i) or visit(i, round) for each i below kCount, spread over the block's threads.

@@ -85,12 +85,7 @@ struct Window {
 
 // Lane l names row l % 8 of matrix l / 8.
 inline uint4 LoadMatrices(const uint4* row) {
-  uint4 m;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
-               : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(row)))
-               : "memory");
-  return m;
+  return LoadMatricesAt(static_cast<uint32_t>(__cvta_generic_to_shared(row)));
 }
 
 // acc += a b, for a of 16 x 32 and b of 32 x 8. TIERCEL_OPERAND_TYPES names their PTX types.

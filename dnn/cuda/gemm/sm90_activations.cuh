@@ -1,27 +1,11 @@
 #pragma once
 
+#include "dnn/cuda/device/ptx.cuh"
 #include "dnn/cuda/gemm/sm90_params.h"
 
-// The activations.
+// The activations of the epilogue, which the kernel chooses among as it runs.
 
 namespace tiercel::cuda::gemm {
-
-__device__ __forceinline__ float MaxKeepingNan(float a, float b) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-}
-__device__ __forceinline__ float MinKeepingNan(float a, float b) {
-  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-}
-__device__ __forceinline__ float Exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-__device__ __forceinline__ float Reciprocal(float x) {
-  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
 
 // The erf form, as max(x, 0) - |x| Q(|x|) with Q the normal distribution's tail. The polynomial is
 // a weighted minimax fit of log2 Q on [0, 6], and leaves an absolute error below 6e-7.

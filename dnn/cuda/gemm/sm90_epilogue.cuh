@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "dnn/cuda/device/sm90_ptx.cuh"
-#include "dnn/cuda/gemm/sm90_element.cuh"
+#include "dnn/cuda/gemm/sm90_operands.cuh"
 #include "dnn/cuda/gemm/sm90_params.h"
 
 // From sums to stored results. The weights' columns are packed in an order that leaves each thread
@@ -117,7 +117,7 @@ struct Slab {
     if (p.activation == ActivationKind::kRelu) {
       StorePacked<NarrowRectifiedPair>(p, values);
     } else if (__builtin_expect(p.packed_output, true)) {
-      StorePacked<NarrowPair>(p, values);
+      StorePacked<NarrowPair<Element>>(p, values);
     } else {
       StoreUncommon(p, values);
     }
@@ -132,8 +132,8 @@ struct Slab {
       };
       auto* line =
           static_cast<uint16_t*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
-      StoreGlobalIf(RoomOf(p, vector) > 0, line + OffsetOf(vector),
-                    uint4{pair(0), pair(2), pair(4), pair(6)});
+      StoreIf(RoomOf(p, vector) > 0, line + OffsetOf(vector),
+              uint4{pair(0), pair(2), pair(4), pair(6)});
     }
   }
 
@@ -161,7 +161,8 @@ struct Slab {
     if (!p.float_output) {
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        if (i < count) static_cast<uint16_t*>(p.output)[offset + i] = NarrowPair(eight[i], 0);
+        if (i < count)
+          static_cast<uint16_t*>(p.output)[offset + i] = NarrowPair<Element>(eight[i], 0);
       }
     } else if (p.columns % 8 != 0) {
 #pragma unroll

@@ -176,15 +176,14 @@ struct QuantizedSlab : Slab<kBlocks, kChunks> {
           static_cast<char*>(p.output) + row * p.columns + this->column + Base::OffsetOf(vector);
       const uint2 left = bytes[vector];
       if (chunk + 1 == kChunks) {
-        StoreGlobalIf(Base::RoomOf(p, vector) > 0, target, left);
+        StoreIf(Base::RoomOf(p, vector) > 0, target, left);
         continue;
       }
       const uint2 right = bytes[(vector + 2) % kVectors];
       const uint2 got = {__shfl_xor_sync(~0u, odd ? left.x : right.x, 1),
                          __shfl_xor_sync(~0u, odd ? left.y : right.y, 1)};
-      StoreGlobalIf(
-          Base::RoomOf(p, vector) > shift, target + shift,
-          odd ? uint4{got.x, got.y, right.x, right.y} : uint4{left.x, left.y, got.x, got.y});
+      StoreIf(Base::RoomOf(p, vector) > shift, target + shift,
+              odd ? uint4{got.x, got.y, right.x, right.y} : uint4{left.x, left.y, got.x, got.y});
     }
   }
 };

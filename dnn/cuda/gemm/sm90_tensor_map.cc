@@ -1,7 +1,5 @@
 #include "dnn/cuda/gemm/sm90_tensor_map.h"
 
-#include "dnn/cuda/runtime/tensor_map.h"
-
 namespace tiercel::cuda::gemm {
 namespace {
 

@@ -16,8 +16,6 @@ struct GatherParams {
 
 #ifdef __CUDACC_RTC__
 
-#include "dnn/cuda/device/indices.cuh"
-
 namespace tiercel::cuda::indexing {
 
 TIERCEL_KERNEL(gather, GatherParams) {

@@ -23,8 +23,6 @@ struct ScatterParams {
 
 #ifdef __CUDACC_RTC__
 
-#include "dnn/cuda/device/indices.cuh"
-
 namespace tiercel::cuda::indexing {
 
 TIERCEL_KERNEL(scatter, ScatterParams) {

@@ -3,10 +3,36 @@
 #include <span>
 
 #include "dnn/core/problem.h"
-#include "dnn/cuda/runtime/families.h"
 #include "dnn/gpu/source.h"
 
+// The one table of which kernels serve which GPUs.
+
 namespace tiercel::cuda {
+
+// Both ends of the range of compute capabilities are included.
+struct Family {
+  int lowest;
+  int highest;
+
+  constexpr bool Serves(int capability) const {
+    return lowest <= capability && capability <= highest;
+  }
+};
+
+inline constexpr int kLowestCapability = 75;
+// Generated kernels and NVIDIA's libraries carry over to GPUs newer than this code.
+inline constexpr int kAnyLaterCapability = 9999;
+
+// Plain generated kernels.
+inline constexpr Family kSimtFamily = {kLowestCapability, kAnyLaterCapability};
+// cuBLASLt and cuDNN.
+inline constexpr Family kLibraryFamily = {kLowestCapability, kAnyLaterCapability};
+// mma.sync on 8-bit integers.
+inline constexpr Family kIntegerMmaFamily = {kLowestCapability, kAnyLaterCapability};
+// mma.sync of shape 16x8x16, fed by cp.async.
+inline constexpr Family kMmaFamily = {80, kAnyLaterCapability};
+// wgmma, which exists only in sm_90a.
+inline constexpr Family kHopperFamily = {90, 90};
 
 // An algorithm, and the family that its kernels belong to.
 template <class Entry>

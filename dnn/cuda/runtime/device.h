@@ -9,7 +9,6 @@
 #include "dnn/cuda/runtime/algorithm_list.h"
 #include "dnn/cuda/runtime/caller_graphs.h"
 #include "dnn/cuda/runtime/driver.h"
-#include "dnn/cuda/runtime/families.h"
 #include "dnn/cuda/runtime/functions.h"
 #include "dnn/cuda/runtime/launch_config.h"
 #include "dnn/cuda/runtime/memory.h"

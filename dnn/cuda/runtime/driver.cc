@@ -1,6 +1,7 @@
 #include "dnn/cuda/runtime/driver.h"
 
 #include <atomic>
+#include <bit>
 #include <new>
 
 #include "dnn/platform/fork_guard.h"
@@ -68,6 +69,16 @@ Result<const Driver*> InstalledDriver() {
     is_loaded = true;
   }
   return &installed;
+}
+
+Result<TensorMap> FinishTensorMap(const Driver& driver, CUresult result, const CUtensorMap& encoded,
+                                  uint64_t extent_bytes) {
+  TIERCEL_TRY(driver.Check(result, "describe a tensor"));
+  auto map = std::bit_cast<TensorMap>(encoded);
+  // Drivers up to CUDA 13.1 set a bit that is wrong for a tensor under 128 KiB. NVIDIA's CUTLASS
+  // clears it too.
+  if (extent_bytes < (128 << 10)) map.opaque[1] &= ~(uint64_t{1} << 21);
+  return map;
 }
 
 ContextScope::ContextScope(const Driver& driver, CUcontext context)

@@ -2,7 +2,10 @@
 
 #include <cuda.h>
 
+#include <cstdint>
+
 #include "dnn/core/status.h"
+#include "dnn/cuda/device/basics.h"
 #include "dnn/cuda/runtime/shared_library.h"
 
 namespace tiercel::cuda {
@@ -74,6 +77,11 @@ struct Driver {
 
 // The installed driver. It is disowned in a child that is forked after this has given it.
 Result<const Driver*> InstalledDriver();
+
+// Turns what one of the driver's cuTensorMapEncode functions gave into a map that TMA can use.
+// `extent_bytes` is the distance from the tensor's first byte to the end of its last element.
+Result<TensorMap> FinishTensorMap(const Driver& driver, CUresult result, const CUtensorMap& encoded,
+                                  uint64_t extent_bytes);
 
 // Makes a context current on this thread for a while, and then restores the application's own.
 // Meanwhile the thread's capture mode is relaxed. Otherwise allocating, freeing or waiting would

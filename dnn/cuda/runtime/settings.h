@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "dnn/core/status.h"
-#include "dnn/cuda/runtime/families.h"
+#include "dnn/cuda/runtime/algorithm_list.h"
 
 namespace tiercel::cuda {
 

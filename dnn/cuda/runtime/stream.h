@@ -5,7 +5,7 @@
 #include <span>
 
 #include "dnn/core/backend.h"
-#include "dnn/cuda/device/fault_record.h"
+#include "dnn/cuda/device/params.h"
 #include "dnn/cuda/runtime/device.h"
 
 namespace tiercel::cuda {

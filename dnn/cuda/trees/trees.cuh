@@ -20,8 +20,6 @@ struct TreesParams {
 
 #ifdef __CUDACC_RTC__
 
-#include "dnn/cuda/device/indices.cuh"
-
 namespace tiercel::cuda::trees {
 
 // Negative after a fault. A cycle is reported as a visit out of range.
