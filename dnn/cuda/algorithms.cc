@@ -168,7 +168,7 @@ AlgorithmList AllAlgorithms() { return {kAlgorithms, kGroupAlgorithms, kNvrtcInc
 
 Result<Owned<CudaDevice>> OpenDevice(int ordinal, Allocator& host) {
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
-  TIERCEL_ASSIGN(const Driver* driver, InstalledDriver());
+  TIERCEL_ASSIGN(const DriverApi* driver, InstalledDriver());
   return CudaDevice::Open(*driver, ordinal, settings, AllAlgorithms(), host);
 }
 

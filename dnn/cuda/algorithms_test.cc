@@ -98,17 +98,17 @@ Cases DetectionCases(Precision precision) {
   }
   cases.push_back({"no such image", precision, RoiPoolOp(), {images, boxes, owners.Values({2})}});
   cases.push_back({"absurd box", precision, RoiPoolOp(), {images, boxes.Values({6e4}), owners}});
-  const auto suppress = [&](const check::Spec& scores, double limit, double floor, int64_t most) {
+  const auto nms = [&](const check::Spec& scores, double limit, double floor, int64_t most) {
     cases.push_back({"keep " + std::to_string(most),
                      precision,
                      SuppressOp(),
                      {Floats({scores.shape[0], scores.shape[2], 4}), scores,
                       Floats({}).Values({limit}), Floats({}).Values({floor}), List({most})}});
   };
-  suppress(Floats({2, 3, 700}), 0.5, -0.5, 1000);
-  suppress(Floats({1, 2, 600}), 0.75, -2, 300);
-  suppress(Floats({1, 2, 40}).Values({1, NAN, 0, -0.0, 1, -3, 0.5}), 0.25, -1, 7);
-  suppress(Floats({2, 1, 5}), 0.5, 2, 3);
+  nms(Floats({2, 3, 700}), 0.5, -0.5, 1000);
+  nms(Floats({1, 2, 600}), 0.75, -2, 300);
+  nms(Floats({1, 2, 40}).Values({1, NAN, 0, -0.0, 1, -3, 0.5}), 0.25, -1, 7);
+  nms(Floats({2, 1, 5}), 0.5, 2, 3);
   return cases;
 }
 
@@ -169,10 +169,11 @@ TEST_P(AlgorithmsTest, Generated) {
 TEST_P(AlgorithmsTest, MatMul) {
   check::Checker checker(device());
   checker.Expect(check::MatMulCases(GetParam()));
-  // Long sums, which cuBLASLt splits.
-  const Case deep = check::MatMulCase(GetParam(), Floats({9, 8192}), Floats({8192, 40}).Constant(),
-                                      {.bias = true, .residual = true});
-  EXPECT_THAT(checker.Expect(deep).accepted, Contains("matmul.cublaslt"));
+  // A large K, which cuBLASLt splits.
+  const Case large_k =
+      check::MatMulCase(GetParam(), Floats({9, 8192}), Floats({8192, 40}).Constant(),
+                        {.bias = true, .residual = true});
+  EXPECT_THAT(checker.Expect(large_k).accepted, Contains("matmul.cublaslt"));
   EXPECT_THAT(checker.Unexercised("matmul."), IsEmpty());
 }
 

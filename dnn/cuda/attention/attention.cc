@@ -7,7 +7,7 @@
 namespace tiercel::cuda::attention {
 namespace {
 
-constexpr int kMaxMmaDepth = 256;
+constexpr int kMaxMmaHeadSize = 256;
 
 constexpr AttentionTiling kByKeys = {1, 1, 4, 32};
 constexpr AttentionTiling kByRows = {4, 1, 1, 64};
@@ -18,13 +18,13 @@ Result<const Function*> CompileMma(const AttentionStep& step, const AttentionTil
   step.Describe(builder);
   builder.Constant(
       "attention::AttentionLayout", "kLayout",
-      {t.row_warps, t.row_tiles, t.key_warps, t.warp_keys, step.depth, step.value_depth});
+      {t.row_warps, t.row_tiles, t.key_warps, t.warp_keys, step.head_size, step.value_size});
   return builder.Compile(step.problem.device<CudaDevice>(), "attention/mma.cuh", "attention_mma");
 }
 
 // With fewer keys in a step, where the GPU lacks the shared memory.
 AttentionTiling Fitted(const AttentionStep& step, AttentionTiling tiling) {
-  while (tiling.step_keys() > 16 && AttentionLayout{tiling, step.depth, step.value_depth}.bytes(
+  while (tiling.step_keys() > 16 && AttentionLayout{tiling, step.head_size, step.value_size}.bytes(
                                         INT32_MAX) > step.limits().opt_in_shared_bytes) {
     (tiling.warp_keys > 16 ? tiling.warp_keys : tiling.key_warps) /= 2;
   }
@@ -41,15 +41,15 @@ bool HasFewRows(const AttentionStep& step) {
 // on their way at once, so it gains nothing from fewer.
 int64_t ClusterSize(const AttentionStep& step, const AttentionTiling& tiling) {
   if (tiling.key_warps == 1 || step.problem.device<CudaDevice>().capability() < 90) return 1;
-  const int64_t room = step.limits().multiprocessors / step.Blocks(tiling.rows());
+  const int64_t available = step.limits().multiprocessors / step.Blocks(tiling.rows());
   const int64_t useful = step.keys / (2 * tiling.step_keys());
-  return std::clamp<int64_t>(std::min(room, useful), 1, step.limits().max_cluster_blocks);
+  return std::clamp<int64_t>(std::min(available, useful), 1, step.limits().max_cluster_blocks);
 }
 
 }  // namespace
 
 Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling) {
-  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxMmaDepth))
+  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxMmaHeadSize))
     return Decline(reason);
   const AttentionStep step(problem);
   step.RequireAlignedRows();
@@ -60,7 +60,7 @@ Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling
       .block = {tiling.threads()},
       .cluster = {1, cluster},
       .dynamic_shared_bytes =
-          AttentionLayout{tiling, step.depth, step.value_depth}.bytes(step.keys)};
+          AttentionLayout{tiling, step.head_size, step.value_size}.bytes(step.keys)};
   if (const char* reason = WhyLaunchUnsupported(config, step.limits())) return Decline(reason);
   TIERCEL_ASSIGN(const Function* function, CompileMma(step, tiling));
   return problem.NewKernel<BoundKernel<AttentionParams>>(
@@ -68,7 +68,7 @@ Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling
 }
 
 Prepared PrepareMmaAttention(Problem& problem) {
-  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxMmaDepth))
+  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxMmaHeadSize))
     return Decline(reason);
   const AttentionStep step(problem);
   const bool few_rows = HasFewRows(step);
@@ -87,9 +87,9 @@ Prepared PrepareSimtAttention(Problem& problem) {
   if (const char* reason = AttentionStep::WhyUnsupported(problem)) return Decline(reason);
   const AttentionStep step(problem);
   const LaunchConfig config = {
-      .grid = {step.Blocks(kSimtRows), CeilDiv(step.value_depth, SimtSlice(step.value_depth))},
+      .grid = {step.Blocks(kSimtRows), CeilDiv(step.value_size, SimtSlice(step.value_size))},
       .block = {kSimtWarps * kWarpSize},
-      .dynamic_shared_bytes = 4 * SimtSharedFloats(step.depth, step.value_depth)};
+      .dynamic_shared_bytes = 4 * SimtSharedFloats(step.head_size, step.value_size)};
   if (const char* reason = WhyLaunchUnsupported(config, step.limits())) return Decline(reason);
   problem.RequireOutput(0, problem.output().type);
   KernelBuilder builder;

@@ -7,7 +7,7 @@ namespace tiercel::cuda::attention {
 
 struct AttentionStep;
 
-// float16 and bfloat16 on mma.sync, for depths that are multiples of 8 up to 256.
+// float16 and bfloat16 on mma.sync, for head sizes that are multiples of 8 up to 256.
 Prepared PrepareMmaAttention(Problem& problem);
 Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling);
 
@@ -16,7 +16,7 @@ inline constexpr int kDecodingRows = 16;
 // Starts compiling it ahead of need.
 Status CompileDecodingAttention(const AttentionStep& step);
 
-// Any depths, strides and float types but float64.
+// Any head sizes, strides and float types but float64.
 Prepared PrepareSimtAttention(Problem& problem);
 
 }  // namespace tiercel::cuda::attention

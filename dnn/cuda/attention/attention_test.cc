@@ -32,8 +32,8 @@ Prepared Attend(Problem& problem) {
 // On so few blocks that each walks over several items.
 template <int kGroups, int kWarpRows>
 Prepared AttendInGroups(Problem& problem) {
-  const bool deep = std::max(problem.input(0).shape[3], problem.input(2).shape[3]) > 64;
-  return PrepareSm90AttentionWith(problem, {kGroups, deep ? 64 : 128, kWarpRows}, 2);
+  const bool has_large_heads = std::max(problem.input(0).shape[3], problem.input(2).shape[3]) > 64;
+  return PrepareSm90AttentionWith(problem, {kGroups, has_large_heads ? 64 : 128, kWarpRows}, 2);
 }
 
 // The tilings that the heuristics keep for problems too large to check.
@@ -81,17 +81,18 @@ struct FewQueriesTest : PrecisionTest {
 
 INSTANTIATE_TEST_SUITE_P(Gpu, FewQueriesTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
 
-// Over a float32 KV cache that has room for more, as a Session keeps it.
+// Over a float32 KV cache with spare capacity, as a Session keeps it.
 check::Case KvCacheCase(Precision precision, int64_t batch, int64_t queries, int64_t keys,
-                        int64_t depth, bool causal) {
-  const check::Spec cache = Floats({batch, keys, 3, depth})
-                                .Strided({3 * (keys + 5) * depth, depth, (keys + 5) * depth, 1})
-                                .StoredAs(DType::kFloat32);
+                        int64_t head_size, bool causal) {
+  const check::Spec cache =
+      Floats({batch, keys, 3, head_size})
+          .Strided({3 * (keys + 5) * head_size, head_size, (keys + 5) * head_size, 1})
+          .StoredAs(DType::kFloat32);
   const check::Spec mask = Floats({batch, 1, 1, keys}).Values({0, 0.5, -INFINITY, 0, -2});
   return {"a cache of " + std::to_string(keys),
           precision,
           AttentionOp{0.3f, causal},
-          {Floats({batch, queries, 9, depth}), cache, cache, mask}};
+          {Floats({batch, queries, 9, head_size}), cache, cache, mask}};
 }
 
 TEST_P(FewQueriesTest, ReadsAKvCache) {
@@ -131,7 +132,7 @@ TEST(DescribedGpuTest, AttentionFitsEachCard) {
               ElementsAre("attention.wgmma"));
 }
 
-TEST(DescribedGpuTest, DeepHeadsFitLittleSharedMemory) {
+TEST(DescribedGpuTest, LargeHeadsFitLittleSharedMemory) {
   EXPECT_THAT(
       Choices(Card::kRtx4090, General(), {AttentionCase(kBf16, {1, 9, 9, 2, 1, 256, true, true})}),
       ElementsAre("attention.mma"));

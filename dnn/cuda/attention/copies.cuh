@@ -20,13 +20,13 @@ constexpr int kQueriesAt = kLayout.queries();
 constexpr int kKeysAt = kLayout.stages();
 constexpr int kValuesAt = kKeysAt + kStepKeys * kKeyPitch;
 constexpr int kStageBytes = kLayout.stage_bytes();
-constexpr int kDepthTiles = Tiles(kDepth, 16);
-constexpr int kValueTiles = Tiles(kValueDepth, 16);
+constexpr int kHeadTiles = Tiles(kHeadSize, 16);
+constexpr int kValueTiles = Tiles(kValueSize, 16);
 
 // How the block's threads share kCount rows of kUnits pieces. A thread keeps to one column of
 // pieces, so that its addresses are a pointer and a stride.
 template <int kCount, int kUnits>
-struct Share {
+struct ThreadShare {
   static constexpr int kAtOnce = kThreads / kUnits;
   static int Row() { return threadIdx.x / kUnits; }
   static int Unit() { return threadIdx.x % kUnits; }
@@ -43,7 +43,7 @@ struct Share {
 
 // Rows of kWidth elements on their way to shared memory, where zeros fill up whole tiles.
 template <int kCount, int kWidth>
-struct RowCopy : Share<kCount, Padded(kWidth, 16) / 8> {
+struct RowCopy : ThreadShare<kCount, Padded(kWidth, 16) / 8> {
   // Rows from `present` on are zeros. address(i) is that of this thread's piece of its row i.
   template <class Address>
   static void Start(int target, int present, Address address) {
@@ -53,16 +53,16 @@ struct RowCopy : Share<kCount, Padded(kWidth, 16) / 8> {
     RowCopy::ForEach([&](int i) { CopyAsync(target + i * kPitch, address(i), i < present); });
   }
 };
-using QueryCopy = RowCopy<kRows, kDepth>;
-using KeyCopy = RowCopy<kStepKeys, kDepth>;
-using ValueCopy = RowCopy<kStepKeys, kValueDepth>;
-using ResultShare = Share<kRows, kValueDepth / 4>;
+using QueryCopy = RowCopy<kRows, kHeadSize>;
+using KeyCopy = RowCopy<kStepKeys, kHeadSize>;
+using ValueCopy = RowCopy<kStepKeys, kValueSize>;
+using ResultShare = ThreadShare<kRows, kValueSize / 4>;
 
 // This thread's elements of the rows of q or of the output.
 template <class T>
 struct RowCursor {
   template <class Void>
-  RowCursor(const Rows& rows, Void* base, const HeadStrides& strides, int row, int column)
+  RowCursor(const QueryRows& rows, Void* base, const HeadStrides& strides, int row, int column)
       : rows(rows),
         strides(strides),
         row(row),
@@ -73,7 +73,7 @@ struct RowCursor {
            (rows.Address<T>(start, strides, row + i) - rows.Address<T>(start, strides, row));
   }
 
-  const Rows& rows;
+  const QueryRows& rows;
   const HeadStrides& strides;
   int row;
   T* start;

@@ -38,7 +38,7 @@ struct FewQueriesKernel final : Kernel {
 // Heads share a block, and so their keys, only as far as that leaves enough blocks for the GPU.
 // They are those of one query, so that all see the same keys.
 int BlockRows(const AttentionStep& step) {
-  int rows = std::min(kMostBlockRows, kQueryThreads / step.value_depth);
+  int rows = std::min(kMostBlockRows, kQueryThreads / step.value_size);
   while (rows > 1 &&
          (step.group % rows != 0 || 2 * step.Blocks(rows) < step.limits().multiprocessors))
     --rows;
@@ -58,10 +58,10 @@ Prepared PrepareFewQueries(Problem& problem) {
   if (step.Blocks(1) > step.limits().multiprocessors && IsHalfWidth(type) &&
       problem.input(1).type == type && problem.input(2).type == type &&
       kMmaFamily.Serves(device.capability())) {
-    return Decline("many heads, whose keys tensor cores take as they are");
+    return Decline("enough heads to make the tensor-core kernel faster");
   }
-  for (const int depth : {step.depth, step.value_depth}) {
-    if (depth == 0 || depth % kLaneDepths != 0 || depth > kLaneDepths * kWarpSize)
+  for (const int head_size : {step.head_size, step.value_size}) {
+    if (head_size == 0 || head_size % kLaneElements != 0 || head_size > kLaneElements * kWarpSize)
       return Decline("an unsupported head size");
   }
   if (step.keys == 0) return Decline("no keys");
@@ -86,7 +86,8 @@ Prepared PrepareFewQueries(Problem& problem) {
   KernelBuilder builder;
   builder.Include("attention/params.h");
   step.Describe(builder);
-  const auto lanes = static_cast<unsigned>(std::max(step.depth, step.value_depth) / kLaneDepths);
+  const auto lanes =
+      static_cast<unsigned>(std::max(step.head_size, step.value_size) / kLaneElements);
   builder.Type("Query", problem.input(0).type);
   builder.Type("Key", problem.input(1).type);
   builder.Type("Value", problem.input(2).type);
@@ -102,8 +103,8 @@ Prepared PrepareFewQueries(Problem& problem) {
                  builder.Compile(device, "attention/few_queries.cuh", "few_queries"));
   if (splits == 1) return prepared;
   TIERCEL_ASSIGN(kernel.join, device.functions().Compile(builder, "join_keys"));
-  kernel.join_threads = rows * step.value_depth;
-  prepared.workspace_bytes = blocks * splits * rows * (step.value_depth + 2) * sizeof(float);
+  kernel.join_threads = rows * step.value_size;
+  prepared.workspace_bytes = blocks * splits * rows * (step.value_size + 2) * sizeof(float);
   return prepared;
 }
 

@@ -6,16 +6,16 @@
 // thread group of kLanes threads takes whole keys, several at once so that their loads overlap, and
 // the thread groups' results are joined at the end. A cluster of kCluster smaller blocks may stand
 // for one, since a single multiprocessor takes long to read the keys. Needs Query, Key, Value,
-// Output, kRows, kLanes, kCluster, kDepth, kValueDepth and what rows.cuh does.
+// Output, kRows, kLanes, kCluster, kHeadSize, kValueSize and what rows.cuh does.
 
 namespace tiercel::cuda::attention {
 
 inline constexpr int kQueryThreads = 512;
 
-inline constexpr int kLaneDepths = 8;
+inline constexpr int kLaneElements = 8;
 
-// A block takes `span` keys. If that is not all of them, it leaves each row's sums, maximum and
-// total in `parts`, for a second kernel to join.
+// A block takes `span` keys. If that is not all of them, it leaves each row's accumulators, maximum
+// and total in `parts`, for a second kernel to join.
 struct KeySplit {
   float* parts;
   int span;
@@ -36,11 +36,11 @@ struct FewQueriesParams : AttentionParams {
 
 namespace tiercel::cuda::attention {
 
-inline constexpr int kTeams = kQueryThreads / kLanes;
+inline constexpr int kThreadGroups = kQueryThreads / kLanes;
 inline constexpr int kQueryWarps = kQueryThreads / kWarpSize;
 inline constexpr int kKeysAtOnce = kRows == 1 ? 4 : 2;
 // The accumulators, the maximum that their weights are measured from, and the weights' total.
-inline constexpr int kPartFloats = kValueDepth + 2;
+inline constexpr int kPartFloats = kValueSize + 2;
 
 struct Joined {
   float sum;
@@ -52,20 +52,20 @@ inline Joined Join(const float* parts, int count, int pitch, int column) {
   Joined joined = {0, -Infinity(), 0};
 #pragma unroll 16
   for (int i = 0; i < count; ++i) {
-    joined.maximum = fmaxf(joined.maximum, parts[i * pitch + kValueDepth]);
+    joined.maximum = fmaxf(joined.maximum, parts[i * pitch + kValueSize]);
   }
 #pragma unroll 16
   for (int i = 0; i < count; ++i) {
     const float* part = parts + i * pitch;
-    const float weight = __expf(part[kValueDepth] - Origin(joined.maximum));
+    const float weight = __expf(part[kValueSize] - Origin(joined.maximum));
     joined.sum = fmaf(part[column], weight, joined.sum);
-    joined.total = fmaf(part[kValueDepth + 1], weight, joined.total);
+    joined.total = fmaf(part[kValueSize + 1], weight, joined.total);
   }
   return joined;
 }
 
-inline void StoreResult(const Addresses& a, const AttentionParams& p, const Rows& rows, int row,
-                        int column, const Joined& joined) {
+inline void StoreResult(const Addresses& a, const AttentionParams& p, const QueryRows& rows,
+                        int row, int column, const Joined& joined) {
   rows.Address<Output>(a.outputs[0], p.output, row)[column] =
       Narrow<Output>(joined.sum * Normalizer(joined.total));
 }
@@ -86,7 +86,7 @@ struct Running {
     for (float& sum : acc) sum *= shrink;
   }
 
-  void JoinTeamsOfWarp() {
+  void JoinThreadGroupsOfWarp() {
     float largest = maximum;
 #pragma unroll
     for (int mask = kLanes; mask < kWarpSize; mask *= 2) {
@@ -103,26 +103,26 @@ struct Running {
 
   float maximum = -Infinity();
   float total = 0;
-  float acc[kLaneDepths] = {};
+  float acc[kLaneElements] = {};
 };
 
 TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesParams, p) {
   const KeySplit& split = p.split;
   __shared__ float parts[kQueryWarps][kRows][kPartFloats];
   ReleaseLaterKernels();
-  const Rows rows(p, blockIdx.x, kRows);
+  const QueryRows rows(p, blockIdx.x, kRows);
   const int thread = blockIdx.z * (kQueryThreads / kCluster) + threadIdx.x;
   const int thread_group = thread / kLanes;
-  const int at = threadIdx.x % kLanes * kLaneDepths;
+  const int at = threadIdx.x % kLanes * kLaneElements;
   const int begin = blockIdx.y * split.span;
   const int end = min(begin + split.span, rows.keys);
   const auto key_at = [&](int key) { return rows.KeyAddress<Key>(a.inputs[1], p.k, key) + at; };
   const auto value_at = [&](int key) { return rows.KeyAddress<Value>(a.inputs[2], p.v, key) + at; };
   // Since the last token, the weights have driven the cache out of L2. This reads nothing.
-  for (int key = begin + thread_group; key < min(end, begin + 4 * kKeysAtOnce * kTeams);
-       key += kTeams) {
-    if (at < kDepth) Prefetch(key_at(key));
-    if (at < kValueDepth) Prefetch(value_at(key));
+  for (int key = begin + thread_group; key < min(end, begin + 4 * kKeysAtOnce * kThreadGroups);
+       key += kThreadGroups) {
+    if (at < kHeadSize) Prefetch(key_at(key));
+    if (at < kValueSize) Prefetch(value_at(key));
   }
   auto* shared_parts = parts;
   if constexpr (kCluster > 1) {
@@ -132,22 +132,22 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
   }
   AwaitEarlierKernels();
 
-  Floats<Query, kLaneDepths> queries[kRows] = {};
+  Floats<Query, kLaneElements> queries[kRows] = {};
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
-    if (at < kDepth)
+    if (at < kHeadSize)
       queries[r] = queries[r].Load(rows.Address<const Query>(a.inputs[0], p.q, r), at);
   }
   Running running[kRows];
-  for (int first = begin; first < end; first += kKeysAtOnce * kTeams) {
-    Floats<Key, kLaneDepths> keys[kKeysAtOnce] = {};
-    Floats<Value, kLaneDepths> values[kKeysAtOnce] = {};
+  for (int first = begin; first < end; first += kKeysAtOnce * kThreadGroups) {
+    Floats<Key, kLaneElements> keys[kKeysAtOnce] = {};
+    Floats<Value, kLaneElements> values[kKeysAtOnce] = {};
     float scores[kRows][kKeysAtOnce];
 #pragma unroll
     for (int i = 0; i < kKeysAtOnce; ++i) {
-      const int key = first + i * kTeams + thread_group;
-      if (key < end && at < kDepth) keys[i] = keys[i].Load(key_at(key), 0);
-      if (key < end && at < kValueDepth) values[i] = values[i].Load(value_at(key), 0);
+      const int key = first + i * kThreadGroups + thread_group;
+      if (key < end && at < kHeadSize) keys[i] = keys[i].Load(key_at(key), 0);
+      if (key < end && at < kValueSize) values[i] = values[i].Load(value_at(key), 0);
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
         scores[r][i] = key < end ? 0 : -Infinity();
@@ -164,7 +164,7 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
       for (int i = 0; i < kKeysAtOnce; ++i) {
         float dot = 0;
 #pragma unroll
-        for (int k = 0; k < kLaneDepths; ++k) dot = fmaf(queries[r][k], keys[i][k], dot);
+        for (int k = 0; k < kLaneElements; ++k) dot = fmaf(queries[r][k], keys[i][k], dot);
         scores[r][i] = fmaf(SumOverLanes<kLanes>(dot), p.scale, scores[r][i]);
         largest = fmaxf(largest, scores[r][i]);
       }
@@ -174,21 +174,21 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
         const float weight = __expf(scores[r][i] - Origin(largest));
         row.total += weight;
 #pragma unroll
-        for (int k = 0; k < kLaneDepths; ++k) row.acc[k] = fmaf(weight, values[i][k], row.acc[k]);
+        for (int k = 0; k < kLaneElements; ++k) row.acc[k] = fmaf(weight, values[i][k], row.acc[k]);
       }
     }
   }
 
 #pragma unroll
   for (int r = 0; r < kRows; ++r) {
-    running[r].JoinTeamsOfWarp();
+    running[r].JoinThreadGroupsOfWarp();
     float* part = shared_parts[thread / kWarpSize][r];
-    if (Lane() >= kLanes || at >= kValueDepth) continue;
+    if (Lane() >= kLanes || at >= kValueSize) continue;
 #pragma unroll
-    for (int k = 0; k < kLaneDepths; ++k) part[at + k] = running[r].acc[k];
+    for (int k = 0; k < kLaneElements; ++k) part[at + k] = running[r].acc[k];
     if (at != 0) continue;
-    part[kValueDepth] = running[r].maximum;
-    part[kValueDepth + 1] = running[r].total;
+    part[kValueSize] = running[r].maximum;
+    part[kValueSize + 1] = running[r].total;
   }
   __syncwarp();
   if constexpr (kCluster > 1) {
@@ -197,9 +197,9 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
     __syncthreads();
   }
   if (blockIdx.z != 0) return;
-  Distribute<kRows * kValueDepth, kQueryThreads / kCluster>([&](int element) {
-    const int row = element / kValueDepth;
-    const int column = element % kValueDepth;
+  Distribute<kRows * kValueSize, kQueryThreads / kCluster>([&](int element) {
+    const int row = element / kValueSize;
+    const int column = element % kValueSize;
     const Joined joined =
         Join(&parts[0][0][0] + row * kPartFloats, kQueryWarps, kRows * kPartFloats, column);
     if (split.count == 1) return StoreResult(a, p, rows, row, column, joined);
@@ -207,8 +207,8 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
         split.parts + ((1LL * blockIdx.x * kRows + row) * split.count + blockIdx.y) * kPartFloats;
     part[column] = joined.sum;
     if (column != 0) return;
-    part[kValueDepth] = joined.maximum;
-    part[kValueDepth + 1] = joined.total;
+    part[kValueSize] = joined.maximum;
+    part[kValueSize + 1] = joined.total;
   });
 }
 
@@ -216,9 +216,9 @@ TIERCEL_ENTRY(few_queries, kQueryThreads / kCluster, Addresses, a, FewQueriesPar
 TIERCEL_ENTRY(join_keys, kQueryThreads, Addresses, a, FewQueriesParams, p) {
   const KeySplit& split = p.split;
   ReleaseLaterKernels();
-  const Rows rows(p, blockIdx.x, kRows);
-  const int row = threadIdx.x / kValueDepth;
-  const int column = threadIdx.x % kValueDepth;
+  const QueryRows rows(p, blockIdx.x, kRows);
+  const int row = threadIdx.x / kValueSize;
+  const int column = threadIdx.x % kValueSize;
   const float* parts = split.parts + (1LL * blockIdx.x * kRows + row) * split.count * kPartFloats;
   AwaitEarlierKernels();
   StoreResult(a, p, rows, row, column, Join(parts, split.count, kPartFloats, column));

@@ -2,7 +2,7 @@
 #include "dnn/cuda/device/cluster.cuh"
 
 // Attention on mma.sync, with a running softmax, so that scores never leave the registers.
-// Needs Element, Output, kLayout, kDepth, kValueDepth and what rows.cuh does.
+// Needs Element, Output, kLayout, kHeadSize, kValueSize and what rows.cuh does.
 
 namespace tiercel::cuda::attention {
 
@@ -10,14 +10,14 @@ namespace tiercel::cuda::attention {
 struct Accumulator {
   // Takes in the kTiles * 16 keys from `key` on, which lie from `slot` on in that stage.
   template <int kTiles>
-  void Attend(const Rows& rows, const AttentionParams& p, const void* mask, int key, int stage,
+  void Attend(const QueryRows& rows, const AttentionParams& p, const void* mask, int key, int stage,
               int slot) {
     const int lane = Lane();
     float scores[kRowTiles][kTiles * 8] = {};
     const int keys = kKeysAt + stage * kStageBytes + (slot + lane / 16 * 8 + lane % 8) * kKeyPitch +
                      lane / 8 % 2 * 16;
 #pragma unroll
-    for (int d = 0; d < kDepthTiles; ++d) {
+    for (int d = 0; d < kHeadTiles; ++d) {
 #pragma unroll
       for (int n = 0; n < kTiles; ++n) {
         const uint4 k = LoadMatrices(keys + 16 * n * kKeyPitch + 32 * d);
@@ -50,10 +50,10 @@ struct Accumulator {
     }
   }
 
-  // Turns one row's kPairs pairs of products, 4 floats and 8 keys apart, into weights.
+  // Turns one row's kPairs pairs of scores, 4 floats and 8 keys apart, into weights.
   template <int kPairs>
-  void Weigh(const Rows& rows, const AttentionParams& p, const void* mask, int key, int slot, int t,
-             int h, float* scores) {
+  void Weigh(const QueryRows& rows, const AttentionParams& p, const void* mask, int key, int slot,
+             int t, int h, float* scores) {
     const int row = min(first_row + 16 * t + 8 * h + Lane() / 4, rows.count - 1);
     const Mask* row_mask = rows.Address<const Mask>(mask, p.mask, row);
     float top = maximum[t][h];
@@ -97,16 +97,16 @@ struct Accumulator {
   }
 
   int first_row;
-  uint4 q[kRowTiles][kDepthTiles];
+  uint4 q[kRowTiles][kHeadTiles];
   float maximum[kRowTiles][2];
-  // The last four are the totals of the weights: their product with a column of ones.
+  // The last four are the totals of the weights: their GEMM with a column of ones.
   float acc[kRowTiles][8 * kValueTiles + 4] = {};
 };
 
 // Merges what the warps of so many blocks published, in a fixed order. load(offset, block) reads
 // it.
 template <class Load>
-void StoreResults(const Rows& rows, const RowCursor<Output>& output, int blocks, Load load) {
+void StoreResults(const QueryRows& rows, const RowCursor<Output>& output, int blocks, Load load) {
   ResultShare::ForEach([&](int i) {
     const int row = ResultShare::Row() + i;
     float top = -Infinity();
@@ -145,7 +145,7 @@ void StoreResults(const Rows& rows, const RowCursor<Output>& output, int blocks,
 extern "C" __global__ void __launch_bounds__(kThreads)
     attention_mma(const Addresses a, const __grid_constant__ AttentionParams p) {
   ReleaseLaterKernels();
-  const Rows rows(p, blockIdx.x, kRows);
+  const QueryRows rows(p, blockIdx.x, kRows);
   const RowCursor<const Element> q(rows, a.inputs[0], p.q, QueryCopy::Row(), 8 * QueryCopy::Unit());
   const RowCursor<Output> output(rows, a.outputs[0], p.output, ResultShare::Row(),
                                  4 * ResultShare::Unit());
@@ -188,7 +188,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     const int row = warp.first_row + 16 * t + Lane() % 16;
     warp.maximum[t][0] = warp.maximum[t][1] = -Infinity();
 #pragma unroll
-    for (int d = 0; d < kDepthTiles; ++d) {
+    for (int d = 0; d < kHeadTiles; ++d) {
       warp.q[t][d] = LoadMatrices(kQueriesAt + row * kKeyPitch + 32 * d + Lane() / 16 * 16);
     }
   }

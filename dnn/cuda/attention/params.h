@@ -12,7 +12,7 @@ struct HeadStrides {
   long long batch;
   int position;
   int head;
-  int inner;  // Along the depth; for the mask, along the keys.
+  int inner;  // Within a head; for the mask, along the keys.
 };
 
 // Inputs: q, k, v, mask.
@@ -51,10 +51,10 @@ struct AttentionTiling {
 // warps' results then take the place of all that.
 struct AttentionLayout {
   // An odd number of 16-byte units, which spreads 8 rows over all banks.
-  constexpr int key_pitch() const { return 2 * Padded(depth, 16) + 16; }
-  constexpr int value_pitch() const { return 2 * Padded(value_depth, 16) + 16; }
+  constexpr int key_pitch() const { return 2 * Padded(head_size, 16) + 16; }
+  constexpr int value_pitch() const { return 2 * Padded(value_size, 16) + 16; }
   // The padding holds the row's maximum and total.
-  constexpr int result_pitch() const { return 4 * (Padded(value_depth, 16) + 8); }
+  constexpr int result_pitch() const { return 4 * (Padded(value_size, 16) + 8); }
   constexpr int queries() const { return 2 * tiling.step_keys() * 4; }
   constexpr int stages() const { return queries() + tiling.rows() * key_pitch(); }
   constexpr int stage_bytes() const { return tiling.step_keys() * (key_pitch() + value_pitch()); }
@@ -64,18 +64,20 @@ struct AttentionLayout {
   }
 
   AttentionTiling tiling;
-  int depth;
-  int value_depth;
+  int head_size;
+  int value_size;
 };
 
-// The SIMT kernel's block takes kSimtRows rows and one slice of the values' depth. It walks the
-// keys a warp's width at a time, and their depth in slices.
+// The SIMT kernel's block takes kSimtRows rows and one slice of a value head. It walks the
+// keys a warp's width at a time, and their heads in slices.
 inline constexpr int kSimtWarps = 4;
 inline constexpr int kSimtRows = 32;
-constexpr int SimtSlice(int depth) { return depth < 128 ? Padded(Larger(depth, 1), 32) : 128; }
-constexpr int SimtSharedFloats(int depth, int value_depth) {
-  return kSimtRows * (SimtSlice(depth) + kWarpSize) +
-         kWarpSize * (SimtSlice(depth) + 4 + SimtSlice(value_depth));
+constexpr int SimtSlice(int head_size) {
+  return head_size < 128 ? Padded(Larger(head_size, 1), 32) : 128;
+}
+constexpr int SimtSharedFloats(int head_size, int value_size) {
+  return kSimtRows * (SimtSlice(head_size) + kWarpSize) +
+         kWarpSize * (SimtSlice(head_size) + 4 + SimtSlice(value_size));
 }
 
 }  // namespace tiercel::cuda::attention

@@ -8,9 +8,9 @@
 namespace tiercel::cuda::attention {
 
 // Consecutive rows of one key head.
-struct Rows {
+struct QueryRows {
   // Row block number `index`.
-  Rows(const AttentionParams& p, int index, int block_rows) : lead(p.keys - p.queries) {
+  QueryRows(const AttentionParams& p, int index, int block_rows) : lead(p.keys - p.queries) {
     const int heads = p.row_blocks.Quotient(index);
     // The last rows see the most keys under causal order, so they start first.
     first = ((heads + 1) * p.row_blocks.value - 1 - index) * block_rows;
@@ -21,8 +21,8 @@ struct Rows {
   }
 
   // At most `size` of them, from `row` on. Its count may be zero or less.
-  Rows Part(int row, int size) const {
-    Rows part = *this;
+  QueryRows Part(int row, int size) const {
+    QueryRows part = *this;
     part.first += row;
     part.count = min(count - row, size);
     if (kCausal) part.keys = max(part.LastKey(part.count - 1) + 1, 0);

@@ -1,15 +1,15 @@
 #include "dnn/cuda/attention/rows.cuh"
 
-// Attention in float32 arithmetic, for any depths and strides. A lane takes one key while scores
-// are made, and then some columns of the values.
-// Needs Query, Key, Value, Output, kDepth, kValueDepth and what rows.cuh does.
+// Attention in float32 arithmetic, for any head sizes and strides. A lane takes one key while
+// scores are made, and then some columns of the values. Needs Query, Key, Value, Output, kHeadSize,
+// kValueSize and what rows.cuh does.
 
 namespace tiercel::cuda::attention {
 
 constexpr int kThreads = kSimtWarps * kWarpSize;
 constexpr int kWarpRows = kSimtRows / kSimtWarps;
-constexpr int kSlice = SimtSlice(kDepth);
-constexpr int kValueSlice = SimtSlice(kValueDepth);
+constexpr int kSlice = SimtSlice(kHeadSize);
+constexpr int kValueSlice = SimtSlice(kValueSize);
 constexpr int kColumns = kValueSlice / kWarpSize;
 
 struct Staged {
@@ -18,7 +18,7 @@ struct Staged {
   float v[kWarpSize][kValueSlice];
   float weights[kSimtRows][kWarpSize];
 };
-static_assert(sizeof(Staged) == 4 * SimtSharedFloats(kDepth, kValueDepth));
+static_assert(sizeof(Staged) == 4 * SimtSharedFloats(kHeadSize, kValueSize));
 
 // Fills kWidth columns of `target` by load(row, column), or with zeros outside the given sizes.
 template <int kWidth, int kCount, int kPitch, class Load>
@@ -38,7 +38,7 @@ inline const Floats<float, 4>& Four(const float& first) {
 extern "C" __global__ void __launch_bounds__(kThreads)
     attention_simt(const Addresses a, const __grid_constant__ AttentionParams p) {
   ReleaseLaterKernels();
-  const Rows rows(p, blockIdx.x, kSimtRows);
+  const QueryRows rows(p, blockIdx.x, kSimtRows);
   Staged& staged = *Shared<Staged>();
   const int lane = Lane();
   const int first_row = Warp() * kWarpRows;
@@ -52,21 +52,21 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   AwaitEarlierKernels();
   for (int key = 0; key < rows.keys; key += kWarpSize) {
     float scores[kWarpRows] = {};
-    for (int depth = 0; depth < Larger(kDepth, 1); depth += kSlice) {
+    for (int head_size = 0; head_size < Larger(kHeadSize, 1); head_size += kSlice) {
       __syncthreads();
-      if (key == 0 || kDepth > kSlice) {
-        Stage<kSlice>(staged.q, rows.count, kDepth - depth, [&](int row, int d) {
+      if (key == 0 || kHeadSize > kSlice) {
+        Stage<kSlice>(staged.q, rows.count, kHeadSize - head_size, [&](int row, int d) {
           return Widen(
-              rows.Address<const Query>(a.inputs[0], p.q, row)[1LL * (depth + d) * p.q.inner]);
+              rows.Address<const Query>(a.inputs[0], p.q, row)[1LL * (head_size + d) * p.q.inner]);
         });
       }
-      Stage<kSlice>(staged.k, rows.keys - key, kDepth - depth, [&](int row, int d) {
+      Stage<kSlice>(staged.k, rows.keys - key, kHeadSize - head_size, [&](int row, int d) {
         return Widen(
-            rows.KeyAddress<Key>(a.inputs[1], p.k, key + row)[1LL * (depth + d) * p.k.inner]);
+            rows.KeyAddress<Key>(a.inputs[1], p.k, key + row)[1LL * (head_size + d) * p.k.inner]);
       });
-      if (depth == 0) {
+      if (head_size == 0) {
         Stage<kValueSlice>(
-            staged.v, rows.keys - key, kValueDepth - first_column, [&](int row, int d) {
+            staged.v, rows.keys - key, kValueSize - first_column, [&](int row, int d) {
               return Widen(rows.KeyAddress<Value>(a.inputs[2], p.v,
                                                   key + row)[1LL * (first_column + d) * p.v.inner]);
             });
@@ -123,7 +123,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int i = 0; i < kColumns; ++i) {
       const int column = first_column + i * kWarpSize + lane;
-      if (first_row + r >= rows.count || column >= kValueDepth) continue;
+      if (first_row + r >= rows.count || column >= kValueSize) continue;
       rows.Address<Output>(a.outputs[0], p.output, first_row + r)[column] =
           Narrow<Output>(acc[r][i] * normalizer);
     }

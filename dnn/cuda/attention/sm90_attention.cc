@@ -9,7 +9,7 @@
 namespace tiercel::cuda::attention {
 namespace {
 
-constexpr int kMaxGroupDepth = 128;
+constexpr int kMaxWgmmaHeadSize = 128;
 
 class Sm90AttentionKernel final : public Kernel {
  public:
@@ -30,20 +30,21 @@ class Sm90AttentionKernel final : public Kernel {
 
   Status Run(const RunArgs& args) override {
     CudaStream& stream = CudaStream::Of(args);
-    const Driver& driver = stream.device().driver();
+    const DriverApi& driver = stream.device().driver();
     const AttentionParams& p = params_.attention;
-    TIERCEL_TRY(Map(driver, args.inputs[1], layout_.depth, p.k, params_.keys));
-    TIERCEL_TRY(Map(driver, args.inputs[2], layout_.value_depth, p.v, params_.values));
+    TIERCEL_TRY(Map(driver, args.inputs[1], layout_.head_size, p.k, params_.keys));
+    TIERCEL_TRY(Map(driver, args.inputs[2], layout_.value_size, p.v, params_.values));
     return stream.Launch(*function_, config_, Resolve(bindings_, args), params_);
   }
 
  private:
-  Status Map(const Driver& driver, const void* address, int depth, const HeadStrides& s,
+  Status Map(const DriverApi& driver, const void* address, int head_size, const HeadStrides& s,
              TensorMap& target) const {
     const auto wide = [](int64_t value) { return static_cast<cuuint64_t>(value); };
     const auto bytes = [&](int64_t stride) { return wide(std::max<int64_t>(2 * stride, 16)); };
     const AttentionParams& p = params_.attention;
-    const cuuint64_t sizes[] = {wide(depth), wide(p.keys), wide(p.key_heads.value), wide(batch_)};
+    const cuuint64_t sizes[] = {wide(head_size), wide(p.keys), wide(p.key_heads.value),
+                                wide(batch_)};
     const cuuint64_t strides[] = {bytes(s.position), bytes(s.head), bytes(s.batch)};
     const cuuint32_t box[] = {static_cast<cuuint32_t>(layout_.panel()),
                               static_cast<cuuint32_t>(layout_.tiling.step_keys), 1, 1};
@@ -63,7 +64,7 @@ class Sm90AttentionKernel final : public Kernel {
   Sm90AttentionParams params_;
   const Function* function_;
   LaunchConfig config_;
-  Bindings bindings_;
+  InputBindings bindings_;
   Sm90AttentionLayout layout_;
   int64_t batch_;
 };
@@ -75,7 +76,7 @@ Result<const Function*> CompileGroups(const AttentionStep& step, const Sm90Atten
   step.Describe(builder);
   result.Describe(builder);
   builder.Constant("attention::Sm90AttentionLayout", "kLayout",
-                   {t.groups, t.step_keys, t.warp_rows, step.depth, step.value_depth});
+                   {t.groups, t.step_keys, t.warp_rows, step.head_size, step.value_size});
   return builder.Compile(step.problem.device<CudaDevice>(), "attention/sm90_attention.cuh",
                          "attention_wgmma");
 }
@@ -100,7 +101,7 @@ int ChooseItemTasks(const AttentionStep& step, const Sm90AttentionLayout& layout
 }
 
 const char* WhyUnsupported(Problem& problem) {
-  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxGroupDepth))
+  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxWgmmaHeadSize))
     return reason;
   if (AttentionStep(problem).mask_kind() == MaskKind::kPerRow) return "a mask for each query";
   if (problem.output().type != problem.ComputeType(0)) return "a float32 output";
@@ -108,7 +109,8 @@ const char* WhyUnsupported(Problem& problem) {
   for (const int input : {1, 2}) {
     const TensorDesc& desc = problem.input(input);
     for (int axis = 0; axis < 3; ++axis) {
-      if (desc.shape[axis] > 1 && desc.strides[axis] <= 0) return "repeated or reversed keys";
+      if (desc.shape[axis] > 1 && desc.strides[axis] <= 0)
+        return "keys or values with a stride that is not positive";
     }
   }
   return nullptr;
@@ -117,7 +119,7 @@ const char* WhyUnsupported(Problem& problem) {
 Prepared PrepareTiled(Problem& problem, const QuantizedResult& result) {
   if (const char* reason = WhyUnsupported(problem)) return Decline(reason);
   const AttentionStep step(problem);
-  const int step_keys = std::max(step.depth, step.value_depth) > 64 ? 64 : 128;
+  const int step_keys = std::max(step.head_size, step.value_size) > 64 ? 64 : 128;
   const Sm90AttentionTiling brief = {1, step_keys, 8};
   const Sm90AttentionTiling busy = {3, step_keys, 16};
   // Every regime's kernel is compiled now, so that no later batch size or length has to wait.
@@ -127,7 +129,7 @@ Prepared PrepareTiled(Problem& problem, const QuantizedResult& result) {
     TIERCEL_TRY(CompileGroups(step, busy, result).status());
     TIERCEL_TRY(CompileDecodingAttention(step));
   }
-  if (step.rows() <= kDecodingRows) return Decline("few queries");
+  if (step.rows() <= kDecodingRows) return Decline("at most 16 query rows for a key head");
   const int blocks = step.limits().multiprocessors;
   return PrepareSm90AttentionWith(problem, step.Blocks(brief.task_rows()) <= blocks ? brief : busy,
                                   blocks, result);
@@ -141,7 +143,7 @@ Prepared PrepareSm90AttentionWith(Problem& problem, const Sm90AttentionTiling& t
   const AttentionStep step(problem);
   step.RequireAlignedRows();
   problem.RequireOutput(0, problem.output().type);
-  const Sm90AttentionLayout layout = {tiling, step.depth, step.value_depth};
+  const Sm90AttentionLayout layout = {tiling, step.head_size, step.value_size};
   const int tasks = ChooseItemTasks(step, layout, blocks);
   const int64_t items = step.Blocks(layout.tiling.task_rows() * tasks);
   const LaunchConfig config = {.grid = {std::min<int64_t>(items, blocks)},
@@ -159,7 +161,7 @@ Prepared PrepareSm90Attention(Problem& problem) { return PrepareTiled(problem, {
 
 Prepared PrepareQuantizingAttention(std::span<Problem> members) {
   const std::optional<QuantizedResult> result = QuantizedResult::Match(members, AttentionOp::kId);
-  return result ? PrepareTiled(members[0], *result) : Decline("other members");
+  return result ? PrepareTiled(members[0], *result) : Decline("a group of other operators");
 }
 
 }  // namespace tiercel::cuda::attention

@@ -4,7 +4,7 @@
 // which are row blocks of a key head. Two warps run ahead and fill a ring with keys, values and
 // biases. The warp groups take the items' tasks, which are so many rows, in turn, so that while one
 // multiplies, others take exponentials. An item has more tasks than there are groups only if the
-// ring holds all its keys. Needs Element, Code, kLayout, kDepth, kValueDepth and what
+// ring holds all its keys. Needs Element, Code, kLayout, kHeadSize, kValueSize and what
 // rows.cuh does.
 
 namespace tiercel::cuda::attention {
@@ -15,7 +15,7 @@ template <class FirstUse, class Fill>
 void Produce(const Sm90AttentionParams& p, FirstUse first_use, Fill fill) {
   Stage stage;
   int item = blockIdx.x;
-  Rows rows(p.attention, item, kTaskRows * p.item_tasks);
+  QueryRows rows(p.attention, item, kTaskRows * p.item_tasks);
   AwaitEarlierKernelsWith(rows.count, first_use(rows));
   while (true) {
 #pragma unroll 1
@@ -24,14 +24,14 @@ void Produce(const Sm90AttentionParams& p, FirstUse first_use, Fill fill) {
       fill(rows, key, stage);
     }
     if ((item += gridDim.x) >= p.items) return;
-    rows = Rows(p.attention, item, kTaskRows * p.item_tasks);
+    rows = QueryRows(p.attention, item, kTaskRows * p.item_tasks);
   }
 }
 
 inline void ProduceKeysAndValues(const Sm90AttentionParams& p) {
   Stage previous = {.parity = 1};  // A phase that counts as over.
-  const auto corner = [](const Rows& rows) { return rows.batch | rows.key_head; };
-  Produce(p, corner, [&](const Rows& rows, int key, const Stage& stage) {
+  const auto corner = [](const QueryRows& rows) { return rows.batch | rows.key_head; };
+  Produce(p, corner, [&](const QueryRows& rows, int key, const Stage& stage) {
     // Filling the whole ring at once would leave the first queries waiting behind it in the memory
     // system. One step at a time measured fastest, unless a lone group waits for them all.
     if (kGroups > 1) previous.values_ready().Wait(previous.parity);
@@ -49,10 +49,10 @@ inline void ProduceKeysAndValues(const Sm90AttentionParams& p) {
 }
 
 inline void ProduceBiases(const Sm90AttentionParams& p, const void* masks) {
-  const auto mask_of = [&](const Rows& rows) {
+  const auto mask_of = [&](const QueryRows& rows) {
     return rows.Address<const Mask>(masks, p.attention.mask, 0);
   };
-  Produce(p, mask_of, [&](const Rows& rows, int key, const Stage& stage) {
+  Produce(p, mask_of, [&](const QueryRows& rows, int key, const Stage& stage) {
     const Mask* mask = mask_of(rows);
     float biases[kStepKeys / kWarpSize];
     int next = key + Lane();
@@ -74,7 +74,8 @@ inline void ProduceBiases(const Sm90AttentionParams& p, const void* masks) {
 
 // Takes in the first `count` keys of a stage. Each width costs code, so they are 48 keys apart.
 template <int kWidth = kStepKeys>
-void AttendStep(Task& task, const Rows& rows, float scale, const Stage& stage, int key, int count) {
+void AttendStep(Task& task, const QueryRows& rows, float scale, const Stage& stage, int key,
+                int count) {
   if constexpr (kWidth > 48) {
     if (count <= kWidth - 48) return AttendStep<kWidth - 48>(task, rows, scale, stage, key, count);
   }
@@ -86,14 +87,14 @@ inline void Consume(const Addresses& a, const Sm90AttentionParams& p, int warp) 
   const float scale = p.attention.scale * kLog2E;
   // Each warp has its own unit for exponentials. They take turns at a task's first rows, which are
   // the only ones of a short task.
-  const auto own_rows = [&](const Rows& item, int task) {
+  const auto own_rows = [&](const QueryRows& item, int task) {
     return item.Part(kTaskRows * task + kWarpRows * ((warp + item.key_head + item.batch) % 4u),
                      kWarpRows);
   };
   const auto fetch_queries = [&](int item, int task, bool first) {
     for (; task >= p.item_tasks; task -= p.item_tasks) item += gridDim.x;
     if (item >= p.items) return;
-    const Rows rows = own_rows(Rows(p.attention, item, kTaskRows * p.item_tasks), task);
+    const QueryRows rows = own_rows(QueryRows(p.attention, item, kTaskRows * p.item_tasks), task);
     if (first)
       AwaitEarlierKernelsWith(rows.Address<const Element>(a.inputs[0], p.attention.q, Lane() / 8));
     Task::FetchQueries(rows, p.attention, a.inputs[0], buffer);
@@ -103,7 +104,7 @@ inline void Consume(const Addresses& a, const Sm90AttentionParams& p, int warp) 
   int number = warp / 4;  // Of the group's next task, counted from the item's first.
   fetch_queries(blockIdx.x, number, true);  // A group with no task touches no global memory.
   for (int item = blockIdx.x; item < p.items; item += gridDim.x, number -= p.item_tasks) {
-    const Rows whole(p.attention, item, kTaskRows * p.item_tasks);
+    const QueryRows whole(p.attention, item, kTaskRows * p.item_tasks);
     if (number >= p.item_tasks) {
 #pragma unroll 1
       for (int key = 0; key < whole.keys; key += kStepKeys, stage.Advance()) {
@@ -115,8 +116,8 @@ inline void Consume(const Addresses& a, const Sm90AttentionParams& p, int warp) 
     for (; number < p.item_tasks; number += kGroups) {
       Task task(buffer);
       fetch_queries(item, number + kGroups, false);
-      const Rows shared = whole.Part(kTaskRows * number, kTaskRows);
-      const Rows rows = own_rows(whole, number);
+      const QueryRows shared = whole.Part(kTaskRows * number, kTaskRows);
+      const QueryRows rows = own_rows(whole, number);
       stage = first;
 #pragma unroll 1
       for (int key = 0; key < whole.keys; key += kStepKeys, stage.Advance()) {

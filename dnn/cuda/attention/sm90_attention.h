@@ -8,8 +8,8 @@
 
 namespace tiercel::cuda::attention {
 
-// float16 and bfloat16 on sm_90a's warp groups, for depths that are multiples of 8 up to 128, masks
-// that are the same for all queries, and more than 16 rows.
+// float16 and bfloat16 on sm_90a's warp groups, for head sizes that are multiples of 8 up to 128,
+// masks that are the same for all queries, and more than 16 rows.
 Prepared PrepareSm90Attention(Problem& problem);
 // On at most so many blocks.
 Prepared PrepareSm90AttentionWith(Problem& problem, const Sm90AttentionTiling& tiling, int blocks,

@@ -5,7 +5,7 @@
 namespace tiercel::cuda::attention {
 
 struct Sm90AttentionParams {
-  // Of [depth, keys, key heads, batch], in boxes of one panel.
+  // Of [head size, keys, key heads, batch], in boxes of one panel.
   TensorMap keys;
   TensorMap values;
   AttentionParams attention;
@@ -20,7 +20,7 @@ struct Sm90AttentionTiling {
 
   int groups;     // Warp groups that compute: 1 to 4.
   int step_keys;  // 64 or 128.
-  int warp_rows;  // 16; or 8, which wastes half of each product but shortens a lone task.
+  int warp_rows;  // 16; or 8, which wastes half of each wgmma but shortens a lone task.
 };
 
 // Shared memory, in bytes: each warp's queries and results, the stages' notes, and their keys and
@@ -29,16 +29,17 @@ struct Sm90AttentionLayout {
   static constexpr int kBudget = 226 << 10;  // And 1 KB to align the keys.
 
   // Keys and values lie in panels of so many columns, the width of a swizzled row.
-  constexpr int panel() const { return Larger(depth, value_depth) <= 32 ? 32 : 64; }
+  constexpr int panel() const { return Larger(head_size, value_size) <= 32 ? 32 : 64; }
   constexpr int panel_bytes() const { return 2 * panel() * tiling.step_keys; }
   constexpr int stage_bytes() const {
-    return (Tiles(depth, panel()) + Tiles(value_depth, panel())) * panel_bytes();
+    return (Tiles(head_size, panel()) + Tiles(value_size, panel())) * panel_bytes();
   }
   constexpr int note_bytes() const { return 4 * tiling.step_keys + 40; }
-  constexpr int query_pitch() const { return 2 * Padded(depth, 16) + 16; }
+  constexpr int query_pitch() const { return 2 * Padded(head_size, 16) + 16; }
   constexpr int result_pitch() const { return 2 * panel() + 16; }
   constexpr int warp_bytes() const { return 16 * (query_pitch() + result_pitch()); }
-  // A group that works alone has no use for keys far ahead, and leaves room for other kernels.
+  // A group that works alone has no use for keys far ahead, and leaves shared memory for other
+  // kernels.
   constexpr int stages() const {
     const int wanted = (tiling.groups == 1 ? 256 : 768) / tiling.step_keys;
     const int fitting =
@@ -54,8 +55,8 @@ struct Sm90AttentionLayout {
   }
 
   Sm90AttentionTiling tiling;
-  int depth;
-  int value_depth;
+  int head_size;
+  int value_size;
 };
 
 }  // namespace tiercel::cuda::attention

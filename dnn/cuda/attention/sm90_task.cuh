@@ -15,9 +15,9 @@ constexpr int kTaskRows = kLayout.tiling.task_rows();
 constexpr int kStages = kLayout.stages();
 constexpr int kPanel = kLayout.panel();
 constexpr int kPanelBytes = kLayout.panel_bytes();
-constexpr int kKeyPanels = Tiles(kDepth, kPanel);
-constexpr int kValuePanels = Tiles(kValueDepth, kPanel);
-constexpr int kDepthTiles = Tiles(kDepth, 16);
+constexpr int kKeyPanels = Tiles(kHeadSize, kPanel);
+constexpr int kValuePanels = Tiles(kValueSize, kPanel);
+constexpr int kHeadTiles = Tiles(kHeadSize, 16);
 constexpr int kQueryPitch = kLayout.query_pitch();
 constexpr int kResultPitch = kLayout.result_pitch();
 constexpr int kKeysAt = kLayout.keys();
@@ -74,11 +74,12 @@ inline int Opaque(int value) {
 
 // One warp's rows. Index [h] is row 8 h + lane / 4 of them.
 struct Task {
-  static void FetchQueries(const Rows& rows, const AttentionParams& p, const void* q, int buffer) {
-    ForEachUnit<16, 2 * kDepthTiles>([&](int row, int unit) {
+  static void FetchQueries(const QueryRows& rows, const AttentionParams& p, const void* q,
+                           int buffer) {
+    ForEachUnit<16, 2 * kHeadTiles>([&](int row, int unit) {
       CopyAsync(buffer + row * kQueryPitch + 16 * unit,
                 rows.Address<const Element>(q, p.q, row) + 8 * unit,
-                row < rows.count && 8 * unit < kDepth);
+                row < rows.count && 8 * unit < kHeadSize);
     });
     CommitCopies();
   }
@@ -88,17 +89,17 @@ struct Task {
     WaitForCopies<0>();
     __syncwarp();
 #pragma unroll
-    for (int d = 0; d < kDepthTiles; ++d) {
+    for (int d = 0; d < kHeadTiles; ++d) {
       q[d] = LoadMatrices(buffer + Lane() % 16 * kQueryPitch + Lane() / 16 * 16 + 32 * d);
     }
     __syncwarp();
   }
 
-  // Starts the products of the queries with kWidth keys.
+  // Starts the GEMM of the queries with kWidth keys.
   template <int kWidth>
   void StartScores(SwizzledMatrix<2 * kPanel> keys, int first, float* scores) const {
 #pragma unroll
-    for (int d = 0; d < kDepth; d += 16) {
+    for (int d = 0; d < kHeadSize; d += 16) {
       const auto k = keys.Descriptor(d / kPanel * kPanelBytes + 2 * (first * kPanel + d % kPanel));
       if (d == 0) StartMultiply<Element, kWidth, false, false>(scores + first / 2, q[0], k);
       if (d != 0) StartMultiply<Element, kWidth, true, false>(scores + first / 2, q[d / 16], k);
@@ -107,7 +108,7 @@ struct Task {
 
   // Takes in the kKeys keys from `key` on, the first of the stage.
   template <int kKeys>
-  void Attend(const Rows& rows, float scale, const Stage& stage, int key) {
+  void Attend(const QueryRows& rows, float scale, const Stage& stage, int key) {
     float scores[kKeys / 2];
     const SwizzledMatrix<2 * kPanel> keys(stage.keys());
     MultiplyInto(scores, [&] {
@@ -152,9 +153,9 @@ struct Task {
     });
   }
 
-  // Turns products into exponents.
+  // Turns scores into exponents.
   template <int kCount>
-  static void Bias(const Rows& rows, float scale, const float* biases, int key,
+  static void Bias(const QueryRows& rows, float scale, const float* biases, int key,
                    float (&scores)[kCount]) {
     const int column = Lane() % 4 * 2;
 #pragma unroll
@@ -209,8 +210,8 @@ struct Task {
   // Goes through `buffer`, so that each lane stores 16 bytes at a time. Unless T is void, they are
   // quantized to it.
   template <class T>
-  void Store(const Rows& rows, const AttentionParams& p, const Quantizing& quantizing, T* output,
-             int buffer) {
+  void Store(const QueryRows& rows, const AttentionParams& p, const Quantizing& quantizing,
+             T* output, int buffer) {
     const float normalizers[] = {Normalizer(SumOverLanes<4>(totals[0])),
                                  Normalizer(SumOverLanes<4>(totals[1]))};
 #pragma unroll
@@ -218,7 +219,7 @@ struct Task {
       if (IsUsed(i)) acc[i] *= normalizers[i % 4 / 2];
     }
 #pragma unroll
-    for (int first = 0; first < kValueDepth; first += kPanel) {
+    for (int first = 0; first < kValueSize; first += kPanel) {
 #pragma unroll
       for (int n = 0; n < kPanel; n += 16) {
         StoreMatrices(buffer + Lane() % 16 * kResultPitch + Lane() / 16 * 16 + 2 * n,
@@ -226,7 +227,7 @@ struct Task {
       }
       __syncwarp();
       ForEachUnit<kWarpRows, kPanel / 8>([&](int row, int unit) {
-        const bool exists = row < rows.count && first + 8 * unit < kValueDepth;
+        const bool exists = row < rows.count && first + 8 * unit < kValueSize;
         const auto eight = *Shared<Floats<Element, 8>>(buffer + row * kResultPitch + 16 * unit);
         if constexpr (kSame<T, void>) {
           StoreIf(exists, rows.Address<Element>(output, p.output, row) + first + 8 * unit, eight);
@@ -239,7 +240,7 @@ struct Task {
     }
   }
 
-  uint4 q[kDepthTiles];
+  uint4 q[kHeadTiles];
   float acc[kValuePanels * kPanel / 2] = {};
   float maximum[2] = {-Infinity(), -Infinity()};
   float totals[2] = {};  // Of this lane's keys.

@@ -25,7 +25,7 @@ inline void StoreMatrices(int row, uint4 m) {
       : "memory");
 }
 
-// A matrix of swizzled rows of kRowBytes (64 or 128), as a tensor copy leaves them.
+// A matrix of swizzled rows of kRowBytes (64 or 128), as TMA leaves them.
 template <int kRowBytes>
 struct SwizzledMatrix {
   explicit SwizzledMatrix(int offset) : low((SharedAddress(offset) & 0x3ffff) / 16 | 1 << 16) {}
@@ -37,15 +37,18 @@ struct SwizzledMatrix {
   unsigned low;
 };
 
-#define TIERCEL_SUMS_4(use, s) use((s)[0]), use((s)[1]), use((s)[2]), use((s)[3])
-#define TIERCEL_SUMS_8(use, s) TIERCEL_SUMS_4(use, s), TIERCEL_SUMS_4(use, (s) + 4)
-#define TIERCEL_SUMS_16(use, s) TIERCEL_SUMS_8(use, s), TIERCEL_SUMS_8(use, (s) + 8)
-#define TIERCEL_SUMS_32(use, s) TIERCEL_SUMS_16(use, s), TIERCEL_SUMS_16(use, (s) + 16)
+#define TIERCEL_ACCUMULATORS_4(use, s) use((s)[0]), use((s)[1]), use((s)[2]), use((s)[3])
+#define TIERCEL_ACCUMULATORS_8(use, s) \
+  TIERCEL_ACCUMULATORS_4(use, s), TIERCEL_ACCUMULATORS_4(use, (s) + 4)
+#define TIERCEL_ACCUMULATORS_16(use, s) \
+  TIERCEL_ACCUMULATORS_8(use, s), TIERCEL_ACCUMULATORS_8(use, (s) + 8)
+#define TIERCEL_ACCUMULATORS_32(use, s) \
+  TIERCEL_ACCUMULATORS_16(use, s), TIERCEL_ACCUMULATORS_16(use, (s) + 16)
 #define TIERCEL_GROUP_MMA_AS(is_chosen, type, use, columns, count, operands)           \
   if constexpr (kColumns == columns && (is_chosen)) {                                  \
     asm volatile("wgmma.mma_async.sync.aligned.m64n" #columns "k16.f32." type "." type \
                  " " operands                                                          \
-                 : TIERCEL_SUMS_##count(use, acc)                                      \
+                 : TIERCEL_ACCUMULATORS_##count(use, acc)                              \
                  : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "l"(b), "n"(int{kAdd}),     \
                    "n"(int{kRowsAreReduced}));                                         \
   }

@@ -44,11 +44,12 @@ const char* AttentionStep::WhyUnsupported(const Problem& problem) {
   return fits ? nullptr : "a tensor too large for the kernel's indices";
 }
 
-const char* AttentionStep::WhyTensorCoreUnsupported(const Problem& problem, int max_depth) {
+const char* AttentionStep::WhyTensorCoreUnsupported(const Problem& problem, int max_head_size) {
   if (const char* reason = WhyUnsupported(problem)) return reason;
   if (!IsHalfWidth(problem.ComputeType(0))) return "float32";
-  for (const int64_t depth : {problem.input(0).shape[3], problem.input(2).shape[3]}) {
-    if (depth == 0 || depth % 8 != 0 || depth > max_depth) return "an unsupported head size";
+  for (const int64_t head_size : {problem.input(0).shape[3], problem.input(2).shape[3]}) {
+    if (head_size == 0 || head_size % 8 != 0 || head_size > max_head_size)
+      return "an unsupported head size";
   }
   return problem.input(1).shape[1] == 0 ? "no keys" : nullptr;
 }
@@ -60,8 +61,8 @@ AttentionStep::AttentionStep(Problem& problem)
       keys(static_cast<int>(problem.input(1).shape[1])),
       key_heads(static_cast<int>(problem.input(1).shape[2])),
       group(static_cast<int>(problem.input(0).shape[2] / key_heads)),
-      depth(static_cast<int>(problem.input(0).shape[3])),
-      value_depth(static_cast<int>(problem.input(2).shape[3])) {}
+      head_size(static_cast<int>(problem.input(0).shape[3])),
+      value_size(static_cast<int>(problem.input(2).shape[3])) {}
 
 MaskKind AttentionStep::mask_kind() const {
   if (problem.input_count() <= kMaskInput) return MaskKind::kNone;
@@ -100,14 +101,14 @@ void AttentionStep::Describe(KernelBuilder& builder) const {
   builder.Type("Output", problem.output().type);
   builder.Constant("kGroup", group);
   builder.Constant("kCausal", problem.op<AttentionOp>().causal);
-  builder.Constant("kDepth", depth);
-  builder.Constant("kValueDepth", value_depth);
+  builder.Constant("kHeadSize", head_size);
+  builder.Constant("kValueSize", value_size);
 }
 
 Result<bool> AttentionStep::IsUnlikeTheLast() const {
   uint64_t hash = problem.op<AttentionOp>().causal;
   for (const int trait : {static_cast<int>(mask_kind()), static_cast<int>(problem.ComputeType(0)),
-                          group, depth, value_depth}) {
+                          group, head_size, value_size}) {
     hash = hash * 0x9e3779b97f4a7c15 + trait;
   }
   TIERCEL_ASSIGN(LastDescription * last, problem.device<CudaDevice>().Get<LastDescription>());

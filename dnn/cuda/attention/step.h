@@ -11,7 +11,7 @@ namespace tiercel::cuda::attention {
 struct AttentionStep {
   // Why no kernel, or none on tensor cores, serves the step; or null.
   static const char* WhyUnsupported(const Problem& problem);
-  static const char* WhyTensorCoreUnsupported(const Problem& problem, int max_depth);
+  static const char* WhyTensorCoreUnsupported(const Problem& problem, int max_head_size);
 
   // Only for a step that is supported.
   explicit AttentionStep(Problem& problem);
@@ -37,8 +37,8 @@ struct AttentionStep {
   int keys;
   int key_heads;
   int group;
-  int depth;
-  int value_depth;
+  int head_size;
+  int value_size;
 };
 
 }  // namespace tiercel::cuda::attention

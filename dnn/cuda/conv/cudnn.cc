@@ -195,7 +195,7 @@ Prepared PrepareCudnnConv(Problem& problem) {
   const std::optional<StandardEpilogue> epilogue =
       op.epilogue.empty() ? StandardEpilogue() : MatchStandardEpilogue(problem);
   if (!epilogue || epilogue->scale != 1 || epilogue->residual_after_activation) {
-    return Decline("an epilogue of another form");
+    return Decline("an unsupported epilogue");
   }
   const bool relu = epilogue->activation == Activation::kClamp && epilogue->low == 0 &&
                     epilogue->high == INFINITY;
@@ -226,7 +226,7 @@ Prepared PrepareCudnnConv(Problem& problem) {
                            !op.epilogue.empty()};
   const MutexLock lock(cudnn->mutex);
   const int64_t bytes = ChoosePlan(*cudnn, graph.Finish(cudnn->handle), demands, kernel->plan());
-  if (bytes < 0) return Decline("what cuDNN has no ready kernel for");
+  if (bytes < 0) return Decline("cuDNN has no precompiled kernel for it");
   Prepared prepared;
   prepared.kernel = kernel;
   prepared.workspace_bytes = PaddedWorkspace(bytes);

@@ -7,11 +7,11 @@ Prepared PrepareDepthwise(Problem& problem) {
   const auto& op = problem.op<ConvOp>();
   const Dims w = problem.input(1).shape;
   const int64_t channels = w[0];
-  if (op.groups != channels || w.back() != 1) return Decline("filters that mix channels");
+  if (op.groups != channels || w.back() != 1) return Decline("a convolution that is not depthwise");
   if (!AreServed(problem)) return Decline("an unsupported type");
   if (!problem.IsConstant(1)) return Decline("weights that are not constant");
   const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
-  if (!epilogue) return Decline("an epilogue of another form");
+  if (!epilogue) return Decline("an unsupported epilogue");
   DType residual_type = DType::kFloat32;
   if (epilogue->residual >= 0) {
     if (problem.input(epilogue->residual).elements() != problem.output().elements() ||

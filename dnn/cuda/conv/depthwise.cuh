@@ -5,7 +5,7 @@
 
 namespace tiercel::cuda::conv {
 
-using pool::Place;
+using pool::OutputPlace;
 using pool::WindowParams;
 
 template <class Activation, int kResidualPlace, class Residual>
@@ -28,13 +28,14 @@ struct Depthwise {
     if (row == 0) bias = a.inputs[2] != nullptr ? bias.Load(a.inputs[2], channel) : bias.Filled(0);
   }
   float Add(float sum, float x, int tap, int i) const { return fmaf(x, weights[tap][i], sum); }
-  void Complete(const Addresses& a, const WindowParams& p, const Place& place, float* acc) const {
+  void Complete(const Addresses& a, const WindowParams& p, const OutputPlace& place,
+                float* acc) const {
     Floats<Residual, kPackSize> residual = {};
     if (kResidualPlace != 0) residual = residual.Load(a.inputs[3], place.offset);
 #pragma unroll
     for (int i = 0; i < kPackSize; ++i) {
-      acc[i] =
-          Finish<Activation, kResidualPlace>(fmaf(acc[i], p.scale, bias[i]), residual[i], p.bounds);
+      acc[i] = ActivateWithResidual<Activation, kResidualPlace>(fmaf(acc[i], p.scale, bias[i]),
+                                                                residual[i], p.bounds);
     }
   }
 

@@ -27,13 +27,13 @@ __noinline__ float FilterOne(int row, int column, int channel) {
 extern "C" __global__ void __launch_bounds__(kThreads, 512 / kThreads)
     depthwise_filter(const Addresses a, const BlockParams p) {
   ReleaseLaterKernels();
-  const Tile tile(p);
+  const BlockTile tile(p);
   const int lane = Lane();
   const int group = blockIdx.z * kChunkGroups;
   FetchWeights(a, kStagesAt, group, kLayout.groups() - group);
   const Element* image = static_cast<const Element*>(a.inputs[kImage]) +
                          1LL * blockIdx.y * p.y.input * p.x.input * kLayout.wide;
-  // Neighbouring lanes trade pairs of sums, so that each stores four channels of one plane.
+  // Neighbouring lanes trade pairs of accumulators, so that each stores four channels of one plane.
   const bool odd = lane % 2 != 0;
   const int first_channel = group * kGroupChannels + 16 * tile.channel_warp;
   const int channel = first_channel + lane % 2 * 8 + lane / 2 % 2 * 4;
@@ -80,7 +80,8 @@ extern "C" __global__ void __launch_bounds__(kThreads, 512 / kThreads)
     }
 #pragma unroll
     for (int j = 0; j < 4; ++j) {
-      result[j] = Finish<FilterActivation, kResidualPlace>(result[j], residual[j], p.filter_bounds);
+      result[j] = ActivateWithResidual<FilterActivation, kResidualPlace>(result[j], residual[j],
+                                                                         p.filter_bounds);
     }
     StoreIf(row < rows, static_cast<Output*>(a.outputs[0]) + at, Floats<Output, 4>::Of(result));
   }

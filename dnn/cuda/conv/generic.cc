@@ -17,9 +17,9 @@ Prepared PrepareTinyConv(Problem& problem) {
   const Dims ones(window.kernel.size(), 1);
   if (op.groups != 1 || window.kernel != ones || window.strides != ones ||
       window.input != window.output || window.pads_begin != Dims(ones.size(), 0)) {
-    return Decline("a window");
+    return Decline("a convolution that is not pointwise");
   }
-  // The filters, as a matrix of the depth by the output's channels.
+  // The filters, as a matrix of K by the output's channels.
   const TensorDesc matrix = {
       w.type, {w.shape.back(), w.shape[0]}, {w.strides.back(), w.strides[0]}};
   return gemm::PrepareTinyGemm(problem, {x, x.rank() - 1}, {matrix, 0});
@@ -30,7 +30,7 @@ Prepared PrepareInt8Conv(Problem& problem) {
   const Dims& x = problem.input(0).shape;
   const std::optional<Planes> planes =
       PlanesOf(ResolveWindow(op, x, problem.input(1).shape, problem.output().shape), x.back());
-  if (!planes) return Decline("more than two dimensions, or an enormous window");
+  if (!planes) return Decline("more than two spatial dimensions, or a window too large to index");
   return gemm::PrepareInt8Gemm(problem, *planes, op.pad_value);
 }
 

@@ -30,7 +30,7 @@ class LocalLaunch {
   const char* RequireOperands(bool dense_input) {
     if (!AreServed(problem_)) return "an unsupported type";
     const std::optional<StandardEpilogue> form = MatchStandardEpilogue(problem_);
-    if (!form) return "an epilogue of another form";
+    if (!form) return "an unsupported epilogue";
     epilogue_ = *form;
     DType residual = DType::kFloat32;
     if (form->residual >= 0) {
@@ -68,7 +68,7 @@ class LocalLaunch {
                                     problem_.output().shape[0], w[2], w[5], w[6], items,
                                     epilogue_.scale, Bounds{epilogue_.low, epilogue_.high});
     TIERCEL_ASSIGN(const Function* function, builder_.Compile(device_, file, kernel));
-    const Bindings bindings = {{0}, {1}, {epilogue_.bias}, {epilogue_.residual}};
+    const InputBindings bindings = {{0}, {1}, {epilogue_.bias}, {epilogue_.residual}};
     return problem_.NewKernel<BoundKernel<LocalParams<Index>>>(function, config, bindings, params);
   }
 
@@ -83,8 +83,8 @@ class LocalLaunch {
 // How many of kKeptOutOf GEMMs' weights the second-level cache can hold between runs. An
 // H100 may keep a line in both halves of it, and measured slower with more than half.
 int64_t KeptShare(const TensorDesc& weights, const DeviceLimits& limits) {
-  const int64_t room = limits.cache_bytes / 2;
-  return std::min<int64_t>(kKeptOutOf, kKeptOutOf * room / weights.dense_bytes());
+  const int64_t capacity = limits.cache_bytes / 2;
+  return std::min<int64_t>(kKeptOutOf, kKeptOutOf * capacity / weights.dense_bytes());
 }
 
 }  // namespace
@@ -94,9 +94,10 @@ Prepared PrepareLocalRegisters(Problem& problem) {
   LocalLaunch launch(problem);
   const Dims w = problem.input(1).shape;
   const std::optional<PlaneWindow> plane = AsPlane(launch.window());
-  if (!plane || problem.input(0).elements() == 0) return Decline("an enormous or empty window");
-  const int64_t products = w[0] * w[1] * w[2];
-  const int64_t rows = problem.output().elements() / products / w[6];
+  if (!plane || problem.input(0).elements() == 0)
+    return Decline("an empty input, or a window too large to index");
+  const int64_t gemms = w[0] * w[1] * w[2];
+  const int64_t rows = problem.output().elements() / gemms / w[6];
   // A single row reads so little input that gathering its channels beats a launch to copy them.
   const bool gathers = rows == 1 && !problem.input(0).IsDense();
   if (const char* reason = launch.RequireOperands(!gathers)) return Decline(reason);
@@ -105,10 +106,8 @@ Prepared PrepareLocalRegisters(Problem& problem) {
   const int64_t width = std::gcd(w[6], 4);
   const int64_t steps = w[3] * w[4] * w[5] / step;
   const int64_t busy = kBusyThreads * launch.limits().multiprocessors;
-  const auto items = [&](int64_t strip) {
-    return products * CeilDiv(rows, strip) * (w[6] / width);
-  };
-  // Tall strips load least, and slicing the depth makes up for the threads that they cost.
+  const auto items = [&](int64_t strip) { return gemms * CeilDiv(rows, strip) * (w[6] / width); };
+  // Tall strips load least, and splitting K makes up for the threads that they cost.
   const auto most_slices =
       static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(steps / 2, 1, 8)));
   auto strip = static_cast<int64_t>(std::bit_ceil<uint64_t>(std::min<int64_t>(rows, 8)));
@@ -132,7 +131,7 @@ Prepared PrepareLocalRegisters(Problem& problem) {
       .block = {block_items, slices},
       .dynamic_shared_bytes = slices > 1 ? kThreads * strip * width * 4 : 0,
       .max_index = std::max({static_cast<int64_t>(std::min(input_span, 0x1p62)),
-                             problem.output().elements() + kThreads, ElementCount(w) / products})};
+                             problem.output().elements() + kThreads, ElementCount(w) / gemms})};
   KernelBuilder& builder = launch.builder();
   builder.Constant("kRows", strip);
   builder.Constant("kWidth", width);
@@ -145,7 +144,7 @@ Prepared PrepareLocalRegisters(Problem& problem) {
   builder.Constant("kDenseChannels", !gathers);
   builder.Constant("kKept",
                    rows > strip ? kKeptOutOf : KeptShare(problem.input(1), launch.limits()));
-  builder.Constant("kDepth", w[5]);
+  builder.Constant("kGroupChannels", w[5]);
   builder.Constant("kColumns", w[6]);
   builder.Constant("kTapsY", plane->taps_y);
   builder.Constant("kTapsX", plane->taps_x);

@@ -27,9 +27,9 @@ struct LocalParams {
   Index channel_pitch;
   Index batch;
   Index groups;
-  Index depth;    // Input channels of a group.
-  Index columns;  // Its output channels.
-  Index items;    // How many pieces of work the kernel deals out.
+  Index group_channels;  // Input channels of a group.
+  Index columns;         // Its output channels.
+  Index items;           // How many pieces of work the kernel deals out.
   float scale;
   Bounds bounds;
 };

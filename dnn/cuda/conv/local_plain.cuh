@@ -20,19 +20,20 @@ extern "C" __global__ void local_conv_plain(const Addresses a, const LocalParams
     const long long image = i / filters / p.x.output / p.y.output;
     const long long tile = out_y / p.y.tile * (p.x.output / p.x.tile) + out_x / p.x.tile;
     float sum = 0;
-    for (long long tap = 0; tap < p.y.taps * p.x.taps && p.depth > 0; ++tap) {
+    for (long long tap = 0; tap < p.y.taps * p.x.taps && p.group_channels > 0; ++tap) {
       const long long y = out_y * p.y.stride + tap / p.x.taps * p.y.dilation - p.y.pad;
       const long long x = out_x * p.x.stride + tap % p.x.taps * p.x.dilation - p.x.pad;
       if (y < 0 || y >= p.y.input || x < 0 || x >= p.x.input) continue;
       const long long pixel =
-          (((image * p.y.input + y) * p.x.input + x) * p.groups + group) * p.depth;
-      const long long row = ((tile * p.groups + group) * p.y.taps * p.x.taps + tap) * p.depth;
-      for (long long c = 0; c < p.depth; ++c) {
+          (((image * p.y.input + y) * p.x.input + x) * p.groups + group) * p.group_channels;
+      const long long row =
+          ((tile * p.groups + group) * p.y.taps * p.x.taps + tap) * p.group_channels;
+      for (long long c = 0; c < p.group_channels; ++c) {
         sum +=
             Widen(input[pixel + c]) * Widen(weights[(row + c) * p.columns + channel % p.columns]);
       }
     }
-    StoreSums<1>(a, p, &sum, i, channel);
+    StoreResults<1>(a, p, &sum, i, channel);
   }
 }
 

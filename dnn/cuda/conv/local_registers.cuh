@@ -2,17 +2,17 @@
 #include "dnn/cuda/conv/local_weights.cuh"
 
 // Each tile and group is a GEMM whose rows are the tile's pixels in every image. An item
-// is kRows by kWidth of its accumulators, held in registers. kSlices threads share an item's depth,
+// is kRows by kWidth of its accumulators, held in registers. kSlices threads share an item's K,
 // in steps of kStep channels, and add up through shared memory in a fixed order.
 //
 // Operands come straight from the first-level cache. With few rows the time goes in reading each
 // weight once, which staging would only delay, so a thread keeps kAhead steps' weights on their
 // way. Also needs Input, kItems (of a block), kResident (blocks), kConstantWeights, kDenseChannels,
-// kDepth, kColumns, kTapsY and kTapsX.
+// kGroupChannels, kColumns, kTapsY and kTapsX.
 
 namespace tiercel::cuda::conv {
 
-constexpr int kStepsPerTap = kDepth / kStep;
+constexpr int kStepsPerTap = kGroupChannels / kStep;
 constexpr int kSteps = kTapsY.count * kTapsX.count * kStepsPerTap;
 
 using Inputs = Floats<Input, kStep>;
@@ -27,14 +27,14 @@ inline Inputs LoadInputs(const void* image, int offset, int channel_pitch) {
   return Inputs::Of(values);
 }
 
-struct Row {
+struct OutputRow {
   int top;  // Of its window in the input.
   int left;
   int input;  // The offsets of that corner and of the output pixel; no output past the last row.
   int output;
 };
 
-inline Row RowAt(const LocalParams<int>& p, int tile, int row) {
+inline OutputRow RowAt(const LocalParams<int>& p, int tile, int row) {
   const int tiles_x = p.x.output / p.x.tile;
   const int image = row / (p.y.tile * p.x.tile);
   const int y = tile / tiles_x * p.y.tile + row / p.x.tile % p.y.tile;
@@ -55,22 +55,22 @@ extern "C" __global__ void __launch_bounds__(kItems* kSlices, kResident)
   const int strips = Tiles(p.batch * p.y.tile * p.x.tile, kRows);
   const int column = item % (kColumns / kWidth) * kWidth;
   const int strip = item / (kColumns / kWidth) % strips;
-  const int product = item / (kColumns / kWidth) / strips;
-  const int group = product % p.groups;
-  Row rows[kRows];
+  const int gemm_index = item / (kColumns / kWidth) / strips;
+  const int group = gemm_index % p.groups;
+  OutputRow rows[kRows];
 #pragma unroll
-  for (int r = 0; r < kRows; ++r) rows[r] = RowAt(p, product / p.groups, strip * kRows + r);
-  const Input* weights =
-      static_cast<const Input*>(a.inputs[1]) + 1LL * product * kSteps * kStep * kColumns + column;
-  const WeightReader reader(product);
+  for (int r = 0; r < kRows; ++r) rows[r] = RowAt(p, gemm_index / p.groups, strip * kRows + r);
+  const Input* weights = static_cast<const Input*>(a.inputs[1]) +
+                         1LL * gemm_index * kSteps * kStep * kColumns + column;
+  const WeightReader reader(gemm_index);
   const auto tap_y = [](int step) { return step / kStepsPerTap / kTapsX.count * kTapsY.dilation; };
   const auto tap_x = [](int step) { return step / kStepsPerTap % kTapsX.count * kTapsX.dilation; };
-  const auto is_inside = [&](const Row& row, int step) {
+  const auto is_inside = [&](const OutputRow& row, int step) {
     return unsigned(row.top + tap_y(step)) < p.y.input &&
            unsigned(row.left + tap_x(step)) < p.x.input;
   };
-  Weights w[kAhead][kStep];
-  const auto fetch_weights = [&](int step, Weights* target) {
+  WeightPack w[kAhead][kStep];
+  const auto fetch_weights = [&](int step, WeightPack* target) {
     const bool needed = step < kSteps && (kRows > 1 || is_inside(rows[0], step));
 #pragma unroll
     for (int k = 0; k < kStep; ++k) {
@@ -79,7 +79,7 @@ extern "C" __global__ void __launch_bounds__(kItems* kSlices, kResident)
   };
   Inputs x[kAhead][kRows];
   const auto fetch_inputs = [&](int step, Inputs* target) {
-    const int channel = group * kDepth + step % kStepsPerTap * kStep;
+    const int channel = group * kGroupChannels + step % kStepsPerTap * kStep;
     const int offset = tap_y(step) * p.y.pitch + tap_x(step) * p.x.pitch +
                        channel * (kDenseChannels ? 1 : p.channel_pitch);
 #pragma unroll
@@ -134,7 +134,7 @@ extern "C" __global__ void __launch_bounds__(kItems* kSlices, kResident)
       for (int i = 0; i < kWidth; ++i) acc[r][i] += partial[i];
     }
     const int channel = group * kColumns + column;
-    StoreSums<kWidth>(a, p, acc[r], rows[r].output + channel, channel);
+    StoreResults<kWidth>(a, p, acc[r], rows[r].output + channel, channel);
   }
 }
 

@@ -6,16 +6,17 @@
 
 namespace tiercel::cuda::conv {
 
-using Weights = Floats<Input, kWidth>;
+using WeightPack = Floats<Input, kWidth>;
 
 // Weights that outgrow the second-level cache would each be evicted before the next run reads them.
 // So those of only kKept GEMMs in every kKeptOutOf stay, and the rest are the first to go.
 struct WeightReader {
-  static constexpr bool kHints = __CUDA_ARCH__ >= 800 && kKept < kKeptOutOf && sizeof(Weights) >= 8;
+  static constexpr bool kHints =
+      __CUDA_ARCH__ >= 800 && kKept < kKeptOutOf && sizeof(WeightPack) >= 8;
 
-  explicit WeightReader(unsigned product) {
+  explicit WeightReader(unsigned gemm_index) {
     if constexpr (kHints) {
-      if (product * kKept % kKeptOutOf < kKept) {
+      if (gemm_index * kKept % kKeptOutOf < kKept) {
         asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
       } else {
         asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
@@ -24,13 +25,13 @@ struct WeightReader {
   }
 
   // Zeros unless `needed`.
-  Weights LoadIf(bool needed, const Input* address) const {
-    Weights loaded = {};
+  WeightPack LoadIf(bool needed, const Input* address) const {
+    WeightPack loaded = {};
     auto* words = reinterpret_cast<unsigned*>(&loaded);
     if (!needed) return loaded;
     if constexpr (!kHints) {
-      loaded = Weights::Load(address, 0);
-    } else if constexpr (sizeof(Weights) == 16) {
+      loaded = WeightPack::Load(address, 0);
+    } else if constexpr (sizeof(WeightPack) == 16) {
       asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
                    : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
                    : "l"(address), "l"(policy));

@@ -11,20 +11,20 @@ Prepared PrepareBlockWith(std::span<Problem> members,
   BlockSteps steps;
   if (const char* reason = steps.Read(members)) return Decline(reason);
   const std::optional<BlockTiling> tiling = choose(steps.work);
-  if (!tiling) return Decline("more channels than a block can hold");
+  if (!tiling) return Decline("too many channels for shared memory and registers");
   steps.work.layout.tiling = *tiling;
   return steps.NewKernel(steps.work.Launch(), "conv/mobile_block.cuh", "mobile_block");
 }
 
 Prepared PrepareDepthwiseMma(Problem& problem) {
-  if (problem.op<ConvOp>().groups == 1) return Decline("filters that mix channels");
+  if (problem.op<ConvOp>().groups == 1) return Decline("a convolution that is not depthwise");
   BlockSteps steps;
   if (const char* reason = steps.Read({&problem, 1})) return Decline(reason);
   BlockWork& work = steps.work;
   // These use each pixel so few times that the SIMT kernel, which stages none, is faster.
   if (work.layout.y.count * work.layout.x.count <=
       4 * work.layout.y.stride * work.layout.x.stride) {
-    return Decline("few taps for the stride");
+    return Decline("a filter too small for its stride");
   }
   work.layout.tiling = FilterTiling(work);
   LaunchConfig config = work.Launch();

@@ -11,7 +11,7 @@ constexpr int kResultPitch = kLayout.result_pitch();
 constexpr int kResultBytes = kHeight * kWidth * kResultPitch;  // Of one channel warp.
 
 // Fills the table of pixels, zeroes the planes where the halo has padding, and counts the pixels.
-inline int MapHalo(const BlockParams& p, const Tile& tile) {
+inline int MapHalo(const BlockParams& p, const BlockTile& tile) {
   const int top = tile.halo_top;
   const int left = tile.halo_left;
   const int height = max(min(top + kHaloHeight, p.y.input) - max(top, 0), 0);
@@ -21,8 +21,8 @@ inline int MapHalo(const BlockParams& p, const Tile& tile) {
     const int row = (i + 0.5f) * inverse_width;
     const int y = max(top, 0) + row;
     const int x = max(left, 0) + i - row * width;
-    Shared<Pixel>(kTableAt)[i] = {i < height * width ? SlotOf(y - top, x - left) : -1,
-                                  y * p.x.input + x};
+    Shared<HaloPixel>(kTableAt)[i] = {i < height * width ? SlotOf(y - top, x - left) : -1,
+                                      y * p.x.input + x};
   });
   if (height * width < kHaloHeight * kHaloWidth) {
     Distribute<kChunkGroups * kPlaneBytes / 4, kThreads>(
@@ -39,7 +39,7 @@ inline void FetchPixels(const Element* image, int pixels) {
     const int channel = i % kUnits * 8;
 #pragma unroll 4
     for (int number = i / kUnits; number < pixels; number += kAtOnce) {
-      const int index = Shared<Pixel>(kTableAt)[number].index;
+      const int index = Shared<HaloPixel>(kTableAt)[number].index;
       CopyAsync(kInputAt + number * kInputPitch + 2 * channel,
                 image + channel + 1LL * index * kLayout.inputs, channel < kLayout.inputs);
     }
@@ -60,7 +60,7 @@ Floats<float, 4> SumOfParts(Load load) {
 }
 
 // Sums the published results, and stores this block's share of them after the epilogue.
-inline void StoreResults(const Addresses& a, const BlockParams& p, const Tile& tile) {
+inline void StoreResults(const Addresses& a, const BlockParams& p, const BlockTile& tile) {
   constexpr unsigned kQuads = kOutputs / 4;
   constexpr int kCount = kHeight * kWidth * kQuads;
   constexpr int kShare = Tiles(kCount, kCluster);
@@ -107,8 +107,8 @@ inline void StoreResults(const Addresses& a, const BlockParams& p, const Tile& t
     float result[4];
 #pragma unroll
     for (int j = 0; j < 4; ++j) {
-      result[j] = Finish<ProjectActivation, kResidualPlace>(sum[j] + bias[j], residuals[round][j],
-                                                            p.project_bounds);
+      result[j] = ActivateWithResidual<ProjectActivation, kResidualPlace>(
+          sum[j] + bias[j], residuals[round][j], p.project_bounds);
     }
     if (offsets[round] >= 0) {
       Floats<Output, 4>::Of(result).Store(static_cast<Output*>(a.outputs[0]) + image,
@@ -121,7 +121,7 @@ inline void StoreResults(const Addresses& a, const BlockParams& p, const Tile& t
 extern "C" __global__ void __launch_bounds__(kThreads)
     mobile_block(const Addresses a, const BlockParams p) {
   ReleaseLaterKernels();
-  const Tile tile(p);
+  const BlockTile tile(p);
   const int first_group = tile.rank * kLayout.groups() / kCluster;
   const int end_group = (tile.rank + 1) * kLayout.groups() / kCluster;
   const auto stage_of = [](int chunk) {
@@ -145,7 +145,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 
   AwaitEarlierKernels();
   FetchPixels(image, pixels);
-  Sums acc = {};
+  Accumulators acc = {};
 #pragma unroll 1
   for (int chunk = 0; chunk < kLayout.chunks(); ++chunk) {
     const int group = first_group + chunk * kChunkGroups;

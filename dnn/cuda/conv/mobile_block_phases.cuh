@@ -8,7 +8,7 @@
 namespace tiercel::cuda::conv {
 
 // An entry of the table of those pixels of the halo that lie inside the image.
-struct alignas(8) Pixel {
+struct alignas(8) HaloPixel {
   int slot;   // In bytes, within a plane; negative after the last pixel.
   int index;  // Within the image.
 };
@@ -52,7 +52,7 @@ inline void Expand(int stage, int groups, int pixels, Bounds bounds) {
 #pragma unroll 1
   for (int first = warp / kChunkGroups * 16; first < pixels;
        first += kTiling.warps() / kChunkGroups * 16) {
-    const Pixel* table = Shared<Pixel>(kTableAt) + first + lane / 4;
+    const HaloPixel* table = Shared<HaloPixel>(kTableAt) + first + lane / 4;
     const int slots[] = {table[0].slot, table[8].slot};
     float acc[16];
 #pragma unroll
@@ -77,9 +77,9 @@ inline void Expand(int stage, int groups, int pixels, Bounds bounds) {
   }
 }
 
-using Sums = float[kRowPairs][8 * kOutputTiles];
+using Accumulators = float[kRowPairs][8 * kOutputTiles];
 
-inline void FilterAndProject(int stage, int tile, int strip, Bounds bounds, Sums& acc) {
+inline void FilterAndProject(int stage, int tile, int strip, Bounds bounds, Accumulators& acc) {
   float raw[kRowPairs][8];
   Filter(stage, tile, strip, raw);
   uint4 filtered[kRowPairs];

@@ -16,19 +16,19 @@ constexpr int kMaxReach = 32;
 // Gives the reason to decline, or null.
 const char* ReadMember(Problem& problem, bool depthwise, Member& member) {
   const auto* op = std::get_if<ConvOp>(&problem.op());
-  if (op == nullptr) return "a member that is no convolution";
+  if (op == nullptr) return "a group with a step that is not a convolution";
   member.problem = &problem;
   if (!AreServed(problem) || !IsHalfWidth(problem.ComputeType(0))) return "an unsupported type";
   if (!problem.IsConstant(1)) return "weights that are not constant";
   const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
-  if (!epilogue || epilogue->scale != 1) return "an epilogue of another form";
+  if (!epilogue || epilogue->scale != 1) return "an unsupported epilogue";
   if (epilogue->bias >= 0) {
     if (!problem.IsConstant(epilogue->bias)) return "a bias that is not constant";
     problem.RequireInput(epilogue->bias, DType::kFloat32);
   }
   const std::optional<PlaneWindow> window = AsPlane(
       ResolveWindow(*op, problem.input(0).shape, problem.input(1).shape, problem.output().shape));
-  if (!window) return "more than two dimensions, or an enormous window";
+  if (!window) return "more than two spatial dimensions, or a window too large to index";
   member.window = *window;
   member.epilogue = *epilogue;
   for (const int64_t channels : {member.inputs(), member.outputs()}) {
@@ -36,17 +36,19 @@ const char* ReadMember(Problem& problem, bool depthwise, Member& member) {
       return "an unsupported number of channels";
   }
   if (depthwise) {
-    if (op->groups != member.inputs() || op->groups != member.outputs()) return "other groups";
+    if (op->groups != member.inputs() || op->groups != member.outputs())
+      return "a convolution that is not depthwise";
     const bool small = window->taps_y.count * window->taps_x.count <= kMaxTaps &&
                        std::max(window->taps_y.Reach(2), window->taps_x.Reach(2)) <= kMaxReach;
-    return small ? nullptr : "a large filter";
+    return small ? nullptr
+                 : "a filter of more than 49 taps, or whose extent plus stride is above 32";
   }
   const auto keeps = [](const Taps& taps, const PlaneAxis& extent) {
     return taps.count == 1 && taps.stride == 1 && extent.pad_begin == 0 && extent.pad_end == 0;
   };
   const bool pointwise =
       op->groups == 1 && keeps(window->taps_y, window->y) && keeps(window->taps_x, window->x);
-  return pointwise ? nullptr : "a member that is not pointwise";
+  return pointwise ? nullptr : "a group with a convolution that is not pointwise";
 }
 
 // Where element i of a packed 16 x 16 matrix lies in it. Each lane finds its share in 16 bytes.
@@ -60,7 +62,7 @@ struct MatrixElement {
 };
 
 // The packed forms do not depend on the tiling, so all batch sizes share them.
-Status PackWeights(const BlockSteps& block, Bindings& bindings) {
+Status PackWeights(const BlockSteps& block, InputBindings& bindings) {
   const BlockLayout& layout = block.work.layout;
   // `source` gives the row and the column in the member's [outputs, ...] weights.
   const auto pack = [&](const Member& member, BlockInput input, const char* name, int group_bytes,
@@ -112,13 +114,15 @@ const char* BlockSteps::Read(std::span<Problem> members) {
     if (const char* reason = ReadMember(members[i], &member == &filter, member)) return reason;
     member.first_input = std::exchange(first_input, first_input + members[i].input_count());
     if (members[i].ComputeType(0) != members[0].ComputeType(0)) return "mixed precisions";
-    if (member.epilogue.residual >= 0 && i + 1 < members.size()) return "an inner residual";
+    if (member.epilogue.residual >= 0 && i + 1 < members.size())
+      return "a residual before the last step of the group";
   }
   type = members[0].ComputeType(0);
   Problem& last_step = members.back();
   const TensorDesc& x = members[0].RequireInput(0, type);
   const TensorDesc& y = last_step.RequireOutput(0, last_step.output().type);
-  if (std::max(x.elements(), y.elements()) / y.shape[0] > kMaxSize) return "an enormous image";
+  if (std::max(x.elements(), y.elements()) / y.shape[0] > kMaxSize)
+    return "an image size above 2^28";
   if (const int residual = last().epilogue.residual; residual >= 0) {
     if (last_step.input(residual).elements() != y.elements() || residual == last().epilogue.bias) {
       return "a broadcast residual";
@@ -161,7 +165,7 @@ Prepared BlockSteps::NewKernel(const LaunchConfig& config, const char* file,
   TIERCEL_ASSIGN(const Function* function,
                  builder.Compile(last_step.device<CudaDevice>(), file, kernel));
 
-  Bindings bindings(kMaxInputs, Binding());
+  InputBindings bindings(kMaxInputs, InputBinding());
   const auto bind = [&](BlockInput input, const Member& member, int index) {
     if (index >= 0) bindings[input].index = member.first_input + index;
   };

@@ -45,8 +45,8 @@ constexpr int SlotOf(unsigned row, unsigned column) {
 }
 
 // The block's tile of the output, and this warp's strip of it.
-struct Tile {
-  explicit Tile(const BlockParams& p)
+struct BlockTile {
+  explicit BlockTile(const BlockParams& p)
       : rank(blockIdx.x % kCluster),
         top(p.tiles_x.Quotient(blockIdx.x / kCluster) * kHeight),
         left((blockIdx.x / kCluster - top / kHeight * p.tiles_x.value) * kWidth),
@@ -110,7 +110,8 @@ inline void FetchWeights(const Addresses& a, int stage, int group, int groups) {
 
 // Fills the planes straight from an image of the wide channels, from that group on. A thread keeps
 // to one column and plane, and walks down.
-inline void FetchPlanes(const Element* image, const BlockParams& p, const Tile& tile, int group) {
+inline void FetchPlanes(const Element* image, const BlockParams& p, const BlockTile& tile,
+                        int group) {
   constexpr int kPlanes = 4 * kChunkGroups;
   constexpr int kBands = Larger(kThreads / (kHaloWidth * kPlanes), 1);
   Distribute<kBands * kHaloWidth * kPlanes, kThreads>([&](unsigned i) {
@@ -132,7 +133,7 @@ inline void FetchPlanes(const Element* image, const BlockParams& p, const Tile& 
 }
 
 // The depthwise filter of the chunk's 16 channels number `tile`, on tensor cores: each tap is a
-// product with a diagonal matrix. That costs fewer instructions than scalar arithmetic, and leaves
+// GEMM with a diagonal matrix. That costs fewer instructions than scalar arithmetic, and leaves
 // the results as the projection takes them. Entry r is the strip's rows r and r + kRowPairs.
 inline void Filter(int stage, int tile, int strip, float (&acc)[kRowPairs][8]) {
   constexpr Taps kY = kLayout.y;

@@ -10,27 +10,27 @@ namespace tiercel::cuda::conv {
 namespace {
 
 constexpr int kRegisterFile = 65536;
-constexpr int kMaxSums = 160;
+constexpr int kMaxAccumulators = 160;
 
 int HaloPixels(const BlockWork& work) {
   return std::min(work.layout.halo_height(), work.y.input) *
          std::min(work.layout.halo_width(), work.x.input);
 }
 
-int SumsOf(const BlockLayout& layout) {
+int AccumulatorsOf(const BlockLayout& layout) {
   return layout.tiling.row_pairs * Padded(layout.outputs, 16) / 2;
 }
 
 int RegistersOf(const BlockLayout& layout) {
-  return Padded(SumsOf(layout) + 48 + 8 * std::min(Tiles(layout.inputs, 16), 4), 8);
+  return Padded(AccumulatorsOf(layout) + 48 + 8 * std::min(Tiles(layout.inputs, 16), 4), 8);
 }
 
 bool IsSensible(const BlockWork& work) {
   const BlockLayout& layout = work.layout;
   const BlockTiling& t = layout.tiling;
   const int own_groups = Tiles(layout.groups(), t.cluster);
-  const bool fits =
-      SumsOf(layout) <= kMaxSums && RegistersOf(layout) * t.warps() * kWarpSize <= kRegisterFile;
+  const bool fits = AccumulatorsOf(layout) <= kMaxAccumulators &&
+                    RegistersOf(layout) * t.warps() * kWarpSize <= kRegisterFile;
   const bool channels_suffice = t.cluster <= layout.groups() && t.chunk_groups < 2 * own_groups;
   const bool pixels_suffice =
       t.width() < std::max(2 * work.x.output, 9) && t.height() < std::max(2 * work.y.output, 5);

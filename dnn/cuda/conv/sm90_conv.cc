@@ -6,22 +6,22 @@
 namespace tiercel::cuda::conv {
 namespace {
 
-using gemm::Axis;
 using gemm::ChoosePlan;
+using gemm::ConvAxis;
 using gemm::GemmAddresses;
 using gemm::GemmBindings;
 using gemm::GemmLaunch;
+using gemm::GemmStep;
 using gemm::MachineOf;
 using gemm::PackConstants;
 using gemm::PackedWeights;
 using gemm::PackFilters;
-using gemm::Planner;
+using gemm::PlanChooser;
 using gemm::PrepareGemm;
 using gemm::PrepareGemmWithin;
 using gemm::ReadConv;
 using gemm::RequireImage;
 using gemm::SingleKernel;
-using gemm::Step;
 
 // Unfolding multiplies the input's size by the taps; with more channels of floats the libraries do
 // better.
@@ -46,20 +46,20 @@ class UnfoldedKernel final : public Kernel {
 
 }  // namespace
 
-Prepared PrepareSm90ConvWith(Planner planner, Problem& problem) {
-  Step step;
+Prepared PrepareSm90ConvWith(PlanChooser choose_plan, Problem& problem) {
+  GemmStep step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
   if (step.shape.padding != 0) return Decline("padding that is not zero");
   const auto pack = [&](const Constant& filters, const PackedWeights& layout, void* packed) {
     PackFilters(filters, step.shape.taps(), layout, packed);
   };
-  return PrepareGemm(problem, step, planner, {"hopper filters", pack});
+  return PrepareGemm(problem, step, choose_plan, {"hopper filters", pack});
 }
 
 Prepared PrepareSm90Conv(Problem& problem) { return PrepareSm90ConvWith(&ChoosePlan, problem); }
 
 Prepared PrepareSm90Stem(Problem& problem) {
-  Step step;
+  GemmStep step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
   if (const char* reason = StemLaunch::WhyUnsupported(step.shape)) return Decline(reason);
   const TensorDesc image = RequireImage(problem, step);
@@ -71,7 +71,7 @@ Prepared PrepareSm90Stem(Problem& problem) {
     return Decline(reason);
   }
   TIERCEL_TRY(stem.Load(device));
-  const Axis& x = step.shape.x;
+  const ConvAxis& x = step.shape.x;
   const int64_t window = int64_t{x.dilation} << 32 | x.kernel << 8 | x.stride;
   const auto pack = [&](const Constant& filters, const PackedWeights&, void* packed) {
     stem.PackWeights(filters, packed);
@@ -81,7 +81,7 @@ Prepared PrepareSm90Stem(Problem& problem) {
 }
 
 Prepared PrepareSm90Unfolded(Problem& problem) {
-  Step step;
+  GemmStep step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
   if (IsFloat8(step.shape.type)) return Decline("float8");
   if (step.shape.channels > kMaxUnfoldedChannels && !IsByte(step.shape.type)) {

@@ -13,7 +13,7 @@ Prepared PrepareSm90Stem(Problem& problem);
 // An implicit GEMM, for pixels of a multiple of 16 bytes.
 Prepared PrepareSm90Conv(Problem& problem);
 // The same with another choice of plan than the cost model's. It declines if there is none.
-Prepared PrepareSm90ConvWith(gemm::Planner planner, Problem& problem);
+Prepared PrepareSm90ConvWith(gemm::PlanChooser choose_plan, Problem& problem);
 
 // Copies the windows to a matrix (im2col) and then runs a GEMM. It takes few channels with any
 // stride, such as a patch embedding, and any integers.

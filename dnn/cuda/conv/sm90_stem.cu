@@ -29,7 +29,9 @@ __device__ __forceinline__ float LoadOrZero(bool inside, const void* data, int64
     asm volatile("{ .reg .pred p; setp.ne.u32 p, %2, 0; @p ld.global.u16 %0, [%1]; }"
                  : "+h"(element)
                  : "l"(static_cast<const uint16_t*>(data) + index), "r"(uint32_t{inside}));
-    return Widen(gemm::Element{element});
+    float value;
+    asm("cvt.f32." TIERCEL_ELEMENT " %0, %1;" : "=f"(value) : "h"(element));
+    return value;
   }
 }
 

@@ -11,10 +11,11 @@
 namespace tiercel::cuda::conv {
 namespace {
 
-using gemm::Axis;
 using gemm::Bind;
+using gemm::ConvAxis;
 using gemm::EpilogueParams;
 using gemm::GemmAddresses;
+using gemm::GemmShape;
 using gemm::kRowBytes;
 using gemm::Machine;
 using gemm::OutputGrid;
@@ -22,7 +23,6 @@ using gemm::PackedWeights;
 using gemm::PackFilters;
 using gemm::PackScattered;
 using gemm::QuantizedParams;
-using gemm::Shape;
 
 // The fat binary that holds the kernels for images of that type.
 const void* ImageModule(DType type) {
@@ -35,10 +35,10 @@ constexpr int kMaxStemReach = 64;
 // Added to any column, even one in the left padding, this lies outside the image.
 constexpr uint32_t kOutside = uint32_t{1} << 31;
 
-int VectorElements(const Shape& shape) { return 16 / static_cast<int>(SizeOf(shape.type)); }
-int TileColumns(const Shape& shape) { return shape.columns <= 32 ? 32 : 64; }
+int VectorElements(const GemmShape& shape) { return 16 / static_cast<int>(SizeOf(shape.type)); }
+int TileColumns(const GemmShape& shape) { return shape.columns <= 32 ? 32 : 64; }
 
-ImageParams DescribeImage(const Shape& shape, const TensorDesc& image) {
+ImageParams DescribeImage(const GemmShape& shape, const TensorDesc& image) {
   const auto stride = [&](int axis) {
     return image.shape[axis] > 1 ? static_cast<int>(image.strides[axis]) : 0;
   };
@@ -62,7 +62,7 @@ const char* WhyImageUnsupported(const TensorDesc& image) {
   return span > INT32_MAX ? "an image too large for the kernel's indices" : nullptr;
 }
 
-const char* StemLaunch::WhyUnsupported(const Shape& shape) {
+const char* StemLaunch::WhyUnsupported(const GemmShape& shape) {
   if (IsFloat8(shape.type)) return "float8";
   if (int64_t{shape.channels} * shape.x.stride > kCellElements) {
     return "more than 8 elements between windows";
@@ -74,8 +74,9 @@ const char* StemLaunch::WhyUnsupported(const Shape& shape) {
   return nullptr;
 }
 
-StemLaunch::StemLaunch(const Shape& shape, const TensorDesc& image, const EpilogueParams& epilogue,
-                       const Machine& machine, const QuantizedParams& quantized)
+StemLaunch::StemLaunch(const GemmShape& shape, const TensorDesc& image,
+                       const EpilogueParams& epilogue, const Machine& machine,
+                       const QuantizedParams& quantized)
     : quantized_(quantized), shape_(shape) {
   StemParams& p = params_;
   p.image = DescribeImage(shape, image);
@@ -112,14 +113,14 @@ StemLaunch::StemLaunch(const Shape& shape, const TensorDesc& image, const Epilog
 }
 
 void StemLaunch::PackWeights(const Constant& filters, void* packed) const {
-  const auto depth_of = [&](int64_t i) {
-    const Axis& x = shape_.x;
+  const auto k_of = [&](int64_t i) {
+    const ConvAxis& x = shape_.x;
     const int64_t tap = i / shape_.channels;
     const int64_t pixel = tap % x.kernel * x.dilation;
     const int64_t cell = tap / x.kernel * 2 * params_.cell_pairs + pixel / x.stride;
     return cell * VectorElements(shape_) + pixel % x.stride * shape_.channels + i % shape_.channels;
   };
-  PackScattered(filters, depth_of, weight_layout(), packed);
+  PackScattered(filters, k_of, weight_layout(), packed);
 }
 
 Status StemLaunch::Load(CudaDevice& device) {
@@ -136,7 +137,7 @@ Status StemLaunch::Run(CudaStream& stream, const GemmAddresses& addresses) {
   return stream.Launch(*function_, config_, params_);
 }
 
-UnfoldLaunch::UnfoldLaunch(const Shape& shape, const TensorDesc& image) : shape_(shape) {
+UnfoldLaunch::UnfoldLaunch(const GemmShape& shape, const TensorDesc& image) : shape_(shape) {
   const int row_vectors = Gemm(shape).channels / VectorElements(shape);
   const int64_t vectors = shape.rows() * row_vectors;
   params_ = {.image = DescribeImage(shape, image),
@@ -148,21 +149,21 @@ UnfoldLaunch::UnfoldLaunch(const Shape& shape, const TensorDesc& image) : shape_
       .grid = {CeilDiv(vectors, kUnfoldThreads)}, .block = {kUnfoldThreads}, .max_index = vectors};
 }
 
-Shape UnfoldLaunch::Gemm(const Shape& shape) {
-  Shape product = shape;
-  product.images = static_cast<int>(shape.rows());
-  product.y = product.x = {};
-  product.channels = RoundUp(shape.taps() * shape.channels, VectorElements(shape));
-  return product;
+GemmShape UnfoldLaunch::Gemm(const GemmShape& shape) {
+  GemmShape gemm_shape = shape;
+  gemm_shape.images = static_cast<int>(shape.rows());
+  gemm_shape.y = gemm_shape.x = {};
+  gemm_shape.channels = RoundUp(shape.taps() * shape.channels, VectorElements(shape));
+  return gemm_shape;
 }
 
 void UnfoldLaunch::PackWeights(const Constant& filters, const PackedWeights& layout,
                                void* packed) const {
   if (IsByte(shape_.type)) return PackFilters(filters, 1, layout, packed);
-  const auto depth_of = [&](int64_t i) {
+  const auto k_of = [&](int64_t i) {
     return i % shape_.channels * shape_.taps() + i / shape_.channels;
   };
-  PackScattered(filters, depth_of, layout, packed);
+  PackScattered(filters, k_of, layout, packed);
 }
 
 Status UnfoldLaunch::Load(CudaDevice& device) {

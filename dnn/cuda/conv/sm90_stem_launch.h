@@ -24,8 +24,8 @@ const char* WhyImageUnsupported(const TensorDesc& image);
 // with zero weights, so an infinite or NaN pixel also spoils the outputs just to its left.
 class StemLaunch {
  public:
-  static const char* WhyUnsupported(const gemm::Shape& shape);
-  StemLaunch(const gemm::Shape& shape, const TensorDesc& image,
+  static const char* WhyUnsupported(const gemm::GemmShape& shape);
+  StemLaunch(const gemm::GemmShape& shape, const TensorDesc& image,
              const gemm::EpilogueParams& epilogue, const gemm::Machine& machine,
              const gemm::QuantizedParams& quantized = {});
 
@@ -41,7 +41,7 @@ class StemLaunch {
  private:
   StemParams params_;
   gemm::QuantizedParams quantized_;
-  gemm::Shape shape_;
+  gemm::GemmShape shape_;
   LaunchConfig config_;
   const Function* function_ = nullptr;
 };
@@ -49,10 +49,10 @@ class StemLaunch {
 // Copies each window to a row of a matrix, which leaves a plain GEMM.
 class UnfoldLaunch {
  public:
-  UnfoldLaunch(const gemm::Shape& shape, const TensorDesc& image);
+  UnfoldLaunch(const gemm::GemmShape& shape, const TensorDesc& image);
 
   // The GEMM that remains.
-  static gemm::Shape Gemm(const gemm::Shape& shape);
+  static gemm::GemmShape Gemm(const gemm::GemmShape& shape);
   void PackWeights(const Constant& filters, const gemm::PackedWeights& layout, void* packed) const;
   size_t matrix_bytes() const { return static_cast<size_t>(config_.max_index) * 16; }
 
@@ -62,7 +62,7 @@ class UnfoldLaunch {
 
  private:
   UnfoldParams params_;
-  gemm::Shape shape_;
+  gemm::GemmShape shape_;
   LaunchConfig config_;
   const Function* function_ = nullptr;
 };

@@ -31,7 +31,7 @@ struct NmsKernel final : BoundKernel<NmsParams> {
 Prepared PrepareNms(Problem& problem) {
   const Dims shape = problem.input(1).shape;
   if (problem.output().elements() == 0) return Decline("no boxes");
-  if (shape[2] > kMostBoxes) return Decline("too many boxes");
+  if (shape[2] > kMostBoxes) return Decline("more than 131,072 boxes");
   const int64_t groups = shape[0] * shape[1];
   const NmsParams params = {NmsStage::kRank, groups, shape[1], shape[2],
                             problem.output().shape[0] / groups};
@@ -41,8 +41,8 @@ Prepared PrepareNms(Problem& problem) {
   builder.Type("Limit", problem.input(2).type);
   builder.Type("Floor", problem.input(3).type);
   const Dim3 largest = {std::max(groups, GridFor(groups * params.boxes).x)};
-  Prepared prepared = Generate<NmsParams, NmsKernel>(problem, builder, "detection/nms.cuh",
-                                                     "suppress", largest, params);
+  Prepared prepared =
+      Generate<NmsParams, NmsKernel>(problem, builder, "detection/nms.cuh", "nms", largest, params);
   prepared.workspace_bytes = groups * (4 * params.most + 1 + params.boxes) * sizeof(float);
   return prepared;
 }

@@ -51,8 +51,8 @@ struct alignas(16) Box {
 };
 
 // A group's operands and its parts of the workspace.
-struct Group {
-  Group(const Addresses& at, const NmsParams& p, int64_t number)
+struct BoxGroup {
+  BoxGroup(const Addresses& at, const NmsParams& p, int64_t number)
       : boxes(static_cast<const Boxes*>(at.inputs[0]) + number / p.classes * p.boxes * 4),
         scores(static_cast<const Scores*>(at.inputs[1]) + number * p.boxes),
         floor(Widen(*static_cast<const Floor*>(at.inputs[3]))),
@@ -75,7 +75,7 @@ inline void Rank(const Addresses& at, const NmsParams& p) {
   auto number = ThreadNumber<int64_t>();
   const int box = Split(number, p.boxes);
   if (number >= p.groups) return;
-  const Group group(at, p, number);
+  const BoxGroup group(at, p, number);
   if (!group.IsCandidate(box)) return;
   const auto own = Widen(group.scores[box]);
   int place = 0;
@@ -94,7 +94,7 @@ inline void Choose(const Addresses& at, const NmsParams& p) {
   __shared__ Box boxes[kBlockThreads];
   __shared__ unsigned hiders[kBlockThreads][kWords];
   __shared__ int places[kBlockThreads];  // Negative for a box that is not kept.
-  const Group group(at, p, blockIdx.x);
+  const BoxGroup group(at, p, blockIdx.x);
   const float limit = Widen(*static_cast<const Limit*>(at.inputs[2]));
   const int own = threadIdx.x;
   int candidates = 0;
@@ -141,7 +141,7 @@ inline void Choose(const Addresses& at, const NmsParams& p) {
 // Writes the group's rows after those of earlier groups, and its share of the zeros.
 inline void List(const Addresses& at, const NmsParams& p) {
   const int64_t number = blockIdx.x;
-  const Group group(at, p, number);
+  const BoxGroup group(at, p, number);
   int64_t earlier = 0;
   int64_t total = 0;
   for (int64_t i = 0; i < p.groups; ++i) {
@@ -161,7 +161,7 @@ inline void List(const Addresses& at, const NmsParams& p) {
   if (ThreadNumber<int64_t>() == 0) *static_cast<int64_t*>(at.outputs[1]) = total;
 }
 
-TIERCEL_KERNEL(suppress, NmsParams) {
+TIERCEL_KERNEL(nms, NmsParams) {
   ReleaseLaterKernels();
   AwaitEarlierKernels();
   if (p.stage == NmsStage::kRank) Rank(at, p);

@@ -37,7 +37,7 @@ struct Tanh {
 
 // The end of an epilogue. kResidualPlace is 0 for none, 1 before the activation and 2 after it.
 template <class Activation, int kResidualPlace>
-float Finish(float x, float residual, Bounds bounds) {
+float ActivateWithResidual(float x, float residual, Bounds bounds) {
   x = Activation::Of(kResidualPlace == 1 ? x + residual : x, bounds);
   return kResidualPlace == 2 ? x + residual : x;
 }

@@ -34,7 +34,7 @@ inline uint4 LoadMatricesTransposed(int row) {
   return m;
 }
 
-// Two `acc` side by side, as the first operand of the next product.
+// Two `acc` side by side, as the first operand of the next mma.
 template <class T>
 uint4 NarrowMatrices(const float* acc) {
   return {NarrowPair<T>(acc[0], acc[1]), NarrowPair<T>(acc[2], acc[3]),
@@ -65,7 +65,7 @@ template <class T>
 void Multiply8(float* acc, unsigned a0, unsigned a1, unsigned b) {
   TIERCEL_MMA("m16n8k8", "{%4, %5}, {%6}", "r"(a0), "r"(a1), "r"(b))
 }
-// Two products side by side: acc[0..7] += a b, for b of 16 x 16.
+// Two mma side by side: acc[0..7] += a b, for b of 16 x 16.
 template <class T>
 void MultiplyWide(float* acc, uint4 a, uint4 b) {
   Multiply16<T>(acc, a, b.x, b.y);

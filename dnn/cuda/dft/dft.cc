@@ -13,7 +13,7 @@ constexpr int64_t kLongestSignal = 1 << 12;
 Prepared PrepareDft(Problem& problem) {
   const TensorDesc& x = problem.RequireInput(0);
   const DftParams params = {x.elements() / 2, x.shape[x.rank() - 2], problem.op<DftOp>().inverse};
-  if (params.length > kLongestSignal) return Decline("a long signal");
+  if (params.length > kLongestSignal) return Decline("a signal longer than 4,096");
   KernelBuilder builder;
   builder.Type("X", x.type);
   builder.Type("Y", problem.output().type);

@@ -29,8 +29,8 @@ void FollowTransposedInput(MapWalk& walk, int tensor) {
   ++walk.rank;
 }
 
-// Whether the Map computes with other tensors than those of 16 bits, such as a GEMM's sums or a
-// model's result. Where all are of 16 bits, a wider operand would halve the kernel's packs.
+// Whether the Map computes with other tensors than those of 16 bits, such as a GEMM's accumulators
+// or a model's result. Where all are of 16 bits, a wider operand would halve the kernel's packs.
 bool MixesWidths(const Problem& problem, ScalarProgram program) {
   const auto is_other = [](const Operand& operand) { return !IsHalfWidth(operand.desc.type); };
   return program.size() > 1 &&

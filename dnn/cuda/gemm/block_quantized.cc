@@ -44,7 +44,7 @@ Result<const void*> PackBlocks(Problem& problem) {
 struct ExpandedKernel final : Kernel {
   Status Run(const RunArgs& args) override {
     TIERCEL_TRY(
-        CudaStream::Of(args).Launch(*expand, config, weights, args.workspace, layout, depth));
+        CudaStream::Of(args).Launch(*expand, config, weights, args.workspace, layout, k_size));
     InlineVector<const void*, kMaxProgramInputs + 1> inputs(args.inputs);
     inputs[1] = args.workspace;
     RunArgs rest = args;
@@ -57,7 +57,7 @@ struct ExpandedKernel final : Kernel {
   LaunchConfig config;
   const void* weights = nullptr;
   PackedBlocks layout = {};
-  int depth = 0;
+  int k_size = 0;
   size_t matrix_bytes = 0;
   Kernel* matmul = nullptr;
 };
@@ -66,10 +66,11 @@ struct ExpandedKernel final : Kernel {
 
 // Takes a BlockMatMul of few rows, or a kRowsProduct group that ends in one.
 Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
-  if (IdOf(members.back().op()) != BlockMatMulOp::kId) return Decline("another operator");
+  if (IdOf(members.back().op()) != BlockMatMulOp::kId)
+    return Decline("a group that ends with another operator");
   FewRowsStep step(members);
   if (step.rows > kMostRows) return Decline("more than 16 rows");
-  const int64_t units = CeilDiv(step.depth, kUnitCodes);
+  const int64_t units = CeilDiv(step.k_size, kUnitCodes);
   const int64_t thread_groups =
       std::clamp<int64_t>(CeilDiv(units, kColumnLanes * kHeldUnits), 1, 4);
   const int threads = static_cast<int>(thread_groups) * kBlockColumns * kColumnLanes;
@@ -97,35 +98,35 @@ Prepared PrepareExpandedBlocks(Problem& problem) {
   constexpr size_t kLibraryAlignment = 256;
   auto& device = problem.device<CudaDevice>();
   const DType type = problem.ComputeType(0);
-  const int64_t depth = problem.input(0).shape.back();
+  const int64_t k_size = problem.input(0).shape.back();
   const int64_t columns = problem.output().shape.back();
   if (!IsServed(type, device)) return Decline("an unsupported type");
   if (!problem.IsConstant(1)) return Decline("weights that are not constant");
-  if (depth == 0 || std::max(depth, columns) > kMaxSize)
-    return Decline("an empty or enormous dimension");
+  if (k_size == 0 || std::max(k_size, columns) > kMaxSize)
+    return Decline("K is 0, or K or N is above 2^28");
   const LaunchConfig config = {
-      .grid = {CeilDiv(columns, kExpandThreads), CeilDiv(depth, kUnitCodes)},
+      .grid = {CeilDiv(columns, kExpandThreads), CeilDiv(k_size, kUnitCodes)},
       .block = {kExpandThreads}};
   if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
 
   // The GEMM sees the step's own operands, so what it asks of them is carried out.
   Operand& w = problem.inputs()[1];
   Operand matrix;
-  matrix.desc = TensorDesc::Dense(type, {depth, columns});
+  matrix.desc = TensorDesc::Dense(type, {k_size, columns});
   const Op op = MatMulOp{problem.op<BlockMatMulOp>().epilogue};
   std::swap(w, matrix);
   Problem plain(problem.context(), op, problem.precision(), problem.inputs(), problem.outputs());
   Prepared matmul = Dispatch(device.algorithms(), plain).prepared;
   std::swap(w, matrix);
   if (matmul.kernel == nullptr) return matmul;
-  if (matrix.needs_copy) return Decline("a GEMM that wants the weights in another form");
+  if (matrix.needs_copy) return Decline("the GEMM would need a copy of the dequantized weights");
 
   Prepared prepared = problem.NewKernel<ExpandedKernel>();
   if (prepared.kernel == nullptr) return prepared;
   auto& kernel = *static_cast<ExpandedKernel*>(prepared.kernel);
   kernel.config = config;
   kernel.layout = LayoutOf(problem);
-  kernel.depth = static_cast<int>(depth);
+  kernel.k_size = static_cast<int>(k_size);
   kernel.matrix_bytes = RoundUp(matrix.desc.dense_bytes(), kLibraryAlignment);
   kernel.matmul = matmul.kernel;
   KernelBuilder builder;

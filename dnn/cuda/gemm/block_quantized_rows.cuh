@@ -2,7 +2,7 @@
 #include "dnn/cuda/gemm/few_rows_step.cuh"
 
 // A GEMM of kRows rows with block-quantized weights, in float32. A block makes 16 columns. Each
-// 128 of its threads have 8 lanes for each column, and all of a column's lanes divide its depth.
+// 128 of its threads have 8 lanes for each column, and all of a column's lanes divide K.
 // They load their weights while the previous kernel still runs.
 // Needs kRows, and what few_rows_step.cuh and block_quantized_units.cuh do.
 
@@ -10,15 +10,15 @@ namespace tiercel::cuda::gemm {
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     block_rows(const __grid_constant__ Addresses a, const __grid_constant__ FewRowsParams p) {
-  constexpr int kUnits = Tiles(kDepth, kUnitCodes);
-  constexpr int kTeams = kThreads / (kBlockColumns * kColumnLanes);
-  constexpr int kLanes = kTeams * kColumnLanes;
-  __shared__ float parts[kTeams][kRows][kBlockColumns];
+  constexpr int kUnits = Tiles(kSizeK, kUnitCodes);
+  constexpr int kLaneGroups = kThreads / (kBlockColumns * kColumnLanes);
+  constexpr int kLanes = kLaneGroups * kColumnLanes;
+  __shared__ float parts[kLaneGroups][kRows][kBlockColumns];
   ReleaseLaterKernels();
   const int thread_group = threadIdx.x / (kBlockColumns * kColumnLanes);
   const int own = threadIdx.x / kColumnLanes % kBlockColumns;
   const int column = min(kBlockColumns * blockIdx.x + own, p.columns - 1);
-  const PackedBlocks layout = {p.columns, Tiles(kDepth, kBlock), kBlock, kBits};
+  const PackedBlocks layout = {p.columns, Tiles(kSizeK, kBlock), kBlock, kBits};
   Unit held[kHeldUnits];
   const auto fetch = [&](int first) {
 #pragma unroll
@@ -32,16 +32,16 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int first_row = blockIdx.y * kRows;
   const int rows = min(p.rows - first_row, kRows);
   const int row = threadIdx.x / kBlockColumns;
-  Finisher finisher(a, p, row < rows, first_row + row,
-                    kBlockColumns * blockIdx.x + threadIdx.x % kBlockColumns);
+  ElementEpilogue epilogue(a, p, row < rows, first_row + row,
+                           kBlockColumns * blockIdx.x + threadIdx.x % kBlockColumns);
   const RowMaker maker(a, p);
   const auto place = [](int in_row, int at) {
     return (in_row * kUnits + at / kUnitCodes) * kUnitPitch + at % kUnitCodes;
   };
-  if (const int at = kDepth + threadIdx.x % kUnitCodes; row < rows && at < kUnits * kUnitCodes) {
+  if (const int at = kSizeK + threadIdx.x % kUnitCodes; row < rows && at < kUnits * kUnitCodes) {
     Shared<float>()[place(row, at)] = 0;
   }
-  finisher.Await();
+  epilogue.Await();
   for (int made = 0; made < rows; ++made) {
     maker.Make(first_row + made, [&](int at, const float* values) {
       Floats<float, kPack>::Of(values).Store(Shared<float>(), place(made, at));
@@ -54,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int i = 0; i < kHeldUnits; ++i) {
       const int at = (first + i * kLanes) * kUnitCodes;
-      if (at >= kDepth) break;
+      if (at >= kSizeK) break;
 #pragma unroll
       for (int r = 0; r < kRows; ++r) {
         float dots[2] = {};
@@ -77,11 +77,11 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     if (threadIdx.x % kColumnLanes == 0) parts[thread_group][r][own] = sum;
   }
   __syncthreads();
-  if (!finisher.is_active) return;
+  if (!epilogue.is_active) return;
   float sum = 0;
 #pragma unroll
-  for (int i = 0; i < kTeams; ++i) sum += parts[i][row][threadIdx.x % kBlockColumns];
-  finisher.Store(sum, p);
+  for (int i = 0; i < kLaneGroups; ++i) sum += parts[i][row][threadIdx.x % kBlockColumns];
+  epilogue.Store(sum, p);
 }
 
 }  // namespace tiercel::cuda::gemm

@@ -38,22 +38,24 @@ class BlasKernel final : public Kernel {
     }
   }
 
-  Status Describe(const Problem& problem, const BatchedGemm& product) {
+  Status Describe(const Problem& problem, const BatchedGemm& matrices) {
     const DType type = problem.input(0).type;
     doubles_ = type == DType::kFloat64;
     TIERCEL_TRY(api_.Check(api_.cublasLtMatmulDescCreate(
         &operation_, ComputeTypeFor(type, problem.precision()), TypeFor(AccumulatorType(type)))));
-    TIERCEL_TRY(Set(CUBLASLT_MATMUL_DESC_TRANSA, product.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
-    TIERCEL_TRY(Set(CUBLASLT_MATMUL_DESC_TRANSB, product.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
+    TIERCEL_TRY(
+        Set(CUBLASLT_MATMUL_DESC_TRANSA, matrices.b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
+    TIERCEL_TRY(
+        Set(CUBLASLT_MATMUL_DESC_TRANSB, matrices.a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N));
     if (epilogue_.bias >= 0) {
       TIERCEL_TRY(Set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS));
       // The choice of a kernel looks at how this address is aligned.
       TIERCEL_TRY(
           Set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, problem.inputs()[epilogue_.bias].alignment));
     }
-    TIERCEL_TRY(Lay(a_, product.a, type, product.batches));
-    TIERCEL_TRY(Lay(b_, product.b, type, product.batches));
-    return Lay(y_, product.y, problem.output().type, product.batches);
+    TIERCEL_TRY(Lay(a_, matrices.a, type, matrices.batches));
+    TIERCEL_TRY(Lay(b_, matrices.b, type, matrices.batches));
+    return Lay(y_, matrices.y, problem.output().type, matrices.batches);
   }
 
   // False if the library has no kernel for the GEMM.
@@ -151,11 +153,11 @@ Prepared PrepareBlasMatMul(Problem& problem) {
   if (problem.input(0).elements() == 0) return Decline("an empty input");
   const std::optional<StandardEpilogue> epilogue =
       problem.op<MatMulOp>().epilogue.empty() ? StandardEpilogue() : MatchStandardEpilogue(problem);
-  if (!epilogue) return Decline("an epilogue of another form");
+  if (!epilogue) return Decline("an unsupported epilogue");
   // Its GELU is the tanh form, and its ReLU makes no promise about NaN.
   if (epilogue->activation != Activation::kNone) return Decline("an activation");
-  const bool keeps_sums = problem.output().type == AccumulatorType(type);
-  const TensorDesc& y = problem.RequireOutput(0, keeps_sums ? problem.output().type : type);
+  const bool keeps_accumulators = problem.output().type == AccumulatorType(type);
+  const TensorDesc& y = problem.RequireOutput(0, keeps_accumulators ? problem.output().type : type);
   if (epilogue->bias >= 0) problem.RequireInput(epilogue->bias, y.type);
   if (epilogue->residual >= 0 &&
       problem.RequireInput(epilogue->residual, y.type).elements() != y.elements()) {
@@ -165,18 +167,18 @@ Prepared PrepareBlasMatMul(Problem& problem) {
   for (const int i : {0, 1}) {
     if (problem.input(i).type != type) problem.RequireInput(i, type);
   }
-  std::optional<BatchedGemm> product = AsBatchedGemm(problem.input(0), problem.input(1), y);
-  for (int i = 0; i < 2 && !product; ++i) {
+  std::optional<BatchedGemm> matrices = AsBatchedGemm(problem.input(0), problem.input(1), y);
+  for (int i = 0; i < 2 && !matrices; ++i) {
     problem.RequireInput(i);
-    product = AsBatchedGemm(problem.input(0), problem.input(1), y);
+    matrices = AsBatchedGemm(problem.input(0), problem.input(1), y);
   }
-  if (!product) return Decline("unevenly spaced or enormous matrices");
+  if (!matrices) return Decline("strides or sizes that cuBLASLt cannot describe");
 
   TIERCEL_ASSIGN(const vendor::Blas* blas, problem.device<CudaDevice>().Get<vendor::Blas>());
   TIERCEL_ASSIGN(BlasKernel * kernel, problem.pool().New<BlasKernel>(*blas, *epilogue));
-  TIERCEL_TRY(kernel->Describe(problem, *product));
+  TIERCEL_TRY(kernel->Describe(problem, *matrices));
   TIERCEL_ASSIGN(const bool found, kernel->Choose(problem));
-  if (!found) return Decline("what cuBLASLt has no kernel for");
+  if (!found) return Decline("cuBLASLt has no kernel for it");
   Prepared prepared;
   prepared.kernel = kernel;
   prepared.workspace_bytes = PaddedWorkspace(kernel->workspace_bytes());

@@ -7,15 +7,16 @@ namespace tiercel::cuda::gemm {
 
 // Takes a MatMul of up to 8 rows in 16 bits, or a kRowsProduct group that ends in one.
 Prepared PrepareFewRows(std::span<Problem> members) {
-  if (IdOf(members.back().op()) != MatMulOp::kId) return Decline("another operator");
+  if (IdOf(members.back().op()) != MatMulOp::kId)
+    return Decline("a group that ends with another operator");
   FewRowsStep step(members);
   Problem& problem = step.matmul;
   const DType type = problem.ComputeType(0);
   if (step.rows > kFewRows) return Decline("more than 8 rows");
   if (!IsHalfWidth(type)) return Decline("an unsupported type");
-  if (step.depth % 8 != 0) return Decline("a depth that is not a multiple of 8");
-  if (problem.input(1).elements() != step.depth * step.columns) return Decline("batched weights");
-  const int64_t blocks = CeilDiv(step.depth, 64);
+  if (step.k_size % 8 != 0) return Decline("K is not a multiple of 8");
+  if (problem.input(1).elements() != step.k_size * step.columns) return Decline("batched weights");
+  const int64_t blocks = CeilDiv(step.k_size, 64);
   // One thread finishes each element, so there are at least four warps.
   const int threads =
       kWarpSize * static_cast<int>(std::clamp<int64_t>(CeilDiv(blocks, kHeldBlocks), 4, 16));
@@ -25,9 +26,9 @@ Prepared PrepareFewRows(std::span<Problem> members) {
                          .block = {threads},
                          .static_shared_bytes = kStaticSharedBytes};
   if (step.makes_rows()) {
-    config.dynamic_shared_bytes = 2 * step.rows * StagedPitch(static_cast<int>(step.depth));
+    config.dynamic_shared_bytes = 2 * step.rows * StagedPitch(static_cast<int>(step.k_size));
   } else {
-    step.params.row_strides[0] = RequireRows(problem, type, step.depth, 16);
+    step.params.row_strides[0] = RequireRows(problem, type, step.k_size, 16);
   }
   auto& device = problem.device<CudaDevice>();
   if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);

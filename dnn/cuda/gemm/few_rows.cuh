@@ -2,21 +2,21 @@
 #include "dnn/cuda/gemm/few_rows_step.cuh"
 
 // A GEMM of at most 8 rows with constant weights, packed as dnn/cuda/gemm/sm90_packing.h describes.
-// A block makes 16 columns, and its warps divide the depth. They load their weights into registers
+// A block makes 16 columns, and its warps divide K. They load their weights into registers
 // while the previous kernel still runs, so that only a read of the rows is left for afterwards.
 // Needs Element, and what few_rows_step.cuh does.
 
 namespace tiercel::cuda::gemm {
 
-// Of 64 depths. A GEMM does not mind the order of its terms, so a lane takes whole runs of 8:
+// Of 64 steps of K. A GEMM does not mind the order of its terms, so a lane takes whole runs of 8:
 // number lane % 4 and the one 4 further, of two columns or of one row.
 struct HeldBlock {
-  uint4 runs[2][2];  // [half of the depth][column / 8]
+  uint4 runs[2][2];  // [half of the block][column / 8]
 };
 
 extern "C" __global__ void __launch_bounds__(kThreads)
     few_rows(const __grid_constant__ Addresses a, const __grid_constant__ FewRowsParams p) {
-  constexpr int kBlocks = Tiles(kDepth, 64);
+  constexpr int kBlocks = Tiles(kSizeK, 64);
   __shared__ float parts[kWarps][kFewRows][kBlockColumns];
   ReleaseLaterKernels();
   const int lane = Lane();
@@ -40,28 +40,28 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   const int row = threadIdx.x / 16;
   const int packed = 16 * blockIdx.x + threadIdx.x % 16;
   const int column = (packed & ~0b11110) | (packed & 0b110) << 2 | (packed & 0b11000) >> 2;
-  Finisher finisher(a, p, row < p.rows, row, column);
+  ElementEpilogue epilogue(a, p, row < p.rows, row, column);
   const RowMaker maker(a, p);
-  finisher.Await();
+  epilogue.Await();
 
   const auto* x = static_cast<const Element*>(a.inputs[0]) + lane / 4 * p.row_strides[0];
   if constexpr (kRowSource != kPlainRows) {
     for (int made = 0; made < p.rows; ++made) {
       maker.Make(made, [&](int at, const float* values) {
         Floats<Element, kPack>::Of(values).Store(Shared<Element>(),
-                                                 made * StagedPitch(kDepth) + at);
+                                                 made * StagedPitch(kSizeK) + at);
       });
     }
     __syncthreads();
-    x = Shared<Element>() + lane / 4 * StagedPitch(kDepth);
+    x = Shared<Element>() + lane / 4 * StagedPitch(kSizeK);
   }
   float acc[2][4] = {};
   for (int first = warp; first < kBlocks;) {
     uint4 runs[2 * kHeldBlocks] = {};
 #pragma unroll
     for (int i = 0; i < 2 * kHeldBlocks; ++i) {
-      const int depth = 64 * (first + i / 2 * kWarps) + i % 2 * 32 + lane % 4 * 8;
-      if (lane / 4 < p.rows && depth < kDepth) runs[i] = *reinterpret_cast<const uint4*>(x + depth);
+      const int k = 64 * (first + i / 2 * kWarps) + i % 2 * 32 + lane % 4 * 8;
+      if (lane / 4 < p.rows && k < kSizeK) runs[i] = *reinterpret_cast<const uint4*>(x + k);
     }
 #pragma unroll
     for (int i = 0; i < 2 * kHeldBlocks; ++i) {
@@ -78,11 +78,11 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     parts[warp][lane % 4 * 2 + i % 2][i / 2 * 8 + lane / 4] = acc[0][i] + acc[1][i];
   }
   __syncthreads();
-  if (!finisher.is_active) return;
+  if (!epilogue.is_active) return;
   float sum = 0;
 #pragma unroll
   for (int i = 0; i < kWarps; ++i) sum += parts[i][row][threadIdx.x % 16];
-  finisher.Store(sum, p);
+  epilogue.Store(sum, p);
 }
 
 }  // namespace tiercel::cuda::gemm

@@ -16,7 +16,7 @@ constexpr int64_t kMostThreadElements = 32;
 
 FewRowsStep::FewRowsStep(std::span<Problem> members)
     : matmul(members.back()),
-      depth(matmul.input(0).shape.back()),
+      k_size(matmul.input(0).shape.back()),
       columns(matmul.output().shape.back()),
       rows(matmul.output().elements() / columns),
       source_(members[0]),
@@ -31,7 +31,7 @@ const char* FewRowsStep::Bind(int threads) {
     return "an unsupported type";
   }
   if (!matmul.IsConstant(1)) return "weights that are not constant";
-  if (depth == 0 || std::max(depth, columns) > kMaxSize) return "an empty or enormous dimension";
+  if (k_size == 0 || std::max(k_size, columns) > kMaxSize) return "K is 0, or K or N is above 2^28";
   params.rows = static_cast<int>(rows);
   params.columns = static_cast<int>(columns);
   const char* reason = BindRows();
@@ -40,19 +40,19 @@ const char* FewRowsStep::Bind(int threads) {
 
 int64_t FewRowsStep::RequireRowsOf(int input) const {
   const DType type = source_.input(input).type;
-  return RequireRows(source_, type, depth, pack_ * static_cast<int64_t>(SizeOf(type)), input);
+  return RequireRows(source_, type, k_size, pack_ * static_cast<int64_t>(SizeOf(type)), input);
 }
 
 const char* FewRowsStep::BindRows() {
-  pack_ = static_cast<int>(std::gcd(depth, 4));
+  pack_ = static_cast<int>(std::gcd(k_size, 4));
   if (makes_rows()) {
     if (!is_chain_ || !AreServed(source_) || rows > kMostMadeRows)
-      return "rows that the kernel cannot compute itself";
+      return "a step before the GEMM that cannot be fused";
     const Dims& shape = source_.output().shape;
     const auto* norm = std::get_if<NormOp>(&source_.op());
     if (norm != nullptr) {
-      if (norm->axis != shape.size() - 1 || depth > threads_ * kMostThreadElements)
-        return "a norm over several axes or a very long row";
+      if (norm->axis != shape.size() - 1 || k_size > threads_ * kMostThreadElements)
+        return "a norm over several axes, or of more than 32 elements a thread";
       for (int i = 1; i < source_.input_count(); ++i) {
         if (!source_.IsConstant(i)) return "a scale or bias that is not constant";
         source_.RequireInput(i, DType::kFloat32);
@@ -64,7 +64,7 @@ const char* FewRowsStep::BindRows() {
       kind_ = kMappedRows;
       params.row_strides[1] = RequireRowsOf(1);
     } else {
-      return "rows that the kernel cannot compute itself";
+      return "a step before the GEMM that cannot be fused";
     }
   }
   params.row_strides[0] = RequireRowsOf(0);
@@ -73,7 +73,7 @@ const char* FewRowsStep::BindRows() {
 
 const char* FewRowsStep::BindEpilogue() {
   const std::optional<StandardEpilogue> standard = MatchStandardEpilogue(matmul);
-  if (!standard) return "an epilogue of another form";
+  if (!standard) return "an unsupported epilogue";
   epilogue_ = *standard;
   if (epilogue_.bias >= 0 && !matmul.IsConstant(epilogue_.bias)) {
     // It is read before the wait. A lone row's residual looks like a bias, though.
@@ -96,11 +96,11 @@ const char* FewRowsStep::BindEpilogue() {
 void FewRowsStep::Describe(KernelBuilder& builder) const {
   const auto* norm = std::get_if<NormOp>(&source_.op());
   builder.Constant("kThreads", threads_);
-  builder.Constant("kDepth", depth);
+  builder.Constant("kSizeK", k_size);
   builder.Constant("kRowSource", kind_);
   builder.Constant("kPack", pack_);
   builder.Constant("kCenter", norm != nullptr && norm->center);
-  builder.Constant("kFactors", norm != nullptr ? source_.input_count() - 1 : 0);
+  builder.Constant("kNormWeights", norm != nullptr ? source_.input_count() - 1 : 0);
   builder.Type("First", source_.input(0).type);
   builder.Type("Second", kind_ == kMappedRows ? source_.input(1).type : DType::kFloat32);
   if (kind_ == kMappedRows) {
@@ -117,8 +117,8 @@ void FewRowsStep::Describe(KernelBuilder& builder) const {
 Prepared FewRowsStep::NewKernel(const Function* function, const LaunchConfig& config,
                                 const void* weights) const {
   const int earlier = makes_rows() ? source_.input_count() : 0;
-  const auto operand = [&](int index) { return Binding{index >= 0 ? earlier + index : -1}; };
-  Bindings bindings = {
+  const auto operand = [&](int index) { return InputBinding{index >= 0 ? earlier + index : -1}; };
+  InputBindings bindings = {
       {0}, {.address = weights}, operand(epilogue_.bias), operand(epilogue_.residual)};
   for (int i = 1; i < earlier; ++i) bindings.push_back({i});
   return matmul.NewKernel<BoundKernel<FewRowsParams>>(function, config, bindings, params);

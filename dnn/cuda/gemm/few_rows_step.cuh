@@ -5,9 +5,9 @@
 
 // The two ends of a GEMM of a few rows. Each block makes the rows for itself, which costs less
 // than a kernel before it would.
-// Needs kThreads, kDepth, kRowSource, First and Second (the types of the rows' operands), kPack,
-// kCenter, kFactors (how many of a Norm's scale and bias), Program() for a Map, Residual, Output,
-// Activation and kResidualPlace.
+// Needs kThreads, kSizeK, kRowSource, First and Second (the types of the rows' operands), kPack,
+// kCenter, kNormWeights (how many of a Norm's scale and bias), Program() for a Map, Residual,
+// Output, Activation and kResidualPlace.
 
 namespace tiercel::cuda::gemm {
 
@@ -17,24 +17,24 @@ class RowMaker {
  public:
   // Reads only constants.
   RowMaker(const Addresses& a, const FewRowsParams& p) : a_(a), p_(p) {
-    if constexpr (kRowSource == kNormalizedRows && kFactors > 0) {
+    if constexpr (kRowSource == kNormalizedRows && kNormWeights > 0) {
       Distribute<kPacks, kThreads>([&](int i, int round) {
 #pragma unroll
-        for (int k = 0; k < kFactors; ++k) {
-          factors_[round][k] = Floats<Second, kPack>::Load(a.inputs[4 + k], i * kPack);
+        for (int k = 0; k < kNormWeights; ++k) {
+          norm_weights_[round][k] = Floats<Second, kPack>::Load(a.inputs[4 + k], i * kPack);
         }
       });
     }
   }
 
-  // Calls store(depth, values) for each kPack elements of the row. The whole block calls this.
+  // Calls store(k, values) for each kPack elements of the row. The whole block calls this.
   template <class Store>
   void Make(long long row, Store store) const {
     if constexpr (kRowSource == kNormalizedRows) {
       Normalize(row, store);
     } else {
 #pragma unroll 4
-      for (int at = threadIdx.x * kPack; at < kDepth; at += kThreads * kPack) {
+      for (int at = threadIdx.x * kPack; at < kSizeK; at += kThreads * kPack) {
         const auto x = Floats<First, kPack>::Load(a_.inputs[0], row * p_.row_strides[0] + at);
         Floats<Second, kPack> y = {};
         if (kRowSource == kMappedRows) y = y.Load(a_.inputs[4], row * p_.row_strides[1] + at);
@@ -47,7 +47,7 @@ class RowMaker {
   }
 
  private:
-  static constexpr int kPacks = kDepth / kPack;
+  static constexpr int kPacks = kSizeK / kPack;
   static constexpr int kRounds = kRowSource == kNormalizedRows ? Tiles(kPacks, kThreads) : 1;
 
   // Calls take turns between two buffers, so that one barrier is enough.
@@ -59,7 +59,7 @@ class RowMaker {
     float sum = 0;
 #pragma unroll
     for (const float each : parts[turn]) sum += each;
-    return sum * (1.0f / kDepth);
+    return sum * (1.0f / kSizeK);
   }
 
   template <class Store>
@@ -86,8 +86,8 @@ class RowMaker {
 #pragma unroll
       for (int k = 0; k < kPack; ++k) {
         x[round][k] *= factor;
-        if (kFactors > 0) x[round][k] *= factors_[round][0][k];
-        if (kFactors > 1) x[round][k] += factors_[round][1][k];
+        if (kNormWeights > 0) x[round][k] *= norm_weights_[round][0][k];
+        if (kNormWeights > 1) x[round][k] += norm_weights_[round][1][k];
       }
       store(i * kPack, x[round]);
     });
@@ -95,13 +95,14 @@ class RowMaker {
 
   const Addresses& a_;
   const FewRowsParams& p_;
-  Floats<Second, kPack> factors_[kRounds][2];
+  Floats<Second, kPack> norm_weights_[kRounds][2];
 };
 
 // One element's epilogue, for a thread that has one.
-struct Finisher {
+struct ElementEpilogue {
   // Reads only constants.
-  Finisher(const Addresses& a, const FewRowsParams& p, bool has_row, long long row, int column)
+  ElementEpilogue(const Addresses& a, const FewRowsParams& p, bool has_row, long long row,
+                  int column)
       : is_active(has_row && column < p.columns),
         residual_at(static_cast<const Residual*>(a.inputs[3]) + row * p.residual_stride + column),
         target(static_cast<Output*>(a.outputs[0]) + row * p.columns + column) {
@@ -114,8 +115,8 @@ struct Finisher {
   }
 
   void Store(float sum, const FewRowsParams& p) const {
-    *target = Narrow<Output>(
-        Finish<Activation, kResidualPlace>(fmaf(sum, p.scale, bias), Widen(residual), p.bounds));
+    *target = Narrow<Output>(ActivateWithResidual<Activation, kResidualPlace>(
+        fmaf(sum, p.scale, bias), Widen(residual), p.bounds));
   }
 
   bool is_active;

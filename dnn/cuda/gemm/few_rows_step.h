@@ -27,7 +27,7 @@ class FewRowsStep {
   bool makes_rows() const { return &source_ != &matmul; }
 
   Problem& matmul;
-  int64_t depth;
+  int64_t k_size;
   int64_t columns;
   int64_t rows;
   FewRowsParams params = {};

@@ -28,9 +28,9 @@ check::Case After(const check::Step& rows, check::Case matmul) {
 
 // An RMS norm, a layer norm, a bare norm and a gate, each before `matmul` of its rows.
 check::Cases Groups(const std::function<check::Case(const check::Spec&, int64_t)>& matmul) {
-  const auto normed = [&](const Dims& shape, int factors, bool center) {
+  const auto normed = [&](const Dims& shape, int weights, bool center) {
     std::vector inputs = {Floats(shape).Between(-1, 3)};
-    inputs.resize(1 + factors, Floats({shape.back()}).Constant());
+    inputs.resize(1 + weights, Floats({shape.back()}).Constant());
     return After({NormOp{shape.size() - 1, 1e-3f, center}, inputs}, matmul(Floats(shape), 40));
   };
   ProgramBuilder gate;

@@ -50,13 +50,13 @@ Prepared PrepareInt8Gemm(Problem& problem, const Planes& planes, int64_t padding
   const TensorDesc& y = problem.RequireOutput(0, problem.output().type);
   const int64_t columns = y.shape.back();
   const int64_t rows = y.elements() / columns;
-  const int64_t depth = int64_t{planes.channels} * planes.taps_y.count * planes.taps_x.count;
-  if (problem.input(1).elements() / columns != depth) return Decline("groups, or batched weights");
-  if (std::max(columns, depth) > kMaxSize) return Decline("enormous weights");
+  const int64_t k_size = int64_t{planes.channels} * planes.taps_y.count * planes.taps_x.count;
+  if (problem.input(1).elements() / columns != k_size) return Decline("groups, or batched weights");
+  if (std::max(columns, k_size) > kMaxSize) return Decline("K or N is above 2^28");
   if (kHopperFamily.Serves(problem.device<CudaDevice>().capability()) &&
       !EpilogueOf(problem.op())->empty() && problem.input(1).type == DType::kInt8 &&
-      static_cast<double>(y.elements()) * static_cast<double>(depth) > kManyMultiplies) {
-    return Decline("what the wgmma kernel and a Map do faster");
+      static_cast<double>(y.elements()) * static_cast<double>(k_size) > kManyMultiplies) {
+    return Decline("the wgmma kernel and a Map are faster");
   }
   const LaunchConfig config = {.grid = {CeilDiv(rows, kTileRows) * CeilDiv(columns, kTileColumns)},
                                .block = {kBlockThreads},
@@ -70,11 +70,12 @@ Prepared PrepareInt8Gemm(Problem& problem, const Planes& planes, int64_t padding
   params.line_taps = gpu::MakeExtent(planes.taps_x.count);
   params.rows = static_cast<int>(rows);
   params.columns = static_cast<int>(columns);
-  params.depth = static_cast<int>(RoundUp<int64_t>(depth, kTileDepth));
+  params.k_size = static_cast<int>(RoundUp<int64_t>(k_size, kTileK));
   params.padding = static_cast<uint8_t>(padding);
   KernelBuilder builder;
   WidenConstantVectors(problem, kFirstEpilogueOperand);
-  if (!DescribeEpilogue(problem, builder, params)) return Decline("an epilogue with such operands");
+  if (!DescribeEpilogue(problem, builder, params))
+    return Decline("an epilogue with unsupported operands");
   builder.Constant("kWholeUnits", planes.channels % kUnitBytes == 0 ? 1 : 0);
   const auto sign = [&](int input) {
     return problem.input(input).type == DType::kInt8 ? 's' : 'u';
@@ -82,15 +83,15 @@ Prepared PrepareInt8Gemm(Problem& problem, const Planes& planes, int64_t padding
   builder.Add("#define TIERCEL_OPERAND_TYPES \"%c8.%c8\"\n", sign(0), sign(1));
 
   const bool is_conv = IdOf(problem.op()) == ConvOp::kId;
-  const size_t bytes = RoundUp<int64_t>(columns, kTileColumns) * params.depth;
+  const size_t bytes = RoundUp<int64_t>(columns, kTileColumns) * params.k_size;
   const auto fill = [&](const tiercel::Constant& source, void* packed) {
     const auto* stored = static_cast<const uint8_t*>(source.data);
     auto* target = static_cast<uint8_t*>(packed);
     std::fill_n(target, bytes, 0);
     for (int64_t column = 0; column < columns; ++column) {
-      for (int64_t k = 0; k < depth; ++k) {
-        target[column * params.depth + k] =
-            stored[is_conv ? column * depth + k : k * columns + column];
+      for (int64_t k = 0; k < k_size; ++k) {
+        target[column * params.k_size + k] =
+            stored[is_conv ? column * k_size + k : k * columns + column];
       }
     }
     return Status();
@@ -99,14 +100,14 @@ Prepared PrepareInt8Gemm(Problem& problem, const Planes& planes, int64_t padding
       const void* weights,
       problem.Pack(1, {"padded rows of bytes", {columns, is_conv ? 1 : 0}}, bytes, fill));
   params.weights = static_cast<const uint8_t*>(weights);
-  return Generate(problem, builder, "gemm/int8_mma.cuh", "product", config.grid, params);
+  return Generate(problem, builder, "gemm/int8_mma.cuh", "int8_gemm", config.grid, params);
 }
 
 Prepared PrepareInt8MatMul(Problem& problem) {
-  const int64_t depth = problem.input(0).shape.back();
-  if (depth > kMaxSize) return Decline("enormous weights");
+  const int64_t k_size = problem.input(0).shape.back();
+  if (k_size > kMaxSize) return Decline("K or N is above 2^28");
   return PrepareInt8Gemm(
-      problem, {{1, 1, 1}, {1, 1, 1}, {1, 1, 0, 0}, {1, 1, 0, 0}, static_cast<int>(depth)}, 0);
+      problem, {{1, 1, 1}, {1, 1, 1}, {1, 1, 0, 0}, {1, 1, 0, 0}, static_cast<int>(k_size)}, 0);
 }
 
 }  // namespace tiercel::cuda::gemm

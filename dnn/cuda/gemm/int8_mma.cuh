@@ -5,14 +5,14 @@
 // An implicit GEMM on the integer tensor cores of sm_75 and later. Needs Y, Program(), Inputs:
 // the epilogue's operands; and kWholeUnits: whether the channels are a multiple of 16.
 //
-// Each of 4 x 2 warps sums 32 x 32 elements. Operands pass through registers, where the padding can
-// take any value.
+// Each of 4 x 2 warps accumulates 32 x 32 elements. Operands pass through registers, where the
+// padding can take any value.
 
 namespace tiercel::cuda::gemm {
 
 inline constexpr int kTileRows = 128;
 inline constexpr int kTileColumns = 64;
-inline constexpr int kTileDepth = 64;
+inline constexpr int kTileK = 64;
 
 struct Int8GemmParams {
   Planes planes;
@@ -22,7 +22,7 @@ struct Int8GemmParams {
   const uint8_t* weights;
   int rows;
   int columns;
-  int depth;  // Padded.
+  int k_size;  // Padded.
   uint8_t padding;
   // The strides of the epilogue's operands, numbered as in `map`, whose steps are along a row.
   int64_t row_strides[kMaxInputs + 1];
@@ -36,12 +36,12 @@ struct Int8GemmParams {
 namespace tiercel::cuda::gemm {
 
 // Both pitches keep neighbouring rows in different banks.
-using Operands = uint4[kTileRows + kTileColumns][kTileDepth / 16 + 1];
-using Sums = int[kTileRows][kTileColumns + 8];
+using OperandTiles = uint4[kTileRows + kTileColumns][kTileK / 16 + 1];
+using Accumulators = int[kTileRows][kTileColumns + 8];
 
 // One row of the matrix of windows.
-struct Window {
-  Window(const Int8GemmParams& p, const void* data, uint32_t row) {
+struct InputWindow {
+  InputWindow(const Int8GemmParams& p, const void* data, uint32_t row) {
     const Planes& planes = p.planes;
     row = min(row, p.rows - 1u);
     const uint32_t line = row / planes.x.output;
@@ -52,26 +52,26 @@ struct Window {
   }
 
   // Null in the padding, and past the window's end.
-  const uint8_t* Find(const Int8GemmParams& p, int depth) const {
+  const uint8_t* Find(const Int8GemmParams& p, int k) const {
     const Planes& planes = p.planes;
-    const int channel = Split(depth, p.channels);
-    const uint32_t x = left + Split(depth, p.line_taps) * planes.taps_x.dilation;
-    const uint32_t y = top + depth * planes.taps_y.dilation;
-    const bool inside = depth < planes.taps_y.count && y < planes.y.input && x < planes.x.input;
+    const int channel = Split(k, p.channels);
+    const uint32_t x = left + Split(k, p.line_taps) * planes.taps_x.dilation;
+    const uint32_t y = top + k * planes.taps_y.dilation;
+    const bool inside = k < planes.taps_y.count && y < planes.y.input && x < planes.x.input;
     return inside ? image + (int64_t{y} * planes.x.input + x) * planes.channels + channel : nullptr;
   }
 
-  uint4 Load(const Int8GemmParams& p, int depth) const {
+  uint4 Load(const Int8GemmParams& p, int k) const {
     if constexpr (kWholeUnits) {
       const uint32_t four = p.padding * 0x01010101u;
-      const uint8_t* source = Find(p, depth);
+      const uint8_t* source = Find(p, k);
       return source != nullptr ? *reinterpret_cast<const uint4*>(source)
                                : uint4{four, four, four, four};
     } else {
       uint32_t words[4] = {};
 #pragma unroll
       for (int i = 0; i < 16; ++i) {
-        const uint8_t* source = Find(p, depth + i);
+        const uint8_t* source = Find(p, k + i);
         words[i / 4] |= uint32_t{source != nullptr ? *source : p.padding} << i % 4 * 8;
       }
       return {words[0], words[1], words[2], words[3]};
@@ -109,8 +109,8 @@ inline void Multiply(int (&acc)[4], uint4 a, uint32_t b0, uint32_t b1) {
 
 // Each thread finishes four neighbouring columns of every sixteenth row.
 template <class... Each>
-void Finish(const Addresses& at, const Int8GemmParams& p, const Sums& acc, int top, int left,
-            InputList<Each...>) {
+void ApplyEpilogue(const Addresses& at, const Int8GemmParams& p, const Accumulators& acc, int top,
+                   int left, InputList<Each...>) {
   const int first = threadIdx.x % 16 * 4;
   const int count = p.columns - left - first;
   if (count <= 0) return;
@@ -141,10 +141,10 @@ void Finish(const Addresses& at, const Int8GemmParams& p, const Sums& acc, int t
   }
 }
 
-TIERCEL_KERNEL(product, Int8GemmParams) {
+TIERCEL_KERNEL(int8_gemm, Int8GemmParams) {
   __shared__ union {
-    Operands stages[2];
-    Sums acc;
+    OperandTiles stages[2];
+    Accumulators acc;
   } shared;
   ReleaseLaterKernels();
   const uint32_t column_tiles = (p.columns + kTileColumns - 1) / kTileColumns;
@@ -156,34 +156,34 @@ TIERCEL_KERNEL(product, Int8GemmParams) {
   // A thread loads one unit of 16 bytes in two rows of activations and one of weights.
   const int row = threadIdx.x / 4;
   const int unit = threadIdx.x % 4;
-  const Window upper(p, at.inputs[0], top + row);
-  const Window lower(p, at.inputs[0], top + row + 64);
-  const uint8_t* weights = p.weights + int64_t{left + row} * p.depth;
+  const InputWindow upper(p, at.inputs[0], top + row);
+  const InputWindow lower(p, at.inputs[0], top + row + 64);
+  const uint8_t* weights = p.weights + int64_t{left + row} * p.k_size;
   uint4 loaded[3];
-  const auto load = [&](int depth) {
-    loaded[0] = upper.Load(p, depth + 16 * unit);
-    loaded[1] = lower.Load(p, depth + 16 * unit);
-    loaded[2] = *reinterpret_cast<const uint4*>(weights + depth + 16 * unit);
+  const auto load = [&](int k) {
+    loaded[0] = upper.Load(p, k + 16 * unit);
+    loaded[1] = lower.Load(p, k + 16 * unit);
+    loaded[2] = *reinterpret_cast<const uint4*>(weights + k + 16 * unit);
   };
   AwaitEarlierKernels();
 
   int acc[2][4][4] = {};
   load(0);
-  for (int depth = 0; depth < p.depth; depth += kTileDepth) {
-    Operands& stage = shared.stages[depth / kTileDepth % 2];
+  for (int k = 0; k < p.k_size; k += kTileK) {
+    OperandTiles& stage = shared.stages[k / kTileK % 2];
 #pragma unroll
     for (int i = 0; i < 3; ++i) stage[64 * i + row][unit] = loaded[i];
     __syncthreads();
-    if (depth + kTileDepth < p.depth) load(depth + kTileDepth);
+    if (k + kTileK < p.k_size) load(k + kTileK);
 #pragma unroll
-    for (int k = 0; k < kTileDepth / 16; k += 2) {
+    for (int piece = 0; piece < kTileK / 16; piece += 2) {
       uint4 a[2];
       uint4 b[2];
 #pragma unroll
       for (int i = 0; i < 2; ++i) {
-        a[i] = LoadMatrices(&stage[warp_row + 16 * i + lane % 16][k + lane / 16]);
-        b[i] = LoadMatrices(
-            &stage[kTileRows + warp_column + 16 * i + lane / 16 * 8 + lane % 8][k + lane / 8 % 2]);
+        a[i] = LoadMatrices(&stage[warp_row + 16 * i + lane % 16][piece + lane / 16]);
+        b[i] = LoadMatrices(&stage[kTileRows + warp_column + 16 * i + lane / 16 * 8 + lane % 8]
+                                  [piece + lane / 8 % 2]);
       }
 #pragma unroll
       for (int i = 0; i < 4; ++i) {
@@ -199,7 +199,7 @@ TIERCEL_KERNEL(product, Int8GemmParams) {
               [warp_column + i / 4 % 4 * 8 + lane % 4 * 2 + i % 2] = acc[i / 16][i / 4 % 4][i % 4];
   }
   __syncthreads();
-  Finish(at, p, shared.acc, top, left, Inputs());
+  ApplyEpilogue(at, p, shared.acc, top, left, Inputs());
 }
 
 }  // namespace tiercel::cuda::gemm

@@ -12,7 +12,7 @@ namespace tiercel::cuda::gemm {
 Prepared PrepareInt8MatMul(Problem& problem);
 
 // The implicit GEMM of a MatMul or a Conv, whose input is padded with `padding`. The weights are
-// [columns, depth] for a Conv, and else [depth, columns].
+// [columns, K] for a Conv, and else [K, columns].
 Prepared PrepareInt8Gemm(Problem& problem, const Planes& planes, int64_t padding);
 
 }  // namespace tiercel::cuda::gemm

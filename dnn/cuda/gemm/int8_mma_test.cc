@@ -16,7 +16,7 @@ struct QuantizedMmaTest : GpuTest {
   QuantizedMmaTest() : GpuTest({"matmul.int8_mma", "matmul.plain"}) {}
 };
 
-TEST_F(QuantizedMmaTest, FuseEachEpilogueFormOfAProduct) {
+TEST_F(QuantizedMmaTest, FuseEachEpilogueFormOfAGemm) {
   Cases cases = {QuantizedGemm(kFp32, kInt8, {9, 37}, 51, EpilogueForm::kSums),
                  QuantizedGemm(kFp32, kInt8, {3, 16}, 1, EpilogueForm::kBytes)};
   for (const EpilogueForm form : kIntegerEpilogueForms)

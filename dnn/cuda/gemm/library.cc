@@ -41,8 +41,9 @@ Prepared PrepareThenMap(Problem& problem, Prepared (*prepare_bare)(Problem&)) {
   const ScalarProgram program = *EpilogueOf(problem.op());
   if (program.empty()) return Decline("no epilogue");
   const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
-  if (!epilogue) return Decline("an epilogue of another form");
-  if (epilogue->scale != 1) return Decline("a scale, before which the sums could overflow");
+  if (!epilogue) return Decline("an unsupported epilogue");
+  if (epilogue->scale != 1)
+    return Decline("a scaled epilogue, whose unscaled accumulators could overflow the output");
 
   Op bare_op = problem.op();
   *EpilogueOf(bare_op) = {};

@@ -6,8 +6,8 @@
 
 namespace tiercel::cuda::gemm {
 
-// Has `prepare_bare` leave the sums in the output, and then runs the epilogue on them in place.
-// That moves half the bytes of the planner's own split, which holds the sums in float32.
+// Has `prepare_bare` leave the accumulators in the output, and then runs the epilogue on them in
+// place. That moves half the bytes of the planner's own split, which holds them in float32.
 Prepared PrepareThenMap(Problem& problem, Prepared (*prepare_bare)(Problem&));
 
 // The one float type in which a library multiplies the step's two inputs, or kUndefined.

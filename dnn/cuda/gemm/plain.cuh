@@ -11,7 +11,7 @@ inline constexpr int kMatMulTile = 64;
 struct MatMulParams {
   int64_t rows;
   int64_t columns;
-  int64_t depth;
+  int64_t k_size;
   int64_t a_strides[2];
   int64_t b_strides[2];
   Walk<2> batches;
@@ -29,15 +29,15 @@ constexpr int kShare = kMatMulTile / kSide;
 
 using Panel = Total[kSlice][kMatMulTile + 1];
 
-// Fills panel[k][line] from a matrix of `lines` by `depth`, with zeros beyond its ends.
+// Fills panel[k][line] from a matrix of `lines` by `k_size`, with zeros beyond its ends.
 template <class T>
-void LoadPanel(Panel& panel, const T* matrix, int64_t lines, int64_t line_stride, int64_t depth,
-               int64_t depth_stride) {
+void LoadPanel(Panel& panel, const T* matrix, int64_t lines, int64_t line_stride, int64_t k_size,
+               int64_t k_stride) {
   for (int i = threadIdx.x; i < kSlice * kMatMulTile; i += kBlockThreads) {
-    const int k = depth_stride == 1 ? i % kSlice : i / kMatMulTile;
-    const int line = depth_stride == 1 ? i / kSlice : i % kMatMulTile;
-    panel[k][line] = line < lines && k < depth
-                         ? static_cast<Total>(Widen(matrix[line * line_stride + k * depth_stride]))
+    const int k = k_stride == 1 ? i % kSlice : i / kMatMulTile;
+    const int line = k_stride == 1 ? i / kSlice : i % kMatMulTile;
+    panel[k][line] = line < lines && k < k_size
+                         ? static_cast<Total>(Widen(matrix[line * line_stride + k * k_stride]))
                          : 0;
   }
 }
@@ -58,11 +58,11 @@ TIERCEL_KERNEL(matmul, MatMulParams) {
   AwaitEarlierKernels();
 
   Total acc[kShare][kShare] = {};
-  for (int64_t first = 0; first < p.depth; first += kSlice) {
-    LoadPanel(a_panel, a + first * p.a_strides[1], p.rows - top, p.a_strides[0], p.depth - first,
+  for (int64_t first = 0; first < p.k_size; first += kSlice) {
+    LoadPanel(a_panel, a + first * p.a_strides[1], p.rows - top, p.a_strides[0], p.k_size - first,
               p.a_strides[1]);
     LoadPanel(b_panel, b + first * p.b_strides[0], p.columns - left, p.b_strides[1],
-              p.depth - first, p.b_strides[0]);
+              p.k_size - first, p.b_strides[0]);
     __syncthreads();
 #pragma unroll 4
     for (int k = 0; k < kSlice; ++k) {

@@ -19,7 +19,7 @@ constexpr double kLateStart = 1490;
 constexpr double kLateStartPerRows = 30.5;
 constexpr double kIssuePerBlock = 256;
 constexpr double kTensorPerColumn = 1.7;
-constexpr double kFinishTile = 542;
+constexpr double kTileEpilogue = 542;
 constexpr double kStoreChunk = 259;
 constexpr double kActivationChunk = 113;
 constexpr double kResidualChunk = 45.9;
@@ -42,25 +42,25 @@ constexpr double kCachedBytes = 25e6;
 
 // How a plan's blocks fall on the SMs.
 struct Occupancy {
-  Occupancy(const Machine& machine, const Plan& plan) {
+  Occupancy(const Machine& machine, const GemmPlan& plan) {
     // SMs come in groups, whose last few hold no cluster of more than two.
     const int sms = plan.schedule.cluster > 2 ? std::max(machine.multiprocessors * 10 / 11, 1)
                                               : machine.multiprocessors;
-    const int room =
+    const int capacity =
         std::min(plan.schedule.tile.max_resident(), machine.BlocksOf(plan.shared_bytes()));
     const int wanted = CeilDiv(plan.blocks(), sms);
-    waves = CeilDiv(wanted, room);
-    blocks = std::min(wanted, room);
+    waves = CeilDiv(wanted, capacity);
+    blocks = std::min(wanted, capacity);
     const int all_tiles = plan.row_units * plan.column_units * plan.schedule.cluster;
     tiles = plan.rounds > 1 ? CeilDiv(all_tiles, machine.multiprocessors) : blocks;
-    early = std::clamp(1.0 * room * sms / plan.blocks() - 1, 0.0, 1.0);
+    early = std::clamp(1.0 * capacity * sms / plan.blocks() - 1, 0.0, 1.0);
   }
 
   int waves;
   // Of the busiest SM.
   int blocks;
   int tiles;
-  // The fraction of the blocks that find room beside a previous kernel like this one.
+  // The fraction of the blocks that fit beside a previous kernel like this one.
   double early;
 };
 
@@ -71,7 +71,7 @@ double SoftMaximum(std::initializer_list<double> limits) {
   return std::sqrt(std::sqrt(sum));
 }
 
-double SpilledBytes(const Shape& shape) {
+double SpilledBytes(const GemmShape& shape) {
   const double inputs = shape.taps() == 1 ? static_cast<double>(shape.rows())
                                           : 1.0 * shape.images * shape.y.input * shape.x.input;
   const double outputs = static_cast<double>(shape.rows()) * (shape.has_residual ? 2 : 1);
@@ -81,10 +81,10 @@ double SpilledBytes(const Shape& shape) {
 
 }  // namespace
 
-double EstimateMicroseconds(const Shape& shape, const Machine& machine, const Plan& plan) {
-  const Tile& tile = plan.schedule.tile;
+double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, const GemmPlan& plan) {
+  const GemmTile& tile = plan.schedule.tile;
   const Occupancy sm(machine, plan);
-  const int splits = plan.cluster_for(ClusterMode::kSplitDepth);
+  const int splits = plan.cluster_for(ClusterMode::kSplitK);
   const double steps = CeilDiv(plan.steps, splits);
   const double blocks = steps * plan.blocks_per_step;
 
@@ -98,14 +98,14 @@ double EstimateMicroseconds(const Shape& shape, const Machine& machine, const Pl
       (kStoreChunk + activationd * kActivationChunk + (shape.has_residual ? kResidualChunk : 0)) *
       tile.chunks() * tile.groups / splits;
   const bool waits_for_residual = shape.has_residual && plan.residual_boxes == 0 && plan.rounds > 1;
-  const double finish = kFinishTile + store + (waits_for_residual ? kUnstagedResidual : 0);
+  const double epilogue = kTileEpilogue + store + (waits_for_residual ? kUnstagedResidual : 0);
   const double compute =
       tile.consumers > 1
           ? std::max(plan.rounds * std::max(multiply + activationd * tile.chunks() *
                                                            kActivationDelaysOtherConsumer,
-                                            (multiply + finish) / 2),
+                                            (multiply + epilogue) / 2),
                      sm.tiles * tensor)
-          : std::max(plan.rounds * (multiply + finish) - finish,
+          : std::max(plan.rounds * (multiply + epilogue) - epilogue,
                      sm.tiles * tensor + (sm.tiles - sm.blocks) * store);
 
   const double activation_loads = (steps + plan.residual_boxes) * plan.rounds;
@@ -144,23 +144,23 @@ double EstimateMicroseconds(const Shape& shape, const Machine& machine, const Pl
   const double l2_cost = (l2_activations / (1 + column_tiles / kHalvingReaders) +
                           l2_weights / (1 + row_tiles / kHalvingReaders)) /
                          kL2CostRate;
-  return sm.waves * (start + body + exchange + finish + l2_cost) / kCyclesPerMicrosecond;
+  return sm.waves * (start + body + exchange + epilogue + l2_cost) / kCyclesPerMicrosecond;
 }
 
-Candidates RankSchedules(const Shape& shape, const Machine& machine) {
+Candidates RankSchedules(const GemmShape& shape, const Machine& machine) {
   constexpr int kMostOfOneTile = 3;
   struct Ranked {
-    Schedule schedule;
+    GemmSchedule schedule;
     double estimate;
   };
   // Sorted, with one place to spare.
   Ranked ranked[Candidates::capacity() + 1];
   Ranked* end = ranked;
-  ForEachPlan(shape, machine, [&](const Plan& plan) {
+  ForEachPlan(shape, machine, [&](const GemmPlan& plan) {
     const double estimate = EstimateMicroseconds(shape, machine, plan);
     if (end == ranked + Candidates::capacity() && estimate > end[-1].estimate) return;
     Ranked* place = std::ranges::lower_bound(ranked, end, estimate, {}, &Ranked::estimate);
-    // Schedules that differ only in room that they do not use give the same plan.
+    // Schedules that differ only in shared memory that they do not use give the same plan.
     if (place != end && place->estimate == estimate) return;
     *end++ = {plan.schedule, estimate};
     std::rotate(place, end - 1, end);

@@ -6,12 +6,12 @@
 
 namespace tiercel::cuda::gemm {
 
-// The expected time of one launch in a chain of dependent kernels.
-double EstimateMicroseconds(const Shape& shape, const Machine& machine, const Plan& plan);
+// The expected time of one launch in a chain of PDL kernels.
+double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, const GemmPlan& plan);
 
 // The most promising schedules for a supported shape, best first, with few of
 // any one tile.
-using Candidates = InlineVector<Schedule, 12>;
-Candidates RankSchedules(const Shape& shape, const Machine& machine);
+using Candidates = InlineVector<GemmSchedule, 12>;
+Candidates RankSchedules(const GemmShape& shape, const Machine& machine);
 
 }  // namespace tiercel::cuda::gemm

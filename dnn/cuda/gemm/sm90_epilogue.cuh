@@ -6,13 +6,13 @@
 #include "dnn/cuda/gemm/sm90_operands.cuh"
 #include "dnn/cuda/gemm/sm90_params.h"
 
-// From sums to stored results. The weights' columns are packed in an order that leaves each thread
-// 8 neighbouring columns of a chunk, so results go from registers straight to memory in 16-byte
-// stores.
+// From accumulators to stored results. The weights' columns are packed in an order that leaves each
+// thread 8 neighbouring columns of a chunk, so results go from registers straight to memory in
+// 16-byte stores.
 //
-// Each stage passes over all of a thread's sums in straight code. A scheduler has only a warp or
-// two to choose from here, so a loop over chunks with the choices inside it took five times as
-// long.
+// Each stage passes over all of a thread's accumulators in straight code. A scheduler has only a
+// warp or two to choose from here, so a loop over chunks with the choices inside it took five times
+// as long.
 
 namespace tiercel::cuda::gemm {
 
@@ -32,7 +32,8 @@ __device__ __forceinline__ void FetchBias(const EpilogueParams& p, int first_col
   }
 }
 
-// Where one thread's sums belong: two rows in each of kBlocks, and 8 columns in each of kChunks.
+// Where one thread's accumulators belong: two rows in each of kBlocks, and 8 columns in each of
+// kChunks.
 template <int kBlocks, int kChunks>
 struct Slab {
   static constexpr int kRows = 2 * kBlocks;
@@ -50,7 +51,7 @@ struct Slab {
     return vector / 2 * kChunkValues + i / 2 * 4 + vector % 2 * 2 + i % 2;
   }
   // How many columns from the vector's first on exist.
-  __device__ int RoomOf(const EpilogueParams& p, int vector) const {
+  __device__ int ColumnsLeft(const EpilogueParams& p, int vector) const {
     return (rows[RowOf(vector)] < 0 ? 0 : p.columns - column) - OffsetOf(vector);
   }
 
@@ -75,7 +76,7 @@ struct Slab {
                                                uint4& residual) const {
     const int64_t row = p.residual_rows.Remainder(rows[RowOf(vector)]);
     const auto* line = static_cast<const uint16_t*>(p.residual) + row * p.columns + column;
-    StreamGlobalIf(RoomOf(p, vector) > 0, line + OffsetOf(vector), residual);
+    StreamGlobalIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector), residual);
   }
 
   __device__ __forceinline__ static void AddVector(uint4 addends, int vector, Values& values) {
@@ -132,7 +133,7 @@ struct Slab {
       };
       auto* line =
           static_cast<uint16_t*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
-      StoreIf(RoomOf(p, vector) > 0, line + OffsetOf(vector),
+      StoreIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector),
               uint4{pair(0), pair(2), pair(4), pair(6)});
     }
   }

@@ -1,13 +1,13 @@
 // The GEMM kernel on 16-bit floats, for the tiles that the macro TIERCEL_HOPPER_TILE_LIST names.
 
-#include "dnn/cuda/gemm/sm90_finisher.cuh"
 #include "dnn/cuda/gemm/sm90_gemm.cuh"
+#include "dnn/cuda/gemm/sm90_tile_epilogue.cuh"
 
 namespace tiercel::cuda::gemm {
 
 #define TIERCEL_DEFINE_GEMM(rows, columns, groups, consumers)                                   \
   TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)(const __grid_constant__ GemmParams p) { \
-    Gemm<Finisher<rows, columns, groups, consumers>>(p);                                        \
+    Gemm<TileEpilogue<rows, columns, groups, consumers>>(p);                                    \
   }
 TIERCEL_HOPPER_TILE_LIST(TIERCEL_DEFINE_GEMM)
 

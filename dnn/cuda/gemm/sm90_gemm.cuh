@@ -10,7 +10,7 @@
 
 // GEMM and implicit-GEMM convolution on warp-group tensor cores. Two producer warps feed rings of
 // activations and weights; one or two consumers, each a set of warp groups, multiply them, and a
-// Finisher (see sm90_finisher.cuh) stores the results.
+// TileEpilogue (see sm90_tile_epilogue.cuh) stores the results.
 
 namespace tiercel::cuda::gemm {
 
@@ -26,9 +26,9 @@ __device__ void PassTurn(int consumer) {
 }
 
 // The work of one warp of a consumer.
-template <class Finisher, class... Extras>
+template <class Epilogue, class... Extras>
 __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Extras&... extras) {
-  constexpr Tile kTile = Finisher::tile();
+  constexpr GemmTile kTile = Epilogue::tile();
   constexpr int kConsumers = kTile.consumers;
   constexpr int kThreads = kTile.consumer_warps() * kWarpSize;
   using Loop = MainLoop<kTile.row_blocks(), kTile.columns>;
@@ -36,18 +36,18 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
   const int group_row =
       warp % kTile.warps_per_consumer() / kWarpsPerGroup * kTile.row_blocks() * kBlockRows;
   const Work work(p);
-  Finisher finisher(p, warp, extras...);
+  Epilogue epilogue(p, warp, extras...);
   if (p.epilogue.bias_varies) AwaitEarlierKernels();
-  typename Loop::Sums acc;
+  typename Loop::Accumulators acc;
   for (int ordinal = consumer; ordinal < work.tiles; ordinal += kConsumers) {
     const int2 place = work.Place(p, ordinal);
-    finisher.Locate(
+    epilogue.Locate(
         place.y * kTile.rows + group_row + warp % kWarpsPerGroup * kWarpRows + Lane() / 4,
         place.x * kTile.columns);
     Loop loop(p, work, ordinal, group_row);
     AwaitEarlierKernels();
-    typename Finisher::Residual residual = {};
-    finisher.FetchOperands(residual);
+    typename Epilogue::Residual residual = {};
+    epilogue.FetchOperands(residual);
     if (kConsumers > 1 && ordinal > 0) WaitForTurn<kThreads>(consumer);
     loop.Start(acc);
     if (kConsumers > 1 && ordinal + 1 < work.tiles) {
@@ -56,7 +56,7 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
       PassTurn<kThreads>(consumer);
     }
     loop.Finish(acc);
-    finisher.Store(acc, residual, loop);
+    epilogue.Store(acc, residual, loop);
   }
 }
 
@@ -93,9 +93,9 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
 }
 
 // The warp group after the consumers. Its last two warps only give up their registers.
-template <class Finisher>
+template <class Epilogue>
 __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
-  constexpr Tile kTile = Finisher::tile();
+  constexpr GemmTile kTile = Epilogue::tile();
   if (warp == 0) {
     if (ElectOne()) ProduceActivations(p, Work(p), kTile.rows, kTile.columns);
   } else if (warp == 1) {
@@ -103,28 +103,28 @@ __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
   }
 }
 
-// `extras` go to the Finisher.
-template <class Finisher, class... Extras>
+// `extras` go to the Epilogue.
+template <class Epilogue, class... Extras>
 __device__ __forceinline__ void Gemm(const GemmParams& p, const Extras&... extras) {
-  constexpr Tile kTile = Finisher::tile();
+  constexpr GemmTile kTile = Epilogue::tile();
   const int warp = Warp();
   if (threadIdx.x == kTile.consumer_warps() * kWarpSize) PrefetchTensorMap(&p.activations);
   if (threadIdx.x == 0 && p.residual_boxes > 0) PrefetchTensorMap(&p.residual);
   InitBarriers(p, warp, kTile.warps_per_consumer(), kTile.chunks());
   if (warp >= kTile.consumer_warps()) {
     if constexpr (kTile.moves_registers()) ShrinkRegisters<kTile.producer_registers()>();
-    Produce<Finisher>(p, warp - kTile.consumer_warps());
+    Produce<Epilogue>(p, warp - kTile.consumer_warps());
   } else {
     if constexpr (kTile.moves_registers()) GrowRegisters<kTile.consumer_registers()>();
-    Consume<Finisher>(p, Warp(), extras...);
+    Consume<Epilogue>(p, Warp(), extras...);
   }
 }
 
 // Begins the definition of a kernel.
-#define TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)  \
-  extern "C" __global__ void __launch_bounds__(                \
-      (Tile{rows, columns, groups, consumers}.threads()),      \
-      (Tile{rows, columns, groups, consumers}.max_resident())) \
+#define TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)      \
+  extern "C" __global__ void __launch_bounds__(                    \
+      (GemmTile{rows, columns, groups, consumers}.threads()),      \
+      (GemmTile{rows, columns, groups, consumers}.max_resident())) \
       hopper_gemm_##rows##x##columns##x##consumers
 
 }  // namespace tiercel::cuda::gemm

@@ -16,16 +16,16 @@ namespace {
 // An SM reads through its own half of the 50 MB of L2, which also holds activations and results.
 constexpr int64_t kPanelBytes = 12 << 20;
 
-const void* FatbinOf(DType type, const Tile& tile) {
+const void* FatbinOf(DType type, const GemmTile& tile) {
   if (IsByte(type)) return type == DType::kInt8 ? +kGemmInt8 : +kGemmUint8;
   if (IsFloat8(type)) return kGemmFloat8;
   if (type == DType::kBFloat16) return kGemmBFloat16;
   return IsCore(tile) ? +kGemmFloat16 : +kGemmExtra;
 }
 
-const char* KernelName(const Tile& tile) {
+const char* KernelName(const GemmTile& tile) {
 #define TIERCEL_NAME_TILE(rows, columns, groups, consumers) \
-  if (tile == Tile{rows, columns, groups, consumers})       \
+  if (tile == GemmTile{rows, columns, groups, consumers})   \
     return "hopper_gemm_" #rows "x" #columns "x" #consumers;
   TIERCEL_HOPPER_CORE_TILES(TIERCEL_NAME_TILE)
   TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_NAME_TILE)
@@ -36,12 +36,12 @@ const char* KernelName(const Tile& tile) {
 }
 
 // `tile` is one of TilesFor(type).
-Result<const Function*> LoadGemm(CudaDevice& device, DType type, const Tile& tile) {
+Result<const Function*> LoadGemm(CudaDevice& device, DType type, const GemmTile& tile) {
   return device.functions().Load(FatbinOf(type, tile), KernelName(tile));
 }
 
 // The widest panel that divides the columns and whose weights stay in L2.
-int PanelWidth(const Plan& plan) {
+int PanelWidth(const GemmPlan& plan) {
   if (plan.weights_stay) return plan.column_units;
   const int64_t unit_bytes = int64_t{plan.steps} * plan.blocks_per_step *
                              plan.weight_stage_bytes() *
@@ -56,7 +56,7 @@ RingParams Ring(int offset, int stage_bytes, int load_bytes, int stages, int sha
   return {offset, stage_bytes, load_bytes, Divisor(stages), sharers, load_bytes / sharers};
 }
 
-void LayOutSharedMemory(const Plan& plan, GemmParams& params) {
+void LayOutSharedMemory(const GemmPlan& plan, GemmParams& params) {
   params.activation_ring =
       Ring(0, plan.activation_stage_bytes(), plan.stage_rows * kRowBytes, plan.activation_stages,
            plan.cluster_for(ClusterMode::kShareActivations));
@@ -73,11 +73,11 @@ void LayOutSharedMemory(const Plan& plan, GemmParams& params) {
 }  // namespace
 
 Status LoadEveryGemm(CudaDevice& device, DType type) {
-  for (const Tile& tile : TilesFor(type)) TIERCEL_TRY(LoadGemm(device, type, tile).status());
+  for (const GemmTile& tile : TilesFor(type)) TIERCEL_TRY(LoadGemm(device, type, tile).status());
   return {};
 }
 
-GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_stride,
+GemmLaunch::GemmLaunch(const GemmShape& shape, const GemmPlan& plan, int64_t pixel_stride,
                        const EpilogueParams& epilogue, const QuantizedParams& quantized)
     : quantized_(quantized), shape_(shape), plan_(plan), pixel_stride_(pixel_stride) {
   params_.weight_block_bytes = WeightLayout(shape).block_bytes();
@@ -93,7 +93,7 @@ GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_strid
   params_.blocks_per_step = plan.blocks_per_step;
   params_.half_rows = shape.has_half_rows();
   params_.steps_per_channel_block = Divisor(plan.steps / shape.channel_blocks());
-  params_.splits = Divisor(plan.cluster_for(ClusterMode::kSplitDepth));
+  params_.splits = Divisor(plan.cluster_for(ClusterMode::kSplitK));
   params_.units = plan.row_units * plan.column_units;
   params_.clusters = Divisor(plan.clusters);
   params_.panel_width = Divisor(PanelWidth(plan));
@@ -108,7 +108,7 @@ GemmLaunch::GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_strid
              .max_index = plan.rows};
 }
 
-PackedWeights GemmLaunch::WeightLayout(const Shape& shape) {
+PackedWeights GemmLaunch::WeightLayout(const GemmShape& shape) {
   return {shape.columns, int64_t{shape.channel_blocks()} * shape.taps(), shape.weight_type()};
 }
 
@@ -118,10 +118,11 @@ Status GemmLaunch::Load(CudaDevice& device) {
 }
 
 Status GemmLaunch::Run(CudaStream& stream, const GemmAddresses& addresses) {
-  const Driver& driver = stream.device().driver();
+  const DriverApi& driver = stream.device().driver();
   if (addresses.input != mapped_input_) {
     const int box_rows = params_.activation_ring.slice_bytes / kRowBytes;
-    const Matrix input = {addresses.input, shape_.type, plan_.rows, shape_.channels, pixel_stride_};
+    const TmaMatrix input = {addresses.input, shape_.type, plan_.rows, shape_.channels,
+                             pixel_stride_};
     TIERCEL_ASSIGN(params_.activations, params_.im2col
                                             ? MapWindows(driver, input, shape_, plan_, box_rows)
                                             : MapRows(driver, input, box_rows));
@@ -129,7 +130,8 @@ Status GemmLaunch::Run(CudaStream& stream, const GemmAddresses& addresses) {
   }
   if (plan_.residual_boxes > 0 && addresses.residual != mapped_residual_) {
     const DType type = shape_.residual_bytes == 1 ? DType::kUint8 : DType::kUint16;
-    const Matrix residual = {addresses.residual, type, plan_.rows, shape_.columns, shape_.columns};
+    const TmaMatrix residual = {addresses.residual, type, plan_.rows, shape_.columns,
+                                shape_.columns};
     TIERCEL_ASSIGN(params_.residual, MapRows(driver, residual, plan_.schedule.tile.rows));
     mapped_residual_ = addresses.residual;
   }

@@ -24,11 +24,11 @@ class GemmLaunch {
  public:
   // `pixel_stride`, a multiple of 16 bytes, is the distance in elements
   // between the input's pixels or rows; apart from that the input is dense.
-  GemmLaunch(const Shape& shape, const Plan& plan, int64_t pixel_stride,
+  GemmLaunch(const GemmShape& shape, const GemmPlan& plan, int64_t pixel_stride,
              const EpilogueParams& epilogue, const QuantizedParams& quantized = {});
 
   // The layout that PackMatrix or PackFilters must give the weights.
-  static PackedWeights WeightLayout(const Shape& shape);
+  static PackedWeights WeightLayout(const GemmShape& shape);
 
   const LaunchConfig& config() const { return config_; }
 
@@ -38,8 +38,8 @@ class GemmLaunch {
  private:
   GemmParams params_;
   QuantizedParams quantized_;
-  Shape shape_;
-  Plan plan_;
+  GemmShape shape_;
+  GemmPlan plan_;
   int64_t pixel_stride_;
   LaunchConfig config_;
   const Function* function_ = nullptr;

@@ -8,16 +8,16 @@
 namespace tiercel::cuda::gemm {
 namespace {
 
-// See Finisher. The reduction is never split, and a residual is always staged.
+// See TileEpilogue. K is never split, and a residual is always staged.
 template <int kRows, int kColumns, int kGroups, int kConsumers>
-class QuantizedFinisher {
+class QuantizedTileEpilogue {
   using TileSlab = QuantizedSlab<kRows / kGroups / kBlockRows, kColumns / kChunkColumns>;
 
  public:
   struct Residual {};
-  static constexpr Tile tile() { return {kRows, kColumns, kGroups, kConsumers}; }
+  static constexpr GemmTile tile() { return {kRows, kColumns, kGroups, kConsumers}; }
 
-  __device__ QuantizedFinisher(const GemmParams& p, int warp, const QuantizedParams& q)
+  __device__ QuantizedTileEpilogue(const GemmParams& p, int warp, const QuantizedParams& q)
       : p_(p), q_(q), staged_(SharedBase() + p.bias_offset + warp * kColumns * 8) {}
 
   __device__ __forceinline__ void Locate(int row, int column) {
@@ -62,7 +62,7 @@ class QuantizedFinisher {
 #define TIERCEL_DEFINE_GEMM(rows, columns, groups, consumers)                            \
   TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)(                                 \
       const __grid_constant__ GemmParams p, const __grid_constant__ QuantizedParams q) { \
-    Gemm<QuantizedFinisher<rows, columns, groups, consumers>>(p, q);                     \
+    Gemm<QuantizedTileEpilogue<rows, columns, groups, consumers>>(p, q);                 \
   }
 TIERCEL_HOPPER_TILE_LIST(TIERCEL_DEFINE_GEMM)
 

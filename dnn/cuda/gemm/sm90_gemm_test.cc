@@ -33,13 +33,13 @@ constexpr int kFew = 2;
 // The checker offers a case to each algorithm in turn. Each offer here takes the next schedule, so
 // one reference result serves them all.
 struct Tour {
-  std::vector<Schedule> schedules;
+  std::vector<GemmSchedule> schedules;
   std::vector<std::string> names;
   size_t offers = 0;
   int multiprocessors = 0;  // Fewer than the GPU's give each block several tiles.
 } tour;
 
-std::optional<Plan> PlanOfTour(CudaDevice& device, const Shape& shape) {
+std::optional<GemmPlan> PlanOfTour(CudaDevice& device, const GemmShape& shape) {
   Machine machine = MachineOf(device.limits());
   machine.multiprocessors = std::min(machine.multiprocessors, tour.multiprocessors);
   return MakePlan(shape, machine, tour.schedules[tour.offers - 1]);
@@ -66,7 +66,7 @@ class HopperKernels : public GpuTest, public testing::WithParamInterface<Precisi
     const DType type = StorageType(one.steps[0].inputs[0].type, GetParam());
     tour = {};
     tour.multiprocessors = multiprocessors;
-    ForEachSchedule(type, [&](const Schedule& schedule) {
+    ForEachSchedule(type, [&](const GemmSchedule& schedule) {
       tour.schedules.push_back(schedule);
       tour.names.emplace_back(NameOf(schedule).data());
     });
@@ -82,16 +82,16 @@ class HopperKernels : public GpuTest, public testing::WithParamInterface<Precisi
     for (const std::string& name : check::Checker(**touring).Expect(one).accepted) {
       seen.insert(name.substr(0, name.find('/')));
     }
-    const auto expected = [&](const Tile& tile) {
+    const auto expected = [&](const GemmTile& tile) {
       return tile.consumers == 1 || multiprocessors == kFew;
     };
     EXPECT_EQ(seen.size(), std::ranges::count_if(TilesFor(type), expected)) << one.name;
   }
 
-  static Case Gemm(int64_t rows, int64_t depth, int64_t columns, const Fused& fused) {
-    const double bound = 2 / std::sqrt(depth);
-    return MatMulCase(GetParam(), Floats({rows, depth}),
-                      Floats({depth, columns}).Between(-bound, bound).Constant(), fused);
+  static Case Gemm(int64_t rows, int64_t k_size, int64_t columns, const Fused& fused) {
+    const double bound = 2 / std::sqrt(k_size);
+    return MatMulCase(GetParam(), Floats({rows, k_size}),
+                      Floats({k_size, columns}).Between(-bound, bound).Constant(), fused);
   }
 };
 
@@ -106,7 +106,7 @@ TEST_P(HopperKernels, SplitAndShareOneRoundOfGemms) {
   ExpectOfEverySchedule(Gemm(133, 520, 248, kResidual), kAll);
 }
 
-TEST_P(HopperKernels, WalkOverManyTilesOfAProduct) {
+TEST_P(HopperKernels, WalkOverManyTilesOfAGemm) {
   ExpectOfEverySchedule(Gemm(523, 328, 376, kResidual), kFew);
 }
 
@@ -169,15 +169,15 @@ TEST_P(HopperKernels, WalkOverManyTilesOfFloat8) {
   ExpectOfEverySchedule(QuantizedGemm(GetParam(), kFloat8, {261, 1168}, 176, form), kFew);
 }
 
-// Left to the tensor cores, the sums would stop growing long before they are complete.
+// Left to the tensor cores, the accumulators would stop growing long before they are complete.
 TEST_P(HopperKernels, KeepEveryTermOfALongFloat8Sum) {
-  constexpr int64_t kDepth = 1 << 16;
+  constexpr int64_t kSizeK = 1 << 16;
   ProgramBuilder sum;
   sum.Input(0, DType::kFloat32);
   ExpectAccepted("matmul.hopper",
                  Case("long", GetParam(), MatMulOp{sum.program()},
-                      {check::Typed(kFloat8, {2, kDepth}).Values({1, 0.5, 0.5}),
-                       check::Typed(kFloat8, {kDepth, 16}).Values({1, 1, 0.5}).Constant()}));
+                      {check::Typed(kFloat8, {2, kSizeK}).Values({1, 0.5, 0.5}),
+                       check::Typed(kFloat8, {kSizeK, 16}).Values({1, 1, 0.5}).Constant()}));
 }
 
 TEST_P(HopperKernels, PadIntegersWithTheirZeroPoint) {

@@ -16,7 +16,7 @@ namespace tiercel::cuda::gemm {
 template <int kRowBlocks, int kColumns>
 class MainLoop {
  public:
-  using Sums = Accumulator[kRowBlocks * kColumns / 2];
+  using Accumulators = Accumulator[kRowBlocks * kColumns / 2];
 
   // For the block's tile number `ordinal`, from its row `first_row` on.
   __device__ MainLoop(const GemmParams& p, const Work& work, int ordinal, int first_row)
@@ -34,7 +34,7 @@ class MainLoop {
   }
 
   // Returns once the last multiplication is under way.
-  __device__ __forceinline__ void Start(Sums& acc) {
+  __device__ __forceinline__ void Start(Accumulators& acc) {
     if constexpr (kFloat8) {
       MultiplyInStretches(acc);
     } else if (kIntegers && p_.half_rows) {
@@ -44,7 +44,7 @@ class MainLoop {
     }
   }
 
-  __device__ __forceinline__ void Finish(Sums& acc) {
+  __device__ __forceinline__ void Finish(Accumulators& acc) {
     WaitForMultiplies<0>();
     PinAccumulators(acc);
     ArriveIf(signals_, held_);
@@ -88,7 +88,7 @@ class MainLoop {
   }
 
   template <int kBytes>
-  __device__ __forceinline__ void MultiplyAll(Sums& acc) {
+  __device__ __forceinline__ void MultiplyAll(Accumulators& acc) {
     if (p_.blocks_per_step == 1) {
       MultiplyRows<kBytes>(steps_, acc);
     } else {
@@ -98,7 +98,7 @@ class MainLoop {
 
   // The float8 tensor cores cut their accumulators to 14 bits, so those of a long reduction move to
   // true float32 totals now and then.
-  __device__ __forceinline__ void MultiplyInStretches(Sums& acc) {
+  __device__ __forceinline__ void MultiplyInStretches(Accumulators& acc) {
 #pragma unroll 1
     for (int left = steps_;; left -= kFloat8Stretch) {
       MultiplyRows<kRowBytes>(min(left, kFloat8Stretch), acc);
@@ -113,7 +113,7 @@ class MainLoop {
 
   // Takes the first kBytes of each row. Returns when the block before this one is done.
   template <int kBytes>
-  __device__ __forceinline__ void MultiplyBlock(uint32_t rows, Sums& acc) {
+  __device__ __forceinline__ void MultiplyBlock(uint32_t rows, Accumulators& acc) {
     BeginMultiplies();
 #pragma unroll
     for (int offset = 0; offset < kBytes; offset += 32) {
@@ -132,7 +132,7 @@ class MainLoop {
   }
 
   template <int kBytes>
-  __device__ __forceinline__ void MultiplyRows(int steps, Sums& acc) {
+  __device__ __forceinline__ void MultiplyRows(int steps, Accumulators& acc) {
 #pragma unroll 1
     do {
       const int run = min(steps, min(activations_.left, weights_.left));
@@ -155,7 +155,7 @@ class MainLoop {
 
   // In a patch, each tap is the same matrix, some rows further on.
   template <int kBytes>
-  __device__ __forceinline__ void MultiplyPatches(Sums& acc) {
+  __device__ __forceinline__ void MultiplyPatches(Accumulators& acc) {
     constexpr int kRowStep = kRowBytes / kCursorUnit;
     const PixelGrid& grid = p_.grid;
     const int tap_step = grid.dilation_x * kRowStep;

@@ -24,19 +24,19 @@ using Element = Half;
 #define TIERCEL_BYTE_TYPES(type) "k32.s32." TIERCEL_QUOTED(type) ".s8"
 #define TIERCEL_WGMMA_TYPES TIERCEL_BYTE_TYPES(TIERCEL_HOPPER_BYTES)
 #define TIERCEL_WGMMA_FLAGS ""
-#define TIERCEL_ACC(sum) "+r"(sum)
+#define TIERCEL_ACC(acc) "+r"(acc)
 using Accumulator = int32_t;
 inline constexpr int kOperandsPerRow = 128;
 #elif defined(TIERCEL_HOPPER_FLOAT8)
 #define TIERCEL_WGMMA_TYPES "k32.f32.e4m3.e4m3"
 #define TIERCEL_WGMMA_FLAGS ", 1, 1"
-#define TIERCEL_ACC(sum) "+f"(sum)
+#define TIERCEL_ACC(acc) "+f"(acc)
 using Accumulator = float;
 inline constexpr int kOperandsPerRow = 128;
 #else
 #define TIERCEL_WGMMA_TYPES "k16.f32." TIERCEL_ELEMENT "." TIERCEL_ELEMENT
 #define TIERCEL_WGMMA_FLAGS ", 1, 1, 0, 0"
-#define TIERCEL_ACC(sum) "+f"(sum)
+#define TIERCEL_ACC(acc) "+f"(acc)
 using Accumulator = float;
 inline constexpr int kOperandsPerRow = 64;
 #endif

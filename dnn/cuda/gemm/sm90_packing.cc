@@ -31,9 +31,9 @@ template <class Element>
 void Transpose(const Constant& matrix, const PackedWeights& layout, void* packed) {
   constexpr int kLines = kRowBytes / sizeof(Element);
   constexpr int kStripColumns = 128;  // A block of them makes 16 KB, which stays in L1.
-  const int64_t depth = matrix.elements / layout.columns;
+  const int64_t k_size = matrix.elements / layout.columns;
   for (int64_t block = 0; block < layout.blocks; ++block) {
-    const int64_t lines = std::min<int64_t>(kLines, depth - block * kLines);
+    const int64_t lines = std::min<int64_t>(kLines, k_size - block * kLines);
     for (int first = 0; first < layout.columns; first += kStripColumns) {
       const int count = std::min(kStripColumns, layout.columns - first);
       Element strip[kLines][kStripColumns];
@@ -62,7 +62,7 @@ size_t PackedWeights::bytes() const {
 }
 
 int64_t PackedWeights::OffsetOf(int column, int64_t byte) const {
-  // Thread q holds the sums of rows 8 j + 2 q + e, which are to be columns 8 q + 2 j + e.
+  // Thread q holds the accumulators of rows 8 j + 2 q + e, which are to be columns 8 q + 2 j + e.
   const int64_t row = (column & ~0b11110) | (column & 0b110) << 2 | (column & 0b11000) >> 2;
   return byte / kRowBytes * block_bytes() + row * kRowBytes +
          (byte % kRowBytes ^ row % 8 * kRunBytes);
@@ -76,25 +76,25 @@ void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packe
 void PackFilters(const Constant& filters, int taps, const PackedWeights& layout, void* packed) {
   std::memset(packed, 0, layout.bytes());
   const int64_t channels = filters.elements / layout.columns / taps;
-  const auto depth = static_cast<int64_t>(kRowBytes / SizeOf(layout.type));
+  const auto k_size = static_cast<int64_t>(kRowBytes / SizeOf(layout.type));
   for (int column = 0; column < layout.columns; ++column) {
     for (int tap = 0; tap < taps; ++tap) {
-      for (int64_t first = 0; first < channels; first += depth) {
+      for (int64_t first = 0; first < channels; first += k_size) {
         alignas(uint16_t) char row[kRowBytes] = {};
         ReadElements(filters, (int64_t{column} * taps + tap) * channels + first,
-                     std::min<int64_t>(depth, channels - first), layout.type, row);
-        WriteRow(row, layout, column, first / depth * taps + tap, packed);
+                     std::min<int64_t>(k_size, channels - first), layout.type, row);
+        WriteRow(row, layout, column, first / k_size * taps + tap, packed);
       }
     }
   }
 }
 
-void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> depth_of,
+void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
                    const PackedWeights& layout, void* packed) {
   std::memset(packed, 0, layout.bytes());
   const int64_t size = filters.elements / layout.columns;
   for (int64_t i = 0; i < size; ++i) {
-    const int64_t byte = depth_of(i) * static_cast<int64_t>(SizeOf(layout.type));
+    const int64_t byte = k_of(i) * static_cast<int64_t>(SizeOf(layout.type));
     for (int column = 0; column < layout.columns; ++column) {
       ReadElements(filters, column * size + i, 1, layout.type,
                    static_cast<char*>(packed) + layout.OffsetOf(column, byte));

@@ -7,18 +7,18 @@
 #include "dnn/core/function_ref.h"
 #include "dnn/core/problem.h"
 
-// Weights as they will lie in shared memory, so that a plain bulk copy loads any tile of them and
+// Weights as they will lie in shared memory, so that one linear TMA copy loads any tile of them and
 // one packed form serves every plan.
 //
 // The reduction is cut into blocks. A block has one row of 128 bytes for each output column,
-// in the 128-byte swizzle. Each 32 rows are so ordered that a thread's sums are 8 neighbouring
-// columns. Whatever lies past the last column or the end of the reduction is zero.
+// in the 128-byte swizzle. Each 32 rows are so ordered that a thread's accumulators are 8
+// neighbouring columns. Whatever lies past the last column or the end of K is zero.
 
 namespace tiercel::cuda::gemm {
 
 struct PackedWeights {
   int64_t block_bytes() const;
-  // With room for the widest tile to read past the last column.
+  // Padded, so that the widest tile may read past the last column.
   size_t bytes() const;
   // Where that byte of a column's weights lies.
   int64_t OffsetOf(int column, int64_t byte) const;
@@ -30,15 +30,15 @@ struct PackedWeights {
 
 // Each of these writes all of layout.bytes().
 
-// From a [depth, columns] matrix.
+// From a [K, columns] matrix.
 void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packed);
 
 // From [columns, taps, channels]. The blocks run over the taps of one row of channels, then of the
 // next.
 void PackFilters(const Constant& filters, int taps, const PackedWeights& layout, void* packed);
 
-// From [columns, ...]. Element i of each filter goes to depth_of(i).
-void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> depth_of,
+// From [columns, ...]. Element i of each filter goes to k_of(i).
+void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
                    const PackedWeights& layout, void* packed);
 
 // One packed form of the weights. `name` and `variant` tell it from the others of the same layout.

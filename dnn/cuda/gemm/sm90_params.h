@@ -43,7 +43,7 @@ inline constexpr int kBarrierBytes = (4 * kMaxStages + 2) * 8;
 // One warp's share of a chunk, as partial sums.
 inline constexpr int kPartialBytes = kWarpSize * kChunkValues * 4;
 
-// The steps, of 128 products each, that the float8 tensor cores sum by themselves.
+// The steps, of 128 along K each, that the float8 tensor cores accumulate by themselves.
 inline constexpr int kFloat8Stretch = 8;
 
 // A ring of buffers in shared memory that one producer warp fills.

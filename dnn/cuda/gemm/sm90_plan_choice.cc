@@ -10,14 +10,14 @@
 namespace tiercel::cuda::gemm {
 namespace {
 
-struct Ranking {
-  Shape shape;
+struct ScheduleRanking {
+  GemmShape shape;
   Candidates candidates;
   uint64_t key = 0;  // For Tuning.
 };
 
-Ranking Rank(const Shape& shape, const Machine& machine) {
-  Ranking ranking = {shape, RankSchedules(shape, machine)};
+ScheduleRanking Rank(const GemmShape& shape, const Machine& machine) {
+  ScheduleRanking ranking = {shape, RankSchedules(shape, machine)};
   const auto mix = [&](const auto& bytes) {
     ranking.key = XXH3_64bits_withSeed(&bytes, sizeof(bytes), ranking.key);
   };
@@ -35,8 +35,9 @@ Ranking Rank(const Shape& shape, const Machine& machine) {
 
 // GEMMs whose rows fill the same tiles have the same plans, so they share a ranking, and what
 // tuning has learned.
-Shape WithWholeTiles(Shape shape) {
-  if (shape.y == Axis() && shape.x == Axis()) shape.images = RoundUp(shape.images, kBlockRows);
+GemmShape WithWholeTiles(GemmShape shape) {
+  if (shape.y == ConvAxis() && shape.x == ConvAxis())
+    shape.images = RoundUp(shape.images, kBlockRows);
   return shape;
 }
 
@@ -48,18 +49,18 @@ class RecentRankings final : public Extension {
     return MakeOwned<RecentRankings>(device.host());
   }
 
-  Ranking Get(const Shape& shape, const Machine& machine) {
+  ScheduleRanking Get(const GemmShape& shape, const Machine& machine) {
     const int sizes[] = {shape.images, shape.channels, shape.columns, shape.y.input, shape.x.input};
     Set& set = sets_[XXH3_64bits(sizes, sizeof(sizes)) % std::size(sets_)];
     const MutexLock lock(mutex_);
-    const Ranking* found = std::ranges::find(set.rankings, shape, &Ranking::shape);
+    const ScheduleRanking* found = std::ranges::find(set.rankings, shape, &ScheduleRanking::shape);
     if (found != std::end(set.rankings)) return *found;
     return set.rankings[set.next++ % std::size(set.rankings)] = Rank(shape, machine);
   }
 
  private:
   struct Set {
-    Ranking rankings[8];
+    ScheduleRanking rankings[8];
     size_t next = 0;
   };
 
@@ -69,11 +70,12 @@ class RecentRankings final : public Extension {
 
 }  // namespace
 
-std::optional<Plan> ChoosePlan(CudaDevice& device, const Shape& shape) {
+std::optional<GemmPlan> ChoosePlan(CudaDevice& device, const GemmShape& shape) {
   const Machine machine = MachineOf(device.limits());
   const Result<RecentRankings*> recent = device.Get<RecentRankings>();
-  const Shape whole = WithWholeTiles(shape);
-  const Ranking ranking = recent.ok() ? (*recent)->Get(whole, machine) : Rank(whole, machine);
+  const GemmShape whole = WithWholeTiles(shape);
+  const ScheduleRanking ranking =
+      recent.ok() ? (*recent)->Get(whole, machine) : Rank(whole, machine);
   if (ranking.candidates.empty()) return std::nullopt;
   const int chosen = device.tuning().Choose(ranking.key, ranking.candidates.size());
   return MakePlan(shape, machine, ranking.candidates[chosen]);

@@ -9,6 +9,6 @@ namespace tiercel::cuda::gemm {
 
 // The cost model's favourite, unless tuning has found a faster plan. The shape has no
 // WhyGemmUnsupported.
-std::optional<Plan> ChoosePlan(CudaDevice& device, const Shape& shape);
+std::optional<GemmPlan> ChoosePlan(CudaDevice& device, const GemmShape& shape);
 
 }  // namespace tiercel::cuda::gemm

@@ -20,14 +20,14 @@ DeviceLimits Hopper(int multiprocessors) {
   return limits;
 }
 
-std::vector<Shape> Shapes() {
-  std::vector<Shape> shapes;
+std::vector<GemmShape> Shapes() {
+  std::vector<GemmShape> shapes;
   for (const int channels : {8, 200, 4096}) {
     for (const int columns : {1, 72, 1000, 50000}) {
       for (const int rows : {1, 197, 100000}) {
         shapes.push_back({.images = rows, .channels = channels, .columns = columns});
       }
-      for (const Axis& axis : {Axis{7, 3, 1, 1, 1, 1}, Axis{57, 5, 2, 2, 0, 3}}) {
+      for (const ConvAxis& axis : {ConvAxis{7, 3, 1, 1, 1, 1}, ConvAxis{57, 5, 2, 2, 0, 3}}) {
         shapes.push_back({3, axis, axis, channels, columns, columns % 8 == 0, columns % 8 == 0});
       }
     }
@@ -35,9 +35,9 @@ std::vector<Shape> Shapes() {
   return shapes;
 }
 
-void ExpectSound(const Shape& shape, const Plan& plan, const DeviceLimits& limits) {
+void ExpectSound(const GemmShape& shape, const GemmPlan& plan, const DeviceLimits& limits) {
   SCOPED_TRACE(NameOf(plan.schedule).data());
-  const Schedule& schedule = plan.schedule;
+  const GemmSchedule& schedule = plan.schedule;
   const GemmLaunch launch(shape, plan, shape.channels, {});
   EXPECT_STREQ(WhyLaunchUnsupported(launch.config(), limits), nullptr);
   EXPECT_LE(plan.blocks(), limits.multiprocessors * schedule.resident);
@@ -55,10 +55,10 @@ void ExpectSound(const Shape& shape, const Plan& plan, const DeviceLimits& limit
 
 TEST(HopperPlans, CoverTheirShapeAndFitTheGpu) {
   for (const DeviceLimits& limits : {Hopper(132), Hopper(16)}) {
-    for (const Shape& shape : Shapes()) {
+    for (const GemmShape& shape : Shapes()) {
       if (WhyGemmUnsupported(shape) != nullptr) continue;
       int plans = 0;
-      ForEachPlan(shape, MachineOf(limits), [&](const Plan& plan) {
+      ForEachPlan(shape, MachineOf(limits), [&](const GemmPlan& plan) {
         ExpectSound(shape, plan, limits);
         ++plans;
       });
@@ -77,14 +77,14 @@ TEST(HopperPlans, NameWhatTheKernelCannotDo) {
                "a tensor too large for the kernel's indices");
 }
 
-TEST(HopperPlans, SplitADeepGemmOfFewRowsButNotOneOfMany) {
+TEST(HopperPlans, SplitALargeKOfFewRowsButNotOfMany) {
   const Machine machine = MachineOf(Hopper(132));
   const auto cluster_mode = [&](int rows) {
     return RankSchedules({.images = rows, .channels = 8192, .columns = 512}, machine)[0]
         .cluster_mode;
   };
-  EXPECT_EQ(cluster_mode(40), ClusterMode::kSplitDepth);
-  EXPECT_NE(cluster_mode(40000), ClusterMode::kSplitDepth);
+  EXPECT_EQ(cluster_mode(40), ClusterMode::kSplitK);
+  EXPECT_NE(cluster_mode(40000), ClusterMode::kSplitK);
 }
 
 TEST(HopperPlans, FitTheClustersOfASmallGpu) {
@@ -93,7 +93,7 @@ TEST(HopperPlans, FitTheClustersOfASmallGpu) {
     limits.max_cluster_blocks = largest;
     int found = 0;
     ForEachPlan({.images = 40, .channels = 8192, .columns = 64}, MachineOf(limits),
-                [&](const Plan& plan) { found = std::max(found, plan.schedule.cluster); });
+                [&](const GemmPlan& plan) { found = std::max(found, plan.schedule.cluster); });
     EXPECT_EQ(found, largest);
   }
 }
@@ -103,8 +103,8 @@ TEST(HopperPlans, AreTheBestForTheirOwnRowsWhateverCameBefore) {
   const DeviceLimits& limits = gpu.device().limits();
   for (int rows = 1; rows < 1500; rows += 7) {
     for (const int columns : {768, 3072}) {
-      const Shape shape = {.images = rows, .channels = 768, .columns = columns};
-      const std::optional<Plan> plan = ChoosePlan(gpu.device(), shape);
+      const GemmShape shape = {.images = rows, .channels = 768, .columns = columns};
+      const std::optional<GemmPlan> plan = ChoosePlan(gpu.device(), shape);
       if (!plan) FAIL() << rows;
       ExpectSound(shape, *plan, limits);
       EXPECT_EQ(plan->rows, rows);

@@ -55,7 +55,7 @@ struct QuantizedSlab : Slab<kBlocks, kChunks> {
     FetchBias<kColumns>(p, q.scales_offset + first_column, staged + kColumns * 4);
   }
 
-  // The stages before the residual. Bare sums keep their bits.
+  // The stages before the residual. Bare accumulators keep their bits.
   __device__ __forceinline__ static void Dequantize(const QuantizedParams& q, uint32_t staged,
                                                     const Accumulator* acc, Values& values) {
 #pragma unroll
@@ -176,13 +176,13 @@ struct QuantizedSlab : Slab<kBlocks, kChunks> {
           static_cast<char*>(p.output) + row * p.columns + this->column + Base::OffsetOf(vector);
       const uint2 left = bytes[vector];
       if (chunk + 1 == kChunks) {
-        StoreIf(Base::RoomOf(p, vector) > 0, target, left);
+        StoreIf(Base::ColumnsLeft(p, vector) > 0, target, left);
         continue;
       }
       const uint2 right = bytes[(vector + 2) % kVectors];
       const uint2 got = {__shfl_xor_sync(~0u, odd ? left.x : right.x, 1),
                          __shfl_xor_sync(~0u, odd ? left.y : right.y, 1)};
-      StoreIf(Base::RoomOf(p, vector) > shift, target + shift,
+      StoreIf(Base::ColumnsLeft(p, vector) > shift, target + shift,
               odd ? uint4{got.x, got.y, right.x, right.y} : uint4{left.x, left.y, got.x, got.y});
     }
   }

@@ -10,11 +10,11 @@ namespace tiercel::cuda::gemm {
 namespace {
 
 #define TIERCEL_TILE_ENTRY(rows, columns, groups, consumers) {rows, columns, groups, consumers},
-constexpr Tile kCoreTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)};
-constexpr Tile kTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)
-                               TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_TILE_ENTRY)};
-constexpr Tile kByteTiles[] = {TIERCEL_HOPPER_BYTE_TILES(TIERCEL_TILE_ENTRY)};
-constexpr Tile kFloat8Tiles[] = {TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_TILE_ENTRY)};
+constexpr GemmTile kCoreTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)};
+constexpr GemmTile kTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)
+                                   TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_TILE_ENTRY)};
+constexpr GemmTile kByteTiles[] = {TIERCEL_HOPPER_BYTE_TILES(TIERCEL_TILE_ENTRY)};
+constexpr GemmTile kFloat8Tiles[] = {TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_TILE_ENTRY)};
 
 // The driver keeps this much of an SM's shared memory for each block.
 constexpr int kReservedSharedBytes = 1024;
@@ -22,21 +22,23 @@ constexpr int kReservedSharedBytes = 1024;
 constexpr int kMaxPatchPixels = 1024;
 constexpr int kMaxCornerOffset = 127;
 constexpr int kMaxTraversalStride = 8;
-// Row numbers and the counts of a block's loads stay below 2^31, with room for the last tiles.
+// Row numbers and the counts of a block's loads stay below 2^31, with a margin for the last tiles.
 constexpr int64_t kMaxIndex = (int64_t{1} << 31) - (1 << 16);
 // With one stage in use and one held, it takes a third for any load to be in flight.
 constexpr int kFewestStages = 3;
 constexpr int kAmpleStages = 4;
 
 // In a patch, the zeros before one line or image also serve as those after the one before it.
-int PatchExtent(const Axis& axis) { return axis.input + std::max(axis.pad_begin, axis.pad_end); }
-bool AdmitsPatch(const Axis& axis) {
+int PatchExtent(const ConvAxis& axis) {
+  return axis.input + std::max(axis.pad_begin, axis.pad_end);
+}
+bool AdmitsPatch(const ConvAxis& axis) {
   return axis.stride == 1 && axis.output() <= PatchExtent(axis);
 }
 
-bool DivideWork(const Shape& shape, const Machine& machine, Plan& plan) {
-  const Schedule& schedule = plan.schedule;
-  const Tile& tile = schedule.tile;
+bool DivideWork(const GemmShape& shape, const Machine& machine, GemmPlan& plan) {
+  const GemmSchedule& schedule = plan.schedule;
+  const GemmTile& tile = schedule.tile;
   plan.grid_width = schedule.patch ? PatchExtent(shape.x) : shape.x.output();
   plan.grid_height = schedule.patch ? PatchExtent(shape.y) : shape.y.output();
   const int64_t lines = int64_t{shape.images - 1} * plan.grid_height + shape.y.output();
@@ -53,7 +55,7 @@ bool DivideWork(const Shape& shape, const Machine& machine, Plan& plan) {
   const int column_tiles = CeilDiv(shape.columns, tile.columns);
   const int across = plan.cluster_for(ClusterMode::kShareActivations);
   const int down = plan.cluster_for(ClusterMode::kShareWeights);
-  const int splits = plan.cluster_for(ClusterMode::kSplitDepth);
+  const int splits = plan.cluster_for(ClusterMode::kSplitK);
   const bool must_stage = shape.has_residual && IsQuantized(shape.type);
   if (shape.plain_residual && (must_stage || tile.can_stage_residual()) && !schedule.patch &&
       splits == 1) {
@@ -75,7 +77,7 @@ bool DivideWork(const Shape& shape, const Machine& machine, Plan& plan) {
 }
 
 // Keeps the weights in their ring for good, if a block can stay in one column of tiles.
-bool KeepWeights(int room, Plan& plan) {
+bool KeepWeights(int capacity, GemmPlan& plan) {
   const int blocks = plan.steps * plan.blocks_per_step;
   const int clusters = plan.clusters / plan.column_units * plan.column_units;
   if (plan.rounds == 1 || blocks > kMaxStages ||
@@ -83,7 +85,8 @@ bool KeepWeights(int room, Plan& plan) {
       int64_t{clusters} * plan.rounds < plan.row_units * plan.column_units) {
     return false;
   }
-  const int stages = (room - blocks * plan.weight_stage_bytes()) / plan.activation_stage_bytes();
+  const int stages =
+      (capacity - blocks * plan.weight_stage_bytes()) / plan.activation_stage_bytes();
   if (stages < (plan.schedule.patch ? 2 : kAmpleStages)) return false;
   plan.clusters = clusters;
   plan.weights_stay = true;
@@ -94,30 +97,31 @@ bool KeepWeights(int room, Plan& plan) {
 }
 
 // Divides what is left of `budget` between the rings, if that gives them enough stages.
-bool SizeRings(int budget, Plan& plan) {
+bool SizeRings(int budget, GemmPlan& plan) {
   plan.activation_stages = plan.weight_stages = 0;
-  const int room = budget - plan.shared_bytes();
-  if (KeepWeights(room, plan)) return true;
+  const int capacity = budget - plan.shared_bytes();
+  if (KeepWeights(capacity, plan)) return true;
   const int activation_bytes = plan.activation_stage_bytes();
   const int weight_bytes = plan.weight_stage_bytes();
-  const int loads = plan.rounds * CeilDiv(plan.steps, plan.cluster_for(ClusterMode::kSplitDepth));
+  const int loads = plan.rounds * CeilDiv(plan.steps, plan.cluster_for(ClusterMode::kSplitK));
   const int most_activations = std::min(loads + plan.rounds * plan.residual_boxes, kMaxStages);
   const int most_weights = std::min(loads * plan.blocks_per_step, kMaxStages);
   int activations = std::min(
       most_activations,
-      plan.schedule.patch ? 2 : std::max(kFewestStages, room / (activation_bytes + weight_bytes)));
-  // A small tile loads its weights while the previous kernel runs, so the room is worth more to
-  // them.
+      plan.schedule.patch ? 2
+                          : std::max(kFewestStages, capacity / (activation_bytes + weight_bytes)));
+  // A small tile loads its weights while the previous kernel runs, so the shared memory is worth
+  // more to them.
   if (plan.rounds == 1 && plan.schedule.tile.groups == 1)
     activations = std::min(activations, kAmpleStages);
   plan.weight_stages =
-      std::min(most_weights, (room - activations * activation_bytes) / weight_bytes);
+      std::min(most_weights, (capacity - activations * activation_bytes) / weight_bytes);
   plan.activation_stages =
-      std::min(most_activations, (room - plan.weight_stages * weight_bytes) / activation_bytes);
+      std::min(most_activations, (capacity - plan.weight_stages * weight_bytes) / activation_bytes);
   return plan.weight_stages >= std::min(most_weights, kFewestStages);
 }
 
-bool DivideSharedMemory(const Machine& machine, Plan& plan) {
+bool DivideSharedMemory(const Machine& machine, GemmPlan& plan) {
   const int budget =
       (machine.shared_bytes + kReservedSharedBytes) / plan.schedule.resident - kReservedSharedBytes;
   // One consumer waits for all of its residual while it still holds its last step.
@@ -125,7 +129,7 @@ bool DivideSharedMemory(const Machine& machine, Plan& plan) {
          (plan.schedule.tile.consumers == 1 || plan.activation_stages > plan.residual_boxes);
 }
 
-const char* WhyAxisUnsupported(const Axis& axis) {
+const char* WhyAxisUnsupported(const ConvAxis& axis) {
   if (axis.stride > kMaxTraversalStride) return "a stride above 8";
   if (std::max({axis.pad_begin, axis.pad_end, axis.reach()}) > kMaxCornerOffset) {
     return "a window or padding wider than 127";
@@ -135,7 +139,7 @@ const char* WhyAxisUnsupported(const Axis& axis) {
 
 }  // namespace
 
-std::array<char, 32> NameOf(const Schedule& schedule) {
+std::array<char, 32> NameOf(const GemmSchedule& schedule) {
   static constexpr const char* kClusterMode[] = {"alone", "split", "across", "down"};
   std::array<char, 32> name = {};
   std::snprintf(name.data(), name.size(), "%dx%dx%d/%s%d/%s/%d", schedule.tile.rows,
@@ -149,31 +153,31 @@ int Machine::BlocksOf(int bytes) const {
   return (shared_bytes + kReservedSharedBytes) / (bytes + kReservedSharedBytes);
 }
 
-std::span<const Tile> TilesFor(DType type) {
+std::span<const GemmTile> TilesFor(DType type) {
   if (IsByte(type)) return kByteTiles;
   if (IsFloat8(type)) return kFloat8Tiles;
   return std::span(kTiles).first(type == DType::kFloat16 ? std::size(kTiles)
                                                          : std::size(kCoreTiles));
 }
 
-bool IsCore(const Tile& tile) { return std::ranges::count(kCoreTiles, tile) > 0; }
+bool IsCore(const GemmTile& tile) { return std::ranges::count(kCoreTiles, tile) > 0; }
 
-int Plan::partial_bytes() const {
-  if (schedule.cluster_mode != ClusterMode::kSplitDepth) return 0;
+int GemmPlan::partial_bytes() const {
+  if (schedule.cluster_mode != ClusterMode::kSplitK) return 0;
   const int pieces = schedule.tile.chunks() * schedule.tile.warps_per_consumer();
   return RoundUp(pieces, schedule.cluster) * kPartialBytes;
 }
 
-int Plan::bias_bytes() const {
+int GemmPlan::bias_bytes() const {
   return schedule.tile.consumer_warps() * schedule.tile.columns * column_floats * 4;
 }
 
-int Plan::shared_bytes() const {
+int GemmPlan::shared_bytes() const {
   return activation_stages * activation_stage_bytes() + weight_stages * weight_stage_bytes() +
          partial_bytes() + bias_bytes() + kBarrierBytes;
 }
 
-const char* WhyGemmUnsupported(const Shape& shape) {
+const char* WhyGemmUnsupported(const GemmShape& shape) {
   if (shape.channels * SizeOf(shape.type) % 16 != 0)
     return "rows that are not a multiple of 16 bytes";
   if (const char* reason = WhyAxisUnsupported(shape.y)) return reason;
@@ -190,25 +194,25 @@ const char* WhyGemmUnsupported(const Shape& shape) {
   return nullptr;
 }
 
-void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit) {
+void ForEachSchedule(DType type, FunctionRef<void(const GemmSchedule&)> visit) {
   struct Cluster {
     ClusterMode cluster_mode;
     int size;
   };
   static constexpr Cluster kClusters[] = {
       {ClusterMode::kNone, 1},
-      {ClusterMode::kSplitDepth, 2},
-      {ClusterMode::kSplitDepth, 3},
-      {ClusterMode::kSplitDepth, 4},
-      {ClusterMode::kSplitDepth, 6},
-      {ClusterMode::kSplitDepth, 8},
+      {ClusterMode::kSplitK, 2},
+      {ClusterMode::kSplitK, 3},
+      {ClusterMode::kSplitK, 4},
+      {ClusterMode::kSplitK, 6},
+      {ClusterMode::kSplitK, 8},
       {ClusterMode::kShareActivations, 2},
       {ClusterMode::kShareActivations, 4},
       {ClusterMode::kShareWeights, 2},
   };
-  for (const Tile& tile : TilesFor(type)) {
+  for (const GemmTile& tile : TilesFor(type)) {
     for (const auto [cluster_mode, size] : kClusters) {
-      if (cluster_mode == ClusterMode::kSplitDepth && (!tile.can_split() || IsQuantized(type)))
+      if (cluster_mode == ClusterMode::kSplitK && (!tile.can_split() || IsQuantized(type)))
         continue;
       // Two consumers need several tiles for each block, which these clusters do not allow.
       if (tile.consumers > 1 && size > 2) continue;
@@ -222,7 +226,8 @@ void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit) {
   }
 }
 
-std::optional<Plan> MakePlan(const Shape& shape, const Machine& machine, const Schedule& schedule) {
+std::optional<GemmPlan> MakePlan(const GemmShape& shape, const Machine& machine,
+                                 const GemmSchedule& schedule) {
   if (schedule.cluster > machine.max_cluster_blocks) return std::nullopt;
   const int narrowest = TilesFor(shape.type)[0].columns;
   if (schedule.tile.columns > std::max(RoundUp(shape.columns, kChunkColumns), narrowest)) {
@@ -231,16 +236,17 @@ std::optional<Plan> MakePlan(const Shape& shape, const Machine& machine, const S
   if (schedule.patch && (shape.taps() == 1 || !AdmitsPatch(shape.y) || !AdmitsPatch(shape.x))) {
     return std::nullopt;
   }
-  Plan plan = {.schedule = schedule};
+  GemmPlan plan = {.schedule = schedule};
   if (!DivideWork(shape, machine, plan) || !DivideSharedMemory(machine, plan)) {
     return std::nullopt;
   }
   return plan;
 }
 
-void ForEachPlan(const Shape& shape, const Machine& machine, FunctionRef<void(const Plan&)> visit) {
-  ForEachSchedule(shape.type, [&](const Schedule& schedule) {
-    if (const std::optional<Plan> plan = MakePlan(shape, machine, schedule)) visit(*plan);
+void ForEachPlan(const GemmShape& shape, const Machine& machine,
+                 FunctionRef<void(const GemmPlan&)> visit) {
+  ForEachSchedule(shape.type, [&](const GemmSchedule& schedule) {
+    if (const std::optional<GemmPlan> plan = MakePlan(shape, machine, schedule)) visit(*plan);
   });
 }
 

@@ -23,14 +23,14 @@ struct Machine {
 };
 
 // The tiles that are compiled for activations of that type.
-std::span<const Tile> TilesFor(DType type);
-bool IsCore(const Tile& tile);
+std::span<const GemmTile> TilesFor(DType type);
+bool IsCore(const GemmTile& tile);
 
 // What the blocks of a cluster do together.
-enum class ClusterMode : uint8_t { kNone, kSplitDepth, kShareActivations, kShareWeights };
+enum class ClusterMode : uint8_t { kNone, kSplitK, kShareActivations, kShareWeights };
 
-struct Schedule {
-  Tile tile = {};
+struct GemmSchedule {
+  GemmTile tile = {};
   ClusterMode cluster_mode = ClusterMode::kNone;
   int cluster = 1;
   // For a convolution of stride 1: load each tile's pixels once, with their halo, not once a tap.
@@ -43,13 +43,13 @@ struct Schedule {
 
 // Such as 128x64x2/split4/patch/2: the tile and its consumers, the cluster, and the blocks an SM
 // holds.
-std::array<char, 32> NameOf(const Schedule& schedule);
+std::array<char, 32> NameOf(const GemmSchedule& schedule);
 
 // Calls `visit` with each schedule that suits some shape.
-void ForEachSchedule(DType type, FunctionRef<void(const Schedule&)> visit);
+void ForEachSchedule(DType type, FunctionRef<void(const GemmSchedule&)> visit);
 
 // A schedule worked out for one shape.
-struct Plan {
+struct GemmPlan {
   int blocks() const { return clusters * schedule.cluster; }
   int cluster_for(ClusterMode cluster_mode) const {
     return schedule.cluster_mode == cluster_mode ? schedule.cluster : 1;
@@ -60,7 +60,7 @@ struct Plan {
   int bias_bytes() const;
   int shared_bytes() const;
 
-  Schedule schedule;
+  GemmSchedule schedule;
   // See PixelGrid and GemmParams.
   int grid_width = 0;
   int grid_height = 0;
@@ -80,12 +80,14 @@ struct Plan {
 };
 
 // What keeps the kernel from running the shape, as a literal fit for Decline; or null.
-const char* WhyGemmUnsupported(const Shape& shape);
+const char* WhyGemmUnsupported(const GemmShape& shape);
 
 // Nothing if the schedule does not suit the shape, which the kernel must support.
-std::optional<Plan> MakePlan(const Shape& shape, const Machine& machine, const Schedule& schedule);
+std::optional<GemmPlan> MakePlan(const GemmShape& shape, const Machine& machine,
+                                 const GemmSchedule& schedule);
 
 // Calls `visit` with each plan worth considering: at least one, for a supported shape.
-void ForEachPlan(const Shape& shape, const Machine& machine, FunctionRef<void(const Plan&)> visit);
+void ForEachPlan(const GemmShape& shape, const Machine& machine,
+                 FunctionRef<void(const GemmPlan&)> visit);
 
 }  // namespace tiercel::cuda::gemm

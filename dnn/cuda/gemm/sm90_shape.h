@@ -10,12 +10,12 @@
 namespace tiercel::cuda::gemm {
 
 // One spatial dimension of a convolution.
-struct Axis {
+struct ConvAxis {
   // How far the last tap lies from the first.
   int reach() const { return (kernel - 1) * dilation; }
   int output() const { return (input + pad_begin + pad_end - reach() - 1) / stride + 1; }
   bool is_pointwise() const { return kernel == 1 && stride == 1 && pad_begin == 0 && pad_end == 0; }
-  bool operator==(const Axis&) const = default;
+  bool operator==(const ConvAxis&) const = default;
 
   int input = 1;
   int kernel = 1;
@@ -26,7 +26,7 @@ struct Axis {
 };
 
 // A channels-last convolution. A GEMM is a pointwise one, with an image for each row.
-struct Shape {
+struct GemmShape {
   bool is_pointwise() const { return y.is_pointwise() && x.is_pointwise(); }
   int64_t rows() const { return int64_t{images} * y.output() * x.output(); }
   int taps() const { return y.kernel * x.kernel; }
@@ -35,11 +35,11 @@ struct Shape {
   }
   bool has_half_rows() const { return IsByte(type) && channels <= kRowBytes / 2; }
   DType weight_type() const { return IsByte(type) ? DType::kInt8 : type; }
-  bool operator==(const Shape&) const = default;
+  bool operator==(const GemmShape&) const = default;
 
   int images = 1;
-  Axis y = {};
-  Axis x = {};
+  ConvAxis y = {};
+  ConvAxis x = {};
   int channels = 0;
   int columns = 0;
   // What the epilogue adds to the cost.
@@ -52,7 +52,7 @@ struct Shape {
 };
 
 // The grid of the output's own pixels.
-inline PixelGrid OutputGrid(const Shape& shape) {
+inline PixelGrid OutputGrid(const GemmShape& shape) {
   return {.width = Divisor(shape.x.output()),
           .height = Divisor(shape.y.output()),
           .output_width = shape.x.output(),

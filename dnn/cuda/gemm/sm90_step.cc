@@ -20,9 +20,9 @@ bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {
   return true;
 }
 
-const char* ReadFloatEpilogue(Problem& problem, Step& step) {
+const char* ReadFloatEpilogue(Problem& problem, GemmStep& step) {
   const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
-  if (!epilogue) return "an epilogue of another form";
+  if (!epilogue) return "an unsupported epilogue";
   if (std::ranges::any_of(*EpilogueOf(problem.op()), IsNarrow, &Instruction::type))
     return "an epilogue of narrow types";
   const bool keeps_float = problem.output().type == DType::kFloat32;
@@ -35,7 +35,8 @@ const char* ReadFloatEpilogue(Problem& problem, Step& step) {
     const TensorDesc& residual = problem.input(epilogue->residual);
     if (columns % 8 != 0) return "a residual whose rows are not a multiple of 16 bytes";
     if (!RepeatsWholeRows(residual, output)) return "a residual broadcast along an inner dimension";
-    if (epilogue->residual <= 1 || epilogue->residual == epilogue->bias) return "a shared operand";
+    if (epilogue->residual <= 1 || epilogue->residual == epilogue->bias)
+      return "a residual that is also another operand";
     residual_rows = problem.RequireInput(epilogue->residual, step.shape.type).elements() / columns;
   }
   step.epilogue = DescribeEpilogue(*epilogue, step.shape.columns, residual_rows, output.type);
@@ -48,15 +49,15 @@ const char* ReadFloatEpilogue(Problem& problem, Step& step) {
   return nullptr;
 }
 
-const char* ReadQuantizedEpilogue(Problem& problem, Step& step) {
+const char* ReadQuantizedEpilogue(Problem& problem, GemmStep& step) {
   if (problem.input(1).type != step.shape.weight_type()) return "unsigned weights";
   if (IsFloat8(step.shape.type) &&
       StorageType(DType::kFloat32, problem.precision()) == DType::kFloat32) {
-    return "float8 under a precision finer than its tensor cores' sums";
+    return "float8 under a precision finer than its tensor cores accumulate in";
   }
   const std::optional<QuantizedEpilogue> epilogue = MatchQuantizedEpilogue(problem);
-  if (!epilogue) return "an epilogue of another form";
-  Shape& shape = step.shape;
+  if (!epilogue) return "an unsupported epilogue";
+  GemmShape& shape = step.shape;
   const DType stored = problem.output().type;
   const DType type =
       problem.RequireOutput(0, stored == DType::kBFloat16 ? DType::kFloat32 : stored).type;
@@ -77,7 +78,7 @@ const char* ReadQuantizedEpilogue(Problem& problem, Step& step) {
 }
 
 // Fills in all but the geometry.
-const char* ReadOperands(Problem& problem, Step& step) {
+const char* ReadOperands(Problem& problem, GemmStep& step) {
   const DType type = step.shape.type = problem.ComputeType(0);
   if (!IsHalfWidth(type) && !IsQuantized(type)) {
     return "a type other than 16-bit floats, 8-bit integers and float8 E4M3";
@@ -95,18 +96,18 @@ const char* ReadOperands(Problem& problem, Step& step) {
 
 }  // namespace
 
-const char* ReadMatMul(Problem& problem, Step& step) {
+const char* ReadMatMul(Problem& problem, GemmStep& step) {
   if (const char* reason = ReadOperands(problem, step)) return reason;
   const TensorDesc& input = problem.input(0);
-  const int64_t depth = input.shape[input.rank() - 1];
-  if (problem.input(1).elements() != depth * step.shape.columns) return "batched weights";
-  if (depth > kMaxSize) return "a tensor too large for the kernel's indices";
-  step.shape.images = static_cast<int>(input.elements() / depth);
-  step.shape.channels = static_cast<int>(depth);
+  const int64_t k_size = input.shape[input.rank() - 1];
+  if (problem.input(1).elements() != k_size * step.shape.columns) return "batched weights";
+  if (k_size > kMaxSize) return "a tensor too large for the kernel's indices";
+  step.shape.images = static_cast<int>(input.elements() / k_size);
+  step.shape.channels = static_cast<int>(k_size);
   return nullptr;
 }
 
-const char* ReadConv(Problem& problem, Step& step) {
+const char* ReadConv(Problem& problem, GemmStep& step) {
   const auto& op = problem.op<ConvOp>();
   if (op.groups != 1) return "groups";
   const Dims input = problem.input(0).shape;
@@ -114,15 +115,16 @@ const char* ReadConv(Problem& problem, Step& step) {
   if (const char* reason = ReadOperands(problem, step)) return reason;
   const WindowGeometry window =
       WithSpatialRank(ResolveWindow(op, input, problem.input(1).shape, problem.output().shape), 2);
-  if (problem.input(1).elements() / step.shape.columns > kMaxSize) return "an enormous filter";
+  if (problem.input(1).elements() / step.shape.columns > kMaxSize) return "K is above 2^28";
   for (int i = 0; i < 2; ++i) {
     const auto [least, most] = std::minmax({window.input[i], window.strides[i], window.dilations[i],
                                             window.pads_begin[i], window.pads_end[i]});
-    if (least < 0 || most > kMaxSize) return "a negative or enormous size";
+    if (least < 0 || most > kMaxSize)
+      return "a window size or padding that is negative or above 2^28";
     (i == 0 ? step.shape.y : step.shape.x) =
-        Axis{static_cast<int>(window.input[i]),      static_cast<int>(window.kernel[i]),
-             static_cast<int>(window.strides[i]),    static_cast<int>(window.dilations[i]),
-             static_cast<int>(window.pads_begin[i]), static_cast<int>(window.pads_end[i])};
+        ConvAxis{static_cast<int>(window.input[i]),      static_cast<int>(window.kernel[i]),
+                 static_cast<int>(window.strides[i]),    static_cast<int>(window.dilations[i]),
+                 static_cast<int>(window.pads_begin[i]), static_cast<int>(window.pads_end[i])};
     if (window.pads_begin[i] + window.pads_end[i] > 0 && IsByte(step.shape.type)) {
       step.shape.padding = static_cast<uint8_t>(op.pad_value);
     }
@@ -132,7 +134,7 @@ const char* ReadConv(Problem& problem, Step& step) {
   return nullptr;
 }
 
-int64_t RequireTmaRows(Problem& problem, const Step& step) {
+int64_t RequireTmaRows(Problem& problem, const GemmStep& step) {
   const TensorDesc& input = problem.input(0);
   const int64_t channels = step.shape.channels;
   const std::optional<TensorDesc> rows = Reshaped(input, {input.elements() / channels, channels});
@@ -145,7 +147,7 @@ int64_t RequireTmaRows(Problem& problem, const Step& step) {
   return channels;
 }
 
-TensorDesc RequireImage(Problem& problem, const Step& step) {
+TensorDesc RequireImage(Problem& problem, const GemmStep& step) {
   const DType type = problem.input(0).type;
   if (IsByte(type) ? step.shape.channels % 16 == 0
                    : type != DType::kFloat32 && type != step.shape.type) {

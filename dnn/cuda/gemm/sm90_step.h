@@ -29,20 +29,20 @@ struct GemmBindings {
   const void* packed_bias = nullptr;
 };
 
-struct Step {
-  Shape shape;
+struct GemmStep {
+  GemmShape shape;
   EpilogueParams epilogue;
   GemmBindings bindings;
   QuantizedEpilogue quantized;  // Only for 8-bit operands.
 };
 
 // These give the reason to decline, or null.
-const char* ReadMatMul(Problem& problem, Step& step);
-const char* ReadConv(Problem& problem, Step& step);
+const char* ReadMatMul(Problem& problem, GemmStep& step);
+const char* ReadConv(Problem& problem, GemmStep& step);
 
 // The distance between the rows of input 0, which is copied unless the tensor map can describe it.
-int64_t RequireTmaRows(Problem& problem, const Step& step);
+int64_t RequireTmaRows(Problem& problem, const GemmStep& step);
 // Input 0 as [N, H, W, C].
-TensorDesc RequireImage(Problem& problem, const Step& step);
+TensorDesc RequireImage(Problem& problem, const GemmStep& step);
 
 }  // namespace tiercel::cuda::gemm

@@ -5,20 +5,22 @@ namespace {
 
 cuuint64_t Wide(int64_t value) { return static_cast<cuuint64_t>(value); }
 cuuint32_t Narrow(int64_t value) { return static_cast<cuuint32_t>(value); }
-cuuint64_t RowBytes(const Matrix& matrix) { return Wide(matrix.row_stride) * SizeOf(matrix.type); }
-cuuint32_t BoxColumns(const Matrix& matrix) { return kRowBytes / SizeOf(matrix.type); }
+cuuint64_t RowBytes(const TmaMatrix& matrix) {
+  return Wide(matrix.row_stride) * SizeOf(matrix.type);
+}
+cuuint32_t BoxColumns(const TmaMatrix& matrix) { return kRowBytes / SizeOf(matrix.type); }
 
-CUtensorMapDataType DataType(const Matrix& matrix) {
+CUtensorMapDataType DataType(const TmaMatrix& matrix) {
   return SizeOf(matrix.type) == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT8;
 }
 
-cuuint64_t ExtentBytes(const Matrix& matrix) {
+cuuint64_t ExtentBytes(const TmaMatrix& matrix) {
   return (matrix.rows - 1) * RowBytes(matrix) + matrix.columns * SizeOf(matrix.type);
 }
 
 }  // namespace
 
-Result<TensorMap> MapRows(const Driver& driver, const Matrix& matrix, int box_rows) {
+Result<TensorMap> MapRows(const DriverApi& driver, const TmaMatrix& matrix, int box_rows) {
   const cuuint64_t sizes[] = {Wide(matrix.columns), Wide(matrix.rows)};
   const cuuint64_t stride = RowBytes(matrix);
   const cuuint32_t box[] = {BoxColumns(matrix), Narrow(box_rows)};
@@ -31,10 +33,10 @@ Result<TensorMap> MapRows(const Driver& driver, const Matrix& matrix, int box_ro
   return FinishTensorMap(driver, result, map, ExtentBytes(matrix));
 }
 
-Result<TensorMap> MapWindows(const Driver& driver, Matrix pixels, const Shape& shape,
-                             const Plan& plan, int box_rows) {
-  const Axis& x = shape.x;
-  const Axis& y = shape.y;
+Result<TensorMap> MapWindows(const DriverApi& driver, TmaMatrix pixels, const GemmShape& shape,
+                             const GemmPlan& plan, int box_rows) {
+  const ConvAxis& x = shape.x;
+  const ConvAxis& y = shape.y;
   pixels.rows = int64_t{shape.images} * y.input * x.input;
   const cuuint64_t pixel_bytes = RowBytes(pixels);
   const cuuint64_t sizes[] = {Wide(pixels.columns), Wide(x.input), Wide(y.input),
@@ -44,7 +46,7 @@ Result<TensorMap> MapWindows(const Driver& driver, Matrix pixels, const Shape& s
   const cuuint32_t traversal[] = {1, Narrow(x.stride), Narrow(y.stride), 1};
   // The box in which the first tap moves, relative to the image's two corners.
   const int lower[] = {-x.pad_begin, -y.pad_begin};
-  const auto beyond = [&](const Axis& axis, int grid_extent) {
+  const auto beyond = [&](const ConvAxis& axis, int grid_extent) {
     return plan.schedule.patch ? grid_extent - axis.pad_begin - axis.input
                                : axis.pad_end - axis.reach();
   };

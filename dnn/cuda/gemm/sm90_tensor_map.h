@@ -13,7 +13,7 @@
 
 namespace tiercel::cuda::gemm {
 
-struct Matrix {
+struct TmaMatrix {
   const void* data;
   DType type;
   int64_t rows;
@@ -21,10 +21,10 @@ struct Matrix {
   int64_t row_stride;  // In elements.
 };
 
-Result<TensorMap> MapRows(const Driver& driver, const Matrix& matrix, int box_rows);
+Result<TensorMap> MapRows(const DriverApi& driver, const TmaMatrix& matrix, int box_rows);
 
 // The rows are the pixels of the shape's input, however many `pixels` counts.
-Result<TensorMap> MapWindows(const Driver& driver, Matrix pixels, const Shape& shape,
-                             const Plan& plan, int box_rows);
+Result<TensorMap> MapWindows(const DriverApi& driver, TmaMatrix pixels, const GemmShape& shape,
+                             const GemmPlan& plan, int box_rows);
 
 }  // namespace tiercel::cuda::gemm

@@ -10,7 +10,7 @@ inline constexpr int kWarpsPerGroup = 4;
 // One wgmma makes 64 rows, of which each warp holds 16.
 inline constexpr int kBlockRows = 64;
 inline constexpr int kWarpRows = 16;
-// The reduction advances by one 128-byte row of the widest swizzle.
+// K advances by one 128-byte row of the widest swizzle.
 inline constexpr int kRowBytes = 128;
 // The epilogue works on 64 x 32 chunks, in which a thread holds 8 columns of 2 rows.
 inline constexpr int kChunkColumns = 32;
@@ -20,7 +20,7 @@ inline constexpr int kMaxTileColumns = 256;
 
 // A consumer of `groups` warp groups computes one tile. Two consumers take turns at the tensor
 // cores, so that one's epilogue runs beside the other's main loop.
-struct Tile {
+struct GemmTile {
   constexpr int row_blocks() const { return rows / groups / kBlockRows; }  // Of each warp group.
   constexpr int accumulators() const { return row_blocks() * columns / 2; }
   constexpr int chunks() const { return accumulators() / kChunkValues; }
@@ -39,7 +39,7 @@ struct Tile {
     if (groups * consumers == 1) return accumulators() <= 16 ? 3 : 2;
     return accumulators() <= 32 ? 2 : 1;
   }
-  constexpr bool operator==(const Tile&) const = default;
+  constexpr bool operator==(const GemmTile&) const = default;
 
   int rows;
   int columns;

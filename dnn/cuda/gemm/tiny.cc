@@ -18,12 +18,12 @@ constexpr int64_t kMostRows = 64;
 
 Prepared PrepareTinyGemm(Problem& problem, const TinyOperand& a, const TinyOperand& b) {
   const TensorDesc& y = problem.output();
-  const int64_t depth = problem.input(0).shape.back();
+  const int64_t k_size = problem.input(0).shape.back();
   const int inputs = problem.input_count();
   if (inputs > kMaxInputs) return Decline("more than 8 operands");
   if (y.elements() > kMostRows * y.shape.back() ||
-      y.elements() > kMostMultiplies / std::max<int64_t>(depth, 1)) {
-    return Decline("a GEMM that is not tiny");
+      y.elements() > kMostMultiplies / std::max<int64_t>(k_size, 1)) {
+    return Decline("a GEMM too large for the tiny kernel");
   }
   WidenConstantVectors(problem, kFirstEpilogueOperand);
   TensorDesc all[kMaxInputs + 1] = {y};
@@ -33,12 +33,12 @@ Prepared PrepareTinyGemm(Problem& problem, const TinyOperand& a, const TinyOpera
   const std::span<TensorDesc> descs(all, inputs + 1);
   CoalesceDims(descs);
   const TinyGemmParams params = {
-      ChooseThreadGroups(problem, y.elements(), depth, b.step, all[2].strides.back(),
+      ChooseThreadGroups(problem, y.elements(), k_size, b.step, all[2].strides.back(),
                          SizeOf(b.desc.type)),
-      static_cast<int>(depth),
+      static_cast<int>(k_size),
       {false, 0, {0, a.step, b.step}, gpu::MakeWalk<kMaxInputs + 1>(descs)}};
-  if (depth > 2 * kLoadsInFlight * params.thread_groups.lanes)
-    return Decline("a reduction too long for a tiny GEMM");
+  if (k_size > 2 * kLoadsInFlight * params.thread_groups.lanes)
+    return Decline("K is too large for the tiny kernel");
 
   KernelBuilder builder;
   int64_t reach = 0;

@@ -7,10 +7,10 @@
 
 namespace tiercel::cuda::gemm {
 
-// The walk is over the output's elements, and the steps of inputs 0 and 1 are along the depth.
+// The walk is over the output's elements, and the steps of inputs 0 and 1 are along K.
 struct TinyGemmParams {
   ThreadGroups thread_groups;
-  int depth;
+  int k_size;
   MapParams map;
 };
 
@@ -32,18 +32,19 @@ void Run(const Addresses& at, const TinyGemmParams& p, InputList<Each...>) {
   const B* b = static_cast<const B*>(at.inputs[1]) + offsets[2];
   const auto a_step = static_cast<Index>(p.map.steps[1]);
   const auto b_step = static_cast<Index>(p.map.steps[2]);
-  const int depth = active ? p.depth : 0;
-  for (int k = thread_group.lane; k < depth; k += thread_group.lanes) Prefetch(b + k * b_step);
+  const int k_size = active ? p.k_size : 0;
+  for (int k = thread_group.lane; k < k_size; k += thread_group.lanes) Prefetch(b + k * b_step);
   (Prefetch(Each::Address(at, offsets)), ...);
   AwaitEarlierKernels();
 
   Total sum = 0;
-  for (int first = thread_group.lane; first < depth; first += kLoadsInFlight * thread_group.lanes) {
+  for (int first = thread_group.lane; first < k_size;
+       first += kLoadsInFlight * thread_group.lanes) {
     A left[kLoadsInFlight] = {};
     B right[kLoadsInFlight] = {};
 #pragma unroll
     for (int i = 0; i < kLoadsInFlight; ++i) {
-      if (const int k = first + i * thread_group.lanes; k < depth) {
+      if (const int k = first + i * thread_group.lanes; k < k_size) {
         left[i] = a[k * a_step];
         right[i] = b[k * b_step];
       }

@@ -8,10 +8,10 @@
 
 namespace tiercel::cuda::gemm {
 
-// An operand as the output's elements see it, and its step along the depth.
+// An operand as the output's elements see it, and its step along K.
 struct TinyOperand {
-  TinyOperand(TensorDesc whole, int depth_axis) : step(whole.strides[depth_axis]), desc(whole) {
-    desc.shape[depth_axis] = 1;
+  TinyOperand(TensorDesc whole, int k_axis) : step(whole.strides[k_axis]), desc(whole) {
+    desc.shape[k_axis] = 1;
   }
 
   int64_t step;

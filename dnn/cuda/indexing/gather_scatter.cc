@@ -81,7 +81,7 @@ Prepared PrepareGather(Problem& problem) {
 Prepared PrepareScatter(Problem& problem) {
   const auto& op = problem.op<ScatterOp>();
   // Atomic sums would come out differently on each run.
-  if (op.combine != Combine::kReplace) return Decline("combining updates");
+  if (op.combine != Combine::kReplace) return Decline("a scatter with a reduction");
   const TensorDesc& y = problem.output();
   const TensorDesc& x = problem.RequireInput(0, y.type);
   const TensorDesc& updates = problem.RequireInput(2, y.type);

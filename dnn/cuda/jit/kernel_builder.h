@@ -16,7 +16,7 @@ namespace tiercel::cuda {
 const char* StoredName(DType type);
 // The unsigned integer type of the same size, for kernels that only move elements.
 DType Bits(DType type);
-// The template arguments of Finish in device/activations.cuh.
+// The template arguments of ActivateWithResidual in device/activations.cuh.
 const char* ActivationName(const StandardEpilogue& epilogue);
 int ResidualPlace(const StandardEpilogue& epilogue);
 
@@ -35,7 +35,7 @@ class KernelBuilder : public gpu::Source {
   void MovedTypes(DType x, DType y);
   // Defines the operands A and B, the output Y and the accumulator Total.
   void GemmTypes(DType a, DType b, DType y);
-  // Defines Index as a type that holds `largest`, with room for a grid's idle threads.
+  // Defines Index as a type that holds `largest`, with a margin for a grid's idle threads.
   void IndexType(int64_t largest);
 
   void Constant(const char* name, int64_t value);

@@ -4,20 +4,20 @@ namespace tiercel::cuda {
 
 static_assert(kMaxInputs == kMaxProgramInputs);
 
-Bindings FirstInputs(int count) {
-  Bindings bindings;
+InputBindings FirstInputs(int count) {
+  InputBindings bindings;
   for (int i = 0; i < count; ++i) bindings.push_back({i});
   return bindings;
 }
 
-Addresses Resolve(const Bindings& bindings, const RunArgs& args) {
+Addresses Resolve(const InputBindings& bindings, const RunArgs& args) {
   Addresses addresses = {{},
                          {args.outputs[0], args.outputs.back()},
                          args.workspace,
                          CudaStream::Of(args).fault_record(),
                          args.step};
   for (int i = 0; i < bindings.size(); ++i) {
-    const Binding& binding = bindings[i];
+    const InputBinding& binding = bindings[i];
     addresses.inputs[i] = binding.index >= 0 ? args.inputs[binding.index] : binding.address;
   }
   return addresses;

@@ -9,17 +9,17 @@
 namespace tiercel::cuda {
 
 // Where a kernel finds one input: among the step's, or at a fixed address, which may be null.
-struct Binding {
+struct InputBinding {
   int index = -1;
   const void* address = nullptr;
 };
 
-using Bindings = InlineVector<Binding, kMaxInputs>;
+using InputBindings = InlineVector<InputBinding, kMaxInputs>;
 
 // The step's first `count` inputs, in their order.
-Bindings FirstInputs(int count);
+InputBindings FirstInputs(int count);
 
-Addresses Resolve(const Bindings& bindings, const RunArgs& args);
+Addresses Resolve(const InputBindings& bindings, const RunArgs& args);
 
 // How a kernel's file declares it.
 enum class KernelForm : uint8_t {
@@ -32,7 +32,7 @@ enum class KernelForm : uint8_t {
 template <class Params>
 class BoundKernel : public Kernel {
  public:
-  BoundKernel(const Function* function, const LaunchConfig& config, const Bindings& bindings,
+  BoundKernel(const Function* function, const LaunchConfig& config, const InputBindings& bindings,
               const Params& params, KernelForm form = KernelForm::kPlain)
       : function_(function), config_(config), bindings_(bindings), params_(params), form_(form) {}
 
@@ -50,7 +50,7 @@ class BoundKernel : public Kernel {
  private:
   const Function* function_;
   LaunchConfig config_;
-  Bindings bindings_;
+  InputBindings bindings_;
   Params params_;
   KernelForm form_;
 };

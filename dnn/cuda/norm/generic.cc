@@ -22,7 +22,7 @@ Prepared PrepareNorm(Problem& problem) {
   builder.Type("Bias", problem.input(inputs - 1).type);
   builder.Constant("kCenter", op.center);
   builder.Constant("kInputs", inputs);
-  return Generate(problem, builder, "norm/generic.cuh", "normalize", RowGrid(params.line), params);
+  return Generate(problem, builder, "norm/generic.cuh", "normalize", RowGrid(params.row), params);
 }
 
 Prepared PrepareSoftmax(Problem& problem) {

@@ -7,7 +7,7 @@
 namespace tiercel::cuda::norm {
 
 struct GenericNormParams {
-  RowParams line;
+  RowParams row;
   float epsilon;
 };
 
@@ -15,7 +15,7 @@ struct GenericNormParams {
 
 #ifdef __CUDACC_RTC__
 
-#include "dnn/cuda/device/row.cuh"
+#include "dnn/cuda/device/axis_row.cuh"
 #include "dnn/cuda/device/thread_group.cuh"
 
 namespace tiercel::cuda::norm {
@@ -23,8 +23,8 @@ namespace tiercel::cuda::norm {
 TIERCEL_KERNEL(normalize, GenericNormParams) {
   using Real = Wide<X>;
   ReleaseLaterKernels();
-  const ThreadGroup thread_group(p.line.thread_groups);
-  const Row row(at, p.line, thread_group.row);
+  const ThreadGroup thread_group(p.row.thread_groups);
+  const AxisRow row(at, p.row, thread_group.row);
   AwaitEarlierKernels();
 
   // Rows of millions would lose digits in a float sum, so runs of them are summed as doubles.
@@ -41,7 +41,7 @@ TIERCEL_KERNEL(normalize, GenericNormParams) {
       total += run;
     }
     return static_cast<Real>(thread_group.Fold(total, [](double a, double b) { return a + b; }) /
-                             p.line.length);
+                             p.row.length);
   };
   const Real mean = kCenter ? mean_of([](Real x) { return x; }) : 0;
   const Real factor =

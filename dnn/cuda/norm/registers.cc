@@ -38,7 +38,7 @@ Prepared PrepareTiled(Problem& problem, const QuantizedResult& result) {
 
 Prepared PrepareGroup(std::span<Problem> members, bool keeps_floats) {
   std::optional<QuantizedResult> result = QuantizedResult::Match(members, NormOp::kId);
-  if (!result) return Decline("other members");
+  if (!result) return Decline("a group of other operators");
   result->keeps_floats = keeps_floats;
   return PrepareTiled(members[0], *result);
 }
@@ -64,10 +64,10 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling,
       static_cast<int>(width), op.epsilon, result.params};
 
   const int count = problem.input_count();
-  bool constant_factors = true;
+  bool constant_weights = true;
   for (int i = 1; i < count; ++i) {
     problem.RequireInput(i);
-    constant_factors &= problem.IsConstant(i);
+    constant_weights &= problem.IsConstant(i);
   }
   KernelBuilder builder;
   builder.Type("Input", problem.input(0).type);
@@ -83,7 +83,7 @@ Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling,
   builder.Constant("kCenter", op.center);
   builder.Constant("kHasScale", count > 1);
   builder.Constant("kHasBias", count > 2);
-  builder.Constant("kConstantFactors", constant_factors);
+  builder.Constant("kConstantWeights", constant_weights);
   TIERCEL_ASSIGN(const Function* function,
                  builder.Compile(device, "norm/registers.cuh", "norm_rows"));
   Prepared prepared =

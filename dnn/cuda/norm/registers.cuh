@@ -4,7 +4,7 @@
 
 // Layer and RMS norm of rows that fit in the registers of kRowThreads threads, each of which holds
 // kPacks packs of kPackSize elements. Also needs Input, Scale, Bias, Output, kCenter,
-// kHasScale, kHasBias and kConstantFactors. Unless Code is void, the output is quantized to
+// kHasScale, kHasBias and kConstantWeights. Unless Code is void, the output is quantized to
 // that, and with kKeepsFloats there is a second that is not.
 
 namespace tiercel::cuda::norm {
@@ -66,14 +66,14 @@ extern "C" __global__ void __launch_bounds__(kMaxNormThreads)
   Floats<Bias, kPackSize> bias[kPacks];
   Floats<Input, kPackSize> x[kPacks];
 
-  if (!kConstantFactors) AwaitEarlierKernels();
+  if (!kConstantWeights) AwaitEarlierKernels();
   for_each_pack([&](int i, int column) {
     if (kHasScale) scale[i] = scale[i].Load(a.inputs[1], column);
     if (kHasBias) bias[i] = bias[i].Load(a.inputs[2], column);
   });
   const auto* source = static_cast<const Input*>(a.inputs[0]) + row * p.row_stride;
   auto* target = static_cast<Output*>(a.outputs[1]) + row * p.width;
-  if (kConstantFactors) AwaitEarlierKernelsWith(source, target);
+  if (kConstantWeights) AwaitEarlierKernelsWith(source, target);
   for_each_pack([&](int i, int column) { x[i] = x[i].Load(source, column); });
 
   const auto mean_of = [&](int slot, auto term) {

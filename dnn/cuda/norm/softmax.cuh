@@ -1,4 +1,4 @@
-#include "dnn/cuda/device/row.cuh"
+#include "dnn/cuda/device/axis_row.cuh"
 #include "dnn/cuda/device/thread_group.cuh"
 
 // Needs Index, X, Y and kLog.
@@ -9,7 +9,7 @@ TIERCEL_KERNEL(softmax, RowParams) {
   using Real = Wide<X>;
   ReleaseLaterKernels();
   const ThreadGroup thread_group(p.thread_groups);
-  const Row row(at, p, thread_group.row);
+  const AxisRow row(at, p, thread_group.row);
   AwaitEarlierKernels();
 
   // The second and third passes find the row in the cache.

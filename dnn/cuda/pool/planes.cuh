@@ -10,7 +10,7 @@ struct MaxPool {
   void Prefetch(const Addresses&, const WindowParams&, int) {}
   void LoadRow(const Addresses&, const WindowParams&, int, int) {}
   float Add(float sum, float x, int, int) const { return MaxKeepingNan(sum, x); }
-  void Complete(const Addresses&, const WindowParams&, const Place&, float*) const {}
+  void Complete(const Addresses&, const WindowParams&, const OutputPlace&, float*) const {}
 };
 
 template <bool kCountPadding>
@@ -28,11 +28,12 @@ struct AveragePool : MaxPool {
     }
     return count;
   }
-  void Complete(const Addresses&, const WindowParams& p, const Place& place, float* sums) const {
+  void Complete(const Addresses&, const WindowParams& p, const OutputPlace& place,
+                float* acc) const {
     const float share =
         1.0f / (Counted(kTapsY, p.y, place.y) * Counted(kTapsX, p.x, place.x) * Shrink());
 #pragma unroll
-    for (int i = 0; i < kPackSize; ++i) sums[i] *= share;
+    for (int i = 0; i < kPackSize; ++i) acc[i] *= share;
   }
 };
 

@@ -28,12 +28,13 @@ Prepared PrepareInt8MaxPool(Problem& problem) {
   constexpr int kUnitBytes = 16;
   const auto& op = problem.op<PoolOp>();
   const DType type = problem.input(0).type;
-  if (!IsByte(type) || op.kind != PoolKind::kMax) return Decline("other than a maximum of bytes");
+  if (!IsByte(type) || op.kind != PoolKind::kMax)
+    return Decline("not a max pool of 8-bit integers");
   const Dims x = problem.RequireInput(0).shape;
   const TensorDesc& y = problem.RequireOutput(0, type);
   if (x.back() % kUnitBytes != 0) return Decline("pixels that are not a multiple of 16 bytes");
   const std::optional<Planes> planes = PlanesOf(ResolveWindow(op, x, y.shape), x.back());
-  if (!planes) return Decline("more than two dimensions, or an enormous window");
+  if (!planes) return Decline("more than two spatial dimensions, or a window too large to index");
   const int64_t threads = y.elements() / kUnitBytes;
   const LaunchConfig config = {
       .grid = GridFor(threads), .block = {kBlockThreads}, .max_index = threads};

@@ -15,9 +15,9 @@ constexpr int kMaxReach = 128;
 const char* SlidingWindow::Plan(Problem& problem, const WindowGeometry& geometry,
                                 DType input_type) {
   const std::optional<PlaneWindow> window = AsPlane(geometry);
-  if (!window) return "more than two dimensions, or an enormous window";
+  if (!window) return "more than two spatial dimensions, or a window too large to index";
   if (window->taps_x.count > kMaxRowTaps || window->taps_x.Reach(1) > kMaxReach) {
-    return "a very wide window";
+    return "a window of more than 16 taps in a row, or wider than 128";
   }
   const TensorDesc& x = problem.RequireInput(0, input_type);
   const TensorDesc& y = problem.RequireOutput(0, problem.output().type);
@@ -49,7 +49,7 @@ const char* SlidingWindow::Plan(Problem& problem, const WindowGeometry& geometry
   return nullptr;
 }
 
-Prepared SlidingWindow::Finish(Problem& problem, const char* file, const Bindings& bindings) {
+Prepared SlidingWindow::Finish(Problem& problem, const char* file, const InputBindings& bindings) {
   TIERCEL_ASSIGN(const Function* function,
                  builder.Compile(problem.device<CudaDevice>(), file, "slide_window"));
   return problem.NewKernel<BoundKernel<WindowParams>>(function, config, bindings, params);

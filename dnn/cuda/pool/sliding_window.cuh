@@ -18,7 +18,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     index /= size;
     return part;
   };
-  Place place;
+  OutputPlace place;
   place.channel = take(p.channels / kPackSize) * kPackSize;
   place.x = take(Tiles(p.x.output, kSpan)) * kSpan;
   place.y = take(p.y.output);
@@ -30,10 +30,10 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   AwaitEarlierKernels();
   if (!active) return;
 
-  float sums[kSpan][kPackSize];
+  float acc[kSpan][kPackSize];
 #pragma unroll
   for (int i = 0; i < kSpan * kPackSize; ++i)
-    sums[i / kPackSize][i % kPackSize] = operation.Neutral();
+    acc[i / kPackSize][i % kPackSize] = operation.Neutral();
   const int left = place.x * kTapsX.stride - p.x.pad_begin;
   constexpr int kRowsAtOnce = kTapsY.count <= 3 ? kTapsY.count : 1;
 #pragma unroll kRowsAtOnce
@@ -54,7 +54,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 #pragma unroll
     for (int i = 0; i < kSpan * kTapsX.count; ++i) {
       const int tap = i % kTapsX.count;
-      float* sum = sums[i / kTapsX.count];
+      float* sum = acc[i / kTapsX.count];
       const auto& pixel = x[i / kTapsX.count * kTapsX.stride + tap * kTapsX.dilation];
 #pragma unroll
       for (int j = 0; j < kPackSize; ++j) sum[j] = operation.Add(sum[j], pixel[j], tap, j);
@@ -63,8 +63,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
 #pragma unroll
   for (int i = 0; i < kSpan; ++i, ++place.x, place.offset += p.channels) {
     if (place.x >= p.x.output) break;
-    operation.Complete(a, p, place, sums[i]);
-    Floats<Output, kPackSize>::Of(sums[i]).Store(a.outputs[0], place.offset);
+    operation.Complete(a, p, place, acc[i]);
+    Floats<Output, kPackSize>::Of(acc[i]).Store(a.outputs[0], place.offset);
   }
 }
 

@@ -10,7 +10,7 @@ struct SlidingWindow {
   // Gives the reason to decline, or null.
   const char* Plan(Problem& problem, const WindowGeometry& geometry, DType input_type);
   // `file` holds the operation.
-  Prepared Finish(Problem& problem, const char* file, const Bindings& bindings);
+  Prepared Finish(Problem& problem, const char* file, const InputBindings& bindings);
 
   KernelBuilder builder;
   LaunchConfig config;

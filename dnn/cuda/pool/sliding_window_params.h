@@ -15,7 +15,7 @@ struct WindowParams {
 };
 
 // The element that a thread of sliding_window.cuh completes.
-struct Place {
+struct OutputPlace {
   int channel;
   int y;
   int x;

@@ -18,8 +18,7 @@ constexpr int64_t kLeastBlockBytes = 32 << 10;
 // follows them must be a multiple of 16 bytes.
 Prepared PreparePixelSum(Problem& problem) {
   const ReduceKind kind = problem.op<ReduceOp>().kind;
-  if (kind != ReduceKind::kSum && kind != ReduceKind::kMean)
-    return Decline("other than a sum or a mean");
+  if (kind != ReduceKind::kSum && kind != ReduceKind::kMean) return Decline("not a sum or a mean");
   auto& device = problem.device<CudaDevice>();
   const TensorDesc& x = problem.input(0);
   const DType output = problem.output().type;
@@ -37,12 +36,12 @@ Prepared PreparePixelSum(Problem& problem) {
   const int64_t channels = ElementCount(std::span(x.shape).subspan(last_axis + 1));
   const int64_t images = ElementCount(std::span(x.shape).first(first_axis));
   if (axes.empty() || images * channels != problem.output().elements()) {
-    return Decline("axes that are not neighbours");
+    return Decline("axes that are not adjacent");
   }
   const int64_t pixels = x.elements() / images / channels;
   const auto pack_size = static_cast<int64_t>(16 / SizeOf(x.type));
   if (channels % pack_size != 0) return Decline("rows that are not a multiple of 16 bytes");
-  if (std::max(pixels, channels) > kMaxSize) return Decline("an enormous image");
+  if (std::max(pixels, channels) > kMaxSize) return Decline("an image size above 2^28");
 
   const int64_t tiles = CeilDiv(channels / pack_size, kMaxLanes);
   const int64_t lanes = CeilDiv(channels / pack_size, tiles);
@@ -53,8 +52,8 @@ Prepared PreparePixelSum(Problem& problem) {
   const int largest = device.capability() >= 90 ? limits.max_cluster_blocks : 1;
   const int64_t cluster = std::clamp<int64_t>(useful, 1, std::min(largest, kPixelSumMaxCluster));
   // The general reduction divides these better.
-  if (useful > 4 * cluster) return Decline("few, very large images");
-  if (pixels < kMaxLanes) return Decline("few pixels");
+  if (useful > 4 * cluster) return Decline("too few images of this size to fill the GPU");
+  if (pixels < kMaxLanes) return Decline("fewer than 16 pixels");
   const LaunchConfig config = {.grid = {cluster, tiles, images},
                                .block = {kPixelSumThreads},
                                .cluster = {cluster},

@@ -1,4 +1,4 @@
-#include "dnn/cuda/device/row.cuh"
+#include "dnn/cuda/device/axis_row.cuh"
 #include "dnn/cuda/device/thread_group.cuh"
 
 // Needs Index, X, Y, Total, kExclusive, FoldIdentity() and Combine(). Each lane takes a stretch of
@@ -10,7 +10,7 @@ TIERCEL_KERNEL(scan, RowParams) {
   __shared__ Total stretches[kBlockThreads];
   ReleaseLaterKernels();
   const ThreadGroup thread_group(p.thread_groups);
-  const Row row(at, p, thread_group.row);
+  const AxisRow row(at, p, thread_group.row);
   const Index share = (row.length + thread_group.lanes - 1) / thread_group.lanes;
   const Index first = share * thread_group.lane;
   const Index end = scalar::Min<Index>(first + share, row.length);

@@ -10,7 +10,7 @@
 namespace tiercel::cuda {
 
 // Both ends of the range of compute capabilities are included.
-struct Family {
+struct KernelFamily {
   int lowest;
   int highest;
 
@@ -24,20 +24,20 @@ inline constexpr int kLowestCapability = 75;
 inline constexpr int kAnyLaterCapability = 9999;
 
 // Plain generated kernels.
-inline constexpr Family kSimtFamily = {kLowestCapability, kAnyLaterCapability};
+inline constexpr KernelFamily kSimtFamily = {kLowestCapability, kAnyLaterCapability};
 // cuBLASLt and cuDNN.
-inline constexpr Family kLibraryFamily = {kLowestCapability, kAnyLaterCapability};
+inline constexpr KernelFamily kLibraryFamily = {kLowestCapability, kAnyLaterCapability};
 // mma.sync on 8-bit integers.
-inline constexpr Family kIntegerMmaFamily = {kLowestCapability, kAnyLaterCapability};
+inline constexpr KernelFamily kIntegerMmaFamily = {kLowestCapability, kAnyLaterCapability};
 // mma.sync of shape 16x8x16, fed by cp.async.
-inline constexpr Family kMmaFamily = {80, kAnyLaterCapability};
+inline constexpr KernelFamily kMmaFamily = {80, kAnyLaterCapability};
 // wgmma, which exists only in sm_90a.
-inline constexpr Family kHopperFamily = {90, 90};
+inline constexpr KernelFamily kHopperFamily = {90, 90};
 
 // An algorithm, and the family that its kernels belong to.
 template <class Entry>
 struct Offer {
-  Family family;
+  KernelFamily family;
   Entry algorithm;
 };
 

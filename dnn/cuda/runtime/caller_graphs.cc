@@ -21,7 +21,7 @@ namespace {
 using Capture = CallerGraphs::Capture;
 
 struct Deferred {
-  const Driver* driver;
+  const DriverApi* driver;
   CUcontext context;
   uint64_t device;
   Resource resource;
@@ -70,7 +70,7 @@ bool IsHeld(const Deferred& item) {
 }
 
 void GiveBack(const Deferred& item) {
-  const Driver& driver = *item.driver;
+  const DriverApi& driver = *item.driver;
   const uint64_t handle = item.resource.handle;
   if (item.resource.kind == Resource::Kind::kContext) {
     driver.cuDevicePrimaryCtxRelease(static_cast<CUdevice>(handle));
@@ -89,7 +89,7 @@ void GiveBack(const Deferred& item) {
 
 }  // namespace
 
-CallerGraphs::CallerGraphs(const Driver& driver, CUcontext context)
+CallerGraphs::CallerGraphs(const DriverApi& driver, CUcontext context)
     : driver_(driver), context_(context), id_(device_count++) {}
 
 uint64_t CallerGraphs::Epoch() { return current_epoch; }

@@ -6,7 +6,7 @@
 
 namespace tiercel::cuda {
 
-// What the driver lends a device, and a graph may refer to.
+// What a device holds of the driver's, and a graph may refer to.
 struct Resource {
   enum class Kind : uint8_t { kMemory, kHostMemory, kModule, kContext };
 
@@ -23,7 +23,7 @@ class CallerGraphs {
  public:
   struct Capture;
 
-  CallerGraphs(const Driver& driver, CUcontext context);
+  CallerGraphs(const DriverApi& driver, CUcontext context);
 
   // Advances with each capture in the process.
   static uint64_t Epoch();
@@ -39,7 +39,7 @@ class CallerGraphs {
   void Release(const Resource& resource) const;
 
  private:
-  const Driver& driver_;
+  const DriverApi& driver_;
   CUcontext context_;
   uint64_t id_;
 };

@@ -24,7 +24,7 @@ Status Select(std::span<const Offer<Entry>> offers, int real, int capped, Vector
 
 }  // namespace
 
-Result<Owned<CudaDevice>> CudaDevice::Open(const Driver& driver, int ordinal,
+Result<Owned<CudaDevice>> CudaDevice::Open(const DriverApi& driver, int ordinal,
                                            const Settings& settings, const AlgorithmList& list,
                                            Allocator& host) {
   TIERCEL_ASSIGN(Owned<CudaDevice> device, MakeOwned<CudaDevice>(host, driver, settings, host));
@@ -32,7 +32,7 @@ Result<Owned<CudaDevice>> CudaDevice::Open(const Driver& driver, int ordinal,
   return device;
 }
 
-CudaDevice::CudaDevice(const Driver& driver, const Settings& settings, Allocator& host)
+CudaDevice::CudaDevice(const DriverApi& driver, const Settings& settings, Allocator& host)
     : driver_(driver),
       settings_(settings),
       host_(host),

@@ -26,9 +26,10 @@ class Extension {
 // One GPU, used through its primary context, which it shares with the application.
 class CudaDevice final : public Device {
  public:
-  static Result<Owned<CudaDevice>> Open(const Driver& driver, int ordinal, const Settings& settings,
-                                        const AlgorithmList& list, Allocator& host);
-  CudaDevice(const Driver& driver, const Settings& settings, Allocator& host);
+  static Result<Owned<CudaDevice>> Open(const DriverApi& driver, int ordinal,
+                                        const Settings& settings, const AlgorithmList& list,
+                                        Allocator& host);
+  CudaDevice(const DriverApi& driver, const Settings& settings, Allocator& host);
   ~CudaDevice() override;
 
   const char* name() const override { return name_; }
@@ -47,7 +48,7 @@ class CudaDevice final : public Device {
     return tuning().Search(measure, report);
   }
 
-  const Driver& driver() const { return driver_; }
+  const DriverApi& driver() const { return driver_; }
   CUdevice handle() const { return device_; }
   CUcontext context() const { return context_; }
   Allocator& host() const { return host_; }
@@ -86,7 +87,7 @@ class CudaDevice final : public Device {
   int LargestCluster();
   Result<Extension*> GetExtension(const void* key, FunctionRef<Result<Owned<Extension>>()> create);
 
-  const Driver& driver_;
+  const DriverApi& driver_;
   Settings settings_;
   Allocator& host_;
   char name_[24] = {};
@@ -95,7 +96,7 @@ class CudaDevice final : public Device {
   CUstream transfers_ = nullptr;
   DeviceLimits limits_;
   std::optional<CallerGraphs> caller_graphs_;  // Both come with the context.
-  std::optional<Memory> blocks_;
+  std::optional<DeviceMemory> blocks_;
   Allocator memory_;
   Vector<Algorithm> algorithms_;
   Vector<GroupAlgorithm> group_algorithms_;

@@ -10,7 +10,7 @@ namespace tiercel::cuda {
 namespace {
 
 constinit Mutex loading;
-constinit Driver installed;
+constinit DriverApi installed;
 constinit std::atomic<bool> is_loaded = false;
 
 void AfterFork(void* /*object*/) {
@@ -20,7 +20,7 @@ void AfterFork(void* /*object*/) {
 
 }  // namespace
 
-Result<Driver> Driver::Load(const char* file) {
+Result<DriverApi> DriverApi::Load(const char* file) {
   TIERCEL_ASSIGN(const SharedLibrary library,
                  SharedLibrary::Open(file, "an NVIDIA GPU and its driver"));
   decltype(&cuDriverGetVersion) get_version = nullptr;
@@ -33,12 +33,12 @@ Result<Driver> Driver::Load(const char* file) {
                  "the NVIDIA driver is too old: it supports CUDA %d.%d, and %d.0 is needed",
                  version / 1000, version % 1000 / 10, kNeededMajor);
   }
-  Driver api;
+  DriverApi api;
   TIERCEL_DRIVER_FUNCTIONS(TIERCEL_FIND_FUNCTION)
   return api;
 }
 
-Status Driver::Check(CUresult result, const char* action) const {
+Status DriverApi::Check(CUresult result, const char* action) const {
   if (result == CUDA_SUCCESS) return {};
   // The driver gives this code where the parent had started CUDA by other means than ours.
   if (disowned || result == CUDA_ERROR_NOT_INITIALIZED) {
@@ -53,26 +53,26 @@ Status Driver::Check(CUresult result, const char* action) const {
                static_cast<int>(result));
 }
 
-void Driver::Disown() {
+void DriverApi::Disown() {
   disowned = true;
 #define TIERCEL_FAIL(name) name = [](auto...) { return CUDA_ERROR_NOT_INITIALIZED; };
   TIERCEL_DRIVER_FUNCTIONS(TIERCEL_FAIL)
 #undef TIERCEL_FAIL
 }
 
-Result<const Driver*> InstalledDriver() {
+Result<const DriverApi*> InstalledDriver() {
   static constinit ForkGuard::Room guard = {};
   ForkGuard::InstallOnce(guard, nullptr, AfterFork, nullptr);
   const MutexLock lock(loading);
   if (!is_loaded) {
-    TIERCEL_ASSIGN(installed, Driver::Load());
+    TIERCEL_ASSIGN(installed, DriverApi::Load());
     is_loaded = true;
   }
   return &installed;
 }
 
-Result<TensorMap> FinishTensorMap(const Driver& driver, CUresult result, const CUtensorMap& encoded,
-                                  uint64_t extent_bytes) {
+Result<TensorMap> FinishTensorMap(const DriverApi& driver, CUresult result,
+                                  const CUtensorMap& encoded, uint64_t extent_bytes) {
   TIERCEL_TRY(driver.Check(result, "describe a tensor"));
   auto map = std::bit_cast<TensorMap>(encoded);
   // Drivers up to CUDA 13.1 set a bit that is wrong for a tensor under 128 KiB. NVIDIA's CUTLASS
@@ -81,7 +81,7 @@ Result<TensorMap> FinishTensorMap(const Driver& driver, CUresult result, const C
   return map;
 }
 
-ContextScope::ContextScope(const Driver& driver, CUcontext context)
+ContextScope::ContextScope(const DriverApi& driver, CUcontext context)
     : driver_(driver), result_(driver.cuCtxPushCurrent(context)) {
   if (result_ == CUDA_SUCCESS) driver_.cuThreadExchangeStreamCaptureMode(&other_mode_);
 }

@@ -59,9 +59,9 @@ namespace tiercel::cuda {
   X(cuUserObjectRelease)
 
 // The functions of the NVIDIA driver that the backend calls. Tests fill in stand-ins.
-struct Driver {
+struct DriverApi {
   // Fails unless the driver is installed and new enough.
-  static Result<Driver> Load(const char* file = "libcuda.so.1");
+  static Result<DriverApi> Load(const char* file = "libcuda.so.1");
 
   // `action` completes "CUDA failed to ...": "launch a kernel".
   Status Check(CUresult result, const char* action) const;
@@ -76,19 +76,19 @@ struct Driver {
 };
 
 // The installed driver. It is disowned in a child that is forked after this has given it.
-Result<const Driver*> InstalledDriver();
+Result<const DriverApi*> InstalledDriver();
 
 // Turns what one of the driver's cuTensorMapEncode functions gave into a map that TMA can use.
 // `extent_bytes` is the distance from the tensor's first byte to the end of its last element.
-Result<TensorMap> FinishTensorMap(const Driver& driver, CUresult result, const CUtensorMap& encoded,
-                                  uint64_t extent_bytes);
+Result<TensorMap> FinishTensorMap(const DriverApi& driver, CUresult result,
+                                  const CUtensorMap& encoded, uint64_t extent_bytes);
 
 // Makes a context current on this thread for a while, and then restores the application's own.
 // Meanwhile the thread's capture mode is relaxed. Otherwise allocating, freeing or waiting would
 // fail, and ruin the graph, whenever some thread of the application captures in global mode.
 class [[nodiscard]] ContextScope {
  public:
-  ContextScope(const Driver& driver, CUcontext context);
+  ContextScope(const DriverApi& driver, CUcontext context);
   ContextScope(const ContextScope&) = delete;
   ContextScope& operator=(const ContextScope&) = delete;
   ~ContextScope();
@@ -97,7 +97,7 @@ class [[nodiscard]] ContextScope {
   CUresult result() const { return result_; }
 
  private:
-  const Driver& driver_;
+  const DriverApi& driver_;
   CUresult result_;
   CUstreamCaptureMode other_mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
 };

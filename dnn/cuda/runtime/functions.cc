@@ -18,7 +18,7 @@ const char* Text(const Buffer& buffer) { return reinterpret_cast<const char*>(bu
 
 }  // namespace
 
-Functions::Functions(const Driver& driver, CUcontext context, const CallerGraphs& graphs,
+Functions::Functions(const DriverApi& driver, CUcontext context, const CallerGraphs& graphs,
                      const DeviceLimits& limits, gpu::Includes includes, const Settings& settings,
                      Allocator& host)
     : driver_(driver),

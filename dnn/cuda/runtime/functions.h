@@ -27,7 +27,7 @@ struct Function {
 // The kernels that one device has loaded, each once. They live as long as this does. Thread-safe.
 class Functions {
  public:
-  Functions(const Driver& driver, CUcontext context, const CallerGraphs& graphs,
+  Functions(const DriverApi& driver, CUcontext context, const CallerGraphs& graphs,
             const DeviceLimits& limits, gpu::Includes includes, const Settings& settings,
             Allocator& host);
   Functions(const Functions&) = delete;
@@ -61,7 +61,7 @@ class Functions {
   Status Build(Entry& entry) const;
   void Work();
 
-  const Driver& driver_;
+  const DriverApi& driver_;
   CUcontext context_;
   const CallerGraphs& graphs_;
   const DeviceLimits& limits_;

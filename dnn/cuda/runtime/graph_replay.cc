@@ -6,7 +6,7 @@ namespace tiercel::cuda {
 
 bool ExecutableGraph::Record(CudaStream& stream, FunctionRef<Status()> launch) {
   device_ = &stream.device();
-  const Driver& driver = device_->driver();
+  const DriverApi& driver = device_->driver();
   CUgraph captured = stream.Capture(launch);
   CUgraphExecUpdateResultInfo update;
   // Updating in place is several times cheaper than instantiating.
@@ -24,7 +24,7 @@ bool ExecutableGraph::Record(CudaStream& stream, FunctionRef<Status()> launch) {
 }
 
 Status ExecutableGraph::Launch(CudaStream& stream) const {
-  const Driver& driver = device_->driver();
+  const DriverApi& driver = device_->driver();
   return driver.Check(driver.cuGraphLaunch(graph_, stream.handle()), "launch a graph");
 }
 

@@ -87,7 +87,7 @@ class HostProcessTest : public testing::Test {
     state.capturing = false;
   }
 
-  Driver driver_ = DescribedDriver();
+  DriverApi driver_ = DescribedDriver();
   Allocator host_;
   Owned<CudaDevice> device_;
   Owned<Stream> stream_;

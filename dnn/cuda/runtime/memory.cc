@@ -14,7 +14,7 @@ constexpr size_t kDriverAlignment = 512;
 
 }  // namespace
 
-CUdeviceptr Memory::AllocateWhole(size_t bytes) {
+CUdeviceptr DeviceMemory::AllocateWhole(size_t bytes) {
   CUdeviceptr start = 0;
   if (!held_.Reserve(held_.size() + 1).ok() || driver_.cuMemAlloc(&start, bytes) != CUDA_SUCCESS) {
     return 0;
@@ -22,7 +22,7 @@ CUdeviceptr Memory::AllocateWhole(size_t bytes) {
   return held_.Append({Resource::Kind::kMemory, start, CallerGraphs::Epoch()}).ok() ? start : 0;
 }
 
-Memory::Block* Memory::FindRoom(size_t bytes) {
+DeviceMemory::Block* DeviceMemory::FindBlockFor(size_t bytes) {
   const bool small = bytes < kSmallestShared;
   for (Block& block : blocks_) {
     // A small tenant must not keep a large block from going back.
@@ -37,19 +37,19 @@ Memory::Block* Memory::FindRoom(size_t bytes) {
   return start != 0 && blocks_.Append({start, size, 0, 0}).ok() ? &blocks_.back() : nullptr;
 }
 
-CUdeviceptr Memory::Allocate(size_t bytes) {
+CUdeviceptr DeviceMemory::Allocate(size_t bytes) {
   CallerGraphs::Collect();
   const MutexLock lock(mutex_);
   if (bytes > kLargestShared) return AllocateWhole(bytes);
   bytes = RoundUp(bytes, kDriverAlignment);
-  Block* block = FindRoom(bytes);
+  Block* block = FindBlockFor(bytes);
   if (block == nullptr) return AllocateWhole(bytes);
   ++block->tenants;
   run_bytes_ += bytes;
   return block->start + std::exchange(block->used, block->used + bytes);
 }
 
-void Memory::Free(CUdeviceptr address) {
+void DeviceMemory::Free(CUdeviceptr address) {
   Resource whole = {};
   {
     const MutexLock lock(mutex_);

@@ -13,9 +13,9 @@ namespace tiercel::cuda {
 // to a model's weights, so a run of allocations with no free between them shares blocks. No part
 // of a block is handed out twice, since only the driver's own free waits for the GPU. Thread-safe;
 // the context must be current.
-class Memory {
+class DeviceMemory {
  public:
-  Memory(const Driver& driver, const CallerGraphs& graphs, Allocator& host)
+  DeviceMemory(const DriverApi& driver, const CallerGraphs& graphs, Allocator& host)
       : driver_(driver), graphs_(graphs), blocks_(host), held_(host) {}
 
   // 0 if there is not enough.
@@ -32,9 +32,9 @@ class Memory {
 
   // These need the mutex.
   CUdeviceptr AllocateWhole(size_t bytes);
-  Block* FindRoom(size_t bytes);
+  Block* FindBlockFor(size_t bytes);
 
-  const Driver& driver_;
+  const DriverApi& driver_;
   const CallerGraphs& graphs_;
   Mutex mutex_;
   Vector<Block> blocks_;

@@ -10,7 +10,7 @@ namespace {
 
 constexpr int64_t kLeastPenalty = 8;
 constexpr int64_t kMostPenalty = 1024;
-// Room for arguments to use one more axis.
+// Spare capacity, for arguments to use one more axis.
 constexpr size_t kSpareBytes = 96;
 
 Status Unpatchable() { return Error(StatusCode::kInternal, "the graph has other nodes"); }
@@ -158,7 +158,7 @@ bool PatchedGraph::Patch(std::span<const bool> changed, FunctionRef<Status(size_
 }
 
 Status PatchedGraph::PatchStep(size_t index, FunctionRef<Status(size_t)> launch) {
-  const Step& step = steps_[index];
+  const StepNodes& step = steps_[index];
   if (step.has_other_nodes) return Unpatchable();
   size_t next = step.first_node;
   const auto patch = [&](const KernelLaunch& kernel) {

@@ -42,7 +42,7 @@ class PatchedGraph {
     size_t offset = 0;
     size_t bytes = 0;
   };
-  struct Step {
+  struct StepNodes {
     size_t first_node;
     size_t end_node;
     bool has_other_nodes;
@@ -65,11 +65,11 @@ class PatchedGraph {
   void Reset();
 
   CudaStream& stream_;
-  const Driver& driver_;
+  const DriverApi& driver_;
   CUgraph graph_ = nullptr;  // Kept, because the nodes are named by it.
   CUgraphExec executable_ = nullptr;
   Vector<Node> nodes_;
-  Vector<Step> steps_;
+  Vector<StepNodes> steps_;
   Vector<std::byte> staged_;  // The indirect nodes' arguments.
   Buffer arguments_;          // Their copy on the device.
   bool is_staged_ = false;    // Something new awaits that copy.

@@ -100,7 +100,7 @@ TEST(RangeTest, DispatchObeysBothEndsAndTheCap) {
   }
   EXPECT_THAT(Offered(kH100, offers, 89), ElementsAre("mma", "simt"));
   EXPECT_THAT(Offered(kH100, offers, 75), ElementsAre("simt"));
-  // A cap does not lend a card another's instructions.
+  // A cap does not give a card another's instructions.
   EXPECT_THAT(Offered(kB200, offers, 90), ElementsAre("mma", "simt"));
 }
 
@@ -159,7 +159,7 @@ TEST(CompilingTest, GivesPtxForAGpuNewerThanNvrtc) {
 }
 
 TEST(LaunchTest, TheDriverSaysHowLargeAClusterMayBe) {
-  Driver driver = DescribedDriver();
+  DriverApi driver = DescribedDriver();
   Allocator host;
   const auto largest = [&] {
     return (*CudaDevice::Open(driver, static_cast<int>(kH100), {}, {}, host))
@@ -177,14 +177,14 @@ TEST(LaunchTest, TheDriverSaysHowLargeAClusterMayBe) {
 }
 
 TEST(InstallationTest, SaysWhatIsMissingOrOld) {
-  EXPECT_THAT(Driver::Load("libabsent.so").status().message(),
+  EXPECT_THAT(DriverApi::Load("libabsent.so").status().message(),
               AllOf(HasSubstr("NVIDIA GPU and its driver"), HasSubstr("libabsent.so")));
-  EXPECT_THAT(Driver::Load(kStandIn).status().message(),
+  EXPECT_THAT(DriverApi::Load(kStandIn).status().message(),
               HasSubstr("too old: it supports CUDA 12.4, and 13.0 is needed"));
   EXPECT_THAT(vendor::CudnnApi::Load("libabsent.so").status().message(),
               AllOf(HasSubstr("cuDNN 9.12"), HasSubstr("libabsent.so")));
   EXPECT_THAT(RefusalOfCudnn(90100, 13000), HasSubstr("is version 9.1, and 9.12 is needed"));
-  const Driver driver = DescribedDriver();
+  const DriverApi driver = DescribedDriver();
   Allocator host;
   EXPECT_THAT(CudaDevice::Open(driver, 6, {}, {}, host).status().message(),
               HasSubstr("no GPU cuda:6: the NVIDIA driver sees 6"));
@@ -202,7 +202,7 @@ TEST(InstallationTest, RefusesASettingThatIsNoNumber) {
 TEST(MemoryTest, WeightsSharePagesAndAllGoesBack) {
   constexpr size_t kPage = 2 << 20;
   static std::map<CUdeviceptr, size_t> held;
-  Driver driver = DescribedDriver();
+  DriverApi driver = DescribedDriver();
   driver.cuMemAlloc = [](CUdeviceptr* start, size_t bytes) {
     *start = held.empty() ? kPage : held.rbegin()->first + held.rbegin()->second;
     held[*start] = RoundUp(bytes, kPage);
@@ -219,7 +219,7 @@ TEST(MemoryTest, WeightsSharePagesAndAllGoesBack) {
   };
   Allocator host;
   const CallerGraphs graphs(driver, nullptr);
-  Memory memory(driver, graphs, host);
+  DeviceMemory memory(driver, graphs, host);
   std::map<CUdeviceptr, size_t> given;
   size_t asked = 0;
   for (int layer = 0; layer < 12; ++layer) {
@@ -244,7 +244,7 @@ TEST(MemoryTest, WeightsSharePagesAndAllGoesBack) {
 }
 
 TEST(MemoryTest, AFaultIsNotCalledAShortage) {
-  Driver driver = DescribedDriver();
+  DriverApi driver = DescribedDriver();
   Allocator host;
   const Result<Owned<CudaDevice>> device = CudaDevice::Open(driver, 0, {}, {}, host);
   ASSERT_TRUE(device.ok());

@@ -79,7 +79,7 @@ class CudaStream final : public Stream {
                   std::span<double> milliseconds);
 
   CudaDevice& device_;
-  const Driver& driver_;
+  const DriverApi& driver_;
   CUstream owned_ = nullptr;
   // Graphs are recorded on a stream of their own, because the legacy stream cannot be captured.
   CUstream recording_ = nullptr;

@@ -242,7 +242,7 @@ class Bench {
 Status Run(const std::string& filter, bool sweep) {
   Allocator host;
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
-  TIERCEL_ASSIGN(const Driver* driver, InstalledDriver());
+  TIERCEL_ASSIGN(const DriverApi* driver, InstalledDriver());
   const Selection selection = {"attention.wgmma", "attention.mma",  "attention.simt", "block.*",
                                "conv.depthwise*", "norm.registers", "pool.planes"};
   TIERCEL_ASSIGN(Owned<CudaDevice> device,

@@ -22,9 +22,9 @@ Spec Weights(const Dims& shape) {
 
 check::Case AttentionCase(Precision precision, const AttentionShape& s) {
   const auto operand = [&](int64_t length, int64_t heads) {
-    return Floats({s.batch, length, heads, s.depth})
+    return Floats({s.batch, length, heads, s.head_size})
         .Between(-2, 2)
-        .Within({s.batch, length, s.heads + 2 * s.key_heads, s.depth});
+        .Within({s.batch, length, s.heads + 2 * s.key_heads, s.head_size});
   };
   std::vector<Spec> inputs = {operand(s.queries, s.heads), operand(s.keys, s.key_heads),
                               operand(s.keys, s.key_heads)};
@@ -35,7 +35,7 @@ check::Case AttentionCase(Precision precision, const AttentionShape& s) {
   }
   return {"attention " + Text(inputs[0].shape) + " on " + Text({s.keys, s.key_heads}) +
               (s.masked ? " masked" : "") + (s.causal ? " causal" : ""),
-          precision, AttentionOp{1 / std::sqrt(static_cast<float>(s.depth)), s.causal}, inputs};
+          precision, AttentionOp{1 / std::sqrt(static_cast<float>(s.head_size)), s.causal}, inputs};
 }
 
 check::Case NormCase(Precision precision, int64_t rows, int64_t width) {

@@ -14,7 +14,7 @@ struct AttentionShape {
   int64_t keys;
   int64_t heads;
   int64_t key_heads;
-  int64_t depth;
+  int64_t head_size;
   bool masked = false;  // By a padding mask.
   bool causal = false;
 };

@@ -73,8 +73,8 @@ DeviceLimits LimitsOf(Card card) {
           .cache_bytes = description.cache_megabytes << 20};
 }
 
-Driver DescribedDriver() {
-  Driver driver;
+DriverApi DescribedDriver() {
+  DriverApi driver;
 #define TIERCEL_DO_NOTHING(name) driver.name = [](auto...) { return CUDA_SUCCESS; };
   TIERCEL_DRIVER_FUNCTIONS(TIERCEL_DO_NOTHING)
 #undef TIERCEL_DO_NOTHING

@@ -16,7 +16,7 @@ DeviceLimits LimitsOf(Card card);
 
 // A stand-in for the driver, whose GPUs are kCards and whose memory is the host's. It accepts any
 // code and runs none.
-Driver DescribedDriver();
+DriverApi DescribedDriver();
 
 // A device that needs no GPU: algorithms choose, validate, pack and compile as on that card. Use
 // it with check::Mode::kPrepareOnly.
@@ -25,10 +25,10 @@ class DescribedGpu {
   DescribedGpu(Card card, const Selection& selection, const Settings& settings = {});
 
   CudaDevice& device() { return *device_; }
-  Driver& driver() { return driver_; }
+  DriverApi& driver() { return driver_; }
 
  private:
-  Driver driver_ = DescribedDriver();
+  DriverApi driver_ = DescribedDriver();
   Allocator host_;
   Owned<CudaDevice> device_;
 };

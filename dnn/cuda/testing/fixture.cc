@@ -5,7 +5,7 @@
 namespace tiercel::cuda {
 
 void GpuTest::SetUp() {
-  const Result<const Driver*> driver = InstalledDriver();
+  const Result<const DriverApi*> driver = InstalledDriver();
   if (!driver.ok() || (*driver)->cuInit(0) != CUDA_SUCCESS) GTEST_SKIP() << "there is no GPU";
   const Result<Settings> settings = Settings::FromEnvironment();
   ASSERT_TRUE(settings.ok()) << settings.status().message();

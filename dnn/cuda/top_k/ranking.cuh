@@ -7,7 +7,7 @@
 namespace tiercel::cuda::top_k {
 
 struct TopKParams {
-  RowParams line;
+  RowParams row;
   int64_t k;
 };
 
@@ -15,7 +15,7 @@ struct TopKParams {
 
 #ifdef __CUDACC_RTC__
 
-#include "dnn/cuda/device/row.cuh"
+#include "dnn/cuda/device/axis_row.cuh"
 
 namespace tiercel::cuda::top_k {
 
@@ -45,7 +45,7 @@ struct Ranked {
   int64_t position;
 };
 
-inline void StoreRanked(const Addresses& at, const Row& row, Index place, Index position) {
+inline void StoreRanked(const Addresses& at, const AxisRow& row, Index place, Index position) {
   row.Store(place, row.Load(position));
   static_cast<int64_t*>(at.outputs[1])[row.offsets[1] + place * row.y_step] = position;
 }

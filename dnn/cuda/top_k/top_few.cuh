@@ -7,8 +7,8 @@ namespace tiercel::cuda::top_k {
 
 TIERCEL_KERNEL(top_few, TopKParams) {
   ReleaseLaterKernels();
-  const ThreadGroup thread_group(p.line.thread_groups);
-  const Row row(at, p.line, thread_group.row);
+  const ThreadGroup thread_group(p.row.thread_groups);
+  const AxisRow row(at, p.row, thread_group.row);
   AwaitEarlierKernels();
 
   Ranked previous = {~uint64_t{0}, -1};

@@ -14,15 +14,15 @@ Prepared PrepareTopK(Problem& problem) {
       DescribeRows(problem, problem.input(0), problem.output(), op.axis, builder),
       problem.output().shape[op.axis]};
   builder.Constant("kSmallest", op.smallest);
-  if (params.k <= kMostByRepeating || params.line.length <= 64) {
-    return Generate(problem, builder, "top_k/top_few.cuh", "top_few", RowGrid(params.line), params);
+  if (params.k <= kMostByRepeating || params.row.length <= 64) {
+    return Generate(problem, builder, "top_k/top_few.cuh", "top_few", RowGrid(params.row), params);
   }
-  if (params.k > kMostBySelecting || params.line.length > INT32_MAX) {
-    return Decline("more elements than the GPU sorts");
+  if (params.k > kMostBySelecting || params.row.length > INT32_MAX) {
+    return Decline("k is above 8,192, or the axis is longer than 2^31 - 1");
   }
-  Prepared prepared = Generate(problem, builder, "top_k/top_many.cuh", "top_many",
-                               {params.line.rows.count}, params);
-  prepared.workspace_bytes = params.line.rows.count * params.k * 2 * sizeof(int64_t);
+  Prepared prepared =
+      Generate(problem, builder, "top_k/top_many.cuh", "top_many", {params.row.rows.count}, params);
+  prepared.workspace_bytes = params.row.rows.count * params.k * 2 * sizeof(int64_t);
   return prepared;
 }
 

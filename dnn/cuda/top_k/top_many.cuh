@@ -32,7 +32,7 @@ TIERCEL_KERNEL(top_many, TopKParams) {
   __shared__ int counts[256];
   __shared__ int listed;
   ReleaseLaterKernels();
-  const Row row(at, p.line, blockIdx.x);
+  const AxisRow row(at, p.row, blockIdx.x);
   const auto digits_of = [&](Index i) { return Digits{KeyOf(row.Load(i)), ~uint32_t(i)}; };
   Ranked* list = static_cast<Ranked*>(at.workspace) + blockIdx.x * p.k;
   if (threadIdx.x == 0) listed = 0;

@@ -15,7 +15,7 @@ ReduceKind FoldOf(Combine combine) {
 
 Prepared PrepareTrees(Problem& problem) {
   const Combine combine = problem.op<TreesOp>().combine;
-  if (combine == Combine::kReplace) return Decline("trees that replace each other");
+  if (combine == Combine::kReplace) return Decline("trees whose results replace one another");
   for (int i = 0; i < problem.input_count(); ++i) problem.RequireInput(i);
   const TensorDesc& y = problem.output();
   const TreesParams params = {problem.input(0).shape[1], problem.input(1).shape[0],

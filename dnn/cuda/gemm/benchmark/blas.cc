@@ -44,18 +44,18 @@ struct Blas {
 
 }  // namespace
 
-Result<double> TimeCublasLt(CudaStream& stream, const Shape& shape, Fixture& fixture) {
+Result<double> TimeCublasLt(CudaStream& stream, const GemmShape& shape, Fixture& fixture) {
   TIERCEL_ASSIGN(const Blas* blas, LoadOnce<Blas>());
   TIERCEL_TRY(fixture.UploadWeights(fixture.weights().data, 2 * fixture.weights().elements));
   Buffer workspace;
   TIERCEL_TRY(workspace.Reserve(stream.device().memory(), kWorkspaceBytes));
 
   // Its matrices are column-major: output = weights^T input.
-  cublasLtMatmulDescOpaque_t product;
-  TIERCEL_TRY(Check(blas->cublasLtMatmulDescInit_internal(&product, sizeof(product),
+  cublasLtMatmulDescOpaque_t matmul;
+  TIERCEL_TRY(Check(blas->cublasLtMatmulDescInit_internal(&matmul, sizeof(matmul),
                                                           CUBLAS_COMPUTE_32F, CUDA_R_32F)));
   const cublasOperation_t transposed = CUBLAS_OP_T;
-  TIERCEL_TRY(Check(blas->cublasLtMatmulDescSetAttribute(&product, CUBLASLT_MATMUL_DESC_TRANSA,
+  TIERCEL_TRY(Check(blas->cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA,
                                                          &transposed, sizeof(transposed))));
   cublasLtMatrixLayoutOpaque_t weights, input, output;
   const auto describe = [&](cublasLtMatrixLayoutOpaque_t& layout, int64_t rows, int64_t columns) {
@@ -71,7 +71,7 @@ Result<double> TimeCublasLt(CudaStream& stream, const Shape& shape, Fixture& fix
       &preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &kWorkspaceBytes, sizeof(size_t))));
   cublasLtMatmulHeuristicResult_t suggestions[kSuggestions];
   int count = 0;
-  TIERCEL_TRY(Check(blas->cublasLtMatmulAlgoGetHeuristic(blas->handle, &product, &weights, &input,
+  TIERCEL_TRY(Check(blas->cublasLtMatmulAlgoGetHeuristic(blas->handle, &matmul, &weights, &input,
                                                          &output, &output, &preference,
                                                          kSuggestions, suggestions, &count)));
   double fastest = std::numeric_limits<double>::infinity();
@@ -79,10 +79,10 @@ Result<double> TimeCublasLt(CudaStream& stream, const Shape& shape, Fixture& fix
     const auto launch = [&](const GemmAddresses& at) {
       const float one = 1;
       const float zero = 0;
-      return Check(blas->cublasLtMatmul(blas->handle, &product, &one, at.weights, &weights,
-                                        at.input, &input, &zero, at.output, &output, at.output,
-                                        &output, &suggestions[i].algo, workspace.data(),
-                                        kWorkspaceBytes, stream.handle()));
+      return Check(blas->cublasLtMatmul(blas->handle, &matmul, &one, at.weights, &weights, at.input,
+                                        &input, &zero, at.output, &output, at.output, &output,
+                                        &suggestions[i].algo, workspace.data(), kWorkspaceBytes,
+                                        stream.handle()));
     };
     TIERCEL_ASSIGN(const Measurement measurement, fixture.Measure(launch));
     fastest = std::min(fastest, measurement.microseconds);

@@ -9,6 +9,6 @@ namespace tiercel::cuda::gemm {
 
 // The microseconds of the fastest of cuBLASLt's first few suggestions for a pointwise layer. It is
 // given the bare GEMM, with no epilogue, which can only favour it.
-Result<double> TimeCublasLt(CudaStream& stream, const Shape& shape, Fixture& fixture);
+Result<double> TimeCublasLt(CudaStream& stream, const GemmShape& shape, Fixture& fixture);
 
 }  // namespace tiercel::cuda::gemm

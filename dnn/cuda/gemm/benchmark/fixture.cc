@@ -20,8 +20,8 @@ constexpr int64_t kBallastBytes = 96 << 20;  // Twice an H100's L2.
 
 Result<Layer> Layer::Parse(const std::string& line) {
   Layer layer;
-  Shape& shape = layer.shape;
-  Axis& x = shape.x;
+  GemmShape& shape = layer.shape;
+  ConvAxis& x = shape.x;
   int height = 0;
   std::string epilogue_name;
   std::istringstream fields(line);
@@ -71,11 +71,11 @@ Status Fixture::Fill(Buffer& buffer, int64_t count, DType type) {
 }
 
 Status Fixture::Initialize() {
-  const Shape& shape = layer_.shape;
-  const int64_t depth = int64_t{shape.taps()} * shape.channels;
-  host_weights_.resize(depth * shape.columns);
+  const GemmShape& shape = layer_.shape;
+  const int64_t k_size = int64_t{shape.taps()} * shape.channels;
+  host_weights_.resize(k_size * shape.columns);
   std::minstd_rand random(host_weights_.size());
-  const float bound = 2 / std::sqrt(static_cast<float>(depth));
+  const float bound = 2 / std::sqrt(static_cast<float>(k_size));
   std::uniform_real_distribution<float> weight(-bound, bound);
   for (uint16_t& element : host_weights_) element = FloatToHalf(weight(random));
   TIERCEL_TRY(UploadWeights(host_weights_.data(), 2 * host_weights_.size()));

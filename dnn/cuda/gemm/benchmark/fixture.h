@@ -22,7 +22,7 @@ struct Layer {
   TensorDesc image() const;
 
   std::string name;
-  Shape shape;
+  GemmShape shape;
   ReferenceActivation activation = ReferenceActivation::kNone;
   EpilogueParams epilogue;
 };
@@ -45,7 +45,7 @@ class Fixture {
   // Sets the bytes that launches find at GemmAddresses::weights.
   Status UploadWeights(const void* packed, size_t bytes);
 
-  // Times a graph of dependent launches, each on a copy of the weights that is not in L2, and
+  // Times a graph of PDL launches, each on a copy of the weights that is not in L2, and
   // checks what the last one leaves.
   Result<Measurement> Measure(Launcher launch);
 

@@ -38,8 +38,8 @@ class LayerBenchmark {
   bool all_right() const { return all_right_; }
 
  private:
-  Plan BestPlan(const Shape& shape) const {
-    return MakePlan(shape, machine_, RankSchedules(shape, machine_)[0]).value_or(Plan());
+  GemmPlan BestPlan(const GemmShape& shape) const {
+    return MakePlan(shape, machine_, RankSchedules(shape, machine_)[0]).value_or(GemmPlan());
   }
 
   Status Upload(const PackedWeights& layout, FunctionRef<void(void*)> pack) {
@@ -59,7 +59,7 @@ class LayerBenchmark {
   }
 
   Status RunGemm(double reach) {
-    const Shape& shape = layer_.shape;
+    const GemmShape& shape = layer_.shape;
     if (const char* reason = WhyGemmUnsupported(shape)) {
       return Error(StatusCode::kUnsupported, "%s", reason);
     }
@@ -67,17 +67,17 @@ class LayerBenchmark {
     TIERCEL_TRY(Upload(layout, [&](void* packed) {
       PackFilters(fixture_.weights(), shape.taps(), layout, packed);
     }));
-    const auto estimate = [&](const Plan& plan) {
+    const auto estimate = [&](const GemmPlan& plan) {
       return EstimateMicroseconds(shape, machine_, plan);
     };
-    std::vector<Plan> plans = {BestPlan(shape)};
-    ForEachPlan(shape, machine_, [&](const Plan& plan) {
+    std::vector<GemmPlan> plans = {BestPlan(shape)};
+    ForEachPlan(shape, machine_, [&](const GemmPlan& plan) {
       if (reach > 1 && estimate(plan) <= reach * estimate(plans[0]) &&
           NameOf(plan.schedule) != NameOf(plans[0].schedule)) {
         plans.push_back(plan);
       }
     });
-    for (const Plan& plan : plans) {
+    for (const GemmPlan& plan : plans) {
       GemmLaunch gemm(shape, plan, shape.channels, layer_.epilogue);
       TIERCEL_TRY(gemm.Load(device_));
       TIERCEL_TRY(
@@ -99,12 +99,12 @@ class LayerBenchmark {
   }
 
   Status RunUnfolded() {
-    const Shape product = conv::UnfoldLaunch::Gemm(layer_.shape);
+    const GemmShape gemm_shape = conv::UnfoldLaunch::Gemm(layer_.shape);
     conv::UnfoldLaunch unfold(layer_.shape, layer_.image());
-    GemmLaunch gemm(product, BestPlan(product), product.channels, layer_.epilogue);
+    GemmLaunch gemm(gemm_shape, BestPlan(gemm_shape), gemm_shape.channels, layer_.epilogue);
     TIERCEL_TRY(unfold.Load(device_));
     TIERCEL_TRY(gemm.Load(device_));
-    const PackedWeights layout = GemmLaunch::WeightLayout(product);
+    const PackedWeights layout = GemmLaunch::WeightLayout(gemm_shape);
     TIERCEL_TRY(Upload(
         layout, [&](void* packed) { unfold.PackWeights(fixture_.weights(), layout, packed); }));
     Buffer matrix;
@@ -127,7 +127,7 @@ class LayerBenchmark {
 Status RunAll(double reach) {
   Allocator host;
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
-  TIERCEL_ASSIGN(const Driver* driver, InstalledDriver());
+  TIERCEL_ASSIGN(const DriverApi* driver, InstalledDriver());
   TIERCEL_ASSIGN(const Owned<CudaDevice> device, CudaDevice::Open(*driver, 0, settings, {}, host));
   const ContextScope scope(*driver, device->context());
   TIERCEL_ASSIGN(const Owned<Stream> stream, device->NewStream(nullptr));

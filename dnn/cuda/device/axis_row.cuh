@@ -5,8 +5,8 @@
 namespace tiercel::cuda {
 
 // One row of a kernel that works along an axis. It is empty past the last one.
-struct Row {
-  Row(const Addresses& at, const RowParams& p, int64_t number)
+struct AxisRow {
+  AxisRow(const Addresses& at, const RowParams& p, int64_t number)
       : length(number < p.rows.count ? p.length : 0), x_step(p.steps[0]), y_step(p.steps[1]) {
     Locate(p.rows, static_cast<Index>(number), offsets);
     x = static_cast<const X*>(at.inputs[0]) + offsets[0];

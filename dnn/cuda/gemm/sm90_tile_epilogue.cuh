@@ -10,24 +10,26 @@
 
 namespace tiercel::cuda::gemm {
 
-// Takes one warp's sums of a tile to memory. For each tile: Locate, FetchOperands, then Store.
+// Takes one warp's accumulators of a tile to memory. For each tile: Locate, FetchOperands, then
+// Store.
 template <int kRows, int kColumns, int kGroups, int kConsumers>
-class Finisher {
+class TileEpilogue {
   static constexpr int kConsumerWarps = kGroups * kWarpsPerGroup;
   static constexpr int kRowBlocks = kRows / kGroups / kBlockRows;
   static constexpr int kChunks = kColumns / kChunkColumns;
   static constexpr int kHeld = kRowBlocks * kChunks > 1 ? 4 : 2;  // Vectors of the residual.
-  static constexpr bool kCanStage = Tile{kRows, kColumns, kGroups, kConsumers}.can_stage_residual();
-  static constexpr bool kCanSplit = Tile{kRows, kColumns, kGroups, kConsumers}.can_split();
+  static constexpr bool kCanStage =
+      GemmTile{kRows, kColumns, kGroups, kConsumers}.can_stage_residual();
+  static constexpr bool kCanSplit = GemmTile{kRows, kColumns, kGroups, kConsumers}.can_split();
   static_assert(kRowBlocks <= 2 && (!kCanSplit || kRowBlocks == 1));
   using TileSlab = Slab<kRowBlocks, kChunks>;
 
  public:
   using Residual = uint4[kHeld];
 
-  static constexpr Tile tile() { return {kRows, kColumns, kGroups, kConsumers}; }
+  static constexpr GemmTile tile() { return {kRows, kColumns, kGroups, kConsumers}; }
 
-  __device__ Finisher(const GemmParams& p, int warp)
+  __device__ TileEpilogue(const GemmParams& p, int warp)
       : p_(p), rank_(RankInCluster()), warp_(warp), consumer_warp_(warp % kConsumerWarps) {}
 
   // Given this thread's first row and the tile's first column. Reads only constants, unless the
@@ -89,7 +91,7 @@ class Finisher {
     slab.Store(p, values);
   }
 
-  // ---- Where the blocks of a cluster split the reduction ----
+  // ---- Where the blocks of a cluster split K ----
   // They take turns to own each warp's part of each chunk.
 
   static constexpr int kMostOwned = kCanSplit ? (kChunks + 1) / 2 : 0;
