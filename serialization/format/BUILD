@@ -94,6 +94,7 @@ tiercel_library(
         ":file_bytes",
         ":header",
         "//dnn/core",
+        "//dnn/platform:file_system",
     ],
 )
 

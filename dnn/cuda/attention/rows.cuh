@@ -8,9 +8,9 @@
 namespace tiercel::cuda::attention {
 
 // Consecutive rows of one key head.
-struct Rows {
+struct QueryRows {
   // Row block number `index`.
-  Rows(const AttentionParams& p, int index, int block_rows) : lead(p.keys - p.queries) {
+  QueryRows(const AttentionParams& p, int index, int block_rows) : lead(p.keys - p.queries) {
     const int heads = p.row_blocks.Quotient(index);
     // The last rows see the most keys under causal order, so they start first.
     first = ((heads + 1) * p.row_blocks.value - 1 - index) * block_rows;
@@ -21,8 +21,8 @@ struct Rows {
   }
 
   // At most `size` of them, from `row` on. Its count may be zero or less.
-  Rows Part(int row, int size) const {
-    Rows part = *this;
+  QueryRows Part(int row, int size) const {
+    QueryRows part = *this;
     part.first += row;
     part.count = min(count - row, size);
     if (kCausal) part.keys = max(part.LastKey(part.count - 1) + 1, 0);
@@ -57,8 +57,7 @@ struct Rows {
 // What turns a row's weighted sum into its result. A total is NaN, about 1 and more, or zero
 // where the row sees no key.
 inline float Normalizer(float total) {
-  float inverse;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(total));
+  const float inverse = Reciprocal(total);
   return total == 0 ? 0 : inverse;
 }
 
@@ -66,11 +65,6 @@ inline float Normalizer(float total) {
 inline float Origin(float maximum) { return maximum == -Infinity() ? 0 : maximum; }
 
 inline constexpr float kLog2E = 1.44269504f;
-
-inline float Exp2(float x) {
-  asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
-  return x;
-}
 
 // A mask's value as an exponent of 2. The lowest floats must stay finite: a row of them is an even
 // average, not a hidden row.

@@ -9,10 +9,6 @@
 
 namespace tiercel::cuda {
 
-inline unsigned SharedAddress(int offset) {
-  return static_cast<unsigned>(__cvta_generic_to_shared(Shared<char>())) + offset;
-}
-
 // Copies 16 bytes, or writes zeros without reading.
 inline void CopyAsync(int target, const void* source, bool present = true) {
   asm volatile(
@@ -28,14 +24,7 @@ void WaitForCopies() {
 }
 
 // Lane l names row l % 8 of matrix l / 8.
-inline uint4 LoadMatrices(int row) {
-  uint4 m;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(m.x), "=r"(m.y), "=r"(m.z), "=r"(m.w)
-               : "r"(SharedAddress(row))
-               : "memory");
-  return m;
-}
+inline uint4 LoadMatrices(int row) { return LoadMatricesAt(SharedAddress(row)); }
 inline uint4 LoadMatricesTransposed(int row) {
   uint4 m;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -45,7 +34,7 @@ inline uint4 LoadMatricesTransposed(int row) {
   return m;
 }
 
-// Two `acc` side by side, as the first operand of the next product.
+// Two `acc` side by side, as the first operand of the next mma.
 template <class T>
 uint4 NarrowMatrices(const float* acc) {
   return {NarrowPair<T>(acc[0], acc[1]), NarrowPair<T>(acc[2], acc[3]),
@@ -76,7 +65,7 @@ template <class T>
 void Multiply8(float* acc, unsigned a0, unsigned a1, unsigned b) {
   TIERCEL_MMA("m16n8k8", "{%4, %5}, {%6}", "r"(a0), "r"(a1), "r"(b))
 }
-// Two products side by side: acc[0..7] += a b, for b of 16 x 16.
+// Two mma side by side: acc[0..7] += a b, for b of 16 x 16.
 template <class T>
 void MultiplyWide(float* acc, uint4 a, uint4 b) {
   Multiply16<T>(acc, a, b.x, b.y);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <pthread.h>
-
 #include <cstddef>
 #include <cstdint>
 
@@ -14,6 +12,7 @@
 #include "dnn/cuda/runtime/settings.h"
 #include "dnn/gpu/kernel_cache.h"
 #include "dnn/gpu/source.h"
+#include "dnn/platform/condition.h"
 #include "dnn/platform/mutex.h"
 
 namespace tiercel::cuda {
@@ -28,14 +27,15 @@ struct Function {
 // The kernels that one device has loaded, each once. They live as long as this does. Thread-safe.
 class Functions {
  public:
-  Functions(const Driver& driver, CUcontext context, const CallerGraphs& graphs,
+  Functions(const DriverApi& driver, CUcontext context, const CallerGraphs& graphs,
             const DeviceLimits& limits, gpu::Includes includes, const Settings& settings,
             Allocator& host);
   Functions(const Functions&) = delete;
   Functions& operator=(const Functions&) = delete;
   ~Functions();
 
-  // The extern "C" kernel `name` of an embedded fat binary.
+  // The extern "C" kernel `name`, a literal, of an embedded fat binary. Each step of each plan may
+  // ask, so names are compared by their addresses.
   Result<const Function*> Load(const void* fatbin, const char* name);
 
   // Starts compiling the extern "C" kernel `name`, a literal. Read the result only after Wait.
@@ -61,16 +61,17 @@ class Functions {
   Status Build(Entry& entry) const;
   void Work();
 
-  const Driver& driver_;
+  const DriverApi& driver_;
   CUcontext context_;
   const CallerGraphs& graphs_;
   const DeviceLimits& limits_;
   gpu::Includes includes_;
   gpu::KernelCache cache_;
   Allocator& host_;
+  const int max_workers_;
 
   Mutex mutex_;
-  pthread_cond_t idle_ = PTHREAD_COND_INITIALIZER;
+  platform::Condition idle_;
   Vector<Owned<Entry>> loaded_;
   Vector<Owned<Entry>> generated_;
   size_t started_ = 0;  // How many of generated_ a worker has taken.

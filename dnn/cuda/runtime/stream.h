@@ -5,7 +5,7 @@
 #include <span>
 
 #include "dnn/core/backend.h"
-#include "dnn/cuda/device/fault_record.h"
+#include "dnn/cuda/device/params.h"
 #include "dnn/cuda/runtime/device.h"
 
 namespace tiercel::cuda {
@@ -79,7 +79,7 @@ class CudaStream final : public Stream {
                   std::span<double> milliseconds);
 
   CudaDevice& device_;
-  const Driver& driver_;
+  const DriverApi& driver_;
   CUstream owned_ = nullptr;
   // Graphs are recorded on a stream of their own, because the legacy stream cannot be captured.
   CUstream recording_ = nullptr;
