@@ -90,7 +90,7 @@ check::Case InvertedResidual(int64_t size, int64_t channels, int64_t filters, in
 check::Cases Layers() {
   constexpr check::Fused kRelu = {.bias = true, .activation = Activation::kClamp};
   check::Cases cases;
-  // Rows, depth, columns.
+  // M, K, N.
   for (const Dims& size : {Dims{128, 768, 2304},
                            {128, 768, 768},
                            {128, 3072, 768},
@@ -188,7 +188,7 @@ Status Benchmark(int threads, const std::string& filter, Precision precision) {
   const double peak = MeasurePeak(cpu.simd().lanes, cpu.threads());
   std::printf("peak: %.0f GFLOP/s on %d threads, with %d lanes\n", peak / 1e9, cpu.threads(),
               cpu.simd().lanes);
-  for (const check::Case& layer : WithLoweredFactors(Layers(), precision)) {
+  for (const check::Case& layer : WithLoweredOperands(Layers(), precision)) {
     if (layer.name.find(filter) != std::string::npos) TIERCEL_TRY(Report(*device, layer, peak));
   }
   return {};

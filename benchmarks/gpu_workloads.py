@@ -10,7 +10,7 @@ OTHER_ARCHITECTURES = ("tf_efficientnet_b0", "convnextv2_atto", "swin_tiny_patch
 
 
 class FullSize(Variant):
-    """One of the catalog's architectures, on the pictures that it was designed for."""
+    """One of the catalog's architectures, on the images that it was designed for."""
 
     @property
     def name(self) -> str:

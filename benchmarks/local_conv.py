@@ -1,4 +1,4 @@
-"""Times the local convolutions against PyTorch's unfold and batched product, on a GPU, in fp32.
+"""Times the local convolutions against PyTorch's unfold and batched matmul, on a GPU, in fp32.
 
     python -m benchmarks.local_conv [--json FILE]
 

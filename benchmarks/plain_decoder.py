@@ -1,4 +1,4 @@
-"""A Llama decoder as PyTorch runs it fastest: merged products, a static cache, CUDA graphs.
+"""A Llama decoder as PyTorch runs it fastest: merged GEMMs, a static KV cache, CUDA graphs.
 
 A token is one replay, which also picks the next token, so the host never waits.
 """

@@ -1,6 +1,6 @@
 """The transformer models rewritten as a PyTorch user in search of speed would write them.
 
-They merge Q, K and V into one product and attend with no mask, so they suit unpadded batches
+They merge Q, K and V into one GEMM and attend with no mask, so they suit unpadded batches
 only. Compiled, they are much faster than the classes in transformers, and so the fair rivals.
 """
 

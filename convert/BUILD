@@ -43,7 +43,7 @@ tiercel_library(
         "//serialization/format:file_bytes",
         "//serialization/format:writer",
         "//serialization/lowering",
-        "//serialization/lowering:survey",
+        "//serialization/lowering:blocker_collector",
         "//serialization/mge",
         "//serialization/onnx",
     ],

@@ -4,7 +4,7 @@
 
 #include "graph/optimizer.h"
 #include "lite/c_error.h"
-#include "serialization/lowering/survey.h"
+#include "serialization/lowering/blocker_collector.h"
 
 namespace tiercel {
 namespace {
@@ -37,9 +37,10 @@ Result<graph::OptimizeOptions> ReadOptimizeOptions(const tiercel_convert_options
 }
 
 // Fails with the first.
-Status ReportBlockers(const lowering::Survey& survey, const tiercel_convert_options& options) {
-  if (survey.blockers().empty()) return {};
-  for (const lowering::Blocker& found : survey.blockers()) {
+Status ReportBlockers(const lowering::BlockerCollector& collector,
+                      const tiercel_convert_options& options) {
+  if (collector.blockers().empty()) return {};
+  for (const lowering::Blocker& found : collector.blockers()) {
     const std::vector<const char*> inputs = Pointers(found.inputs);
     const tiercel_blocker blocker = {.code = static_cast<tiercel_code>(found.failure.code),
                                      .node = found.node.c_str(),
@@ -51,7 +52,7 @@ Status ReportBlockers(const lowering::Survey& survey, const tiercel_convert_opti
                                      .is_certain = found.certain};
     options.on_blocker(options.context, &blocker);
   }
-  const lowering::Blocker& first = survey.blockers().front();
+  const lowering::Blocker& first = collector.blockers().front();
   Status failure = Error(first.failure.code, "%s", first.failure.message.c_str());
   if (first.op.empty()) return failure;
   return std::move(failure).In("node '%s' (%s)", first.node.c_str(), first.op.c_str());
@@ -67,13 +68,13 @@ Result<format::FileImage> Compile(const char* source, const tiercel_convert_opti
   TIERCEL_ASSIGN(const Names custom, ReadNames(options.custom_operators,
                                                options.custom_operator_count, "custom_operators"));
   Result<format::FileImage> image = [&]() -> Result<format::FileImage> {
-    lowering::Survey survey;
+    lowering::BlockerCollector collector;
     Result<graph::Graph> graph =
         import({.custom_operators = {custom.begin(), custom.end()},
                 .freeze_defaults = options.freeze_defaults != 0,
                 .allow_newer_opsets = options.allow_newer_opsets != 0,
-                .survey = options.on_blocker != nullptr ? &survey : nullptr});
-    TIERCEL_TRY(ReportBlockers(survey, options));
+                .collector = options.on_blocker != nullptr ? &collector : nullptr});
+    TIERCEL_TRY(ReportBlockers(collector, options));
     if (!graph.ok()) return std::move(graph).status();
     std::vector<std::string_view> rewrites;
     if (options.on_rewrite != nullptr) optimizing.trace = &rewrites;

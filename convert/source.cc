@@ -17,12 +17,13 @@ Result<graph::Bytes> ReadWhole(const lowering::InputFile& file, const lowering::
 
 // Its importer needs the whole file while it copies the weights. From a mapping it drops the pages
 // as it goes, and nobody else can change a scratch file.
-Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size, lowering::Survey* survey) {
+Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size,
+                                     lowering::BlockerCollector* collector) {
   const std::span<const std::byte> whole[] = {{bytes.get(), size}};
   const auto copy = size >= ScratchFile::kLeastBytes ? ScratchFile::Write(whole) : nullptr;
-  if (copy == nullptr) return mge::Import(whole[0], survey);
+  if (copy == nullptr) return mge::Import(whole[0], collector);
   bytes.reset();
-  return mge::Import(copy->mapped(), survey);
+  return mge::Import(copy->mapped(), collector);
 }
 
 }  // namespace
@@ -38,7 +39,7 @@ Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& opt
                  "expected an ONNX or MegEngine model, found a .tier file");
   if (!mge::Recognizes({start.get(), shown}, path)) return onnx::ImportFile(path, options);
   TIERCEL_ASSIGN(graph::Bytes bytes, ReadWhole(file, files));
-  return ImportMegEngine(std::move(bytes), file.size(), options.survey);
+  return ImportMegEngine(std::move(bytes), file.size(), options.collector);
 }
 
 Result<graph::Graph> ImportTestCases(const char* path) {
@@ -50,7 +51,7 @@ Result<graph::Graph> ImportTestCases(const char* path) {
 
 Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
                                   const onnx::ImportOptions& options) {
-  if (mge::Recognizes(file, "")) return mge::Import(file, options.survey);
+  if (mge::Recognizes(file, "")) return mge::Import(file, options.collector);
   return onnx::ImportMemory(file, options);
 }
 

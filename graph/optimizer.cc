@@ -28,7 +28,7 @@ constexpr PhasedRule kRules[] = {
     {{"refine_facts", RefineFacts}, kAlways},
     {{"fold_shapes", FoldShapes}, kAlways},
     {{"drop_identity", DropIdentity}, kAlways},
-    {{"merge_twins", MergeTwins}, kAlways},
+    {{"merge_twins", EliminateCommonSubexpression}, kAlways},
     {{"fold_constants", FoldConstants}, kAlways},
     {{"dequantize_weights", DequantizeWeights}, kLayout | kFuse},
     {{"merge_views", MergeViews}, kAlways},

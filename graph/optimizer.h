@@ -28,8 +28,8 @@ struct OptimizeOptions {
 // Simplifies, lays out, fuses and schedules the graph. After a failure the graph is of no use.
 Status Optimize(Graph& graph, const OptimizeOptions& options = {});
 
-// Rewrites as far as Optimize does before it fuses: every product is bare, with its final weights,
-// and every Map is one instruction. Optimize may follow.
+// Rewrites as far as Optimize does before it fuses: each MatMul and Conv has its final weights and
+// no epilogue, and every Map is one instruction. Optimize may follow.
 Status Simplify(Graph& graph);
 
 std::vector<std::string_view> RuleNames();

@@ -1,4 +1,4 @@
-// The decoders behind DecodePicture. Both throw a Failure.
+// The decoders behind DecodeImage. Both throw a Failure.
 #pragma once
 
 #include <string>
@@ -10,12 +10,12 @@ namespace tiercel::io {
 
 inline constexpr std::string_view kExifSignature{"Exif\0\0", 6};
 
-struct StoredPicture {
-  Picture picture;
+struct StoredImage {
+  Image image;
   std::string exif;  // Empty, or starts with kExifSignature.
 };
 
-StoredPicture DecodePng(std::string_view bytes, Steps& steps);
-StoredPicture DecodeJpeg(std::string_view bytes, Steps& steps);
+StoredImage DecodePng(std::string_view bytes, Steps& steps);
+StoredImage DecodeJpeg(std::string_view bytes, Steps& steps);
 
 }  // namespace tiercel::io

@@ -13,7 +13,7 @@ namespace tiercel::io {
 namespace {
 
 // Above the 200 megapixels of the largest phone cameras.
-constexpr int64_t kMostPixels = int64_t{1} << 28;
+constexpr int64_t kMaxPixels = int64_t{1} << 28;
 constexpr int kUpright = 1;
 
 bool IsPng(std::string_view bytes) { return bytes.starts_with("\x89PNG"); }
@@ -28,13 +28,13 @@ int ReadOrientation(const std::string& exif) {
   return exif_get_short(entry->data, exif_data_get_byte_order(data.get()));
 }
 
-Picture TurnUpright(const Picture& stored, int orientation) {
+Image TurnUpright(const Image& stored, int orientation) {
   const bool transposed = orientation >= 5;
   const bool columns_reversed = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool rows_reversed =
       orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   const auto [height, width] = stored.size;
-  Picture upright(transposed ? Size{width, height} : stored.size, stored.channels);
+  Image upright(transposed ? Size{width, height} : stored.size, stored.channels);
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
       std::copy_n(
@@ -47,22 +47,22 @@ Picture TurnUpright(const Picture& stored, int orientation) {
 
 }  // namespace
 
-Picture::Picture(Size size, int channels) : size(size), channels(channels) {
-  if (size.height < 1 || size.width < 1 || size.height > kMostPixels / size.width) {
-    throw Failure("expected a picture of 1 to " + std::to_string(kMostPixels) + " pixels, found " +
+Image::Image(Size size, int channels) : size(size), channels(channels) {
+  if (size.height < 1 || size.width < 1 || size.height > kMaxPixels / size.width) {
+    throw Failure("expected an image of 1 to " + std::to_string(kMaxPixels) + " pixels, found " +
                   size.Text());
   }
   pixels.resize(size.height * size.width * channels);
 }
 
-bool IsPicture(std::string_view bytes) { return IsPng(bytes) || bytes.starts_with("\xff\xd8\xff"); }
+bool IsImage(std::string_view bytes) { return IsPng(bytes) || bytes.starts_with("\xff\xd8\xff"); }
 
-Picture DecodePicture(std::string_view bytes, Steps& steps) {
-  StoredPicture stored = IsPng(bytes) ? DecodePng(bytes, steps) : DecodeJpeg(bytes, steps);
+Image DecodeImage(std::string_view bytes, Steps& steps) {
+  StoredImage stored = IsPng(bytes) ? DecodePng(bytes, steps) : DecodeJpeg(bytes, steps);
   const int orientation = ReadOrientation(stored.exif);
-  if (orientation <= kUpright || orientation > 8) return std::move(stored.picture);
+  if (orientation <= kUpright || orientation > 8) return std::move(stored.image);
   steps.push_back("turned upright (EXIF orientation " + std::to_string(orientation) + ")");
-  return TurnUpright(stored.picture, orientation);
+  return TurnUpright(stored.image, orientation);
 }
 
 }  // namespace tiercel::io

@@ -16,10 +16,10 @@ struct Size {
 };
 
 // 8-bit grey or RGB pixels, row by row.
-struct Picture {
-  Picture() = default;
+struct Image {
+  Image() = default;
   // Throws a Failure for a size that no photograph has, before taking the memory.
-  Picture(Size size, int channels);
+  Image(Size size, int channels);
 
   uint8_t* Pixel(int64_t y, int64_t x) { return &pixels[(y * size.width + x) * channels]; }
   const uint8_t* Pixel(int64_t y, int64_t x) const {
@@ -31,14 +31,14 @@ struct Picture {
   std::vector<uint8_t> pixels;
 };
 
-// What was done to a picture, in order, in words for the user.
+// What was done to an image, in order, in words for the user.
 using Steps = std::vector<std::string>;
 
-bool IsPicture(std::string_view bytes);
+bool IsImage(std::string_view bytes);
 
 // Decodes a PNG or JPEG file as a viewer shows it: upright, with transparency laid on white.
 // Like the loaders that models are trained with, it ignores gamma and colour profiles.
 // Throws a Failure that says what is wrong.
-Picture DecodePicture(std::string_view bytes, Steps& steps);
+Image DecodeImage(std::string_view bytes, Steps& steps);
 
 }  // namespace tiercel::io

@@ -30,8 +30,8 @@ void ThrowIfPixelsAreLost(jpeg_common_struct* decoder, int /*level*/) {
 }
 
 // Adobe's convention, which every writer follows, stores each ink inverted.
-Picture InksToRgb(const Picture& inks) {
-  Picture rgb(inks.size, 3);
+Image InksToRgb(const Image& inks) {
+  Image rgb(inks.size, 3);
   uint8_t* out = rgb.pixels.data();
   for (size_t i = 0; i < inks.pixels.size(); i += 4) {
     for (int c = 0; c < 3; ++c) *out++ = (inks.pixels[i + c] * inks.pixels[i + 3] + 127) / 255;
@@ -49,7 +49,7 @@ std::string FindExif(const jpeg_marker_struct* marker) {
 
 }  // namespace
 
-StoredPicture DecodeJpeg(std::string_view bytes, Steps& steps) {
+StoredImage DecodeJpeg(std::string_view bytes, Steps& steps) {
   jpeg_error_mgr errors{};
   jpeg_decompress_struct decoder{};
   decoder.err = jpeg_std_error(&errors);
@@ -66,17 +66,17 @@ StoredPicture DecodeJpeg(std::string_view bytes, Steps& steps) {
   if (channels != 1 && channels != 3 && channels != 4) {
     throw Failure("expected a JPEG file of 1, 3 or 4 channels, found " + std::to_string(channels));
   }
-  StoredPicture stored{Picture({decoder.image_height, decoder.image_width}, channels),
-                       FindExif(decoder.marker_list)};
-  steps.push_back("JPEG " + stored.picture.size.Text());
+  StoredImage stored{Image({decoder.image_height, decoder.image_width}, channels),
+                     FindExif(decoder.marker_list)};
+  steps.push_back("JPEG " + stored.image.size.Text());
   jpeg_start_decompress(&decoder);
   while (decoder.output_scanline < decoder.output_height) {
-    uint8_t* row = stored.picture.Pixel(decoder.output_scanline, 0);
+    uint8_t* row = stored.image.Pixel(decoder.output_scanline, 0);
     jpeg_read_scanlines(&decoder, &row, 1);
   }
   if (channels == 4) {
     steps.emplace_back("CMYK to RGB");
-    stored.picture = InksToRgb(stored.picture);
+    stored.image = InksToRgb(stored.image);
   }
   return stored;
 }

@@ -33,8 +33,8 @@ struct Reader {
   png_info* info = png_create_info_struct(png);
 };
 
-Picture LayOnWhite(const Picture& source, Steps& steps) {
-  Picture opaque(source.size, source.channels - 1);
+Image LayOnWhite(const Image& source, Steps& steps) {
+  Image opaque(source.size, source.channels - 1);
   bool any_transparent = false;
   uint8_t* out = opaque.pixels.data();
   for (size_t i = 0; i < source.pixels.size(); i += source.channels) {
@@ -50,7 +50,7 @@ Picture LayOnWhite(const Picture& source, Steps& steps) {
 
 }  // namespace
 
-StoredPicture DecodePng(std::string_view bytes, Steps& steps) {
+StoredImage DecodePng(std::string_view bytes, Steps& steps) {
   const Reader reader;
   png_struct* const png = reader.png;
   png_info* const info = reader.info;
@@ -65,13 +65,12 @@ StoredPicture DecodePng(std::string_view bytes, Steps& steps) {
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
 
-  StoredPicture stored{Picture(size, png_get_channels(png, info)), ""};
+  StoredImage stored{Image(size, png_get_channels(png, info)), ""};
   for (int pass = 0; pass < passes; ++pass) {
-    for (int64_t y = 0; y < size.height; ++y)
-      png_read_row(png, stored.picture.Pixel(y, 0), nullptr);
+    for (int64_t y = 0; y < size.height; ++y) png_read_row(png, stored.image.Pixel(y, 0), nullptr);
   }
   png_read_end(png, info);
-  if (stored.picture.channels % 2 == 0) stored.picture = LayOnWhite(stored.picture, steps);
+  if (stored.image.channels % 2 == 0) stored.image = LayOnWhite(stored.image, steps);
 
   png_uint_32 exif_size = 0;
   png_byte* exif = nullptr;

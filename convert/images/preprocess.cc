@@ -11,7 +11,7 @@
 namespace tiercel::io {
 namespace {
 
-// Where an input keeps a picture's axes. Sizes may be Dimension::kFree.
+// Where an input keeps an image's axes. Sizes may be Dimension::kFree.
 struct Layout {
   bool channels_first;
   int64_t channels;
@@ -23,7 +23,7 @@ bool IsChannelCount(int64_t size) { return size == 1 || size == 3; }
 Layout FindLayout(const TensorInfo& input, const std::string& requested) {
   const std::vector<Dimension>& dimensions = input.dimensions;
   if (dimensions.size() != 3 && dimensions.size() != 4) {
-    throw Misuse("a picture needs an input of 3 or 4 dimensions, found " + input.Describe());
+    throw Misuse("an image needs an input of 3 or 4 dimensions, found " + input.Describe());
   }
   const auto from_end = [&](size_t i) { return dimensions[dimensions.size() - i].size; };
   const Layout first{true, from_end(3), {from_end(2), from_end(1)}};
@@ -34,7 +34,7 @@ Layout FindLayout(const TensorInfo& input, const std::string& requested) {
   const bool first_fits = requested != "nhwc" && fits(first);
   const bool last_fits = requested != "nchw" && fits(last);
   if (!first_fits && !last_fits) {
-    throw Misuse("a picture needs an input of 1 or 3 channels, found " + input.Describe());
+    throw Misuse("an image needs an input of 1 or 3 channels, found " + input.Describe());
   }
   if (first_fits != last_fits) return first_fits ? first : last;
   if (IsChannelCount(first.channels) == IsChannelCount(last.channels)) {
@@ -44,8 +44,8 @@ Layout FindLayout(const TensorInfo& input, const std::string& requested) {
   return IsChannelCount(first.channels) ? first : last;
 }
 
-Picture WithChannels(const Picture& source, int channels) {
-  Picture result(source.size, channels);
+Image WithChannels(const Image& source, int channels) {
+  Image result(source.size, channels);
   const uint8_t* in = source.pixels.data();
   for (size_t i = 0; i < result.pixels.size(); i += channels, in += source.channels) {
     // The luma weights of ITU-R BT.601.
@@ -82,12 +82,12 @@ Size FillFreeSides(Size wanted, Size size) {
           wanted.width == Dimension::kFree ? size.width : wanted.width};
 }
 
-Picture ResizeAndCrop(Picture picture, Size wanted, const PictureOptions& options, Steps& steps) {
-  Size resized = options.crop.empty() ? Cover(picture.size, wanted) : picture.size;
+Image ResizeAndCrop(Image image, Size wanted, const PictureOptions& options, Steps& steps) {
+  Size resized = options.crop.empty() ? Cover(image.size, wanted) : image.size;
   if (!options.resize.empty()) {
     const Shape sides = ParseSides("--resize", options.resize);
     resized = {sides.front(), sides.back()};
-    if (sides.size() == 1) resized = Cover(picture.size, resized);
+    if (sides.size() == 1) resized = Cover(image.size, resized);
   }
   Size cropped = FillFreeSides(wanted, resized);
   if (!options.crop.empty()) {
@@ -101,14 +101,14 @@ Picture ResizeAndCrop(Picture picture, Size wanted, const PictureOptions& option
     throw Failure("cannot crop " + cropped.Text() + " from " + resized.Text() +
                   "; give a --resize that is at least as large");
   }
-  if (resized != picture.size) {
+  if (resized != image.size) {
     const Filter smooth = options.filter == "bicubic" ? Filter::kBicubic : Filter::kBilinear;
-    picture = Resize(picture, resized, options.filter == "nearest" ? Filter::kNearest : smooth);
+    image = Resize(image, resized, options.filter == "nearest" ? Filter::kNearest : smooth);
     steps.push_back("resized to " + resized.Text() + " (" + options.filter + ")");
   }
-  if (cropped == picture.size) return picture;
+  if (cropped == image.size) return image;
   steps.push_back("centre cropped to " + cropped.Text());
-  return CropCentre(picture, cropped);
+  return CropCentre(image, cropped);
 }
 
 std::vector<double> PerChannel(const std::string& option, const std::vector<double>& given,
@@ -156,33 +156,33 @@ Normalization ChooseNormalization(const TensorInfo& input, const PictureOptions&
 
 }  // namespace
 
-Array Preprocess(Picture picture, const TensorInfo& input, const PictureOptions& options,
+Array Preprocess(Image image, const TensorInfo& input, const PictureOptions& options,
                  Steps& steps) {
   const Layout layout = FindLayout(input, options.layout);
-  if (layout.channels != Dimension::kFree && layout.channels != picture.channels) {
+  if (layout.channels != Dimension::kFree && layout.channels != image.channels) {
     steps.emplace_back(layout.channels == 1 ? "RGB to grey" : "grey to RGB");
-    picture = WithChannels(picture, static_cast<int>(layout.channels));
+    image = WithChannels(image, static_cast<int>(layout.channels));
   }
   const size_t height_axis = input.dimensions.size() - (layout.channels_first ? 2 : 3);
   const Size usual = {input.UsualSize(height_axis), input.UsualSize(height_axis + 1)};
   const bool sized = !options.resize.empty() || !options.crop.empty();
-  picture = ResizeAndCrop(std::move(picture), sized ? layout.size : usual, options, steps);
+  image = ResizeAndCrop(std::move(image), sized ? layout.size : usual, options, steps);
 
-  const size_t channels = picture.channels;
+  const size_t channels = image.channels;
   const auto [range, mean, deviation] = ChooseNormalization(input, options, channels);
   const bool reversed = options.channel_order == "bgr";
-  const size_t area = picture.pixels.size() / channels;
-  std::vector<double> values(picture.pixels.size());
+  const size_t area = image.pixels.size() / channels;
+  std::vector<double> values(image.pixels.size());
   for (size_t i = 0; i < area; ++i) {
     for (size_t c = 0; c < channels; ++c) {
-      const double level = picture.pixels[i * channels + (reversed ? channels - 1 - c : c)];
+      const double level = image.pixels[i * channels + (reversed ? channels - 1 - c : c)];
       const double value = (level * range / 255 - mean[c]) / deviation[c];
       values[layout.channels_first ? c * area + i : i * channels + c] =
           input.type.IsFloat() ? value : std::round(value);
     }
   }
-  Shape shape = {picture.size.height, picture.size.width};
-  shape.insert(layout.channels_first ? shape.begin() : shape.end(), picture.channels);
+  Shape shape = {image.size.height, image.size.width};
+  shape.insert(layout.channels_first ? shape.begin() : shape.end(), image.channels);
   if (input.dimensions.size() == 4) shape.insert(shape.begin(), 1);
   Array array = FromDoubles(input.type, shape, values);
   if (!input.type.IsFloat() && ToDoubles(array) != values) {

@@ -9,7 +9,7 @@
 
 namespace tiercel::io {
 
-// The picture options of the command line, as typed. Empty or zero means not given.
+// The image options of the command line, as typed. Empty or zero means not given.
 struct PictureOptions {
   std::string resize;  // "256" for the shorter side, or "HEIGHTxWIDTH".
   std::string crop;    // "224" for a square, or "HEIGHTxWIDTH".
@@ -24,9 +24,8 @@ struct PictureOptions {
   bool operator==(const PictureOptions&) const = default;
 };
 
-// Turns a picture into a batch of one for `input`, which decides what the options leave open.
-// Throws Misuse for options that do not suit the input, and Failure for a picture that does not.
-Array Preprocess(Picture picture, const TensorInfo& input, const PictureOptions& options,
-                 Steps& steps);
+// Turns an image into a batch of one for `input`, which decides what the options leave open.
+// Throws Misuse for options that do not suit the input, and Failure for an image that does not.
+Array Preprocess(Image image, const TensorInfo& input, const PictureOptions& options, Steps& steps);
 
 }  // namespace tiercel::io

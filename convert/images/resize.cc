@@ -42,8 +42,8 @@ Taps FilterAt(double centre, double step, int64_t from, Filter filter) {
 }
 
 // Resizes the rows and writes them as columns, so that two calls resize both axes.
-Picture ResizeRowsAndTranspose(const Picture& source, int64_t width, Filter filter) {
-  Picture result({width, source.size.height}, source.channels);
+Image ResizeRowsAndTranspose(const Image& source, int64_t width, Filter filter) {
+  Image result({width, source.size.height}, source.channels);
   const int64_t from = source.size.width;
   const double step = static_cast<double>(from) / static_cast<double>(width);
   // Where a centre lies between two pixels, the rounding errors of this sum pick Pillow's nearest.
@@ -72,15 +72,15 @@ int64_t Margin(int64_t excess) { return std::llrint(static_cast<double>(excess) 
 
 }  // namespace
 
-Picture Resize(const Picture& source, Size size, Filter filter) {
+Image Resize(const Image& source, Size size, Filter filter) {
   return ResizeRowsAndTranspose(ResizeRowsAndTranspose(source, size.width, filter), size.height,
                                 filter);
 }
 
-Picture CropCentre(const Picture& source, Size size) {
+Image CropCentre(const Image& source, Size size) {
   const int64_t top = Margin(source.size.height - size.height);
   const int64_t left = Margin(source.size.width - size.width);
-  Picture cropped(size, source.channels);
+  Image cropped(size, source.channels);
   for (int64_t y = 0; y < size.height; ++y) {
     std::copy_n(source.Pixel(top + y, left), size.width * source.channels, cropped.Pixel(y, 0));
   }

@@ -10,9 +10,9 @@ enum class Filter : uint8_t { kNearest, kBilinear, kBicubic };
 
 // Resizes as Pillow does, and so as torchvision, timm and transformers do: when shrinking, the
 // bilinear and bicubic filters widen to cover every source pixel.
-Picture Resize(const Picture& source, Size size, Filter filter);
+Image Resize(const Image& source, Size size, Filter filter);
 
-// Cuts out the middle as torchvision does. `size` must fit inside the picture.
-Picture CropCentre(const Picture& source, Size size);
+// Cuts out the middle as torchvision does. `size` must fit inside the image.
+Image CropCentre(const Image& source, Size size);
 
 }  // namespace tiercel::io

@@ -8,15 +8,15 @@ namespace tiercel::quantize {
 namespace {
 
 // Exporters mask scores with -10,000 or less.
-constexpr double kLeastMask = 1e4;
+constexpr double kMinMask = 1e4;
 // A squared error of this much of the mean square adds about as much to Relative as a miss does,
 // when the error is near the usual budgets.
 constexpr double kSquarePerMiss = 0.1;
 // Limits the search for pairs. A narrower search can only overstate the error.
-constexpr size_t kMostComparisons = size_t{1} << 25;
-constexpr size_t kLeastReach = 16;
+constexpr size_t kMaxComparisons = size_t{1} << 25;
+constexpr size_t kMinReach = 16;
 
-bool IsPlain(double x) { return std::isfinite(x) && x > -kLeastMask; }
+bool IsPlain(double x) { return std::isfinite(x) && x > -kMinMask; }
 
 double MeanSquare(std::span<const Scalar> elements) {
   double sum = 0;
@@ -93,7 +93,7 @@ Difference AlignItems(std::span<const Scalar> exact, std::span<const Scalar> fou
   // An edit distance, in a band around the diagonal: best[j] is for the first i and j items.
   const size_t wanted = std::max(n, m) - std::min(n, m) + static_cast<size_t>(std::sqrt(m));
   const size_t reach =
-      kLeastReach + m / (n + 1) + std::min(wanted, kMostComparisons / (exact.size() + 1));
+      kMinReach + m / (n + 1) + std::min(wanted, kMaxComparisons / (exact.size() + 1));
   std::vector<Difference> best(m + 1);
   std::vector<Difference> above(m + 1);
   size_t above_first = 0;

@@ -6,7 +6,7 @@
 #include <set>
 #include <string_view>
 
-#include "convert/quantize/runner.h"
+#include "convert/quantize/sample_runner.h"
 #include "dnn/core/elements.h"
 
 namespace tiercel::quantize {

@@ -14,12 +14,12 @@ namespace {
 using graph::Node;
 using graph::Value;
 
-// So many products of two bytes cannot overflow an int32.
-constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
+// Up to this K, the products of two bytes cannot overflow an int32 accumulator.
+constexpr int64_t kMaxK = INT32_MAX / (255 * 255);
 // Below these there is little time to gain, and few terms over which errors could cancel.
-constexpr int64_t kMinDepth = 16;
+constexpr int64_t kMinK = 16;
 constexpr int64_t kMinChannels = 8;
-// Smaller tables hold positions and angles, and take little room.
+// Smaller tables hold positions and angles, and take little space.
 constexpr int64_t kMinTableElements = 1 << 20;
 constexpr int64_t kMinTableWidth = 256;
 
@@ -32,7 +32,7 @@ bool IsEmbedding(const Node& node) {
   return ElementCount(shape) >= kMinTableElements && shape[1] >= kMinTableWidth;
 }
 
-const char* WhyNotProduct(const Node& node, Method method) {
+const char* WhyNotGemm(const Node& node, Method method) {
   const auto* conv = node.As<ConvOp>();
   const Value& weights = *node.input(1);
   if (node.As<BlockMatMulOp>() != nullptr || SizeOf(weights.type()) == 1)
@@ -46,10 +46,10 @@ const char* WhyNotProduct(const Node& node, Method method) {
   if (conv == nullptr && weights.rank() != 2) return "its weights are not one matrix";
   const Dims shape = *weights.fixed_shape();
   if (ElementCount(shape) == 0) return "it has no constant weights";
-  const int64_t depth = conv != nullptr ? ElementCount(shape) / shape[0] : shape[0];
-  if (conv != nullptr ? shape.back() * conv->groups < kMinChannels : depth < kMinDepth)
+  const int64_t k_size = conv != nullptr ? ElementCount(shape) / shape[0] : shape[0];
+  if (conv != nullptr ? shape.back() * conv->groups < kMinChannels : k_size < kMinK)
     return "it has few input channels";
-  if (method != Method::kInt4 && depth > kMaxDepth) return "its sums could overflow 32 bits";
+  if (method != Method::kInt4 && k_size > kMaxK) return "its accumulators could overflow 32 bits";
   if (method == Method::kStaticInt8 && node.region()->scope() != graph::kMainScope)
     return "calibration does not reach inside If and Loop";
   return "";
@@ -74,7 +74,7 @@ void Collect(const graph::Region& region, Method method, std::vector<Layer>& lay
     Layer layer = {node, {}};
     Outcome& outcome = layer.outcome;
     outcome = {std::string(node->sources.empty() ? "" : node->sources[0]), NameOf(node->op()),
-               TypeOf(layer), multiplies ? WhyNotProduct(*node, method) : ""};
+               TypeOf(layer), multiplies ? WhyNotGemm(*node, method) : ""};
     const Value& weights = *layer.weights();
     if (weights.is_constant() && node->As<BlockMatMulOp>() == nullptr)
       outcome.weight_count = ElementCount(*weights.fixed_shape());
@@ -96,7 +96,7 @@ void KeepInFloat(const std::string& pattern, std::vector<Layer>& layers) {
   if (found) return;
   lowering::Throw(
       Error(StatusCode::kInvalidArgument,
-            "expected a product or an embedding to keep in float, found none named '%s'",
+            "expected a MatMul, a Conv or an embedding to keep in float, found none named '%s'",
             pattern.c_str()));
 }
 

@@ -36,7 +36,7 @@ struct Outcome {
   double output_error = 0;
 };
 
-// A product, an attention, or a look-up in an embedding table.
+// A MatMul or Conv, an attention, or a look-up in an embedding table.
 struct Layer {
   bool IsWanted() const { return outcome.reason[0] == '\0'; }
   bool IsTable() const { return node->As<GatherOp>() != nullptr; }

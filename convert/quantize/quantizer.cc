@@ -22,8 +22,8 @@ using lowering::Unwrap;
 
 constexpr size_t kHeldOutStride = 4;
 // Every trial runs these, and more would change the measured error little.
-constexpr size_t kMostHeldOut = 32;
-constexpr size_t kMostTestSamples = 1024;
+constexpr size_t kMaxHeldOut = 32;
+constexpr size_t kMaxTestSamples = 1024;
 constexpr unsigned kSyntheticSamples = 4;
 
 constexpr const char* kOverBudget = "quantizing it would put the error over the budget";
@@ -46,7 +46,7 @@ void RequireWork(const std::vector<Layer>& layers) {
   for (const Layer& layer : layers) reasons.insert(layer.outcome.reason);
   std::string listed;
   for (const std::string& reason : reasons) listed += (listed.empty() ? ": " : "; ") + reason;
-  Require(reasons.contains(""), "expected a product with weights to quantize, found " +
+  Require(reasons.contains(""), "expected a MatMul or Conv with weights to quantize, found " +
                                     (layers.empty() ? "none" : "a reason against each" + listed));
 }
 
@@ -82,8 +82,8 @@ void RequireMeasured(const Candidate& candidate, const std::string& advice) {
 Quantizer::Quantizer(std::function<Result<graph::Graph>()> import, Options options)
     : import_(std::move(import)),
       options_(std::move(options)),
-      held_out_(kHeldOutStride, kMostHeldOut),
-      tests_(1, kMostTestSamples) {
+      held_out_(kHeldOutStride, kMaxHeldOut),
+      tests_(1, kMaxTestSamples) {
   const Source& source = spare_.emplace(TakeSource());
   no_drifts_ = DriftsOf(source.graph, source.layers);
   Require(!no_drifts_.empty() || std::isinf(options_.max_error),
@@ -115,7 +115,7 @@ Quantizer::Source Quantizer::TakeSource() {
   return {std::move(graph), std::move(layers)};
 }
 
-Runner& Quantizer::FloatModel() {
+SampleRunner& Quantizer::FloatModel() {
   if (float_model_) return *float_model_;
   Source source = TakeSource();
   is_random_ = SeedRandomOperators(source.graph).draws;
@@ -153,7 +153,7 @@ std::vector<std::string> Quantizer::MeasuredOutputs() const {
 }
 
 KeptSample Quantizer::Keep(const Sample& sample) {
-  Runner& model = FloatModel();
+  SampleRunner& model = FloatModel();
   const auto series = is_random_ ? std::optional(last_series_ + 1) : std::nullopt;
   KeptSample kept(sample, model.Run(sample, MeasuredOutputs(), series));
   kept.random_series = series;
@@ -256,7 +256,7 @@ Candidate Quantizer::Try(const Calibration& calibration, const std::vector<bool>
     Rewrite(source, calibration, spared, [&](size_t) { tick(spared.size()); });
     made.seeded_image = Compile(source.graph, options_.precision);
   }
-  std::optional<Runner> model;
+  std::optional<SampleRunner> model;
   for (const KeptSample& sample : tests) {
     if (!model) model.emplace(made.measured_image(), options_.threads);
     AddDrifts(sample, model->Run(sample.inputs(), MeasuredOutputs(), sample.random_series), made);
@@ -344,8 +344,8 @@ void Quantizer::Finish(const Report& report) {
   if (made.first_error > options_.max_error) made = Fit(made, calibration, *tests, report);
   result_ = std::move(made);
   calibration_ = std::move(calibration);
-  held_out_ = {kHeldOutStride, kMostHeldOut};
-  tests_ = {1, kMostTestSamples};
+  held_out_ = {kHeldOutStride, kMaxHeldOut};
+  tests_ = {1, kMaxTestSamples};
 }
 
 const Candidate& Quantizer::result() const {

@@ -8,7 +8,7 @@
 
 #include "convert/quantize/drift.h"
 #include "convert/quantize/layers.h"
-#include "convert/quantize/runner.h"
+#include "convert/quantize/sample_runner.h"
 #include "convert/quantize/samples.h"
 #include "convert/quantize/statistics.h"
 #include "graph/ir/graph.h"
@@ -56,7 +56,7 @@ class Quantizer {
     graph::Graph graph;
     std::vector<Layer> layers;
   };
-  // A product's input, which the float model gives as an output of its own.
+  // A GEMM's input, which the float model gives as an output of its own.
   struct Probe {
     std::string output;
     std::string layer;
@@ -69,7 +69,7 @@ class Quantizer {
   using Tick = std::function<void(size_t layers_done)>;
 
   Source TakeSource();
-  Runner& FloatModel();
+  SampleRunner& FloatModel();
   std::vector<OwnedTensor> RunProbes(const Sample& sample);
   void Observe(const Sample& sample, Calibration& calibration);
   std::vector<std::string> MeasuredOutputs() const;
@@ -92,14 +92,14 @@ class Quantizer {
   std::vector<Probe> probes_;
   std::vector<int> probe_of_;  // For each layer, or -1.
   std::vector<Drift> no_drifts_;
-  std::optional<Runner> float_model_;
+  std::optional<SampleRunner> float_model_;
   bool is_random_ = false;  // Known with the float model.
   uint64_t last_series_ = 0;
   Calibration calibration_;
   SampleStore held_out_;  // Of the samples of Calibrate.
   SampleStore tests_;     // Those of AddTestSample, and after finishing those of Compare.
   std::optional<Candidate> result_;
-  std::optional<Runner> quantized_model_;
+  std::optional<SampleRunner> quantized_model_;
 };
 
 }  // namespace tiercel::quantize

@@ -6,8 +6,8 @@
 namespace tiercel::quantize {
 namespace {
 
-// Some hundreds of pictures.
-constexpr size_t kMostBytes = size_t{512} << 20;
+// Some hundreds of images.
+constexpr size_t kMaxBytes = size_t{512} << 20;
 
 size_t BytesOf(const tiercel_tensor* tensor) {
   if (tiercel_tensor_kind(tensor) == TIERCEL_TENSOR)
@@ -91,7 +91,7 @@ std::vector<KeptSample> SampleStore::AddNext(KeptSample sample) {
   ++offered_;
   size_t bytes = 0;
   for (const KeptSample& kept : samples_) bytes += kept.bytes();
-  if (samples_.size() <= most_samples_ && (bytes <= kMostBytes || samples_.size() == 1)) return {};
+  if (samples_.size() <= most_samples_ && (bytes <= kMaxBytes || samples_.size() == 1)) return {};
   std::vector<KeptSample> halves[2];
   for (size_t i = 0; i < samples_.size(); ++i) halves[i % 2].push_back(std::move(samples_[i]));
   samples_ = std::move(halves[0]);

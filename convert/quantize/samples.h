@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "convert/quantize/runner.h"
+#include "convert/quantize/sample_runner.h"
 
 namespace tiercel::quantize {
 

@@ -14,7 +14,7 @@ namespace {
 
 using Steps = std::span<const size_t>;
 
-constexpr double kLeastLoss = 1e-12;
+constexpr double kMinLoss = 1e-12;
 
 struct Group {
   Steps steps;
@@ -70,7 +70,7 @@ std::vector<Group> MeasureGroups(Steps all, double loss, double allowed, const T
 
 // Shares each group's loss out, in proportion to earlier estimates.
 std::vector<double> ShareOut(const std::vector<Group>& groups, const std::vector<double>& guesses) {
-  const auto weight = [&](size_t step) { return std::max(guesses[step], kLeastLoss); };
+  const auto weight = [&](size_t step) { return std::max(guesses[step], kMinLoss); };
   std::vector<double> losses(guesses.size());
   for (const auto& [steps, loss] : groups) {
     const double total =
@@ -132,7 +132,7 @@ std::vector<double> SearchForLossySteps(const std::vector<double>& guesses, doub
     losses = std::move(corrected);
     FindFewest(losses, enough, budget, trial, curve);
   }
-  for (double& loss : losses) loss = std::sqrt(std::max(loss, kLeastLoss));
+  for (double& loss : losses) loss = std::sqrt(std::max(loss, kMinLoss));
   return losses;
 }
 

@@ -7,8 +7,8 @@
 namespace tiercel::quantize {
 
 int64_t GuessSize(std::span<const int64_t> shape, size_t axis) {
-  const bool is_picture = shape.size() == 4 && (shape[1] == 3 || shape[3] == 3);
-  return axis == 0 ? 1 : is_picture ? 224 : 16;
+  const bool is_image = shape.size() == 4 && (shape[1] == 3 || shape[3] == 3);
+  return axis == 0 ? 1 : is_image ? 224 : 16;
 }
 
 // Zeros would be timed wrongly: hardware runs faster on them, and a mask of zeros hides all.

@@ -12,7 +12,7 @@ namespace tiercel::quantize {
 
 enum class SyntheticKind : uint8_t { kBool, kFloat, kByte, kInteger };
 
-// For an open dimension of `shape`, which has -1 there: a usual picture, or a short sequence.
+// For an open dimension of `shape`, which has -1 there: a usual image, or a short sequence.
 int64_t GuessSize(std::span<const int64_t> shape, size_t axis);
 
 // The same for the same arguments. `count` is the shape's, and `draw` picks among several.

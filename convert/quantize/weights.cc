@@ -71,7 +71,7 @@ struct Strip {
 
   const float* first;
   int64_t stride;
-  int64_t depth;
+  int64_t k_size;
   int64_t width;
 };
 
@@ -90,7 +90,7 @@ struct Grids {
 Grids BestGrids(const Strip& strip, float top) {
   Strip::Lanes low = {};
   Strip::Lanes high = {};
-  for (int64_t k = 0; k < strip.depth; ++k) {
+  for (int64_t k = 0; k < strip.k_size; ++k) {
     for (int64_t n = 0; n < strip.width; ++n) {
       low[n] = std::min(low[n], strip.At(k, n));
       high[n] = std::max(high[n], strip.At(k, n));
@@ -105,7 +105,7 @@ Grids BestGrids(const Strip& strip, float top) {
       grids.zero[n] = std::min(Round(-low[n] * kept / grids.scale[n]), top);
     }
     Strip::Lanes error = {};
-    for (int64_t k = 0; k < strip.depth; ++k) {
+    for (int64_t k = 0; k < strip.k_size; ++k) {
       for (int64_t n = 0; n < strip.width; ++n) {
         const float miss = grids.Weight(grids.Code(strip.At(k, n), n), n) - strip.At(k, n);
         error[n] += miss * miss;
@@ -141,12 +141,12 @@ BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op) {
                            std::min(Strip::kMaxWidth, columns - first)};
       const Grids grids = BestGrids(strip, static_cast<float>((1 << op.bits) - 1));
       for (int64_t n = 0; n < strip.width; ++n) {
-        for (int64_t k = 0; k < strip.depth; ++k) {
+        for (int64_t k = 0; k < strip.k_size; ++k) {
           const float code = grids.Code(strip.At(k, n), n);
           codes[k] = static_cast<uint8_t>(code);
           error.Add(strip.At(k, n), grids.Weight(code, n));
         }
-        PackCodes(op, codes.data(), 1, strip.depth, 0, packed.data());
+        PackCodes(op, codes.data(), 1, strip.k_size, 0, packed.data());
         WriteBlock(op, result.blocks.data(), (first + n) * count + block,
                    {grids.scale[n], static_cast<int>(grids.zero[n]), packed.data()});
       }

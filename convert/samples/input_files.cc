@@ -59,9 +59,9 @@ std::set<std::string> NamesIn(const std::vector<std::string>& arguments) {
 }
 
 InputFiles::InputFiles(std::vector<TensorInfo> inputs, const std::vector<std::string>& arguments,
-                       PictureOptions picture_options)
+                       PictureOptions image_options)
     : inputs_(std::move(inputs)),
-      picture_options_(std::move(picture_options)),
+      image_options_(std::move(image_options)),
       sources_(inputs_.size()) {
   for (const std::string& argument : arguments) {
     const Assignment assignment(argument);
@@ -81,7 +81,7 @@ InputFiles::InputFiles(std::vector<TensorInfo> inputs, const std::vector<std::st
                    inputs_[i].name + "', found " + std::to_string(sources_[i].size()));
     }
   }
-  if (!has_pictures_ && picture_options_ != PictureOptions{}) {
+  if (!has_images_ && image_options_ != PictureOptions{}) {
     throw Misuse("picture options were given, but no input is a PNG or JPEG file");
   }
 }
@@ -97,9 +97,9 @@ void InputFiles::Add(const std::string& name, const std::string& file) {
   Source source{file, std::nullopt, ""};
   if (IsNpy(bytes)) {
     source.array = WithContext(file, [&] { return ParseNpy(bytes); });
-  } else if (IsPicture(bytes)) {
-    source.encoded_picture = std::move(bytes);
-    has_pictures_ = true;
+  } else if (IsImage(bytes)) {
+    source.encoded_image = std::move(bytes);
+    has_images_ = true;
   } else {
     throw Failure(file + ": expected a .npy, .npz, PNG or JPEG file, found " +
                   (bytes.empty() ? "an empty file" : "another format"));
@@ -140,7 +140,7 @@ std::vector<Feed> InputFiles::Load(size_t run) const {
     const Source& source = sources_[i][run % sources_[i].size()];
     Steps steps;
     Array array = source.array ? *source.array : WithContext(source.file, [&] {
-      return Preprocess(DecodePicture(source.encoded_picture, steps), inputs_[i], picture_options_,
+      return Preprocess(DecodeImage(source.encoded_image, steps), inputs_[i], image_options_,
                         steps);
     });
     feeds.push_back({inputs_[i].name, std::move(array), source.file, std::move(steps)});

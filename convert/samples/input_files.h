@@ -41,10 +41,10 @@ class InputFiles {
  public:
   // Throws Misuse for arguments that do not match the inputs, and Failure for bad files.
   InputFiles(std::vector<TensorInfo> inputs, const std::vector<std::string>& arguments,
-             PictureOptions picture_options);
+             PictureOptions image_options);
 
   size_t run_count() const { return run_count_; }
-  bool has_pictures() const { return has_pictures_; }
+  bool has_images() const { return has_images_; }
   const std::vector<std::string>& paths() const { return paths_; }
 
   // The inputs that have files, in the model's order. Pictures are decoded here, so that only one
@@ -55,18 +55,18 @@ class InputFiles {
   struct Source {
     std::string file;
     std::optional<Array> array;
-    std::string encoded_picture;
+    std::string encoded_image;
   };
 
   void Add(const std::string& name, const std::string& file);
   void AddArchive(const std::string& name, const std::string& file, std::vector<NamedArray> arrays);
 
   std::vector<TensorInfo> inputs_;
-  PictureOptions picture_options_;
+  PictureOptions image_options_;
   std::vector<std::vector<Source>> sources_;  // By input.
   std::vector<std::string> paths_;
   size_t run_count_ = 1;
-  bool has_pictures_ = false;
+  bool has_images_ = false;
 };
 
 }  // namespace tiercel::io

@@ -25,7 +25,7 @@ bool NamesArrays(const std::string& path) {
   return ExtensionOf(path) == ".npy" || ExtensionOf(path) == ".npz";
 }
 
-bool NamesPicture(const std::string& path) {
+bool NamesImage(const std::string& path) {
   const std::string extension = ExtensionOf(path);
   return extension == ".png" || extension == ".jpg" || extension == ".jpeg";
 }
@@ -37,10 +37,10 @@ void RequireReadable(const std::string& path, const std::error_code& error) {
 }  // namespace
 
 SampleFiles::SampleFiles(Model model, const std::vector<std::string>& paths,
-                         PictureOptions picture_options)
+                         PictureOptions image_options)
     : model_(std::move(model)),
       inputs_(DescribeInputs(model_, {})),
-      picture_options_(std::move(picture_options)) {
+      image_options_(std::move(image_options)) {
   for (const std::string& path : paths) {
     std::error_code error;
     const bool is_folder = fs::is_directory(path, error);
@@ -54,8 +54,8 @@ SampleFiles::SampleFiles(Model model, const std::vector<std::string>& paths,
   const auto only_arrays = [](const auto& files) {
     return std::ranges::all_of(files, NamesArrays);
   };
-  if (picture_options_ != PictureOptions{} && std::ranges::all_of(samples_, only_arrays))
-    throw Misuse("picture options were given, but no sample is a PNG or JPEG file");
+  if (image_options_ != PictureOptions{} && std::ranges::all_of(samples_, only_arrays))
+    throw Misuse("image options were given, but no sample is a PNG or JPEG file");
 }
 
 void SampleFiles::AddFolder(const std::string& folder) {
@@ -68,11 +68,11 @@ void SampleFiles::AddFolder(const std::string& folder) {
   RequireReadable(folder, error);
   std::vector<std::string> parts;
   for (const fs::path& path : std::set<fs::path>(begin(listing), end(listing))) {
-    // Archives that were made on a Mac bring a twin of each file.
+    // Archives that were made on a Mac bring a metadata file beside each file.
     if (path.filename().native().starts_with(".") || path.filename() == "__MACOSX") continue;
     if (fs::is_directory(path, error)) {
       AddFolder(path);
-    } else if (!NamesArrays(path) && !NamesPicture(path)) {
+    } else if (!NamesArrays(path) && !NamesImage(path)) {
       skipped_.push_back(path);
     } else if (inputs_.size() > 1 &&
                std::ranges::count(inputs_, path.stem().native(), &TensorInfo::name) != 0) {
@@ -101,7 +101,7 @@ NamedTensors SampleFiles::Load(size_t index) const {
     }
     const bool only_arrays = std::ranges::all_of(files, NamesArrays);
     const InputFiles read(DescribeInputs(model_, files), files,
-                          only_arrays ? PictureOptions{} : picture_options_);
+                          only_arrays ? PictureOptions{} : image_options_);
     if (read.run_count() != 1) throw Misuse("expected one file for each input, found more");
     return ToTensors(model_, read.Load(0));
   } catch (const Misuse& misuse) {

@@ -16,7 +16,7 @@ namespace tiercel::io {
 class SampleFiles {
  public:
   // `paths` name files or folders. Throws a Failure for one that holds no sample.
-  SampleFiles(Model model, const std::vector<std::string>& paths, PictureOptions picture_options);
+  SampleFiles(Model model, const std::vector<std::string>& paths, PictureOptions image_options);
 
   size_t size() const { return samples_.size(); }
   // The files in the folders that are of other kinds, and not hidden.
@@ -32,7 +32,7 @@ class SampleFiles {
 
   Model model_;
   std::vector<TensorInfo> inputs_;
-  PictureOptions picture_options_;
+  PictureOptions image_options_;
   std::vector<std::vector<std::string>> samples_;
   std::vector<std::string> skipped_;
   std::vector<std::string> folders_;  // Their real paths, since links may form a circle.

@@ -156,7 +156,7 @@ class PairKernelsTest : public KernelsTest {
  protected:
   static check::Cases LoweredCases() {
     const bool brain = GetParam().pair_gemm->type == DType::kBFloat16;
-    return WithLoweredFactors(BlockedCases(), brain ? Precision::kBf16 : Precision::kFp16);
+    return WithLoweredOperands(BlockedCases(), brain ? Precision::kBf16 : Precision::kFp16);
   }
 };
 

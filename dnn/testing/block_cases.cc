@@ -9,14 +9,14 @@
 namespace tiercel::check {
 namespace {
 
-Spec Blocks(const BlockMatMulOp& op, int64_t depth, int64_t columns) {
-  const Dims shape = {columns, (depth + op.block - 1) / op.block, op.BlockBytes()};
-  std::mt19937 random(depth + columns);
+Spec Blocks(const BlockMatMulOp& op, int64_t k_size, int64_t columns) {
+  const Dims shape = {columns, (k_size + op.block - 1) / op.block, op.BlockBytes()};
+  std::mt19937 random(k_size + columns);
   const int codes = 1 << op.bits;
   std::vector<double> bytes;
   for (int64_t block = 0; block < shape[0] * shape[1]; ++block) {
     const auto scale = static_cast<float>((static_cast<int>(random() % 2001) - 1000) * 4e-3 /
-                                          codes / std::sqrt(depth));
+                                          codes / std::sqrt(k_size));
     for (const uint8_t byte : std::bit_cast<std::array<uint8_t, 4>>(scale)) bytes.push_back(byte);
     bytes.push_back(static_cast<double>(random() % codes));
     for (int64_t i = BlockMatMulOp::kCodesOffset; i < shape[2]; ++i) {

@@ -25,9 +25,9 @@ struct Spec {
   Spec Within(const Dims& whole) const;
   // At an address that no higher power of two divides.
   Spec Aligned(size_t bytes) const;
-  // The range of the seeded values, ends included.
+  // The range of the random values, ends included.
   Spec Between(double least, double most) const;
-  // These instead of seeded values, in row-major order, repeated as needed.
+  // These instead of random values, in row-major order, repeated as needed.
   Spec Values(std::vector<double> cycle) const;
 
   DType type = DType::kFloat32;  // As the model states it.
@@ -43,7 +43,7 @@ struct Spec {
 };
 
 Spec Floats(const Dims& shape);
-// Seeded in [-1, 1] for floats, and over a range that shows wrong signs for the other types.
+// Random in [-1, 1] for floats, and over a range that shows wrong signs for the other types.
 Spec Typed(DType type, const Dims& shape);
 // A host operand.
 Spec List(const Dims& values);

@@ -12,7 +12,7 @@
 //
 //   check::Checker checker(device);
 //   checker.Expect(check::MatMulCases(Precision::kFp16));
-//   checker.Expect(check::Case("deep", Precision::kFp16, MatMulOp(),
+//   checker.Expect(check::Case("large K", Precision::kFp16, MatMulOp(),
 //                              {Floats({5, 4096}), Floats({4096, 72}).Constant()}));
 //   EXPECT_THAT(checker.Unexercised("matmul."), IsEmpty());
 //

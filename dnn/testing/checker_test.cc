@@ -68,7 +68,7 @@ Cases RareCases(Precision precision) {
   return cases;
 }
 
-// The oracle runs on dense tensors of the stated types, so this tests strides and mixed storage.
+// The oracle runs on dense tensors of the declared types, so this tests strides and mixed storage.
 TEST(Checker, ReferenceKernelsPassTheCatalogue) {
   HostDevice device(reference::Algorithms());
   Checker checker(device);

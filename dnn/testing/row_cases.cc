@@ -66,17 +66,17 @@ Cases PoolCases(Precision precision) {
 Cases AttentionCases(Precision precision) {
   Cases cases;
   const auto scores = [](const Dims& shape) { return Floats(shape).Between(-2, 2); };
-  // Batch, queries, keys, heads, key heads, depth, value depth.
+  // Batch, queries, keys, heads, key heads, head size, value head size.
   constexpr int64_t kSizes[][7] = {{1, 1, 1, 1, 1, 64, 64},     {2, 11, 11, 3, 3, 32, 32},
                                    {1, 70, 131, 2, 2, 64, 64},  {1, 1, 77, 4, 2, 64, 64},
                                    {1, 17, 33, 2, 1, 128, 128}, {2, 5, 9, 2, 2, 7, 13},
                                    {1, 9, 20, 1, 1, 80, 80}};
-  for (const auto& [batch, queries, keys, heads, key_heads, depth, value_depth] : kSizes) {
-    const std::vector<Spec> inputs = {scores({batch, queries, heads, depth}),
-                                      scores({batch, keys, key_heads, depth}),
-                                      Floats({batch, keys, key_heads, value_depth})};
+  for (const auto& [batch, queries, keys, heads, key_heads, head_size, value_head_size] : kSizes) {
+    const std::vector<Spec> inputs = {scores({batch, queries, heads, head_size}),
+                                      scores({batch, keys, key_heads, head_size}),
+                                      Floats({batch, keys, key_heads, value_head_size})};
     const std::string name = Text(inputs[0].shape) + " on " + Text(inputs[2].shape);
-    const float scale = 1 / std::sqrt(static_cast<float>(depth));
+    const float scale = 1 / std::sqrt(static_cast<float>(head_size));
     cases.emplace_back(name, precision, AttentionOp{scale}, inputs);
     cases.emplace_back(name + " causal", precision, AttentionOp{scale, true}, inputs);
   }

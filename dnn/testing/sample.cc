@@ -13,16 +13,16 @@ namespace {
 
 DType Either(DType first, DType second) { return first != DType::kUndefined ? first : second; }
 
-Operand Describe(const Spec& layout, const TensorDesc& stated, Precision precision) {
+Operand Describe(const Spec& layout, const TensorDesc& declared, Precision precision) {
   Operand operand;
-  const DType storage = Either(layout.storage, StorageType(stated.type, precision));
-  operand.desc = TensorDesc::Dense(storage, stated.shape);
+  const DType storage = Either(layout.storage, StorageType(declared.type, precision));
+  operand.desc = TensorDesc::Dense(storage, declared.shape);
   if (!layout.strides.empty()) operand.desc.strides = layout.strides;
   operand.alignment = std::max(layout.alignment, SizeOf(storage));
   return operand;
 }
 
-// Seeded values are exact in every type that they pass through, so that the tolerance need not
+// Random values are exact in every type that they pass through, so that the tolerance need not
 // allow for rounding the inputs. TF32 has the mantissa of float16.
 HostTensor Draw(const Spec& spec, DType storage, Precision precision, std::mt19937& random) {
   const int64_t count = ElementCount(spec.shape);

@@ -16,7 +16,7 @@ class Sample {
  public:
   struct Input {
     Operand operand;    // As the planner would present it.
-    HostTensor values;  // Of the stated type.
+    HostTensor values;  // Of the declared type.
     std::vector<int64_t> host_values;
     std::vector<std::byte> file;  // What a constant's operand points at.
     bool passed = true;           // False for host operands and between the members of a group.

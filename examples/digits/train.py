@@ -14,20 +14,20 @@ from torch import nn
 HERE = Path(__file__).parent
 NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 SIZE = 8
-PICTURE_SIZE = 64
+IMAGE_SIZE = 64
 EPOCHS = 30
 
 
-def to_picture(ink: NDArray[Any]) -> Image.Image:
+def to_image(ink: NDArray[Any]) -> Image.Image:
     """Draws 8x8 ink counts (0 to 16) dark on white, large enough to look at."""
     grey = np.round(255 * (1 - ink / 16)).astype(np.uint8)
-    return Image.fromarray(grey).resize((PICTURE_SIZE, PICTURE_SIZE), Image.Resampling.NEAREST)
+    return Image.fromarray(grey).resize((IMAGE_SIZE, IMAGE_SIZE), Image.Resampling.NEAREST)
 
 
 def to_batch(inks: NDArray[Any]) -> torch.Tensor:
-    """Gives what `tiercel run` makes of the pictures by default."""
-    small = [to_picture(ink).resize((SIZE, SIZE), Image.Resampling.BILINEAR) for ink in inks]
-    return torch.from_numpy(np.stack([np.asarray(picture) for picture in small]))[:, None] / 255
+    """Gives what `tiercel run` makes of the images by default."""
+    small = [to_image(ink).resize((SIZE, SIZE), Image.Resampling.BILINEAR) for ink in inks]
+    return torch.from_numpy(np.stack([np.asarray(image) for image in small]))[:, None] / 255
 
 
 def block(inputs: int, outputs: int) -> nn.Module:
@@ -80,7 +80,7 @@ def main() -> None:
     (HERE / "samples").mkdir(exist_ok=True)
     for digit, name in enumerate(NAMES):
         first_held_out = test_inks[test_digits == digit][0]
-        to_picture(first_held_out).save(HERE / "samples" / f"{name}.png")
+        to_image(first_held_out).save(HERE / "samples" / f"{name}.png")
 
 
 if __name__ == "__main__":

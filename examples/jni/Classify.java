@@ -21,9 +21,9 @@ public final class Classify {
   }
 
   static int classifySeven(Model model) {
-    FloatBuffer picture = Model.newInput(8 * 8);
-    for (char pixel : SEVEN.toCharArray()) picture.put(pixel == '#' ? 0 : 1);
-    float[] logits = model.run(picture, 1, 1, 8, 8);
+    FloatBuffer image = Model.newInput(8 * 8);
+    for (char pixel : SEVEN.toCharArray()) image.put(pixel == '#' ? 0 : 1);
+    float[] logits = model.run(image, 1, 1, 8, 8);
     int best = 0;
     for (int i = 1; i < logits.length; ++i) {
       if (logits[i] > logits[best]) best = i;

@@ -14,11 +14,11 @@ from test.zoo.published import from_package
 
 
 def printed(text: str, height: int, width: int) -> NDArray[Any]:
-    """A picture of the text, as the models take it."""
-    picture = Image.new("RGB", (width, height), "white")
+    """An image of the text, as the models take it."""
+    image = Image.new("RGB", (width, height), "white")
     font = ImageFont.load_default(32)
-    ImageDraw.Draw(picture).text((8, height // 2), text, "black", font, anchor="lm", spacing=40)
-    return np.ascontiguousarray(np.asarray(picture).transpose(2, 0, 1)[None], "f") / 127.5 - 1
+    ImageDraw.Draw(image).text((8, height // 2), text, "black", font, anchor="lm", spacing=40)
+    return np.ascontiguousarray(np.asarray(image).transpose(2, 0, 1)[None], "f") / 127.5 - 1
 
 
 def shipped(folder: Path, name: str) -> Path:

@@ -25,7 +25,7 @@ struct MaskTerm {
 };
 
 struct Scores {
-  const Node* product = nullptr;
+  const Node* matmul = nullptr;
   double scale = 1;
   std::vector<MaskTerm> masks;
 };
@@ -36,8 +36,8 @@ bool MatchScores(const Value* value, int depth, Scores& scores) {
   }
   const Node& step = *value->producer();
   if (step.As<MatMulOp>() != nullptr) {
-    scores.product = BareProduct(value);
-    return scores.product != nullptr;
+    scores.matmul = BareGemm(value);
+    return scores.matmul != nullptr;
   }
   if (const auto scaled = MatchScaled(value)) {
     scores.scale *= scaled->scalar;
@@ -194,7 +194,7 @@ bool SameLeadingDims(const Value* a, const Value* b) {
 }  // namespace
 
 bool RecognizeAttention(Rewriter& r, Node& node) {
-  if (node.As<MatMulOp>() == nullptr || BareProduct(node.output()) == nullptr ||
+  if (node.As<MatMulOp>() == nullptr || BareGemm(node.output()) == nullptr ||
       !HasFloat32Sums(node.output()->type()) || OnlyUse(node.input(0)) == nullptr) {
     return false;
   }
@@ -203,11 +203,11 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
   Scores scores;
   if (softmax == nullptr || softmax->As<SoftmaxOp>()->log ||
       softmax->As<SoftmaxOp>()->axis != weights->rank() - 1 ||
-      !MatchScores(softmax->input(0), 0, scores) || !SameShape(scores.product->output(), weights)) {
+      !MatchScores(softmax->input(0), 0, scores) || !SameShape(scores.matmul->output(), weights)) {
     return false;
   }
-  Value* q = scores.product->input(0);
-  Value* k = scores.product->input(1);
+  Value* q = scores.matmul->input(0);
+  Value* k = scores.matmul->input(1);
   Value* v = node.input(1);
   if (!HasModerateScales(scores, q->type()) ||
       (scores.masks.size() > 1 && std::ranges::any_of(scores.masks, MayUndoAMask)) ||

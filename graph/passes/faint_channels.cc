@@ -229,7 +229,7 @@ class Follower {
     }
   }
 
-  // A result is stored as it is stated, so only what was lost before that counts.
+  // A result is stored as it is declared, so only what was lost before that counts.
   void KeepResults(const Region& main) {
     for (const Value* result : main.results()) {
       if (damaged_.contains(result) && !intact_.contains(result)) Keep(result->producer());
@@ -431,12 +431,12 @@ class Follower {
     }
   }
 
-  // A stated size costs a model nothing, so it must not decide how much memory is taken.
+  // A declared size costs a model nothing, so it must not decide how much memory is taken.
   static constexpr int64_t kMaxJoined = 1 << 16;
 
   std::unordered_map<const Value*, Channels> damaged_;
   std::unordered_set<const Value*> intact_;  // Until they are stored.
-  std::unordered_set<const Node*> drowns_;   // Products in whose sums the input's loss vanishes.
+  std::unordered_set<const Node*> drowns_;   // GEMMs in whose sums the input's loss vanishes.
   std::unordered_set<const Node*> kept_;
 };
 

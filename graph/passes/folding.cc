@@ -125,9 +125,9 @@ bool DequantizeWeights(Rewriter& r, Node& node) {
   return IsQuantizedWeights(node) && Fold(r, node);
 }
 
-bool MergeTwins(Rewriter& r, Node& node) {
-  const Node* twin = OperandsOf(node.op()).varies ? nullptr : r.FindTwin(node);
-  return twin != nullptr && r.Replace(node, twin->outputs());
+bool EliminateCommonSubexpression(Rewriter& r, Node& node) {
+  const Node* equivalent = OperandsOf(node.op()).varies ? nullptr : r.FindEquivalent(node);
+  return equivalent != nullptr && r.Replace(node, equivalent->outputs());
 }
 
 }  // namespace tiercel::graph

@@ -9,7 +9,7 @@ constexpr size_t kFreeBytes = size_t{256} << 20;
 // Weights of two bits grow sixteen times as floats, and a fold holds its input and its output.
 constexpr size_t kGrowth = 32;
 // Smaller constants take no more than the nodes that they replace.
-constexpr size_t kLeastTrackedBytes = 1024;
+constexpr size_t kMinTrackedBytes = 1024;
 
 size_t ConstantBytes(const Region& region, std::unordered_set<const Value*>& seen) {
   size_t bytes = 0;
@@ -30,7 +30,7 @@ FoldingBudget::FoldingBudget(const Graph& graph) {
 }
 
 bool FoldingBudget::HasRoomFor(size_t bytes) {
-  if (bytes < kLeastTrackedBytes || held_ + bytes <= limit_) return true;
+  if (bytes < kMinTrackedBytes || held_ + bytes <= limit_) return true;
   std::erase_if(tracked_, [this](const Tracked& constant) {
     if (!constant.bytes.expired()) return false;
     held_ -= constant.size;
@@ -40,7 +40,7 @@ bool FoldingBudget::HasRoomFor(size_t bytes) {
 }
 
 void FoldingBudget::Track(const Value& constant) {
-  if (constant.byte_size() < kLeastTrackedBytes) return;
+  if (constant.byte_size() < kMinTrackedBytes) return;
   tracked_.push_back({constant.bytes(), constant.byte_size()});
   held_ += constant.byte_size();
 }

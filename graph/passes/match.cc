@@ -155,17 +155,17 @@ bool TouchesFloat32(const Node& node) {
          std::ranges::any_of(node.outputs(), is_float32);
 }
 
-Node* BareProduct(const Value* value) {
+Node* BareGemm(const Value* value) {
   Node* node = value != nullptr ? value->producer() : nullptr;
   const ScalarProgram* epilogue = node != nullptr ? EpilogueOf(node->op()) : nullptr;
   return epilogue != nullptr && epilogue->empty() && value->has_rank() ? node : nullptr;
 }
 
-bool IsPerColumn(const Value* value, const Value* product) {
-  if (!value->is_constant() || value->rank() > product->rank()) return false;
+bool IsPerColumn(const Value* value, const Value* gemm) {
+  if (!value->is_constant() || value->rank() > gemm->rank()) return false;
   const Dim count = Product(value->shape());
   if (count == 0) return false;  // Its other dimensions could be anything.
-  return count == 1 || (count == value->shape().back() && count == product->shape().back());
+  return count == 1 || (count == value->shape().back() && count == gemm->shape().back());
 }
 
 }  // namespace tiercel::graph

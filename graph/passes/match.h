@@ -42,7 +42,7 @@ bool HasOneUser(const Value* value);
 Node* OnlyUse(const Value* value);
 
 // Whether `value` becomes a result through a few Maps and views alone. A result is stored as it is
-// stated, so its smallest columns count as much as its largest.
+// declared, so its smallest columns count as much as its largest.
 bool BecomesResult(const Value* value, int depth = 0);
 
 // True is a proof.
@@ -71,9 +71,9 @@ bool IsLight(const Node& node);
 bool TouchesFloat32(const Node& node);
 
 // A MatMul or Conv without an epilogue.
-Node* BareProduct(const Value* value);
-// Whether `value` is a constant that varies only along the last dimension of `product`, and does
+Node* BareGemm(const Value* value);
+// Whether `value` is a constant that varies only along the last dimension of `gemm`, and does
 // not enlarge it.
-bool IsPerColumn(const Value* value, const Value* product);
+bool IsPerColumn(const Value* value, const Value* gemm);
 
 }  // namespace tiercel::graph

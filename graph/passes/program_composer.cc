@@ -6,10 +6,10 @@
 
 namespace tiercel::graph {
 
-ProgramComposer ProgramComposer::ForEpilogue(DType factors) {
+ProgramComposer ProgramComposer::ForEpilogue(DType operand_type) {
   ProgramComposer composer;
-  composer.sum_ = AccumulatorType(factors);
-  composer.widens_ = SizeOf(factors) > 1;
+  composer.accumulator_ = AccumulatorType(operand_type);
+  composer.widens_ = SizeOf(operand_type) > 1;
   return composer;
 }
 
@@ -24,17 +24,17 @@ int ProgramComposer::Append(const Instruction& instruction) {
 }
 
 int ProgramComposer::Load(Value* value) {
-  const DType stated = value->type();
-  const DType type = widens_ && IsFloat(stated) ? DType::kFloat32 : stated;
+  const DType declared = value->type();
+  const DType type = widens_ && IsFloat(declared) ? DType::kFloat32 : declared;
   if (value->is_constant() && value->rank() == 0) {
-    return Append(Instruction::Constant(type, LoadScalar(value->data(), stated, 0)));
+    return Append(Instruction::Constant(type, LoadScalar(value->data(), declared, 0)));
   }
   const int64_t index = std::ranges::find(inputs_, value) - inputs_.begin();
   if (index == std::ssize(inputs_)) inputs_.push_back(value);
-  return Cast(Append({.type = stated, .immediate = index + first_operand()}), type);
+  return Cast(Append({.type = declared, .immediate = index + first_operand()}), type);
 }
 
-int ProgramComposer::Sum() { return Append({.type = sum_}); }
+int ProgramComposer::Sum() { return Append({.type = accumulator_}); }
 
 int ProgramComposer::Cast(int source, DType type) {
   if (program_[source].type == type) return source;

@@ -14,9 +14,10 @@ class ProgramComposer {
  public:
   // For a Map.
   ProgramComposer() = default;
-  // For an epilogue, whose input 0 is the sum. After factors of 16 or 32-bit floats it computes in
-  // float32 whatever float type the programs state, so they must hold no Cast that rounds.
-  static ProgramComposer ForEpilogue(DType factors);
+  // For an epilogue, whose input 0 is the accumulator. After operands of 16 or 32-bit floats it
+  // computes in float32 whatever float type the programs state, so they must hold no Cast that
+  // rounds.
+  static ProgramComposer ForEpilogue(DType operand_type);
 
   int Load(Value* value);
   int Sum();
@@ -30,10 +31,10 @@ class ProgramComposer {
   const Values& inputs() const { return inputs_; }
 
  private:
-  int first_operand() const { return sum_ != DType::kUndefined ? 1 : 0; }
+  int first_operand() const { return accumulator_ != DType::kUndefined ? 1 : 0; }
   int Append(const Instruction& instruction);
 
-  DType sum_ = DType::kUndefined;  // Of an epilogue.
+  DType accumulator_ = DType::kUndefined;  // Of an epilogue.
   bool widens_ = false;
   bool overflowed_ = false;
   std::vector<Instruction> program_;

@@ -122,7 +122,7 @@ bool AreAlike(const Node& a, const Node& b) {
 
 bool MultiplyQuantized(Rewriter& r, Node& node) {
   const bool product = node.As<MatMulOp>() != nullptr || node.As<ConvOp>() != nullptr;
-  if (!product || BareProduct(node.output()) == nullptr) return false;
+  if (!product || BareGemm(node.output()) == nullptr) return false;
   const std::optional<Dequantized> x = MatchDequantized(r, node.input(0));
   const std::optional<Dequantized> w = MatchDequantized(r, node.input(1));
   const std::optional<int64_t> zero = x ? ZeroPoint(*x) : std::nullopt;

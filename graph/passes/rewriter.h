@@ -59,7 +59,7 @@ class Rewriter {
   void Drop(Value* value) { dropped_.push_back(value); }
 
   // An earlier node with the same operator and inputs, or null.
-  Node* FindTwin(const Node& node) { return settled_.FindTwin(node); }
+  Node* FindEquivalent(const Node& node) { return settled_.FindEquivalent(node); }
   // Whether the rules have left `node` behind: new nodes go after it, so it cannot read them.
   bool IsSettled(const Node& node) const { return settled_.Contains(node); }
   // Whether more is known of the node's inputs than when it was made. True once.

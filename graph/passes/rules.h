@@ -14,11 +14,12 @@ namespace tiercel::graph {
 bool RefineFacts(Rewriter& r, Node& node);
 // A tensor whose contents are tracked becomes a constant or one ShapeExpr.
 bool FoldShapes(Rewriter& r, Node& node);
-// Leaves 8-bit weights as they are, so that a product can take them so.
+// Leaves 8-bit weights as they are, so that an integer GEMM can take them.
 bool FoldConstants(Rewriter& r, Node& node);
-// Folds the 8-bit weights that no product took.
+// Folds the 8-bit weights that no GEMM took.
 bool DequantizeWeights(Rewriter& r, Node& node);
-bool MergeTwins(Rewriter& r, Node& node);
+// CSE: replaces a node by an earlier one with the same operator and inputs.
+bool EliminateCommonSubexpression(Rewriter& r, Node& node);
 
 // ---- control_flow.cc ----
 
@@ -100,7 +101,7 @@ bool HoistQuantize(Rewriter& r, Node& node);
 
 // ---- quantized_products.cc ----
 
-// A MatMul or Conv of dequantized factors multiplies the 8-bit values.
+// A MatMul or Conv of dequantized operands multiplies the 8-bit values.
 bool MultiplyQuantized(Rewriter& r, Node& node);
 // Such MatMuls of one input, with epilogues of one form, become one, and Slices.
 bool MergeQuantizedSiblings(Rewriter& r, Node& node);
@@ -127,9 +128,9 @@ bool MergeSiblings(Rewriter& r, Node& node);
 
 // ---- epilogues.cc ----
 
-// Takes in what fits the standard epilogue of a float product.
+// Takes in what fits the standard epilogue of a float GEMM.
 bool FuseEpilogue(Rewriter& r, Node& node);
-// Takes in all that follows an 8-bit product.
+// Takes in all that follows an 8-bit GEMM.
 bool FuseIntegerEpilogue(Rewriter& r, Node& node);
 
 // ---- fusion.cc ----

@@ -82,7 +82,7 @@ Order DepthFirst(const Region& region) {
   return order;
 }
 
-// Between the first QKV product and its attention, making the mask would hold up the chain.
+// Between the first QKV projection and its attention, making the mask would hold up the chain.
 void MakeMaskFirst(Region& region) {
   const Order order = region.nodes();
   const auto attention = std::ranges::find_if(order, [](const Node* node) {
@@ -138,7 +138,7 @@ Node* QuantizerOf(const Node* node) {
   return nullptr;
 }
 
-// Whether a product can make its rows as it reads them: by a norm, or by a gate of two tensors.
+// Whether a MatMul can make its rows as it reads them: by a norm, or by a gate of two tensors.
 bool MakesRows(const Node* node) {
   const Value* y = node->output();
   if (!HasFloat32Sums(y->type())) return false;
@@ -147,7 +147,7 @@ bool MakesRows(const Node* node) {
          std::ranges::all_of(node->inputs(), [&](const Value* x) { return SameShape(x, y); });
 }
 
-bool IsProductByConstant(const Node* node) {
+bool IsMatMulByConstant(const Node* node) {
   return node != nullptr &&
          (node->As<MatMulOp>() != nullptr || node->As<BlockMatMulOp>() != nullptr) &&
          node->input(1)->is_constant();
@@ -160,7 +160,7 @@ std::optional<GroupMark> GroupFrom(const Node* first) {
   }
   if (IsDepthwise(first) && IsPointwise(second))
     return GroupMark{GroupKind::kDepthwisePointwise, 2};
-  if (IsProductByConstant(second) && MakesRows(first)) return GroupMark{GroupKind::kRowsProduct, 2};
+  if (IsMatMulByConstant(second) && MakesRows(first)) return GroupMark{GroupKind::kRowsProduct, 2};
   return std::nullopt;
 }
 

@@ -55,9 +55,9 @@ class Widener {
   Value* Widen(const Node& step) {
     if (step.As<MatMulOp>() != nullptr) {
       if (step.output()->type() != DType::kFloat16) return step.output();
-      // The factors stay as they are, and an epilogue that does nothing hands on the sums.
-      static constexpr Instruction kSums[] = {{.type = DType::kFloat32}};
-      return BareProduct(step.output()) ? r_.Add(MatMulOp{kSums}, step.inputs()) : nullptr;
+      // The operands stay as they are, and an epilogue that does nothing hands on the accumulators.
+      static constexpr Instruction kIdentity[] = {{.type = DType::kFloat32}};
+      return BareGemm(step.output()) ? r_.Add(MatMulOp{kIdentity}, step.inputs()) : nullptr;
     }
     Values inputs = step.inputs();
     for (Value*& x : inputs) x = Of(x);
@@ -82,10 +82,10 @@ std::vector<Node*> ScoreSteps(const Node& softmax) {
 
 bool WidenScores(Rewriter& r, Node& node) {
   const std::vector<Node*> steps = ScoreSteps(node);
-  const auto is_half_product = [](const Node* step) {
+  const auto is_half_matmul = [](const Node* step) {
     return step->As<MatMulOp>() != nullptr && step->output()->type() == DType::kFloat16;
   };
-  if (std::ranges::none_of(steps, is_half_product)) return false;
+  if (std::ranges::none_of(steps, is_half_matmul)) return false;
   Widener widener(r);
   for (const Node* step : steps) widener.Repeat(*step);
   return r.Replace(node,

@@ -6,11 +6,11 @@
 
 namespace tiercel::graph {
 
-// The steps that make the scores of an attention which no rule recognised: products of two
+// The steps that make the scores of an attention which no rule recognised: MatMuls of two
 // activations, and the Maps, views, Concats, Gathers and reductions that lead from them to
 // `softmax`. Each comes after those that it reads. None for any other node.
 //
-// Scores may pass float16's range although the factors and the weights fit it.
+// Scores may pass float16's range although the operands and the weights fit it.
 std::vector<Node*> ScoreSteps(const Node& softmax);
 
 }  // namespace tiercel::graph

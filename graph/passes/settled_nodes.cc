@@ -80,7 +80,7 @@ bool SettledNodes::Contains(const Node& node) const {
   return by_id_.Find(HashOfId(node), [&](const Node& other) { return &other == &node; }) != nullptr;
 }
 
-Node* SettledNodes::FindTwin(const Node& node) {
+Node* SettledNodes::FindEquivalent(const Node& node) {
   return by_key_.Find(std::hash<std::string>()(WriteKey(node, key_)), [&](const Node& other) {
     return &other != &node && other.region() == node.region() &&
            WriteKey(other, other_key_) == key_;

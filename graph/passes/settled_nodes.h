@@ -17,7 +17,7 @@ class SettledNodes {
   void Add(Node& node);
   bool Contains(const Node& node) const;
   // One that is still in its region, and has the operator, parameters and inputs of `node`.
-  Node* FindTwin(const Node& node);
+  Node* FindEquivalent(const Node& node);
 
  private:
   // Open addressing. An entry replaces an earlier one of its hash.

@@ -24,9 +24,9 @@ class SliceHoister {
     if ((norm != nullptr && axis_ < norm->axis) || (softmax != nullptr && axis_ != softmax->axis)) {
       return WithFirstSliced(axis_);
     }
-    const bool product = node_.As<MatMulOp>() != nullptr || node_.As<BlockMatMulOp>() != nullptr;
+    const bool gemm = node_.As<MatMulOp>() != nullptr || node_.As<BlockMatMulOp>() != nullptr;
     const bool rows =
-        product && BareProduct(node_.output()) != nullptr && axis_ == node_.output()->rank() - 2;
+        gemm && BareGemm(node_.output()) != nullptr && axis_ == node_.output()->rank() - 2;
     return rows ? WithFirstSliced(node_.input(0)->rank() - 2) : nullptr;
   }
 

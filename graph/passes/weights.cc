@@ -11,22 +11,22 @@ namespace {
 
 // A float MatMul or Conv by constant weights, and the constant bias that may follow it.
 struct Layer {
-  Node* product = nullptr;
+  Node* gemm = nullptr;
   Value* bias = nullptr;
   Value* output = nullptr;
 };
 
 std::optional<Layer> MatchLayer(Value* output) {
-  Layer layer = {BareProduct(output), nullptr, output};
+  Layer layer = {BareGemm(output), nullptr, output};
   if (const Node* add = Primitive(output, Opcode::kAdd)) {
-    layer = {BareProduct(add->input(0)), add->input(1), output};
-    if (layer.product == nullptr || OnlyUse(add->input(0)) == nullptr ||
+    layer = {BareGemm(add->input(0)), add->input(1), output};
+    if (layer.gemm == nullptr || OnlyUse(add->input(0)) == nullptr ||
         !IsPerColumn(layer.bias, add->input(0)) || IsRoundingAddend(layer.bias)) {
       return std::nullopt;
     }
   }
-  if (layer.product == nullptr || !layer.product->input(1)->is_constant() ||
-      !IsFloat(output->type()) || IsNarrow(output->type())) {
+  if (layer.gemm == nullptr || !layer.gemm->input(1)->is_constant() || !IsFloat(output->type()) ||
+      IsNarrow(output->type())) {
     return std::nullopt;
   }
   return layer;
@@ -43,16 +43,16 @@ bool IsModerate(const Value* factors, bool divides) {
   return true;
 }
 
-// The shape of one factor for each output column, which broadcasts to the product's weights.
-Shape ColumnsOf(const Node& product) {
-  const Shape& shape = product.input(1)->shape();
+// The shape of one factor for each output column, which broadcasts to the GEMM's weights.
+Shape ColumnsOf(const Node& gemm) {
+  const Shape& shape = gemm.input(1)->shape();
   Shape columns(shape.size(), 1);
-  if (product.As<ConvOp>() != nullptr) {
+  if (gemm.As<ConvOp>() != nullptr) {
     columns[0] = shape[0];
   } else if (shape.size() > 1) {
     columns.back() = shape.back();
   }
-  if (product.As<LocalConvOp>() != nullptr) columns[2] = shape[2];
+  if (gemm.As<LocalConvOp>() != nullptr) columns[2] = shape[2];
   return columns;
 }
 
@@ -95,15 +95,15 @@ std::optional<double> FactorToLeaveOut(const Value* weights, const Shape& column
 }
 
 Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
-  if (layer.product->As<BlockMatMulOp>() != nullptr) return nullptr;
-  Value* weights = layer.product->input(1);
+  if (layer.gemm->As<BlockMatMulOp>() != nullptr) return nullptr;
+  Value* weights = layer.gemm->input(1);
   const Dim count = Product(factors->shape());
   const bool divides = opcode == Opcode::kDiv;
   // An epilogue applies one factor for nothing, whereas shared weights would be stored twice.
   if (!IsModerate(factors, divides) || (count == 1 && weights->uses().size() > 1)) {
     return nullptr;
   }
-  const Shape columns = ColumnsOf(*layer.product);
+  const Shape columns = ColumnsOf(*layer.gemm);
   if (count != 1 && count != Product(columns)) return nullptr;
   const std::optional<double> rest = FactorToLeaveOut(weights, columns, factors, divides);
   // The second is what an earlier fold has left out.
@@ -111,8 +111,7 @@ Value* Scaled(Rewriter& r, const Layer& layer, Opcode opcode, Value* factors) {
   Value* folded = r.Reshape(factors, count == 1 ? Shape(weights->rank(), 1) : columns);
   Value* left_out = r.Scalar(weights->type(), *rest);
   if (*rest != 1) folded = r.Apply(divides ? Opcode::kMul : Opcode::kDiv, {folded, left_out});
-  Value* scaled =
-      r.Repeat(*layer.product, {layer.product->input(0), r.Apply(opcode, {weights, folded})});
+  Value* scaled = r.Repeat(*layer.gemm, {layer.gemm->input(0), r.Apply(opcode, {weights, folded})});
   if (*rest != 1) scaled = r.Apply(Opcode::kMul, {scaled, left_out});
   if (layer.bias == nullptr) return scaled;
   return r.Apply(Opcode::kAdd, {scaled, r.Apply(opcode, {layer.bias, factors})});
@@ -132,7 +131,7 @@ Value* BeforeReshape(Rewriter& r, const Node& node, const Node& reshape) {
   return r.Repeat(reshape, {r.Repeat(node, {made, operand}), reshape.input(1)});
 }
 
-// A product with a constant matrix. One that must stay in float32 for its small weights would no
+// A MatMul with a constant matrix. One that must stay in float32 for its small weights would no
 // longer be seen to, once they lie beside others.
 std::optional<Layer> MatchSibling(const Node& node) {
   const bool plain = node.As<MatMulOp>() != nullptr && node.input(1)->rank() == 2;
@@ -141,7 +140,7 @@ std::optional<Layer> MatchSibling(const Node& node) {
   const Node* next = OnlyUse(node.output());
   const bool biased = next != nullptr && PrimitiveOpcode(*next) == Opcode::kAdd;
   const std::optional<Layer> layer = MatchLayer(biased ? next->output() : node.output());
-  return layer && layer->product == &node ? layer : std::nullopt;
+  return layer && layer->gemm == &node ? layer : std::nullopt;
 }
 
 // One that goes on into a Map does better with its own epilogue, and one that is a result would
@@ -152,7 +151,8 @@ bool IsReadInPlace(const Layer& layer) {
   });
 }
 
-// The product that the layer goes into, perhaps through an activation. No epilogue can hold it.
+// The multiplication that the layer goes into, perhaps through an activation. No epilogue can hold
+// it.
 const Node* GateOf(const Layer& layer) {
   const Node* next = OnlyUse(layer.output);
   if (next != nullptr && next->As<MapOp>() != nullptr && next->input_count() == 1) {
@@ -169,7 +169,7 @@ bool HaveOneForm(const Node& a, const Node& b) {
 }
 
 bool MayMerge(const Layer& a, const Layer& b) {
-  if (!HaveOneForm(*a.product, *b.product)) return false;
+  if (!HaveOneForm(*a.gemm, *b.gemm)) return false;
   return IsReadInPlace(a) ? IsReadInPlace(b) : GateOf(a) != nullptr && GateOf(a) == GateOf(b);
 }
 
@@ -188,8 +188,8 @@ bool FoldIntoWeights(Rewriter& r, Node& node) {
   }
   if (opcode != Opcode::kAdd) return r.Replace(node, Scaled(r, *layer, opcode, operand));
   return layer->bias != nullptr && !IsRoundingAddend(operand) &&
-         r.Replace(node, r.Apply(opcode, {layer->product->output(),
-                                          r.Apply(opcode, {layer->bias, operand})}));
+         r.Replace(node, r.Apply(opcode,
+                                 {layer->gemm->output(), r.Apply(opcode, {layer->bias, operand})}));
 }
 
 bool MergeSiblings(Rewriter& r, Node& node) {
@@ -201,7 +201,7 @@ bool MergeSiblings(Rewriter& r, Node& node) {
     const std::optional<Layer> layer = MatchSibling(*use.node);
     if (layer && MayMerge(*own, *layer)) layers.push_back(*layer);
   }
-  std::ranges::sort(layers, {}, [](const Layer& layer) { return layer.product->id(); });
+  std::ranges::sort(layers, {}, [](const Layer& layer) { return layer.gemm->id(); });
   if (layers.size() < 2) return false;
 
   const DType type = node.output()->type();
@@ -209,7 +209,7 @@ bool MergeSiblings(Rewriter& r, Node& node) {
   Values weights;
   Values biases;
   for (const Layer& layer : layers) {
-    weights.push_back(layer.product->input(1));
+    weights.push_back(layer.gemm->input(1));
     Value* bias = layer.bias != nullptr ? layer.bias : r.Scalar(type, 0);
     biases.push_back(
         r.Broadcast(r.Reshape(bias, {Product(bias->shape())}), {weights.back()->shape()[axis]}));
@@ -221,7 +221,7 @@ bool MergeSiblings(Rewriter& r, Node& node) {
   bool changed = false;
   Dim start = 0;
   for (const Layer& layer : layers) {
-    const Dim end = start + layer.product->input(1)->shape()[axis];
+    const Dim end = start + layer.gemm->input(1)->shape()[axis];
     changed |= r.Replace(layer.output, r.Slice(merged, layer.output->rank() - 1, start, end));
     start = end;
   }

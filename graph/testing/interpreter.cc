@@ -75,8 +75,8 @@ class Frame {
     }
     Tensors results = Read(region.results());
     for (size_t i = 0; i < results.size(); ++i) {
-      const DType stated = region.results()[i]->type();
-      if (wide_ && stated == DType::kFloat16) results[i] = Converted(results[i].ref(), stated);
+      const DType declared = region.results()[i]->type();
+      if (wide_ && declared == DType::kFloat16) results[i] = Converted(results[i].ref(), declared);
     }
     return results;
   }

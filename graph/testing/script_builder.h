@@ -15,7 +15,7 @@
 //   y = Max(Add(MatMul(x, f32[4, 8]), f32[8]), 0)
 //   return(Softmax(y, axis = 1))
 //
-//   f32[4, 8]                   a constant of seeded values; also f16, f64, i8, u8, i32, i64, bool
+//   f32[4, 8]                   a constant of random values; also f16, f64, i8, u8, i32, i64, bool
 //   between(f32[8], 1, 2)       likewise, in that range
 //   values(f32[2, 2], 1, 0)     these values, over and over
 //   input(f32[n, 4], 1, 2)      an input, with or without a range; unranked(...) hides its shape

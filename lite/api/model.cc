@@ -38,7 +38,7 @@ Result<ModelOptions> ReadModelOptions(const tiercel_model_options* given) {
   if (const tiercel_thread_pool* pool = raw.thread_pool) {
     if (pool->run == nullptr)
       return Error(StatusCode::kInvalidArgument, "the thread pool lacks its function");
-    options.lent_threads = {pool->context, pool->run};
+    options.external_threads = {pool->context, pool->run};
   }
   options.log = raw.log;
   options.log_context = raw.log_context;
@@ -114,8 +114,8 @@ tiercel_error* tiercel_model_load_memory(const void* data, size_t size,
                                          void (*release)(void* context), void* release_context,
                                          const tiercel_model_options* options,
                                          tiercel_model** out) {
-  LentBytes bytes({static_cast<const std::byte*>(data), data != nullptr ? size : 0}, release,
-                  release_context);
+  ExternalBytes bytes({static_cast<const std::byte*>(data), data != nullptr ? size : 0}, release,
+                      release_context);
   return MakeHandle(out, [&]() -> Result<Shared<Model>> {
     if (size != 0) TIERCEL_TRY(RequireArgument(data, "data"));
     TIERCEL_ASSIGN(const ModelOptions read, ReadModelOptions(options));

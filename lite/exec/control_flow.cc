@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kFirstCarried = 2;  // Among a Loop's inputs, and its region's parameters.
 // Less is not worth a wait for the device.
-constexpr size_t kLeastGarbageBytes = 256 << 10;
+constexpr size_t kMinGarbageBytes = 256 << 10;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ class Executor::LoopRun {
         body_(step.regions[0]),
         carried_(std::get_if<LoopOp>(&step.op)->carried),
         store_age_(executor.store_.age()),
-        collect_at_(2 * executor.store_.bytes() + kLeastGarbageBytes) {}
+        collect_at_(2 * executor.store_.bytes() + kMinGarbageBytes) {}
 
   Status Run() {
     TIERCEL_ASSIGN(const int64_t limit,
@@ -124,7 +124,7 @@ class Executor::LoopRun {
     if (store.bytes() < collect_at_) return {};
     const auto root = [&](size_t i) -> const TensorRef& { return Output(i).tensor; };
     TIERCEL_TRY(store.Collect(store_age_, step_.output_count, root));
-    collect_at_ = 2 * store.bytes() + kLeastGarbageBytes;
+    collect_at_ = 2 * store.bytes() + kMinGarbageBytes;
     for (size_t i = 0; i < step_.output_count; ++i) {
       if (IsOpaque(root(i).desc.type)) collect_at_ += root(i).desc.dense_bytes();
     }

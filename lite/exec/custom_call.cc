@@ -16,7 +16,7 @@ Status CustomCall::Run(const CustomOp& op, size_t input_count, FunctionRef<Tenso
   input_count_ = input_count - op.attribute_names.size();
   if (inputs_.size() < input_count) TIERCEL_TRY(inputs_.Resize(input_count));
   if (outputs_.size() < output_count()) TIERCEL_TRY(outputs_.Resize(output_count()));
-  for (Operand& output : outputs_) output.target = nullptr;
+  for (Argument& output : outputs_) output.target = nullptr;
   for (size_t i = 0; i < input_count; ++i)
     TIERCEL_TRY(Expose(input(i), on_host_ || i >= input_count_, inputs_[i]));
   const auto run = on_host_ ? registered.run_cpu : registered.run_cuda;
@@ -25,28 +25,28 @@ Status CustomCall::Run(const CustomOp& op, size_t input_count, FunctionRef<Tenso
   return DeliverOutputs().In("%s", registered.name);
 }
 
-Status CustomCall::Point(Operand& operand, const TensorRef& value, bool on_host) const {
-  if (operand.tensor.get() == nullptr || operand.tensor->owns_memory()) {
-    TIERCEL_ASSIGN(operand.tensor, Shared<Tensor>::Make(model_.host_memory()->source));
+Status CustomCall::Point(Argument& argument, const TensorRef& value, bool on_host) const {
+  if (argument.tensor.get() == nullptr || argument.tensor->owns_memory()) {
+    TIERCEL_ASSIGN(argument.tensor, Shared<Tensor>::Make(model_.host_memory()->source));
   }
-  operand.tensor->Point(value.data, value.desc, on_host ? DeviceId() : model_.device_id());
+  argument.tensor->Point(value.data, value.desc, on_host ? DeviceId() : model_.device_id());
   return {};
 }
 
-Status CustomCall::Expose(const TensorRef& value, bool on_host, Operand& operand) {
+Status CustomCall::Expose(const TensorRef& value, bool on_host, Argument& argument) {
   if (IsHandle(value.desc.type))
     return Error(StatusCode::kUnsupported, "a custom operator takes only tensors");
   const bool strings = value.desc.type == DType::kString;
-  if (!on_host && !strings && value.desc.IsDense()) return Point(operand, value, false);
-  TIERCEL_ASSIGN(TensorRef dense, transfers_.FetchDense(value, operand.host_copy));
+  if (!on_host && !strings && value.desc.IsDense()) return Point(argument, value, false);
+  TIERCEL_ASSIGN(TensorRef dense, transfers_.FetchDense(value, argument.host_copy));
   if (strings) {
-    TIERCEL_ASSIGN(operand.tensor, CopyToTensor(dense, model_, store_.strings()));
+    TIERCEL_ASSIGN(argument.tensor, CopyToTensor(dense, model_, store_.strings()));
     return {};
   }
   if (!on_host) {
-    TIERCEL_ASSIGN(dense, transfers_.Send(dense, CopyDirection::kToDevice, operand.device_copy));
+    TIERCEL_ASSIGN(dense, transfers_.Send(dense, CopyDirection::kToDevice, argument.device_copy));
   }
-  return Point(operand, dense, on_host);
+  return Point(argument, dense, on_host);
 }
 
 const Tensor* CustomCall::attribute(std::string_view name) const {
@@ -71,7 +71,7 @@ Result<const Tensor*> CustomCall::MakeOutput(size_t index, const Dims& shape) {
   TensorRef value = {TensorDesc::Dense(static_cast<DType>(op_->output_types[index]), shape)};
   if (value.desc.type == DType::kString)
     return Error(StatusCode::kUnsupported, "a custom operator cannot give strings");
-  Operand& output = outputs_[index];
+  Argument& output = outputs_[index];
   TIERCEL_ASSIGN(void* target, (*sink_)(index, value.desc));
   value.data = target;
   if (on_host_ && !model_.device().is_host()) {
@@ -85,7 +85,7 @@ Result<const Tensor*> CustomCall::MakeOutput(size_t index, const Dims& shape) {
 
 Status CustomCall::DeliverOutputs() {
   for (size_t i = 0; i < output_count(); ++i) {
-    const Operand& output = outputs_[i];
+    const Argument& output = outputs_[i];
     if (output.target == nullptr)
       return Error(StatusCode::kInvalidArgument, "it did not make output %zu", i);
     if (output.target == output.tensor->data()) continue;

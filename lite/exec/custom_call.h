@@ -42,15 +42,15 @@ class CustomCall {
   void* stream() const { return on_host_ ? nullptr : transfers_.stream().native_handle(); }
 
  private:
-  struct Operand {
+  struct Argument {
     Shared<Tensor> tensor;
     Buffer host_copy;
     Buffer device_copy;
     void* target = nullptr;  // An output's place on the device, once it is made.
   };
 
-  Status Expose(const TensorRef& value, bool on_host, Operand& operand);
-  Status Point(Operand& operand, const TensorRef& value, bool on_host) const;
+  Status Expose(const TensorRef& value, bool on_host, Argument& argument);
+  Status Point(Argument& argument, const TensorRef& value, bool on_host) const;
   Status DeliverOutputs();
 
   const Transfers& transfers_;
@@ -60,8 +60,8 @@ class CustomCall {
   const ResultSink* sink_ = nullptr;
   bool on_host_ = true;
   size_t input_count_ = 0;
-  Vector<Operand> inputs_;  // Then the attributes.
-  Vector<Operand> outputs_;
+  Vector<Argument> inputs_;  // Then the attributes.
+  Vector<Argument> outputs_;
 };
 
 }  // namespace tiercel::lite

@@ -117,31 +117,32 @@ Status Executor::RunSegment(uint32_t region, const Segment& segment, ResultSink 
   for (size_t i = 0; i < segment.outputs.size(); ++i) {
     if (plan->alias_of(i) < 0) continue;
     const TensorRef& input = SlotOf(region, segment.inputs[plan->alias_of(i)].value).tensor;
-    input.state->room_is_taken |= plan->output_descs()[i] != input.desc;
+    input.state->capacity_is_claimed |= plan->output_descs()[i] != input.desc;
     TIERCEL_TRY(alias(i, {plan->output_descs()[i], input.data, input.state}));
   }
   return {};
 }
 
-// A State that comes in twice offers its room only once.
-void Executor::OfferRooms(uint32_t region, const Segment& segment) {
+// A State that comes in twice offers its spare capacity only once.
+void Executor::OfferCapacities(uint32_t region, const Segment& segment) {
   const auto state_of = [&](size_t i) {
     return SlotOf(region, segment.inputs[i].value).tensor.state;
   };
   for (size_t i = 0; i < plan_inputs_.size(); ++i) {
     PlanInput& input = plan_inputs_[i];
-    if (!input.is_state || state_of(i)->room_is_taken || state_of(i)->capacity() == 0) continue;
-    input.room = state_of(i)->capacity();
-    input.room_axis = state_of(i)->axis();
-    state_of(i)->room_is_taken = true;
+    if (!input.is_state || state_of(i)->capacity_is_claimed || state_of(i)->capacity() == 0)
+      continue;
+    input.capacity = state_of(i)->capacity();
+    input.growth_axis = state_of(i)->axis();
+    state_of(i)->capacity_is_claimed = true;
   }
   for (size_t i = 0; i < plan_inputs_.size(); ++i) {
-    if (plan_inputs_[i].room != 0) state_of(i)->room_is_taken = false;
+    if (plan_inputs_[i].capacity != 0) state_of(i)->capacity_is_claimed = false;
   }
 }
 
 // The key holds the keyed inputs' bytes, where the planner reads them, then every input's layout,
-// then their rooms, then the results that are wanted.
+// then their capacities, then the results that are wanted.
 Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
   const Liveness* liveness = LivenessOf(region);
   const auto needed = [&](const SegmentInput& input) {
@@ -182,9 +183,9 @@ Status Executor::DescribeInputs(uint32_t region, const Segment& segment) {
     input.host_data = reinterpret_cast<std::byte*>(contents) + FootprintOf(tensor.desc).before;
     contents += WordsFor(tensor.desc);
   }
-  OfferRooms(region, segment);
+  OfferCapacities(region, segment);
   for (const PlanInput& input : plan_inputs_)
-    *layout++ = input.is_state ? input.room * kMaxRank + input.room_axis : -1;
+    *layout++ = input.is_state ? input.capacity * kMaxRank + input.growth_axis : -1;
   std::ranges::copy(selection, layout);
   return {};
 }

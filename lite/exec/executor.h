@@ -70,7 +70,7 @@ class Executor {
   Status RunRegion(uint32_t region, ResultSink sink, AliasSink alias);
   Status RunSegment(uint32_t region, const Segment& segment, ResultSink sink, AliasSink alias);
   Status DescribeInputs(uint32_t region, const Segment& segment);
-  void OfferRooms(uint32_t region, const Segment& segment);
+  void OfferCapacities(uint32_t region, const Segment& segment);
   Result<Plan*> FindPlan(uint32_t region, const Segment& segment);
   Result<Plan*> RevisePlan(const PlanScope& scope);
   void LogPlanning(Plan& plan) const;

@@ -159,7 +159,7 @@ Status Session::Work(FunctionRef<Status()> work) {
   while (!arena_->mutex.LockSoon()) TIERCEL_TRY(CheckInterrupt());
   arena_->holder.store(platform::CurrentThread(), std::memory_order_relaxed);
   worker_.store(platform::CurrentThread(), std::memory_order_relaxed);
-  const cpu::UsingLentThreads threads(model_->lent_threads());
+  const cpu::UsingExternalThreads threads(model_->external_threads());
   Status status = stream_->Enter();
   if (status.ok()) {
     status = work();

@@ -75,9 +75,9 @@ Result<Shared<Model>> Model::Load(int descriptor, uint64_t offset, uint64_t size
   return LoadFile(name, format::FileBytes::Open(descriptor, offset, size), options);
 }
 
-Result<Shared<Model>> Model::Load(LentBytes lent, const ModelOptions& options) {
-  format::FileBytes bytes(lent.bytes());
-  return Create({"the model's bytes", std::move(bytes), std::move(lent)}, options);
+Result<Shared<Model>> Model::Load(ExternalBytes external, const ModelOptions& options) {
+  format::FileBytes bytes(external.bytes());
+  return Create({"the model's bytes", std::move(bytes), std::move(external)}, options);
 }
 
 Status Model::NumberStrings() {
@@ -133,7 +133,7 @@ void Model::Log(tiercel_log_level level, const char* format, ...) const {
 
 Status Model::Open(ModelSource source, const ModelOptions& options) {
   TIERCEL_ASSIGN(program_, file_.Open(std::move(source), options.file, pool_));
-  lent_threads_ = options.lent_threads;
+  external_threads_ = options.external_threads;
   log_ = options.log;
   log_context_ = options.log_context;
   observer_ = options.observer;

@@ -8,7 +8,7 @@
 #include "dnn/core/backend.h"
 #include "dnn/core/pool.h"
 #include "dnn/core/weight_cache.h"
-#include "dnn/cpu/runtime/lent_threads.h"
+#include "dnn/cpu/runtime/external_threads.h"
 #include "lite/model/algorithm_lists.h"
 #include "lite/model/devices.h"
 #include "lite/model/model_file.h"
@@ -34,7 +34,7 @@ struct ModelOptions {
   MemorySource memory = SystemMemory();
   size_t memory_limit = SIZE_MAX;
   size_t device_memory_limit = SIZE_MAX;  // For a GPU.
-  cpu::LentThreads lent_threads;
+  cpu::ExternalThreads external_threads;
   void (*log)(void* context, tiercel_log_level level, const char* message) = nullptr;
   void* log_context = nullptr;
   std::span<const tiercel_operator* const> operators;  // Read only while loading.
@@ -50,7 +50,7 @@ class Model : public Counted {
   static Result<Shared<Model>> Load(const char* path, const ModelOptions& options);
   static Result<Shared<Model>> Load(int descriptor, uint64_t offset, uint64_t size,
                                     const ModelOptions& options);
-  static Result<Shared<Model>> Load(LentBytes lent, const ModelOptions& options);
+  static Result<Shared<Model>> Load(ExternalBytes external, const ModelOptions& options);
 
   explicit Model(Shared<HostMemory> host)
       : host_(std::move(host)), pool_(host_->allocator), strings_(host_->allocator) {}
@@ -73,7 +73,7 @@ class Model : public Counted {
   std::span<const tiercel_value_info> outputs() const { return outputs_; }
   const StringTable& strings() const { return strings_; }
 
-  const cpu::LentThreads& lent_threads() const { return lent_threads_; }
+  const cpu::ExternalThreads& external_threads() const { return external_threads_; }
   // By the number of its name. Never null for a CustomOp of the program.
   const tiercel_operator* FindOperator(int64_t name) const;
   [[gnu::format(printf, 3, 4)]] void Log(tiercel_log_level level, const char* format, ...) const;
@@ -105,7 +105,7 @@ class Model : public Counted {
   std::span<const tiercel_value_info> inputs_;
   std::span<const tiercel_value_info> outputs_;
   std::span<tiercel_operator> operators_;
-  cpu::LentThreads lent_threads_;
+  cpu::ExternalThreads external_threads_;
   decltype(ModelOptions::log) log_ = nullptr;
   void* log_context_ = nullptr;
 };

@@ -10,7 +10,7 @@ namespace tiercel::lite {
 namespace {
 
 // So few weights are cheaper to hold twice than to keep a file open for.
-constexpr size_t kMostCopiedBytes = 256 << 10;
+constexpr size_t kMaxCopiedBytes = 256 << 10;
 // A huge page, so that two threads seldom wait for the same one to be cleared.
 constexpr size_t kBytesPerTask = 2 << 20;
 
@@ -50,13 +50,13 @@ class ModelFile::Weight final : public StoredElements {
 
 Result<format::Program> ModelFile::Open(ModelSource source, const FileOptions& options,
                                         Pool& pool) {
-  lent_ = std::move(source.lent);
+  external_ = std::move(source.external);
   bytes_ = std::move(source.bytes);
   TIERCEL_ASSIGN(const auto name, pool.Copy(std::span(source.name, std::strlen(source.name) + 1)));
   name_ = name.data();
   TIERCEL_ASSIGN(const format::Program program, format::ReadProgram(bytes_, pool));
   weights_ = format::WeightSection(bytes_, program.header, program.weight_checksums);
-  if (options.copy_file || weights_.size() <= kMostCopiedBytes) {
+  if (options.copy_file || weights_.size() <= kMaxCopiedBytes) {
     TIERCEL_TRY(CopyWeights(program.constants, pool));
     return program;
   }
@@ -73,7 +73,7 @@ Status ModelFile::CopyWeights(std::span<format::ConstantInfo> constants, Pool& p
     constant.stored.data = copy_.data() + constant.offset;
   }
   bytes_ = format::FileBytes();
-  lent_ = LentBytes();
+  external_ = ExternalBytes();
   return {};
 }
 

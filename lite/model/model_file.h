@@ -12,19 +12,19 @@
 namespace tiercel::lite {
 
 // A caller's bytes, given back on destruction.
-class LentBytes {
+class ExternalBytes {
  public:
-  LentBytes() = default;
-  LentBytes(std::span<const std::byte> bytes, void (*release)(void*), void* context)
+  ExternalBytes() = default;
+  ExternalBytes(std::span<const std::byte> bytes, void (*release)(void*), void* context)
       : bytes_(bytes), release_(release), context_(context) {}
-  LentBytes(LentBytes&& other) noexcept { *this = std::move(other); }
-  LentBytes& operator=(LentBytes&& other) noexcept {
+  ExternalBytes(ExternalBytes&& other) noexcept { *this = std::move(other); }
+  ExternalBytes& operator=(ExternalBytes&& other) noexcept {
     std::swap(bytes_, other.bytes_);
     std::swap(release_, other.release_);
     std::swap(context_, other.context_);
     return *this;
   }
-  ~LentBytes() {
+  ~ExternalBytes() {
     if (release_ != nullptr) release_(context_);
   }
 
@@ -40,7 +40,7 @@ class LentBytes {
 struct ModelSource {
   const char* name;  // For messages. Read only while loading.
   format::FileBytes bytes;
-  LentBytes lent = {};  // If `bytes` borrows from it.
+  ExternalBytes external = {};  // If `bytes` borrows from it.
 };
 
 // See the members of these names in tiercel_model_options.
@@ -71,7 +71,7 @@ class ModelFile {
   Status Map(uint64_t weights_offset);
 
   const char* name_ = "";
-  LentBytes lent_;
+  ExternalBytes external_;
   format::FileBytes bytes_;
   format::WeightSection weights_;
   format::MappedFile mapping_;

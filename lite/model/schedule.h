@@ -19,7 +19,7 @@ struct ValueFacts {
   int32_t slot = -1;
   // Some host operand depends on it, and it depends only on shapes and constants.
   bool needed_by_planner = false;
-  // It leaves its segment, perhaps reshaped, so it keeps its stated type under any precision.
+  // It leaves its segment, perhaps reshaped, so it keeps its declared type under any precision.
   bool exported = false;
 };
 

@@ -36,7 +36,7 @@ class Tensor : public Counted {
 
   // For a tensor that owns its memory. The contents are lost; a failure leaves it with no elements.
   Status Resize(const TensorDesc& dense);
-  // For strings in memory of its own: room for the text that they point to.
+  // For strings in memory of its own: storage for the text that they point to.
   Result<char*> ReserveText(size_t bytes);
   // Exchanges everything but the count of references.
   void Swap(Tensor& other);

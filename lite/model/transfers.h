@@ -7,14 +7,21 @@ namespace tiercel::lite {
 
 class State;
 
-// A tensor of its stated type that someone else owns. It is in the device's memory unless said
+// A tensor of its declared type that someone else owns. It is in the device's memory unless said
 // otherwise.
 struct TensorRef {
   TensorDesc desc;
   void* data = nullptr;
-  // Set if this is the whole of a State's value, perhaps extended into its room.
+  // Set if this is the whole of a State's value, perhaps extended into its spare capacity.
   State* state = nullptr;
 };
+
+// The capacity for something that keeps growing. Half as much again bounds both the waste and,
+// over many runs, the copying.
+template <class Size>
+constexpr Size WithHeadroom(Size size) {
+  return size + size / 2;
+}
 
 // Moves tensors between the host and a Session's stream, inside Stream::Enter.
 class Transfers {
@@ -26,17 +33,17 @@ class Transfers {
 
   // Waits for the device, and reports what its kernels found.
   Status Wait() const;
-  // Makes room in a buffer of the device's that queued work may still be using.
+  // Grows a device buffer that queued work may still be using.
   Status Reserve(Buffer& buffer, size_t bytes) const {
     return Reserve(buffer, bytes, model_.device().memory());
   }
   Status Reserve(Buffer& buffer, size_t bytes, Allocator& memory) const;
-  // Likewise with room to spare, for a tensor that is likely to be larger on the next run.
+  // Likewise with spare capacity, for a tensor that is likely to be larger on the next run.
   Status ReserveGrowing(Buffer& buffer, size_t bytes) const {
-    return Reserve(buffer, bytes > buffer.size() ? bytes + bytes / 2 : bytes);
+    return Reserve(buffer, bytes > buffer.size() ? WithHeadroom(bytes) : bytes);
   }
 
-  // In its stated type; the Model keeps it.
+  // In its declared type; the Model keeps it.
   Result<TensorRef> OnDevice(const format::ConstantInfo& constant) const;
   // Waits, and copies the tensor's footprint to the host.
   Status Fetch(const TensorRef& tensor, void* target) const;

@@ -6,7 +6,7 @@ namespace tiercel::lite {
 namespace {
 
 constexpr size_t kWeightAlignment = 256;  // As a GPU's own allocations.
-constexpr size_t kMostSpareBytes = 32 << 20;
+constexpr size_t kMaxSpareBytes = 32 << 20;
 
 }  // namespace
 
@@ -23,11 +23,11 @@ WeightSlabs::WeightSlabs(Device& device, size_t expected_bytes, Allocator& host)
 void* WeightSlabs::Cut(size_t bytes) {
   bytes = RoundUp(bytes, kWeightAlignment);
   const MutexLock lock(mutex_);
-  const auto has_room = [&](const Slab& slab) { return bytes <= slab.memory.size() - slab.used; };
-  Slab* slab = std::ranges::find_if(slabs_, has_room);
+  const auto fits = [&](const Slab& slab) { return bytes <= slab.memory.size() - slab.used; };
+  Slab* slab = std::ranges::find_if(slabs_, fits);
   if (slab == slabs_.end()) {
     // Packing pads weights, and another shape may want a second form of some.
-    const size_t spare = std::min(expected_bytes_ / 16, kMostSpareBytes);
+    const size_t spare = std::min(expected_bytes_ / 16, kMaxSpareBytes);
     const size_t wanted = std::max(bytes, slabs_.empty() ? expected_bytes_ + spare : spare);
     Buffer memory;
     if (!memory.Reserve(device_.memory(), wanted).ok() &&

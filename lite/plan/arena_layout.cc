@@ -74,11 +74,11 @@ Result<size_t> PlaceLargestFirst(std::span<ArenaBlock> blocks, size_t alignment,
 // token. So it is tried only where the sweep wastes much.
 Result<size_t> LayOutArena(std::span<ArenaBlock> blocks, size_t alignment, Allocator& scratch) {
   constexpr size_t kNegligibleBytes = 1 << 20;
-  constexpr size_t kMostBlocksToSort = 4096;
+  constexpr size_t kMaxBlocksToSort = 4096;
   size_t peak = 0;
   TIERCEL_ASSIGN(const size_t swept, Sweep(blocks, alignment, scratch, peak));
-  if (swept <= peak + std::max(peak / 10, kNegligibleBytes) || blocks.size() > kMostBlocksToSort ||
-      swept > SIZE_MAX / kMostBlocksToSort / 2) {
+  if (swept <= peak + std::max(peak / 10, kNegligibleBytes) || blocks.size() > kMaxBlocksToSort ||
+      swept > SIZE_MAX / kMaxBlocksToSort / 2) {
     return swept;
   }
   TIERCEL_ASSIGN(const size_t sorted, PlaceLargestFirst(blocks, alignment, scratch));

@@ -5,7 +5,7 @@
 namespace tiercel::lite {
 namespace {
 
-// An operand's twin on the host.
+// An operand's copy on the host.
 struct Mirror {
   std::byte* data = nullptr;  // Null if the kernel does not use the operand.
   Footprint footprint;

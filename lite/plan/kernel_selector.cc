@@ -38,23 +38,25 @@ class StackList {
 
 constexpr size_t kMaxCallOutputs = InferredOutputs::capacity();
 
-// The first factor that is stored narrower than a product in fp32 takes it, if any. Algorithms
-// multiply in their factors' type, and would then overflow where the step is marked not to.
-std::optional<size_t> FindNarrowFactor(const Call& call) {
+// The first operand of an fp32 GEMM that is stored in a narrower type, if any. Algorithms
+// multiply in their operands' type, and would then overflow where the step is marked not to.
+std::optional<size_t> FindNarrowOperand(const Call& call) {
   if (call.precision != Precision::kFp32) return std::nullopt;
-  const size_t factors = std::holds_alternative<AttentionOp>(*call.op) ? 3
-                         : EpilogueOf(*call.op) != nullptr             ? kFirstEpilogueOperand
-                                                                       : 0;
-  for (size_t i = 0; i < factors; ++i) {
-    const Placed& factor = call.inputs[i];
-    if (factor.stated == DType::kFloat32 && factor.desc.type != factor.stated) return i;
+  const size_t operand_count = std::holds_alternative<AttentionOp>(*call.op) ? 3
+                               : EpilogueOf(*call.op) != nullptr             ? kFirstEpilogueOperand
+                                                                             : 0;
+  for (size_t i = 0; i < operand_count; ++i) {
+    const TensorView& operand = call.inputs[i];
+    if (operand.declared_type == DType::kFloat32 && operand.desc.type != operand.declared_type)
+      return i;
   }
   return std::nullopt;
 }
 
 bool MultipliesFloat8(const Call& call) {
   const ScalarProgram* epilogue = EpilogueOf(*call.op);
-  return epilogue != nullptr && !epilogue->empty() && call.inputs[0].stated == DType::kFloat8E4M3Fn;
+  return epilogue != nullptr && !epilogue->empty() &&
+         call.inputs[0].declared_type == DType::kFloat8E4M3Fn;
 }
 
 }  // namespace
@@ -72,7 +74,7 @@ class KernelSelector::Offer {
         operand.unused = true;
       }
     }
-    for (const Placed& output : call.outputs) {
+    for (const TensorView& output : call.outputs) {
       outputs_.Build([&] { return builder.Describe(output, output.desc.type); });
     }
     return {context, *call.op, call.precision, inputs(), outputs()};
@@ -89,12 +91,13 @@ class KernelSelector::Offer {
 };
 
 Status KernelSelector::Emit(const Call& call) {
-  if (std::ranges::all_of(call.outputs, [](const Placed& t) { return t.desc.elements() == 0; })) {
+  if (std::ranges::all_of(call.outputs,
+                          [](const TensorView& t) { return t.desc.elements() == 0; })) {
     return {};
   }
-  if (const std::optional<size_t> narrow = FindNarrowFactor(call)) {
-    StackList<Placed, kMaxCallInputs> inputs;
-    for (const Placed& input : call.inputs) inputs.push_back(input);
+  if (const std::optional<size_t> narrow = FindNarrowOperand(call)) {
+    StackList<TensorView, kMaxCallInputs> inputs;
+    for (const TensorView& input : call.inputs) inputs.push_back(input);
     TIERCEL_ASSIGN(inputs.items()[*narrow],
                    EmitDenseCopy(call, call.inputs[*narrow], DType::kFloat32));
     Call widened = call;
@@ -116,10 +119,11 @@ Status KernelSelector::Emit(const Call& call) {
   return emitted ? Status() : Error(StatusCode::kUnsupported, "no kernel handles %s", reason);
 }
 
-Status KernelSelector::EmitCopy(const Call& context, const Placed& source, const Placed& target) {
+Status KernelSelector::EmitCopy(const Call& context, const TensorView& source,
+                                const TensorView& target) {
   // A copy into float32 must not fetch a constant in a narrower type.
-  const bool lowered = target.desc.type != target.stated;
-  return Emit({.op = &CopyOp(source.stated),
+  const bool lowered = target.desc.type != target.declared_type;
+  return Emit({.op = &CopyOp(source.declared_type),
                .step = context.step,
                .precision = lowered ? model_.precision() : Precision::kFp32,
                .now = context.now,
@@ -129,17 +133,18 @@ Status KernelSelector::EmitCopy(const Call& context, const Placed& source, const
                .auxiliary = true});
 }
 
-Result<Placed> KernelSelector::AddScratch(const Call& call, DType stated, const TensorDesc& desc) {
-  if (!call.now) return builder_.AddTemporary(stated, desc);
-  TIERCEL_ASSIGN(Placed literal, builder_.AddLiteral(desc));
-  literal.stated = stated;
+Result<TensorView> KernelSelector::AddScratch(const Call& call, DType declared_type,
+                                              const TensorDesc& desc) {
+  if (!call.now) return builder_.AddTemporary(declared_type, desc);
+  TIERCEL_ASSIGN(TensorView literal, builder_.AddLiteral(desc));
+  literal.declared_type = declared_type;
   return literal;
 }
 
-Result<Placed> KernelSelector::EmitDenseCopy(const Call& context, const Placed& source,
-                                             DType type) {
-  TIERCEL_ASSIGN(const Placed copy,
-                 AddScratch(context, source.stated, TensorDesc::Dense(type, source.desc.shape)));
+Result<TensorView> KernelSelector::EmitDenseCopy(const Call& context, const TensorView& source,
+                                                 DType type) {
+  TIERCEL_ASSIGN(const TensorView copy, AddScratch(context, source.declared_type,
+                                                   TensorDesc::Dense(type, source.desc.shape)));
   TIERCEL_TRY(EmitCopy(context, source, copy));
   return copy;
 }
@@ -172,26 +177,28 @@ Result<bool> KernelSelector::TryBackend(const Call& call, Backend backend, const
 Result<bool> KernelSelector::TryWithoutEpilogue(const Call& call) {
   const ScalarProgram* epilogue = EpilogueOf(*call.op);
   if (epilogue == nullptr || epilogue->empty()) return false;
-  const DType sum_type = AccumulatorType(call.inputs[0].stated);
+  const DType accumulator_type = AccumulatorType(call.inputs[0].declared_type);
   TIERCEL_ASSIGN(
-      const Placed sum,
-      builder_.AddTemporary(sum_type, TensorDesc::Dense(sum_type, call.outputs[0].desc.shape)));
+      const TensorView accumulators,
+      builder_.AddTemporary(accumulator_type,
+                            TensorDesc::Dense(accumulator_type, call.outputs[0].desc.shape)));
 
   Op bare_op = *call.op;
   *EpilogueOf(bare_op) = {};
   Call bare = call;
   bare.op = &bare_op;
   bare.inputs = call.inputs.first(kFirstEpilogueOperand);
-  bare.outputs = {&sum, 1};
+  bare.outputs = {&accumulators, 1};
   bare.auxiliary = true;
   const char* reason = nullptr;
   TIERCEL_ASSIGN(const bool emitted, TryBackend(bare, Backend::kDevice, reason));
   if (!emitted) return false;
 
   const Op map_op = MapOp{*epilogue};
-  StackList<Placed, kMaxCallInputs> operands;
-  operands.push_back(sum);
-  for (const Placed& input : call.inputs.subspan(kFirstEpilogueOperand)) operands.push_back(input);
+  StackList<TensorView, kMaxCallInputs> operands;
+  operands.push_back(accumulators);
+  for (const TensorView& input : call.inputs.subspan(kFirstEpilogueOperand))
+    operands.push_back(input);
   Call map = call;
   map.op = &map_op;
   map.inputs = operands.items();
@@ -203,27 +210,27 @@ Status KernelSelector::EmitWidened(const Call& call) {
   static constexpr Instruction kWiden[] = {{.type = DType::kFloat8E4M3Fn},
                                            {.opcode = Opcode::kCast, .type = DType::kFloat32}};
   Call wide = call;
-  // A library would store a convolution's sums in 16 bits before they are scaled.
+  // A library would store a convolution's accumulators in 16 bits before they are scaled.
   if (IdOf(*call.op) != MatMulOp::kId && call.precision != Precision::kFp32) {
     wide.precision =
         model_.device().Supports(Precision::kTf32) ? Precision::kTf32 : Precision::kFp32;
   }
-  StackList<Placed, kMaxCallInputs> inputs;
-  for (const Placed& input : call.inputs) inputs.push_back(input);
-  for (Placed& factor : inputs.items().first(kFirstEpilogueOperand)) {
-    const Placed narrow = factor;
-    factor.stated = factor.desc.type = DType::kFloat32;
+  StackList<TensorView, kMaxCallInputs> inputs;
+  for (const TensorView& input : call.inputs) inputs.push_back(input);
+  for (TensorView& operand : inputs.items().first(kFirstEpilogueOperand)) {
+    const TensorView narrow = operand;
+    operand.declared_type = operand.desc.type = DType::kFloat32;
     if (builder_.Describe(narrow, narrow.desc.type).constant) continue;  // Converted once.
     const DType type = StorageType(DType::kFloat32, wide.precision);
-    TIERCEL_ASSIGN(
-        factor, builder_.AddTemporary(DType::kFloat32, TensorDesc::Dense(type, narrow.desc.shape)));
+    TIERCEL_ASSIGN(operand, builder_.AddTemporary(DType::kFloat32,
+                                                  TensorDesc::Dense(type, narrow.desc.shape)));
     const Op widen = MapOp{kWiden};
     TIERCEL_TRY(Emit({.op = &widen,
                       .step = call.step,
                       .precision = wide.precision,
                       .inputs = {&narrow, 1},
                       .shapes = {},
-                      .outputs = {&factor, 1},
+                      .outputs = {&operand, 1},
                       .auxiliary = true}));
   }
   wide.inputs = inputs.items();
@@ -247,12 +254,12 @@ Result<bool> KernelSelector::EmitGroup(GroupKind kind, std::span<const Call> mem
 
 Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, bool on_host,
                               bool open) {
-  StackList<Placed, kMaxGroupSize * kMaxCallInputs> inputs;
+  StackList<TensorView, kMaxGroupSize * kMaxCallInputs> inputs;
   for (Offer& offer : offers) {
     const Call& call = offer.call();
     for (size_t i = 0; i < call.inputs.size(); ++i) {
       const Operand& operand = offer.inputs()[i];
-      Placed& input = inputs.push_back(call.inputs[i]);
+      TensorView& input = inputs.push_back(call.inputs[i]);
       input.desc.type = builder_.InputType(input, call.precision);
       if (operand.unused) {
         input.storage = -1;
@@ -265,12 +272,12 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
   }
 
   const Call& last = offers.back().call();
-  StackList<Placed, kMaxCallOutputs> outputs;
+  StackList<TensorView, kMaxCallOutputs> outputs;
   for (size_t i = 0; i < last.outputs.size(); ++i) {
     const Operand& operand = offers.back().outputs()[i];
-    Placed& output = outputs.push_back(last.outputs[i]);
+    TensorView& output = outputs.push_back(last.outputs[i]);
     if (operand.needs_copy) {
-      TIERCEL_ASSIGN(output, AddScratch(last, output.stated, operand.desc));
+      TIERCEL_ASSIGN(output, AddScratch(last, output.declared_type, operand.desc));
     }
   }
 
@@ -297,11 +304,11 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
   return {};
 }
 
-Status KernelSelector::RunNow(const Prepared& prepared, std::span<const Placed> inputs,
-                              std::span<const Placed> outputs) {
+Status KernelSelector::RunNow(const Prepared& prepared, std::span<const TensorView> inputs,
+                              std::span<const TensorView> outputs) {
   StackList<void*, kMaxCallInputs + kMaxCallOutputs> pointers;
-  for (const std::span<const Placed> tensors : {inputs, outputs}) {
-    for (const Placed& tensor : tensors) {
+  for (const std::span<const TensorView> tensors : {inputs, outputs}) {
+    for (const TensorView& tensor : tensors) {
       void* pointer = nullptr;
       if (tensor.storage >= 0) {
         TIERCEL_ASSIGN(pointer, builder_.HostAddress(tensor));

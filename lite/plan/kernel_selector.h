@@ -12,16 +12,16 @@ namespace tiercel::lite {
 // No operator with a kernel has more inputs than this.
 inline constexpr int kMaxCallInputs = kMaxProgramInputs + 2;
 
-// One operator on placed tensors.
+// One operator on tensor views.
 struct Call {
   const Op* op = nullptr;
   const format::Step* step = nullptr;  // To blame; may be null.
   Precision precision = Precision::kFp32;
   // The inputs are known and the outputs are literals: compute them now rather than on each run.
   bool now = false;
-  std::span<const Placed> inputs;
+  std::span<const TensorView> inputs;
   std::span<const ShapeInput> shapes;  // For host operands' values; empty if there are none.
-  std::span<const Placed> outputs;
+  std::span<const TensorView> outputs;
   bool auxiliary = false;  // The outputs are not the step's own.
 };
 
@@ -36,10 +36,10 @@ class KernelSelector {
   void ForgetKernels() { memo_.Clear(); }
 
   Status Emit(const Call& call);
-  // Copies between views of one shape and stated type. `context` gives the step and `now`.
-  Status EmitCopy(const Call& context, const Placed& source, const Placed& target);
+  // Copies between views of one shape and declared type. `context` gives the step and `now`.
+  Status EmitCopy(const Call& context, const TensorView& source, const TensorView& target);
   // A dense copy of `source` in that storage type.
-  Result<Placed> EmitDenseCopy(const Call& context, const Placed& source, DType type);
+  Result<TensorView> EmitDenseCopy(const Call& context, const TensorView& source, DType type);
   // False, with nothing emitted, if no algorithm claims the group.
   Result<bool> EmitGroup(GroupKind kind, std::span<const Call> members);
 
@@ -50,12 +50,12 @@ class KernelSelector {
   // False if all declined, and then `reason` says why the last did.
   Result<bool> TryBackend(const Call& call, Backend backend, const char*& reason);
   Result<bool> TryWithoutEpilogue(const Call& call);
-  // A product of float8, as one of wider floats, which hold them exactly.
+  // Runs a float8 GEMM on operands widened to a float type that holds them exactly.
   Status EmitWidened(const Call& call);
-  Result<Placed> AddScratch(const Call& call, DType stated, const TensorDesc& desc);
+  Result<TensorView> AddScratch(const Call& call, DType declared_type, const TensorDesc& desc);
   Status Commit(std::span<Offer> offers, const Choice& choice, bool on_host, bool open = false);
-  Status RunNow(const Prepared& prepared, std::span<const Placed> inputs,
-                std::span<const Placed> outputs);
+  Status RunNow(const Prepared& prepared, std::span<const TensorView> inputs,
+                std::span<const TensorView> outputs);
 
   const Model& model_;
   PlanBuilder& builder_;

@@ -53,7 +53,7 @@ class Plan {
 
   size_t arena_bytes() const { return arena_bytes_; }
   std::span<const ArenaBlock> arena_blocks() const { return arena_blocks_; }
-  // Dense unless they are aliases, and of their stated types; kUndefined for those that are not
+  // Dense unless they are aliases, and of their declared types; kUndefined for those that are not
   // wanted.
   std::span<const TensorDesc> output_descs() const { return output_descs_; }
   std::span<Launch> launches() { return launches_; }

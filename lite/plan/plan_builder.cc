@@ -4,17 +4,15 @@
 #include <cstring>
 #include <string_view>
 
+#include "lite/model/transfers.h"
 #include "lite/plan/observed_kernel.h"
 
 namespace tiercel::lite {
 namespace {
 
-intptr_t ByteOffset(const Placed& tensor) {
+intptr_t ByteOffset(const TensorView& tensor) {
   return tensor.offset * static_cast<intptr_t>(SizeOf(tensor.desc.type));
 }
-
-// Half as much again, so that a tensor which keeps growing seldom moves the others.
-size_t WithRoomToGrow(size_t bytes) { return bytes + bytes / 2; }
 
 }  // namespace
 
@@ -31,13 +29,14 @@ Result<int32_t> PlanBuilder::AddStorage(const Storage& storage) {
   return static_cast<int32_t>(at_.storages++);
 }
 
-Result<Placed> PlanBuilder::Place(const Storage& storage, DType stated, const TensorDesc& desc) {
+Result<TensorView> PlanBuilder::Place(const Storage& storage, DType declared_type,
+                                      const TensorDesc& desc) {
   TIERCEL_ASSIGN(const int32_t index, AddStorage(storage));
-  return Placed{desc, stated, index};
+  return TensorView{desc, declared_type, index};
 }
 
-Result<Placed> PlanBuilder::AddInput(const TensorDesc& desc, size_t alignment,
-                                     const void* host_data) {
+Result<TensorView> PlanBuilder::AddInput(const TensorDesc& desc, size_t alignment,
+                                         const void* host_data) {
   return Place({.kind = Kind::kInput,
                 .alignment = alignment,
                 .index = static_cast<int32_t>(input_count_++),
@@ -45,19 +44,20 @@ Result<Placed> PlanBuilder::AddInput(const TensorDesc& desc, size_t alignment,
                desc.type, desc);
 }
 
-Result<Placed> PlanBuilder::AddConstant(const format::ConstantInfo& constant) {
+Result<TensorView> PlanBuilder::AddConstant(const format::ConstantInfo& constant) {
   TIERCEL_ASSIGN(const int32_t storage,
                  AddStorage({.kind = Kind::kConstant, .constant = &constant.stored}));
-  return Placed{TensorDesc::Dense(constant.type, constant.shape), constant.type, storage};
+  return TensorView{TensorDesc::Dense(constant.type, constant.shape), constant.type, storage};
 }
 
-Result<Placed> PlanBuilder::AddTemporary(DType stated, const TensorDesc& desc, bool exportable) {
+Result<TensorView> PlanBuilder::AddTemporary(DType declared_type, const TensorDesc& desc,
+                                             bool exportable) {
   return Place(
       {.bytes = desc.dense_bytes(), .alignment = exportable ? kBindingAlignment : kAlignment},
-      stated, desc);
+      declared_type, desc);
 }
 
-Result<Placed> PlanBuilder::AddLiteral(const TensorDesc& desc) {
+Result<TensorView> PlanBuilder::AddLiteral(const TensorDesc& desc) {
   TIERCEL_ASSIGN(void* data, pool().Allocate(desc.dense_bytes(), kBindingAlignment));
   return Place({.kind = Kind::kLiteral,
                 .bytes = desc.dense_bytes(),
@@ -76,21 +76,21 @@ Status PlanBuilder::SetNextOutput(const TensorDesc& desc, int32_t alias) {
   return plan_.aliases_.Append(alias);
 }
 
-Result<bool> PlanBuilder::AdoptAsOutput(const Placed& tensor) {
+Result<bool> PlanBuilder::AdoptAsOutput(const TensorView& tensor) {
   Storage& storage = storages_[tensor.storage];
   // A revision adopts only what was adopted before.
-  const bool fits = storage.kind == Kind::kTemporary &&
-                    storage.output == (is_revising() ? output_count_ : -1) &&
-                    storage.alignment == kBindingAlignment && tensor.desc.type == tensor.stated &&
-                    tensor.desc.IsDense() && tensor.desc.dense_bytes() == storage.bytes;
+  const bool fits =
+      storage.kind == Kind::kTemporary && storage.output == (is_revising() ? output_count_ : -1) &&
+      storage.alignment == kBindingAlignment && tensor.desc.type == tensor.declared_type &&
+      tensor.desc.IsDense() && tensor.desc.dense_bytes() == storage.bytes;
   if (!fits) return false;
   if (storage.index >= 0) plan_.arena_blocks_[storage.index].bytes = 0;
   storage.output = output_count_;
-  TIERCEL_TRY(SetNextOutput(TensorDesc::Dense(tensor.stated, tensor.desc.shape)));
+  TIERCEL_TRY(SetNextOutput(TensorDesc::Dense(tensor.declared_type, tensor.desc.shape)));
   return true;
 }
 
-Result<Placed> PlanBuilder::AddOutput(const TensorDesc& desc) {
+Result<TensorView> PlanBuilder::AddOutput(const TensorDesc& desc) {
   const int32_t output = output_count_;
   TIERCEL_TRY(SetNextOutput(desc));
   return Place({.kind = Kind::kOutput, .alignment = kBindingAlignment, .output = output}, desc.type,
@@ -101,12 +101,12 @@ Status PlanBuilder::AddAlias(size_t input, const TensorDesc& desc) {
   return SetNextOutput(desc, static_cast<int32_t>(input));
 }
 
-bool PlanBuilder::IsKnown(const Placed& tensor) const {
+bool PlanBuilder::IsKnown(const TensorView& tensor) const {
   const Storage& storage = storages_[tensor.storage];
   return storage.constant != nullptr || storage.host_data != nullptr;
 }
 
-Result<void*> PlanBuilder::HostAddress(const Placed& tensor) const {
+Result<void*> PlanBuilder::HostAddress(const TensorView& tensor) const {
   const Storage& storage = storages_[tensor.storage];
   const void* data = storage.host_data;
   if (storage.constant != nullptr) {
@@ -115,12 +115,12 @@ Result<void*> PlanBuilder::HostAddress(const Placed& tensor) const {
   return static_cast<void*>(static_cast<std::byte*>(const_cast<void*>(data)) + ByteOffset(tensor));
 }
 
-DType PlanBuilder::InputType(const Placed& tensor, Precision precision) const {
+DType PlanBuilder::InputType(const TensorView& tensor, Precision precision) const {
   if (storages_[tensor.storage].constant == nullptr) return tensor.desc.type;
-  return model_.device().ConstantType(tensor.stated, precision);
+  return model_.device().ConstantType(tensor.declared_type, precision);
 }
 
-Operand PlanBuilder::Describe(const Placed& tensor, DType type) const {
+Operand PlanBuilder::Describe(const TensorView& tensor, DType type) const {
   const Storage& storage = storages_[tensor.storage];
   const size_t misalignment = static_cast<size_t>(tensor.offset) * SizeOf(type) | storage.alignment;
   const bool whole = storage.constant != nullptr && tensor.desc.IsDense() &&
@@ -131,7 +131,7 @@ Operand PlanBuilder::Describe(const Placed& tensor, DType type) const {
           .host_values = {}};
 }
 
-Result<PlanBuilder::Reference> PlanBuilder::ReferenceTo(const Placed& tensor) const {
+Result<PlanBuilder::Reference> PlanBuilder::ReferenceTo(const TensorView& tensor) const {
   if (tensor.storage < 0) return Reference();
   const Constant* constant = storages_[tensor.storage].constant;
   if (constant == nullptr) return Reference{tensor.storage, ByteOffset(tensor)};
@@ -139,7 +139,7 @@ Result<PlanBuilder::Reference> PlanBuilder::ReferenceTo(const Placed& tensor) co
   return Reference{-1, reinterpret_cast<intptr_t>(data) + ByteOffset(tensor)};
 }
 
-Status PlanBuilder::AddReference(const Placed& tensor) {
+Status PlanBuilder::AddReference(const TensorView& tensor) {
   TIERCEL_ASSIGN(const Reference reference, ReferenceTo(tensor));
   TIERCEL_TRY(references_.Append(reference));
   if (reference.storage < 0) return {};
@@ -158,11 +158,11 @@ Status PlanBuilder::AddReference(const Placed& tensor) {
   return {};
 }
 
-Status PlanBuilder::AddObserver(Launch& launch, std::span<const Placed> inputs,
-                                std::span<const Placed> outputs) {
+Status PlanBuilder::AddObserver(Launch& launch, std::span<const TensorView> inputs,
+                                std::span<const TensorView> outputs) {
   TIERCEL_ASSIGN(const auto shown, pool().NewArray<TensorDesc>(inputs.size() + outputs.size()));
   for (size_t i = 0; i < shown.size(); ++i) {
-    const Placed& tensor = i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+    const TensorView& tensor = i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
     if (tensor.storage >= 0 && storages_[tensor.storage].constant == nullptr &&
         !IsOpaque(tensor.desc.type))
       shown[i] = tensor.desc;
@@ -173,7 +173,8 @@ Status PlanBuilder::AddObserver(Launch& launch, std::span<const Placed> inputs,
 }
 
 Status PlanBuilder::AddLaunch(const Prepared& prepared, const LaunchLabel& label,
-                              std::span<const Placed> inputs, std::span<const Placed> outputs) {
+                              std::span<const TensorView> inputs,
+                              std::span<const TensorView> outputs) {
   const TensorDesc& shown = outputs[0].desc;
   TIERCEL_ASSIGN(const auto shape, pool().Copy(std::span<const int64_t>(shown.shape)));
   Launch launch = {.kernel = prepared.kernel,
@@ -192,7 +193,7 @@ Status PlanBuilder::AddLaunch(const Prepared& prepared, const LaunchLabel& label
     launch.info.node_count = label.node_count;
   }
   if (model_.observer().observe != nullptr) TIERCEL_TRY(AddObserver(launch, inputs, outputs));
-  Placed workspace;
+  TensorView workspace;
   if (prepared.workspace_bytes != 0) {
     TIERCEL_ASSIGN(workspace, Place({.bytes = prepared.workspace_bytes}, DType::kUndefined, {}));
   }
@@ -201,8 +202,8 @@ Status PlanBuilder::AddLaunch(const Prepared& prepared, const LaunchLabel& label
   if (is_revising()) {
     TIERCEL_TRY(ReviseLaunch(launch, inputs, outputs, workspace));
   } else {
-    for (const std::span<const Placed> tensors : {inputs, outputs, {&workspace, 1}}) {
-      for (const Placed& tensor : tensors) TIERCEL_TRY(AddReference(tensor));
+    for (const std::span<const TensorView> tensors : {inputs, outputs, {&workspace, 1}}) {
+      for (const TensorView& tensor : tensors) TIERCEL_TRY(AddReference(tensor));
     }
     TIERCEL_TRY(plan_.launches_.Append(launch));
     if (label.step != nullptr && std::string_view(label.algorithm).starts_with("reference")) {
@@ -225,7 +226,7 @@ Status PlanBuilder::UploadLiterals(Stream& stream) {
   bool changed = false;
   for (Upload& upload : uploads_) {
     upload.offset = bytes;
-    bytes += RoundUp(upload.room, kAlignment);
+    bytes += RoundUp(upload.capacity, kAlignment);
     changed = changed || !is_revising() || HasChanged(upload.storage);
   }
   if (!changed) return {};
@@ -313,10 +314,10 @@ Status PlanBuilder::ReviseStorage(const Storage& fresh) {
   storage.constant = fresh.constant;
   if (storage.index < 0 || storage.output >= 0) return {};
   if (fresh.kind == Kind::kTemporary && fresh.bytes > plan_.arena_blocks_[storage.index].bytes) {
-    plan_.arena_blocks_[storage.index].bytes = WithRoomToGrow(fresh.bytes);
+    plan_.arena_blocks_[storage.index].bytes = WithHeadroom(fresh.bytes);
     arena_is_stale_ = true;
-  } else if (fresh.kind == Kind::kLiteral && fresh.bytes > uploads_[storage.index].room) {
-    uploads_[storage.index].room = WithRoomToGrow(fresh.bytes);
+  } else if (fresh.kind == Kind::kLiteral && fresh.bytes > uploads_[storage.index].capacity) {
+    uploads_[storage.index].capacity = WithHeadroom(fresh.bytes);
   }
   return {};
 }
@@ -330,8 +331,8 @@ bool PlanBuilder::HasChanged(int32_t index) const {
 }
 
 // Its operands lie where they did, so the arena's lifetimes still hold.
-Status PlanBuilder::ReviseLaunch(Launch launch, std::span<const Placed> inputs,
-                                 std::span<const Placed> outputs, const Placed& workspace) {
+Status PlanBuilder::ReviseLaunch(Launch launch, std::span<const TensorView> inputs,
+                                 std::span<const TensorView> outputs, const TensorView& workspace) {
   if (at_.launches == end_.launches || (plan_.replay_ && !replayable_)) return Diverged();
   Launch& earlier = plan_.launches_[at_.launches];
   if (earlier.input_count != launch.input_count || earlier.output_count != launch.output_count)
@@ -340,8 +341,8 @@ Status PlanBuilder::ReviseLaunch(Launch launch, std::span<const Placed> inputs,
   earlier = launch;
   plan_.changed_[at_.launches] = true;
   Reference* reference = &references_[launch.first_address];
-  for (const std::span<const Placed> tensors : {inputs, outputs, {&workspace, 1}}) {
-    for (const Placed& tensor : tensors) {
+  for (const std::span<const TensorView> tensors : {inputs, outputs, {&workspace, 1}}) {
+    for (const TensorView& tensor : tensors) {
       TIERCEL_ASSIGN(const Reference fresh, ReferenceTo(tensor));
       if (fresh.storage != reference->storage) return Diverged();
       *reference++ = fresh;

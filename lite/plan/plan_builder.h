@@ -15,11 +15,11 @@
 namespace tiercel::lite {
 
 // A tensor while a plan is being made: a view of one of the builder's storages.
-struct Placed {
-  bool operator==(const Placed&) const = default;
+struct TensorView {
+  bool operator==(const TensorView&) const = default;
 
   TensorDesc desc;  // Its type is the storage's.
-  DType stated = DType::kUndefined;
+  DType declared_type = DType::kUndefined;
   int32_t storage = -1;
   int64_t offset = 0;  // In elements.
 };
@@ -46,33 +46,34 @@ class PlanBuilder {
 
   // The plan's inputs, in order. `host_data`, if not null, has the elements as `desc` lays them
   // out.
-  Result<Placed> AddInput(const TensorDesc& desc, size_t alignment, const void* host_data);
-  Result<Placed> AddConstant(const format::ConstantInfo& constant);
+  Result<TensorView> AddInput(const TensorDesc& desc, size_t alignment, const void* host_data);
+  Result<TensorView> AddConstant(const format::ConstantInfo& constant);
   // In the arena, unless AddOutput adopts it, which it may if `exportable`.
-  Result<Placed> AddTemporary(DType stated, const TensorDesc& desc, bool exportable = false);
+  Result<TensorView> AddTemporary(DType declared_type, const TensorDesc& desc,
+                                  bool exportable = false);
   // Host memory for a tensor that the planner itself computes.
-  Result<Placed> AddLiteral(const TensorDesc& desc);
+  Result<TensorView> AddLiteral(const TensorDesc& desc);
 
   // Makes `tensor` the plan's next output, if it can be written there directly.
-  Result<bool> AdoptAsOutput(const Placed& tensor);
+  Result<bool> AdoptAsOutput(const TensorView& tensor);
   // The plan's next output, to copy into.
-  Result<Placed> AddOutput(const TensorDesc& desc);
+  Result<TensorView> AddOutput(const TensorDesc& desc);
   // The plan's next output, which begins where that input does.
   Status AddAlias(size_t input, const TensorDesc& desc);
 
   // Whether the elements can be read while planning.
-  bool IsKnown(const Placed& tensor) const;
+  bool IsKnown(const TensorView& tensor) const;
   // Of a known tensor, whose type may be changed first if it is a constant.
-  Result<void*> HostAddress(const Placed& tensor) const;
+  Result<void*> HostAddress(const TensorView& tensor) const;
 
   // As a step of that precision gets the tensor: constants come in the type that it computes in.
-  DType InputType(const Placed& tensor, Precision precision) const;
+  DType InputType(const TensorView& tensor, Precision precision) const;
   // `type` is the tensor's own, or its InputType.
-  Operand Describe(const Placed& tensor, DType type) const;
+  Operand Describe(const TensorView& tensor, DType type) const;
 
   // An input with no storage is passed as null.
   Status AddLaunch(const Prepared& prepared, const LaunchLabel& label,
-                   std::span<const Placed> inputs, std::span<const Placed> outputs);
+                   std::span<const TensorView> inputs, std::span<const TensorView> outputs);
 
   Status Finish(Stream& stream);
 
@@ -93,7 +94,7 @@ class PlanBuilder {
   // it adds as many tensors and launches, connected in the same way.
   Status Redo(const Mark& begin, const Mark& end, FunctionRef<Status()> plan);
   // Whether this revision changed the alignment, or the known elements, of the tensor's storage.
-  bool HasChanged(const Placed& tensor) const { return HasChanged(tensor.storage); }
+  bool HasChanged(const TensorView& tensor) const { return HasChanged(tensor.storage); }
 
  private:
   enum class Kind : uint8_t { kTemporary, kInput, kOutput, kConstant, kLiteral };
@@ -123,18 +124,18 @@ class PlanBuilder {
   // A literal's place on the device.
   struct Upload {
     int32_t storage;
-    size_t room;
+    size_t capacity;
     size_t offset = 0;
   };
 
   bool is_revising() const { return revision_ != 0; }
   Result<int32_t> AddStorage(const Storage& storage);
-  Result<Placed> Place(const Storage& storage, DType stated, const TensorDesc& desc);
+  Result<TensorView> Place(const Storage& storage, DType declared_type, const TensorDesc& desc);
   Status SetNextOutput(const TensorDesc& desc, int32_t alias = -1);
-  Result<Reference> ReferenceTo(const Placed& tensor) const;
-  Status AddReference(const Placed& tensor);
-  Status AddObserver(Launch& launch, std::span<const Placed> inputs,
-                     std::span<const Placed> outputs);
+  Result<Reference> ReferenceTo(const TensorView& tensor) const;
+  Status AddReference(const TensorView& tensor);
+  Status AddObserver(Launch& launch, std::span<const TensorView> inputs,
+                     std::span<const TensorView> outputs);
 
   Status LayOutTemporaries();
   Status UploadLiterals(Stream& stream);
@@ -142,8 +143,8 @@ class PlanBuilder {
 
   static Status Diverged();
   Status ReviseStorage(const Storage& fresh);
-  Status ReviseLaunch(Launch launch, std::span<const Placed> inputs,
-                      std::span<const Placed> outputs, const Placed& workspace);
+  Status ReviseLaunch(Launch launch, std::span<const TensorView> inputs,
+                      std::span<const TensorView> outputs, const TensorView& workspace);
   bool HasChanged(int32_t index) const;
 
   const Model& model_;

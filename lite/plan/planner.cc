@@ -36,9 +36,9 @@ size_t GroupSizeAt(std::span<const Step> steps) {
 // For `count` objects that the caller constructs. Clearing them first would slow the planning of
 // every new shape.
 template <class T>
-Result<std::span<T>> RoomFor(size_t count, Pool& pool) {
-  TIERCEL_ASSIGN(void* room, pool.Allocate(count * sizeof(T), alignof(T)));
-  return std::span(static_cast<T*>(room), count);
+Result<std::span<T>> AllocateArray(size_t count, Pool& pool) {
+  TIERCEL_ASSIGN(void* memory, pool.Allocate(count * sizeof(T), alignof(T)));
+  return std::span(static_cast<T*>(memory), count);
 }
 
 Status Blame(Status status, const Step& step) {
@@ -85,10 +85,10 @@ Status Planner::PlanInputs(std::span<const PlanInput> inputs) {
   selector_.ForgetKernels();
   for (size_t i = 0; i < inputs.size(); ++i) {
     const PlanInput& input = inputs[i];
-    TIERCEL_ASSIGN(const Placed placed,
+    TIERCEL_ASSIGN(const TensorView view,
                    builder_.AddInput(input.desc, input.alignment, input.host_data));
-    inputs_[i].Set(placed);
-    if (input.is_state) TIERCEL_TRY(states_.Add(i, placed, input.room, input.room_axis));
+    inputs_[i].Set(view);
+    if (input.is_state) TIERCEL_TRY(states_.Add(i, view, input.capacity, input.growth_axis));
   }
   return {};
 }
@@ -137,18 +137,18 @@ bool Planner::IsWanted(size_t output) const {
                         : liveness_->needs(segment_.outputs[output]);
 }
 
-const Placed& Planner::FindVariable(uint32_t value) const {
-  if (value >= first_value_) return defined_[value - first_value_].placed;
+const TensorView& Planner::FindVariable(uint32_t value) const {
+  if (value >= first_value_) return defined_[value - first_value_].view;
   const auto input = std::ranges::find(segment_.inputs, value, &SegmentInput::value);
-  return inputs_[input - segment_.inputs.begin()].placed;
+  return inputs_[input - segment_.inputs.begin()].view;
 }
 
-Result<Placed> Planner::Find(uint32_t value) {
+Result<TensorView> Planner::Find(uint32_t value) {
   if (const auto* constant = region_.constant(value)) return builder_.AddConstant(*constant);
   return FindVariable(value);
 }
 
-Result<std::span<const int64_t>> Planner::ReadHostOperand(const Placed& tensor) {
+Result<std::span<const int64_t>> Planner::ReadHostOperand(const TensorView& tensor) {
   const TensorDesc& desc = tensor.desc;
   if (desc.rank() > 1 || desc.elements() > kMaxHostOperandLength) {
     return std::span<const int64_t>();
@@ -167,13 +167,13 @@ Result<std::span<const int64_t>> Planner::ReadHostOperand(const Placed& tensor) 
 
 // Runs the step's shape rule and gives its outputs their places. Views are complete after this.
 Status Planner::Declare(const Step& step, Call& call) {
-  TIERCEL_ASSIGN(const auto inputs, RoomFor<Placed>(step.inputs.size(), scratch_));
-  TIERCEL_ASSIGN(const auto shapes, RoomFor<ShapeInput>(step.inputs.size(), scratch_));
+  TIERCEL_ASSIGN(const auto inputs, AllocateArray<TensorView>(step.inputs.size(), scratch_));
+  TIERCEL_ASSIGN(const auto shapes, AllocateArray<ShapeInput>(step.inputs.size(), scratch_));
   const int first_host = OperandsOf(step.op).first_host;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    TIERCEL_ASSIGN(const Placed& input, Find(step.inputs[i]));
-    new (&shapes[i]) ShapeInput{input.stated, input.desc.shape, {}};
-    new (&inputs[i]) Placed(input);
+    TIERCEL_ASSIGN(const TensorView& input, Find(step.inputs[i]));
+    new (&shapes[i]) ShapeInput{input.declared_type, input.desc.shape, {}};
+    new (&inputs[i]) TensorView(input);
     if (static_cast<int>(i) < first_host) continue;
     TIERCEL_ASSIGN(shapes[i].host_values, ReadHostOperand(inputs[i]));
   }
@@ -184,28 +184,30 @@ Status Planner::Declare(const Step& step, Call& call) {
   }
 
   const bool now = CanComputeNow(step, inputs, inferred_);
-  TIERCEL_ASSIGN(const auto outputs, RoomFor<Placed>(step.output_count, scratch_));
+  TIERCEL_ASSIGN(const auto outputs, AllocateArray<TensorView>(step.output_count, scratch_));
   const Precision precision = now || step.keep_fp32 ? Precision::kFp32 : model_.precision();
   call = {&step.op, &step, precision, now, inputs, shapes, outputs};
   for (uint32_t i = 0; i < step.output_count; ++i) {
-    TIERCEL_ASSIGN(const Placed& output, PlaceOutput(call, inferred_[i], step.first_output + i));
-    new (&outputs[i]) Placed(output);
+    TIERCEL_ASSIGN(const TensorView& output,
+                   PlaceOutput(call, inferred_[i], step.first_output + i));
+    new (&outputs[i]) TensorView(output);
     defined_[step.first_output + i - first_value_].Set(output);
   }
   return {};
 }
 
-bool Planner::CanComputeNow(const Step& step, std::span<const Placed> inputs,
+bool Planner::CanComputeNow(const Step& step, std::span<const TensorView> inputs,
                             const InferredOutputs& outputs) const {
   if (OperandsOf(step.op).shapes_only || facts_[step.first_output].needed_by_planner) return true;
   if (OperandsOf(step.op).varies) return false;
   const auto small = [&](const TensorDesc& desc) { return desc.elements() <= folded_elements_; };
   return std::ranges::all_of(
-             inputs, [&](const Placed& t) { return builder_.IsKnown(t) && small(t.desc); }) &&
+             inputs, [&](const TensorView& t) { return builder_.IsKnown(t) && small(t.desc); }) &&
          std::ranges::all_of(outputs, small);
 }
 
-Result<Placed> Planner::PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value) {
+Result<TensorView> Planner::PlaceOutput(const Call& call, const TensorDesc& inferred,
+                                        uint32_t value) {
   if (IsView(*call.op)) return PlaceView(call, inferred.shape);
   if (call.now) return builder_.AddLiteral(inferred);
   if (const auto* concat = std::get_if<ConcatOp>(call.op)) {
@@ -218,21 +220,21 @@ Result<Placed> Planner::PlaceOutput(const Call& call, const TensorDesc& inferred
   return builder_.AddTemporary(inferred.type, desc, exported);
 }
 
-Result<Placed> Planner::PlaceView(const Call& call, const Dims& shape) {
-  Placed source = call.inputs[0];
+Result<TensorView> Planner::PlaceView(const Call& call, const Dims& shape) {
+  TensorView source = call.inputs[0];
   std::optional<View> view = MakeView(*call.op, source.desc, call.shapes, shape);
   if (!view) {
     TIERCEL_ASSIGN(source, selector_.EmitDenseCopy(call, source, source.desc.type));
     view = View{TensorDesc::Dense(source.desc.type, shape)};
   }
-  return Placed{view->desc, source.stated, source.storage, source.offset + view->offset};
+  return TensorView{view->desc, source.declared_type, source.storage, source.offset + view->offset};
 }
 
 Status Planner::Emit(const Call& call) {
   if (HasKernel(*call.op)) return selector_.Emit(call);
   if (const auto* concat = std::get_if<ConcatOp>(call.op)) {
-    Placed part = call.outputs[0];
-    for (const Placed& input : call.inputs) {
+    TensorView part = call.outputs[0];
+    for (const TensorView& input : call.inputs) {
       part.desc.shape = input.desc.shape;
       const bool in_place = &input == call.inputs.data() && input.storage == part.storage;
       if (!in_place) TIERCEL_TRY(selector_.EmitCopy(call, input, part));
@@ -247,13 +249,13 @@ Status Planner::Emit(const Call& call) {
 }
 
 Status Planner::Export(uint32_t value) {
-  TIERCEL_ASSIGN(const Placed source, Find(value));
+  TIERCEL_ASSIGN(const TensorView source, Find(value));
   if (const std::optional<size_t> input = states_.InputOf(source))
     return builder_.AddAlias(*input, source.desc);
   TIERCEL_ASSIGN(const bool adopted, builder_.AdoptAsOutput(source));
   if (adopted) return {};
-  TIERCEL_ASSIGN(const Placed target,
-                 builder_.AddOutput(TensorDesc::Dense(source.stated, source.desc.shape)));
+  TIERCEL_ASSIGN(const TensorView target,
+                 builder_.AddOutput(TensorDesc::Dense(source.declared_type, source.desc.shape)));
   Call context;
   const auto after = std::ranges::upper_bound(segment_.steps, value, {}, &Step::first_output);
   if (after != segment_.steps.begin()) context.step = &*std::prev(after);

@@ -22,9 +22,9 @@ struct PlanInput {
   const void* host_data = nullptr;
   // It lies in a State, so an output may refer to it rather than copy it.
   bool is_state = false;
-  // If not 0, one Concat along `room_axis` may extend it in place to this size.
-  int64_t room = 0;
-  int room_axis = 0;
+  // If not 0, one Concat along `growth_axis` may extend it in place to this size.
+  int64_t capacity = 0;
+  int growth_axis = 0;
 };
 
 // What to plan. `liveness` is null if everything is needed.
@@ -58,30 +58,30 @@ class Planner {
   // Whether the last planning of an input, or of a step's output, changed what its users see.
   bool InputHasChanged(size_t index) const { return HasChanged(inputs_[index]); }
   bool ValueHasChanged(uint32_t value) const { return HasChanged(defined_[value - first_value_]); }
-  // Whether the step is a Concat that may take the room of a State.
+  // Whether the step is a Concat that may append in place to a State.
   bool AppendsToState(const format::Step& step) const;
 
  private:
   struct Definition {
-    void Set(const Placed& tensor) {
-      moved = placed != tensor;
-      placed = tensor;
+    void Set(const TensorView& tensor) {
+      moved = view != tensor;
+      view = tensor;
     }
 
-    Placed placed;
+    TensorView view;
     bool moved = false;
   };
 
-  bool HasChanged(const Definition& x) const { return x.moved || builder_.HasChanged(x.placed); }
+  bool HasChanged(const Definition& x) const { return x.moved || builder_.HasChanged(x.view); }
   bool IsWanted(size_t output) const;
-  const Placed& FindVariable(uint32_t value) const;
-  Result<Placed> Find(uint32_t value);
-  Result<std::span<const int64_t>> ReadHostOperand(const Placed& tensor);
+  const TensorView& FindVariable(uint32_t value) const;
+  Result<TensorView> Find(uint32_t value);
+  Result<std::span<const int64_t>> ReadHostOperand(const TensorView& tensor);
   Status Declare(const format::Step& step, Call& call);
-  bool CanComputeNow(const format::Step& step, std::span<const Placed> inputs,
+  bool CanComputeNow(const format::Step& step, std::span<const TensorView> inputs,
                      const InferredOutputs& outputs) const;
-  Result<Placed> PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value);
-  Result<Placed> PlaceView(const Call& call, const Dims& shape);
+  Result<TensorView> PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value);
+  Result<TensorView> PlaceView(const Call& call, const Dims& shape);
   Status Emit(const Call& call);
   Status Export(uint32_t value);
 

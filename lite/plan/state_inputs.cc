@@ -4,11 +4,11 @@
 
 namespace tiercel::lite {
 
-Status StateInputs::Add(size_t input, const Placed& tensor, int64_t room, int axis) {
-  return states_.Append({input, tensor.storage, room, axis, tensor.desc, tensor.desc});
+Status StateInputs::Add(size_t input, const TensorView& tensor, int64_t capacity, int axis) {
+  return states_.Append({input, tensor.storage, capacity, axis, tensor.desc, tensor.desc});
 }
 
-StateInputs::Entry* StateInputs::Find(const Placed& tensor) const {
+StateInputs::Entry* StateInputs::Find(const TensorView& tensor) const {
   Entry* state = std::ranges::lower_bound(states_, tensor.storage, {}, &Entry::storage);
   const bool found = state != states_.end() && state->storage == tensor.storage &&
                      tensor.offset == 0 &&
@@ -16,19 +16,21 @@ StateInputs::Entry* StateInputs::Find(const Placed& tensor) const {
   return found ? state : nullptr;
 }
 
-std::optional<size_t> StateInputs::InputOf(const Placed& tensor) const {
+std::optional<size_t> StateInputs::InputOf(const TensorView& tensor) const {
   const Entry* state = Find(tensor);
   return state != nullptr ? std::optional(state->input) : std::nullopt;
 }
 
-std::optional<Placed> StateInputs::Extend(const Placed& first, int axis, const Dims& shape) {
+std::optional<TensorView> StateInputs::Extend(const TensorView& first, int axis,
+                                              const Dims& shape) {
   Entry* state = Find(first);
-  if (state == nullptr || state->room == 0 || axis != state->axis || shape[axis] > state->room) {
+  if (state == nullptr || state->capacity == 0 || axis != state->axis ||
+      shape[axis] > state->capacity) {
     return std::nullopt;
   }
-  state->room = 0;
+  state->capacity = 0;
   state->extended.shape = shape;
-  Placed extension = first;
+  TensorView extension = first;
   extension.desc = state->extended;
   return extension;
 }

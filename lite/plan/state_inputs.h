@@ -15,26 +15,27 @@ class StateInputs {
   explicit StateInputs(Allocator& host) : states_(host) {}
 
   void Clear() { states_.clear(); }
-  // In the order of the inputs. If `room` is not 0, the input may grow to that size along `axis`.
-  Status Add(size_t input, const Placed& tensor, int64_t room, int axis);
+  // In the order of the inputs. If `capacity` is not 0, the input may grow to that size along
+  // `axis`.
+  Status Add(size_t input, const TensorView& tensor, int64_t capacity, int axis);
 
   // Which input `tensor` is, whole or else with its extension.
-  std::optional<size_t> InputOf(const Placed& tensor) const;
-  // `first` grown to `shape` along `axis`, if it is such an input and has the room. Only one call
-  // gets an input's room.
-  std::optional<Placed> Extend(const Placed& first, int axis, const Dims& shape);
+  std::optional<size_t> InputOf(const TensorView& tensor) const;
+  // `first` grown to `shape` along `axis`, if it is such an input and has the capacity. Only one
+  // call may extend each input.
+  std::optional<TensorView> Extend(const TensorView& first, int axis, const Dims& shape);
 
  private:
   struct Entry {
     size_t input;
     int32_t storage;
-    int64_t room;
+    int64_t capacity;
     int axis;
     TensorDesc given;
-    TensorDesc extended;  // Until the room is taken, as given.
+    TensorDesc extended;  // The same as `given` until it is extended.
   };
 
-  Entry* Find(const Placed& tensor) const;
+  Entry* Find(const TensorView& tensor) const;
 
   Vector<Entry> states_;
 };

@@ -7,7 +7,7 @@ namespace tiercel::lite {
 namespace {
 
 // Spares a short sequence the copies at 2, 4, 8 and so on.
-constexpr int64_t kLeastCapacity = 64;
+constexpr int64_t kMinCapacity = 64;
 
 // The one axis that is longer in `after`, if the others are equal; else -1.
 int GrownAxis(const Dims& before, const Dims& after) {
@@ -35,25 +35,25 @@ Status CopyRuns(const TensorDesc& desc, int axis, const std::byte* source, int64
 
 Status State::MoveTo(Buffer& target, const std::byte* source, int64_t source_capacity,
                      const Transfers& transfers) {
-  Dims roomy = desc_.shape;
-  roomy[axis_] = 1;
-  const size_t step_bytes = std::max<size_t>(TensorDesc::Dense(desc_.type, roomy).dense_bytes(), 1);
-  // Half as much again bounds both the waste and, over many runs, the copying. What an earlier
-  // sequence left is free.
+  Dims reserved = desc_.shape;
+  reserved[axis_] = 1;
+  const size_t step_bytes =
+      std::max<size_t>(TensorDesc::Dense(desc_.type, reserved).dense_bytes(), 1);
+  // Memory that an earlier sequence left in `target` costs nothing, so all of it is used.
   const int64_t size = desc_.shape[axis_];
-  roomy[axis_] =
-      std::max({kLeastCapacity, size + size / 2, static_cast<int64_t>(target.size() / step_bytes)});
-  const TensorDesc layout = TensorDesc::Dense(desc_.type, roomy);
+  reserved[axis_] = std::max(
+      {kMinCapacity, WithHeadroom(size), static_cast<int64_t>(target.size() / step_bytes)});
+  const TensorDesc layout = TensorDesc::Dense(desc_.type, reserved);
   TIERCEL_TRY(transfers.Reserve(target, layout.dense_bytes()));
-  TIERCEL_TRY(CopyRuns(desc_, axis_, source, source_capacity, target.data(), roomy[axis_],
+  TIERCEL_TRY(CopyRuns(desc_, axis_, source, source_capacity, target.data(), reserved[axis_],
                        transfers.stream()));
   TIERCEL_TRY(transfers.stream().Synchronize());
   desc_.strides = layout.strides;
-  capacity_ = roomy[axis_];
+  capacity_ = reserved[axis_];
   return {};
 }
 
-// Making the room now spares the next run a plan that copies. Without the memory, that run reports.
+// Growing now spares the next run a plan that copies. If memory is short, that run reports it.
 void State::KeepInPlace(const TensorDesc& desc, const Transfers& transfers) {
   desc_ = desc;
   if (capacity_ == 0 || desc.shape[axis_] < capacity_) return;

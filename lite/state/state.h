@@ -7,9 +7,9 @@
 
 namespace tiercel::lite {
 
-// An output that a Session keeps as an input of its next run, such as a decoder's keys.
+// An output that a Session keeps as an input of its next run, such as a decoder's KV cache.
 //
-// One that is seen to grow along an axis is laid out with room to spare there. A Concat that
+// One that is seen to grow along an axis is laid out with spare capacity there. A Concat that
 // appends to it then writes only the new part, so the cost of copying it is shared out over many
 // runs.
 class State {
@@ -21,16 +21,16 @@ class State {
   bool has_value() const { return desc_.type != DType::kUndefined; }
   const TensorDesc& desc() const { return desc_; }
 
-  // The value, with its room not yet used in this run.
+  // The value, with its spare capacity not yet claimed in this run.
   TensorRef StartRun() {
-    room_is_taken = false;
+    capacity_is_claimed = false;
     return {desc_, memory_.data(), this};
   }
-  // The size that the value may grow to in place along axis(); 0 if it has no room.
+  // The size that the value may grow to in place along axis(); 0 if it cannot grow in place.
   int64_t capacity() const { return capacity_; }
   int axis() const { return axis_; }
 
-  // Takes a result that lies in this State's own memory. If that used up the room, makes more.
+  // Takes a result that lies in this State's own memory. If that used up the capacity, grows it.
   void KeepInPlace(const TensorDesc& desc, const Transfers& transfers);
   // Takes a dense result out of `staging`, which may get other memory. `before` is the shape that
   // the run began with.
@@ -43,11 +43,11 @@ class State {
   // Copies a value that lies in this State's memory to dense memory of the device's.
   Status CopyOut(const TensorDesc& desc, void* target, Stream& stream) const;
 
-  // Only one tensor of a run may extend into the room.
-  bool room_is_taken = false;
+  // Only one tensor of a run may extend into the spare capacity.
+  bool capacity_is_claimed = false;
 
  private:
-  // Copies the value, which has `source_capacity` at `source`, to `target` with room to grow.
+  // Copies the value, which has `source_capacity` at `source`, to `target` with spare capacity.
   Status MoveTo(Buffer& target, const std::byte* source, int64_t source_capacity,
                 const Transfers& transfers);
 

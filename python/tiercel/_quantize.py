@@ -17,7 +17,7 @@ from tiercel._samples import PictureOptions, Samples, SampleSet
 
 @dataclass(frozen=True)
 class QuantizedStep:
-    """A product, an attention, or a look-up in an embedding table.
+    """A MatMul or Conv, an attention, or a look-up in an embedding table.
 
     Attributes:
         name: Of the source model's node.
@@ -109,13 +109,13 @@ def quantize(
         source: An ONNX or MegEngine file.
         target: The file to write. Only a `.tier` file or an empty one is replaced.
         method: "static-int8" takes the ranges of activations from `samples`, and "dynamic-int8"
-            finds them in each run. "int4" stores the weights of matrix products in 4 bits.
-        samples: A folder of arrays or pictures, or dicts of inputs as `Model.run` takes them.
+            finds them in each run. "int4" stores the weights of MatMuls in 4 bits.
+        samples: A folder of arrays or images, or dicts of inputs as `Model.run` takes them.
         test_samples: Those to measure the error on; by default those of `samples` that
             calibration is not given.
         max_error: The lossiest steps stay in float until no output's relative L2 error is over
             this: by default 0.1, or 0.3 for "int4". `math.inf` is no limit.
-        pictures: How the pictures among the samples become inputs.
+        pictures: How the images among the samples become inputs.
         float_nodes: Source nodes to leave in float, by name or by shell pattern.
         block_size: For "int4", how many weights share a scale: a multiple of 16, by default 32.
         precision: As for `convert`, for what stays in float.

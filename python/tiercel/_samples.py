@@ -43,7 +43,7 @@ def _choice(what: str, value: str | None, *choices: str | None) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class PictureOptions:
-    """How a picture becomes an input. These are the picture options of `tiercel run`.
+    """How an image becomes an input. These are the image options of `tiercel run`.
 
     Attributes:
         resize: The shorter side, or the height and width. By default just large enough.

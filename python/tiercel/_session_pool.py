@@ -15,7 +15,7 @@ _MOST_SPARE_BYTES = 32 << 20
 
 
 class SessionPool:
-    """Lends each call a session, and frees those that a burst of calls leaves idle.
+    """Gives each call a session, and frees those that a burst of calls leaves idle.
 
     It needs no lock, which a fork could leave held: each step on a list is atomic.
     """

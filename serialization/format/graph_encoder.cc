@@ -74,13 +74,13 @@ class Encoder {
     for (const StoredConstant& constant : encoded_.constants) {
       for (std::span<const std::byte> rest : constant.pieces()) {
         while (!rest.empty()) {
-          const size_t room = kWeightBlockBytes - offset % kWeightBlockBytes;
-          const std::span part = rest.first(std::min(rest.size(), room));
+          const size_t left_in_block = kWeightBlockBytes - offset % kWeightBlockBytes;
+          const std::span part = rest.first(std::min(rest.size(), left_in_block));
           whole.Add(part);
           block.Add(part);
           rest = rest.subspan(part.size());
           offset += part.size();
-          if (part.size() == room || offset == weights_bytes_) {
+          if (part.size() == left_in_block || offset == weights_bytes_) {
             checksums.push_back(std::exchange(block, {}).value());
           }
         }

@@ -5,11 +5,11 @@ tiercel_library(
     name = "lowering",
     srcs = glob(
         ["*.cc"],
-        exclude = ["survey.cc"],
+        exclude = ["blocker_collector.cc"],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["survey.h"],
+        exclude = ["blocker_collector.h"],
     ),
     # Lowerings run once a node, so inlining would buy only size and compile time.
     copts = [
@@ -29,9 +29,9 @@ tiercel_library(
 )
 
 tiercel_library(
-    name = "survey",
-    srcs = ["survey.cc"],
-    hdrs = ["survey.h"],
+    name = "blocker_collector",
+    srcs = ["blocker_collector.cc"],
+    hdrs = ["blocker_collector.h"],
     copts = ["-O1"],
     visibility = [
         "//convert:__pkg__",

@@ -20,7 +20,7 @@ Tensor ApplyTo(Opcode opcode, Tensors inputs, const Sizes& operands) {
   const bool numbers_only = typed == operands.end();
   Emitter& emitter = (numbers_only ? inputs.at(0) : *typed->tensor()).emit();
   const DType type = numbers_only ? DType::kInt64 : typed->tensor()->type();
-  for (const Operand& operand : operands) inputs.push_back(operand.ToTensor(emitter, type));
+  for (const TensorOrNumber& operand : operands) inputs.push_back(operand.ToTensor(emitter, type));
   return emitter.Wrap(Unwrap(emitter.builder().Apply(opcode, ValuesOf(inputs))));
 }
 
@@ -173,19 +173,20 @@ Tensor Tensor::Broadcast(const Sizes& shape) const {
   return emit().Add(BroadcastOp(), {*this, emit().Join(shape)});
 }
 
-Tensor Tensor::Slice(int64_t axis, const Operand& start, const Operand& end, int64_t step) const {
+Tensor Tensor::Slice(int64_t axis, const TensorOrNumber& start, const TensorOrNumber& end,
+                     int64_t step) const {
   Emitter& e = emit();
   return e.Add(SliceOp(), {*this, e.Join({start}), e.Join({end}), e.List({axis}), e.List({step})});
 }
 
 Tensor Tensor::Reverse(int64_t axis) const { return Slice(axis, -1, INT64_MIN, -1); }
 
-Tensor Tensor::Gather(int64_t axis, const Operand& indices) const {
+Tensor Tensor::Gather(int64_t axis, const TensorOrNumber& indices) const {
   return emit().Add(GatherOp{.axis = Axis(axis)}, {*this, indices.ToTensor(emit(), DType::kInt64)});
 }
 
-Tensor Tensor::Pad(int64_t axis, const Operand& before, const Operand& after,
-                   const Operand& fill) const {
+Tensor Tensor::Pad(int64_t axis, const TensorOrNumber& before, const TensorOrNumber& after,
+                   const TensorOrNumber& fill) const {
   Sizes pads(2 * rank(), 0);
   pads[Axis(axis)] = before;
   pads[rank() + Axis(axis)] = after;
@@ -196,7 +197,7 @@ Tensor Tensor::Reduce(ReduceKind kind, const Ints& axes, bool keep_dims) const {
   return emit().Add(ReduceOp{kind, keep_dims}, {*this, emit().List(axes)});
 }
 
-Tensor Operand::ToTensor(Emitter& emitter, DType number_type) const {
+Tensor TensorOrNumber::ToTensor(Emitter& emitter, DType number_type) const {
   if (tensor_) return *tensor_;
   const graph::Builder& builder = emitter.builder();
   if (integer_ && IsInteger(number_type))
@@ -258,7 +259,7 @@ Tensor Emitter::Reals(const std::vector<float>& values) {
 Tensor Emitter::Join(const Sizes& entries) {
   Tensors parts;
   Ints numbers;  // Those since the last part.
-  for (const Operand& entry : entries) {
+  for (const TensorOrNumber& entry : entries) {
     const Tensor part = entry.ToTensor(*this, DType::kInt64);
     if (const std::optional<Ints> known = part.KnownInts()) {
       numbers.insert(numbers.end(), known->begin(), known->end());
@@ -271,7 +272,7 @@ Tensor Emitter::Join(const Sizes& entries) {
   return Concat(0, parts);
 }
 
-Tensor Emitter::Iota(const Operand& count) { return Add(IotaOp(), {Join({count})}); }
+Tensor Emitter::Iota(const TensorOrNumber& count) { return Add(IotaOp(), {Join({count})}); }
 
 graph::Builder::RegionBody Emitter::Adapt(const Body& body) {
   return [this, &body](graph::Builder& inner, const graph::Values& parameters) {
@@ -283,7 +284,7 @@ graph::Builder::RegionBody Emitter::Adapt(const Body& body) {
       builder_ = outer;
       return Result<graph::Values>(std::move(results));
     } catch (const Failure&) {
-      builder_ = outer;  // A Survey goes on after it.
+      builder_ = outer;  // A BlockerCollector goes on after it.
       throw;
     }
   };
@@ -299,28 +300,48 @@ Tensors Emitter::Loop(Tensor trip_limit, Tensor condition, const Tensors& initia
       builder_->Loop(trip_limit.value(), condition.value(), ValuesOf(initial), Adapt(body))));
 }
 
-Tensor Apply(Opcode opcode, const Operand& a) { return ApplyTo(opcode, {}, {a}); }
-Tensor Apply(Opcode opcode, const Operand& a, const Operand& b) {
+Tensor Apply(Opcode opcode, const TensorOrNumber& a) { return ApplyTo(opcode, {}, {a}); }
+Tensor Apply(Opcode opcode, const TensorOrNumber& a, const TensorOrNumber& b) {
   return ApplyTo(opcode, {}, {a, b});
 }
-Tensor Select(Tensor condition, const Operand& a, const Operand& b) {
+Tensor Select(Tensor condition, const TensorOrNumber& a, const TensorOrNumber& b) {
   return ApplyTo(Opcode::kSelect, {condition}, {a, b});
 }
 
-Tensor operator+(const Operand& a, const Operand& b) { return Apply(Opcode::kAdd, a, b); }
-Tensor operator-(const Operand& a, const Operand& b) { return Apply(Opcode::kSub, a, b); }
-Tensor operator*(const Operand& a, const Operand& b) { return Apply(Opcode::kMul, a, b); }
-Tensor operator/(const Operand& a, const Operand& b) { return Apply(Opcode::kDiv, a, b); }
-Tensor operator<(const Operand& a, const Operand& b) { return Apply(Opcode::kLess, a, b); }
-Tensor operator<=(const Operand& a, const Operand& b) { return Apply(Opcode::kLessEqual, a, b); }
-Tensor operator&(const Operand& a, const Operand& b) { return Apply(Opcode::kAnd, a, b); }
-Tensor operator|(const Operand& a, const Operand& b) { return Apply(Opcode::kOr, a, b); }
+Tensor operator+(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kAdd, a, b);
+}
+Tensor operator-(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kSub, a, b);
+}
+Tensor operator*(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kMul, a, b);
+}
+Tensor operator/(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kDiv, a, b);
+}
+Tensor operator<(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kLess, a, b);
+}
+Tensor operator<=(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kLessEqual, a, b);
+}
+Tensor operator&(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kAnd, a, b);
+}
+Tensor operator|(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kOr, a, b);
+}
 Tensor operator-(Tensor a) { return Apply(Opcode::kNeg, a); }
 Tensor operator!(Tensor a) { return Apply(Opcode::kNot, a); }
-Tensor Equal(const Operand& a, const Operand& b) { return Apply(Opcode::kEqual, a, b); }
-Tensor Min(const Operand& a, const Operand& b) { return Apply(Opcode::kMin, a, b); }
-Tensor Max(const Operand& a, const Operand& b) { return Apply(Opcode::kMax, a, b); }
-Tensor Clamp(Tensor x, const Operand& low, const Operand& high) { return Min(Max(x, low), high); }
+Tensor Equal(const TensorOrNumber& a, const TensorOrNumber& b) {
+  return Apply(Opcode::kEqual, a, b);
+}
+Tensor Min(const TensorOrNumber& a, const TensorOrNumber& b) { return Apply(Opcode::kMin, a, b); }
+Tensor Max(const TensorOrNumber& a, const TensorOrNumber& b) { return Apply(Opcode::kMax, a, b); }
+Tensor Clamp(Tensor x, const TensorOrNumber& low, const TensorOrNumber& high) {
+  return Min(Max(x, low), high);
+}
 
 Tensor Sum(const Tensors& terms) {
   Tensor total = terms.at(0);
@@ -328,7 +349,7 @@ Tensor Sum(const Tensors& terms) {
   return total;
 }
 
-bool ProvablyEqual(Tensor a, const Operand& b) { return Equal(a, b).KnownInts() == Ints{1}; }
+bool ProvablyEqual(Tensor a, const TensorOrNumber& b) { return Equal(a, b).KnownInts() == Ints{1}; }
 
 Tensor Concat(int64_t axis, const Tensors& parts) {
   if (parts.empty()) Invalid("expected something to concatenate, found nothing");

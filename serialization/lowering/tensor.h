@@ -19,13 +19,13 @@
 namespace tiercel::lowering {
 
 class Emitter;
-class Operand;
+class TensorOrNumber;
 class Tensor;
 
 using Ints = std::vector<int64_t>;
 using Tensors = std::vector<Tensor>;
 // The entries of a shape or of another list: numbers, and int64 tensors of rank 0 or 1.
-using Sizes = std::vector<Operand>;
+using Sizes = std::vector<TensorOrNumber>;
 
 // begin, begin + 1, ..., end - 1.
 Ints Range(int64_t begin, int64_t end);
@@ -73,10 +73,12 @@ class Tensor {
   // A list, or a scalar, laid along `axis` so that it broadcasts against a tensor of `rank`.
   Tensor AlongAxis(int axis, int rank) const;
   Tensor Broadcast(const Sizes& shape) const;
-  Tensor Slice(int64_t axis, const Operand& start, const Operand& end, int64_t step = 1) const;
+  Tensor Slice(int64_t axis, const TensorOrNumber& start, const TensorOrNumber& end,
+               int64_t step = 1) const;
   Tensor Reverse(int64_t axis) const;
-  Tensor Gather(int64_t axis, const Operand& indices) const;
-  Tensor Pad(int64_t axis, const Operand& before, const Operand& after, const Operand& fill) const;
+  Tensor Gather(int64_t axis, const TensorOrNumber& indices) const;
+  Tensor Pad(int64_t axis, const TensorOrNumber& before, const TensorOrNumber& after,
+             const TensorOrNumber& fill) const;
   Tensor Reduce(ReduceKind kind, const Ints& axes, bool keep_dims = false) const;
 
  private:
@@ -85,11 +87,11 @@ class Tensor {
 };
 
 // A tensor, or a number that takes the type of the tensors that it meets.
-class Operand {
+class TensorOrNumber {
  public:
-  Operand(Tensor tensor) : tensor_(tensor) {}
-  Operand(std::integral auto number) : integer_(number) {}
-  Operand(std::floating_point auto number) : real_(number) {}
+  TensorOrNumber(Tensor tensor) : tensor_(tensor) {}
+  TensorOrNumber(std::integral auto number) : integer_(number) {}
+  TensorOrNumber(std::floating_point auto number) : real_(number) {}
 
   const std::optional<Tensor>& tensor() const { return tensor_; }
   Tensor ToTensor(Emitter& emitter, DType number_type) const;
@@ -120,11 +122,11 @@ class Emitter {
   Tensor Add(const Op& op, const Tensors& inputs) { return AddNode(op, inputs)[0]; }
 
   Tensor Constant(DType type, const Dims& shape, graph::Bytes bytes);
-  Tensor Number(DType type, const Operand& number) { return number.ToTensor(*this, type); }
+  Tensor Number(DType type, const TensorOrNumber& number) { return number.ToTensor(*this, type); }
   Tensor List(const Ints& values);
   Tensor Reals(const std::vector<float>& values);
   Tensor Join(const Sizes& entries);  // As one int64 list.
-  Tensor Iota(const Operand& count);
+  Tensor Iota(const TensorOrNumber& count);
 
   // As graph::Builder's.
   using Body = std::function<Tensors(const Tensors& parameters)>;
@@ -142,24 +144,24 @@ class Emitter {
 };
 
 // One scalar instruction on broadcast operands, of which at least one is a tensor.
-Tensor Apply(Opcode opcode, const Operand& a);
-Tensor Apply(Opcode opcode, const Operand& a, const Operand& b);
-Tensor Select(Tensor condition, const Operand& a, const Operand& b);
+Tensor Apply(Opcode opcode, const TensorOrNumber& a);
+Tensor Apply(Opcode opcode, const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor Select(Tensor condition, const TensorOrNumber& a, const TensorOrNumber& b);
 
-Tensor operator+(const Operand& a, const Operand& b);
-Tensor operator-(const Operand& a, const Operand& b);
-Tensor operator*(const Operand& a, const Operand& b);
-Tensor operator/(const Operand& a, const Operand& b);
-Tensor operator<(const Operand& a, const Operand& b);
-Tensor operator<=(const Operand& a, const Operand& b);
-Tensor operator&(const Operand& a, const Operand& b);
-Tensor operator|(const Operand& a, const Operand& b);
+Tensor operator+(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator-(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator*(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator/(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator<(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator<=(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator&(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor operator|(const TensorOrNumber& a, const TensorOrNumber& b);
 Tensor operator-(Tensor a);
 Tensor operator!(Tensor a);
-Tensor Equal(const Operand& a, const Operand& b);
-Tensor Min(const Operand& a, const Operand& b);
-Tensor Max(const Operand& a, const Operand& b);
-Tensor Clamp(Tensor x, const Operand& low, const Operand& high);
+Tensor Equal(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor Min(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor Max(const TensorOrNumber& a, const TensorOrNumber& b);
+Tensor Clamp(Tensor x, const TensorOrNumber& low, const TensorOrNumber& high);
 
 Tensor Sum(const Tensors& terms);  // Of at least one.
 
@@ -167,7 +169,7 @@ Tensor Concat(int64_t axis, const Tensors& parts);
 Tensor MatMul(Tensor a, Tensor b);
 
 // Whether two integers of one element are provably equal.
-bool ProvablyEqual(Tensor a, const Operand& b);
+bool ProvablyEqual(Tensor a, const TensorOrNumber& b);
 
 // One list after the other.
 Sizes Chain(Sizes first, const Sizes& second, const Sizes& third = {});

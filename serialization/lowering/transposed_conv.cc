@@ -18,11 +18,11 @@ Tensor Spaced(Tensor x, int axis, int64_t step) {
 // phases are computed as channels of one Conv, on the backends' tuned kernels, and interleaved.
 Tensor ConvolvePhases(Tensor x, Tensor w, const Window& window, int64_t groups) {
   const int spatial = w.rank() - 2;
-  const Tensor depth = w.Dim(0) / groups;
+  const Tensor group_channels = w.Dim(0) / groups;
   const Tensor filters = w.Dim(1) * groups;
   ConvOp op = {{Dims(spatial, 1), Dims(spatial, 1), {}, {}}, groups, {}};
-  // The weights become [groups, depth, filters and phases, taps...].
-  w = w.Reshape(Chain({groups, depth}, w.DimList(1, w.rank())));
+  // The weights become [groups, channels, filters and phases, taps...].
+  w = w.Reshape(Chain({groups, group_channels}, w.DimList(1, w.rank())));
   for (int i = 0; i < spatial; ++i) {
     const int axis = i + 3;
     const int64_t stride = window.strides[i];

@@ -30,7 +30,7 @@ tiercel_library(
         "//graph/ir",
         "//serialization/format:file_bytes",
         "//serialization/lowering",
-        "//serialization/lowering:survey",
+        "//serialization/lowering:blocker_collector",
         "@deps//:xxhash",
     ],
 )

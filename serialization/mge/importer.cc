@@ -67,13 +67,13 @@ graph::Graph CollectTestCases(SourceFile file) {
   return graph;
 }
 
-Result<graph::Graph> ImportBytes(FileBytes file, bool is_mapped, Survey* survey) {
+Result<graph::Graph> ImportBytes(FileBytes file, bool is_mapped, BlockerCollector* collector) {
   return Guarded([&] {
     SourceFile source = ReadFile(file, is_mapped);
     RemoveAssertions(source.model);
-    if (survey != nullptr) {
-      graph::Graph tried = Lower(source.model, StatedSignature(source.model), survey);
-      if (!survey->blockers().empty()) return tried;
+    if (collector != nullptr) {
+      graph::Graph tried = Lower(source.model, DeclaredSignature(source.model), collector);
+      if (!collector->blockers().empty()) return tried;
     }
     RequireSupport(source.model);
     return Lower(source.model, FindSignature(source.model));
@@ -82,12 +82,12 @@ Result<graph::Graph> ImportBytes(FileBytes file, bool is_mapped, Survey* survey)
 
 }  // namespace
 
-Result<graph::Graph> Import(FileBytes file, Survey* survey) {
-  return ImportBytes(file, false, survey);
+Result<graph::Graph> Import(FileBytes file, BlockerCollector* collector) {
+  return ImportBytes(file, false, collector);
 }
 
-Result<graph::Graph> Import(const format::MappedFile& file, Survey* survey) {
-  return ImportBytes(file.bytes(), true, survey);
+Result<graph::Graph> Import(const format::MappedFile& file, BlockerCollector* collector) {
+  return ImportBytes(file.bytes(), true, collector);
 }
 
 Result<graph::Graph> ImportTestCases(FileBytes file) {

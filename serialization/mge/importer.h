@@ -12,7 +12,7 @@
 // names the operator, but leaves naming the file to the caller. Only std::bad_alloc is thrown.
 
 namespace tiercel::lowering {
-class Survey;
+class BlockerCollector;
 }
 
 namespace tiercel::mge {
@@ -24,11 +24,13 @@ inline constexpr size_t kRecognizedBytes = 1 << 16;
 // path, which may be empty, counts only for contents that are not ONNX either.
 bool Recognizes(std::span<const std::byte> file, std::string_view path);
 
-// An input's dimension is left open if the graph also fits another size of it. A `survey` takes
+// An input's dimension is left open if the graph also fits another size of it. A `collector` takes
 // the failures of operators, which then do not end the import.
-Result<graph::Graph> Import(std::span<const std::byte> file, lowering::Survey* survey = nullptr);
+Result<graph::Graph> Import(std::span<const std::byte> file,
+                            lowering::BlockerCollector* collector = nullptr);
 // Likewise, and lets go of the pages of each weight once it is copied.
-Result<graph::Graph> Import(const format::MappedFile& file, lowering::Survey* survey = nullptr);
+Result<graph::Graph> Import(const format::MappedFile& file,
+                            lowering::BlockerCollector* collector = nullptr);
 
 // The test cases that follow the model, as a graph whose outputs are constants. See
 // tiercel_convert_test_cases for their names.

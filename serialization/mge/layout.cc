@@ -57,7 +57,7 @@ Tensor Rearrange(Tensor x, std::string_view from, std::string_view to) {
       sizes.push_back(x.Dim(order.back()));
     }
     regroups = regroups || sizes.size() != 1;
-    shape.push_back(sizes.empty()       ? Operand(1)
+    shape.push_back(sizes.empty()       ? TensorOrNumber(1)
                     : sizes.size() == 1 ? sizes[0]
                                         : sizes[0] * sizes[1]);
   }

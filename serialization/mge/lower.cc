@@ -43,7 +43,7 @@ class Lowering {
     Define(op, node.outputs());
   }
 
-  void TryToAdd(const SourceOperator& op, Survey& survey) {
+  void TryToAdd(const SourceOperator& op, BlockerCollector& collector) {
     const graph::Value* first_input = nullptr;
     const auto describe = [&](const Failure&) {
       Blocker blocker = {SourceName(op), KindOf(op), op.kind->version};
@@ -57,9 +57,9 @@ class Lowering {
       return blocker;
     };
     const std::vector<std::string> outputs = Names(op.outputs);
-    if (survey.Try(Names(op.inputs), outputs, [&] { Add(op); }, describe)) return;
+    if (collector.Try(Names(op.inputs), outputs, [&] { Add(op); }, describe)) return;
     for (size_t i = 0; i < outputs.size(); ++i)
-      variables_.emplace(op.outputs[i], survey.Guess(emitter_, outputs[i], first_input));
+      variables_.emplace(op.outputs[i], collector.Guess(emitter_, outputs[i], first_input));
   }
 
   const Variable& Find(uint32_t number) const {
@@ -100,7 +100,7 @@ std::vector<const SourceTensor*> InputsOf(const SourceGraph& source) {
   return inputs;
 }
 
-Signature StatedSignature(const SourceGraph& source) {
+Signature DeclaredSignature(const SourceGraph& source) {
   Signature signature;
   for (const SourceTensor* input : InputsOf(source)) {
     signature.emplace_back();
@@ -109,13 +109,14 @@ Signature StatedSignature(const SourceGraph& source) {
   return signature;
 }
 
-graph::Graph Lower(const SourceGraph& source, const Signature& signature, Survey* survey) {
+graph::Graph Lower(const SourceGraph& source, const Signature& signature,
+                   BlockerCollector* collector) {
   graph::Graph graph;
   Lowering lowering(graph, std::ssize(source.operators));
   auto dims = signature.begin();
   for (const SourceOperator& op : source.operators) {
-    if (survey != nullptr && !op.Is("Host2DeviceCopy")) {
-      lowering.TryToAdd(op, *survey);
+    if (collector != nullptr && !op.Is("Host2DeviceCopy")) {
+      lowering.TryToAdd(op, *collector);
       continue;
     }
     Within(op.Describe(),

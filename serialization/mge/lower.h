@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "serialization/lowering/survey.h"
+#include "serialization/lowering/blocker_collector.h"
 #include "serialization/mge/source.h"
 
 namespace tiercel::mge {
@@ -13,12 +13,13 @@ using Signature = std::vector<std::vector<graph::DeclaredDim>>;
 std::vector<const SourceTensor*> InputsOf(const SourceGraph& source);
 
 // The shapes that the model was traced with.
-Signature StatedSignature(const SourceGraph& source);
+Signature DeclaredSignature(const SourceGraph& source);
 
-graph::Graph Lower(const SourceGraph& source, const Signature& signature, Survey* survey = nullptr);
+graph::Graph Lower(const SourceGraph& source, const Signature& signature,
+                   BlockerCollector* collector = nullptr);
 
 // A file states only the shapes that the model was traced with. This finds by trial which
-// dimensions can have other sizes, and leaves those open. Throws if the stated shapes do not fit.
+// dimensions can have other sizes, and leaves those open. Throws if the declared shapes do not fit.
 Signature FindSignature(const SourceGraph& source);
 
 }  // namespace tiercel::mge

@@ -53,7 +53,7 @@ std::string FindName(uint64_t id, std::string_view names) {
 
 const Operator& FindOperator(uint64_t id, const std::string& type_name) {
   for (const Operators family :
-       {SourceOperators(), ElementwiseOperators(), ProductOperators(), ShapeOperators(),
+       {SourceOperators(), ElementwiseOperators(), ConvMatMulOperators(), ShapeOperators(),
         IndexingOperators(), ReductionOperators(), NormalizationOperators(), ImageOperators()}) {
     for (const Operator& op : family) {
       if (IsIdOf(id, op.name, op.version)) return op;

@@ -17,7 +17,7 @@ struct Operator {
 using Operators = std::span<const Operator>;
 
 // One for each file of lowerings/.
-Operators ProductOperators();
+Operators ConvMatMulOperators();
 Operators ElementwiseOperators();
 Operators ImageOperators();
 Operators IndexingOperators();

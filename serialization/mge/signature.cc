@@ -7,7 +7,7 @@ namespace tiercel::mge {
 namespace {
 
 // Each try lowers the whole graph again, so a file with many inputs would take quadratic time.
-constexpr int kMostDimensionsTried = 128;
+constexpr int kMaxDimensionsTried = 128;
 
 struct Place {
   bool operator==(const Place&) const = default;
@@ -31,8 +31,8 @@ class Search {
   explicit Search(const SourceGraph& source)
       : source_(source),
         inputs_(InputsOf(source)),
-        stated_(StatedSignature(source)),
-        open_(stated_) {
+        declared_(DeclaredSignature(source)),
+        open_(declared_) {
     for (size_t input = 0; input < inputs_.size(); ++input) {
       for (int axis = 0; axis < inputs_[input]->shape.size(); ++axis)
         fixed_.push_back({input, axis});
@@ -40,8 +40,8 @@ class Search {
   }
 
   Signature Run() {
-    Lower(source_, stated_);
-    for (int tries = 0; tries < kMostDimensionsTried && !fixed_.empty(); ++tries) {
+    Lower(source_, declared_);
+    for (int tries = 0; tries < kMaxDimensionsTried && !fixed_.empty(); ++tries) {
       // A size may change alone, or only with its likes in other inputs, or only with all likes.
       const Place place = fixed_.front();
       Places tried;
@@ -54,7 +54,7 @@ class Search {
   }
 
  private:
-  int64_t SizeAt(const Place& place) const { return stated_[place.input][place.axis].size; }
+  int64_t SizeAt(const Place& place) const { return declared_[place.input][place.axis].size; }
 
   Places Likes(const Place& place, bool on_same_axis) const {
     Places likes = fixed_;
@@ -67,8 +67,8 @@ class Search {
   static Signature With(Signature signature, const Places& group, int64_t size,
                         const std::string& name = "") {
     for (const auto& [input, axis] : group) {
-      const int64_t stated = signature[input][axis].size;
-      signature[input][axis] = {size, name, size < 0 ? stated : -1};
+      const int64_t declared = signature[input][axis].size;
+      signature[input][axis] = {size, name, size < 0 ? declared : -1};
     }
     return signature;
   }
@@ -91,7 +91,9 @@ class Search {
     const Place first = group.front();
     const int64_t size = SizeAt(first);
     // Size 1 would prove nothing, since it broadcasts.
-    const auto fits = [&](int64_t other) { return other > 1 && Fits(With(stated_, group, other)); };
+    const auto fits = [&](int64_t other) {
+      return other > 1 && Fits(With(declared_, group, other));
+    };
     if (!fits(2 * size) && !fits(size / 2) && !fits(size + 1)) return false;
 
     // The graph takes dimensions of one name to be equal where they meet.
@@ -107,7 +109,7 @@ class Search {
 
   const SourceGraph& source_;
   std::vector<const SourceTensor*> inputs_;
-  Signature stated_;
+  Signature declared_;
   Signature open_;
   Places fixed_;  // Those that are yet to be tried.
   std::set<std::string> names_;

@@ -25,8 +25,8 @@ class Variable {
   bool holds_sizes() const { return held_.type() == DType::kInt64; }
 
   // Each has the shape that the file states.
-  Tensor Elements() const;  // For moving around: of the stated type, or sizes.
-  Tensor Stored() const;    // Of the stated type.
+  Tensor Elements() const;  // For moving around: of the declared type, or sizes.
+  Tensor Stored() const;    // Of the declared type.
   Tensor Real() const;      // That too, or float32 if it is quantized.
   Tensor Integers() const;  // int64.
   Tensor Integer() const;   // Its only element, as an int64 of rank 0.

@@ -63,7 +63,7 @@ tiercel_library(
         "//dnn/core:weight_blocks",
         "//graph/ir",
         "//serialization/lowering",
-        "//serialization/lowering:survey",
+        "//serialization/lowering:blocker_collector",
     ],
 )
 

@@ -11,8 +11,8 @@
 namespace tiercel::onnx {
 
 // By name, since the core has others that are called so.
-using lowering::Operand;
 using lowering::Tensor;
+using lowering::TensorOrNumber;
 
 // The rank of the innermost tensors of a sequence or an optional, if not one of these.
 inline constexpr int kAnyItemRank = -1;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "serialization/lowering/survey.h"
+#include "serialization/lowering/blocker_collector.h"
 #include "serialization/onnx/operators.h"
 #include "serialization/onnx/scope.h"
 
@@ -21,7 +21,7 @@ bool IsPlainTensor(const SourcePort* port) {
 
 }  // namespace
 
-void Scope::SurveyNode(const SourceNode& node, int64_t opset) {
+void Scope::TryLowerNode(const SourceNode& node, int64_t opset) {
   const graph::Value* first_input = nullptr;
   const auto describe = [&](const Failure& failure) {
     Blocker blocker = {SourceName(node), QualifiedType(node), opset};
@@ -39,15 +39,15 @@ void Scope::SurveyNode(const SourceNode& node, int64_t opset) {
                        !model_.functions.contains({node.domain, node.op_type, node.overload}));
     return blocker;
   };
-  Survey& survey = *options_.survey;
-  if (survey.Try(node.inputs, node.outputs, [&] { LowerNode(node, opset); }, describe)) return;
+  BlockerCollector& collector = *options_.collector;
+  if (collector.Try(node.inputs, node.outputs, [&] { LowerNode(node, opset); }, describe)) return;
   graph::Graph& graph = emitter_.builder().graph();
   for (const std::string& name : node.outputs) {
     if (name.empty() || Defines(name)) continue;
     const SourcePort* declared = FindDeclared(name);
     Define(name, IsPlainTensor(declared)
                      ? emitter_.Wrap(graph.AddInput(name, TypeOf(*declared), declared->dims))
-                     : survey.Guess(emitter_, name, first_input));
+                     : collector.Guess(emitter_, name, first_input));
   }
 }
 

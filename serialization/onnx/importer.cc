@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "serialization/lowering/survey.h"
+#include "serialization/lowering/blocker_collector.h"
 #include "serialization/onnx/expansion.h"
 #include "serialization/onnx/opsets.h"
 #include "serialization/onnx/scope.h"
@@ -54,12 +54,12 @@ void SetDefault(Tensor input, Tensor value) {
   input.emit().builder().graph().last_input().default_value = value.value();
 }
 
-// False if it failed and a survey took the failure.
+// False if it failed and a collector took the failure.
 bool LowerPort(const std::string& role, const std::string& name, const ImportOptions& options,
                const std::function<void()>& lower) {
   const auto named = [&] { Within(role + " '" + name + "'", lower); };
-  if (options.survey == nullptr) return named(), true;
-  return options.survey->Try({name}, {}, named, [&](const Failure&) {
+  if (options.collector == nullptr) return named(), true;
+  return options.collector->Try({name}, {}, named, [&](const Failure&) {
     return Blocker{.node = name, .op = "", .certain = false};
   });
 }
@@ -77,22 +77,22 @@ void DefineInputs(const SourceModel& model, const ImportOptions& options, Scope&
       if (initialized) SetDefault(input.tensor(), initializers.Find(port.name).tensor());
     });
     if (!added && !scope.Defines(port.name))
-      scope.Define(port.name, options.survey->Guess(scope.emitter(), port.name, nullptr));
+      scope.Define(port.name, options.collector->Guess(scope.emitter(), port.name, nullptr));
   }
   for (const auto& [name, tensor] : model.graph.initializers) {
     if (!scope.Defines(name)) scope.Define(name, initializers.Find(name));
   }
 }
 
-void StandInForUnreadable(const SourceModel& model, Survey& survey, Scope& scope) {
+void StandInForUnreadable(const SourceModel& model, BlockerCollector& collector, Scope& scope) {
   for (const Unreadable& part : model.unreadable) {
     const std::string first = part.defines.empty() ? "" : part.defines[0];
-    survey.Try(
+    collector.Try(
         {}, {}, [&] { throw Failure(part.failure); },
         [&](const Failure&) { return Blocker{first, ""}; });
     for (const std::string& name : part.defines) {
       if (!name.empty() && !scope.Defines(name))
-        scope.Define(name, survey.Guess(scope.emitter(), name, nullptr));
+        scope.Define(name, collector.Guess(scope.emitter(), name, nullptr));
     }
   }
 }
@@ -120,7 +120,7 @@ void AddOutput(SourcePort port, const Binding& binding, graph::Graph& graph) {
 }
 
 graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
-  if (options.survey == nullptr && !model.unreadable.empty())
+  if (options.collector == nullptr && !model.unreadable.empty())
     throw Failure(model.unreadable[0].failure);
   if (!options.allow_newer_opsets) RequireKnownOpsets(model, options);
   graph::Graph graph;
@@ -129,7 +129,7 @@ graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
   Emitter emitter(builder, CountExpandedNodes(model));
   Scope scope(model, options, emitter);
   DefineInputs(model, options, scope);
-  if (options.survey != nullptr) StandInForUnreadable(model, *options.survey, scope);
+  if (options.collector != nullptr) StandInForUnreadable(model, *options.collector, scope);
   scope.LowerNodes(model.graph);
   if (model.graph.outputs.empty()) Invalid("expected a graph with outputs, found none");
   for (const SourcePort& port : model.graph.outputs) {

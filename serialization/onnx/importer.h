@@ -13,7 +13,7 @@
 
 namespace tiercel::lowering {
 class InputFiles;
-class Survey;
+class BlockerCollector;
 }  // namespace tiercel::lowering
 
 namespace tiercel::onnx {
@@ -26,7 +26,7 @@ struct ImportOptions {
   // Reads an opset newer than the newest known as that one, rather than refusing it.
   bool allow_newer_opsets = false;
   // If set, takes the failures of nodes, inputs and outputs, which then do not end the import.
-  lowering::Survey* survey = nullptr;
+  lowering::BlockerCollector* collector = nullptr;
   // If set, opens the model's files. Imports that share it fail unless they read the same version.
   lowering::InputFiles* files = nullptr;
 };

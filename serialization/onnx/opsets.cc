@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cinttypes>
 
-#include "serialization/lowering/survey.h"
+#include "serialization/lowering/blocker_collector.h"
 #include "serialization/onnx/source.h"
 
 namespace tiercel::onnx {
@@ -42,8 +42,8 @@ class OpsetChecker {
                   "accept that risk with allow_newer_opsets (--allow-newer-opsets)",
                   known->newest_opset, domain.c_str(), opset);
     };
-    if (options_.survey == nullptr) refuse();
-    options_.survey->Try({}, {}, refuse, [&](const Failure&) {
+    if (options_.collector == nullptr) refuse();
+    options_.collector->Try({}, {}, refuse, [&](const Failure&) {
       return Blocker{SourceName(node), QualifiedType(node), opset};
     });
   }

@@ -63,8 +63,8 @@ void Scope::LowerNodes(const SourceGraph& graph) {
     const auto opset = opsets_->find(node.domain);
     const int64_t version = opset != opsets_->end() ? opset->second : 0;
     // A failure inside a function belongs to the node that calls it, and has to end a recursion.
-    if (options_.survey != nullptr && arguments_ == nullptr) {
-      SurveyNode(node, version);
+    if (options_.collector != nullptr && arguments_ == nullptr) {
+      TryLowerNode(node, version);
       continue;
     }
     Within(Describe(node) + " (" + QualifiedType(node) + ", opset " + std::to_string(version) + ")",

@@ -35,7 +35,7 @@ class Scope {
   Scope Nested() const;
   Bindings LowerBody(const SourceGraph& graph, const Bindings& inputs);
   void LowerNode(const SourceNode& node, int64_t opset);
-  void SurveyNode(const SourceNode& node, int64_t opset);  // In blockers.cc.
+  void TryLowerNode(const SourceNode& node, int64_t opset);  // In blockers.cc.
   const Binding* TryToFind(const std::string& name) const;
   Bindings Call(const SourceFunction& function, const SourceNode& node, Bindings inputs) const;
 

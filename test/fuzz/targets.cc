@@ -50,10 +50,10 @@ bool ReadInput(std::string_view file) try {
     io::EncodeNpy(io::ParseNpy(file));
   } else if (io::IsNpz(file)) {
     io::EncodeNpz(io::ParseNpz(file));
-  } else if (io::IsPicture(file)) {
+  } else if (io::IsImage(file)) {
     const io::TensorInfo input = {"pixels", io::kFloat32, {{1}, {3}, {8}, {8}}};
     io::Steps steps;
-    io::Preprocess(io::DecodePicture(file, steps), input, {}, steps);
+    io::Preprocess(io::DecodeImage(file, steps), input, {}, steps);
   } else {
     cli::ParseLabels(file);
   }

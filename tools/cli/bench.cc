@@ -15,10 +15,10 @@
 namespace tiercel::cli {
 namespace {
 
-constexpr size_t kLeastRuns = 5;
-constexpr size_t kMostProfiledRuns = 20;
+constexpr size_t kMinRuns = 5;
+constexpr size_t kMaxProfiledRuns = 20;
 // A small model makes millions of runs, which no viewer could open.
-constexpr size_t kMostTracedRuns = 1000;
+constexpr size_t kMaxTracedRuns = 1000;
 
 // Gives each run's start on `clock`, and its length.
 std::vector<TraceSpan> TimeRuns(Workload& work, const BenchOptions& options, const Stopwatch& clock,
@@ -33,14 +33,14 @@ std::vector<TraceSpan> TimeRuns(Workload& work, const BenchOptions& options, con
     const double share =
         options.runs > 0
             ? count / options.runs
-            : std::min(count / kLeastRuns, overall.Milliseconds() / 1000 / options.seconds);
+            : std::min(count / kMinRuns, overall.Milliseconds() / 1000 / options.seconds);
     if (share >= 1) break;
     const auto done = static_cast<size_t>(share * kWhole);
     if (std::exchange(shown, done) != done) progress(done, kWhole);
     const double start = clock.Milliseconds();
     work.session.Run(work.inputs, work.outputs);
     times.push_back(clock.Milliseconds() - start);
-    if (spans.size() < kMostTracedRuns) spans.push_back({"Run", start, times.back()});
+    if (spans.size() < kMaxTracedRuns) spans.push_back({"Run", start, times.back()});
   }
   report.runs = times.size();
   report.median_ms = Quantile(times, 0.5);
@@ -112,7 +112,7 @@ void Bench(const CommonOptions& common, const BenchOptions& options) {
   report.arena_bytes = work.session.arena_bytes();
   if (options.profile || traces) {
     const double start = clock.Milliseconds();
-    const auto runs = work.Profile(std::min(report.runs, kMostProfiledRuns));
+    const auto runs = work.Profile(std::min(report.runs, kMaxProfiledRuns));
     if (options.profile) report.steps = Reports(MedianSteps(runs));
     AddToTrace(runs, start, trace);
   }

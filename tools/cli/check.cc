@@ -43,7 +43,7 @@ void FindProblems(const CommonOptions& common, CheckReport& report) {
   try {
     CheckPlan(file, model, common, report);
   } catch (const RunFailure& failure) {
-    // Otherwise the made-up inputs may be all that is wrong.
+    // Otherwise the synthetic inputs may be all that is wrong.
     if (failure.code() == TIERCEL_UNSUPPORTED && common.model.custom_operators.empty())
       throw v1::Error(failure.code(), failure.what());
     report.unplanned = failure.what();

@@ -31,7 +31,7 @@ struct CommonOptions {
   ModelArguments model;
   std::vector<std::string> inputs;
   SizeOptions sizes;
-  PictureOptions picture;
+  PictureOptions image;
   bool json = false;
 };
 

@@ -74,29 +74,28 @@ void AddExecutionOptions(CLI::App& command, CommonOptions& common) {
                    "Check every weight on loading, and not only before its first use");
 }
 
-void AddPictureOptions(CLI::App& command, PictureOptions& picture) {
-  command.option_defaults()->group("PICTURES");
+void AddImageOptions(CLI::App& command, PictureOptions& image) {
+  command.option_defaults()->group("IMAGES");
   command
-      .add_option("--resize", picture.resize,
+      .add_option("--resize", image.resize,
                   "Resize the shorter side to SIDE, or both sides. Default: just large enough "
                   "for the model's input")
       ->type_name("SIDE|HxW");
-  command.add_option("--filter", picture.filter, "How to resize")
+  command.add_option("--filter", image.filter, "How to resize")
       ->check(CLI::IsMember({"bilinear", "bicubic", "nearest"}))
       ->capture_default_str();
-  command.add_option("--crop", picture.crop, "Then cut out the centre. Default: the model's size")
+  command.add_option("--crop", image.crop, "Then cut out the centre. Default: the model's size")
       ->type_name("SIDE|HxW");
-  command.add_option("--channel-order", picture.channel_order, "The order that the model takes")
+  command.add_option("--channel-order", image.channel_order, "The order that the model takes")
       ->transform(CLI::IsMember({"rgb", "bgr"}, CLI::ignore_case))
       ->capture_default_str();
-  command
-      .add_option("--range", picture.range, "The value of white. Default: 1, or 255 for integers")
+  command.add_option("--range", image.range, "The value of white. Default: 1, or 255 for integers")
       ->check(AboveZero());
-  AddList(command, "--mean", picture.mean, "Then subtract this. Default: 0", "ALL|A,B,C")
+  AddList(command, "--mean", image.mean, "Then subtract this. Default: 0", "ALL|A,B,C")
       ->delimiter(',');
-  AddList(command, "--std", picture.deviation, "Then divide by this. Default: 1", "ALL|A,B,C")
+  AddList(command, "--std", image.deviation, "Then divide by this. Default: 1", "ALL|A,B,C")
       ->delimiter(',');
-  command.add_option("--layout", picture.layout, "Default: as the input's shape shows")
+  command.add_option("--layout", image.layout, "Default: as the input's shape shows")
       ->transform(CLI::IsMember({"nchw", "nhwc"}, CLI::ignore_case));
 }
 
@@ -105,15 +104,16 @@ void AddRunOptions(CLI::App& command, RunOptions& run) {
           "Save all outputs as .npz, or one as .npy. Several runs are stacked", "[OUTPUT=]FILE");
   command.add_option("--labels", run.label_file, "Class names: one a line, numbered, or JSON")
       ->type_name("FILE");
-  command.add_option("--top", run.top, "List this many classes. Default: 5 for pictures or labels")
+  command.add_option("--top", run.top, "List this many classes. Default: 5 for images or labels")
       ->check(AtLeast(1));
 }
 
-// For a command that makes up the inputs that have no file.
-CLI::App* AddMadeUpRun(CLI::App& app, const char* name, const char* about, CommonOptions& common) {
+// For a command that synthesizes the inputs that have no file.
+CLI::App* AddSyntheticRun(CLI::App& app, const char* name, const char* about,
+                          CommonOptions& common) {
   CLI::App& command = *AddCommand(app, name, about, common);
   AddExecutionOptions(command, common);
-  AddList(command, "--shape", common.sizes.shapes, "The shape of a made-up input, as in x=1x128",
+  AddList(command, "--shape", common.sizes.shapes, "The shape of a synthetic input, as in x=1x128",
           "[INPUT=]SHAPE");
   AddList(command, "--dim", common.sizes.dimensions, "The size of a named dimension, as in batch=8",
           "NAME=SIZE");
@@ -185,7 +185,7 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
       ->check(AtLeast(1));
   AddImportOptions(command, common.model);
   command.remove_option(command.get_option("--custom-operator"));
-  AddPictureOptions(command, common.picture);
+  AddImageOptions(command, common.image);
   return &command;
 }
 
@@ -209,7 +209,7 @@ int ParseAndRun(int argc, char** argv) {
       ->add_option("--repair", convert_arguments.samples,
                    "Keep in fp32 the steps that overflow fp16 on these inputs")
       ->type_name("[INPUT=]FILE");
-  AddPictureOptions(*convert, common.picture);
+  AddImageOptions(*convert, common.image);
   convert->callback([&] { Convert(common, convert_arguments); });
 
   QuantizeArguments quantize_arguments;
@@ -218,24 +218,25 @@ int ParseAndRun(int argc, char** argv) {
   });
 
   RunOptions run_options;
-  CLI::App* run = AddCommand(app, "run", "Run a model on arrays or pictures", common);
+  CLI::App* run = AddCommand(app, "run", "Run a model on arrays or images", common);
   AddExecutionOptions(*run, common);
   AddRunOptions(*run, run_options);
-  AddPictureOptions(*run, common.picture);
+  AddImageOptions(*run, common.image);
   const CLI::Option* test_cases =
       run->add_flag("--test-cases", "Check the test cases inside an .mge file")
           ->excludes("inputs", "--output", "--labels", "--top");
   run->callback([&] { *test_cases ? RunTestCases(common) : Run(common, run_options); });
 
   BenchOptions bench_options;
-  CLI::App* bench = AddMadeUpRun(app, "bench", "Time a model on files or made-up inputs", common);
+  CLI::App* bench =
+      AddSyntheticRun(app, "bench", "Time a model on files or synthetic inputs", common);
   AddBenchOptions(*bench, bench_options);
-  AddPictureOptions(*bench, common.picture);
+  AddImageOptions(*bench, common.image);
   bench->callback([&] { Bench(common, bench_options); });
 
   InspectOptions inspect_options;
   CLI::App* inspect =
-      AddMadeUpRun(app, "inspect", "Show inputs, outputs, weights and the plan", common);
+      AddSyntheticRun(app, "inspect", "Show inputs, outputs, weights and the plan", common);
   inspect
       ->add_option("--html", inspect_options.page_file, "Also time the steps, and write a web page")
       ->type_name("FILE");
@@ -243,20 +244,20 @@ int ParseAndRun(int argc, char** argv) {
 
   CheckOptions check_options;
   CLI::App* check =
-      AddMadeUpRun(app, "check", "List all that keeps a model from running well", common);
+      AddSyntheticRun(app, "check", "List all that keeps a model from running well", common);
   check->add_flag("--strict", check_options.strict, "Count a warning as a finding");
   check->callback([&] { Check(common, check_options); });
 
   DiffOptions diff_options;
-  CLI::App* diff =
-      AddMadeUpRun(app, "diff", "Find the step, rewrite or kernel behind a wrong result", common);
+  CLI::App* diff = AddSyntheticRun(
+      app, "diff", "Find the step, rewrite or kernel behind a wrong result", common);
   AddDiffOptions(*diff, diff_options);
   diff->callback([&] { Diff(common, diff_options); });
 
   for (CLI::App* command : {inspect, check, diff}) {
     command->preparse_callback([&](size_t) { common.sizes.guess = true; });
     AddImportOptions(*command, common.model);
-    AddPictureOptions(*command, common.picture);
+    AddImageOptions(*command, common.image);
   }
 
   try {

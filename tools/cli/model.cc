@@ -85,7 +85,7 @@ void RunOnFeeds(Session& session, const std::vector<Feed>& feeds, const NamedTen
     for (const Feed& feed : feeds) {
       message += "\n'" + feed.name + "' is " + feed.array.type.Name() + " " +
                  ShapeText(feed.array.shape) +
-                 (feed.file.empty() ? ", made up" : ", from " + feed.file);
+                 (feed.file.empty() ? ", synthetic" : ", from " + feed.file);
     }
     throw RunFailure(error.code(), message);
   }

@@ -58,14 +58,14 @@ void Quantize(const CommonOptions& common, const QuantizeArguments& arguments) {
   const auto find = [&](const std::vector<std::string>& paths) -> std::optional<SampleFiles> {
     if (paths.empty()) return std::nullopt;
     if (!model) model = LoadModel({.path = source.path});
-    SampleFiles files(*model, paths, common.picture);
+    SampleFiles files(*model, paths, common.image);
     report.skipped.insert(report.skipped.end(), files.skipped().begin(), files.skipped().end());
     return files;
   };
   const std::optional<SampleFiles> samples = find(arguments.samples);
   const std::optional<SampleFiles> test_samples = find(arguments.test_samples);
-  if (!model && common.picture != PictureOptions{})
-    throw Misuse("picture options were given, but no samples");
+  if (!model && common.image != PictureOptions{})
+    throw Misuse("image options were given, but no samples");
 
   if (calibrates) FeedAll("Calibrating", *samples, quantizer, &Quantizer::Calibrate);
   if (test_samples || (samples && !calibrates)) {

@@ -62,7 +62,7 @@ Ranges Measure(const CommonOptions& common, bool with_epilogues, Progress& progr
   };
   const Model model = file.Load({.precision = "fp32", .observe = observe});
   const std::vector<TensorInfo> inputs = DescribeInputs(model, common.inputs);
-  const InputFiles files(inputs, common.inputs, common.picture);
+  const InputFiles files(inputs, common.inputs, common.image);
   ranges.samples = files.run_count();
   Session session(model);
   for (size_t run = 0; run < ranges.samples; ++run) {
@@ -80,7 +80,7 @@ Ranges Measure(const CommonOptions& common, bool with_epilogues, Progress& progr
 RepairReport FindOverflows(const CommonOptions& common) {
   Progress progress("Measuring ranges");
   const Ranges fused = Measure(common, true, progress);
-  // A kernel that declines an epilogue stores the sums before it.
+  // A kernel that declines an epilogue stores the accumulators before it.
   const Ranges unfused = Measure(common, false, progress);
 
   std::map<std::string, float> overflows;

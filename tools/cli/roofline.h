@@ -7,7 +7,7 @@
 
 namespace tiercel::cli {
 
-// The best that the device and the threads of `arguments` reach now, on a large matrix product and
+// The best that the device and the threads of `arguments` reach now, on a large MatMul and
 // on a pass over more memory than the caches hold.
 Roofline MeasureRoofline(const ModelArguments& arguments, const std::string& precision);
 

@@ -15,11 +15,11 @@ namespace {
 
 constexpr int kUsualTop = 5;
 
-Ranking ChooseRanking(const RunOptions& options, bool has_pictures) {
+Ranking ChooseRanking(const RunOptions& options, bool has_images) {
   Ranking ranking;
   ranking.required = options.top > 0 || !options.label_file.empty();
-  // A saved output of a picture is more often an embedding than class scores.
-  if (ranking.required || (has_pictures && options.output_files.empty())) {
+  // A saved output of an image is more often an embedding than class scores.
+  if (ranking.required || (has_images && options.output_files.empty())) {
     ranking.top = options.top > 0 ? options.top : kUsualTop;
   }
   if (!options.label_file.empty()) {
@@ -35,8 +35,8 @@ Ranking ChooseRanking(const RunOptions& options, bool has_pictures) {
 void Run(const CommonOptions& common, const RunOptions& options) {
   const Model model = LoadModel(common.model);
   const std::vector<TensorInfo> inputs = DescribeInputs(model, common.inputs);
-  const InputFiles files(inputs, common.inputs, common.picture);
-  const Ranking ranking = ChooseRanking(options, files.has_pictures());
+  const InputFiles files(inputs, common.inputs, common.image);
+  const Ranking ranking = ChooseRanking(options, files.has_images());
 
   std::vector<std::string> output_names;
   for (const ValueInfo& output : model.outputs()) output_names.push_back(output.name);

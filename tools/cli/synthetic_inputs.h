@@ -16,7 +16,7 @@ struct SizeOptions {
   bool guess = false;                   // Whether to choose the sizes that nothing gives.
 };
 
-// Returns a value for every input, in the model's order: the one in `given`, or else seeded values
+// Returns a value for every input, in the model's order: the one in `given`, or else random values
 // that most models accept. A named dimension takes its size from any input that has it. Throws
 // Misuse, naming them, if some dimensions are left without a size.
 std::vector<Feed> CompleteInputs(const std::vector<TensorInfo>& inputs, std::vector<Feed> given,

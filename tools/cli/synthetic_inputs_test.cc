@@ -29,7 +29,7 @@ std::vector<TensorInfo> EncoderInputs() {
           {"features", kFloat32, {{Dimension::kFree, "batch"}, {50, ""}}}};
 }
 
-TEST(MadeUpInputs, AreValidForAnEncoder) {
+TEST(SyntheticInputs, AreValidForAnEncoder) {
   const auto feeds = CompleteInputs(EncoderInputs(), {}, {{}, {"batch=2", "length=3"}});
   EXPECT_THAT(ToDoubles(feeds[0].array), Each(AllOf(Gt(0), Le(9))));
   EXPECT_THAT(ToDoubles(feeds[1].array), ElementsAre(1, 1, 1, 1, 1, 1));
@@ -39,7 +39,7 @@ TEST(MadeUpInputs, AreValidForAnEncoder) {
   EXPECT_THAT(features, AllOf(Each(AllOf(Gt(0), Le(1))), Not(Each(features[0]))));
 }
 
-TEST(MadeUpInputs, TakeNamedSizesFromShapesAndFiles) {
+TEST(SyntheticInputs, TakeNamedSizesFromShapesAndFiles) {
   const Feed file{"features", FromDoubles(kFloat32, {1, 50}, std::vector<double>(50)), "a.npy", {}};
   const auto feeds = CompleteInputs(EncoderInputs(), {file}, {{}, {"length=7"}});
   EXPECT_THAT(feeds[0].array.shape, ElementsAre(1, 7));
@@ -48,7 +48,7 @@ TEST(MadeUpInputs, TakeNamedSizesFromShapesAndFiles) {
               ElementsAre(4, 50));
 }
 
-TEST(MadeUpInputs, NameWhatIsMissingOrContradictory) {
+TEST(SyntheticInputs, NameWhatIsMissingOrContradictory) {
   const auto completing = [](const SizeOptions& options) {
     return [options] { CompleteInputs(EncoderInputs(), {}, options); };
   };

@@ -13,7 +13,7 @@ namespace tiercel::cli {
 
 std::vector<Feed> FeedsFor(const Model& model, const CommonOptions& common) {
   const std::vector<TensorInfo> inputs = DescribeInputs(model, common.inputs);
-  const InputFiles files(inputs, common.inputs, common.picture);
+  const InputFiles files(inputs, common.inputs, common.image);
   if (files.run_count() > 1) {
     throw Misuse("expected one file for an input, found " + std::to_string(files.run_count()));
   }

@@ -10,7 +10,7 @@
 
 namespace tiercel::cli {
 
-// The inputs of one run: the command line's files, and made-up values for the rest.
+// The inputs of one run: the command line's files, and synthetic values for the rest.
 std::vector<Feed> FeedsFor(const Model& model, const CommonOptions& common);
 
 // A session with its inputs and outputs on the model's device.

@@ -21,9 +21,9 @@ typedef struct tiercel_quantizer tiercel_quantizer;
 
 typedef struct tiercel_quantize_options {
   size_t struct_size;
-  /* "static-int8" (the default): 8-bit products, with their inputs' ranges taken from samples.
-   * "dynamic-int8": 8-bit matrix products, with those ranges found in each run.
-   * "int4": matrix products with 4-bit weights. */
+  /* "static-int8" (the default): 8-bit MatMul and Conv, with their inputs' ranges taken from
+   * samples. "dynamic-int8": 8-bit MatMul, with those ranges found in each run. "int4": MatMul with
+   * 4-bit weights. */
   const char* method;
   /* Source nodes to leave in float, by name or by shell pattern. Each must match some step. */
   const char* const* float_nodes;
@@ -91,7 +91,7 @@ typedef struct tiercel_quantized_summary {
   size_t seen_sample_count; /* Those of them that also calibrated, which flatters the errors. */
 } tiercel_quantized_summary;
 
-/* A product, an attention, or a look-up in an embedding table. */
+/* A MatMul or Conv, an attention, or a look-up in an embedding table. */
 typedef struct tiercel_quantized_step {
   const char* name;   /* Of the source model's node. */
   const char* op;     /* The core operator, such as "Conv". */

@@ -6,13 +6,13 @@
 
 #include "dnn/cpu/attention/algorithms.h"
 #include "dnn/cpu/epilogue/fused_epilogue.h"
-#include "dnn/cpu/gemm/multiplier.h"
+#include "dnn/cpu/gemm/float_gemm.h"
 #include "dnn/cpu/runtime/operands.h"
 
 namespace tiercel::cpu {
 namespace {
 
-constexpr int64_t kMostQueries = 36;
+constexpr int64_t kMaxQueries = 36;
 // Packing a head takes about as long as using it for this many queries without.
 constexpr int64_t kFewQueries = 8;
 // With long sequences, this many keys or values are used by all of a block's queries in turn.
@@ -38,7 +38,7 @@ class AttentionKernel final : public CpuKernel {
  public:
   explicit AttentionKernel(const Problem& problem)
       : simd_(CpuDevice::Of(problem).simd()),
-        multiplier_(Multiplier::InPrecisionOf(problem)),
+        float_gemm_(FloatGemm::InPrecisionOf(problem)),
         op_(problem.op<AttentionOp>()),
         q_(problem.input(0)),
         k_(problem.input(1)),
@@ -51,7 +51,7 @@ class AttentionKernel final : public CpuKernel {
         heads_per_key_head_(heads_ / problem.input(2).shape[2]),
         value_size_(problem.input(2).shape[3]),
         score_stride_(RoundUp<int64_t>(keys_, simd_.lanes)),
-        blocks_(CeilDiv(queries_, kMostQueries)),
+        blocks_(CeilDiv(queries_, kMaxQueries)),
         packs_(queries_ * heads_per_key_head_ > kFewQueries || !k_.HasFloatRows() ||
                !v_.HasFloatRows()) {
     const CpuDevice& device = CpuDevice::Of(problem);
@@ -65,20 +65,20 @@ class AttentionKernel final : public CpuKernel {
       mask_row_ = Reserve<float>(keys_, threads_);
     }
     if (packs_) {
-      packed_keys_ = Reserve<float>(multiplier_.PackedWords(size_, keys_), threads_);
-      packed_values_ = Reserve<float>(multiplier_.PackedWords(keys_, value_size_), threads_);
-      rounded_ = Reserve<float>(
-          multiplier_.RoundedWords(kMostQueries, std::max(size_, kKeysAtOnce)), threads_);
+      packed_keys_ = Reserve<float>(float_gemm_.PackedWords(size_, keys_), threads_);
+      packed_values_ = Reserve<float>(float_gemm_.PackedWords(keys_, value_size_), threads_);
+      rounded_ = Reserve<float>(float_gemm_.RoundedWords(kMaxQueries, std::max(size_, kKeysAtOnce)),
+                                threads_);
     }
-    scores_ = Reserve<float>(Part::Most(queries_, blocks_) * score_stride_, threads_);
+    scores_ = Reserve<float>(Part::MaxSize(queries_, blocks_) * score_stride_, threads_);
   }
 
   Status Run(const RunArgs& args) override {
     ScratchContents packed(threads_);
     ParallelFor(threads_, batch_ * heads_ * blocks_, [&](int64_t task, int slot) {
       const int64_t any_head = task / blocks_;
-      const Block block = {any_head / heads_, any_head % heads_,
-                           Part::Of(queries_, blocks_, task % blocks_), slot};
+      const QueryBlock block = {any_head / heads_, any_head % heads_,
+                                Part::Of(queries_, blocks_, task % blocks_), slot};
       const int64_t any_key_head = any_head / heads_per_key_head_;
       // At least one key, so that a block that sees none still gets its zeros.
       const int64_t keys = std::max<int64_t>(VisibleKeys(block.queries.end() - 1), 1);
@@ -92,7 +92,7 @@ class AttentionKernel final : public CpuKernel {
   }
 
  private:
-  struct Block {
+  struct QueryBlock {
     int64_t batch;
     int64_t head;
     Part queries;
@@ -103,12 +103,12 @@ class AttentionKernel final : public CpuKernel {
     return op_.causal ? std::max<int64_t>(query + 1 + keys_ - queries_, 0) : keys_;
   }
 
-  float* OutputOf(const RunArgs& args, const Block& block) const {
+  float* OutputOf(const RunArgs& args, const QueryBlock& block) const {
     const int64_t row = (block.batch * queries_ + block.queries.begin) * heads_ + block.head;
     return FloatOutput(args) + row * value_size_;
   }
 
-  void AttendInPlace(const RunArgs& args, const Block& block, int64_t keys) const {
+  void AttendInPlace(const RunArgs& args, const QueryBlock& block, int64_t keys) const {
     const auto rows = [&](const Heads& heads, int input, int64_t size) -> MatrixRows {
       const Source head =
           heads.Of(args.inputs[input], block.batch, block.head / heads_per_key_head_);
@@ -127,20 +127,20 @@ class AttentionKernel final : public CpuKernel {
     }
   }
 
-  void Pack(const RunArgs& args, const Block& block) const {
+  void Pack(const RunArgs& args, const QueryBlock& block) const {
     const int64_t head = block.head / heads_per_key_head_;
-    multiplier_.Pack(k_.Of(args.inputs[1], block.batch, head).Transposed(), size_, {0, keys_},
+    float_gemm_.Pack(k_.Of(args.inputs[1], block.batch, head).Transposed(), size_, {0, keys_},
                      packed_keys_.In(args, block.slot));
-    multiplier_.Pack(v_.Of(args.inputs[2], block.batch, head), keys_, {0, value_size_},
+    float_gemm_.Pack(v_.Of(args.inputs[2], block.batch, head), keys_, {0, value_size_},
                      packed_values_.In(args, block.slot));
   }
 
-  void Multiply(const RunArgs& args, const Block& block, GemmArgs gemm) const {
-    multiplier_.Round(gemm, rounded_.In(args, block.slot));
-    multiplier_.Multiply(gemm);
+  void Multiply(const RunArgs& args, const QueryBlock& block, GemmArgs gemm) const {
+    float_gemm_.Round(gemm, rounded_.In(args, block.slot));
+    float_gemm_.Multiply(gemm);
   }
 
-  void Score(const RunArgs& args, const Block& block, int64_t keys) const {
+  void Score(const RunArgs& args, const QueryBlock& block, int64_t keys) const {
     const Source q = q_.Of(args.inputs[0], block.batch, block.head).At(block.queries.begin, 0);
     const int64_t columns = std::min(RoundUp<int64_t>(keys, simd_.panel_width), score_stride_);
     for (int64_t key = 0; key < columns; key += kKeysAtOnce) {
@@ -148,18 +148,18 @@ class AttentionKernel final : public CpuKernel {
                {.rows = block.queries.size,
                 .columns = std::min(kKeysAtOnce, columns - key),
                 .taps = 1,
-                .depth = size_,
+                .k_size = size_,
                 .a = static_cast<const float*>(q.data),
                 .a_stride = q.row_stride,
-                .b = packed_keys_.In(args, block.slot) + key * multiplier_.Words(size_),
-                .b_depth = multiplier_.Words(size_),
+                .b = packed_keys_.In(args, block.slot) + key * float_gemm_.Words(size_),
+                .packed_k = float_gemm_.Words(size_),
                 .c = scores_.In(args, block.slot) + key,
                 .c_stride = score_stride_,
                 .epilogue = kNoEpilogue});
     }
   }
 
-  const float* MaskRow(const RunArgs& args, const Block& block, int64_t query) const {
+  const float* MaskRow(const RunArgs& args, const QueryBlock& block, int64_t query) const {
     if (!mask_) return nullptr;
     const Source row = mask_->Of(args.inputs[3], block.batch, block.head).At(query, 0);
     if (row.type == DType::kFloat32 && row.column_stride == 1) {
@@ -170,7 +170,7 @@ class AttentionKernel final : public CpuKernel {
     return dense;
   }
 
-  void Normalize(const RunArgs& args, const Block& block, int64_t keys) const {
+  void Normalize(const RunArgs& args, const QueryBlock& block, int64_t keys) const {
     float* row = scores_.In(args, block.slot);
     for (int64_t query = block.queries.begin; query < block.queries.end(); ++query) {
       const int64_t visible = VisibleKeys(query);
@@ -181,18 +181,18 @@ class AttentionKernel final : public CpuKernel {
     }
   }
 
-  void Mix(const RunArgs& args, const Block& block, int64_t keys) const {
+  void Mix(const RunArgs& args, const QueryBlock& block, int64_t keys) const {
     for (int64_t key = 0; key < keys; key += kKeysAtOnce) {
       Multiply(args, block,
                {.rows = block.queries.size,
                 .columns = value_size_,
                 .taps = 1,
-                .depth = std::min(kKeysAtOnce, keys - key),
+                .k_size = std::min(kKeysAtOnce, keys - key),
                 .a = scores_.In(args, block.slot) + key,
                 .a_stride = score_stride_,
                 .b = packed_values_.In(args, block.slot),
-                .b_depth = multiplier_.Words(keys_),
-                .b_row = multiplier_.Words(key),
+                .packed_k = float_gemm_.Words(keys_),
+                .b_row = float_gemm_.Words(key),
                 .c = OutputOf(args, block),
                 .c_stride = heads_ * value_size_,
                 .accumulate = key > 0,
@@ -201,7 +201,7 @@ class AttentionKernel final : public CpuKernel {
   }
 
   const Microkernels& simd_;
-  Multiplier multiplier_;
+  FloatGemm float_gemm_;
   AttentionOp op_;
   Heads q_;
   Heads k_;

@@ -8,14 +8,14 @@
 
 namespace tiercel::cpu {
 
-class Multiplier;
+class FloatGemm;
 
 Prepared PrepareDepthwiseConv(Problem& problem);
 Prepared PrepareWinogradConv(Problem& problem);
 Prepared PrepareStemConv(Problem& problem);
 Prepared PrepareNarrowGroupsConv(Problem& problem);
 Prepared PrepareDirectConv(Problem& problem);
-Prepared PrepareDirectConvWith(Problem& problem, const Multiplier& multiplier);
+Prepared PrepareDirectConvWith(Problem& problem, const FloatGemm& float_gemm);
 Prepared PrepareIntegerDepthwiseConv(Problem& problem);
 Prepared PrepareIntegerWinogradConv(Problem& problem);
 Prepared PrepareIntegerConv(Problem& problem);

@@ -1,4 +1,4 @@
-// Convolution as a matrix product whose rows are found through pointers, one for each output pixel
+// Convolution as a GEMM whose rows are found through pointers, one for each output pixel
 // and tap. Taps in the padding point at zeros.
 
 #include <algorithm>
@@ -23,12 +23,12 @@ class DirectConv : public CpuKernel {
       : shape_(shape),
         pixel_stride_(pixel_stride),
         weights_(weights),
-        blocks_(device, weights.multiplier(), GemmShapeOf(shape), epilogue, shape.filters),
+        blocks_(device, weights.float_gemm(), GemmShapeOf(shape), epilogue, shape.filters),
         packed_(Reserve<float>(weights.scratch_floats())),
         rounded_(Reserve<float>(blocks_.rounded_words(), blocks_.threads())) {
     if (shape.IsPointwise()) return;
     zeros_ = Reserve<float>(shape.channels);
-    table_ = Reserve<const float*>(blocks_.most_rows() * shape.taps(), blocks_.threads());
+    table_ = Reserve<const float*>(blocks_.max_rows() * shape.taps(), blocks_.threads());
   }
 
   Status Run(const RunArgs& args) override {
@@ -49,7 +49,7 @@ class DirectConv : public CpuKernel {
                   group * (shape_.filters / shape_.groups)};
         },
         [&](int64_t group, Part pixels, int slot, GemmArgs& gemm) {
-          gemm.a_offset = group * gemm.depth;
+          gemm.a_offset = group * gemm.k_size;
           if (pointwise) {
             gemm.a = image + pixels.begin * pixel_stride_;
             gemm.a_stride = pixel_stride_;
@@ -129,29 +129,31 @@ class StemConv final : public DirectConv {
 Prepared PrepareStemConv(Problem& problem) {
   if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
-  if (shape.channels >= kFewChannels) return Decline("so many channels");
-  if (shape.groups != 1) return Decline("groups");
-  if (shape.x.kernel == 1 || shape.x.dilation != 1) return Decline("taps that are not neighbours");
-  if (shape.x.pad + shape.x.pad_end > 2 * shape.x.kernel) return Decline("so much padding");
+  if (shape.channels >= kFewChannels) return Decline("16 or more input channels");
+  if (shape.groups != 1) return Decline("more than one group");
+  if (shape.x.kernel == 1 || shape.x.dilation != 1)
+    return Decline("a kernel of width 1, or horizontal dilation");
+  if (shape.x.pad + shape.x.pad_end > 2 * shape.x.kernel)
+    return Decline("horizontal padding of more than twice the kernel's width");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
   TIERCEL_ASSIGN(const PackedMatrices weights,
-                 PackFilters(problem, shape, Multiplier::InPrecisionOf(problem)));
+                 PackFilters(problem, shape, FloatGemm::InPrecisionOf(problem)));
   return NewKernel<StemConv>(problem, CpuDevice::Of(problem), shape, problem.input(0), weights,
                              *epilogue);
 }
 
 Prepared PrepareDirectConv(Problem& problem) {
-  return PrepareDirectConvWith(problem, Multiplier::InPrecisionOf(problem));
+  return PrepareDirectConvWith(problem, FloatGemm::InPrecisionOf(problem));
 }
 
-Prepared PrepareDirectConvWith(Problem& problem, const Multiplier& multiplier) {
+Prepared PrepareDirectConvWith(Problem& problem, const FloatGemm& float_gemm) {
   if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
   const WindowShape shape = WindowShape::Of(problem);
   const int64_t pixel_stride = RequireMatrix(problem, 0);
-  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape, multiplier));
+  TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape, float_gemm));
   return NewKernel<DirectConv>(problem, CpuDevice::Of(problem), shape, pixel_stride, weights,
                                *epilogue);
 }

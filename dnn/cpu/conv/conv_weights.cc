@@ -5,13 +5,13 @@
 namespace tiercel::cpu {
 
 Result<PackedMatrices> PackFilters(Problem& problem, const WindowShape& shape,
-                                   std::optional<Multiplier> multiplier) {
+                                   std::optional<FloatGemm> float_gemm) {
   const TensorDesc& w = RequireDense(problem, 1, problem.input(1).type);
   const int64_t filters = shape.filters / shape.groups;
-  const int64_t depth = w.elements() / shape.filters;
+  const int64_t k_size = w.elements() / shape.filters;
   return PackedMatrices::Prepare(
-      problem, 1, {w.type, {shape.groups, depth, filters}, {filters * depth, 1, depth}},
-      multiplier);
+      problem, 1, {w.type, {shape.groups, k_size, filters}, {filters * k_size, 1, k_size}},
+      float_gemm);
 }
 
 Result<DepthwiseWeights> DepthwiseWeights::Prepare(Problem& problem, const WindowShape& shape) {

@@ -6,7 +6,7 @@
 
 namespace tiercel::cpu {
 
-// A Conv as one product for each group.
+// A Conv as one GEMM for each group.
 inline GemmShape GemmShapeOf(const WindowShape& shape) {
   return {shape.groups, shape.output_pixels(), shape.filters / shape.groups, shape.taps(),
           shape.channels / shape.groups};
@@ -14,7 +14,7 @@ inline GemmShape GemmShapeOf(const WindowShape& shape) {
 
 // A Conv's weights as one [taps * channels, filters] matrix for each group.
 Result<PackedMatrices> PackFilters(Problem& problem, const WindowShape& shape,
-                                   std::optional<Multiplier> multiplier = {});
+                                   std::optional<FloatGemm> float_gemm = {});
 
 // A depthwise Conv's weights as [taps, channels], made once if constant and else on each run.
 class DepthwiseWeights {

@@ -45,7 +45,7 @@ class DepthwiseConv final : public CpuKernel {
 const char* DepthwiseRows::WhyNot(const WindowShape& shape) {
   if (!shape.IsDepthwise()) return "groups of several channels or filters";
   if (!shape.IsPlanar()) return "three spatial dimensions";
-  return shape.y.kernel > kMaxKernelHeight ? "so tall a kernel" : nullptr;
+  return shape.y.kernel > kMaxKernelHeight ? "a kernel height above 64" : nullptr;
 }
 
 void DepthwiseLine(const Microkernels& simd, const WindowShape& shape, const float* weights,

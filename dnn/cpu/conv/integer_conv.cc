@@ -1,4 +1,4 @@
-// 8-bit convolution as a matrix product. Its rows must be rewritten as words in any case, so each
+// 8-bit convolution as a GEMM. Its rows must be rewritten as words in any case, so each
 // pixel's window is gathered on the way.
 
 #include <algorithm>
@@ -18,7 +18,7 @@ void CopyEnds(const uint8_t* from, int64_t bytes, uint8_t* to) {
   std::memcpy(to + bytes - kSize, from + bytes - kSize, kSize);
 }
 
-// A picture's kernel rows are too short to repay a call.
+// An RGB image's kernel rows are too short to repay a call.
 void CopyPiece(const uint8_t* from, int64_t bytes, uint8_t* to) {
   if (bytes < 8 || bytes > 32) {
     std::memcpy(to, from, bytes);
@@ -42,10 +42,10 @@ class IntegerConv final : public IntegerGemmKernel {
   Place PlaceOf(int64_t group) const override { return {group, 0, group * shape().columns}; }
 
   Rows FindRows(const RunArgs& args, int64_t group, Part pixels, uint8_t* scratch) const override {
-    const uint8_t* image = static_cast<const uint8_t*>(args.inputs[0]) + group * shape().depth;
+    const uint8_t* image = static_cast<const uint8_t*>(args.inputs[0]) + group * shape().k_size;
     if (window_.IsPointwise()) return {image + pixels.begin * pixel_stride_, pixel_stride_};
     const WindowAxis& x = window_.x;
-    const int64_t channels = shape().depth;
+    const int64_t channels = shape().k_size;
     const int64_t stride = gathered_stride();
     const bool one_piece = x.dilation == 1 && pixel_stride_ == channels;
     window_.ForEachKernelRow(pixels, [&](Part run, int64_t column, int64_t tap, int64_t line) {
@@ -67,7 +67,7 @@ class IntegerConv final : public IntegerGemmKernel {
 
   void GatherKernelRow(const uint8_t* image, int64_t line, int64_t column, uint8_t* to) const {
     const WindowAxis& x = window_.x;
-    const int64_t channels = shape().depth;
+    const int64_t channels = shape().k_size;
     for (int64_t tap = 0; tap < x.kernel; ++tap, to += channels) {
       const int64_t at = x.Position(column, tap);
       if (line >= 0 && x.Contains(at)) {

@@ -1,5 +1,5 @@
-// 8-bit depthwise convolution on the float32 microkernel. Its sums are short enough to be exact,
-// and no instruction set multiplies single 8-bit pairs faster than floats.
+// 8-bit depthwise convolution on the float32 microkernel. Its accumulators stay small enough to be
+// exact, and no instruction set multiplies single 8-bit pairs faster than floats.
 
 #include <algorithm>
 
@@ -13,9 +13,9 @@ namespace tiercel::cpu {
 namespace {
 
 // Every partial sum then stays below 2^24.
-constexpr int64_t kMostTaps = 256;
+constexpr int64_t kMaxTaps = 256;
 // Repays loading the epilogue's values for a vector of channels.
-constexpr int64_t kLeastPixels = 14;
+constexpr int64_t kMinPixels = 14;
 
 class IntegerDepthwise final : public CpuKernel {
  public:
@@ -32,11 +32,11 @@ class IntegerDepthwise final : public CpuKernel {
                    .is_signed = problem.input(0).type == DType::kInt8},
         threads_(CpuDevice::Of(problem).ThreadsFor(
             static_cast<double>(shape.output_pixels() * shape.channels) * 2)),
-        pixels_at_once_(std::min(std::max(epilogue.sums_at_once() / shape.channels, kLeastPixels),
+        pixels_at_once_(std::min(std::max(epilogue.sums_at_once() / shape.channels, kMinPixels),
                                  shape.x.output)),
         capacity_(RoundUp<int64_t>(pixels_at_once_ * shape.channels, kAlignment)),
         ring_(Reserve<std::byte>(RowRing::Bytes(shape), threads_)),
-        sums_(Reserve<float>(shape.x.output * shape.channels, threads_)),
+        accumulators_(Reserve<float>(shape.x.output * shape.channels, threads_)),
         registers_(Reserve<std::byte>(capacity_ * epilogue.rest().bytes_per_element(), threads_)) {}
 
   Status Run(const RunArgs& args) override {
@@ -66,10 +66,10 @@ class IntegerDepthwise final : public CpuKernel {
     };
     RegisterEpilogue start = kNoEpilogue;
     start.bias = weights_ + shape_.taps() * channels;
-    float* sums = sums_.In(args, slot);
-    DepthwiseLine(simd_, shape_, weights_, line, input_row, start, sums);
+    float* accumulators = accumulators_.In(args, slot);
+    DepthwiseLine(simd_, shape_, weights_, line, input_row, start, accumulators);
     for (int64_t pixel = 0; pixel < shape_.x.output; pixel += pixels_at_once_) {
-      epilogue_.Run(args, {sums + pixel * channels, DType::kFloat32, channels},
+      epilogue_.Run(args, {accumulators + pixel * channels, DType::kFloat32, channels},
                     line * shape_.x.output + pixel,
                     std::min(pixels_at_once_, shape_.x.output - pixel), 0, channels,
                     {registers_.In(args, slot), capacity_});
@@ -85,7 +85,7 @@ class IntegerDepthwise final : public CpuKernel {
   int64_t pixels_at_once_;
   int64_t capacity_;
   Scratch<std::byte> ring_;
-  Scratch<float> sums_;
+  Scratch<float> accumulators_;
   Scratch<std::byte> registers_;
 };
 
@@ -116,7 +116,7 @@ Prepared PrepareIntegerDepthwiseConv(Problem& problem) {
   if (const char* reason = WindowShape::WhyNotRank(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
   if (const char* reason = DepthwiseRows::WhyNot(shape)) return Decline(reason);
-  if (shape.taps() > kMostTaps) return Decline("so large a kernel");
+  if (shape.taps() > kMaxTaps) return Decline("a kernel of more than 256 taps");
   if (!problem.IsConstant(1)) return Decline("weights that are not constant");
   RequireDense(problem, 0, problem.input(0).type);
   TIERCEL_ASSIGN(const IntegerEpilogue epilogue, IntegerEpilogue::Compile(problem));

@@ -15,9 +15,9 @@ namespace tiercel::cpu {
 namespace {
 
 // A transformed weight then meets enough tiles, and a tile enough filters.
-constexpr int64_t kLeastPixelsInTile = 10;
-constexpr int64_t kLeastTiles = 4;
-constexpr int64_t kLeastFilters = 32;
+constexpr int64_t kMinPixelsInTile = 10;
+constexpr int64_t kMinTiles = 4;
+constexpr int64_t kMinFilters = 32;
 
 class IntegerWinogradConv final : public CpuKernel {
  public:
@@ -35,19 +35,19 @@ class IntegerWinogradConv final : public CpuKernel {
             static_cast<double>(tiling_.count) * 24 *
             static_cast<double>(shape.channels * shape.filters)))),
         blocks_(tiling_.Blocks(threads_)) {
-    const int64_t tiles = Part::Most(tiling_.count, blocks_);
+    const int64_t tiles = Part::MaxSize(tiling_.count, blocks_);
     const int64_t width = gemm_.panel_width;
-    input_stride_ = tiles * kIntegerWinogradDepth / 2 + kIntegerWinogradSkew;
+    input_stride_ = tiles * kIntegerWinogradBlockK / 2 + kIntegerWinogradSkew;
     product_stride_ = tiles * width + kIntegerWinogradSkew;
     capacity_ = std::min(tiles, tiling_.across) * kWinogradTile * width;
     padding_ = Reserve<uint8_t>(shape.channels);
     inputs_ = Reserve<int32_t>(
-        CeilDiv<int64_t>(shape.channels, kIntegerWinogradDepth) * kWinogradPoints * input_stride_,
+        CeilDiv<int64_t>(shape.channels, kIntegerWinogradBlockK) * kWinogradPoints * input_stride_,
         threads_);
     weights_ = Reserve<int32_t>(
-        kWinogradPoints * (kIntegerWinogradDepth / 2 * width + kIntegerWinogradSkew), threads_);
+        kWinogradPoints * (kIntegerWinogradBlockK / 2 * width + kIntegerWinogradSkew), threads_);
     products_ = Reserve<int32_t>(kWinogradPoints * product_stride_, threads_);
-    sums_ = Reserve<int32_t>(kWinogradTile * capacity_, threads_);
+    accumulators_ = Reserve<int32_t>(kWinogradTile * capacity_, threads_);
     registers_ = Reserve<std::byte>(capacity_ * epilogue.rest().bytes_per_element(), threads_);
   }
 
@@ -63,7 +63,7 @@ class IntegerWinogradConv final : public CpuKernel {
       }
       if (held != tiles.begin) TransformInputs(args, slot, tiles);
       const int64_t filter = task % panels * gemm_.panel_width;
-      const IntegerWinogradArgs product = {
+      const IntegerWinogradArgs gemm = {
           .tiles = tiles.size,
           .channels = shape_.channels,
           .inputs = inputs_.In(args, slot),
@@ -72,8 +72,8 @@ class IntegerWinogradConv final : public CpuKernel {
           .weights = weights_.In(args, slot),
           .products = products_.In(args, slot),
           .product_stride = product_stride_};
-      gemm_.winograd->multiply(product);
-      TransformOutputs(args, slot, product, tiles, filter);
+      gemm_.winograd->multiply(gemm);
+      TransformOutputs(args, slot, gemm, tiles, filter);
     });
     return {};
   }
@@ -85,25 +85,25 @@ class IntegerWinogradConv final : public CpuKernel {
       tiling_.FindPixels<uint8_t>(shape_, tiles.begin + tile, args.inputs[0], pixel_stride_,
                                   padding_.In(args), pixels);
       gemm_.winograd->transform_input(pixels, shape_.channels, is_signed_,
-                                      inputs_.In(args, slot) + tile * kIntegerWinogradDepth / 2,
+                                      inputs_.In(args, slot) + tile * kIntegerWinogradBlockK / 2,
                                       input_stride_);
     }
   }
 
   // Tiles that lie side by side go through the epilogue together, a row of pixels at a time.
-  void TransformOutputs(const RunArgs& args, int slot, const IntegerWinogradArgs& product,
-                        Part tiles, int64_t filter) const {
+  void TransformOutputs(const RunArgs& args, int slot, const IntegerWinogradArgs& gemm, Part tiles,
+                        int64_t filter) const {
     const int64_t width = gemm_.panel_width;
-    int32_t* sums = sums_.In(args, slot);
+    int32_t* accumulators = accumulators_.In(args, slot);
     for (int64_t first = 0, count = 0; first < tiles.size; first += count) {
       const WinogradTiling::Corner corner = tiling_.CornerOf(tiles.begin + first);
       count = std::min(tiles.size - first, tiling_.across - corner.x / kWinogradTile);
       for (int64_t i = 0; i < count; ++i) {
-        gemm_.winograd->transform_output(product, first + i, is_signed_,
-                                         sums + i * kWinogradTile * width, capacity_);
+        gemm_.winograd->transform_output(gemm, first + i, is_signed_,
+                                         accumulators + i * kWinogradTile * width, capacity_);
       }
       for (int64_t y = 0; y < kWinogradTile && corner.y + y < shape_.y.output; ++y) {
-        epilogue_.Run(args, {sums + y * capacity_, DType::kInt32, width},
+        epilogue_.Run(args, {accumulators + y * capacity_, DType::kInt32, width},
                       (corner.image * shape_.y.output + corner.y + y) * shape_.x.output + corner.x,
                       std::min(count * kWinogradTile, shape_.x.output - corner.x), filter, width,
                       {registers_.In(args, slot), capacity_});
@@ -123,24 +123,25 @@ class IntegerWinogradConv final : public CpuKernel {
   int64_t blocks_;  // Of tiles.
   int64_t input_stride_;
   int64_t product_stride_;
-  int64_t capacity_;  // Of a row of sums, and of the epilogue's registers.
+  int64_t capacity_;  // Of a row of accumulators, and of the epilogue's registers.
   Scratch<uint8_t> padding_;
   Scratch<int32_t> inputs_;
   Scratch<int32_t> weights_;
   Scratch<int32_t> products_;
-  Scratch<int32_t> sums_;
+  Scratch<int32_t> accumulators_;
   Scratch<std::byte> registers_;
 };
 
-// Whether no input can take a sum past the bits that the transforms keep. Found once for a model.
-Result<bool> SumsFit(const Problem& problem, int64_t filters) {
+// Whether no input can take an accumulator past the bits that the transforms keep. Found once for a
+// model.
+Result<bool> AccumulatorsFit(const Problem& problem, int64_t filters) {
   const auto measure = [&](const Constant& constant, void* fit) {
-    const int64_t depth = constant.elements / filters;
+    const int64_t k_size = constant.elements / filters;
     const auto* weight = static_cast<const int8_t*>(constant.data);
     int64_t most = 0;
     for (int64_t filter = 0; filter < filters; ++filter) {
       int64_t sum = 0;
-      for (int64_t k = 0; k < depth; ++k) sum += std::abs(*weight++);
+      for (int64_t k = 0; k < k_size; ++k) sum += std::abs(*weight++);
       most = std::max(most, sum);
     }
     *static_cast<bool*>(fit) = 128 * most < kIntegerWinogradSumLimit;
@@ -156,7 +157,8 @@ Result<bool> SumsFit(const Problem& problem, int64_t filters) {
 
 Prepared PrepareIntegerWinogradConv(Problem& problem) {
   const IntegerGemm& gemm = CpuDevice::Of(problem).integer_gemm();
-  if (gemm.winograd == nullptr) return Decline("an instruction set that would gain nothing");
+  if (gemm.winograd == nullptr)
+    return Decline("an instruction set without fast int16 multiplication");
   if (const char* reason = IntegerEpilogue::WhyNot(problem)) return Decline(reason);
   if (const char* reason = WindowShape::WhyNotRank(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
@@ -165,13 +167,13 @@ Prepared PrepareIntegerWinogradConv(Problem& problem) {
     return Decline("channels or filters that do not fill whole vectors");
   }
   const int64_t tiles = WinogradTiling(shape).count;
-  if (tiles < kLeastTiles || shape.output_pixels() < kLeastPixelsInTile * tiles ||
-      shape.filters < kLeastFilters) {
+  if (tiles < kMinTiles || shape.output_pixels() < kMinPixelsInTile * tiles ||
+      shape.filters < kMinFilters) {
     return Decline("too few pixels or filters to repay its transforms");
   }
   if (!problem.IsConstant(1)) return Decline("weights that are not constant");
-  TIERCEL_ASSIGN(const bool fits, SumsFit(problem, shape.filters));
-  if (!fits) return Decline("weights whose sums could be too large");
+  TIERCEL_ASSIGN(const bool fits, AccumulatorsFit(problem, shape.filters));
+  if (!fits) return Decline("weights that could overflow the accumulators");
   const int64_t pixel_stride = RequireMatrix(problem, 0, problem.input(0).type);
   TIERCEL_ASSIGN(const IntegerEpilogue epilogue, IntegerEpilogue::Compile(problem));
   TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));

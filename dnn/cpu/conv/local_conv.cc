@@ -1,4 +1,4 @@
-// LocalConv as a matrix product for each line of outputs that share a filter and lie evenly apart:
+// LocalConv as a GEMM for each line of outputs that share a filter and lie evenly apart:
 // a tile's pixels along a row, or one pixel through the batch, whichever is longer. Taps are found
 // through pointers, and those in the padding point at zeros.
 
@@ -15,7 +15,7 @@ namespace tiercel::cpu {
 namespace {
 
 // Keeps a line's pointers and inputs in the first-level cache.
-constexpr int64_t kMostRows = 48;
+constexpr int64_t kMaxRows = 48;
 
 WindowAxis AxisOf(const WindowGeometry& g, int i) {
   return {g.input[i],     g.output[i],     g.kernel[i],  g.strides[i],
@@ -35,12 +35,12 @@ class LocalConv final : public CpuKernel {
         tile_height_(y_.output / w[0]),
         tile_width_(x_.output / w[1]),
         groups_(w[2]),
-        depth_(w[5]),
+        k_size_(w[5]),
         columns_(w[6]),
         through_batch_(batch >= tile_width_),
         length_(std::max(batch, tile_width_)),
         across_(std::min(batch, tile_width_)),
-        parts_(CeilDiv(length_, kMostRows)),
+        parts_(CeilDiv(length_, kMaxRows)),
         lines_(w[0] * w[1] * tile_height_ * across_ * parts_),
         weights_(weights),
         epilogue_(epilogue),
@@ -50,15 +50,15 @@ class LocalConv final : public CpuKernel {
                               static_cast<double>(groups_ * weights.floats_per_matrix()) *
                               static_cast<double>(std::max<int64_t>(length_ / parts_, 6))))),
         packed_(Reserve<float>(weights.scratch_floats())),
-        zeros_(Reserve<float>(groups_ * depth_)),
-        table_(Reserve<const float*>(kMostRows * taps(), threads_)) {}
+        zeros_(Reserve<float>(groups_ * k_size_)),
+        table_(Reserve<const float*>(kMaxRows * taps(), threads_)) {}
 
   Status Run(const RunArgs& args) override {
     const float* panels = weights_.Get(args, packed_.In(args));
-    std::fill_n(zeros_.In(args), groups_ * depth_, 0.0f);
+    std::fill_n(zeros_.In(args), groups_ * k_size_, 0.0f);
     ParallelRanges(threads_, lines_, [&](int64_t begin, int64_t end, int slot) {
       for (int64_t index = begin; index < end; ++index) {
-        const Line line = LineAt(index);
+        const OutputLine line = LineAt(index);
         FillTable(args, line, table_.In(args, slot));
         Multiply(args, line, table_.In(args, slot), panels);
       }
@@ -68,7 +68,7 @@ class LocalConv final : public CpuKernel {
 
  private:
   // By its first output.
-  struct Line {
+  struct OutputLine {
     int64_t tile;
     int64_t image;
     int64_t y;
@@ -79,7 +79,7 @@ class LocalConv final : public CpuKernel {
   int64_t taps() const { return y_.kernel * x_.kernel; }
 
   // A tile's lines are consecutive.
-  Line LineAt(int64_t index) const {
+  OutputLine LineAt(int64_t index) const {
     const auto take = [&](int64_t count) { return std::exchange(index, index / count) % count; };
     const Part along = Part::Of(length_, parts_, take(parts_));
     const int64_t across = take(across_);
@@ -89,7 +89,7 @@ class LocalConv final : public CpuKernel {
             index % tiles_x * tile_width_ + (through_batch_ ? across : along.begin), along.size};
   }
 
-  void FillTable(const RunArgs& args, const Line& line, const float** entry) const {
+  void FillTable(const RunArgs& args, const OutputLine& line, const float** entry) const {
     for (int64_t row = 0; row < line.rows; ++row) {
       const int64_t image = line.image + (through_batch_ ? row : 0);
       for (int64_t tap_y = 0; tap_y < y_.kernel; ++tap_y) {
@@ -105,7 +105,7 @@ class LocalConv final : public CpuKernel {
     }
   }
 
-  void Multiply(const RunArgs& args, const Line& line, const float* const* table,
+  void Multiply(const RunArgs& args, const OutputLine& line, const float* const* table,
                 const float* panels) const {
     const int64_t filters = groups_ * columns_;
     const int64_t pixel = (line.image * y_.output + line.y) * x_.output + line.x;
@@ -115,12 +115,12 @@ class LocalConv final : public CpuKernel {
       GemmArgs gemm = {.rows = line.rows,
                        .columns = columns_,
                        .taps = taps(),
-                       .depth = depth_,
+                       .k_size = k_size_,
                        .a_table = table,
                        .a_stride = taps(),
-                       .a_offset = group * depth_,
+                       .a_offset = group * k_size_,
                        .b = panels + (line.tile * groups_ + group) * weights_.floats_per_matrix(),
-                       .b_depth = taps() * depth_,
+                       .packed_k = taps() * k_size_,
                        .c = output + group * columns_,
                        .c_stride = step * filters,
                        .epilogue = epilogue_.InRegisters(args, pixel, group * columns_)};
@@ -140,7 +140,7 @@ class LocalConv final : public CpuKernel {
   int64_t tile_height_;
   int64_t tile_width_;
   int64_t groups_;
-  int64_t depth_;    // Input channels of a group.
+  int64_t k_size_;   // Input channels of a group.
   int64_t columns_;  // Its output channels.
   bool through_batch_;
   int64_t length_;  // Of a whole line, which is cut into parts_.

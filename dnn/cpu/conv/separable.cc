@@ -12,13 +12,13 @@ namespace tiercel::cpu {
 namespace {
 
 // Enough for a projection to spread its overhead over several strips.
-constexpr int64_t kLeastBandPixels = 24;
+constexpr int64_t kMinBandPixels = 24;
 // A thread's first band expands rows that its neighbour expands too.
-constexpr int64_t kLeastRowsPerThread = 7;
+constexpr int64_t kMinRowsPerThread = 7;
 
 struct Pointwise {
   int64_t RoundedWords(int64_t pixels) const {
-    return multiplier.RoundedWords(pixels, shape.channels);
+    return float_gemm.RoundedWords(pixels, shape.channels);
   }
 
   // `a` and `c` address the first of `pixels`.
@@ -26,22 +26,22 @@ struct Pointwise {
     GemmArgs gemm = {.rows = pixels.size,
                      .columns = shape.filters,
                      .taps = 1,
-                     .depth = shape.channels,
+                     .k_size = shape.channels,
                      .a = a,
                      .a_stride = shape.channels,
                      .b = panels,
-                     .b_depth = multiplier.Words(shape.channels),
+                     .packed_k = float_gemm.Words(shape.channels),
                      .c = c,
                      .c_stride = shape.filters,
                      .epilogue = epilogue.InRegisters(args, pixels.begin, 0)};
-    multiplier.Round(gemm, rounded);
-    multiplier.Multiply(gemm);
+    float_gemm.Round(gemm, rounded);
+    float_gemm.Multiply(gemm);
     epilogue.Complete(args, pixels, {0, shape.filters}, c, shape.filters);
   }
 
   WindowShape shape;
   FusedEpilogue epilogue;
-  Multiplier multiplier;
+  FloatGemm float_gemm;
   const float* panels = nullptr;
 };
 
@@ -60,7 +60,7 @@ struct Members {
 };
 
 int64_t BandRows(const WindowShape& depthwise) {
-  return std::min(CeilDiv(kLeastBandPixels, depthwise.x.output), depthwise.y.output);
+  return std::min(CeilDiv(kMinBandPixels, depthwise.x.output), depthwise.y.output);
 }
 
 class SeparableConvs final : public CpuKernel {
@@ -142,12 +142,12 @@ std::optional<Pointwise> MatchPointwise(Problem& member) {
   if (!shape.IsPointwise() || shape.groups != 1) return std::nullopt;
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(member);
   if (!epilogue) return std::nullopt;
-  return Pointwise{shape, *epilogue, Multiplier::InPrecisionOf(member)};
+  return Pointwise{shape, *epilogue, FloatGemm::InPrecisionOf(member)};
 }
 
 Status PackPointwise(Problem& member, Pointwise& pointwise) {
   TIERCEL_ASSIGN(const PackedMatrices weights,
-                 PackFilters(member, pointwise.shape, pointwise.multiplier));
+                 PackFilters(member, pointwise.shape, pointwise.float_gemm));
   pointwise.panels = weights.Get({}, nullptr);
   return {};
 }
@@ -155,7 +155,8 @@ Status PackPointwise(Problem& member, Pointwise& pointwise) {
 }  // namespace
 
 Prepared PrepareSeparableConvs(std::span<Problem> members) {
-  if (members.size() != 2 && members.size() != 3) return Decline("this number of members");
+  if (members.size() != 2 && members.size() != 3)
+    return Decline("a group of other than 2 or 3 steps");
   for (const Problem& member : members) {
     if (const char* reason = WhyNotMember(member)) return Decline(reason);
   }
@@ -166,7 +167,8 @@ Prepared PrepareSeparableConvs(std::span<Problem> members) {
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(middle);
   std::optional<Pointwise> expand = expands ? MatchPointwise(members[0]) : std::nullopt;
   std::optional<Pointwise> project = MatchPointwise(members.back());
-  if (!epilogue || !project || expands != expand.has_value()) return Decline("these members");
+  if (!epilogue || !project || expands != expand.has_value())
+    return Decline("an unfusable epilogue, or an outer Conv that is not pointwise");
 
   // Every row uses all the weights, so they must stay in the cache along with the rows.
   const CpuDevice& device = CpuDevice::Of(middle);
@@ -177,7 +179,7 @@ Prepared PrepareSeparableConvs(std::span<Problem> members) {
   }
   const int threads = device.ThreadsFor(device.GemmCycles(
       static_cast<double>(shape.output_pixels()) * static_cast<double>(narrow * shape.channels)));
-  if (threads > 1 && shape.batch * shape.y.output < threads * kLeastRowsPerThread) {
+  if (threads > 1 && shape.batch * shape.y.output < threads * kMinRowsPerThread) {
     return Decline("too few rows for the threads");
   }
 

@@ -33,16 +33,16 @@ void Prefetch(const float* base, int64_t first, int64_t count) {
 
 // Compares cycles for one input channel and one vector of filters. The transforms are too inexact
 // for 16 bits, so there it is float32 that competes with the direct algorithm's pairs.
-bool SavesTime(const WindowShape& shape, const Multiplier& multiplier) {
+bool SavesTime(const WindowShape& shape, const FloatGemm& float_gemm) {
   constexpr double kWeightTransform = 70;
   constexpr double kTileTransform = 150;
   const int64_t count = WinogradTiling(shape).count;
   const auto tiles = static_cast<double>(count);
   const double transforms =
-      kWeightTransform * static_cast<double>(CeilDiv(count, WinogradTiling::kMostTiles)) +
+      kWeightTransform * static_cast<double>(CeilDiv(count, WinogradTiling::kMaxTiles)) +
       tiles * kTileTransform / static_cast<double>(shape.filters) +
       tiles * kTileTransform / static_cast<double>(shape.channels);
-  const double direct = 9.0 / 2 / multiplier.speedup() * static_cast<double>(shape.output_pixels());
+  const double direct = 9.0 / 2 / float_gemm.speedup() * static_cast<double>(shape.output_pixels());
   return tiles * kWinogradPoints / 2 + transforms < 0.8 * direct;
 }
 
@@ -61,15 +61,15 @@ class WinogradConv final : public CpuKernel {
             device.ThreadsFor(device.GemmCycles(static_cast<double>(tiling_.count) * 4 *
                                                 static_cast<double>(weights.floats_per_matrix())))),
         blocks_(tiling_.Blocks(threads_)),
-        depth_(std::min(shape.channels, device.cache_floats() / kCacheShare / simd_.panel_width)) {
-    const int64_t tiles = Part::Most(tiling_.count, blocks_);
-    input_stride_ = tiles * depth_ + kSkew;
-    weight_stride_ = depth_ * simd_.panel_width + kSkew;
+        k_size_(std::min(shape.channels, device.cache_floats() / kCacheShare / simd_.panel_width)) {
+    const int64_t tiles = Part::MaxSize(tiling_.count, blocks_);
+    input_stride_ = tiles * k_size_ + kSkew;
+    weight_stride_ = k_size_ * simd_.panel_width + kSkew;
     product_stride_ = tiles * simd_.panel_width + kSkew;
     packed_ = Reserve<float>(weights.scratch_floats());
     zeros_ = Reserve<float>(shape.channels);
-    inputs_ =
-        Reserve<float>(CeilDiv(shape.channels, depth_) * kWinogradPoints * input_stride_, threads_);
+    inputs_ = Reserve<float>(CeilDiv(shape.channels, k_size_) * kWinogradPoints * input_stride_,
+                             threads_);
     point_weights_ = Reserve<float>(kWinogradPoints * weight_stride_, threads_);
     products_ = Reserve<float>(kWinogradPoints * product_stride_, threads_);
   }
@@ -93,15 +93,15 @@ class WinogradConv final : public CpuKernel {
   }
 
  private:
-  // Gives [channels / depth_, points, tiles, depth_], the order in which Multiply reads.
+  // Gives [channels / k_size_, points, tiles, k_size_], the order in which Multiply reads.
   void TransformInputs(const RunArgs& args, int slot, Part tiles) const {
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
       const float* pixels[kWinogradPoints];
       tiling_.FindPixels<float>(shape_, tiles.begin + tile, args.inputs[0], pixel_stride_,
                                 zeros_.In(args), pixels);
-      float* points = inputs_.In(args, slot) + tile * depth_;
-      for (int64_t channel = 0; channel < shape_.channels; channel += depth_) {
-        simd_.winograd_input(pixels, channel, std::min(depth_, shape_.channels - channel), points,
+      float* points = inputs_.In(args, slot) + tile * k_size_;
+      for (int64_t channel = 0; channel < shape_.channels; channel += k_size_) {
+        simd_.winograd_input(pixels, channel, std::min(k_size_, shape_.channels - channel), points,
                              input_stride_);
         points += kWinogradPoints * input_stride_;
       }
@@ -117,18 +117,18 @@ class WinogradConv final : public CpuKernel {
                      .columns = width,
                      .taps = 1,
                      .a = inputs_.In(args, slot),
-                     .a_stride = depth_,
+                     .a_stride = k_size_,
                      .c_stride = simd_.panel_width,
                      .epilogue = kNoEpilogue};
-    for (int64_t channel = 0; channel < shape_.channels; channel += depth_) {
-      gemm.depth = gemm.b_depth = std::min(depth_, shape_.channels - channel);
+    for (int64_t channel = 0; channel < shape_.channels; channel += k_size_) {
+      gemm.k_size = gemm.packed_k = std::min(k_size_, shape_.channels - channel);
       gemm.accumulate = channel > 0;
-      simd_.winograd_weights(panel + channel * width, tap_stride, gemm.depth * width, weights,
+      simd_.winograd_weights(panel + channel * width, tap_stride, gemm.k_size * width, weights,
                              weight_stride_);
       // The taps that follow, of these filters or the next, arrive from memory meanwhile.
-      const bool last = channel + depth_ >= shape_.channels;
-      const int64_t next = last ? kTaps * tap_stride : (channel + depth_) * width;
-      const int64_t share = depth_ * width / (kWinogradPoints / kTaps);
+      const bool last = channel + k_size_ >= shape_.channels;
+      const int64_t next = last ? kTaps * tap_stride : (channel + k_size_) * width;
+      const int64_t share = k_size_ * width / (kWinogradPoints / kTaps);
       for (int point = 0; point < kWinogradPoints; ++point, gemm.a += input_stride_) {
         Prefetch(panel, next + point % kTaps * tap_stride + point / kTaps * share, share);
         gemm.b = weights + point * weight_stride_;
@@ -172,7 +172,7 @@ class WinogradConv final : public CpuKernel {
   Kernel& direct_;
   int threads_;
   int64_t blocks_;  // Of tiles.
-  int64_t depth_;   // The channels that are multiplied at once.
+  int64_t k_size_;  // The channels that are multiplied at once.
   // From one point to the next.
   int64_t input_stride_;
   int64_t weight_stride_;
@@ -190,12 +190,12 @@ Prepared PrepareWinogradConv(Problem& problem) {
   if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
   if (const char* reason = WinogradTiling::WhyNot(shape)) return Decline(reason);
-  if (!SavesTime(shape, Multiplier::InPrecisionOf(problem)))
+  if (!SavesTime(shape, FloatGemm::InPrecisionOf(problem)))
     return Decline("too few pixels or channels to repay its transforms");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
 
-  Prepared direct = PrepareDirectConvWith(problem, Multiplier::InFloat32(problem));
+  Prepared direct = PrepareDirectConvWith(problem, FloatGemm::InFloat32(problem));
   if (direct.kernel == nullptr) return direct;
   TIERCEL_ASSIGN(const PackedMatrices weights, PackFilters(problem, shape));
   Prepared prepared =

@@ -10,7 +10,7 @@ namespace tiercel::cpu {
 // A Conv's outputs, cut into Winograd's tiles, which are numbered row by row through all images.
 struct WinogradTiling {
   // In a block, whose tiles are multiplied together.
-  static constexpr int64_t kMostTiles = 32;
+  static constexpr int64_t kMaxTiles = 32;
 
   struct Corner {
     int64_t image;
@@ -32,7 +32,7 @@ struct WinogradTiling {
         count(shape.batch * down * across) {}
 
   int64_t Blocks(int threads) const {
-    const int64_t least = CeilDiv(count, kMostTiles);
+    const int64_t least = CeilDiv(count, kMaxTiles);
     return least > threads ? RoundUp<int64_t>(least, threads) : least;
   }
 

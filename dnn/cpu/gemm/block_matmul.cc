@@ -14,24 +14,24 @@ namespace tiercel::cpu {
 namespace {
 
 // Decoding a weight for each row costs as much as decoding it once for three.
-constexpr int64_t kMostFewRows = 2;
-// As in a float32 product. A multiple of the codes in a word.
-constexpr int64_t kDecodedDepth = 768;
+constexpr int64_t kMaxFewRows = 2;
+// As in a float32 GEMM. A multiple of the codes in a word.
+constexpr int64_t kDecodedK = 768;
 
 class BlockGemm : public CpuKernel {
  public:
   BlockGemm(Problem& problem, const BlockPanels& weights, const FusedEpilogue& epilogue)
       : device_(CpuDevice::Of(problem)),
         weights_(weights),
-        depth_(problem.input(0).shape.back()),
-        rows_(problem.input(0).elements() / depth_),
+        k_size_(problem.input(0).shape.back()),
+        rows_(problem.input(0).elements() / k_size_),
         row_stride_(RequireMatrix(problem, 0)),
         epilogue_(epilogue),
-        grid_({1, rows_, weights.columns, 1, depth_},
+        grid_({1, rows_, weights.columns, 1, k_size_},
               device_.ThreadsFor(device_.GemmCycles(
                   static_cast<double>(std::max<int64_t>(rows_, 4) * weights.columns) *
-                  static_cast<double>(depth_))),
-              {kMostBlockRows, PanelsAtOnce(), device_.simd().panel_width}) {}
+                  static_cast<double>(k_size_))),
+              {kMaxBlockRows, PanelsAtOnce(), device_.simd().panel_width}) {}
 
   Status Run(const RunArgs& args) final {
     PrepareRows(args);
@@ -53,12 +53,12 @@ class BlockGemm : public CpuKernel {
     return FloatInput(args, 0) + row * row_stride_;
   }
   int64_t codes_per_word() const { return 32 / weights_.bits; }
-  int64_t block_depth() const { return weights_.words * codes_per_word(); }
-  int64_t padded_depth() const { return weights_.blocks * block_depth(); }
+  int64_t block_k() const { return weights_.words * codes_per_word(); }
+  int64_t padded_k() const { return weights_.blocks * block_k(); }
 
   const CpuDevice& device_;
   BlockPanels weights_;
-  int64_t depth_;
+  int64_t k_size_;
   int64_t rows_;
   int64_t row_stride_;
   FusedEpilogue epilogue_;
@@ -67,24 +67,24 @@ class BlockGemm : public CpuKernel {
  private:
   // Decoded, they take a quarter of the second-level cache. A few rows only stream past them.
   int64_t PanelsAtOnce() const {
-    const int64_t floats = device_.cache_floats() * (rows_ <= kMostFewRows ? 8 : 1) / 4;
-    return floats / (std::min(depth_, kDecodedDepth) * device_.simd().panel_width);
+    const int64_t floats = device_.cache_floats() * (rows_ <= kMaxFewRows ? 8 : 1) / 4;
+    return floats / (std::min(k_size_, kDecodedK) * device_.simd().panel_width);
   }
 };
 
-class RoundedProduct final : public BlockGemm {
+class RoundedBlockGemm final : public BlockGemm {
  public:
-  RoundedProduct(Problem& problem, const BlockPanels& weights, const FusedEpilogue& epilogue)
+  RoundedBlockGemm(Problem& problem, const BlockPanels& weights, const FusedEpilogue& epilogue)
       : BlockGemm(problem, weights, epilogue),
-        runs_(padded_depth() / kRoundedRun),
+        runs_(padded_k() / kRoundedRun),
         rounded_(Reserve<RoundedRun>(rows_ * runs_)) {}
 
  private:
   void PrepareRows(const RunArgs& args) const override {
-    const Parallelism threads = device_.ThreadsFor(static_cast<double>(rows_ * depth_));
+    const Parallelism threads = device_.ThreadsFor(static_cast<double>(rows_ * k_size_));
     ParallelRanges(threads, rows_, [&](int64_t begin, int64_t end, int /*slot*/) {
       for (int64_t row = begin; row < end; ++row) {
-        device_.integer_gemm().round_row(Row(args, row), depth_, rounded_.In(args) + row * runs_,
+        device_.integer_gemm().round_row(Row(args, row), k_size_, rounded_.In(args) + row * runs_,
                                          runs_);
       }
     });
@@ -100,21 +100,20 @@ class RoundedProduct final : public BlockGemm {
   Scratch<RoundedRun> rounded_;
 };
 
-class FewRowsProduct final : public BlockGemm {
+class FewRowsBlockGemm final : public BlockGemm {
  public:
-  FewRowsProduct(Problem& problem, const BlockPanels& weights, const FusedEpilogue& epilogue)
+  FewRowsBlockGemm(Problem& problem, const BlockPanels& weights, const FusedEpilogue& epilogue)
       : BlockGemm(problem, weights, epilogue),
-        padded_(Reserve<float>(padded_depth(), static_cast<int>(rows_))),
+        padded_(Reserve<float>(padded_k(), static_cast<int>(rows_))),
         block_sums_(Reserve<float>(weights.blocks, static_cast<int>(rows_))) {}
 
  private:
   void PrepareRows(const RunArgs& args) const override {
     for (int row = 0; row < rows_; ++row) {
       float* x = padded_.In(args, row);
-      std::fill(std::copy_n(Row(args, row), depth_, x), x + padded_depth(), 0.0f);
-      for (int64_t block = 0; block < weights_.blocks; ++block, x += block_depth()) {
-        block_sums_.In(args, row)[block] =
-            device_.simd().fold_row(ReduceKind::kSum, x, block_depth());
+      std::fill(std::copy_n(Row(args, row), k_size_, x), x + padded_k(), 0.0f);
+      for (int64_t block = 0; block < weights_.blocks; ++block, x += block_k()) {
+        block_sums_.In(args, row)[block] = device_.simd().fold_row(ReduceKind::kSum, x, block_k());
       }
     }
   }
@@ -130,28 +129,28 @@ class FewRowsProduct final : public BlockGemm {
   Scratch<float> block_sums_;
 };
 
-class DecodedProduct final : public BlockGemm {
+class DecodedBlockGemm final : public BlockGemm {
  public:
-  DecodedProduct(Problem& problem, const BlockPanels& weights, const FusedEpilogue& epilogue)
+  DecodedBlockGemm(Problem& problem, const BlockPanels& weights, const FusedEpilogue& epilogue)
       : BlockGemm(problem, weights, epilogue),
-        decoded_(Reserve<float>(std::min(padded_depth(), kDecodedDepth) * grid_.most_columns(),
+        decoded_(Reserve<float>(std::min(padded_k(), kDecodedK) * grid_.max_columns(),
                                 grid_.threads())) {}
 
  private:
   void Multiply(const RunArgs& args, Part rows, const BlockPanels& b, float* c,
                 int slot) const override {
-    for (int64_t k = 0; k < depth_; k += kDecodedDepth) {
-      const int64_t depth = std::min(kDecodedDepth, depth_ - k);
-      const int64_t words = CeilDiv(depth, codes_per_word());
+    for (int64_t k = 0; k < k_size_; k += kDecodedK) {
+      const int64_t k_size = std::min(kDecodedK, k_size_ - k);
+      const int64_t words = CeilDiv(k_size, codes_per_word());
       device_.simd().decode_blocks(b, k / codes_per_word(), words, decoded_.In(args, slot));
       device_.simd().gemm({.rows = rows.size,
                            .columns = b.columns,
                            .taps = 1,
-                           .depth = depth,
+                           .k_size = k_size,
                            .a = Row(args, rows.begin) + k,
                            .a_stride = row_stride_,
                            .b = decoded_.In(args, slot),
-                           .b_depth = words * codes_per_word(),
+                           .packed_k = words * codes_per_word(),
                            .c = c,
                            .c_stride = weights_.columns,
                            .accumulate = k > 0,
@@ -162,14 +161,14 @@ class DecodedProduct final : public BlockGemm {
   Scratch<float> decoded_;
 };
 
-template <class Product>
+template <class Gemm>
 Prepared PrepareAs(Problem& problem) {
   if (const char* reason = WhyNotFloatStep(problem)) return Decline(reason);
   if (!problem.IsConstant(1)) return Decline("weights that are not constant");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
   TIERCEL_ASSIGN(const BlockPanels weights, PackBlocks(problem));
-  return NewKernel<Product>(problem, problem, weights, *epilogue);
+  return NewKernel<Gemm>(problem, problem, weights, *epilogue);
 }
 
 }  // namespace
@@ -177,16 +176,19 @@ Prepared PrepareAs(Problem& problem) {
 Prepared PrepareRoundedBlockMatMul(Problem& problem) {
   const auto& op = problem.op<BlockMatMulOp>();
   if (!op.may_round_input) return Decline("an input that may not be rounded");
-  if (op.bits > 4 || op.block % kRoundedRun != 0) return Decline("these blocks");
-  return PrepareAs<RoundedProduct>(problem);
+  if (op.bits > 4 || op.block % kRoundedRun != 0)
+    return Decline("codes wider than 4 bits, or a block size that is not a multiple of 32");
+  return PrepareAs<RoundedBlockGemm>(problem);
 }
 
 Prepared PrepareFewRowsBlockMatMul(Problem& problem) {
   const TensorDesc& y = problem.output();
-  if (y.elements() / y.shape.back() > kMostFewRows) return Decline("enough rows to repay decoding");
-  return PrepareAs<FewRowsProduct>(problem);
+  if (y.elements() / y.shape.back() > kMaxFewRows) return Decline("more than 2 rows");
+  return PrepareAs<FewRowsBlockGemm>(problem);
 }
 
-Prepared PrepareDecodedBlockMatMul(Problem& problem) { return PrepareAs<DecodedProduct>(problem); }
+Prepared PrepareDecodedBlockMatMul(Problem& problem) {
+  return PrepareAs<DecodedBlockGemm>(problem);
+}
 
 }  // namespace tiercel::cpu

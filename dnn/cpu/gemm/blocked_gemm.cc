@@ -8,81 +8,81 @@
 namespace tiercel::cpu {
 namespace {
 
-// A strip of six rows this deep takes about half of a 32 KB first-level cache.
-constexpr int64_t kMostDepth = 768;
+// A strip of six rows with this K takes about half of a 32 KB first-level cache.
+constexpr int64_t kMaxBlockK = 768;
 // With fewer rounded rows than this, a block's weights arrive more slowly than they are used.
-constexpr int64_t kLeastRoundedRows = 54;
+constexpr int64_t kMinRoundedRows = 54;
 
-GemmShape InWords(GemmShape shape, const Multiplier& multiplier) {
-  if (!multiplier.rounds()) return shape;
-  shape.depth = multiplier.Words(std::exchange(shape.taps, 1) * shape.depth);
+GemmShape InWords(GemmShape shape, const FloatGemm& float_gemm) {
+  if (!float_gemm.rounds()) return shape;
+  shape.k_size = float_gemm.Words(std::exchange(shape.taps, 1) * shape.k_size);
   return shape;
 }
 
 }  // namespace
 
-BlockedGemm::BlockedGemm(const CpuDevice& device, const Multiplier& multiplier,
+BlockedGemm::BlockedGemm(const CpuDevice& device, const FloatGemm& float_gemm,
                          const GemmShape& shape, const FusedEpilogue& epilogue,
                          int64_t output_stride)
-    : multiplier_(multiplier),
+    : float_gemm_(float_gemm),
       shape_(shape),
-      words_(InWords(shape, multiplier)),
+      words_(InWords(shape, float_gemm)),
       epilogue_(epilogue),
       output_stride_(output_stride),
-      taps_at_once_(Part::Most(
-          words_.taps, CeilDiv(words_.taps, std::max<int64_t>(kMostDepth / words_.depth, 1)))),
-      parts_per_tap_(CeilDiv(words_.depth, kMostDepth)),
+      taps_at_once_(Part::MaxSize(
+          words_.taps, CeilDiv(words_.taps, std::max<int64_t>(kMaxBlockK / words_.k_size, 1)))),
+      parts_per_tap_(CeilDiv(words_.k_size, kMaxBlockK)),
       grid_(CutIntoBlocks(device)) {}
 
 GemmGrid BlockedGemm::CutIntoBlocks(const CpuDevice& device) const {
   // A few rows take as long as a whole strip, since their weights must still be read.
   const double rows = static_cast<double>(shape_.count * std::max<int64_t>(shape_.rows, 6));
-  const int threads =
-      device.ThreadsFor(device.GemmCycles(rows * static_cast<double>(multiplier_.PackedWords(
-                                                     shape_.taps * shape_.depth, shape_.columns))));
+  const int threads = device.ThreadsFor(device.GemmCycles(
+      rows *
+      static_cast<double>(float_gemm_.PackedWords(shape_.taps * shape_.k_size, shape_.columns))));
   // A block of weights takes a quarter of the second-level cache, and so does the next. One row
   // uses no weight twice.
-  const int64_t depth = taps_at_once_ * Part::Most(words_.depth, parts_per_tap_);
-  const int panel_width = multiplier_.simd().panel_width;
+  const int64_t k_size = taps_at_once_ * Part::MaxSize(words_.k_size, parts_per_tap_);
+  const int panel_width = float_gemm_.simd().panel_width;
   const int64_t panels =
-      device.cache_floats() * (shape_.rows == 1 ? 32 : 1) / 4 / (depth * panel_width);
+      device.cache_floats() * (shape_.rows == 1 ? 32 : 1) / 4 / (k_size * panel_width);
   // Rounded rows are kept for all blocks of columns, in another third of it.
   const int64_t rounded_rows =
-      std::clamp(device.cache_floats() / 3 / words_.depth, kLeastRoundedRows, kMostBlockRows);
+      std::clamp(device.cache_floats() / 3 / words_.k_size, kMinRoundedRows, kMaxBlockRows);
   return {
-      shape_, threads, {multiplier_.rounds() ? rounded_rows : kMostBlockRows, panels, panel_width}};
+      shape_, threads, {float_gemm_.rounds() ? rounded_rows : kMaxBlockRows, panels, panel_width}};
 }
 
 void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& rounded,
                       FunctionRef<GemmPlace(int64_t)> place,
                       FunctionRef<void(int64_t, Part, int, GemmArgs&)> find_rows) const {
   const int64_t tasks = grid_.tasks();
-  const int64_t depth = words_.taps * words_.depth;
+  const int64_t k_size = words_.taps * words_.k_size;
   ScratchContents held_rows(grid_.threads());
   ParallelFor(grid_.threads(), tasks, [&](int64_t task, int slot) {
     const GemmGrid::Block block = grid_.BlockAt(task);
-    const GemmPlace at = place(block.product);
+    const GemmPlace at = place(block.batch);
     const Part rows = {at.row + block.rows.begin, block.rows.size};
     const Part columns = {at.column + block.columns.begin, block.columns.size};
     GemmArgs gemm = {.rows = rows.size,
                      .columns = columns.size,
                      .taps = shape_.taps,
-                     .depth = shape_.depth,
-                     .b = at.panels + block.columns.begin * depth,
-                     .b_depth = depth,
+                     .k_size = shape_.k_size,
+                     .b = at.panels + block.columns.begin * k_size,
+                     .packed_k = k_size,
                      .c = FloatOutput(args) + rows.begin * output_stride_ + columns.begin,
                      .c_stride = output_stride_,
                      .epilogue = epilogue_.InRegisters(args, rows.begin, columns.begin)};
-    const int64_t key = block.product * shape_.rows + block.rows.begin;
-    if (multiplier_.rounds() && held_rows.Replace(slot, key) == key) {
-      multiplier_.UseRounded(gemm, rounded.In(args, slot));
+    const int64_t key = block.batch * shape_.rows + block.rows.begin;
+    if (float_gemm_.rounds() && held_rows.Replace(slot, key) == key) {
+      float_gemm_.UseRounded(gemm, rounded.In(args, slot));
     } else {
-      find_rows(block.product, block.rows, slot, gemm);
-      multiplier_.Round(gemm, rounded.In(args, slot));
+      find_rows(block.batch, block.rows, slot, gemm);
+      float_gemm_.Round(gemm, rounded.In(args, slot));
     }
 
     const GemmGrid::Block next = grid_.BlockAt((task + 1) % tasks);
-    const float* next_weights = place(next.product).panels + next.columns.begin * depth;
+    const float* next_weights = place(next.batch).panels + next.columns.begin * k_size;
     Multiply(gemm, next_weights == gemm.b ? nullptr : next_weights);
     epilogue_.Complete(args, rows, columns, gemm.c, output_stride_);
   });
@@ -95,15 +95,15 @@ void BlockedGemm::Multiply(const GemmArgs& whole, const float* next) const {
     if (whole.a_table != nullptr) part.a_table = whole.a_table + tap;
     for (int64_t index = 0; index < parts_per_tap_; ++index) {
       if (part.accumulate && Interrupted(part.rows * part.columns)) return;
-      const Part depth = Part::Of(whole.depth, parts_per_tap_, index);
-      part.depth = depth.size;
-      part.a_offset = whole.a_offset + depth.begin;
-      const int64_t end = part.b_row + part.taps * part.depth;
-      const bool last = end == whole.b_depth;
+      const Part k_size = Part::Of(whole.k_size, parts_per_tap_, index);
+      part.k_size = k_size.size;
+      part.a_offset = whole.a_offset + k_size.begin;
+      const int64_t end = part.b_row + part.taps * part.k_size;
+      const bool last = end == whole.packed_k;
       part.epilogue = last ? whole.epilogue : kNoEpilogue;
       part.epilogue.bias = whole.epilogue.bias;
-      part.prefetch = last ? next : whole.b + end * multiplier_.simd().panel_width;
-      multiplier_.Multiply(part);
+      part.prefetch = last ? next : whole.b + end * float_gemm_.simd().panel_width;
+      float_gemm_.Multiply(part);
       part.b_row = end;
       part.accumulate = true;
     }

@@ -4,16 +4,16 @@
 
 #include "dnn/core/function_ref.h"
 #include "dnn/cpu/epilogue/fused_epilogue.h"
+#include "dnn/cpu/gemm/float_gemm.h"
 #include "dnn/cpu/gemm/gemm_grid.h"
-#include "dnn/cpu/gemm/multiplier.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/workspace.h"
 
-// Float matrix products, block by block. MatMul and Conv share this.
+// Float GEMMs, block by block. MatMul and Conv share this.
 
 namespace tiercel::cpu {
 
-// Where one product finds its packed weights and puts its result.
+// Where one GEMM of the batch finds its packed weights and puts its result.
 struct GemmPlace {
   const float* panels;
   // Of its first element within the step's output, seen as a matrix.
@@ -23,27 +23,27 @@ struct GemmPlace {
 
 class BlockedGemm {
  public:
-  BlockedGemm(const CpuDevice& device, const Multiplier& multiplier, const GemmShape& shape,
+  BlockedGemm(const CpuDevice& device, const FloatGemm& float_gemm, const GemmShape& shape,
               const FusedEpilogue& epilogue, int64_t output_stride);
 
   int threads() const { return grid_.threads(); }
-  int64_t most_rows() const { return grid_.most_rows(); }
+  int64_t max_rows() const { return grid_.max_rows(); }
   // Each thread's share of `rounded`.
   int64_t rounded_words() const {
-    return multiplier_.RoundedWords(most_rows(), shape_.taps * shape_.depth);
+    return float_gemm_.RoundedWords(max_rows(), shape_.taps * shape_.k_size);
   }
 
-  // `find_rows` sets the members of GemmArgs that describe `a`, for those rows of that product.
+  // `find_rows` sets the members of GemmArgs that describe `a`, for those rows of that GEMM.
   void Run(const RunArgs& args, const Scratch<float>& rounded,
-           FunctionRef<GemmPlace(int64_t product)> place,
-           FunctionRef<void(int64_t product, Part rows, int slot, GemmArgs& gemm)> find_rows) const;
+           FunctionRef<GemmPlace(int64_t batch)> place,
+           FunctionRef<void(int64_t batch, Part rows, int slot, GemmArgs& gemm)> find_rows) const;
 
  private:
   GemmGrid CutIntoBlocks(const CpuDevice& device) const;
-  // Runs `whole` in parts of its depth. `next` is the weights that will be wanted afterwards.
+  // Runs `whole` in blocks along K. `next` is the weights that will be wanted afterwards.
   void Multiply(const GemmArgs& whole, const float* next) const;
 
-  Multiplier multiplier_;
+  FloatGemm float_gemm_;
   GemmShape shape_;
   GemmShape words_;  // The same, as the microkernel sees it.
   FusedEpilogue epilogue_;

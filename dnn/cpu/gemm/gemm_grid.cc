@@ -6,7 +6,7 @@ namespace tiercel::cpu {
 namespace {
 
 // With fewer rows than this, a block's weights arrive from memory more slowly than they are used.
-constexpr int64_t kLeastRows = 48;
+constexpr int64_t kMinRows = 48;
 constexpr int64_t kStripRows = 6;
 // Enough that threads end together, and that a slow core's work moves to the others.
 constexpr int64_t kTasksPerThread = 8;
@@ -25,12 +25,12 @@ GemmGrid::GemmGrid(const GemmShape& shape, int threads, const Limits& limits)
   // Threads divide the rows where they can, so that each reads what it wrote in the step before.
   const int64_t each = shape.rows == 1 ? kTasksPerThreadForOneRow : kTasksPerThread;
   const int64_t wanted = CeilDiv(threads_ * each, shape.count);
-  const int64_t most_blocks = std::max(shape.rows / kLeastRows, row_blocks_);
-  const int64_t least_blocks = row_blocks_;
+  const int64_t max_blocks = std::max(shape.rows / kMinRows, row_blocks_);
+  const int64_t min_blocks = row_blocks_;
   row_blocks_ = std::max(row_blocks_, CeilDiv(wanted, column_blocks_));
-  row_blocks_ = std::min(RoundUp<int64_t>(row_blocks_, threads_), most_blocks);
-  if (row_blocks_ > threads_ && row_blocks_ == most_blocks) {
-    row_blocks_ = std::max(row_blocks_ - row_blocks_ % threads_, least_blocks);
+  row_blocks_ = std::min(RoundUp<int64_t>(row_blocks_, threads_), max_blocks);
+  if (row_blocks_ > threads_ && row_blocks_ == max_blocks) {
+    row_blocks_ = std::max(row_blocks_ - row_blocks_ % threads_, min_blocks);
   }
   column_blocks_ = std::max(column_blocks_, CeilDiv(wanted, row_blocks_));
   if (row_blocks_ % threads_ != 0) column_blocks_ = RoundUp<int64_t>(column_blocks_, threads_);

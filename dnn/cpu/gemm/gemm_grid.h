@@ -6,29 +6,29 @@
 
 namespace tiercel::cpu {
 
-// `count` products of [rows, taps * depth] and [taps * depth, columns].
+// A batch of `count` GEMMs of [rows, taps * k_size] and [taps * k_size, columns].
 struct GemmShape {
   int64_t count;
   int64_t rows;
   int64_t columns;
   int64_t taps;
-  int64_t depth;
+  int64_t k_size;  // Of one tap. K is taps * k_size.
 };
 
-inline constexpr int64_t kMostBlockRows = 128;
+inline constexpr int64_t kMaxBlockRows = 128;
 
-// The products' outputs, cut into blocks for the caches and the threads. Consecutive tasks have
+// The GEMMs' outputs, cut into blocks for the caches and the threads. Consecutive tasks have
 // the same rows.
 class GemmGrid {
  public:
-  // Of a block. It gets one panel even if none fits.
+  // The largest block that fits the caches. A block gets one panel even if none fits.
   struct Limits {
     int64_t rows;
     int64_t panels;
     int panel_width;
   };
   struct Block {
-    int64_t product;
+    int64_t batch;
     Part rows;
     Part columns;
   };
@@ -37,8 +37,10 @@ class GemmGrid {
 
   int threads() const { return threads_; }
   int64_t tasks() const { return shape_.count * row_blocks_ * column_blocks_; }
-  int64_t most_rows() const { return Part::Most(shape_.rows, row_blocks_); }
-  int64_t most_columns() const { return Part::Most(shape_.columns, column_blocks_, panel_width_); }
+  int64_t max_rows() const { return Part::MaxSize(shape_.rows, row_blocks_); }
+  int64_t max_columns() const {
+    return Part::MaxSize(shape_.columns, column_blocks_, panel_width_);
+  }
   Block BlockAt(int64_t task) const;
 
  private:

@@ -8,23 +8,23 @@
 namespace tiercel::cpu {
 namespace {
 
-constexpr int64_t kMostRows = 3;
+constexpr int64_t kMaxRows = 3;
 constexpr int64_t kColumnsPerTask = 256;
 
 class GemvKernel final : public CpuKernel {
  public:
-  GemvKernel(const CpuDevice& device, const MatMulShape& products, const TensorDesc& b,
+  GemvKernel(const CpuDevice& device, const MatMulShape& gemms, const TensorDesc& b,
              const FusedEpilogue& epilogue)
       : simd_(device.simd()),
-        products_(products),
+        gemms_(gemms),
         b_(b),
         epilogue_(epilogue),
-        threads_(device.ThreadsFor(
-            static_cast<double>(products.shape.count * products.shape.rows) *
-            static_cast<double>(products.shape.columns * products.shape.depth) / 4)) {}
+        threads_(device.ThreadsFor(static_cast<double>(gemms.shape.count * gemms.shape.rows) *
+                                   static_cast<double>(gemms.shape.columns * gemms.shape.k_size) /
+                                   4)) {}
 
   Status Run(const RunArgs& args) override {
-    const GemmShape& shape = products_.shape;
+    const GemmShape& shape = gemms_.shape;
     const int64_t parts = CeilDiv(shape.columns, kColumnsPerTask);
     ParallelRanges(threads_, shape.count * parts, [&](int64_t begin, int64_t end, int /*slot*/) {
       for (int64_t task = begin; task < end; ++task) {
@@ -35,28 +35,28 @@ class GemvKernel final : public CpuKernel {
   }
 
  private:
-  void Multiply(const RunArgs& args, int64_t product, Part columns) const {
-    const GemmShape& shape = products_.shape;
+  void Multiply(const RunArgs& args, int64_t batch, Part columns) const {
+    const GemmShape& shape = gemms_.shape;
     const int leading = b_.rank() - 2;
     const int64_t column_stride = b_.strides.back();
-    const float* b = FloatInput(args, 1) + OffsetOf(b_, leading, products_.MatrixOf(product)) +
+    const float* b = FloatInput(args, 1) + OffsetOf(b_, leading, gemms_.MatrixOf(batch)) +
                      columns.begin * column_stride;
-    const Part rows = {product * shape.rows, shape.rows};
+    const Part rows = {batch * shape.rows, shape.rows};
     float* block = FloatOutput(args) + rows.begin * shape.columns + columns.begin;
     for (int64_t row = 0; row < rows.size; ++row) {
-      const float* x = FloatInput(args, 0) + products_.RowOffset(product, row);
+      const float* x = FloatInput(args, 0) + gemms_.RowOffset(batch, row);
       float* y = block + row * shape.columns;
       if (column_stride == 1) {
-        simd_.mix_rows(x, {b, b_.strides[leading], shape.depth, columns.size}, y);
+        simd_.mix_rows(x, {b, b_.strides[leading], shape.k_size, columns.size}, y);
       } else {
-        simd_.dot_rows(x, {b, column_stride, columns.size, shape.depth}, y);
+        simd_.dot_rows(x, {b, column_stride, columns.size, shape.k_size}, y);
       }
     }
     epilogue_.ApplyWhole(args, rows, columns, block, shape.columns);
   }
 
   const Microkernels& simd_;
-  MatMulShape products_;
+  MatMulShape gemms_;
   TensorDesc b_;
   FusedEpilogue epilogue_;
   Parallelism threads_;
@@ -71,12 +71,12 @@ Prepared PrepareGemv(Problem& problem) {
   if (b.type != DType::kFloat32 || (b.strides.back() != 1 && b.strides[b.rank() - 2] != 1)) {
     return Decline("a matrix that must be copied");
   }
-  const MatMulShape products =
+  const MatMulShape gemms =
       MatMulShape::Of(RequireContiguousRows(problem, 0), b, problem.output().shape);
-  if (products.shape.rows > kMostRows) return Decline("enough rows to repay packing");
+  if (gemms.shape.rows > kMaxRows) return Decline("more than 3 rows");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
-  return NewKernel<GemvKernel>(problem, CpuDevice::Of(problem), products, b, *epilogue);
+  return NewKernel<GemvKernel>(problem, CpuDevice::Of(problem), gemms, b, *epilogue);
 }
 
 }  // namespace tiercel::cpu

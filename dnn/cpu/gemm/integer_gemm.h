@@ -10,7 +10,7 @@
 
 namespace tiercel::cpu {
 
-// Products of 8-bit rows and packed int8 weights. A thread turns a block of rows into the words
+// GEMMs of 8-bit rows and packed int8 weights. A thread turns a block of rows into the words
 // that the microkernel reads, and keeps them for as many blocks of columns as it gets.
 class IntegerGemmKernel : public CpuKernel {
  public:
@@ -19,7 +19,7 @@ class IntegerGemmKernel : public CpuKernel {
  protected:
   struct Place {
     int64_t matrix;  // Of weights.
-    // Of the product's first element within the step's output, seen as a matrix.
+    // Of the GEMM's first element within the step's output, seen as a matrix.
     int64_t row;
     int64_t column;
   };
@@ -31,10 +31,9 @@ class IntegerGemmKernel : public CpuKernel {
   IntegerGemmKernel(const Problem& problem, const GemmShape& shape, const PackedMatrices& weights,
                     const IntegerEpilogue& epilogue);
 
-  virtual Place PlaceOf(int64_t product) const = 0;
+  virtual Place PlaceOf(int64_t batch) const = 0;
   // Those rows of `a`, where they lie or gathered into `scratch`, gathered_stride() apart.
-  virtual Rows FindRows(const RunArgs& args, int64_t product, Part rows,
-                        uint8_t* scratch) const = 0;
+  virtual Rows FindRows(const RunArgs& args, int64_t batch, Part rows, uint8_t* scratch) const = 0;
 
   const GemmShape& shape() const { return shape_; }
   int64_t gathered_stride() const { return words_ * gemm_.terms; }
@@ -56,18 +55,18 @@ class IntegerGemmKernel : public CpuKernel {
   PackedMatrices weights_;
   IntegerEpilogue epilogue_;
   bool signed_input_;
-  int64_t depth_;
+  int64_t k_size_;
   int64_t words_;         // In a row.
   int64_t column_bytes_;  // Of packed weights.
   GemmGrid grid_;
   int64_t rows_at_once_;
-  int64_t capacity_;  // Of the sums, and of the epilogue's registers.
+  int64_t capacity_;  // Of the accumulators, and of the epilogue's registers.
   Scratch<float> packed_;
   Scratch<uint8_t> gathered_;
   Scratch<int32_t> row_words_;
   Scratch<Spill> spills_;
   Scratch<Summary> summaries_;
-  Scratch<int32_t> sums_;
+  Scratch<int32_t> accumulators_;
   Scratch<std::byte> registers_;
 };
 

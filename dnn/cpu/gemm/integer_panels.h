@@ -10,12 +10,12 @@
 
 namespace tiercel::cpu {
 
-inline int64_t IntegerColumnBytes(const IntegerGemm& gemm, int64_t depth) {
-  return static_cast<int64_t>(sizeof(int32_t)) + RoundUp<int64_t>(depth, gemm.terms);
+inline int64_t IntegerColumnBytes(const IntegerGemm& gemm, int64_t k_size) {
+  return static_cast<int64_t>(sizeof(int32_t)) + RoundUp<int64_t>(k_size, gemm.terms);
 }
 
 // As Multiplier::Pack.
-void PackIntegerPanels(const IntegerGemm& gemm, const Source& matrix, int64_t depth, Part columns,
+void PackIntegerPanels(const IntegerGemm& gemm, const Source& matrix, int64_t k_size, Part columns,
                        void* packed);
 
 }  // namespace tiercel::cpu

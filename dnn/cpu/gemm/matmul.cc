@@ -9,11 +9,11 @@ namespace {
 
 class MatMulKernel final : public CpuKernel {
  public:
-  MatMulKernel(const CpuDevice& device, const MatMulShape& products, const PackedMatrices& b,
+  MatMulKernel(const CpuDevice& device, const MatMulShape& gemms, const PackedMatrices& b,
                const FusedEpilogue& epilogue)
-      : products_(products),
+      : gemms_(gemms),
         b_(b),
-        blocks_(device, b.multiplier(), products.shape, epilogue, products.shape.columns),
+        blocks_(device, b.float_gemm(), gemms.shape, epilogue, gemms.shape.columns),
         packed_(Reserve<float>(b.scratch_floats())),
         rounded_(Reserve<float>(blocks_.rounded_words(), blocks_.threads())) {}
 
@@ -21,19 +21,19 @@ class MatMulKernel final : public CpuKernel {
     const float* panels = b_.Get(args, packed_.In(args));
     blocks_.Run(
         args, rounded_,
-        [&](int64_t product) -> GemmPlace {
-          return {panels + products_.MatrixOf(product) * b_.floats_per_matrix(),
-                  product * products_.shape.rows, 0};
+        [&](int64_t batch) -> GemmPlace {
+          return {panels + gemms_.MatrixOf(batch) * b_.floats_per_matrix(),
+                  batch * gemms_.shape.rows, 0};
         },
-        [&](int64_t product, Part rows, int /*slot*/, GemmArgs& gemm) {
-          gemm.a_stride = products_.row_stride();
-          gemm.a = FloatInput(args, 0) + products_.RowOffset(product, rows.begin);
+        [&](int64_t batch, Part rows, int /*slot*/, GemmArgs& gemm) {
+          gemm.a_stride = gemms_.row_stride();
+          gemm.a = FloatInput(args, 0) + gemms_.RowOffset(batch, rows.begin);
         });
     return {};
   }
 
  private:
-  MatMulShape products_;
+  MatMulShape gemms_;
   PackedMatrices b_;
   BlockedGemm blocks_;
   Scratch<float> packed_;
@@ -46,12 +46,12 @@ Prepared PrepareMatMul(Problem& problem) {
   if (const char* reason = WhyNotFloatStep(problem)) return Decline(reason);
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
-  const MatMulShape products =
+  const MatMulShape gemms =
       MatMulShape::Of(RequireContiguousRows(problem, 0), problem.input(1), problem.output().shape);
   TIERCEL_ASSIGN(
       const PackedMatrices b,
-      PackedMatrices::Prepare(problem, 1, problem.input(1), Multiplier::InPrecisionOf(problem)));
-  return NewKernel<MatMulKernel>(problem, CpuDevice::Of(problem), products, b, *epilogue);
+      PackedMatrices::Prepare(problem, 1, problem.input(1), FloatGemm::InPrecisionOf(problem)));
+  return NewKernel<MatMulKernel>(problem, CpuDevice::Of(problem), gemms, b, *epilogue);
 }
 
 }  // namespace tiercel::cpu

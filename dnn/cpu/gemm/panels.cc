@@ -19,26 +19,26 @@ constexpr int64_t kStreamedRows = 16;
 
 Result<PackedMatrices> PackedMatrices::Prepare(Problem& problem, int input,
                                                const TensorDesc& layout,
-                                               std::optional<Multiplier> multiplier) {
+                                               std::optional<FloatGemm> float_gemm) {
   const int rank = layout.rank();
-  const int64_t depth = layout.shape[rank - 2];
+  const int64_t k_size = layout.shape[rank - 2];
   const int64_t columns = layout.shape[rank - 1];
   PackedMatrices matrices;
   matrices.device_ = &CpuDevice::Of(problem);
-  matrices.multiplier_ = multiplier.value_or(Multiplier::InFloat32(problem));
+  matrices.float_gemm_ = float_gemm.value_or(FloatGemm::InFloat32(problem));
   matrices.input_ = input;
   matrices.layout_ = layout;
   matrices.count_ = CountOf(layout.shape, 0, rank - 2);
   const IntegerGemm& integers = matrices.device_->integer_gemm();
   matrices.floats_per_matrix_ =
       layout.type == DType::kInt8
-          ? RoundUp<int64_t>(columns, integers.lanes) / 4 * IntegerColumnBytes(integers, depth)
-          : matrices.multiplier_.PackedWords(depth, columns);
+          ? RoundUp<int64_t>(columns, integers.lanes) / 4 * IntegerColumnBytes(integers, k_size)
+          : matrices.float_gemm_.PackedWords(k_size, columns);
   if (!problem.IsConstant(input)) return matrices;
 
   const bool streams = matrices.CanStream(problem.inputs()[input].constant);
-  const Packing packing = {matrices.multiplier_.rounds() ? "cpu.pairs" : "cpu.panels",
-                           {depth, columns, layout.strides.back()},
+  const Packing packing = {matrices.float_gemm_.rounds() ? "cpu.pairs" : "cpu.panels",
+                           {k_size, columns, layout.strides.back()},
                            streams};
   const auto pack = [&](const Constant& constant, void* packed) {
     if (streams) {
@@ -73,38 +73,38 @@ bool PackedMatrices::CanStream(const Constant& constant) const {
 // Each task reads some whole rows or columns, whichever are consecutive in the file.
 Status PackedMatrices::PackFromFile(const Constant& constant, Allocator& host,
                                     float* packed) const {
-  const int64_t depth = layout_.shape[layout_.rank() - 2];
+  const int64_t k_size = layout_.shape[layout_.rank() - 2];
   const int64_t columns = layout_.shape.back();
   const bool by_columns = lies_by_columns();
   const IntegerGemm& integers = device_->integer_gemm();
   const bool is_int8 = constant.type == DType::kInt8;
-  const int64_t panel_width = is_int8 ? integers.panel_width : multiplier_.simd().panel_width;
-  const int64_t lines = by_columns ? columns : depth;
+  const int64_t panel_width = is_int8 ? integers.panel_width : float_gemm_.simd().panel_width;
+  const int64_t lines = by_columns ? columns : k_size;
   const int64_t line_bytes =
-      (by_columns ? depth : columns) * static_cast<int64_t>(SizeOf(constant.type));
+      (by_columns ? k_size : columns) * static_cast<int64_t>(SizeOf(constant.type));
   const int64_t at_once = std::min(lines, RoundUp(CeilDiv(kStreamedBytes, line_bytes),
                                                   by_columns ? panel_width : kStreamedRows));
   const int64_t parts = CeilDiv(lines, at_once);
   const int threads = static_cast<int>(std::min<int64_t>(device_->threads(), count_ * parts));
-  const size_t room = RoundUp<size_t>(at_once * line_bytes, kAlignment);
+  const size_t piece_capacity = RoundUp<size_t>(at_once * line_bytes, kAlignment);
   Buffer pieces;
-  TIERCEL_TRY(pieces.Reserve(host, threads * room));
+  TIERCEL_TRY(pieces.Reserve(host, threads * piece_capacity));
   return ParallelTry(threads, count_ * parts, [&](int64_t task, int slot) -> Status {
     const int64_t matrix = task / parts;
     const int64_t begin = task % parts * at_once;
     const Part part = {begin, std::min(at_once, lines - begin)};
-    const std::span piece(pieces.data() + slot * room, part.size * line_bytes);
+    const std::span piece(pieces.data() + slot * piece_capacity, part.size * line_bytes);
     TIERCEL_TRY(constant.stored->Read((matrix * lines + begin) * line_bytes, piece));
     float* panels = packed + matrix * floats_per_matrix_;
     if (!by_columns) {
-      multiplier_.PackBlock({piece.data(), constant.type, columns}, depth, part, {0, columns},
+      float_gemm_.PackBlock({piece.data(), constant.type, columns}, k_size, part, {0, columns},
                             panels);
-    } else if (const Source block = {piece.data(), constant.type, 1, depth}; is_int8) {
+    } else if (const Source block = {piece.data(), constant.type, 1, k_size}; is_int8) {
       PackIntegerPanels(
-          integers, block, depth, {0, part.size},
-          reinterpret_cast<int8_t*>(panels) + begin * IntegerColumnBytes(integers, depth));
+          integers, block, k_size, {0, part.size},
+          reinterpret_cast<int8_t*>(panels) + begin * IntegerColumnBytes(integers, k_size));
     } else {
-      multiplier_.PackBlock(block, depth, {0, depth}, part, panels);
+      float_gemm_.PackBlock(block, k_size, {0, k_size}, part, panels);
     }
     return {};
   });
@@ -119,14 +119,14 @@ void PackedMatrices::Pack(const void* data, DType type, float* packed) const {
   ParallelFor(threads, count_ * parts, [&](int64_t task, int /*slot*/) {
     const int64_t matrix = task / parts;
     const Source source = first.Moved(OffsetOf(layout_, rank - 2, matrix));
-    const int64_t depth = layout_.shape[rank - 2];
+    const int64_t k_size = layout_.shape[rank - 2];
     const int64_t begin = task % parts * kColumnsPerTask;
     const Part part = {begin, std::min(kColumnsPerTask, columns - begin)};
     float* panels = packed + matrix * floats_per_matrix_;
     if (type == DType::kInt8) {
-      PackIntegerPanels(device_->integer_gemm(), source, depth, part, panels);
+      PackIntegerPanels(device_->integer_gemm(), source, k_size, part, panels);
     } else {
-      multiplier_.Pack(source, depth, part, panels);
+      float_gemm_.Pack(source, k_size, part, panels);
     }
   });
 }

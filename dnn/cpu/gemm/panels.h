@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "dnn/core/problem.h"
-#include "dnn/cpu/gemm/multiplier.h"
+#include "dnn/cpu/gemm/float_gemm.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 
-// Packing the right-hand side of a matrix product into the panels that GemmArgs describes. The
+// Packing the right-hand side of a GEMM into the panels that GemmArgs describes. The
 // packing depends on no other size, so one serves every input shape and algorithm.
 
 namespace tiercel::cpu {
@@ -16,12 +16,12 @@ namespace tiercel::cpu {
 // otherwise on each run. Int8 elements are packed as integer_panels.h says, and counted in floats.
 class PackedMatrices {
  public:
-  // `layout` sees the input's elements as [..., depth, columns]. The default multiplier is
+  // `layout` sees the input's elements as [..., K, columns]. The default `float_gemm` is
   // float32's.
   static Result<PackedMatrices> Prepare(Problem& problem, int input, const TensorDesc& layout,
-                                        std::optional<Multiplier> multiplier = {});
+                                        std::optional<FloatGemm> float_gemm = {});
 
-  const Multiplier& multiplier() const { return multiplier_; }
+  const FloatGemm& float_gemm() const { return float_gemm_; }
   int64_t floats_per_matrix() const { return floats_per_matrix_; }
   int64_t scratch_floats() const { return constant_ != nullptr ? 0 : count_ * floats_per_matrix_; }
   const float* Get(const RunArgs& args, float* scratch) const;
@@ -33,7 +33,7 @@ class PackedMatrices {
   Status PackFromFile(const Constant& constant, Allocator& host, float* packed) const;
 
   const CpuDevice* device_ = nullptr;
-  Multiplier multiplier_;
+  FloatGemm float_gemm_;
   int input_ = 0;
   TensorDesc layout_;
   int64_t count_ = 0;

@@ -149,7 +149,7 @@ Prepared PrepareGather(Problem& problem) {
 
 Prepared PrepareScatter(Problem& problem) {
   const ScatterOp& op = problem.op<ScatterOp>();
-  if (op.combine != Combine::kReplace) return Decline("combining");
+  if (op.combine != Combine::kReplace) return Decline("a scatter with a reduction");
   if (op.tuples && problem.input(1).shape.back() == 0) return Decline(kEmptyInput);
   const DType type = problem.output().type;
   RequireDense(problem, 2, type);

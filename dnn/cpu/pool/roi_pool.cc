@@ -136,7 +136,7 @@ class RoiPoolKernel final : public CpuKernel {
 
 Prepared PrepareRoiPool(Problem& problem) {
   const RoiPoolOp& op = problem.op<RoiPoolOp>();
-  if (op.kind != RoiKind::kAverage) return Decline("a maximum");
+  if (op.kind != RoiKind::kAverage) return Decline("max pooling");
   if (const char* reason = WhyNotFloatStep(problem)) return Decline(reason);
   if (!ComputesInFloat32(problem.input(1).type)) return Decline(kNotFloat);
   RequireDense(problem, 1);

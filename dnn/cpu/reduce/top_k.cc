@@ -85,7 +85,7 @@ Prepared PrepareTopK(Problem& problem) {
   if (x.type != DType::kFloat32 || problem.output().type != DType::kFloat32) {
     return Decline("types other than float32");
   }
-  if (x.shape[op.axis] > UINT32_MAX) return Decline("so long an axis");
+  if (x.shape[op.axis] > UINT32_MAX) return Decline("an axis of 2^32 or more elements");
   return NewKernel<TopKKernel>(problem, CpuDevice::Of(problem), op, x, problem.output().shape);
 }
 

@@ -9,9 +9,9 @@ namespace tiercel::cpu {
 namespace {
 
 // Handing a job to a spinning worker and hearing back takes about a microsecond.
-constexpr double kLeastCyclesPerThread = 8000;
+constexpr double kMinCyclesPerThread = 8000;
 // A third of a millisecond, which leaves room for estimates that are far too low.
-constexpr double kMostCyclesPerPiece = 1e6;
+constexpr double kMaxCyclesPerPiece = 1e6;
 
 int64_t CacheBytes() {
   // The bounds cover a machine that reports nothing, and caches that several cores share.
@@ -36,8 +36,8 @@ const PairGemm* CpuDevice::PairGemmFor(Precision precision) const {
 }
 
 Parallelism CpuDevice::ThreadsFor(double cycles) const {
-  return {static_cast<int>(std::clamp<double>(cycles / kLeastCyclesPerThread, 1, claim_.threads())),
-          static_cast<int64_t>(std::min(cycles / kMostCyclesPerPiece, 1e9))};
+  return {static_cast<int>(std::clamp<double>(cycles / kMinCyclesPerThread, 1, claim_.threads())),
+          static_cast<int64_t>(std::min(cycles / kMaxCyclesPerPiece, 1e9))};
 }
 
 Status CpuDevice::Upload(void* target, const void* source, size_t bytes) {

@@ -31,7 +31,7 @@ class CpuDevice final : public Device {
   int64_t cache_floats() const { return cache_floats_; }
   // How many threads are worth using on work that would take one about this many cycles.
   Parallelism ThreadsFor(double cycles) const;
-  // Roughly what that many multiply-adds take in a matrix product.
+  // Roughly what that many multiply-adds take in a GEMM.
   double GemmCycles(double multiply_adds) const { return multiply_adds / (2 * simd_.lanes); }
 
   const char* name() const override { return "cpu"; }
@@ -42,10 +42,10 @@ class CpuDevice final : public Device {
   }
   // A lowered precision rounds only the operands of a GEMM. Rounding between steps too would cost
   // time and accuracy.
-  DType TemporaryType(DType stated, Precision /*precision*/) const override {
-    return stated == DType::kFloat16 ? DType::kFloat32 : stated;
+  DType TemporaryType(DType declared, Precision /*precision*/) const override {
+    return declared == DType::kFloat16 ? DType::kFloat32 : declared;
   }
-  DType ConstantType(DType stated, Precision /*precision*/) const override { return stated; }
+  DType ConstantType(DType declared, Precision /*precision*/) const override { return declared; }
   size_t arena_alignment() const override { return kAlignment; }
   std::span<const Algorithm> algorithms() const override { return table_.single; }
   std::span<const GroupAlgorithm> group_algorithms() const override { return table_.groups; }

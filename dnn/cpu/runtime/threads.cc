@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "dnn/core/allocator.h"
-#include "dnn/cpu/runtime/lent_threads.h"
+#include "dnn/cpu/runtime/external_threads.h"
 #include "dnn/cpu/runtime/thread_context.h"
 #include "dnn/platform/clock.h"
 #include "dnn/platform/fork_guard.h"
@@ -233,7 +233,7 @@ void ParallelFor(int threads, int64_t count, FunctionRef<void(int64_t, int)> tas
     for (int64_t index = 0; index < count && !Interrupted(); ++index) task(index, 0);
     return;
   }
-  if (RunOnLentThreads(threads, count, task)) return;
+  if (RunOnExternalThreads(threads, count, task)) return;
   if (count > INT32_MAX) {
     ParallelRanges({threads, count >> 10}, count, [&](int64_t begin, int64_t end, int slot) {
       for (int64_t index = begin; index < end; ++index) task(index, slot);
@@ -267,7 +267,7 @@ void ParallelRanges(Parallelism parallelism, int64_t count,
   const int threads = parallelism.threads;
   const int64_t wanted = threads <= 1 ? 1 : threads * kRangesPerThread;
   const int64_t ranges =
-      std::min<int64_t>({count, std::max(wanted, parallelism.least_pieces), INT32_MAX});
+      std::min<int64_t>({count, std::max(wanted, parallelism.min_pieces), INT32_MAX});
   if (ranges == 0) return;
   // count * range / ranges, without overflow.
   const auto start = [ranges, each = count / ranges, rest = count % ranges](int64_t range) {

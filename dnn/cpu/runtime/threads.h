@@ -43,7 +43,7 @@ struct Parallelism {
 
   int threads;
   // In this many, no piece holds an interrupt up for long.
-  int64_t least_pieces;
+  int64_t min_pieces;
 };
 
 // Like ParallelFor, but calls task(begin, end, slot) on a few ranges per thread.

@@ -68,7 +68,7 @@ struct Part {
     return {begin, std::min(total, units * (index + 1) / parts * unit) - begin};
   }
   // The size of the largest.
-  static int64_t Most(int64_t total, int64_t parts, int64_t unit = 1) {
+  static int64_t MaxSize(int64_t total, int64_t parts, int64_t unit = 1) {
     return CeilDiv(CeilDiv(total, unit), parts) * unit;
   }
 

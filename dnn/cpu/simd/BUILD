@@ -107,7 +107,7 @@ INSTRUCTION_SETS = [
             # Only MulAdd fuses, so that quantized results are the same on every processor.
             "-ffp-contract=off",
         ] + select({
-            # GCC would otherwise move so many loads up that a tile's sums spill.
+            # GCC would otherwise move so many loads up that a tile's accumulators spill.
             "@platforms//cpu:aarch64": ["-fno-schedule-insns"],
             "@platforms//cpu:x86_64": [],
         }),

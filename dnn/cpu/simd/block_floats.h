@@ -22,24 +22,24 @@ template <int kBits>
 TIERCEL_SIMD_INLINE void AddBlock(const float* x, float x_sum, const uint8_t* block, int64_t words,
                                   float* totals) {
   constexpr int kCodes = 32 / kBits;
-  constexpr int kChains = 2;  // Of sums for each vector, to cover the FMA's latency.
-  Vec sums[kPanelVectors][kChains];
+  constexpr int kChains = 2;  // Of accumulators for each vector, to cover the FMA's latency.
+  Vec acc[kPanelVectors][kChains];
   TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-    sums[v][0] = LoadZeroPoints(block, v) * Splat(-x_sum);
-    sums[v][1] = Splat(0);
+    acc[v][0] = LoadZeroPoints(block, v) * Splat(-x_sum);
+    acc[v][1] = Splat(0);
   }
   const uint8_t* b = block + kBlockHeaderBytes * kPanelWidth;
   for (; words > 0; --words, b += kWordBytes, x += kCodes) {
     TIERCEL_UNROLL for (int i = 0; i < kCodes; ++i) {
       TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        AddProduct(sums[v][i % kChains], Splat(x[i]),
+        AddProduct(acc[v][i % kChains], Splat(x[i]),
                    IntegersToFloats(BitField(LoadBits(b, v), i * kBits, kBits)));
       }
     }
   }
   TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
     float* total = totals + v * kLanes;
-    Store(MulAdd(sums[v][0] + sums[v][1], LoadBits(block, v), Load(total)), total);
+    Store(MulAdd(acc[v][0] + acc[v][1], LoadBits(block, v), Load(total)), total);
   }
 }
 

@@ -9,42 +9,45 @@
 // NOLINTBEGIN(portability-simd-intrinsics)
 namespace tiercel::cpu::TIERCEL_ISA {
 
-using Floats [[gnu::vector_size(sizeof(Sums))]] = float;
+using Floats [[gnu::vector_size(sizeof(Accumulators))]] = float;
 
 // AddCodes adds the products of each lane's four codes, one in each byte, and four int8. Without a
-// dot product instruction, a lane holds two sums of 16 bits, which a run cannot overflow.
+// dot product instruction, a lane holds two accumulators of 16 bits, which a run cannot overflow.
 #if defined(__ARM_FEATURE_DOTPROD)
-TIERCEL_DOT Sums AddCodes(Sums sums, Words codes, Sums word) {
-  return vdotq_s32(sums, int8x16_t(codes), int8x16_t(word));
+TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
+  return vdotq_s32(acc, int8x16_t(codes), int8x16_t(word));
 }
-TIERCEL_DOT Sums WholeSums(Sums sums) { return sums; }
+TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return acc; }
 #elif defined(__AVX2__)
-TIERCEL_DOT Sums AddCodes(Sums sums, Words codes, Sums word) {
-  Sums products;
+TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
+  Accumulators products;
   asm("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(codes), "v"(word));
-  asm volatile("vpaddw %1, %0, %0" : "+v"(sums) : "v"(products));
-  return sums;
+  asm volatile("vpaddw %1, %0, %0" : "+v"(acc) : "v"(products));
+  return acc;
 }
-TIERCEL_DOT Sums WholeSums(Sums sums) {
-  asm("vpmaddwd %1, %0, %0" : "+v"(sums) : "v"(Halves{} + 1));
-  return sums;
+TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) {
+  asm("vpmaddwd %1, %0, %0" : "+v"(acc) : "v"(Halves{} + 1));
+  return acc;
 }
 #else
-TIERCEL_DOT Sums AddCodes(Sums sums, Words codes, Sums word) {
-  return Sums(Halves(sums) + (Halves(codes) & 0xff) * (Halves(Words(word) << 8 & 0xff00ff00) >> 8) +
-              (Halves(codes) >> 8) * (Halves(word) >> 8));
+TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
+  return Accumulators(Halves(acc) +
+                      (Halves(codes) & 0xff) * (Halves(Words(word) << 8 & 0xff00ff00) >> 8) +
+                      (Halves(codes) >> 8) * (Halves(word) >> 8));
 }
-TIERCEL_DOT Sums WholeSums(Sums sums) { return (Sums(Words(sums) << 16) >> 16) + (sums >> 16); }
+TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) {
+  return (Accumulators(Words(acc) << 16) >> 16) + (acc >> 16);
+}
 #endif
 
 TIERCEL_DOT Floats LoadZeroPoints(const uint8_t* from) {
 #if defined(__AVX512F__)
-  const auto wide = Sums(_mm512_maskz_cvtepu8_epi32(0xffff, LoadAs<__m128i>(from)));
+  const auto wide = Accumulators(_mm512_maskz_cvtepu8_epi32(0xffff, LoadAs<__m128i>(from)));
 #elif defined(__AVX2__)
-  const auto wide = Sums(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
+  const auto wide = Accumulators(_mm256_cvtepu8_epi32(_mm_loadu_si64(from)));
 #else
-  using Bytes [[gnu::vector_size(kSumLanes)]] = uint8_t;
-  const auto wide = __builtin_convertvector(LoadAs<Bytes>(from), Sums);
+  using Bytes [[gnu::vector_size(kAccumulatorLanes)]] = uint8_t;
+  const auto wide = __builtin_convertvector(LoadAs<Bytes>(from), Accumulators);
 #endif
   return __builtin_convertvector(wide, Floats);
 }
@@ -98,13 +101,13 @@ inline void RoundRow(const float* x, int64_t count, RoundedRun* runs, int64_t ru
 
 inline constexpr int kRoundedRows = 4;
 inline constexpr int kRoundedVectors = kSumRegisters / 8;
-inline constexpr int kRoundedWidth = kRoundedVectors * kSumLanes;
+inline constexpr int kRoundedWidth = kRoundedVectors * kAccumulatorLanes;
 inline constexpr int kRunWords = kRoundedRun / 8;
 
 template <int kRows>
 TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header, const uint8_t* b,
                         Floats (&totals)[kRows][kRoundedVectors]) {
-  Sums sums[kRows][kRoundedVectors] = {};
+  Accumulators acc[kRows][kRoundedVectors] = {};
   TIERCEL_UNROLL for (int half = 0; half < 2 * kRunWords; ++half) {
     const uint8_t* word = b + half / 2 * kRoundedVectors * sizeof(Words);
     Words codes[kRoundedVectors];
@@ -112,37 +115,38 @@ TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header
       codes[v] = LoadAs<Words>(word + v * sizeof(Words)) >> half % 2 * 4 & 0x0f0f0f0f;
     }
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Sums terms = Sums{} + a[r * runs].words[half];
+      const Accumulators terms = Accumulators{} + a[r * runs].words[half];
       TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-        sums[r][v] = AddCodes(sums[r][v], codes[v], terms);
+        acc[r][v] = AddCodes(acc[r][v], codes[v], terms);
       }
     }
   }
   TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
     const auto scale = LoadAs<Floats>(header + v * sizeof(Floats));
-    const Floats zero = LoadZeroPoints(header + kRoundedWidth * sizeof(float) + v * kSumLanes);
+    const Floats zero =
+        LoadZeroPoints(header + kRoundedWidth * sizeof(float) + v * kAccumulatorLanes);
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Floats dot = __builtin_convertvector(WholeSums(sums[r][v]), Floats);
+      const Floats dot = __builtin_convertvector(WidenAccumulators(acc[r][v]), Floats);
       totals[r][v] += (dot * a[r * runs].scale - zero * a[r * runs].sum) * scale;
     }
   }
 }
 
 // Those rows by `streams` panels, `apart` columns from each other.
-template <int kRows, int kMostStreams>
-void MultiplyRoundedTile(const RoundedProductArgs& args, int64_t row, int64_t column,
-                         int64_t streams, int64_t apart) {
+template <int kRows, int kMaxStreams>
+void MultiplyRoundedTile(const RoundedGemmArgs& args, int64_t row, int64_t column, int64_t streams,
+                         int64_t apart) {
   const BlockPanels& panels = args.b;
   const int64_t runs = panels.blocks * panels.words / kRunWords;
   const int64_t column_bytes = panels.blocks * (kBlockHeaderBytes + 4 * panels.words);
   const RoundedRun* a = args.a + row * runs;
   const uint8_t* b = panels.first + column * column_bytes;
-  Floats totals[kMostStreams][kRows][kRoundedVectors] = {};
+  Floats totals[kMaxStreams][kRows][kRoundedVectors] = {};
   for (int64_t block = 0; block < panels.blocks; ++block) {
     const uint8_t* header = b;
     b += kBlockHeaderBytes * kRoundedWidth;
     for (int64_t word = 0; word < panels.words; word += kRunWords, ++a) {
-      for (int64_t s = 0; s < (kMostStreams == 1 ? 1 : streams); ++s) {
+      for (int64_t s = 0; s < (kMaxStreams == 1 ? 1 : streams); ++s) {
         const int64_t offset = s * apart * column_bytes;
         AddRun<kRows>(a, runs, header + offset, b + offset, totals[s]);
       }
@@ -162,7 +166,7 @@ void MultiplyRoundedTile(const RoundedProductArgs& args, int64_t row, int64_t co
   }
 }
 
-inline void MultiplyRounded(const RoundedProductArgs& args) {
+inline void MultiplyRounded(const RoundedGemmArgs& args) {
   const int64_t count = (args.b.columns + kRoundedWidth - 1) / kRoundedWidth;
   const int64_t apart = (count + kBlockStreams - 1) / kBlockStreams;
   const int64_t tiled_rows = args.rows - args.rows % kRoundedRows;

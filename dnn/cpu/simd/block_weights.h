@@ -7,7 +7,7 @@
 namespace tiercel::cpu {
 
 // Panels of `panel_width` columns, one after another; the last is filled up with zeros. For each
-// block of the depth a panel holds [width] float32 scales, [width] uint8 zero points, and
+// block along K a panel holds [width] float32 scales, [width] uint8 zero points, and
 // [words, width] words of 32 bits. A word holds consecutive codes of a column, the first lowest.
 struct BlockPanels {
   const uint8_t* first;
@@ -34,7 +34,7 @@ struct RoundedRun {
 };
 
 // c [rows, columns] = a [rows, runs] times 4-bit weights whose blocks are whole runs.
-struct RoundedProductArgs {
+struct RoundedGemmArgs {
   const RoundedRun* a;
   int64_t rows;
   BlockPanels b;

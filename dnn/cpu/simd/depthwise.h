@@ -4,8 +4,8 @@
 
 namespace tiercel::cpu::TIERCEL_ISA {
 
-// Neighbouring outputs share their inputs, so they are computed in runs. This many sums, a row of
-// the widest kernel and one input fill 16 registers.
+// Neighbouring outputs share their inputs, so they are computed in runs. This many accumulators, a
+// row of the widest kernel and one input fill 16 registers.
 inline constexpr int kDepthwiseRun = 7;
 
 // One output pixel, for any geometry.
@@ -43,9 +43,9 @@ void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
   const int64_t end = args.input_width - left;
 
   ForEachVector(channels, [&](int64_t channel, auto lanes) TIERCEL_SIMD_LAMBDA {
-    Vec sums[kDepthwiseRun];
+    Vec acc[kDepthwiseRun];
     const Vec bias = GetOrZero(lanes, args.epilogue.bias, channel);
-    TIERCEL_UNROLL for (Vec& sum : sums) sum = bias;
+    TIERCEL_UNROLL for (Vec& sum : acc) sum = bias;
 
     const float* weights = args.weights + channel;
     for (int64_t row = 0; row < args.kernel_height; ++row, weights += kWidth * channels) {
@@ -58,12 +58,12 @@ void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
         const Vec x = lanes.Get(input + (left + column) * channels);
         TIERCEL_UNROLL for (int i = 0; i < kDepthwiseRun; ++i) {
           const int t = column - i * kStride;
-          if (t >= 0 && t < kWidth) sums[i] = MulAdd(x, taps[t], sums[i]);
+          if (t >= 0 && t < kWidth) acc[i] = MulAdd(x, taps[t], acc[i]);
         }
       }
     }
     TIERCEL_UNROLL for (int i = 0; i < kDepthwiseRun; ++i) {
-      lanes.Put(Finish(sums[i], args.epilogue, pixel + i, channel, lanes),
+      lanes.Put(Finish(acc[i], args.epilogue, pixel + i, channel, lanes),
                 args.output + (pixel + i) * channels + channel);
     }
   });

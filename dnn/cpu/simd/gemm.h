@@ -2,21 +2,21 @@
 
 #include "dnn/cpu/simd/loops.h"
 
-// The matrix product's microkernel: a tile of sums stays in registers while elements of `a` are
-// broadcast against rows of a weight panel. Every sum runs over the depth in order, so results do
-// not depend on how a product is cut into tiles, blocks or threads.
+// The GEMM's microkernel: a tile of accumulators stays in registers while elements of `a` are
+// broadcast against rows of a weight panel. Every sum runs over K in order, so results do
+// not depend on how a GEMM is cut into tiles, blocks or threads.
 
 namespace tiercel::cpu::TIERCEL_ISA {
 
-// The sums, one row of the panel and one broadcast fill the registers: 6 x 2 + 2 + 1 of 16, or
-// 6 x 4 + 4 + 1 of 32.
+// The accumulators, one row of the panel and one broadcast fill the registers: 6 x 2 + 2 + 1 of 16,
+// or 6 x 4 + 4 + 1 of 32.
 inline constexpr int kTileRows = 6;
 inline constexpr int kPanelVectors = kRegisters / 8;
 inline constexpr int kPanelWidth = kPanelVectors * kLanes;
-// Two FMA units with a latency of four cycles need eight independent sums. One row also waits on
-// memory, from which a Zen 3 core reads 17 GB/s in four streams, but only 10 in one.
+// Two FMA units with a latency of four cycles need eight independent accumulators. One row also
+// waits on memory, from which a Zen 3 core reads 17 GB/s in four streams, but only 10 in one.
 inline constexpr int kPanelsForOneRow = 8 / kPanelVectors;
-inline constexpr int kDepthUnroll = 4;
+inline constexpr int kUnrollK = 4;
 
 // What the elements of `a` and `b` are. pair_terms.h has the other kind.
 struct FloatTerms {
@@ -34,7 +34,8 @@ struct Strip {
 };
 
 // Hides how a pointer came about. GCC would otherwise keep a counter on the stack for each address
-// that a tile uses, and updating those takes as long as a shallow tile's products.
+// that a tile uses, and updating those takes as long as the multiplications of a tile with a small
+// K.
 template <class T>
 TIERCEL_SIMD_INLINE T* Opaque(T* pointer) {
   asm("" : "+r"(pointer));
@@ -48,7 +49,7 @@ struct Tile {
 
   TIERCEL_SIMD_INLINE void Start(const float* from, int64_t stride) {
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, from = Opaque(from + stride)) {
-      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) sums[r][v] = Load(from + v * kLanes);
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) acc[r][v] = Load(from + v * kLanes);
     }
   }
 
@@ -56,7 +57,7 @@ struct Tile {
   TIERCEL_SIMD_INLINE void StartEachRow(const float* bias, int64_t column) {
     TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
       const Vec start = GetOrZero(AllLanes(), bias, column + v * kLanes);
-      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) sums[r][v] = start;
+      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) acc[r][v] = start;
     }
   }
 
@@ -67,9 +68,9 @@ struct Tile {
       weights[v] = Load(b + v / kVectors * panel_stride + v % kVectors * kLanes);
     }
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Vec factor = Splat(a[r][k]);
+      const Vec broadcast = Splat(a[r][k]);
       TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-        Terms::Add(sums[r][v], factor, weights[v]);
+        Terms::Add(acc[r][v], broadcast, weights[v]);
       }
     }
   }
@@ -77,7 +78,7 @@ struct Tile {
   template <class Function>
   TIERCEL_SIMD_INLINE void ForEach(Function function) {
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) function(sums[r][v]);
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) function(acc[r][v]);
     }
   }
 
@@ -88,7 +89,7 @@ struct Tile {
       const float* residual = epilogue.residual + row * stride + column;
       TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, residual = Opaque(residual + stride)) {
         TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-          sums[r][v] = sums[r][v] + Load(residual + v * kLanes);
+          acc[r][v] = acc[r][v] + Load(residual + v * kLanes);
         }
       }
     }
@@ -101,11 +102,11 @@ struct Tile {
       ForEach([=](Vec& sum) TIERCEL_SIMD_LAMBDA { sum = AtMost(sum, high); });
     }
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r, c = Opaque(c + c_stride)) {
-      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) Store(sums[r][v], c + v * kLanes);
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) Store(acc[r][v], c + v * kLanes);
     }
   }
 
-  Vec sums[kRows][kAcross];
+  Vec acc[kRows][kAcross];
 };
 
 // `at` is the first row's place in the table, or else in `a`.
@@ -133,12 +134,12 @@ TIERCEL_SIMD_INLINE void FindRows(const GemmArgs& args, int64_t at, const float*
 template <class Terms, int kRows, int kVectors, int kPanels = 1>
 TIERCEL_PLAIN_ADDRESSES void MultiplyStrip(const GemmArgs& args, const Strip& strip) {
   constexpr int kWidth = kVectors * kLanes;
-  const int64_t depth = args.depth;
-  const int64_t panel_stride = args.b_depth * kPanelWidth;
+  const int64_t k_size = args.k_size;
+  const int64_t panel_stride = args.packed_k * kPanelWidth;
   const int64_t prefetch_step = strip.prefetch_step;
-  const int64_t whole = depth - depth % kDepthUnroll;
+  const int64_t whole = k_size - k_size % kUnrollK;
   const int64_t first = strip.row * args.a_stride;
-  const float* b = args.b + strip.column * args.b_depth + args.b_row * kWidth;
+  const float* b = args.b + strip.column * args.packed_k + args.b_row * kWidth;
   int64_t column = strip.column;
   for (int64_t left = strip.tiles; left > 0; --left) {
     float* c = Opaque(args.c + strip.row * args.c_stride + column);
@@ -156,19 +157,19 @@ TIERCEL_PLAIN_ADDRESSES void MultiplyStrip(const GemmArgs& args, const Strip& st
       const float* a[kRows];
       FindRows(args, first + tap, a);
       int64_t k = 0;
-      for (; k != whole; k += kDepthUnroll, weights += kDepthUnroll * kWidth) {
+      for (; k != whole; k += kUnrollK, weights += kUnrollK * kWidth) {
         __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
         ahead += prefetch_step;
-        TIERCEL_UNROLL for (int j = 0; j < kDepthUnroll; ++j) {
+        TIERCEL_UNROLL for (int j = 0; j < kUnrollK; ++j) {
           tile.Step(a, k + j, weights + j * kWidth, panel_stride);
         }
       }
-      for (; k != depth; ++k, weights += kWidth) tile.Step(a, k, weights, panel_stride);
+      for (; k != k_size; ++k, weights += kWidth) tile.Step(a, k, weights, panel_stride);
     } while (++tap < args.taps);
 
     tile.Write(args.epilogue, strip.row, column, c, args.c_stride);
     column += kPanels * kWidth;
-    b += kPanels * kWidth * args.b_depth;
+    b += kPanels * kWidth * args.packed_k;
   }
 }
 
@@ -212,7 +213,7 @@ template <class Terms>
 [[gnu::noinline]] void MultiplyRagged(const GemmArgs& args, int64_t row, int64_t rows,
                                       int64_t column) {
   const int64_t columns = args.columns - column;
-  float sums[kTileRows * kPanelWidth] = {};
+  float acc[kTileRows * kPanelWidth] = {};
   float residual[kTileRows * kPanelWidth] = {};
   float* c = args.c + row * args.c_stride + column;
   const RegisterEpilogue& epilogue = args.epilogue;
@@ -223,14 +224,14 @@ template <class Terms>
   } else {
     padded.a += row * args.a_stride;
   }
-  padded.b += column * args.b_depth;
-  padded.c = sums;
+  padded.b += column * args.packed_k;
+  padded.c = acc;
   padded.c_stride = kPanelWidth;
   padded.accumulate = true;
   if (args.accumulate) {
-    CopyRows(c, args.c_stride, sums, kPanelWidth, rows, columns);
+    CopyRows(c, args.c_stride, acc, kPanelWidth, rows, columns);
   } else if (epilogue.bias != nullptr) {
-    CopyRows(epilogue.bias + column, 0, sums, kPanelWidth, rows, columns);
+    CopyRows(epilogue.bias + column, 0, acc, kPanelWidth, rows, columns);
   }
   if (epilogue.residual != nullptr) {
     CopyRows(epilogue.residual + row * epilogue.residual_stride + column, epilogue.residual_stride,
@@ -239,7 +240,7 @@ template <class Terms>
     padded.epilogue.residual_stride = kPanelWidth;
   }
   FindStrip<Terms>(rows, (columns + kLanes - 1) / kLanes)(padded, {0, 0, 1, 0, 0});
-  CopyRows(sums, kPanelWidth, c, args.c_stride, rows, columns);
+  CopyRows(acc, kPanelWidth, c, args.c_stride, rows, columns);
 }
 
 template <class Terms>
@@ -255,10 +256,10 @@ void Gemm(const GemmArgs& args) {
   Strip strip = {0, 0, 0, 0, 0};
   int64_t prefetch_share = 0;
   if (args.prefetch != nullptr) {
-    constexpr int64_t kBytesPerIteration = kDepthUnroll * kPanelWidth * sizeof(float);
+    constexpr int64_t kBytesPerIteration = kUnrollK * kPanelWidth * sizeof(float);
     strip.prefetch_distance = (args.prefetch - args.b - args.b_row * kPanelWidth) * sizeof(float);
     strip.prefetch_step = (kBytesPerIteration + strips - 1) / strips;
-    prefetch_share = args.taps * args.depth * kPanelWidth * sizeof(float) / strips;
+    prefetch_share = args.taps * args.k_size * kPanelWidth * sizeof(float) / strips;
   }
 
   for (int64_t index = 0; index < strips; ++index) {

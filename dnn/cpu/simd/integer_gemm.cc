@@ -16,11 +16,11 @@
 namespace tiercel::cpu::TIERCEL_ISA {
 namespace {
 
-constexpr int kVectorBytes = kSumLanes * kTerms;
+constexpr int kVectorBytes = kAccumulatorLanes * kTerms;
 // As in gemm.h. AVX2 needs two more registers, for a product and for the ones that widen it.
 constexpr int kTileRows = kHasSpills && kSumRegisters == 16 ? 4 : 6;
 constexpr int kVectors = kSumRegisters / 8;
-constexpr int kWidth = kVectors * kSumLanes;
+constexpr int kWidth = kVectors * kAccumulatorLanes;
 constexpr int kWordsAtOnce = 2;
 static_assert(kIntegerRowUnit % kTileRows == 0);
 
@@ -37,18 +37,18 @@ void MultiplyTiles(const IntegerGemmArgs& args, int64_t row, int64_t tiles, int6
   const int64_t words = args.words;
   const int64_t columns = args.columns;
   const int8_t* panel = args.b + column * (sizeof(int32_t) + words * kTerms);
-  Sums starts[kAcross];
-  TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, panel += sizeof(Sums)) {
-    starts[v] = Sums(LoadAs<Words>(panel) * static_cast<uint32_t>(args.a_offset));
+  Accumulators starts[kAcross];
+  TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, panel += sizeof(Accumulators)) {
+    starts[v] = Accumulators(LoadAs<Words>(panel) * static_cast<uint32_t>(args.a_offset));
   }
   const int32_t* a = args.a + row * words;
   int32_t* c = args.c + row * columns + column;
   auto [ahead, step] = prefetch;
 
   for (; tiles > 0; --tiles, a += kRows * words, c += kRows * columns) {
-    Sums sums[kRows][kAcross];
+    Accumulators acc[kRows][kAcross];
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) sums[r][v] = starts[v];
+      TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) acc[r][v] = starts[v];
     }
     const int8_t* b = panel;
     const auto add_word = [&](int64_t k) __attribute__((always_inline)) {
@@ -59,7 +59,7 @@ void MultiplyTiles(const IntegerGemmArgs& args, int64_t row, int64_t tiles, int6
       TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
         const auto word = LoadWord(a + r * words + k);
         TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-          sums[r][v] = Dot(sums[r][v], word, weights[v]);
+          acc[r][v] = Dot(acc[r][v], word, weights[v]);
         }
       }
     };
@@ -67,7 +67,7 @@ void MultiplyTiles(const IntegerGemmArgs& args, int64_t row, int64_t tiles, int6
 #ifdef __ARM_FEATURE_MATMUL_INT8
     if constexpr (kRows % 2 == 0) {
       k = words - words % 2;
-      AddPairsOfWords(a, words, b, k, sums);
+      AddPairsOfWords(a, words, b, k, acc);
       b += k * kAcross * kVectorBytes;
     }
 #endif
@@ -79,8 +79,8 @@ void MultiplyTiles(const IntegerGemmArgs& args, int64_t row, int64_t tiles, int6
 
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
       TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v) {
-        const Sums sum = sums[r][v];
-        __builtin_memcpy(c + r * columns + v * kSumLanes, &sum, sizeof(sum));
+        const Accumulators sum = acc[r][v];
+        __builtin_memcpy(c + r * columns + v * kAccumulatorLanes, &sum, sizeof(sum));
       }
     }
   }
@@ -91,7 +91,7 @@ template <int kAcross>
 void AddSpills(const IntegerGemmArgs& shared, int64_t column) {
   const IntegerGemmArgs args = shared;  // A copy, which the stores cannot alias.
   const int8_t* panel =
-      args.b + column * (sizeof(int32_t) + args.words * kTerms) + kAcross * sizeof(Sums);
+      args.b + column * (sizeof(int32_t) + args.words * kTerms) + kAcross * sizeof(Accumulators);
   for (const Spill* spill = args.spills; spill != args.spills + args.spill_count; ++spill) {
     const auto place = static_cast<uint32_t>(spill->place - args.first_place);
     const auto stride = static_cast<uint32_t>(args.words);
@@ -99,9 +99,9 @@ void AddSpills(const IntegerGemmArgs& shared, int64_t column) {
     int32_t* c = args.c + place / stride * args.columns + column;
     const auto word = LoadWord(&spill->word);
     const uint32_t sign = spill->negative ? UINT32_MAX : 0;
-    TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, b += kVectorBytes, c += kSumLanes) {
+    TIERCEL_UNROLL for (int v = 0; v < kAcross; ++v, b += kVectorBytes, c += kAccumulatorLanes) {
       const Words sum =
-          LoadAs<Words>(c) + ((Words(Dot(Sums{}, word, LoadWeights(b))) ^ sign) - sign);
+          LoadAs<Words>(c) + ((Words(Dot(Accumulators{}, word, LoadWeights(b))) ^ sign) - sign);
       __builtin_memcpy(c, &sum, sizeof(sum));
     }
   }
@@ -111,7 +111,7 @@ void AddSpills(const IntegerGemmArgs& shared, int64_t column) {
 template <int kAcross = kVectors>
 void MultiplyPanel(const IntegerGemmArgs& args, int64_t column, Prefetch& prefetch) {
   if constexpr (kAcross > 1) {
-    if (args.columns - column < kAcross * kSumLanes) {
+    if (args.columns - column < kAcross * kAccumulatorLanes) {
       return MultiplyPanel<kAcross - 1>(args, column, prefetch);
     }
   }
@@ -134,7 +134,7 @@ void Multiply(const IntegerGemmArgs& args) {
 }  // namespace
 
 extern constinit const IntegerGemm kIntegerGemm = {
-    .lanes = kSumLanes,
+    .lanes = kAccumulatorLanes,
     .panel_width = kWidth,
     .terms = kTerms,
     .signed_terms = __is_same(Term, int8_t),

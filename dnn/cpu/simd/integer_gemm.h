@@ -4,11 +4,11 @@
 
 #include "dnn/cpu/simd/block_weights.h"
 
-// The microkernel for products of 8-bit integers. Sums are exact modulo 2^32, so every instruction
-// set gives the same results. Like microkernels.h, this header must define no function.
+// The microkernel for GEMMs of 8-bit integers. Accumulators are exact modulo 2^32, so every
+// instruction set gives the same results. Like microkernels.h, this header must define no function.
 //
 // An instruction multiplies a "word", 32 bits that hold two or four consecutive terms of a row of
-// `a`, by as many weights of each column, and adds the products to that column's sum.
+// `a`, by as many weights of each column, and adds the products to that column's accumulator.
 
 namespace tiercel::cpu {
 
@@ -53,20 +53,20 @@ struct IntegerGemmArgs {
 };
 
 // The channels that Winograd's algorithm multiplies at once.
-inline constexpr int kIntegerWinogradDepth = 64;
+inline constexpr int kIntegerWinogradBlockK = 64;
 // In words. Keeps the 36 points of one element out of the same cache set.
 inline constexpr int kIntegerWinogradSkew = 16;
-// Its sums are exact below this size, with the inputs taken as int8.
+// Its accumulators are exact below this size, with the inputs taken as int8.
 inline constexpr int64_t kIntegerWinogradSumLimit = 1 << 25;
 
 // Some tiles by one whole panel of 3x3 filters. Strides go from one of the 36 points to the next.
 struct IntegerWinogradArgs {
   int64_t tiles;
   int64_t channels;       // A multiple of four times the lanes.
-  const int32_t* inputs;  // [channels / depth, points, tiles, depth / 2] pairs of int16
+  const int32_t* inputs;  // [channels / block K, points, tiles, block K / 2] pairs of int16
   int64_t input_stride;
   const int8_t* panel;
-  int32_t* weights;   // Scratch: [points, depth / 2 * width + skew]
+  int32_t* weights;   // Scratch: [points, block K / 2 * width + skew]
   int32_t* products;  // [points, tiles, width]
   int64_t product_stride;
 };
@@ -76,9 +76,9 @@ struct IntegerWinograd {
   void (*transform_input)(const uint8_t* const* pixels, int64_t channels, bool is_signed,
                           int32_t* points, int64_t point_stride);
   void (*multiply)(const IntegerWinogradArgs& args);
-  // Gives four rows of [4, width] sums.
+  // Gives four rows of [4, width] accumulators.
   void (*transform_output)(const IntegerWinogradArgs& args, int64_t tile, bool is_signed,
-                           int32_t* sums, int64_t row_stride);
+                           int32_t* acc, int64_t row_stride);
 };
 
 struct IntegerGemm {
@@ -95,7 +95,7 @@ struct IntegerGemm {
 
   // Runs past the row's `count` elements hold zeros.
   void (*round_row)(const float* x, int64_t count, RoundedRun* runs, int64_t run_count);
-  void (*multiply_rounded)(const RoundedProductArgs& args);
+  void (*multiply_rounded)(const RoundedGemmArgs& args);
 };
 
 // A multiple of every set's tile height.

@@ -13,7 +13,6 @@
 namespace tiercel::cpu::TIERCEL_ISA {
 
 inline constexpr float kInfinity = __builtin_inff();
-inline constexpr int kFloatsPerLine = 16;
 
 struct AllLanes {
   TIERCEL_SIMD_INLINE Vec Get(const float* from) const { return Load(from); }

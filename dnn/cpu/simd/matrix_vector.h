@@ -2,7 +2,7 @@
 
 #include "dnn/cpu/simd/rows.h"
 
-// Products of one vector with a matrix that is read where it lies, for when packing the matrix
+// GEMV: multiplies one vector by a matrix that is read where it lies, for when packing the matrix
 // would take longer than using it.
 
 namespace tiercel::cpu::TIERCEL_ISA {
@@ -20,16 +20,16 @@ inline void DotRows(const float* x, const MatrixRows& shared, float* y) {
 template <int kVectors, class Lanes>
 TIERCEL_SIMD_INLINE void MixColumns(const float* x, const MatrixRows& matrix, int64_t column,
                                     Lanes lanes, float* y) {
-  Vec sums[kVectors];
-  TIERCEL_UNROLL for (Vec& sum : sums) sum = Splat(0);
+  Vec acc[kVectors];
+  TIERCEL_UNROLL for (Vec& sum : acc) sum = Splat(0);
   const float* row = matrix.first + column;
   for (int64_t r = 0; r < matrix.rows; ++r, row += matrix.stride) {
-    const Vec factor = Splat(x[r]);
+    const Vec broadcast = Splat(x[r]);
     TIERCEL_UNROLL for (int v = 0; v < kVectors; ++v) {
-      sums[v] = MulAdd(factor, lanes.Get(row + v * kLanes), sums[v]);
+      acc[v] = MulAdd(broadcast, lanes.Get(row + v * kLanes), acc[v]);
     }
   }
-  TIERCEL_UNROLL for (int v = 0; v < kVectors; ++v) lanes.Put(sums[v], y + column + v * kLanes);
+  TIERCEL_UNROLL for (int v = 0; v < kVectors; ++v) lanes.Put(acc[v], y + column + v * kLanes);
 }
 
 inline void MixRows(const float* x, const MatrixRows& matrix, float* y) {

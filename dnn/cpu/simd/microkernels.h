@@ -24,12 +24,12 @@ struct RegisterEpilogue {
   float high;
 };
 
-// c [rows, columns] = a [rows, taps * depth] times a block of packed weights.
+// c [rows, columns] = a [rows, taps * k_size] times a block of packed weights.
 struct GemmArgs {
   int64_t rows;
   int64_t columns;
   int64_t taps;
-  int64_t depth;
+  int64_t k_size;
 
   // Row r of tap t starts at a_table[r * a_stride + t] + a_offset. With no table there is one tap,
   // and row r starts at a + r * a_stride + a_offset.
@@ -38,10 +38,10 @@ struct GemmArgs {
   int64_t a_stride;
   int64_t a_offset;
 
-  // Panels of [b_depth, panel_width], one after another. The last is narrower if fewer whole
-  // vectors hold its columns. The product reads their rows from `b_row` on.
+  // Panels of [packed_k, panel_width], one after another. The last is narrower if fewer whole
+  // vectors hold its columns. The GEMM reads their rows from `b_row` on.
   const float* b;
-  int64_t b_depth;
+  int64_t packed_k;
   int64_t b_row;
 
   float* c;

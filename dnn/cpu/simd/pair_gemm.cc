@@ -10,16 +10,16 @@ namespace {
 
 void RoundRows(const GemmArgs& shared, float* words) {
   const GemmArgs args = shared;  // A copy, which the stores cannot alias.
-  const int64_t whole = args.depth - args.depth % kRun;
+  const int64_t whole = args.k_size - args.k_size % kRun;
   auto* terms = reinterpret_cast<uint16_t*>(words);
   for (int64_t row = 0; row < args.rows; ++row) {
-    for (int64_t tap = 0; tap < args.taps; ++tap, terms += args.depth) {
+    for (int64_t tap = 0; tap < args.taps; ++tap, terms += args.k_size) {
       const float* from[1];
       FindRows(args, row * args.a_stride + tap, from);
       for (int64_t k = 0; k < whole; k += kRun) RoundRun(from[0] + k, kRun, terms + k);
-      if (whole < args.depth) RoundRun(from[0] + whole, args.depth - whole, terms + whole);
+      if (whole < args.k_size) RoundRun(from[0] + whole, args.k_size - whole, terms + whole);
     }
-    if (args.taps * args.depth % 2 != 0) __builtin_memset(terms++, 0, sizeof(*terms));
+    if (args.taps * args.k_size % 2 != 0) __builtin_memset(terms++, 0, sizeof(*terms));
   }
 }
 

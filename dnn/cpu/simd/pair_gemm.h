@@ -5,8 +5,8 @@
 #include "dnn/core/dtype.h"
 #include "dnn/cpu/simd/microkernels.h"
 
-// Products of 16-bit floats, summed in float32. A "word" is the 32 bits that hold two consecutive
-// terms, and stands wherever a float32 product has one element. Like microkernels.h, this header
+// GEMMs of 16-bit floats, accumulated in float32. A "word" is the 32 bits that hold two consecutive
+// terms, and stands wherever a float32 GEMM has one element. Like microkernels.h, this header
 // must define no function.
 
 namespace tiercel::cpu {
@@ -20,7 +20,7 @@ struct PairGemm {
   void (*round_rows)(const GemmArgs& args, float* words);
   // Rounds two rows of a panel, of whole vectors, to one row of words.
   void (*interleave)(const float* even, const float* odd, int64_t count, float* words);
-  // Depths count words, and there is no table.
+  // Sizes along K count words, and there is no table.
   void (*multiply)(const GemmArgs& args);
 };
 

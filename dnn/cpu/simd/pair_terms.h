@@ -42,7 +42,8 @@ struct PairTerms {
 #elif defined(__aarch64__)
 
 inline constexpr DType kPairType = DType::kFloat16;
-// Sums in float32 leave no more products in an instruction. The gain is in reading half the bytes.
+// With float32 accumulators, an instruction multiplies no more terms than in float32. The gain is
+// in reading half the bytes.
 inline constexpr int kPairSpeedup = 1;
 
 TIERCEL_SIMD_INLINE float16x8_t Rounded(Vec low, Vec high) {
@@ -62,7 +63,7 @@ TIERCEL_SIMD_INLINE Vec Interleave(Vec even, Vec odd) {
 }
 struct PairTerms {
   TIERCEL_SIMD_INLINE static void Add(Vec& sum, Vec word, Vec weights) {
-    // As intrinsics, GCC lets the sums take the low registers, which alone can hold a lane.
+    // As intrinsics, GCC lets the accumulators take the low registers, which alone can hold a lane.
     auto raw = sum.raw;
     asm("fmlal %0.4s, %1.4h, %2.h[0]\n\tfmlal2 %0.4s, %1.4h, %2.h[1]"
         : "+w"(raw)

@@ -38,7 +38,7 @@ TIERCEL_SIMD_INLINE Vec Load(const float* from) { return hn::LoadU(kTag, from); 
 TIERCEL_SIMD_INLINE void Store(Vec value, float* to) { hn::StoreU(value, kTag, to); }
 
 // sum = MulAdd(a, b, sum). Left to choose among x86's three forms of the instruction, GCC moves a
-// tile's sums from register to register until one spills.
+// tile's accumulators from register to register until one spills.
 TIERCEL_SIMD_INLINE void AddProduct(Vec& sum, Vec a, Vec b) {
 #ifdef __FMA__
   auto raw = sum.raw;

@@ -14,7 +14,7 @@ inline constexpr float kFar = 1.5f;
 inline constexpr float kNear2 = kNear * kNear;
 inline constexpr float kFar2 = kFar * kFar;
 
-struct Line {
+struct TileLine {
   Vec at[kWinogradSpan];
 };
 
@@ -23,7 +23,7 @@ TIERCEL_SIMD_INLINE Vec AddTimes(Vec base, float factor, Vec x) {
 }
 
 // Each point's row holds the coefficients of the polynomial that vanishes at the other points.
-TIERCEL_SIMD_INLINE Line TransformInputLine(const Line& line) {
+TIERCEL_SIMD_INLINE TileLine TransformInputLine(const TileLine& line) {
   const Vec* d = line.at;
   const Vec near_even = AddTimes(d[4], -kFar2, d[2]);
   const Vec near_odd = AddTimes(d[3], -kFar2, d[1]);
@@ -35,7 +35,7 @@ TIERCEL_SIMD_INLINE Line TransformInputLine(const Line& line) {
            AddTimes(AddTimes(d[5], -kFar2, d[3]), -kNear2, near_odd)}};
 }
 
-TIERCEL_SIMD_INLINE Line TransformWeightLine(Vec g0, Vec g1, Vec g2) {
+TIERCEL_SIMD_INLINE TileLine TransformWeightLine(Vec g0, Vec g1, Vec g2) {
   const Vec near_even = AddTimes(g0, kNear2, g2);
   const Vec far_even = AddTimes(g0, kFar2, g2);
   return {{g0, AddTimes(near_even, kNear, g1), AddTimes(near_even, -kNear, g1),
@@ -43,7 +43,7 @@ TIERCEL_SIMD_INLINE Line TransformWeightLine(Vec g0, Vec g1, Vec g2) {
 }
 
 // Gives four values. Interpolation's divisors are applied here, where they cost least.
-TIERCEL_SIMD_INLINE Line TransformOutputLine(const Line& line) {
+TIERCEL_SIMD_INLINE TileLine TransformOutputLine(const TileLine& line) {
   constexpr float kZeroWeight = 1 / (kNear2 * kFar2);
   constexpr float kNearWeight = 1 / (2 * kNear2 * (kNear2 - kFar2));
   constexpr float kFarWeight = 1 / (2 * kFar2 * (kFar2 - kNear2));
@@ -58,14 +58,14 @@ TIERCEL_SIMD_INLINE Line TransformOutputLine(const Line& line) {
 }
 
 template <class Element>
-TIERCEL_SIMD_INLINE Line MakeLine(Element element) {
+TIERCEL_SIMD_INLINE TileLine MakeLine(Element element) {
   return {{element(0), element(1), element(2), element(3), element(4), element(5)}};
 }
 
 inline void WinogradInput(const float* const* pixels, int64_t offset, int64_t count, float* points,
                           int64_t point_stride) {
   ForEachVector(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-    Line columns[kWinogradSpan];
+    TileLine columns[kWinogradSpan];
     for (int x = 0; x < kWinogradSpan; ++x) {
       columns[x] = TransformInputLine(MakeLine([&](int y) TIERCEL_SIMD_LAMBDA {
         return lanes.Get(pixels[y * kWinogradSpan + x] + offset + i);
@@ -73,7 +73,7 @@ inline void WinogradInput(const float* const* pixels, int64_t offset, int64_t co
     }
     float* point = points + i;
     for (int y = 0; y < kWinogradSpan; ++y) {
-      const Line row =
+      const TileLine row =
           TransformInputLine(MakeLine([&](int x) TIERCEL_SIMD_LAMBDA { return columns[x].at[y]; }));
       TIERCEL_UNROLL for (int x = 0; x < kWinogradSpan; ++x, point += point_stride) {
         lanes.Put(row.at[x], point);
@@ -85,7 +85,7 @@ inline void WinogradInput(const float* const* pixels, int64_t offset, int64_t co
 inline void WinogradWeights(const float* taps, int64_t tap_stride, int64_t count, float* points,
                             int64_t point_stride) {
   for (int64_t i = 0; i < count; i += kLanes) {
-    Line columns[3];
+    TileLine columns[3];
     TIERCEL_UNROLL for (int x = 0; x < 3; ++x) {
       const float* top = taps + x * tap_stride + i;
       columns[x] =
@@ -93,7 +93,8 @@ inline void WinogradWeights(const float* taps, int64_t tap_stride, int64_t count
     }
     float* point = points + i;
     TIERCEL_UNROLL for (int y = 0; y < kWinogradSpan; ++y) {
-      const Line row = TransformWeightLine(columns[0].at[y], columns[1].at[y], columns[2].at[y]);
+      const TileLine row =
+          TransformWeightLine(columns[0].at[y], columns[1].at[y], columns[2].at[y]);
       TIERCEL_UNROLL for (int x = 0; x < kWinogradSpan; ++x, point += point_stride) {
         Store(row.at[x], point);
       }
@@ -105,7 +106,7 @@ inline bool WinogradOutput(const WinogradOutputArgs& shared) {
   const WinogradOutputArgs args = shared;  // A copy, which the stores cannot alias.
   Vec zero_if_finite = Splat(0);
   ForEachVector(args.channels, [&](int64_t channel, auto lanes) TIERCEL_SIMD_LAMBDA {
-    Line columns[kWinogradSpan];
+    TileLine columns[kWinogradSpan];
     for (int x = 0; x < kWinogradSpan; ++x) {
       columns[x] = TransformOutputLine(MakeLine([&](int y) TIERCEL_SIMD_LAMBDA {
         return lanes.Get(args.products + (y * kWinogradSpan + x) * args.point_stride + channel);
@@ -113,7 +114,7 @@ inline bool WinogradOutput(const WinogradOutputArgs& shared) {
     }
     const Vec bias = GetOrZero(lanes, args.epilogue.bias, channel);
     for (int64_t y = 0; y < args.height; ++y) {
-      const Line row = TransformOutputLine(
+      const TileLine row = TransformOutputLine(
           MakeLine([&](int x) TIERCEL_SIMD_LAMBDA { return columns[x].at[y]; }));
       const Vec all = (row.at[0] + row.at[1]) + (row.at[2] + row.at[3]);
       zero_if_finite = MulAdd(all, Splat(0), zero_if_finite);

@@ -28,10 +28,10 @@ constexpr Fused kSiluThenResidual = {.bias = true,
 constexpr Fused kScaled = {
     .scale = 0.5f, .bias = true, .residual = true, .activation = Activation::kClamp};
 
-void AddProducts(Cases& cases) {
-  const auto add = [&](int64_t rows, int64_t depth, int64_t columns, const Fused& fused) {
+void AddMatMuls(Cases& cases) {
+  const auto add = [&](int64_t rows, int64_t k_size, int64_t columns, const Fused& fused) {
     cases.push_back(
-        MatMulCase(kFp32, Floats({rows, depth}), Floats({depth, columns}).Constant(), fused));
+        MatMulCase(kFp32, Floats({rows, k_size}), Floats({k_size, columns}).Constant(), fused));
   };
   for (int64_t rows = 1; rows <= 7; ++rows) {
     for (const int64_t columns : {4, 8, 16, 29, 32, 48, 64, 131, 208}) {
@@ -253,12 +253,12 @@ void AddForests(Cases& cases) {
 Cases BlockedCases() {
   Cases cases;
   for (const auto add :
-       {AddProducts, AddConvs, AddGroups, AddRowWise, AddMovement, AddBoxes, AddForests})
+       {AddMatMuls, AddConvs, AddGroups, AddRowWise, AddMovement, AddBoxes, AddForests})
     add(cases);
   return cases;
 }
 
-Cases WithLoweredFactors(Cases cases, Precision precision) {
+Cases WithLoweredOperands(Cases cases, Precision precision) {
   for (check::Case& one : cases) {
     const Step& first = one.steps[0];
     const bool multiplies =

@@ -8,7 +8,7 @@ namespace tiercel::cpu {
 // several of its blocks, and are divided among threads.
 check::Cases BlockedCases();
 
-// Gives the float32 products as the CPU gets them under `precision`: their tensors stay float32.
-check::Cases WithLoweredFactors(check::Cases cases, Precision precision);
+// Gives the float32 GEMMs as the CPU gets them under `precision`: their tensors stay float32.
+check::Cases WithLoweredOperands(check::Cases cases, Precision precision);
 
 }  // namespace tiercel::cpu

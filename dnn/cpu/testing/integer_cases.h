@@ -4,7 +4,7 @@
 
 namespace tiercel::cpu {
 
-// 8-bit products, pools and maps, over the whole range of values and with quantized epilogues.
+// 8-bit GEMMs, pools and maps, over the whole range of values and with quantized epilogues.
 check::Cases IntegerCases();
 
 }  // namespace tiercel::cpu

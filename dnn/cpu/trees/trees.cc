@@ -55,7 +55,7 @@ const char* WhyNotForest(const Problem& problem, std::span<const int32_t> roots,
   const auto follows = [&](int64_t parent, int64_t child) {
     return child < 0 ? -child <= leaves : parent < child && child < std::ssize(nodes);
   };
-  if (std::ssize(nodes) + leaves > INT32_MAX) return "so many nodes";
+  if (std::ssize(nodes) + leaves > INT32_MAX) return "2^31 or more nodes and leaves";
   for (const int32_t root : roots) {
     if (!follows(-1, root)) return "a root out of range";
   }

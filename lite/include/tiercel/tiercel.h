@@ -146,7 +146,7 @@ typedef struct tiercel_model_options {
   /* "cpu" (the default), "cuda" or "cuda:N". A device that is not there is an error. */
   const char* device;
   /* How float32 arithmetic is done: "fp32", "tf32", "fp16" or "bf16". The default is the file's.
-   * Inputs and outputs keep their stated types. A precision that the device lacks is an error. */
+   * Inputs and outputs keep their declared types. A precision that the device lacks is an error. */
   const char* precision;
   /* CPU threads that a run may use, the caller's included. The default is one for each core. */
   int32_t threads;
@@ -395,7 +395,7 @@ TIERCEL_FALLIBLE tiercel_session_release_memory(tiercel_session* session);
 
 /* ---- Inside a custom operator ---- */
 
-/* The tensors are dense, of their stated types, and valid until the function returns. They are on
+/* The tensors are dense, of their declared types, and valid until the function returns. They are on
  * the host in `run_cpu` and on the GPU in `run_cuda`; attributes and strings are always on the
  * host. An attribute of one number or string has rank 0, and a list has rank 1. NULL if there is no
  * such one. */

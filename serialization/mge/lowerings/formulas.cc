@@ -55,7 +55,7 @@ constexpr std::pair<fb::Mode, Opcode> kInstructions[] = {{Abs, kAbs},
                                                          {Tanh, kTanh},
                                                          {Xor, kXor}};
 
-Tensor LogAddExp(Tensor x, const Operand& y) {
+Tensor LogAddExp(Tensor x, const TensorOrNumber& y) {
   const Tensor high = Max(x, y);
   return high + Apply(kLog1p, Apply(kExp, Min(x, y) - high));
 }

@@ -65,7 +65,7 @@ void Cumsum(Node& node) {
 }
 
 // Values and int32 positions.
-Tensors Rank(Tensor x, int64_t axis, const Operand& count, bool smallest) {
+Tensors Rank(Tensor x, int64_t axis, const TensorOrNumber& count, bool smallest) {
   Tensors ranked = x.emit().AddNode(TopKOp{x.Axis(axis), smallest}, {x, x.emit().Join({count})});
   return {ranked[0], ranked[1].Cast(DType::kInt32)};
 }

@@ -12,13 +12,13 @@ Tensor ForEachQueryHead(Tensor x, Tensor heads) {
   return shared.Gather(1, x.emit().Iota(heads) / (heads / x.Dim(2)));
 }
 
-Tensor ScaledScores(Tensor x, double scale, Tensor depth) {
-  return scale != 0 ? x * scale : x / Apply(kSqrt, depth.Cast(x.type()));
+Tensor ScaledScores(Tensor x, double scale, Tensor head_size) {
+  return scale != 0 ? x * scale : x / Apply(kSqrt, head_size.Cast(x.type()));
 }
 
 }  // namespace
 
-Tensor SplitHeads(Tensor x, const Operand& heads) {
+Tensor SplitHeads(Tensor x, const TensorOrNumber& heads) {
   x.RequireShape("an input with its heads joined,", {-1, -1, -1});
   return x.Reshape({x.Dim(0), x.Dim(1), heads, x.Dim(2) / heads});
 }
@@ -50,13 +50,13 @@ void Attention::MakeCausal(Tensor earlier_keys) {
 Tensor Attention::QueryPositions() const { return q.emit().Iota(q.Dim(1)).Unsqueeze({1}); }
 Tensor Attention::KeyPositions() const { return q.emit().Iota(k.Dim(1)); }
 
-Tensor Attention::Products() const {
+Tensor Attention::ScaledQk() const {
   const Tensor keys = ForEachQueryHead(k, q.Dim(2)).MoveAxis(2, 3);
   return ScaledScores(MatMul(SwapHeads(Widened(q)), keys), scale, q.Dim(3));
 }
 
 Tensor Attention::Capped() const {
-  return softcap > 0 ? softcap * Apply(kTanh, Products() / softcap) : Products();
+  return softcap > 0 ? softcap * Apply(kTanh, ScaledQk() / softcap) : ScaledQk();
 }
 
 Tensor Attention::Scores() const {
@@ -78,9 +78,9 @@ Tensor Attention::Mix(Tensor weights) const {
 }
 
 Tensor Attention::Result() const {
-  const std::optional<int64_t> depth = q.KnownDim(3);
-  if (softcap > 0 || v.type() != q.type() || (scale == 0 && !depth)) return Mix(Weights());
-  const double factor = scale != 0 ? scale : 1 / std::sqrt(depth.value_or(1));
+  const std::optional<int64_t> head_size = q.KnownDim(3);
+  if (softcap > 0 || v.type() != q.type() || (scale == 0 && !head_size)) return Mix(Weights());
+  const double factor = scale != 0 ? scale : 1 / std::sqrt(head_size.value_or(1));
   Tensors inputs = {q, k, v};
   if (mask) inputs.push_back(*mask);
   const AttentionOp op = {.scale = static_cast<float>(factor), .causal = causal};

@@ -9,7 +9,7 @@
 namespace tiercel::onnx {
 
 // From [B, S, H * D], and back.
-Tensor SplitHeads(Tensor x, const Operand& heads);
+Tensor SplitHeads(Tensor x, const TensorOrNumber& heads);
 Tensor MergeHeads(Tensor x);
 // Between [B, H, S, D] and the core's layout, either way.
 Tensor SwapHeads(Tensor x);
@@ -28,7 +28,7 @@ struct Attention {
   Tensor KeyPositions() const;
 
   // The stages of the scores, [B, H, Sq, Sk], in float32 if the type is narrower.
-  Tensor Products() const;
+  Tensor ScaledQk() const;
   Tensor Capped() const;
   Tensor Scores() const;
   Tensor Weights() const;  // Zeros for a query that sees no key.

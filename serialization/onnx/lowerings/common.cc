@@ -37,7 +37,7 @@ int64_t PositiveInt(Node& node, const char* name, std::optional<int64_t> absent)
 }
 
 Tensor SpreadOverAxes(Tensor values, const std::optional<Tensor>& axes, int rank,
-                      const Operand& rest) {
+                      const TensorOrNumber& rest) {
   if (!axes) return values;
   Emitter& emit = values.emit();
   const int64_t count = axes->FixedDim(0);

@@ -39,7 +39,7 @@ int64_t PositiveInt(Node& node, const char* name, std::optional<int64_t> absent 
 
 // A list with an entry for each of `rank` axes: `values` at `axes`, and `rest` elsewhere.
 Tensor SpreadOverAxes(Tensor values, const std::optional<Tensor>& axes, int rank,
-                      const Operand& rest);
+                      const TensorOrNumber& rest);
 
 // Zeros of that type and shape.
 Tensor Zeros(Emitter& emit, DType type, const Sizes& shape);
@@ -53,7 +53,7 @@ Tensor Normalize(const NormOp& op, Tensor x, const std::optional<Tensor>& scale,
                  const std::optional<Tensor>& bias);
 // The mean, and the reciprocal of the deviation.
 Tensors NormStatistics(const NormOp& op, Tensor x);
-// NumPy's product, which takes vectors too.
+// NumPy's matmul, which takes vectors too.
 Tensor GeneralMatMul(Tensor a, Tensor b);
 // All of the Gemm operator.
 Tensor Gemm(Node& node);

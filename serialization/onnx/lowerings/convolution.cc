@@ -49,12 +49,12 @@ void DeformConv(Node& node) {
   const int rank = w.rank();
   const int64_t fields = PositiveInt(node, "offset_group", 1);
   const Tensor batch = x.Dim(0);
-  const Tensor depth = x.Dim(1) / fields;
+  const Tensor group_channels = x.Dim(1) / fields;
   const Tensor taps = w.Elements(2, rank);
   const Sizes plane = WindowCounts(op.window, x.DimList(2, rank), w.DimList(2, rank));
   const Tensor points = node.Input(2).Elements(2, rank);
   // Each group of channels with offsets of its own becomes an image.
-  const Tensor images = x.Reshape(Chain({batch * fields, depth}, x.DimList(2, rank)));
+  const Tensor images = x.Reshape(Chain({batch * fields, group_channels}, x.DimList(2, rank)));
   const Tensor offsets = Widened(node.Input(2)).Reshape({batch * fields, taps, rank - 2, points});
   Tensors at = WindowPositions(node.emit(), op.window, w.DimList(2, rank), plane);
   for (int i = 0; i < rank - 2; ++i) {
@@ -62,7 +62,7 @@ void DeformConv(Node& node) {
         at[i].Cast(offsets.type()) + offsets.Gather(2, i).Reshape({batch * fields, taps * points});
   }
   Tensor samples = SampleAt(ChannelsLast(images, rank), at, {}, Border::kZeros)
-                       .Reshape({batch, fields, taps, points, depth});
+                       .Reshape({batch, fields, taps, points, group_channels});
   if (const auto mask = node.OptionalInput(4)) {
     samples = samples * mask->Reshape({batch, fields, taps, points, 1});
   }

@@ -14,7 +14,7 @@ Operators FeatureOperators();
 Operators GeneratorOperators();
 Operators GgufOperators();
 Operators IndexingOperators();
-Operators IntegerProductOperators();
+Operators IntegerConvMatMulOperators();
 Operators LinearModelOperators();
 Operators MapOperators();
 Operators MatrixOperators();
@@ -48,7 +48,7 @@ inline constexpr Operators (*kFamilies[])() = {
     GeneratorOperators,
     GgufOperators,
     IndexingOperators,
-    IntegerProductOperators,
+    IntegerConvMatMulOperators,
     LinearModelOperators,
     MapOperators,
     MatrixOperators,

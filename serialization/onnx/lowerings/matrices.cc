@@ -2,7 +2,7 @@
 #include <cctype>
 #include <string>
 
-#include "serialization/onnx/lowerings/block_products.h"
+#include "serialization/onnx/lowerings/block_matmul.h"
 #include "serialization/onnx/lowerings/common.h"
 
 namespace tiercel::onnx {
@@ -58,7 +58,7 @@ Term ReadTerm(Tensor x, const std::string& subscripts) {
   return term;
 }
 
-// One batched product, which keeps the letters that are `needed` later.
+// One batched MatMul, which keeps the letters that are `needed` later.
 Term Contract(const Term& a, const Term& b, const std::string& needed) {
   std::string batch, rows, summed, columns;
   const auto kept = [&](char letter) { return needed.find(letter) != std::string::npos; };
@@ -147,7 +147,7 @@ Tensor Gemm(Node& node) {
     x.RequireShape("a matrix", {-1, -1});
     return node.Flag(transposed) ? x.Transpose({1, 0}) : x;
   };
-  // From opset 29 on, the first factor has any rank.
+  // From opset 29 on, the first operand has any rank.
   Tensor a = node.opset() < 29 ? matrix(0, "transA") : node.Input(0);
   if (node.opset() >= 29 && node.Flag("transA") && a.rank() > 1) a = a.MoveAxis(-1, -2);
   const Tensor b = matrix(1, "transB");

@@ -46,7 +46,7 @@ void OutputPacked(Node& node, Tensor projected, int mask_input, const std::optio
   const Tensor width =
       widths.empty() ? projected.Dim(2) / 3 : node.emit().Number(kInt64, widths[0]);
   const auto part = [&](int i) {
-    return SplitHeads(projected.Slice(2, width * i, i < 2 ? Operand(width * (i + 1)) : kEnd),
+    return SplitHeads(projected.Slice(2, width * i, i < 2 ? TensorOrNumber(width * (i + 1)) : kEnd),
                       heads);
   };
   Attention attention = {part(0), part(1), part(2), node.Float("scale", 0)};

@@ -110,13 +110,13 @@ void NhwcConv(Node& node) {
 }
 
 void FusedMatMul(Node& node) {
-  const auto factor = [&](int index, const char* batch_flag, const char* flag) {
+  const auto operand = [&](int index, const char* batch_flag, const char* flag) {
     Tensor x = node.Input(index);
     if (node.Flag(batch_flag) && x.rank() > 2) x = x.MoveAxis(0, -2);
     return node.Flag(flag) && x.rank() > 1 ? x.MoveAxis(-1, -2) : x;
   };
   const Tensor y =
-      GeneralMatMul(factor(0, "transBatchA", "transA"), factor(1, "transBatchB", "transB"));
+      GeneralMatMul(operand(0, "transBatchA", "transA"), operand(1, "transBatchB", "transB"));
   const double alpha = node.Float("alpha", 1);
   node.Output(alpha == 1 ? y : y * alpha);
 }

@@ -1,4 +1,4 @@
-#include "serialization/onnx/lowerings/block_products.h"
+#include "serialization/onnx/lowerings/block_matmul.h"
 #include "serialization/onnx/lowerings/common.h"
 #include "serialization/onnx/lowerings/quantization.h"
 #include "serialization/onnx/lowerings/windows.h"
@@ -105,9 +105,9 @@ Tensor Unpacked(Tensor bytes, int bits) {
   return fields.Reshape(Chain(bytes.DimList(0, bytes.rank() - 1), {bytes.Dim(-1) * (8 / bits)}));
 }
 
-// As a [depth, columns] matrix of floats. `groups` gives the block of each depth.
+// As a [K, columns] matrix of floats. `groups` gives the block of each row.
 Tensor DequantizedColumns(const PackedColumns& w, const std::optional<Tensor>& groups) {
-  const int64_t blocks = (w.depth + w.block - 1) / w.block;
+  const int64_t blocks = (w.k_size + w.block - 1) / w.block;
   const auto per_block = [&](Tensor values) {
     const Tensor table = Unpacked(values.Reshape({w.columns, -1}), w.bits).Slice(1, 0, blocks);
     if (!groups) return table.Unsqueeze({2});
@@ -118,7 +118,7 @@ Tensor DequantizedColumns(const PackedColumns& w, const std::optional<Tensor>& g
       per_block(w.scales),
       w.zero_points ? per_block(*w.zero_points) : w.codes.emit().Number(kUint8, 1 << (w.bits - 1))};
   const Tensor real = how.Dequantize(Unpacked(w.codes.Reshape({w.columns, blocks, -1}), w.bits));
-  return real.Reshape({w.columns, blocks * w.block}).Slice(1, 0, w.depth).Transpose({1, 0});
+  return real.Reshape({w.columns, blocks * w.block}).Slice(1, 0, w.k_size).Transpose({1, 0});
 }
 
 void MatMulNBits(Node& node) {
@@ -126,7 +126,7 @@ void MatMulNBits(Node& node) {
   if (node.Flag("weight_prepacked")) Unsupported("the weights are packed for another engine");
   const Tensor a = node.Input(0);
   const PackedColumns w = {.columns = PositiveInt(node, "N"),
-                           .depth = PositiveInt(node, "K"),
+                           .k_size = PositiveInt(node, "K"),
                            .block = PositiveInt(node, "block_size"),
                            .bits = ReadBits(node),
                            .codes = node.Input(1),

@@ -13,11 +13,11 @@ Tensor ReadReals(Node& node, const char* name, DType type) {
 }
 
 // [N, rows] for the rows in attribute `name`.
-Tensor Products(Node& node, Tensor x, const char* name, const Operand& rows) {
+Tensor Products(Node& node, Tensor x, const char* name, const TensorOrNumber& rows) {
   return MatMul(x, ReadReals(node, name, x.type()).Reshape({rows, -1}).Transpose({1, 0}));
 }
 
-Tensor Affine(Node& node, const Operand& rows) {
+Tensor Affine(Node& node, const TensorOrNumber& rows) {
   const Tensor y = Products(node, ReadFeatures(node), "coefficients", rows);
   return node.FloatList("intercepts").empty() ? y : y + ReadReals(node, "intercepts", y.type());
 }
@@ -31,7 +31,7 @@ void LinearClassifier(Node& node) {
   node.Ignore({"multi_class"});
   const size_t rows = node.FloatList("intercepts").size();
   const Tensor classes = ReadList(node, "classlabels_").Dim(0);
-  OutputClasses(node, ForBothClasses(Affine(node, rows > 0 ? Operand(rows) : classes)));
+  OutputClasses(node, ForBothClasses(Affine(node, rows > 0 ? TensorOrNumber(rows) : classes)));
 }
 
 void LinearRegressor(Node& node) {

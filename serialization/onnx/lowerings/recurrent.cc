@@ -74,7 +74,7 @@ Tensors Unroll(Tensor inputs, const Tensors& initial, const Cell& cell,
     for (size_t i = 0; i < states.size(); ++i) next[i] = next[i].Reshape({initial[i].Shape()});
     next.push_back(next[0]);
     for (size_t i = 0; lengths && i < next.size(); ++i) {
-      next[i] = Select(time < *lengths, next[i], i < states.size() ? Operand(states[i]) : 0);
+      next[i] = Select(time < *lengths, next[i], i < states.size() ? TensorOrNumber(states[i]) : 0);
     }
     return next;
   };

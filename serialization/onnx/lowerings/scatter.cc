@@ -12,7 +12,8 @@ Tensor ScatterMean(const ScatterOp& add, Tensor x, Tensor indices, Tensor update
   const Tensor one = emit.Number(wide, 1);
   const Tensor counts =
       emit.Add(add, {one.Broadcast({x.Shape()}), indices, one.Broadcast({updates.Shape()})});
-  const auto total = [&](Opcode opcode, const Operand& for_x, const Operand& for_updates) {
+  const auto total = [&](Opcode opcode, const TensorOrNumber& for_x,
+                         const TensorOrNumber& for_updates) {
     return emit.Add(add, {Apply(opcode, x.Cast(wide), for_x), indices,
                           Apply(opcode, updates.Cast(wide), for_updates)});
   };

@@ -42,7 +42,7 @@ Tensor CheckedPosition(Tensor length, Tensor position, bool past_end = false) {
   return gaps.Gather(0, Select(position < 0, position - 1, position));
 }
 
-Tensor PositionInput(Node& node, int index, const Operand& absent) {
+Tensor PositionInput(Node& node, int index, const TensorOrNumber& absent) {
   const std::optional<Tensor> given = node.OptionalInput(index);
   return given ? OneElement(*given).Cast(kInt64) : absent.ToTensor(node.emit(), kInt64);
 }

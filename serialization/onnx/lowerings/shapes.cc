@@ -30,7 +30,7 @@ void Flatten(Node& node) {
   const int axis = given == x.rank() ? x.rank() : x.Axis(given);
   const Tensor columns = x.Elements(axis, x.rank());
   const bool divides = columns.KnownInts().value_or(Ints{0}) != Ints{0};
-  node.Output(x.Reshape({divides ? Operand(-1) : x.Elements(0, axis), columns}));
+  node.Output(x.Reshape({divides ? TensorOrNumber(-1) : x.Elements(0, axis), columns}));
 }
 
 void Squeeze(Node& node) {

@@ -61,7 +61,7 @@ void StandardAttention(Node& node) {
   const int64_t stage = node.Int("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) Invalid("expected an output mode from 0 to 3, found %" PRId64, stage);
   constexpr Tensor (Attention::* kStages[])()
-      const = {&Attention::Products, &Attention::Capped, &Attention::Scores, &Attention::Weights};
+      const = {&Attention::ScaledQk, &Attention::Capped, &Attention::Scores, &Attention::Weights};
   if (node.Wants(3)) node.Output((attention.*kStages[stage])().Cast(attention.q.type()));
 }
 
@@ -75,7 +75,7 @@ void FlexAttention(Node& node) {
     if (results.size() != 1) Invalid("expected one result of %s, found %zu", name, results.size());
     return results[0].tensor();
   };
-  Tensor scores = attention.Products();
+  Tensor scores = attention.ScaledQk();
   scores = scores.Cast(ToDType(node.Int("softmax_precision", static_cast<int>(scores.type()))));
   const Tensor weights = node.emit().Add(SoftmaxOp{3}, {modified("score_mod", scores)});
   node.Output(SwapHeads(attention.Mix(modified("prob_mod", weights))));

@@ -90,7 +90,7 @@ double Outcome::ErrorAgainst(const Outcome& other) const {
   return largest;
 }
 
-Outcome Runner::Run(const TierFile& file, const ModelOptions& options) const {
+Outcome DiffRunner::Run(const TierFile& file, const ModelOptions& options) const {
   const Model model = file.Load(options);
   Session session(model);
   NamedTensors outputs;
@@ -100,8 +100,8 @@ Outcome Runner::Run(const TierFile& file, const ModelOptions& options) const {
   return outcome;
 }
 
-Outcome Runner::Observe(const TierFile& file, ModelOptions options,
-                        const StepObserver& observe) const {
+Outcome DiffRunner::Observe(const TierFile& file, ModelOptions options,
+                            const StepObserver& observe) const {
   std::exception_ptr failure;
   options.observe = [&](const StepInfo& step, const auto& inputs, const auto& outputs) {
     try {
@@ -115,8 +115,8 @@ Outcome Runner::Observe(const TierFile& file, ModelOptions options,
   return outcome;
 }
 
-Outcome Runner::Record(const TierFile& file, ModelOptions options, const char* title,
-                       Recording* recording) const {
+Outcome DiffRunner::Record(const TierFile& file, ModelOptions options, const char* title,
+                           Recording* recording) const {
   Progress progress(title);
   const size_t nodes = file.Outline().nodes.size();
   Turns turns;
@@ -130,8 +130,8 @@ Outcome Runner::Record(const TierFile& file, ModelOptions options, const char* t
       });
 }
 
-std::vector<StepError> Runner::Compare(const TierFile& file, ModelOptions options,
-                                       const Recording& recording) const {
+std::vector<StepError> DiffRunner::Compare(const TierFile& file, ModelOptions options,
+                                           const Recording& recording) const {
   Progress progress("Comparing steps");
   std::vector<StepError> errors;
   std::vector<std::string> kernels;

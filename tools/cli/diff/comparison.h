@@ -43,9 +43,9 @@ struct StepError {
 };
 
 // Runs files on one set of inputs.
-class Runner {
+class DiffRunner {
  public:
-  explicit Runner(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {}
+  explicit DiffRunner(std::vector<Feed> feeds) : feeds_(std::move(feeds)) {}
 
   Outcome Run(const TierFile& file, const ModelOptions& options) const;
   Outcome Record(const TierFile& file, ModelOptions options, const char* title,

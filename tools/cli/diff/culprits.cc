@@ -19,7 +19,7 @@ using Names = std::vector<std::string>;
 // Rounding alone seldom raises the error this many times in one step.
 constexpr double kJump = 10;
 // Each costs a run.
-constexpr size_t kMostKernelsTried = 6;
+constexpr size_t kMaxKernelsTried = 6;
 
 void SetStep(const Suspect& suspect, const format::Outline& outline, const StepInfo& step,
              Departure& departure) {
@@ -181,7 +181,7 @@ Departure BlameKernel(const Suspect& suspect, const Recording& recording, bool i
   size_t tried = 0;
   for (const StepError* step : suspicious) {
     for (const std::string& kernel : step->kernels) {
-      if (kernel.starts_with("reference") || ++tried > kMostKernelsTried) continue;
+      if (kernel.starts_with("reference") || ++tried > kMaxKernelsTried) continue;
       ModelOptions without = loading;
       without.disabled_kernels.push_back(kernel);
       if (!IsCuredWithout(suspect, recording, *step, without)) continue;

@@ -8,7 +8,7 @@ namespace tiercel::cli {
 
 // The run in question, which departs.
 struct Suspect {
-  const Runner& runner;
+  const DiffRunner& runner;
   const ModelArguments& arguments;
   const TierFile& file;
   const Outcome& outcome;

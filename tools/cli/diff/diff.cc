@@ -52,7 +52,7 @@ void Diff(const CommonOptions& common, const DiffOptions& options) {
   const TierFile file =
       WhileShowing("Loading", [&] { return TierFile(arguments.path, converting); });
   DiffReport report = {.model = arguments.path};
-  const Runner runner(Begin(file, common, report));
+  const DiffRunner runner(Begin(file, common, report));
   const Outcome outcome = runner.Run(file, ModelOptionsOf(arguments));
 
   const ModelOptions other = OtherSide(options, report, arguments.threads);

@@ -208,8 +208,8 @@ std::optional<Names> ReadLooselyNumbered(const Lines& lines, std::string_view se
 
 // Whole lines in another order than the classes' would name the wrong ones.
 void RequireNoInnerNumbers(Lines lines) {
-  constexpr int kMostColumns = 16;
-  for (int column = 1; column < kMostColumns; ++column) {
+  constexpr int kMaxColumns = 16;
+  for (int column = 1; column < kMaxColumns; ++column) {
     for (std::string_view& line : lines) {
       const size_t end = line.find_first_of(",;\t");
       line.remove_prefix(end == std::string_view::npos ? line.size() : end + 1);

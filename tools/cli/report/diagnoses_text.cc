@@ -30,11 +30,11 @@ void PrintBlocker(const BlockerReport& blocker) {
 }
 
 void PrintDoubts(const std::vector<BlockerReport>& doubts) {
-  constexpr size_t kMostListed = 10;
+  constexpr size_t kMaxListed = 10;
   if (doubts.empty()) return;
   Print("\n{} failed on a guess at a blocker's output, and may well be sound:\n",
         Count(doubts.size(), "later node"));
-  for (size_t i = 0; i < std::min(doubts.size(), kMostListed); ++i)
+  for (size_t i = 0; i < std::min(doubts.size(), kMaxListed); ++i)
     Print("  '{}' {}: {}\n", doubts[i].node, doubts[i].op, doubts[i].reason);
 }
 

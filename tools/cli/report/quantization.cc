@@ -14,7 +14,7 @@ namespace {
 using StepList = std::vector<tiercel_quantized_step>;
 
 // The JSON form has them all.
-constexpr size_t kMostListed = 5;
+constexpr size_t kMaxListed = 5;
 
 double Loss(const tiercel_quantized_step& step) {
   return std::hypot(step.weight_error, step.input_error);
@@ -27,7 +27,7 @@ double WeightsIn(const StepList& steps) {
 }
 
 void PrintRest(size_t count) {
-  if (count > kMostListed) Print("    and {} more\n", count - kMostListed);
+  if (count > kMaxListed) Print("    and {} more\n", count - kMaxListed);
 }
 
 void PrintErrors(const QuantizeReport& report) {
@@ -61,7 +61,7 @@ void PrintSpared(StepList steps, const tiercel_quantized_summary& summary) {
 
 void PrintWorst(StepList steps, bool with_inputs) {
   std::ranges::stable_sort(steps, std::greater(), Loss);
-  steps.resize(std::min(steps.size(), kMostListed));
+  steps.resize(std::min(steps.size(), kMaxListed));
   Print("\nThe steps that lose most, which --keep-float can spare:\n  Weights{}\n",
         with_inputs ? "    Input" : "");
   for (const tiercel_quantized_step& step : steps) {
@@ -95,7 +95,7 @@ void PrintText(const QuantizeReport& report) {
   if (!by_reason.empty()) Print("\nLeft as they were:\n");
   for (const auto& [reason, steps] : by_reason) {
     Print("  Because {}:\n", reason);
-    for (size_t i = 0; i < std::min(steps.size(), kMostListed); ++i)
+    for (size_t i = 0; i < std::min(steps.size(), kMaxListed); ++i)
       Print("    {} ({}, {})\n", steps[i].name, steps[i].op, steps[i].type);
     PrintRest(steps.size());
   }

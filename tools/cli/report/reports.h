@@ -132,7 +132,7 @@ struct BenchReport {
 
 void PrintInputs(const std::vector<InputSummary>& inputs);
 void PrintText(const ConvertReport& report);
-// Leaves out what was applied to a picture if `previous`, which may be null, says the same.
+// Leaves out what was applied to an image if `previous`, which may be null, says the same.
 void PrintText(const RunReport& report, const RunReport* previous);
 void PrintText(const TestCasesReport& report);
 void PrintText(const BenchReport& report);

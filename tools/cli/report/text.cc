@@ -85,7 +85,7 @@ void PrintRepair(const RepairReport& repair) {
 void PrintInputs(const std::vector<InputSummary>& inputs) {
   for (const InputSummary& input : inputs) {
     Print("  {}: {} {}, {}\n", input.name, input.type.Name(), ShapeText(input.shape),
-          input.file.empty() ? "made up" : input.file);
+          input.file.empty() ? "synthetic" : input.file);
     if (!input.steps.empty()) PrintSteps(input);
   }
 }

@@ -36,14 +36,14 @@ def pair(cli):
     return "pair.onnx"
 
 
-def test_pictures_calibrate_a_classifier_that_still_names_them(cli):
+def test_images_calibrate_a_classifier_that_still_names_them(cli):
     shutil.copy(DIGITS / "digits.onnx", ".")
     text = cli("quantize", "digits.onnx", "--samples", DIGITS / "samples")
     assert "calibrated on 7 samples" in text
     assert "on 3 unseen samples, within 10%" in text
     assert "Because it has few input channels" in text
-    pictures = sorted((DIGITS / "samples").iterdir())
-    exact, found = (cli.output(model, *pictures) for model in ("digits.onnx", "digits.int8.tier"))
+    images = sorted((DIGITS / "samples").iterdir())
+    exact, found = (cli.output(model, *images) for model in ("digits.onnx", "digits.int8.tier"))
     np.testing.assert_array_equal(found.argmax(-1), exact.argmax(-1))
     exact, found = exact[::4], found[::4]
     assert f"{100 * np.linalg.norm(found - exact) / np.linalg.norm(exact):.2f}%" in text
@@ -58,7 +58,7 @@ def test_a_sample_that_also_calibrates_is_not_called_unseen(cli, pair, batch, se
     assert cli.json(*command)["seen_samples"] == seen
 
 
-def test_python_reads_pictures_in_the_same_way(cli):
+def test_python_reads_images_in_the_same_way(cli):
     model, samples = DIGITS / "digits.onnx", DIGITS / "samples"
     cli("quantize", model, "cli.tier", "--samples", samples, "--mean", 0.25, "--resize", "9x10")
     pictures = tiercel.PictureOptions(mean=0.25, resize=(9, 10))

@@ -136,7 +136,7 @@ function showHeader() {
   replace(byId("legend"), [...new Set(steps.map((step) => step.kind))].map((op) => html("li", {}, swatch(op), op)));
   const {operations_per_second: peak, bytes_per_second: bandwidth} = report.roofline;
   replace(byId("roof"),
-          `Measured here: ${operationsText(peak)}/s on a matrix product, ${bytesText(bandwidth)}/s from memory. ` +
+          `Measured here: ${operationsText(peak)}/s on a matrix multiplication, ${bytesText(bandwidth)}/s from memory. ` +
           "A step beats it by staying in cache or by saving arithmetic.");
   drawTables();
 }

@@ -110,12 +110,12 @@ def test_names_stay_text(cli, hostile, converted):
     seen = browse("""
         const ports = texts("#details dd");
         click("#after .row:last-of-type");
-        return {ports, sources: texts("#details dd"), pictures: all("img").length,
+        return {ports, sources: texts("#details dd"), images: all("img").length,
                 graphs: all(".graph").filter((graph) => graph.clientHeight > 0).length};
         """)
     assert f"{name}: {name}" in seen["ports"]
     assert name in seen["sources"]
-    assert (seen["pictures"], seen["graphs"]) == (0, 1 if converted else 2)
+    assert (seen["images"], seen["graphs"]) == (0, 1 if converted else 2)
 
 
 def test_a_model_with_no_plan_still_shows_its_graph(cli, network):

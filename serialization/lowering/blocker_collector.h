@@ -22,7 +22,7 @@ struct Blocker {
 };
 
 // Lets an import go on past each failure, so that all are found at once. Its graph is then useless.
-class Survey {
+class BlockerCollector {
  public:
   // Calls `lower`, which reads and defines the values of these names. If it throws a Failure, notes
   // what `describe` makes of that and returns false: the caller then defines stand-ins. `describe`

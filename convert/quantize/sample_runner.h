@@ -25,9 +25,9 @@ struct Sample {
 using OwnedTensor = std::unique_ptr<tiercel_tensor, decltype(&tiercel_tensor_free)>;
 
 // A model on the CPU, in fp32.
-class Runner {
+class SampleRunner {
  public:
-  Runner(const format::FileImage& image, int threads);
+  SampleRunner(const format::FileImage& image, int threads);
 
   // Refuses a sample with a NaN or an infinity. With a `random_series`, seeded operators give that
   // series' first draws, whatever ran before.

@@ -4,24 +4,24 @@
 #include "serialization/onnx/lowerings/quantization.h"
 #include "serialization/onnx/lowerings/windows.h"
 
-// Products of bytes. Zero points become int32 terms beside the bare product:
+// MatMul and Conv of 8-bit integers. Zero points become int32 terms beside the bare GEMM:
 //   sum (a - za)(b - zb) = sum a b - za sum (b - zb) - zb sum a
 
 namespace tiercel::onnx {
 namespace {
 
-// One factor, with its zero point in int32, or none if that is provably 0.
-struct Factor {
-  Factor(Tensor x, const std::optional<Tensor>& given_zero, bool make_signed) : bytes(x) {
+// One operand, with its zero point in int32, or none if that is provably 0.
+struct IntegerOperand {
+  IntegerOperand(Tensor x, const std::optional<Tensor>& given_zero, bool make_signed) : bytes(x) {
     if (x.type() != kUint8 && x.type() != kInt8) {
       Invalid("expected uint8 or int8, found %s", x.Describe().c_str());
     }
     const int shift = make_signed && x.type() == kUint8 ? 128 : 0;
     if (shift != 0) bytes = Apply(kXor, x, shift).Cast(kInt8);
-    const Tensor stated = given_zero.value_or(x.emit().Number(x.type(), 0));
-    const std::optional<Ints> known = stated.KnownInts();
+    const Tensor zero_point = given_zero.value_or(x.emit().Number(x.type(), 0));
+    const std::optional<Ints> known = zero_point.KnownInts();
     if (known && std::ranges::count(*known, shift) == std::ssize(*known)) return;
-    zero = shift != 0 ? stated.Cast(kInt32) - shift : stated.Cast(kInt32);
+    zero = shift != 0 ? zero_point.Cast(kInt32) - shift : zero_point.Cast(kInt32);
   }
 
   Tensor bytes;
@@ -29,7 +29,7 @@ struct Factor {
 };
 
 // The sum of (b - zb) over some axes, of `count` elements in all.
-Tensor CenteredSum(const Factor& b, const Ints& axes, bool keep_dims, Tensor count) {
+Tensor CenteredSum(const IntegerOperand& b, const Ints& axes, bool keep_dims, Tensor count) {
   const Tensor sum = b.bytes.Cast(kInt32).Reduce(ReduceKind::kSum, axes, keep_dims);
   return b.zero ? sum - *b.zero * count.Cast(kInt32) : sum;
 }
@@ -43,7 +43,7 @@ Tensor PadAhead(Window& window, Tensor x, Tensor w, Tensor fill) {
     const Tensor total =
         Max(last_start + (w.Dim(i + 1) - 1) * window.dilations[i] + 1 - x.Dim(i + 1), 0);
     const Tensor before = PadBefore(window, i, total);
-    x = x.Pad(i + 1, before, same ? Operand(total - before) : window.pads_end[i], fill);
+    x = x.Pad(i + 1, before, same ? TensorOrNumber(total - before) : window.pads_end[i], fill);
     window.pads_begin[i] = window.pads_end[i] = 0;
   }
   window.pad_mode = PadMode::kExplicit;
@@ -56,8 +56,8 @@ Tensor IntegerConv(Node& node, Tensor input, const std::optional<Tensor>& x_zero
   Emitter& emit = node.emit();
   ConvOp op = ReadConv(node, input, weights);
   const int rank = weights.rank();
-  Factor x(ChannelsLast(input, rank), x_zero, false);
-  const Factor w(ChannelsLast(weights, rank), w_zero, true);
+  IntegerOperand x(ChannelsLast(input, rank), x_zero, false);
+  const IntegerOperand w(ChannelsLast(weights, rank), w_zero, true);
   if (x_zero) {
     x_zero->RequireShape("one zero point,", {});
     const std::optional<Ints> known = x_zero->KnownInts();
@@ -122,7 +122,7 @@ void QLinearMatMul(Node& node) {
   node.Output(CastToNarrowFloat(node, quotient, type));
 }
 
-constexpr Operator kIntegerProductOperators[] = {
+constexpr Operator kIntegerConvMatMulOperators[] = {
     {"ConvInteger", ConvInteger},
     {"MatMulInteger", MatMulInteger},
     {"QLinearConv", [](Node& n) { OutputQLinearConv(n, 1); }},
@@ -140,14 +140,14 @@ Tensor IntegerMatMul(Tensor left, const std::optional<Tensor>& a_zero, Tensor ri
         .Squeeze({right.rank() == 1 ? -1 : -2});
   if (right.rank() == 1)
     return IntegerMatMul(left, a_zero, right.Unsqueeze({1}), b_zero).Squeeze({-1});
-  const Factor a(left, a_zero, false);
-  const Factor b(right, b_zero, true);
+  const IntegerOperand a(left, a_zero, false);
+  const IntegerOperand b(right, b_zero, true);
   Tensor y = MatMul(a.bytes, b.bytes);
   if (a.zero) y = y + -PerRow(*a.zero) * CenteredSum(b, {-2}, right.rank() > 2, right.Dim(-2));
   if (b.zero) y = y + left.Cast(kInt32).Reduce(ReduceKind::kSum, {-1}, true) * -*b.zero;
   return y;
 }
 
-Operators IntegerProductOperators() { return kIntegerProductOperators; }
+Operators IntegerConvMatMulOperators() { return kIntegerConvMatMulOperators; }
 
 }  // namespace tiercel::onnx

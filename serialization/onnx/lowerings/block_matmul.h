@@ -4,7 +4,7 @@
 
 #include "serialization/onnx/node.h"
 
-// Products whose weights stay quantized in blocks. Each gives nothing if BlockMatMul cannot hold
+// MatMuls whose weights stay quantized in blocks. Each gives nothing if BlockMatMul cannot hold
 // the weights, which are then for the caller to multiply as floats.
 
 namespace tiercel::onnx {
@@ -12,7 +12,7 @@ namespace tiercel::onnx {
 // As MatMulNBits has them: for each column, its blocks' codes, scales and packed zero points.
 struct PackedColumns {
   int64_t columns;
-  int64_t depth;
+  int64_t k_size;
   int64_t block;
   int bits;
   Tensor codes;
@@ -22,7 +22,7 @@ struct PackedColumns {
 
 std::optional<Tensor> MultiplyPacked(Tensor a, const PackedColumns& w, bool may_round_input);
 
-// `b` may be what DequantizeLinear made of blocks along the depth, perhaps transposed since.
+// `b` may be what DequantizeLinear made of blocks along K, perhaps transposed since.
 std::optional<Tensor> MultiplyDequantizedBlocks(Tensor a, Tensor b);
 
 }  // namespace tiercel::onnx

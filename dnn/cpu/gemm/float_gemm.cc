@@ -1,4 +1,4 @@
-#include "dnn/cpu/gemm/multiplier.h"
+#include "dnn/cpu/gemm/float_gemm.h"
 
 #include <algorithm>
 
@@ -10,41 +10,41 @@ namespace {
 // Long rows come from memory, and the processor prefetches only a few runs at a time.
 constexpr int64_t kRowsAtOnce = 8;
 // Otherwise the runs are a panel's columns, or the rows are short; this much fits the cache.
-constexpr int64_t kDepthAtOnce = 256;
+constexpr int64_t kPackedKAtOnce = 256;
 // Pairs are made from a float32 copy on the stack.
-constexpr int64_t kPairedDepthAtOnce = 64;
+constexpr int64_t kPairedKAtOnce = 64;
 constexpr int64_t kWidestPanel = 64;
 
 }  // namespace
 
-Multiplier Multiplier::InFloat32(const Problem& problem) {
-  Multiplier multiplier;
-  multiplier.simd_ = &CpuDevice::Of(problem).simd();
-  return multiplier;
+FloatGemm FloatGemm::InFloat32(const Problem& problem) {
+  FloatGemm float_gemm;
+  float_gemm.simd_ = &CpuDevice::Of(problem).simd();
+  return float_gemm;
 }
 
-Multiplier Multiplier::InPrecisionOf(const Problem& problem) {
-  Multiplier multiplier = InFloat32(problem);
-  multiplier.pairs_ = CpuDevice::Of(problem).PairGemmFor(problem.precision());
-  return multiplier;
+FloatGemm FloatGemm::InPrecisionOf(const Problem& problem) {
+  FloatGemm float_gemm = InFloat32(problem);
+  float_gemm.pairs_ = CpuDevice::Of(problem).PairGemmFor(problem.precision());
+  return float_gemm;
 }
 
-void Multiplier::Pack(const Source& matrix, int64_t depth, Part columns, float* packed) const {
-  PackBlock(matrix.At(0, columns.begin), depth, {0, depth}, columns, packed);
+void FloatGemm::Pack(const Source& matrix, int64_t k_size, Part columns, float* packed) const {
+  PackBlock(matrix.At(0, columns.begin), k_size, {0, k_size}, columns, packed);
 }
 
-void Multiplier::PackBlock(const Source& block, int64_t depth, Part rows, Part columns,
-                           float* packed) const {
+void FloatGemm::PackBlock(const Source& block, int64_t k_size, Part rows, Part columns,
+                          float* packed) const {
   const int64_t panel_width = simd_->panel_width;
   const bool streams = block.column_stride == 1 && columns.size > kRowsAtOnce * simd_->lanes;
-  const int64_t at_once = streams ? kRowsAtOnce : rounds() ? kPairedDepthAtOnce : kDepthAtOnce;
+  const int64_t at_once = streams ? kRowsAtOnce : rounds() ? kPairedKAtOnce : kPackedKAtOnce;
   for (int64_t row = rows.begin; row < rows.end(); row += at_once) {
     const int64_t count = std::min(at_once, rows.end() - row);
     if (Interrupted(count * columns.size / simd_->lanes)) return;
     for (int64_t column = columns.begin; column < columns.end(); column += panel_width) {
       const int64_t used = std::min(panel_width, columns.end() - column);
       const int64_t width = RoundUp<int64_t>(used, simd_->lanes);
-      float* piece = packed + column * Words(depth) + Words(row) * width;
+      float* piece = packed + column * Words(k_size) + Words(row) * width;
       const Source source = block.At(row - rows.begin, column - columns.begin);
       if (rounds()) {
         PackPairs(source, count, used, piece);
@@ -56,9 +56,9 @@ void Multiplier::PackBlock(const Source& block, int64_t depth, Part rows, Part c
   }
 }
 
-void Multiplier::PackPairs(const Source& block, int64_t rows, int64_t columns, float* words) const {
+void FloatGemm::PackPairs(const Source& block, int64_t rows, int64_t columns, float* words) const {
   const int64_t width = RoundUp<int64_t>(columns, simd_->lanes);
-  alignas(kAlignment) float copy[kPairedDepthAtOnce * kWidestPanel];
+  alignas(kAlignment) float copy[kPairedKAtOnce * kWidestPanel];
   const float* from = static_cast<const float*>(block.data);
   int64_t stride = block.row_stride;
   const bool whole = columns == width && rows % 2 == 0;
@@ -73,14 +73,14 @@ void Multiplier::PackPairs(const Source& block, int64_t rows, int64_t columns, f
   }
 }
 
-void Multiplier::Round(GemmArgs& gemm, float* words) const {
+void FloatGemm::Round(GemmArgs& gemm, float* words) const {
   if (rounds()) pairs_->round_rows(gemm, words);
   UseRounded(gemm, words);
 }
 
-void Multiplier::UseRounded(GemmArgs& gemm, const float* words) const {
+void FloatGemm::UseRounded(GemmArgs& gemm, const float* words) const {
   if (!rounds()) return;
-  gemm.depth = gemm.a_stride = Words(gemm.taps * gemm.depth);
+  gemm.k_size = gemm.a_stride = Words(gemm.taps * gemm.k_size);
   gemm.taps = 1;
   gemm.a = words;
   gemm.a_table = nullptr;

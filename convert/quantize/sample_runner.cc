@@ -1,4 +1,4 @@
-#include "convert/quantize/runner.h"
+#include "convert/quantize/sample_runner.h"
 
 #include <algorithm>
 #include <cmath>
@@ -34,7 +34,7 @@ void RequireFinite(const tiercel_tensor* tensor, const char* name) {
 
 }  // namespace
 
-Runner::Runner(const format::FileImage& image, int threads)
+SampleRunner::SampleRunner(const format::FileImage& image, int threads)
     : model_(nullptr, tiercel_model_free), session_(nullptr, tiercel_session_free) {
   constexpr std::align_val_t kAligned{kAlignment};
   auto* bytes = static_cast<std::byte*>(::operator new(image.size(), kAligned));
@@ -50,7 +50,7 @@ Runner::Runner(const format::FileImage& image, int threads)
   session_ = Start(0);
 }
 
-Runner::Session Runner::Start(uint64_t random_series) const {
+SampleRunner::Session SampleRunner::Start(uint64_t random_series) const {
   tiercel_session_options options = {};
   options.struct_size = sizeof(options);
   options.random_series = random_series;
@@ -59,8 +59,9 @@ Runner::Session Runner::Start(uint64_t random_series) const {
   return {session, tiercel_session_free};
 }
 
-std::vector<OwnedTensor> Runner::Run(const Sample& sample, const std::vector<std::string>& outputs,
-                                     std::optional<uint64_t> random_series) {
+std::vector<OwnedTensor> SampleRunner::Run(const Sample& sample,
+                                           const std::vector<std::string>& outputs,
+                                           std::optional<uint64_t> random_series) {
   // What is missing here, the run reports.
   for (size_t i = 0; sample.tensors != nullptr && i < sample.count; ++i) {
     const tiercel_value_info* input = tiercel_model_input(model_.get(), i);
@@ -100,7 +101,8 @@ void ForEachOffset(std::span<const int64_t> shape, const int64_t* strides,
   }
 }
 
-std::vector<std::pair<const char*, OwnedTensor>> Runner::SyntheticInputs(unsigned draw) const {
+std::vector<std::pair<const char*, OwnedTensor>> SampleRunner::SyntheticInputs(
+    unsigned draw) const {
   std::vector<std::pair<const char*, OwnedTensor>> inputs;
   std::map<std::string, int64_t> named_sizes;
   for (size_t i = 0; const tiercel_value_info* info = tiercel_model_input(model_.get(), i); ++i) {

@@ -1,4 +1,4 @@
-#include "serialization/lowering/survey.h"
+#include "serialization/lowering/blocker_collector.h"
 
 #include <algorithm>
 
@@ -10,9 +10,10 @@ constexpr int kMaxFailures = 1000;
 
 }  // namespace
 
-bool Survey::Try(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs,
-                 const std::function<void()>& lower,
-                 const std::function<Blocker(const Failure&)>& describe) {
+bool BlockerCollector::Try(const std::vector<std::string>& inputs,
+                           const std::vector<std::string>& outputs,
+                           const std::function<void()>& lower,
+                           const std::function<Blocker(const Failure&)>& describe) {
   // Counted, so that what the node's subgraphs read counts too.
   const int64_t read_before = guesses_read_;
   guesses_read_ += std::ranges::count_if(inputs, [&](auto& x) { return guessed_.contains(x); });
@@ -35,7 +36,8 @@ bool Survey::Try(const std::vector<std::string>& inputs, const std::vector<std::
   }
 }
 
-Tensor Survey::Guess(Emitter& emitter, const std::string& name, const graph::Value* likeness) {
+Tensor BlockerCollector::Guess(Emitter& emitter, const std::string& name,
+                               const graph::Value* likeness) {
   guessed_.insert(name);
   std::optional<std::vector<graph::DeclaredDim>> dims;
   if (likeness != nullptr && likeness->has_rank()) {

@@ -1,4 +1,4 @@
-#include "serialization/onnx/lowerings/block_products.h"
+#include "serialization/onnx/lowerings/block_matmul.h"
 
 #include <algorithm>
 
@@ -104,11 +104,11 @@ std::optional<DequantizedBlocks> MatchDequantizedBlocks(const graph::Value* w, i
 }  // namespace
 
 std::optional<Tensor> MultiplyPacked(Tensor a, const PackedColumns& w, bool may_round_input) {
-  if (!SuitsBlockMatMul(a, w.block) || a.KnownDim(-1).value_or(w.depth) != w.depth) {
+  if (!SuitsBlockMatMul(a, w.block) || a.KnownDim(-1).value_or(w.k_size) != w.k_size) {
     return std::nullopt;
   }
   const BlockMatMulOp op = {{}, w.bits, static_cast<int>(w.block), may_round_input};
-  const int64_t blocks = (w.depth - 1) / w.block + 1;
+  const int64_t blocks = (w.k_size - 1) / w.block + 1;
   const int64_t code_bytes = w.block * w.bits / 8;
   const int64_t zero_bytes = CeilDiv(blocks, 8 / w.bits);
   const auto holds_bytes = [&](Tensor x, int64_t each) {
@@ -119,8 +119,8 @@ std::optional<Tensor> MultiplyPacked(Tensor a, const PackedColumns& w, bool may_
       (w.zero_points && !holds_bytes(*w.zero_points, zero_bytes))) {
     return std::nullopt;
   }
-  // The operator alone would take any depth that has as many blocks.
-  if (!a.KnownDim(-1)) a = a.Reshape(Chain(a.DimList(0, a.rank() - 1), {w.depth}));
+  // The operator alone would take any K that has as many blocks.
+  if (!a.KnownDim(-1)) a = a.Reshape(Chain(a.DimList(0, a.rank() - 1), {w.k_size}));
   const uint8_t* zeros = w.zero_points ? BytesOf(w.zero_points->value()) : nullptr;
   return AddBlockMatMul(a, op, w.columns, blocks, [&](int64_t column, int64_t block) {
     const int64_t index = column * blocks + block;
@@ -139,14 +139,14 @@ std::optional<Tensor> MultiplyDequantizedBlocks(Tensor a, Tensor b) {
       MatchDequantizedBlocks(axis == 1 ? producer->input(0) : b.value(), axis);
   if (!w || a.type() != b.type() || !SuitsBlockMatMul(a, w->scales.block)) return std::nullopt;
   const Dims shape = w->codes->fixed_shape().value_or(Dims());
-  const int64_t depth = shape[axis];
+  const int64_t k_size = shape[axis];
   const int64_t columns = shape[1 - axis];
-  const int64_t blocks = CeilDiv(depth, w->scales.block);
-  if (depth * columns == 0 || a.KnownDim(-1).value_or(depth) != depth ||
+  const int64_t blocks = CeilDiv(k_size, w->scales.block);
+  if (k_size * columns == 0 || a.KnownDim(-1).value_or(k_size) != k_size ||
       !HoldsTable(w->scales.table, columns, blocks)) {
     return std::nullopt;
   }
-  if (!a.KnownDim(-1)) a = a.Reshape(Chain(a.DimList(0, a.rank() - 1), {depth}));
+  if (!a.KnownDim(-1)) a = a.Reshape(Chain(a.DimList(0, a.rank() - 1), {k_size}));
   const DType type = w->codes->type();
   const BlockMatMulOp op = {{}, BitsOf(type), static_cast<int>(w->scales.block)};
   const int offset = IsSignedInteger(type) ? 1 << (op.bits - 1) : 0;
@@ -154,8 +154,8 @@ std::optional<Tensor> MultiplyDequantizedBlocks(Tensor a, Tensor b) {
   return AddBlockMatMul(a, op, columns, blocks, [&](int64_t column, int64_t block) {
     const int64_t first = block * op.block;
     PackCodes(
-        op, BytesOf(w->codes) + (axis == 1 ? column * depth + first : first * columns + column),
-        axis == 1 ? 1 : columns, std::min<int64_t>(op.block, depth - first), offset, codes.data());
+        op, BytesOf(w->codes) + (axis == 1 ? column * k_size + first : first * columns + column),
+        axis == 1 ? 1 : columns, std::min<int64_t>(op.block, k_size - first), offset, codes.data());
     const int64_t index = axis == 1 ? column * blocks + block : block * columns + column;
     const int zero = w->zero_points != nullptr ? BytesOf(w->zero_points)[index] : 0;
     return WeightBlock{ScaleAt(w->scales.table, index), (zero + offset) & ((1 << op.bits) - 1),

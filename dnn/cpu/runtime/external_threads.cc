@@ -1,4 +1,4 @@
-#include "dnn/cpu/runtime/lent_threads.h"
+#include "dnn/cpu/runtime/external_threads.h"
 
 #include <algorithm>
 #include <atomic>
@@ -9,7 +9,7 @@
 namespace tiercel::cpu {
 namespace {
 
-thread_local const LentThreads* in_use = nullptr;
+thread_local const ExternalThreads* in_use = nullptr;
 
 // Slots draw indices from one counter, so it does not matter how late or how few the threads come.
 struct Job {
@@ -29,12 +29,12 @@ void RunSlot(void* context, int32_t slot) {
 
 }  // namespace
 
-UsingLentThreads::UsingLentThreads(const LentThreads& threads)
+UsingExternalThreads::UsingExternalThreads(const ExternalThreads& threads)
     : outer_(std::exchange(in_use, threads.run != nullptr ? &threads : nullptr)) {}
 
-UsingLentThreads::~UsingLentThreads() { in_use = outer_; }
+UsingExternalThreads::~UsingExternalThreads() { in_use = outer_; }
 
-bool RunOnLentThreads(int threads, int64_t count, FunctionRef<void(int64_t, int)> task) {
+bool RunOnExternalThreads(int threads, int64_t count, FunctionRef<void(int64_t, int)> task) {
   if (in_use == nullptr) return false;
   Job job = {task, count};
   in_use->run(in_use->context, static_cast<int32_t>(std::min<int64_t>(threads, count)), RunSlot,

@@ -1,4 +1,4 @@
-"""`run` on pictures, against what Pillow makes of the same files."""
+"""`run` on images, against what Pillow makes of the same files."""
 
 from pathlib import Path
 
@@ -65,16 +65,16 @@ def test_turns_upright(decode, name, orientation):
 # At even sizes, many a centre lies exactly between two pixels.
 @pytest.mark.parametrize("size", [(37, 53), (480, 640), (64, 100)])
 def test_resizes_as_pillow_does(decode, method, size, height, width):
-    picture = Image.fromarray(noise(*size))
-    picture.save("a.png")
+    image = Image.fromarray(noise(*size))
+    image.save("a.png")
     found = decode("a.png", "--resize", f"{height}x{width}", "--filter", method).astype(int)
-    expected = picture.resize((width, height), Image.Resampling[method.upper()])
+    expected = image.resize((width, height), Image.Resampling[method.upper()])
     assert_array_equal(found, expected)
 
 
 def test_applies_and_prints_every_option(cli, identity):
-    picture = Image.fromarray(noise())
-    picture.save("a.png")
+    image = Image.fromarray(noise())
+    image.save("a.png")
     options = ["--resize", "21", "--crop", "16", "--channel-order", "BGR", "--range", "255"]
     options += ["--mean", "100,110,120", "--std", "50"]
     printed = cli("run", identity(["n", 3, 16, 16]), *options, "a.png", "-o", "out.npy")
@@ -82,21 +82,21 @@ def test_applies_and_prints_every_option(cli, identity):
         "PNG 37x53, resized to 21x30 (bilinear), centre cropped to 16x16, BGR, range 0 to 255, "
         "mean 100,110,120, std 50, float32 1x3x16x16 (channels first)"
     ) in printed
-    pixels = np.asarray(picture.resize((30, 21), Image.Resampling.BILINEAR))[2:18, 7:23, ::-1]
+    pixels = np.asarray(image.resize((30, 21), Image.Resampling.BILINEAR))[2:18, 7:23, ::-1]
     expected = (pixels - np.float32([100, 110, 120])) / 50
     assert_allclose(np.load("out.npy")[0].transpose(1, 2, 0), expected, atol=1.01 / 50)
 
 
-def test_fits_a_picture_to_the_model_by_default(cli, identity):
-    picture = Image.fromarray(noise(20, 40))
-    picture.save("a.png")
-    expected = np.asarray(picture.convert("L").resize((20, 10), Image.Resampling.BILINEAR))
+def test_fits_an_image_to_the_model_by_default(cli, identity):
+    image = Image.fromarray(noise(20, 40))
+    image.save("a.png")
+    expected = np.asarray(image.convert("L").resize((20, 10), Image.Resampling.BILINEAR))
     found = cli.output(identity([1, 10, 10]), "a.png")
     assert_allclose(found[0], expected[:, 5:15] / 255, atol=1.01 / 255)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg"])
-def test_refuses_a_cut_picture(cli, identity, name):
+def test_refuses_a_cut_image(cli, identity, name):
     Image.fromarray(noise()).save(name)
     Path(name).write_bytes(Path(name).read_bytes()[:-200])
     assert f"{name}: cannot decode" in cli("run", identity(ANY_SIZE), name, exit_code=1)

@@ -8,25 +8,25 @@ namespace tiercel::cpu {
 
 // An application's own thread pool. `run` calls task(task_context, i) once for each i below
 // `count`, on any threads, and returns when all have.
-struct LentThreads {
+struct ExternalThreads {
   void* context = nullptr;
   void (*run)(void* context, int32_t count, void (*task)(void*, int32_t),
               void* task_context) = nullptr;
 };
 
 // While it lives, this thread's ParallelFor uses `threads`, if they are set, and not our own pool.
-class [[nodiscard]] UsingLentThreads {
+class [[nodiscard]] UsingExternalThreads {
  public:
-  explicit UsingLentThreads(const LentThreads& threads);
-  UsingLentThreads(const UsingLentThreads&) = delete;
-  UsingLentThreads& operator=(const UsingLentThreads&) = delete;
-  ~UsingLentThreads();
+  explicit UsingExternalThreads(const ExternalThreads& threads);
+  UsingExternalThreads(const UsingExternalThreads&) = delete;
+  UsingExternalThreads& operator=(const UsingExternalThreads&) = delete;
+  ~UsingExternalThreads();
 
  private:
-  const LentThreads* outer_;
+  const ExternalThreads* outer_;
 };
 
 // ParallelFor on the threads in use. False, with nothing done, if there are none.
-bool RunOnLentThreads(int threads, int64_t count, FunctionRef<void(int64_t, int)> task);
+bool RunOnExternalThreads(int threads, int64_t count, FunctionRef<void(int64_t, int)> task);
 
 }  // namespace tiercel::cpu

@@ -203,9 +203,9 @@ Cases ConvCases(Precision precision) {
   add(" from float16", Sliding(1, 1), x, w.Constant(kFloat16));
   add(" misaligned", Sliding(1, 1), x.Within({2, 9, 8, 21}).Aligned(4), w);
   add("", Sliding(1, 1), x.Within({2, 9, 8, 32}), w);
-  const Spec picture = Floats({2, 16, 16, 3}).Ordered({0, 3, 1, 2}).StoredAs(kFloat32);
-  add(" stem", Sliding(2, 3), picture, Floats({64, 7, 7, 3}).Constant());
-  add(" patches", Sliding(8, 0), picture, Floats({24, 8, 8, 3}).Constant());
+  const Spec image = Floats({2, 16, 16, 3}).Ordered({0, 3, 1, 2}).StoredAs(kFloat32);
+  add(" stem", Sliding(2, 3), image, Floats({64, 7, 7, 3}).Constant());
+  add(" patches", Sliding(8, 0), image, Floats({24, 8, 8, 3}).Constant());
   add("", Sliding(2, 1, 1, 1), Floats({2, 21, 8}), Floats({16, 5, 8}).Constant());
   add("", Sliding(1, 1, 1, 3), Floats({1, 3, 4, 5, 8}), Floats({8, 2, 3, 3, 8}).Constant());
   for (const DType type : {kFloat16, kFloat64, kInt8}) {
@@ -239,13 +239,13 @@ Cases GroupCases(Precision precision) {
   for (const int64_t width : {30, 128, 384}) {
     const Spec row = Floats({width}).Constant();
     const Step norm = {NormOp{2, 1e-5f}, {Floats({1, 3, width}), row, row}};
-    const Step product =
+    const Step matmul =
         WithEpilogue(MatMulOp(), {Floats({1, 3, width}), Floats({width, 64}).Constant()},
                      {.bias = true, .residual = true});
-    cases.push_back({"norm of " + std::to_string(width) + ", product",
+    cases.push_back({"norm of " + std::to_string(width) + ", matmul",
                      precision,
                      GroupKind::kRowsProduct,
-                     {norm, Following(product)}});
+                     {norm, Following(matmul)}});
   }
   return cases;
 }

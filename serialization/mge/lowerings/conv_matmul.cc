@@ -1,4 +1,4 @@
-// Convolutions and matrix products.
+// Convolutions and matrix multiplications.
 
 #include <functional>
 #include <string>
@@ -10,28 +10,29 @@ namespace tiercel::mge {
 namespace {
 
 // The sums that `multiply` makes of two operands. Quantized ones are multiplied as integers.
-Variable Product(const Variable& a, const Variable& b,
-                 const std::function<Tensor(Tensor, Tensor)>& multiply) {
+Variable MultiplyOperands(const Variable& a, const Variable& b,
+                          const std::function<Tensor(Tensor, Tensor)>& multiply) {
   if (!a.type().quantized || !b.type().quantized) return multiply(a.Real(), b.Real());
   const bool shifted = a.type().zero_point != 0 || b.type().zero_point != 0;
-  const auto factor = [&](const Variable& x) {
+  const auto operand = [&](const Variable& x) {
     return shifted ? x.Stored().Cast(DType::kInt32) - x.type().zero_point : x.Stored();
   };
-  return {multiply(factor(a), factor(b)), {DType::kInt32, true, a.type().scale * b.type().scale}};
+  return {multiply(operand(a), operand(b)), {DType::kInt32, true, a.type().scale * b.type().scale}};
 }
 
-Variable AsRequested(Node& node, const Variable& sums) {
-  const ElementType type = node.source().output_type.value_or(sums.type());
-  return type == sums.type() ? sums : Variable::FromReal(sums.Real(), type);
+Variable AsRequested(Node& node, const Variable& accumulators) {
+  const ElementType type = node.source().output_type.value_or(accumulators.type());
+  return type == accumulators.type() ? accumulators : Variable::FromReal(accumulators.Real(), type);
 }
 
 void MatrixMul(Node& node) {
   const auto& p = node.Parameters<fb::MatrixMul>();
   if (p.packing() != 0) Unsupported("expected plain matrices, found packing %u", p.packing());
-  node.Output(AsRequested(node, Product(node.Input(0), node.Input(1), [&](Tensor a, Tensor b) {
-                            return MatMul(p.transpose_a() ? a.MoveAxis(-1, -2) : a,
-                                          p.transpose_b() ? b.MoveAxis(-1, -2) : b);
-                          })));
+  node.Output(
+      AsRequested(node, MultiplyOperands(node.Input(0), node.Input(1), [&](Tensor a, Tensor b) {
+                    return MatMul(p.transpose_a() ? a.MoveAxis(-1, -2) : a,
+                                  p.transpose_b() ? b.MoveAxis(-1, -2) : b);
+                  })));
 }
 
 // One of the vectors may be a single number.
@@ -82,12 +83,13 @@ Variable Convolve(Node& node, const Table& p) {
   Layout layout = LayoutsOf(p.format()).input;
   // A first layer reads a plain image, whatever it writes.
   if (layout.block > 1 && node.Input(0).Elements().rank() == 4) layout = {};
-  return Product(node.Input(0).FromLayout(layout), node.Input(1), [&](Tensor x, Tensor filters) {
-    const Tensor w = ReadFilters(filters, p);
-    const ConvOp op = {WindowOf(p), w.FixedDim(0), {}};
-    return Rearrange(node.emit().Add(op, {Rearrange(x, "NCHW", "NHWC"), JoinGroups(w)}), "NHWC",
-                     "NCHW");
-  });
+  return MultiplyOperands(
+      node.Input(0).FromLayout(layout), node.Input(1), [&](Tensor x, Tensor filters) {
+        const Tensor w = ReadFilters(filters, p);
+        const ConvOp op = {WindowOf(p), w.FixedDim(0), {}};
+        return Rearrange(node.emit().Add(op, {Rearrange(x, "NCHW", "NHWC"), JoinGroups(w)}), "NHWC",
+                         "NCHW");
+      });
 }
 
 void Convolution(Node& node) {
@@ -110,12 +112,12 @@ Tensor Activate(fb::Activation activation, Tensor x) {
 void ConvBias(Node& node) {
   const auto& p = node.Parameters<fb::ConvBias>();
   const Layout layout = LayoutsOf(p.format()).output;
-  const Variable sums = Convolve(node, p);
-  Tensor y = sums.Real();
+  const Variable accumulators = Convolve(node, p);
+  Tensor y = accumulators.Real();
   for (int i = 2; i < node.input_count(); ++i) {
     y = y + node.Input(i).FromLayout(layout).Real().Cast(y.type());
   }
-  const ElementType type = node.source().output_type.value_or(sums.type());
+  const ElementType type = node.source().output_type.value_or(accumulators.type());
   node.Output(Variable::FromReal(Activate(p.activation(), y), type).InLayout(layout));
 }
 
@@ -145,8 +147,9 @@ void ConvolutionBackwardData(Node& node) {
     }
     return Rearrange(y, "NHWC", "NCHW");
   };
-  const Variable sums = Product(node.Input(1).FromLayout(layout), node.Input(0), multiply);
-  node.Output(AsRequested(node, sums).InLayout(layout));
+  const Variable accumulators =
+      MultiplyOperands(node.Input(1).FromLayout(layout), node.Input(0), multiply);
+  node.Output(AsRequested(node, accumulators).InLayout(layout));
 }
 
 // In `axes`, Y and X count the tiles.
@@ -175,7 +178,7 @@ void LocalShare(Node& node) {
   node.Output(Rearrange(y, "NHWC", "NCHW"));
 }
 
-constexpr Operator kProductOperators[] = {
+constexpr Operator kConvMatMulOperators[] = {
     {"BatchedMatrixMul", 2, MatrixMul},
     {"ConvBiasForward", 4, ConvBias},
     {"Convolution", 2, Convolution},
@@ -189,6 +192,6 @@ constexpr Operator kProductOperators[] = {
 
 }  // namespace
 
-Operators ProductOperators() { return kProductOperators; }
+Operators ConvMatMulOperators() { return kConvMatMulOperators; }
 
 }  // namespace tiercel::mge
