@@ -1,5 +1,6 @@
 #include "graph/ir/builder.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <utility>
 
@@ -25,6 +26,78 @@ Result<Value*> ReadDims(Builder& builder, Value* x, const std::vector<int64_t>& 
     code.insert(code.end(), {static_cast<int64_t>(ShapeOpcode::kDim), 0, axis});
   }
   return builder.Add(ShapeExprOp{code, scalar}, {x});
+}
+
+Status RequireOne(const Symbols& symbols, const Value* value, DType type, const char* role) {
+  const bool several = value->has_rank() && symbols.ProveDifferent(Product(value->shape()), 1);
+  if (value->type() == type && !several) return {};
+  return Error(StatusCode::kInvalidModel, "expected %s to be one %s, found %s of shape %s", role,
+               NameOf(type), NameOf(value->type()), symbols.Text(value->shape()).c_str());
+}
+
+Status RequireSameType(const Value* a, const Value* b, const char* role, size_t index) {
+  if (a->type() == b->type()) return {};
+  return Error(StatusCode::kInvalidModel, "expected %s %zu to have one type, found %s and %s", role,
+               index, NameOf(a->type()), NameOf(b->type()));
+}
+
+// The dimensions on which two tensors provably agree, and Unknown for the rest.
+std::optional<Shape> CommonShape(const Value* a, const Value* b) {
+  if (!a->has_rank() || a->rank() != b->rank()) return std::nullopt;
+  Shape shape = a->shape();
+  for (int i = 0; i < shape.size(); ++i) {
+    if (shape[i] != b->shape()[i]) shape[i] = Dim::Unknown();
+  }
+  return shape;
+}
+
+// Gives each Unknown dimension a symbol.
+TensorFacts Instantiate(Symbols& symbols, Scope scope, DType type, std::optional<Shape> shape) {
+  for (int i = 0; shape && i < shape->size(); ++i) {
+    if ((*shape)[i].unknown()) (*shape)[i] = symbols.NewSize(scope);
+  }
+  return {type, std::move(shape), std::nullopt};
+}
+
+// Forgets what a carried value does not keep from one iteration to the next. With `wholly`, one
+// change forgets every dimension, which bounds the number of attempts.
+bool Widen(Symbols& symbols, std::optional<Shape>& assumed, const Value* next, bool wholly) {
+  if (!assumed) return false;
+  if (assumed->size() != next->rank()) {
+    assumed.reset();
+    return true;
+  }
+  bool changed = false;
+  for (int i = 0; i < assumed->size(); ++i) {
+    Dim& dim = (*assumed)[i];
+    if (dim.unknown() || symbols.Resolve(dim) == next->shape()[i]) continue;
+    dim = Dim::Unknown();
+    changed = true;
+  }
+  if (changed && wholly) assumed = Shape(assumed->size(), Dim::Unknown());
+  return changed;
+}
+
+Result<std::optional<Shape>> StackedShape(const Value* scan) {
+  if (!scan->has_rank()) return std::optional<Shape>();
+  if (scan->rank() == kMaxRank) {
+    return Error(StatusCode::kUnsupported, "a scan output is over the rank limit of %d", kMaxRank);
+  }
+  Shape shape = {Dim::Unknown()};
+  for (const Dim& dim : scan->shape()) shape.push_back(dim.number() ? dim : Dim::Unknown());
+  return std::optional(shape);
+}
+
+Status CheckLoopResults(const Symbols& symbols, const Values& results, const Values& initial) {
+  if (results.size() <= initial.size()) {
+    return Error(StatusCode::kInvalidModel,
+                 "expected the body to give a condition and %zu carried values, found %zu results",
+                 initial.size(), results.size());
+  }
+  for (size_t i = 0; i < initial.size(); ++i) {
+    TIERCEL_TRY(RequireSameType(initial[i], results[i + 1], "carried value", i));
+  }
+  return RequireOne(symbols, results[0], DType::kBool, "the body's condition");
 }
 
 }  // namespace
@@ -109,5 +182,118 @@ Result<Value*> Builder::DimsOf(Value* x, const std::vector<int64_t>& axes) {
 }
 
 Result<Value*> Builder::DimOf(Value* x, int axis) { return ReadDims(*this, x, {axis}, true); }
+
+Value* Builder::Capture(Value* value) {
+  if (parent_ == nullptr || value->is_constant() || value->region() == region_) return value;
+  Value* outer = parent_->Capture(value);
+  Value*& parameter = parameter_of_[outer];
+  if (parameter == nullptr) {
+    parameter = graph_->AddParameter(*region_, outer->facts());
+    parameter->name = outer->name;
+    captured_.push_back(outer);
+  }
+  return parameter;
+}
+
+Builder Builder::Nested() {
+  Builder nested(*graph_, *graph_->NewRegion(), nullptr);
+  nested.parent_ = this;
+  nested.sources_ = sources_;
+  return nested;
+}
+
+Status Builder::Fill(const RegionBody& body) {
+  // A copy, since capturing adds parameters.
+  TIERCEL_ASSIGN(Values results, body(*this, Values(region_->parameters())));
+  for (Value*& result : results) result = Capture(result);
+  region_->SetResults(std::move(results));
+  return {};
+}
+
+Result<Values> Builder::If(Value* condition, const RegionBody& then_body,
+                           const RegionBody& else_body) {
+  Symbols& symbols = graph_->symbols();
+  TIERCEL_TRY(RequireOne(symbols, condition, DType::kBool, "the condition"));
+  Builder yes = Nested();
+  Builder no = Nested();
+  std::vector<TensorFacts> outputs;
+  const auto build = [&]() -> Status {
+    TIERCEL_TRY(yes.Fill(then_body));
+    // Capturing in turn leaves both branches with the same parameters in the same order.
+    for (Value* value : yes.captured_) no.Capture(value);
+    TIERCEL_TRY(no.Fill([&](Builder& builder, const Values&) { return else_body(builder, {}); }));
+    for (Value* value : no.captured_) yes.Capture(value);
+    const Values& first = yes.region_->results();
+    const Values& second = no.region_->results();
+    if (first.size() != second.size()) {
+      return Error(StatusCode::kInvalidModel,
+                   "expected as many results from both branches, found %zu and %zu", first.size(),
+                   second.size());
+    }
+    for (size_t i = 0; i < first.size(); ++i) {
+      TIERCEL_TRY(RequireSameType(first[i], second[i], "result", i));
+      // What both branches agree on mentions the symbols of neither.
+      outputs.push_back(Instantiate(symbols, region_->scope(), first[i]->type(),
+                                    CommonShape(first[i], second[i])));
+    }
+    return {};
+  };
+  if (Status status = build(); !status.ok()) {
+    yes.region_->Clear();
+    no.region_->Clear();
+    return status;
+  }
+  Values inputs = {Capture(condition)};
+  inputs.insert(inputs.end(), yes.captured_.begin(), yes.captured_.end());
+  return Place(graph_->NewNode(IfOp{}, inputs, outputs, {yes.region_, no.region_}))->outputs();
+}
+
+Result<Values> Builder::Loop(Value* trip_limit, Value* condition, const Values& initial,
+                             const RegionBody& body) {
+  Symbols& symbols = graph_->symbols();
+  TIERCEL_TRY(RequireOne(symbols, trip_limit, DType::kInt64, "the trip limit"));
+  TIERCEL_TRY(RequireOne(symbols, condition, DType::kBool, "the condition"));
+  std::vector<std::optional<Shape>> assumed;
+  for (const Value* value : initial) assumed.push_back(value->facts().shape);
+
+  // Assumes that shapes stay as they start, and builds the body again until that is so.
+  for (int attempt = 0;; ++attempt) {
+    Builder inner = Nested();
+    Region& region = *inner.region_;
+    graph_->AddParameter(region, {DType::kInt64, Shape(), {{symbols.NewSize(region.scope())}}});
+    graph_->AddParameter(region, {DType::kBool, Shape(), std::nullopt});
+    for (size_t i = 0; i < initial.size(); ++i) {
+      graph_->AddParameter(region,
+                           Instantiate(symbols, region.scope(), initial[i]->type(), assumed[i]));
+    }
+    Status status = inner.Fill(body);
+    if (status.ok()) status = CheckLoopResults(symbols, region.results(), initial);
+    bool widened = false;
+    for (size_t i = 0; status.ok() && i < initial.size(); ++i) {
+      widened |= Widen(symbols, assumed[i], region.results()[i + 1], attempt > 0);
+    }
+    if (!status.ok() || widened) {
+      region.Clear();
+      TIERCEL_TRY(std::move(status));
+      continue;
+    }
+
+    std::vector<TensorFacts> outputs;
+    for (size_t i = 0; i + 1 < region.results().size(); ++i) {
+      const Value* result = region.results()[i + 1];
+      Result<std::optional<Shape>> shape = i < initial.size() ? assumed[i] : StackedShape(result);
+      if (!shape.ok()) {
+        region.Clear();
+        return std::move(shape).status();
+      }
+      outputs.push_back(Instantiate(symbols, region_->scope(), result->type(), *shape));
+    }
+    Values inputs = {Capture(trip_limit), Capture(condition)};
+    for (Value* value : initial) inputs.push_back(Capture(value));
+    inputs.insert(inputs.end(), inner.captured_.begin(), inner.captured_.end());
+    const LoopOp op = {static_cast<int>(initial.size())};
+    return Place(graph_->NewNode(op, inputs, outputs, {&region}))->outputs();
+  }
+}
 
 }  // namespace tiercel::graph

@@ -55,7 +55,7 @@ bool HoistSlice(Rewriter& r, Node& node);
 // Map(Concat(constants, x), constants) becomes Concat(constants, Map(x, constants)).
 bool SinkConcat(Rewriter& r, Node& node);
 
-// ---- activations.cc, log_softmax.cc, norms.cc, attention.cc ----
+// ---- activations.cc, norms.cc, attention.cc ----
 
 bool RecognizeActivation(Rewriter& r, Node& node);
 // Step by step, the formula rounds the logarithm of a probability near 1 to zero.

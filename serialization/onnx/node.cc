@@ -1,6 +1,7 @@
 #include "serialization/onnx/node.h"
 
 #include <algorithm>
+#include <cinttypes>
 
 namespace tiercel::onnx {
 namespace {
@@ -140,6 +141,19 @@ Bindings Node::Finish() {
                 source_.inputs[i].c_str());
   }
   return std::move(outputs_);
+}
+
+std::optional<Tensor> NonEmptyInput(Node& node, int index) {
+  const std::optional<Tensor> input = node.OptionalInput(index);
+  return input && input->value()->rank() == 1 && input->KnownDim(0) == 0 ? std::nullopt : input;
+}
+
+int64_t PositiveInt(Node& node, const char* name, std::optional<int64_t> absent) {
+  const int64_t value = node.Int(name, absent);
+  if (value < 1 || value > INT32_MAX) {
+    Invalid("expected attribute '%s' to be a positive 32-bit integer, found %" PRId64, name, value);
+  }
+  return value;
 }
 
 }  // namespace tiercel::onnx

@@ -5,7 +5,6 @@
 
 #include "dnn/cpu/conv/algorithms.h"
 #include "dnn/cpu/conv/conv_weights.h"
-#include "dnn/cpu/conv/pixel_table.h"
 #include "dnn/cpu/epilogue/fused_epilogue.h"
 #include "dnn/cpu/runtime/operands.h"
 

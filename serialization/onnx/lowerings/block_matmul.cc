@@ -5,11 +5,20 @@
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
 #include "dnn/core/weight_blocks.h"
-#include "serialization/onnx/lowerings/common.h"
-#include "serialization/onnx/lowerings/patterns.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 namespace {
+
+// The node that makes `x` by that one instruction, or null.
+const graph::Node* MadeByInstruction(const graph::Value* x, Opcode opcode) {
+  const MapOp* map = x->producer() != nullptr ? x->producer()->As<MapOp>() : nullptr;
+  const bool fits = map != nullptr && map->program.back().opcode == opcode &&
+                    std::ssize(map->program) == OperandCount(opcode) + 1 &&
+                    x->producer()->input_count() == OperandCount(opcode);
+  return fits ? x->producer() : nullptr;
+}
 
 bool SuitsBlockMatMul(Tensor a, int64_t block) {
   constexpr int64_t kLargestBlock = 1 << 20;

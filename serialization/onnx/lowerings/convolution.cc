@@ -1,6 +1,7 @@
 #include "serialization/lowering/sampling.h"
 #include "serialization/lowering/transposed_conv.h"
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/windows.h"
 
 namespace tiercel::onnx {

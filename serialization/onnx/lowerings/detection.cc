@@ -1,4 +1,5 @@
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/windows.h"
 
 namespace tiercel::onnx {

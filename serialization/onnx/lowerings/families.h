@@ -1,5 +1,9 @@
 #pragma once
 
+#include <functional>
+#include <optional>
+
+#include "serialization/onnx/node.h"
 #include "serialization/onnx/operators.h"
 
 // Each file of this folder lowers one family of operators and ends with its table.
@@ -73,5 +77,26 @@ inline constexpr Operators (*kFamilies[])() = {
     TransformerOperators,
     TreeOperators,
 };
+
+// ---- What one family implements and others reuse ----
+
+// ONNX's Cast, which reads and writes strings as text. Tensor::Cast takes their numbers.
+Tensor Convert(Tensor x, DType type);
+// A Loop of `count` iterations. `body` gives the next carried values and then the values to stack.
+Tensors Repeat(Tensor count, const Tensors& initial,
+               const std::function<Tensors(Tensor iteration, const Tensors& carried)>& body);
+// The index of the first, or last, extreme along `axis`, which stays with size 1. NaN wins.
+Tensor ArgExtreme(Tensor x, int axis, bool smallest, bool last = false);
+// Normalises over the dimensions from `axis` on. The scale and bias broadcast to `x`.
+Tensor Normalize(const NormOp& op, Tensor x, const std::optional<Tensor>& scale,
+                 const std::optional<Tensor>& bias);
+// The mean, and the reciprocal of the deviation.
+Tensors NormStatistics(const NormOp& op, Tensor x);
+// NumPy's matmul, which takes vectors too.
+Tensor GeneralMatMul(Tensor a, Tensor b);
+// All of the Gemm operator.
+Tensor Gemm(Node& node);
+// int64 [rank, count]
+Tensor NonZeroCoordinates(Tensor x);
 
 }  // namespace tiercel::onnx

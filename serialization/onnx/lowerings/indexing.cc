@@ -1,7 +1,32 @@
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 namespace {
+
+// A list with an entry for each of `rank` axes: `values` at `axes`, and `rest` elsewhere.
+Tensor SpreadOverAxes(Tensor values, const std::optional<Tensor>& axes, int rank,
+                      const TensorOrNumber& rest) {
+  if (!axes) return values;
+  Emitter& emit = values.emit();
+  const int64_t count = axes->FixedDim(0);
+  values.RequireShape("a value for each axis,", {count});
+  // Each axis picks its value, or the one that is appended.
+  const Tensor choices = Concat(0, {values, emit.Number(values.type(), rest).Reshape({1})});
+  if (const std::optional<Ints> known = axes->KnownInts()) {
+    Ints picks(rank, count);
+    for (int64_t k = 0; k < count; ++k) {
+      const int64_t axis = (*known)[k];
+      if (axis < -rank || axis >= rank)
+        Invalid("expected an axis of rank %d, found %" PRId64, rank, axis);
+      picks[(axis + rank) % rank] = k;
+    }
+    return choices.Gather(0, emit.List(picks));
+  }
+  const Tensor all = emit.List(Range(0, rank));
+  const Tensor named = Equal(all.Unsqueeze({1}), all.Gather(0, *axes));
+  return choices.Gather(0, Select(named, emit.Iota(count), count).Reduce(ReduceKind::kMin, {1}));
+}
 
 void Slice(Node& node) {
   Emitter& emit = node.emit();

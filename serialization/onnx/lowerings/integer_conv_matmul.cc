@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/quantization.h"
 #include "serialization/onnx/lowerings/windows.h"
 

@@ -3,7 +3,8 @@
 #include <string>
 
 #include "serialization/onnx/lowerings/block_matmul.h"
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 namespace {

@@ -1,5 +1,6 @@
 #include "serialization/onnx/lowerings/block_matmul.h"
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/quantization.h"
 #include "serialization/onnx/lowerings/windows.h"
 

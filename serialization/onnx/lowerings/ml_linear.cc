@@ -1,6 +1,7 @@
 #include <numeric>
 
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/ml.h"
 
 // Linear models and support vector machines.

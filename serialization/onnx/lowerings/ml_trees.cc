@@ -2,7 +2,8 @@
 #include <map>
 #include <set>
 
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/ml.h"
 
 namespace tiercel::onnx {

@@ -1,6 +1,7 @@
 // One step of gradient descent. The gradients are inputs, so these are only formulas.
 
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 namespace {

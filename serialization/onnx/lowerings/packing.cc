@@ -1,7 +1,8 @@
 #include <bit>
 #include <numeric>
 
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 namespace {

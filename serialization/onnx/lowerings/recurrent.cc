@@ -1,4 +1,5 @@
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/named_activation.h"
 #include "serialization/onnx/lowerings/quantization.h"
 

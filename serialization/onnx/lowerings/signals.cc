@@ -1,6 +1,7 @@
 #include <numbers>
 
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 namespace {

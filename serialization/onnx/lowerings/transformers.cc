@@ -1,5 +1,6 @@
 #include "serialization/onnx/lowerings/attention.h"
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 namespace {

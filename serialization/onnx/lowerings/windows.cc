@@ -1,6 +1,7 @@
 #include "serialization/onnx/lowerings/windows.h"
 
-#include "serialization/onnx/lowerings/common.h"
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
 
 namespace tiercel::onnx {
 
