@@ -20,6 +20,18 @@ tiercel_library(
 )
 
 tiercel_library(
+    name = "roofline_probe",
+    srcs = ["roofline_probe.cc"],
+    hdrs = ["roofline_probe.h"],
+    visibility = ["//tools/cli:__pkg__"],
+    deps = [
+        "//dnn/core",
+        "//graph/ir",
+        "//serialization/format:writer",
+    ],
+)
+
+tiercel_library(
     name = "c_api",
     srcs = glob(
         [
@@ -29,6 +41,7 @@ tiercel_library(
         exclude = [
             "model_files.*",
             "print_graph.cc",
+            "roofline_probe.*",
         ],
     ),
     visibility = ["//visibility:public"],

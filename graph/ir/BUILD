@@ -12,7 +12,6 @@ tiercel_library(
         "//graph:__subpackages__",
         "//serialization:__subpackages__",
         "//test:__subpackages__",
-        "//tools:__subpackages__",
     ],
     deps = ["//dnn/core"],
 )

@@ -93,7 +93,6 @@ tiercel_library(
     visibility = [
         "//convert:__subpackages__",
         "//test:__subpackages__",
-        "//tools:__subpackages__",
     ],
     deps = [
         ":atomic_file",

@@ -4,39 +4,22 @@
 #include <cstring>
 
 #include "convert/arrays/errors.h"
-#include "graph/ir/builder.h"
-#include "serialization/format/writer.h"
+#include "convert/roofline_probe.h"
 #include "tools/cli/io/readers.h"
 #include "tools/cli/workload.h"
 
 namespace tiercel::cli {
 namespace {
 
-template <class T>
-T Unwrap(Result<T> result) {
-  if (!result.ok()) throw Failure(std::string("the roofline: ") + result.status().message());
-  return *std::move(result);
-}
-
-// Three products or three negations, so that the middle one is all in the precision's own type.
-std::shared_ptr<std::string> Probe(bool multiplies, int64_t side) {
-  graph::Graph graph;
-  graph::Builder builder(graph);
-  graph::Value* x =
-      graph.AddInput("x", DType::kFloat32, std::vector<graph::DeclaredDim>(2, {side, ""}));
-  for (int i = 0; i < 3; ++i)
-    x = Unwrap(multiplies ? builder.Add(MatMulOp(), {x, x}) : builder.Apply(Opcode::kNeg, {x}));
-  graph.AddOutput("y", x);
-  const format::FileImage image = Unwrap(format::FileImage::Encode(graph, Precision::kFp32));
-  auto bytes = std::make_shared<std::string>(image.size(), '\0');
-  image.CopyTo(reinterpret_cast<std::byte*>(bytes->data()));
-  return bytes;
-}
+using convert::RooflineProbe;
 
 // Per second.
-double BestRate(const ModelOptions& options, bool multiplies, int64_t side) {
+double BestRate(const ModelOptions& options, RooflineProbe probe, int64_t side) {
   constexpr size_t kRuns = 3;
-  const auto bytes = Probe(multiplies, side);
+  const bool multiplies = probe == RooflineProbe::kMatMul;
+  Result<std::string> file = convert::EncodeRooflineProbe(probe, side);
+  if (!file.ok()) throw Failure(std::string("the roofline: ") + file.status().message());
+  const auto bytes = std::make_shared<std::string>(*std::move(file));
   const Model model = Model::LoadMemory({bytes, bytes->data()}, bytes->size(), options);
   Array x = {kFloat32, {side, side}, std::string(side * side * sizeof(float), '\0')};
   // This matrix is its own square, so nothing overflows.
@@ -60,8 +43,8 @@ Roofline MeasureRoofline(const ModelArguments& arguments, const std::string& pre
   const ModelOptions options = {
       .device = arguments.device, .precision = precision, .threads = arguments.threads};
   const bool on_cpu = arguments.device == "cpu";
-  return {BestRate(options, true, on_cpu ? 960 : 4096),
-          BestRate(options, false, on_cpu ? 4096 : 8192)};
+  return {BestRate(options, RooflineProbe::kMatMul, on_cpu ? 960 : 4096),
+          BestRate(options, RooflineProbe::kMemory, on_cpu ? 4096 : 8192)};
 }
 
 }  // namespace tiercel::cli
