@@ -151,8 +151,7 @@ bool IsReadInPlace(const Layer& layer) {
   });
 }
 
-// The multiplication that the layer goes into, perhaps through an activation. No epilogue can hold
-// it.
+// The Mul that the layer goes into, perhaps through an activation. No epilogue can hold it.
 const Node* GateOf(const Layer& layer) {
   const Node* next = OnlyUse(layer.output);
   if (next != nullptr && next->As<MapOp>() != nullptr && next->input_count() == 1) {

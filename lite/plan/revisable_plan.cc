@@ -49,8 +49,7 @@ Status RevisablePlan::Make(std::span<const int64_t> key, std::span<const PlanInp
   return builder_.Finish(stream);
 }
 
-// Each revision hands out the States' spare capacity afresh, so a step that may claim it is always
-// redone.
+// Each revision offers the States' spare capacity afresh, so it redoes any step that may claim it.
 Status RevisablePlan::PlanPart(Part& part) {
   TIERCEL_TRY(part.steps.empty() ? planner_.PlanOutputs() : planner_.PlanPart(part.steps));
   part.is_always_redone = part.steps.empty() || planner_.AppendsToState(part.steps[0]);

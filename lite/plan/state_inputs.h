@@ -15,8 +15,7 @@ class StateInputs {
   explicit StateInputs(Allocator& host) : states_(host) {}
 
   void Clear() { states_.clear(); }
-  // In the order of the inputs. If `capacity` is not 0, the input may grow to that size along
-  // `axis`.
+  // In the order of the inputs. Unless `capacity` is 0, the input may grow to it along `axis`.
   Status Add(size_t input, const TensorView& tensor, int64_t capacity, int axis);
 
   // Which input `tensor` is, whole or else with its extension.

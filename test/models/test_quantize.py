@@ -7,7 +7,7 @@ import tiercel
 from test.zoo import published
 from test.zoo.catalog import HUB_NAMES, Variant
 from test.zoo.derived import quantize_with_onnx_runtime
-from test.zoo.engines import open_onnx_runtime, open_tiercel
+from test.zoo.engines import open_onnx_runtime, open_tiercel, relative_error
 
 PROSE = [
     "The ferry left the harbour at dawn, and by noon the coast was only a grey line behind us.",
@@ -77,7 +77,7 @@ def test_int8_is_as_close_to_fp32_as_onnx_runtimes(runs, weights, model, tmp_pat
 
     exact = outputs(open_onnx_runtime(source, 1), unseen)
     our_error, their_error = (
-        np.linalg.norm(outputs(engine, unseen) - exact) / np.linalg.norm(exact)
+        relative_error(outputs(engine, unseen), exact)
         for engine in (open_tiercel(ours, 1), open_onnx_runtime(theirs, 1, exact_integers=True))
     )
     record_property("relative error", f"{our_error:.3f}, and ONNX Runtime's {their_error:.3f}")
@@ -100,6 +100,6 @@ def test_the_default_budget_holds_with_most_weights_in_int8(runs, weights, model
     report = tiercel.quantize(source, tmp_path / "m.tier", samples=seen, test_samples=unseen)
     exact = outputs(open_onnx_runtime(source, 1), unseen)
     found = outputs(open_tiercel(tmp_path / "m.tier", 1), unseen)
-    assert np.linalg.norm(found - exact) <= 0.1 * np.linalg.norm(exact)
+    assert relative_error(found, exact) <= 0.1
     in_float = sum(step.weight_count for step in report.steps if step.reason)
     assert in_float < 0.25 * sum(step.weight_count for step in report.steps)

@@ -156,13 +156,13 @@ Result<tiercel_model*> LoadSimulated(const std::string& bytes, Precision precisi
                                      std::span<const tiercel_operator* const> operators) {
   auto* copy = new std::string(bytes);
   const auto release = [](void* text) { delete static_cast<std::string*>(text); };
-  lite::LentBytes lent(std::as_bytes(std::span(*copy)), release, copy);
+  lite::ExternalBytes external(std::as_bytes(std::span(*copy)), release, copy);
   lite::ModelOptions options;
   TIERCEL_ASSIGN(options.device, lite::DeviceId::Parse("cuda"));
   options.precision = precision;
   options.operators = operators;
   options.open_device = OpenSimulatedGpu;
-  TIERCEL_ASSIGN(lite::Shared<lite::Model> model, lite::Model::Load(std::move(lent), options));
+  TIERCEL_ASSIGN(lite::Shared<lite::Model> model, lite::Model::Load(std::move(external), options));
   return reinterpret_cast<tiercel_model*>(model.Release());
 }
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from test.zoo.catalog import Variant
 from test.zoo.inputs import Arrays
@@ -22,14 +23,19 @@ FP32_TOLERANCE = 1e-4
 FP16_ERROR_RATIO = 2
 
 
+def relative_error(found: NDArray[Any], expected: NDArray[Any]) -> float:
+    """|found - expected| / |expected| in the L2 norm, computed in float64."""
+    exact = expected.astype(np.float64)
+    return float(np.linalg.norm(found - exact) / np.linalg.norm(exact))
+
+
 def relative_errors(found: Arrays, expected: Arrays) -> dict[str, float]:
     """The relative L2 error of each output; infinite for a wrong shape or a NaN."""
     errors = {}
     for name, wanted in expected.items():
         error = np.inf
         if found[name].shape == wanted.shape and np.isfinite(found[name]).all():
-            exact = wanted.astype(np.float64)
-            error = float(np.linalg.norm(found[name] - exact) / np.linalg.norm(exact))
+            error = relative_error(found[name], wanted)
         errors[name] = error
     return errors
 

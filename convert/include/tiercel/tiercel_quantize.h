@@ -21,9 +21,9 @@ typedef struct tiercel_quantizer tiercel_quantizer;
 
 typedef struct tiercel_quantize_options {
   size_t struct_size;
-  /* "static-int8" (the default): 8-bit MatMul and Conv, with their inputs' ranges taken from
-   * samples. "dynamic-int8": 8-bit MatMul, with those ranges found in each run. "int4": MatMul with
-   * 4-bit weights. */
+  /* "static-int8" (the default): 8-bit MatMul and Conv, with input ranges taken from samples.
+   * "dynamic-int8": 8-bit MatMul, with those ranges found in each run.
+   * "int4": MatMul with 4-bit weights. */
   const char* method;
   /* Source nodes to leave in float, by name or by shell pattern. Each must match some step. */
   const char* const* float_nodes;

@@ -132,8 +132,7 @@ class IntegerWinogradConv final : public CpuKernel {
   Scratch<std::byte> registers_;
 };
 
-// Whether no input can take an accumulator past the bits that the transforms keep. Found once for a
-// model.
+// Whether the accumulators fit the bits that the transforms keep, for any input. Found once.
 Result<bool> AccumulatorsFit(const Problem& problem, int64_t filters) {
   const auto measure = [&](const Constant& constant, void* fit) {
     const int64_t k_size = constant.elements / filters;

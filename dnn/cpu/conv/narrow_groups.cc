@@ -101,7 +101,7 @@ Prepared PrepareNarrowGroupsConv(Problem& problem) {
   if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
   if (shape.groups == 1 || shape.filters / shape.groups > kMaxFilters) {
-    return Decline("a single group, or groups of many filters");
+    return Decline("a single group, or groups of more than 32 filters");
   }
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);

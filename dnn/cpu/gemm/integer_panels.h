@@ -14,7 +14,7 @@ inline int64_t IntegerColumnBytes(const IntegerGemm& gemm, int64_t k_size) {
   return static_cast<int64_t>(sizeof(int32_t)) + RoundUp<int64_t>(k_size, gemm.terms);
 }
 
-// As Multiplier::Pack.
+// As FloatGemm::Pack.
 void PackIntegerPanels(const IntegerGemm& gemm, const Source& matrix, int64_t k_size, Part columns,
                        void* packed);
 

@@ -34,8 +34,7 @@ struct Strip {
 };
 
 // Hides how a pointer came about. GCC would otherwise keep a counter on the stack for each address
-// that a tile uses, and updating those takes as long as the multiplications of a tile with a small
-// K.
+// that a tile uses, and updating those takes as long as a tile's multiplications if K is small.
 template <class T>
 TIERCEL_SIMD_INLINE T* Opaque(T* pointer) {
   asm("" : "+r"(pointer));

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from test.zoo.engines import relative_error
+
 FINDING = 3
 FP16 = ["--device", "cuda", "--precision", "fp16"]
 
@@ -98,7 +100,7 @@ def test_repair_makes_an_overflowing_model_finite_and_accurate(gpu, encoder):
 
     repaired = gpu.output("m.tier", "unseen.npy", "--device", "cuda")
     expected = gpu.output(model, "unseen.npy")
-    assert np.linalg.norm(repaired - expected) < 1e-2 * np.linalg.norm(expected)
+    assert relative_error(repaired, expected) < 1e-2
 
 
 def test_repair_leaves_a_masked_softmax_alone(cli, network):

@@ -12,6 +12,7 @@ import pytest
 from onnx import numpy_helper
 
 import tiercel
+from test.zoo.engines import relative_error
 
 DIGITS = Path(__file__).parents[3] / "examples/digits"
 RANDOM = np.random.default_rng(0)
@@ -46,7 +47,7 @@ def test_images_calibrate_a_classifier_that_still_names_them(cli):
     exact, found = (cli.output(model, *images) for model in ("digits.onnx", "digits.int8.tier"))
     np.testing.assert_array_equal(found.argmax(-1), exact.argmax(-1))
     exact, found = exact[::4], found[::4]
-    assert f"{100 * np.linalg.norm(found - exact) / np.linalg.norm(exact):.2f}%" in text
+    assert f"{100 * relative_error(found, exact):.2f}%" in text
 
 
 @pytest.mark.parametrize(("batch", "seen"), [(1, 1), (50, 0)])
@@ -79,7 +80,7 @@ def test_the_report_in_json(cli, pair):
         cli.output(model, "other/one/a.npy", "other/one/b.npy")
         for model in (pair, report["target"])
     )
-    error = np.linalg.norm(found - exact) / np.linalg.norm(exact)
+    error = relative_error(found, exact)
     assert report["outputs"] == [
         {"name": "y", "sample_count": 1, "error": pytest.approx(error, 1e-4)}
     ]
@@ -108,7 +109,7 @@ def test_the_report_names_the_steps_that_the_budget_leaves_in_float(cli, network
 def test_the_other_methods_need_no_samples(cli, pair, method, target):
     assert "was not measured" in cli("quantize", pair, "--method", method)
     exact, found = (cli.output(model, "samples/0.npz") for model in (pair, f"pair.{target}.tier"))
-    assert 0 < np.linalg.norm(found - exact) / np.linalg.norm(exact) < 0.1
+    assert 0 < relative_error(found, exact) < 0.1
 
 
 def with_b(b):
