@@ -40,7 +40,7 @@ class Executor {
   // The one plan that RunModel would use. Unsupported if the model's plans depend on data.
   Result<Plan*> PlanModel();
 
-  // While States grow, shapes never come again: each segment then revises one plan.
+  // While a KV cache grows, shapes never repeat, so each segment revises one plan and caches none.
   void set_growing(bool growing) { growing_ = growing; }
   bool growing() const { return growing_; }
   void set_profiling(bool enabled) { profiling_ = enabled; }

@@ -15,7 +15,7 @@ inline constexpr int kMaxCallInputs = kMaxProgramInputs + 2;
 // One operator on tensor views.
 struct Call {
   const Op* op = nullptr;
-  const format::Step* step = nullptr;  // To blame; may be null.
+  const format::Step* step = nullptr;  // Named in errors; may be null.
   Precision precision = Precision::kFp32;
   // The inputs are known and the outputs are literals: compute them now rather than on each run.
   bool now = false;

@@ -57,7 +57,7 @@ class Plan {
   // wanted.
   std::span<const TensorDesc> output_descs() const { return output_descs_; }
   std::span<Launch> launches() { return launches_; }
-  // The input in whose memory an output lies, with that one's strides; else -1.
+  // The input whose memory and strides this output shares, or -1.
   int32_t alias_of(size_t output) const { return aliases_[output]; }
 
   // Inputs lie as they did when the plan was made. Outputs are aligned to kBindingAlignment.
@@ -67,7 +67,7 @@ class Plan {
     Bind(bases_.size() - output_descs_.size() + index, data);
   }
 
-  // Once it has all its launches: lets its builder revise it between runs.
+  // Lets the builder revise the plan between runs. Call it once all launches are added.
   Status ExpectRevisions() { return changed_.Resize(launches_.size()); }
 
   // See RunArgs::serial.

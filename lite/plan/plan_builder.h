@@ -24,7 +24,7 @@ struct TensorView {
   int64_t offset = 0;  // In elements.
 };
 
-// What a launch is shown as, and blamed as.
+// How a launch is named in profiles and in error messages.
 struct LaunchLabel {
   const format::Step* step;  // Null for the copy of an input or a constant to an output.
   const char* op;
@@ -48,7 +48,7 @@ class PlanBuilder {
   // out.
   Result<TensorView> AddInput(const TensorDesc& desc, size_t alignment, const void* host_data);
   Result<TensorView> AddConstant(const format::ConstantInfo& constant);
-  // In the arena, unless AddOutput adopts it, which it may if `exportable`.
+  // A tensor in the arena. If it is `exportable`, AdoptAsOutput may move it to an output.
   Result<TensorView> AddTemporary(DType declared_type, const TensorDesc& desc,
                                   bool exportable = false);
   // Host memory for a tensor that the planner itself computes.
@@ -63,10 +63,10 @@ class PlanBuilder {
 
   // Whether the elements can be read while planning.
   bool IsKnown(const TensorView& tensor) const;
-  // Of a known tensor, whose type may be changed first if it is a constant.
+  // The address of a known tensor's elements. For a constant, the view may ask for another type.
   Result<void*> HostAddress(const TensorView& tensor) const;
 
-  // As a step of that precision gets the tensor: constants come in the type that it computes in.
+  // The type in which a step of that precision gets the tensor. Constants are converted to suit it.
   DType InputType(const TensorView& tensor, Precision precision) const;
   // `type` is the tensor's own, or its InputType.
   Operand Describe(const TensorView& tensor, DType type) const;
@@ -79,7 +79,7 @@ class PlanBuilder {
 
   // ---- Revising a finished plan: StartRevision, Redo for the parts that change, Finish. ----
 
-  // How far the planning has come.
+  // A position in the builder's lists, which marks where a step's part of the plan begins or ends.
   struct Mark {
     bool operator==(const Mark&) const = default;
 

@@ -50,7 +50,7 @@ class Planner {
   Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_elements);
 
   Status PlanInputs(std::span<const PlanInput> inputs);
-  // Gives each step that is needed, but the members of a group together.
+  // Visits each step that is needed. The members of a group are visited together, as one part.
   Status ForEachPart(FunctionRef<Status(Steps)> visit) const;
   Status PlanPart(Steps steps);
   Status PlanOutputs();

@@ -18,7 +18,7 @@ class RevisablePlan {
   // As MakePlan. `key` tells the inputs apart.
   Status Make(std::span<const int64_t> key, std::span<const PlanInput> inputs, Stream& stream);
   // False if other inputs need other launches or temporaries, or cannot be planned at all. The
-  // plan is then good for nothing.
+  // plan is then unusable.
   bool Revise(std::span<const int64_t> key, std::span<const PlanInput> inputs, Stream& stream);
 
   Plan& plan() { return plan_; }

@@ -28,7 +28,6 @@ tiercel_library(
     srcs = [
         "binding.cc",
         "binding.h",
-        "blockers.cc",
         "custom.cc",
         "custom.h",
         "expansion.cc",

@@ -35,7 +35,8 @@ class Scope {
   Scope Nested() const;
   Bindings LowerBody(const SourceGraph& graph, const Bindings& inputs);
   void LowerNode(const SourceNode& node, int64_t opset);
-  void TryLowerNode(const SourceNode& node, int64_t opset);  // In blockers.cc.
+  // Goes on past a node that fails: records a blocker, and defines stand-ins for its outputs.
+  void TryLowerNode(const SourceNode& node, int64_t opset);
   const Binding* TryToFind(const std::string& name) const;
   Bindings Call(const SourceFunction& function, const SourceNode& node, Bindings inputs) const;
 

@@ -19,9 +19,9 @@ inline bool ComputesInFloat32(DType type) { return IsFloat(type) && type != DTyp
 const char* WhyNotFloatStep(const Problem& problem);
 
 const TensorDesc& RequireDense(Problem& problem, int input, DType type = DType::kFloat32);
-// With a contiguous last dimension.
+// Asks for the input with a contiguous last dimension.
 const TensorDesc& RequireContiguousRows(Problem& problem, int input, DType type = DType::kFloat32);
-// Likewise, with one stride between all rows, which it gives.
+// Likewise, but also with one stride between all rows. Returns that stride.
 int64_t RequireMatrix(Problem& problem, int input, DType type = DType::kFloat32);
 const TensorDesc& RequireFloatOutput(Problem& problem);
 

@@ -37,12 +37,12 @@ void ParallelFor(int threads, int64_t count, FunctionRef<void(int64_t index, int
 // Likewise for tasks that can fail. Gives one of the failures, or the interrupt.
 Status ParallelTry(int threads, int64_t count, FunctionRef<Status(int64_t index, int slot)> task);
 
-// How to share out some work. As a number, it is the threads.
+// How to divide some work among threads. It converts to the number of threads.
 struct Parallelism {
   operator int() const { return threads; }
 
   int threads;
-  // In this many, no piece holds an interrupt up for long.
+  // Cut into this many pieces, the work never delays an interrupt for long.
   int64_t min_pieces;
 };
 

@@ -67,7 +67,7 @@ struct Part {
     const int64_t begin = units * index / parts * unit;
     return {begin, std::min(total, units * (index + 1) / parts * unit) - begin};
   }
-  // The size of the largest.
+  // The size of the largest part.
   static int64_t MaxSize(int64_t total, int64_t parts, int64_t unit = 1) {
     return CeilDiv(CeilDiv(total, unit), parts) * unit;
   }
