@@ -40,7 +40,7 @@ class Executor {
   // The one plan that RunModel would use. Unsupported if the model's plans depend on data.
   Result<Plan*> PlanModel();
 
-  // While States grow, shapes never come again: each segment then revises one plan.
+  // While a KV cache grows, shapes never repeat, so each segment revises one plan and caches none.
   void set_growing(bool growing) { growing_ = growing; }
   bool growing() const { return growing_; }
   void set_profiling(bool enabled) { profiling_ = enabled; }
@@ -70,7 +70,7 @@ class Executor {
   Status RunRegion(uint32_t region, ResultSink sink, AliasSink alias);
   Status RunSegment(uint32_t region, const Segment& segment, ResultSink sink, AliasSink alias);
   Status DescribeInputs(uint32_t region, const Segment& segment);
-  void OfferRooms(uint32_t region, const Segment& segment);
+  void OfferCapacities(uint32_t region, const Segment& segment);
   Result<Plan*> FindPlan(uint32_t region, const Segment& segment);
   Result<Plan*> RevisePlan(const PlanScope& scope);
   void LogPlanning(Plan& plan) const;

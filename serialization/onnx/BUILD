@@ -28,7 +28,6 @@ tiercel_library(
     srcs = [
         "binding.cc",
         "binding.h",
-        "blockers.cc",
         "custom.cc",
         "custom.h",
         "expansion.cc",
@@ -63,7 +62,7 @@ tiercel_library(
         "//dnn/core:weight_blocks",
         "//graph/ir",
         "//serialization/lowering",
-        "//serialization/lowering:survey",
+        "//serialization/lowering:blocker_collector",
     ],
 )
 
