@@ -7,7 +7,8 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import onnx.parser
@@ -26,6 +27,8 @@ _STEPS: dict[str, tuple[str, str, _Shape, _Shape]] = {
     "Conv, 3-D": ("Conv(a, b)", "float", (1, 64, 96, 96, 96), (64, 64, 5, 5, 5)),
     "Conv, depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 900, 900), (64, 1, 51, 51)),
     "Conv, 1-D depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 10**6), (64, 1, 2001)),
+    "Softmax, one row": ("Softmax(a)", "float", (500_000_000,), (1,)),
+    "LayerNorm, one row": ("LayerNormalization(a, a)", "float", (500_000_000,), (1,)),
 }
 _DELAYS = (0.02, 0.1, 0.3)
 
@@ -34,8 +37,30 @@ def _after(seconds: float, act: Callable[[], None]) -> None:
     threading.Timer(seconds, act).start()
 
 
+def _press_ctrl_c() -> None:
+    os.kill(os.getpid(), signal.SIGINT)
+
+
+@contextmanager
+def _busy_thread() -> Iterator[None]:
+    done = threading.Event()
+
+    def compute() -> None:
+        while not done.is_set():
+            pass
+
+    threading.Thread(target=compute).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
 def _overruns(session: tiercel.Session, inputs: dict[str, np.ndarray], delay: float) -> list[float]:
-    """The milliseconds past `delay` at which a cancel, a timeout and Ctrl-C each end a run."""
+    """The milliseconds past `delay` at which a cancel, a timeout and Ctrl-C each end a run.
+
+    The last is Ctrl-C again, while another thread computes in Python.
+    """
 
     def overrun(expected: type[BaseException]) -> float:
         start = time.perf_counter()
@@ -50,13 +75,16 @@ def _overruns(session: tiercel.Session, inputs: dict[str, np.ndarray], delay: fl
     session.timeout = delay
     timeout = overrun(tiercel.TimedOutError)
     session.timeout = None
-    _after(delay, lambda: os.kill(os.getpid(), signal.SIGINT))
-    return [cancel, timeout, overrun(KeyboardInterrupt)]
+    _after(delay, _press_ctrl_c)
+    ctrl_c = overrun(KeyboardInterrupt)
+    with _busy_thread():
+        _after(delay, _press_ctrl_c)
+        return [cancel, timeout, ctrl_c, overrun(KeyboardInterrupt)]
 
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    print(f"{'The worst of six runs, ms':24}{'Cancel':>9}{'Timeout':>9}{'Ctrl-C':>9}")
+    print(f"{'The worst of six runs, ms':24}{'Cancel':>9}{'Timeout':>9}{'Ctrl-C':>9}{'if busy':>9}")
     for name, (node, kind, *shapes) in _STEPS.items():
         a, b = (f"{kind}{list(shape)}" for shape in shapes)
         y = f"{'int32' if kind == 'int8' else kind}[]"

@@ -5,6 +5,7 @@
 
 #include "python/native/bindings.h"
 #include "python/native/gil.h"
+#include "python/native/signals.h"
 
 namespace tiercel::python {
 namespace {
@@ -96,6 +97,7 @@ nb::object RunArrays(Session& session, const nb::dict& given, const nb::tuple& o
   }
   NamedTensors outputs;
   {
+    const SignalScope signals;
     const WithoutGil released;
     session.Run(inputs, outputs);
   }

@@ -1,30 +1,12 @@
 // Running models. The Python class holds a lock around each of these calls but `cancel`.
 #include <nanobind/stl/optional.h>
 
-#include <algorithm>
-#include <chrono>
-
 #include "python/native/bindings.h"
 #include "python/native/gil.h"
+#include "python/native/signals.h"
 
 namespace tiercel::python {
 namespace {
-
-// Runs Python's signal handlers during a run on the main thread. What one raises, such as
-// KeyboardInterrupt, cancels the run and stays set.
-int HandleSignals(void* /*context*/) {
-  using Clock = std::chrono::steady_clock;
-  static Clock::time_point next_look;
-  if (!IsMainThread()) return 0;
-  const Clock::time_point start = Clock::now();
-  if (start < next_look) return 0;
-  const WithGil gil;
-  // Another thread that computes in Python keeps the GIL for milliseconds. Looking less often then
-  // holds the cost to a hundredth of the run.
-  const Clock::duration waited = Clock::now() - start;
-  next_look = start + std::min<Clock::duration>(100 * waited, std::chrono::milliseconds(500));
-  return PyErr_CheckSignals();
-}
 
 void InitSession(Session* self, const Model& model, int32_t plan_cache_size, uintptr_t stream,
                  const Session* share_arena_with, const Dict<nb::str>& state,
@@ -44,6 +26,7 @@ std::vector<Tensor> Run(Session& session, const Dict<Tensor>& given,
                         const Dict<std::optional<Tensor>>& wanted) {
   const NamedTensors inputs = ToNamedTensors(given);
   NamedTensors outputs = ToNamedTensors(wanted);
+  const SignalScope signals;
   const WithoutGil released;
   (session.*kRun)(inputs, outputs);
   std::vector<Tensor> results;
@@ -51,9 +34,16 @@ std::vector<Tensor> Run(Session& session, const Dict<Tensor>& given,
   return results;
 }
 
+void Wait(Session& session) {
+  const SignalScope signals;
+  const WithoutGil released;
+  session.Wait();
+}
+
 size_t Prepare(Session& session, const Dict<Tensor::Dims>& given) {
   std::map<std::string, Tensor::Dims> shapes;
   for (const auto [name, shape] : given) shapes[ToString(name)] = nb::cast<Tensor::Dims>(shape);
+  const SignalScope signals;
   const WithoutGil released;
   return session.Prepare(shapes);
 }
@@ -75,7 +65,7 @@ nb::class_<Session> BindSession(nb::module_& module) {
            "share_arena_with"_a.none(), "state"_a, "random_series"_a)
       .def("run", Run<&Session::Run>, "inputs"_a, "outputs"_a)
       .def("enqueue", Run<&Session::Enqueue>, "inputs"_a, "outputs"_a)
-      .def("wait", &Session::Wait, ReleasesGil())
+      .def("wait", Wait)
       .def("cancel", &Session::Cancel)
       .def("set_timeout", &Session::SetTimeout, "seconds"_a)
       .def("prepare", Prepare, "shapes"_a)

@@ -58,6 +58,92 @@ def test_a_handler_that_raises_nothing_lets_the_run_finish():
     assert (done.returncode, done.stdout) == (0, "[14400.] True\n"), done.stderr
 
 
+# Waiting half a second for each signal, as a poll that backs off does, would outlast the script.
+@pytest.mark.parametrize("short_runs", [0, 500])
+def test_a_busy_thread_does_not_hold_back_ctrl_c(short_runs):
+    done = run_script(f"""
+        for _ in range({short_runs}):
+            conv.run(SMALL)
+        heard, count = threading.Semaphore(0), 0
+        def handle(*_):
+            global count
+            count += 1
+            signal.signal(signal.SIGINT, handle if count < 150 else signal.default_int_handler)
+            heard.release()
+        def press():
+            time.sleep(0.1)
+            while True:
+                os.kill(os.getpid(), signal.SIGINT)
+                heard.acquire()
+        def compute():
+            while True:
+                pass
+        signal.signal(signal.SIGINT, handle)
+        for work in (press, compute):
+            threading.Thread(target=work, daemon=True).start()
+        try:
+            conv.run(FOR_MINUTES)
+        except KeyboardInterrupt:
+            print(count)
+    """)
+    assert (done.returncode, done.stdout) == (0, "150\n"), done.stderr
+
+
+def test_ctrl_c_during_a_run_reaches_asyncio():
+    done = run_script("""
+        import asyncio
+        async def main():
+            heard = asyncio.Event()
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, heard.set)
+            session = conv.session()
+            def press():
+                os.kill(os.getpid(), signal.SIGINT)
+                time.sleep(0.1)
+                session.cancel()
+            threading.Timer(0.2, press).start()
+            try:
+                session.run(FOR_MINUTES)
+            except tiercel.CancelledError:
+                print(await heard.wait())
+        asyncio.run(main())
+    """)
+    assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
+
+
+@pytest.mark.parametrize("handler", ["default_int_handler", "SIG_IGN", "SIG_DFL"])
+def test_a_run_leaves_the_handler_of_ctrl_c_as_it_was(handler):
+    done = run_script(f"""
+        import ctypes
+        current = ctypes.pythonapi.PyOS_getsig
+        current.restype = ctypes.c_void_p
+        signal.signal(signal.SIGINT, signal.{handler})
+        before = current(signal.SIGINT)
+        conv.run({{"x": ones(400), "k": ones(60)}})
+        print(current(signal.SIGINT) == before)
+    """)
+    assert (done.returncode, done.stdout) == (0, "True\n"), done.stderr
+
+
+def test_a_handler_that_a_library_chains_during_a_run_is_called_once():
+    done = run_script(f"""
+        import faulthandler
+        heard = []
+        signal.signal(signal.SIGINT, lambda *_: heard.append(1))
+        def step(x):
+            if x[0] == 0:
+                faulthandler.register(signal.SIGINT, chain=True)
+            else:
+                signal.raise_signal(signal.SIGINT)
+            return x
+        custom = load({CUSTOM}, operators={{"my.Op": step}})
+        for x in range(3):
+            custom.run({{"x": [x]}})
+        print(len(heard))
+    """)
+    assert (done.returncode, done.stdout) == (0, "2\n"), done.stderr
+    assert done.stderr.count("Current thread") == 2
+
+
 CUSTOM = '"g (float[1] x) => (float[1] y) { y = my.Op(x) }"'
 
 
