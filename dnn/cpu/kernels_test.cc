@@ -6,6 +6,7 @@
 #include <iterator>
 #include <optional>
 
+#include "dnn/core/interrupt.h"
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/instruction_sets.h"
@@ -90,6 +91,28 @@ TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
     if (prepared.choice().prepared.kernel == nullptr) continue;
     // Some cases hold an index out of range.
     EXPECT_THAT(prepared.Run().code(), AnyOf(StatusCode::kOk, StatusCode::kInvalidArgument));
+  }
+}
+
+TEST_P(KernelsTest, GiveUpOnALongRowOnceCancelled) {
+  constexpr int64_t kLength = 1 << 20;
+  constexpr float kUnwritten = 7;
+  const std::vector<float> x(kLength, 1);
+  Interrupt interrupt;
+  const InterruptScope scope(&interrupt, InterruptScope::Role::kRunner);
+  for (const bool cancelled : {false, true}) {
+    if (cancelled) interrupt.Cancel();
+    const auto expect = [&](float result, const auto& compute) {
+      std::vector<float> y(kLength, kUnwritten);
+      compute(y.data());
+      EXPECT_FLOAT_EQ(y[kLength / 8], cancelled ? kUnwritten : result);
+    };
+    const Microkernels& simd = device_.simd();
+    expect(1.0f / kLength,
+           [&](float* y) { simd.softmax(x.data(), 1, nullptr, y, kLength, SoftmaxForm::kPlain); });
+    expect(-std::log(float{kLength}),
+           [&](float* y) { simd.softmax(x.data(), 1, nullptr, y, kLength, SoftmaxForm::kLog); });
+    expect(0.5, [&](float* y) { simd.norm(x.data(), nullptr, nullptr, y, kLength, 3, false); });
   }
 }
 

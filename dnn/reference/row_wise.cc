@@ -72,21 +72,20 @@ Status Compute(const SoftmaxOp& op, const Call& call) {
   const Tensor& y = call.outputs[0];
   const int64_t length = x.shape[op.axis];
   for (const Dims& index : Indices(With(x.shape, op.axis, 1))) {
-    if (Interrupted(length)) break;
     const Line row = {x, x.Offset(index), x.strides[op.axis]};
     double top = -INFINITY;
-    for (int64_t i = 0; i < length; ++i) top = std::fmax(top, row[i].real);
+    for (int64_t i = 0; i < length && !Interrupted(1); ++i) top = std::fmax(top, row[i].real);
     // The maxima's terms are kept apart, so that the logarithm of a total near 1 keeps its digits.
     double maxima = 0;
     double rest = 0;
-    for (int64_t i = 0; i < length; ++i) {
+    for (int64_t i = 0; i < length && !Interrupted(1); ++i) {
       const double shifted = row[i].real - top;
       (shifted == 0 ? maxima : rest) += std::exp(shifted);
     }
     const double total = maxima + rest;
     const double log_total = std::log1p(maxima - 1 + rest);
     const int64_t first = y.Offset(index);
-    for (int64_t i = 0; i < length; ++i) {
+    for (int64_t i = 0; i < length && !Interrupted(1); ++i) {
       const double shifted = row[i].real - top;
       y.Store(first + i * y.strides[op.axis],
               {op.log ? shifted - log_total : std::exp(shifted) / total});

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "dnn/core/interrupt.h"
 #include "dnn/cpu/norm/algorithms.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/operands.h"
@@ -25,24 +26,30 @@ class NormKernel final : public CpuKernel {
       for (int64_t row = begin; row < end; ++row) {
         const float* x = FloatInput(args, 0) + row * row_stride_;
         float* y = FloatOutput(args) + row * length_;
-        simd_.norm(x, scale, bias, y, length_, op_.epsilon, op_.center);
-        if (std::isnan(y[0]) && x != y) RedoWide(x, scale, bias, y);
+        if (!simd_.norm(x, scale, bias, y, length_, op_.epsilon, op_.center)) {
+          RedoWide(x, scale, bias, y);
+        }
       }
     });
     return {};
   }
 
  private:
-  // A sum that overflows float32 makes the whole row NaN, though its mean would fit.
+  bool GoesOn(int64_t index) const {
+    constexpr int64_t kPiece = 1 << 12;
+    return index < length_ && (index % kPiece != 0 || !Interrupted(kPiece));
+  }
+
+  // A row's sums may overflow or underflow float32, though its results would fit.
   void RedoWide(const float* x, const float* scale, const float* bias, float* y) const {
     const auto count = static_cast<double>(length_);
     double mean = 0;
-    for (int64_t i = 0; op_.center && i < length_; ++i) mean += x[i];
+    for (int64_t i = 0; op_.center && GoesOn(i); ++i) mean += x[i];
     mean /= count;
     double squares = 0;
-    for (int64_t i = 0; i < length_; ++i) squares += (x[i] - mean) * (x[i] - mean);
+    for (int64_t i = 0; GoesOn(i); ++i) squares += (x[i] - mean) * (x[i] - mean);
     const double deviation = std::sqrt(squares / count + op_.epsilon);
-    for (int64_t i = 0; i < length_; ++i) {
+    for (int64_t i = 0; GoesOn(i); ++i) {
       const double normal = (x[i] - mean) / deviation;
       y[i] = static_cast<float>(normal * (scale != nullptr ? scale[i] : 1) +
                                 (bias != nullptr ? bias[i] : 0));

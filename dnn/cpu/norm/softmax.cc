@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "dnn/core/interrupt.h"
 #include "dnn/cpu/norm/algorithms.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/operands.h"
@@ -11,6 +12,14 @@ namespace {
 
 // A cache line's worth of columns become rows together.
 constexpr int64_t kColumnsAtOnce = 16;
+
+// A CopyBlock that gives up on long rows if the run is interrupted.
+void CopyRows(const Source& from, const Target& to, int64_t rows, int64_t length) {
+  constexpr int64_t kPiece = 1 << 14;
+  for (int64_t first = 0; first < length && (first == 0 || !Interrupted()); first += kPiece) {
+    CopyBlock(from.At(0, first), to.At(0, first), rows, std::min(kPiece, length - first));
+  }
+}
 
 // Over the middle dimension of [outer, length, inner].
 class SoftmaxKernel final : public CpuKernel {
@@ -46,11 +55,11 @@ class SoftmaxKernel final : public CpuKernel {
     constexpr DType kType = DType::kFloat32;
     const int64_t first = matrix * length_ * inner_ + columns.begin;
     float* rows = rows_.In(args, slot);
-    CopyBlock({FloatInput(args, 0) + first, kType, 1, inner_}, {rows, kType, length_}, columns.size,
-              length_);
+    CopyRows({FloatInput(args, 0) + first, kType, 1, inner_}, {rows, kType, length_}, columns.size,
+             length_);
     for (int64_t i = 0; i < columns.size; ++i) Row(rows + i * length_, rows + i * length_);
-    CopyBlock({rows, kType, 1, length_}, {FloatOutput(args) + first, kType, inner_}, length_,
-              columns.size);
+    CopyRows({rows, kType, length_}, {FloatOutput(args) + first, kType, 1, inner_}, columns.size,
+             length_);
   }
 
   const Microkernels& simd_;

@@ -201,8 +201,9 @@ struct Microkernels {
   // Of x * scale + mask. `mask` may be null, and `y` may be `x`.
   void (*softmax)(const float* x, float scale, const float* mask, float* y, int64_t count,
                   SoftmaxForm form);
-  // `scale` and `bias` may be null.
-  void (*norm)(const float* x, const float* scale, const float* bias, float* y, int64_t count,
+  // `scale` and `bias` may be null. False, with nothing written, if the variance plus `epsilon` is
+  // outside float32's normal range. Both this and `softmax` give up on a long row if interrupted.
+  bool (*norm)(const float* x, const float* scale, const float* bias, float* y, int64_t count,
                float epsilon, bool center);
 
   // x[i] = clamp(x[i] * scale, low, high)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "dnn/core/interrupt.h"
 #include "dnn/cpu/simd/math.h"
 
 // Folds, softmax and norms.
@@ -77,80 +78,130 @@ inline void FoldWindow(ReduceKind kind, const FoldWindowArgs& args) {
   });
 }
 
-// Subtracts `top`, the row's maximum, and the logarithm of the sum of the exponentials. The maxima
-// are counted apart, since a sum of 1 and a little would round to 1.
-inline void ToLogProbabilities(float* y, int64_t count, float top) {
-  const float maxima =
-      SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-        return IfThenElse(lanes.Get(y + i) == Splat(top), Splat(1), Splat(0));
-      }));
-  const float rest =
-      SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-        const Vec shifted = lanes.Get(y + i) - Splat(top);
-        lanes.Put(shifted, y + i);
-        return IfThenElse(shifted == Splat(0), Splat(0), ExpOfNegative(shifted));
-      }));
-  const Vec offset = Splat(__builtin_log1pf(maxima - 1 + rest));
-  ForEachVector(count, [=](int64_t i, auto lanes)
-                           TIERCEL_SIMD_LAMBDA { lanes.Put(lanes.Get(y + i) - offset, y + i); });
-}
-
-inline void Softmax(const float* x, float scale, const float* mask, float* y, int64_t count,
-                    SoftmaxForm form) {
+// The passes of a softmax or norm, which call term(index, lanes) or body(index, lanes).
+struct ShortRow {
   // A NaN that this passes over still reaches the sum.
   struct QuickMax : MaxFold {
     TIERCEL_SIMD_INLINE static Vec Apply(Vec a, Vec b) { return AtLeast(a, b); }
   };
-  float top =
-      MaxOfLanes(FoldVectors<QuickMax>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-        const Vec score = MulAdd(lanes.Get(x + i), Splat(scale), GetOrZero(lanes, mask, i));
-        lanes.Put(score, y + i);
-        return score;
-      }));
-  if (form == SoftmaxForm::kLog) return ToLogProbabilities(y, count, top);
+
+  TIERCEL_SIMD_INLINE float Max(auto term) const {
+    return MaxOfLanes(FoldVectors<QuickMax>(count, term));
+  }
+  TIERCEL_SIMD_INLINE float Sum(auto term) const {
+    return SumOfLanes(FoldVectors<SumFold>(count, term));
+  }
+  TIERCEL_SIMD_INLINE void ForEach(auto body) const { ForEachVector(count, body); }
+
+  int64_t count;
+};
+
+// The same in pieces, since one float sum would lose digits, and one pass would outlast a cancel.
+struct LongRow {
+  static constexpr int64_t kPiece = 4096;
+
+  TIERCEL_SIMD_INLINE float Max(auto term) const {
+    float top = -kInfinity;
+    InPieces(term, [&](ShortRow piece, auto moved) TIERCEL_SIMD_LAMBDA {
+      const float own = piece.Max(moved);
+      if (own > top) top = own;
+    });
+    return top;
+  }
+  TIERCEL_SIMD_INLINE double Sum(auto term) const {
+    double sum = 0;
+    InPieces(term,
+             [&](ShortRow piece, auto moved) TIERCEL_SIMD_LAMBDA { sum += piece.Sum(moved); });
+    return sum;
+  }
+  TIERCEL_SIMD_INLINE void ForEach(auto body) const {
+    InPieces(body, [](ShortRow piece, auto moved) TIERCEL_SIMD_LAMBDA { piece.ForEach(moved); });
+  }
+
+  TIERCEL_SIMD_INLINE void InPieces(auto term, auto pass) const {
+    for (int64_t first = 0; first < count; first += kPiece) {
+      if (first % (16 * kPiece) == 15 * kPiece && Interrupted()) return;
+      pass(ShortRow{count - first < kPiece ? count - first : kPiece},
+           [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA { return term(first + i, lanes); });
+    }
+  }
+
+  int64_t count;
+};
+
+// Subtracts `top`, the row's maximum, and the logarithm of the sum of the exponentials. The maxima
+// are counted apart, since a sum of 1 and a little would round to 1.
+template <class Row>
+void ToLogProbabilities(Row row, float* y, float top) {
+  const auto maxima = row.Sum([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    return IfThenElse(lanes.Get(y + i) == Splat(top), Splat(1), Splat(0));
+  });
+  const auto rest = row.Sum([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec shifted = lanes.Get(y + i) - Splat(top);
+    lanes.Put(shifted, y + i);
+    return IfThenElse(shifted == Splat(0), Splat(0), ExpOfNegative(shifted));
+  });
+  const Vec offset = Splat(__builtin_log1pf(static_cast<float>(maxima - 1 + rest)));
+  row.ForEach([=](int64_t i, auto lanes)
+                  TIERCEL_SIMD_LAMBDA { lanes.Put(lanes.Get(y + i) - offset, y + i); });
+}
+
+template <class Row>
+[[gnu::noinline]] void SoftmaxOf(Row row, const float* x, float scale, const float* mask, float* y,
+                                 SoftmaxForm form) {
+  float top = row.Max([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec score = MulAdd(lanes.Get(x + i), Splat(scale), GetOrZero(lanes, mask, i));
+    lanes.Put(score, y + i);
+    return score;
+  });
+  if (form == SoftmaxForm::kLog) return ToLogProbabilities(row, y, top);
   const bool masked = form == SoftmaxForm::kZeroIfMasked && top == -kInfinity;
   if (masked) top = 0;
 
-  const float sum =
-      SumOfLanes(FoldVectors<SumFold>(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-        const Vec power = ExpOfNegative(lanes.Get(y + i) - Splat(top));
-        lanes.Put(power, y + i);
-        return power;
-      }));
+  const auto sum = row.Sum([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec power = ExpOfNegative(lanes.Get(y + i) - Splat(top));
+    lanes.Put(power, y + i);
+    return power;
+  });
   if (masked && sum == 0) return;
 
-  const Vec factor = Splat(1 / sum);
-  ForEachVector(count, [=](int64_t i, auto lanes)
-                           TIERCEL_SIMD_LAMBDA { lanes.Put(lanes.Get(y + i) * factor, y + i); });
+  const Vec factor = Splat(static_cast<float>(1 / sum));
+  row.ForEach([=](int64_t i, auto lanes)
+                  TIERCEL_SIMD_LAMBDA { lanes.Put(lanes.Get(y + i) * factor, y + i); });
 }
 
-// The mean of term(index, lanes). Rows as long as a whole image would lose digits in one float sum.
-template <class Term>
-TIERCEL_SIMD_INLINE float Mean(int64_t count, Term term) {
-  constexpr int64_t kChunk = 4096;
-  double sum = 0;
-  for (int64_t first = 0; first < count; first += kChunk) {
-    sum += SumOfLanes(FoldVectors<SumFold>(
-        count - first < kChunk ? count - first : kChunk,
-        [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA { return term(first + i, lanes); }));
-  }
-  return static_cast<float>(sum / static_cast<double>(count));
+inline void Softmax(const float* x, float scale, const float* mask, float* y, int64_t count,
+                    SoftmaxForm form) {
+  if (count > LongRow::kPiece) return SoftmaxOf(LongRow{count}, x, scale, mask, y, form);
+  SoftmaxOf(ShortRow{count}, x, scale, mask, y, form);
 }
 
-inline void Norm(const float* x, const float* scale, const float* bias, float* y, int64_t count,
-                 float epsilon, bool center) {
+template <class Row>
+[[gnu::noinline]] bool NormOf(Row row, const float* x, const float* scale, const float* bias,
+                              float* y, float epsilon, bool center) {
+  const auto average = [=](double sum) {
+    return static_cast<float>(sum / static_cast<double>(row.count));
+  };
   const auto value = [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA { return lanes.Get(x + i); };
-  const Vec mean = Splat(center ? Mean(count, value) : 0);
-  const float variance = Mean(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-    const Vec deviation = value(i, lanes) - mean;
-    return deviation * deviation;
-  });
-  const Vec factor = Splat(1 / __builtin_sqrtf(variance + epsilon));
-  ForEachVector(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+  const Vec mean = Splat(center ? average(row.Sum(value)) : 0);
+  const float spread = epsilon + average(row.Sum([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+                         const Vec deviation = value(i, lanes) - mean;
+                         return deviation * deviation;
+                       }));
+  if (!__builtin_isnormal(spread)) return false;
+  const Vec factor = Splat(1 / __builtin_sqrtf(spread));
+  row.ForEach([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
     const Vec normal = (value(i, lanes) - mean) * factor;
     const Vec gain = scale == nullptr ? Splat(1) : lanes.Get(scale + i);
     lanes.Put(MulAdd(normal, gain, GetOrZero(lanes, bias, i)), y + i);
   });
+  return true;
+}
+
+inline bool Norm(const float* x, const float* scale, const float* bias, float* y, int64_t count,
+                 float epsilon, bool center) {
+  return count > LongRow::kPiece ? NormOf(LongRow{count}, x, scale, bias, y, epsilon, center)
+                                 : NormOf(ShortRow{count}, x, scale, bias, y, epsilon, center);
 }
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

@@ -149,6 +149,10 @@ void AddRowWise(Cases& cases) {
         {check::Typed(type, {70, 3, 101}).Between(-2e9, 2e9), check::List({-1, 1})});
   }
   add("long norm", NormOp{1, 1e-5f}, {Floats({3, 9001}).Between(10, 12)});
+  add("norm of huge values", NormOp{1, 1e-5f, false}, {Floats({3, 70}).Between(1e20, 1e21)});
+  add("norm of tiny values", NormOp{1, 0}, {Floats({3, 9001}).Between(1e-26, 1e-25)});
+  add("long softmax", SoftmaxOp{1}, {Floats({2, 70'001}).Between(-6, 6)});
+  add("softmax down long columns", SoftmaxOp{0, true}, {Floats({17'001, 5}).Between(-6, 6)});
   add("softmax down columns", SoftmaxOp{1}, {Floats({3, 101, 70}).Between(-20, 20)});
   add("wide pool", PoolOp{Sliding(2, 1), PoolKind::kMax, {3, 3}}, {Floats({2, 30, 31, 35})});
 }
