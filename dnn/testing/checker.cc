@@ -73,7 +73,7 @@ void Checker::RunBatch(std::span<const Case> cases, Stream* stream, std::span<Re
     ++accepted_[algorithm];
     if (finished.ok() && stream != nullptr &&
         IsLaunched(cases[report - reports.data()], *report, algorithm)) {
-      Record(trial->Check(*stream), algorithm, *report);
+      Record(trial->Check(*stream, algorithm), algorithm, *report);
     }
   }
 }

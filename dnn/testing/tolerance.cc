@@ -24,7 +24,10 @@ bool OnlySelects(const Op& op) {
   return IdOf(op) == PadOp::kId || IdOf(op) == GatherOp::kId;
 }
 
-double Fraction(const Sample& sample) {
+// Winograd's transforms add and subtract terms that are several times larger than the products.
+double AmplificationIn(std::string_view algorithm) { return algorithm == "conv.winograd" ? 5 : 1; }
+
+double Fraction(const Sample& sample, std::string_view algorithm) {
   const Case& source = sample.source();
   double fraction = 0;
   for (size_t i = 0; i < source.steps.size(); ++i) {
@@ -38,7 +41,7 @@ double Fraction(const Sample& sample) {
     for (const Sample::Input& input : member.inputs) {
       own = std::max(own, FractionFor(StorageType(input.values.type, precision)));
     }
-    fraction += IdOf(op) == ConvOp::kId && own == FractionFor(DType::kFloat32) ? 5 * own : own;
+    fraction += own == FractionFor(DType::kFloat32) ? AmplificationIn(algorithm) * own : own;
   }
   return fraction;
 }
@@ -85,10 +88,11 @@ Dims IndexOf(int64_t position, const Dims& shape) {
 
 }  // namespace
 
-Status RequireClose(const Sample& sample, const HostTensor& expected, const HostTensor& found) {
+Status RequireClose(const Sample& sample, std::string_view algorithm, const HostTensor& expected,
+                    const HostTensor& found) {
   const int64_t count = ElementCount(expected.shape);
   if (count == 0) return {};
-  const double fraction = Fraction(sample);
+  const double fraction = Fraction(sample, algorithm);
   const double typical = fraction == 0 ? 0 : TypicalSize(sample, expected);
   // The step between subnormal float16 values.
   const double floor = fraction != 0 && found.type == DType::kFloat16 ? 0x1p-24 : 0;

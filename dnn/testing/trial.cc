@@ -93,7 +93,7 @@ Result<std::vector<HostTensor>> Trial::Collect(const Run& run) const {
   return outputs;
 }
 
-Status Trial::Check(Stream& stream) {
+Status Trial::Check(Stream& stream, std::string_view algorithm) {
   if (std::getenv("TIERCEL_CHECK_LAUNCHES") != nullptr) {  // See checker.cc.
     Run run;
     TIERCEL_TRY(Place(kPoisons[0], run));
@@ -114,7 +114,7 @@ Status Trial::Check(Stream& stream) {
     TIERCEL_ASSIGN(found[i], Collect(runs[i]));
   }
   for (size_t i = 0; expected.ok() && i < expected->size(); ++i) {
-    TIERCEL_TRY(RequireClose(sample_, (*expected)[i], found[0][i]).In("output %zu", i));
+    TIERCEL_TRY(RequireClose(sample_, algorithm, (*expected)[i], found[0][i]).In("output %zu", i));
     if (found[0][i].bytes != found[1][i].bytes) {
       return Error(StatusCode::kInternal, "output %zu differs between two runs", i);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "dnn/core/problem.h"
@@ -16,7 +17,7 @@ class Trial {
   const Prepared& Prepare(const Algorithm& algorithm);
   const Prepared& Prepare(const GroupAlgorithm& algorithm);
   // Runs the prepared kernel and judges it.
-  Status Check(Stream& stream);
+  Status Check(Stream& stream, std::string_view algorithm);
 
  private:
   struct Run;
