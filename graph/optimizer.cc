@@ -23,6 +23,8 @@ struct PhasedRule {
   int phases;
 };
 
+constexpr Rule kRoundSum = {"round_sum", RoundSum};
+
 // Within a phase, the first rule that applies to a node wins.
 constexpr PhasedRule kRules[] = {
     {{"refine_facts", RefineFacts}, kAlways},
@@ -37,6 +39,7 @@ constexpr PhasedRule kRules[] = {
     {{"split_map", SplitMap}, kUnfused},
     {{"sink_broadcast", SinkBroadcast}, kUnfused},
     {{"simplify_arithmetic", SimplifyArithmetic}, kUnfused},
+    {kRoundSum, kUnfused},
     {{"gather_as_view", GatherAsView}, kUnfused},
     {{"compare_indices", CompareIndices}, kUnfused},
     {{"recognize_activation", RecognizeActivation}, kUnfused},
@@ -114,7 +117,13 @@ Status Rewrite(Graph& graph, const OptimizeOptions& options, std::initializer_li
 
 Status Optimize(Graph& graph, const OptimizeOptions& options) {
   TIERCEL_TRY(CheckRuleNames(options));
-  if (options.optimize) TIERCEL_TRY(Rewrite(graph, options, {kSimplify, kLayout, kWiden, kFuse}));
+  if (options.optimize) {
+    TIERCEL_TRY(Rewrite(graph, options, {kSimplify, kLayout, kWiden, kFuse}));
+  } else {
+    // The CPU keeps 16-bit temporaries as float32 between steps too.
+    Driver driver = {graph, graph.node_count(), options.verify_each_step, options.trace};
+    TIERCEL_TRY(driver.RunToFixedPoint({&kRoundSum, 1}));
+  }
   EraseDeadNodes(graph.main());
   MarkFp32Steps(graph);
   TIERCEL_TRY(KeepInFp32(graph, options.keep_fp32));

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "dnn/core/elements.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
 
@@ -120,6 +121,14 @@ Value* Simplify(Rewriter& r, const Node& node, Opcode opcode) {
   return involution && same != nullptr ? same->input(0) : nullptr;
 }
 
+// Quantizing and dequantizing add one to whole numbers, and are recognised by that form.
+bool IsZeroPoint(const Value* addend, const Value* x) {
+  const Node* cast = Primitive(x, Opcode::kCast);
+  const bool whole = Primitive(x, Opcode::kRound) != nullptr ||
+                     (cast != nullptr && IsInteger(cast->input(0)->type()));
+  return whole && Magnitudes::Of(addend).greatest <= UINT8_MAX;
+}
+
 }  // namespace
 
 bool SplitMap(Rewriter& r, Node& node) {
@@ -157,6 +166,20 @@ bool SinkBroadcast(Rewriter& r, Node& node) {
 bool SimplifyArithmetic(Rewriter& r, Node& node) {
   const std::optional<Opcode> opcode = PrimitiveOpcode(node);
   return opcode && r.Replace(node, Simplify(r, node, *opcode));
+}
+
+bool RoundSum(Rewriter& r, Node& node) {
+  const std::optional<Opcode> opcode = PrimitiveOpcode(node);
+  if (opcode != Opcode::kAdd && opcode != Opcode::kSub) return false;
+  const DType type = node.output()->type();
+  const int addend = node.input(1)->is_constant() ? 1 : 0;
+  if (!IsHalfWidth(type) || !IsMeantToRound(node.output(), node.input(addend)) ||
+      IsZeroPoint(node.input(addend), node.input(1 - addend))) {
+    return false;
+  }
+  Values wide = node.inputs();
+  for (Value*& x : wide) x = r.Cast(x, DType::kFloat32);
+  return r.Replace(node, r.Cast(r.Apply(*opcode, wide), type));
 }
 
 }  // namespace tiercel::graph

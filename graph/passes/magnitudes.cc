@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dnn/core/elements.h"
+#include "graph/passes/match.h"
 
 namespace tiercel::graph {
 namespace {
@@ -39,6 +40,16 @@ bool IsRoundingAddend(const Value* value) {
 
 bool IsRoundingImmediate(double value) {
   return std::isfinite(value) && std::abs(value) >= kThroughout;
+}
+
+bool IsMeantToRound(const Value* sum, const Value* addend) {
+  const Magnitudes added = Magnitudes::Of(addend);
+  if (added.greatest == 0) return false;
+  return added.least >= kThroughout || std::ranges::any_of(sum->uses(), [&](const Use& use) {
+           const std::optional<Opcode> opcode = PrimitiveOpcode(*use.node);
+           return (opcode == Opcode::kAdd || opcode == Opcode::kSub) &&
+                  Magnitudes::Of(use.node->input(1 - use.index)).greatest == added.greatest;
+         });
 }
 
 bool UnderflowsHalf(const Value* value) {

@@ -33,6 +33,9 @@ struct Magnitudes {
 // addition stays where it is written.
 bool IsRoundingAddend(const Value* value);
 bool IsRoundingImmediate(double value);
+// The same question for a `sum` of 16-bit floats, of which `addend` is one operand. These have so
+// few digits that a constant of any size may round, if the next step takes it away again.
+bool IsMeantToRound(const Value* sum, const Value* addend);
 
 // Whether `value` is a float32 constant, not all zeros, with no element that is normal in float16.
 bool UnderflowsHalf(const Value* value);

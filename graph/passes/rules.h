@@ -32,6 +32,8 @@ bool SplitMap(Rewriter& r, Node& node);
 // Map(Broadcast(x)) becomes Broadcast(Map(x)). A uniform constant counts as a Broadcast.
 bool SinkBroadcast(Rewriter& r, Node& node);
 bool SimplifyArithmetic(Rewriter& r, Node& node);
+// Ends in a Cast a 16-bit addition that is meant to round, since nothing else rounds for certain.
+bool RoundSum(Rewriter& r, Node& node);
 
 // ---- views.cc ----
 

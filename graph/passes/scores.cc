@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "dnn/core/views.h"
+#include "graph/passes/magnitudes.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
 
@@ -65,6 +66,10 @@ class Widener {
     const std::optional<Opcode> opcode = PrimitiveOpcode(step);
     if (opcode != Opcode::kCast) return opcode ? r_.Apply(*opcode, inputs) : nullptr;
     const DType type = step.output()->type();
+    const Node* sum = Primitive(step.input(0), Opcode::kAdd);
+    if (type == DType::kFloat16 && sum != nullptr && IsMeantToRound(step.output(), sum->input(1))) {
+      return r_.Cast(r_.Cast(inputs[0], type), DType::kFloat32);
+    }
     return r_.Cast(inputs[0], type == DType::kFloat16 ? DType::kFloat32 : type);
   }
 

@@ -240,6 +240,51 @@ def test_an_addition_rounds_after_an_integer_product(device, precision, shape):
     np.testing.assert_array_equal(found, np.round(x.astype(int) @ w / 8))
 
 
+ROUNDINGS = {
+    "alone": "a = Add(x, c) y = Sub(a, c)",
+    "taken away first": "a = Sub(x, minus) y = Add(a, minus)",
+    "added on the left": "a = Add(c, x) y = Add(minus, a)",
+    "after a product": "m = MatMul(x, eye) a = Add(m, c) y = Sub(a, c)",
+}
+
+
+@everywhere
+@pytest.mark.parametrize("optimize", [True, False])
+@pytest.mark.parametrize("steps", ROUNDINGS)
+@pytest.mark.parametrize("shape", [(), (64,)], ids=["scalar", "list"])
+@pytest.mark.parametrize("step", [1, 1 / 32])
+@pytest.mark.parametrize(("code", "whole"), [(10, 1536), (16, 192)], ids=["float16", "bfloat16"])
+def test_an_addition_rounds_in_16_bits(
+    device, precision, optimize, steps, shape, step, code, whole
+):
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(code)
+    source = build(
+        f"""g (float[n, 64] given) => (float[n, 64] found) {{
+            x = Cast<to = {code}>(given) {ROUNDINGS[steps]} found = Cast<to = 1>(y)
+        }}""",
+        c=np.full(shape, whole * step, dtype),
+        minus=np.full(shape, -whole * step, dtype),
+        eye=np.eye(64, dtype=dtype),
+    )
+    x = np.arange(-64, 64, dtype=np.float32).reshape(2, 64) / 8
+    model = tiercel.load(source, device=device, precision=precision, optimize=optimize)
+    np.testing.assert_array_equal(model.run({"given": x * step})["found"], np.round(x) * step)
+
+
+@everywhere
+def test_an_addition_rounds_among_float16_scores(device, precision):
+    source = build(
+        """g (float16[n, 8] q, float16[8, 8] k) => (float16[n, 8] y) {
+            s = MatMul(q, k) a = Add(s, c) r = Sub(a, c) p = Softmax(r) y = MatMul(p, k)
+        }""",
+        c=np.float16(1536),
+    )
+    q = np.arange(-8, 8, dtype=np.float16).reshape(2, 8) / 8
+    model = tiercel.load(source, device=device, precision=precision)
+    found = model.run({"q": q, "k": np.eye(8, dtype=np.float16)})["y"]
+    np.testing.assert_allclose(found, softmax(np.round(q).astype(float)), rtol=2e-3)
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=GPU)])
 @pytest.mark.parametrize("rows", [1, 40])
 @pytest.mark.parametrize("terms", [("c", "r"), ("r", "c")], ids=["bias first", "residual first"])
