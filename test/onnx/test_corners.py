@@ -128,3 +128,51 @@ def test_a_mean_loss_over_more_targets_than_float16_counts(models):
 def test_the_coordinates_of_a_scalar(models):
     for value in (0, 3):
         models.check_by_reference("NonZero", [np.float32(value)])
+
+
+def rows_of_every_size(dtype):
+    """Rows whose squares overflow or underflow, and their L1 and L2 norms as longer floats."""
+    limits = np.finfo(dtype)
+    sizes = [0, limits.smallest_normal, limits.smallest_normal**0.6, 1e-13, 1, limits.max**0.6]
+    x = np.outer([*sizes, limits.max / 16], [3, -4, 0, 12]).astype(dtype)
+    wide = x.astype(np.longdouble)
+    return x, abs(wide).sum(1, keepdims=True), np.sqrt((wide**2).sum(1, keepdims=True))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("keepdims", [0, 1])
+def test_an_l2_norm_is_right_wherever_it_fits(models, dtype, keepdims):
+    x, _, norms = rows_of_every_size(dtype)
+    x = np.vstack([x, [[1, np.inf, 0, 0], [np.nan, 1, 0, 0]]]).astype(dtype)
+    norms = np.vstack([norms, [[np.inf], [np.nan]]]).astype(dtype)
+    model, feeds = models.node("ReduceL2", [x, np.int64([-1])], keepdims=keepdims)
+    models.expect(model, feeds, [norms if keepdims else norms[:, 0]], atol=0)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("p", [1, 2])
+def test_rows_of_any_size_are_normalized(models, dtype, p):
+    x, *norms = rows_of_every_size(dtype)
+    y = x / np.where(norms[p - 1] == 0, 1, norms[p - 1])
+    models.expect(*models.node("LpNormalization", [x], p=p), [y.astype(dtype)])
+    if dtype == np.float32:
+        models.expect(*models.node("ai.onnx.ml.Normalizer", [x], norm=f"L{p}"), [y.astype(dtype)])
+
+
+@pytest.mark.parametrize(
+    ("guard", "steps"),
+    [(1e-12, "c = Clip(r, guard) s = Shape(x) d = Expand(c, s)"), (0, "d = Identity(r)")],
+    ids=["normalize", "no guard"],
+)
+def test_embeddings_of_any_size_are_normalized_in_two_steps(models, guard, steps):
+    model = models.parse(
+        f"""m (float[n, 4] x) => (float[n, 4] y) <int64[1] axes = {{1}}, float guard = {{{guard}}}> {{
+            r = ReduceL2(x, axes) {steps} y = Div(x, d)
+        }}"""
+    )
+    x, _, norms = rows_of_every_size(np.float32)
+    x[3] /= 2  # Just under the guard.
+    norms[3] /= 2
+    with np.errstate(invalid="ignore"):
+        models.expect(model, {"x": x}, [(x / np.maximum(norms, guard)).astype(np.float32)], 1e-30)
+    assert [step.op for step in models.load(model).profile({"x": x})] == ["Norm", "Map"]

@@ -51,6 +51,11 @@ Tensor ArgExtreme(Tensor x, int axis, bool smallest, bool last = false);
 // Normalises over the dimensions from `axis` on. The scale and bias broadcast to `x`.
 Tensor Normalize(const NormOp& op, Tensor x, const std::optional<Tensor>& scale,
                  const std::optional<Tensor>& bias);
+// What to divide a float32 or float64 `x` by, so that its squares and their sums stay in range: the
+// greatest magnitude along `axes`, which stay with size 1, kept positive and finite.
+Tensor UnitOf(Tensor x, Tensor axes);
+// `x` over its L1 or L2 norm along `axis`. Zeros stay zeros.
+Tensor ToUnitNorm(Tensor x, int64_t p, int64_t axis);
 // The mean, and the reciprocal of the deviation.
 Tensors NormStatistics(const NormOp& op, Tensor x);
 // NumPy's product, which takes vectors too.

@@ -89,9 +89,8 @@ void Imputer(Node& node) {
 void Normalizer(Node& node) {
   const Tensor x = node.Input(0).Cast(kFloat32);
   const std::string_view kind = node.Choice("norm", {"MAX", "L1", "L2"});
-  const Tensor norm = kind == "MAX"  ? x.Reduce(ReduceKind::kMax, {-1}, true)
-                      : kind == "L1" ? Apply(kAbs, x).Reduce(ReduceKind::kSum, {-1}, true)
-                                     : Apply(kSqrt, (x * x).Reduce(ReduceKind::kSum, {-1}, true));
+  if (kind != "MAX") return node.Output(ToUnitNorm(x, kind == "L1" ? 1 : 2, -1));
+  const Tensor norm = x.Reduce(ReduceKind::kMax, {-1}, true);
   node.Output(Select(Equal(norm, 0), x, x / norm));
 }
 

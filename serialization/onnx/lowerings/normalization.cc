@@ -1,3 +1,5 @@
+#include <cfloat>
+
 #include "serialization/onnx/lowerings/common.h"
 
 namespace tiercel::onnx {
@@ -84,10 +86,7 @@ void LpNormalization(Node& node) {
   const Tensor x = Widened(node.Input(0));
   const int64_t p = node.Int("p", 2);
   if (p != 1 && p != 2) Invalid("expected attribute 'p' to be 1 or 2, found %" PRId64, p);
-  const Tensor sum =
-      (p == 1 ? Apply(kAbs, x) : x * x).Reduce(ReduceKind::kSum, {node.Axis(x, -1)}, true);
-  const Tensor norm = p == 1 ? sum : Apply(kSqrt, sum);
-  node.Output(Select(Equal(norm, 0), 0, x / norm).Cast(node.Input(0).type()));
+  node.Output(ToUnitNorm(x, p, node.Axis(x, -1)).Cast(node.Input(0).type()));
 }
 
 void MeanVarianceNormalization(Node& node) {
@@ -141,6 +140,19 @@ Tensor Normalize(const NormOp& op, Tensor x, const std::optional<Tensor>& scale,
   Tensor y = x.emit().Add(op, inputs);
   if (scale && inputs.size() < 2) y = y.Cast(scale->type()) * *scale;
   return bias && inputs.size() < 3 ? y + *bias : y;
+}
+
+Tensor UnitOf(Tensor x, Tensor axes) {
+  const Tensor peak = x.emit().Add(ReduceOp{ReduceKind::kMax, true}, {Apply(kAbs, x), axes});
+  return x.type() == kFloat64 ? Clamp(peak, DBL_MIN, DBL_MAX) : Clamp(peak, FLT_MIN, FLT_MAX);
+}
+
+Tensor ToUnitNorm(Tensor x, int64_t p, int64_t axis) {
+  const Tensor scaled = x / UnitOf(x, x.emit().List({axis}));
+  const Tensor sum =
+      (p == 1 ? Apply(kAbs, scaled) : scaled * scaled).Reduce(ReduceKind::kSum, {axis}, true);
+  const Tensor norm = p == 1 ? sum : Apply(kSqrt, sum);
+  return Select(Equal(norm, 0), 0, scaled / norm);
 }
 
 Tensors NormStatistics(const NormOp& op, Tensor x) {

@@ -13,6 +13,11 @@ class Reducer {
   Tensor Reduce(ReduceKind kind, Tensor x, bool keep_dims) const {
     return x.emit().Add(ReduceOp{kind, keep_dims}, {x, axes_});
   }
+  Tensor axes() const { return axes_; }
+  // For a tensor whose reduced axes have size 1, the form of a result.
+  Tensor Shaped(Tensor x) const {
+    return keep_dims_ ? x : x.emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {x, axes_});
+  }
 
  private:
   static Tensor ReadAxes(Node& node, int64_t since) {
@@ -43,6 +48,16 @@ Tensor L1(const Reducer& reduce, Tensor x) { return reduce(ReduceKind::kSum, App
 Tensor SumSquare(const Reducer& reduce, Tensor x) { return reduce(ReduceKind::kSum, x * x); }
 Tensor L2(const Reducer& reduce, Tensor x) { return Apply(kSqrt, SumSquare(reduce, x)); }
 Tensor LogSum(const Reducer& reduce, Tensor x) { return Apply(kLog, reduce(ReduceKind::kSum, x)); }
+
+// The squares of integers and of float16 values cannot leave the range of the wider type.
+void ReduceL2(Node& node) {
+  const DType type = node.Input(0).type();
+  if (!IsFloat(type) || type == kFloat16) return Composite<L2, true>(node);
+  const Reducer reduce(node);
+  const Tensor x = Widened(node.Input(0));
+  const Tensor unit = UnitOf(x, reduce.axes());
+  node.Output((L2(reduce, x / unit) * reduce.Shaped(unit)).Cast(type));
+}
 
 Tensor LogSumExp(const Reducer& reduce, Tensor x) {
   const Tensor top = reduce.Reduce(ReduceKind::kMax, x, true);
@@ -149,7 +164,7 @@ constexpr Operator kReductionOperators[] = {
     {"LogSoftmax", RowWise<LogSoftmax>},
     {"NegativeLogLikelihoodLoss", [](Node& n) { OutputLoss(n, n.Input(0)); }},
     {"ReduceL1", Composite<L1, false>},
-    {"ReduceL2", Composite<L2, true>},
+    {"ReduceL2", ReduceL2},
     {"ReduceLogSum", Composite<LogSum, true>},
     {"ReduceLogSumExp", Composite<LogSumExp, true>},
     {"ReduceMax", Plain<ReduceKind::kMax>},
