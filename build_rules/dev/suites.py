@@ -116,6 +116,12 @@ def _compatibility(results: Results) -> None:
     _pytest(results, environments.python(), "test/compatibility", env=env)
 
 
+def _rust(results: Results) -> None:
+    staging.stage()
+    archive = str(packages.write_archive())
+    _package_tests(results, "rust", TIERCEL_ARCHIVE=archive, **environments.cargo_variables())
+
+
 def _arm64(results: Results) -> None:
     staging.stage()
     staging.stage_runtime(arm64=True)
@@ -137,7 +143,6 @@ def _packages(results: Results) -> None:
         results,
         "archive",
         "pip",
-        "rust",
         "rust_declarations",
         JAVA_HOME=str(environments.ensure("native") / "lib/jvm"),
         TIERCEL_ARCHIVE=str(packages.write_archive()),
@@ -188,6 +193,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "python": _python,
     "sizes": _sizes,
     "compatibility": _compatibility,
+    "rust": _rust,
     "sanitizers": _sanitizers,
     "threads": _threads,
     "cuda-archs": _cuda_archs,
@@ -198,7 +204,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "sizes", "compatibility"]
+QUICK_PARTS = ["cpp", "python", "sizes", "compatibility", "rust"]
 
 
 def run_parts(names: list[str]) -> bool:
