@@ -14,3 +14,9 @@ tiercel_library(
         "//graph/passes",
     ],
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob(["*.cc"]),
+    visibility = ["//test/graphs:__pkg__"],
+)

@@ -25,3 +25,12 @@ tiercel_test(
         "//graph/testing",
     ],
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    visibility = ["//test/graphs:__pkg__"],
+)

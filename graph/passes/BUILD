@@ -18,3 +18,12 @@ tiercel_library(
         "//graph/ir",
     ],
 )
+
+filegroup(
+    name = "sources",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    visibility = ["//test/graphs:__pkg__"],
+)

@@ -31,10 +31,31 @@ tiercel_binary(
 
 tiercel_test(
     name = "graphs_test",
-    srcs = glob(["*_test.cc"]),
+    srcs = glob(
+        ["*_test.cc"],
+        exclude = ["work_test.cc"],
+    ),
     data = glob(["cases/*.graph"]),
     deps = [
         ":support",
         "//graph/passes",
+    ],
+)
+
+# Has its own copy of the optimizer, which counts the basic blocks that it runs.
+tiercel_test(
+    name = "work_test",
+    srcs = [
+        "work_test.cc",
+        "//graph:sources",
+        "//graph/ir:sources",
+        "//graph/passes:sources",
+    ],
+    copts = ["-fsanitize-coverage=trace-pc"],
+    linkstatic = True,
+    deps = [
+        "//graph:optimizer",
+        "//graph/passes",
+        "//graph/testing",
     ],
 )

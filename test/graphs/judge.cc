@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "dnn/core/elements.h"
 #include "dnn/core/views.h"
@@ -65,17 +66,50 @@ bool SumsProducts(const Node& node) {
                              terms->inputs().front() == terms->inputs().back()));
 }
 
+using ValueSet = std::set<const Value*>;
+
+// Adds each value that depends on one in `reached`.
+void Spread(const Region& region, ValueSet& reached) {
+  const auto pass = [&](const Value* from, const Value* to) {
+    if (reached.contains(from)) reached.insert(to);
+  };
+  for (const Node* node : region.nodes()) {
+    const auto* loop = node->As<LoopOp>();
+    // A condition or a trip limit bears on every output, as any input of another node does.
+    const int common = node->regions().empty() ? node->input_count() : loop != nullptr ? 2 : 1;
+    for (const Value* y : node->outputs()) {
+      for (int i = 0; i < common; ++i) pass(node->input(i), y);
+    }
+    for (const Region* nested : node->regions()) {
+      const auto& parameters = nested->parameters();
+      const auto results = std::span(nested->results()).last(node->outputs().size());
+      const auto given = std::span(node->inputs()).last(parameters.size());
+      for (size_t i = 0; i < given.size(); ++i) pass(given[i], parameters[i]);
+      for (size_t before = SIZE_MAX; std::exchange(before, reached.size()) != reached.size();) {
+        Spread(*nested, reached);
+        for (int i = 0; loop != nullptr && i < loop->carried; ++i) {
+          pass(results[i], parameters[i + 2]);
+          pass(given[i + 2], node->output(i));
+        }
+      }
+      for (size_t i = 0; i < results.size(); ++i) {
+        pass(results[i], node->outputs()[i]);
+        if (loop != nullptr) pass(nested->results()[0], node->outputs()[i]);
+      }
+    }
+  }
+}
+
 // With no trips, a scan has the sizes that are known of the body, and the optimizer may learn more.
-bool HasScanOfUnknownShape(const Node& node, const Tensors& outputs) {
+void AddScansOfUnknownShape(const Node& node, const Tensors& outputs, ValueSet& scans) {
   const auto* loop = node.As<LoopOp>();
-  if (loop == nullptr) return false;
+  if (loop == nullptr) return;
   for (int k = loop->carried; k < std::ssize(outputs); ++k) {
     const Value* row = node.regions()[0]->results()[k + 1];
     const auto is_open = [](const Dim& dim) { return !dim.number(); };
     const bool known = row->has_rank() && std::ranges::none_of(row->shape(), is_open);
-    if (outputs[k].shape[0] == 0 && !known) return true;
+    if (outputs[k].shape[0] == 0 && !known) scans.insert(node.output(k));
   }
-  return false;
 }
 
 // For each parameter of a nested region, what it is first given.
@@ -93,6 +127,12 @@ Captures CapturesIn(const Region& region) {
   return captures;
 }
 
+Difference CompareOutput(size_t index, const Tensors& expected, const Tensors& found) {
+  Tensors others_equal = expected;
+  others_equal[index] = found[index];
+  return Compare(expected, others_equal);
+}
+
 // The script's own result at one set of sizes.
 class Oracle {
  public:
@@ -100,7 +140,10 @@ class Oracle {
       : graph_(built.graph),
         inputs_(built.MakeInputs(sizes)),
         expected_(
-            Interpret(graph_, inputs_, [this](const Node& node, Tensors& y) { Watch(node, y); })) {}
+            Interpret(graph_, inputs_, [this](const Node& node, Tensors& y) { Watch(node, y); })) {
+    Spread(graph_.main(), overflowed_);
+    Spread(graph_.main(), vague_);
+  }
 
   const Tensors& inputs() const { return inputs_; }
   const Status& status() const { return undefined_.ok() ? expected_.status() : undefined_; }
@@ -108,19 +151,29 @@ class Oracle {
   Judgement Weigh(const Result<Tensors>& found) const {
     if (!found.ok()) return {Verdict::kDisagreed, found.status().message()};
     const Difference difference = Compare(*expected_, *found);
-    if (difference.size <= (has_half_ ? kHalfTolerance : kTolerance)) return {Verdict::kAgreed, ""};
-    if (has_half_) {
-      const Result<Tensors> wide = InterpretWide(graph_, inputs_);
-      if (wide.ok() && Compare(*wide, *found).size <= kHalfTolerance) return {Verdict::kAgreed, ""};
+    const double tolerance = has_half_ ? kHalfTolerance : kTolerance;
+    if (difference.size <= tolerance) return {Verdict::kAgreed, ""};
+    if (found->size() != expected_->size()) return {Verdict::kDisagreed, difference.where};
+    const Result<Tensors> wide =
+        has_half_ ? InterpretWide(graph_, inputs_) : Result<Tensors>(*expected_);
+    if (wide.ok() && Compare(*wide, *found).size <= tolerance) return {Verdict::kAgreed, ""};
+    // Each output needs an excuse of its own.
+    for (size_t i = 0; i < found->size(); ++i) {
+      const Difference own = CompareOutput(i, *expected_, *found);
+      const Value* result = graph_.main().results()[i];
+      const bool excused = own.size <= tolerance ||
+                           (wide.ok() && CompareOutput(i, *wide, *found).size <= tolerance) ||
+                           overflowed_.contains(result) ||
+                           (vague_.contains(result) && std::isinf(own.size)) ||
+                           IsUnstable(i, own.size);
+      if (!excused) return {Verdict::kDisagreed, own.where};
     }
-    const bool excused = overflows_ || (has_vague_scan_ && std::isinf(difference.size)) ||
-                         IsUnstable(difference.size);
-    return {excused ? Verdict::kUnstable : Verdict::kDisagreed, difference.where};
+    return {Verdict::kUnstable, difference.where};
   }
 
  private:
   void Watch(const Node& node, const Tensors& outputs) {
-    has_vague_scan_ |= HasScanOfUnknownShape(node, outputs);
+    AddScansOfUnknownShape(node, outputs, vague_);
     const reference::HostTensor& y = outputs[0];
     has_half_ |= y.type == DType::kFloat16;
     if (IsWild(y.type, y.bytes)) wild_.insert(node.output());
@@ -132,7 +185,7 @@ class Oracle {
     }
     if (!SumsProducts(node)) return;
     for (const Value* x : std::span(node.inputs()).first(std::min(node.input_count(), 3))) {
-      overflows_ |= WasWild(x);
+      if (WasWild(x)) overflowed_.insert(node.output());
     }
   }
 
@@ -142,8 +195,8 @@ class Oracle {
     return outer != captured_.end() ? WasWild(outer->second) : wild_.contains(x);
   }
 
-  // Whether errors of a few roundings in each step can move the result about that far.
-  bool IsUnstable(double difference) const {
+  // Whether errors of a few roundings in each step can move an output about that far.
+  bool IsUnstable(size_t output, double difference) const {
     constexpr int kTrials = 16;
     std::minstd_rand random;
     std::uniform_real_distribution<double> unit(-1, 1);
@@ -162,7 +215,8 @@ class Oracle {
     };
     for (; trial < kTrials; ++trial) {
       const Result<Tensors> moved = Interpret(graph_, inputs_, jitter);
-      if (!moved.ok() || Compare(*expected_, *moved).size * 4 >= difference) return true;
+      if (moved.ok() && CompareOutput(output, *expected_, *moved).size * 4 >= difference)
+        return true;
     }
     return false;
   }
@@ -170,12 +224,12 @@ class Oracle {
   const Graph& graph_;
   Captures captured_ = CapturesIn(graph_.main());
   bool has_half_ = false;
-  bool has_vague_scan_ = false;
-  std::set<const Value*> wild_;
-  std::set<const Value*> with_zero_;
+  ValueSet vague_;
+  ValueSet wild_;
+  ValueSet with_zero_;
   Status undefined_;
-  // The reference kernels sum in float64, so only they are sure to survive this.
-  bool overflows_ = false;
+  // The reference kernels sum in float64, so only they are sure to compute these.
+  ValueSet overflowed_;
   Tensors inputs_;
   Result<Tensors> expected_;
 };

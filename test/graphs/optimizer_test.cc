@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 #include <iostream>
 #include <map>
@@ -93,23 +94,6 @@ TEST(Options, SwitchRewritesOff) {
   EXPECT_THAT(LaunchesUnder({.disabled_rules = {"fuse"}}), HasSubstr("no optimizer rule is named"));
 }
 
-// Counts rewrites and nodes, which unlike seconds do not depend on the machine.
-TEST(Optimizer, WorkGrowsLinearlyWithDepth) {
-  const auto work = [](int layers) {
-    std::string text = "x = input(f32[n, 4, 6, 6])\n";
-    for (int i = 0; i < layers; ++i) {
-      text += R"(
-        y = Conv(Transpose(x, permutation = [0, 2, 3, 1]), f32[4, 1, 1, 4])
-        y = Max(Mul(Transpose(y, permutation = [0, 3, 1, 2]), f32[4, 1, 1]), 0)
-        x = Reshape(Add(x, y), [dim(x, 0), -1, 6, 6]))";
-    }
-    Result<ScriptedGraph> built = BuildScript(text + "\nreturn(x)");
-    EXPECT_TRUE(Optimize(built->graph).ok());
-    return built->graph.node_count();
-  };
-  EXPECT_LT(work(200), 11 * work(20));
-}
-
 // The body says what its shape is, and not the steps that read it.
 TEST(Judge, AScanOfNoIterationsHasNoFreeSizes) {
   const Result<Script> script = ParseScript(R"(
@@ -158,7 +142,10 @@ TEST(RandomGraphs, Agree) {
   const Findings found = Search(first, count, OnChosenDevice());
   std::cout << found.Counts() << "\n";
   EXPECT_EQ(found.disagreed, 0) << found.faults;
-  EXPECT_LE(found.invalid + found.unstable, 1 + count / 50);
+  // 3 in 1,000 are excused and 3 in 10,000 invalid. Chance adds three standard deviations at most.
+  const auto most = [&](double share) { return share * count + 3 * std::sqrt(share * count) + 1; };
+  EXPECT_LE(found.unstable, most(3e-3));
+  EXPECT_LE(found.invalid, most(3e-4));
 }
 
 // ---- Rules that each lack one check. ----
@@ -180,11 +167,15 @@ bool CancelEqualTransposes(Rewriter& r, Node& node) {
          r.Replace(node, inner->input(0));
 }
 
-void ExpectFound(const Rule& planted) {
-  const Subject subject = {[&](Graph& graph, const OptimizeOptions& options) {
+Subject Planting(Rule planted) {
+  return {[planted](Graph& graph, const OptimizeOptions& options) {
     const int64_t limit = options.step_limit < 0 ? INT64_MAX : options.step_limit;
     return Driver{graph, limit, true, options.trace}.RunToFixedPoint({&planted, 1});
   }};
+}
+
+void ExpectFound(const Rule& planted) {
+  const Subject subject = Planting(planted);
   for (uint64_t seed = 0; seed < 20000; ++seed) {
     const Script script = RandomGraph(seed);
     if (Judge(script, subject).verdict != Verdict::kDisagreed) continue;
@@ -195,6 +186,30 @@ void ExpectFound(const Rule& planted) {
     return;
   }
   ADD_FAILURE() << planted.name << " was not found";
+}
+
+// Wrong always.
+bool DropNegation(Rewriter& r, Node& node) {
+  return PrimitiveOpcode(node) == Opcode::kNeg && r.Replace(node, node.input(0));
+}
+
+TEST(Judge, AnExcuseHoldsOnlyForItsOwnOutput) {
+  const Subject subject = Planting({"drop_negation", DropNegation});
+  const auto verdict = [&](const std::string& results) {
+    const Result<Script> script = ParseScript(R"(
+        x = input(f32[4, 4], 1, 2)
+        huge = MatMul(Mul(x, 1e19), f32[4, 4])
+        shaky = Sin(Mul(x, 1e7))
+        fragile = Gather(f32[1], i64(Mul(Sub(x, x), 1e12)))
+        return()" + results + ")");
+    return Judge(*script, subject).verdict;
+  };
+  EXPECT_TRUE(verdict("Neg(huge), x") == Verdict::kUnstable);
+  EXPECT_TRUE(verdict("Neg(shaky), x") == Verdict::kUnstable);
+  EXPECT_TRUE(verdict("If(true, {return(Neg(huge))}, {return(x)})") == Verdict::kUnstable);
+  for (const char* other : {"huge", "shaky", "fragile"}) {
+    EXPECT_TRUE(verdict(std::string("Neg(x), ") + other) == Verdict::kDisagreed) << other;
+  }
 }
 
 TEST(RandomGraphs, FindAndShrinkPlantedFaults) {

@@ -28,11 +28,29 @@ std::vector<Expr> AsInput(const Expr& statement, const ScriptedGraph& built) {
                     TensorText(built.graph.symbols(), value->type(), value->shape()) + ")")};
 }
 
+// After `a = b`, writes b for each a. That statement can then go.
+bool DropAnAlias(Expr& root, const Subject& subject) {
+  for (const Expr* alias : Parts(root)) {
+    if (!alias->IsAssignment() || !alias->items[0].IsWord() || !alias->items[1].IsWord() ||
+        alias->items[0] == alias->items[1]) {
+      continue;
+    }
+    Expr renamed = root;
+    for (Expr* part : Parts(renamed)) {
+      if (*part == alias->items[0]) *part = alias->items[1];
+    }
+    if (Judge(renamed.items, subject).verdict != Verdict::kDisagreed) continue;
+    root = std::move(renamed);
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Script Shrink(Script script, const Subject& subject) {
   Expr root = {"", '{', std::move(script)};
-  for (bool shrunk = true; std::exchange(shrunk, false);) {
+  for (bool shrunk = true; std::exchange(shrunk, false) || DropAnAlias(root, subject);) {
     for (size_t index = 0; index < Parts(root).size(); ++index) {
       const Result<ScriptedGraph> built = BuildScript(root.items);
       Expr& part = *Parts(root)[index];
