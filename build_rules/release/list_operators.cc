@@ -11,7 +11,7 @@ namespace {
 
 Status List(const char* path) {
   Allocator allocator;
-  Pool pool(allocator);
+  BumpAllocator pool(allocator);
   TIERCEL_ASSIGN(const FileBytes file, FileBytes::Open(path));
   TIERCEL_ASSIGN(const Program program, ReadProgram(file, pool));
   for (const Step& step : program.steps) {

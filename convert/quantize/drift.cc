@@ -134,7 +134,7 @@ std::vector<size_t> SelectedAxes(const graph::Graph& graph, const Value& output,
                                  const std::set<const Node*>& sources) {
   std::vector<size_t> axes;
   const auto selects = [](const Node* node) {
-    return node->As<NonZeroOp>() != nullptr || node->As<SuppressOp>() != nullptr;
+    return node->As<NonZeroOp>() != nullptr || node->As<NmsOp>() != nullptr;
   };
   if (std::ranges::none_of(sources, selects) || output.fixed_shape()) return axes;
   for (int axis = 0; axis < output.rank(); ++axis) {

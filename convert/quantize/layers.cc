@@ -26,7 +26,8 @@ bool IsEmbedding(const Node& node) {
   const auto* gather = node.As<GatherOp>();
   if (gather == nullptr || gather->mode != GatherMode::kSlices || gather->axis != 0) return false;
   const Value& table = *node.input(0);
-  if (!table.is_constant() || table.rank() != 2 || !HasFloat32Sums(table.type())) return false;
+  if (!table.is_constant() || table.rank() != 2 || !AccumulatesInFloat32(table.type()))
+    return false;
   const Dims shape = *table.fixed_shape();
   return ElementCount(shape) >= kMinTableElements && shape[1] >= kMinTableWidth;
 }
@@ -38,7 +39,7 @@ const char* WhyNotGemm(const Node& node, Method method) {
     return "it was quantized already";
   if (!weights.is_constant()) return "it has no constant weights";
   if (conv == nullptr && node.As<MatMulOp>() == nullptr) return "no integer kernel does this";
-  if (!HasFloat32Sums(weights.type())) return "only 16-bit and 32-bit floats are quantized";
+  if (!AccumulatesInFloat32(weights.type())) return "only 16-bit and 32-bit floats are quantized";
   if (conv != nullptr && method != Method::kStaticInt8)
     return "only static-int8 quantizes convolutions";
   if (!node.input(0)->has_rank()) return "the rank of its input is unknown";

@@ -33,18 +33,18 @@ std::span<const T> ElementsOf(const Value& constant) {
   return {reinterpret_cast<const T*>(constant.data()), constant.byte_size() / sizeof(T)};
 }
 
-BlockMatMulOp FourBitProduct(int block) {
+BlockMatMulOp FourBitMatMul(int block) {
   return {.epilogue = {}, .bits = 4, .block = block, .may_round_input = true};
 }
 
 Tensor Multiply(const Layer& layer, const Op& op, Tensor x, Value* weights) {
-  const Tensor product = x.emit().Add(op, {x, x.emit().Wrap(weights)});
-  product.value()->producer()->sources = layer.node->sources;
-  return product;
+  const Tensor gemm = x.emit().Add(op, {x, x.emit().Wrap(weights)});
+  gemm.value()->producer()->sources = layer.node->sources;
+  return gemm;
 }
 
 // Each row has a scale of its own, so its result does not depend on the rest of the batch.
-Tensor DynamicProduct(const Layer& layer, Tensor x, Value* codes, Tensor scales) {
+Tensor DynamicGemm(const Layer& layer, Tensor x, Value* codes, Tensor scales) {
   const Tensor largest =
       Max(x.Reduce(ReduceKind::kMax, {-1}, true), -x.Reduce(ReduceKind::kMin, {-1}, true));
   const Tensor step = Max(largest / INT8_MAX, std::numeric_limits<float>::min());
@@ -61,9 +61,9 @@ std::vector<int32_t> Offsets(const Layer& layer, const Value& codes, std::span<c
   const std::span<const float> exact = FloatsOf(*layer.weights(), storage);
   const std::span<const int8_t> rounded = ElementsOf<int8_t>(codes);
   const int64_t count = std::ssize(scales);
-  const int64_t depth = std::ssize(exact) / count;
+  const int64_t k_size = std::ssize(exact) / count;
   const auto* conv = layer.node->As<ConvOp>();
-  const int64_t channels = conv != nullptr ? codes.fixed_shape()->back() : depth;
+  const int64_t channels = conv != nullptr ? codes.fixed_shape()->back() : k_size;
   const int64_t groups = conv != nullptr ? conv->groups : 1;
   std::vector<double> means(channels * groups);
   for (int64_t c = 0; c < std::ssize(means); ++c) means[c] = seen.Mean(c) / grid.scale;
@@ -73,11 +73,11 @@ std::vector<int32_t> Offsets(const Layer& layer, const Value& codes, std::span<c
     const double lost = exact[element] / scales[n] - static_cast<float>(rounded[element]);
     sums[n] += lost * means[channel] - grid.zero * rounded[element];
   };
-  for (int64_t row = 0; conv == nullptr && row < depth; ++row) {
+  for (int64_t row = 0; conv == nullptr && row < k_size; ++row) {
     for (int64_t n = 0; n < count; ++n) add(row * count + n, n, row);
   }
   for (int64_t tap = 0; conv != nullptr && tap < std::ssize(exact); tap += channels) {
-    const int64_t n = tap / depth;
+    const int64_t n = tap / k_size;
     const int64_t first = n / (count / groups) * channels;
     for (int64_t c = 0; c < channels; ++c) add(tap + c, n, first + c);
   }
@@ -103,7 +103,7 @@ const LayerRewriter::Rounded& LayerRewriter::Round(const Layer& layer) {
   const Weights matrix = {values, std::ssize(values) / shape[0]};
   const bool is_matmul = layer.node->As<MatMulOp>() != nullptr;
   if (is_matmul && options_.method == Method::kInt4) {
-    const BlockMatMulOp op = FourBitProduct(options_.block_size);
+    const BlockMatMulOp op = FourBitMatMul(options_.block_size);
     BlockWeights made = ToBlocks(matrix, op);
     const Dims stored = {shape[1], CeilDiv(shape[0], op.block), op.BlockBytes()};
     rounded.codes = graph_.Constant(DType::kUint8, stored, AdoptBytes(std::move(made.blocks)));
@@ -149,7 +149,7 @@ const LayerRewriter::Activation& LayerRewriter::Round(const Layer& layer, const 
   return rounded;
 }
 
-Tensor LayerRewriter::StaticProduct(Emitter& emit, Layer& layer, const Statistics& seen) {
+Tensor LayerRewriter::StaticGemm(Emitter& emit, Layer& layer, const Statistics& seen) {
   const Rounded& weights = Round(layer);
   const Activation& x = Round(layer, seen);
   layer.outcome.input_error = x.grid.error;
@@ -173,11 +173,11 @@ void LayerRewriter::Replace(Layer& layer, const Statistics* input) {
   Site site(graph_, layer, &node);
   Emitter& emit = site.emit;
   const auto compute = [&] {
-    if (input != nullptr) return StaticProduct(emit, layer, *input);
+    if (input != nullptr) return StaticGemm(emit, layer, *input);
     const Tensor x = emit.Wrap(node.input(layer.IsTable() ? 1 : 0));
-    if (in_blocks) return Multiply(layer, FourBitProduct(options_.block_size), x, weights.codes);
+    if (in_blocks) return Multiply(layer, FourBitMatMul(options_.block_size), x, weights.codes);
     const Tensor scales = emit.Wrap(weights.scales);
-    if (!layer.IsTable()) return DynamicProduct(layer, x.Cast(kFloat32), weights.codes, scales);
+    if (!layer.IsTable()) return DynamicGemm(layer, x.Cast(kFloat32), weights.codes, scales);
     const Tensor rows = emit.Add(node.op(), {emit.Wrap(weights.codes), x});
     return rows.Cast(kFloat32) * emit.Add(node.op(), {scales.Unsqueeze({1}), x});
   };

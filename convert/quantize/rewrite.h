@@ -17,7 +17,7 @@ class LayerRewriter {
   LayerRewriter(graph::Graph& graph, const Options& options, const std::vector<Layer>& layers);
 
   // Erases the layer's node and completes its outcome. `input` is what calibration saw of a
-  // product's input; without it, the product is quantized by one of the methods that need none.
+  // GEMM's input; without it, the GEMM is quantized by one of the methods that need none.
   void Replace(Layer& layer, const Statistics* input);
 
  private:
@@ -36,7 +36,7 @@ class LayerRewriter {
   const Activation& Round(const Layer& layer, const Statistics& seen);
   // The additions that might as well read the 8-bit form of `x`.
   std::vector<graph::Use> Shortcuts(const graph::Value& x) const;
-  lowering::Tensor StaticProduct(lowering::Emitter& emit, Layer& layer, const Statistics& seen);
+  lowering::Tensor StaticGemm(lowering::Emitter& emit, Layer& layer, const Statistics& seen);
 
   graph::Graph& graph_;
   const Options& options_;

@@ -81,7 +81,7 @@ InputFiles::InputFiles(std::vector<TensorInfo> inputs, const std::vector<std::st
     }
   }
   if (!has_images_ && image_options_ != PictureOptions{}) {
-    throw Misuse("picture options were given, but no input is a PNG or JPEG file");
+    throw Misuse("image options were given, but no input is a PNG or JPEG file");
   }
 }
 

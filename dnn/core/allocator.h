@@ -69,8 +69,8 @@ class Buffer {
   }
   ~Buffer() { Release(); }
 
-  // Makes room for `bytes`. Growing frees the old block first, so its contents are lost, and a
-  // failure leaves the buffer empty.
+  // Makes it hold at least `bytes`. Growing frees the old block first, so its contents are lost,
+  // and a failure leaves the buffer empty.
   Status Reserve(Allocator& allocator, size_t bytes);
   void Release();
 

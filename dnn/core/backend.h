@@ -42,7 +42,8 @@ class Kernel {
   virtual Status Run(const RunArgs& args) = 0;
 
  protected:
-  // Not virtual: a Pool knows each kernel's class, and need not visit those that own nothing.
+  // Not virtual: a BumpAllocator knows each kernel's class, and need not visit those that own
+  // nothing.
   ~Kernel() = default;
 };
 
@@ -113,11 +114,11 @@ class Device {
 
   // The types in which a step of that precision writes a temporary and reads a constant. The
   // defaults suit a GPU, which stores them as it computes.
-  virtual DType TemporaryType(DType stated, Precision precision) const {
-    return StorageType(stated, precision);
+  virtual DType TemporaryType(DType declared, Precision precision) const {
+    return StorageType(declared, precision);
   }
-  virtual DType ConstantType(DType stated, Precision precision) const {
-    return StorageType(stated, precision);
+  virtual DType ConstantType(DType declared, Precision precision) const {
+    return StorageType(declared, precision);
   }
   // Of each temporary. A GPU reads whole lines of 128 bytes, and its libraries prefer 256.
   virtual size_t arena_alignment() const { return 256; }
@@ -149,12 +150,10 @@ class Device {
 };
 
 // libtiercel_cuda.so exports one function of this type, named kOpenCudaDeviceSymbol. C++ objects
-// cross that boundary, so it must refuse a caller whose `abi` is not its own kBackendAbi. `host`
+// cross that boundary, so it must refuse a caller whose `abi` is not its own kInterfaceHash. `host`
 // outlives the device.
 using OpenDeviceFunction = void (*)(uint64_t abi, int ordinal, Allocator& host,
                                     Owned<Device>& device, Status& status);
 inline constexpr const char* kOpenCudaDeviceSymbol = "tiercel_cuda_open_device";
-// Raise it with each release that changes a declaration in dnn/core.
-inline constexpr uint64_t kBackendAbi = 2;
 
 }  // namespace tiercel

@@ -10,7 +10,7 @@
 namespace tiercel {
 
 // Scalars, biases and the like, up to this size, are always in memory.
-inline constexpr size_t kMostResidentBytes = 4096;
+inline constexpr size_t kMaxResidentBytes = 4096;
 
 // A constant's elements while they are still in their file. Each method compares what it gives with
 // the file's checksums, and fails, naming the file, if they differ. Thread-safe.

@@ -24,7 +24,7 @@ Prepared UndoUnlessPrepared(std::span<Problem> problems, FunctionRef<Prepared()>
   std::byte saved[kMaxGroupSize * kMaxKernelOperands * sizeof(Operand)];
   size_t used = 0;
   ForEachOperandList(problems, [&](std::span<Operand> list) { used += list.size_bytes(); });
-  if (used > sizeof(saved)) return Decline("so many operands");
+  if (used > sizeof(saved)) return Decline("too many operands");
   used = 0;
   ForEachOperandList(problems, [&](std::span<Operand> list) {
     used = std::ranges::copy(std::as_bytes(list), saved + used).out - saved;

@@ -72,10 +72,10 @@ const char* NameOf(Precision precision) {
   return kNames[IsValid(precision) ? static_cast<int>(precision) : 0];
 }
 
-DType StorageType(DType stated, Precision precision) {
-  if (stated != DType::kFloat32) return stated;
+DType StorageType(DType declared, Precision precision) {
+  if (declared != DType::kFloat32) return declared;
   if (precision == Precision::kFp16) return DType::kFloat16;
-  return precision == Precision::kBf16 ? DType::kBFloat16 : stated;
+  return precision == Precision::kBf16 ? DType::kBFloat16 : declared;
 }
 
 }  // namespace tiercel

@@ -66,7 +66,9 @@ inline bool IsValid(DType type) { return SizeOf(type) != 0; }
 bool IsFloat(DType type);
 inline bool IsHalfWidth(DType type) { return type == DType::kFloat16 || type == DType::kBFloat16; }
 // The float types that compute in float32, which the parameters of fused operators suit.
-inline bool HasFloat32Sums(DType type) { return type == DType::kFloat32 || IsHalfWidth(type); }
+inline bool AccumulatesInFloat32(DType type) {
+  return type == DType::kFloat32 || IsHalfWidth(type);
+}
 bool IsSignedInteger(DType type);
 bool IsUnsignedInteger(DType type);  // Not bool.
 inline bool IsInteger(DType type) { return IsSignedInteger(type) || IsUnsignedInteger(type); }
@@ -97,7 +99,7 @@ enum class Precision : uint8_t { kFp32 = 1, kTf32 = 2, kFp16 = 3, kBf16 = 4 };
 inline bool IsValid(Precision p) { return p >= Precision::kFp32 && p <= Precision::kBf16; }
 const char* NameOf(Precision precision);  // "fp16"
 
-// The type that holds a value of the `stated` type: only float32 is ever lowered.
-DType StorageType(DType stated, Precision precision);
+// The type that holds a value of the `declared` type: only float32 is ever lowered.
+DType StorageType(DType declared, Precision precision);
 
 }  // namespace tiercel

@@ -10,7 +10,7 @@ enum class GroupKind : uint8_t {
   kInvertedResidual = 1,    // Pointwise Conv, depthwise Conv, pointwise Conv.
   kDepthwisePointwise = 2,  // Depthwise Conv, pointwise Conv.
   // A Norm over the last dimension or a Map of two tensors, then a MatMul or BlockMatMul.
-  kRowsProduct = 3,
+  kRowsGemm = 3,
   kQuantizedResult = 4,  // Norm or Attention, then a Map of that alone to an 8-bit type.
   kQuantizedCopy = 5,    // Norm, then such a Map. It is open.
 };

@@ -6,9 +6,9 @@
 #include <utility>
 
 #include "dnn/core/backend.h"
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/groups.h"
 #include "dnn/core/ops.h"
-#include "dnn/core/pool.h"
 #include "dnn/core/status.h"
 #include "dnn/core/tensor_desc.h"
 #include "dnn/core/weight_cache.h"
@@ -68,7 +68,7 @@ inline Prepared Decline(const char* reason) {
 struct PrepareContext {
   Device* device;  // Null on the reference backend.
   WeightCache* weights;
-  Pool* pool;  // Lives as long as the kernels.
+  BumpAllocator* pool;  // Lives as long as the kernels.
 };
 
 // One step to prepare. It has passed its shape rule, and some output has elements, though an input
@@ -121,7 +121,7 @@ class Problem {
   BackendDevice& device() const {
     return static_cast<BackendDevice&>(*context_.device);
   }
-  Pool& pool() const { return *context_.pool; }
+  BumpAllocator& pool() const { return *context_.pool; }
 
   template <class K, class... Args>
   Prepared NewKernel(Args&&... args) const {

@@ -17,7 +17,7 @@ struct ShapeInput {
   std::span<const int64_t> host_values;  // All of them, for a host operand.
 };
 
-// Dense, and of the stated types. No operator with a shape rule has more outputs.
+// Dense, and of the declared types. No operator with a shape rule has more outputs.
 using InferredOutputs = InlineVector<TensorDesc, 4>;
 
 // Every shape in the result passes IsValidShape.

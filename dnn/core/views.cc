@@ -46,12 +46,12 @@ std::optional<View> MakeView(const Op& op, const TensorDesc& source,
   return view;
 }
 
-const Op& CopyOp(DType stated) {
+const Op& CopyOp(DType declared) {
   // A copy converts nothing but the wide floats, so the rarer types share the program of their
   // width.
-  if (IsNarrow(stated)) stated = DType::kUint8;
-  if (IsOpaque(stated)) stated = DType::kInt64;
-  return kCopyOps[static_cast<size_t>(stated)];
+  if (IsNarrow(declared)) declared = DType::kUint8;
+  if (IsOpaque(declared)) declared = DType::kInt64;
+  return kCopyOps[static_cast<size_t>(declared)];
 }
 
 }  // namespace tiercel

@@ -23,8 +23,8 @@ struct View {
 std::optional<View> MakeView(const Op& op, const TensorDesc& source,
                              std::span<const ShapeInput> inputs, const Dims& output_shape);
 
-// The Map that copies a tensor of the stated type, which is how a view is made dense and how a
+// The Map that copies a tensor of the declared type, which is how a view is made dense and how a
 // storage type is changed.
-const Op& CopyOp(DType stated);
+const Op& CopyOp(DType declared);
 
 }  // namespace tiercel

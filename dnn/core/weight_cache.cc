@@ -71,7 +71,7 @@ WeightCache::WeightCache(Device* device, Allocator& host)
 WeightCache::~WeightCache() = default;
 
 Result<const void*> WeightCache::Get(const Constant& constant, const Packing& packing, size_t bytes,
-                                     PackFunction pack, Pool& user) {
+                                     PackFunction pack, BumpAllocator& user) {
   TIERCEL_ASSIGN(Lease * lease, user.New<Lease>());
   const auto fill = [&](Buffer& memory) {
     return Pack(constant, packing.streams, bytes, pack, memory);

@@ -5,9 +5,9 @@
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/backend.h"
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/constant.h"
 #include "dnn/core/function_ref.h"
-#include "dnn/core/pool.h"
 #include "dnn/core/vector.h"
 #include "dnn/platform/fork_guard.h"
 #include "dnn/platform/mutex.h"
@@ -38,7 +38,7 @@ class WeightCache {
   // the cache, only if the constant has no such form yet. Of the forms that have no user left, each
   // constant keeps the last two, unless memory runs out.
   Result<const void*> Get(const Constant& constant, const Packing& packing, size_t bytes,
-                          PackFunction pack, Pool& user);
+                          PackFunction pack, BumpAllocator& user);
   // The constant as dense elements of `type` in the device's memory, for as long as the cache.
   Result<const void*> GetDense(const Constant& constant, DType type);
   // Its elements as stored, on the host, likewise.

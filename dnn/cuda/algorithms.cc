@@ -143,15 +143,15 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"pad.generated", PadOp::kId, indexing::PreparePad}},
     {kSimtFamily, {"nonzero.generated", NonZeroOp::kId, indexing::PrepareNonZero}},
     {kSimtFamily, {"roi_pool.generated", RoiPoolOp::kId, detection::PrepareRoiPool}},
-    {kSimtFamily, {"suppress.generated", SuppressOp::kId, detection::PrepareNms}},
+    {kSimtFamily, {"nms.generated", NmsOp::kId, detection::PrepareNms}},
     {kSimtFamily, {"dft.generated", DftOp::kId, dft::PrepareDft}},
     {kSimtFamily, {"trees.generated", TreesOp::kId, trees::PrepareTrees}},
 };
 
 constexpr Offer<GroupAlgorithm> kGroupAlgorithms[] = {
-    {kHopperFamily, {"rows_matmul.few_rows", GroupKind::kRowsProduct, gemm::PrepareFewRows}},
+    {kHopperFamily, {"rows_matmul.few_rows", GroupKind::kRowsGemm, gemm::PrepareFewRows}},
     {kSimtFamily,
-     {"rows_block_matmul.few_rows", GroupKind::kRowsProduct, gemm::PrepareFewRowsByBlocks}},
+     {"rows_block_matmul.few_rows", GroupKind::kRowsGemm, gemm::PrepareFewRowsByBlocks}},
     {kMmaFamily, {"block.inverted_residual", GroupKind::kInvertedResidual, conv::PrepareBlock}},
     {kMmaFamily, {"block.separable", GroupKind::kDepthwisePointwise, conv::PrepareBlock}},
     {kHopperFamily,

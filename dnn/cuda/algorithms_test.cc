@@ -101,7 +101,7 @@ Cases DetectionCases(Precision precision) {
   const auto nms = [&](const check::Spec& scores, double limit, double floor, int64_t most) {
     cases.push_back({"keep " + std::to_string(most),
                      precision,
-                     SuppressOp(),
+                     NmsOp(),
                      {Floats({scores.shape[0], scores.shape[2], 4}), scores,
                       Floats({}).Values({limit}), Floats({}).Values({floor}), List({most})}});
   };

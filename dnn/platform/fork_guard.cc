@@ -32,11 +32,11 @@ ForkGuard::ForkGuard(Mutex* held, Recover recover, void* object) {
   Link(held, recover, object);
 }
 
-void ForkGuard::InstallOnce(Room& room, Mutex* held, Recover recover, void* object) {
+void ForkGuard::InstallOnce(Storage& storage, Mutex* held, Recover recover, void* object) {
   RegisterHandlers();
   const MutexLock lock(list_mutex);
-  if (!std::exchange(room.is_used, true))
-    (new (room.bytes) ForkGuard())->Link(held, recover, object);
+  if (!std::exchange(storage.is_used, true))
+    (new (storage.bytes) ForkGuard())->Link(held, recover, object);
 }
 
 ForkGuard::~ForkGuard() {

@@ -18,9 +18,10 @@ class ForkGuard {
   ~ForkGuard();
 
   // For an object with static storage, which needs no guard of its own: makes one that lasts as
-  // long as the process in `room`, which starts as zeros, unless it has one already. Thread-safe.
-  struct Room;
-  static void InstallOnce(Room& room, Mutex* held, Recover recover, void* object);
+  // long as the process in `storage`, which starts as zeros, unless it has one already.
+  // Thread-safe.
+  struct Storage;
+  static void InstallOnce(Storage& storage, Mutex* held, Recover recover, void* object);
 
  private:
   ForkGuard() = default;
@@ -39,7 +40,7 @@ class ForkGuard {
   ForkGuard* next_ = nullptr;
 };
 
-struct ForkGuard::Room {
+struct ForkGuard::Storage {
   alignas(ForkGuard) unsigned char bytes[sizeof(ForkGuard)];
   bool is_used;
 };

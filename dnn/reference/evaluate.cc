@@ -28,7 +28,7 @@ struct Step {
       return {};
     }
     Allocator allocator;
-    Pool pool(allocator);
+    BumpAllocator pool(allocator);
     Problem problem({nullptr, nullptr, &pool}, op, Precision::kFp32, inputs, outputs);
     Prepared prepared = Dispatch(Algorithms(), problem).prepared;
     TIERCEL_TRY(std::move(prepared.failure));

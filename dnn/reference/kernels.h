@@ -39,7 +39,7 @@ struct Call {
   X(LookupOp, "lookup")              \
   X(BitCastOp, "bit_cast")           \
   X(RoiPoolOp, "roi_pool")           \
-  X(SuppressOp, "suppress")          \
+  X(NmsOp, "nms")                    \
   X(DftOp, "dft")                    \
   X(DetOp, "det")                    \
   X(RandomOp, "random")              \
@@ -54,7 +54,7 @@ TIERCEL_REFERENCE_KERNELS(TIERCEL_DECLARE_COMPUTE)
 size_t WorkspaceBytes(const AttentionOp& op, const Call& call);
 size_t WorkspaceBytes(const TopKOp& op, const Call& call);
 size_t WorkspaceBytes(const RoiPoolOp& op, const Call& call);
-size_t WorkspaceBytes(const SuppressOp& op, const Call& call);
+size_t WorkspaceBytes(const NmsOp& op, const Call& call);
 size_t WorkspaceBytes(const DftOp& op, const Call& call);
 size_t WorkspaceBytes(const DetOp& op, const Call& call);
 size_t WorkspaceBytes(const TreesOp& op, const Call& call);

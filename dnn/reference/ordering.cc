@@ -113,11 +113,11 @@ Status Compute(const LookupOp& /*op*/, const Call& call) {
   return {};
 }
 
-size_t WorkspaceBytes(const SuppressOp& /*op*/, const Call& call) {
+size_t WorkspaceBytes(const NmsOp& /*op*/, const Call& call) {
   return call.inputs[0].shape[1] * (sizeof(Ranked) + sizeof(Box));
 }
 
-Status Compute(const SuppressOp& /*op*/, const Call& call) {
+Status Compute(const NmsOp& /*op*/, const Call& call) {
   const Tensor& scores = call.inputs[1];
   const auto overlap_limit = static_cast<float>(call.inputs[2].Real(0));
   const double score_floor = call.inputs[3].Real(0);

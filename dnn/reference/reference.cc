@@ -30,7 +30,7 @@ class PlainKernel final : public Kernel {
   Call call_;
 };
 
-Result<std::span<Tensor>> Describe(Pool& pool, std::span<const Operand> operands) {
+Result<std::span<Tensor>> Describe(BumpAllocator& pool, std::span<const Operand> operands) {
   TIERCEL_ASSIGN(const std::span<Tensor> tensors, pool.NewArray<Tensor>(operands.size()));
   for (size_t i = 0; i < operands.size(); ++i) {
     static_cast<TensorDesc&>(tensors[i]) = operands[i].desc;

@@ -282,9 +282,9 @@ TEST(RoiPool, SamplesOrTakesPixels) {
   EXPECT_FALSE(Try(RoiPoolOp{}, {x, Floats({1, 4}, {0, 0, 1, 1}), List({1})}).ok());
 }
 
-TEST(Suppress, DropsOverlappingAndWeakBoxes) {
+TEST(Nms, DropsOverlappingAndWeakBoxes) {
   const HostTensor boxes = Floats({1, 4, 4}, {0, 0, 2, 2, 2, 3, 0, 0, 5, 5, 6, 6, 8, 8, 9, 9});
-  Expect(SuppressOp{},
+  Expect(NmsOp{},
          {boxes, Floats({1, 1, 4}, {2, 3, 4, 1}), Floats({}, {0.5}), Floats({}, {1}), List({3})},
          Make(kInt64, {3, 3}, {0, 0, 2, 0, 0, 1, 0, 0, 0}));
 }
@@ -355,8 +355,8 @@ Cases OtherCases(Precision precision) {
   add(RoiPoolOp{.height = 2, .width = 2},
       {Floats({2, 5, 5, 3}).Ordered({0, 3, 1, 2}), Floats({2, 4}).Between(0.5, 2),
        Typed(DType::kInt64, {2}).Between(0, 1)});
-  add(SuppressOp{}, {Floats({1, 6, 4}).Ordered({0, 2, 1}), Floats({1, 2, 6}),
-                     Floats({}).Values({0.25}), Floats({}).Values({0}), List({3})});
+  add(NmsOp{}, {Floats({1, 6, 4}).Ordered({0, 2, 1}), Floats({1, 2, 6}), Floats({}).Values({0.25}),
+                Floats({}).Values({0}), List({3})});
   add(DftOp{}, {x});
   add(DetOp{}, {Floats({2, 3, 3}).Ordered({1, 2, 0})});
   add(TreesOp{},
@@ -365,7 +365,7 @@ Cases OtherCases(Precision precision) {
   return cases;
 }
 
-// The oracle runs on dense tensors of the stated types, so this tests strides and mixed storage.
+// The oracle runs on dense tensors of the declared types, so this tests strides and mixed storage.
 TEST(Reference, PassesTheCatalogue) {
   HostDevice device(reference::Algorithms());
   Checker checker(device);

@@ -244,7 +244,7 @@ Cases GroupCases(Precision precision) {
                      {.bias = true, .residual = true});
     cases.push_back({"norm of " + std::to_string(width) + ", matmul",
                      precision,
-                     GroupKind::kRowsProduct,
+                     GroupKind::kRowsGemm,
                      {norm, Following(matmul)}});
   }
   return cases;

@@ -30,7 +30,7 @@ class Trial {
   Sample& sample_;
   Allocator host_;
   WeightCache weights_;
-  Pool pool_;
+  BumpAllocator pool_;
   std::vector<std::vector<Operand>> operands_;
   std::vector<Problem> problems_;
   Prepared prepared_;

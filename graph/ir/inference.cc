@@ -71,7 +71,7 @@ int ImpliedRank(const Op& op, int input) {
     return reshape->mode <= ReshapeMode::kTargetCopyZeros ? kMaxRank : -1;
   }
   if (std::holds_alternative<TreesOp>(op)) return input == 0 ? 2 : -1;
-  if (std::holds_alternative<SuppressOp>(op)) return input < 2 ? 3 : 0;
+  if (std::holds_alternative<NmsOp>(op)) return input < 2 ? 3 : 0;
   if (std::holds_alternative<RoiPoolOp>(op)) return 4 >> input;
   if (std::holds_alternative<BlockMatMulOp>(op)) return input == 1 ? 3 : -1;
   if (std::holds_alternative<LocalConvOp>(op)) return input == 0 ? 4 : -1;

@@ -218,7 +218,7 @@ TEST_F(Verifying, RegionThatDoesNotMatchItsNode) {
 }
 
 TEST_F(Verifying, GroupWhoseMemberIsReadElsewhere) {
-  Maker("a")->group = {GroupKind::kRowsProduct, 2};
+  Maker("a")->group = {GroupKind::kRowsGemm, 2};
   EXPECT_THAT(Fault(), HasSubstr("do not form a chain"));
 }
 

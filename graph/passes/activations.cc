@@ -146,7 +146,7 @@ std::optional<RowReduction> MatchRowReduction(const Value* value, ReduceKind kin
 }  // namespace
 
 bool RecognizeActivation(Rewriter& r, Node& node) {
-  if (node.As<MapOp>() == nullptr || !HasFloat32Sums(node.output()->type())) return false;
+  if (node.As<MapOp>() == nullptr || !AccumulatesInFloat32(node.output()->type())) return false;
   Factors factors;
   factors.Collect(node.output(), 0);
   if (factors.tensors.size() != 2) return false;

@@ -195,7 +195,7 @@ bool SameLeadingDims(const Value* a, const Value* b) {
 
 bool RecognizeAttention(Rewriter& r, Node& node) {
   if (node.As<MatMulOp>() == nullptr || BareGemm(node.output()) == nullptr ||
-      !HasFloat32Sums(node.output()->type()) || OnlyUse(node.input(0)) == nullptr) {
+      !AccumulatesInFloat32(node.output()->type()) || OnlyUse(node.input(0)) == nullptr) {
     return false;
   }
   const Value* weights = Unguarded(node.input(0));

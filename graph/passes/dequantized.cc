@@ -6,7 +6,7 @@ namespace tiercel::graph {
 
 bool Quantizes(const Node& node) {
   return node.As<MapOp>() != nullptr && node.input_count() == 1 &&
-         HasFloat32Sums(node.input(0)->type()) && IsQuantized(node.output()->type());
+         AccumulatesInFloat32(node.input(0)->type()) && IsQuantized(node.output()->type());
 }
 
 std::optional<Dequantized> MatchDequantized(Rewriter& r, Value* value) {

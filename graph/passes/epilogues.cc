@@ -110,41 +110,39 @@ Value* BeforeReshape(Rewriter& r, Value* x, const Shape& seen, const Shape& made
   return nullptr;
 }
 
-// The product whose output only the Map `node` reads, perhaps through a Reshape, as `seen`.
-const Node* ProductBehind(const Node& node, const Value* seen) {
+// The GEMM whose output only the Map `node` reads, perhaps through a Reshape, as `seen`.
+const Node* GemmBehind(const Node& node, const Value* seen) {
   const Node* reshape = MadeBy<ReshapeOp>(seen);
   const Value* made = reshape != nullptr ? reshape->input(0) : seen;
-  const Node* product = made->producer();
-  const bool fits = product != nullptr && EpilogueOf(product->op()) != nullptr &&
-                    HasOneUser(seen) && HasOneUser(made) && made->has_rank() &&
-                    SameShape(seen, node.output());
-  return fits ? product : nullptr;
+  const Node* gemm = made->producer();
+  const bool fits = gemm != nullptr && EpilogueOf(gemm->op()) != nullptr && HasOneUser(seen) &&
+                    HasOneUser(made) && made->has_rank() && SameShape(seen, node.output());
+  return fits ? gemm : nullptr;
 }
 
-// The register that holds the product's output.
-int InlineEpilogue(ProgramComposer& composer, const Node& product) {
+// The register that holds the GEMM's output.
+int InlineEpilogue(ProgramComposer& composer, const Node& gemm) {
   std::vector<int> arguments = {composer.Sum()};
-  for (int i = kFirstEpilogueOperand; i < product.input_count(); ++i) {
-    arguments.push_back(composer.Load(product.input(i)));
+  for (int i = kFirstEpilogueOperand; i < gemm.input_count(); ++i) {
+    arguments.push_back(composer.Load(gemm.input(i)));
   }
-  const ScalarProgram epilogue = *EpilogueOf(product.op());
+  const ScalarProgram epilogue = *EpilogueOf(gemm.op());
   return epilogue.empty() ? arguments[0] : composer.Inline(epilogue, arguments);
 }
 
-Value* WithEpilogue(Rewriter& r, const Node& product, const Op& op, const Values& operands) {
-  Values inputs = {product.input(0), product.input(1)};
+Value* WithEpilogue(Rewriter& r, const Node& gemm, const Op& op, const Values& operands) {
+  Values inputs = {gemm.input(0), gemm.input(1)};
   inputs.insert(inputs.end(), operands.begin(), operands.end());
   return EpilogueOf(op)->empty() ? nullptr : r.Add(op, inputs);
 }
 
 Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
-  const Node* product = ProductBehind(node, seen);
+  const Node* gemm = GemmBehind(node, seen);
   const DType type = node.output()->type();
-  if (product == nullptr || product->input(0)->type() != type || seen->type() != type)
-    return nullptr;
-  const Shape& made = product->output()->shape();
+  if (gemm == nullptr || gemm->input(0)->type() != type || seen->type() != type) return nullptr;
+  const Shape& made = gemm->output()->shape();
   ProgramComposer composer = ProgramComposer::ForEpilogue(type);
-  const int sum = InlineEpilogue(composer, *product);
+  const int sum = InlineEpilogue(composer, *gemm);
   std::vector<int> arguments;
   for (Value* x : node.inputs()) {
     if (x != seen) x = BeforeReshape(r, x, seen->shape(), made);
@@ -152,14 +150,14 @@ Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
     if (ScalarOf(x) && PrimitiveOpcode(node) == Opcode::kAdd && made.back().number()) {
       x = r.Broadcast(x, {made.back()});
     }
-    if (x == nullptr || !HasFloat32Sums(x->type())) return nullptr;
+    if (x == nullptr || !AccumulatesInFloat32(x->type())) return nullptr;
     arguments.push_back(x == seen ? sum : composer.Load(x));
   }
   const int result = composer.Inline(node.As<MapOp>()->program, arguments);
-  Op op = product->op();
+  Op op = gemm->op();
   *EpilogueOf(op) = composer.Finish(composer.Cast(result, type));
   if (!IsStandard(op, type, made, composer.inputs())) return nullptr;
-  return r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape());
+  return r.Reshape(WithEpilogue(r, *gemm, op, composer.inputs()), seen->shape());
 }
 
 // A Map that makes a whole operand from integers: it dequantizes, or corrects for a zero point.
@@ -173,20 +171,20 @@ const Node* IntegerSource(const Value* x, const Value* seen) {
 
 // Whatever of the epilogue a backend cannot fuse is one Map, as it would have been anyway.
 Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
-  const Node* product = ProductBehind(node, seen);
-  if (product == nullptr || !IsQuantized(product->input(0)->type())) return nullptr;
+  const Node* gemm = GemmBehind(node, seen);
+  if (gemm == nullptr || !IsQuantized(gemm->input(0)->type())) return nullptr;
   // A float8 result is rounded as it is stored, unless a conversion has done that.
-  const ScalarProgram own = *EpilogueOf(product->op());
+  const ScalarProgram own = *EpilogueOf(gemm->op());
   if (IsNarrow(seen->type()) && (own.empty() || !RoundsToItsType(own.back().opcode)))
     return nullptr;
   // Eight bits are the cheapest to store, so they go only once it is known what takes their place.
   const Node* next = OnlyUse(node.output());
   if (IsQuantized(seen->type()) && next != nullptr && next->As<MapOp>() != nullptr) return nullptr;
-  ProgramComposer composer = ProgramComposer::ForEpilogue(product->input(0)->type());
-  const int sum = InlineEpilogue(composer, *product);
+  ProgramComposer composer = ProgramComposer::ForEpilogue(gemm->input(0)->type());
+  const int sum = InlineEpilogue(composer, *gemm);
   bool loaded = true;
   const auto load = [&](Value* x) {
-    x = BeforeReshape(r, x, seen->shape(), product->output()->shape());
+    x = BeforeReshape(r, x, seen->shape(), gemm->output()->shape());
     loaded = loaded && x != nullptr;
     return loaded ? composer.Load(x) : sum;
   };
@@ -200,20 +198,21 @@ Value* AbsorbAfterIntegers(Rewriter& r, const Node& node, Value* seen) {
       arguments.push_back(x == seen ? sum : load(x));
     }
   }
-  Op op = product->op();
+  Op op = gemm->op();
   *EpilogueOf(op) = composer.Finish(composer.Inline(node.As<MapOp>()->program, arguments));
   // A kernel may gather a chain of additions and multiplications into one of each.
   if (!loaded || RoundsByAdding(*EpilogueOf(op), composer.inputs())) return nullptr;
-  return r.Reshape(WithEpilogue(r, *product, op, composer.inputs()), seen->shape());
+  return r.Reshape(WithEpilogue(r, *gemm, op, composer.inputs()), seen->shape());
 }
 
 }  // namespace
 
 bool FuseEpilogue(Rewriter& r, Node& node) {
   const auto* map = node.As<MapOp>();
-  if (map == nullptr || !HasFloat32Sums(node.output()->type()) || HasConversion(map->program))
+  if (map == nullptr || !AccumulatesInFloat32(node.output()->type()) || HasConversion(map->program))
     return false;
-  // A kernel adds the parts of its epilogue in any order, and may start its sums from the bias.
+  // A kernel adds the parts of its epilogue in any order, and may start its accumulators from the
+  // bias.
   if (AddsRoundingConstant(node)) return false;
   return std::ranges::any_of(node.inputs(),
                              [&](Value* x) { return r.Replace(node, Absorb(r, node, x)); });

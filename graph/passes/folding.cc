@@ -36,7 +36,7 @@ double Multiplications(const Node& node) {
   if (node.As<DftOp>() != nullptr || node.As<DetOp>() != nullptr) {
     return ElementsOf(x) * SizeFromEnd(x, 2);
   }
-  if (node.As<SuppressOp>() != nullptr) return ElementsOf(node.input(1)) * SizeFromEnd(x, 2);
+  if (node.As<NmsOp>() != nullptr) return ElementsOf(node.input(1)) * SizeFromEnd(x, 2);
   if (node.As<TreesOp>() != nullptr)
     return outputs * ElementsOf(node.input(1)) * ElementsOf(node.input(3));
   // Its samples follow from the boxes' values.
@@ -63,7 +63,7 @@ bool IsWorthFolding(const Node& node, FoldingBudget& budget) {
   if (node.As<MapOp>() != nullptr) read *= sizeof(float);
   const size_t growth = node.As<BroadcastOp>() != nullptr ? kMaxBroadcastGrowth : kMaxGrowth;
   return written <= read + growth && Multiplications(node) <= kMaxMultiplications &&
-         budget.HasRoomFor(written);
+         budget.Allows(written);
 }
 
 bool Fold(Rewriter& r, Node& node) {

@@ -29,7 +29,7 @@ FoldingBudget::FoldingBudget(const Graph& graph) {
   limit_ = kFreeBytes + kGrowth * ConstantBytes(graph.main(), seen);
 }
 
-bool FoldingBudget::HasRoomFor(size_t bytes) {
+bool FoldingBudget::Allows(size_t bytes) {
   if (bytes < kMinTrackedBytes || held_ + bytes <= limit_) return true;
   std::erase_if(tracked_, [this](const Tracked& constant) {
     if (!constant.bytes.expired()) return false;

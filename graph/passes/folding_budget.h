@@ -15,7 +15,7 @@ class FoldingBudget {
  public:
   explicit FoldingBudget(const Graph& graph);
 
-  bool HasRoomFor(size_t bytes);
+  bool Allows(size_t bytes);
   // Counts a new constant for as long as its bytes live.
   void Track(const Value& constant);
 

@@ -106,7 +106,7 @@ Value* ToUnitLength(Rewriter& r, Value* x, const Value* divisor) {
 
 bool RecognizeNorm(Rewriter& r, Node& node) {
   const std::optional<Opcode> opcode = PrimitiveOpcode(node);
-  if (!opcode || !HasFloat32Sums(node.output()->type())) return false;
+  if (!opcode || !AccumulatesInFloat32(node.output()->type())) return false;
   if (opcode == Opcode::kDiv) {
     return r.Replace(node, Normalize(r, node.input(0), BaseOf(node.input(1), 0.5))) ||
            r.Replace(node, ToUnitLength(r, node.input(0), node.input(1)));

@@ -101,7 +101,7 @@ bool DropSign(Rewriter& r, Node& node);
 // Quantizes the result of an Attention or a Norm before its Reshape, so that the two form a group.
 bool HoistQuantize(Rewriter& r, Node& node);
 
-// ---- quantized_products.cc ----
+// ---- quantized_gemm.cc ----
 
 // A MatMul or Conv of dequantized operands multiplies the 8-bit values.
 bool MultiplyQuantized(Rewriter& r, Node& node);

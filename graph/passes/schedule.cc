@@ -141,7 +141,7 @@ Node* QuantizerOf(const Node* node) {
 // Whether a MatMul can make its rows as it reads them: by a norm, or by a gate of two tensors.
 bool MakesRows(const Node* node) {
   const Value* y = node->output();
-  if (!HasFloat32Sums(y->type())) return false;
+  if (!AccumulatesInFloat32(y->type())) return false;
   if (const auto* norm = node->As<NormOp>()) return norm->axis == y->rank() - 1;
   return node->As<MapOp>() != nullptr && node->input_count() == 2 &&
          std::ranges::all_of(node->inputs(), [&](const Value* x) { return SameShape(x, y); });
@@ -160,7 +160,7 @@ std::optional<GroupMark> GroupFrom(const Node* first) {
   }
   if (IsDepthwise(first) && IsPointwise(second))
     return GroupMark{GroupKind::kDepthwisePointwise, 2};
-  if (IsMatMulByConstant(second) && MakesRows(first)) return GroupMark{GroupKind::kRowsProduct, 2};
+  if (IsMatMulByConstant(second) && MakesRows(first)) return GroupMark{GroupKind::kRowsGemm, 2};
   return std::nullopt;
 }
 

@@ -18,11 +18,11 @@ class ScoreFinder {
  public:
   bool Visit(const Value* value, int depth) {
     Node* node = value->producer();
-    if (node == nullptr || !HasFloat32Sums(value->type()) || depth > kMaxDepth) return false;
+    if (node == nullptr || !AccumulatesInFloat32(value->type()) || depth > kMaxDepth) return false;
     if (const auto known = visited_.find(node); known != visited_.end()) return known->second;
     bool found = false;
     if (node->As<MatMulOp>() != nullptr) {
-      found = HasFloat32Sums(node->input(0)->type()) && !node->input(0)->is_constant() &&
+      found = AccumulatesInFloat32(node->input(0)->type()) && !node->input(0)->is_constant() &&
               !node->input(1)->is_constant();
       for (int i = kFirstEpilogueOperand; i < node->input_count(); ++i) {
         found |= Visit(node->input(i), depth + 1);

@@ -32,7 +32,7 @@ Status CheckName(const char* name, const Device& device) {
 
 template <class Entry>
 Result<std::span<const Entry>> Keep(std::span<const Entry> all, std::span<const char* const> names,
-                                    Pool& pool) {
+                                    BumpAllocator& pool) {
   if (names.empty()) return all;
   TIERCEL_ASSIGN(const std::span<Entry> kept, pool.NewArray<Entry>(all.size()));
   size_t count = 0;
@@ -46,7 +46,7 @@ Result<std::span<const Entry>> Keep(std::span<const Entry> all, std::span<const 
 }  // namespace
 
 Result<AlgorithmLists> AlgorithmLists::Without(std::span<const char* const> names,
-                                               const Device& device, Pool& pool) {
+                                               const Device& device, BumpAllocator& pool) {
   for (const char* name : names) TIERCEL_TRY(CheckName(name, device));
   AlgorithmLists lists;
   TIERCEL_ASSIGN(lists.single, Keep(device.algorithms(), names, pool));

@@ -10,7 +10,7 @@ namespace tiercel::lite {
 struct AlgorithmLists {
   // The device's, but for those named. "*" names all, and a name that it lacks is an error.
   static Result<AlgorithmLists> Without(std::span<const char* const> names, const Device& device,
-                                        Pool& pool);
+                                        BumpAllocator& pool);
 
   std::span<const Algorithm> single;
   std::span<const GroupAlgorithm> groups;

@@ -13,7 +13,7 @@
 namespace tiercel::lite {
 namespace {
 
-Result<tiercel_value_info> Describe(const format::ValueInfo& value, Pool& pool) {
+Result<tiercel_value_info> Describe(const format::ValueInfo& value, BumpAllocator& pool) {
   TIERCEL_ASSIGN(const auto containers, pool.NewArray<tiercel_kind>(value.containers.size()));
   std::ranges::transform(value.containers, containers.begin(),
                          [](ValueKind kind) { return static_cast<tiercel_kind>(kind); });
@@ -30,7 +30,7 @@ Result<tiercel_value_info> Describe(const format::ValueInfo& value, Pool& pool) 
 }
 
 Result<std::span<tiercel_value_info>> Describe(std::span<const format::ValueInfo> values,
-                                               Pool& pool) {
+                                               BumpAllocator& pool) {
   TIERCEL_ASSIGN(const auto infos, pool.NewArray<tiercel_value_info>(values.size()));
   for (size_t i = 0; i < values.size(); ++i) {
     TIERCEL_ASSIGN(infos[i], Describe(values[i], pool));

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "dnn/core/backend.h"
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/weight_cache.h"
 #include "dnn/cpu/runtime/external_threads.h"
 #include "lite/model/algorithm_lists.h"
@@ -91,7 +91,7 @@ class Model : public Counted {
   Shared<HostMemory> host_;
   ModelFile file_;
   Owned<Device> device_;
-  Pool pool_;
+  BumpAllocator pool_;
   StringTable strings_;
 
   format::Program program_;

@@ -16,7 +16,7 @@ constexpr size_t kBytesPerTask = 2 << 20;
 
 }  // namespace
 
-// NOLINTNEXTLINE(*-virtual-class-destructor): a Pool knows each object's class.
+// NOLINTNEXTLINE(*-virtual-class-destructor): a BumpAllocator knows each object's class.
 class ModelFile::Weight final : public StoredElements {
  public:
   Weight(const ModelFile& file, uint64_t offset, size_t bytes)
@@ -49,7 +49,7 @@ class ModelFile::Weight final : public StoredElements {
 };
 
 Result<format::Program> ModelFile::Open(ModelSource source, const FileOptions& options,
-                                        Pool& pool) {
+                                        BumpAllocator& pool) {
   external_ = std::move(source.external);
   bytes_ = std::move(source.bytes);
   TIERCEL_ASSIGN(const auto name, pool.Copy(std::span(source.name, std::strlen(source.name) + 1)));
@@ -66,7 +66,7 @@ Result<format::Program> ModelFile::Open(ModelSource source, const FileOptions& o
   return program;
 }
 
-Status ModelFile::CopyWeights(std::span<format::ConstantInfo> constants, Pool& pool) {
+Status ModelFile::CopyWeights(std::span<format::ConstantInfo> constants, BumpAllocator& pool) {
   TIERCEL_TRY(copy_.Reserve(pool.allocator(), weights_.size()));
   TIERCEL_TRY(weights_.ReadWhole(copy_.data()));
   for (format::ConstantInfo& constant : constants) {
@@ -77,10 +77,10 @@ Status ModelFile::CopyWeights(std::span<format::ConstantInfo> constants, Pool& p
   return {};
 }
 
-Status ModelFile::DeferWeights(std::span<format::ConstantInfo> constants, Pool& pool) {
+Status ModelFile::DeferWeights(std::span<format::ConstantInfo> constants, BumpAllocator& pool) {
   for (format::ConstantInfo& constant : constants) {
     const size_t bytes = constant.stored.bytes();
-    if (bytes > kMostResidentBytes) {
+    if (bytes > kMaxResidentBytes) {
       TIERCEL_ASSIGN(constant.stored.stored, pool.New<Weight>(*this, constant.offset, bytes));
       continue;
     }

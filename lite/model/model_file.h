@@ -4,7 +4,7 @@
 #include <span>
 #include <utility>
 
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 #include "serialization/format/file_bytes.h"
 #include "serialization/format/program.h"
 #include "serialization/format/weight_section.h"
@@ -59,15 +59,15 @@ class ModelFile {
   ModelFile& operator=(const ModelFile&) = delete;
 
   // The result, with every constant's `data` or `stored` set, lasts as long as this and `pool`.
-  Result<format::Program> Open(ModelSource source, const FileOptions& options, Pool& pool);
+  Result<format::Program> Open(ModelSource source, const FileOptions& options, BumpAllocator& pool);
   // For reading large weights. The Model has a claim on that many.
   void set_threads(int threads) { threads_ = threads; }
 
  private:
   class Weight;
 
-  Status CopyWeights(std::span<format::ConstantInfo> constants, Pool& pool);
-  Status DeferWeights(std::span<format::ConstantInfo> constants, Pool& pool);
+  Status CopyWeights(std::span<format::ConstantInfo> constants, BumpAllocator& pool);
+  Status DeferWeights(std::span<format::ConstantInfo> constants, BumpAllocator& pool);
   Status Map(uint64_t weights_offset);
 
   const char* name_ = "";

@@ -21,7 +21,7 @@ auto Outputs(const Step& step) {
 
 class RegionScheduler {
  public:
-  RegionScheduler(const Region& region, Schedule& schedule, Pool& pool)
+  RegionScheduler(const Region& region, Schedule& schedule, BumpAllocator& pool)
       : region_(region),
         schedule_(schedule),
         pool_(pool),
@@ -159,7 +159,7 @@ class RegionScheduler {
 
   const Region& region_;
   Schedule& schedule_;
-  Pool& pool_;
+  BumpAllocator& pool_;
   std::span<ValueFacts> facts_;
   Vector<Origin> origins_;
   Vector<Segment> segments_;
@@ -167,7 +167,7 @@ class RegionScheduler {
 
 }  // namespace
 
-Result<Schedule> MakeSchedule(const format::Program& program, Pool& pool) {
+Result<Schedule> MakeSchedule(const format::Program& program, BumpAllocator& pool) {
   Schedule schedule;
   TIERCEL_ASSIGN(const auto regions, pool.NewArray<RegionSchedule>(program.regions.size()));
   for (size_t i = 0; i < regions.size(); ++i) {

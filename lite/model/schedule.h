@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <span>
 
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/status.h"
 #include "serialization/format/program.h"
 
@@ -52,6 +52,6 @@ struct Schedule {
   uint32_t segment_count = 0;
 };
 
-Result<Schedule> MakeSchedule(const format::Program& program, Pool& pool);
+Result<Schedule> MakeSchedule(const format::Program& program, BumpAllocator& pool);
 
 }  // namespace tiercel::lite

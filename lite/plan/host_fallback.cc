@@ -51,7 +51,7 @@ class HostKernel final : public Kernel {
 }  // namespace
 
 Prepared RunThroughHost(const Prepared& on_host, const Problem& problem) {
-  Pool& pool = problem.pool();
+  BumpAllocator& pool = problem.pool();
   const size_t inputs = problem.inputs().size();
   const size_t count = inputs + problem.outputs().size();
   TIERCEL_ASSIGN(const std::span<Mirror> mirrors, pool.NewArray<Mirror>(count));

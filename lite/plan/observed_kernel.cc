@@ -67,7 +67,7 @@ class ObservedKernel final : public Kernel {
 }  // namespace
 
 Result<Kernel*> Observe(const Model& model, Kernel* kernel, const tiercel_step_info& info,
-                        std::span<const TensorDesc> operands, Pool& pool) {
+                        std::span<const TensorDesc> operands, BumpAllocator& pool) {
   TIERCEL_ASSIGN(Kernel * observed, pool.New<ObservedKernel>(model, kernel, info, operands));
   return observed;
 }

@@ -11,6 +11,6 @@ namespace tiercel::lite {
 // the inputs and then the outputs, with kUndefined for those that are not to be shown; they live in
 // `pool`, as the result does.
 Result<Kernel*> Observe(const Model& model, Kernel* kernel, const tiercel_step_info& info,
-                        std::span<const TensorDesc> operands, Pool& pool);
+                        std::span<const TensorDesc> operands, BumpAllocator& pool);
 
 }  // namespace tiercel::lite

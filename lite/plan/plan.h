@@ -5,7 +5,7 @@
 #include <span>
 
 #include "dnn/core/backend.h"
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/tensor_desc.h"
 #include "dnn/core/vector.h"
 #include "lite/plan/arena_layout.h"
@@ -90,7 +90,7 @@ class Plan {
   void RefreshPointers();
   Status RunLaunch(size_t index, Stream& stream);
 
-  Pool pool_;  // Holds the kernels.
+  BumpAllocator pool_;  // Holds the kernels.
   Vector<Launch> launches_;
   Vector<Address> addresses_;
   Vector<TensorDesc> output_descs_;

@@ -283,7 +283,7 @@ Status PlanBuilder::Diverged() {
   return Error(StatusCode::kInternal, "the revision needs other launches or tensors");
 }
 
-void PlanBuilder::StartRevision(Pool& pool) {
+void PlanBuilder::StartRevision(BumpAllocator& pool) {
   pool_ = &pool;
   ++revision_;
   input_count_ = 0;

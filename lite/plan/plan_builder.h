@@ -42,7 +42,7 @@ class PlanBuilder {
   PlanBuilder(const Model& model, Plan& plan);
 
   // For kernels and literals.
-  Pool& pool() const { return *pool_; }
+  BumpAllocator& pool() const { return *pool_; }
 
   // The plan's inputs, in order. `host_data`, if not null, has the elements as `desc` lays them
   // out.
@@ -89,7 +89,7 @@ class PlanBuilder {
   const Mark& mark() const { return at_; }
 
   // The pool of each part that is replaced must last until Finish.
-  void StartRevision(Pool& pool);
+  void StartRevision(BumpAllocator& pool);
   // What `plan` adds replaces all that lies between the marks. Fails, and spoils the plan, unless
   // it adds as many tensors and launches, connected in the same way.
   Status Redo(const Mark& begin, const Mark& end, FunctionRef<Status()> plan);
@@ -149,7 +149,7 @@ class PlanBuilder {
 
   const Model& model_;
   Plan& plan_;
-  Pool* pool_;
+  BumpAllocator* pool_;
   Vector<Storage> storages_;
   Vector<Reference> references_;  // One for each of the plan's addresses.
   Vector<Upload> uploads_;

@@ -36,7 +36,7 @@ size_t GroupSizeAt(std::span<const Step> steps) {
 // For `count` objects that the caller constructs. Clearing them first would slow the planning of
 // every new shape.
 template <class T>
-Result<std::span<T>> AllocateArray(size_t count, Pool& pool) {
+Result<std::span<T>> AllocateArray(size_t count, BumpAllocator& pool) {
   TIERCEL_ASSIGN(void* memory, pool.Allocate(count * sizeof(T), alignof(T)));
   return std::span(static_cast<T*>(memory), count);
 }

@@ -99,7 +99,7 @@ class Planner {
   Vector<Definition> inputs_;
   StateInputs states_;
   InferredOutputs inferred_;  // Of the step that is being declared.
-  Pool scratch_;              // Holds the operands of one part.
+  BumpAllocator scratch_;     // Holds the operands of one part.
 };
 
 }  // namespace tiercel::lite

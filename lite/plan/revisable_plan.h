@@ -28,7 +28,7 @@ class RevisablePlan {
   struct Generation {
     explicit Generation(Allocator& host) : pool(host) {}
 
-    Pool pool;
+    BumpAllocator pool;
     size_t parts = 0;
   };
 

@@ -21,7 +21,7 @@ Status RequireAligned(const flatbuffers::Vector<T>* list) {
 // Stores one Field in the member that has its number.
 class FieldReader {
  public:
-  FieldReader(const schema::Field& field, Pool& pool) : field_(field), pool_(pool) {}
+  FieldReader(const schema::Field& field, BumpAllocator& pool) : field_(field), pool_(pool) {}
 
   template <class Member>
   void operator()(int number, const char* name, Member& member) {
@@ -86,7 +86,7 @@ class FieldReader {
   }
 
   const schema::Field& field_;
-  Pool& pool_;
+  BumpAllocator& pool_;
   bool found_ = false;
   Status status_;
 };
@@ -101,7 +101,7 @@ Result<Dims> ReadDims(const flatbuffers::Vector<int64_t>* list) {
                dims.size());
 }
 
-Status ReadOp(const schema::Step& stored, Pool& pool, Op& op) {
+Status ReadOp(const schema::Step& stored, BumpAllocator& pool, Op& op) {
   if (!MakeOp(stored.op(), op)) {
     return Error(StatusCode::kUnsupported, "operator %d needs a newer Tiercel", stored.op());
   }

@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/ops.h"
-#include "dnn/core/pool.h"
 #include "dnn/core/status.h"
 #include "serialization/format/schema_generated.h"
 
@@ -19,6 +19,6 @@ Result<Dims> ReadDims(const flatbuffers::Vector<int64_t>* list);
 
 // Reads a step's operator and parameters. Any that this release does not know is an error, since
 // passing over it would change the result.
-Status ReadOp(const schema::Step& stored, Pool& pool, Op& op);
+Status ReadOp(const schema::Step& stored, BumpAllocator& pool, Op& op);
 
 }  // namespace tiercel::format

@@ -112,7 +112,7 @@ class Outliner {
 
 Result<Outline> ReadOutline(const FileBytes& file) {
   Allocator allocator;
-  Pool pool(allocator);
+  BumpAllocator pool(allocator);
   TIERCEL_ASSIGN(const Program program, ReadProgram(file, pool));
   // The runtime's form keeps only the first of a step's sources.
   return Outliner(program).Run(*schema::GetModel(program.graph));

@@ -52,7 +52,7 @@ Result<Header> ReadHeader(const FileBytes& file) {
 }
 
 Result<std::span<const std::byte>> ReadGraph(const FileBytes& file, const Header& header,
-                                             Pool& pool) {
+                                             BumpAllocator& pool) {
   TIERCEL_ASSIGN(void* memory, pool.Allocate(header.graph_bytes));
   const std::span graph(static_cast<std::byte*>(memory), header.graph_bytes);
   TIERCEL_TRY(file.Read(sizeof(header), graph));
@@ -161,7 +161,8 @@ Result<MetadataEntry> ReadEntry(const schema::Entry* stored) {
 
 // Reads each table of a list into the pool.
 template <class T, class Stored, class Read>
-Result<std::span<T>> ReadAll(const flatbuffers::Vector<Stored>& list, Pool& pool, Read read) {
+Result<std::span<T>> ReadAll(const flatbuffers::Vector<Stored>& list, BumpAllocator& pool,
+                             Read read) {
   TIERCEL_ASSIGN(const std::span<T> items, pool.NewArray<T>(list.size()));
   for (uint32_t i = 0; i < list.size(); ++i) {
     TIERCEL_ASSIGN(items[i], read(list.Get(i)));
@@ -169,7 +170,7 @@ Result<std::span<T>> ReadAll(const flatbuffers::Vector<Stored>& list, Pool& pool
   return items;
 }
 
-Status ReadStep(const schema::Step& stored, Pool& pool, Step& step) {
+Status ReadStep(const schema::Step& stored, BumpAllocator& pool, Step& step) {
   const auto* names = stored.source_names();
   if (names != nullptr && names->size() != 0) step.name = TextOf(names->Get(0));
   step.inputs = SpanOf(stored.inputs());
@@ -183,7 +184,7 @@ Status ReadStep(const schema::Step& stored, Pool& pool, Step& step) {
 }
 
 Result<Region> ReadRegion(const schema::Region& stored, std::span<const ConstantInfo> constants,
-                          std::span<Step> steps, Pool& pool) {
+                          std::span<Step> steps, BumpAllocator& pool) {
   const auto read_info = [&](const schema::ValueInfo* info) {
     return ReadValueInfo(*info, constants);
   };
@@ -208,7 +209,7 @@ Result<Region> ReadRegion(const schema::Region& stored, std::span<const Constant
 
 }  // namespace
 
-Result<Program> ReadProgram(const FileBytes& file, Pool& pool) {
+Result<Program> ReadProgram(const FileBytes& file, BumpAllocator& pool) {
   Program program;
   TIERCEL_ASSIGN(program.header, ReadHeader(file));
   TIERCEL_ASSIGN(const std::span graph, ReadGraph(file, program.header, pool));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/status.h"
 #include "serialization/format/file_bytes.h"
 #include "serialization/format/program.h"
@@ -12,6 +12,6 @@ namespace tiercel::format {
 //
 // Types and shapes of intermediate values are not in the file: the planner works them out, and so
 // checks each step, before any kernel sees it.
-Result<Program> ReadProgram(const FileBytes& file, Pool& pool);
+Result<Program> ReadProgram(const FileBytes& file, BumpAllocator& pool);
 
 }  // namespace tiercel::format

@@ -21,7 +21,7 @@ WeightSection::WeightSection(const FileBytes& file, const Header& header,
       checksum_(header.weights_checksum),
       block_checksums_(block_checksums) {}
 
-Status WeightSection::Scan(Pool& pool) {
+Status WeightSection::Scan(BumpAllocator& pool) {
   TIERCEL_ASSIGN(const auto checksums, pool.NewArray<uint64_t>(CeilDiv(size_, kWeightBlockBytes)));
   Buffer buffer;
   TIERCEL_TRY(buffer.Reserve(pool.allocator(), kBytesAtOnce));

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 #include "dnn/core/status.h"
 #include "serialization/format/file_bytes.h"
 #include "serialization/format/header.h"
@@ -25,7 +25,7 @@ class WeightSection {
   bool has_block_checksums() const { return !block_checksums_.empty() || size_ == 0; }
 
   // Reads it all and compares the header's one checksum. Afterwards it has block checksums.
-  Status Scan(Pool& pool);
+  Status Scan(BumpAllocator& pool);
   // Likewise, but into `target`, and it notes no block checksums.
   Status ReadWhole(std::byte* target) const;
 

@@ -25,7 +25,7 @@ Tensor ApplyTo(Opcode opcode, Tensors inputs, const Sizes& operands) {
   return emitter.Wrap(Unwrap(emitter.builder().Apply(opcode, ValuesOf(inputs))));
 }
 
-Tensor InFloat32(Emitter& emit, const Operand& x) {
+Tensor InFloat32(Emitter& emit, const TensorOrNumber& x) {
   return x.tensor() ? x.tensor()->Cast(DType::kFloat32) : emit.Number(DType::kFloat32, x);
 }
 
@@ -348,7 +348,19 @@ Tensor Clamp(Tensor x, const TensorOrNumber& low, const TensorOrNumber& high) {
   return Min(Max(x, low), high);
 }
 
-Tensor Quantize(Tensor x, const Operand& scale, const Operand& zero, DType type) {
+Tensor Saturated(Tensor x, DType type) {
+  if (!IsInteger(type)) Invalid("expected an integer type, found %s", NameOf(type));
+  const double count = std::ldexp(1, BitsOf(type));
+  const double low = IsSignedInteger(type) ? -count / 2 : 0;
+  // The largest int32 is no float32, and would round up and out of range.
+  const double limit = low + count;
+  const double below = x.type() == DType::kFloat64
+                           ? std::nextafter(limit, 0.0)
+                           : std::nextafter(static_cast<float>(limit), 0.0f);
+  return Clamp(x, low, std::min(limit - 1, below)).Cast(type);
+}
+
+Tensor Quantize(Tensor x, const TensorOrNumber& scale, const TensorOrNumber& zero, DType type) {
   Emitter& emit = x.emit();
   x = x.Cast(DType::kFloat32);
   const Tensor divisor = InFloat32(emit, scale);
@@ -357,17 +369,20 @@ Tensor Quantize(Tensor x, const Operand& scale, const Operand& zero, DType type)
     return emit.Wrap(
         Unwrap(emit.builder().Quantize(x.value(), divisor.value(), offset.value(), type)));
   }
-  if (!IsInteger(type)) Invalid("expected an integer type, found %s", NameOf(type));
-  const double count = std::ldexp(1, BitsOf(type));
-  const double low = IsSignedInteger(type) ? -count / 2 : 0;
-  // The largest int32 is no float32, and would round up and out of range.
-  const double high =
-      std::min<double>(low + count - 1, std::nextafter(static_cast<float>(low + count), 0.0f));
-  return Clamp(Apply(Opcode::kRound, x / divisor) + offset, low, high).Cast(type);
+  return Saturated(Apply(Opcode::kRound, x / divisor) + offset, type);
 }
 
-Tensor Dequantize(Tensor q, const Operand& scale, const Operand& zero) {
+Tensor Dequantize(Tensor q, const TensorOrNumber& scale, const TensorOrNumber& zero) {
   return ApplyTo(Opcode::kDequantize, {q}, {InFloat32(q.emit(), scale), InFloat32(q.emit(), zero)});
+}
+
+Tensor MeanSquareOverChannels(Tensor x, int64_t size) {
+  const Tensor squares = (x * x).Reshape({x.Dim(0), x.Dim(1), x.Elements(2, x.rank())});
+  const PoolOp over_channels = {.window = {{1}, {1}, {(size - 1) / 2}, {size / 2}},
+                                .kind = PoolKind::kAverage,
+                                .kernel = {size},
+                                .count_padding = true};
+  return x.emit().Add(over_channels, {squares}).Reshape({x.Shape()});
 }
 
 Tensor Sum(const Tensors& terms) {

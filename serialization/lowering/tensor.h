@@ -163,10 +163,16 @@ Tensor Min(const TensorOrNumber& a, const TensorOrNumber& b);
 Tensor Max(const TensorOrNumber& a, const TensorOrNumber& b);
 Tensor Clamp(Tensor x, const TensorOrNumber& low, const TensorOrNumber& high);
 
+// Clamps whole floats to an integer type's range, and casts them to it.
+Tensor Saturated(Tensor x, DType type);
 // The instructions of those names, with `x`, the scale and the zero point cast to float32 first.
 // Quantize takes any integer type, or float8_e4m3fn.
-Tensor Quantize(Tensor x, const Operand& scale, const Operand& zero, DType type);
-Tensor Dequantize(Tensor q, const Operand& scale, const Operand& zero);
+Tensor Quantize(Tensor x, const TensorOrNumber& scale, const TensorOrNumber& zero, DType type);
+Tensor Dequantize(Tensor q, const TensorOrNumber& scale, const TensorOrNumber& zero);
+
+// For LRN, of x [N, C, ...]: the mean of the squares over a window of `size` channels, which
+// reaches further ahead than back if that is even. Channels past the ends count as zeros.
+Tensor MeanSquareOverChannels(Tensor x, int64_t size);
 
 Tensor Sum(const Tensors& terms);  // Of at least one.
 

@@ -123,9 +123,9 @@ std::string MutateFlatBuffer(std::string file, Random& random) {
 }
 
 std::string MutateBytes(std::string bytes) {
-  constexpr size_t kRoomToGrow = 32;
+  constexpr size_t kHeadroom = 32;
   const size_t size = bytes.size();
-  bytes.resize(size + kRoomToGrow);
+  bytes.resize(size + kHeadroom);
   bytes.resize(LLVMFuzzerMutate(reinterpret_cast<uint8_t*>(bytes.data()), size, bytes.size()));
   return bytes;
 }

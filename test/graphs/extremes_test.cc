@@ -111,7 +111,7 @@ TEST(Extremes, ScaledWeightsSurviveFloat16) {
   }
 }
 
-// Each step of the interpreter stores its stated type, as a GPU's does.
+// Each step of the interpreter stores its declared type, as a GPU's does.
 TEST(Extremes, Float16ScoresMayPassItsRange) {
   const std::string start = R"(
       q = input(f16[n, s, 8], 200, 300)

@@ -182,7 +182,7 @@ TEST_F(GpuPlanning, AStepOnTheHostShowsInThePlan) {
 
 TEST_F(GpuPlanning, AGroupRunsAsOneKernelWhereItIsClaimed) {
   Value* rows = g.Add(NormOp{.axis = 1}, {x, g.Weights({2}, {3, 5})});
-  rows->producer()->group = {GroupKind::kRowsProduct, 2};
+  rows->producer()->group = {GroupKind::kRowsGemm, 2};
   g.Outputs({g.Add(MatMulOp{}, {rows, doubling})});
   EXPECT_THAT(Run(Precision::kFp32, {1, 2}, {-6, 10}), ElementsAre("simulated.group"));
   rows->producer()->group = {GroupKind::kDepthwisePointwise, 2};

@@ -115,7 +115,7 @@ Prepared PrepareMatMul(Problem& problem) {
 
 constexpr Algorithm kAlgorithms[] = {{"simulated.map", MapOp::kId, PrepareMap},
                                      {"simulated.matmul", MatMulOp::kId, PrepareMatMul}};
-constexpr GroupAlgorithm kGroups[] = {{"simulated.group", GroupKind::kRowsProduct, PrepareChain}};
+constexpr GroupAlgorithm kGroups[] = {{"simulated.group", GroupKind::kRowsGemm, PrepareChain}};
 
 class SimulatedGpu final : public Device {
  public:

@@ -15,7 +15,7 @@ namespace tiercel::test {
 // answer. It is as particular as a real backend:
 //   Map      any strides and types
 //   MatMul   dense operands in the compute type, and no epilogue
-//   a kRowsProduct group, in one kernel
+//   a kRowsGemm group, in one kernel
 // Everything else is declined.
 Result<tiercel_model*> LoadSimulated(const std::string& bytes, Precision precision,
                                      std::span<const tiercel_operator* const> operators = {});

@@ -39,13 +39,13 @@ struct RoiPoolOp {
 //   -> int64 [B * C * min(N, count limit), 3] of batch, class and box, then zeros; int64 [1].
 // Best first, it keeps each box unless its score is at most the floor, or its intersection over
 // union with a kept box is above the overlap limit.
-struct SuppressOp {
+struct NmsOp {
   static constexpr uint16_t kId = 28;
-  static constexpr const char* kName = "Suppress";
+  static constexpr const char* kName = "Nms";
   static constexpr Operands kOperands = {5, 5, 4};
   void Fields(auto& /*visit*/) {}
 };
 
-using DetectionOps = OpList<RoiPoolOp, SuppressOp>;
+using DetectionOps = OpList<RoiPoolOp, NmsOp>;
 
 }  // namespace tiercel

@@ -9,10 +9,10 @@
 
 namespace tiercel {
 
-// An epilogue, if not empty, computes each output element. Its input 0 is the sum, of
+// An epilogue, if not empty, computes each output element. Its input 0 is the accumulator, of
 // AccumulatorType; its input j is the operator's input j + 1, which broadcasts to the output's
 // shape without enlarging it. With no epilogue the output has the inputs' type if that is a float
-// type, and else the accumulator's. The two factors have one type, but uint8 and int8 may mix.
+// type, and else the accumulator's. The two operands have one type, but uint8 and int8 may mix.
 inline constexpr int kFirstEpilogueOperand = 2;
 
 // a [..., M, K], b [..., K, N], epilogue operands -> [..., M, N]. Leading dimensions broadcast.
@@ -25,7 +25,7 @@ struct MatMulOp {
   ScalarProgram epilogue;
 };
 
-// A product with weights that are quantized in blocks along K, and stay so in memory.
+// A MatMul with weights that are quantized in blocks along K, and stay so in memory.
 // a [..., M, K] of floats, w uint8 [N, ceil(K / block), BlockBytes()], epilogue operands
 //   -> [..., M, N].
 // A block holds a float32 scale, a uint8 zero point, then `block` unsigned codes, the first of each
@@ -54,7 +54,7 @@ struct BlockMatMulOp {
 
 // softmax(scale * q k^T + mask) v, per head.
 // q [B, Sq, H, D], k [B, Sk, Hkv, D], v [B, Sk, Hkv, Dv], optional mask -> [B, Sq, H, Dv].
-// Head h reads key head h / (H / Hkv). The mask has q's stated type and rank 4, broadcasts to
+// Head h reads key head h / (H / Hkv). The mask has q's declared type and rank 4, broadcasts to
 // [B, H, Sq, Sk], and may hold -inf or the lowest finite value.
 struct AttentionOp {
   static constexpr uint16_t kId = 5;

@@ -24,7 +24,7 @@ Status Infer(C& c, const RoiPoolOp& op) {
 }
 
 template <class C>
-Status Infer(C& c, const SuppressOp& /*op*/) {
+Status Infer(C& c, const NmsOp& /*op*/) {
   using Dim = typename C::Dim;
   TIERCEL_TRY(RequireFloat(c));
   for (const int input : {1, 2, 3}) TIERCEL_TRY(RequireSameType(c, input));

@@ -32,8 +32,9 @@ class IntegerDepthwise final : public CpuKernel {
                    .is_signed = problem.input(0).type == DType::kInt8},
         threads_(CpuDevice::Of(problem).ThreadsFor(
             static_cast<double>(shape.output_pixels() * shape.channels) * 2)),
-        pixels_at_once_(std::min(std::max(epilogue.sums_at_once() / shape.channels, kMinPixels),
-                                 shape.x.output)),
+        pixels_at_once_(
+            std::min(std::max(epilogue.accumulators_at_once() / shape.channels, kMinPixels),
+                     shape.x.output)),
         capacity_(RoundUp<int64_t>(pixels_at_once_ * shape.channels, kAlignment)),
         ring_(Reserve<std::byte>(RowRing::Bytes(shape), threads_)),
         accumulators_(Reserve<float>(shape.x.output * shape.channels, threads_)),

@@ -9,8 +9,8 @@
 
 namespace tiercel::cpu {
 
-inline constexpr const char* kUnusualEpilogue = "this epilogue";
-// Leaves sums as they are.
+inline constexpr const char* kUnusualEpilogue = "an epilogue of another form";
+// Leaves accumulators as they are.
 inline constexpr RegisterEpilogue kNoEpilogue = {nullptr, nullptr, 0, -__builtin_inff(),
                                                  __builtin_inff()};
 
@@ -25,7 +25,7 @@ class FusedEpilogue {
   RegisterEpilogue InRegisters(const RunArgs& args, int64_t row, int64_t column) const;
   // `block` is the address of the block's first element.
   void Complete(const RunArgs& args, Part rows, Part columns, float* block, int64_t stride) const;
-  // Instead of both, for sums that no microkernel has finished.
+  // Instead of both, for accumulators that no microkernel has finished.
   void ApplyWhole(const RunArgs& args, Part rows, Part columns, float* block, int64_t stride) const;
 
  private:

@@ -8,7 +8,7 @@ namespace tiercel::cpu {
 namespace {
 
 // A Spill must be able to number the words of a block.
-constexpr int64_t kMostDepth = 1 << 24;
+constexpr int64_t kMaxKSize = 1 << 24;
 
 }  // namespace
 
@@ -24,25 +24,25 @@ class IntegerEpilogue::Matcher {
     const Stage* cast = stages_.Peek(kCast);
     if (cast == nullptr || cast->type != DType::kFloat32) return stages_.position();
     stages_.Advance();
-    epilogue_.ending_ = SumsEnding::kFloats;
+    epilogue_.output_kind_ = RequantizeOutput::kFloats;
     TakeColumns(kMul, epilogue_.scale_);
     TakeColumns(kAdd, epilogue_.bias_);
 
     const int scaled = stages_.position();
-    epilogue_.snaps_first_ = TakeSnap(epilogue_.first_);
+    epilogue_.rounds_first_ = TakeFakeQuantize(epilogue_.first_);
     TakeColumns(kAdd, epilogue_.late_bias_);
     TakeResidual();
     TakeBound(kMax, epilogue_.low_);
     TakeBound(kMin, epilogue_.high_);
     epilogue_.has_middle_ = stages_.position() != scaled;
 
-    if (TakeSnap(epilogue_.last_)) {
-      epilogue_.ending_ = SumsEnding::kSnapped;
+    if (TakeFakeQuantize(epilogue_.last_)) {
+      epilogue_.output_kind_ = RequantizeOutput::kFakeQuantized;
     } else if (const Stage* last = stages_.Peek(kQuantize);
                last != nullptr && IsByte(last->type) &&
                last->end + 1 == std::ssize(program_.code)) {
       epilogue_.last_.quantize = {program_.problem, last->quantization};
-      epilogue_.ending_ = SumsEnding::kBytes;
+      epilogue_.output_kind_ = RequantizeOutput::kBytes;
       stages_.Advance();
     }
     return stages_.position();
@@ -98,13 +98,13 @@ class IntegerEpilogue::Matcher {
                             : IsByte(program_.problem.input(zero.operand).type);
   }
 
-  bool TakeSnap(SnapPair& snap) {
+  bool TakeFakeQuantize(FakeQuantizeForm& fake) {
     StageReader ahead = stages_;
     const std::optional<Stage> there = ahead.Take(kQuantize);
     if (!there || !IsByte(there->type) || !IsWhole(there->quantization.zero)) return false;
     const std::optional<Stage> back = ahead.Take(kDequantize);
     if (!back) return false;
-    snap = {{program_.problem, there->quantization}, {program_.problem, back->quantization}};
+    fake = {{program_.problem, there->quantization}, {program_.problem, back->quantization}};
     stages_ = ahead;
     return true;
   }
@@ -148,7 +148,7 @@ const char* IntegerEpilogue::WhyNot(const Problem& problem) {
     return "types other than 8-bit integers by int8";
   }
   if (problem.input(0).elements() == 0) return "an input with no elements";
-  if (problem.input(1).elements() / problem.output().shape.back() > kMostDepth) {
+  if (problem.input(1).elements() / problem.output().shape.back() > kMaxKSize) {
     return "K above 16,777,216";
   }
   for (int i = kFirstEpilogueOperand; i < problem.input_count(); ++i) {
@@ -182,54 +182,55 @@ Source IntegerEpilogue::Tile(const RunArgs& args, int64_t operand, int64_t row,
       row, column);
 }
 
-void IntegerEpilogue::Run(const RunArgs& args, const Target& sums, int64_t row, int64_t rows,
-                          int64_t column, int64_t columns, TileProgram::Registers registers) const {
+void IntegerEpilogue::Run(const RunArgs& args, const Target& accumulators, int64_t row,
+                          int64_t rows, int64_t column, int64_t columns,
+                          TileProgram::Registers registers) const {
   const auto find = [&]<class T>(const Line& line, T& number) -> PerColumn {
     if (line.operand >= 0) return {Tile(args, line.operand, row, column).data, true};
     number = static_cast<T>(line.uniform.Get(args));
     return {&number, false};
   };
-  int32_t integers[kSumTerms + 1];
+  int32_t integers[kIntegerTerms + 1];
   float floats[3];
   const Target output = Target{args.outputs[0], output_.type, output_.row_stride}.At(row, column);
-  ScaleSumsArgs scaling = {
-      .sums = sums.data,
-      .stride = sums.row_stride,
+  RequantizeArgs scaling = {
+      .accumulators = accumulators.data,
+      .stride = accumulators.row_stride,
       .rows = rows,
       .columns = columns,
-      .from_floats = sums.type == DType::kFloat32,
+      .from_floats = accumulators.type == DType::kFloat32,
       .scale = find(scale_, floats[0]),
       .bias = find(bias_, floats[1]),
       .has_middle = has_middle_,
-      .snaps_first = snaps_first_,
+      .rounds_first = rounds_first_,
       .first = {first_.quantize.Resolve(args), first_.dequantize.Resolve(args)},
       .late_bias = find(late_bias_, floats[2]),
       .residual_form = residual_form_.Resolve(args),
       .low = low_,
       .high = high_,
-      .ending = ending_,
+      .output_kind = output_kind_,
       .last = {last_.quantize.Resolve(args), last_.dequantize.Resolve(args)},
-      .output = writes_output_ ? output.data : sums.data,
-      .output_stride = writes_output_ ? output.row_stride : sums.row_stride};
+      .output = writes_output_ ? output.data : accumulators.data,
+      .output_stride = writes_output_ ? output.row_stride : accumulators.row_stride};
   if (residual_ >= 0) {
     const Source residual = Tile(args, residual_, row, column);
     scaling.residual = static_cast<const uint8_t*>(residual.data);
     scaling.residual_stride = residual.row_stride;
   }
-  for (int i = 0; i < kSumTerms; ++i) {
+  for (int i = 0; i < kIntegerTerms; ++i) {
     scaling.terms[i] = find(terms_[i], integers[i]);
     scaling.signs[i] = signs_[i];
   }
   if (signs_[kRowTerm] != 0) {
-    const PerColumn factors = find(row_factors_, integers[kSumTerms]);
+    const PerColumn factors = find(row_factors_, integers[kIntegerTerms]);
     scaling.row_factors = static_cast<const int32_t*>(factors.first);
     scaling.row_factor_stride = factors.varies ? operands_[row_factors_.operand].row_stride : 0;
   }
-  simd_->scale_sums(scaling);
+  simd_->requantize(scaling);
   if (writes_output_) return;
 
-  const DType type = ending_ == SumsEnding::kIntegers ? DType::kInt32 : DType::kFloat32;
-  const Source scaled = {sums.data, type, sums.row_stride};
+  const DType type = output_kind_ == RequantizeOutput::kIntegers ? DType::kInt32 : DType::kFloat32;
+  const Source scaled = {accumulators.data, type, accumulators.row_stride};
   rest_.Run(
       args, registers, rows, columns,
       [&](int64_t input) {

@@ -6,9 +6,9 @@
 
 namespace tiercel::cpu {
 
-// The epilogue of an integer MatMul or Conv, run on blocks of sums while they are in the cache.
-// One microkernel does as much as fits ScaleSumsArgs, which is usually all, and the interpreter
-// does the rest. Rows and columns are those of the whole output, as a matrix.
+// The epilogue of an integer MatMul or Conv, run on blocks of accumulators while they are in the
+// cache. One microkernel does as much as fits RequantizeArgs, which is usually all, and the
+// interpreter does the rest. Rows and columns are those of the whole output, as a matrix.
 class IntegerEpilogue {
  public:
   // Null, or the reason to decline the step.
@@ -16,12 +16,14 @@ class IntegerEpilogue {
   static Result<IntegerEpilogue> Compile(const Problem& problem);
 
   const TileProgram& rest() const { return rest_; }
-  // How many sums to pass at once, so that they and the registers stay in the first-level cache.
-  int64_t sums_at_once() const { return writes_output_ ? 3072 : 1536; }
+  // How many accumulators to pass at once, so that they and the registers stay in the first-level
+  // cache.
+  int64_t accumulators_at_once() const { return writes_output_ ? 3072 : 1536; }
 
-  // `sums` holds int32, or whole numbers as float32, and is overwritten. `registers` are rest()'s.
-  void Run(const RunArgs& args, const Target& sums, int64_t row, int64_t rows, int64_t column,
-           int64_t columns, TileProgram::Registers registers) const;
+  // `accumulators` holds int32, or whole numbers as float32, and is overwritten. `registers` are
+  // rest()'s.
+  void Run(const RunArgs& args, const Target& accumulators, int64_t row, int64_t rows,
+           int64_t column, int64_t columns, TileProgram::Registers registers) const;
 
  private:
   class Matcher;
@@ -37,7 +39,7 @@ class IntegerEpilogue {
     Uniform uniform;
   };
 
-  struct SnapPair {
+  struct FakeQuantizeForm {
     ByteQuantization quantize;
     ByteQuantization dequantize;
   };
@@ -48,21 +50,21 @@ class IntegerEpilogue {
   const Microkernels* simd_ = nullptr;
   Matrix operands_[kFirstEpilogueOperand + kMaxProgramInputs] = {};
   Matrix output_ = {};
-  Line terms_[kSumTerms];
-  int32_t signs_[kSumTerms] = {};
+  Line terms_[kIntegerTerms];
+  int32_t signs_[kIntegerTerms] = {};
   Line row_factors_;
   Line scale_ = {.uniform = 1};
   Line bias_ = {.uniform = -0.0};
   bool has_middle_ = false;
-  bool snaps_first_ = false;
-  SnapPair first_;
+  bool rounds_first_ = false;
+  FakeQuantizeForm first_;
   Line late_bias_ = {.uniform = -0.0};
   int residual_ = -1;
   ByteQuantization residual_form_;
   float low_ = -__builtin_inff();
   float high_ = __builtin_inff();
-  SumsEnding ending_ = SumsEnding::kIntegers;
-  SnapPair last_;
+  RequantizeOutput output_kind_ = RequantizeOutput::kIntegers;
+  FakeQuantizeForm last_;
   bool writes_output_ = false;  // The microkernel does, and rest_ is not run.
   TileProgram rest_;
 };

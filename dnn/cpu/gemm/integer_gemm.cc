@@ -30,7 +30,7 @@ uint8_t ChooseBase(const uint8_t* bytes, int64_t stride, int64_t rows, int64_t c
 }
 
 GemmGrid CutIntoBlocks(const CpuDevice& device, const GemmShape& shape, int64_t words,
-                       int64_t column_bytes, int64_t sums_at_once) {
+                       int64_t column_bytes, int64_t accumulators_at_once) {
   const IntegerGemm& gemm = device.integer_gemm();
   const auto accumulators = static_cast<double>(shape.count * std::max<int64_t>(shape.rows, 6) *
                                                 RoundUp<int64_t>(shape.columns, gemm.lanes));
@@ -40,7 +40,7 @@ GemmGrid CutIntoBlocks(const CpuDevice& device, const GemmShape& shape, int64_t 
   // A block's words take a third of the second-level cache, and its weights an eighth.
   const int64_t cache_bytes = device.cache_floats() * static_cast<int64_t>(sizeof(float));
   const int64_t columns =
-      std::min(cache_bytes / 8 / column_bytes, sums_at_once / (2 * kIntegerRowUnit));
+      std::min(cache_bytes / 8 / column_bytes, accumulators_at_once / (2 * kIntegerRowUnit));
   return {shape,
           threads,
           {.rows = std::clamp(device.cache_floats() / 3 / words, kMinBlockRows, kMaxBlockRows),
@@ -61,8 +61,8 @@ IntegerGemmKernel::IntegerGemmKernel(const Problem& problem, const GemmShape& sh
       words_(CeilDiv<int64_t>(k_size_, gemm_.terms)),
       column_bytes_(IntegerColumnBytes(gemm_, k_size_)),
       grid_(CutIntoBlocks(CpuDevice::Of(problem), shape, words_, column_bytes_,
-                          epilogue.sums_at_once())),
-      rows_at_once_(epilogue.sums_at_once() / grid_.max_columns() / kIntegerRowUnit *
+                          epilogue.accumulators_at_once())),
+      rows_at_once_(epilogue.accumulators_at_once() / grid_.max_columns() / kIntegerRowUnit *
                     kIntegerRowUnit),
       capacity_(RoundUp<int64_t>(std::min(rows_at_once_, grid_.max_rows()) * grid_.max_columns(),
                                  kAlignment)),

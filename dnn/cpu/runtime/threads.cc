@@ -210,7 +210,7 @@ class ThreadPool {
     }
   }
 
-  ForkGuard::Room fork_guard_ = {};
+  ForkGuard::Storage fork_guard_ = {};
   Mutex mutex_;
   int claimed_ = 0;  // The workers that all claims ask for, summed.
   std::atomic<int> wanted_ = 0;

@@ -8,8 +8,8 @@
 #include "dnn/cpu/simd/gemm.h"
 #include "dnn/cpu/simd/matrix_vector.h"
 #include "dnn/cpu/simd/quantize.h"
+#include "dnn/cpu/simd/requantize.h"
 #include "dnn/cpu/simd/rows.h"
-#include "dnn/cpu/simd/scale_sums.h"
 #include "dnn/cpu/simd/winograd.h"
 
 namespace tiercel::cpu::TIERCEL_ISA {
@@ -34,7 +34,7 @@ extern constinit const Microkernels kMicrokernels = {
     .norm = Norm,
     .scale_and_clamp = ScaleAndClamp,
     .float_loop = FindFloatLoop,
-    .scale_sums = ScaleSums,
+    .requantize = Requantize,
     .quantize = Quantize,
     .dequantize = Dequantize,
 };

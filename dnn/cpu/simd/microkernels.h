@@ -111,8 +111,8 @@ struct PerColumn {
   bool varies;
 };
 
-inline constexpr int kSumTerms = 3;
-inline constexpr int kRowTerm = kSumTerms - 1;
+inline constexpr int kIntegerTerms = 3;
+inline constexpr int kRowTerm = kIntegerTerms - 1;
 
 // To 8 bits: clamp(round(x * scale, or x / scale) + zero, low, high), with 0 for NaN.
 // From 8 bits: (x - zero) * scale.
@@ -126,33 +126,33 @@ struct Quantization {
 };
 
 // To 8 bits and back. The zero and the bounds of the first are whole numbers.
-struct Snap {
+struct FakeQuantize {
   Quantization quantize;
   Quantization dequantize;
 };
 
-enum class SumsEnding : uint8_t { kIntegers, kFloats, kSnapped, kBytes };
+enum class RequantizeOutput : uint8_t { kIntegers, kFloats, kFakeQuantized, kBytes };
 
 // In int32: sum += signs[i] * terms[i], with the last term also times its row's factor.
-// Unless the ending is kIntegers: x = float(sum) * scale + bias.
+// Unless `output_kind` is kIntegers: x = float(sum) * scale + bias.
 // If `has_middle`: x = clamp(first(x) + late_bias + dequantized residual, low, high).
-// Then `last`, or its first half, as the ending says.
-struct ScaleSumsArgs {
-  const void* sums;
+// Then `last`, or its first half, as `output_kind` says.
+struct RequantizeArgs {
+  const void* accumulators;
   int64_t stride;
   int64_t rows;
   int64_t columns;
-  bool from_floats;  // The sums are whole numbers held as floats.
-  PerColumn terms[kSumTerms];
-  int32_t signs[kSumTerms];
+  bool from_floats;  // The accumulators are whole numbers held as floats.
+  PerColumn terms[kIntegerTerms];
+  int32_t signs[kIntegerTerms];
   const int32_t* row_factors;  // Null leaves the last term out.
   int64_t row_factor_stride;
   PerColumn scale;
   PerColumn bias;
 
   bool has_middle;
-  bool snaps_first;
-  Snap first;
+  bool rounds_first;
+  FakeQuantize first;
   PerColumn late_bias;
   const uint8_t* residual;  // May be null.
   int64_t residual_stride;
@@ -160,9 +160,9 @@ struct ScaleSumsArgs {
   float low;
   float high;
 
-  SumsEnding ending;
-  Snap last;
-  void* output;  // May be `sums`, but for bytes.
+  RequantizeOutput output_kind;
+  FakeQuantize last;
+  void* output;  // May be `accumulators`, but for bytes.
   int64_t output_stride;
 };
 
@@ -211,7 +211,7 @@ struct Microkernels {
   // Null for an opcode with no vector form.
   ElementLoop (*float_loop)(Opcode opcode);
 
-  void (*scale_sums)(const ScaleSumsArgs& args);
+  void (*requantize)(const RequantizeArgs& args);
   void (*quantize)(const float* x, void* y, int64_t count, const Quantization& form);
   void (*dequantize)(const void* x, float* y, int64_t count, const Quantization& form);
 };

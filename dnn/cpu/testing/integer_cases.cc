@@ -61,7 +61,7 @@ class Chain {
   int value_;
 };
 
-enum class Ending : uint8_t {
+enum class Form : uint8_t {
   kBare,
   kOffset,
   kDynamic,
@@ -70,16 +70,15 @@ enum class Ending : uint8_t {
   kProjection,
   kUnusual
 };
-constexpr Ending kEndings[] = {Ending::kBare,      Ending::kOffset,   Ending::kDynamic,
-                               Ending::kQuantized, Ending::kResidual, Ending::kProjection,
-                               Ending::kUnusual};
+constexpr Form kForms[] = {Form::kBare,     Form::kOffset,     Form::kDynamic, Form::kQuantized,
+                           Form::kResidual, Form::kProjection, Form::kUnusual};
 
-void BuildEpilogue(Chain& chain, Ending ending, const Dims& y, int64_t depth) {
+void BuildEpilogue(Chain& chain, Form form, const Dims& y, int64_t k_size) {
   const Spec offsets = Typed(kInt32, {y.back()}).Between(-20'000, 20'000);
-  if (ending == Ending::kUnusual) chain.Then(kAdd, chain.value());
+  if (form == Form::kUnusual) chain.Then(kAdd, chain.value());
   chain.Then(kSub, chain.Operand(offsets.Constant()));
-  if (ending == Ending::kOffset) return chain.Then(kAdd, chain.Number(77, kInt32));
-  if (ending == Ending::kDynamic) {
+  if (form == Form::kOffset) return chain.Then(kAdd, chain.Number(77, kInt32));
+  if (form == Form::kDynamic) {
     Dims rows = y;
     rows.back() = 1;
     const int row_sums = chain.Operand(Typed(kInt32, rows).Between(-50, 50));
@@ -87,11 +86,11 @@ void BuildEpilogue(Chain& chain, Ending ending, const Dims& y, int64_t depth) {
   }
   chain.Cast(kFloat32);
   // Spreads the results over the 8-bit range, and a little beyond.
-  const double scale = 0.01 / std::sqrt(depth);
+  const double scale = 0.01 / std::sqrt(k_size);
   chain.Then(kMul, chain.Operand(Floats({y.back()}).Between(scale / 2, scale)));
   chain.Then(kAdd, chain.Operand(Floats({y.back()})));
-  if (ending == Ending::kDynamic) return chain.Then(kAdd, chain.Operand(Floats(y)));
-  if (ending == Ending::kProjection) {
+  if (form == Form::kDynamic) return chain.Then(kAdd, chain.Operand(Floats(y)));
+  if (form == Form::kProjection) {
     chain.Quantize(kUint8, kDiv, chain.Number(0.8));
     chain.Dequantize();
     chain.Then(kAdd, chain.Operand(Floats({y.back()})));
@@ -99,10 +98,10 @@ void BuildEpilogue(Chain& chain, Ending ending, const Dims& y, int64_t depth) {
     chain.Then(kMin, chain.Number(70));
     chain.Quantize(kInt8, kDiv, chain.Number(0.7));
     chain.Dequantize();
-    if (depth % 2 == 0) chain.Then(kAbs);
+    if (k_size % 2 == 0) chain.Then(kAbs);
     return;
   }
-  if (ending == Ending::kResidual) {
+  if (form == Form::kResidual) {
     chain.Quantize(kInt8, kMul, chain.Number(1.1));
     chain.Dequantize();
     chain.Then(kAdd, chain.Dequantized(chain.Operand(Bytes(kUint8, y))));
@@ -111,24 +110,24 @@ void BuildEpilogue(Chain& chain, Ending ending, const Dims& y, int64_t depth) {
   chain.Quantize(kUint8, kDiv, chain.Operand(Floats({}).Between(0.6, 0.9)));
 }
 
-void AddProduct(Cases& cases, Op op, const Spec& a, const Spec& b, const Dims& y, int64_t depth,
-                Ending ending) {
+void AddGemm(Cases& cases, Op op, const Spec& a, const Spec& b, const Dims& y, int64_t k_size,
+             Form form) {
   Chain chain({a, b}, true);
-  if (ending != Ending::kBare) {
-    BuildEpilogue(chain, ending, y, depth);
+  if (form != Form::kBare) {
+    BuildEpilogue(chain, form, y, k_size);
     *EpilogueOf(op) = chain.program();
   }
   cases.emplace_back(std::string(NameOf(a.type)) + DimsText(a.shape).c_str() + " by " +
-                         DimsText(b.shape).c_str() + ", ending " +
-                         std::to_string(static_cast<int>(ending)),
+                         DimsText(b.shape).c_str() + ", form " +
+                         std::to_string(static_cast<int>(form)),
                      kFp32, op, chain.inputs());
 }
 
 void AddMatMuls(Cases& cases) {
-  const auto add = [&](int64_t rows, int64_t depth, int64_t columns) {
-    AddProduct(cases, MatMulOp(), Bytes(rows % 2 == 0 ? kInt8 : kUint8, {rows, depth}),
-               Bytes(kInt8, {depth, columns}).Constant(), {rows, columns}, depth,
-               kEndings[cases.size() % std::size(kEndings)]);
+  const auto add = [&](int64_t rows, int64_t k_size, int64_t columns) {
+    AddGemm(cases, MatMulOp(), Bytes(rows % 2 == 0 ? kInt8 : kUint8, {rows, k_size}),
+            Bytes(kInt8, {k_size, columns}).Constant(), {rows, columns}, k_size,
+            kForms[cases.size() % std::size(kForms)]);
   };
   for (int64_t rows = 1; rows <= 7; ++rows) {
     for (const int64_t columns : {1, 8, 12, 29, 48, 64, 85})
@@ -137,8 +136,8 @@ void AddMatMuls(Cases& cases) {
   for (const Dims& size : {Dims{301, 24, 35}, {14, 1701, 40}, {1, 130, 700}, {50, 35, 300}}) {
     add(size[0], size[1], size[2]);
   }
-  AddProduct(cases, MatMulOp(), Bytes(kUint8, {3, 1, 10, 33}).Within({3, 1, 10, 40}),
-             Bytes(kInt8, {2, 33, 21}).Ordered({0, 2, 1}), {3, 2, 10, 21}, 33, Ending::kResidual);
+  AddGemm(cases, MatMulOp(), Bytes(kUint8, {3, 1, 10, 33}).Within({3, 1, 10, 40}),
+          Bytes(kInt8, {2, 33, 21}).Ordered({0, 2, 1}), {3, 2, 10, 21}, 33, Form::kResidual);
   // Terms that crowd around one value, with outliers on both sides.
   for (const double middle : {0, 100, 128, 193, 250}) {
     std::vector<double> terms(211);
@@ -146,8 +145,8 @@ void AddMatMuls(Cases& cases) {
     terms[40] = terms[41] = terms[42] = terms[150] = 255;
     terms[43] = terms[98] = terms[99] = 0;
     for (const Spec& b : {Bytes(kInt8, {91, 25}), Typed(kInt8, {91, 25}).Values({-128})}) {
-      AddProduct(cases, MatMulOp(), Typed(kUint8, {131, 91}).Values(terms), b, {131, 25}, 91,
-                 Ending::kBare);
+      AddGemm(cases, MatMulOp(), Typed(kUint8, {131, 91}).Values(terms), b, {131, 25}, 91,
+              Form::kBare);
     }
   }
   // Pairs of these products overflow 16 bits.
@@ -155,7 +154,7 @@ void AddMatMuls(Cases& cases) {
     const Spec b = Typed(kInt8, {70, 9}).Values({weight});
     for (const Spec& a :
          {Typed(kUint8, {2, 70}).Values({255}), Typed(kInt8, {2, 70}).Values({-128})}) {
-      AddProduct(cases, MatMulOp(), a, b, {2, 9}, 70, Ending::kBare);
+      AddGemm(cases, MatMulOp(), a, b, {2, 9}, 70, Form::kBare);
     }
   }
 }
@@ -177,31 +176,31 @@ void AddConvs(Cases& cases) {
                          .groups = conv[2],
                          .pad_value = type == kInt8 ? -101 : 201};
       const Spec w = Bytes(kInt8, {conv[1], kernel, kernel, conv[0] / conv[2]}).Constant();
-      AddProduct(cases, op, Bytes(type, {2, 7, 23, conv[0]}), w,
-                 {2, 6 / stride + 1, 22 / stride + 1, conv[1]}, ElementCount(w.shape) / conv[1],
-                 kEndings[cases.size() % std::size(kEndings)]);
+      AddGemm(cases, op, Bytes(type, {2, 7, 23, conv[0]}), w,
+              {2, 6 / stride + 1, 22 / stride + 1, conv[1]}, ElementCount(w.shape) / conv[1],
+              kForms[cases.size() % std::size(kForms)]);
     }
   }
-  AddProduct(cases, ConvOp{.window = Sliding(1, 1, 1, 3), .pad_value = 9},
-             Bytes(kUint8, {1, 3, 4, 5, 6}).Within({1, 3, 4, 5, 8}), Bytes(kInt8, {7, 3, 3, 3, 6}),
-             {1, 3, 4, 5, 7}, 162, Ending::kQuantized);
+  AddGemm(cases, ConvOp{.window = Sliding(1, 1, 1, 3), .pad_value = 9},
+          Bytes(kUint8, {1, 3, 4, 5, 6}).Within({1, 3, 4, 5, 8}), Bytes(kInt8, {7, 3, 3, 3, 6}),
+          {1, 3, 4, 5, 7}, 162, Form::kQuantized);
 }
 
 void AddWinogradConvs(Cases& cases) {
-  const auto add = [&](const Spec& x, const Spec& w, int64_t pad, Ending ending) {
+  const auto add = [&](const Spec& x, const Spec& w, int64_t pad, Form form) {
     const ConvOp op = {.window = Sliding(1, pad), .pad_value = x.type == kInt8 ? -101 : 201};
-    AddProduct(cases, op, x, w.Constant(),
-               {x.shape[0], x.shape[1] + 2 * pad - 2, x.shape[2] + 2 * pad - 2, w.shape[0]},
-               9 * x.shape[3], ending);
+    AddGemm(cases, op, x, w.Constant(),
+            {x.shape[0], x.shape[1] + 2 * pad - 2, x.shape[2] + 2 * pad - 2, w.shape[0]},
+            9 * x.shape[3], form);
   };
-  add(Bytes(kUint8, {1, 7, 7, 128}), Bytes(kInt8, {64, 3, 3, 128}), 1, Ending::kProjection);
+  add(Bytes(kUint8, {1, 7, 7, 128}), Bytes(kInt8, {64, 3, 3, 128}), 1, Form::kProjection);
   add(Bytes(kInt8, {1, 9, 10, 96}).Within({1, 9, 10, 99}), Bytes(kInt8, {32, 3, 3, 96}), 0,
-      Ending::kUnusual);
-  add(Bytes(kUint8, {3, 11, 15, 32}), Bytes(kInt8, {32, 3, 3, 32}), 1, Ending::kResidual);
+      Form::kUnusual);
+  add(Bytes(kUint8, {3, 11, 15, 32}), Bytes(kInt8, {32, 3, 3, 32}), 1, Form::kResidual);
   // The largest sums that it may take, and then larger ones.
   for (const double weight : {-113, -114}) {
     add(Typed(kUint8, {1, 6, 18, 256}).Values({0}), Typed(kInt8, {32, 3, 3, 256}).Values({weight}),
-        0, Ending::kBare);
+        0, Form::kBare);
   }
 }
 

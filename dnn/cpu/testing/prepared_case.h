@@ -32,7 +32,7 @@ class PreparedCase {
 
   Allocator host_;
   WeightCache weights_;
-  Pool pool_;
+  BumpAllocator pool_;
   Choice choice_;
   std::vector<std::span<std::byte>> mappings_;
   std::vector<const void*> inputs_;

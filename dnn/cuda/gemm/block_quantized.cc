@@ -64,7 +64,7 @@ struct ExpandedKernel final : Kernel {
 
 }  // namespace
 
-// Takes a BlockMatMul of few rows, or a kRowsProduct group that ends in one.
+// Takes a BlockMatMul of few rows, or a kRowsGemm group that ends in one.
 Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
   if (IdOf(members.back().op()) != BlockMatMulOp::kId)
     return Decline("a group that ends with another operator");

@@ -5,7 +5,7 @@
 
 namespace tiercel::cuda::gemm {
 
-// Takes a MatMul of up to 8 rows in 16 bits, or a kRowsProduct group that ends in one.
+// Takes a MatMul of up to 8 rows in 16 bits, or a kRowsGemm group that ends in one.
 Prepared PrepareFewRows(std::span<Problem> members) {
   if (IdOf(members.back().op()) != MatMulOp::kId)
     return Decline("a group that ends with another operator");

@@ -22,7 +22,7 @@ check::Case After(const check::Step& rows, check::Case matmul) {
   matmul.steps[0].inputs.erase(matmul.steps[0].inputs.begin());
   return {NameOf(rows.op()) + (" before " + matmul.name),
           matmul.precision,
-          GroupKind::kRowsProduct,
+          GroupKind::kRowsGemm,
           {rows, matmul.steps[0]}};
 }
 

@@ -17,7 +17,7 @@ struct QuantizedMmaTest : GpuTest {
 };
 
 TEST_F(QuantizedMmaTest, FuseEachEpilogueFormOfAGemm) {
-  Cases cases = {QuantizedGemm(kFp32, kInt8, {9, 37}, 51, EpilogueForm::kSums),
+  Cases cases = {QuantizedGemm(kFp32, kInt8, {9, 37}, 51, EpilogueForm::kAccumulators),
                  QuantizedGemm(kFp32, kInt8, {3, 16}, 1, EpilogueForm::kBytes)};
   for (const EpilogueForm form : kIntegerEpilogueForms)
     cases.push_back(QuantizedGemm(kFp16, kUint8, {261, 208}, 84, form));

@@ -37,7 +37,6 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
       warp % kTile.warps_per_consumer() / kWarpsPerGroup * kTile.row_blocks() * kBlockRows;
   const Work work(p);
   Epilogue epilogue(p, warp, extras...);
-  if (p.epilogue.bias_varies) AwaitEarlierKernels();
   typename Loop::Accumulators acc;
   for (int ordinal = consumer; ordinal < work.tiles; ordinal += kConsumers) {
     const int2 place = work.Place(p, ordinal);

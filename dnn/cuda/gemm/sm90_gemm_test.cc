@@ -133,7 +133,7 @@ TEST_P(HopperKernels, FuseEachEpilogueFormOfAnIntegerGemm) {
     ExpectAccepted("matmul.hopper", QuantizedGemm(GetParam(), DType::kInt8, {1, 32}, 16, form));
   }
   ExpectAccepted("matmul.hopper",
-                 QuantizedGemm(GetParam(), DType::kInt8, {9, 48}, 51, EpilogueForm::kSums));
+                 QuantizedGemm(GetParam(), DType::kInt8, {9, 48}, 51, EpilogueForm::kAccumulators));
 }
 
 TEST_P(HopperKernels, WalkOverManyTilesOfIntegers) {

@@ -29,7 +29,7 @@ Prepared PrepareLaunch(Problem& problem, GemmStep& step, PlanChooser choose_plan
 Status PackConstants(Problem& problem, const PackedWeights& layout, const WeightForm& form,
                      GemmStep& step) {
   TIERCEL_ASSIGN(step.bindings.weights, PackWeights(problem, layout, form));
-  if (step.quantized.params.output == QuantizedOutput::kSums) return {};
+  if (step.quantized.params.output == QuantizedOutput::kAccumulators) return {};
   TIERCEL_ASSIGN(step.bindings.packed_bias, PackColumnTerms(problem, step.quantized));
   return {};
 }

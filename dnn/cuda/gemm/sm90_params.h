@@ -33,7 +33,6 @@ struct EpilogueParams {
   ResidualPlace residual_place = ResidualPlace::kNone;
   bool float_output = false;
   bool packed_output = false;  // 16-bit, in rows of a multiple of 16 bytes. kRelu needs it.
-  bool bias_varies = false;    // An earlier kernel may write it.
 };
 
 inline constexpr int kMaxStages = 32;

@@ -28,7 +28,7 @@ struct Range {
   float high = 0;
 };
 
-enum class QuantizedOutput : uint8_t { kSums, kFloats, kUint8, kInt8, kFloat8 };
+enum class QuantizedOutput : uint8_t { kAccumulators, kFloats, kUint8, kInt8, kFloat8 };
 enum class QuantizedResidual : uint8_t { kNone, kFloat16, kUint8, kInt8 };
 
 // The stages in order. The host folds what it can into the first, since in most layers the others
@@ -45,7 +45,7 @@ struct QuantizedParams {
   float residual_zero = 0;
   float residual_scale = 1;
   // Outputs of 8 bits are clamp(round(x * factor) + zero), saturated.
-  QuantizedOutput output = QuantizedOutput::kSums;
+  QuantizedOutput output = QuantizedOutput::kAccumulators;
   float output_factor = 1;
   float output_zero = 0;
   bool clamps_output = false;

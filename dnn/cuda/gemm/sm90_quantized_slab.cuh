@@ -60,7 +60,7 @@ struct QuantizedSlab : Slab<kBlocks, kChunks> {
                                                     const Accumulator* acc, Values& values) {
 #pragma unroll
     for (int i = 0; i < 8 * kVectors; ++i) values[i] = std::bit_cast<float>(acc[i]);
-    if (q.output == QuantizedOutput::kSums) return;
+    if (q.output == QuantizedOutput::kAccumulators) return;
 #pragma unroll
     for (int offset = 0; offset < kColumns; offset += kChunkColumns) {
       float biases[8];

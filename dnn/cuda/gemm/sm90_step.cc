@@ -40,7 +40,6 @@ const char* ReadFloatEpilogue(Problem& problem, GemmStep& step) {
     residual_rows = problem.RequireInput(epilogue->residual, step.shape.type).elements() / columns;
   }
   step.epilogue = DescribeEpilogue(*epilogue, step.shape.columns, residual_rows, output.type);
-  step.epilogue.bias_varies = epilogue->bias >= 0 && !problem.IsConstant(epilogue->bias);
   step.shape.has_residual = epilogue->residual >= 0;
   step.shape.plain_residual = step.epilogue.residual_place == ResidualPlace::kBeforeActivation &&
                               residual_rows * columns == output.elements();

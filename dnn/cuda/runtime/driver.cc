@@ -61,7 +61,7 @@ void DriverApi::Disown() {
 }
 
 Result<const DriverApi*> InstalledDriver() {
-  static constinit ForkGuard::Room guard = {};
+  static constinit ForkGuard::Storage guard = {};
   ForkGuard::InstallOnce(guard, nullptr, AfterFork, nullptr);
   const MutexLock lock(loading);
   if (!is_loaded) {

@@ -235,7 +235,7 @@ class Bench {
   Buffer memory_;
   std::vector<uint32_t> noise_ = std::vector<uint32_t>(kOperandBytes / 4);
   WeightCache weights_;
-  Pool pool_;
+  BumpAllocator pool_;
   std::vector<std::pair<std::string, Kernel*>> kernels_;
 };
 

@@ -37,7 +37,7 @@ check::Case WithEpilogueForm(Precision precision, Op op, std::vector<Spec> input
   };
   const int64_t columns = rows.back();
   int x = p.Input(0, AccumulatorType(type));
-  if (form != EpilogueForm::kSums) {
+  if (form != EpilogueForm::kAccumulators) {
     if (integers)
       x = p.Cast(
           p.Apply(kSub, x, operand(Typed(kInt32, {columns}).Between(-9999, 9999).Constant())),
@@ -62,7 +62,7 @@ check::Case WithEpilogueForm(Precision precision, Op op, std::vector<Spec> input
     x = p.Apply(kAdd, dequantize(operand(Bytes(stored, rows)), 0.375, 3), x);
     Quantize(p, With(p, x, kMax, 0), stored, 0.5, rounds ? 11 : 0);
   }
-  if (form != EpilogueForm::kSums) *EpilogueOf(op) = p.program();
+  if (form != EpilogueForm::kAccumulators) *EpilogueOf(op) = p.program();
   return {std::string(NameOf(type)) + DimsText(inputs[0].shape).c_str() + ", form " +
               std::to_string(static_cast<int>(form)),
           precision, op, inputs};

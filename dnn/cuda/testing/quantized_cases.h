@@ -12,7 +12,7 @@
 namespace tiercel::cuda {
 
 enum class EpilogueForm : uint8_t {
-  kSums,
+  kAccumulators,
   kGelu,
   kFloatResidual,
   // These end in 8 bits.
@@ -27,15 +27,12 @@ enum class EpilogueForm : uint8_t {
 inline constexpr EpilogueForm kFloat8EpilogueForms[] = {
     EpilogueForm::kGelu, EpilogueForm::kFloatResidual, EpilogueForm::kBytes,
     EpilogueForm::kCenteredBytes, EpilogueForm::kActivatedBytes};
-inline constexpr EpilogueForm kIntegerEpilogueForms[] = {EpilogueForm::kSums,
-                                                         EpilogueForm::kGelu,
-                                                         EpilogueForm::kFloatResidual,
-                                                         EpilogueForm::kBytes,
-                                                         EpilogueForm::kCenteredBytes,
-                                                         EpilogueForm::kActivatedBytes,
-                                                         EpilogueForm::kSignedResidual,
-                                                         EpilogueForm::kUnsignedResidual,
-                                                         EpilogueForm::kUnroundedResidual};
+inline constexpr EpilogueForm kIntegerEpilogueForms[] = {
+    EpilogueForm::kAccumulators,     EpilogueForm::kGelu,
+    EpilogueForm::kFloatResidual,    EpilogueForm::kBytes,
+    EpilogueForm::kCenteredBytes,    EpilogueForm::kActivatedBytes,
+    EpilogueForm::kSignedResidual,   EpilogueForm::kUnsignedResidual,
+    EpilogueForm::kUnroundedResidual};
 
 // The whole range of an integer type; for float8, a seeded choice among -2 to 2 in halves.
 check::Spec Bytes(DType type, const Dims& shape);

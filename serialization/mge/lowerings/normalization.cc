@@ -77,12 +77,9 @@ void Softmax(Node& node) {
 void Lrn(Node& node) {
   const auto& p = node.Parameters<fb::Lrn>();
   const Tensor x = node.Input(0).Real();
-  const int64_t half = p.window() / 2;
-  const PoolOp over_channels = {
-      {{1}, {1}, {half}, {half}}, PoolKind::kAverage, {2 * half + 1}, false, true};
-  const Tensor squares = (x * x).Reshape({x.Dim(0), x.Dim(1), x.Elements(2, x.rank())});
-  const Tensor sums = node.emit().Add(over_channels, {squares}) * (2 * half + 1);
-  node.Output(x * Apply(Opcode::kPow, sums.Reshape({x.Shape()}) * p.alpha() + p.k(), -p.beta()));
+  const int64_t size = p.window() / 2 * 2 + 1;
+  const Tensor sums = MeanSquareOverChannels(x, size) * size;
+  node.Output(x * Apply(Opcode::kPow, sums * p.alpha() + p.k(), -p.beta()));
 }
 
 constexpr Operator kNormalizationOperators[] = {

@@ -23,7 +23,7 @@ const graph::Node* MadeByInstruction(const graph::Value* x, Opcode opcode) {
 bool SuitsBlockMatMul(Tensor a, int64_t block) {
   constexpr int64_t kLargestBlock = 1 << 20;
   return a.value()->rank() >= 1 && block > 0 && block % 16 == 0 && block <= kLargestBlock &&
-         HasFloat32Sums(a.type());
+         AccumulatesInFloat32(a.type());
 }
 
 // Whether it is a constant of that many rows and columns of elements, in whatever shape.

@@ -54,8 +54,8 @@ void NonMaxSuppression(Node& node) {
     return OneElement(NonEmptyInput(node, index).value_or(emit.Number(type, absent)));
   };
   // No score is at most NaN.
-  const Tensors kept = emit.AddNode(SuppressOp(), {boxes, node.Input(1), scalar(3, kFloat32, 0),
-                                                   scalar(4, kFloat32, NAN), scalar(2, kInt64, 0)});
+  const Tensors kept = emit.AddNode(NmsOp(), {boxes, node.Input(1), scalar(3, kFloat32, 0),
+                                              scalar(4, kFloat32, NAN), scalar(2, kInt64, 0)});
   node.Output(kept[0].Slice(0, 0, kept[1]));
 }
 

@@ -6,12 +6,6 @@ Tensor OneElement(Tensor x) { return x.value()->rank() == 0 ? x : x.Reshape({});
 
 Tensor Widened(Tensor x) { return IsFloat(x.type()) ? x.Cast(AccumulatorType(x.type())) : x; }
 
-Tensor Saturated(Tensor x, DType type) {
-  if (!IsInteger(type)) Invalid("expected an integer type, found %s", NameOf(type));
-  const double low = IsSignedInteger(type) ? -std::ldexp(1, BitsOf(type) - 1) : 0;
-  return Clamp(x, low, low + std::ldexp(1, BitsOf(type)) - 1).Cast(type);
-}
-
 // In the form whose exponential cannot overflow.
 Tensor Softplus(Tensor x) { return Max(x, 0) + Apply(kLog1p, Apply(kExp, -Apply(kAbs, x))); }
 

@@ -21,8 +21,6 @@ inline constexpr int64_t kEnd = INT64_MAX;
 Tensor OneElement(Tensor x);
 // float32 in place of a 16-bit float, for a formula of several steps.
 Tensor Widened(Tensor x);
-// Clamps whole floats to an integer type's range, and casts them to it.
-Tensor Saturated(Tensor x, DType type);
 Tensor Softplus(Tensor x);
 // Zeros of that type and shape.
 Tensor Zeros(Emitter& emit, DType type, const Sizes& shape);

@@ -101,13 +101,7 @@ void MeanVarianceNormalization(Node& node) {
 
 void Lrn(Node& node) {
   const Tensor x = Widened(node.Input(0));
-  const int64_t size = PositiveInt(node, "size");
-  const Tensor squares = (x * x).Reshape({x.Dim(0), x.Dim(1), x.Elements(2, x.rank())});
-  const PoolOp over_channels = {.window = {{1}, {1}, {(size - 1) / 2}, {size / 2}},
-                                .kind = PoolKind::kAverage,
-                                .kernel = {size},
-                                .count_padding = true};
-  const Tensor mean = node.emit().Add(over_channels, {squares}).Reshape({x.Shape()});
+  const Tensor mean = MeanSquareOverChannels(x, PositiveInt(node, "size"));
   const Tensor base = mean * node.Float("alpha", 1e-4f) + node.Float("bias", 1);
   node.Output((x / Apply(kPow, base, node.Float("beta", 0.75))).Cast(node.Input(0).type()));
 }

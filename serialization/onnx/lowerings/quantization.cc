@@ -31,8 +31,8 @@ Quantization ReadSpread(Node& node) {
 void QuantizeLinear(Node& node) {
   node.Ignore({"saturate"});  // It concerns the 8-bit floats only.
   const Quantization how = ReadSpread(node);
-  const int64_t stated = node.Int("output_dtype", 0);
-  const DType type = stated != 0 ? ToDType(stated) : how.zero ? how.zero->type() : kUint8;
+  const int64_t declared = node.Int("output_dtype", 0);
+  const DType type = declared != 0 ? ToDType(declared) : how.zero ? how.zero->type() : kUint8;
   const int64_t asked = node.Int("precision", 0);
   const DType precision = asked != 0 ? ToDType(asked) : how.scale.type();
   const bool is_instruction = !IsFloat(type) || (IsFloat8(type) && node.Flag("saturate", true));
@@ -47,8 +47,9 @@ void QuantizeLinear(Node& node) {
 
 void DequantizeLinear(Node& node) {
   const Quantization how = ReadSpread(node);
-  const int64_t stated = node.Int("output_dtype", 0);
-  node.Output(how.Dequantize(node.Input(0)).Cast(stated != 0 ? ToDType(stated) : how.scale.type()));
+  const int64_t declared = node.Int("output_dtype", 0);
+  node.Output(
+      how.Dequantize(node.Input(0)).Cast(declared != 0 ? ToDType(declared) : how.scale.type()));
 }
 
 void DynamicQuantizeLinear(Node& node) {
@@ -103,11 +104,11 @@ Quantization Quantization::Read(Node& node, int first) {
 }
 
 Tensor Quantization::Dequantize(Tensor q) const {
-  return lowering::Dequantize(q, scale, zero ? Operand(*zero) : 0);
+  return lowering::Dequantize(q, scale, zero ? TensorOrNumber(*zero) : 0);
 }
 
 Tensor Quantization::Quantize(Tensor x, DType type) const {
-  return lowering::Quantize(x, scale, zero ? Operand(*zero) : 0, zero ? zero->type() : type);
+  return lowering::Quantize(x, scale, zero ? TensorOrNumber(*zero) : 0, zero ? zero->type() : type);
 }
 
 Tensor Quantization::Round(Tensor quotient, DType type) const {
@@ -119,7 +120,7 @@ Quantization QuantizationByRange(Tensor x) {
   const Tensor low = Min(x.Reduce(ReduceKind::kMin, all), 0);
   const Tensor span = Max(x.Reduce(ReduceKind::kMax, all), 0) - low;
   const Tensor scale = Select(Equal(span, 0), 1, span / UINT8_MAX);
-  return {scale, Quantize(-low, scale, 0, kUint8)};
+  return {scale, lowering::Quantize(-low, scale, 0, kUint8)};
 }
 
 Tensor CastToNarrowFloat(Node& node, Tensor x, DType type) {

@@ -1,4 +1,4 @@
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 
 #include <gtest/gtest.h>
 
@@ -18,7 +18,7 @@ TEST(PoolTest, EndsEachObjectOnceAndTheLastFirst) {
   Allocator allocator;
   std::vector<int> ended;
   {
-    Pool pool(allocator);
+    BumpAllocator pool(allocator);
     for (const int number : {1, 2}) ASSERT_TRUE(pool.New<Witness>(&ended, number).ok());
     pool.Clear();
     EXPECT_EQ(ended, std::vector({2, 1}));
@@ -30,7 +30,7 @@ TEST(PoolTest, EndsEachObjectOnceAndTheLastFirst) {
 TEST(PoolTest, ReusesItsMemoryAfterClearing) {
   Allocator allocator;
   {
-    Pool pool(allocator);
+    BumpAllocator pool(allocator);
     for (const size_t bytes : {3000, 7000, 20000}) ASSERT_TRUE(pool.Allocate(bytes).ok());
     pool.Clear();
     const size_t kept = allocator.bytes_in_use();

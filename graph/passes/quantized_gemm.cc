@@ -8,15 +8,15 @@ namespace tiercel::graph {
 namespace {
 
 // So many products of two bytes cannot overflow an int32.
-constexpr int64_t kMaxDepth = INT32_MAX / (255 * 255);
+constexpr int64_t kMaxKSize = INT32_MAX / (255 * 255);
 
 // Weights as a matrix whose column j makes output channel j.
 struct Columns {
-  int64_t Of(int64_t element) const { return leading ? element / depth : element % count; }
+  int64_t Of(int64_t element) const { return leading ? element / k_size : element % count; }
 
   bool leading;
   int64_t count;
-  int64_t depth;
+  int64_t k_size;
 };
 
 // Empty unless `parameter` has one value, or one for each column.
@@ -44,10 +44,10 @@ bool Center(const Value* weights, const Columns& columns, const std::vector<floa
 }
 
 // Null unless the weights less their zero points fit int8, as those of a symmetric quantizer do.
-Value* IntegerProduct(Rewriter& r, Op op, Value* x, int64_t zero, const Value* weights,
-                      const Columns& columns, const std::vector<float>& zeros) {
-  if (columns.depth > kMaxDepth) return nullptr;
-  std::vector<int8_t> centered(columns.count * columns.depth);
+Value* IntegerGemm(Rewriter& r, Op op, Value* x, int64_t zero, const Value* weights,
+                   const Columns& columns, const std::vector<float>& zeros) {
+  if (columns.k_size > kMaxKSize) return nullptr;
+  std::vector<int8_t> centered(columns.count * columns.k_size);
   std::vector<int32_t> offsets(columns.count);
   const auto center = weights->type() == DType::kInt8 ? Center<int8_t> : Center<uint8_t>;
   if (!center(weights, columns, zeros, centered, offsets)) return nullptr;
@@ -62,8 +62,8 @@ Value* IntegerProduct(Rewriter& r, Op op, Value* x, int64_t zero, const Value* w
   return r.Cast(sum, DType::kFloat32);
 }
 
-// The scales go into an epilogue at once, since a bare product of float8 would be float8.
-Value* Float8Product(Rewriter& r, Op op, Value* x, Value* weights, Value* scales) {
+// The scales go into an epilogue at once, since a bare GEMM of float8 would be float8.
+Value* Float8Gemm(Rewriter& r, Op op, Value* x, Value* weights, Value* scales) {
   ProgramBuilder epilogue;
   const int sum = epilogue.Input(0, DType::kFloat32);
   epilogue.Apply(Opcode::kMul, sum, epilogue.Input(1, DType::kFloat32));
@@ -71,8 +71,8 @@ Value* Float8Product(Rewriter& r, Op op, Value* x, Value* weights, Value* scales
   return r.Add(op, {x, weights, scales});
 }
 
-Value* QuantizedProduct(Rewriter& r, const Node& node, const Dequantized& x, int64_t zero,
-                        const Dequantized& w) {
+Value* QuantizedGemm(Rewriter& r, const Node& node, const Dequantized& x, int64_t zero,
+                     const Dequantized& w) {
   const bool is_conv = node.As<ConvOp>() != nullptr;
   const Dims shape = *w.bytes->fixed_shape();
   const int64_t elements = ElementCount(shape);
@@ -86,13 +86,13 @@ Value* QuantizedProduct(Rewriter& r, const Node& node, const Dequantized& x, int
   Value* scales = r.graph().Constant(DType::kFloat32, {count}, AdoptBytes(std::move(factors)));
   if (IsByte(x.bytes->type())) {
     return r.Apply(Opcode::kMul,
-                   {IntegerProduct(r, node.op(), x.bytes, zero, w.bytes, columns, zeros), scales});
+                   {IntegerGemm(r, node.op(), x.bytes, zero, w.bytes, columns, zeros), scales});
   }
   const bool centered = std::ranges::count(zeros, 0.0f) == count;
-  return centered ? Float8Product(r, node.op(), x.bytes, w.bytes, scales) : nullptr;
+  return centered ? Float8Gemm(r, node.op(), x.bytes, w.bytes, scales) : nullptr;
 }
 
-// A MatMul of 8-bit factors whose other operands are constants with an element for each column,
+// A MatMul of 8-bit operands whose other operands are constants with an element for each column,
 // and whose result can be a view.
 bool IsMergeable(const Node& node) {
   if (node.As<MatMulOp>() == nullptr || !IsQuantized(node.input(0)->type()) ||
@@ -121,14 +121,14 @@ bool AreAlike(const Node& a, const Node& b) {
 }  // namespace
 
 bool MultiplyQuantized(Rewriter& r, Node& node) {
-  const bool product = node.As<MatMulOp>() != nullptr || node.As<ConvOp>() != nullptr;
-  if (!product || BareGemm(node.output()) == nullptr) return false;
+  const bool gemm = node.As<MatMulOp>() != nullptr || node.As<ConvOp>() != nullptr;
+  if (!gemm || BareGemm(node.output()) == nullptr) return false;
   const std::optional<Dequantized> x = MatchDequantized(r, node.input(0));
   const std::optional<Dequantized> w = MatchDequantized(r, node.input(1));
   const std::optional<int64_t> zero = x ? ZeroPoint(*x) : std::nullopt;
   return zero && w && w->bytes->is_constant() &&
          IsByte(x->bytes->type()) == IsByte(w->bytes->type()) &&
-         r.Replace(node, QuantizedProduct(r, node, *x, *zero, *w));
+         r.Replace(node, QuantizedGemm(r, node, *x, *zero, *w));
 }
 
 bool MergeQuantizedSiblings(Rewriter& r, Node& node) {

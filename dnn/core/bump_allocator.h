@@ -13,12 +13,12 @@ namespace tiercel {
 
 // Host memory for many small objects that die together, such as the kernels of one plan.
 // Destructors run in reverse order of construction. Not thread-safe.
-class Pool {
+class BumpAllocator {
  public:
-  explicit Pool(Allocator& allocator) : allocator_(allocator) {}
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
-  ~Pool();
+  explicit BumpAllocator(Allocator& allocator) : allocator_(allocator) {}
+  BumpAllocator(const BumpAllocator&) = delete;
+  BumpAllocator& operator=(const BumpAllocator&) = delete;
+  ~BumpAllocator();
 
   Allocator& allocator() const { return allocator_; }
 

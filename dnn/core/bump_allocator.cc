@@ -1,4 +1,4 @@
-#include "dnn/core/pool.h"
+#include "dnn/core/bump_allocator.h"
 
 #include <algorithm>
 
@@ -11,23 +11,23 @@ constexpr size_t kLargestChunkBytes = 64 << 10;
 
 }  // namespace
 
-struct alignas(kAlignment) Pool::Chunk {
+struct alignas(kAlignment) BumpAllocator::Chunk {
   Chunk* previous;
   size_t bytes;
 };
 
-struct Pool::Cleanup {
+struct BumpAllocator::Cleanup {
   Cleanup* previous;
   void* object;
   void (*destroy)(void*);
 };
 
-Pool::~Pool() {
+BumpAllocator::~BumpAllocator() {
   Clear();
   if (chunk_ != nullptr) allocator_.Free(chunk_, chunk_->bytes);
 }
 
-void Pool::Clear() {
+void BumpAllocator::Clear() {
   for (; cleanups_ != nullptr; cleanups_ = cleanups_->previous) {
     cleanups_->destroy(cleanups_->object);
   }
@@ -38,7 +38,7 @@ void Pool::Clear() {
   chunk_used_ = sizeof(Chunk);
 }
 
-Result<void*> Pool::Allocate(size_t bytes, size_t alignment) {
+Result<void*> BumpAllocator::Allocate(size_t bytes, size_t alignment) {
   if (bytes > SIZE_MAX / 2) {
     return Error(StatusCode::kOutOfMemory, "%zu bytes are more than can be addressed", bytes);
   }
@@ -55,7 +55,7 @@ Result<void*> Pool::Allocate(size_t bytes, size_t alignment) {
   return static_cast<void*>(reinterpret_cast<std::byte*>(chunk_) + start);
 }
 
-Status Pool::OnDestruction(void* object, void (*destroy)(void*)) {
+Status BumpAllocator::OnDestruction(void* object, void (*destroy)(void*)) {
   TIERCEL_ASSIGN(cleanups_, New<Cleanup>(cleanups_, object, destroy));
   return {};
 }

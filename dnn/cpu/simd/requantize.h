@@ -2,7 +2,7 @@
 
 #include "dnn/cpu/simd/quantize.h"
 
-// The usual epilogues of an integer product, in one pass over its sums.
+// The usual epilogues of an integer GEMM, in one pass over its accumulators.
 
 namespace tiercel::cpu::TIERCEL_ISA {
 
@@ -13,19 +13,19 @@ TIERCEL_SIMD_INLINE Vec GetColumns(Lanes lanes, const PerColumn& values, int64_t
 }
 
 template <int kCount>
-TIERCEL_SIMD_INLINE void ApplySnap(Vec (&x)[kCount], const Snap& snap) {
-  ToSteps(x, snap.quantize);
+TIERCEL_SIMD_INLINE void ApplyFakeQuantize(Vec (&x)[kCount], const FakeQuantize& fake) {
+  ToSteps(x, fake.quantize);
   Update(x, [&](Vec steps) TIERCEL_SIMD_LAMBDA {
-    return FromSteps(IfThenElse(IsNaN(steps), Splat(0), steps), snap.dequantize);
+    return FromSteps(IfThenElse(IsNaN(steps), Splat(0), steps), fake.dequantize);
   });
 }
 
-// kCount vectors of columns, row by row. With kPlain, the sums are scaled straight to bytes, and
-// all that this needs stays in registers.
+// kCount vectors of columns, row by row. With kPlain, the accumulators are scaled straight to
+// bytes, and all that this needs stays in registers.
 template <int kCount, bool kPlain, class Lanes>
-class SumsColumns {
+class RequantizeColumns {
  public:
-  TIERCEL_SIMD_INLINE SumsColumns(const ScaleSumsArgs& args, int64_t column, Lanes lanes)
+  TIERCEL_SIMD_INLINE RequantizeColumns(const RequantizeArgs& args, int64_t column, Lanes lanes)
       : args_(args), column_(column), lanes_(lanes) {
     TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) {
       offset_[i] = AddIntegers(SignedTerm(0, i), SignedTerm(1, i));
@@ -56,8 +56,9 @@ class SumsColumns {
   }
 
   TIERCEL_SIMD_INLINE void Begin(int64_t row, Vec (&x)[kCount]) const {
-    const float* sums = static_cast<const float*>(args_.sums) + row * args_.stride + column_;
-    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = lanes_.Get(sums + i * kLanes);
+    const float* accumulators =
+        static_cast<const float*>(args_.accumulators) + row * args_.stride + column_;
+    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = lanes_.Get(accumulators + i * kLanes);
     if (args_.from_floats) Update(x, [](Vec v) TIERCEL_SIMD_LAMBDA { return FloatsToIntegers(v); });
     TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = AddIntegers(x[i], offset_[i]);
     if (!kPlain && args_.row_factors != nullptr) {
@@ -66,14 +67,14 @@ class SumsColumns {
         x[i] = AddIntegers(x[i], MultiplyIntegers(factor, row_term_[i]));
       }
     }
-    if (!kPlain && args_.ending == SumsEnding::kIntegers) return;
+    if (!kPlain && args_.output_kind == RequantizeOutput::kIntegers) return;
     TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) {
       x[i] = IntegersToFloats(x[i]) * scale_[i] + bias_[i];
     }
   }
 
   TIERCEL_SIMD_INLINE void ApplyMiddle(int64_t row, Vec (&x)[kCount]) const {
-    if (args_.snaps_first) ApplySnap(x, args_.first);
+    if (args_.rounds_first) ApplyFakeQuantize(x, args_.first);
     TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = x[i] + late_bias_[i];
     if (args_.residual != nullptr) {
       const Quantization& form = args_.residual_form;
@@ -88,16 +89,16 @@ class SumsColumns {
 
   TIERCEL_SIMD_INLINE void End(int64_t row, Vec (&x)[kCount]) const {
     const int64_t first = row * args_.output_stride + column_;
-    if (kPlain || args_.ending == SumsEnding::kBytes) {
+    if (kPlain || args_.output_kind == RequantizeOutput::kBytes) {
       ToSteps(x, args_.last.quantize);
       return PutAllBytes(lanes_, x, static_cast<uint8_t*>(args_.output) + first);
     }
-    if (args_.ending == SumsEnding::kSnapped) ApplySnap(x, args_.last);
+    if (args_.output_kind == RequantizeOutput::kFakeQuantized) ApplyFakeQuantize(x, args_.last);
     float* output = static_cast<float*>(args_.output) + first;
     TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) lanes_.Put(x[i], output + i * kLanes);
   }
 
-  const ScaleSumsArgs& args_;
+  const RequantizeArgs& args_;
   int64_t column_;
   Lanes lanes_;
   Vec offset_[kCount];
@@ -108,25 +109,25 @@ class SumsColumns {
 };
 
 template <bool kPlain>
-[[gnu::noinline]] void ScaleColumns(const ScaleSumsArgs& shared) {
-  const ScaleSumsArgs args = shared;  // A copy, which the stores cannot alias.
+[[gnu::noinline]] void ScaleColumns(const RequantizeArgs& shared) {
+  const RequantizeArgs args = shared;  // A copy, which the stores cannot alias.
   int64_t column = 0;
   for (; column + kInterleaved * kLanes <= args.columns; column += kInterleaved * kLanes) {
-    SumsColumns<kInterleaved, kPlain, AllLanes>(args, column, {}).Run();
+    RequantizeColumns<kInterleaved, kPlain, AllLanes>(args, column, {}).Run();
   }
   if (column + 2 * kLanes <= args.columns) {
-    SumsColumns<2, kPlain, AllLanes>(args, column, {}).Run();
+    RequantizeColumns<2, kPlain, AllLanes>(args, column, {}).Run();
     column += 2 * kLanes;
   }
   ForEachVector(args.columns - column,
                 [&]<class Lanes>(int64_t i, Lanes lanes) TIERCEL_SIMD_LAMBDA {
-                  SumsColumns<1, kPlain, Lanes>(args, column + i, lanes).Run();
+                  RequantizeColumns<1, kPlain, Lanes>(args, column + i, lanes).Run();
                 });
 }
 
-inline void ScaleSums(const ScaleSumsArgs& args) {
-  const bool plain =
-      args.ending == SumsEnding::kBytes && !args.has_middle && args.row_factors == nullptr;
+inline void Requantize(const RequantizeArgs& args) {
+  const bool plain = args.output_kind == RequantizeOutput::kBytes && !args.has_middle &&
+                     args.row_factors == nullptr;
   plain ? ScaleColumns<true>(args) : ScaleColumns<false>(args);
 }
 
