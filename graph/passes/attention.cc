@@ -120,7 +120,8 @@ Extreme ExtremeOf(const Value* mask, int depth) {
   const std::optional<Opcode> opcode = PrimitiveOpcode(*node);
   const auto scaled = MatchScaled(mask);
   const bool keeps =
-      !opcode || std::ranges::count(kKeeping, *opcode) != 0 || (scaled && scaled->scalar > 0);
+      opcode ? std::ranges::count(kKeeping, *opcode) != 0 || (scaled && scaled->scalar > 0)
+             : IsLight(*node) && node->As<ReduceOp>() == nullptr;
   return keeps || worst == Extreme::kNone ? worst : Extreme::kNanOrInfinity;
 }
 

@@ -121,6 +121,10 @@ TEST(RandomGraphs, OldFaultsStayMended) {
            "return(Mul(MatMul(input(f32[n, s, 8]), f32[8, 0]), f32[2, 0]))",
            "return(f32(MatMul(input(f8[n, 8]), f8[8, 8])))",
            "return(Norm(Select(input(bool[n, 64]), -2e38, -3e38), axis = 1))",
+           R"(mask = Softmax(Select(input(bool[n, 1, s, t]), 0, -inf), axis = 1)
+              scores = MatMul(input(f32[n, 2, s, 4]), input(f32[n, 2, 4, t]))
+              p = Softmax(Add(scores, mask), axis = 3)
+              return(MatMul(Select(Equal(p, p), p, 0), input(f32[n, 2, t, 4]))))",
            R"(mask = Select(input(bool[n, 1, s, t]), 0, -inf)
               scores = MatMul(input(f32[n, 2, s, 4]), input(f32[n, 2, 4, t]))
               p = Softmax(Add(scores, Sub(mask, mask)), axis = 3)
