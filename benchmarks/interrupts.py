@@ -33,10 +33,6 @@ _STEPS: dict[str, tuple[str, str, _Shape, _Shape]] = {
 _DELAYS = (0.02, 0.1, 0.3)
 
 
-def _after(seconds: float, act: Callable[[], None]) -> None:
-    threading.Timer(seconds, act).start()
-
-
 def _press_ctrl_c() -> None:
     os.kill(os.getpid(), signal.SIGINT)
 
@@ -57,29 +53,37 @@ def _busy_thread() -> Iterator[None]:
 
 
 def _overruns(session: tiercel.Session, inputs: dict[str, np.ndarray], delay: float) -> list[float]:
-    """The milliseconds past `delay` at which a cancel, a timeout and Ctrl-C each end a run.
+    """The milliseconds that a run goes on after a cancel, a timeout and Ctrl-C, each at `delay`.
 
     The last is Ctrl-C again, while another thread computes in Python.
     """
 
-    def overrun(expected: type[BaseException]) -> float:
-        start = time.perf_counter()
+    def overrun(expected: type[BaseException], act: Callable[[], None] | None = None) -> float:
+        moment = time.perf_counter() + delay
+
+        # The timer is late by its own wait for the GIL.
+        def note_and_act(act: Callable[[], None]) -> None:
+            nonlocal moment
+            moment = time.perf_counter()
+            act()
+
+        if act:
+            threading.Timer(delay, note_and_act, [act]).start()
         try:
             session.run(inputs)
         except expected:
-            return 1000 * (time.perf_counter() - start - delay)
+            return 1000 * (time.perf_counter() - moment)
         raise RuntimeError("the step ended before it was interrupted")
 
-    _after(delay, session.cancel)
-    cancel = overrun(tiercel.CancelledError)
+    cancel = overrun(tiercel.CancelledError, session.cancel)
     session.timeout = delay
     timeout = overrun(tiercel.TimedOutError)
     session.timeout = None
-    _after(delay, _press_ctrl_c)
-    ctrl_c = overrun(KeyboardInterrupt)
+    ctrl_c = overrun(KeyboardInterrupt, _press_ctrl_c)
+    # Starting the timer then takes several turns at the GIL.
+    delay = max(delay, 0.1)
     with _busy_thread():
-        _after(delay, _press_ctrl_c)
-        return [cancel, timeout, ctrl_c, overrun(KeyboardInterrupt)]
+        return [cancel, timeout, ctrl_c, overrun(KeyboardInterrupt, _press_ctrl_c)]
 
 
 def main() -> None:
