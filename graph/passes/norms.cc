@@ -86,19 +86,20 @@ Value* ToUnitLength(Rewriter& r, Value* x, const Value* divisor) {
       !HasOneUser(divisor)) {
     return nullptr;
   }
-  const auto size = Product(std::span(x->shape()).subspan(length->axis)).number();
+  const Shape row(std::span(x->shape()).subspan(length->axis));
+  const auto size = Product(row).number();
   if (size.value_or(0) == 0) return nullptr;
   const auto count = static_cast<double>(*size);
   // Keeps a row of zeros from becoming NaN, and vanishes in rounding from any row above the guard.
   const auto epsilon =
       static_cast<float>(guard ? guard->scalar * guard->scalar / count * 0x1p-26 : 0);
   if (guard && !(guard->scalar > 0 && std::isnormal(epsilon))) return nullptr;
-  Value* unit_rms = r.Add(NormOp{.axis = length->axis, .epsilon = epsilon, .center = false}, {x});
-  Value* y = r.Apply(Opcode::kMul, {unit_rms, r.Scalar(x->type(), 1 / std::sqrt(count))});
+  Value* scale = r.Broadcast(r.Scalar(x->type(), 1 / std::sqrt(count)), row);
+  Value* y = r.Add(NormOp{.axis = length->axis, .epsilon = epsilon, .center = false}, {x, scale});
   if (!guard) return y;
   // The greater divisor gives the smaller quotient.
   Value* bound =
-      r.Apply(Opcode::kDiv, {r.Apply(Opcode::kAbs, {x}), r.Scalar(x->type(), guard->scalar)});
+      r.Apply(Opcode::kMul, {r.Apply(Opcode::kAbs, {x}), r.Scalar(x->type(), 1 / guard->scalar)});
   return r.Apply(Opcode::kMax, {r.Apply(Opcode::kMin, {y, bound}), r.Apply(Opcode::kNeg, {bound})});
 }
 

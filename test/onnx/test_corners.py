@@ -164,9 +164,10 @@ def test_rows_of_any_size_are_normalized(models, dtype, p):
     [(1e-12, "c = Clip(r, guard) s = Shape(x) d = Expand(c, s)"), (0, "d = Identity(r)")],
     ids=["normalize", "no guard"],
 )
-def test_embeddings_of_any_size_are_normalized_in_two_steps(models, guard, steps):
+def test_embeddings_of_any_size_are_normalized_by_a_norm(models, guard, steps):
     model = models.parse(
-        f"""m (float[n, 4] x) => (float[n, 4] y) <int64[1] axes = {{1}}, float guard = {{{guard}}}> {{
+        f"""m (float[n, 4] x) => (float[n, 4] y)
+        <int64[1] axes = {{1}}, float guard = {{{guard}}}> {{
             r = ReduceL2(x, axes) {steps} y = Div(x, d)
         }}"""
     )
@@ -175,4 +176,6 @@ def test_embeddings_of_any_size_are_normalized_in_two_steps(models, guard, steps
     norms[3] /= 2
     with np.errstate(invalid="ignore"):
         models.expect(model, {"x": x}, [(x / np.maximum(norms, guard)).astype(np.float32)], 1e-30)
-    assert [step.op for step in models.load(model).profile({"x": x})] == ["Norm", "Map"]
+    assert [step.op for step in models.load(model).profile({"x": x})] == ["Norm"] + ["Map"] * (
+        guard > 0
+    )

@@ -162,7 +162,7 @@ def vit() -> Example:
 def bert() -> Example:
     n = _Network()
     ids = n.token_ids("input_ids")
-    seen = n.input("attention_mask", ["batch", "length"], np.int64([[1] * 6, [1] * 4 + [0] * 2]))
+    seen = n.input("attention_mask", ["batch", "length"], np.array([[1] * 6, [1] * 4 + [0] * 2]))
     batch, length = n.size(ids, 0), n.size(ids, 1)
     places = n("Slice", [list(range(_VOCABULARY))], [0], n.sizes(length), [1])
     x = n("Add", n("Add", n.embed(ids), n.embed(n.token_ids("token_type_ids"))), n.embed(places))
