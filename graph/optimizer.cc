@@ -51,6 +51,7 @@ constexpr PhasedRule kRules[] = {
     {{"shrink_mask", ShrinkMask}, kUnfused},
     {{"share_heads", ShareHeads}, kUnfused},
     {{"recognize_causal", RecognizeCausal}, kUnfused},
+    {{"recognize_dequantize", RecognizeDequantize}, kSimplify},
     {{"sink_dequantize", SinkDequantize}, kSimplify},
     {{"drop_sign", DropSign}, kSimplify},
     {{"cancel_requantize", CancelRequantize}, kUnfused},

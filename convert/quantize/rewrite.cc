@@ -48,8 +48,7 @@ Tensor DynamicGemm(const Layer& layer, Tensor x, Value* codes, Tensor scales) {
   const Tensor largest =
       Max(x.Reduce(ReduceKind::kMax, {-1}, true), -x.Reduce(ReduceKind::kMin, {-1}, true));
   const Tensor step = Max(largest / INT8_MAX, std::numeric_limits<float>::min());
-  // Kernels quantize fastest by one scale, so the rows are scaled first.
-  const Tensor bytes = Quantize(x / step, 1, 0, DType::kInt8);
+  const Tensor bytes = Quantize(x, step, 0, DType::kInt8);
   return Multiply(layer, MatMulOp{}, bytes, codes).Cast(kFloat32) * scales * step;
 }
 

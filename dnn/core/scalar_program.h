@@ -97,6 +97,8 @@ int OperandCount(Opcode opcode);
 inline bool RoundsToItsType(Opcode opcode) {
   return opcode == Opcode::kCast || opcode == Opcode::kQuantize;
 }
+// Such a Cast first rounds its operand to `from`, or a float16 4 held as 3.9999 would become 3.
+inline bool TruncatesHalf(DType from, DType to) { return IsHalfWidth(from) && IsInteger(to); }
 
 // Instruction i defines register i from earlier registers. Operands have the instruction's type,
 // except those of the conversions and the comparisons (which give bool) and Select's condition.

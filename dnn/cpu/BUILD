@@ -14,6 +14,7 @@ tiercel_runtime_library(
         "//dnn/cpu/pool",
         "//dnn/cpu/reduce",
         "//dnn/cpu/trees",
+        "//dnn/platform:process",
         "//dnn/selection",
     ],
     visibility = [

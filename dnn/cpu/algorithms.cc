@@ -1,7 +1,5 @@
 #include "dnn/cpu/algorithms.h"
 
-#include <cstdlib>
-
 #include "dnn/core/groups.h"
 #include "dnn/cpu/attention/algorithms.h"
 #include "dnn/cpu/conv/algorithms.h"
@@ -12,6 +10,7 @@
 #include "dnn/cpu/pool/algorithms.h"
 #include "dnn/cpu/reduce/algorithms.h"
 #include "dnn/cpu/trees/algorithms.h"
+#include "dnn/platform/process.h"
 #include "dnn/platform/processor.h"
 #include "dnn/selection/selection.h"
 
@@ -67,7 +66,7 @@ Result<Owned<Device>> OpenDevice(Allocator& host, int threads) {
                  threads);
   }
   TIERCEL_ASSIGN(const InstructionSet* set,
-                 ChooseInstructionSet(std::getenv(kInstructionSetVariable)));
+                 ChooseInstructionSet(platform::EnvironmentVariable(kInstructionSetVariable)));
   TIERCEL_ASSIGN(Owned<CpuDevice> device,
                  MakeOwned<CpuDevice>(host, host, threads == 0 ? platform::UsableCores() : threads,
                                       *set, Algorithms()));

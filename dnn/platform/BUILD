@@ -8,9 +8,10 @@ package(default_visibility = [
     "//tools/cli:__subpackages__",
 ])
 
-# What the CPU runtime does not call has a library of its own, below.
-NOT_IN_THE_RUNTIME = [
+# What dnn/core does not need has a library of its own, below.
+SEPARATE = [
     "condition.h",
+    "ctrl_c.*",
     "file_system.*",
     "private_files.*",
     "process.*",
@@ -20,7 +21,7 @@ filegroup(
     name = "headers",
     srcs = glob(
         ["*.h"],
-        exclude = NOT_IN_THE_RUNTIME,
+        exclude = SEPARATE,
     ),
 )
 
@@ -28,7 +29,7 @@ tiercel_runtime_library(
     name = "platform",
     srcs = glob(
         ["*.cc"],
-        exclude = NOT_IN_THE_RUNTIME + ["*_test.cc"],
+        exclude = SEPARATE + ["*_test.cc"],
     ),
     hdrs = [":headers"],
 )
@@ -37,6 +38,13 @@ tiercel_runtime_library(
     name = "condition",
     hdrs = ["condition.h"],
     deps = [":platform"],
+)
+
+tiercel_library(
+    name = "ctrl_c",
+    srcs = ["ctrl_c.cc"],
+    hdrs = ["ctrl_c.h"],
+    visibility = ["//python/native:__pkg__"],
 )
 
 tiercel_library(

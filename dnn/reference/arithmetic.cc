@@ -190,7 +190,10 @@ Scalar Interpreter::Execute(const Instruction& instruction) const {
     case kConstant:
       return instruction.constant();
     case kCast:
-      return CastScalar(a, operand_type, instruction.type);
+      return CastScalar(TruncatesHalf(operand_type, instruction.type)
+                            ? CastScalar(a, DType::kFloat32, operand_type)
+                            : a,
+                        operand_type, instruction.type);
     case kQuantize:
       return Quantize(a, b, registers_[instruction.operands[2]], instruction.type);
     case kDequantize:

@@ -93,6 +93,12 @@ TEST(Map, Floats) {
   ExpectOpcode(kHardSwish, kFloat32, {-4, 1.5, 4}, {}, {0, 1.125, 4});
 }
 
+TEST(Map, RoundsAFloat16BeforeItBecomesAnInteger) {
+  ProgramBuilder p;
+  p.Cast(p.Apply(kGelu, p.Input(0, kFloat16)), kInt64);
+  Expect(MapOp{p.program()}, {List({4, 2}, kFloat16)}, List({4, 1}));
+}
+
 TEST(Map, QuantizesTiesToEvenAndSaturates) {
   const auto expect = [](DType type, double zero, const std::vector<double>& expected) {
     ProgramBuilder p;

@@ -84,6 +84,13 @@ Cases OpcodeCases(Precision precision) {
   }
   for (const DType type : {kUint8, kInt8, kFloat8E4M3Fn})
     AddQuantizationCases(precision, type, cases);
+  for (const DType type : {kFloat16, kBFloat16}) {
+    ProgramBuilder p;
+    const int x = p.Input(0, type);
+    p.Cast(p.Apply(kSub, x, p.Constant(type, 0x1p-12)), kInt32);
+    cases.emplace_back("a 16-bit difference that rounds to a whole number", precision,
+                       MapOp{p.program()}, std::vector{Typed(type, {37}).Values({4, 9, 100})});
+  }
   constexpr DType kTypes[] = {kFloat32, kFloat16, kBFloat16, kFloat64,
                               kInt64,   kInt32,   kUint8,    kBool};
   for (const DType from : kTypes) {

@@ -194,6 +194,13 @@ Cases NormCases(Precision precision) {
   const Spec x = Floats({2, 3, 40});
   const Spec row = Floats({40}).Constant();
   cases.push_back({"bare", precision, NormOp{2, 0.5}, {x}});
+  for (const double size : {1e-25, 1e20}) {
+    if (precision != Precision::kFp32) break;
+    cases.push_back({size < 1 ? "tiny, no epsilon" : "huge, no epsilon",
+                     precision,
+                     NormOp{2, 0, false},
+                     {x.Between(size, 2 * size)}});
+  }
   cases.push_back({"large mean", precision, NormOp{2, 1e-5f}, {x.Between(15, 17)}});
   cases.push_back({"two axes", precision, NormOp{1, 1e-5f}, {x, Floats({3, 40}), Floats({3, 40})}});
   cases.push_back({"from float16", precision, NormOp{2, 1e-5f}, {x, row.Constant(kFloat16), row}});

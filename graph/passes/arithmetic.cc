@@ -137,7 +137,7 @@ Value* Simplify(Rewriter& r, const Node& node, Opcode opcode) {
   return involution && same != nullptr ? same->input(0) : nullptr;
 }
 
-// Quantizing and dequantizing add one to whole numbers, and are recognised by that form.
+// A zero point is added to whole numbers, so it is not there to round them.
 bool IsZeroPoint(const Value* addend, const Value* x) {
   const Node* cast = Primitive(x, Opcode::kCast);
   const bool whole = Primitive(x, Opcode::kRound) != nullptr ||

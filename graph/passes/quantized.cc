@@ -8,6 +8,21 @@
 
 namespace tiercel::graph {
 
+bool RecognizeDequantize(Rewriter& r, Node& node) {
+  if (PrimitiveOpcode(node) != Opcode::kMul || node.output()->type() != DType::kFloat32) {
+    return false;
+  }
+  const Node* shift = Primitive(node.input(0), Opcode::kAdd);
+  const Node* cast = Primitive((shift != nullptr ? shift : &node)->input(0), Opcode::kCast);
+  if (cast == nullptr || !IsQuantized(cast->input(0)->type()) || !node.input(1)->is_constant() ||
+      (shift != nullptr && !shift->input(1)->is_constant())) {
+    return false;
+  }
+  Value* zero =
+      shift != nullptr ? r.Apply(Opcode::kNeg, {shift->input(1)}) : r.Scalar(DType::kFloat32, 0);
+  return r.Replace(node, r.Apply(Opcode::kDequantize, {cast->input(0), node.input(1), zero}));
+}
+
 bool SinkDequantize(Rewriter& r, Node& node) {
   const auto* pool = node.As<PoolOp>();
   const bool transposes = node.As<TransposeOp>() != nullptr;

@@ -92,6 +92,8 @@ bool FuseHalves(Rewriter& r, Node& node);
 
 // ---- quantized.cc ----
 
+// (Cast(bytes) + constant) * constant, as some models spell it, becomes Dequantize.
+bool RecognizeDequantize(Rewriter& r, Node& node);
 // Moves or max-pools 8-bit values before they are dequantized.
 bool SinkDequantize(Rewriter& r, Node& node);
 // Quantizing what was dequantized with the same parameters changes nothing.

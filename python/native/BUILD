@@ -17,6 +17,7 @@ load("//build_rules/release:libraries.bzl", "tiercel_shared_library")
             "//convert/arrays",
             "//convert/arrays:outputs",
             "//convert/samples",
+            "//dnn/platform:ctrl_c",
             "@deps//:dlpack",
             nanobind,
         ],

@@ -4,6 +4,7 @@
 #include <cinttypes>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "serialization/lowering/limits.h"
 
@@ -363,7 +364,9 @@ Tensor Saturated(Tensor x, DType type) {
 Tensor Quantize(Tensor x, const TensorOrNumber& scale, const TensorOrNumber& zero, DType type) {
   Emitter& emit = x.emit();
   x = x.Cast(DType::kFloat32);
-  const Tensor divisor = InFloat32(emit, scale);
+  Tensor divisor = InFloat32(emit, scale);
+  // Kernels quantize fastest by one scale, so one for each row or column is applied first.
+  if (divisor.value()->rank() != 0) x = x / std::exchange(divisor, InFloat32(emit, 1));
   const Tensor offset = InFloat32(emit, zero);
   if (IsQuantized(type)) {
     return emit.Wrap(
@@ -373,7 +376,11 @@ Tensor Quantize(Tensor x, const TensorOrNumber& scale, const TensorOrNumber& zer
 }
 
 Tensor Dequantize(Tensor q, const TensorOrNumber& scale, const TensorOrNumber& zero) {
-  return ApplyTo(Opcode::kDequantize, {q}, {InFloat32(q.emit(), scale), InFloat32(q.emit(), zero)});
+  const Tensor factor = InFloat32(q.emit(), scale);
+  const Tensor offset = InFloat32(q.emit(), zero);
+  // Wider integers are a GEMM's accumulators, whose epilogue takes these steps one by one.
+  if (SizeOf(q.type()) > 1) return (q.Cast(DType::kFloat32) - offset) * factor;
+  return ApplyTo(Opcode::kDequantize, {q}, {factor, offset});
 }
 
 Tensor MeanSquareOverChannels(Tensor x, int64_t size) {

@@ -160,28 +160,29 @@ ElementLoop NarrowingLoop(DType type) {
 // Through a double, as CastScalar rounds.
 float ToFloat(int64_t x) { return static_cast<float>(static_cast<double>(x)); }
 
+// With one zero point, a microkernel does it instead.
 template <DType kType>
-ElementLoop QuantizeLoop() {
+ElementLoop QuantizeToBytes() {
   return OnFloats([](float x, float scale, float zero) {
-    const float steps = (IsByte(kType) ? std::nearbyint(x / scale) : x / scale) + zero;
-    const float clamped = std::clamp(steps, LowestQuantized(kType), HighestQuantized(kType));
-    if constexpr (kType == DType::kFloat8E4M3Fn) {
-      return clamped;
-    } else {
-      return Truncate(clamped);
-    }
+    const float steps = std::nearbyint(x / scale) + zero;
+    return Truncate(std::clamp(steps, LowestQuantized(kType), HighestQuantized(kType)));
   });
 }
 
-// Bytes with one scale and one zero point have microkernels instead.
-InstructionLoops QuantizeLoops(DType to) {
-  if (IsFloat8(to)) return {QuantizeLoop<DType::kFloat8E4M3Fn>(), RoundToFloat8};
-  return {to == DType::kInt8 ? QuantizeLoop<DType::kInt8>() : QuantizeLoop<DType::kUint8>()};
+InstructionLoops QuantizeLoops(const Microkernels& simd, DType to) {
+  if (IsFloat8(to)) return {simd.float_loop(kQuantize), RoundToFloat8};
+  return {to == DType::kInt8 ? QuantizeToBytes<DType::kInt8>() : QuantizeToBytes<DType::kUint8>()};
 }
 
 InstructionLoops CastLoops(DType from, DType to) {
   const ElementLoop narrow = NarrowingLoop(to);
   if (RegisterType(from) == RegisterType(to)) return {.compute = narrow};
+  if (TruncatesHalf(from, to)) {
+    return {from == DType::kFloat16
+                ? OnFloats([](float a) { return Truncate(HalfToFloat(FloatToHalf(a))); })
+                : OnFloats([](float a) { return Truncate(BFloatToFloat(FloatToBFloat(a))); }),
+            narrow};
+  }
   if (IsInteger(to)) return {OnFloats([](float a) { return Truncate(a); }), narrow};
   return {OnIntegers([](int64_t a) { return ToFloat(a); }), narrow};
 }
@@ -198,7 +199,7 @@ InstructionLoops FindLoops(const Microkernels& simd, ScalarProgram program,
   const Opcode opcode = instruction.opcode;
   const DType operand = program[instruction.operands[opcode == kSelect ? 1 : 0]].type;
   if (opcode == kCast) return CastLoops(operand, instruction.type);
-  if (opcode == kQuantize) return QuantizeLoops(instruction.type);
+  if (opcode == kQuantize) return QuantizeLoops(simd, instruction.type);
   if (opcode == kDequantize && IsInteger(operand)) {
     return {
         OnIntegers([](int64_t q, float scale, float zero) { return (ToFloat(q) - zero) * scale; })};

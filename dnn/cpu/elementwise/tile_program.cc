@@ -23,13 +23,13 @@ namespace {
 
 using Step = TileProgram::Step;
 
-// How a register is dequantized from bytes, if it is. A plain cast counts.
+// How a register is made from bytes, if it is: by a Dequantize, or by a plain cast to float32.
 std::optional<LinearQuantization> DequantizationAt(const StepProgram& program, int index) {
   const Instruction& instruction = program.code[index];
   const DType source = program.code[instruction.operands[0]].type;
   if (!IsByte(source) || instruction.type != DType::kFloat32) return std::nullopt;
-  if (instruction.opcode != Opcode::kCast) return program.QuantizationAt(index);
-  return LinearQuantization{.source = instruction.operands[0], .type = source};
+  const LinearQuantization cast = {.source = instruction.operands[0], .type = source};
+  return program.QuantizationAt(index).value_or(cast);
 }
 
 // Whether an 8-bit value can stay in bytes, since it is only ever dequantized or stored.
@@ -62,8 +62,13 @@ Step StepFor(const StepProgram& program, const Microkernels& simd, int index) {
   if (found && (in_bytes || StaysInBytes(program, found->source))) {
     step.kind = in_bytes ? Step::kQuantize : Step::kDequantize;
     step.quantization = {program.problem, *found};
-    step.operand_count = 1;
-    step.instruction = {.operands = {static_cast<uint8_t>(found->source)}};
+    if (instruction.opcode == Opcode::kDequantize && !program.QuantizationAt(index)) {
+      // The microkernel only casts, and a loop applies the parameters of each element.
+      step.loops.compute = simd.float_loop(Opcode::kDequantize);
+    } else {
+      step.operand_count = 1;
+      step.instruction = {.operands = {static_cast<uint8_t>(found->source)}};
+    }
   } else {
     step.loops = FindLoops(simd, program.code, instruction);
   }
@@ -107,7 +112,8 @@ int64_t PlaceRegisters(std::span<Step> steps) {
   for (size_t i = 0; i < steps.size(); ++i) {
     Step& step = steps[i];
     step.offset = bytes;
-    for (int j = 0; j < step.operand_count; ++j) {
+    // A Dequantize may write its register before it reads its scale.
+    for (int j = 0; j < step.operand_count && step.kind != Step::kDequantize; ++j) {
       const int index = step.instruction.operands[j];
       const Step& operand = steps[index];
       if (last_use[index] == i && operand.type == step.type && operand.kind != Step::kConstant) {
@@ -198,6 +204,8 @@ void TileProgram::Run(const RunArgs& args, Registers registers, int64_t rows, in
                       step.quantization.Resolve(args));
     } else if (step.kind == Step::kDequantize) {
       simd_->dequantize(first, static_cast<float*>(place), count, step.quantization.Resolve(args));
+      if (step.loops.compute != nullptr)
+        step.loops.compute(place, values[operands[1]], values[operands[2]], place, count);
     }
   }
   if (values[last] == output.data) return;

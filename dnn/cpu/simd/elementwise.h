@@ -9,10 +9,12 @@ TIERCEL_SIMD_INLINE Vec Truth(Condition condition) {
   return IfThenElse(condition, Splat(1), Splat(0));
 }
 
-// X(opcode, operand count, result from a, b and c). The logical ones serve bool only.
+// X(opcode, operand count, result from a, b and c). The logical ones serve bool only, and
+// Quantize serves float8, before its rounding.
 // clang-format off
 #define TIERCEL_FLOAT_LOOPS(X)                                                        \
   X(Select, 3, IfThenElse(a == Splat(0), c, b))                                       \
+  X(Quantize, 3, Clamp(a / b + c, -448, 448))                                         \
   X(Dequantize, 3, (a - c) * b)                                                       \
   X(Add, 2, a + b)                                                                    \
   X(Sub, 2, a - b)                                                                    \

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "dnn/cuda/jit/rows.h"
+
 namespace tiercel::cuda::gemm {
 namespace {
 
@@ -53,6 +55,7 @@ const char* FewRowsStep::BindRows() {
     if (norm != nullptr) {
       if (norm->axis != shape.size() - 1 || k_size > threads_ * kMostThreadElements)
         return "a norm over several axes, or of more than 32 elements a thread";
+      if (NeedsWideSquares(*norm)) return "a norm with no epsilon";
       for (int i = 1; i < source_.input_count(); ++i) {
         if (!source_.IsConstant(i)) return "a scale or bias that is not constant";
         source_.RequireInput(i, DType::kFloat32);

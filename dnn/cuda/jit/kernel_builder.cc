@@ -11,9 +11,13 @@ using gpu::Decimal;
 
 constexpr std::string_view kOpenNamespace = "namespace tiercel::cuda {\n";
 
-void WriteValue(const Instruction& instruction, gpu::Source& source) {
+void WriteValue(const Instruction& instruction, ScalarProgram program, gpu::Source& source) {
+  const DType from = program[instruction.operands[0]].type;
   if (instruction.opcode == Opcode::kInput) {
     source.Append({"x", Decimal(instruction.immediate)});
+  } else if (instruction.opcode == Opcode::kCast && TruncatesHalf(from, instruction.type)) {
+    source.Append({"scalar::Cast<", StoredName(instruction.type), ">(scalar::Cast<",
+                   StoredName(from), ">(r", Decimal(instruction.operands[0]), "))"});
   } else if (instruction.opcode != Opcode::kConstant) {
     source.Append({"scalar::", NameOf(instruction.opcode)});
     if (RoundsToItsType(instruction.opcode))
@@ -122,7 +126,7 @@ void KernelBuilder::Program(ScalarProgram program, int input_count) {
       return;
     }
     Append({"  const auto r", Decimal(i), " = static_cast<Wide<", type, ">>("});
-    WriteValue(program[i], *this);
+    WriteValue(program[i], program, *this);
     Append({");\n"});
   }
   Append({"  return r", Decimal(std::ssize(program) - 1), ";\n}\n"});

@@ -19,4 +19,8 @@ RowParams DescribeRows(const Problem& problem, const TensorDesc& x, const Tensor
                        KernelBuilder& builder);
 Dim3 RowGrid(const RowParams& params);
 
+// Whether a Norm has next to no epsilon, as when it scales rows to unit length. Rows of any size
+// are then meant to work, and their squares need the range of a double.
+inline bool NeedsWideSquares(const NormOp& op) { return !op.center && op.epsilon < 1e-14f; }
+
 }  // namespace tiercel::cuda

@@ -20,6 +20,7 @@ Prepared PrepareNorm(Problem& problem) {
       op.epsilon};
   builder.Type("Scale", problem.input(inputs > 1 ? 1 : 0).type);
   builder.Type("Bias", problem.input(inputs - 1).type);
+  builder.Type("Real", NeedsWideSquares(op) ? DType::kFloat64 : AccumulatorType(x.type));
   builder.Constant("kCenter", op.center);
   builder.Constant("kInputs", inputs);
   return Generate(problem, builder, "norm/generic.cuh", "normalize", RowGrid(params.row), params);

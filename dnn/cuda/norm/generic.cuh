@@ -2,7 +2,8 @@
 
 #include "dnn/cuda/device/params.h"
 
-// Needs Index, X, Y, Scale, Bias, kCenter and kInputs. The rows, the scale and the bias are dense.
+// Needs Index, X, Y, Real, Scale, Bias, kCenter and kInputs. The rows, the scale and the bias are
+// dense.
 
 namespace tiercel::cuda::norm {
 
@@ -21,7 +22,6 @@ struct GenericNormParams {
 namespace tiercel::cuda::norm {
 
 TIERCEL_KERNEL(normalize, GenericNormParams) {
-  using Real = Wide<X>;
   ReleaseLaterKernels();
   const ThreadGroup thread_group(p.row.thread_groups);
   const AxisRow row(at, p.row, thread_group.row);
@@ -51,7 +51,7 @@ TIERCEL_KERNEL(normalize, GenericNormParams) {
     Real y = (row.Load(i) - mean) * factor;
     if (kInputs > 1) y *= Widen(static_cast<const Scale*>(at.inputs[1])[i]);
     if (kInputs > 2) y += Widen(static_cast<const Bias*>(at.inputs[2])[i]);
-    row.Store(i, y);
+    row.Store(i, static_cast<Wide<X>>(y));
   }
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "dnn/cuda/jit/launch.h"
+#include "dnn/cuda/jit/rows.h"
 #include "dnn/cuda/norm/registers.cuh"
 
 namespace tiercel::cuda::norm {
@@ -48,6 +49,7 @@ Prepared PrepareGroup(std::span<Problem> members, bool keeps_floats) {
 Prepared PrepareRowNormWith(Problem& problem, const NormTiling& tiling,
                             const QuantizedResult& result) {
   if (!AreServed(problem)) return Decline("an unsupported type");
+  if (NeedsWideSquares(problem.op<NormOp>())) return Decline("a norm with no epsilon");
   const auto& op = problem.op<NormOp>();
   auto& device = problem.device<CudaDevice>();
   const int64_t width = WidthOf(problem);

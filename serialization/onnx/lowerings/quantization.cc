@@ -108,7 +108,9 @@ Tensor Quantization::Dequantize(Tensor q) const {
 }
 
 Tensor Quantization::Quantize(Tensor x, DType type) const {
-  return lowering::Quantize(x, scale, zero ? TensorOrNumber(*zero) : 0, zero ? zero->type() : type);
+  // Adding -0 changes nothing, not even a float8's sign of zero.
+  return zero ? lowering::Quantize(x, scale, *zero, zero->type())
+              : lowering::Quantize(x, scale, -0.0, type);
 }
 
 Tensor Quantization::Round(Tensor quotient, DType type) const {
