@@ -297,7 +297,8 @@ class Marker {
           node.As<NormOp>() != nullptr && std::ranges::any_of(terms, IsHugeConstant);
       return IsLight(node) || huge_scale ? needs : Needs();
     }
-    if (!IsFloat(node.input(0)->type())) return {};
+    // The accumulators of quantized operands are large, and their tiny scales undo that.
+    if (!IsFloat(node.input(0)->type()) || IsQuantized(node.input(0)->type())) return {};
     // An outer product of positions and frequencies makes the angles of a rotary embedding.
     const bool outer = node.As<MatMulOp>() != nullptr && node.input(0)->rank() > 0 &&
                        node.input(0)->shape().back() == 1;
