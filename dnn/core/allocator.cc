@@ -53,6 +53,12 @@ size_t AtLeastOne(size_t bytes) { return bytes == 0 ? 1 : bytes; }
 MemorySource SystemMemory() { return {"host", nullptr, AllocateFromSystem, FreeToSystem}; }
 
 Result<void*> Allocator::Allocate(size_t bytes) {
+  Result<void*> block = AllocateOnce(bytes);
+  if (block.ok() || reclaim_ == nullptr || !reclaim_(reclaim_context_)) return block;
+  return AllocateOnce(bytes);
+}
+
+Result<void*> Allocator::AllocateOnce(size_t bytes) {
   size_t used = in_use_.load(std::memory_order_relaxed);
   do {
     if (used > limit_ || bytes > limit_ - used) {

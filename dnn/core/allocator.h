@@ -45,13 +45,23 @@ class Allocator {
 
   // Before the allocator is shared between threads.
   void set_limit(size_t limit) { limit_ = limit; }
+  // Likewise. Before an allocation fails, `reclaim` may free what is only being kept for reuse. It
+  // says whether it did.
+  void set_reclaim(bool (*reclaim)(void* context), void* context) {
+    reclaim_ = reclaim;
+    reclaim_context_ = context;
+  }
 
   size_t bytes_in_use() const { return in_use_.load(std::memory_order_relaxed); }
   size_t allocation_count() const { return count_.load(std::memory_order_relaxed); }
 
  private:
+  Result<void*> AllocateOnce(size_t bytes);
+
   MemorySource source_;
   size_t limit_;
+  bool (*reclaim_)(void*) = nullptr;
+  void* reclaim_context_ = nullptr;
   std::atomic<size_t> in_use_ = 0;
   std::atomic<size_t> count_ = 0;
 };

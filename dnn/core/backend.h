@@ -82,10 +82,18 @@ class Stream {
   virtual Status Enter() { return {}; }
   virtual void Leave() {}
 
-  // Ordered with the kernels. A host source may be reused on return; a host target is complete
-  // after Synchronize.
+  // Ordered with the kernels. A host source may be reused on return, unless it is pinned; a host
+  // target is complete after Synchronize.
   virtual Status Copy(void* target, const void* source, size_t bytes, CopyDirection direction);
   virtual Status Synchronize() { return {}; }
+  // Whether a Copy to or from this host address would be faster by way of pinned memory.
+  virtual bool IsPageable(const void* /*host*/) const { return false; }
+  // A fence, numbered below kFenceCount, marks the work queued so far. Await waits for the work up
+  // to its latest mark, if it has one.
+  static constexpr int kFenceCount = 4;
+  virtual Status Mark(int /*fence*/) { return {}; }
+  virtual Status Await(int /*fence*/) { return {}; }
+
   // After Synchronize: gives the first fault since the last call, if any.
   virtual std::optional<Fault> TakeFault() { return std::nullopt; }
 
@@ -129,6 +137,9 @@ class Device {
 
   // For tensors, weights and workspaces. Usable from any thread, inside Enter or not.
   virtual Allocator& memory() = 0;
+  // Page-locked host memory, which the device copies without the host's help. Null if it has none.
+  // A forked child may not touch it.
+  virtual Allocator* pinned_memory() { return nullptr; }
   // Both wait until the bytes have arrived, and are usable from any thread.
   virtual Status Upload(void* target, const void* source, size_t bytes) = 0;
   virtual Status Download(void* target, const void* source, size_t bytes) = 0;

@@ -4,9 +4,15 @@ tiercel_runtime_library(
     name = "gpu",
     srcs = glob(
         ["*.cc"],
-        exclude = ["*_test.cc"],
+        exclude = [
+            "*_test.cc",
+            "staging.cc",
+        ],
     ),
-    hdrs = glob(["*.h"]),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["staging.h"],
+    ),
     visibility = ["//dnn/cuda:__subpackages__"],
     deps = [
         "//dnn/core",
@@ -14,6 +20,20 @@ tiercel_runtime_library(
         "//dnn/platform:private_files",
         "@deps//:xxhash",
     ],
+)
+
+tiercel_runtime_library(
+    name = "staging",
+    srcs = ["staging.cc"],
+    hdrs = ["staging.h"],
+    visibility = ["//lite:__subpackages__"],
+    deps = ["//dnn/core"],
+)
+
+tiercel_test(
+    name = "staging_test",
+    srcs = ["staging_test.cc"],
+    deps = [":staging"],
 )
 
 tiercel_test(

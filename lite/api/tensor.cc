@@ -86,6 +86,16 @@ tiercel_error* tiercel_tensor_create_on_device(const tiercel_model* model, tierc
   });
 }
 
+tiercel_error* tiercel_tensor_create_pinned(const tiercel_model* model, tiercel_dtype type,
+                                            int32_t rank, const int64_t* shape,
+                                            tiercel_tensor** out) {
+  return MakeHandle(out, [&]() -> Result<Shared<Tensor>> {
+    TIERCEL_TRY(RequireArgument(model, "model"));
+    TIERCEL_ASSIGN(const TensorDesc desc, ReadDesc(type, rank, shape, nullptr));
+    return Tensor::Pinned(Shared<Model>(FromHandle(model)), desc);
+  });
+}
+
 tiercel_error* tiercel_tensor_wrap(void* data, tiercel_dtype type, int32_t rank,
                                    const int64_t* shape, const int64_t* strides, const char* device,
                                    tiercel_tensor** out) {

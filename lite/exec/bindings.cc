@@ -244,7 +244,7 @@ Status Bindings::DeliverOutput(size_t index) {
     return {};
   }
   if (output.result.data == output.target->data()) return {};
-  return transfers_.stream().Copy(
+  return transfers_.Copy(
       output.target->data(), output.result.data, output.result.desc.dense_bytes(),
       output.target->device().is_cpu() ? CopyDirection::kToHost : CopyDirection::kWithinDevice);
 }

@@ -89,9 +89,8 @@ Status CustomCall::DeliverOutputs() {
     if (output.target == nullptr)
       return Error(StatusCode::kInvalidArgument, "it did not make output %zu", i);
     if (output.target == output.tensor->data()) continue;
-    TIERCEL_TRY(transfers_.stream().Copy(output.target, output.tensor->data(),
-                                         output.tensor->desc().dense_bytes(),
-                                         CopyDirection::kToDevice));
+    TIERCEL_TRY(transfers_.Copy(output.target, output.tensor->data(),
+                                output.tensor->desc().dense_bytes(), CopyDirection::kToDevice));
   }
   return {};
 }

@@ -67,10 +67,12 @@ class Session : public Counted {
   struct Working {
     Working(const Model& model, Stream& stream, Buffer& arena, Allocator& arena_allocator,
             std::span<uint64_t> serials, size_t plans)
-        : transfers(model, stream),
+        : staging(stream, model.device().pinned_memory()),
+          transfers(model, stream, &staging),
           executor(transfers, arena, arena_allocator, serials, plans),
           bindings(transfers, executor) {}
 
+    gpu::Staging staging;
     Transfers transfers;
     Executor executor;
     Bindings bindings;

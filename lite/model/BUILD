@@ -16,6 +16,7 @@ tiercel_runtime_library(
         "//dnn/core:interface_hash",
         "//dnn/cpu",
         "//dnn/cpu/runtime",
+        "//dnn/gpu:staging",
         "//dnn/platform",
         "//lite:c_error",
         "//lite:headers",

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "dnn/platform/processor.h"
 #include "lite/c_error.h"
 #include "lite/model/signature.h"
 #include "lite/model/weight_slabs.h"
@@ -142,6 +143,8 @@ Status Model::Open(ModelSource source, const ModelOptions& options) {
   TIERCEL_ASSIGN(schedule_, MakeSchedule(program_, pool_));
   TIERCEL_ASSIGN(inputs_, Describe(program_.main().parameters, pool_));
   TIERCEL_ASSIGN(outputs_, Describe(program_.main().result_infos, pool_));
+  // A caller who assigns each run's outputs to one variable holds two sets for a moment.
+  host_->outputs.SetCapacity(2 * outputs_.size());
   TIERCEL_TRY(OpenDevice(options));
   file_.set_threads(device_->host_threads());
   TIERCEL_ASSIGN(algorithms_, AlgorithmLists::Without(options.disabled_kernels, *device_, pool_));
@@ -163,7 +166,13 @@ Status Model::OpenDevice(const ModelOptions& options) {
   device_id_ = options.device;
   precision_ = options.precision.value_or(program_.precision);
   TIERCEL_ASSIGN(device_, options.open_device(device_id_, options.threads, host()));
-  if (!device_->is_host()) device_->memory().set_limit(options.device_memory_limit);
+  if (!device_->is_host()) {
+    device_->memory().set_limit(options.device_memory_limit);
+    // More gain little, since the memory's bandwidth is then the limit.
+    constexpr int kMaxCopyThreads = 8;
+    const int threads = options.threads > 0 ? options.threads : platform::UsableCores();
+    copy_threads_.emplace(std::min(threads, kMaxCopyThreads));
+  }
   if (device_->Supports(precision_)) return {};
   return Error(StatusCode::kUnsupported, "%s cannot compute in %s%s", device_id_.name(),
                NameOf(precision_),

@@ -9,6 +9,7 @@
 #include "dnn/core/bump_allocator.h"
 #include "dnn/core/weight_cache.h"
 #include "dnn/cpu/runtime/external_threads.h"
+#include "dnn/cpu/runtime/threads.h"
 #include "lite/model/algorithm_lists.h"
 #include "lite/model/devices.h"
 #include "lite/model/model_file.h"
@@ -54,6 +55,7 @@ class Model : public Counted {
 
   explicit Model(Shared<HostMemory> host)
       : host_(std::move(host)), pool_(host_->allocator), strings_(host_->allocator) {}
+  ~Model() { host_->outputs.SetCapacity(0); }
 
   const format::Program& program() const { return program_; }
   const Schedule& schedule() const { return schedule_; }
@@ -74,6 +76,8 @@ class Model : public Counted {
   const StringTable& strings() const { return strings_; }
 
   const cpu::ExternalThreads& external_threads() const { return external_threads_; }
+  // How many threads may share a copy between the caller's memory and a GPU.
+  int copy_threads() const { return copy_threads_ ? copy_threads_->threads() : 1; }
   // By the number of its name. Never null for a CustomOp of the program.
   const tiercel_operator* FindOperator(int64_t name) const;
   [[gnu::format(printf, 3, 4)]] void Log(tiercel_log_level level, const char* format, ...) const;
@@ -91,6 +95,7 @@ class Model : public Counted {
   Shared<HostMemory> host_;
   ModelFile file_;
   Owned<Device> device_;
+  std::optional<cpu::ThreadPoolClaim> copy_threads_;
   BumpAllocator pool_;
   StringTable strings_;
 

@@ -6,6 +6,7 @@
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/status.h"
+#include "lite/model/recycler.h"
 
 namespace tiercel::lite {
 
@@ -70,10 +71,11 @@ class Shared {
 // A Model's host memory. It is counted apart so that an output does not keep the weights alive.
 struct HostMemory : Counted {
   HostMemory(const MemorySource& memory_source, size_t limit)
-      : source(memory_source), allocator(memory_source, limit) {}
+      : source(memory_source), allocator(memory_source, limit), outputs(allocator) {}
 
   MemorySource source;
   Allocator allocator;
+  Recycler outputs;
 };
 
 }  // namespace tiercel::lite

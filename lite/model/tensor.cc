@@ -38,6 +38,17 @@ Result<Shared<Tensor>> Tensor::OnHost(const Shared<HostMemory>& memory, const Te
   TIERCEL_ASSIGN(Shared<Tensor> tensor, Shared<Tensor>::Make(memory->source));
   tensor->host_ = memory;
   tensor->allocator_ = &memory->allocator;
+  tensor->memory_ = memory->outputs.Take(desc.dense_bytes());
+  TIERCEL_TRY(tensor->Resize(desc));
+  return tensor;
+}
+
+Result<Shared<Tensor>> Tensor::InModelMemory(const Shared<Model>& model, Allocator& memory,
+                                             const DeviceId& device, const TensorDesc& desc) {
+  TIERCEL_ASSIGN(Shared<Tensor> tensor, Shared<Tensor>::Make(model->host_memory()->source));
+  tensor->model_ = model;
+  tensor->allocator_ = &memory;
+  tensor->device_ = device;
   TIERCEL_TRY(tensor->Resize(desc));
   return tensor;
 }
@@ -45,12 +56,13 @@ Result<Shared<Tensor>> Tensor::OnHost(const Shared<HostMemory>& memory, const Te
 Result<Shared<Tensor>> Tensor::OnDevice(const Shared<Model>& model, const TensorDesc& desc) {
   if (model->device().is_host() || desc.type == DType::kString)
     return OnHost(model->host_memory(), desc);
-  TIERCEL_ASSIGN(Shared<Tensor> tensor, Shared<Tensor>::Make(model->host_memory()->source));
-  tensor->model_ = model;
-  tensor->allocator_ = &model->device().memory();
-  tensor->device_ = model->device_id();
-  TIERCEL_TRY(tensor->Resize(desc));
-  return tensor;
+  return InModelMemory(model, model->device().memory(), model->device_id(), desc);
+}
+
+Result<Shared<Tensor>> Tensor::Pinned(const Shared<Model>& model, const TensorDesc& desc) {
+  Allocator* pinned = model->device().pinned_memory();
+  if (pinned == nullptr || desc.type == DType::kString) return OnHost(model->host_memory(), desc);
+  return InModelMemory(model, *pinned, {}, desc);
 }
 
 Result<Shared<Tensor>> Tensor::Container(const Shared<HostMemory>& memory, ValueKind kind,
@@ -65,7 +77,10 @@ Result<Shared<Tensor>> Tensor::Container(const Shared<HostMemory>& memory, Value
   return tensor;
 }
 
-Tensor::~Tensor() { std::ranges::destroy(items()); }
+Tensor::~Tensor() {
+  std::ranges::destroy(items());
+  if (host_.get() != nullptr) host_->outputs.Give(std::move(memory_));
+}
 
 Result<char*> Tensor::ReserveText(size_t bytes) {
   TIERCEL_TRY(text_.Reserve(*allocator_, bytes));

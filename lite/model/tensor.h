@@ -17,6 +17,8 @@ class Tensor : public Counted {
   static Result<Shared<Tensor>> Wrap(void* data, const TensorDesc& desc, const DeviceId& device);
   static Result<Shared<Tensor>> OnHost(const Shared<HostMemory>& memory, const TensorDesc& desc);
   static Result<Shared<Tensor>> OnDevice(const Shared<Model>& model, const TensorDesc& desc);
+  // Host memory that the Model's device copies fastest.
+  static Result<Shared<Tensor>> Pinned(const Shared<Model>& model, const TensorDesc& desc);
   // With `count` null items, which the caller then sets.
   static Result<Shared<Tensor>> Container(const Shared<HostMemory>& memory, ValueKind kind,
                                           size_t count);
@@ -47,6 +49,8 @@ class Tensor : public Counted {
   Status Read(void* target, size_t bytes) const;
 
  private:
+  static Result<Shared<Tensor>> InModelMemory(const Shared<Model>& model, Allocator& memory,
+                                              const DeviceId& device, const TensorDesc& desc);
   Status CheckWholeCopy(size_t bytes) const;
 
   // One of these keeps `allocator_` alive.

@@ -1,10 +1,27 @@
 #include "lite/model/transfers.h"
 
+#include <algorithm>
 #include <cstring>
 
+#include "dnn/cpu/runtime/threads.h"
 #include "lite/model/footprint.h"
 
 namespace tiercel::lite {
+
+Status Transfers::Copy(void* target, const void* source, size_t bytes,
+                       CopyDirection direction) const {
+  if (staging_ == nullptr) return stream_.Copy(target, source, bytes, direction);
+  const auto copy_on_host = [&](std::byte* to, const std::byte* from, size_t count) {
+    constexpr size_t kPiece = 64 << 10;
+    const auto pieces = static_cast<int64_t>(CeilDiv(count, kPiece));
+    return cpu::ParallelTry(model_.copy_threads(), pieces, [&](int64_t piece, int /*slot*/) {
+      const size_t first = piece * kPiece;
+      std::memcpy(to + first, from + first, std::min(kPiece, count - first));
+      return Status();
+    });
+  };
+  return staging_->Copy(target, source, bytes, direction, copy_on_host);
+}
 
 Status Transfers::Wait() const {
   TIERCEL_TRY(stream_.Synchronize());
@@ -30,8 +47,7 @@ Result<TensorRef> Transfers::OnDevice(const format::ConstantInfo& constant) cons
 
 Status Transfers::Fetch(const TensorRef& tensor, void* target) const {
   const Footprint footprint = FootprintOf(tensor.desc);
-  TIERCEL_TRY(
-      stream_.Copy(target, footprint.Begin(tensor.data), footprint.bytes, CopyDirection::kToHost));
+  TIERCEL_TRY(Copy(target, footprint.Begin(tensor.data), footprint.bytes, CopyDirection::kToHost));
   return Wait();
 }
 
@@ -56,8 +72,7 @@ Result<TensorRef> Transfers::Send(const TensorRef& source, CopyDirection directi
                                   Buffer& buffer) const {
   const Footprint footprint = FootprintOf(source.desc);
   TIERCEL_TRY(Reserve(buffer, footprint.bytes));
-  TIERCEL_TRY(
-      stream_.Copy(buffer.data(), footprint.Begin(source.data), footprint.bytes, direction));
+  TIERCEL_TRY(Copy(buffer.data(), footprint.Begin(source.data), footprint.bytes, direction));
   return TensorRef{source.desc, buffer.data() + footprint.before};
 }
 

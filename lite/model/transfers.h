@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dnn/core/backend.h"
+#include "dnn/gpu/staging.h"
 #include "lite/model/model.h"
 
 namespace tiercel::lite {
@@ -26,11 +27,14 @@ constexpr Size WithHeadroom(Size size) {
 // Moves tensors between the host and a Session's stream, inside Stream::Enter.
 class Transfers {
  public:
-  Transfers(const Model& model, Stream& stream) : model_(model), stream_(stream) {}
+  Transfers(const Model& model, Stream& stream, gpu::Staging* staging = nullptr)
+      : model_(model), stream_(stream), staging_(staging) {}
 
   const Model& model() const { return model_; }
   Stream& stream() const { return stream_; }
 
+  // Stream::Copy, through the staging ring if there is one and that is faster.
+  Status Copy(void* target, const void* source, size_t bytes, CopyDirection direction) const;
   // Waits for the device, and reports what its kernels found.
   Status Wait() const;
   // Grows a device buffer that queued work may still be using.
@@ -55,6 +59,7 @@ class Transfers {
  private:
   const Model& model_;
   Stream& stream_;
+  gpu::Staging* staging_;
 };
 
 // Copies the elements of a host tensor to `target` in row-major order.

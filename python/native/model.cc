@@ -100,7 +100,8 @@ void BindModel(nb::module_& module) {
       .def_prop_ro("metadata", &Model::metadata)
       .def_prop_ro("host_bytes", &Model::host_bytes)
       .def_prop_ro("device_bytes", &Model::device_bytes)
-      .def("create_tensor", &Model::CreateTensor, "dtype"_a, "shape"_a);
+      .def("create_tensor", &Model::CreateTensor, "dtype"_a, "shape"_a)
+      .def("create_pinned_tensor", &Model::CreatePinnedTensor, "dtype"_a, "shape"_a, ReleasesGil());
 
   module.def("convert", ConvertFile, nb::kw_only(), "source"_a, "target"_a, "precision"_a,
              "optimize"_a, "freeze_defaults"_a, "custom_operators"_a, "allow_newer_opsets"_a,

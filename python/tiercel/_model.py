@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import array
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike
 
 from tiercel import _native
+from tiercel._dtypes import CODES
 from tiercel._errors import InvalidArgumentError, checked_count
 from tiercel._session import Session, Step, checked_mapping
 from tiercel._session_pool import SessionPool
@@ -96,7 +101,7 @@ class Model:
     def session(
         self,
         *,
-        stream: int | None = None,
+        stream: int | Literal["own"] | None = None,
         plan_cache_size: int | None = None,
         share_arena_with: Session | None = None,
         state: Mapping[str, str] | None = None,
@@ -106,6 +111,7 @@ class Model:
 
         Args:
             stream: The handle of the CUDA stream to work on; by default, CUDA's default stream.
+                With "own" the session makes one, so that its runs overlap with other sessions'.
             plan_cache_size: How many sets of input shapes to keep plans for.
             share_arena_with: A session on the same device, with which this one takes turns.
             state: For some inputs, the output that the session is to keep and feed to them when a
@@ -117,10 +123,10 @@ class Model:
             raise InvalidArgumentError(
                 f"share_arena_with: expected a Session, found {share_arena_with!r}"
             )
-        if self._device == "cpu" and stream is not None:
+        if self._device == "cpu" and stream not in (None, "own"):
             raise InvalidArgumentError("stream: expected None, since the model is on the CPU")
         handle = _OWN_STREAM
-        if self._device != "cpu":
+        if self._device != "cpu" and stream != "own":
             # PyTorch calls the default stream 0.
             handle = checked_count("stream", stream or _DEFAULT_STREAM, 64)
         series = 0 if random_series == 0 else checked_count("random_series", random_series)
@@ -134,6 +140,21 @@ class Model:
             state=state,
             random_series=series,
         )
+
+    def pinned_empty(self, shape: int | Iterable[int], dtype: DTypeLike = np.float32) -> np.ndarray:
+        """Returns an uninitialised array that the model's GPU copies at the link's full speed.
+
+        Use it as an input or in `out`, again and again, since it is slow to make. A forked child
+        must not touch it. For a model on the CPU it is an ordinary array.
+        """
+        try:
+            code = CODES[np.dtype(dtype)]
+            sizes = array.array("q", tuple(shape) if isinstance(shape, Iterable) else (shape,))
+        except (KeyError, OverflowError, TypeError) as error:
+            raise InvalidArgumentError(
+                f"expected a shape and a type of numbers, found {shape!r} and {dtype!r}"
+            ) from error
+        return self._handle.create_pinned_tensor(code, sizes.tolist()).as_array()
 
     def release_memory(self) -> None:
         """Frees the arenas and plans that `run` has kept."""

@@ -57,6 +57,8 @@ TEST(NullHandles, AreRefusedByName) {
   float number = 0;
   const auto done = [](void*, tiercel_error*) { ADD_FAILURE(); };
   ExpectRefused(tiercel_session_create(nullptr, nullptr, &session), "model");
+  ExpectRefused(tiercel_tensor_create_pinned(nullptr, TIERCEL_FLOAT32, 0, nullptr, &tensor),
+                "model");
   ExpectRefused(tiercel_tensor_create_on_device(nullptr, TIERCEL_FLOAT32, 0, nullptr, &tensor),
                 "model");
   ExpectRefused(tiercel_tensor_write(nullptr, &number, sizeof(number)), "tensor");

@@ -56,6 +56,7 @@ class SimulatedStream final : public Stream {
   Status Copy(void* target, const void* source, size_t bytes, CopyDirection /*to*/) override {
     return memory.Copy(target, source, bytes);
   }
+  bool IsPageable(const void* /*host*/) const override { return true; }
 
   Memory& memory;
 };
@@ -127,6 +128,7 @@ class SimulatedGpu final : public Device {
   std::span<const Algorithm> algorithms() const override { return kAlgorithms; }
   std::span<const GroupAlgorithm> group_algorithms() const override { return kGroups; }
   Allocator& memory() override { return allocator_; }
+  Allocator* pinned_memory() override { return &pinned_; }
   Status Upload(void* target, const void* source, size_t bytes) override {
     return memory_.Copy(target, source, bytes);
   }
@@ -142,6 +144,7 @@ class SimulatedGpu final : public Device {
   Allocator& host_;
   Memory memory_;
   Allocator allocator_;
+  Allocator pinned_;
 };
 
 }  // namespace

@@ -37,6 +37,7 @@ CudaDevice::CudaDevice(const DriverApi& driver, const Settings& settings, Alloca
       settings_(settings),
       host_(host),
       memory_({"GPU", this, Allocate, Free}),
+      pinned_({"pinned host", this, AllocatePinned, FreePinned}),
       algorithms_(host),
       group_algorithms_(host),
       extensions_(host) {}
@@ -72,6 +73,22 @@ void CudaDevice::Free(void* self, void* block, size_t /*bytes*/) {
   if (device.driver_.disowned) return;
   const ContextScope scope(device.driver_, device.context_);
   device.blocks_->Free(reinterpret_cast<CUdeviceptr>(block));
+}
+
+void* CudaDevice::AllocatePinned(void* self, size_t bytes) {
+  const auto& device = *static_cast<CudaDevice*>(self);
+  const ContextScope scope(device.driver_, device.context_);
+  void* block = nullptr;
+  // Portable, so that a Model on another GPU copies it directly too.
+  const CUresult result = device.driver_.cuMemHostAlloc(&block, bytes, CU_MEMHOSTALLOC_PORTABLE);
+  return result == CUDA_SUCCESS ? block : nullptr;
+}
+
+// No graph of the caller's holds it, since a copy to or from the host is never captured.
+void CudaDevice::FreePinned(void* self, void* block, size_t /*bytes*/) {
+  const auto& device = *static_cast<CudaDevice*>(self);
+  const ContextScope scope(device.driver_, device.context_);
+  device.driver_.cuMemFreeHost(block);
 }
 
 Status CudaDevice::Initialize(int ordinal, const AlgorithmList& list) {

@@ -38,6 +38,7 @@ class CudaDevice final : public Device {
   std::span<const Algorithm> algorithms() const override { return algorithms_; }
   std::span<const GroupAlgorithm> group_algorithms() const override { return group_algorithms_; }
   Allocator& memory() override { return memory_; }
+  Allocator* pinned_memory() override { return &pinned_; }
   Status Upload(void* target, const void* source, size_t bytes) override;
   Status Download(void* target, const void* source, size_t bytes) override;
   // `borrowed` is a CUstream or cudaStream_t; 1 names the legacy default stream.
@@ -82,6 +83,8 @@ class CudaDevice final : public Device {
 
   static void* Allocate(void* self, size_t bytes);
   static void Free(void* self, void* block, size_t bytes);
+  static void* AllocatePinned(void* self, size_t bytes);
+  static void FreePinned(void* self, void* block, size_t bytes);
   Status Initialize(int ordinal, const AlgorithmList& list);
   Status ReadLimits();
   int LargestCluster();
@@ -98,6 +101,7 @@ class CudaDevice final : public Device {
   std::optional<CallerGraphs> caller_graphs_;  // Both come with the context.
   std::optional<DeviceMemory> blocks_;
   Allocator memory_;
+  Allocator pinned_;
   Vector<Algorithm> algorithms_;
   Vector<GroupAlgorithm> group_algorithms_;
   Owned<Functions> functions_;

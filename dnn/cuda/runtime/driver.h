@@ -23,6 +23,7 @@ namespace tiercel::cuda {
   X(cuEventDestroy)                     \
   X(cuEventElapsedTime)                 \
   X(cuEventRecordWithFlags)             \
+  X(cuEventSynchronize)                 \
   X(cuFuncGetAttribute)                 \
   X(cuFuncSetAttribute)                 \
   X(cuGetErrorString)                   \
@@ -45,6 +46,7 @@ namespace tiercel::cuda {
   X(cuModuleLoadData)                   \
   X(cuModuleUnload)                     \
   X(cuOccupancyMaxPotentialClusterSize) \
+  X(cuPointerGetAttributes)             \
   X(cuStreamBeginCapture)               \
   X(cuStreamCreate)                     \
   X(cuStreamDestroy)                    \

@@ -42,6 +42,9 @@ CudaStream::~CudaStream() {
     device_.caller_graphs().Release(
         {Resource::Kind::kHostMemory, reinterpret_cast<uintptr_t>(fault_), epoch_});
   }
+  for (CUevent fence : fences_) {
+    if (fence != nullptr) driver_.cuEventDestroy(fence);
+  }
   if (recording_ != nullptr) driver_.cuStreamDestroy(recording_);
   if (owned_ != nullptr) driver_.cuStreamDestroy(owned_);
 }
@@ -79,6 +82,33 @@ Status CudaStream::Copy(void* target, const void* source, size_t bytes, CopyDire
 Status CudaStream::Synchronize() {
   if (IsCapturedByCaller()) return Uncapturable("wait for the GPU");
   return driver_.Check(driver_.cuStreamSynchronize(current_), "finish its work");
+}
+
+bool CudaStream::IsPageable(const void* host) const {
+  // Copy then refuses, before anything has waited.
+  if (IsCapturedByCaller()) return false;
+  // Unlike its singular, this function takes memory that the driver does not know for no error.
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+  unsigned type = 0;
+  void* answer = &type;
+  return driver_.cuPointerGetAttributes(1, &attribute, &answer,
+                                        reinterpret_cast<CUdeviceptr>(host)) == CUDA_SUCCESS &&
+         type == 0;
+}
+
+Status CudaStream::Mark(int fence) {
+  CUevent& event = fences_[fence];
+  if (event == nullptr) {
+    TIERCEL_TRY(
+        driver_.Check(driver_.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING), "create an event"));
+  }
+  return driver_.Check(driver_.cuEventRecordWithFlags(event, current_, CU_EVENT_RECORD_DEFAULT),
+                       "record an event");
+}
+
+Status CudaStream::Await(int fence) {
+  if (fences_[fence] == nullptr) return {};
+  return driver_.Check(driver_.cuEventSynchronize(fences_[fence]), "finish its work");
 }
 
 std::optional<Fault> CudaStream::TakeFault() {

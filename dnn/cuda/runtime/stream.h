@@ -32,6 +32,9 @@ class CudaStream final : public Stream {
   void Leave() override;
   Status Copy(void* target, const void* source, size_t bytes, CopyDirection direction) override;
   Status Synchronize() override;
+  bool IsPageable(const void* host) const override;
+  Status Mark(int fence) override;
+  Status Await(int fence) override;
   std::optional<Fault> TakeFault() override;
   void* native_handle() const override { return current_; }
   Result<Owned<Replay>> NewReplay() override;
@@ -85,6 +88,7 @@ class CudaStream final : public Stream {
   CUstream recording_ = nullptr;
   CUstream current_ = nullptr;
   FaultRecord* fault_ = nullptr;
+  CUevent fences_[kFenceCount] = {};  // Made on first use.
   uint64_t epoch_ = CallerGraphs::Epoch();
   std::optional<ContextScope> scope_;  // From Enter to Leave.
   CallerGraphs::Capture* capture_ = nullptr;

@@ -169,6 +169,14 @@ class Model {
     return Tensor(tensor);
   }
 
+  // The same in page-locked host memory: see tiercel_tensor_create_pinned.
+  Tensor CreatePinnedTensor(tiercel_dtype type, const Tensor::Dims& shape) const {
+    tiercel_tensor* tensor = nullptr;
+    ThrowIfError(tiercel_tensor_create_pinned(get(), type, static_cast<int32_t>(shape.size()),
+                                              shape.data(), &tensor));
+    return Tensor(tensor);
+  }
+
  private:
   template <std::function<void(const OperatorCall&)> CustomOperator::* kRun>
   static tiercel_error* RunOperator(void* context, tiercel_call* call) {

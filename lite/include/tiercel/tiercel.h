@@ -5,7 +5,7 @@
  *
  * A call that can fail returns NULL, or an error that the caller frees; it then leaves its `out`
  * argument alone and every object usable. Each free function accepts NULL. Objects may be freed in
- * any order: Sessions and GPU Tensors keep their Model alive. Strings are UTF-8.
+ * any order: Sessions and GPU or pinned Tensors keep their Model alive. Strings are UTF-8.
  *
  * Structs may gain members at their end. The caller's begin with their own size, and zero is each
  * member's default; the library's are only ever handed out by pointer. */
@@ -148,7 +148,8 @@ typedef struct tiercel_model_options {
   /* How float32 arithmetic is done: "fp32", "tf32", "fp16" or "bf16". The default is the file's.
    * Inputs and outputs keep their declared types. A precision that the device lacks is an error. */
   const char* precision;
-  /* CPU threads that a run may use, the caller's included. The default is one for each core. */
+  /* CPU threads that a run may use, the caller's included. The default is one for each core. On a
+   * GPU, up to 8 of them share the copying of large inputs and outputs. */
   int32_t threads;
   /* Each weight is compared with its checksum before it is first used. Nonzero also does that for
    * all of them on loading. */
@@ -244,7 +245,7 @@ TIERCEL_API const char* tiercel_model_metadata_key(const tiercel_model* model, s
 TIERCEL_API const char* tiercel_model_metadata_value(const tiercel_model* model, size_t index);
 
 /* What the Model, its Sessions and their outputs hold now, as the limits count it. On the CPU the
- * two are the same. */
+ * two are the same. They include a few freed outputs whose memory is kept for the next runs. */
 TIERCEL_API size_t tiercel_model_host_bytes(const tiercel_model* model);
 TIERCEL_API size_t tiercel_model_device_bytes(const tiercel_model* model);
 
@@ -258,6 +259,13 @@ TIERCEL_FALLIBLE tiercel_tensor_create(tiercel_dtype type, int32_t rank, const i
 TIERCEL_FALLIBLE tiercel_tensor_create_on_device(const tiercel_model* model, tiercel_dtype type,
                                                  int32_t rank, const int64_t* shape,
                                                  tiercel_tensor** out);
+
+/* The same, in page-locked host memory, which the Model's GPU copies at the link's full speed and
+ * with no help from the host. It is slow to create, so reuse it. No limit counts it, and a forked
+ * child must not touch it. For a Model on the CPU it is ordinary memory. */
+TIERCEL_FALLIBLE tiercel_tensor_create_pinned(const tiercel_model* model, tiercel_dtype type,
+                                              int32_t rank, const int64_t* shape,
+                                              tiercel_tensor** out);
 
 /* A tensor over the caller's memory, which must outlive its uses. `data` is the address of element
  * [0, ..., 0], aligned to the element's size; 16 bytes spare a copy. `strides` count elements and

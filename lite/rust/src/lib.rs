@@ -17,6 +17,7 @@
 mod element;
 mod error;
 mod model;
+mod pinned;
 mod session;
 mod sys;
 mod tensor;
@@ -28,6 +29,7 @@ mod misuse;
 pub use element::{DType, Element, Number};
 pub use error::{Error, ErrorKind, Result};
 pub use model::{Dim, Model, Options, ValueInfo};
+pub use pinned::Pinned;
 pub use session::{Canceller, Session};
 pub use tensor::{Buffer, Tensor};
 pub use value::{Kind, Value};

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::ptr::{null, null_mut};
 
 use crate::error::{c_string, check};
-use crate::{DType, Kind, Result, Session, sys};
+use crate::{DType, Kind, Number, Pinned, Result, Session, sys};
 
 /// How to load a [`Model`]. Write `..Default::default()`, since fields may be added.
 #[derive(Clone, Debug, Default)]
@@ -168,6 +168,12 @@ impl<'a> Model<'a> {
             check(sys::tiercel_session_create(self.raw, null(), &mut raw))?;
             Ok(Session::from_raw(raw, sys::tiercel_model_output_count(self.raw)))
         }
+    }
+
+    /// That many zeros in memory that the model's GPU copies fastest. On the CPU it is ordinary.
+    pub fn pinned<T: Number>(&self, length: usize) -> Result<Pinned<'a, T>> {
+        // SAFETY: The model is alive, and its bytes are borrowed for 'a.
+        unsafe { Pinned::zeroed(self.raw, length) }
     }
 
     /// "cpu" or "cuda:N".

@@ -96,6 +96,13 @@ unsafe extern "C" {
         device: *const c_char,
         out: &mut *mut Value,
     ) -> Fallible;
+    pub fn tiercel_tensor_create_pinned(
+        model: *const Opaque,
+        dtype: i32,
+        rank: i32,
+        shape: *const i64,
+        out: &mut *mut Value,
+    ) -> Fallible;
     pub fn tiercel_tensor_create_container(
         kind: i32,
         items: *const *const Value,
