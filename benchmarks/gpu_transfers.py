@@ -17,7 +17,7 @@ import torch
 import tiercel
 from benchmarks.gpu_workloads import Workload
 from test.zoo.catalog import Variant
-from test.zoo.export import export_all
+from test.zoo.export import DEFAULT_FOLDER, export_all
 from test.zoo.inputs import Arrays
 
 # A run may take its device time, plus its bytes at this rate, plus the slack.
@@ -82,7 +82,7 @@ def measure(label: str, model: tiercel.Model, inputs: Arrays) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folder", type=Path, help="where exported models are kept")
+    parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the exports")
     arguments = parser.parse_args()
     variants = [Variant(name, "seeded", "torchscript") for name in BATCHES]
     paths = export_all(variants, arguments.folder, jobs=len(variants))

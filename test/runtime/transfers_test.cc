@@ -23,7 +23,7 @@ class LargeTensors : public OnEachDevice {
     return session.Run({{"x", Counting({count})}})[0].tensor;
   }
 };
-INSTANTIATE_TEST_SUITE_P(Devices, LargeTensors, testing::Values("cpu", "simulated"));
+INSTANTIATE_TEST_SUITE_P(Devices, LargeTensors, testing::Values("cpu", "gpu_fp32"));
 
 TEST_P(LargeTensors, ArriveWhole) {
   Session session = Start();

@@ -158,6 +158,21 @@ fn refuses_wrong_arguments() -> Result<()> {
 }
 
 #[test]
+fn pinned_slices_serve_as_inputs_and_outputs() -> Result<()> {
+    let model = load("signs")?;
+    let (mut x, mut negated) = (model.pinned::<f32>(2)?, model.pinned::<f32>(2)?);
+    assert!(model.pinned::<u8>(0)?.is_empty());
+    let mut session = model.session()?;
+    drop(model);
+    assert_eq!(*x, [0.0, 0.0]);
+    x.copy_from_slice(&[3.0, -4.0]);
+    let input = Tensor::borrowed(&x, &[1, 2])?;
+    session.run_into(&[("x", &input)], &mut [("negated", Buffer::new(&mut negated, &[1, 2])?)])?;
+    assert_eq!(*negated, [-3.0, 4.0]);
+    Ok(())
+}
+
+#[test]
 fn foretells_and_limits_memory() -> Result<()> {
     let options = Options { host_memory_limit: 1 << 20, ..Default::default() };
     let mut session = Model::load(path("signs"), &options)?.session()?;
