@@ -5,11 +5,17 @@ tiercel_library(
     name = "lowering",
     srcs = glob(
         ["*.cc"],
-        exclude = ["blocker_collector.cc"],
+        exclude = [
+            "blocker_collector.cc",
+            "foreign_files.cc",
+        ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["blocker_collector.h"],
+        exclude = [
+            "blocker_collector.h",
+            "foreign_files.h",
+        ],
     ),
     # Lowerings run once a node, so inlining would buy only size and compile time.
     copts = [
@@ -39,4 +45,14 @@ tiercel_library(
         "//serialization:__subpackages__",
     ],
     deps = [":lowering"],
+)
+
+tiercel_library(
+    name = "foreign_files",
+    srcs = ["foreign_files.cc"],
+    hdrs = ["foreign_files.h"],
+    visibility = [
+        "//convert/samples:__pkg__",
+        "//serialization:__subpackages__",
+    ],
 )

@@ -47,7 +47,9 @@ Dims ToDims(const Ints& values) {
 
 int Tensor::rank() const {
   if (!value_->has_rank()) {
-    Unsupported("the rank of '%s' must be known before the run", value_->name.c_str());
+    throw UnknownRank{{StatusCode::kUnsupported,
+                       "the rank of '" + value_->name + "' must be known before the run"},
+                      value_};
   }
   return value_->rank();
 }
@@ -233,6 +235,12 @@ void Emitter::CountStep() {
               step_limit_);
 }
 
+void Emitter::AllowNodes(int64_t count) {
+  count = std::min(count, kMaxExpandedNodes - allowed_nodes_);
+  allowed_nodes_ += count;
+  step_limit_ += kStepsPerNode * count;
+}
+
 void Emitter::CountTable(int64_t rows, int64_t columns, int64_t stored) {
   table_elements_left_ += stored * kElementsPerSparseValue;
   if (rows > 0 && columns > table_elements_left_ / rows) {
@@ -280,30 +288,56 @@ Tensor Emitter::Join(const Sizes& entries) {
 
 Tensor Emitter::Iota(const TensorOrNumber& count) { return Add(IotaOp(), {Join({count})}); }
 
-graph::Builder::RegionBody Emitter::Adapt(const Body& body) {
-  return [this, &body](graph::Builder& inner, const graph::Values& parameters) {
+graph::Builder::RegionBody Emitter::Adapt(const Body& body, std::exception_ptr& thrown) {
+  return [this, &body, &thrown](graph::Builder& inner, const graph::Values& parameters) {
     constexpr int64_t kStepsPerRegion = 30;  // It takes about as long as that many values.
     steps_ += kStepsPerRegion;
     graph::Builder* outer = std::exchange(builder_, &inner);
+    Result<graph::Values> results = graph::Values();
     try {
-      graph::Values results = ValuesOf(body(Wrap(parameters)));
-      builder_ = outer;
-      return Result<graph::Values>(std::move(results));
-    } catch (const Failure&) {
-      builder_ = outer;  // A BlockerCollector goes on after it.
-      throw;
+      results = ValuesOf(body(Wrap(parameters)));
+    } catch (const Failure& failure) {
+      thrown = std::current_exception();
+      results = Error(failure.code, "the body failed");
     }
+    builder_ = outer;
+    return results;
   };
 }
 
+Tensors Emitter::Finish(Result<graph::Values> results, const std::exception_ptr& thrown) {
+  if (thrown) std::rethrow_exception(thrown);
+  return Wrap(Unwrap(std::move(results)));
+}
+
 Tensors Emitter::If(Tensor condition, const Body& then_body, const Body& else_body) {
-  return Wrap(Unwrap(builder_->If(condition.value(), Adapt(then_body), Adapt(else_body))));
+  std::exception_ptr thrown;
+  return Finish(builder_->If(condition.value(), Adapt(then_body, thrown), Adapt(else_body, thrown)),
+                thrown);
 }
 
 Tensors Emitter::Loop(Tensor trip_limit, Tensor condition, const Tensors& initial,
                       const Body& body) {
-  return Wrap(Unwrap(
-      builder_->Loop(trip_limit.value(), condition.value(), ValuesOf(initial), Adapt(body))));
+  std::exception_ptr thrown;
+  return Finish(
+      builder_->Loop(trip_limit.value(), condition.value(), ValuesOf(initial), Adapt(body, thrown)),
+      thrown);
+}
+
+std::optional<Failure> Emitter::Try(const std::function<void()>& action) {
+  // An If whose branch fails leaves nothing behind, so this one always does.
+  bool succeeded = false;
+  const Body branch = [&](const Tensors&) -> Tensors {
+    action();
+    succeeded = true;
+    throw Failure();
+  };
+  try {
+    If(Number(DType::kBool, 1), branch, branch);
+  } catch (const Failure& failure) {
+    if (!succeeded) return failure;
+  }
+  return std::nullopt;
 }
 
 Tensor Apply(Opcode opcode, const TensorOrNumber& a) { return ApplyTo(opcode, {}, {a}); }

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <optional>
 #include <string>
@@ -32,6 +33,11 @@ Ints Range(int64_t begin, int64_t end);
 // Throws if there are more than kMaxRank.
 Dims ToDims(const Ints& values);
 
+// What Tensor::rank throws.
+struct UnknownRank : Failure {
+  graph::Value* value;
+};
+
 // Axes may count from the end.
 class Tensor {
  public:
@@ -43,7 +49,7 @@ class Tensor {
   // ---- What is known while importing ----
 
   DType type() const { return value_->type(); }
-  int rank() const;  // Throws if unknown.
+  int rank() const;  // Throws UnknownRank.
   // Checked, and counted from the front.
   int Axis(int64_t axis) const;
   std::optional<int64_t> KnownDim(int64_t axis) const;
@@ -113,6 +119,8 @@ class Emitter {
   // Each value is a step. Throws once there are far more than a model of this size needs, since
   // nested loops and unrolled sequences can multiply without end.
   void CountStep();
+  // For a node that unfolds as a function of that many nodes would. All such share one limit.
+  void AllowNodes(int64_t count);
   Tensor Wrap(graph::Value* value);
   // To call before spreading the file's `stored` values over a dense table. Throws once all such
   // tables are far larger than what is stored for them.
@@ -132,14 +140,19 @@ class Emitter {
   using Body = std::function<Tensors(const Tensors& parameters)>;
   Tensors If(Tensor condition, const Body& then_body, const Body& else_body);
   Tensors Loop(Tensor trip_limit, Tensor condition, const Tensors& initial, const Body& body);
+  // The failure of `action`, if it has one. What it adds is dropped either way.
+  std::optional<Failure> Try(const std::function<void()>& action);
 
  private:
   Tensors Wrap(const graph::Values& values);
-  graph::Builder::RegionBody Adapt(const Body& body);
+  // What `body` throws goes to `thrown`, so that the Builder can drop its regions first.
+  graph::Builder::RegionBody Adapt(const Body& body, std::exception_ptr& thrown);
+  Tensors Finish(Result<graph::Values> results, const std::exception_ptr& thrown);
 
   graph::Builder* builder_;
   int64_t step_limit_;
   int64_t steps_ = 0;
+  int64_t allowed_nodes_ = 0;
   int64_t table_elements_left_;
 };
 

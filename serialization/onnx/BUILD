@@ -6,6 +6,8 @@ tiercel_library(
     name = "source",
     srcs = [
         "external_files.cc",
+        "node_order.cc",
+        "node_order.h",
         "parse.cc",
         "parse_tensor.cc",
         "parse_tensor.h",
@@ -18,6 +20,7 @@ tiercel_library(
         "//dnn/core",
         "//graph/ir",
         "//serialization/lowering",
+        "//serialization/lowering:foreign_files",
         "@deps//:md",
         "@deps//:onnx_proto",
     ],
@@ -37,6 +40,8 @@ tiercel_library(
         "node.h",
         "operators.cc",
         "opsets.cc",
+        "ranks.cc",
+        "ranks.h",
         "scope.cc",
         "scope.h",
     ] + glob(["lowerings/*.h"]) + joined_sources(

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "serialization/lowering/failure.h"
+#include "serialization/lowering/foreign_files.h"
 
 namespace tiercel::onnx {
 namespace {
@@ -23,6 +24,37 @@ fs::path RealPath(const fs::path& path) {
 
 bool IsInside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
+// Hugging Face's cache keeps a revision as links in CACHE/KIND--NAME/snapshots/REVISION. Each leads
+// into that repository's `blobs`, and may go on from there to CACHE/blobs/XX/HASH, which all
+// repositories share. `folder` has no links in its path.
+bool IsCachedBlob(const fs::path& link, fs::path folder) {
+  while (folder.has_relative_path() && folder.parent_path().filename() != "snapshots")
+    folder = folder.parent_path();
+  const fs::path repository = folder.parent_path().parent_path();
+  if (repository.filename().native().find("--") == std::string::npos) return false;
+  std::error_code error;
+  const fs::path target = fs::read_symlink(link, error);
+  if (error || RealPath((link.parent_path() / target).parent_path()) != repository / "blobs")
+    return false;
+  const fs::path real = RealPath(link);
+  if (real.parent_path() == repository / "blobs") return true;
+  constexpr size_t kHashDigits = 64;
+  const fs::path store = repository.parent_path() / "blobs";
+  const std::string hash = real.filename();
+  return hash.size() == kHashDigits &&
+         hash.find_first_not_of("0123456789abcdef") == std::string::npos &&
+         real.parent_path() == store / hash.substr(0, 2) &&
+         fs::exists(store / ".huggingface-shared-blobs", error);
+}
+
+// ", which seems to be a Git LFS pointer...", or nothing.
+std::string WhatItIs(const InputFile& file) {
+  const size_t shown = std::min(file.size(), kIdentifyingBytes);
+  const graph::Bytes start = Unwrap(file.Read(0, shown));
+  const char* known = IdentifyForeignFile({reinterpret_cast<const char*>(start.get()), shown});
+  return known != nullptr ? std::string(", which seems to be ") + known : "";
 }
 
 std::string Sha1Of(const InputFile& file) {
@@ -51,13 +83,13 @@ fs::path ExternalFiles::Resolve(const std::string& location) const {
   if (relative.empty() || relative.is_absolute() || *relative.begin() == "..") {
     Invalid("expected a relative path inside the model's folder");
   }
-  // Caches such as Hugging Face's link both the model and its data into one folder of blobs, and a
-  // link to the model alone leaves the data beside the original.
+  // A link to the model alone leaves the data beside the original.
   const fs::path named = RealPath(fs::absolute(model_).parent_path());
   const fs::path linked = RealPath(model_).parent_path();
   std::error_code ignored;
   fs::path real = RealPath((fs::exists(named / relative, ignored) ? named : linked) / relative);
-  if (!IsInside(real, named) && !IsInside(real, linked)) {
+  if (!IsInside(real, named) && !IsInside(real, linked) &&
+      !(IsCachedBlob(named / model_.filename(), named) && IsCachedBlob(named / relative, named))) {
     Invalid("expected a file inside the model's folder, found a link to %s", real.c_str());
   }
   return real;
@@ -76,8 +108,8 @@ graph::Bytes ExternalFiles::Read(const std::string& location, size_t offset, siz
   if (bytes) return bytes;
   const InputFile& file = Open(location);
   if (offset > file.size() || size > file.size() - offset) {
-    Invalid("expected %zu bytes at offset %zu, found a file of only %zu", size, offset,
-            file.size());
+    Invalid("expected %zu bytes at offset %zu, found a file of only %zu%s", size, offset,
+            file.size(), WhatItIs(file).c_str());
   }
   return bytes = Unwrap(file.Read(offset, size));
 }

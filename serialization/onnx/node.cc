@@ -133,6 +133,7 @@ Bindings Node::Finish() {
   for (const auto& [name, attribute] : source_.attributes) {
     // Names that begin with two underscores are a tool's own notes.
     if (read_.contains(name) || name.starts_with("__") || !scope_.Resolve(attribute)) continue;
+    if (name == "consumed_inputs") continue;  // Before opset 6, a hint to work in place.
     Unsupported("found attribute '%s', which is not supported in this opset", name.c_str());
   }
   for (int i = 0; i < input_count(); ++i) {
@@ -146,6 +147,10 @@ Bindings Node::Finish() {
 std::optional<Tensor> NonEmptyInput(Node& node, int index) {
   const std::optional<Tensor> input = node.OptionalInput(index);
   return input && input->value()->rank() == 1 && input->KnownDim(0) == 0 ? std::nullopt : input;
+}
+
+void RequireOff(Node& node, const char* name) {
+  if (node.Flag(name)) Unsupported("attribute '%s' must be 0", name);
 }
 
 int64_t PositiveInt(Node& node, const char* name, std::optional<int64_t> absent) {

@@ -79,6 +79,8 @@ class Node {
 
 // An input that is given and not known to be empty, as some exporters leave one out.
 std::optional<Tensor> NonEmptyInput(Node& node, int index);
+// Refuses the node if that attribute is set.
+void RequireOff(Node& node, const char* name);
 // An attribute that must lie in [1, 2^31).
 int64_t PositiveInt(Node& node, const char* name, std::optional<int64_t> absent = std::nullopt);
 

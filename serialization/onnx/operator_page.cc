@@ -14,12 +14,19 @@ namespace {
 constexpr const char* kIntroduction = R"(# ONNX operators
 
 Tiercel imports these operators in every version from opset 7 to the one that each heading gives. A
-node is refused, by name, if it has an attribute or an input that its operator does not know.
+node is refused, by name, if it has an attribute or an input that its operator does not know. Of the
+opsets before 7 it reads the usual forms, such as `broadcast` and `axis` on arithmetic.
+
+Like ONNX Runtime, it takes a file that breaks the specification where the meaning is plain: nodes in
+any order, a domain that is used but not imported (as its newest opset), and operators that ONNX has
+withdrawn. A part of a Concat may have another shape if the model shows it to be empty along the axis.
 
 A newer opset is refused, because it can change what an operator computes. `--allow-newer-opsets`, or
 `allow_newer_opsets` in C, C++ and Python, accepts that risk and reads it as the newest known.
 
 - Tensors have at most 10 dimensions. Complex types and 6-bit floats are not supported.
+- A rank may be known only in the run, as after a Squeeze with no axes. An operator that depends on it
+  is converted once for each rank, and fuses with no other. Scan alone needs its inputs' ranks.
 - Where a limit below says "fixed", the value must follow from the model alone.
 - Gradient, ImageDecoder and RegexFullMatch are refused. `test/onnx/exceptions.toml` lists the cases
   of ONNX's conformance suite that do not pass.

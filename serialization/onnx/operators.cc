@@ -28,4 +28,21 @@ const Operator* FindOperator(std::string_view domain, std::string_view name) {
   return found != AllOperators().end() && found->name == key ? &*found : nullptr;
 }
 
+const char* AdviceOn(std::string_view domain, std::string_view name) {
+  if (domain == "com.microsoft.nchwc" || domain == "com.ms.internal.nhwc") {
+    return ". ONNX Runtime saved this file optimized for one processor: use the original model, or "
+           "save it again at ORT_ENABLE_EXTENDED or below";
+  }
+  if (domain != "com.microsoft") return "";
+  if (name.ends_with("BeamSearch") || name == "GreedySearch" || name == "Sampling") {
+    return ". It holds a whole generation loop: export the decoder, and any encoder, as models of "
+           "their own, and run the search in your program";
+  }
+  if (name == "EPContext")
+    return ". It holds code that was compiled for another engine: use the original model";
+  if (name == "Tokenizer")
+    return ". Split the text in your program, and export the model from the tokens on";
+  return "";
+}
+
 }  // namespace tiercel::onnx

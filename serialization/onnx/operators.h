@@ -20,5 +20,8 @@ using Operators = std::span<const Operator>;
 const std::vector<Operator>& AllOperators();
 // Null if there is none.
 const Operator* FindOperator(std::string_view domain, std::string_view name);
+// For an operator that is not lowered, the end of a message: where it comes from and the way out.
+// Empty if neither is known.
+const char* AdviceOn(std::string_view domain, std::string_view name);
 
 }  // namespace tiercel::onnx

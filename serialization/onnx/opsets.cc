@@ -29,9 +29,8 @@ class OpsetChecker {
  private:
   void Check(const SourceNode& node, int64_t opset) {
     const std::string domain = node.domain.empty() ? "ai.onnx" : node.domain;
-    const auto* known = std::ranges::find(kKnownDomains, domain, &KnownDomain::name);
-    if (known == std::end(kKnownDomains) || opset <= known->newest_opset ||
-        options_.custom_operators.contains(QualifiedType(node)) ||
+    const int64_t newest = NewestOpset(domain);
+    if (newest == 0 || opset <= newest || options_.custom_operators.contains(QualifiedType(node)) ||
         model_.functions.contains({node.domain, node.op_type, node.overload}) ||
         !reported_.insert(domain).second) {
       return;
@@ -40,7 +39,7 @@ class OpsetChecker {
       Unsupported("expected at most opset %" PRId64 " of '%s', found opset %" PRId64
                   ", whose operators may have changed: export the model for an older opset, or "
                   "accept that risk with allow_newer_opsets (--allow-newer-opsets)",
-                  known->newest_opset, domain.c_str(), opset);
+                  newest, domain.c_str(), opset);
     };
     if (options_.collector == nullptr) refuse();
     options_.collector->Try({}, {}, refuse, [&](const Failure&) {
@@ -54,6 +53,12 @@ class OpsetChecker {
 };
 
 }  // namespace
+
+int64_t NewestOpset(std::string_view domain) {
+  const auto* known =
+      std::ranges::find(kKnownDomains, domain.empty() ? "ai.onnx" : domain, &KnownDomain::name);
+  return known != std::end(kKnownDomains) ? known->newest_opset : 0;
+}
 
 void RequireKnownOpsets(const SourceModel& model, const ImportOptions& options) {
   OpsetChecker checker(model, options);

@@ -22,6 +22,9 @@ inline constexpr KnownDomain kKnownDomains[] = {
     {"ai.tiercel", 1},      {"com.microsoft", 1},
 };
 
+// 0 for a domain that has no lowering.
+int64_t NewestOpset(std::string_view domain);
+
 // Throws, or tells the options' collector once for each domain, if a node is in a newer opset. An
 // opset that is only imported does no harm, nor does that of a custom operator or a function.
 void RequireKnownOpsets(const SourceModel& model, const ImportOptions& options);

@@ -5,7 +5,9 @@
 
 #include "google/protobuf/io/zero_copy_stream_impl.h"
 #include "serialization/lowering/failure.h"
+#include "serialization/lowering/foreign_files.h"
 #include "serialization/lowering/limits.h"
+#include "serialization/onnx/node_order.h"
 #include "serialization/onnx/parse_tensor.h"
 #include "serialization/onnx/source.h"
 
@@ -22,21 +24,13 @@ auto ToVector(const Field& field) {
 }
 
 // What a file that holds no model seems to be, from its start and its size.
-std::string Identify(std::string_view file, size_t bytes) {
-  constexpr std::pair<std::string_view, const char*> kSignatures[] = {
-      {"\x08", "one that is cut short, damaged or nested too deep"},
-      {"version https://git-lfs", "a Git LFS pointer: fetch the file itself"},
-      {"PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint: export it to ONNX first"},
-      {"\x80\x02", "a Python pickle, such as a PyTorch checkpoint: export it to ONNX first"},
-      {"\x1f\x8b", "a gzip archive: unpack it first"},
-      {"\x89TIER", "a .tier file, which is already converted"},
-      {"<", "a web page or XML"}};
-  if (file.empty()) return "an empty file";
+std::string Identify(std::span<const std::byte> start, size_t bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(start.data()), start.size());
   const std::string size = " (" + std::to_string(bytes) + " bytes)";
-  for (const auto& [signature, description] : kSignatures) {
-    if (file.starts_with(signature)) return description + size;
-  }
-  return "a file of another kind" + size;
+  if (const char* known = IdentifyForeignFile(text)) return known + size;
+  if (!text.starts_with('\x08')) return "a file of another kind" + size;
+  if (bytes > INT_MAX) return "one over 2 GiB: save its weights as external data" + size;
+  return "one that is cut short, damaged or nested too deep" + size;
 }
 
 // Exporters write these where they mean "any size", so two of them need not be equal.
@@ -123,6 +117,7 @@ class Parser {
     for (const std::string& name : proto.input()) function.body.inputs.emplace_back().name = name;
     for (const std::string& name : proto.output()) function.body.outputs.emplace_back().name = name;
     for (auto& node : *proto.mutable_node()) function.body.nodes.push_back(ParseNode(node));
+    SortNodes(function.body);
     function.opsets = ParseOpsets(proto.opset_import());
     for (auto& attribute : *proto.mutable_attribute_proto()) {
       function.defaults[attribute.name()] = ParseAttribute(attribute);
@@ -179,20 +174,14 @@ class Parser {
 SourceModel ParseModel(std::span<const std::byte> start, size_t size,
                        const std::function<bool(::onnx::ModelProto&)>& decode,
                        ExternalFiles& external) {
-  if (size > INT_MAX) {
-    Invalid(
-        "expected an ONNX file under 2 GiB, with larger weights as external data, found %zu bytes",
-        size);
-  }
   ::onnx::ModelProto proto;
   // The opsets come last, so they also tell of a file that was cut between two fields.
-  if (!decode(proto) || !proto.has_graph() || proto.opset_import().empty()) {
-    Invalid("expected an ONNX model, found %s",
-            Identify({reinterpret_cast<const char*>(start.data()), start.size()}, size).c_str());
-  }
+  if (size > INT_MAX || !decode(proto) || !proto.has_graph() || proto.opset_import().empty())
+    Invalid("expected an ONNX model, found %s", Identify(start, size).c_str());
   Parser parser(external);
   SourceModel model;
   model.graph = parser.ParseGraph(*proto.mutable_graph(), &model.unreadable);
+  SortNodes(model.graph);
   model.opsets = ParseOpsets(proto.opset_import());
   model.ir_version = proto.ir_version();
   for (const auto& entry : proto.metadata_props())
@@ -241,7 +230,7 @@ SourceModel Parse(const InputFile& file, ExternalFiles& external) {
     if (stream.GetErrno() == 0) return decoded;
     Throw(Error(StatusCode::kIo, "cannot read the file: %s", std::strerror(stream.GetErrno())));
   };
-  const size_t shown = std::min<size_t>(file.size(), 64);
+  const size_t shown = std::min<size_t>(file.size(), kIdentifyingBytes);
   return ParseModel({Unwrap(file.Read(0, shown)).get(), shown}, file.size(), decode, external);
 }
 

@@ -5,8 +5,9 @@
 #include "serialization/lowering/blocker_collector.h"
 #include "serialization/lowering/limits.h"
 #include "serialization/onnx/custom.h"
-#include "serialization/onnx/node.h"
 #include "serialization/onnx/operators.h"
+#include "serialization/onnx/opsets.h"
+#include "serialization/onnx/ranks.h"
 
 namespace tiercel::onnx {
 namespace {
@@ -50,7 +51,7 @@ const Binding* Scope::TryToFind(const std::string& name) const {
 const Binding& Scope::Find(const std::string& name) const {
   if (const Binding* found = TryToFind(name)) return *found;
   Invalid(
-      "expected '%s' to be an input, an initializer or an earlier node's output, found no such "
+      "expected '%s' to be an input, an initializer or a node's output, found no such "
       "name",
       name.c_str());
 }
@@ -75,7 +76,8 @@ void Scope::LowerNodes(const SourceGraph& graph) {
   graph_ = &graph;
   for (const SourceNode& node : graph.nodes) {
     const auto opset = opsets_->find(node.domain);
-    const int64_t version = opset != opsets_->end() ? opset->second : 0;
+    // As in ONNX Runtime, a domain that is used but not imported is at its newest.
+    const int64_t version = opset != opsets_->end() ? opset->second : NewestOpset(node.domain);
     // A failure inside a function belongs to the node that calls it, and has to end a recursion.
     if (options_.collector != nullptr && arguments_ == nullptr) {
       TryLowerNode(node, version);
@@ -101,15 +103,12 @@ void Scope::LowerNode(const SourceNode& node, int64_t opset) {
   } else if (known == nullptr) {
     Unsupported(
         "expected a supported operator or a function of the model, found the unsupported operator "
-        "%s",
-        node.op_type.c_str());
+        "%s%s",
+        node.op_type.c_str(), AdviceOn(node.domain, node.op_type));
   } else if (opset < 1) {
-    Invalid("expected the model to import an opset of domain '%s', found none",
-            node.domain.c_str());
+    Invalid("expected an opset from 1 on of domain '%s'", node.domain.c_str());
   } else {
-    Node view(node, opset, *this, std::move(inputs));
-    known->lower(view);
-    outputs = view.Finish();
+    outputs = LowerOperator(*known, node, opset, *this, inputs);
   }
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i].empty()) continue;

@@ -73,7 +73,7 @@ struct SourceGraph {
   std::vector<SourcePort> outputs;
   std::vector<SourcePort> notes;  // What it declares of other values.
   std::vector<std::pair<std::string, SourceTensor>> initializers;
-  std::vector<SourceNode> nodes;
+  std::vector<SourceNode> nodes;  // Each after those that it reads.
 };
 
 using Opsets = std::map<std::string, int64_t>;

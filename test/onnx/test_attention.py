@@ -141,3 +141,83 @@ def test_rotating_part_of_each_head(models, shape, table_width, interleaved):
     inputs = [models.floats(*shape), [[0, 1, 2], [5, 3, 1]], *tables]
     attributes = {"num_heads": 2, "rotary_embedding_dim": 4, "interleaved": interleaved}
     models.check("com.microsoft.RotaryEmbedding", inputs, **attributes)
+
+
+@pytest.mark.parametrize(("queries", "past", "ends"), [(3, 0, [3, 3]), (1, 6, [4, 7]), (2, 3, [5])])
+@pytest.mark.parametrize(
+    "attributes", [{}, {"local_window_size": 2}, {"softcap": 1.5}, {"causal": 0}]
+)
+@pytest.mark.parametrize("learned", [True, False])
+def test_group_query_sinks(models, queries, past, ends, attributes, learned):
+    inputs = group_query_inputs(models, queries, queries, past, ends, max(ends))
+    inputs += [None, None, models.floats(4)] if learned else []
+    heads = {"num_heads": 4, "kv_num_heads": 2, "smooth_softmax": int(not learned)}
+    models.check(GROUP_QUERY, inputs, fed=7, outputs=3, **heads, **attributes)
+
+
+def test_group_query_norms(models):
+    """ONNX Runtime has them only on GPUs, so it is given queries and keys that are normalized."""
+    inputs = group_query_inputs(models, 2, 2, 3, [5], 5)
+    size = inputs[3].shape[3]
+    scales = [models.floats(size), models.floats(size)]
+    attributes = {"fed": 7, "outputs": 3, "num_heads": 4, "kv_num_heads": 2, "do_rotary": 1}
+    normalized = list(inputs)
+    for i, epsilon in enumerate([0.5, 0.25]):
+        x = inputs[i].reshape(1, 2, -1, size)
+        y = x / np.sqrt((x * x).mean(-1, keepdims=True) + np.float32(epsilon)) * scales[i]
+        normalized[i] = y.reshape(inputs[i].shape)
+    plain = models.node(GROUP_QUERY, normalized, **attributes)
+    models.compare(*plain)
+    attributes |= {"qk_norm_epsilon": 0.5, "k_norm_epsilon": 0.25}
+    fused = models.node(GROUP_QUERY, inputs + [None] * 5 + scales, **attributes)
+    models.expect(*fused, models.run(*plain))
+
+
+@pytest.mark.parametrize("capacity", [3, 4, 6])
+@pytest.mark.parametrize(("batch", "steps"), [(1, [2, 1, 1, 1, 4, 1, 7, 1]), (2, [8, 1, 1, 1, 1])])
+def test_a_sliding_cache(models, capacity, batch, steps):
+    """Each step reads the cache that Tiercel left, as does ONNX Runtime's."""
+    window, total = 3, 0
+    attributes = {"num_heads": 4, "kv_num_heads": 2, "do_rotary": 1, "local_window_size": window}
+    tables = [models.floats(20, 8), models.floats(20, 8)]
+    cache = [np.zeros((batch, 2, capacity, 16), np.float32)] * 2
+    whole = [np.zeros((batch, 2, 0, 16), np.float32)] * 2
+    for step in steps:
+        total += step
+        new = [models.floats(batch, step, heads * 16) for heads in (4, 2, 2)]
+        rest = [np.int32([total - 1] * batch), np.int32(total), *tables]
+        model, feeds = models.node(
+            GROUP_QUERY, new + cache + rest, fed=7, outputs=3, sliding_window_cache=1, **attributes
+        )
+        y, *cache = models.run(model, feeds)
+        unbounded = models.node(GROUP_QUERY, new + whole + rest, fed=7, outputs=3, **attributes)
+        expected, *whole = models.run(*unbounded)
+        np.testing.assert_allclose(y, expected, rtol=1e-4, atol=1e-5)
+        del model.graph.output[1:]  # The rows past the latest position are unspecified.
+        models.compare(model, feeds)
+
+
+@pytest.mark.parametrize(("layout", "sections"), [(0, [1, 3, 2]), (1, [3, 2, 1]), (1, [6, 0, 0])])
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_rotating_by_three_positions(models, layout, sections, interleaved):
+    positions = models.random.integers(0, 9, (3, 2, 4))
+    inputs = [models.floats(2, 4, 32), positions, models.floats(9, 6), models.floats(9, 6)]
+    attributes = {"num_heads": 2, "rotary_embedding_dim": 12, "interleaved": interleaved}
+    op = "com.microsoft.MRotaryEmbedding"
+    models.check(op, inputs, fed=2, mrope_section=sections, mrope_layout=layout, **attributes)
+
+
+@pytest.mark.parametrize("rule", ["linear", "gated", "delta", "gated_delta"])
+@pytest.mark.parametrize("heads", [(2, 2, 2), (4, 2, 2), (2, 4, 4), (2, 2, 4)])
+def test_onnx_runtimes_linear_attention(models, rule, heads):
+    queries, keys, values = heads
+    inputs = [
+        models.floats(2, 5, queries * 4),
+        models.floats(2, 5, keys * 4) / 3,
+        models.floats(2, 5, values * 3),
+        models.floats(2, values, 4, 3),
+        -abs(models.floats(2, 5, values)) if "gated" in rule else None,
+        abs(models.floats(2, 5, values)) / 3 if "delta" in rule else None,
+    ]
+    attributes = {"q_num_heads": queries, "kv_num_heads": values, "update_rule": rule}
+    models.check("com.microsoft.LinearAttention", inputs, fed=6, outputs=2, **attributes)

@@ -24,6 +24,14 @@ def test_a_missing_file(tmp_path):
     [
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"PK\x03\x04" + bytes(64), "PyTorch checkpoint"),
+        (b"\x14\0\0\0ORTM" + bytes(64), ".ort file: use the .onnx model"),
+        (b"\x1c\0\0\0TFL3" + bytes(64), "TensorFlow Lite"),
+        (b"GGUF\3\0\0\0" + bytes(64), "GGUF"),
+        # Their headers' lengths look like the starts of an ONNX model and of a web page.
+        (b'\x08\1\0\0\0\0\0\0{"w":' + bytes(300), "safetensors"),
+        (b'<\0\0\0\0\0\0\0{"w":' + bytes(64), "safetensors"),
+        (b"\x89HDF\r\n\x1a\n" + bytes(64), "HDF5"),
+        (b"PK\x03\x04" + bytes(64), "unpack it"),
         (b"<!DOCTYPE html>", "web page"),
         (b"", "empty"),
     ],
@@ -32,6 +40,14 @@ def test_a_foreign_file(tmp_path, content, found):
     (tmp_path / "m.onnx").write_bytes(content)
     message = message_of(lambda: tiercel.load(tmp_path / "m.onnx"), tiercel.InvalidModelError)
     assert "m.onnx" in message and found in message
+
+
+@pytest.mark.parametrize(("start", "found"), [(b"GGUF", "GGUF"), (b"\x08\x0a", "external data")])
+def test_a_file_too_large_for_onnx(tmp_path, start, found):
+    with (tmp_path / "m.onnx").open("wb") as file:
+        file.write(start)
+        file.truncate(3 << 30)
+    assert found in message_of(lambda: tiercel.load(tmp_path / "m.onnx"), tiercel.InvalidModelError)
 
 
 def test_a_file_cut_anywhere(models):
@@ -202,7 +218,8 @@ def test_a_node_without_a_name_is_known_by_its_output(models):
 @pytest.mark.parametrize(
     ("op", "inputs", "words"),
     [
-        ("com.microsoft.BeamSearch", [X], ["(com.microsoft.BeamSearch, opset 1)"]),
+        ("com.microsoft.BeamSearch", [X], ["(com.microsoft.BeamSearch, opset 1)", "the decoder"]),
+        ("com.microsoft.nchwc.ReorderInput", [X], ["use the original model"]),
         ("ImageDecoder", [np.zeros(9, np.uint8)], ["(ImageDecoder, opset 21)"]),
     ],
 )

@@ -1,6 +1,7 @@
 """The com.microsoft operators, beside ONNX Runtime."""
 
 import numpy as np
+import onnxruntime
 import pytest
 
 SCALE = np.float32(0.03)
@@ -195,3 +196,66 @@ def test_quantized_embeddings(models, check):
 def test_bitsandbytes_weights(models, check, quant_type):
     inputs = [models.floats(2, 21), models.integers(np.uint8, 74), models.floats(10)]
     check("MatMulBnb4", inputs, N=7, K=21, block_size=16, quant_type=quant_type)
+
+
+@pytest.mark.parametrize("last", [0, 1])
+@pytest.mark.parametrize("dilation", [1, 2])
+def test_causal_convolution(models, last, dilation):
+    x, state = models.floats(2, 4, 5), models.floats(2, 4, 2 * dilation)
+    if last:
+        x, state = x.swapaxes(1, 2).copy(), state.swapaxes(1, 2).copy()
+    inputs = [x, models.floats(4, 1, 3), models.floats(4), state]
+    attributes = {"channels_last": last, "dilation": dilation, "activation": "silu", "ndim": 1}
+    for given in (inputs, inputs[:2]):
+        models.check("com.microsoft.CausalConvWithState", given, outputs=2, **attributes)
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "arguments"),
+    [
+        ("GatedAdd", [(2, 3, 4), (2, 3, 4), (2, 3, 1)], {}),
+        ("GatedRMSNorm", [(2, 3, 8), (4,), (2, 3, 8)], {}),
+        ("GatedRMSNorm", [(3, 4), (4,), (3, 4)], {"activation": "sigmoid", "epsilon": 0.5}),
+        ("LinearAttentionGate", [(2, 3, 4), (4,), (4,), (2, 3, 4)], {"outputs": 2}),
+        ("CDist", [(5, 3), (4, 3)], {"metric": "euclidean"}),
+        ("CDist", [(5, 3), (4, 3)], {"metric": "sqeuclidean"}),
+        ("GridSample", [(1, 2, 3, 4), (1, 2, 5, 2)], {"mode": "bilinear"}),
+        ("TransposeMatMul", [(2, 3), (2, 4)], {"transA": 1}),
+        ("Trilu", [(3, 4)], {"upper": 0}),
+        ("UnfoldTensor", [(2, 7, 3)], {"dim": 1, "size": 3, "step": 2}),
+    ],
+)
+def test_small_operators(models, op, shapes, arguments):
+    inputs = [models.floats(*shape) for shape in shapes]
+    models.check(f"com.microsoft.{op}", inputs, fed=len(inputs), **arguments)
+
+
+def test_small_operators_with_indices(models):
+    models.check("com.microsoft.ExpandDims", [models.floats(2, 3), np.int32(-1)])
+    models.check("com.microsoft.GatherND", [models.floats(2, 3), np.int32([[1, 2], [0, 1]])])
+
+
+def test_distances_far_from_the_origin(models):
+    a, b = models.floats(5, 3) + 1000, models.floats(4, 3) + 1000
+    expected = ((a[:, None] - b) ** 2).sum(-1)
+    models.expect(*models.node("com.microsoft.CDist", [a, b], metric="sqeuclidean"), [expected])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 5), (3, 2, 4, 4)])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_inverse(models, shape, dtype):
+    # The large entries lie off the diagonal, so that rows must be exchanged.
+    x = models.floats(*shape) * (1 - np.eye(shape[-1])) + 6 * np.roll(np.eye(shape[-1]), 1, 0)
+    models.check("com.microsoft.Inverse", [x.astype(dtype)])
+
+
+@pytest.mark.parametrize(
+    "dtype", [np.int32, np.uint32, np.int64, np.uint64, np.float32, np.float64]
+)
+@pytest.mark.parametrize(("seed", "positive"), [(0, 1), (2**32 - 5, 0)])
+def test_murmur_hash(models, dtype, seed, positive):
+    is_float = np.issubdtype(dtype, np.floating)
+    x = models.floats(3, 9).astype(dtype) if is_float else models.integers(dtype, 3, 9)
+    model, feeds = models.node("com.microsoft.MurmurHash3", [x], seed=seed, positive=positive)
+    [expected] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
+    np.testing.assert_array_equal(models.run(model, feeds)[0], expected, strict=True)

@@ -1,5 +1,7 @@
 """Control flow, functions, and the ways in which a file can hold its weights."""
 
+import os
+
 import numpy as np
 import onnx
 import pytest
@@ -110,6 +112,62 @@ def test_external_data_stays_in_the_models_folder(external, tmp_path):
     path.write_bytes(model.SerializeToString())
     with pytest.raises(tiercel.InvalidModelError, match=r"\.\./w\.bin"):
         tiercel.load(path)
+
+
+def test_external_data_that_was_not_fetched(external):
+    external[0].with_name("w.bin").write_text("version https://git-lfs.github.com/spec/v1\n")
+    with pytest.raises(tiercel.InvalidModelError, match=r"w\.bin.*Git LFS pointer"):
+        tiercel.load(external[0])
+
+
+def link(path, target):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    path.symlink_to(os.path.relpath(target, path.parent))
+
+
+def cache_model(model, cache, shared):
+    """Lays the files out as Hugging Face's cache does, with those in `shared` in its store."""
+    repository = cache / "models--owner--name"
+    for name, digit in [("m.onnx", "a"), ("w.bin", "b")]:
+        blob = repository / "blobs" / (digit * 40)
+        stored = cache / "blobs" / (digit * 2) / (digit * 64) if name in shared else blob
+        stored.parent.mkdir(parents=True, exist_ok=True)
+        model.with_name(name).rename(stored)
+        if name in shared:
+            link(blob, stored)
+            (cache / "blobs/.huggingface-shared-blobs").write_text("1\n")
+        link(repository / "snapshots/1234/onnx" / name, blob)
+    return repository / "snapshots/1234/onnx/m.onnx"
+
+
+@pytest.mark.parametrize("shared", [[], ["m.onnx"], ["w.bin"], ["m.onnx", "w.bin"]])
+def test_external_data_in_hugging_faces_cache(external, tmp_path, shared):
+    path, feeds, expected = external
+    cached = cache_model(path, tmp_path / "hub", shared)
+    np.testing.assert_allclose(tiercel.load(cached).run(feeds)["y0"], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "fault", ["elsewhere", "not a hash", "linked shard", "no marker", "past the repository"]
+)
+def test_a_cache_leads_only_to_its_blobs(external, tmp_path, fault):
+    cached = cache_model(external[0], tmp_path / "hub", ["w.bin"])
+    data = cached.with_name("w.bin")
+    stored, blob = data.resolve(), data.parent / data.readlink()
+    if fault == "elsewhere":
+        link(stored, stored.rename(tmp_path / stored.name))
+    elif fault == "not a hash":
+        link(blob.parent.resolve() / blob.name, stored.rename(stored.with_name("bb.txt")))
+    elif fault == "linked shard":
+        link(stored.parent, stored.parent.rename(tmp_path / "bb"))
+    elif fault == "no marker":
+        (tmp_path / "hub/blobs/.huggingface-shared-blobs").unlink()
+    else:
+        link(data, stored)
+    assert data.stat().st_size == 128
+    with pytest.raises(tiercel.InvalidModelError, match="inside the model's folder"):
+        tiercel.load(cached)
 
 
 def test_squeezing_every_unit_axis_of_a_free_shape(models):

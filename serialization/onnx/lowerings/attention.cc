@@ -48,6 +48,17 @@ void Attention::MakeCausal(Tensor earlier_keys) {
   if (!causal) Restrict(KeyPositions() <= QueryPositions() + earlier_keys);
 }
 
+void Attention::AddSinks(Tensor logits) {
+  const auto per_query = [&](Tensor x, const TensorOrNumber& keys) {
+    return x.Broadcast({q.Dim(0), q.Dim(2), q.Dim(1), keys});
+  };
+  const Tensor earlier = mask.value_or(q.emit().Number(q.type(), 0));
+  mask = Concat(
+      3, {per_query(earlier, k.Dim(1)), per_query(logits.Cast(q.type()).AlongAxis(1, 4), 1)});
+  k = k.Pad(1, 0, 1, 0);
+  v = v.Pad(1, 0, 1, 0);
+}
+
 Tensor Attention::QueryPositions() const { return q.emit().Iota(q.Dim(1)).Unsqueeze({1}); }
 Tensor Attention::KeyPositions() const { return q.emit().Iota(k.Dim(1)); }
 

@@ -23,6 +23,9 @@ struct Attention {
   void Restrict(Tensor visible);
   // Lets query i see the keys up to i + `earlier_keys`, which may differ along the batch.
   void MakeCausal(Tensor earlier_keys);
+  // Adds each head's `logits`, [H], to its softmax, as a last key whose value is zero. It comes
+  // after every mask, and not with `causal`.
+  void AddSinks(Tensor logits);
   // To broadcast against the scores.
   Tensor QueryPositions() const;
   Tensor KeyPositions() const;

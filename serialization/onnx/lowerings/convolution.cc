@@ -75,23 +75,31 @@ void DeformConv(Node& node) {
   node.Output(ChannelsFirst(AddBias(ChannelsLast(y, rank), node.OptionalInput(3)), rank));
 }
 
-void CausalConvWithState(Node& node) {
-  const Tensor x = node.Input(0);
+// The input and the state are [B, C, length], or with `last` [B, length, C].
+void OutputCausalConv(Node& node, bool last) {
+  const auto turned = [&](Tensor x) { return last ? x.Transpose({0, 2, 1}) : x; };
+  const Tensor x = turned(node.Input(0));
   const Tensor w = node.Input(1);
   x.RequireShape("an input", {-1, -1, -1});
   w.RequireShape("weights", {x.KnownDim(1).value_or(-1), 1, -1});
   const int64_t dilation = PositiveInt(node, "dilation", 1);
   const Tensor kept = (w.Dim(2) - 1) * dilation;
   const std::optional<Tensor> past = node.OptionalInput(3);
-  const Tensor whole = past ? Concat(2, {*past, x}) : x.Pad(2, kept, 0, 0);
+  const Tensor whole = past ? Concat(2, {turned(*past), x}) : x.Pad(2, kept, 0, 0);
   // Conv needs room for one window, which an input of no steps does not give it.
   const int64_t spare = x.KnownDim(2).value_or(0) > 0 ? 0 : 1;
   const ConvOp op = {{{1}, {dilation}, {0}, {spare}}, w.FixedDim(0), {}};
   Tensor y = node.emit().Add(op, {ChannelsLast(Widened(whole), 3), ChannelsLast(Widened(w), 3)});
   if (const auto bias = node.OptionalInput(2)) y = AddBias(y, Widened(*bias));
   if (node.Choice("activation", {"none", "silu", "swish"}) != "none") y = Apply(kSilu, y);
-  node.Output(ChannelsFirst(y.Cast(x.type()).Slice(1, 0, x.Dim(2)), 3));
-  node.Output(whole.Slice(2, x.Dim(2), kEnd));
+  node.Output(turned(ChannelsFirst(y.Cast(x.type()).Slice(1, 0, x.Dim(2)), 3)));
+  node.Output(turned(whole.Slice(2, x.Dim(2), kEnd)));
+}
+
+void MicrosoftCausalConv(Node& node) {
+  if (node.Int("ndim", 1) != 1) Unsupported("attribute 'ndim' must be 1");
+  RequireOff(node, "state_window");
+  OutputCausalConv(node, node.Flag("channels_last"));
 }
 
 // X [N, C, H, W], W [G, TH, TW, C / G, KH, KW, O / G] as in MegEngine, and an optional bias [O].
@@ -105,11 +113,14 @@ void LocalConv(Node& node) {
 }
 
 constexpr Operator kConvolutionOperators[] = {
-    {"CausalConvWithState", CausalConvWithState, "The number of channels is fixed"},
+    {"CausalConvWithState", [](Node& n) { OutputCausalConv(n, false); },
+     "The number of channels is fixed"},
     {"Conv", [](Node& n) { n.Output(Convolve(n, n.Input(0), n.Input(1), n.OptionalInput(2))); }},
     {"ConvTranspose", ConvTranspose, "The kernel's size is fixed"},
     {"DeformConv", DeformConv},
     {"ai.tiercel.LocalConv", LocalConv},
+    {"com.microsoft.CausalConvWithState", MicrosoftCausalConv,
+     "One dimension, a fixed number of channels, and no `state_window`"},
 };
 
 }  // namespace

@@ -12,14 +12,29 @@ void Unary(Node& node) {
   node.Output(Apply(kOpcode, node.Input(0)));
 }
 
+// Before opset 7 it may be aligned with an axis of the first, rather than with its end.
+Tensor SecondOperand(Node& node) {
+  const Tensor b = node.Input(1);
+  if (node.opset() >= 7) return b;
+  const auto* axis = node.Find<int64_t>("axis");
+  if (!node.Flag("broadcast") || axis == nullptr) return b;
+  const Tensor a = node.Input(0);
+  const int reach = a.rank() - a.Axis(*axis);
+  if (b.rank() > reach) {
+    Invalid("expected an operand that fits %s from axis %" PRId64 " on, found %s",
+            a.Describe().c_str(), *axis, b.Describe().c_str());
+  }
+  return b.Unsqueeze(Range(b.rank(), reach));
+}
+
 template <Opcode kOpcode>
 void Binary(Node& node) {
-  node.Output(Apply(kOpcode, node.Input(0), node.Input(1)));
+  node.Output(Apply(kOpcode, node.Input(0), SecondOperand(node)));
 }
 
 template <Opcode kOpcode>
 void Swapped(Node& node) {
-  node.Output(Apply(kOpcode, node.Input(1), node.Input(0)));
+  node.Output(Apply(kOpcode, SecondOperand(node), node.Input(0)));
 }
 
 Tensor Fold(Node& node, Opcode opcode) {
@@ -114,7 +129,7 @@ void Clip(Node& node) {
 
 void Pow(Node& node) {
   const Tensor base = node.Input(0);
-  const Tensor exponent = node.Input(1);
+  const Tensor exponent = SecondOperand(node);
   const DType type = !IsFloat(base.type()) && IsFloat(exponent.type()) ? kFloat64
                      : exponent.type() != base.type() ? AccumulatorType(base.type())
                                                       : base.type();
@@ -196,6 +211,8 @@ constexpr Operator kElementwiseOperators[] = {
     {"Log1p", Unary<kLog1p>},
     {"Max", Variadic<kMax>},
     {"Mean", [](Node& n) { n.Output(Fold(n, kAdd) / n.input_count()); }},
+    {"MemcpyFromHost", [](Node& n) { n.Output(n.AnyInput(0)); }},
+    {"MemcpyToHost", [](Node& n) { n.Output(n.AnyInput(0)); }},
     {"Min", Variadic<kMin>},
     {"Mish", Formula<Mish>},
     {"Mod", Mod},

@@ -14,6 +14,7 @@ Operators ControlOperators();
 Operators ConvolutionOperators();
 Operators DetectionOperators();
 Operators ElementwiseOperators();
+Operators ExpertOperators();
 Operators FeatureOperators();
 Operators GeneratorOperators();
 Operators GgufOperators();
@@ -24,6 +25,7 @@ Operators MapOperators();
 Operators MatrixOperators();
 Operators MicrosoftAttentionOperators();
 Operators MicrosoftFusedOperators();
+Operators MicrosoftMathOperators();
 Operators MicrosoftQuantizedOperators();
 Operators NormalizationOperators();
 Operators OptimizerOperators();
@@ -42,12 +44,14 @@ Operators SignalOperators();
 Operators StringOperators();
 Operators TransformerOperators();
 Operators TreeOperators();
+Operators WithdrawnOperators();
 
 inline constexpr Operators (*kFamilies[])() = {
     ControlOperators,
     ConvolutionOperators,
     DetectionOperators,
     ElementwiseOperators,
+    ExpertOperators,
     FeatureOperators,
     GeneratorOperators,
     GgufOperators,
@@ -58,6 +62,7 @@ inline constexpr Operators (*kFamilies[])() = {
     MatrixOperators,
     MicrosoftAttentionOperators,
     MicrosoftFusedOperators,
+    MicrosoftMathOperators,
     MicrosoftQuantizedOperators,
     NormalizationOperators,
     OptimizerOperators,
@@ -76,6 +81,7 @@ inline constexpr Operators (*kFamilies[])() = {
     StringOperators,
     TransformerOperators,
     TreeOperators,
+    WithdrawnOperators,
 };
 
 // ---- What one family implements and others reuse ----

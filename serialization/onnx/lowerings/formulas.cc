@@ -13,6 +13,18 @@ Tensor Zeros(Emitter& emit, DType type, const Sizes& shape) {
   return emit.Number(type, 0).Broadcast(shape);
 }
 
+Tensor AxisIfVector(Tensor x, int64_t axis) {
+  return x.emit().List({axis}).Slice(0, 0, Equal(x.Shape().Dim(0), 1).Cast(kInt64));
+}
+
+Tensor Squeezed(Tensor x, Tensor axes) {
+  return x.emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {x, axes});
+}
+
+Tensor Unsqueezed(Tensor x, Tensor axes) {
+  return x.emit().Add(ReshapeOp{ReshapeMode::kUnsqueeze}, {x, axes});
+}
+
 Tensor Positions(Tensor x, int64_t axis) {
   return x.emit().Iota(x.Dim(axis)).AlongAxis(x.Axis(axis), x.rank());
 }

@@ -24,6 +24,11 @@ Tensor Widened(Tensor x);
 Tensor Softplus(Tensor x);
 // Zeros of that type and shape.
 Tensor Zeros(Emitter& emit, DType type, const Sizes& shape);
+// The list [axis] if `x` is a vector, and else an empty one. Only the run need know which.
+Tensor AxisIfVector(Tensor x, int64_t axis);
+// Tensor's Squeeze and Unsqueeze, for axes that only the run need know.
+Tensor Squeezed(Tensor x, Tensor axes);
+Tensor Unsqueezed(Tensor x, Tensor axes);
 // The position of each element of `x` along `axis`, to broadcast against `x`.
 Tensor Positions(Tensor x, int64_t axis);
 

@@ -9,13 +9,14 @@ Tensor SpreadOverAxes(Tensor values, const std::optional<Tensor>& axes, int rank
                       const TensorOrNumber& rest) {
   if (!axes) return values;
   Emitter& emit = values.emit();
-  const int64_t count = axes->FixedDim(0);
-  values.RequireShape("a value for each axis,", {count});
+  const Tensor count = axes->Dim(0);
+  values.RequireShape("a value for each axis,", {axes->KnownDim(0).value_or(-1)});
   // Each axis picks its value, or the one that is appended.
-  const Tensor choices = Concat(0, {values, emit.Number(values.type(), rest).Reshape({1})});
+  const Tensor choices =
+      Concat(0, {values.Reshape({count}), emit.Number(values.type(), rest).Reshape({1})});
   if (const std::optional<Ints> known = axes->KnownInts()) {
-    Ints picks(rank, count);
-    for (int64_t k = 0; k < count; ++k) {
+    Ints picks(rank, std::ssize(*known));
+    for (int64_t k = 0; k < std::ssize(*known); ++k) {
       const int64_t axis = (*known)[k];
       if (axis < -rank || axis >= rank)
         Invalid("expected an axis of rank %d, found %" PRId64, rank, axis);
@@ -28,18 +29,36 @@ Tensor SpreadOverAxes(Tensor values, const std::optional<Tensor>& axes, int rank
   return choices.Gather(0, Select(named, emit.Iota(count), count).Reduce(ReduceKind::kMin, {1}));
 }
 
+void OutputSlice(Node& node, Tensor starts, Tensor ends, const std::optional<Tensor>& axes,
+                 const std::optional<Tensor>& steps) {
+  Emitter& emit = node.emit();
+  std::optional<int64_t> count;
+  for (const std::optional<Tensor>& list : {{starts}, {ends}, axes, steps}) {
+    if (!count && list && list->value()->rank() == 1) count = list->KnownDim(0);
+  }
+  if (!count) {
+    return node.Output(
+        emit.Add(SliceOp(), {node.Input(0), starts, ends, axes ? *axes : emit.Iota(starts.Dim(0)),
+                             steps ? *steps : emit.List({1}).Broadcast({starts.Dim(0)})}));
+  }
+  // One list's length tells that of the others, and so which dimensions stay as they are.
+  const auto sized = [&](Tensor x) { return x.value()->fixed_shape() ? x : x.Reshape({*count}); };
+  const int64_t listed = std::min<int64_t>(*count, kMaxRank);  // The shape rule refuses more.
+  node.Output(emit.Add(SliceOp(), {node.Input(0), sized(starts), sized(ends),
+                                   axes ? sized(*axes) : emit.List(Range(0, listed)),
+                                   steps ? sized(*steps) : emit.List(Ints(listed, 1))}));
+}
+
 void Slice(Node& node) {
   Emitter& emit = node.emit();
   const bool attributes = node.opset() < 10;
   const Tensor starts = attributes ? emit.List(node.IntList("starts")) : node.Input(1);
   const Tensor ends = attributes ? emit.List(node.IntList("ends")) : node.Input(2);
-  const std::optional<Tensor> axes = node.ListOrInput("axes", 10, 3);
-  const std::optional<Tensor> steps = node.OptionalInput(4);
-  // The shape rule refuses a longer list.
-  const auto count = [&] { return std::min<int64_t>(starts.FixedDim(0), kMaxRank); };
-  node.Output(
-      emit.Add(SliceOp(), {node.Input(0), starts, ends, axes ? *axes : emit.List(Range(0, count())),
-                           steps ? *steps : emit.List(Ints(count(), 1))}));
+  OutputSlice(node, starts, ends, node.ListOrInput("axes", 10, 3), node.OptionalInput(4));
+}
+
+void DynamicSlice(Node& node) {
+  OutputSlice(node, node.Input(1), node.Input(2), node.OptionalInput(3), std::nullopt);
 }
 
 // Only then can a crop be longer than its axis: it reaches into the padding at the other end.
@@ -87,11 +106,11 @@ void Pad(Node& node) {
   };
   if (node.opset() < 11) {
     const Tensor fill = emit.Number(x.type(), node.Float("value", 0));
-    return pad(fill, emit.List(node.IntList("pads")));
+    return pad(fill, emit.List(node.IntList(node.opset() < 2 ? "paddings" : "pads")));
   }
   Tensor pads = node.Input(1);
   if (const std::optional<Tensor> axes = node.OptionalInput(3)) {
-    const int64_t count = axes->FixedDim(0);
+    const Tensor count = axes->Dim(0);
     pads = Concat(0, {SpreadOverAxes(pads.Slice(0, 0, count), axes, x.rank(), 0),
                       SpreadOverAxes(pads.Slice(0, count, kEnd), axes, x.rank(), 0)});
   }
@@ -144,6 +163,7 @@ void ReverseSequence(Node& node) {
 constexpr Operator kIndexingOperators[] = {
     {"CenterCropPad", CenterCropPad},
     {"Compress", Compress},
+    {"DynamicSlice", DynamicSlice},
     {"Gather", Gather<GatherMode::kSlices>},
     {"GatherElements", Gather<GatherMode::kElements>},
     {"GatherND", Gather<GatherMode::kTuples>},
@@ -152,6 +172,8 @@ constexpr Operator kIndexingOperators[] = {
     {"ReverseSequence", ReverseSequence},
     {"Slice", Slice},
     {"Trilu", Trilu},
+    {"com.microsoft.GatherND", Gather<GatherMode::kTuples>},
+    {"com.microsoft.Trilu", Trilu},
 };
 
 }  // namespace

@@ -141,12 +141,14 @@ Tensor IntegerMatMul(Tensor left, const std::optional<Tensor>& a_zero, Tensor ri
         .Squeeze({right.rank() == 1 ? -1 : -2});
   if (right.rank() == 1)
     return IntegerMatMul(left, a_zero, right.Unsqueeze({1}), b_zero).Squeeze({-1});
+  std::optional<Tensor> added;
+  if (!left.value()->has_rank()) left = Unsqueezed(left, added.emplace(AxisIfVector(left, -2)));
   const IntegerOperand a(left, a_zero, false);
   const IntegerOperand b(right, b_zero, true);
   Tensor y = MatMul(a.bytes, b.bytes);
   if (a.zero) y = y + -PerRow(*a.zero) * CenteredSum(b, {-2}, right.rank() > 2, right.Dim(-2));
   if (b.zero) y = y + left.Cast(kInt32).Reduce(ReduceKind::kSum, {-1}, true) * -*b.zero;
-  return y;
+  return added ? Squeezed(y, *added) : y;
 }
 
 Operators IntegerConvMatMulOperators() { return kIntegerConvMatMulOperators; }

@@ -76,8 +76,18 @@ Term Contract(const Term& a, const Term& b, const std::string& needed) {
     return x.Reshape(
         Chain(x.DimList(0, lead), {x.Elements(lead, split), x.Elements(split, x.rank())}));
   };
-  const Tensor left = a.Arranged(batch + rows + summed);
-  const Tensor right = b.Arranged(batch + summed + columns);
+  Tensor left = a.Arranged(batch + rows + summed);
+  Tensor right = b.Arranged(batch + summed + columns);
+  // A summed axis of size 1 broadcasts too, though not in a MatMul.
+  const auto stretch = [](Tensor& x, int axis, Tensor size) {
+    if (x.KnownDim(axis).value_or(1) != 1 || ProvablyEqual(x.Dim(axis), size)) return;
+    x = x.Broadcast(Chain({size}, Sizes(x.rank() - axis - 1, 1)));
+  };
+  for (int i = 0; i < std::ssize(summed); ++i) {
+    const int in_left = lead + static_cast<int>(rows.size()) + i;
+    stretch(left, in_left, right.Dim(lead + i));
+    stretch(right, lead + i, left.Dim(in_left));
+  }
   const Tensor product = MatMul(as_matrices(left, rows.size()), as_matrices(right, summed.size()));
   const Sizes shape = Chain(product.DimList(0, lead), left.DimList(lead, lead + std::ssize(rows)),
                             right.DimList(lead + std::ssize(summed), right.rank()));
@@ -134,7 +144,7 @@ void GroupedMatMul(Node& node) {
 
 constexpr Operator kMatrixOperators[] = {
     {"Det", [](Node& n) { n.Output(n.emit().Add(DetOp(), {n.Input(0)})); }},
-    {"Einsum", Einsum, "A summed dimension does not broadcast"},
+    {"Einsum", Einsum},
     {"Gemm", [](Node& n) { n.Output(Gemm(n)); }},
     {"GroupedMatMul", GroupedMatMul, "Takes as long as if every group were selected"},
     {"MatMul", [](Node& n) { n.Output(GeneralMatMul(n.Input(0), n.Input(1))); }},
@@ -143,6 +153,7 @@ constexpr Operator kMatrixOperators[] = {
 }  // namespace
 
 Tensor Gemm(Node& node) {
+  if (node.opset() < 7) node.Ignore({"broadcast"});
   const auto matrix = [&](int index, const char* transposed) {
     const Tensor x = node.Input(index);
     x.RequireShape("a matrix", {-1, -1});
@@ -153,7 +164,7 @@ Tensor Gemm(Node& node) {
   if (node.opset() >= 29 && node.Flag("transA") && a.rank() > 1) a = a.MoveAxis(-1, -2);
   const Tensor b = matrix(1, "transB");
   const Tensor y =
-      Scaled(a.value()->rank() == 1 ? GeneralMatMul(a, b) : MatMul(a, b), node.Float("alpha", 1));
+      Scaled(a.value()->rank() < 2 ? GeneralMatMul(a, b) : MatMul(a, b), node.Float("alpha", 1));
   const double beta = node.Float("beta", 1);
   const std::optional<Tensor> c = node.OptionalInput(2);
   if (!c || beta == 0) return y;
@@ -168,6 +179,12 @@ Tensor Gemm(Node& node) {
 
 Tensor GeneralMatMul(Tensor a, Tensor b) {
   if (const std::optional<Tensor> y = MultiplyDequantizedBlocks(a, b)) return *y;
+  if (!a.value()->has_rank() || !b.value()->has_rank()) {
+    const Tensor row = AxisIfVector(a, -2);
+    const Tensor column = AxisIfVector(b, -1);
+    return Squeezed(MatMul(Unsqueezed(a, row), Unsqueezed(b, column)),
+                    a.emit().Join({row, column}));
+  }
   const bool row = a.value()->rank() == 1;
   const bool column = b.value()->rank() == 1;
   Ints added;

@@ -6,10 +6,6 @@
 namespace tiercel::onnx {
 namespace {
 
-void RequireOff(Node& node, const char* name) {
-  if (node.Flag(name)) Unsupported("attribute '%s' must be 0", name);
-}
-
 // The node's padding mask, `unidirectional`, and a bias for the scores.
 void ReadMasks(Node& node, Attention& attention, int mask_input, const std::optional<Tensor>& bias,
                Tensor earlier_keys) {
@@ -134,11 +130,65 @@ void ReadRotation(Node& node, Attention& attention, Tensor positions, Tensor tot
   }
 }
 
+void ReadHeadNorms(Node& node, Attention& attention) {
+  const double shared = node.Float("qk_norm_epsilon", 1e-6f);
+  const auto normalize = [&](Tensor& x, int input, const char* own) {
+    const NormOp op = {3, static_cast<float>(node.Float(own, static_cast<float>(shared))), false};
+    if (const auto scale = node.OptionalInput(input)) x = Normalize(op, x, scale, std::nullopt);
+  };
+  normalize(attention.q, 14, "q_norm_epsilon");
+  normalize(attention.k, 15, "k_norm_epsilon");
+}
+
+// What GroupQueryAttention's cache becomes, and the position of each key that it attends to.
+struct CacheUpdate {
+  Tensor keys;
+  Tensor values;
+  Tensor key_positions;
+};
+
+// `kept` is each batch entry's length before the step, [B, 1]. Like the next, it leaves the keys
+// and values to attend to in `attention`.
+CacheUpdate UpdateWholeCache(Node& node, Attention& attention, Tensor kept, Tensor total) {
+  const std::optional<Tensor> past = node.OptionalInput(3);
+  const Tensor length = past ? Max(past->Dim(2), total) : total;
+  const Tensor keys = Appended(past, attention.k, kept, length);
+  const Tensor values = Appended(node.OptionalInput(4), attention.v, kept, length);
+  attention.k = SwapHeads(keys).Slice(1, 0, total);
+  attention.v = SwapHeads(values).Slice(1, 0, total);
+  return {keys, values, attention.KeyPositions()};
+}
+
+// The cache holds the latest positions from row 0 on. When it overflows, it drops as many at once
+// as leave one window.
+CacheUpdate UpdateSlidingCache(Node& node, Attention& attention, Tensor kept, Tensor ends) {
+  Emitter& emit = node.emit();
+  const int64_t window = PositiveInt(node, "local_window_size");
+  const Tensor capacity = node.Input(3).Dim(2);
+  const Tensor stride = Max(capacity - window + 1, 1) +
+                        node.Expect(window <= capacity, "a cache that holds local_window_size");
+  const auto dropped = [&](Tensor seen) {
+    return (Max(seen - capacity, 0) + stride - 1) / stride * stride;
+  };
+  const Tensor first = dropped(kept);
+  const Tensor length = capacity + attention.k.Dim(1);
+  const Tensor rows = Min(dropped(ends) - first + emit.Iota(capacity), length - 1);
+  const auto update = [&](Tensor& x, int past) {
+    const Tensor staged = Appended(node.Input(past), x, kept - first, length);
+    x = SwapHeads(staged);
+    const Tensor tuples = rows.Unsqueeze({1, 3}).Broadcast({x.Dim(0), x.Dim(2), capacity, 1});
+    return emit.Add(GatherOp{GatherMode::kTuples, 2}, {staged, tuples});
+  };
+  return {update(attention.k, 3), update(attention.v, 4),
+          (first + emit.Iota(length)).Unsqueeze({1, 2})};
+}
+
 void GroupQueryAttention(Node& node) {
   Emitter& emit = node.emit();
   const int64_t heads = PositiveInt(node, "num_heads");
   const int64_t shared = PositiveInt(node, "kv_num_heads");
-  if (node.Int("smooth_softmax", 0) > 0) Unsupported("attribute 'smooth_softmax' must be 0");
+  for (const char* name : {"k_quant_type", "v_quant_type"}) node.Choice(name, {"NONE"});
+  node.Ignore({"kv_cache_bit_width"});  // Of a quantized cache only.
   RequireOff(node, "qk_output");
   const bool packed = !node.OptionalInput(1);
   const auto read = [&](int index, int64_t first, int64_t count) {
@@ -153,30 +203,40 @@ void GroupQueryAttention(Node& node) {
   const std::optional<Tensor> past = node.OptionalInput(3);
   const Tensor total = OneElement(node.Input(6)).Cast(kInt64);
   Tensor ends = node.Input(5).Cast(kInt64).Reshape({attention.q.Dim(0), 1}) + 1;
-  ends = ends +
-         node.Expect(total <= (past ? past->Dim(2) + added : added),
-                     "a total_sequence_length within the past and the new keys") +
-         node.Expect((0 < ends) & (ends <= total), "seqlens_k in [0, total_sequence_length)");
+  const bool slides = node.Flag("sliding_window_cache");
+  if (!slides) {
+    ends = ends + node.Expect(total <= (past ? past->Dim(2) + added : added),
+                              "a total_sequence_length within the past and the new keys");
+  }
+  ends =
+      ends + node.Expect((0 < ends) & (ends <= total), "seqlens_k in [0, total_sequence_length)");
   // A first prompt is padded on the right, so its rows all start at 0.
   const Tensor positions = Max(ends - queries, 0) + emit.Iota(queries);
+  ReadHeadNorms(node, attention);
   ReadRotation(node, attention, positions, total);
   const Tensor kept = Max(ends - added, 0);
-  const Tensor length = past ? Max(past->Dim(2), total) : total;
-  const Tensor keys = Appended(past, attention.k, kept, length);
-  const Tensor values = Appended(node.OptionalInput(4), attention.v, kept, length);
-  attention.k = SwapHeads(keys).Slice(1, 0, total);
-  attention.v = SwapHeads(values).Slice(1, 0, total);
-  const Tensor key = attention.KeyPositions();
-  const Tensor own = Min(positions, ends - 1).Unsqueeze({1, 3});
+  const auto [keys, values, key] = slides ? UpdateSlidingCache(node, attention, kept, ends)
+                                          : UpdateWholeCache(node, attention, kept, total);
+  const bool causal = node.Flag("causal", true);
+  const Tensor own = (causal ? Min(positions, ends - 1) : ends - 1).Unsqueeze({1, 3});
   const int64_t window = node.Int("local_window_size", -1);
+  if (!causal && window > 0) Invalid("expected no local_window_size where attribute 'causal' is 0");
   attention.Restrict(window > 0 ? (key <= own) & (own - window < key) : key <= own);
-  if (const auto bias = node.OptionalInput(10)) attention.AddMask(bias->Slice(3, 0, total));
+  if (const auto bias = node.OptionalInput(10)) {
+    if (slides) Unsupported("found a bias with attribute 'sliding_window_cache'");
+    attention.AddMask(bias->Slice(3, 0, total));
+  }
+  const bool smooth = node.Int("smooth_softmax", 0) > 0;
+  const std::optional<Tensor> sinks = node.OptionalInput(11);
+  if (sinks) sinks->RequireShape("a sink for each head,", {heads});
+  if (sinks || smooth) attention.AddSinks(sinks.value_or(emit.Number(kFloat32, 0)));
   node.Output(MergeHeads(attention.Result()));
   node.Output(keys);
   node.Output(values);
 }
 
-void RotaryByPositions(Node& node) {
+// `rows` gives the entries of a table for each token of x, [B or 1, S, pairs].
+void OutputRotated(Node& node, const std::function<Tensor(Tensor x, Tensor table)>& rows) {
   RequireOff(node, "is_packed_batching");
   if (node.Float("scale", 1) != 1) Unsupported("attribute 'scale' must be 1");
   const Tensor given = node.Input(0);
@@ -184,26 +244,56 @@ void RotaryByPositions(Node& node) {
   const Tensor x = given.rank() == 4 ? SwapHeads(given)
                    : heads > 0       ? SplitHeads(given, heads)
                                      : SplitHeads(given, given.Dim(2) / (2 * node.Input(2).Dim(1)));
-  Tensor positions = node.Input(1);
-  if (positions.rank() < 2) positions = (positions + node.emit().Iota(x.Dim(1))).Unsqueeze({0});
   const int64_t pairs = node.Int("rotary_embedding_dim", 0) / 2;
-  const auto rows = [&](int index) {
+  const auto read = [&](int index) {
     Tensor table = node.Input(index);
     // ONNX Runtime takes rows of `pairs` from the start of a wider table's elements.
     if (pairs > 0 && table.KnownDim(1) != pairs) {
       table = table.Reshape({-1}).Slice(0, 0, table.Dim(0) * pairs).Reshape({table.Dim(0), pairs});
     }
-    return table.Gather(0, positions);
+    return rows(x, table);
   };
-  const Tensor y = Rotate(x, rows(2), rows(3), node.Flag("interleaved"));
+  const Tensor y = Rotate(x, read(2), read(3), node.Flag("interleaved"));
   node.Output(given.rank() == 4 ? SwapHeads(y) : MergeHeads(y));
+}
+
+void RotaryByPositions(Node& node) {
+  OutputRotated(node, [&](Tensor x, Tensor table) {
+    const Tensor given = node.Input(1);
+    return table.Gather(
+        0, given.rank() < 2 ? (given + node.emit().Iota(x.Dim(1))).Unsqueeze({0}) : given);
+  });
+}
+
+// Each pair takes its angle from one of three positions: in time, down or across.
+void MultimodalRotary(Node& node) {
+  Emitter& emit = node.emit();
+  const Ints sections = node.IntList("mrope_section");
+  const int64_t layout = node.Int("mrope_layout", 0);
+  if (sections.size() != 3 || std::ranges::min(sections) < 0 ||
+      std::ranges::max(sections) > INT32_MAX || layout < 0 || layout > 1) {
+    Invalid("expected three sizes in attribute 'mrope_section', and a layout of 0 or 1");
+  }
+  const int64_t pairs = sections[0] + sections[1] + sections[2];
+  node.Input(1).RequireShape("three positions for each token,", {3, -1, -1});
+  const Tensor pair = emit.Iota(pairs);
+  const auto follows = [&](int stream) {
+    if (layout == 1) return Equal(Apply(kRem, pair, 3), stream) & (pair < 3 * sections[stream]);
+    return (stream == 1 ? sections[0] : sections[0] + sections[1]) <= pair;
+  };
+  OutputRotated(node, [&](Tensor /*x*/, Tensor table) {
+    table.RequireShape("an angle for each pair of the sections,", {-1, pairs});
+    const auto at = [&](int stream) { return table.Gather(0, node.Input(1).Gather(0, stream)); };
+    return Select(follows(2), at(2), Select(follows(1), at(1), at(0)));
+  });
 }
 
 constexpr Operator kMicrosoftAttentionOperators[] = {
     {"com.microsoft.Attention", PackedAttention,
      "No rotary embedding, shared buffer or mask of rank 4"},
     {"com.microsoft.GroupQueryAttention", GroupQueryAttention,
-     "No smooth softmax, head sinks, norms, quantized cache or output of scores"},
+     "No quantized cache, `query_seqlens` or output of scores, and no bias with a sliding cache"},
+    {"com.microsoft.MRotaryEmbedding", MultimodalRotary, "As RotaryEmbedding"},
     {"com.microsoft.MultiHeadAttention", MultiHeadAttention,
      "No shared buffer, beam indirection or output of scores. With more keys than queries, "
      "`unidirectional` aligns the last of each, as ONNX Runtime's GPU kernels do."},

@@ -100,6 +100,17 @@ void SkipGroupNorm(Node& node) {
   node.Output(sum);
 }
 
+void GatedRmsNorm(Node& node) {
+  const Tensor x = node.Input(0);
+  const Tensor scale = Widened(node.Input(1));
+  scale.RequireShape("a scale", {-1});
+  const NormOp op = {1, static_cast<float>(node.Float("epsilon", 1e-5f)), false};
+  const Tensor normal = Normalize(op, Widened(x).Reshape({-1, scale.Dim(0)}), scale, std::nullopt);
+  const bool sigmoid = node.Choice("activation", {"silu", "swish", "sigmoid"}) == "sigmoid";
+  const Tensor gate = Apply(sigmoid ? kSigmoid : kSilu, Widened(node.Input(2)));
+  node.Output((normal.Reshape({x.Shape()}) * gate).Cast(x.type()));
+}
+
 void GemmFastGelu(Node& node) {
   node.Output(Apply(kGeluTanh, PlusInput(node, GeneralMatMul(node.Input(0), node.Input(1)), 2)));
 }
@@ -153,6 +164,9 @@ constexpr Operator kMicrosoftFusedOperators[] = {
     {"com.microsoft.FusedConv", FusedConv},
     {"com.microsoft.FusedGemm", FusedGemm},
     {"com.microsoft.FusedMatMul", FusedMatMul},
+    {"com.microsoft.GatedAdd", [](Node& n) { n.Output(n.Input(0) + n.Input(1) * n.Input(2)); },
+     "No `gate_weight`"},
+    {"com.microsoft.GatedRMSNorm", GatedRmsNorm},
     {"com.microsoft.Gelu", [](Node& n) { n.Output(Apply(kGelu, n.Input(0))); }},
     {"com.microsoft.GemmFastGelu", GemmFastGelu},
     {"com.microsoft.GroupNorm", [](Node& n) { OutputGroupNorm(n, n.Input(0)); }},
@@ -162,6 +176,7 @@ constexpr Operator kMicrosoftFusedOperators[] = {
     {"com.microsoft.SkipGroupNorm", SkipGroupNorm, "The channels are last"},
     {"com.microsoft.SkipLayerNormalization", SkipLayerNormalization<true>},
     {"com.microsoft.SkipSimplifiedLayerNormalization", SkipLayerNormalization<false>},
+    {"com.microsoft.TransposeMatMul", FusedMatMul},
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-#include "serialization/onnx/lowerings/block_matmul.h"
+#include "serialization/onnx/lowerings/microsoft_quantized.h"
+
 #include "serialization/onnx/lowerings/families.h"
 #include "serialization/onnx/lowerings/formulas.h"
 #include "serialization/onnx/lowerings/quantization.h"
@@ -91,21 +92,6 @@ void MatMulIntegerToFloat(Node& node) {
   OutputScaled(node, sums, node.Input(2) * node.Input(3), 6);
 }
 
-int ReadBits(Node& node) {
-  const int64_t bits = node.Int("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8)
-    Unsupported("expected 2, 4 or 8 bits, found %" PRId64, bits);
-  return static_cast<int>(bits);
-}
-
-// Gives each field of the bytes, lowest first, an element of its own along the last axis.
-Tensor Unpacked(Tensor bytes, int bits) {
-  if (bytes.type() != kUint8 || bits == 8) return bytes;
-  const Tensor shifts = (bytes.emit().Iota(8 / bits) * bits).Cast(kUint8);
-  const Tensor fields = Apply(kShiftRight, bytes.Unsqueeze({-1}), shifts) & ((1 << bits) - 1);
-  return fields.Reshape(Chain(bytes.DimList(0, bytes.rank() - 1), {bytes.Dim(-1) * (8 / bits)}));
-}
-
 // As a [K, columns] matrix of floats. `groups` gives the block of each row.
 Tensor DequantizedColumns(const PackedColumns& w, const std::optional<Tensor>& groups) {
   const int64_t blocks = (w.k_size + w.block - 1) / w.block;
@@ -123,7 +109,6 @@ Tensor DequantizedColumns(const PackedColumns& w, const std::optional<Tensor>& g
 }
 
 void MatMulNBits(Node& node) {
-  constexpr int64_t kInt8Accuracy = 4;
   if (node.Flag("weight_prepacked")) Unsupported("the weights are packed for another engine");
   const Tensor a = node.Input(0);
   const PackedColumns w = {.columns = PositiveInt(node, "N"),
@@ -133,12 +118,12 @@ void MatMulNBits(Node& node) {
                            .codes = node.Input(1),
                            .scales = node.Input(2),
                            .zero_points = node.OptionalInput(3)};
-  const bool may_round_input = node.Int("accuracy_level", 0) == kInt8Accuracy;
+  const bool may_round_input = MayRoundInput(node);
   const std::optional<Tensor> groups = node.OptionalInput(4);
-  std::optional<Tensor> y = groups ? std::nullopt : MultiplyPacked(a, w, may_round_input);
-  if (!y) y = GeneralMatMul(a, DequantizedColumns(w, groups).Cast(a.type()));
+  const Tensor y = groups ? GeneralMatMul(a, DequantizedColumns(w, groups).Cast(a.type()))
+                          : MultiplyColumns(a, w, may_round_input);
   const std::optional<Tensor> bias = node.OptionalInput(5);
-  node.Output(bias ? *y + *bias : *y);
+  node.Output(bias ? y + *bias : y);
 }
 
 // The values of bitsandbytes' codes, FP4's and then NF4's, as parts of a block's largest magnitude.
@@ -219,6 +204,30 @@ constexpr Operator kMicrosoftQuantizedOperators[] = {
 };
 
 }  // namespace
+
+Tensor MultiplyColumns(Tensor a, const PackedColumns& w, bool may_round_input) {
+  if (const std::optional<Tensor> y = MultiplyPacked(a, w, may_round_input)) return *y;
+  return GeneralMatMul(a, DequantizedColumns(w, std::nullopt).Cast(a.type()));
+}
+
+int ReadBits(Node& node, const char* name, int64_t absent) {
+  const int64_t bits = node.Int(name, absent);
+  if (bits != 2 && bits != 4 && bits != 8)
+    Unsupported("expected 2, 4 or 8 bits, found %" PRId64, bits);
+  return static_cast<int>(bits);
+}
+
+bool MayRoundInput(Node& node) {
+  constexpr int64_t kInt8Accuracy = 4;
+  return node.Int("accuracy_level", 0) == kInt8Accuracy;
+}
+
+Tensor Unpacked(Tensor bytes, int bits) {
+  if (bytes.type() != kUint8 || bits == 8) return bytes;
+  const Tensor shifts = (bytes.emit().Iota(8 / bits) * bits).Cast(kUint8);
+  const Tensor fields = Apply(kShiftRight, bytes.Unsqueeze({-1}), shifts) & ((1 << bits) - 1);
+  return fields.Reshape(Chain(bytes.DimList(0, bytes.rank() - 1), {bytes.Dim(-1) * (8 / bits)}));
+}
 
 Operators MicrosoftQuantizedOperators() { return kMicrosoftQuantizedOperators; }
 

@@ -62,7 +62,8 @@ Tensor FindKeys(Tensor x, Tensor keys) {
 
 Tensor ReadFeatures(Node& node) {
   const Tensor x = node.Input(0).Cast(node.Input(0).type() == kFloat64 ? kFloat64 : kFloat32);
-  if (x.value()->rank() == 1) return x.Unsqueeze({0});
+  if (!x.value()->has_rank()) return Unsqueezed(x, AxisIfVector(x, 0));
+  if (x.rank() == 1) return x.Unsqueeze({0});
   x.RequireShape("rows of features", {-1, -1});
   return x;
 }

@@ -93,9 +93,10 @@ void LpNormalization(Node& node) {
 void MeanVarianceNormalization(Node& node) {
   const Tensor x = Widened(node.Input(0));
   Ints axes = node.IntList("axes", Ints{0, 2, 3});
-  if (axes.empty()) axes = Range(0, x.rank());
-  const Tensor y =
-      (x - Mean(x, axes)) / (Apply(kSqrt, Variance(x, axes)) + node.Float("epsilon", 1e-9f));
+  if (axes.empty() || (node.opset() < 9 && node.Flag("across_channels"))) axes = Range(0, x.rank());
+  Tensor y = x - Mean(x, axes);
+  if (node.opset() >= 9 || node.Flag("normalize_variance", true))
+    y = y / (Apply(kSqrt, Variance(x, axes)) + node.Float("epsilon", 1e-9f));
   node.Output(y.Cast(node.Input(0).type()));
 }
 

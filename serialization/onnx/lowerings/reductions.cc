@@ -16,16 +16,20 @@ class Reducer {
   }
   Tensor axes() const { return axes_; }
   // For a tensor whose reduced axes have size 1, the form of a result.
-  Tensor Shaped(Tensor x) const {
-    return keep_dims_ ? x : x.emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {x, axes_});
-  }
+  Tensor Shaped(Tensor x) const { return keep_dims_ ? x : Squeezed(x, axes_); }
 
  private:
   static Tensor ReadAxes(Node& node, int64_t since) {
     const std::optional<Tensor> axes = node.ListOrInput("axes", since, 1);
     const bool none_means_none = node.Flag("noop_with_empty_axes");
-    if (axes && (axes->rank() == 0 || axes->FixedDim(0) > 0)) return *axes;
-    return node.emit().List(Range(0, none_means_none ? 0 : node.Input(0).rank()));
+    Emitter& emit = node.emit();
+    if (axes && (none_means_none || axes->rank() == 0 || axes->KnownDim(0).value_or(0) > 0))
+      return *axes;
+    if (!axes || axes->KnownDim(0))
+      return emit.List(Range(0, none_means_none ? 0 : node.Input(0).rank()));
+    // Only the run knows whether the list is empty, and so stands for all axes.
+    const Tensor implied = Select(Equal(axes->Dim(0), 0), node.Input(0).Shape().Dim(0), 0);
+    return emit.Join({*axes, emit.Iota(implied)});
   }
 
   bool keep_dims_;

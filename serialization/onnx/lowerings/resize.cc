@@ -142,6 +142,12 @@ void OutputResized(Node& node, const std::vector<Stretch>& stretches, std::strin
 void Upsample(Node& node) {
   const Tensor x = node.Input(0);
   const auto* listed = node.opset() < 9 ? node.Find<std::vector<float>>("scales") : nullptr;
+  std::vector<float> of_image;
+  if (node.opset() < 7 && listed == nullptr) {
+    of_image = {1, 1, static_cast<float>(node.Float("height_scale")),
+                static_cast<float>(node.Float("width_scale"))};
+    listed = &of_image;
+  }
   const Tensor scales = listed != nullptr ? node.emit().Reals(*listed) : node.Input(1);
   OutputResized(node, ByScales(x, Range(0, x.rank()), scales, false), "asymmetric", "");
 }
@@ -206,7 +212,8 @@ void GridSample(Node& node) {
 void AffineGrid(Node& node) {
   const Tensor theta = Widened(node.Input(0));
   const Tensor size = node.Input(1);
-  const auto spatial = static_cast<int>(std::clamp<int64_t>(size.FixedDim(0) - 2, 2, 3));
+  const int64_t listed = size.KnownDim(0) ? size.FixedDim(0) - 2 : node.Input(0).FixedDim(1);
+  const auto spatial = static_cast<int>(std::clamp<int64_t>(listed, 2, 3));
   theta.RequireShape("matrices", {-1, spatial, spatial + 1});
   const bool corners = node.Flag("align_corners");
   const auto column = [&](int index) {
@@ -225,6 +232,7 @@ void AffineGrid(Node& node) {
 constexpr Operator kResizeOperators[] = {
     {"AffineGrid", AffineGrid},
     {"GridSample", GridSample},
+    {"com.microsoft.GridSample", GridSample},
     {"Resize", Resize},
     {"Upsample", Upsample},
 };

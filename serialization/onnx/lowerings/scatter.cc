@@ -91,7 +91,8 @@ void Col2Im(Node& node) {
   Emitter& emit = node.emit();
   const Tensor x = node.Input(0);
   x.RequireShape("columns", {-1, -1, -1});
-  const auto spatial = static_cast<int>(std::min<int64_t>(node.Input(1).FixedDim(0), kMaxRank));
+  const int64_t listed = node.Input(node.Input(1).KnownDim(0) ? 1 : 2).FixedDim(0);
+  const auto spatial = static_cast<int>(std::min<int64_t>(listed, kMaxRank));
   node.Input(2).RequireShape("a block's shape", {spatial});
   const Window window = ReadWindow(node, spatial);
   Sizes plane;

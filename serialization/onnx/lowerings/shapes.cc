@@ -22,7 +22,23 @@ void Size(Node& node) {
 void Reshape(Node& node) {
   const ReshapeOp op = {node.Flag("allowzero") ? ReshapeMode::kTarget
                                                : ReshapeMode::kTargetCopyZeros};
-  node.Output(node.emit().Add(op, {node.Input(0), node.Input(1)}));
+  const Tensor target = node.opset() < 5 ? node.emit().List(node.IntList("shape")) : node.Input(1);
+  node.Output(node.emit().Add(op, {node.Input(0), target}));
+}
+
+void Concatenate(Node& node) {
+  const int64_t axis = node.Int("axis", node.opset() < 4 ? std::optional(1) : std::nullopt);
+  const Tensors given = node.InputsFrom(0);
+  // As in PyTorch and ONNX Runtime, a part that adds nothing need not have the others' shape.
+  Tensors parts = given;
+  std::erase_if(parts, [&](Tensor x) {
+    const int rank = x.value()->rank();
+    const int64_t own_axis = rank == 1 ? 0 : axis;
+    return x.type() == given[0].type() && own_axis >= -rank && own_axis < rank &&
+           x.KnownDim(own_axis) == 0;
+  });
+  const auto has_type = [&](Tensor x) { return x.type() == given[0].type(); };
+  node.Output(Concat(axis, std::ranges::any_of(parts, has_type) ? parts : given));
 }
 
 void Flatten(Node& node) {
@@ -37,13 +53,19 @@ void Flatten(Node& node) {
 void Squeeze(Node& node) {
   const Tensor x = node.Input(0);
   const std::optional<Tensor> axes = node.ListOrInput("axes", 13, 1);
-  if (axes && axes->KnownInts() != Ints()) {
-    return node.Output(node.emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {x, *axes}));
+  const bool may_be_empty =
+      axes && axes->value()->rank() == 1 && axes->KnownDim(0).value_or(0) == 0;
+  if (axes && !may_be_empty) {
+    return node.Output(Squeezed(x, *axes));
   }
-  if (!x.value()->fixed_shape()) {
+  const bool may_be_listed = axes && !axes->KnownDim(0);
+  if (may_be_listed || !x.value()->fixed_shape()) {
     // The result's rank is then known only in the run.
-    const Tensor units = NonZeroCoordinates(Equal(x.Shape(), 1)).Squeeze({0});
-    return node.Output(node.emit().Add(ReshapeOp{ReshapeMode::kSqueeze}, {x, units}));
+    const Tensor is_unit = Equal(x.Shape(), 1);
+    const Tensor implied = may_be_listed ? is_unit & Equal(axes->Dim(0), 0) : is_unit;
+    Tensor units = NonZeroCoordinates(implied).Squeeze({0});
+    if (may_be_listed) units = node.emit().Join({*axes, units});
+    return node.Output(Squeezed(x, units));
   }
   Ints ones;
   for (int axis = 0; axis < x.rank(); ++axis) {
@@ -54,7 +76,7 @@ void Squeeze(Node& node) {
 
 void Unsqueeze(Node& node) {
   const Tensor axes = node.opset() < 13 ? node.emit().List(node.IntList("axes")) : node.Input(1);
-  node.Output(node.emit().Add(ReshapeOp{ReshapeMode::kUnsqueeze}, {node.Input(0), axes}));
+  node.Output(Unsqueezed(node.Input(0), axes));
 }
 
 void Transpose(Node& node) {
@@ -130,7 +152,7 @@ void SpaceToDepth(Node& node) {
 }
 
 constexpr Operator kShapeOperators[] = {
-    {"Concat", [](Node& n) { n.Output(Concat(n.Int("axis"), n.InputsFrom(0))); }},
+    {"Concat", Concatenate},
     {"DepthToSpace", DepthToSpace},
     {"Expand", [](Node& n) { n.Output(n.emit().Add(BroadcastOp(), {n.Input(0), n.Input(1)})); }},
     {"Flatten", Flatten},

@@ -94,32 +94,22 @@ void RotaryEmbedding(Node& node) {
   OutputHeads(node, Rotate(x, table(1), table(2), node.Flag("interleaved")));
 }
 
-void LinearAttention(Node& node) {
+// Each of the values' `heads` has a state. Several may share a key, and share or divide the
+// queries.
+void OutputLinearAttention(Node& node, int64_t query_heads, int64_t key_heads, int64_t heads) {
   node.Ignore({"chunk_size"});
   Emitter& emit = node.emit();
-  const int64_t key_heads = PositiveInt(node, "kv_num_heads");
-  const int64_t query_heads = PositiveInt(node, "q_num_heads");
-  // Each head of the values has a state. Several of them may share a query and a key.
-  const bool own_count = node.Flag("v_num_heads");
-  const int64_t heads = own_count ? PositiveInt(node, "v_num_heads") : key_heads;
-  if (query_heads % key_heads != 0 || heads % key_heads != 0 ||
-      (own_count && query_heads != key_heads)) {
-    Invalid(
-        "expected either the queries' or the values' heads to be a multiple of the keys', found "
-        "%" PRId64 ", %" PRId64 " and %" PRId64,
-        query_heads, heads, key_heads);
-  }
   const std::string_view rule =
       node.Choice("update_rule", {"gated_delta", "linear", "gated", "delta"});
   const auto read = [&](int index) { return SplitHeads(Widened(node.Input(index)), heads); };
-  const auto read_shared = [&](int index) {
-    const Tensor x = SplitHeads(Widened(node.Input(index)), key_heads);
-    return heads == key_heads ? x : x.Gather(2, emit.Iota(heads) / (heads / key_heads));
+  const auto read_shared = [&](int index, int64_t count) {
+    const Tensor x = SplitHeads(Widened(node.Input(index)), count);
+    return heads <= count ? x : x.Gather(2, emit.Iota(heads) / (heads / count));
   };
-  const Tensor k = read_shared(1);
+  const Tensor k = read_shared(1, key_heads);
   const Tensor v = read(2);
-  const int64_t sharing = query_heads / key_heads;
-  const Tensor q = read_shared(0).Reshape(Chain(k.DimList(0, 3), {sharing, k.Dim(3)}));
+  const int64_t sharing = std::max<int64_t>(query_heads / heads, 1);
+  const Tensor q = read_shared(0, query_heads).Reshape(Chain(k.DimList(0, 3), {sharing, k.Dim(3)}));
   const Sizes state_shape = {k.Dim(0), heads, k.Dim(3), v.Dim(3)};
   const std::optional<Tensor> past = node.OptionalInput(3);
   const auto step = [&](Tensor time, const Tensors& carried) -> Tensors {
@@ -150,11 +140,52 @@ void LinearAttention(Node& node) {
   node.Output(results[2].Reshape(Chain({k.Dim(1)}, state_shape)).MoveAxis(0, 1).Cast(state_type));
 }
 
+void LinearAttention(Node& node) {
+  const int64_t key_heads = PositiveInt(node, "kv_num_heads");
+  const int64_t query_heads = PositiveInt(node, "q_num_heads");
+  const bool own_count = node.Flag("v_num_heads");
+  const int64_t heads = own_count ? PositiveInt(node, "v_num_heads") : key_heads;
+  if (query_heads % key_heads != 0 || heads % key_heads != 0 ||
+      (own_count && query_heads != key_heads)) {
+    Invalid(
+        "expected either the queries' or the values' heads to be a multiple of the keys', found "
+        "%" PRId64 ", %" PRId64 " and %" PRId64,
+        query_heads, heads, key_heads);
+  }
+  OutputLinearAttention(node, query_heads, key_heads, heads);
+}
+
+// Its `kv_num_heads` counts the values' heads. The keys' follow from their width.
+void MicrosoftLinearAttention(Node& node) {
+  RequireOff(node, "state_window");
+  const int64_t heads = PositiveInt(node, "kv_num_heads");
+  const int64_t query_heads = PositiveInt(node, "q_num_heads");
+  const std::optional<int64_t> query_width = node.Input(0).KnownDim(2);
+  const std::optional<int64_t> key_width = node.Input(1).KnownDim(2);
+  const int64_t head_size = query_width.value_or(0) / query_heads;
+  const int64_t key_heads = head_size > 0 && key_width ? *key_width / head_size : heads;
+  if (key_heads == 0 || heads % key_heads != 0 ||
+      std::max(heads, query_heads) % std::min(heads, query_heads) != 0) {
+    Invalid("expected heads that divide each other, found %" PRId64 " of queries, %" PRId64
+            " of keys and %" PRId64 " of values",
+            query_heads, key_heads, heads);
+  }
+  OutputLinearAttention(node, query_heads, key_heads, heads);
+}
+
+void LinearAttentionGate(Node& node) {
+  const Tensor a = node.Input(0);
+  node.Output((node.Input(2) * Softplus(a.Cast(kFloat32) + node.Input(1))).Cast(a.type()));
+  if (const auto b = node.OptionalInput(3)) node.Output(Apply(kSigmoid, *b));
+}
+
 constexpr Operator kTransformerOperators[] = {
     {"Attention", StandardAttention},
     {"LinearAttention", LinearAttention},
     {"RotaryEmbedding", RotaryEmbedding},
     {"ai.onnx.preview.FlexAttention", FlexAttention},
+    {"com.microsoft.LinearAttention", MicrosoftLinearAttention, "No `state_window`"},
+    {"com.microsoft.LinearAttentionGate", LinearAttentionGate},
 };
 
 }  // namespace

@@ -1,0 +1,104 @@
+#include "serialization/onnx/lowerings/families.h"
+#include "serialization/onnx/lowerings/formulas.h"
+
+// What exporters take from ONNX Runtime where ONNX has no operator.
+
+namespace tiercel::onnx {
+namespace {
+
+// Gauss-Jordan elimination with partial pivoting, on every matrix at once.
+void Inverse(Node& node) {
+  Emitter& emit = node.emit();
+  const Tensor x = node.Input(0);
+  const Tensor n = x.Dim(-1);
+  const Tensor count = x.Elements(0, x.Axis(-2));
+  if (!IsFloat(x.type()) || Equal(x.Dim(-2), n).KnownInts() == Ints{0})
+    Invalid("expected square matrices of floats, found %s", x.Describe().c_str());
+  const Tensor matrices = Widened(x).Reshape({count, n, n});
+  const Tensor row = emit.Iota(n).Unsqueeze({1});
+  const Tensor identity = Equal(row, emit.Iota(n)).Cast(matrices.type()).Broadcast({count, n, n});
+  const auto eliminate = [&](Tensor column, const Tensors& carried) -> Tensors {
+    const Tensor sizes = Apply(kAbs, carried[0].Gather(2, column)).Unsqueeze({2});
+    const Tensor pivot = ArgExtreme(Select(row < column, -1, sizes), 1, false);
+    const Tensor is_current = Equal(row, column);
+    const Tensor source = Select(is_current, pivot, Select(Equal(row, pivot), column, row));
+    const Tensor swapped = emit.Add(GatherOp{GatherMode::kTuples, 1}, {carried[0], source});
+    const Tensor factors = swapped.Gather(2, column).Unsqueeze({2});
+    const Tensor unit = (swapped.Gather(1, column) / factors.Gather(1, column)).Unsqueeze({1});
+    return {Select(is_current, unit, swapped - factors * unit).Reshape({count, n, 2 * n})};
+  };
+  const Tensor solved = Repeat(n, {Concat(2, {matrices, identity})}, eliminate)[0];
+  node.Output(solved.Slice(2, n, kEnd).Reshape({x.Shape()}).Cast(x.type()));
+}
+
+// As |a|^2 + |b|^2 - 2 a.b, which is one GEMM. Centring on `b` keeps that from cancelling where
+// the points are far from the origin.
+void PairwiseDistances(Node& node) {
+  const bool squared = node.Choice("metric", {"sqeuclidean", "euclidean"}) == "sqeuclidean";
+  node.Input(1).RequireShape("a matrix", {-1, -1});
+  node.Input(0).RequireShape("a matrix", {-1, node.Input(1).KnownDim(1).value_or(-1)});
+  const Tensor mean = node.Input(1).Reduce(ReduceKind::kMean, {0});
+  const Tensor center = Select(Apply(kAbs, mean) < INFINITY, mean, 0);
+  const Tensor a = node.Input(0).Reshape({node.Input(0).Dim(0), center.Dim(0)}) - center;
+  const Tensor b = (node.Input(1) - center).Transpose({1, 0});
+  const Tensor norms =
+      (a * a).Reduce(ReduceKind::kSum, {1}, true) + (b * b).Reduce(ReduceKind::kSum, {0});
+  const Tensor sum = norms - 2 * MatMul(a, b);
+  const Tensor squares = Select(sum < 0, 0, sum);
+  node.Output(squared ? squares : Apply(kSqrt, squares));
+}
+
+// MurmurHash3_x86_32 of each number's bytes.
+void MurmurHash3(Node& node) {
+  const Tensor x = node.Input(0);
+  if (x.type() == kString || (BitsOf(x.type()) != 32 && BitsOf(x.type()) != 64))
+    Unsupported("expected numbers of 32 or 64 bits, found %s", x.Describe().c_str());
+  const int bits = BitsOf(x.type());
+  const DType word = bits == 32 ? kUint32 : kUint64;
+  const Tensor key = x.type() == word ? x : node.emit().Add(BitCastOp{x.type(), word}, {x});
+  const auto rotated = [](Tensor h, int by) {
+    return Apply(kShiftLeft, h, by) | Apply(kShiftRight, h, 32 - by);
+  };
+  const auto folded = [](Tensor h, int by) { return Apply(kXor, h, Apply(kShiftRight, h, by)); };
+  Tensor hash = node.emit().Number(kUint32, static_cast<uint32_t>(node.Int("seed", 0)));
+  for (int low = 0; low < bits; low += 32) {
+    const Tensor block = (Apply(kShiftRight, key, low) & 0xffffffffU).Cast(kUint32);
+    hash = Apply(kXor, hash, rotated(block * 0xcc9e2d51U, 15) * 0x1b873593U);
+    hash = rotated(hash, 13) * 5 + 0xe6546b64U;
+  }
+  hash = folded(Apply(kXor, hash, bits / 8), 16);
+  hash = folded(folded(hash * 0x85ebca6bU, 13) * 0xc2b2ae35U, 16);
+  node.Output(node.Flag("positive", true) ? hash
+                                          : node.emit().Add(BitCastOp{kUint32, kInt32}, {hash}));
+}
+
+void UnfoldTensor(Node& node) {
+  Emitter& emit = node.emit();
+  const Tensor x = node.Input(0);
+  const int axis = x.Axis(node.Int("dim", -1));
+  const int64_t size = PositiveInt(node, "size");
+  const int64_t step = PositiveInt(node, "step", 1);
+  const Tensor spare = x.Dim(axis) - size;
+  const Tensor windows = spare / step + 1 + node.Expect(0 <= spare, "room for one window");
+  const Tensor at = (emit.Iota(windows) * step).Unsqueeze({1}) + emit.Iota(size);
+  node.Output(x.Gather(axis, at).MoveAxis(axis + 1, -1));
+}
+
+void ExpandDims(Node& node) {
+  const Tensor axes = node.emit().Join({OneElement(node.Input(1))});
+  node.Output(Unsqueezed(node.Input(0), axes));
+}
+
+constexpr Operator kMicrosoftMathOperators[] = {
+    {"com.microsoft.CDist", PairwiseDistances, "The metric is `euclidean` or `sqeuclidean`"},
+    {"com.microsoft.ExpandDims", ExpandDims},
+    {"com.microsoft.Inverse", Inverse},
+    {"com.microsoft.MurmurHash3", MurmurHash3, "No strings"},
+    {"com.microsoft.UnfoldTensor", UnfoldTensor},
+};
+
+}  // namespace
+
+Operators MicrosoftMathOperators() { return kMicrosoftMathOperators; }
+
+}  // namespace tiercel::onnx
