@@ -55,7 +55,17 @@ bool IsArchiveOfArrays(uint64_t size, ReadAt read) {
   return true;
 }
 
-std::vector<NamedArray> ParseNpz(std::string_view bytes) {
+std::vector<std::string> ListNpz(std::string_view bytes) {
+  std::vector<std::string> names;
+  ParseNpz(bytes, [&](const std::string& name) {
+    names.push_back(name);
+    return false;
+  });
+  return names;
+}
+
+std::vector<NamedArray> ParseNpz(std::string_view bytes,
+                                 const std::function<bool(const std::string&)>& is_wanted) {
   const std::string damaged = "the .npz archive is cut short or damaged";
   mz_zip_archive zip{};
   Check(mz_zip_reader_init_mem(&zip, bytes.data(), bytes.size(), 0), zip, damaged);
@@ -64,10 +74,11 @@ std::vector<NamedArray> ParseNpz(std::string_view bytes) {
   for (mz_uint i = 0; i < mz_zip_reader_get_num_files(&zip); ++i) {
     mz_zip_archive_file_stat entry{};
     Check(mz_zip_reader_file_stat(&zip, i, &entry), zip, damaged);
-    std::string data;
-    Check(mz_zip_reader_extract_to_callback(&zip, i, WriteToString, &data, 0), zip, damaged);
     std::string name = entry.m_filename;
     if (name.ends_with(kSuffix)) name.resize(name.size() - kSuffix.size());
+    if (is_wanted && !is_wanted(name)) continue;
+    std::string data;
+    Check(mz_zip_reader_extract_to_callback(&zip, i, WriteToString, &data, 0), zip, damaged);
     arrays.push_back({name, WithContext("entry '" + name + "'", [&] { return ParseNpy(data); })});
   }
   return arrays;

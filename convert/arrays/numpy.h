@@ -24,7 +24,11 @@ bool IsNpz(std::string_view bytes);
 using ReadAt = std::function<bool(uint64_t position, std::span<std::byte> target)>;
 // Stricter: a sound archive with only .npy entries, unlike a PyTorch checkpoint or a spreadsheet.
 bool IsArchiveOfArrays(uint64_t size, ReadAt read);
-std::vector<NamedArray> ParseNpz(std::string_view bytes);
+// The names of its arrays.
+std::vector<std::string> ListNpz(std::string_view bytes);
+// With `is_wanted`, the other entries are not read, so they may hold anything.
+std::vector<NamedArray> ParseNpz(std::string_view bytes,
+                                 const std::function<bool(const std::string&)>& is_wanted = {});
 // Slashes and colons in a name become underscores, and a name that is then taken gains one more.
 std::string EncodeNpz(const std::vector<NamedArray>& arrays);
 

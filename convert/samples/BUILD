@@ -13,5 +13,6 @@ tiercel_library(
         "//convert/arrays",
         "//convert/images",
         "//lite:headers",
+        "//serialization/lowering:foreign_files",
     ],
 )

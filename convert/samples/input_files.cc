@@ -2,19 +2,22 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <functional>
 #include <utility>
 
 #include "convert/arrays/errors.h"
 #include "convert/arrays/files.h"
 #include "convert/arrays/numpy.h"
+#include "serialization/lowering/foreign_files.h"
 
 namespace tiercel::io {
 namespace {
 
-template <typename Named>
-std::string ListNames(const std::vector<Named>& items) {
+template <typename Named, typename NameOf = std::string TensorInfo::*>
+std::string ListNames(const std::vector<Named>& items, NameOf name_of = &TensorInfo::name) {
   std::string text;
-  for (const Named& item : items) text += (text.empty() ? "'" : ", '") + item.name + "'";
+  for (const Named& item : items)
+    text += (text.empty() ? "'" : ", '") + std::invoke(name_of, item) + "'";
   return text.empty() ? "none" : text;
 }
 
@@ -50,8 +53,8 @@ std::set<std::string> NamesIn(const std::vector<std::string>& arguments) {
       names.insert(std::filesystem::path(argument).stem());
       continue;
     }
-    for (const NamedArray& entry : WithContext(argument, [&] { return ParseNpz(bytes); }))
-      names.insert(entry.name);
+    for (const std::string& entry : WithContext(argument, [&] { return ListNpz(bytes); }))
+      names.insert(entry);
   }
   return names;
 }
@@ -90,7 +93,7 @@ void InputFiles::Add(const std::string& name, const std::string& file) {
   std::string bytes = ReadFile(file);
   paths_.push_back(file);
   if (IsNpz(bytes)) {
-    AddArchive(name, file, WithContext(file, [&] { return ParseNpz(bytes); }));
+    AddArchive(name, file, bytes);
     return;
   }
   Source source{file, std::nullopt, ""};
@@ -100,8 +103,9 @@ void InputFiles::Add(const std::string& name, const std::string& file) {
     source.encoded_image = std::move(bytes);
     has_images_ = true;
   } else {
+    const char* known = lowering::IdentifyForeignFile(bytes);
     throw Failure(file + ": expected a .npy, .npz, PNG or JPEG file, found " +
-                  (bytes.empty() ? "an empty file" : "another format"));
+                  (known != nullptr ? known : "another format"));
   }
   const std::string stem = std::filesystem::path(file).stem();
   const bool named_by_file = name.empty() && HasInput(inputs_, stem);
@@ -113,22 +117,21 @@ void InputFiles::Add(const std::string& name, const std::string& file) {
 }
 
 void InputFiles::AddArchive(const std::string& name, const std::string& file,
-                            std::vector<NamedArray> arrays) {
-  if (arrays.size() == 1 && (!name.empty() || inputs_.size() == 1)) {
-    arrays[0].name = inputs_[FindInput(inputs_, name)].name;
-  }
+                            std::string_view bytes) {
+  const std::vector<std::string> entries = WithContext(file, [&] { return ListNpz(bytes); });
+  const bool is_only = entries.size() == 1 && (!name.empty() || inputs_.size() == 1);
   // Saved batches often hold more than the inputs, such as their labels.
-  const auto is_wanted = [&](const NamedArray& entry) {
-    return name.empty() ? HasInput(inputs_, entry.name) : entry.name == name;
+  const auto is_wanted = [&](const std::string& entry) {
+    return is_only || (name.empty() ? HasInput(inputs_, entry) : entry == name);
   };
-  if (std::ranges::none_of(arrays, is_wanted)) {
+  if (std::ranges::none_of(entries, is_wanted)) {
     throw Failure(file + ": expected arrays named like the model's inputs (" +
                   (name.empty() ? ListNames(inputs_) : "'" + name + "'") + "), found " +
-                  ListNames(arrays));
+                  ListNames(entries, std::identity()));
   }
-  for (NamedArray& entry : arrays) {
-    if (!is_wanted(entry)) continue;
-    sources_[FindInput(inputs_, entry.name)].push_back({file, std::move(entry.array), ""});
+  for (NamedArray& entry : WithContext(file, [&] { return ParseNpz(bytes, is_wanted); })) {
+    sources_[FindInput(inputs_, is_only ? name : entry.name)].push_back(
+        {file, std::move(entry.array), ""});
   }
 }
 

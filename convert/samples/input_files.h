@@ -59,7 +59,7 @@ class InputFiles {
   };
 
   void Add(const std::string& name, const std::string& file);
-  void AddArchive(const std::string& name, const std::string& file, std::vector<NamedArray> arrays);
+  void AddArchive(const std::string& name, const std::string& file, std::string_view bytes);
 
   std::vector<TensorInfo> inputs_;
   PictureOptions image_options_;

@@ -48,7 +48,7 @@ def test_later_npy_versions(cli, identity, version):
 )
 def test_files_find_their_inputs(cli, arithmetic, arguments):
     Path("split=test").mkdir()
-    np.savez_compressed("both.npz", b=B, labels=np.arange(2), a=A)
+    np.savez_compressed("both.npz", b=B, labels=np.array(["cat", "dog"]), a=A)
     np.savez("unnamed.npz", A)
     for path, array in {"second.npy": B, "b.npy": B, "split=test/a.npy": A}.items():
         np.save(path, array)
@@ -91,6 +91,9 @@ def test_ranks_logits_and_probabilities_alike(cli, identity, softmax):
         (["a=gone.npy", "b.npy"], 1, ["gone.npy", "No such file"]),
         (["a=cut.npy", "b.npy"], 1, ["cut.npy", "24 bytes", "found 20"]),
         (["a=labels.txt", "b.npy"], 1, ["labels.txt", "expected a .npy"]),
+        (["a=webp.jpg", "b.npy"], 1, ["webp.jpg", "a WebP image: convert it"]),
+        (["a=pointer.npy", "b.npy"], 1, ["pointer.npy", "Git LFS pointer"]),
+        (["words.npz"], 1, ["words.npz", "entry 'a'", "expected an array of numbers"]),
         (["a=objects.npy", "b.npy"], 1, ["objects.npy", "pickled"]),
         (["a=double.npy", "b.npy"], 1, ["double.npy", "'a'", "float32", "float64"]),
         (["a=wide.npy", "b.npy"], 1, ["wide.npy", "'a'", "3", "6"]),
@@ -111,6 +114,9 @@ def test_bad_input_is_named_and_loses_nothing(cli, arithmetic, arguments, exit_c
     for name, array in arrays.items():
         np.save(name, array)
     np.savez("other.npz", A, B)
+    np.savez("words.npz", a=np.array(["cat"]), b=B)
+    Path("webp.jpg").write_bytes(b"RIFF\x24\0\0\0WEBPVP8 " + bytes(28))
+    Path("pointer.npy").write_text("version https://git-lfs.github.com/spec/v1\n")
     Path("cut.npy").write_bytes(Path("a.npy").read_bytes()[:-4])
     Path("labels.txt").write_text("ant\nbee\n")
     np.savez("kept.npz", earlier=A)
