@@ -46,7 +46,6 @@ def write_wheel() -> Path:
         tree = Path(folder) / "tree"
         shutil.copytree(staging.PYTHON_PATH, tree, ignore=shutil.ignore_patterns("__pycache__"))
         info = tree / f"{name}.dist-info"
-        shutil.copytree(staging.METADATA.parent, info)
         (info / "WHEEL").write_text(
             f"Wheel-Version: 1.0\nGenerator: dev\nRoot-Is-Purelib: false\nTag: {_TAG}\n"
         )

@@ -92,6 +92,8 @@ def _stage_python(with_cuda: bool) -> None:
     for folder in ("bin", "lib"):
         shutil.copytree(DIST / folder, package / folder, ignore=unwanted)
     shutil.copy(DIST / notices.FILE_NAME, package)
+    # PyTorch finds its backend among the entry points.
+    shutil.copytree(METADATA.parent, PYTHON_PATH / f"tiercel-{version()}.dist-info")
     for module in _MODULES:
         _install(module, package, "$ORIGIN/lib:$ORIGIN/lib/tiercel")
     if with_cuda:

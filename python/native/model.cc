@@ -1,6 +1,7 @@
 // Converting, loading and describing models, and calling custom operators.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 
 #include "python/native/bindings.h"
 #include "python/native/gil.h"
@@ -43,12 +44,45 @@ void InitOptions(ModelOptions* self, const std::string& device, const std::strin
                           .map_file = map_file};
 }
 
-Model LoadBytes(const nb::bytes& bytes, const ModelOptions& options, bool optimize,
+// The .tier file that a source model became. A Model that is loaded from it shares it.
+struct Converted {
+  std::shared_ptr<tiercel_bytes> bytes;
+};
+
+// There is no Converted if the source was a .tier file.
+using Loaded = std::pair<Model, std::optional<Converted>>;
+
+Model LoadConverted(const Converted& converted, const ModelOptions& options) {
+  return convert_detail::LoadConverted(converted.bytes, options);
+}
+
+Loaded LoadFile(const std::string& path, const ModelOptions& options, bool optimize,
                 bool allow_newer_opsets) {
+  if (convert_detail::IsTierFile(path)) return {LoadAny(path, options, optimize), std::nullopt};
+  const Converted converted = {
+      ConvertToBytes(path, convert_detail::ForLoading(options, optimize, allow_newer_opsets))};
+  return {LoadConverted(converted, options), converted};
+}
+
+Loaded LoadBytes(const nb::bytes& bytes, const ModelOptions& options, bool optimize,
+                 bool allow_newer_opsets) {
   const std::shared_ptr<const void> data(Share(bytes), bytes.data());
   const size_t size = bytes.size();
   const WithoutGil released;
-  return LoadAnyMemory(data, size, options, optimize, allow_newer_opsets);
+  if (tiercel_is_tier_data(data.get(), size) != 0)
+    return {LoadAnyMemory(data, size, options, optimize), std::nullopt};
+  tiercel_bytes* result = nullptr;
+  convert_detail::WithCOptions(convert_detail::ForLoading(options, optimize, allow_newer_opsets),
+                               [&](const tiercel_convert_options* how) {
+                                 return tiercel_convert_memory(data.get(), size, how, &result);
+                               });
+  const Converted converted = {convert_detail::Own(result)};
+  return {LoadConverted(converted, options), converted};
+}
+
+nb::bytes Read(const Converted& converted) {
+  return nb::bytes(tiercel_bytes_data(converted.bytes.get()),
+                   tiercel_bytes_size(converted.bytes.get()));
 }
 
 void ConvertFile(const std::string& source, const std::string& target, const std::string& precision,
@@ -88,8 +122,11 @@ void BindModel(nb::module_& module) {
            "verify_weights"_a, "host_memory_limit"_a, "device_memory_limit"_a, "copy_file"_a,
            "map_file"_a, "operators"_a);
 
+  nb::class_<Converted>(module, "Converted").def("read", Read);
+
   nb::class_<Model>(module, "Model")
-      .def_static("load_file", LoadAny, "path"_a, "options"_a, nb::kw_only(), "optimize"_a,
+      .def_static("load_converted", LoadConverted, "converted"_a, "options"_a, ReleasesGil())
+      .def_static("load_file", LoadFile, "path"_a, "options"_a, nb::kw_only(), "optimize"_a,
                   "allow_newer_opsets"_a, ReleasesGil())
       .def_static("load_bytes", LoadBytes, "data"_a, "options"_a, nb::kw_only(), "optimize"_a,
                   "allow_newer_opsets"_a)

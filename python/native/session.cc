@@ -1,12 +1,29 @@
 // Running models. The Python class holds a lock around each of these calls but `cancel`.
 #include <nanobind/stl/optional.h>
 
+#include <atomic>
+
 #include "python/native/bindings.h"
 #include "python/native/gil.h"
 #include "python/native/signals.h"
 
 namespace tiercel::python {
 namespace {
+
+// While it is set, it ends each run that watches it. Unlike `cancel`, it cannot come too early.
+struct StopFlag {
+  std::atomic<bool> is_set = false;
+};
+
+int Poll(void* flag) {
+  if (flag != nullptr && static_cast<StopFlag*>(flag)->is_set) return 1;
+  return HandleSignals();
+}
+
+// The caller keeps `flag` alive until it has been replaced.
+void Watch(Session& session, StopFlag* flag) {
+  tiercel_session_set_cancel_poll(session.get(), Poll, flag);
+}
 
 void InitSession(Session* self, const Model& model, int32_t plan_cache_size, uintptr_t stream,
                  const Session* share_arena_with, const Dict<nb::str>& state,
@@ -18,7 +35,7 @@ void InitSession(Session* self, const Model& model, int32_t plan_cache_size, uin
   for (const auto [input, output] : state) options.state[ToString(input)] = ToString(output);
   const WithoutGil released;
   new (self) Session(model, options);
-  tiercel_session_set_cancel_poll(self->get(), HandleSignals, nullptr);
+  Watch(*self, nullptr);
 }
 
 template <void (Session::*kRun)(const NamedTensors&, NamedTensors&)>
@@ -60,6 +77,12 @@ nb::class_<Session> BindSession(nb::module_& module) {
       .def_ro("shape", &StepInfo::shape)
       .def_ro("milliseconds", &StepInfo::milliseconds);
 
+  nb::class_<StopFlag>(module, "StopFlag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "is_set", [](const StopFlag& flag) { return flag.is_set.load(); },
+          [](StopFlag& flag, bool is_set) { flag.is_set = is_set; });
+
   return nb::class_<Session>(module, "Session")
       .def("__init__", InitSession, "model"_a, nb::kw_only(), "plan_cache_size"_a, "stream"_a,
            "share_arena_with"_a.none(), "state"_a, "random_series"_a)
@@ -67,6 +90,7 @@ nb::class_<Session> BindSession(nb::module_& module) {
       .def("enqueue", Run<&Session::Enqueue>, "inputs"_a, "outputs"_a)
       .def("wait", Wait)
       .def("cancel", &Session::Cancel)
+      .def("watch", Watch, "flag"_a.none())
       .def("set_timeout", &Session::SetTimeout, "seconds"_a)
       .def("prepare", Prepare, "shapes"_a)
       .def("release_memory", &Session::ReleaseMemory, ReleasesGil())

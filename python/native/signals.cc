@@ -39,7 +39,7 @@ SignalScope::~SignalScope() {
   if (IsMainThread()) platform::StopWatchingCtrlC();
 }
 
-int HandleSignals(void* /*context*/) {
+int HandleSignals() {
   if (!IsMainThread()) return 0;
   calls_to_watch = kCallsToWatch;
   const bool unwatched = platform::WatchCtrlC();

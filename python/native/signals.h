@@ -17,8 +17,8 @@ class [[nodiscard]] SignalScope {
   ~SignalScope();
 };
 
-// A Session's cancel poll. What a handler raises, such as KeyboardInterrupt, cancels the run and
-// stays set.
-int HandleSignals(void* context);
+// For a Session's cancel poll. What a handler raises, such as KeyboardInterrupt, cancels the run
+// and stays set.
+int HandleSignals();
 
 }  // namespace tiercel::python

@@ -11,8 +11,9 @@
 namespace tiercel::python {
 namespace {
 
-// The unversioned kind, which every producer and consumer still speaks.
+// Results are of the unversioned kind, which every consumer must take.
 constexpr char kDlpackCapsule[] = "dltensor";
+constexpr char kVersionedCapsule[] = "dltensor_versioned";
 
 struct DlpackType {
   tiercel_dtype type;
@@ -58,21 +59,38 @@ tiercel_dtype FromDlpackType(DLDataType type) {
                                             std::to_string(type.bits) + " bits");
 }
 
+const DLTensor& OpenCapsule(nb::handle capsule, bool for_writing) {
+  if (PyCapsule_IsValid(capsule.ptr(), kVersionedCapsule) == 0) {
+    const void* managed = PyCapsule_GetPointer(capsule.ptr(), kDlpackCapsule);
+    if (managed == nullptr) throw nb::python_error();
+    return static_cast<const DLManagedTensor*>(managed)->dl_tensor;
+  }
+  const auto* managed = static_cast<const DLManagedTensorVersioned*>(
+      PyCapsule_GetPointer(capsule.ptr(), kVersionedCapsule));
+  if (managed->version.major != DLPACK_MAJOR_VERSION) {
+    throw Error(TIERCEL_INVALID_ARGUMENT,
+                "expected DLPack 1, found version " + std::to_string(managed->version.major));
+  }
+  if (for_writing && (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0)
+    throw Error(TIERCEL_INVALID_ARGUMENT, "expected a writable array, found a read-only one");
+  if (for_writing && (managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) != 0)
+    throw Error(TIERCEL_INVALID_ARGUMENT, "expected a writable array, found a copy of one");
+  return managed->dl_tensor;
+}
+
 // The capsule is only borrowed: it keeps the memory alive, and frees it when it is dropped.
-Tensor WrapDlpack(nb::handle capsule, const std::string& device) {
-  const auto* managed =
-      static_cast<DLManagedTensor*>(PyCapsule_GetPointer(capsule.ptr(), kDlpackCapsule));
-  if (managed == nullptr) throw nb::python_error();
-  const DLTensor& source = managed->dl_tensor;
+Tensor WrapDlpack(nb::handle capsule, const std::string& device, bool for_writing) {
+  const DLTensor& source = OpenCapsule(capsule, for_writing);
   const Tensor::Dims shape(source.shape, source.shape + source.ndim);
   const Tensor::Dims strides(source.strides, source.strides + (source.strides ? source.ndim : 0));
   void* data = static_cast<char*>(source.data) + source.byte_offset;
   return Tensor::Wrap(data, FromDlpackType(source.dtype), shape, strides, device);
 }
 
-// Owns no Python object, so a consumer may drop it from any thread.
+// A consumer may drop it from any thread.
 struct ExportedTensor {
   Tensor tensor;
+  std::shared_ptr<PyObject> owner;  // Of the memory, if `tensor` only wraps it.
   Tensor::Dims shape = tensor.shape();
   Tensor::Dims strides = tensor.strides();
   DLManagedTensor managed = {};
@@ -84,8 +102,9 @@ void DeleteUnlessConsumed(PyObject* capsule) {
   managed->deleter(managed);
 }
 
-nb::object ToDlpack(const Tensor& tensor, int device_type, int device_index) {
-  auto exported = std::make_unique<ExportedTensor>(tensor);
+nb::object ToDlpack(const Tensor& tensor, int device_type, int device_index, nb::handle owner) {
+  auto exported =
+      std::make_unique<ExportedTensor>(tensor, owner.is_none() ? nullptr : Share(owner));
   exported->managed = {
       .dl_tensor = {.data = exported->tensor.raw_data(),
                     .device = {static_cast<DLDeviceType>(device_type), device_index},
@@ -103,8 +122,8 @@ nb::object ToDlpack(const Tensor& tensor, int device_type, int device_index) {
 }
 
 Tensor Wrap(uintptr_t address, tiercel_dtype type, const Tensor::Dims& shape,
-            const Tensor::Dims& strides) {
-  return Tensor::Wrap(reinterpret_cast<void*>(address), type, shape, strides);
+            const Tensor::Dims& strides, const std::string& device) {
+  return Tensor::Wrap(reinterpret_cast<void*>(address), type, shape, strides, device);
 }
 
 Tensor FromStrings(const std::vector<nb::str>& texts, const Tensor::Dims& shape) {
@@ -136,18 +155,19 @@ int GetBuffer(PyObject* self, Py_buffer* view, int flags) {
 nb::class_<Tensor> BindTensor(nb::module_& module) {
   static const PyType_Slot slots[] = {{Py_bf_getbuffer, reinterpret_cast<void*>(GetBuffer)}, {}};
   return nb::class_<Tensor>(module, "Tensor", nb::type_slots(slots))
-      .def_static("wrap", Wrap, "address"_a, "dtype"_a, "shape"_a, "strides"_a)
-      .def_static("wrap_dlpack", WrapDlpack, "capsule"_a.none(), "device"_a)
+      .def_static("wrap", Wrap, "address"_a, "dtype"_a, "shape"_a, "strides"_a, "device"_a)
+      .def_static("wrap_dlpack", WrapDlpack, "capsule"_a.none(), "device"_a, "for_writing"_a)
       .def_static("from_strings", FromStrings, "strings"_a, "shape"_a)
       .def_static("container", Tensor::Container, "kind"_a, "items"_a)
       .def_prop_ro("address", Address)
       .def_prop_ro("dtype", &Tensor::type)
       .def_prop_ro("shape", &Tensor::shape)
+      .def_prop_ro("strides", &Tensor::strides)
       .def_prop_ro("device", &Tensor::device)
       .def("items", &Tensor::items)
       .def("strings", Strings)
       .def("read", Read, "address"_a, ReleasesGil())
-      .def("to_dlpack", ToDlpack, "device_type"_a, "device_index"_a);
+      .def("to_dlpack", ToDlpack, "device_type"_a, "device_index"_a, "owner"_a.none());
 }
 
 }  // namespace tiercel::python

@@ -1,11 +1,31 @@
 """The exceptions, one for each error code of the C API, and checks of simple arguments."""
 
 import numbers
+import re
 from typing import NoReturn
+
+# Control characters, those that reorder text, and what stands for bytes that are not UTF-8.
+_UNPRINTABLE = re.compile(r"[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def _escape(match: re.Match[str]) -> str:
+    handler = "surrogateescape" if "\udc80" <= match[0] <= "\udcff" else "surrogatepass"
+    return "".join(f"\\x{byte:02x}" for byte in match[0].encode(errors=handler))
+
+
+def printable(message: str) -> str:
+    """Returns a message as the command line shows it, since names come from files of any origin.
+
+    Later lines are indented, so that none passes for the start of another message.
+    """
+    return re.sub(r"\n(?!  )", "\n  ", _UNPRINTABLE.sub(_escape, message))
 
 
 class Error(Exception):
     """Any failure that a file or a caller can cause."""
+
+    def __init__(self, *arguments: object) -> None:
+        super().__init__(*(printable(a) if isinstance(a, str) else a for a in arguments))
 
 
 class InvalidArgumentError(Error, ValueError):

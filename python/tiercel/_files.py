@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable
+from typing import Any
 
-from tiercel import _native, _operators
+from tiercel import _native, _operators, _sources
 from tiercel._errors import InvalidArgumentError, checked_count, checked_text
-from tiercel._model import Model
+from tiercel._model import Model, open_model
+from tiercel._origin import File, Origin
 
 Path = str | os.PathLike[str]
 
@@ -27,9 +29,11 @@ def _precision(precision: str | None) -> str:
 
 
 def convert(
-    source: Path,
+    source: Path | _sources.ModelObject,
     target: Path,
     *,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
     precision: str | None = None,
     optimize: bool = True,
     freeze_defaults: bool = False,
@@ -39,8 +43,12 @@ def convert(
     """Converts a model to a `.tier` file. After a failure `target` is as it was.
 
     Args:
-        source: An ONNX or MegEngine file.
+        source: An ONNX or MegEngine file, an `onnx.ModelProto`, or PyTorch's `nn.Module`,
+            `ExportedProgram` or `ONNXProgram`.
         target: The file to write.
+        example_inputs: For a module: a tensor, a tuple of arguments or a dict of keyword arguments.
+        dynamic_shapes: For a module, as `torch.export.export` takes them. By default the batch size
+            and a sequence's length may vary, where the module allows it.
         precision: "tf32", "fp16" or "bf16" becomes the file's default and its weights' type.
         optimize: False keeps the imported graph, with no rewrite beyond what running it needs.
         freeze_defaults: Turns each input that has a default into that constant.
@@ -51,20 +59,24 @@ def convert(
     if isinstance(custom_operators, str) or not isinstance(custom_operators, Iterable):
         raise InvalidArgumentError(f"custom_operators: expected a list, found {custom_operators!r}")
     names = tuple(checked_text("custom_operators", name) for name in custom_operators)
-    _native.convert(
-        source=_encode_path("source", source),
-        target=_encode_path("target", target),
-        precision=_precision(precision),
-        optimize=bool(optimize),
-        freeze_defaults=bool(freeze_defaults),
-        custom_operators=names,
-        allow_newer_opsets=bool(allow_newer_opsets),
-    )
+    target_path, precision = _encode_path("target", target), _precision(precision)
+    with _sources.as_file(source, example_inputs, dynamic_shapes) as file:
+        _native.convert(
+            source=_encode_path("source", file, "a path or a model"),
+            target=target_path,
+            precision=precision,
+            optimize=bool(optimize),
+            freeze_defaults=bool(freeze_defaults),
+            custom_operators=names,
+            allow_newer_opsets=bool(allow_newer_opsets),
+        )
 
 
 def load(
-    source: Path | bytes | bytearray | memoryview,
+    source: Path | bytes | bytearray | memoryview | _sources.ModelObject,
     *,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
     device: str = "cpu",
     threads: int | None = None,
     precision: str | None = None,
@@ -80,7 +92,9 @@ def load(
     """Loads a `.tier`, ONNX or `.mge` model. Its contents decide the format, and not its name.
 
     Args:
-        source: A path, or the contents of a file.
+        source: A path, the contents of a file, or an object that `convert` takes.
+        example_inputs: As for `convert`.
+        dynamic_shapes: As for `convert`.
         device: "cpu", "cuda" or "cuda:N". A device that is not there is an error.
         threads: The CPU threads that a run may use; by default one for each core.
         precision: "fp32", "tf32", "fp16" or "bf16" overrides the file's default.
@@ -94,19 +108,20 @@ def load(
             as arrays and its attributes by keyword, and returns an array or a tuple of them.
         allow_newer_opsets: As for `convert`.
     """
-    options = _native.ModelOptions(
-        device=checked_text("device", device),
-        precision=_precision(precision),
-        threads=checked_count("threads", threads),
-        verify_weights=bool(verify_weights),
-        host_memory_limit=checked_count("host_memory_limit", host_memory_limit, 63),
-        device_memory_limit=checked_count("device_memory_limit", device_memory_limit, 63),
-        copy_file=bool(copy_file),
-        map_file=bool(map_file),
-        operators=_operators.to_native(operators),
-    )
+    options = {
+        "device": checked_text("device", device),
+        "precision": _precision(precision),
+        "threads": checked_count("threads", threads),
+        "verify_weights": bool(verify_weights),
+        "host_memory_limit": checked_count("host_memory_limit", host_memory_limit, 63),
+        "device_memory_limit": checked_count("device_memory_limit", device_memory_limit, 63),
+        "copy_file": bool(copy_file),
+        "map_file": bool(map_file),
+        "operators": _operators.to_native(operators),
+    }
     importing = {"optimize": bool(optimize), "allow_newer_opsets": bool(allow_newer_opsets)}
-    if isinstance(source, bytes | bytearray | memoryview):
-        return Model(_native.Model.load_bytes(bytes(source), options, **importing))
-    path = _encode_path("source", source, "a path or bytes")
-    return Model(_native.Model.load_file(path, options, **importing))
+    with _sources.as_file(source, example_inputs, dynamic_shapes) as file:
+        if isinstance(file, bytes | bytearray | memoryview):
+            return open_model(Origin(bytes(file), options, importing))
+        path = _encode_path("source", file, "a path or bytes, or a model of ONNX or PyTorch")
+        return open_model(Origin(File(path, is_temporary=file is not source), options, importing))

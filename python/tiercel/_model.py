@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import array
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -14,6 +14,7 @@ from numpy.typing import DTypeLike
 from tiercel import _native
 from tiercel._dtypes import CODES
 from tiercel._errors import InvalidArgumentError, checked_count
+from tiercel._origin import Origin
 from tiercel._session import Session, Step, checked_mapping
 from tiercel._session_pool import SessionPool
 from tiercel._tensors import is_on_gpu
@@ -23,12 +24,15 @@ from tiercel._values import ValueInfo, describe
 _OWN_STREAM = 0
 _DEFAULT_STREAM = 1
 
+_Result = TypeVar("_Result")
+
 
 class Model:
     """Made by `tiercel.load`. It is immutable, and any number of threads may use it."""
 
-    def __init__(self, handle: _native.Model) -> None:
+    def __init__(self, handle: _native.Model, origin: Origin) -> None:
         self._handle = handle
+        self._origin = origin
         self._device = handle.device
         self._precision = handle.precision
         self._inputs = tuple(map(describe, handle.inputs))
@@ -78,13 +82,25 @@ class Model:
         """Runs the model and returns its outputs by name, which belong to the caller.
 
         Args:
-            inputs: NumPy arrays, or anything that speaks DLPack, on the host or the model's GPU.
+            inputs: NumPy arrays, or anything that has DLPack or `__cuda_array_interface__`, on the
+                host or the model's GPU.
                 Sequences are lists, maps are dicts, and an empty optional is None.
             outputs: The names of the outputs wanted; by default all, in the model's order.
             out: Dense arrays to write some of the outputs to. They are returned as they are.
 
         The other results are NumPy arrays, or `DeviceTensor`s if any input is on the GPU.
         """
+        if outputs is not None and isinstance(outputs, Iterator):
+            outputs = list(outputs)  # The pool may run twice.
+        return self._with_session(inputs, out, lambda s: s.run(inputs, outputs, out=out))
+
+    def _with_session(
+        self,
+        inputs: Mapping[str, Any],
+        out: Mapping[str, Any] | None,
+        work: Callable[[Session], _Result],
+    ) -> _Result:
+        """Lends `work` a session for a run on these arrays."""
         # GPU arrays are ordered with their producer on the default stream. Without any, each
         # thread's session has a stream of its own, and the runs overlap.
         stream = _OWN_STREAM
@@ -94,9 +110,7 @@ class Model:
                 map(is_on_gpu, [*checked_mapping("inputs", inputs).values(), *buffers.values()])
             ):
                 stream = _DEFAULT_STREAM
-        if outputs is not None and isinstance(outputs, Iterator):
-            outputs = list(outputs)  # The pool may run twice.
-        return self._pools[stream].run(lambda: self._pooled_session(stream), inputs, outputs, out)
+        return self._pools[stream].run(lambda: self._pooled_session(stream), work)
 
     def session(
         self,
@@ -175,6 +189,19 @@ class Model:
             self._handle, self._inputs, self._outputs, stream=stream, random_series=series
         )
 
+    def __reduce__(self) -> tuple[Callable[[Origin], Model], tuple[Origin]]:
+        return open_model, (self._origin.portable(),)
+
+    def __copy__(self) -> Model:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Model:
+        return self
+
     def __repr__(self) -> str:
         inputs, outputs = ([v.name for v in values] for values in (self._inputs, self._outputs))
         return f"<tiercel.Model {inputs} -> {outputs} on {self._device} in {self._precision}>"
+
+
+def open_model(origin: Origin) -> Model:
+    return Model(*origin.load())

@@ -8,7 +8,7 @@ import numbers
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -107,17 +107,34 @@ class Session:
                 if arrays is not None:
                     self._in_flight.clear()
                     return arrays
+        return self._run(inputs, outputs, out)
+
+    def _run(
+        self,
+        inputs: Mapping[str, Any],
+        outputs: Iterable[str] | None,
+        out: Mapping[str, Any] | None,
+        gpu_outputs: Collection[str] | None = None,
+        stop: _native.StopFlag | None = None,
+    ) -> dict[str, Any]:
+        """`gpu_outputs` stay on the model's GPU: by default all, if any input is there."""
         out = checked_mapping("out", {} if out is None else out)
         targets: dict[str, _native.Tensor | None] = dict.fromkeys(self._select(outputs))
         borrowed, buffers = self._borrow(inputs, out)
         targets.update({name: buffer.handle for name, buffer in buffers.items()})
-        if self._on_gpu and any(map(_tensors.is_on_gpu, inputs.values())):
-            for name in targets.keys() & self._numeric_outputs.keys() - out.keys():
+        if self._on_gpu:
+            if gpu_outputs is None:
+                gpu_outputs = targets if any(map(_tensors.is_on_gpu, inputs.values())) else ()
+            for name in targets.keys() & gpu_outputs & self._numeric_outputs.keys() - out.keys():
                 code = self._numeric_outputs[name]
                 targets[name] = self._model.create_tensor(code, (0,))
         handles = {name: tensor.handle for name, tensor in borrowed.items()}
         with self._lock:
-            results = self._handle.run(handles, targets)
+            try:
+                self._handle.watch(stop)
+                results = self._handle.run(handles, targets)
+            finally:
+                self._handle.watch(None)
             self._in_flight.clear()
         return {
             name: out[name]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from collections.abc import Callable
+from typing import TypeVar
 
 from tiercel._errors import OutOfMemoryError
 from tiercel._session import Session
+
+_Result = TypeVar("_Result")
 
 # Beyond one for the next call and one for each call in progress, a few small sessions are kept, so
 # that threads which take turns at a small model do not plan again and again.
@@ -26,13 +28,9 @@ class SessionPool:
         self._calls: list[None] = []  # An entry for each call in progress.
 
     def run(
-        self,
-        make_session: Callable[[], Session],
-        inputs: Mapping[str, Any],
-        outputs: Iterable[str] | None,
-        out: Mapping[str, Any] | None,
-    ) -> dict[str, Any]:
-        """Runs on an idle session, or else on a new one."""
+        self, make_session: Callable[[], Session], work: Callable[[Session], _Result]
+    ) -> _Result:
+        """Calls `work`, perhaps twice, with an idle session or else a new one."""
         try:
             (session, _), is_new = self._idle.pop(), False
         except IndexError:
@@ -40,14 +38,14 @@ class SessionPool:
         self._calls.append(None)
         try:
             try:
-                return session.run(inputs, outputs, out=out)
+                return work(session)
             except OutOfMemoryError:
                 if is_new and not self._idle:
                     raise
             # What earlier runs left must not be why this one fails.
             self.clear()
             session.release_memory()
-            return session.run(inputs, outputs, out=out)
+            return work(session)
         finally:
             self._calls.pop()
             if self._idle or self._calls:

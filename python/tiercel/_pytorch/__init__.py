@@ -1,0 +1,1 @@
+"""PyTorch's models, through its own ONNX exporter. Only this package imports PyTorch."""

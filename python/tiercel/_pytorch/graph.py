@@ -1,0 +1,102 @@
+"""A graph from torch.compile, as a pure function of the inputs that change from call to call.
+
+Such a graph takes everything as an argument: the module's weights, tensors, sizes and numbers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch.export import Dim
+
+from tiercel._pytorch.conditions import Place, sizes_of
+
+
+def _storage(tensor: torch.Tensor) -> int:
+    return tensor.untyped_storage()._cdata
+
+
+def _is_weight(node: torch.fx.Node, example: Any) -> bool:
+    """Nothing tells when a tensor that was made in inference mode changes, so it is an input."""
+    is_state = node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
+    return (is_state or isinstance(example, torch.nn.Parameter)) and not example.is_inference()
+
+
+class Graph:
+    """Sorts the arguments and results of a graph. The lists hold their positions.
+
+    Attributes:
+        weights: Arguments that become constants.
+        floats: Python's floats, which come wrapped in tensors and become constants too.
+        integers: All the arguments that are integers. They determine every shape.
+        inputs: The arguments of a run: tensors, and integers that are no tensor's size.
+        changed: The inputs that the graph writes to.
+        computed: The results that a run gives, before the new values of `changed`.
+        views: For the other tensors among the results, the argument whose memory each shares.
+        traced_arguments: Fake tensors and symbolic numbers.
+        traced_results: Likewise.
+    """
+
+    def __init__(self, module: torch.fx.GraphModule, examples: Sequence[Any]) -> None:
+        self.module = module
+        nodes = module.graph.find_nodes(op="placeholder")
+        traced = self.traced_arguments = [node.meta["example_value"] for node in nodes]
+        self.traced_results = [n.meta["example_value"] for n in module.graph.output_node().args[0]]
+
+        self.floats = [i for i, n in enumerate(nodes) if n.meta["grapharg"].pass_arg_as_tensor]
+        tensors = [
+            i for i, v in enumerate(traced) if isinstance(v, torch.Tensor) and i not in self.floats
+        ]
+        self.changed = [i for i in tensors if not traced[i].is_inference() and traced[i]._version]
+        self.weights = [
+            i for i in tensors if i not in self.changed and _is_weight(nodes[i], examples[i])
+        ]
+        self.integers = [i for i, value in enumerate(traced) if isinstance(value, torch.SymInt)]
+        self.inputs = [i for i in tensors if i not in self.weights]
+        places = {size: place for place, size in sizes_of(traced[i] for i in self.inputs)}
+        self.sizes: dict[int, Place] = {}
+        for i in self.integers:
+            if (size := traced[i].node.expr) in places:
+                self.sizes[i] = places[size]
+            elif nodes[i].users:
+                self.inputs.append(i)
+
+        owners = {_storage(traced[i]): i for i in tensors}
+        results = {i: v for i, v in enumerate(self.traced_results) if isinstance(v, torch.Tensor)}
+        self.views = {i: owners[_storage(v)] for i, v in results.items() if _storage(v) in owners}
+        self.computed = [i for i in results if i not in self.views]
+
+    def dynamic_shapes(self) -> tuple[Any]:
+        def axes(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor):
+                return Dim.AUTO
+            return {a: Dim.AUTO for a, n in enumerate(value.shape) if isinstance(n, torch.SymInt)}
+
+        return (tuple(axes(self.traced_arguments[i]) for i in self.inputs),)
+
+
+class Frozen(torch.nn.Module):
+    """The graph with the weights and floats of one call."""
+
+    def __init__(self, graph: Graph, arguments: Sequence[Any]) -> None:
+        super().__init__()
+        self.training = False
+        self._graph = graph
+        self._floats = {i: np.float64(arguments[i].item()) for i in graph.floats}
+        for i in graph.weights:
+            self.register_buffer(f"weight_{i}", arguments[i].detach())
+
+    def forward(self, *inputs: Any) -> tuple[torch.Tensor, ...]:
+        graph = self._graph
+        given = {
+            **dict(zip(graph.inputs, inputs, strict=True)),
+            **{i: self.get_buffer(f"weight_{i}") for i in graph.weights},
+            **{i: place.size_in(inputs) for i, place in graph.sizes.items()},
+            **self._floats,
+        }
+        given.update({i: given[i].clone() for i in graph.changed})
+        results = graph.module(*map(given.get, range(len(graph.traced_arguments))))
+        return *(results[i] for i in graph.computed), *(given[i] for i in graph.changed)

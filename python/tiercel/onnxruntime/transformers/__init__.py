@@ -1,0 +1,1 @@
+"""What libraries import from ONNX Runtime's tools, for when that package is not installed."""
