@@ -22,11 +22,16 @@ main_export(*sys.argv[1:], dtype="fp32", library_name="transformers", do_validat
 """
 
 
+def optimum_packages(folder: Path) -> Path:
+    """Gives what to put first on the PYTHONPATH of a process that uses Optimum."""
+    return unpack(folder / "optimum-0.1.0", *_OPTIMUM)
+
+
 def optimum_export(repository: str, task: str, folder: Path) -> Path:
     """Gives the folder of ONNX files, configuration and tokenizer, writing it if it is missing."""
 
     def write(draft: Path) -> None:
-        env = os.environ | {"PYTHONPATH": str(unpack(folder / "optimum-0.1.0", *_OPTIMUM))}
+        env = os.environ | {"PYTHONPATH": str(optimum_packages(folder))}
         command = [sys.executable, "-W", "ignore", "-c", _EXPORT, repository, str(draft), task]
         subprocess.run(command, env=env, check=True)
 
