@@ -30,7 +30,7 @@ RELU = '<ir_version: 10, opset_import: ["": 21]> m (float[n] x) => (float[n] y) 
 
 def median_ms(call: Callable[[], object]) -> float:
     times: list[float] = []
-    while len(times) < 15 or (sum(times) < 0.2 and len(times) < 300):
+    while len(times) < 8 or (sum(times) < 0.2 and len(times) < 300):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -39,7 +39,7 @@ def median_ms(call: Callable[[], object]) -> float:
 
 def queued_ms(lanes: list[tuple[tiercel.Session, Arrays, Arrays]]) -> float:
     """The time a run, when each session gets its next as soon as its last has ended."""
-    runs = 12
+    runs = 30
 
     def burst() -> None:
         for turn in range(runs):
@@ -73,10 +73,10 @@ def measure(label: str, model: tiercel.Model, inputs: Arrays) -> str:
     device = queued_ms([(model.session(), *on_device)])
     plain = median_ms(lambda: model.run(inputs))
     bound = device + size / BYTES_PER_MS + SLACK_MS
-    lanes = [(model.session(stream="own"), pin(model, inputs), pin(model, outputs)) for _ in "ab"]
-    overlapped = queued_ms(lanes)
+    lanes = [(model.session(stream="own"), pin(model, inputs), pin(model, outputs)) for _ in "abc"]
+    overlapped = queued_ms(lanes[:2]), queued_ms(lanes)
     slowest = max(device, link_ms(inputs, upload=True), link_ms(outputs, upload=False))
-    times = " | ".join(f"{ms:.3f}" for ms in (device, plain, bound, overlapped, slowest))
+    times = " | ".join(f"{ms:.3f}" for ms in (device, plain, bound, *overlapped, slowest))
     return f"| {label} | {size / 1e6:.1f} | {times} |"
 
 
@@ -88,7 +88,7 @@ def main() -> int:
     paths = export_all(variants, arguments.folder, jobs=len(variants))
     print(f"{torch.cuda.get_device_name()}, fp16, in ms")
     print(
-        "| Model, batch | MB | Device | NumPy to NumPy | Bound | Two in flight | Device or link |"
+        "| Model, batch | MB | Device | NumPy to NumPy | Bound | 2 in flight | 3 | Device or link |"
     )
     for name, variant, path in zip(BATCHES, variants, paths, strict=True):
         model = tiercel.load(path, device="cuda", precision="fp16")

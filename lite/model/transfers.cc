@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dnn/cpu/runtime/streaming_copy.h"
 #include "dnn/cpu/runtime/threads.h"
 #include "lite/model/footprint.h"
 
@@ -16,7 +17,12 @@ Status Transfers::Copy(void* target, const void* source, size_t bytes,
     const auto pieces = static_cast<int64_t>(CeilDiv(count, kPiece));
     return cpu::ParallelTry(model_.copy_threads(), pieces, [&](int64_t piece, int /*slot*/) {
       const size_t first = piece * kPiece;
-      std::memcpy(to + first, from + first, std::min(kPiece, count - first));
+      const size_t length = std::min(kPiece, count - first);
+      if (direction == CopyDirection::kToDevice) {
+        cpu::StreamingCopy(to + first, from + first, length);
+      } else {
+        std::memcpy(to + first, from + first, length);
+      }
       return Status();
     });
   };
