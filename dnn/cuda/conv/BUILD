@@ -14,6 +14,7 @@ cuda_operator(
         ":sm90_stem_float16",
         ":sm90_stem_int8",
         ":sm90_stem_uint8",
+        "//dnn/cuda/elementwise",
         "//dnn/cuda/gemm",
         "//dnn/cuda/pool",
         "//dnn/cuda/quantization",

@@ -2,5 +2,8 @@ load("//dnn/cuda/jit:kernels.bzl", "cuda_operator")
 
 cuda_operator(
     name = "elementwise",
-    users = ["//dnn/cuda/gemm"],
+    users = [
+        "//dnn/cuda/conv",
+        "//dnn/cuda/gemm",
+    ],
 )

@@ -99,7 +99,23 @@ TEST_P(HopperKernels, PassTheCommonCases) {
   check::Checker checker(device());
   checker.Expect(check::MatMulCases(GetParam()));
   checker.Expect(check::ConvCases(GetParam()));
+  checker.Expect(ConvCase(GetParam(), {1, 9, 8, 32}, 32, 7, 1, 2));
   EXPECT_EQ(checker.Unexercised(), std::vector<std::string>());
+}
+
+TEST_P(HopperKernels, ConvolveEachGroupOfALongFilter) {
+  const ConvOp op = {check::Sliding(1, 64, 1, 1), 3, {}};
+  const check::Spec x = Floats({2, 75, 144});
+  const check::Spec filters = Floats({144, 128, 48}).Between(-0.05, 0.05).Constant();
+  const check::Step gelu = check::WithEpilogue(op, {x, filters}, kGelu);
+  ExpectAccepted("conv.hopper_groups", {"1-D", GetParam(), gelu.op(), gelu.inputs});
+  ExpectAccepted("conv.hopper_groups",
+                 ConvCase(GetParam(), {2, 11, 9, 144}, 40, 7, 2, 2, kResidual));
+  Case one_group_nan = ConvCase(GetParam(), {1, 8, 8, 32}, 32, 7, 1, 2);
+  std::vector<double> pixel(32, 0.5);
+  pixel[16] = NAN;
+  one_group_nan.steps[0].inputs[0].values = pixel;
+  ExpectAccepted("conv.hopper_groups", one_group_nan);
 }
 
 TEST_P(HopperKernels, SplitAndShareOneRoundOfGemms) {
