@@ -13,9 +13,10 @@ enum class GroupKind : uint8_t {
   kRowsGemm = 3,
   kQuantizedResult = 4,  // Norm or Attention, then a Map of that alone to an 8-bit type.
   kQuantizedCopy = 5,    // Norm, then such a Map. It is open.
+  kGroupNormMap = 6,     // GroupNorm, then a Map of the same shape: its affine and activation.
 };
 inline bool IsValid(GroupKind kind) {
-  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kQuantizedCopy;
+  return kind >= GroupKind::kInvertedResidual && kind <= GroupKind::kGroupNormMap;
 }
 // Later steps may read the first member's output too. A kernel gets it after the last member's.
 inline bool IsOpen(GroupKind kind) { return kind == GroupKind::kQuantizedCopy; }

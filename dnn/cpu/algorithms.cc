@@ -42,6 +42,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"reduce.integer_rows", ReduceOp::kId, PrepareIntegerSum},
     {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
     {"norm.rows", NormOp::kId, PrepareNorm},
+    {"group_norm.columns", GroupNormOp::kId, PrepareGroupNorm},
     {"pad.rows", PadOp::kId, PreparePad},
     {"gather.slices", GatherOp::kId, PrepareGather, true},
     {"scatter.slices", ScatterOp::kId, PrepareScatter},

@@ -55,6 +55,7 @@ Prepared PrepareNonZero(Problem& problem);
 }  // namespace indexing
 namespace norm {
 Prepared PrepareNorm(Problem& problem);
+Prepared PrepareGroupNorm(std::span<Problem> members);
 Prepared PrepareSoftmax(Problem& problem);
 }  // namespace norm
 namespace pool {
@@ -108,6 +109,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kHopperFamily, {"conv.hopper_stem", ConvOp::kId, conv::PrepareSm90Stem}},
     {kHopperFamily,
      {"conv.hopper", ConvOp::kId, conv::PrepareSm90Conv, /*takes_narrow_types=*/true}},
+    {kHopperFamily, {"conv.hopper_groups", ConvOp::kId, conv::PrepareSm90Groups}},
     {kHopperFamily, {"conv.hopper_unfolded", ConvOp::kId, conv::PrepareSm90Unfolded}},
     {kIntegerMmaFamily, {"conv.int8_mma", ConvOp::kId, conv::PrepareInt8Conv}},
     {kLibraryFamily, {"conv.cudnn", ConvOp::kId, conv::PrepareCudnnConv}},
@@ -124,6 +126,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
 
     {kSimtFamily, {"norm.registers", NormOp::kId, norm::PrepareRowNorm}},
     {kSimtFamily, {"norm.generated", NormOp::kId, norm::PrepareNorm}},
+    {kSimtFamily, {"group_norm.tiles", GroupNormOp::kId, Alone<norm::PrepareGroupNorm>}},
 
     {kSimtFamily, {"pool.planes", PoolOp::kId, pool::PreparePool}},
     {kSimtFamily, {"pool.max_int8", PoolOp::kId, pool::PrepareInt8MaxPool}},
@@ -160,6 +163,7 @@ constexpr Offer<GroupAlgorithm> kGroupAlgorithms[] = {
     {kSimtFamily, {"norm.to_8_bits", GroupKind::kQuantizedResult, norm::PrepareQuantizingNorm}},
     {kSimtFamily,
      {"norm.with_8_bit_copy", GroupKind::kQuantizedCopy, norm::PrepareNormWithQuantizedCopy}},
+    {kSimtFamily, {"group_norm_map.tiles", GroupKind::kGroupNormMap, norm::PrepareGroupNorm}},
 };
 
 }  // namespace

@@ -28,6 +28,7 @@ struct Call {
   X(ReduceOp, "reduce")              \
   X(SoftmaxOp, "softmax")            \
   X(NormOp, "norm")                  \
+  X(GroupNormOp, "group_norm")       \
   X(PadOp, "pad")                    \
   X(GatherOp, "gather")              \
   X(IotaOp, "iota")                  \

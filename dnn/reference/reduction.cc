@@ -24,6 +24,17 @@ struct Grouping {
   Dims inner;
 };
 
+// What a norm subtracts, and what it then divides by.
+std::pair<double, double> MomentsOf(const Indices& members, double count, auto at, float epsilon,
+                                    bool center) {
+  double sum = 0;
+  for (const Dims& index : members) sum += at(index);
+  const double mean = center ? sum / count : 0;
+  double squares = 0;
+  for (const Dims& index : members) squares += std::pow(at(index) - mean, 2);
+  return {mean, std::sqrt(squares / count + epsilon)};
+}
+
 }  // namespace
 
 Status Compute(const ReduceOp& op, const Call& call) {
@@ -108,16 +119,31 @@ Status Compute(const NormOp& op, const Call& call) {
   for (const Dims& group : Indices(groups.outer)) {
     const int64_t first = x.Offset(group);
     const auto at = [&](const Dims& index) { return x.Load(first + x.Offset(index)).real; };
-    double sum = 0;
-    for (const Dims& index : members) sum += at(index);
-    const double mean = op.center ? sum / count : 0;
-    double squares = 0;
-    for (const Dims& index : members) squares += std::pow(at(index) - mean, 2);
-    const double deviation = std::sqrt(squares / count + op.epsilon);
+    const auto [mean, deviation] = MomentsOf(members, count, at, op.epsilon, op.center);
     for (const Dims& index : members) {
       const double normal = (at(index) - mean) / deviation;
       call.outputs[0].Store(next++, {normal * parameter(1, index, 1) + parameter(2, index, 0)});
     }
+  }
+  return {};
+}
+
+Status Compute(const GroupNormOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& y = call.outputs[0];
+  const int last = x.rank() - 1;
+  const int64_t width = x.shape[last] / op.groups;
+  const Dims group = With(With(x.shape, 0, 1), last, width);
+  const Indices members(group);
+  const auto count = static_cast<double>(ElementCount(group));
+  for (const Dims& which : Indices(Dims{x.shape[0], op.groups})) {
+    const auto offset = [&](const Tensor& tensor, const Dims& index) {
+      return which[0] * tensor.strides[0] + which[1] * width * tensor.strides[last] +
+             tensor.Offset(index);
+    };
+    const auto at = [&](const Dims& index) { return x.Load(offset(x, index)).real; };
+    const auto [mean, deviation] = MomentsOf(members, count, at, op.epsilon, true);
+    for (const Dims& index : members) y.Store(offset(y, index), {(at(index) - mean) / deviation});
   }
   return {};
 }

@@ -199,6 +199,12 @@ TEST(Norm, CentredAndRms) {
   Expect(NormOp{0, 0, false}, {Floats({2}, {1, 7})}, Floats({2}, {0.2, 1.4}));
 }
 
+TEST(GroupNorm, OverPixelsAndTheChannelsOfAGroup) {
+  const HostTensor x = Floats({1, 2, 4}, {1, 1, 10, 14, 3, 3, 14, 10});
+  Expect(GroupNormOp{2, 0}, {x}, Floats({1, 2, 4}, {-1, -1, -1, 1, 1, 1, 1, -1}));
+  Expect(GroupNormOp{1, 3}, {Floats({2, 2}, {1, 3, 7, 7})}, Floats({2, 2}, {-0.5, 0.5, 0, 0}));
+}
+
 TEST(Pad, FillsAfterCropping) {
   const auto pad = [](PadFill fill, const std::vector<double>& expected) {
     Expect(PadOp{fill}, {List({1, 2, 3, 4}), List({9}), List({3, -1})}, List(expected));

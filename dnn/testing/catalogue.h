@@ -21,6 +21,7 @@ Cases AttentionCases(Precision precision);
 Cases ReduceCases(Precision precision);
 Cases SoftmaxCases(Precision precision);
 Cases NormCases(Precision precision);
+Cases GroupNormCases(Precision precision);
 Cases MovementCases(Precision precision);  // Pad, Gather, Iota and NonZero.
 Cases GroupCases(Precision precision);
 Cases AllCases(Precision precision);

@@ -208,6 +208,36 @@ Cases NormCases(Precision precision) {
   return cases;
 }
 
+Cases GroupNormCases(Precision precision) {
+  Cases cases;
+  const auto add = [&](const char* name, const Spec& x, int64_t groups, float epsilon = 1e-5f) {
+    cases.push_back({Text(x.shape) + " in " + std::to_string(groups) + name,
+                     precision,
+                     GroupNormOp{groups, epsilon},
+                     {x}});
+  };
+  add("", Floats({3, 12}), 2);
+  add("", Floats({2, 5, 7, 3}), 3);
+  add("", Floats({2, 3, 4, 5, 16}), 16);
+  add("", Floats({2, 9, 9, 320}), 32);
+  add("", Floats({2, 3000, 8}), 2);
+  add("", Floats({1, 70, 1000}), 1);
+  add("", Floats({1, 70, 602}), 2);
+  add(", large mean",
+      Floats({1, 2500, 8})
+          .Between(precision == Precision::kFp32 ? 9999 : 15,
+                   precision == Precision::kFp32 ? 10001 : 17),
+      8);
+  add(", one value", Floats({1, 300, 8}).Values({3.3}), 4);
+  std::vector<double> spike(size_t{4} * 700, 0.25);
+  spike[0] = 1000;
+  add(", an outlier first", Floats({1, 700, 4}).Values(spike), 2);
+  add(", NaN in a group", Floats({1, 9, 4}).Values({1, 2, NAN, 3, 4, 0, 1, 2}), 2);
+  AddLayouts(precision, GroupNormOp{4, 1e-5f}, {Floats({2, 3, 40})}, cases);
+  cases.pop_back();  // Only the reference takes float64.
+  return cases;
+}
+
 Cases MovementCases(Precision precision) {
   Cases cases;
   const Spec x = Floats({4, 5, 24});
@@ -255,7 +285,7 @@ Cases AllCases(Precision precision) {
   Cases all;
   for (const auto family :
        {MapCases, OpcodeCases, MatMulCases, ConvCases, LocalConvCases, PoolCases, AttentionCases,
-        ReduceCases, SoftmaxCases, NormCases, MovementCases, GroupCases}) {
+        ReduceCases, SoftmaxCases, NormCases, GroupNormCases, MovementCases, GroupCases}) {
     const Cases cases = family(precision);
     all.insert(all.end(), cases.begin(), cases.end());
   }

@@ -45,13 +45,16 @@ bool ReadsEveryInput(ScalarProgram program, int input_count) {
   return std::ranges::count(read, false) == 0;
 }
 
-// A uniform float other than zero stays a tensor, which is the form that a bias fuses in.
-bool IsUniform(const Value* value) {
+// A uniform float stays a tensor, which is the form that a bias fuses in, unless it is zero or a
+// factor of one. PyTorch exports a group norm with a factor of one for each group.
+bool IsUniform(const Value* value, const Node& map) {
   if (!value->is_constant() || value->rank() == 0 || value->byte_size() == 0) return false;
   const size_t width = SizeOf(value->type());
   const size_t rest = value->byte_size() - width;
-  return std::memcmp(value->data(), value->data() + width, rest) == 0 &&
-         (rest == 0 || !IsFloat(value->type()) || IsZeros(value));
+  if (std::memcmp(value->data(), value->data() + width, rest) != 0) return false;
+  return rest == 0 || !IsFloat(value->type()) || IsZeros(value) ||
+         (PrimitiveOpcode(map) == Opcode::kMul &&
+          LoadScalar(value->data(), value->type(), 0).real == 1);
 }
 
 bool IsCommutative(Opcode opcode) {
@@ -168,7 +171,7 @@ bool SinkBroadcast(Rewriter& r, Node& node) {
   for (Value*& input : inputs) {
     if (const Node* broadcast = MadeBy<BroadcastOp>(input)) {
       input = broadcast->input(0);
-    } else if (IsUniform(input)) {
+    } else if (IsUniform(input, node)) {
       input = r.graph().Constant(input->type(), {}, input->bytes());
     }
   }

@@ -230,6 +230,9 @@ class Follower {
         Store(*node, epilogue->empty() ? sums : Mapped(*epilogue, sums, operands));
       } else if (node->As<NormOp>() != nullptr) {
         Store(*node, Normalized(*node));
+      } else if (node->As<GroupNormOp>() != nullptr) {
+        // It brings the faintest group to full size.
+        if (Of(node->input(0)).IsDamaged()) Keep(node);
       } else if (node->As<SoftmaxOp>() == nullptr && node->As<ShapeExprOp>() == nullptr) {
         Store(*node, Moved(*node));
       }

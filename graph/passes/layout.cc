@@ -24,6 +24,26 @@ bool KeepsOrder(const Shape& shape, const Dims& permutation) {
   return std::ranges::is_sorted(moved);
 }
 
+// Whether the permutation moves the last dimension to second place, and nothing else.
+bool MovesChannelsFirst(const Dims* permutation) {
+  bool moves = permutation != nullptr && permutation->size() > 2 && (*permutation)[0] == 0;
+  for (int axis = 2; moves && axis < permutation->size(); ++axis) {
+    moves = (*permutation)[axis] == axis - 1;
+  }
+  return moves;
+}
+
+// The channels-last tensor, if `x` is that with its channels first and its pixels reshaped: tokens
+// that have become a picture again.
+Value* TokensOf(const Value* x) {
+  const Node* reshape = MadeBy<ReshapeOp>(x);
+  if (reshape == nullptr || x->rank() < 3) return nullptr;
+  const Value* moved = reshape->input(0);
+  const bool fits = MovesChannelsFirst(PermutationOf(moved)) &&
+                    moved->shape()[0] == x->shape()[0] && moved->shape()[1] == x->shape()[1];
+  return fits ? moved->producer()->input(0) : nullptr;
+}
+
 // What `permutation` turns into `x`, if that takes no new Transpose at run time.
 Value* Untransposed(Rewriter& r, Value* x, const Dims& permutation, bool broadcasts) {
   if (broadcasts && x->rank() == 0) return x;
@@ -31,6 +51,10 @@ Value* Untransposed(Rewriter& r, Value* x, const Dims& permutation, bool broadca
     return x->producer()->input(0);
   }
   const Dims inverse = Inverse(permutation);
+  if (Value* tokens = TokensOf(x);
+      tokens != nullptr && x->rank() == inverse.size() && MovesChannelsFirst(&permutation)) {
+    return r.Reshape(tokens, Permuted(x->shape(), inverse));
+  }
   if (x->is_constant()) return r.Transpose(r.RaiseRank(x, inverse.size()), inverse);
   const Shape shape = Padded(x->shape(), inverse.size());
   if (!x->has_rank() || !KeepsOrder(shape, inverse)) return nullptr;
@@ -113,6 +137,22 @@ Value* SinkThroughFirst(Rewriter& r, const Node& node, const Dims& permutation) 
   return r.Transpose(r.Add(op, inputs), permutation);
 }
 
+// How many groups of whole channels the rows of `norm` make of each image, if `permutation` has
+// moved the channels of `images` from last to second.
+std::optional<int64_t> ChannelGroups(const Node& norm, const Value* images,
+                                     const Dims& permutation) {
+  const NormOp& op = *norm.As<NormOp>();
+  const Shape& rows = norm.output()->shape();
+  const bool fits = op.center && (op.axis == 1 || op.axis == 2) &&
+                    MovesChannelsFirst(&permutation) && rows[0] == images->shape()[0] &&
+                    AccumulatesInFloat32(images->type()) && !IsNarrow(images->type());
+  if (!fits) return std::nullopt;
+  const int64_t groups = op.axis == 1 ? 1 : rows[1].number().value_or(0);
+  const std::optional<int64_t> channels = images->shape().back().number();
+  if (groups < 1 || !channels || *channels % groups != 0) return std::nullopt;
+  return groups;
+}
+
 // A Norm without operands does not care in which order it meets the elements of a row.
 Value* SinkThroughNorm(Rewriter& r, const Node& node) {
   const Node* reshape = MadeBy<ReshapeOp>(node.input(0));
@@ -122,11 +162,17 @@ Value* SinkThroughNorm(Rewriter& r, const Node& node) {
     return nullptr;
   }
   NormOp op = *node.As<NormOp>();
+  Value* source = transposed->producer()->input(0);
+  const auto restored = [&](Value* normal) {
+    return r.Reshape(r.Transpose(normal, *permutation), node.output()->shape());
+  };
+  if (const std::optional<int64_t> groups = ChannelGroups(node, source, *permutation)) {
+    return restored(r.Add(GroupNormOp{*groups, op.epsilon}, {source}));
+  }
   const Dim row = Product(std::span(node.output()->shape()).subspan(op.axis));
   for (op.axis = 0; op.axis < permutation->size(); ++op.axis) {
     if (Product(std::span(transposed->shape()).subspan(op.axis)) == row) {
-      Value* normal = r.Add(op, {transposed->producer()->input(0)});
-      return r.Reshape(r.Transpose(normal, *permutation), node.output()->shape());
+      return restored(r.Add(op, {source}));
     }
     if ((*permutation)[op.axis] != op.axis) break;
   }

@@ -161,6 +161,10 @@ std::optional<GroupMark> GroupFrom(const Node* first) {
   if (IsDepthwise(first) && IsPointwise(second))
     return GroupMark{GroupKind::kDepthwisePointwise, 2};
   if (IsMatMulByConstant(second) && MakesRows(first)) return GroupMark{GroupKind::kRowsGemm, 2};
+  if (first->As<GroupNormOp>() != nullptr && second != nullptr && second->As<MapOp>() != nullptr &&
+      SameShape(first->output(), second->output())) {
+    return GroupMark{GroupKind::kGroupNormMap, 2};
+  }
   return std::nullopt;
 }
 

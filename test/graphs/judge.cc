@@ -56,7 +56,7 @@ bool HasZero(DType type, std::span<const std::byte> bytes) {
 // The last is a norm's statistic, spelled out.
 bool SumsProducts(const Node& node) {
   if (EpilogueOf(node.op()) != nullptr || node.As<NormOp>() != nullptr ||
-      node.As<AttentionOp>() != nullptr) {
+      node.As<GroupNormOp>() != nullptr || node.As<AttentionOp>() != nullptr) {
     return true;
   }
   const Node* terms = node.As<ReduceOp>() != nullptr ? node.input(0)->producer() : nullptr;

@@ -58,6 +58,21 @@ struct NormOp {
   bool center = true;
 };
 
+// x [N, spatial..., C] -> (x - mean) / sqrt(variance + epsilon), over the pixels of each image and
+// the channels of each of `groups` equal parts of C. With C groups it is the instance norm.
+struct GroupNormOp {
+  static constexpr uint16_t kId = 34;
+  static constexpr const char* kName = "GroupNorm";
+  static constexpr Operands kOperands = {};
+  void Fields(auto& visit) {
+    visit(1, "groups", groups);
+    visit(2, "epsilon", epsilon);
+  }
+
+  int64_t groups = 1;
+  float epsilon = 0;
+};
+
 // x, axis -> the running sums, or products, along that axis.
 struct ScanOp {
   static constexpr uint16_t kId = 22;
@@ -88,6 +103,6 @@ struct TopKOp {
   bool smallest = false;  // The smallest instead, smallest first.
 };
 
-using ReductionOps = OpList<ReduceOp, SoftmaxOp, NormOp, ScanOp, TopKOp>;
+using ReductionOps = OpList<ReduceOp, SoftmaxOp, NormOp, GroupNormOp, ScanOp, TopKOp>;
 
 }  // namespace tiercel

@@ -45,6 +45,18 @@ Status Infer(C& c, const NormOp& op) {
 }
 
 template <class C>
+Status Infer(C& c, const GroupNormOp& op) {
+  TIERCEL_TRY(RequireFloat(c));
+  const Shape<C>& x = c.shape(0);
+  if (x.size() < 2 || op.groups < 1 || c.Known(x.back()).value_or(0) % op.groups != 0) {
+    return Error(kInvalid, "expected images whose channels make %" PRId64 " groups, found shape %s",
+                 op.groups, c.Text(x).c_str());
+  }
+  c.AddOutput(c.type(0), x);
+  return {};
+}
+
+template <class C>
 Status Infer(C& c, const ScanOp& /*op*/) {
   if (!IsFloat(c.type(0)) && !IsInteger(c.type(0))) {
     return Error(kInvalid, "expected numbers, found %s", NameOf(c.type(0)));

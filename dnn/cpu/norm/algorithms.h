@@ -2,11 +2,12 @@
 
 #include "dnn/core/problem.h"
 
-// Softmax and Norm. dnn/cpu/algorithms.cc names these and puts them in order.
+// Softmax and the norms. dnn/cpu/algorithms.cc names these and puts them in order.
 
 namespace tiercel::cpu {
 
 Prepared PrepareSoftmax(Problem& problem);
 Prepared PrepareNorm(Problem& problem);
+Prepared PrepareGroupNorm(Problem& problem);
 
 }  // namespace tiercel::cpu

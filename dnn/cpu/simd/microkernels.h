@@ -205,6 +205,11 @@ struct Microkernels {
   // outside float32's normal range. Both this and `softmax` give up on a long row if interrupted.
   bool (*norm)(const float* x, const float* scale, const float* bias, float* y, int64_t count,
                float epsilon, bool center);
+  // For each column, its mean less its first element, and the sum of its squared deviations.
+  void (*column_moments)(const MatrixRows& x, float* offsets, float* squares);
+  // y = (x - mean) * factor + shift, with one of each for a column. `y` has the stride of `x`.
+  void (*normalize_columns)(const MatrixRows& x, const float* means, const float* factors,
+                            const float* shifts, float* y);
 
   // x[i] = clamp(x[i] * scale, low, high)
   void (*scale_and_clamp)(float* x, int64_t count, float scale, float low, float high);

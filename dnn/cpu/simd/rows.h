@@ -204,4 +204,39 @@ inline bool Norm(const float* x, const float* scale, const float* bias, float* y
                                  : NormOf(ShortRow{count}, x, scale, bias, y, epsilon, center);
 }
 
+inline void ColumnMoments(const MatrixRows& matrix, float* offsets, float* squares) {
+  ForEachVector(matrix.columns, [=, x = matrix](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec first = lanes.Get(x.first + i);
+    const auto sum_of = [&](auto term) TIERCEL_SIMD_LAMBDA {
+      const auto of_row = [&](int64_t row) TIERCEL_SIMD_LAMBDA {
+        return term(lanes.Get(x.first + row * x.stride + i) - first);
+      };
+      Vec sum = Splat(0);
+      int64_t row = 0;
+      for (; row + 4 <= x.rows; row += 4) {
+        sum = sum + ((of_row(row) + of_row(row + 1)) + (of_row(row + 2) + of_row(row + 3)));
+      }
+      for (; row < x.rows; ++row) sum = sum + of_row(row);
+      return sum;
+    };
+    const Vec offset =
+        sum_of([](Vec v) TIERCEL_SIMD_LAMBDA { return v; }) * Splat(1 / static_cast<float>(x.rows));
+    lanes.Put(offset, offsets + i);
+    lanes.Put(sum_of([=](Vec v) TIERCEL_SIMD_LAMBDA { return (v - offset) * (v - offset); }),
+              squares + i);
+  });
+}
+
+inline void NormalizeColumns(const MatrixRows& x, const float* means, const float* factors,
+                             const float* shifts, float* y) {
+  for (int64_t row = 0; row < x.rows; ++row) {
+    const float* from = x.first + row * x.stride;
+    float* to = y + row * x.stride;
+    ForEachVector(x.columns, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+      const Vec deviation = lanes.Get(from + i) - lanes.Get(means + i);
+      lanes.Put(MulAdd(deviation, lanes.Get(factors + i), lanes.Get(shifts + i)), to + i);
+    });
+  }
+}
+
 }  // namespace tiercel::cpu::TIERCEL_ISA

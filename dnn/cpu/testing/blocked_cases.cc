@@ -150,6 +150,9 @@ void AddRowWise(Cases& cases) {
   }
   add("long norm", NormOp{1, 1e-5f}, {Floats({3, 9001}).Between(10, 12)});
   add("norm of huge values", NormOp{1, 1e-5f, false}, {Floats({3, 70}).Between(1e20, 1e21)});
+  add("long group norm", GroupNormOp{3, 1e-5f}, {Floats({2, 9001, 6}).Between(10, 12)});
+  add("group norm of huge values", GroupNormOp{2, 1e-5f}, {Floats({1, 70, 4}).Between(1e20, 1e21)});
+  add("group norm of tiny values", GroupNormOp{2, 0}, {Floats({1, 70, 4}).Between(1e-26, 1e-25)});
   add("norm of tiny values", NormOp{1, 0}, {Floats({3, 9001}).Between(1e-26, 1e-25)});
   add("long softmax", SoftmaxOp{1}, {Floats({2, 70'001}).Between(-6, 6)});
   add("softmax down long columns", SoftmaxOp{0, true}, {Floats({17'001, 5}).Between(-6, 6)});

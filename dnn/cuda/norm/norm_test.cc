@@ -32,6 +32,50 @@ TEST_P(NormTest, Norm) {
   Check(check::NormCases(GetParam()), cases, "norm.registers");
 }
 
+struct GroupNormTest : PrecisionTest {
+  GroupNormTest() : PrecisionTest({"group_norm*"}) {}
+};
+
+INSTANTIATE_TEST_SUITE_P(Gpu, GroupNormTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
+
+// SiLU of the norm times a scale for each channel, plus `addend`.
+check::Case ThenSilu(Precision precision, const Dims& x, int64_t groups,
+                     const check::Spec& addend) {
+  ProgramBuilder p;
+  const int normal = p.Input(0, kFloat32);
+  const int scaled = p.Apply(Opcode::kMul, normal, p.Input(1, kFloat32));
+  p.Apply(Opcode::kSilu, p.Apply(Opcode::kAdd, scaled, p.Input(2, kFloat32)));
+  return {std::string(DimsText(x).c_str()) + " plus " + DimsText(addend.shape).c_str(),
+          precision,
+          GroupKind::kGroupNormMap,
+          {{GroupNormOp{groups, 1e-5f}, {Floats(x)}},
+           {MapOp{p.program()}, {Floats({x.back()}).Constant(), addend}}}};
+}
+
+TEST_P(GroupNormTest, Alone) {
+  check::Cases cases = check::GroupNormCases(GetParam());
+  cases.push_back({"many blocks", GetParam(), GroupNormOp{32, 1e-5f}, {Floats({1, 20011, 32})}});
+  ExpectAccepted(check::Checker(device()), "group_norm.tiles", cases);
+}
+
+TEST_P(GroupNormTest, WithItsMap) {
+  const Dims x = {2, 30, 31, 80};
+  ExpectAccepted(
+      check::Checker(device()), "group_norm_map.tiles",
+      {ThenSilu(GetParam(), x, 8, Floats({80}).Constant()),
+       ThenSilu(GetParam(), x, 80, Floats({2, 1, 1, 80})), ThenSilu(GetParam(), x, 1, Floats(x)),
+       ThenSilu(GetParam(), x, 8, Floats({30, 31, 1})),
+       ThenSilu(GetParam(), x, 8, Floats(x).Within({2, 30, 31, 83}).Aligned(4)),
+       ThenSilu(GetParam(), {3, 5, 6}, 3, Floats({6})).Into(check::Spec().StoredAs(kFloat32))});
+}
+
+TEST(DescribedGpuTest, TheOldestAndTheNewestFuseAGroupNorm) {
+  for (const Card card : {Card::kT4, Card::kRtx5090}) {
+    EXPECT_THAT(Choices(card, {"group_norm*"}, {ThenSilu(kFp16, {2, 99, 64}, 8, Floats({64}))}),
+                ElementsAre("group_norm_map.tiles"));
+  }
+}
+
 struct QuantizedNormTest : GpuTest {
   QuantizedNormTest() : GpuTest({"norm.*"}) {}
 };
