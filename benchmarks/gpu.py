@@ -2,10 +2,12 @@
 
     python -m benchmarks.gpu [--json FILE] [--chart FILE]
     python -m benchmarks.gpu --general                         # other sizes and models
+    python -m benchmarks.gpu --broad [NAME...]                 # many kinds of network
     python -m benchmarks.gpu --rivals none --profiles FOLDER   # Tiercel, step by step
 
 Each time is the median of single calls between two CUDA events. An engine is timed only after
-its outputs agree with ONNX Runtime's.
+its outputs agree with ONNX Runtime's. Tiercel's first answer is its load and first run in a new
+process, which unless tuned has no cache of compiled kernels.
 """
 
 import argparse
@@ -15,15 +17,17 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.gpu_workloads import Workload, general_workloads
+from benchmarks.gpu_workloads import Workload, broad_workloads, general_workloads
 from benchmarks.pytorch_rivals import WARM_UP_CALLS, Rival, forms_of
 from benchmarks.report import TIERCEL, Row, make_parser, publish
 from test.zoo import engines
+from test.zoo.broad import KINDS
 from test.zoo.catalog import Variant
 from test.zoo.export import export_all
 from test.zoo.inputs import Arrays
@@ -49,7 +53,8 @@ def run_onnx_runtime(workload: Workload, path: Path) -> Arrays:
 def run_tiercel(workload: Workload, path: Path) -> Arrays:
     """Returns the outputs of a warm run, since those are what is timed."""
     engine = engines.open_tiercel(path, 1, "cuda", "fp16")
-    return [engine(workload.inputs()) for _ in range(3)][-1]
+    inputs = workload.inputs()
+    return [engine(inputs) for _ in range(3)][-1]
 
 
 def check(case: Case) -> Row:
@@ -71,8 +76,11 @@ def time_case(case: Case, row: Row, arguments: argparse.Namespace) -> None:
     if TIERCEL not in row.failure:
         options = [*ON_THE_GPU, "--warmup", str(WARM_UP_CALLS), "--runs", str(arguments.calls)]
         options += ["--profile"] if arguments.profiles else []
-        report = engines.bench(case.path, case.workload.inputs(), options)
+        with tempfile.TemporaryDirectory() as empty:
+            variables = {} if arguments.tune else {"TIERCEL_CUDA_CACHE": empty}
+            report = engines.bench(case.path, case.workload.inputs(), options, variables)
         row.median_ms[TIERCEL] = report["device_median_ms"]
+        row.first_answer_s = (report["load_ms"] + report["first_run_ms"]) / 1000
         if arguments.profiles:
             arguments.profiles.mkdir(parents=True, exist_ok=True)
             path = arguments.profiles / f"{row.model}_batch{row.batch}.json"
@@ -90,42 +98,53 @@ def convert(source: Path, folder: Path) -> Path:
     return target
 
 
+def await_rivals(rivals: list[dict[str, Rival]], deadline: float) -> None:
+    for of_one_case in rivals:
+        for rival in of_one_case.values():
+            rival.wait(max(0, deadline - time.monotonic()))
+
+
 def measure(workloads: list[Workload], arguments: argparse.Namespace, scratch: Path) -> list[Row]:
+    deadline = time.monotonic() + arguments.patience
     # The rivals compile while the models are exported.
     rivals = [
         {name: Rival(name, workload) for name in forms_of(workload.variant, arguments.rivals)}
         for workload in workloads
     ]
     variants = list(dict.fromkeys(workload.variant for workload in workloads))
-    exports = export_all(variants, arguments.folder, jobs=len(variants))
+    exports = export_all(variants, arguments.folder, arguments.jobs)
     sources = dict(zip(variants, exports, strict=True))
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(mp_context=context, max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(arguments.jobs, context, max_tasks_per_child=1) as pool:
         expected = [pool.submit(run_onnx_runtime, w, sources[w.variant]) for w in workloads]
         converted = pool.map(convert, exports, [scratch] * len(exports))
         paths = dict(zip(variants, converted, strict=True))
         if arguments.tune:
-            for waiting in rivals:
-                for rival in waiting.values():
-                    rival.wait()
+            await_rivals(rivals, deadline)
             for w in workloads:
                 engines.bench(paths[w.variant], w.inputs(), [*ON_THE_GPU, "--tune", "--runs", "1"])
         cases = [
             Case(w, paths[w.variant], wanted, pool.submit(run_tiercel, w, paths[w.variant]), others)
             for w, wanted, others in zip(workloads, expected, rivals, strict=True)
         ]
+        await_rivals(rivals, deadline)
         rows = [check(case) for case in cases]
     # Every process is idle by now.
     for case, row in zip(cases, rows, strict=True):
         time_case(case, row, arguments)
-        print(f"{row.model}, batch {row.batch}: {row.median_ms | row.failure}", file=sys.stderr)
+        print(row, file=sys.stderr)
     return rows
 
 
 def main() -> int:
     parser = make_parser(__doc__, batches=[1, 32])
     parser.add_argument("--general", action="store_true", help="instead of --models and --batches")
+    parser.add_argument("--broad", nargs="*", choices=KINDS, help="likewise; all if none is named")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="exports to run at once")
     parser.add_argument("--rivals", choices=["all", "fastest", "none"], default="all")
+    parser.add_argument(
+        "--patience", type=float, default=3600, help="seconds for rivals to compile"
+    )
     parser.add_argument("--tune", action="store_true", help="tune Tiercel for each case first")
     parser.add_argument("--calls", type=int, default=200)
     parser.add_argument("--profiles", type=Path, help="write Tiercel's steps into this folder")
@@ -143,6 +162,8 @@ def main() -> int:
         # No earlier tuning counts.
         os.environ["TIERCEL_CUDA_CACHE"] = scratch
         workloads = general_workloads() if arguments.general else usual
+        if arguments.broad is not None:
+            workloads = broad_workloads(arguments.broad)
         rows = measure(workloads, arguments, Path(scratch))
 
     query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from test.zoo.broad import KINDS, Broad
 from test.zoo.catalog import MODELS, TEXT_MODELS, Variant
 from test.zoo.inputs import Arrays, make_inputs
 
@@ -43,3 +44,8 @@ def general_workloads() -> list[Workload]:
         *(Workload(Variant(name, "seeded"), n, 384) for name in TEXT_MODELS for n in (1, 8)),
         *(Workload(FullSize(name, "seeded"), n) for name in OTHER_ARCHITECTURES for n in (1, 32)),
     ]
+
+
+def broad_workloads(names: list[str]) -> list[Workload]:
+    """Those kinds of network, or all of them, at their deployed sizes."""
+    return [Workload(Broad(name, "seeded"), KINDS[name].batch) for name in names or KINDS]

@@ -4,6 +4,8 @@ The processes compile side by side, and are timed only when asked, so one at a t
 """
 
 import multiprocessing
+import os
+import signal
 import statistics
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -25,10 +27,15 @@ class Rival:
 
     def __init__(self, name: str, workload: Workload) -> None:
         self._process = ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn"))
+        self._pid = self._process.submit(os.getpid)
         self._prepared = self._process.submit(_prepare, name, workload)
 
-    def wait(self) -> None:
-        self._prepared.exception()
+    def wait(self, seconds: float) -> None:
+        """Ends the process if it is not ready by then, after which `outputs` raises."""
+        try:
+            self._prepared.exception(seconds)
+        except TimeoutError:
+            os.kill(self._pid.result(), signal.SIGKILL)
 
     def outputs(self) -> Arrays:
         return self._prepared.result()
@@ -76,9 +83,10 @@ def _prepare(name: str, workload: Workload) -> Arrays:
     inductor.freezing = True
     network = build_rival(name, variant).to("cuda", torch.float16)
     inputs = [torch.from_numpy(array).cuda() for array in workload.inputs().values()]
-    if not variant.is_text:
-        network = network.to(memory_format=torch.channels_last)
-        inputs = [x.half().contiguous(memory_format=torch.channels_last) for x in inputs]
+    inputs = [x.half() if x.is_floating_point() else x for x in inputs]
+    if layout := {4: torch.channels_last, 5: torch.channels_last_3d}.get(inputs[0].ndim):
+        network = network.to(memory_format=layout)
+        inputs[0] = inputs[0].contiguous(memory_format=layout)
     if name != EAGER:
         network = torch.compile(network, dynamic=False)
 
@@ -93,6 +101,8 @@ def _prepare(name: str, workload: Workload) -> Arrays:
     with torch.cuda.graph(graph):
         outputs = network(*inputs)
     graph.replay()
+    # The other rivals need what cuDNN's trials took.
+    torch.cuda.empty_cache()
     _captured.append(_Captured(graph.replay, keep_alive=(network, inputs, outputs)))
     arrays = (output.float().cpu().numpy() for output in outputs)
     return dict(zip(variant.output_names, arrays, strict=True))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import statistics
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -22,6 +23,8 @@ class Row:
     error: dict[str, float] = field(default_factory=dict)
     # Why an engine has no time.
     failure: dict[str, str] = field(default_factory=dict)
+    # How long Tiercel took to load the model and run it once.
+    first_answer_s: float | None = None
 
     def ratio_to_best_rival(self) -> float | None:
         rivals = [time for engine, time in self.median_ms.items() if engine != TIERCEL]
@@ -48,13 +51,20 @@ def publish(title: str, rows: list[Row], arguments: argparse.Namespace) -> int:
     """Reports the rows as the arguments ask, and returns the exit code."""
     engines = list(dict.fromkeys([TIERCEL, *(name for row in rows for name in row.median_ms)]))
     print(f"{title}; median ms\n")
-    print("| " + " | ".join(["Model", "Batch", *engines, "Tiercel / best rival"]) + " |")
-    print("|---" * (len(engines) + 3) + "|")
+    headings = ["Model", "Batch", *engines, "Tiercel / best rival"]
+    first_answers = any(row.first_answer_s for row in rows)
+    headings += ["First answer, s"] if first_answers else []
+    print("| " + " | ".join(headings) + " |")
+    print("|---" * len(headings) + "|")
     for row in rows:
         cells = [f"{row.median_ms[name]:.4g}" if name in row.median_ms else "" for name in engines]
         ratio = row.ratio_to_best_rival()
         cells.append("" if ratio is None else f"{ratio:.2f}")
+        if first_answers:
+            cells.append(f"{row.first_answer_s:.1f}" if row.first_answer_s else "")
         print("| " + " | ".join([row.model, str(row.batch), *cells]) + " |")
+    if ratios := [ratio for row in rows if (ratio := row.ratio_to_best_rival())]:
+        print(f"\nTiercel / best rival, by geometric mean: {statistics.geometric_mean(ratios):.2f}")
     for row in rows:
         for engine, reason in row.failure.items():
             print(f"FAILED: {engine} on {row.model}, batch {row.batch}: {reason}")

@@ -49,12 +49,15 @@ def command_line() -> str:
     return shutil.which("tiercel", path=Path(tiercel.__file__).parent / "bin") or "tiercel"
 
 
-def bench(path: Path, inputs: Arrays, options: list[str]) -> Any:
-    """The report of `tiercel bench`. Raises RuntimeError if it fails."""
+def bench(
+    path: Path, inputs: Arrays, options: list[str], variables: dict[str, str] | None = None
+) -> Any:
+    """The report of `tiercel bench`, with extra `variables`. Raises RuntimeError if it fails."""
     with tempfile.NamedTemporaryFile(suffix=".npz") as file:
         np.savez(file.name, allow_pickle=False, **inputs)
         command = [command_line(), "bench", str(path), file.name, "--json", *options]
-        process = subprocess.run(command, capture_output=True, text=True, check=False)
+        env = os.environ | (variables or {})
+        process = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     if process.returncode != 0:
         raise RuntimeError(f"tiercel bench exited with {process.returncode}: {process.stderr}")
     return json.loads(process.stdout)

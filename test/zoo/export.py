@@ -14,6 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from test.zoo.broad import Broad
 from test.zoo.catalog import (
     ARCHITECTURES,
     EXPORTERS,
@@ -54,7 +55,8 @@ def _export_from_pytorch(variant: Variant, path: Path) -> None:
     from test.zoo.networks import build_network
 
     # Tracing fixes a dimension of size 1, and drops a mask that has no zeros.
-    example = make_inputs(variant, batch=2, length=16, padded=True)
+    batch = min(2, variant.kind.batch) if isinstance(variant, Broad) else 2
+    example = make_inputs(variant, batch=batch, length=16, padded=True)
     axes = {0: "batch", 1: "length"} if variant.is_text else {0: "batch"}
     options: dict[str, Any]
     if variant.exporter == "dynamo":

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from test.zoo.broad import Broad
 from test.zoo.catalog import Variant
 
 Arrays = dict[str, NDArray[Any]]
@@ -19,6 +20,8 @@ def make_inputs(
     padding and the mask changes the answer.
     """
     random = np.random.default_rng([seed, batch, length])
+    if isinstance(variant, Broad):
+        return variant.draw_inputs(batch, random)
     if not variant.is_text:
         shape = (batch, 3, variant.image_size, variant.image_size)
         return {"input": random.standard_normal(shape, dtype=np.float32)}

@@ -5,6 +5,8 @@ from typing import Any
 import torch
 from torch import nn
 
+from test.zoo.broad import Broad
+from test.zoo.broad_networks import Adapted, build_broad
 from test.zoo.catalog import ARCHITECTURES, HUB_NAMES, Variant
 
 
@@ -33,8 +35,10 @@ class Encoder(nn.Module):
         return tuple(result[name] for name in self.output_names)
 
 
-def build_network(variant: Variant) -> Classifier | Encoder:
+def build_network(variant: Variant) -> Classifier | Encoder | Adapted:
     """Returns the model in evaluation mode. Equal variants give equal weights."""
+    if isinstance(variant, Broad):
+        return build_broad(variant)
     torch.manual_seed(0)
     pretrained = variant.weights == "real" and variant.model in HUB_NAMES
     network = _load(variant) if pretrained else _seed(variant)
