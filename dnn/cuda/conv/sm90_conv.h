@@ -15,8 +15,8 @@ Prepared PrepareSm90Conv(Problem& problem);
 // The same with another choice of plan than the cost model's. It declines if there is none.
 Prepared PrepareSm90ConvWith(gemm::PlanChooser choose_plan, Problem& problem);
 
-// Long filters in wide groups, such as a speech encoder's positional convolution: an implicit GEMM
-// for each group, and then a Map that applies any epilogue.
+// Wide groups for which cuDNN is slow, as in RegNets and a speech encoder's positional convolution:
+// an implicit GEMM for each group, and then a Map that applies any epilogue.
 Prepared PrepareSm90Groups(Problem& problem);
 
 // Copies the windows to a matrix (im2col) and then runs a GEMM. It takes few channels with any

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "dnn/cuda/conv/sm90_conv.h"
 #include "dnn/cuda/elementwise/map.h"
@@ -8,7 +9,7 @@
 namespace tiercel::cuda::conv {
 namespace {
 
-// With shorter filters a group is too little work for a launch, and cuDNN has good kernels.
+// For shorter filters cuDNN takes all groups in one launch, if their width is a power of two.
 constexpr int64_t kLeastTaps = 32;
 // Narrower groups would leave most of each tile empty.
 constexpr int64_t kLeastGroupChannels = 16;
@@ -105,7 +106,9 @@ Prepared PrepareSm90Groups(Problem& problem) {
   gemm::GemmStep step;
   if (const char* reason = gemm::ReadConv(group, step)) return Decline(reason);
   if (const char* reason = gemm::WhyGemmUnsupported(step.shape)) return Decline(reason);
-  if (step.shape.taps() < kLeastTaps) return Decline("short filters");
+  if (step.shape.taps() < kLeastTaps && std::has_single_bit(static_cast<uint64_t>(channels))) {
+    return Decline("short filters in groups whose width is a power of two");
+  }
   auto& device = problem.device<CudaDevice>();
   const std::optional<gemm::GemmPlan> plan = gemm::ChoosePlan(device, step.shape);
   if (!plan) return Decline("a shape that no schedule suits");

@@ -103,7 +103,7 @@ TEST_P(HopperKernels, PassTheCommonCases) {
   EXPECT_EQ(checker.Unexercised(), std::vector<std::string>());
 }
 
-TEST_P(HopperKernels, ConvolveEachGroupOfALongFilter) {
+TEST_P(HopperKernels, ConvolveEachGroup) {
   const ConvOp op = {check::Sliding(1, 64, 1, 1), 3, {}};
   const check::Spec x = Floats({2, 75, 144});
   const check::Spec filters = Floats({144, 128, 48}).Between(-0.05, 0.05).Constant();
@@ -111,6 +111,8 @@ TEST_P(HopperKernels, ConvolveEachGroupOfALongFilter) {
   ExpectAccepted("conv.hopper_groups", {"1-D", GetParam(), gelu.op(), gelu.inputs});
   ExpectAccepted("conv.hopper_groups",
                  ConvCase(GetParam(), {2, 11, 9, 144}, 40, 7, 2, 2, kResidual));
+  ExpectAccepted("conv.hopper_groups", ConvCase(GetParam(), {3, 14, 14, 72}, 72, 3, 1, 3, kGelu));
+  ExpectAccepted("conv.hopper_groups", ConvCase(GetParam(), {3, 5, 7, 48}, 40, 1, 1, 2));
   Case one_group_nan = ConvCase(GetParam(), {1, 8, 8, 32}, 32, 7, 1, 2);
   std::vector<double> pixel(32, 0.5);
   pixel[16] = NAN;
