@@ -7,10 +7,34 @@
 namespace tiercel::cuda::attention {
 namespace {
 
-constexpr int kMaxMmaHeadSize = 256;
+constexpr int kMaxMmaHeadSize = 512;
+// Above this, a warp's queries and results do not both fit its registers. A block then takes one
+// slice of the values, and each slice computes the scores anew.
+constexpr int kMaxWholeHeadSize = 256;
+constexpr int kValueSlice = 128;
 
 constexpr AttentionTiling kByKeys = {1, 1, 4, 32};
 constexpr AttentionTiling kByRows = {4, 1, 1, 64};
+
+// The step as one block sees it.
+AttentionStep Sliced(Problem& problem) {
+  AttentionStep step(problem);
+  if (std::max(step.head_size, step.value_size) > kMaxWholeHeadSize) {
+    step.value_size = std::min(step.value_size, kValueSlice);
+  }
+  return step;
+}
+
+int64_t Slices(const AttentionStep& step) {
+  return step.problem.output().shape[3] / step.value_size;
+}
+
+const char* WhyMmaUnsupported(Problem& problem) {
+  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxMmaHeadSize))
+    return reason;
+  const bool even = problem.output().shape[3] % Sliced(problem).value_size == 0;
+  return even ? nullptr : "large heads that are not a multiple of 128";
+}
 
 Result<const Function*> CompileMma(const AttentionStep& step, const AttentionTiling& t) {
   KernelBuilder builder;
@@ -34,14 +58,15 @@ AttentionTiling Fitted(const AttentionStep& step, AttentionTiling tiling) {
 // With few rows the time is one block's latency, so the warps divide the keys.
 bool HasFewRows(const AttentionStep& step) {
   return step.rows() <= kDecodingRows ||
-         step.Blocks(kByKeys.rows()) <= 2 * step.limits().multiprocessors;
+         step.Blocks(kByKeys.rows()) * Slices(step) <= 2 * step.limits().multiprocessors;
 }
 
 // A decoder's few rows would leave a long context to a few multiprocessors. A block has two steps
 // on their way at once, so it gains nothing from fewer.
 int64_t ClusterSize(const AttentionStep& step, const AttentionTiling& tiling) {
   if (tiling.key_warps == 1 || step.problem.device<CudaDevice>().capability() < 90) return 1;
-  const int64_t available = step.limits().multiprocessors / step.Blocks(tiling.rows());
+  const int64_t available =
+      step.limits().multiprocessors / (step.Blocks(tiling.rows()) * Slices(step));
   const int64_t useful = step.keys / (2 * tiling.step_keys());
   return std::clamp<int64_t>(std::min(available, useful), 1, step.limits().max_cluster_blocks);
 }
@@ -49,14 +74,13 @@ int64_t ClusterSize(const AttentionStep& step, const AttentionTiling& tiling) {
 }  // namespace
 
 Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling) {
-  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxMmaHeadSize))
-    return Decline(reason);
-  const AttentionStep step(problem);
+  if (const char* reason = WhyMmaUnsupported(problem)) return Decline(reason);
+  const AttentionStep step = Sliced(problem);
   step.RequireAlignedRows();
   problem.RequireOutput(0, problem.output().type);
   const int64_t cluster = ClusterSize(step, tiling);
   const LaunchConfig config = {
-      .grid = {step.Blocks(tiling.rows()), cluster},
+      .grid = {step.Blocks(tiling.rows()), cluster, Slices(step)},
       .block = {tiling.threads()},
       .cluster = {1, cluster},
       .dynamic_shared_bytes =
@@ -68,9 +92,8 @@ Prepared PrepareMmaAttentionWith(Problem& problem, const AttentionTiling& tiling
 }
 
 Prepared PrepareMmaAttention(Problem& problem) {
-  if (const char* reason = AttentionStep::WhyTensorCoreUnsupported(problem, kMaxMmaHeadSize))
-    return Decline(reason);
-  const AttentionStep step(problem);
+  if (const char* reason = WhyMmaUnsupported(problem)) return Decline(reason);
+  const AttentionStep step = Sliced(problem);
   const bool few_rows = HasFewRows(step);
   // The other is compiled now too, so that no later batch size or length has to wait for it.
   // Where the warp-group kernel serves the step, its algorithm has just done the like.

@@ -75,6 +75,15 @@ TEST_P(AttentionTest, AttentionOverManyTiles) {
   Check({}, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
 }
 
+TEST_P(AttentionTest, AttentionInSlicesOfLargeHeads) {
+  const bool fits = OnTensorCores() && device().limits().opt_in_shared_bytes > 160 << 10;
+  Check({},
+        {AttentionCase(GetParam(), {2, 70, 150, 1, 1, 512}),
+         AttentionCase(GetParam(), {1, 3, 600, 2, 1, 384, true, true}),
+         AttentionCase(GetParam(), {1, 1100, 45, 1, 1, 512, true})},
+        fits ? "attention.mma" : "attention.simt");
+}
+
 struct FewQueriesTest : PrecisionTest {
   FewQueriesTest() : PrecisionTest({"attention.few_queries"}) {}
 };

@@ -2,7 +2,8 @@
 #include "dnn/cuda/device/cluster.cuh"
 
 // Attention on mma.sync, with a running softmax, so that scores never leave the registers.
-// Needs Element, Output, kLayout, kHeadSize, kValueSize and what rows.cuh does.
+// Needs Element, Output, kLayout, kHeadSize, kValueSize and what rows.cuh does. The grid's third
+// dimension counts slices of kValueSize along a head of values.
 
 namespace tiercel::cuda::attention {
 
@@ -147,11 +148,12 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   ReleaseLaterKernels();
   const QueryRows rows(p, blockIdx.x, kRows);
   const RowCursor<const Element> q(rows, a.inputs[0], p.q, QueryCopy::Row(), 8 * QueryCopy::Unit());
+  const int slice = blockIdx.z * kValueSize;
   const RowCursor<Output> output(rows, a.outputs[0], p.output, ResultShare::Row(),
-                                 4 * ResultShare::Unit());
+                                 slice + 4 * ResultShare::Unit());
   const auto* k = rows.KeyAddress<Element>(a.inputs[1], p.k, KeyCopy::Row()) + 8 * KeyCopy::Unit();
   const auto* v =
-      rows.KeyAddress<Element>(a.inputs[2], p.v, ValueCopy::Row()) + 8 * ValueCopy::Unit();
+      rows.KeyAddress<Element>(a.inputs[2], p.v, ValueCopy::Row()) + slice + 8 * ValueCopy::Unit();
   const Mask* mask = rows.Address<const Mask>(a.inputs[3], p.mask, 0);
   const auto fetch = [&](int key, int stage) {
     if (key < rows.keys) {
