@@ -128,6 +128,13 @@ cc_library(
     includes = ["include"],
 )
 
+# The server's sockets, HTTP and JSON, with the parts of Boost that they include.
+cc_library(
+    name = "boost",
+    hdrs = glob(["boost/boost/**"]),
+    includes = ["boost"],
+)
+
 cc_library(
     name = "zlib",
     hdrs = [

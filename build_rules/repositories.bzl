@@ -4,13 +4,15 @@ def _deps_repository(ctx):
     native_prefix = ctx.os.environ.get("TIERCEL_NATIVE_PREFIX")
     python_prefix = ctx.os.environ.get("TIERCEL_PYTHON_PREFIX")
     bindings_prefix = ctx.os.environ.get("TIERCEL_BINDINGS_PREFIX")
-    if not native_prefix or not python_prefix or not bindings_prefix:
+    server_prefix = ctx.os.environ.get("TIERCEL_SERVER_PREFIX")
+    if not native_prefix or not python_prefix or not bindings_prefix or not server_prefix:
         fail("Run Bazel as `./dev bazel`, which installs the toolchain.")
     for folder in ["bin", "include", "lib"]:
         ctx.symlink(native_prefix + "/" + folder, folder)
     ctx.symlink(python_prefix + "/include/python3.11", "python3.11")
     ctx.symlink(bindings_prefix + "/include/python3.12", "python3.12")
     ctx.symlink(bindings_prefix + "/lib/python3.12/site-packages/nanobind", "nanobind")
+    ctx.symlink(server_prefix + "/include", "boost")
     ctx.symlink(
         python_prefix + "/lib/python3.11/site-packages/onnx/onnx-ml.proto",
         "onnx/onnx-ml.proto",
@@ -21,7 +23,12 @@ def _deps_repository(ctx):
 deps_repository = repository_rule(
     implementation = _deps_repository,
     attrs = {"_build_file": attr.label(default = "//build_rules:deps.BUILD")},
-    environ = ["TIERCEL_NATIVE_PREFIX", "TIERCEL_PYTHON_PREFIX", "TIERCEL_BINDINGS_PREFIX"],
+    environ = [
+        "TIERCEL_BINDINGS_PREFIX",
+        "TIERCEL_NATIVE_PREFIX",
+        "TIERCEL_PYTHON_PREFIX",
+        "TIERCEL_SERVER_PREFIX",
+    ],
     local = True,
 )
 

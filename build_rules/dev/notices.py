@@ -25,6 +25,7 @@ _NANOBIND = "lib/python3.12/site-packages/nanobind"
 # The folders of @deps that other environments fill (see build_rules/repositories.bzl), each with
 # its environment and a file of its package.
 _LINKED_FOLDERS = {
+    "boost": ("server", "include/boost/version.hpp"),
     "nanobind": ("bindings", f"{_NANOBIND}/__init__.py"),
     "python3.11": ("python", "include/python3.11/Python.h"),
     "python3.12": ("bindings", "include/python3.12/Python.h"),

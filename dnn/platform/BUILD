@@ -5,7 +5,7 @@ package(default_visibility = [
     "//dnn:__subpackages__",
     "//lite:__subpackages__",
     "//serialization:__subpackages__",
-    "//tools/cli:__subpackages__",
+    "//tools:__subpackages__",
 ])
 
 # What dnn/core does not need has a library of its own, below.

@@ -18,6 +18,8 @@ load("//build_rules/release:libraries.bzl", "tiercel_shared_library")
             "//convert/arrays:outputs",
             "//convert/samples",
             "//dnn/platform:ctrl_c",
+            "//tools/serve:flags",
+            "//tools/serve:served_model",
             "@deps//:dlpack",
             nanobind,
         ],

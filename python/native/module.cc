@@ -4,6 +4,7 @@
 
 #include "python/native/bindings.h"
 #include "python/native/gil.h"
+#include "python/native/serving.h"
 
 namespace tiercel::python {
 namespace {
@@ -43,6 +44,7 @@ void Bind(nb::module_& module) {
   BindModel(module);
   BindArrays(module, tensor, BindSession(module));
   BindQuantizer(module);
+  BindServing(module);
 }
 
 }  // namespace

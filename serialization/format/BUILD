@@ -56,6 +56,7 @@ tiercel_runtime_library(
     visibility = [
         "//build_rules/release:__pkg__",
         "//lite:__subpackages__",
+        "//tools/serve:__pkg__",
     ],
     deps = [
         ":file_bytes",

@@ -1,6 +1,8 @@
 #include "test/fuzz/targets.h"
 
+#include <algorithm>
 #include <cstring>
+#include <exception>
 #include <memory>
 #include <string>
 
@@ -11,6 +13,8 @@
 #include "test/fuzz/running.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/cli/io/labels.h"
+#include "tools/serve/kserve.h"
+#include "tools/serve/router.h"
 
 namespace tiercel::fuzz {
 namespace {
@@ -62,11 +66,43 @@ bool ReadInput(std::string_view file) try {
   return false;
 }
 
+std::string_view TakeLine(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(text.size(), line.size() + 1));
+  return line;
+}
+
+// What the server reads. A line each holds the target, Host, Authorization and the JSON's length,
+// and the body follows. Its inputs are sent back as outputs.
+bool ReadRequest(std::string_view file) {
+  const std::string_view target = TakeLine(file);
+  const std::string_view host = TakeLine(file);
+  const std::string_view authorization = TakeLine(file);
+  const auto header = [&](std::string_view name) {
+    return name == "host" ? host : name == "authorization" ? authorization : "";
+  };
+  bool is_routed = true;
+  for (const char* key : {"", "key"}) {
+    const serve::Route route = FindRoute(serve::RequestHead{"POST", target, header},
+                                         {.models = {{"m", "m.tier"}}, .api_key = key});
+    is_routed = is_routed && route.endpoint == serve::Endpoint::kInfer;
+  }
+  try {
+    const std::string_view json_length = TakeLine(file);
+    serve::kserve::InferRequest request = serve::kserve::DecodeRequest(file, json_length);
+    request.outputs.clear();
+    serve::kserve::EncodeResponse("m", request, request.inputs, SIZE_MAX);
+    return is_routed;
+  } catch (const std::exception& error) {
+    if (serve::ErrorResponse(error).status != serve::kBadRequest) throw;
+    return false;
+  }
+}
+
 constexpr Target kTargets[] = {
-    {"tier", Encoding::kFlatBuffer, ReadTier},
-    {"onnx", Encoding::kProtobuf, ReadSourceModel},
-    {"mge", Encoding::kFlatBuffer, ReadSourceModel},
-    {"inputs", Encoding::kBytes, ReadInput},
+    {"tier", Encoding::kFlatBuffer, ReadTier},       {"onnx", Encoding::kProtobuf, ReadSourceModel},
+    {"mge", Encoding::kFlatBuffer, ReadSourceModel}, {"inputs", Encoding::kBytes, ReadInput},
+    {"request", Encoding::kBytes, ReadRequest},
 };
 
 }  // namespace

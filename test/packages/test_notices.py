@@ -16,6 +16,7 @@ TOOLS = {
     "cli11": "University of Cincinnati",
     "dlpack": "Apache License",
     "libabseil": "Apache License",
+    "libboost-headers": "Boost Software License",
     "libexif": "GNU LESSER GENERAL PUBLIC LICENSE",
     "libjpeg-turbo": "Permission is hereby granted to use, copy, modify",
     "libpng": "PNG Reference Library",

@@ -27,9 +27,20 @@ def _isolated(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     assert "ray" not in sys.modules, "Ray reads its settings on import"
+    # At Ray's usual low priority, its workers time out on a busy machine.
+    os.environ.update(RAY_worker_niceness="0")
     os.environ.update(
         HOME=str(home), RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"
     )
+
+
+@pytest.fixture(scope="module")
+def ray():
+    import ray
+
+    ray.init(address="local", include_dashboard=False, num_cpus=4)
+    yield ray
+    ray.shutdown()
 
 
 @pytest.fixture(scope="session")

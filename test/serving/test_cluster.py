@@ -3,24 +3,37 @@
 import http.client
 import json
 import os
+import subprocess
+import sys
 
 import numpy as np
-import pytest
 
 from tiercel.serve import Predictor
 
 WEIGHTS = np.array([[1, -2], [3, 4], [-5, 6]], np.float32)
 
 
-@pytest.fixture(scope="module")
-def ray():
-    import ray
+# A process reads Ray's settings once, so this cluster needs one of its own.
+JOIN_OPEN_CLUSTER = """
+import os, subprocess, sys, ray
+ray.init(address="local", include_dashboard=False, num_cpus=1)
+address = ray.get_runtime_context().gcs_address
+command = [sys.executable, "-m", "tiercel.serve", sys.argv[1], "--address", address]
+for settings in ({}, {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "any"}):
+    assert subprocess.run(command, env=os.environ | settings, timeout=600).returncode != 0
+"""
 
-    # At Ray's usual low priority, its workers time out on a busy machine.
-    os.environ.update(RAY_worker_niceness="0")
-    ray.init(address="local", include_dashboard=False, num_cpus=3)
-    yield ray
-    ray.shutdown()
+
+def test_a_cluster_without_tokens_is_refused(models):
+    process = subprocess.run(
+        [sys.executable, "-c", JOIN_OPEN_CLUSTER, models["affine"]],
+        env=os.environ | {"RAY_AUTH_MODE": "disabled"},
+        capture_output=True,
+        text=True,
+    )
+    assert process.returncode == 0, process.stderr
+    assert "--address needs RAY_AUTH_MODE=token" in process.stderr
+    assert "the cluster must be started with RAY_AUTH_MODE=token" in process.stderr
 
 
 def test_ray_data_maps_batches(ray, models):
@@ -44,12 +57,16 @@ def test_the_server_joins_it_and_leaves(ray, serving, models):
     from ray import serve
 
     address = ray.get_runtime_context().gcs_address
-    with serving(f"m={models['affine']}", "--address", address, "--port", 8001, "--timeout", 8):
+    options = ["--address", address, "--port", 8001, "--timeout", 8, "--api-key", "jess"]
+    key = {"Authorization": "Bearer jess"}
+    with serving(f"m={models['affine']}", *options):
         assert list(serve.status().applications) == ["tiercel"]
         stalled, whole = (http.client.HTTPConnection("127.0.0.1", 8001, timeout=60) for _ in "ab")
-        stalled.request("POST", "/v2/models/m/infer", headers={"Content-Length": 9})
+        stalled.request("POST", "/v2/models/m/infer", headers={"Content-Length": 9} | key)
         x = {"name": "x", "datatype": "FP32", "shape": [1, 3], "data": [[0, 1, 0]]}
-        whole.request("POST", "/v2/models/m/infer", json.dumps({"inputs": [x]}))
+        whole.request("POST", "/v2/models/m/infer", json.dumps({"inputs": [x]}), key)
         assert json.load(whole.getresponse())["outputs"][0]["data"] == [3, 4]
+        whole.request("GET", "/v2/models/m")
+        assert whole.getresponse().status == 401
         assert stalled.getresponse().status == 504
     assert not serve.status().applications

@@ -31,6 +31,8 @@ tiercel_library(
         "//serialization/format:outline",
         "//tools/cli/io",
         "//tools/cli/report",
+        "//tools/serve:flags",
+        "//tools/serve:http_server",
         "@deps//:cli11",
     ],
     alwayslink = True,

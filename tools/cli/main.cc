@@ -10,6 +10,8 @@
 #include "tools/cli/commands.h"
 #include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
+#include "tools/serve/flags.h"
+#include "tools/serve/http_server.h"
 
 namespace tiercel::cli {
 namespace {
@@ -190,7 +192,7 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
 }
 
 int ParseAndRun(int argc, char** argv) {
-  CLI::App app("Converts, runs, times and explains neural networks.", "tiercel");
+  CLI::App app("Converts, runs, times, explains and serves neural networks.", "tiercel");
   app.set_version_flag("--version", tiercel_version());
   app.require_subcommand(0, 1);
   app.footer(
@@ -259,6 +261,8 @@ int ParseAndRun(int argc, char** argv) {
     AddImportOptions(*command, common.model);
     AddImageOptions(*command, common.image);
   }
+
+  serve::AddFlags(*app.add_subcommand("serve", "Serve models over HTTP"), serve::Serve);
 
   try {
     app.parse(argc, argv);

@@ -1,4 +1,4 @@
-"""Tiercel on Ray: `python -m tiercel.serve MODEL...` for requests, `Predictor` for Ray Data.
+"""`python -m tiercel.serve MODEL...` for requests, and `Predictor` for Ray Data.
 
 Importing this package does not import Ray, which reads some of its settings on import.
 """

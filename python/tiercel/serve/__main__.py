@@ -1,61 +1,64 @@
-"""`python -m tiercel.serve`"""
+"""`python -m tiercel.serve`: starts `tiercel serve`, or with --address deploys on a Ray cluster."""
 
-import contextlib
+import argparse
 import importlib.util
 import os
-import site
-import socket
 import sys
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 
 import tiercel
-from tiercel.serve import _settings
+from tiercel.__main__ import main as start_command_line
+from tiercel.serve._settings import Settings
+
+_EXIT_MISUSE = 2
 
 
-@contextlib.contextmanager
-def _private_ray() -> Iterator[None]:
-    """Keeps a Ray that is imported and started inside on loopback, and from calling anyone."""
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    # Ray lowers its workers' priority, which would starve the server on a busy machine.
-    os.environ.setdefault("RAY_worker_niceness", "0")
-    # Unless it finds this file in the home folder, Ray asks cloud metadata services where it is.
-    with tempfile.TemporaryDirectory(prefix="tiercel-serve-") as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
-        os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())
-        os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))
-        os.environ["HOME"] = home
-        yield
+def amount(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise argparse.ArgumentTypeError(f"expected a positive number, found {text}")
+    return float(text)
 
 
-def _check_port(host: str, port: int) -> None:
-    """Ray reports a port that is taken only late, and in a long traceback."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        socket.create_server((host, port), family=family).close()
-    except OSError as error:
-        raise tiercel.InvalidArgumentError(f"cannot listen on {host}:{port}: {error}") from error
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="python -m tiercel.serve",
+        description="Takes these options, and the arguments of `tiercel serve` that follow.",
+        add_help=False,
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("--address", help="deploy on the Ray cluster at HOST:PORT")
+    add("--gpus", type=amount, default=1.0, help="there, with cuda, each replica's share of a GPU")
+    return parser
 
 
-def main(arguments: list[str]) -> None:
-    settings = _settings.parse(arguments)
+def _deploy(address: str, gpus: float, arguments: list[str]) -> None:
+    settings = Settings.parse(address, gpus, arguments)
     if importlib.util.find_spec("ray") is None:
         raise tiercel.UnsupportedError("Ray is not installed; install tiercel[serve]")
-    with contextlib.ExitStack() as stack:
-        if settings.address is None:
-            _check_port(settings.host, settings.port)
-            stack.enter_context(_private_ray())
-        from tiercel.serve._server import serve_until_stopped
+    if os.environ.setdefault("RAY_AUTH_MODE", "token").lower() != "token":
+        raise tiercel.InvalidArgumentError("--address needs RAY_AUTH_MODE=token")
+    from tiercel.serve._server import serve_until_stopped
 
-        serve_until_stopped(settings)
+    serve_until_stopped(settings)
 
 
-if __name__ == "__main__":
+def main() -> None:
+    parser = _parser()
+    own, arguments = parser.parse_known_args()
+    if wants_help := {"-h", "--help"} & {*arguments}:
+        print(parser.format_help(), flush=True)
+    if own.address is None or wants_help:
+        sys.argv[1:] = ["serve", *arguments]
+        start_command_line()
     try:
-        main(sys.argv[1:])
+        _deploy(own.address, own.gpus, arguments)
+    except tiercel.InvalidArgumentError as error:
+        parser.exit(_EXIT_MISUSE, f"tiercel.serve: {error}\n")
     except (tiercel.Error, ConnectionError) as error:
         sys.exit(f"tiercel.serve: {error}")
     except KeyboardInterrupt:
         pass
+
+
+if __name__ == "__main__":
+    main()

@@ -1,42 +1,33 @@
-"""The deployment that holds a model."""
+"""The deployment that holds a model. The native server's queue decodes, batches and answers."""
 
 import asyncio
-from pathlib import Path
-
-from ray import serve
+from concurrent.futures import ThreadPoolExecutor
 
 import tiercel
-from tiercel.serve._batching import Job, Outcome, run_all
-from tiercel.serve._settings import Settings
+from tiercel import _native
+from tiercel.serve._settings import Answer, Settings
+
+
+def most_requests(options: _native.ServeOptions) -> int:
+    """In one replica. The next batch gathers while one runs."""
+    return min(2 * options.batch_limit, options.max_queue)
 
 
 class Replica:
-    def __init__(self, path: Path, max_batch: int, settings: Settings) -> None:
-        model = tiercel.load(
-            path,
-            device=settings.device,
-            precision=settings.precision,
-            threads=settings.threads,
-            host_memory_limit=settings.memory_limit,
-        )
-        self._session = model.session()
-        # The gateway has given up by then, and an endless run must not hold the replica.
-        self._session.timeout = settings.timeout
-        self._device_error: tiercel.DeviceError | None = None
-        self._run_batch.set_max_batch_size(max_batch)
-        self._run_batch.set_batch_wait_timeout_s(settings.batch_wait)
+    def __init__(self, name: str, settings: Settings) -> None:
+        options = settings.options()
+        self._model = _native.ServedModel(name, settings.models[name], options)
+        self._waiters = ThreadPoolExecutor(most_requests(options))
 
-    async def __call__(self, job: Job) -> Outcome:
-        outcome = await self._run_batch(job)
-        if isinstance(outcome, tiercel.DeviceError):
-            self._device_error = outcome
-        return outcome
-
-    @serve.batch
-    async def _run_batch(self, jobs: list[Job]) -> list[Outcome]:
-        return await asyncio.to_thread(run_all, self._session, jobs)
+    async def __call__(self, body: bytes, json_length: str) -> Answer:
+        job = _native.Job(self._model, body, json_length)
+        try:
+            return await asyncio.wrap_future(self._waiters.submit(job.wait))
+        except asyncio.CancelledError:
+            job.cancel()
+            raise
 
     async def check_health(self) -> None:
         """A process cannot use a GPU again after a fault, so Serve must replace this one."""
-        if self._device_error is not None:
-            raise self._device_error
+        if not self._model.is_ready:
+            raise tiercel.DeviceError("the model's device or file has failed")

@@ -1,17 +1,18 @@
-"""Deploys the models and their gateway on Ray, until the process is told to stop."""
+"""Deploys the models and their gateway on a Ray cluster, until the process is told to stop."""
 
 import logging
+import os
 import signal
-from typing import Any
 
 import ray
 from ray import serve
+from ray.exceptions import AuthenticationError
 
 import tiercel
-from tiercel.serve import _batching, _protocol
+from tiercel import _native
 from tiercel.serve._gateway import Gateway, deployment_name
-from tiercel.serve._replica import Replica
-from tiercel.serve._settings import Settings
+from tiercel.serve._replica import Replica, most_requests
+from tiercel.serve._settings import Answer, Settings
 
 _APPLICATION = "tiercel"
 # Ray's own lines for each request cost more than many models do.
@@ -21,33 +22,27 @@ _HEALTH_CHECK_SECONDS = 2
 _SPARE_REQUESTS = 256
 
 
-def _gpus(settings: Settings) -> float:
-    return settings.gpus if settings.device == "cuda" else 0
-
-
-def _deploy_model(name: str, settings: Settings) -> tuple[dict[str, Any], serve.Application]:
-    path = settings.models[name]
+def _deploy_model(name: str, settings: Settings) -> tuple[str, Answer, serve.Application]:
+    options = settings.options()
     # Loading here reports a bad file at once. This machine need not have the replicas' device.
-    model = tiercel.load(path, precision="fp32", threads=1)
-    max_batch = settings.max_batch if _batching.has_rows(model) else 1
-    if max_batch != settings.max_batch:
-        print(f"'{name}' is not batched: an input or output has no free first dimension")
+    metadata = _native.describe_served_model(name, settings.models[name])
+    gpus = settings.gpus if options.device.startswith("cuda") else 0
     deployment = serve.deployment(
         name=deployment_name(name),
-        num_replicas=settings.replicas,
-        # The next batch gathers while one runs.
-        max_ongoing_requests=2 * max_batch,
+        num_replicas=options.replicas or 1,
+        max_ongoing_requests=most_requests(options),
         health_check_period_s=_HEALTH_CHECK_SECONDS,
-        ray_actor_options={"num_cpus": settings.threads, "num_gpus": _gpus(settings)},
+        ray_actor_options={"num_cpus": options.threads, "num_gpus": gpus},
     )(Replica)
-    return _protocol.describe(name, model), deployment.bind(path, max_batch, settings)
+    return name, metadata, deployment.bind(name, settings)
 
 
 def _application(settings: Settings) -> serve.Application:
+    options = settings.options()
     gateway = serve.deployment(
         name="gateway",
-        num_replicas=settings.gateways,
-        max_ongoing_requests=len(settings.models) * settings.max_queue + _SPARE_REQUESTS,
+        num_replicas=options.gateways,
+        max_ongoing_requests=len(settings.models) * options.max_queue + _SPARE_REQUESTS,
         max_queued_requests=_SPARE_REQUESTS,
         health_check_period_s=_HEALTH_CHECK_SECONDS,
         ray_actor_options={"num_cpus": 0},
@@ -55,34 +50,37 @@ def _application(settings: Settings) -> serve.Application:
     return gateway.bind([_deploy_model(name, settings) for name in settings.models], settings)
 
 
-def _start_ray(settings: Settings) -> None:
-    replicas = len(settings.models) * settings.replicas
-    # Ray would wait for ever for resources that this machine does not have.
-    ray.init(
-        address="local",
-        include_dashboard=False,
-        num_cpus=replicas * settings.threads,
-        logging_level=logging.WARNING,
-    )
-    needed, found = replicas * _gpus(settings), ray.cluster_resources().get("GPU", 0)
-    if needed > found:
-        raise tiercel.DeviceError(f"the replicas need {needed:g} GPUs (--gpus), found {found:g}")
+def _join(address: str) -> None:
+    """Replicas listen on every interface, and without a token they run whatever they are sent."""
+    try:
+        ray.init(address=address, logging_level=logging.WARNING)
+    except AuthenticationError as error:
+        raise ConnectionError(f"--address needs the cluster's token: {error}") from error
+    # A cluster that checks no token takes any. Its workers have the settings of their node.
+    worker_mode = ray.remote(num_cpus=0)(lambda: os.environ.get("RAY_AUTH_MODE", ""))
+    if ray.get(worker_mode.remote()).lower() != "token":
+        raise tiercel.UnsupportedError("the cluster must be started with RAY_AUTH_MODE=token")
+
+
+def _check_listener(options: _native.ServeOptions) -> None:
+    """A Serve that was already running keeps its own host, which may reach beyond loopback."""
+    host = serve.context._get_global_client().http_config.host
+    if host != options.host and not options.api_key and not options.no_api_key:
+        cause = f"Serve already listens on {host}; give that as --host"
+        raise tiercel.InvalidArgumentError(cause)
 
 
 def serve_until_stopped(settings: Settings) -> None:
+    options = settings.options()
     application = _application(settings)
-    if settings.address is None:
-        _start_ray(settings)
-    else:
-        ray.init(address=settings.address, logging_level=logging.WARNING)
+    _join(settings.address)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    serve.start(
-        http_options={"host": settings.host, "port": settings.port}, logging_config=_LOGGING
-    )
+    serve.start(http_options={"host": options.host, "port": options.port}, logging_config=_LOGGING)
+    _check_listener(options)
     try:
         serve.run(application, name=_APPLICATION, route_prefix="/v2", logging_config=_LOGGING)
         names = ", ".join(settings.models)
-        print(f"serving {names} at http://{settings.host}:{settings.port}/v2", flush=True)
+        print(f"serving {names} at http://{options.host}:{options.port}/v2", flush=True)
         while True:
             signal.pause()
     finally:

@@ -1,4 +1,4 @@
-"""A server that has started a Ray of its own."""
+"""NVIDIA's client against the native server and against a Ray cluster."""
 
 import contextlib
 import http.client
@@ -24,12 +24,18 @@ VALID = json.dumps(
 )
 
 
-@pytest.fixture(scope="module")
-def server(serving, models):
-    limits = ["--max-queue", MAX_QUEUE, "--max-body", MAX_BODY]
+@pytest.fixture(scope="module", params=["native", "cluster"])
+def server(request, serving, models):
+    limits = ["--max-queue", MAX_QUEUE, "--max-body", MAX_BODY, "--port", PORT]
     batching = ["--max-batch", 4, "--batch-wait", 0.05]
-    with serving(*models.values(), "--replicas", 2, *batching, *limits) as process:
-        yield psutil.Process(process.pid)
+    cluster = []
+    if request.param == "cluster":
+        cluster = ["--address", request.getfixturevalue("ray").get_runtime_context().gcs_address]
+    with serving(*models.values(), "--replicas", 2, *batching, *limits, *cluster):
+        yield
+
+
+on_cluster = pytest.mark.parametrize("server", ["cluster"], indirect=True)
 
 
 def connect():
@@ -111,6 +117,8 @@ def test_concurrent_requests_share_a_batch(server):
         (("POST", "/v2/models/absent/infer", VALID), 404, "'absent'"),
         (("POST", "/v2/models/affine/versions/2/infer", VALID), 404, "version"),
         (("GET", "/v2/repository"), 404, "/v2/repository"),
+        (("POST", INFER, VALID, {"Origin": "null"}), 403, "web pages"),
+        (("POST", INFER, VALID, {"Host": "example"}), 403, "--allow-host"),
         (("GET", INFER), 405, "POST"),
         (("POST", INFER, bytes(MAX_BODY + 1)), 413, "--max-body"),
         (("POST", INFER, [bytes(MAX_BODY // 2)] * 3), 413, "--max-body"),  # Sent in chunks.
@@ -125,12 +133,13 @@ def test_bad_requests_are_refused_with_the_cause(server, request_, status, cause
     assert send("POST", INFER, VALID)[1]["outputs"][0]["data"] == [1, -2]
 
 
-def test_a_full_queue_refuses_until_it_drains(client):
+@on_cluster
+def test_a_full_queue_refuses_until_it_drains(server, client):
     with contextlib.ExitStack() as stalled:
         for _ in range(MAX_QUEUE):
             connection = stalled.enter_context(socket.create_connection(("127.0.0.1", PORT)))
             connection.sendall(
-                f"POST {INFER} HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode()
+                f"POST {INFER} HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n".encode()
             )
         time.sleep(1)  # Otherwise the next request could take the place of one of those.
         eventually(lambda: send("POST", INFER, VALID)[0] == 503)
@@ -140,10 +149,11 @@ def test_a_full_queue_refuses_until_it_drains(client):
     eventually(lambda: send("POST", INFER, VALID)[0] == 200)
 
 
+@on_cluster
 def test_killing_a_replica_under_load_loses_no_request(server):
     def replicas():
         found = []
-        for child in server.children(recursive=True):
+        for child in psutil.Process().children(recursive=True):
             with contextlib.suppress(psutil.NoSuchProcess):
                 if "ServeReplica:tiercel:model-affine" in " ".join(child.cmdline()):
                     found.append(child)

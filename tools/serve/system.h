@@ -1,0 +1,19 @@
+// What the server asks the operating system, apart from sockets.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace tiercel::serve {
+
+// Whether `host` is an IPv4 or IPv6 address, and not a name.
+bool IsAddress(const std::string& host);
+bool IsLoopback(const std::string& host);
+
+// The machine's memory, or the container's if that is less.
+size_t UsableMemory();
+
+// Raises the limit on open files as far as the process may, and returns it.
+size_t RaiseOpenFileLimit();
+
+}  // namespace tiercel::serve
