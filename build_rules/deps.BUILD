@@ -136,6 +136,13 @@ cc_library(
 )
 
 cc_library(
+    name = "prometheus",
+    srcs = ["prometheus/lib/libprometheus-cpp-core.so.1.3"],
+    hdrs = glob(["prometheus/include/**"]),
+    includes = ["prometheus/include"],
+)
+
+cc_library(
     name = "zlib",
     hdrs = [
         "include/zconf.h",

@@ -13,6 +13,8 @@ def _deps_repository(ctx):
     ctx.symlink(bindings_prefix + "/include/python3.12", "python3.12")
     ctx.symlink(bindings_prefix + "/lib/python3.12/site-packages/nanobind", "nanobind")
     ctx.symlink(server_prefix + "/include", "boost")
+    ctx.symlink(server_prefix + "/include/prometheus", "prometheus/include/prometheus")
+    ctx.symlink(server_prefix + "/lib", "prometheus/lib")
     ctx.symlink(
         python_prefix + "/lib/python3.11/site-packages/onnx/onnx-ml.proto",
         "onnx/onnx-ml.proto",

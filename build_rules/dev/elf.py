@@ -30,13 +30,14 @@ def bundle_dependencies(binaries: list[Path], folder: Path) -> None:
 
     The copies find each other, because conda-forge's libraries search their own folder.
     """
-    toolchain = environments.ensure("native") / "lib"
+    toolchain = [environments.ensure(name) / "lib" for name in ("native", "server")]
     patchelf = environments.native_tool("patchelf")
     folder.mkdir(parents=True, exist_ok=True)
     pending = list(binaries)
     while pending:
         for name in output(patchelf, "--print-needed", pending.pop()).split():
-            source, copy = toolchain / name, folder / name
-            if name not in _SYSTEM_LIBRARIES and source.exists() and not copy.exists():
+            source = next((lib / name for lib in toolchain if (lib / name).exists()), None)
+            copy = folder / name
+            if name not in _SYSTEM_LIBRARIES and source and not copy.exists():
                 shutil.copyfile(source, copy)
                 pending.append(copy)

@@ -27,6 +27,7 @@ _NANOBIND = "lib/python3.12/site-packages/nanobind"
 _LINKED_FOLDERS = {
     "boost": ("server", "include/boost/version.hpp"),
     "nanobind": ("bindings", f"{_NANOBIND}/__init__.py"),
+    "prometheus": ("server", "include/prometheus/registry.h"),
     "python3.11": ("python", "include/python3.11/Python.h"),
     "python3.12": ("bindings", "include/python3.12/Python.h"),
 }

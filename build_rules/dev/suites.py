@@ -153,6 +153,13 @@ def _packages(results: Results) -> None:
     )
 
 
+def _clients(results: Results) -> None:
+    staging.stage()
+    python = environments.ensure("clients") / "bin/python"
+    tests = ["test/serving/test_tritonclient.py", "-k", "[native"]
+    _pytest(results, python, *tests, env=staging.python_variables())
+
+
 def _serving(results: Results) -> None:
     if shutil.which("unshare") is None or status(*_ISOLATED, "true"):
         results.skipped.append("Ray is only started in a network namespace, and none can be made")
@@ -191,6 +198,7 @@ def _megengine(results: Results) -> None:
 PARTS: dict[str, Callable[[Results], None]] = {
     "cpp": _cpp,
     "python": _python,
+    "clients": _clients,
     "sizes": _sizes,
     "compatibility": _compatibility,
     "rust": _rust,
@@ -204,7 +212,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "sizes", "compatibility", "rust"]
+QUICK_PARTS = ["cpp", "python", "clients", "sizes", "compatibility", "rust"]
 
 
 def run_parts(names: list[str]) -> bool:

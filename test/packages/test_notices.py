@@ -25,6 +25,7 @@ TOOLS = {
     "nanobind": "Wenzel Jakob",
     "nlohmann_json": "Niels Lohmann",
     "onnx": "Apache License",
+    "prometheus-cpp": "Jupp Mueller",
     "python": "PYTHON SOFTWARE FOUNDATION LICENSE",
     "robin-map,": "Thibaut Goetghebuer-Planchon",
     "utf8_range,": "Google LLC",

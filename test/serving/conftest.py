@@ -1,6 +1,6 @@
 """Ray asks cloud metadata addresses where it is, and its replicas listen on every interface.
 
-So these tests run only where loopback is the whole network, which `./dev test` arranges.
+So the tests that start it run only where loopback is the whole network, which `./dev test` arranges.
 """
 
 import contextlib
@@ -20,8 +20,8 @@ MODELS = {
 }
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _isolated(tmp_path_factory):
+@pytest.fixture(scope="session")
+def isolated(tmp_path_factory):
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         pytest.skip("Ray is only started in a network namespace that has nothing but loopback")
     home = tmp_path_factory.mktemp("home")
@@ -35,7 +35,7 @@ def _isolated(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def ray():
+def ray(isolated):
     import ray
 
     ray.init(address="local", include_dashboard=False, num_cpus=4)

@@ -24,7 +24,7 @@ for settings in ({}, {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "any"}):
 """
 
 
-def test_a_cluster_without_tokens_is_refused(models):
+def test_a_cluster_without_tokens_is_refused(isolated, models):
     process = subprocess.run(
         [sys.executable, "-c", JOIN_OPEN_CLUSTER, models["affine"]],
         env=os.environ | {"RAY_AUTH_MODE": "disabled"},

@@ -14,7 +14,8 @@ import pytest
 import tritonclient.http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-PORT = 8000
+with socket.create_server(("127.0.0.1", 0)) as free:
+    PORT = free.getsockname()[1]
 MAX_QUEUE = 16
 MAX_BODY = 100_000
 WEIGHTS = np.array([[1, -2], [3, 4], [-5, 6]], np.float32)

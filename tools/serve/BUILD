@@ -99,6 +99,9 @@ tiercel_library(
         "service.h",
     ],
     hdrs = ["http_server.h"],
-    implementation_deps = ["@deps//:boost"],
+    implementation_deps = [
+        "@deps//:boost",
+        "@deps//:prometheus",
+    ],
     deps = [":served_model"],
 )

@@ -1,72 +1,53 @@
 #include "tools/serve/metrics.h"
 
-#include <algorithm>
-#include <format>
-#include <vector>
+#include <prometheus/gauge.h>
+#include <prometheus/text_serializer.h>
 
 namespace tiercel::serve {
-namespace {
 
-std::string Heading(const char* name, const char* type, const char* about) {
-  return std::format("# HELP tiercel_{0} {1}\n# TYPE tiercel_{0} {2}\n", name, about, type);
-}
-
-}  // namespace
+Metrics::Metrics()
+    : requests_(prometheus::BuildCounter()
+                    .Name("tiercel_requests_total")
+                    .Help("Requests that have ended.")
+                    .Register(registry_)),
+      durations_(prometheus::BuildHistogram()
+                     .Name("tiercel_request_duration_seconds")
+                     .Help("From the headers to the answer.")
+                     .Register(registry_)) {}
 
 void Metrics::CountRequest(const std::string& model, int status, double seconds) {
-  const std::lock_guard lock(mutex_);
-  Requests& requests = requests_[model];
-  ++requests.by_status[status];
-  ++requests.by_duration[std::ranges::lower_bound(kBounds, seconds) - kBounds.begin()];
-  requests.seconds += seconds;
+  static const prometheus::Histogram::BucketBoundaries kBounds = {
+      1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05,
+      0.1,  0.25,   0.5,  1,    2.5,    5,    10,   30,    60};
+  requests_.Add({{"model", model}, {"status", std::to_string(status)}}).Increment();
+  durations_.Add({{"model", model}}, kBounds).Observe(seconds);
 }
 
-// A model's name has no character that a label would have to escape.
 Response Metrics::Report(std::span<const std::unique_ptr<ServedModel>> models, size_t connections,
                          size_t buffered_bytes) const {
-  std::string text =
-      Heading("connections", "gauge", "Open connections.") +
-      std::format("tiercel_connections {}\n", connections) +
-      Heading("buffered_bytes", "gauge", "Bytes that count towards --max-buffered.") +
-      std::format("tiercel_buffered_bytes {}\n", buffered_bytes);
-
-  using State = ServedModel::State;
-  std::vector<State> states;
-  for (const auto& model : models) states.push_back(model->state());
-  const auto add = [&](const char* name, const char* type, const char* about, auto member) {
-    text += Heading(name, type, about);
-    for (size_t i = 0; i < states.size(); ++i)
-      text += std::format("tiercel_{}{{model=\"{}\"}} {:d}\n", name, models[i]->name(),
-                          states[i].*member);
+  prometheus::Registry now;  // For what is counted elsewhere.
+  prometheus::Labels labels;
+  const auto add = [&](auto builder, const char* name, const char* about, auto value) {
+    auto& family = builder().Name(std::string("tiercel_") + name).Help(about).Register(now);
+    family.Add(labels).Increment(static_cast<double>(value));
   };
-  add("model_ready", "gauge", "Whether the model can run.", &State::is_ready);
-  add("model_memory_bytes", "gauge", "Bytes that count towards --memory-limit.",
-      &State::host_bytes);
-  add("model_loads_total", "counter", "Times that the file was loaded.", &State::loads);
-  add("queue_size", "gauge", "Requests that wait or run.", &State::held);
-  add("runs_total", "counter", "Runs of the model.", &State::runs);
-  add("run_requests_total", "counter", "Requests in those runs.", &State::requests_run);
-
-  const std::lock_guard lock(mutex_);
-  text += Heading("requests_total", "counter", "Requests that have ended.");
-  for (const auto& [model, requests] : requests_) {
-    for (const auto& [status, count] : requests.by_status)
-      text += std::format("tiercel_requests_total{{model=\"{}\",status=\"{}\"}} {}\n", model,
-                          status, count);
+  const auto gauge = prometheus::BuildGauge;
+  const auto counter = prometheus::BuildCounter;
+  add(gauge, "connections", "Open connections.", connections);
+  add(gauge, "buffered_bytes", "What counts towards --max-buffered.", buffered_bytes);
+  for (const std::unique_ptr<ServedModel>& model : models) {
+    const ServedModel::State state = model->state();
+    labels = {{"model", model->name()}};
+    add(gauge, "model_ready", "Whether the model can run.", state.is_ready);
+    add(gauge, "model_memory_bytes", "What counts towards --memory-limit.", state.host_bytes);
+    add(counter, "model_loads_total", "Times that the file was loaded.", state.loads);
+    add(gauge, "queue_size", "Requests that wait or run.", state.held);
+    add(counter, "runs_total", "Runs of the model.", state.runs);
+    add(counter, "run_requests_total", "Requests in those runs.", state.requests_run);
   }
-  text += Heading("request_duration_seconds", "histogram", "From the headers to the answer.");
-  for (const auto& [model, requests] : requests_) {
-    constexpr const char* kName = "tiercel_request_duration_seconds";
-    uint64_t count = 0;
-    for (size_t i = 0; i <= kBounds.size(); ++i) {
-      count += requests.by_duration[i];
-      const std::string bound = i < kBounds.size() ? std::format("{:g}", kBounds[i]) : "+Inf";
-      text += std::format("{}_bucket{{model=\"{}\",le=\"{}\"}} {}\n", kName, model, bound, count);
-    }
-    text += std::format("{0}_sum{{model=\"{1}\"}} {2}\n{0}_count{{model=\"{1}\"}} {3}\n", kName,
-                        model, requests.seconds, count);
-  }
-  return {kOk, std::move(text), "text/plain; version=0.0.4; charset=utf-8"};
+  const prometheus::TextSerializer serializer;
+  return {kOk, serializer.Serialize(now.Collect()) + serializer.Serialize(registry_.Collect()),
+          "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace tiercel::serve

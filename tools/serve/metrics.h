@@ -1,14 +1,14 @@
 #pragma once
 
-#include <array>
+#include <prometheus/counter.h>
+#include <prometheus/family.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+
 #include <cstddef>
-#include <cstdint>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <string>
-#include <utility>
 
 #include "tools/serve/response.h"
 #include "tools/serve/served_model.h"
@@ -18,6 +18,8 @@ namespace tiercel::serve {
 // What /metrics shows. Any thread may call any method.
 class Metrics {
  public:
+  Metrics();
+
   // `model` is the name of a served model, or empty.
   void CountRequest(const std::string& model, int status, double seconds);
 
@@ -26,17 +28,9 @@ class Metrics {
                   size_t buffered_bytes) const;
 
  private:
-  static constexpr std::array kBounds = {1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05,
-                                         0.1,  0.25,   0.5,  1.0,  2.5,    5.0,  10.0, 30.0,  60.0};
-
-  struct Requests {
-    std::map<int, uint64_t> by_status;
-    std::array<uint64_t, kBounds.size() + 1> by_duration = {};
-    double seconds = 0;
-  };
-
-  mutable std::mutex mutex_;
-  std::map<std::string, Requests> requests_;
+  prometheus::Registry registry_;
+  prometheus::Family<prometheus::Counter>& requests_;
+  prometheus::Family<prometheus::Histogram>& durations_;
 };
 
 }  // namespace tiercel::serve
