@@ -1,6 +1,6 @@
 """Ray asks cloud metadata addresses where it is, and its replicas listen on every interface.
 
-So the tests that start it run only where loopback is the whole network, which `./dev test` arranges.
+So it is started only where loopback is the whole network, which `./dev test` arranges.
 """
 
 import contextlib
