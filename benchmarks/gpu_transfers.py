@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx.parser
@@ -27,6 +28,8 @@ BATCHES = {"resnet50": [1, 8, 32, 256], "mobilenetv2": [1, 32], "bert": [1, 32],
 # As many bytes out as in, and next to no work: the copies alone.
 RELU = '<ir_version: 10, opset_import: ["": 21]> m (float[n] x) => (float[n] y) { y = Relu(x) }'
 
+Tensors = dict[str, Any]  # NumPy's or PyTorch's.
+
 
 def median_ms(call: Callable[[], object]) -> float:
     times: list[float] = []
@@ -37,7 +40,7 @@ def median_ms(call: Callable[[], object]) -> float:
     return 1e3 * statistics.median(times[3:])
 
 
-def queued_ms(lanes: list[tuple[tiercel.Session, Arrays, Arrays]]) -> float:
+def queued_ms(lanes: list[tuple[tiercel.Session, Tensors, Tensors]]) -> float:
     """The time a run, when each session gets its next as soon as its last has ended."""
     runs = 30
 
@@ -60,6 +63,10 @@ def pin(model: tiercel.Model, arrays: Arrays) -> Arrays:
     return pinned
 
 
+def to_device(arrays: Arrays) -> Tensors:
+    return {name: torch.from_numpy(x).cuda() for name, x in arrays.items()}
+
+
 def link_ms(arrays: Arrays, upload: bool) -> float:
     host = torch.empty(sum(x.nbytes for x in arrays.values()), dtype=torch.uint8, pin_memory=True)
     device = host.cuda()
@@ -69,8 +76,7 @@ def link_ms(arrays: Arrays, upload: bool) -> float:
 def measure(label: str, model: tiercel.Model, inputs: Arrays) -> str:
     outputs = model.run(inputs)
     size = sum(x.nbytes for x in [*inputs.values(), *outputs.values()])
-    on_device = [{n: torch.from_numpy(x).cuda() for n, x in a.items()} for a in (inputs, outputs)]
-    device = queued_ms([(model.session(), *on_device)])
+    device = queued_ms([(model.session(), to_device(inputs), to_device(outputs))])
     plain = median_ms(lambda: model.run(inputs))
     bound = device + size / BYTES_PER_MS + SLACK_MS
     lanes = [(model.session(stream="own"), pin(model, inputs), pin(model, outputs)) for _ in "abc"]
