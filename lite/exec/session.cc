@@ -111,7 +111,7 @@ Result<Shared<Session>> Session::Create(const Shared<Model>& model, const Sessio
 // It needs no turn at the arena, so it never waits for another Session.
 Session::~Session() {
   EndAsyncRuns();
-  model_->host_memory()->outputs.Clear();
+  model_->host_memory()->outputs->Clear();
   if (!stream_ || !stream_->Enter().ok()) return;
   // Queued work may still be using the plans, and nobody is left to tell of a failure.
   (void)stream_->Synchronize();
@@ -247,7 +247,7 @@ Result<size_t> Session::Prepare(const ShapeRequest& request) {
   size_t peak = 0;
   TIERCEL_TRY(ClaimAndWork([&]() -> Status {
     TIERCEL_TRY(MakeWorking());
-    model_->host_memory()->outputs.Clear();  // The peak counts new outputs.
+    model_->host_memory()->outputs->Clear();  // The peak counts new outputs.
     TIERCEL_ASSIGN(const size_t growth, working_->bindings.Prepare(request, arena_bytes()));
     peak = model_->device().memory().bytes_in_use() + growth;
     return {};
@@ -260,7 +260,7 @@ Status Session::ReleaseMemory() {
     TIERCEL_TRY(Transfers(*model_, *stream_).Wait());
     working_ = Owned<Working>();
     arena_->memory.Release();
-    model_->host_memory()->outputs.Clear();
+    model_->host_memory()->outputs->Clear();
     return {};
   });
 }

@@ -52,6 +52,7 @@ size_t WeightBytes(const format::Program& program, Precision precision) {
 Result<Shared<Model>> Model::Create(ModelSource source, const ModelOptions& options) {
   TIERCEL_ASSIGN(Shared<HostMemory> host,
                  Shared<HostMemory>::Make(options.memory, options.memory, options.memory_limit));
+  host->outputs.emplace(host->allocator);
   TIERCEL_ASSIGN(Shared<Model> model, Shared<Model>::Make(options.memory, std::move(host)));
   TIERCEL_TRY(model->Open(std::move(source), options));
   return model;
@@ -144,7 +145,7 @@ Status Model::Open(ModelSource source, const ModelOptions& options) {
   TIERCEL_ASSIGN(inputs_, Describe(program_.main().parameters, pool_));
   TIERCEL_ASSIGN(outputs_, Describe(program_.main().result_infos, pool_));
   // A caller who assigns each run's outputs to one variable holds two sets for a moment.
-  host_->outputs.SetCapacity(2 * outputs_.size());
+  host_->outputs->SetCapacity(2 * outputs_.size());
   TIERCEL_TRY(OpenDevice(options));
   file_.set_threads(device_->host_threads());
   TIERCEL_ASSIGN(algorithms_, AlgorithmLists::Without(options.disabled_kernels, *device_, pool_));

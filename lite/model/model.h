@@ -55,7 +55,7 @@ class Model : public Counted {
 
   explicit Model(Shared<HostMemory> host)
       : host_(std::move(host)), pool_(host_->allocator), strings_(host_->allocator) {}
-  ~Model() { host_->outputs.SetCapacity(0); }
+  ~Model() { host_->outputs->SetCapacity(0); }
 
   const format::Program& program() const { return program_; }
   const Schedule& schedule() const { return schedule_; }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <new>
+#include <optional>
 #include <utility>
 
 #include "dnn/core/allocator.h"
@@ -71,11 +72,11 @@ class Shared {
 // A Model's host memory. It is counted apart so that an output does not keep the weights alive.
 struct HostMemory : Counted {
   HostMemory(const MemorySource& memory_source, size_t limit)
-      : source(memory_source), allocator(memory_source, limit), outputs(allocator) {}
+      : source(memory_source), allocator(memory_source, limit) {}
 
   MemorySource source;
   Allocator allocator;
-  Recycler outputs;
+  std::optional<Recycler> outputs;  // Only a Model has one.
 };
 
 }  // namespace tiercel::lite

@@ -38,7 +38,7 @@ Result<Shared<Tensor>> Tensor::OnHost(const Shared<HostMemory>& memory, const Te
   TIERCEL_ASSIGN(Shared<Tensor> tensor, Shared<Tensor>::Make(memory->source));
   tensor->host_ = memory;
   tensor->allocator_ = &memory->allocator;
-  tensor->memory_ = memory->outputs.Take(desc.dense_bytes());
+  if (memory->outputs) tensor->memory_ = memory->outputs->Take(desc.dense_bytes());
   TIERCEL_TRY(tensor->Resize(desc));
   return tensor;
 }
@@ -79,7 +79,7 @@ Result<Shared<Tensor>> Tensor::Container(const Shared<HostMemory>& memory, Value
 
 Tensor::~Tensor() {
   std::ranges::destroy(items());
-  if (host_.get() != nullptr) host_->outputs.Give(std::move(memory_));
+  if (host_.get() != nullptr && host_->outputs) host_->outputs->Give(std::move(memory_));
 }
 
 Result<char*> Tensor::ReserveText(size_t bytes) {
