@@ -392,6 +392,20 @@ def test_large_bodies_share_a_budget_that_small_ones_do_not_need(serving, models
         assert server.infer("count", large)[0] == 200
 
 
+def test_a_large_run_leaves_its_memory_to_the_other_replicas(serving, write_model):
+    path = write_model(
+        """g (int64[1] x) => (float y) {
+            ones = ConstantOfShape<value = float[1] {1}>(x)
+            shares = Softmax(ones)
+            y = ReduceMax<keepdims = 0>(shares)
+        }"""
+    )
+    with serving(path, "--replicas", 4, "--memory-limit", 2**25) as server:
+        for _ in range(8):
+            assert server.infer("m", request_for("INT64", [1], [3_000_000]))[0] == 200
+        assert server.metric('model_memory_bytes{model="m"}') < 2**22
+
+
 def test_a_full_queue_refuses_and_clients_that_leave_cancel_their_work(serving, models):
     options = ["--replicas", 1, "--max-queue", 2, "--timeout", 600]
     with serving(models["count"], models["scalar"], *options) as server:
@@ -427,6 +441,31 @@ def batching(serving, models):
 def test_only_requests_of_one_shape_are_joined(batching):
     found = look_up_together(batching, [[0], [1]], [[1, 2]], [[2]])
     assert found == [[[10, 11], [3, 3]], [[11, 12], [1, 1]], [[12], [3]]]
+
+
+def test_a_request_of_many_rows_runs_alone(batching):
+    found = look_up_together(batching, [[0]], [[1]] * 65, [[2]])
+    assert [rows[0] for _, rows in found] == [2, 65, 2]
+
+
+def test_a_request_that_cannot_join_goes_to_a_free_replica(serving, write_model):
+    path = write_model(
+        """g (int64[n, k] x) => (float[n, k] y) <bool yes = {1}> {
+            count = ReduceMax<keepdims = 0>(x)
+            start = Cast<to = 1>(x)
+            y = Loop(count, yes, start) <body = b (int64 i, bool on, a) => (bool go, b) {
+                go = Identity(on)
+                b = Cos(a)
+            }>
+        }"""
+    )
+    with (
+        serving(path, "--replicas", 2, "--max-batch", 2, "--batch-wait", 600) as server,
+        server.begin("m", request_for("INT64", [1, 1], [2**62])),
+    ):
+        server.await_queue("m", 1)
+        assert server.infer("m", request_for("INT64", [1, 2], [1, 1]))[0] == 200
+        assert server.metric('queue_size{model="m"}') == 1
 
 
 def test_a_bad_request_does_not_fail_its_batch(batching):
@@ -478,6 +517,11 @@ INDEPENDENT = {
     "tokens": through([-1, 2], "b = Softmax(a)"),
     "conv": through([-1, 1, 4], "c = Conv(a, f) b = MaxPool<kernel_shape = [2]>(c)"),
     "attention": through([-1, 2, 2], ATTEND),
+    "instance_norm": through(
+        [-1, 1, 4],
+        "c = Conv(a, f) s = Constant<value_floats = [2.0]>() d = InstanceNormalization(c, s, s) "
+        "b = Conv(d, f)",
+    ),
 }
 DEPENDENT = {
     "softmax": body_of("y = Softmax<axis = 0>(x)"),
@@ -548,6 +592,7 @@ def test_stopping_finishes_the_requests_in_flight(serving, models):
         eventually(lambda: server.metric("connections") == 3)
         server.process.terminate()
         assert idle.recv(1) == b""
+        server.process.send_signal(signal.SIGHUP)
         busy.sendall(BRIEF[1:].encode())
         assert read_answer(busy)[0] == 200
     assert server.events() == ["started", "stopping", "stopped"]

@@ -5,6 +5,9 @@
 namespace tiercel::serve {
 namespace {
 
+// A larger request gains nothing from company, and would make that wait.
+constexpr int64_t kMostRowsToJoin = 64;
+
 // 0 unless all have the same first dimension. An empty tensor's may be too large to add.
 int64_t RowsOf(const NamedTensors& tensors) {
   int64_t rows = 0;
@@ -46,7 +49,8 @@ bool CanJoin(const kserve::InferRequest& a, const kserve::InferRequest& b) {
            WithRows(x.tensor, 0) == WithRows(y.tensor, 0);
   };
   constexpr auto kName = &kserve::WantedOutput::name;
-  return RowsOf(a.inputs) > 0 && RowsOf(b.inputs) > 0 &&
+  const auto is_small = [](int64_t rows) { return rows > 0 && rows <= kMostRowsToJoin; };
+  return is_small(RowsOf(a.inputs)) && is_small(RowsOf(b.inputs)) &&
          std::ranges::equal(a.inputs, b.inputs, alike) &&
          std::ranges::equal(a.outputs, b.outputs, {}, kName, kName);
 }

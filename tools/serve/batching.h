@@ -17,7 +17,7 @@ using Batch = std::span<const kserve::InferRequest* const>;
 // Whether the model's shapes allow joining requests. Its rows may still affect each other.
 bool HasRows(const Model& model);
 
-// Whether they differ only in their number of rows and their values. It is transitive.
+// Whether they have few rows, and differ only in the number and values of those. It is transitive.
 bool CanJoin(const kserve::InferRequest& a, const kserve::InferRequest& b);
 
 // Whether each request would get the same answer from the joined run as from one of its own.

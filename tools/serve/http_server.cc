@@ -118,6 +118,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   bool is_working() const { return phase_ == Phase::kWork; }
+  bool has_request() const { return is_working() || phase_ == Phase::kWrite; }
 
   void CloseIfIdle() {
     error_code error;
@@ -448,10 +449,13 @@ class Server {
     });
   }
 
-  // At the limit, the client that has been idle or slow for longest makes way.
+  // At the limit, the client that has been idle or slow for longest makes way. One that is being
+  // sent its answer goes last.
   void Adopt(Socket socket, Gateway& gateway) {
     if (gateway.connections.size() >= max_connections_) {
-      const auto oldest = std::ranges::find(gateway.connections, false, &Connection::is_working);
+      auto oldest = std::ranges::find(gateway.connections, false, &Connection::has_request);
+      if (oldest == gateway.connections.end())
+        oldest = std::ranges::find(gateway.connections, false, &Connection::is_working);
       if (oldest == gateway.connections.end()) return;
       (*oldest)->Close();
     }
@@ -462,7 +466,8 @@ class Server {
     signals_.async_wait([this](error_code /*error*/, int signal) {
       if (signal != SIGHUP) {
         Log("info", "stopping");
-        signals_.clear();  // A second signal ends the process.
+        signals_.clear();  // A second SIGINT or SIGTERM ends the process.
+        std::signal(SIGHUP, SIG_IGN);
         return Stop();
       }
       service_.Reload();
@@ -499,6 +504,7 @@ class Server {
 
 void Serve(const Options& options) {
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the log may go away.
+  std::signal(SIGHUP, SIG_IGN);   // Until there is a model to reload.
   Server(options).Run();
   Log("info", "stopped");
 }

@@ -174,12 +174,12 @@ Response EncodeResponse(const std::string& model_name, const InferRequest& reque
     body += (i == 0 ? "" : ",") + TensorFields(name, tensor.type(), tensor.shape());
     if (request.outputs.empty() ? request.binary_by_default : request.outputs[i].is_binary) {
       const size_t before = binary.size();
-      AppendBinary(tensor, limit, binary);
+      AppendBinary(tensor, limit - std::min(limit, body.size()), binary);
       body +=
           ",\"parameters\":{\"binary_data_size\":" + std::to_string(binary.size() - before) + "}";
       has_binary = true;
     } else {
-      AppendJson(tensor, limit, body += ",\"data\":");
+      AppendJson(tensor, limit - binary.size(), body += ",\"data\":");
     }
     body += '}';
   }

@@ -29,7 +29,7 @@ struct Options {
   int max_batch = 0;  // Zero to join only what is proved to be safe.
   double batch_wait = 0;
 
-  size_t memory_limit = 0;  // Zero for half of the machine's memory.
+  size_t memory_limit = 0;  // Zero to share half of the machine's memory among the models.
   size_t max_queue = 128;
   size_t max_body = size_t{64} << 20;
   size_t max_buffered = size_t{512} << 20;

@@ -105,6 +105,11 @@ uint64_t RowProof::checksum() const { return graph_->program.header.header_check
 
 bool RowProof::Holds(const RowShapes& shapes, int64_t rows) {
   if (rows == 1) return true;
+  // The key is kept, so it may hold only the model's own names.
+  for (const auto& [name, shape] : shapes) {
+    const auto is_it = [&](const format::ValueInfo& input) { return name == input.name; };
+    if (std::ranges::none_of(graph_->program.main().parameters, is_it)) return false;
+  }
   const std::pair key(shapes, rows);
   {
     const std::lock_guard lock(mutex_);

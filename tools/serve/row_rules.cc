@@ -30,6 +30,7 @@ class RowRules {
   bool operator()(const ConvOp&) const { return axis_ == 0 && Weighted(); }
   bool operator()(const LocalConvOp&) const { return axis_ == 0 && Weighted(); }
   bool operator()(const PoolOp&) const { return axis_ == 0 && HasRowsOn(0, 0); }
+  bool operator()(const GroupNormOp&) const { return axis_ == 0 && HasRowsOn(0, 0); }
   bool operator()(const AttentionOp&) const { return axis_ == 0 && BroadcastsFrom(0); }
   bool operator()(const TreesOp&) const { return axis_ == 0 && HasRowsOn(0, 0) && SharedFrom(1); }
   bool operator()(const LookupOp&) const { return HasRowsOn(0, axis_) && SharedFrom(1); }

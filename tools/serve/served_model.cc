@@ -21,6 +21,11 @@ int WorkerCount(const Options& options) {
   return options.device == "cpu" && options.threads == 1 ? platform::UsableCores() : 1;
 }
 
+size_t MemoryLimit(const Options& options) {
+  if (options.memory_limit > 0) return options.memory_limit;
+  return UsableMemory() / 2 / options.models.size();
+}
+
 std::pair<Model, std::unique_ptr<RowProof>> LoadWithProof(const std::string& path,
                                                           const ModelOptions& options) {
   if (!convert_detail::IsTierFile(path)) {
@@ -57,64 +62,73 @@ class ServedModel::Worker {
 
   const std::shared_ptr<Version>& version() const { return version_; }
 
+  // Serves the first job and those that can join it. The rest are left to whichever worker is free.
   void Serve(const Jobs& jobs) {
-    std::vector<Group> groups;
+    Jobs group;
+    Jobs rest;
     for (const std::shared_ptr<Job>& job : jobs) {
-      try {
-        Task task = {job.get(),
-                     kserve::DecodeRequest(std::exchange(job->body, {}), job->json_length)};
-        const auto group = std::ranges::find_if(
-            groups, [&](const Group& other) { return CanJoin(other[0].request, task.request); });
-        (group != groups.end() ? *group : groups.emplace_back()).push_back(std::move(task));
-      } catch (const std::exception& error) {
-        owner_.Finish(*job, ErrorResponse(error));
-      }
+      if (!Decode(*job)) continue;
+      (group.empty() || CanJoin(*group[0]->request, *job->request) ? group : rest).push_back(job);
     }
-    for (const Group& group : groups) {
-      if (group.size() > 1 && ServeTogether(group)) continue;
-      for (const Task& task : group)
-        Answer(task, [&] { return Run(task.request.inputs, {&task, 1}); });
+    if (group.size() > 1 && version_->proof && !IsProved(RequestsOf(group), *version_->proof)) {
+      rest.insert(rest.begin(), group.begin() + 1, group.end());
+      group.resize(1);
     }
+    owner_.GiveBack(rest);
+    if (group.size() > 1 && ServeTogether(group)) return;
+    for (const std::shared_ptr<Job>& job : group)
+      Answer(*job, [&] { return Run(job->request->inputs, {&job, 1}); });
   }
 
  private:
-  struct Task {
-    Job* job;
-    kserve::InferRequest request;
-  };
-  using Group = std::vector<Task>;
+  using Group = std::span<const std::shared_ptr<Job>>;
 
-  void Answer(const Task& task, const auto& results) {
+  static std::vector<const kserve::InferRequest*> RequestsOf(Group group) {
+    std::vector<const kserve::InferRequest*> requests;
+    for (const std::shared_ptr<Job>& job : group) requests.push_back(&*job->request);
+    return requests;
+  }
+
+  // False if the job was refused.
+  bool Decode(Job& job) {
+    try {
+      if (!job.request)
+        job.request = kserve::DecodeRequest(std::exchange(job.body, {}), job.json_length);
+    } catch (const std::exception& error) {
+      owner_.Finish(job, ErrorResponse(error));
+    }
+    return job.request.has_value();
+  }
+
+  void Answer(Job& job, const auto& results) {
     Response response;
     try {
-      response = kserve::EncodeResponse(owner_.name(), task.request, results(),
+      response = kserve::EncodeResponse(owner_.name(), *job.request, results(),
                                         owner_.options_.max_buffered);
     } catch (const std::exception& error) {
       response = ErrorResponse(error);
     }
-    owner_.Finish(*task.job, std::move(response));
+    owner_.Finish(job, std::move(response));
   }
 
   // False if none was answered. No request may fail because of another.
-  bool ServeTogether(const Group& group) {
+  bool ServeTogether(Group group) {
     NamedTensors outputs;
     std::optional<std::vector<NamedTensors>> parts;
     try {
-      std::vector<const kserve::InferRequest*> batch;
-      for (const Task& task : group) batch.push_back(&task.request);
-      if (version_->proof && !IsProved(batch, *version_->proof)) return false;
+      const std::vector<const kserve::InferRequest*> batch = RequestsOf(group);
       outputs = Run(Join(batch), group);
       parts = Split(outputs, batch);
     } catch (const std::exception&) {
       return false;
     }
     for (size_t i = 0; parts && i < group.size(); ++i)
-      Answer(group[i], [&] { return std::move((*parts)[i]); });
+      Answer(*group[i], [&] { return std::move((*parts)[i]); });
     return parts.has_value();
   }
 
   bool IsAbandoned() const {
-    return std::ranges::all_of(running_, [](const Task& t) { return t.job->is_cancelled.load(); });
+    return std::ranges::all_of(running_, [](const auto& job) { return job->is_cancelled.load(); });
   }
 
   Session& OpenSession() {
@@ -128,43 +142,62 @@ class ServedModel::Worker {
     return *session_;
   }
 
-  NamedTensors Run(const NamedTensors& inputs, std::span<const Task> tasks) {
-    running_ = tasks;
+  NamedTensors Run(const NamedTensors& inputs, Group group) {
+    running_ = group;
     if (IsAbandoned()) throw Refusal("cancelled", kClientClosed);
     NamedTensors outputs;
-    for (const kserve::WantedOutput& wanted : tasks[0].request.outputs)
+    for (const kserve::WantedOutput& wanted : group[0]->request->outputs)
       outputs.push_back({wanted.name});
     ++owner_.runs_;
-    owner_.requests_run_ += tasks.size();
+    owner_.requests_run_ += group.size();
     try {
       OpenSession().Run(inputs, outputs);
     } catch (const Error& error) {
       if (error.code() == TIERCEL_OUT_OF_MEMORY) session_.reset();
+      LimitArena();
       if (IsLasting(error) && !version_->has_failed.exchange(true))
         Log("error", "model_failed", {{"model", owner_.name()}, {"code", error.code()}});
       throw;
     }
+    LimitArena();
     return outputs;
   }
 
+  // The workers share one limit, so an idle one may not keep much of it from the others.
+  void LimitArena() {
+    const size_t share = owner_.memory_limit_ / (2 * owner_.worker_count_);
+    if (session_ && owner_.worker_count_ > 1 && session_->arena_bytes() > share) session_.reset();
+  }
+
   // A failed device, or a file that changed. Inputs that a step refuses never name the file.
-  bool IsLasting(const Error& error) const {
+  bool IsLasting(const Error& error) {
+    if (error.code() == TIERCEL_DEVICE_ERROR) return !CanRestart();
     const bool names_file =
         std::strstr(error.what(), (owner_.source_.path + ":").c_str()) != nullptr;
-    return error.code() == TIERCEL_DEVICE_ERROR || error.code() == TIERCEL_IO_ERROR ||
+    return error.code() == TIERCEL_IO_ERROR ||
            (error.code() == TIERCEL_INVALID_MODEL && names_file);
+  }
+
+  // A device that has failed refuses every call, and not only those for one shape.
+  bool CanRestart() try {
+    session_.reset();
+    OpenSession().ReleaseMemory();
+    return true;
+  } catch (const Error& error) {
+    return error.code() != TIERCEL_DEVICE_ERROR;
   }
 
   ServedModel& owner_;
   std::shared_ptr<Version> version_;
   std::optional<Session> session_;
-  std::span<const Task> running_;
+  Group running_;
 };
 
 ServedModel::ServedModel(ModelSource source, Options options)
     : source_{std::move(source.name), std::filesystem::absolute(source.path)},
       options_(std::move(options)),
       worker_count_(WorkerCount(options_)),
+      memory_limit_(MemoryLimit(options_)),
       version_(Load()) {
   try {
     while (workers_.size() < worker_count_) workers_.emplace_back([this] { Work(); });
@@ -186,12 +219,11 @@ void ServedModel::Stop() {
 }
 
 std::shared_ptr<ServedModel::Version> ServedModel::Load() const {
-  const size_t limit = options_.memory_limit > 0 ? options_.memory_limit : UsableMemory() / 2;
   const ModelOptions loading = {.device = options_.device,
                                 .precision = options_.precision,
                                 .threads = options_.threads,
                                 .verify_weights = true,
-                                .host_memory_limit = limit};
+                                .host_memory_limit = memory_limit_};
   auto [model, proof] = LoadWithProof(source_.path, loading);
   const std::shared_ptr<Version> version(new Version{model, kserve::DescribeModel(name(), model)});
   if (options_.max_batch == 0) version->proof = std::move(proof);
@@ -249,6 +281,15 @@ void ServedModel::Cancel(const std::shared_ptr<Job>& job) {
   Finish(*job, ErrorResponse(kClientClosed, "cancelled"));
 }
 
+void ServedModel::GiveBack(const Jobs& jobs) {
+  if (jobs.empty()) return;
+  {
+    const std::lock_guard lock(mutex_);
+    queue_.insert(queue_.begin(), jobs.begin(), jobs.end());
+  }
+  changed_.notify_all();
+}
+
 void ServedModel::Finish(Job& job, Response response) {
   --held_;
   std::exchange(job.done, {})(std::move(response));
@@ -260,7 +301,9 @@ std::optional<ServedModel::Jobs> ServedModel::Take(std::shared_ptr<Version>& ver
   if (queue_.empty() && is_stopping_) return std::nullopt;
   if (options_.batch_wait > 0) {
     changed_.wait_for(lock, std::chrono::duration<double>(options_.batch_wait), [&] {
-      return queue_.empty() || queue_.size() >= version_->max_batch || is_stopping_;
+      // A job that was given back has had its wait.
+      return queue_.empty() || queue_.front()->request || queue_.size() >= version_->max_batch ||
+             is_stopping_;
     });
   }
   version = version_;

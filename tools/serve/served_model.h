@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "tiercel/tiercel.hpp"
+#include "tools/serve/kserve.h"
 #include "tools/serve/options.h"
 #include "tools/serve/response.h"
 
@@ -26,6 +27,7 @@ struct Job {
   // Called exactly once, on any thread, also for a job that is refused or cancelled.
   std::function<void(Response)> done;
   std::atomic<bool> is_cancelled = false;
+  std::optional<kserve::InferRequest> request;  // A worker puts it in the body's place.
 };
 
 // Any thread may call any method.
@@ -66,12 +68,15 @@ class ServedModel {
   void Work();
   // Waits for jobs, or for another version than `version`, which it updates. None on stopping.
   std::optional<Jobs> Take(std::shared_ptr<Version>& version);
+  // Returns jobs to the front of the queue.
+  void GiveBack(const Jobs& jobs);
   void Finish(Job& job, Response response);
   void Stop();
 
   const ModelSource source_;
   const Options options_;
   const size_t worker_count_;
+  const size_t memory_limit_;
   std::atomic<uint64_t> runs_ = 0;
   std::atomic<uint64_t> requests_run_ = 0;
   std::atomic<size_t> held_ = 0;

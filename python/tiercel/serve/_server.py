@@ -62,12 +62,14 @@ def _join(address: str) -> None:
         raise tiercel.UnsupportedError("the cluster must be started with RAY_AUTH_MODE=token")
 
 
-def _check_listener(options: _native.ServeOptions) -> None:
+def _checked_listener(options: _native.ServeOptions) -> str:
     """A Serve that was already running keeps its own host, which may reach beyond loopback."""
-    host = serve.context._get_global_client().http_config.host
+    config = serve.context._get_global_client().http_config
+    host = config.host
     if host != options.host and not options.api_key and not options.no_api_key:
         cause = f"Serve already listens on {host}; give that as --host"
         raise tiercel.InvalidArgumentError(cause)
+    return f"{host}:{config.port}"
 
 
 def serve_until_stopped(settings: Settings) -> None:
@@ -76,11 +78,11 @@ def serve_until_stopped(settings: Settings) -> None:
     _join(settings.address)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     serve.start(http_options={"host": options.host, "port": options.port}, logging_config=_LOGGING)
-    _check_listener(options)
+    listener = _checked_listener(options)
     try:
         serve.run(application, name=_APPLICATION, route_prefix="/v2", logging_config=_LOGGING)
         names = ", ".join(settings.models)
-        print(f"serving {names} at http://{options.host}:{options.port}/v2", flush=True)
+        print(f"serving {names} at http://{listener}/v2", flush=True)
         while True:
             signal.pause()
     finally:
