@@ -18,22 +18,27 @@ bool HasSubgraph(const SourceNode& node) {
   });
 }
 
+// `depth` counts the inputs whose ranks were chosen already.
+Bindings LowerAtDepth(const Operator& op, const SourceNode& node, int64_t opset, const Scope& scope,
+                      const Bindings& inputs, int depth);
+
 class RankCases {
  public:
   RankCases(const Operator& op, const SourceNode& node, int64_t opset, const Scope& scope,
-            const Bindings& inputs, size_t unranked)
+            const Bindings& inputs, size_t unranked, int depth)
       : op_(op),
         node_(node),
         opset_(opset),
         scope_(scope),
         inputs_(inputs),
         unranked_(unranked),
+        depth_(depth),
         emit_(scope.emitter()),
         shape_(inputs[unranked].tensor().Shape()) {}
 
   Bindings Lower() {
-    // Each rank is tried, and then lowered.
-    emit_.AllowNodes(int64_t{2} * (kMaxRank + 1));
+    // Each rank is tried, and then lowered. Cases multiply with each input, so only two get more.
+    if (depth_ < 2) emit_.AllowNodes(int64_t{2} * (kMaxRank + 1));
     const Ints ranks = AcceptedRanks();
     const Tensor rank = shape_.Dim(0);
     Tensor accepted = Equal(rank, ranks[0]);
@@ -83,7 +88,7 @@ class RankCases {
       if (input.value() == x.value()) input = ranked;
     }
     Tensors values;
-    for (const Binding& output : LowerOperator(op_, node_, opset_, scope_, inputs)) {
+    for (const Binding& output : LowerAtDepth(op_, node_, opset_, scope_, inputs, depth_ + 1)) {
       if (values.size() == node_.outputs.size()) break;
       if (item_ranks_.size() == values.size()) item_ranks_.push_back(kNoItemsYet);
       item_ranks_[values.size()] = MergeItemRanks(item_ranks_[values.size()], output.item_rank());
@@ -98,15 +103,14 @@ class RankCases {
   const Scope& scope_;
   const Bindings& inputs_;
   size_t unranked_;
+  int depth_;
   Emitter& emit_;
   Tensor shape_;
   std::vector<int> item_ranks_;
 };
 
-}  // namespace
-
-Bindings LowerOperator(const Operator& op, const SourceNode& node, int64_t opset,
-                       const Scope& scope, const Bindings& inputs) {
+Bindings LowerAtDepth(const Operator& op, const SourceNode& node, int64_t opset, const Scope& scope,
+                      const Bindings& inputs, int depth) {
   try {
     Node view(node, opset, scope, inputs);
     op.lower(view);
@@ -117,8 +121,15 @@ Bindings LowerOperator(const Operator& op, const SourceNode& node, int64_t opset
     // Copies of a subgraph would multiply with each level of nesting.
     if (input == inputs.end() || !IsUnranked(*input) || HasSubgraph(node))
       throw Failure{unknown.code, unknown.message};
-    return RankCases(op, node, opset, scope, inputs, input - inputs.begin()).Lower();
+    return RankCases(op, node, opset, scope, inputs, input - inputs.begin(), depth).Lower();
   }
+}
+
+}  // namespace
+
+Bindings LowerOperator(const Operator& op, const SourceNode& node, int64_t opset,
+                       const Scope& scope, const Bindings& inputs) {
+  return LowerAtDepth(op, node, opset, scope, inputs, 0);
 }
 
 }  // namespace tiercel::onnx

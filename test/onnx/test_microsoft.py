@@ -241,6 +241,13 @@ def test_distances_far_from_the_origin(models):
     models.expect(*models.node("com.microsoft.CDist", [a, b], metric="sqeuclidean"), [expected])
 
 
+def test_distances_beside_an_outlier(models):
+    a, b = models.floats(5, 3), models.floats(40, 3)
+    b[0] = 1e6
+    expected = ((a[:, None] - b) ** 2).sum(-1)
+    models.expect(*models.node("com.microsoft.CDist", [a, b], metric="sqeuclidean"), [expected])
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (5, 5), (3, 2, 4, 4)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_inverse(models, shape, dtype):

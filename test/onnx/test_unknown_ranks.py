@@ -84,6 +84,14 @@ def test_a_node_that_no_rank_suits(models):
         models.load(squeezing(models, "[rows] y = Softmax<leak = 1>(s)"))
 
 
+def test_too_many_combinations_of_ranks_are_refused(models):
+    nodes = " ".join(f"r{i} = Squeeze(x{i})" for i in range(5))
+    inputs = ", ".join(f"float[a{i}, b{i}] x{i}" for i in range(5))
+    product = 'y = Einsum<equation = "...,...,...,...,...">(r0, r1, r2, r3, r4)'
+    with pytest.raises(tiercel.UnsupportedError, match=r"more than \d{6} steps"):
+        models.load(models.parse(f"g ({inputs}) => (y) {{ {nodes} {product} }}", 21))
+
+
 def test_many_nodes_of_unknown_rank(models):
     nodes = " ".join(f"s{i + 1} = Softmax(s{i})" for i in range(200))
     model = squeezing(models, f"s0 = Relu(s) {nodes} y = Relu(s200)")

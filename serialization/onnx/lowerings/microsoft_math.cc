@@ -31,21 +31,23 @@ void Inverse(Node& node) {
   node.Output(solved.Slice(2, n, kEnd).Reshape({x.Shape()}).Cast(x.type()));
 }
 
-// As |a|^2 + |b|^2 - 2 a.b, which is one GEMM. Centring on `b` keeps that from cancelling where
-// the points are far from the origin.
+// As |a|^2 + |b|^2 - 2 a.b, which is one GEMM. That cancels where close points are far from the
+// origin, so it is centered on `b`, and in float64 since one outlier moves the center.
 void PairwiseDistances(Node& node) {
   const bool squared = node.Choice("metric", {"sqeuclidean", "euclidean"}) == "sqeuclidean";
   node.Input(1).RequireShape("a matrix", {-1, -1});
   node.Input(0).RequireShape("a matrix", {-1, node.Input(1).KnownDim(1).value_or(-1)});
-  const Tensor mean = node.Input(1).Reduce(ReduceKind::kMean, {0});
+  const Tensor from = node.Input(0).Cast(kFloat64);
+  const Tensor to = node.Input(1).Cast(kFloat64);
+  const Tensor mean = to.Reduce(ReduceKind::kMean, {0});
   const Tensor center = Select(Apply(kAbs, mean) < INFINITY, mean, 0);
-  const Tensor a = node.Input(0).Reshape({node.Input(0).Dim(0), center.Dim(0)}) - center;
-  const Tensor b = (node.Input(1) - center).Transpose({1, 0});
+  const Tensor a = from.Reshape({from.Dim(0), center.Dim(0)}) - center;
+  const Tensor b = (to - center).Transpose({1, 0});
   const Tensor norms =
       (a * a).Reduce(ReduceKind::kSum, {1}, true) + (b * b).Reduce(ReduceKind::kSum, {0});
   const Tensor sum = norms - 2 * MatMul(a, b);
   const Tensor squares = Select(sum < 0, 0, sum);
-  node.Output(squared ? squares : Apply(kSqrt, squares));
+  node.Output((squared ? squares : Apply(kSqrt, squares)).Cast(node.Input(0).type()));
 }
 
 // MurmurHash3_x86_32 of each number's bytes.
