@@ -21,6 +21,7 @@ load("//build_rules/release:libraries.bzl", "tiercel_shared_library")
             "//tools/serve:flags",
             "//tools/serve:served_model",
             "@deps//:dlpack",
+            "@deps//:xxhash",
             nanobind,
         ],
     )

@@ -1,7 +1,9 @@
 // Converting, loading and describing models, and calling custom operators.
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <xxhash.h>
 
 #include "python/native/bindings.h"
 #include "python/native/gil.h"
@@ -85,6 +87,15 @@ nb::bytes Read(const Converted& converted) {
                    tiercel_bytes_size(converted.bytes.get()));
 }
 
+uint64_t ChecksumOfConverted(const Converted& converted) {
+  return XXH3_64bits(tiercel_bytes_data(converted.bytes.get()),
+                     tiercel_bytes_size(converted.bytes.get()));
+}
+
+uint64_t Checksum(const nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu>& bytes) {
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
 void ConvertFile(const std::string& source, const std::string& target, const std::string& precision,
                  bool optimize, bool freeze_defaults,
                  const std::vector<std::string>& custom_operators, bool allow_newer_opsets) {
@@ -122,7 +133,10 @@ void BindModel(nb::module_& module) {
            "verify_weights"_a, "host_memory_limit"_a, "device_memory_limit"_a, "copy_file"_a,
            "map_file"_a, "operators"_a);
 
-  nb::class_<Converted>(module, "Converted").def("read", Read);
+  nb::class_<Converted>(module, "Converted")
+      .def("read", Read)
+      .def("checksum", ChecksumOfConverted, ReleasesGil());
+  module.def("checksum", Checksum, "bytes"_a, ReleasesGil());
 
   nb::class_<Model>(module, "Model")
       .def_static("load_converted", LoadConverted, "converted"_a, "options"_a, ReleasesGil())

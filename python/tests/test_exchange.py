@@ -74,6 +74,17 @@ def test_a_file_that_changed_is_never_taken_for_the_model(proto, tier_path):
         pickle.dumps(model)
 
 
+def test_changed_external_data_is_never_taken_for_the_model(onnx_bytes, tmp_path):
+    proto = onnx.load_from_string(onnx_bytes("g () => (float[999] y) { y = Neg(w) }"))
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(999, np.float32), "w"))
+    onnx.save(proto, tmp_path / "m.onnx", save_as_external_data=True, location="data")
+    model = tiercel.load(tmp_path / "m.onnx", copy_file=True)
+    assert pickle.loads(pickle.dumps(model)).run({})["y"].sum() == -999
+    (tmp_path / "data").write_bytes(bytes(4 * 999))
+    with pytest.raises(tiercel.FileError, match="changed"):
+        pickle.dumps(model)
+
+
 def producer(array, export):
     return SimpleNamespace(__dlpack__=export, __dlpack_device__=array.__dlpack_device__)
 

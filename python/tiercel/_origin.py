@@ -27,10 +27,13 @@ class File:
     is_temporary: bool = False
     stamp: tuple[int, ...] | None = None  # From when it was first loaded.
 
+    def changed(self) -> FileError:
+        name = os.fsdecode(self.path)
+        return FileError(f"{name}: the file has changed or gone since the model was loaded")
+
     def check(self) -> None:
         if _stamp(self.path) != self.stamp:
-            name = os.fsdecode(self.path)
-            raise FileError(f"{name}: the file has changed or gone since the model was loaded")
+            raise self.changed()
 
     def read(self) -> bytes:
         self.check()
@@ -48,11 +51,13 @@ class Origin:
         source: None if nothing is left of it.
         options: The arguments of `_native.ModelOptions`.
         importing: How to convert `source`; empty if that is a `.tier` file.
+        checksum: Of what `source` was converted to. Its external data may change unseen.
     """
 
     source: File | bytes | _native.Converted | None
     options: Mapping[str, Any]
     importing: Mapping[str, bool] = field(default_factory=dict)
+    checksum: int | None = None
 
     def with_options(self, **changes: Any) -> Origin:
         return replace(self, options={**self.options, **changes})
@@ -69,14 +74,18 @@ class Origin:
                 source.check()
             stamp = _stamp(source.path)
             handle, converted = _native.Model.load_file(source.path, options, **importing)
-            kept = None if source.is_temporary else File(os.path.realpath(source.path), stamp=stamp)
+            if converted and self.checksum is not None and converted.checksum() != self.checksum:
+                raise source.changed()
+            # A link to a source model also says where its external data is.
+            resolve = os.path.abspath if converted else os.path.realpath
+            kept = None if source.is_temporary else File(resolve(source.path), stamp=stamp)
         else:
             handle, converted = _native.Model.load_bytes(source, options, **importing)
             kept = None if self.options["copy_file"] else source
         if converted is None:
             return handle, Origin(kept, self.options)
         if self.options["copy_file"]:
-            return handle, replace(self, source=kept)
+            return handle, replace(self, source=kept, checksum=converted.checksum())
         return handle, Origin(converted, self.options)
 
     def portable(self) -> Origin:

@@ -125,6 +125,15 @@ def test_an_example_of_one_keeps_its_own_branch():
         model.run({"x": torch.ones(2, 6)})
 
 
+def test_an_example_of_zeros_hides_no_branch():
+    class Scaling(nn.Module):
+        def forward(self, x):
+            return x * 3 if x.shape[0] == 1 else -x
+
+    model = tiercel.load(Scaling(), example_inputs=torch.zeros(1, 6))
+    assert_close(run(model, {"x": torch.ones(1, 6)})["output"], torch.full((1, 6), 3.0))
+
+
 def test_exported_programs_and_chosen_shapes():
     module, x = nn.Conv1d(2, 3, 1).eval(), torch.randn(2, 2, 5)
     shapes = ({2: 2 * torch.export.Dim("half", max=4) + 1},)
@@ -228,6 +237,68 @@ def test_compiled_modules_follow_their_own_weights_and_free_them(device, loaded)
     del second
     gc.collect()
     assert [model() is not None for model in loaded] == [True, False, False, False]
+
+
+@torch.no_grad()
+def test_every_write_to_a_weight_reaches_the_compiled_module(device, loaded):
+    module = network().eval().to(device)
+    x = torch.randn(2, 3, 4, 4, device=device)
+    compiled = torch.compile(module, backend="tiercel")
+
+    def check(conversions):
+        for _ in range(2):
+            assert_close(compiled(x), module(x))
+        assert len(loaded) == conversions
+
+    check(1)
+    module[0].weight.data.mul_(1)
+    check(1)
+    module[0].weight.data.mul_(2)
+    check(2)
+    module.train()(x)
+    module.eval()
+    check(3)
+    if device == "cpu":
+        array = module[4].bias.detach().numpy()
+        compiled(x)
+        array += 1
+        check(4)
+
+
+def test_old_floats_let_go_of_their_engines(device, loaded):
+    compiled = torch.compile(lambda x, scale: x * scale, backend="tiercel", dynamic=True)
+    x = torch.randn(3, device=device)
+    for scale in (1.5, 2.5, 3.5, 4.5, 5.5, 6.5):
+        assert_close(compiled(x, scale), x * scale)
+    gc.collect()
+    assert sum(model() is not None for model in loaded) == 4
+
+
+def test_a_view_is_of_its_own_argument(device):
+    compiled = torch.compile(lambda a, b: (a.view(-1), b * 2), backend="tiercel")
+    x = torch.randn(3, 2, 2, device=device)
+    for other in (1, 2):
+        assert_close(compiled(x[0], x[other]), (x[0].view(-1), x[other] * 2))
+
+
+def test_results_that_share_memory_still_do_after_a_break(device):
+    def function(x):
+        whole = x * 2
+        row, columns = whole[0], whole.t()
+        torch._dynamo.graph_break()
+        row.zero_()
+        return columns
+
+    x = torch.randn(2, 3, device=device)
+    assert_close(torch.compile(function, backend="tiercel")(x), function(x))
+
+
+def test_changing_an_argument_that_overlaps_another_is_refused(device):
+    compiled = torch.compile(lambda a, b: (a.add_(1), b * 2)[1], backend="tiercel")
+    x = torch.zeros(3, 2, device=device)
+    assert_close(compiled(x[0], torch.ones(2, device=device)), torch.full_like(x[0], 2))
+    with pytest.raises(tiercel.UnsupportedError, match="shares memory"):
+        compiled(x[0], x[0].view(-1))
 
 
 def test_asking_for_gradients_is_a_clear_error(device):

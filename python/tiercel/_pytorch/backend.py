@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,12 +17,13 @@ from tiercel._errors import InvalidArgumentError, UnsupportedError
 from tiercel._pytorch import export, fused_layers
 from tiercel._pytorch.conditions import Conditions
 from tiercel._pytorch.graph import Frozen, Graph
+from tiercel._pytorch.weights import Watch
 
 _OPTIONS = ("device_memory_limit", "host_memory_limit", "precision", "threads")
 # For so many sets of sizes, which spares a call all symbolic arithmetic.
 _MOST_REMEMBERED = 1024
-
-_version = operator.attrgetter("_version")
+# Sets of values of Python's floats that a module keeps engines for.
+_MOST_FLOATS = 4
 
 
 class _Engine(NamedTuple):
@@ -38,14 +38,24 @@ class _Layout(NamedTuple):
 
 
 @dataclass
-class _Instance:
-    """The engines for one module's weights. Modules of a class share their compiled graph."""
-
-    stamp: object
-    # Keeps the weights' addresses from being used again, and drops this when the module goes.
-    held: list[object]
-    engines: list[_Engine] = field(default_factory=list)
+class _Engines:
+    all: list[_Engine] = field(default_factory=list)
     by_sizes: dict[tuple[int, ...], _Engine] = field(default_factory=dict)
+
+
+@dataclass
+class _Instance:
+    """What is kept for one module's weights. Modules of a class share their compiled graph."""
+
+    watch: Watch
+    finalizers: list[object]  # These drop it when the module goes.
+    by_floats: dict[tuple[str, ...], _Engines] = field(default_factory=dict)  # Oldest use first.
+
+    def engines(self, floats: tuple[str, ...]) -> _Engines:
+        found = self.by_floats[floats] = self.by_floats.pop(floats, None) or _Engines()
+        if len(self.by_floats) > _MOST_FLOATS:
+            self.by_floats.pop(next(iter(self.by_floats)), None)
+        return found
 
 
 class _NoGradient(torch.autograd.Function):
@@ -74,11 +84,24 @@ def _to_tensor(result: np.ndarray | tiercel.DeviceTensor, like: torch.Tensor) ->
     return tensor.to(like.device, like.dtype)
 
 
+def _byte_range(tensor: torch.Tensor) -> range:
+    last = sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    first = tensor.storage_offset()
+    return range(first * tensor.itemsize, (first + last + 1) * tensor.itemsize)
+
+
+def _overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    if not (torch._C._is_alias_of(a, b) and a.numel() and b.numel()):
+        return False
+    x, y = _byte_range(a), _byte_range(b)
+    return x.start < y.stop and y.start < x.stop
+
+
 class _CompiledGraph:
     def __init__(self, graph: Graph, options: Mapping[str, Any]) -> None:
         self._graph = graph
         self._options = options
-        self._instances: dict[tuple[object, ...], _Instance] = {}
+        self._instances: dict[tuple[int, ...], _Instance] = {}
         self._layouts = functools.lru_cache(_MOST_REMEMBERED)(self._evaluate_results)
         traced = graph.traced_results
         self._likes = [traced[i] for i in graph.computed]
@@ -93,6 +116,9 @@ class _CompiledGraph:
         graph = self._graph
         sizes = tuple([arguments[i] for i in graph.integers])
         results = list(self._layouts(sizes))
+        for i in graph.changed:
+            if any(_overlap(arguments[i], arguments[j]) for j in graph.tensors if j != i):
+                raise UnsupportedError("the code changes a tensor that shares memory with another")
         values = self._run(arguments, sizes) if self._likes else []
         for i, value in zip(graph.computed, values, strict=False):
             # The code that follows may count on the strides that PyTorch would have given.
@@ -101,30 +127,31 @@ class _CompiledGraph:
             results[i] = value
         for i, value in zip(graph.changed, values[len(graph.computed) :], strict=True):
             arguments[i].detach().copy_(value)
-        for i, owner in graph.views.items():
-            shape, strides, offset = results[i]
-            base = arguments[owner]
-            results[i] = base.as_strided(shape, strides, base.storage_offset() + offset)
         if self._differentiable:
             sources = [a for a in arguments if getattr(a, "requires_grad", False)]
             with torch.enable_grad():
                 tied = _NoGradient.apply([results[i] for i in self._differentiable], *sources)
             for i, value in zip(self._differentiable, tied, strict=True):
                 results[i] = value
-        return results
+        for i, owner in graph.views.items():
+            shape, strides, offset = results[i]
+            base = [*arguments, *results][owner]
+            results[i] = base.as_strided(shape, strides, base.storage_offset() + offset)
+        return results[: graph.result_count]
 
     def _run(self, arguments: Sequence[Any], sizes: tuple[int, ...]) -> list[torch.Tensor]:
         inputs = [arguments[i] for i in self._graph.inputs]
-        instance = self._instance(arguments)
-        engine = instance.by_sizes.get(sizes)
+        floats = tuple([arguments[i].item().hex() for i in self._graph.floats])
+        engines = self._instance(arguments).engines(floats)
+        engine = engines.by_sizes.get(sizes)
         if engine is None:
-            engine = next((e for e in instance.engines if e.conditions.hold_for(inputs)), None)
+            engine = next((e for e in engines.all if e.conditions.hold_for(inputs)), None)
             if engine is None:
                 engine = self._build(arguments, inputs)
-                instance.engines.append(engine)
-            if len(instance.by_sizes) >= _MOST_REMEMBERED:
-                instance.by_sizes.clear()
-            instance.by_sizes[sizes] = engine
+                engines.all.append(engine)
+            if len(engines.by_sizes) >= _MOST_REMEMBERED:
+                engines.by_sizes.clear()
+            engines.by_sizes[sizes] = engine
         given = dict(zip(engine.conditions.names, inputs, strict=True))
         feed = {}
         for info in engine.model.inputs:
@@ -138,14 +165,12 @@ class _CompiledGraph:
 
     def _instance(self, arguments: Sequence[Any]) -> _Instance:
         weights = [arguments[i] for i in self._graph.weights]
-        key = (*map(id, weights), *[arguments[i].item() for i in self._graph.floats])
-        stamp = (*map(_version, weights), *map(torch.Tensor.data_ptr, weights))
+        key = tuple(map(id, weights))
         instance = self._instances.get(key)
-        if instance is None or instance.stamp != stamp:
+        if instance is None or instance.watch.has_changed(weights):
             instances = self._instances
-            held: list[object] = [weight.detach() for weight in weights]
-            held += [weakref.ref(weight, lambda _: instances.pop(key, None)) for weight in weights]
-            instance = instances[key] = _Instance(stamp, held)
+            finalizers = [weakref.ref(w, lambda _: instances.pop(key, None)) for w in weights]
+            instance = instances[key] = _Instance(Watch(weights), [*finalizers])
         return instance
 
     def _build(self, arguments: Sequence[Any], inputs: Sequence[Any]) -> _Engine:
@@ -184,7 +209,7 @@ class _CompiledGraph:
                 if i not in graph.views:
                     results.append(_permuted_layout(shape, strides))
                     continue
-                base = graph.traced_arguments[graph.views[i]]
+                base = [*graph.traced_arguments, *graph.traced_results][graph.views[i]]
                 offset = evaluate(traced.storage_offset() - base.storage_offset())
                 is_known = None not in (*shape, *strides, offset) and traced.dtype == base.dtype
                 result = _Layout(shape, strides, offset) if is_known else None

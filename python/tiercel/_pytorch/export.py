@@ -140,12 +140,17 @@ def _usual_shapes(call: _Call) -> torch.export.ShapesCollection:
 def _is_alike_at_one(
     module: torch.nn.Module, program: ExportedProgram, call: _Call, place: Place
 ) -> bool:
-    """Whether the trace agrees with the module on the examples, cut to 1 along an axis."""
+    """Whether the trace agrees with the module on inputs that are cut to 1 along an axis."""
     axis, size = place.axis, place.size_in(pytree.tree_leaves(call))
     if axis is None:
         return False
 
-    def results(function: torch.nn.Module) -> list[Any]:
+    # Examples are often zeros, for which different branches give the same.
+    def randomized(tensor: torch.Tensor) -> torch.Tensor:
+        draws = torch.rand(tensor.shape, generator=torch.Generator().manual_seed(0))
+        return draws.to(tensor) if tensor.is_floating_point() else tensor
+
+    def results(function: torch.nn.Module, call: _Call) -> list[Any]:
         def cut(tensor: torch.Tensor) -> torch.Tensor:
             is_cut = tensor.ndim > axis and tensor.shape[axis] == size
             return (tensor.narrow(axis, 0, 1) if is_cut else tensor).clone()
@@ -160,7 +165,8 @@ def _is_alike_at_one(
         for node in traced.graph.find_nodes(op="call_function", target=_ASSERTION):
             traced.graph.erase_node(node)
         traced.recompile()
-        torch.testing.assert_close(results(traced), results(module), equal_nan=True)
+        for one in (call, pytree.tree_map_only(torch.Tensor, randomized, call)):
+            torch.testing.assert_close(results(traced, one), results(module, one), equal_nan=True)
     except Exception:  # The module's own code may raise anything for such sizes.
         return False
     return True

@@ -5,18 +5,35 @@ Such a graph takes everything as an argument: the module's weights, tensors, siz
 
 from __future__ import annotations
 
+import collections
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch.export import Dim
+from torch.utils import _pytree as pytree
 
 from tiercel._pytorch.conditions import Place, sizes_of
 
 
 def _storage(tensor: torch.Tensor) -> int:
     return tensor.untyped_storage()._cdata
+
+
+def _storages(node: torch.fx.Node) -> set[int]:
+    values = pytree.tree_leaves(node.meta.get("example_value"))
+    return {_storage(value) for value in values if isinstance(value, torch.Tensor)}
+
+
+def _owner(node: torch.fx.Node) -> torch.fx.Node:
+    """The argument or the new tensor that a node is a view of, or else the node itself."""
+    storages, owner = _storages(node), node
+    while sources := [source for source in node.all_input_nodes if storages & _storages(source)]:
+        node = sources[0]
+        if isinstance(node.meta["example_value"], torch.Tensor):
+            owner = node
+    return owner
 
 
 def _is_weight(node: torch.fx.Node, example: Any) -> bool:
@@ -29,13 +46,16 @@ class Graph:
     """Sorts the arguments and results of a graph. The lists hold their positions.
 
     Attributes:
+        tensors: The arguments that are tensors.
         weights: Arguments that become constants.
         floats: Python's floats, which come wrapped in tensors and become constants too.
         integers: All the arguments that are integers. They determine every shape.
         inputs: The arguments of a run: tensors, and integers that are no tensor's size.
         changed: The inputs that the graph writes to.
         computed: The results that a run gives, before the new values of `changed`.
-        views: For the other tensors among the results, the argument whose memory each shares.
+        views: For the other tensors among the results, the tensor whose memory each shares, by its
+            position among the arguments followed by the results.
+        result_count: Of the caller's results. Those after them are only there to be viewed.
         traced_arguments: Fake tensors and symbolic numbers.
         traced_results: Likewise.
     """
@@ -44,10 +64,9 @@ class Graph:
         self.module = module
         nodes = module.graph.find_nodes(op="placeholder")
         traced = self.traced_arguments = [node.meta["example_value"] for node in nodes]
-        self.traced_results = [n.meta["example_value"] for n in module.graph.output_node().args[0]]
 
         self.floats = [i for i, n in enumerate(nodes) if n.meta["grapharg"].pass_arg_as_tensor]
-        tensors = [
+        tensors = self.tensors = [
             i for i, v in enumerate(traced) if isinstance(v, torch.Tensor) and i not in self.floats
         ]
         self.changed = [i for i in tensors if not traced[i].is_inference() and traced[i]._version]
@@ -64,10 +83,26 @@ class Graph:
             elif nodes[i].users:
                 self.inputs.append(i)
 
-        owners = {_storage(traced[i]): i for i in tensors}
-        results = {i: v for i, v in enumerate(self.traced_results) if isinstance(v, torch.Tensor)}
-        self.views = {i: owners[_storage(v)] for i, v in results.items() if _storage(v) in owners}
-        self.computed = [i for i in results if i not in self.views]
+        self._sort_results(nodes)
+
+    def _sort_results(self, arguments: list[torch.fx.Node]) -> None:
+        output = self.module.graph.output_node()
+        results = list(output.args[0])
+        self.result_count = len(results)
+        owners = {i: _owner(node) for i, node in enumerate(results) if _storages(node)}
+        viewers = collections.Counter(owners.values())
+        # A write to one result must show in the others that view the same new tensor.
+        results += [n for n, count in viewers.items() if count > 1 and n not in arguments + results]
+        output.args = (tuple(results),)
+        self.module.recompile()
+        self.traced_results = [node.meta["example_value"] for node in results]
+        positions = {node: i for i, node in reversed([*enumerate(arguments + results)])}
+        self.views = {
+            i: positions[owner]
+            for i, owner in owners.items()
+            if positions.get(owner) not in (None, len(arguments) + i)
+        }
+        self.computed = [i for i, n in enumerate(results) if _storages(n) and i not in self.views]
 
     def dynamic_shapes(self) -> tuple[Any]:
         def axes(value: Any) -> Any:
@@ -87,7 +122,8 @@ class Frozen(torch.nn.Module):
         self._graph = graph
         self._floats = {i: np.float64(arguments[i].item()) for i in graph.floats}
         for i in graph.weights:
-            self.register_buffer(f"weight_{i}", arguments[i].detach())
+            # The exporter shares these with NumPy, after which no write to them could be seen.
+            self.register_buffer(f"weight_{i}", arguments[i].detach().clone())
 
     def forward(self, *inputs: Any) -> tuple[torch.Tensor, ...]:
         graph = self._graph
