@@ -270,8 +270,12 @@ def test_options_that_write_files_and_fix_sizes(ort, affine, tmp_path):
 def test_the_saved_model_has_its_external_weights(onnx_bytes, tmp_path):
     model = onnx.load_from_string(onnx_bytes("g () => (float[999] y) { y = Neg(w) }"))
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(999, np.float32), "w"))
-    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True)
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="data")
     (tmp_path / "other").mkdir()
+    (tmp_path / "other/data").write_bytes(bytes(4 * 999))  # Another model's.
+    options = ours.SessionOptions(optimized_model_filepath=str(tmp_path / "data"))
+    with pytest.raises(tiercel.FileError, match="not an ONNX model"):
+        ours.InferenceSession(tmp_path / "m.onnx", options)
     options = ours.SessionOptions(optimized_model_filepath=str(tmp_path / "other/m.onnx"))
     ours.InferenceSession(tmp_path / "m.onnx", options)
     assert real.InferenceSession(options.optimized_model_filepath).run(None, {})[0].sum() == -999

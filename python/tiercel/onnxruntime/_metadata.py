@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import mmap
+import io
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, BinaryIO
 
 import tiercel
 
@@ -59,62 +59,60 @@ def has_default(value: tiercel.ValueInfo) -> bool:
     return value.may_be_left_out and value.containers[:1] != ("optional",)
 
 
-def _fields(data: bytes | mmap.mmap, span: slice) -> Iterator[tuple[int, int | slice]]:
-    """Gives each field's number, and its integer or its place. Protobuf would copy the weights."""
+def _varint(file: BinaryIO) -> int:
+    value = 0
+    for shift in range(0, 70, 7):
+        if not (byte := file.read(1)):
+            break
+        value |= (byte[0] & 0x7F) << shift
+        if byte[0] < 0x80:
+            return value % 2**64
+    raise ValueError("an integer has no end")
+
+
+def _fields(file: BinaryIO, span: range) -> Iterator[tuple[int, int | range]]:
+    """Gives each field's number, and its integer or its place. Protobuf would read the weights."""
     at = span.start
-
-    def varint() -> int:
-        nonlocal at
-        value = 0
-        for shift in range(0, 70, 7):
-            if at >= span.stop:
-                break
-            value |= (data[at] & 0x7F) << shift
-            at += 1
-            if data[at - 1] < 0x80:
-                return value % 2**64
-        raise ValueError("an integer has no end")
-
     while at < span.stop:
-        number, kind = divmod(varint(), 8)
-        if kind == 0:
-            yield number, varint()
-        elif kind in (1, 2, 5):
-            size = varint() if kind == 2 else {1: 8, 5: 4}[kind]
-            at += size
-            if at > span.stop:
-                raise ValueError("a field is cut short")
-            if kind == 2:
-                yield number, slice(at - size, at)
-        else:
+        file.seek(at)
+        number, kind = divmod(_varint(file), 8)
+        if number == 0 or kind not in (0, 1, 2, 5):
             raise ValueError("a field is of no kind that ONNX uses")
+        value = _varint(file) if kind in (0, 2) else {1: 8, 5: 4}[kind]
+        start = file.tell()
+        at = start if kind == 0 else start + value
+        if at > span.stop:
+            raise ValueError("a field is cut short")
+        if kind in (0, 2):
+            yield number, value if kind == 0 else range(start, at)
 
 
-def _header(data: bytes | mmap.mmap) -> dict[str, Any]:
-    texts: dict[str, slice] = {}
-    numbers: dict[str, int] = {}
-    for number, value in _fields(data, slice(0, len(data))):
+def _header(file: BinaryIO) -> dict[str, Any]:
+    places: dict[str, range] = {}
+    header: dict[str, Any] = {}
+    for number, value in _fields(file, range(file.seek(0, os.SEEK_END))):
         if isinstance(value, int):
             if number == _VERSION:
-                numbers["version"] = value - 2**64 * (value >= 2**63)
+                header["version"] = value - 2**64 * (value >= 2**63)
         elif number in _MODEL_TEXTS:
-            texts[_MODEL_TEXTS[number]] = value
+            places[_MODEL_TEXTS[number]] = value
         elif number == _GRAPH:
-            for inner, place in _fields(data, value):
-                if inner in _GRAPH_TEXTS and isinstance(place, slice):
-                    texts[_GRAPH_TEXTS[inner]] = place
-    return numbers | {name: data[s].decode(errors="surrogateescape") for name, s in texts.items()}
+            places.setdefault("graph_name", range(0))
+            for inner, place in _fields(file, value):
+                if inner in _GRAPH_TEXTS and isinstance(place, range):
+                    places[_GRAPH_TEXTS[inner]] = place
+    for name, place in places.items():
+        file.seek(place.start)
+        header[name] = file.read(len(place)).decode(errors="surrogateescape")
+    return header if "graph_name" in header else {}
 
 
 def read_header(source: str | bytes) -> dict[str, Any]:
     """Returns the fields of `ModelMetadata` that converting drops; none unless `source` is ONNX."""
     with contextlib.suppress(OSError, ValueError):
         if isinstance(source, bytes):
-            return _header(source)
+            return _header(io.BytesIO(source))
         if os.path.isfile(source):
-            with (
-                open(source, "rb") as file,
-                mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data,
-            ):
-                return _header(data)
+            with open(source, "rb") as file:
+                return _header(file)
     return {}

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import functools
 import os
-import shutil
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
-import tiercel
-from tiercel import _sources
 from tiercel.onnxruntime import _errors, _metadata, _providers
 from tiercel.onnxruntime._binding import IOBinding
 from tiercel.onnxruntime._metadata import ModelMetadata, NodeArg
 from tiercel.onnxruntime._options import RunOptions, SessionOptions
 from tiercel.onnxruntime._providers import CPU, ProviderOptions, Providers
 from tiercel.onnxruntime._runner import Runner
+from tiercel.onnxruntime._saving import save_equivalent
 from tiercel.onnxruntime._value import OrtValue
 
 
@@ -25,20 +22,6 @@ from tiercel.onnxruntime._value import OrtValue
 def _background(process: int) -> ThreadPoolExecutor:
     """A forked child needs threads of its own."""
     return ThreadPoolExecutor(thread_name_prefix="tiercel")
-
-
-def _save_equivalent(source: str | bytes, target: str) -> None:
-    """Callers read the "optimized" model as ONNX, which Tiercel's is not; so it is the source."""
-    if isinstance(source, bytes):
-        Path(target).write_bytes(source)
-    elif Path(source).resolve() != Path(target).resolve():
-        shutil.copyfile(source, target)
-        try:
-            tiercel.load(target)
-        except (tiercel.FileError, tiercel.InvalidModelError):  # Its weights are in other files.
-            import onnx
-
-            _sources.save_proto(onnx.load(source, "protobuf"), target)
 
 
 class InferenceSession:
@@ -75,7 +58,7 @@ class InferenceSession:
         self._model_meta = ModelMetadata(dict(model.metadata), **_metadata.read_header(source))
         self._describe_providers()
         if options.optimized_model_filepath:
-            _save_equivalent(source, options.optimized_model_filepath)
+            save_equivalent(source, options.optimized_model_filepath)
 
     def set_providers(
         self, providers: Providers | None = None, provider_options: ProviderOptions | None = None
