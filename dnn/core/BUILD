@@ -6,17 +6,27 @@ tiercel_runtime_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "sequences.cc",
             "weight_blocks.cc",
         ],
     ),
     hdrs = glob(
         ["**/*.h"],
         exclude = [
+            "sequences.h",
             "weight_blocks.h",
         ],
     ),
     visibility = ["//visibility:public"],
     deps = ["//dnn/platform"],
+)
+
+tiercel_runtime_library(
+    name = "sequences",
+    srcs = ["sequences.cc"],
+    hdrs = ["sequences.h"],
+    visibility = ["//visibility:public"],
+    deps = [":core"],
 )
 
 tiercel_runtime_library(

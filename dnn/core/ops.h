@@ -11,6 +11,7 @@
 #include "dnn/core/ops/linear_algebra.h"
 #include "dnn/core/ops/movement.h"
 #include "dnn/core/ops/reduction.h"
+#include "dnn/core/ops/sequences.h"
 
 // The core operators, in a header for each family. Each is a parameter struct with:
 //   kId        its number in files; append-only
@@ -26,7 +27,8 @@ namespace tiercel {
 
 // Trivially copyable; spans are borrowed from the graph or the file.
 using Op = decltype(ElementwiseOps() + LinearAlgebraOps() + ConvolutionOps() + ReductionOps() +
-                    MovementOps() + IndexingOps() + DetectionOps() + ControlOps())::Variant;
+                    MovementOps() + IndexingOps() + DetectionOps() + SequenceOps() +
+                    ControlOps())::Variant;
 
 uint16_t IdOf(const Op& op);
 const char* NameOf(const Op& op);

@@ -27,8 +27,8 @@ namespace tiercel {
 // An input or output of a step.
 //
 // Inputs may be views with any strides. Outputs are dense, except that a Map's may have gaps; an
-// output never overlaps an input. Under a lowered precision the float operands of one step can
-// differ in type: the model's own inputs and outputs stay float32.
+// output never overlaps an input, but see Operands::in_place. Under a lowered precision the float
+// operands of one step can differ in type: the model's own inputs and outputs stay float32.
 struct Operand {
   TensorDesc desc;
   // A power of two that divides the address on every run, at most kAlignment. It is at least 16

@@ -69,6 +69,9 @@ TEST_P(KernelsTest, MatchTheReference) {
   for (const check::Report& report : checker.Expect(check::BlockMatMulCases(Precision::kFp32))) {
     EXPECT_FALSE(report.accepted.empty());
   }
+  for (const check::Report& report : checker.Expect(check::LanguageModelCases(Precision::kFp32))) {
+    EXPECT_FALSE(report.accepted.empty());
+  }
   const check::Cases blocked = BlockedCases();
   const std::vector<check::Report> reports = checker.Expect(blocked);
   for (size_t i = 0; i < blocked.size(); ++i) {
@@ -83,6 +86,7 @@ TEST_P(KernelsTest, MatchTheReference) {
 TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
   check::Cases cases = check::AllCases(Precision::kFp32);
   std::ranges::copy(check::BlockMatMulCases(Precision::kFp32), std::back_inserter(cases));
+  std::ranges::copy(check::LanguageModelCases(Precision::kFp32), std::back_inserter(cases));
   for (const check::Case& one : cases) {
     const Result<check::Sample> sample = check::Sample::Make(one);
     ASSERT_TRUE(sample.ok()) << one.name;
@@ -125,7 +129,11 @@ void KernelsTest::ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases) 
     PreparedCase alone(one_thread, *sample);
     PreparedCase shared(one.group ? device_ : many_threads, *sample);
     ASSERT_TRUE(alone.choice().prepared.kernel && shared.choice().prepared.kernel) << one.name;
-    ASSERT_TRUE(alone.Run().ok() && shared.Run().ok()) << one.name;
+    const Status ran = alone.Run();
+    ASSERT_EQ(ran.code(), shared.Run().code()) << one.name;
+    // Only cases for errors may fail.
+    if (!ran.ok() && !check::Sample::Make(one)->Expected().ok()) continue;
+    ASSERT_TRUE(ran.ok()) << one.name;
     EXPECT_TRUE(std::ranges::equal(alone.output(), shared.output())) << one.name;
   }
 }
@@ -133,6 +141,7 @@ void KernelsTest::ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases) 
 TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
   ExpectSameBitsOnAnyNumberOfThreads(BlockedCases());
   ExpectSameBitsOnAnyNumberOfThreads(check::BlockMatMulCases(Precision::kFp32));
+  ExpectSameBitsOnAnyNumberOfThreads(check::LanguageModelCases(Precision::kFp32));
 }
 
 class IntegerKernelsTest : public KernelsTest {};
@@ -154,6 +163,7 @@ TEST_P(IntegerKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
 
 TEST_P(IntegerKernelsTest, MultiplyBlocksOfCodes) {
   check::Checker(device_).Expect(check::BlockMatMulCases(Precision::kFp32));
+  check::Checker(device_).Expect(check::ExpertMatMulCases(Precision::kFp32));
 }
 
 TEST_P(IntegerKernelsTest, RoundEachRunToItsOwnScale) {
@@ -164,8 +174,8 @@ TEST_P(IntegerKernelsTest, RoundEachRunToItsOwnScale) {
   x.back() = -127.0f / 1024;
   RoundedRun runs[5];
   GetParam().integer_gemm->round_row(x.data(), std::ssize(x), runs, 5);
-  // Even elements: 127, 2, -127, 0. Odd ones: -1, 4, 0, 0.
-  EXPECT_THAT(runs[0].words, testing::ElementsAre(0x0081027f, 0x04ff, 0, 0, 0, 0, 0, 0));
+  // 127, -1, 2, 4 and -127.
+  EXPECT_THAT(runs[0].words, testing::ElementsAre(0x0402ff7f, 0x81, 0, 0, 0, 0, 0, 0));
   EXPECT_EQ(runs[0].scale, 2);
   EXPECT_EQ(runs[0].sum, 10);
   EXPECT_EQ(runs[1].scale, 0);

@@ -14,7 +14,10 @@ tiercel_runtime_library(
         ],
     ),
     hdrs = ["reference.h"],
-    implementation_deps = ["//dnn/selection"],
+    implementation_deps = [
+        "//dnn/core:sequences",
+        "//dnn/selection",
+    ],
     visibility = ["//visibility:public"],
     deps = ["//dnn/core"],
 )

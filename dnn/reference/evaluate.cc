@@ -82,6 +82,10 @@ Status Fill(const Op& op, std::span<const TensorRef> inputs, std::span<const Sha
     const View view = *MakeView(op, DescOf(inputs[0]), shapes, first.shape);
     return Copy(view, inputs[0].data, {DescOf(first.ref())}, first.bytes.data());
   }
+  if (OperandsOf(op).in_place) {
+    std::copy_n(static_cast<const std::byte*>(inputs[0].data), first.bytes.size(),
+                first.bytes.begin());
+  }
   Step step;
   for (size_t i = 0; i < inputs.size(); ++i) {
     step.AddInput(DescOf(inputs[i]), inputs[i].data, shapes[i].host_values);

@@ -18,32 +18,37 @@ struct Call {
 };
 
 // X(operator, the name of its algorithm), for each operator that has a kernel.
-#define TIERCEL_REFERENCE_KERNELS(X) \
-  X(MapOp, "map")                    \
-  X(MatMulOp, "matmul")              \
-  X(BlockMatMulOp, "block_matmul")   \
-  X(ConvOp, "conv")                  \
-  X(PoolOp, "pool")                  \
-  X(AttentionOp, "attention")        \
-  X(ReduceOp, "reduce")              \
-  X(SoftmaxOp, "softmax")            \
-  X(NormOp, "norm")                  \
-  X(GroupNormOp, "group_norm")       \
-  X(PadOp, "pad")                    \
-  X(GatherOp, "gather")              \
-  X(IotaOp, "iota")                  \
-  X(NonZeroOp, "nonzero")            \
-  X(LocalConvOp, "local_conv")       \
-  X(ScanOp, "scan")                  \
-  X(TopKOp, "top_k")                 \
-  X(ScatterOp, "scatter")            \
-  X(LookupOp, "lookup")              \
-  X(BitCastOp, "bit_cast")           \
-  X(RoiPoolOp, "roi_pool")           \
-  X(NmsOp, "nms")                    \
-  X(DftOp, "dft")                    \
-  X(DetOp, "det")                    \
-  X(RandomOp, "random")              \
+#define TIERCEL_REFERENCE_KERNELS(X)       \
+  X(MapOp, "map")                          \
+  X(MatMulOp, "matmul")                    \
+  X(BlockMatMulOp, "block_matmul")         \
+  X(BlockGatherOp, "block_gather")         \
+  X(ExpertMatMulOp, "expert_matmul")       \
+  X(ConvOp, "conv")                        \
+  X(PoolOp, "pool")                        \
+  X(AttentionOp, "attention")              \
+  X(PackedAttentionOp, "packed_attention") \
+  X(PagedAttentionOp, "paged_attention")   \
+  X(AppendPagesOp, "append_pages")         \
+  X(ReduceOp, "reduce")                    \
+  X(SoftmaxOp, "softmax")                  \
+  X(NormOp, "norm")                        \
+  X(GroupNormOp, "group_norm")             \
+  X(PadOp, "pad")                          \
+  X(GatherOp, "gather")                    \
+  X(IotaOp, "iota")                        \
+  X(NonZeroOp, "nonzero")                  \
+  X(LocalConvOp, "local_conv")             \
+  X(ScanOp, "scan")                        \
+  X(TopKOp, "top_k")                       \
+  X(ScatterOp, "scatter")                  \
+  X(LookupOp, "lookup")                    \
+  X(BitCastOp, "bit_cast")                 \
+  X(RoiPoolOp, "roi_pool")                 \
+  X(NmsOp, "nms")                          \
+  X(DftOp, "dft")                          \
+  X(DetOp, "det")                          \
+  X(RandomOp, "random")                    \
   X(TreesOp, "trees")
 
 #define TIERCEL_DECLARE_COMPUTE(Parameters, name) \
@@ -53,6 +58,8 @@ TIERCEL_REFERENCE_KERNELS(TIERCEL_DECLARE_COMPUTE)
 
 // For the kernels that need one. The tensors have no data yet.
 size_t WorkspaceBytes(const AttentionOp& op, const Call& call);
+size_t WorkspaceBytes(const PackedAttentionOp& op, const Call& call);
+size_t WorkspaceBytes(const PagedAttentionOp& op, const Call& call);
 size_t WorkspaceBytes(const TopKOp& op, const Call& call);
 size_t WorkspaceBytes(const RoiPoolOp& op, const Call& call);
 size_t WorkspaceBytes(const NmsOp& op, const Call& call);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 
+#include "dnn/core/backend.h"
 #include "dnn/reference/arithmetic.h"
 #include "dnn/reference/epilogue.h"
 #include "dnn/reference/kernels.h"
@@ -56,6 +57,27 @@ double Determinant(double* matrix, int64_t n) {
   return product;
 }
 
+// Weight `k` of the column whose blocks begin at `column`.
+double BlockWeight(const BlockMatMulOp& op, const Tensor& w, int64_t column, int64_t k) {
+  const uint8_t* block =
+      static_cast<const uint8_t*>(w.data) + column + k / op.block * w.strides[w.rank() - 2];
+  const auto byte = [&](int64_t i) { return block[i * w.strides.back()]; };
+  const auto scale = std::bit_cast<float>(std::array{byte(0), byte(1), byte(2), byte(3)});
+  const int64_t bit = k % op.block * op.bits;
+  const int code = (byte(BlockMatMulOp::kCodesOffset + bit / 8) >> bit % 8) & ((1 << op.bits) - 1);
+  return static_cast<double>(code - byte(BlockMatMulOp::kZeroPointOffset)) * scale;
+}
+
+// Of the row of `a` that begins at `row`, and that column.
+Scalar BlockProduct(const BlockMatMulOp& op, const Tensor& a, int64_t row, const Tensor& w,
+                    int64_t column) {
+  Scalar sum;
+  for (int64_t k = 0; k < a.shape.back() && (k % op.block != 0 || !Interrupted(op.block)); ++k) {
+    sum.real += a.Real(row + k * a.strides.back()) * BlockWeight(op, w, column, k);
+  }
+  return sum;
+}
+
 }  // namespace
 
 Status Compute(const MatMulOp& op, const Call& call) {
@@ -80,21 +102,42 @@ Status Compute(const BlockMatMulOp& op, const Call& call) {
   const int last = a.shape.size() - 1;
   Epilogue epilogue(op.epilogue, call);
   for (const Dims& index : Indices(call.outputs[0].shape)) {
-    const int64_t row = a.Offset(With(index, last, 0));
+    epilogue.Store(index,
+                   BlockProduct(op, a, a.Offset(With(index, last, 0)), w, w.Offset({index[last]})));
+  }
+  return {};
+}
+
+Status Compute(const BlockGatherOp& op, const Call& call) {
+  const Tensor& w = call.inputs[0];
+  const Tensor& indices = call.inputs[1];
+  const Tensor& y = call.outputs[0];
+  for (const Dims& index : Indices(y.shape)) {
+    const int64_t given = indices.Load(indices.Offset(Part(index, 0, indices.rank()))).integer;
+    if (given < -w.shape[0] || given >= w.shape[0]) return IndexOutOfRange(given, w.shape[0]);
+    const int64_t column = w.Offset({given < 0 ? given + w.shape[0] : given});
+    y.Store(y.Offset(index), {BlockWeight(op.Blocks(), w, column, index.back())});
+  }
+  return {};
+}
+
+Status Compute(const ExpertMatMulOp& op, const Call& call) {
+  const Tensor& a = call.inputs[0];
+  const Tensor& w = call.inputs[1];
+  const Tensor& choices = call.inputs[2];
+  const Tensor& y = call.outputs[0];
+  for (const Dims& index : Indices(y.shape)) {
+    const int64_t expert = choices.Load(choices.Offset({index[0], index[1]})).integer;
+    if (expert < 0 || expert >= w.shape[0]) return IndexOutOfRange(expert, w.shape[0]);
+    const int64_t row = a.BroadcastOffset(With(index, 2, 0));
     Scalar sum;
-    for (int64_t first = 0; first < a.shape[last] && !Interrupted(op.block); first += op.block) {
-      const uint8_t* block =
-          static_cast<const uint8_t*>(w.data) + w.Offset({index[last], first / op.block});
-      const auto byte = [&](int64_t i) { return block[i * w.strides[2]]; };
-      const auto scale = std::bit_cast<float>(std::array{byte(0), byte(1), byte(2), byte(3)});
-      const int zero = byte(BlockMatMulOp::kZeroPointOffset);
-      for (int64_t k = 0; k < op.block && first + k < a.shape[last]; ++k) {
-        const int codes = byte(BlockMatMulOp::kCodesOffset + k * op.bits / 8);
-        const int code = (codes >> (k * op.bits % 8)) & ((1 << op.bits) - 1);
-        sum.real += a.Real(row + (first + k) * a.strides[last]) * (code - zero) * scale;
-      }
+    if (op.has_blocks()) {
+      sum = BlockProduct(op.Blocks(), a, row, w, w.Offset({expert, index[2]}));
+    } else {
+      AddProducts({a, row, a.strides[2]}, {w, w.Offset({expert, 0, index[2]}), w.strides[1]},
+                  a.shape[2], sum);
     }
-    epilogue.Store(index, sum);
+    y.Store(y.Offset(index), sum);
   }
   return {};
 }

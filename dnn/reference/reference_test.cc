@@ -67,6 +67,56 @@ void ExpectOpcode(Opcode opcode, DType type, const std::vector<double>& a,
          List(expected, p.program().back().type));
 }
 
+TEST(PackedAttention, KeepsToEachSequence) {
+  // With queries of zero, a row is the mean of the values that it sees.
+  const HostTensor zeros = Floats({5, 1, 1}, {0, 0, 0, 0, 0});
+  const std::vector inputs = {zeros, zeros, Floats({5, 1, 1}, {8, 1, 2, 6, kNan}),
+                              List({0, 1, 1, 4}, kInt32)};
+  Expect(PackedAttentionOp{}, inputs, Floats({5, 1, 1}, {8, 3, 3, 3, 0}));
+  Expect(PackedAttentionOp{{}, true}, inputs, Floats({5, 1, 1}, {8, 1, 1.5, 3, 0}));
+  Expect(PackedAttentionOp{{1, 2}}, inputs, Floats({5, 1, 1}, {8, 1.5, 3, 4, 0}));
+}
+
+TEST(PackedAttention, CapsScores) {
+  // The scores of 0 and 1000 become 0 and ln 3.
+  Expect(PackedAttentionOp{{10, 0, std::log(3.0f)}},
+         {Floats({2, 1, 1}, {1, 0}), Floats({2, 1, 1}, {0, 100}), Floats({2, 1, 1}, {0, 1}),
+          List({0, 2}, kInt32)},
+         Floats({2, 1, 1}, {0.75, 0.5}));
+}
+
+TEST(Pages, HoldKeysTransposedAndAreAttendedToInTheTablesOrder) {
+  const Dims pool = {2, 1, 2, 2, 2};
+  const HostTensor offsets = List({0, 2}, kInt32);
+  const HostTensor lengths = List({3}, kInt32);
+  const HostTensor table = Make(kInt32, {1, 3}, {1, 0, -5});
+  const HostTensor pages = Make(kFloat16, pool, {3, 9, 4, 9, 7, 8, 9, 9, 9, 1, 9, 2, 9, 9, 5, 6});
+  Expect(AppendPagesOp{},
+         {Make(kFloat16, pool, std::vector<double>(16, 9)), Floats({2, 1, 2}, {1, 2, 3, 4}),
+          Floats({2, 1, 2}, {5, 6, 7, 8}), offsets, lengths, table},
+         pages);
+  // The first query prefers the smallest key, and the second has no preference.
+  Expect(PagedAttentionOp{{1, 2}},
+         {Floats({2, 1, 2}, {0, -10, 0, 0}), pages, offsets, lengths, table},
+         Floats({2, 1, 2}, {5, 6, 6, 7}));
+}
+
+TEST(ExpertMatMul, MultipliesByTheChosen) {
+  Expect(ExpertMatMulOp{},
+         {Floats({1, 1, 2}, {1, 10}), Floats({3, 2, 1}, {1, 2, kNan, kNan, 3, 4}),
+          Make(kInt64, {1, 2}, {2, 0})},
+         Floats({1, 2, 1}, {43, 21}));
+}
+
+TEST(BlockGather, DecodesColumns) {
+  // Scales of 2 and 0.5, and zero points of 1 and 0.
+  const HostTensor blocks = Make(kUint8, {2, 1, 9},
+                                 {0, 0, 0, 0x40, 1, 0xe4, 0, 0, 0xc0,  //
+                                  0, 0, 0, 0x3f, 0, 0, 0, 0, 0});
+  Expect(BlockGatherOp{2, 16}, {blocks, List({-2})},
+         Floats({1, 16}, {-2, 0, 2, 4, -2, -2, -2, -2, -2, -2, -2, -2, -2, -2, -2, 4}));
+}
+
 Window Window1d(int64_t stride, int64_t dilation, int64_t before, int64_t after) {
   return {{stride}, {dilation}, {before}, {after}};
 }
@@ -385,6 +435,7 @@ TEST(Reference, PassesTheCatalogue) {
     checker.Expect(AllCases(precision));
     checker.Expect(OtherCases(precision));
     checker.Expect(BlockMatMulCases(precision));
+    checker.Expect(LanguageModelCases(precision));
   }
   // The checker demands that a kernel repeat itself.
   EXPECT_THAT(checker.Unexercised(), testing::ElementsAre("reference.random"));

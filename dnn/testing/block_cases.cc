@@ -76,4 +76,51 @@ Cases BlockMatMulCases(Precision precision) {
   return cases;
 }
 
+Cases BlockGatherCases(Precision precision) {
+  const auto lookup = [&](const BlockGatherOp& op, int64_t k_size, const Spec& indices) -> Case {
+    return {std::to_string(op.bits) + " bits at " + DimsText(indices.shape).c_str(),
+            precision,
+            op,
+            {Blocks(op.Blocks(), k_size, 150), indices}};
+  };
+  return {lookup({4, 32}, 96, Typed(DType::kInt32, {200}).Between(-150, 149)),
+          lookup({8, 64}, 64, Typed(DType::kInt64, {2, 3}).Between(0, 149).Ordered({1, 0})),
+          lookup({2, 16}, 48, Typed(DType::kInt32, {}).Values({149})),
+          lookup({4, 32}, 32, Typed(DType::kInt32, {2}).Values({0, 150}))};
+}
+
+Cases ExpertMatMulCases(Precision precision) {
+  constexpr int64_t kExperts = 5;
+  Cases cases;
+  const auto add = [&](const Dims& a, int64_t columns, const Spec& choices) {
+    const std::string name = std::string(DimsText(a).c_str()) + " by " + std::to_string(columns);
+    cases.push_back({name,
+                     precision,
+                     ExpertMatMulOp{},
+                     {Floats(a), Floats({kExperts, a[2], columns}).Constant(), choices}});
+    for (const int bits : {4, 8}) {
+      const ExpertMatMulOp op = {bits, 32, true};
+      Spec w = Blocks(op.Blocks(), a[2], kExperts * columns);
+      w.shape = {kExperts, columns, w.shape[1], w.shape[2]};
+      cases.push_back({name + ", " + std::to_string(bits) + " bits",
+                       precision,
+                       op,
+                       {Roundable(Floats(a)), w, choices}});
+    }
+  };
+  add({1, 1, 96}, 300, Typed(DType::kInt64, {1, 2}).Values({4, 1}));
+  add({9, 3, 41}, 19, Typed(DType::kInt32, {9, 3}).Between(0, kExperts - 1));
+  add({140, 1, 32}, 8, Typed(DType::kInt64, {140, 2}).Values({3, 0, 3, 2}));
+  add({2, 1, 32}, 8, Typed(DType::kInt64, {2, 1}).Values({0, kExperts}));
+  return cases;
+}
+
+Cases LanguageModelCases(Precision precision) {
+  Cases cases = SequenceCases(precision);
+  for (const Cases& more : {BlockGatherCases(precision), ExpertMatMulCases(precision)}) {
+    cases.insert(cases.end(), more.begin(), more.end());
+  }
+  return cases;
+}
+
 }  // namespace tiercel::check

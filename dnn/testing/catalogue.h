@@ -27,6 +27,11 @@ Cases GroupCases(Precision precision);
 Cases AllCases(Precision precision);
 // Not among AllCases.
 Cases BlockMatMulCases(Precision precision);
+Cases BlockGatherCases(Precision precision);
+Cases ExpertMatMulCases(Precision precision);
+Cases SequenceCases(Precision precision);  // Packed rows and pages.
+// These three.
+Cases LanguageModelCases(Precision precision);
 
 // ---- For writing more ----
 

@@ -21,7 +21,13 @@ bool OnlySelects(const Op& op) {
   if (const auto* reduce = std::get_if<ReduceOp>(&op)) {
     return reduce->kind == ReduceKind::kMax || reduce->kind == ReduceKind::kMin;
   }
-  return IdOf(op) == PadOp::kId || IdOf(op) == GatherOp::kId;
+  return IdOf(op) == PadOp::kId || IdOf(op) == GatherOp::kId || IdOf(op) == AppendPagesOp::kId;
+}
+
+bool Multiplies(const Op& op) {
+  constexpr uint16_t kOthers[] = {AttentionOp::kId, PackedAttentionOp::kId, PagedAttentionOp::kId,
+                                  ExpertMatMulOp::kId};
+  return EpilogueOf(op) != nullptr || std::ranges::count(kOthers, IdOf(op)) != 0;
 }
 
 // Winograd's transforms add and subtract terms that are several times larger than the products.
@@ -34,11 +40,13 @@ double Fraction(const Sample& sample, std::string_view algorithm) {
     const Op& op = source.steps[i].op();
     if (OnlySelects(op)) continue;
     const Sample::Member& member = sample.members()[i];
-    const bool multiplies = EpilogueOf(op) != nullptr || IdOf(op) == AttentionOp::kId;
-    const Precision precision =
-        multiplies && source.precision == Precision::kTf32 ? Precision::kFp16 : source.precision;
+    const Precision precision = Multiplies(op) && source.precision == Precision::kTf32
+                                    ? Precision::kFp16
+                                    : source.precision;
     double own = FractionFor(member.outputs[0].desc.type);
     for (const Sample::Input& input : member.inputs) {
+      // Pages hold 16 bits whatever the arithmetic is.
+      if (IdOf(op) == PagedAttentionOp::kId && &input == &member.inputs[1]) continue;
       own = std::max(own, FractionFor(StorageType(input.values.type, precision)));
     }
     fraction += own == FractionFor(DType::kFloat32) ? AmplificationIn(algorithm) * own : own;

@@ -64,7 +64,9 @@ Status Trial::Place(std::byte poison, Run& run) {
   const std::optional<GroupKind>& group = sample_.source().group;
   if (group && IsOpen(*group)) outputs.push_back(problems_[0].outputs()[0]);
   for (const Operand& operand : outputs) {
-    TIERCEL_TRY(run.outputs.emplace_back(device_, operand, poison).Upload(nullptr));
+    const bool in_place = OperandsOf(problems_.back().op()).in_place;
+    const HostTensor* start = in_place ? &sample_.members().back().inputs[0].values : nullptr;
+    TIERCEL_TRY(run.outputs.emplace_back(device_, operand, poison).Upload(start));
     run.output_addresses.push_back(run.outputs.back().address());
   }
   Operand scratch;

@@ -265,6 +265,9 @@ class Graph {
   // The source model's own keys and values, which the runtime hands on.
   std::vector<std::pair<std::string, std::string>> metadata;
 
+  // The float32 weights were widened from 16 bits. A file stores those that still fit in 16.
+  bool has_widened_weights = false;
+
   // The parts that Builder assembles. NewNode copies what the spans in `op` point to.
   Node* NewNode(const Op& op, std::vector<Value*> inputs, std::vector<TensorFacts> outputs,
                 std::vector<Region*> regions = {});

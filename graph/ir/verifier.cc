@@ -69,6 +69,12 @@ class Verifier {
   Status CheckNode(const Node& node, const Region& region) {
     for (const Value* input : node.inputs()) TIERCEL_TRY(Read(input, region));
     for (const Region* nested : node.regions()) TIERCEL_TRY(CheckRegion(*nested));
+    if (OperandsOf(node.op()).in_place) {
+      const Value* changed = node.input(0);
+      TIERCEL_TRY(Expect(changed->region() == &graph_.main() && changed->producer() == nullptr &&
+                             changed->uses().size() == 1,
+                         "a tensor that is changed in place is not an input for that node alone"));
+    }
     const bool control = node.As<IfOp>() != nullptr || node.As<LoopOp>() != nullptr;
     TIERCEL_TRY(control ? CheckSignatures(node) : CheckShapeRule(node));
     for (const Value* output : node.outputs()) TIERCEL_TRY(Define(output, region));

@@ -32,15 +32,17 @@ double Multiplications(const Node& node) {
   const double outputs = ElementsOf(node.output());
   if (outputs == 0) return 0;
   const Value* x = node.inputs().empty() ? nullptr : node.input(0);
-  if (node.As<AttentionOp>() != nullptr) return ElementsOf(x) * ElementsOf(node.input(1));
+  if (node.As<AttentionOp>() != nullptr || node.As<PackedAttentionOp>() != nullptr)
+    return ElementsOf(x) * ElementsOf(node.input(1));
+  if (node.As<ExpertMatMulOp>() != nullptr) return outputs * SizeFromEnd(x, 1);
   if (node.As<DftOp>() != nullptr || node.As<DetOp>() != nullptr) {
     return ElementsOf(x) * SizeFromEnd(x, 2);
   }
   if (node.As<NmsOp>() != nullptr) return ElementsOf(node.input(1)) * SizeFromEnd(x, 2);
   if (node.As<TreesOp>() != nullptr)
     return outputs * ElementsOf(node.input(1)) * ElementsOf(node.input(3));
-  // Its samples follow from the boxes' values.
-  if (node.As<RoiPoolOp>() != nullptr) return INFINITY;
+  // Their work follows from the values of boxes or of lengths.
+  if (node.As<RoiPoolOp>() != nullptr || node.As<PagedAttentionOp>() != nullptr) return INFINITY;
   if (const auto* pool = node.As<PoolOp>()) {
     return std::accumulate(pool->kernel.begin(), pool->kernel.end(), outputs,
                            std::multiplies<double>());

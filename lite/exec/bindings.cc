@@ -19,6 +19,9 @@ size_t Growth(size_t held, size_t needed) { return std::max(held, needed) - held
 Status Bindings::Initialize(std::span<State> states) {
   TIERCEL_TRY(inputs_.Resize(main_.parameters.size()));
   TIERCEL_TRY(outputs_.Resize(main_.results.size()));
+  for (const format::Step& step : main_.steps) {
+    if (OperandsOf(step.op).in_place) inputs_[step.inputs[0]].is_updated = true;
+  }
   states_ = states;
   for (State& state : states)
     inputs_[state.input()].state = outputs_[state.output()].state = &state;
@@ -83,7 +86,29 @@ Status Bindings::MatchInputs(const RunRequest& request) {
     inputs_[index].tensor = tensor;
     inputs_[index].desc = tensor->desc();
   }
+  for (size_t index = 0; index < inputs_.size(); ++index) {
+    if (!inputs_[index].is_updated) continue;
+    TIERCEL_TRY(CheckUpdatable(index).In("input '%s', which a run changes in place",
+                                         main_.parameters[index].name));
+  }
   return CheckInputs();
+}
+
+// Wrapped memory may be read-only, or a binding's own copy. A tensor elsewhere would be copied too.
+Status Bindings::CheckUpdatable(size_t index) const {
+  const Input& input = inputs_[index];
+  if (input.state != nullptr) return Error(kInvalid, "it cannot be part of a state");
+  if (!input.given) return Error(kInvalid, "it was not given");
+  if (!input.tensor->owns_memory() || input.tensor->device() != model_.device_id()) {
+    return Error(kInvalid, "expected a tensor that was created on %s, found %s on %s",
+                 model_.device_id().name(), input.tensor->owns_memory() ? "one" : "wrapped memory",
+                 input.tensor->device().name());
+  }
+  for (size_t other = 0; other < inputs_.size(); ++other) {
+    if (other != index && inputs_[other].given && input.tensor->Overlaps(*inputs_[other].tensor))
+      return Error(kInvalid, "it overlaps input '%s'", main_.parameters[other].name);
+  }
+  return {};
 }
 
 Status Bindings::CheckInputs() {

@@ -48,6 +48,7 @@ class Bindings {
   // `staging` is in the device's memory, for a tensor that is not, or that is misaligned.
   struct Input {
     bool given = false;
+    bool is_updated = false;  // In place, by one of the steps.
     State* state = nullptr;
     const Tensor* tensor = nullptr;
     TensorDesc desc;
@@ -65,6 +66,7 @@ class Bindings {
 
   Result<size_t> MatchInput(const char* const* names, size_t position);
   Status MatchInputs(const RunRequest& request);
+  Status CheckUpdatable(size_t index) const;
   Status CheckInputs();
   Status MatchOutputs(const RunRequest& request);
   Status Execute(bool wait);

@@ -61,7 +61,8 @@ Prepared RunThroughHost(const Prepared& on_host, const Problem& problem) {
     if (operand.unused) continue;
     const Footprint footprint = FootprintOf(operand.desc);
     TIERCEL_ASSIGN(void* data, pool.Allocate(footprint.bytes));
-    mirrors[i] = {static_cast<std::byte*>(data), footprint, i < inputs || !operand.desc.IsDense()};
+    const bool fetch = i < inputs || !operand.desc.IsDense() || OperandsOf(problem.op()).in_place;
+    mirrors[i] = {static_cast<std::byte*>(data), footprint, fetch};
     pointers[i] = mirrors[i].data + footprint.before;
   }
   TIERCEL_ASSIGN(void* workspace, pool.Allocate(on_host.workspace_bytes));

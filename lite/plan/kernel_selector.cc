@@ -277,6 +277,10 @@ Status KernelSelector::Commit(std::span<Offer> offers, const Choice& choice, boo
     const Operand& operand = offers.back().outputs()[i];
     TensorView& output = outputs.push_back(last.outputs[i]);
     if (operand.needs_copy) {
+      if (OperandsOf(*last.op).in_place) {
+        return Error(StatusCode::kInternal, "%s asked for a copy of what it changes in place",
+                     choice.algorithm);
+      }
       TIERCEL_ASSIGN(output, AddScratch(last, output.declared_type, operand.desc));
     }
   }

@@ -199,7 +199,7 @@ Status Planner::Declare(const Step& step, Call& call) {
 bool Planner::CanComputeNow(const Step& step, std::span<const TensorView> inputs,
                             const InferredOutputs& outputs) const {
   if (OperandsOf(step.op).shapes_only || facts_[step.first_output].needed_by_planner) return true;
-  if (OperandsOf(step.op).varies) return false;
+  if (OperandsOf(step.op).varies || OperandsOf(step.op).in_place) return false;
   const auto small = [&](const TensorDesc& desc) { return desc.elements() <= folded_elements_; };
   return std::ranges::all_of(
              inputs, [&](const TensorView& t) { return builder_.IsKnown(t) && small(t.desc); }) &&
@@ -209,6 +209,8 @@ bool Planner::CanComputeNow(const Step& step, std::span<const TensorView> inputs
 Result<TensorView> Planner::PlaceOutput(const Call& call, const TensorDesc& inferred,
                                         uint32_t value) {
   if (IsView(*call.op)) return PlaceView(call, inferred.shape);
+  // The reader has checked that it is one of the model's inputs, and Bindings that it may change.
+  if (OperandsOf(*call.op).in_place) return call.inputs[0];
   if (call.now) return builder_.AddLiteral(inferred);
   if (const auto* concat = std::get_if<ConcatOp>(call.op)) {
     if (const auto grown = states_.Extend(call.inputs[0], concat->axis, inferred.shape))

@@ -14,14 +14,20 @@ double BytesOf(const TensorDesc& desc) {
   return static_cast<double>(bytes);
 }
 
+// Whether it reads only as much of its first input as it gives.
+bool Picks(const Op& op) {
+  return std::holds_alternative<GatherOp>(op) || std::holds_alternative<BlockGatherOp>(op);
+}
+
 int64_t OperationsPerElement(const Op& op, std::span<const Operand> inputs, int64_t elements) {
   if (const auto* map = std::get_if<MapOp>(&op)) {
     return std::ranges::count_if(
         map->program, [](const Instruction& step) { return OperandCount(step.opcode) > 0; });
   }
-  if (inputs.empty() || std::holds_alternative<GatherOp>(op)) return 0;
+  if (inputs.empty() || Picks(op) || OperandsOf(op).in_place) return 0;
   const Dims& x = inputs[0].desc.shape;
-  if (std::holds_alternative<MatMulOp>(op) || std::holds_alternative<BlockMatMulOp>(op))
+  if (std::holds_alternative<MatMulOp>(op) || std::holds_alternative<BlockMatMulOp>(op) ||
+      std::holds_alternative<ExpertMatMulOp>(op))
     return 2 * x.back();
   if (std::holds_alternative<ConvOp>(op))
     return 2 * inputs[1].desc.elements() / inputs[1].desc.shape[0];
@@ -45,10 +51,12 @@ void StepCost::Add(const Op& op, std::span<const Operand> inputs, std::span<cons
                   static_cast<double>(OperationsPerElement(op, inputs, elements));
   }
   for (size_t i = reads_chain ? 1 : 0; i < inputs.size(); ++i) {
-    const bool picks = i == 0 && std::holds_alternative<GatherOp>(op);
+    // How many pages a step touches is not known until it runs.
+    if (i == 0 ? OperandsOf(op).in_place : i == 1 && IdOf(op) == PagedAttentionOp::kId) continue;
+    const bool picks = i == 0 && Picks(op);
     if (inputs[i].host_values.empty()) bytes += BytesOf(picks ? outputs[0].desc : inputs[i].desc);
   }
-  if (writes_chain) return;
+  if (writes_chain || OperandsOf(op).in_place) return;
   for (const Operand& output : outputs) bytes += BytesOf(output.desc);
 }
 

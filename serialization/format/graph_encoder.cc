@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "dnn/core/allocator.h"
+#include "dnn/core/constant.h"
 #include "dnn/core/elements.h"
 #include "serialization/format/header.h"
 #include "serialization/format/op_writer.h"
@@ -15,6 +16,19 @@ namespace {
 
 template <class T>
 using Offsets = std::vector<flatbuffers::Offset<T>>;
+
+// A 16-bit type that holds every element of a float32 constant exactly; or else its own.
+DType ExactType(const graph::Value& constant) {
+  if (constant.type() != DType::kFloat32 || constant.byte_size() <= kMaxResidentBytes)
+    return constant.type();
+  const std::span values(reinterpret_cast<const float*>(constant.data()),
+                         constant.byte_size() / sizeof(float));
+  if (std::ranges::all_of(values, [](float x) { return BFloatToFloat(FloatToBFloat(x)) == x; }))
+    return DType::kBFloat16;
+  if (std::ranges::all_of(values, [](float x) { return HalfToFloat(FloatToHalf(x)) == x; }))
+    return DType::kFloat16;
+  return constant.type();
+}
 
 // Biases and scales stay in float32: they are small, and kernels apply them in it.
 DType StoredType(const graph::Value& constant, Precision precision) {
@@ -94,7 +108,8 @@ class Encoder {
     const auto [entry, added] = constant_indices_.try_emplace(&constant, constants_.size());
     if (!added) return entry->second;
     const Dims shape = *constant.fixed_shape();
-    const DType type = StoredType(constant, precision_);
+    DType type = StoredType(constant, precision_);
+    if (type == constant.type() && graph_.has_widened_weights) type = ExactType(constant);
     StoredConstant stored = {constant.bytes(), ElementCount(shape) * SizeOf(type)};
     if (type != constant.type()) {
       const std::shared_ptr<std::byte> narrowed = graph::AllocateBytes(stored.size);

@@ -75,11 +75,23 @@ class StructureVerifier {
     TIERCEL_TRY(
         RequireCount("described results", region.results.size(), region.result_infos.size()));
     for (size_t i = 0; i < region.steps.size(); ++i) {
+      if (OperandsOf(region.steps[i].op).in_place && !OwnsItsInput(region, region.steps[i])) {
+        return Error(kInvalid, "node '%s' changes a tensor that is not an input for it alone",
+                     region.steps[i].name);
+      }
       if (region.steps[i].group_size != 0 && !IsChain(region.steps.subspan(i))) {
         return Error(kInvalid, "the group at node '%s' is not a chain", region.steps[i].name);
       }
     }
     return {};
+  }
+
+  // See Operands::in_place.
+  bool OwnsItsInput(const Region& region, const Step& step) const {
+    const uint32_t value = step.inputs[0];
+    return &region == &program_.main() && value < region.parameters.size() && uses_[value] == 1 &&
+           region.parameters[value].default_value == nullptr &&
+           region.parameters[value].containers.empty();
   }
 
   Status CountUses(std::span<const uint32_t> values, uint32_t defined) {

@@ -52,6 +52,46 @@ struct BlockMatMulOp {
   bool may_round_input = false;
 };
 
+// w, as BlockMatMul's weights, and indices (int32 or int64) -> float32 [the indices' shape, K]: the
+// columns that the indices name, each with all its blocks. An embedding table can so be the weights
+// of a model's last layer too. A negative index counts from the end; one out of range is an error.
+struct BlockGatherOp {
+  static constexpr uint16_t kId = 38;
+  static constexpr const char* kName = "BlockGather";
+  static constexpr Operands kOperands = {2, 2};
+  void Fields(auto& visit) {
+    visit(1, "bits", bits);
+    visit(2, "block", block);
+  }
+
+  BlockMatMulOp Blocks() const { return {{}, bits, block}; }
+
+  int bits = 4;
+  int block = 32;
+};
+
+// Multiplies each row by the matrices of the experts that were chosen for it, and by no others.
+// a [T, C or 1, K] of floats, w, choices [T, C] (int32 or int64) -> [T, C, N].
+// `w` is [E, K, N] of a's type, or else E of BlockMatMul's weights: uint8 [E, N, blocks, bytes].
+// A choice outside [0, E) is an error.
+struct ExpertMatMulOp {
+  static constexpr uint16_t kId = 39;
+  static constexpr const char* kName = "ExpertMatMul";
+  static constexpr Operands kOperands = {3, 3};
+  void Fields(auto& visit) {
+    visit(1, "bits", bits);
+    visit(2, "block", block);
+    visit(3, "may_round_input", may_round_input);
+  }
+
+  bool has_blocks() const { return bits != 0; }
+  BlockMatMulOp Blocks() const { return {{}, bits, block, may_round_input}; }
+
+  int bits = 0;  // Of weights in blocks; 0 for floats.
+  int block = 32;
+  bool may_round_input = false;
+};
+
 // softmax(scale * q k^T + mask) v, per head.
 // q [B, Sq, H, D], k [B, Sk, Hkv, D], v [B, Sk, Hkv, Dv], optional mask -> [B, Sq, H, Dv].
 // Head h reads key head h / (H / Hkv). The mask has q's declared type and rank 4, broadcasts to
@@ -91,6 +131,7 @@ struct DetOp {
   void Fields(auto& /*visit*/) {}
 };
 
-using LinearAlgebraOps = OpList<MatMulOp, BlockMatMulOp, AttentionOp, DftOp, DetOp>;
+using LinearAlgebraOps =
+    OpList<MatMulOp, BlockMatMulOp, BlockGatherOp, ExpertMatMulOp, AttentionOp, DftOp, DetOp>;
 
 }  // namespace tiercel

@@ -20,6 +20,10 @@ struct Operands {
   // The executor carries it out, between plans. It has no shape rule and no kernel, and is never
   // folded.
   bool by_executor = false;
+  // Its output is its input 0, changed where that lies. A kernel finds the input's elements in the
+  // output, and must take it as it is, with no copy. In a model the input is one of the caller's,
+  // which no other step uses.
+  bool in_place = false;
 };
 
 // The operators of one family. Lists join with +, in types only.

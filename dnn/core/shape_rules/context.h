@@ -79,6 +79,12 @@ Status RequireFloat(C& c) {
 }
 
 template <class C>
+Status RequireIndices(C& c, int input) {
+  if (c.type(input) == DType::kInt32 || c.type(input) == DType::kInt64) return {};
+  return Error(kInvalid, "expected int32 or int64 indices, found %s", NameOf(c.type(input)));
+}
+
+template <class C>
 Status RequireAxis(C& c, int axis) {
   if (axis >= 0 && axis < c.shape(0).size()) return {};
   return Error(kInvalid, "axis %d is out of range for shape %s", axis, c.Text(c.shape(0)).c_str());

@@ -9,9 +9,7 @@ namespace tiercel::shape_rules {
 template <class C>
 Result<Shape<C>> Gathered(C& c, const GatherOp& op) {
   TIERCEL_TRY(RequireAxis(c, op.axis));
-  if (c.type(1) != DType::kInt32 && c.type(1) != DType::kInt64) {
-    return Error(kInvalid, "expected int32 or int64 indices, found %s", NameOf(c.type(1)));
-  }
+  TIERCEL_TRY(RequireIndices(c, 1));
   const Shape<C>& x = c.shape(0);
   const Shape<C>& indices = c.shape(1);
   Shape<C> shape;

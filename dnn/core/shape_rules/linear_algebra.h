@@ -47,27 +47,80 @@ Status Infer(C& c, const MatMulOp& op) {
   return AddEpilogueOutput(c, op.epilogue, *shape);
 }
 
+// Input `input` has `rank` dimensions, and its last holds a block.
 template <class C>
-Status Infer(C& c, const BlockMatMulOp& op) {
+Status RequireBlocks(C& c, const BlockMatMulOp& op, int input, int rank) {
   if ((op.bits != 2 && op.bits != 4 && op.bits != 8) || op.block <= 0 || op.block % 16 != 0) {
     return Error(kInvalid,
                  "expected codes of 2, 4 or 8 bits in blocks of a multiple of 16, found %d bits in "
                  "blocks of %d",
                  op.bits, op.block);
   }
-  if (!IsFloat(c.type(0)) || IsNarrow(c.type(0)) || c.type(1) != DType::kUint8) {
+  if (c.type(input) != DType::kUint8) {
+    return Error(kInvalid, "expected uint8 blocks, found %s", NameOf(c.type(input)));
+  }
+  const Shape<C>& w = c.shape(input);
+  if (w.size() == rank && c.RequireEqual(w.back(), typename C::Dim{op.BlockBytes()})) return {};
+  return Mismatch(c, "blocks [N, ceil(K / block), bytes]", input);
+}
+
+// Input 0 has rows of floats, and input 1 the blocks to multiply them by.
+template <class C>
+Status RequireRowsAndBlocks(C& c, const BlockMatMulOp& op, int rank) {
+  TIERCEL_TRY(RequireBlocks(c, op, 1, rank));
+  if (!IsFloat(c.type(0)) || IsNarrow(c.type(0))) {
     return Error(kInvalid, "expected floats and uint8 blocks, found %s and %s", NameOf(c.type(0)),
                  NameOf(c.type(1)));
   }
-  Shape<C> shape = c.shape(0);
-  const Shape<C> w = c.shape(1);
   using Dim = typename C::Dim;
-  if (shape.size() < 2 || w.size() != 3 || !c.RequireEqual(w[2], Dim{op.BlockBytes()}) ||
-      !c.RequireEqual(w[1], c.FloorDiv(shape.back() + Dim{op.block - 1}, Dim{op.block}))) {
+  const Shape<C>& a = c.shape(0);
+  if (a.size() < 2 || !c.RequireEqual(c.shape(1)[rank - 2],
+                                      c.FloorDiv(a.back() + Dim{op.block - 1}, Dim{op.block}))) {
     return Mismatch(c, "matrices [..., M, K] and blocks [N, ceil(K / block), bytes]", 0, 1);
   }
-  shape.back() = w[0];
+  return {};
+}
+
+template <class C>
+Status Infer(C& c, const BlockMatMulOp& op) {
+  TIERCEL_TRY(RequireRowsAndBlocks(c, op, 3));
+  Shape<C> shape = c.shape(0);
+  shape.back() = c.shape(1)[0];
   return AddOutputOfAccumulators(c, op.epilogue, shape);
+}
+
+template <class C>
+Status Infer(C& c, const BlockGatherOp& op) {
+  TIERCEL_TRY(RequireBlocks(c, op.Blocks(), 0, 3));
+  TIERCEL_TRY(RequireIndices(c, 1));
+  Shape<C> shape = c.shape(1);
+  TIERCEL_TRY(RequireRank(shape.size() + 1));
+  shape.push_back(c.shape(0)[1] * typename C::Dim{op.block});
+  c.AddOutput(DType::kFloat32, shape);
+  return {};
+}
+
+template <class C>
+Status Infer(C& c, const ExpertMatMulOp& op) {
+  const Shape<C>& a = c.shape(0);
+  const Shape<C>& w = c.shape(1);
+  const Shape<C>& choices = c.shape(2);
+  TIERCEL_TRY(RequireIndices(c, 2));
+  if (!AccumulatesInFloat32(c.type(0)) || a.size() != 3 || choices.size() != 2 ||
+      !c.RequireEqual(a[0], choices[0]) ||
+      (!IsKnown(c, a[1], 1) && c.Known(a[1]) && !c.RequireEqual(a[1], choices[1]))) {
+    return Mismatch(c, "floats [T, C or 1, K] and choices [T, C]", 0, 2);
+  }
+  if (op.has_blocks()) {
+    TIERCEL_TRY(RequireRowsAndBlocks(c, op.Blocks(), 4));
+  } else {
+    TIERCEL_TRY(RequireSameType(c, 1));
+    if (w.size() != 3 || !c.RequireEqual(a[2], w[1])) {
+      return Mismatch(c, "rows [T, C or 1, K] and matrices [E, K, N]", 0, 1);
+    }
+  }
+  c.AddOutput(c.type(0), {choices[0], choices[1], w[op.has_blocks() ? 1 : 2]});
+  return {};
 }
 
 template <class C>

@@ -7,6 +7,7 @@ tiercel_runtime_library(
     visibility = ["//dnn/cpu:__pkg__"],
     deps = [
         "//dnn/core",
+        "//dnn/core:sequences",
         "//dnn/cpu/epilogue",
         "//dnn/cpu/gemm",
         "//dnn/cpu/runtime",

@@ -6,6 +6,8 @@
 
 namespace tiercel::cpu {
 
-Prepared PrepareAttention(Problem& problem);
+Prepared PrepareAttention(Problem& problem);  // And PackedAttention.
+Prepared PreparePagedAttention(Problem& problem);
+Prepared PrepareAppendPages(Problem& problem);
 
 }  // namespace tiercel::cpu

@@ -2,7 +2,7 @@
 
 #include "dnn/core/problem.h"
 
-// MatMul and BlockMatMul. dnn/cpu/algorithms.cc names these and puts them in order.
+// MatMul and its kin. dnn/cpu/algorithms.cc names these and puts them in order.
 
 namespace tiercel::cpu {
 
@@ -11,6 +11,8 @@ Prepared PrepareMatMul(Problem& problem);
 Prepared PrepareRoundedBlockMatMul(Problem& problem);
 Prepared PrepareFewRowsBlockMatMul(Problem& problem);
 Prepared PrepareDecodedBlockMatMul(Problem& problem);
+Prepared PrepareBlockGather(Problem& problem);
+Prepared PrepareExpertMatMul(Problem& problem);
 Prepared PrepareIntegerMatMul(Problem& problem);
 
 }  // namespace tiercel::cpu

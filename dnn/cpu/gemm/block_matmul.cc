@@ -167,7 +167,7 @@ Prepared PrepareAs(Problem& problem) {
   if (!problem.IsConstant(1)) return Decline("weights that are not constant");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
-  TIERCEL_ASSIGN(const BlockPanels weights, PackBlocks(problem));
+  TIERCEL_ASSIGN(const BlockPanels weights, PackBlocks(problem, 1, problem.op<BlockMatMulOp>()));
   return NewKernel<Gemm>(problem, problem, weights, *epilogue);
 }
 
@@ -176,8 +176,7 @@ Prepared PrepareAs(Problem& problem) {
 Prepared PrepareRoundedBlockMatMul(Problem& problem) {
   const auto& op = problem.op<BlockMatMulOp>();
   if (!op.may_round_input) return Decline("an input that may not be rounded");
-  if (op.bits > 4 || op.block % kRoundedRun != 0)
-    return Decline("codes wider than 4 bits, or a block size that is not a multiple of 32");
+  if (op.block % kRoundedRun != 0) return Decline("a block size that is not a multiple of 32");
   return PrepareAs<RoundedBlockGemm>(problem);
 }
 

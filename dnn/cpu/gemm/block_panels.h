@@ -6,8 +6,9 @@
 
 namespace tiercel::cpu {
 
-// A BlockMatMul's constant weights, packed once. Codes of 2 bits are widened to 4.
-Result<BlockPanels> PackBlocks(Problem& problem);
+// A constant input that holds the weights of `op`, packed once. Codes of 2 bits are widened to 4.
+// In a stack of such weights, each begins on a new panel; the result describes the first.
+Result<BlockPanels> PackBlocks(Problem& problem, int input, const BlockMatMulOp& op);
 
 // `columns` begin on a panel.
 inline BlockPanels ColumnsOf(BlockPanels panels, Part columns) {

@@ -17,6 +17,12 @@ TIERCEL_SIMD_INLINE Vec LoadZeroPoints(const uint8_t* block, int vector) {
   return IntegersToFloats(LoadBytes(block + kWordBytes + vector * kLanes));
 }
 
+// Code `i` of each lane's word.
+template <int kBits>
+TIERCEL_SIMD_INLINE Vec CodeOf(Vec words, int i) {
+  return IntegersToFloats(BitField(words, i % 4 * 8 + i / 4 * 4, kBits));
+}
+
 // The zero points leave the inner loop: a block adds scale * (x . codes - zero point * sum of x).
 template <int kBits>
 TIERCEL_SIMD_INLINE void AddBlock(const float* x, float x_sum, const uint8_t* block, int64_t words,
@@ -32,8 +38,7 @@ TIERCEL_SIMD_INLINE void AddBlock(const float* x, float x_sum, const uint8_t* bl
   for (; words > 0; --words, b += kWordBytes, x += kCodes) {
     TIERCEL_UNROLL for (int i = 0; i < kCodes; ++i) {
       TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
-        AddProduct(acc[v][i % kChains], Splat(x[i]),
-                   IntegersToFloats(BitField(LoadBits(b, v), i * kBits, kBits)));
+        AddProduct(acc[v][i % kChains], Splat(x[i]), CodeOf<kBits>(LoadBits(b, v), i));
       }
     }
   }
@@ -89,8 +94,7 @@ void DecodeBlocksOf(const BlockPanels& shared, int64_t first_word, int64_t words
         const Vec zero = LoadZeroPoints(block, v);
         const Vec scale = LoadBits(block, v);
         TIERCEL_UNROLL for (int i = 0; i < kCodes; ++i) {
-          Store((IntegersToFloats(BitField(codes, i * kBits, kBits)) - zero) * scale,
-                to + (i * vectors + v) * kLanes);
+          Store((CodeOf<kBits>(codes, i) - zero) * scale, to + (i * vectors + v) * kLanes);
         }
       }
       if (++word < panels.words) continue;

@@ -4,7 +4,8 @@
 #include "dnn/cpu/simd/dot_product.h"
 #include "dnn/cpu/simd/unroll.h"
 
-// Rows that are rounded to 8 bits, times 4-bit weights. Every instruction set gives the same bits.
+// Rows that are rounded to 8 bits, times weights of 4 or 8 bits. Every instruction set gives the
+// same bits.
 
 // NOLINTBEGIN(portability-simd-intrinsics)
 namespace tiercel::cpu::TIERCEL_ISA {
@@ -13,7 +14,19 @@ using Floats [[gnu::vector_size(sizeof(Accumulators))]] = float;
 
 // AddCodes adds the products of each lane's four codes, one in each byte, and four int8. Without a
 // dot product instruction, a lane holds two accumulators of 16 bits, which a run cannot overflow.
-#if defined(__ARM_FEATURE_DOTPROD)
+// Only VNNI takes a code of 8 bits whole. The others take its two nibbles in turn.
+#if defined(__AVX512VNNI__)
+inline constexpr int kWidestCode = 8;
+#else
+inline constexpr int kWidestCode = 4;
+#endif
+
+#if defined(__AVX512VNNI__)
+TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
+  return Dot(acc, __m512i(codes), __m512i(word));
+}
+TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return acc; }
+#elif defined(__ARM_FEATURE_DOTPROD)
 TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
   return vdotq_s32(acc, int8x16_t(codes), int8x16_t(word));
 }
@@ -76,13 +89,7 @@ inline void RoundRun(const float* x, RoundedRun& run) {
   }
   int8_t bytes[kRoundedRun];
   for (int i = 0; i < kRoundedRun; ++i) bytes[i] = static_cast<int8_t>(rounded[i]);
-  using Sixteen [[gnu::vector_size(16)]] = int8_t;
-  TIERCEL_UNROLL for (int i = 0; i < kRoundedRun; i += 16) {
-    const auto plain = LoadAs<Sixteen>(bytes + i);
-    const Sixteen dealt =
-        __builtin_shufflevector(plain, plain, 0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15);
-    __builtin_memcpy(run.words + i / 4, &dealt, sizeof(dealt));
-  }
+  __builtin_memcpy(run.words, bytes, sizeof(bytes));
   run.scale = largest / 127;
   run.sum = static_cast<float>(sum) * run.scale;
 }
@@ -102,22 +109,39 @@ inline void RoundRow(const float* x, int64_t count, RoundedRun* runs, int64_t ru
 inline constexpr int kRoundedRows = 4;
 inline constexpr int kRoundedVectors = kSumRegisters / 8;
 inline constexpr int kRoundedWidth = kRoundedVectors * kAccumulatorLanes;
-inline constexpr int kRunWords = kRoundedRun / 8;
 
-template <int kRows>
-TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header, const uint8_t* b,
-                        Floats (&totals)[kRows][kRoundedVectors]) {
-  Accumulators acc[kRows][kRoundedVectors] = {};
-  TIERCEL_UNROLL for (int half = 0; half < 2 * kRunWords; ++half) {
-    const uint8_t* word = b + half / 2 * kRoundedVectors * sizeof(Words);
+// The products of one run and its codes of kBits bits, or only their nibbles from bit `lowest` on.
+template <int kRows, int kBits>
+TIERCEL_DOT void MultiplyRun(const RoundedRun* a, int64_t runs, const uint8_t* b, int lowest,
+                             Accumulators (&acc)[kRows][kRoundedVectors]) {
+  constexpr int kFoursInWord = 8 / kBits;
+  TIERCEL_UNROLL for (int four = 0; four < kRoundedRun / 4; ++four) {
+    const uint8_t* word = b + four / kFoursInWord * kRoundedVectors * sizeof(Words);
     Words codes[kRoundedVectors];
     TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-      codes[v] = LoadAs<Words>(word + v * sizeof(Words)) >> half % 2 * 4 & 0x0f0f0f0f;
+      codes[v] = LoadAs<Words>(word + v * sizeof(Words));
+      if constexpr (kBits == 4) codes[v] = codes[v] >> four % 2 * 4 & 0x0f0f0f0f;
+      if constexpr (kBits > kWidestCode) codes[v] = codes[v] >> lowest & 0x0f0f0f0f;
     }
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Accumulators terms = Accumulators{} + a[r * runs].words[half];
+      const Accumulators terms = Accumulators{} + a[r * runs].words[four];
       TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
         acc[r][v] = AddCodes(acc[r][v], codes[v], terms);
+      }
+    }
+  }
+}
+
+template <int kRows, int kBits>
+TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header, const uint8_t* b,
+                        Floats (&totals)[kRows][kRoundedVectors]) {
+  Accumulators dots[kRows][kRoundedVectors] = {};
+  _Pragma("GCC unroll 1") for (int lowest = 0; lowest < kBits; lowest += kWidestCode) {
+    Accumulators acc[kRows][kRoundedVectors] = {};
+    MultiplyRun<kRows, kBits>(a, runs, b, lowest, acc);
+    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+      TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
+        dots[r][v] += Accumulators(Words(WidenAccumulators(acc[r][v])) << lowest);
       }
     }
   }
@@ -126,16 +150,17 @@ TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header
     const Floats zero =
         LoadZeroPoints(header + kRoundedWidth * sizeof(float) + v * kAccumulatorLanes);
     TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Floats dot = __builtin_convertvector(WidenAccumulators(acc[r][v]), Floats);
+      const Floats dot = __builtin_convertvector(dots[r][v], Floats);
       totals[r][v] += (dot * a[r * runs].scale - zero * a[r * runs].sum) * scale;
     }
   }
 }
 
 // Those rows by `streams` panels, `apart` columns from each other.
-template <int kRows, int kMaxStreams>
+template <int kRows, int kMaxStreams, int kBits>
 void MultiplyRoundedTile(const RoundedGemmArgs& args, int64_t row, int64_t column, int64_t streams,
                          int64_t apart) {
+  constexpr int kRunWords = kRoundedRun * kBits / 32;
   const BlockPanels& panels = args.b;
   const int64_t runs = panels.blocks * panels.words / kRunWords;
   const int64_t column_bytes = panels.blocks * (kBlockHeaderBytes + 4 * panels.words);
@@ -148,7 +173,7 @@ void MultiplyRoundedTile(const RoundedGemmArgs& args, int64_t row, int64_t colum
     for (int64_t word = 0; word < panels.words; word += kRunWords, ++a) {
       for (int64_t s = 0; s < (kMaxStreams == 1 ? 1 : streams); ++s) {
         const int64_t offset = s * apart * column_bytes;
-        AddRun<kRows>(a, runs, header + offset, b + offset, totals[s]);
+        AddRun<kRows, kBits>(a, runs, header + offset, b + offset, totals[s]);
       }
       b += kRunWords * kRoundedWidth * sizeof(uint32_t);
     }
@@ -166,22 +191,31 @@ void MultiplyRoundedTile(const RoundedGemmArgs& args, int64_t row, int64_t colum
   }
 }
 
-inline void MultiplyRounded(const RoundedGemmArgs& args) {
+template <int kBits>
+void MultiplyRoundedBy(const RoundedGemmArgs& args) {
+  // Codes that go by halves would double a tile's code, and few layers have them.
+  constexpr int kRows = kBits > kWidestCode ? 1 : kRoundedRows;
   const int64_t count = (args.b.columns + kRoundedWidth - 1) / kRoundedWidth;
   const int64_t apart = (count + kBlockStreams - 1) / kBlockStreams;
-  const int64_t tiled_rows = args.rows - args.rows % kRoundedRows;
+  const int64_t tiled_rows = kRows == 1 ? 0 : args.rows - args.rows % kRows;
   for (int64_t first = 0; first < apart; ++first) {
     for (int64_t row = tiled_rows; row < args.rows; ++row) {
-      MultiplyRoundedTile<1, kBlockStreams>(args, row, first * kRoundedWidth,
-                                            (count - first + apart - 1) / apart,
-                                            apart * kRoundedWidth);
+      MultiplyRoundedTile<1, kBlockStreams, kBits>(args, row, first * kRoundedWidth,
+                                                   (count - first + apart - 1) / apart,
+                                                   apart * kRoundedWidth);
     }
-    for (int64_t panel = first; panel < count; panel += apart) {
-      for (int64_t row = 0; row < tiled_rows; row += kRoundedRows) {
-        MultiplyRoundedTile<kRoundedRows, 1>(args, row, panel * kRoundedWidth, 1, 0);
+    if constexpr (kRows > 1) {
+      for (int64_t panel = first; panel < count; panel += apart) {
+        for (int64_t row = 0; row < tiled_rows; row += kRows) {
+          MultiplyRoundedTile<kRows, 1, kBits>(args, row, panel * kRoundedWidth, 1, 0);
+        }
       }
     }
   }
+}
+
+inline void MultiplyRounded(const RoundedGemmArgs& args) {
+  (args.b.bits == 4 ? MultiplyRoundedBy<4> : MultiplyRoundedBy<8>)(args);
 }
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

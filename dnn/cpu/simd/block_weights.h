@@ -8,7 +8,8 @@ namespace tiercel::cpu {
 
 // Panels of `panel_width` columns, one after another; the last is filled up with zeros. For each
 // block along K a panel holds [width] float32 scales, [width] uint8 zero points, and
-// [words, width] words of 32 bits. A word holds consecutive codes of a column, the first lowest.
+// [words, width] words of 32 bits. A word holds consecutive codes of a column, one in each byte. Of
+// eight codes, the first four are in the low nibbles and the rest in the high ones.
 struct BlockPanels {
   const uint8_t* first;
   int64_t columns;
@@ -26,14 +27,12 @@ inline constexpr int kRoundedRun = 32;
 
 // Consecutive elements of a row, rounded to 8 bits.
 struct RoundedRun {
-  // Each pair of words holds the even and then the odd ones of eight, as a word of codes does in
-  // its low and high nibbles.
-  int32_t words[kRoundedRun / 4];
-  float scale;  // NaN if an element was not finite.
-  float sum;    // Of the elements as they were rounded.
+  int32_t words[kRoundedRun / 4];  // Of four int8.
+  float scale;                     // NaN if an element was not finite.
+  float sum;                       // Of the elements as they were rounded.
 };
 
-// c [rows, columns] = a [rows, runs] times 4-bit weights whose blocks are whole runs.
+// c [rows, columns] = a [rows, runs] times weights whose blocks are whole runs.
 struct RoundedGemmArgs {
   const RoundedRun* a;
   int64_t rows;

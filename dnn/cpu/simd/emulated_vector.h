@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "dnn/core/elements.h"
+
 // For tests: vector.h's names with AVX-512's lane and register counts, in plain C++. Any machine
 // can thus run the tile shapes and weight packings of AVX-512, though not its instructions.
 
@@ -56,6 +58,9 @@ inline Vec SplatBits(const void* from) {
   uint32_t bits = 0;
   __builtin_memcpy(&bits, from, sizeof(bits));
   return Vec(Bits{} + bits);
+}
+inline Vec LoadHalves(const uint16_t* from) {
+  return EachLane([&](int i) { return HalfToFloat(from[i]); });
 }
 inline Vec LoadFirstBytes(const auto* from, int64_t count) {
   return FloatsToIntegers(EachLane([&](int i) { return i < count ? from[i] : 0; }));

@@ -7,6 +7,7 @@
 #include "dnn/cpu/simd/elementwise.h"
 #include "dnn/cpu/simd/gemm.h"
 #include "dnn/cpu/simd/matrix_vector.h"
+#include "dnn/cpu/simd/pages.h"
 #include "dnn/cpu/simd/quantize.h"
 #include "dnn/cpu/simd/requantize.h"
 #include "dnn/cpu/simd/rows.h"
@@ -32,6 +33,8 @@ extern constinit const Microkernels kMicrokernels = {
     .fold_row = FoldRow,
     .softmax = Softmax,
     .norm = Norm,
+    .attend_to_span = AttendToSpan,
+    .merge_partial = MergePartial,
     .column_moments = ColumnMoments,
     .normalize_columns = NormalizeColumns,
     .scale_and_clamp = ScaleAndClamp,

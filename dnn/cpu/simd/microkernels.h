@@ -168,6 +168,31 @@ struct RequantizeArgs {
 
 enum class SoftmaxForm : uint8_t { kPlain, kZeroIfMasked, kLog };
 
+// Attention to pages works on a span of them, for a few rows of queries that share a key head.
+inline constexpr int kPageTokens = 64;
+inline constexpr int kSpanPages = 4;
+inline constexpr int kSpanTokens = kSpanPages * kPageTokens;
+inline constexpr int kSpanRows = 6;
+inline constexpr int kHeadMultiple = 16;
+// A partial result is `size` weighted sums of values, the top score, the total of the weights (each
+// e to the score less the top, and 0 if the row sees no key), and padding: this many more floats.
+inline constexpr int kPartialExtra = 16;
+
+struct SpanArgs {
+  const float* queries;  // [rows, size]
+  int64_t rows;
+  int64_t size;  // A multiple of kHeadMultiple.
+  // The head's float16 keys, which its values follow. The last is only brought into the cache.
+  const uint16_t* pages[kSpanPages + 1];
+  // Each row sees the span's tokens [first, end). Neither falls from row to row, and some row sees
+  // some token.
+  int64_t first[kSpanRows];
+  int64_t end[kSpanRows];
+  float scale;
+  float soft_cap;
+  float* partials;  // One for each row.
+};
+
 // y[i] = f(a[i], b[i], c[i]), with 0 and 1 for false and true. `y` may be one of the operands.
 using ElementLoop = void (*)(const void* a, const void* b, const void* c, void* y, int64_t count);
 
@@ -205,6 +230,9 @@ struct Microkernels {
   // outside float32's normal range. Both this and `softmax` give up on a long row if interrupted.
   bool (*norm)(const float* x, const float* scale, const float* bias, float* y, int64_t count,
                float epsilon, bool center);
+  void (*attend_to_span)(const SpanArgs& args);
+  // Adds one partial result to another, which starts as zeros with a top of minus infinity.
+  void (*merge_partial)(const float* partial, float* whole, int64_t size);
   // For each column, its mean less its first element, and the sum of its squared deviations.
   void (*column_moments)(const MatrixRows& x, float* offsets, float* squares);
   // y = (x - mean) * factor + shift, with one of each for a column. `y` has the stride of `x`.

@@ -36,6 +36,11 @@ using hn::Sqrt;
 TIERCEL_SIMD_INLINE Vec Splat(float value) { return hn::Set(kTag, value); }
 TIERCEL_SIMD_INLINE Vec Load(const float* from) { return hn::LoadU(kTag, from); }
 TIERCEL_SIMD_INLINE void Store(Vec value, float* to) { hn::StoreU(value, kTag, to); }
+TIERCEL_SIMD_INLINE Vec LoadHalves(const uint16_t* from) {
+  const hn::Rebind<uint16_t, decltype(kTag)> bits;
+  const hn::Rebind<hwy::float16_t, decltype(kTag)> halves;
+  return hn::PromoteTo(kTag, hn::BitCast(halves, hn::LoadU(bits, from)));
+}
 
 // sum = MulAdd(a, b, sum). Left to choose among x86's three forms of the instruction, GCC moves a
 // tile's accumulators from register to register until one spills.

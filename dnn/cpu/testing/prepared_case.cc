@@ -35,7 +35,11 @@ PreparedCase::PreparedCase(Device& device, const check::Sample& sample)
       inputs_.push_back(read ? Place(inputs[i][j].desc, &input.values) : nullptr);
     }
   }
-  for (const Operand& output : outputs.back()) outputs_.push_back(Place(output.desc, nullptr));
+  const bool in_place = OperandsOf(source.steps.back().op()).in_place;
+  for (const Operand& output : outputs.back()) {
+    outputs_.push_back(
+        Place(output.desc, in_place ? &sample.members().back().inputs[0].values : nullptr));
+  }
   const TensorDesc& y = outputs.back()[0].desc;
   output_ = {static_cast<std::byte*>(outputs_[0]), y.IsDense() ? y.dense_bytes() : 0};
   workspace_ = Map(RoundUp(choice_.prepared.workspace_bytes, kAlignment)).data();
