@@ -57,6 +57,7 @@ tiercel_library(
         "//serialization/format:atomic_file",
         "//serialization/format:file_bytes",
         "//serialization/format:writer",
+        "//serialization/huggingface",
         "//serialization/lowering",
         "//serialization/lowering:blocker_collector",
         "//serialization/mge",

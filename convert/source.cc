@@ -1,8 +1,10 @@
 #include "convert/source.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "convert/scratch_file.h"
+#include "serialization/huggingface/importer.h"
 #include "serialization/lowering/watched_files.h"
 #include "serialization/mge/importer.h"
 
@@ -27,11 +29,25 @@ Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size,
   return mge::Import(copy->mapped(), collector);
 }
 
+// A Hugging Face folder. Its ONNX export serves where its own weights cannot.
+Result<graph::Graph> ImportFolder(const char* path, const onnx::ImportOptions& options,
+                                  lowering::WatchedFiles& files) {
+  Result<graph::Graph> graph = huggingface::ImportFolder(path, files);
+  if (graph.status().code() != StatusCode::kUnsupported) return graph;
+  const std::string exported = huggingface::FindOnnxExport(path);
+  if (exported.empty()) return graph;
+  graph = onnx::ImportFile(exported, options);
+  if (!graph.ok()) return std::move(graph).status().In("%s", exported.c_str());
+  return graph;
+}
+
 }  // namespace
 
 Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options) {
   lowering::WatchedFiles own;
   lowering::WatchedFiles& files = options.files != nullptr ? *options.files : own;
+  if (std::error_code absent; std::filesystem::is_directory(path, absent))
+    return ImportFolder(path, options, files);
   TIERCEL_ASSIGN(const lowering::InputFile file, files.Open(path));
   const size_t shown = std::min(file.size(), mge::kRecognizedBytes);
   TIERCEL_ASSIGN(const graph::Bytes start, file.Read(0, shown));

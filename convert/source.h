@@ -26,7 +26,7 @@ tiercel_error* Guarded(const char* source, const Action& action) {
   }
 }
 
-// The contents decide the format.
+// The contents decide the format. A path may name a Hugging Face folder too.
 Result<graph::Graph> ImportFile(const char* path, const onnx::ImportOptions& options);
 Result<graph::Graph> ImportMemory(std::span<const std::byte> file,
                                   const onnx::ImportOptions& options);

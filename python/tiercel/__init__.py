@@ -25,7 +25,7 @@ from tiercel._model import Model
 from tiercel._quantize import QuantizedOutput, QuantizedStep, QuantizeReport, quantize
 from tiercel._samples import PictureOptions
 from tiercel._session import Session, Step
-from tiercel._tensors import DeviceTensor
+from tiercel._tensors import DeviceTensor, ResidentTensor
 from tiercel._values import ValueInfo
 
 __version__ = _native.version()
@@ -45,6 +45,7 @@ __all__ = [
     "QuantizeReport",
     "QuantizedOutput",
     "QuantizedStep",
+    "ResidentTensor",
     "Session",
     "Step",
     "TimedOutError",

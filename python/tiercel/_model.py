@@ -17,7 +17,7 @@ from tiercel._errors import InvalidArgumentError, checked_count
 from tiercel._origin import Origin
 from tiercel._session import Session, Step, checked_mapping
 from tiercel._session_pool import SessionPool
-from tiercel._tensors import is_on_gpu
+from tiercel._tensors import ResidentTensor, is_on_gpu
 from tiercel._values import ValueInfo, describe
 
 # Values of a session's stream: none of the caller's, and CUDA's handle for the default stream.
@@ -25,6 +25,16 @@ _OWN_STREAM = 0
 _DEFAULT_STREAM = 1
 
 _Result = TypeVar("_Result")
+
+
+def _type_and_shape(dtype: DTypeLike, shape: int | Iterable[int]) -> tuple[int, list[int]]:
+    try:
+        sizes = array.array("q", tuple(shape) if isinstance(shape, Iterable) else (shape,))
+        return CODES[np.dtype(dtype)], sizes.tolist()
+    except (KeyError, OverflowError, TypeError) as error:
+        raise InvalidArgumentError(
+            f"expected a shape and a type of numbers, found {shape!r} and {dtype!r}"
+        ) from error
 
 
 class Model:
@@ -161,14 +171,11 @@ class Model:
         Use it as an input or in `out`, again and again, since it is slow to make. A forked child
         must not touch it. For a model on the CPU it is an ordinary array.
         """
-        try:
-            code = CODES[np.dtype(dtype)]
-            sizes = array.array("q", tuple(shape) if isinstance(shape, Iterable) else (shape,))
-        except (KeyError, OverflowError, TypeError) as error:
-            raise InvalidArgumentError(
-                f"expected a shape and a type of numbers, found {shape!r} and {dtype!r}"
-            ) from error
-        return self._handle.create_pinned_tensor(code, sizes.tolist()).as_array()
+        return self._handle.create_pinned_tensor(*_type_and_shape(dtype, shape)).as_array()
+
+    def resident_empty(self, shape: int | Iterable[int], dtype: DTypeLike) -> ResidentTensor:
+        """Returns uninitialised memory on the model's device, such as a decoder's pool of pages."""
+        return ResidentTensor(self._handle.create_tensor(*_type_and_shape(dtype, shape)))
 
     def release_memory(self) -> None:
         """Frees the arenas and plans that `run` has kept."""

@@ -23,6 +23,22 @@ class Borrowed(NamedTuple):
     owner: object
 
 
+class ResidentTensor:
+    """Memory on a model's device, for an input that runs change in place."""
+
+    def __init__(self, handle: _native.Tensor) -> None:
+        self._handle = handle
+        self.shape = tuple(handle.shape)
+        self.device = handle.device
+        self.dtype = DTYPES[handle.dtype]
+
+    def numpy(self) -> np.ndarray:
+        """Returns a copy in host memory."""
+        array = np.empty(self.shape, self.dtype)
+        self._handle.read(array.ctypes.data)
+        return array
+
+
 class DeviceTensor:
     """A result in GPU memory. `torch.from_dlpack` and `cupy.from_dlpack` take it without a copy."""
 
@@ -172,6 +188,8 @@ def _to_text(item: object) -> str:
 
 
 def borrow_tensor(value: object, expected: np.dtype | None, stream: int) -> Borrowed:
+    if isinstance(value, ResidentTensor):
+        return Borrowed(value._handle, None)
     if _speaks_dlpack(value):
         return borrow_dlpack(value, stream)
     if _has_cuda_interface(value):

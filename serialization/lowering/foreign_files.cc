@@ -18,8 +18,8 @@ constexpr Signature kSignatures[] = {
     {4, "TFL3", "a TensorFlow Lite model: convert it to ONNX first, with `tf2onnx --tflite`"},
     {0, "GGUF", "a GGUF file, which has weights but no graph: export the original model to ONNX"},
     {4, "\0\0\0\0{\""sv,
-     "a safetensors file, which has tensors but no graph: load it in its framework, and export "
-     "the model to ONNX"},
+     "a safetensors file, which has tensors but no graph: give its folder, with config.json, or "
+     "export the model to ONNX"},
     {0, "\x89HDF", "an HDF5 file, such as a Keras model: export it to ONNX first"},
     {0, "PK\x03\x04",
      "a ZIP archive: unpack it, or if it is a PyTorch checkpoint or a Keras model, export it to "

@@ -8,8 +8,11 @@
 
 #include "convert/arrays/errors.h"
 #include "convert/arrays/numpy.h"
+#include "convert/compile.h"
 #include "convert/images/preprocess.h"
+#include "lite/c_error.h"
 #include "serialization/format/header.h"
+#include "serialization/huggingface/importer.h"
 #include "test/fuzz/running.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/cli/io/labels.h"
@@ -72,6 +75,20 @@ std::string_view TakeLine(std::string_view& text) {
   return line;
 }
 
+// A Hugging Face folder: config.json on one line, and then model.safetensors.
+bool ReadFolder(std::string_view file) {
+  const std::string_view config = TakeLine(file);
+  const Result<format::FileImage> image = Compile("the folder", nullptr, [&](const auto&) {
+    return huggingface::ImportMemory(config, std::as_bytes(std::span(file)));
+  });
+  if (!image.ok())
+    return Succeeded(ToCError(Error(image.status().code(), "%s", image.status().message())));
+  std::string bytes(image->size(), '\0');
+  image->CopyTo(reinterpret_cast<std::byte*>(bytes.data()));
+  LoadAndRun(bytes);  // Its made-up offsets are mostly refused.
+  return true;
+}
+
 // What the server reads. A line each holds the target, Host, Authorization and the JSON's length,
 // and the body follows. Its inputs are sent back as outputs.
 bool ReadRequest(std::string_view file) {
@@ -102,7 +119,7 @@ bool ReadRequest(std::string_view file) {
 constexpr Target kTargets[] = {
     {"tier", Encoding::kFlatBuffer, ReadTier},       {"onnx", Encoding::kProtobuf, ReadSourceModel},
     {"mge", Encoding::kFlatBuffer, ReadSourceModel}, {"inputs", Encoding::kBytes, ReadInput},
-    {"request", Encoding::kBytes, ReadRequest},
+    {"request", Encoding::kBytes, ReadRequest},      {"huggingface", Encoding::kBytes, ReadFolder},
 };
 
 }  // namespace
