@@ -32,7 +32,32 @@ bool IsEmbedding(const Node& node) {
   return ElementCount(shape) >= kMinTableElements && shape[1] >= kMinTableWidth;
 }
 
+const char* WhyNotExperts(const Node& node, Method method) {
+  const Value& weights = *node.input(1);
+  if (node.As<ExpertMatMulOp>()->has_blocks()) return "it was quantized already";
+  if (!weights.is_constant() || weights.byte_size() == 0) return "it has no constant weights";
+  return method == Method::kInt4 ? "" : "only int4 quantizes experts";
+}
+
+// Whether experts are chosen by its result, by way of a softmax. It is small, and a slight error
+// there changes a token's whole path.
+bool IsRouter(const Node& node) {
+  const auto some_user = [](const Value* value, const auto& holds) {
+    return std::ranges::any_of(value->uses(),
+                               [&](const graph::Use& use) { return holds(*use.node); });
+  };
+  const auto is_experts = [](const Node& user) { return user.As<ExpertMatMulOp>() != nullptr; };
+  const auto chooses = [&](const Node& user) {
+    return user.As<TopKOp>() != nullptr && some_user(user.output(1), is_experts);
+  };
+  return some_user(node.output(), [&](const Node& user) {
+    return user.As<SoftmaxOp>() != nullptr && some_user(user.output(), chooses);
+  });
+}
+
 const char* WhyNotGemm(const Node& node, Method method) {
+  if (node.As<ExpertMatMulOp>() != nullptr) return WhyNotExperts(node, method);
+  if (IsRouter(node)) return "it chooses experts";
   const auto* conv = node.As<ConvOp>();
   const Value& weights = *node.input(1);
   if (node.As<BlockMatMulOp>() != nullptr || SizeOf(weights.type()) == 1)
@@ -69,7 +94,9 @@ bool IsFinite(const Value& constant) {
 void Collect(const graph::Region& region, Method method, std::vector<Layer>& layers) {
   for (Node* node : region.nodes()) {
     for (const graph::Region* nested : node->regions()) Collect(*nested, method, layers);
-    const bool multiplies = EpilogueOf(node->op()) != nullptr || node->As<AttentionOp>() != nullptr;
+    const bool multiplies = EpilogueOf(node->op()) != nullptr ||
+                            node->As<AttentionOp>() != nullptr ||
+                            node->As<ExpertMatMulOp>() != nullptr;
     if (!multiplies && !IsEmbedding(*node)) continue;
     Layer layer = {node, {}};
     Outcome& outcome = layer.outcome;

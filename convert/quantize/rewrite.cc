@@ -16,6 +16,10 @@ using lowering::Emitter;
 using lowering::Tensor;
 
 constexpr DType kFloat32 = DType::kFloat32;
+// Codes of 8 bits lose little by sharing a scale, and most models' widths are a multiple of this.
+constexpr int kTableBlock = 64;
+// The CPU's kernel for experts takes multiples of this.
+constexpr int kExpertBlock = 32;
 
 // Adds nodes before `before`, under the layer's name.
 struct Site {
@@ -33,8 +37,17 @@ std::span<const T> ElementsOf(const Value& constant) {
   return {reinterpret_cast<const T*>(constant.data()), constant.byte_size() / sizeof(T)};
 }
 
-BlockMatMulOp FourBitMatMul(int block) {
-  return {.epilogue = {}, .bits = 4, .block = block, .may_round_input = true};
+// A table that is tied to a model's last layer has a token in each column.
+std::vector<Node*> LookupsIn(const Value& matrix) {
+  std::vector<Node*> lookups;
+  for (const graph::Use& use : matrix.uses()) {
+    const auto* gather = use.node->As<GatherOp>();
+    if (gather != nullptr && use.index == 0 && matrix.rank() == 2 && gather->axis == 1 &&
+        gather->mode == GatherMode::kSlices && use.node->output()->has_rank()) {
+      lookups.push_back(use.node);
+    }
+  }
+  return lookups;
 }
 
 Tensor Multiply(const Layer& layer, const Op& op, Tensor x, Value* weights) {
@@ -93,6 +106,55 @@ LayerRewriter::LayerRewriter(graph::Graph& graph, const Options& options,
   for (const Layer& layer : layers) wanted_[layer.node->id()] = layer.IsWanted();
 }
 
+LayerRewriter::Rounded LayerRewriter::RoundToBlocks(const Layer& layer,
+                                                    std::span<const float> values) const {
+  Dims shape = *layer.weights()->fixed_shape();
+  const int64_t columns = shape.back();
+  const int64_t k_size = shape[shape.size() - 2];
+  BlockMatMulOp op = {
+      .epilogue = {}, .bits = 4, .block = options_.block_size, .may_round_input = true};
+  if (!LookupsIn(*layer.weights()).empty()) {
+    // Its errors reach every token twice, with no later layer to average them.
+    op.bits = 8;
+    op.block = std::max(op.block, kTableBlock);
+  }
+  if (layer.node->As<ExpertMatMulOp>() != nullptr) op.block = RoundUp(op.block, kExpertBlock);
+  std::vector<uint8_t> blocks;
+  double squares = 0;
+  const int64_t count = std::ssize(values) / (k_size * columns);
+  for (int64_t i = 0; i < count; ++i) {
+    const BlockWeights made =
+        ToBlocks({values.subspan(i * k_size * columns, k_size * columns), columns}, op);
+    blocks.reserve(count * made.blocks.size());
+    blocks.insert(blocks.end(), made.blocks.begin(), made.blocks.end());
+    squares += made.error * made.error;
+  }
+  shape.resize(shape.size() - 2);
+  for (const int64_t size : {columns, CeilDiv(k_size, op.block), op.BlockBytes()})
+    shape.push_back(size);
+  return {graph_.Constant(DType::kUint8, shape, AdoptBytes(std::move(blocks))), nullptr,
+          std::sqrt(squares / count), op};
+}
+
+void LayerRewriter::ShareWithLookups(const Layer& layer, const Rounded& weights) {
+  const int64_t k_size = layer.weights()->shape()[0].offset();
+  for (Node* lookup : LookupsIn(*layer.weights())) {
+    graph::Builder builder(graph_, *lookup->region(), lookup);
+    builder.SetSource(lookup->sources.empty() ? "" : lookup->sources[0]);
+    Emitter emit(builder, 1);
+    const Tensor codes = emit.Wrap(weights.codes);
+    const Tensor indices = emit.Wrap(lookup->input(1));
+    const Tensor columns =
+        weights.scales != nullptr
+            ? codes.Gather(1, indices).Cast(kFloat32) * emit.Wrap(weights.scales).Gather(0, indices)
+            : emit.Add(BlockGatherOp{weights.blocks.bits, weights.blocks.block}, {codes, indices})
+                  .Slice(-1, 0, k_size)
+                  .MoveAxis(-1, 0);
+    lookup->output()->ReplaceUsesWith(columns.Cast(lookup->output()->type()).value());
+    lookup->region()->Erase(lookup);
+  }
+}
+
 const LayerRewriter::Rounded& LayerRewriter::Round(const Layer& layer) {
   Rounded& rounded = weights_[{layer.weights(), layer.IsTable()}];
   if (rounded.codes != nullptr) return rounded;
@@ -101,14 +163,8 @@ const LayerRewriter::Rounded& LayerRewriter::Round(const Layer& layer) {
   const Dims shape = *layer.weights()->fixed_shape();
   const Weights matrix = {values, std::ssize(values) / shape[0]};
   const bool is_matmul = layer.node->As<MatMulOp>() != nullptr;
-  if (is_matmul && options_.method == Method::kInt4) {
-    const BlockMatMulOp op = FourBitMatMul(options_.block_size);
-    BlockWeights made = ToBlocks(matrix, op);
-    const Dims stored = {shape[1], CeilDiv(shape[0], op.block), op.BlockBytes()};
-    rounded.codes = graph_.Constant(DType::kUint8, stored, AdoptBytes(std::move(made.blocks)));
-    rounded.error = made.error;
-    return rounded;
-  }
+  if (options_.method == Method::kInt4 && !layer.IsTable())
+    return rounded = RoundToBlocks(layer, values);
   ByteWeights made = is_matmul ? ToBytesByColumn(matrix) : ToBytesByRow(matrix);
   const Dims channels = {std::ssize(made.scales)};
   rounded = {graph_.Constant(DType::kInt8, shape, AdoptBytes(std::move(made.codes))),
@@ -174,16 +230,21 @@ void LayerRewriter::Replace(Layer& layer, const Statistics* input) {
   const auto compute = [&] {
     if (input != nullptr) return StaticGemm(emit, layer, *input);
     const Tensor x = emit.Wrap(node.input(layer.IsTable() ? 1 : 0));
-    if (in_blocks) return Multiply(layer, FourBitMatMul(options_.block_size), x, weights.codes);
+    if (node.As<ExpertMatMulOp>() != nullptr) {
+      return emit.Add(ExpertMatMulOp{weights.blocks.bits, weights.blocks.block, true},
+                      {x, emit.Wrap(weights.codes), emit.Wrap(node.input(2))});
+    }
+    if (in_blocks) return Multiply(layer, weights.blocks, x, weights.codes);
     const Tensor scales = emit.Wrap(weights.scales);
     if (!layer.IsTable()) return DynamicGemm(layer, x.Cast(kFloat32), weights.codes, scales);
     const Tensor rows = emit.Add(node.op(), {emit.Wrap(weights.codes), x});
     return rows.Cast(kFloat32) * emit.Add(node.op(), {scales.Unsqueeze({1}), x});
   };
   node.output()->ReplaceUsesWith(compute().Cast(node.output()->type()).value());
+  if (node.As<MatMulOp>() != nullptr) ShareWithLookups(layer, weights);
   node.region()->Erase(&node);
   graph::Graph::ReleaseIfUnused(exact);
-  layer.outcome.type = in_blocks ? "int4" : "int8";
+  layer.outcome.type = in_blocks && weights.blocks.bits == 4 ? "int4" : "int8";
   layer.outcome.weight_error = weights.error;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <vector>
 
 #include "convert/quantize/layers.h"
@@ -26,6 +27,7 @@ class LayerRewriter {
     graph::Value* codes = nullptr;
     graph::Value* scales = nullptr;
     double error = 0;
+    BlockMatMulOp blocks = {};  // Their form, if there are no scales.
   };
   struct Activation {
     graph::Value* codes = nullptr;
@@ -33,6 +35,9 @@ class LayerRewriter {
   };
 
   const Rounded& Round(const Layer& layer);
+  Rounded RoundToBlocks(const Layer& layer, std::span<const float> values) const;
+  // Makes the steps that look up columns of a MatMul's weights read the rounded ones.
+  void ShareWithLookups(const Layer& layer, const Rounded& weights);
   const Activation& Round(const Layer& layer, const Statistics& seen);
   // The additions that might as well read the 8-bit form of `x`.
   std::vector<graph::Use> Shortcuts(const graph::Value& x) const;

@@ -86,7 +86,9 @@ struct Grids {
   Strip::Lanes zero = {};
 };
 
-// Clipping a block's extremes a little makes the steps finer for the rest.
+// Each trial spreads the block's range over a little more or less than all the codes, and takes the
+// zero point below or above the exact one. It keeps the codes that this gives, and fits the scale
+// to them by least squares.
 Grids BestGrids(const Strip& strip, float top) {
   Strip::Lanes low = {};
   Strip::Lanes high = {};
@@ -96,26 +98,44 @@ Grids BestGrids(const Strip& strip, float top) {
       high[n] = std::max(high[n], strip.At(k, n));
     }
   }
-  Grids best = {top};
+  // Errors are measured in these steps, so that their squares neither overflow nor vanish.
+  Strip::Lanes step = {};
+  Strip::Lanes inverse = {};
   Strip::Lanes least = {};
-  for (const float kept : {1.0f, 0.97f, 0.94f, 0.91f, 0.88f}) {
-    Grids grids = {top};
-    for (int64_t n = 0; n < strip.width; ++n) {
-      grids.scale[n] = StepFor((high[n] - low[n]) * kept, top);
-      grids.zero[n] = std::min(Round(-low[n] * kept / grids.scale[n]), top);
-    }
-    Strip::Lanes error = {};
-    for (int64_t k = 0; k < strip.k_size; ++k) {
+  for (int64_t n = 0; n < strip.width; ++n) {
+    step[n] = StepFor(high[n] / top - low[n] / top, 1);
+    inverse[n] = 1 / step[n];
+    least[n] = INFINITY;
+  }
+  Grids best = {top};
+  for (const float extra_steps : {0.0f, -0.6f, -0.3f, 0.3f, 0.6f, 0.9f, 1.3f, 1.8f}) {
+    for (const float side : {-0.5f, 0.5f}) {
+      const float stretch = 1 + extra_steps / top;
+      Strip::Lanes zero = {};
       for (int64_t n = 0; n < strip.width; ++n) {
-        const float miss = grids.Weight(grids.Code(strip.At(k, n), n), n) - strip.At(k, n);
-        error[n] += miss * miss;
+        const float exact = -low[n] * inverse[n] * stretch - extra_steps / 2;
+        zero[n] = std::clamp(Round(exact + side), 0.0f, top);
       }
-    }
-    for (int64_t n = 0; n < strip.width; ++n) {
-      if (kept < 1 && error[n] >= least[n]) continue;
-      least[n] = error[n];
-      best.scale[n] = grids.scale[n];
-      best.zero[n] = grids.zero[n];
+      Strip::Lanes misses = {};
+      Strip::Lanes products = {};
+      Strip::Lanes squares = {};
+      for (int64_t k = 0; k < strip.k_size; ++k) {
+        for (int64_t n = 0; n < strip.width; ++n) {
+          const float x = strip.At(k, n) * inverse[n] * stretch;
+          const float level = std::min(std::max(Round(x), -zero[n]), top - zero[n]);
+          misses[n] += (x - level) * (x - level);
+          products[n] += (x - level) * level;
+          squares[n] += level * level;
+        }
+      }
+      for (int64_t n = 0; n < strip.width; ++n) {
+        const float correction = products[n] / std::max(squares[n], 1.0f);
+        const float error = (misses[n] - correction * products[n]) / (stretch * stretch);
+        if (!(error < least[n])) continue;
+        least[n] = error;
+        best.scale[n] = StepFor(step[n] * (1 + correction), stretch);
+        best.zero[n] = zero[n];
+      }
     }
   }
   return best;
