@@ -120,6 +120,9 @@ class PagedAttentionKernel final : public CpuKernel {
                            HeadOf(block, row) * head_stride_,
                        size_, to);
     }
+    const float factor = scoring_.scale / (scoring_.soft_cap != 0 ? scoring_.soft_cap : 1);
+    device_.simd().scale_and_clamp(queries_.In(args, slot), block.rows.size * size_, factor,
+                                   -INFINITY, INFINITY);
     return queries_.In(args, slot);
   }
 
@@ -139,7 +142,6 @@ class PagedAttentionKernel final : public CpuKernel {
     SpanArgs tile = {.queries = queries + (rows.begin - block.rows.begin) * size_,
                      .rows = rows.size,
                      .size = size_,
-                     .scale = scoring_.scale,
                      .soft_cap = scoring_.soft_cap,
                      .partials = partials};
     const int64_t last_entry = (sequences_.Length(block.sequence) - 1) / kPageTokens;

@@ -110,23 +110,31 @@ inline constexpr int kRoundedRows = 4;
 inline constexpr int kRoundedVectors = kSumRegisters / 8;
 inline constexpr int kRoundedWidth = kRoundedVectors * kAccumulatorLanes;
 
+// Without a dot product instruction a word takes so many that unrolling would only add size.
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
+#define TIERCEL_UNROLL_RUN TIERCEL_UNROLL
+#else
+#define TIERCEL_UNROLL_RUN _Pragma("GCC unroll 1")
+#endif
+
 // The products of one run and its codes of kBits bits, or only their nibbles from bit `lowest` on.
 template <int kRows, int kBits>
 TIERCEL_DOT void MultiplyRun(const RoundedRun* a, int64_t runs, const uint8_t* b, int lowest,
                              Accumulators (&acc)[kRows][kRoundedVectors]) {
   constexpr int kFoursInWord = 8 / kBits;
-  TIERCEL_UNROLL for (int four = 0; four < kRoundedRun / 4; ++four) {
-    const uint8_t* word = b + four / kFoursInWord * kRoundedVectors * sizeof(Words);
-    Words codes[kRoundedVectors];
-    TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-      codes[v] = LoadAs<Words>(word + v * sizeof(Words));
-      if constexpr (kBits == 4) codes[v] = codes[v] >> four % 2 * 4 & 0x0f0f0f0f;
-      if constexpr (kBits > kWidestCode) codes[v] = codes[v] >> lowest & 0x0f0f0f0f;
-    }
-    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Accumulators terms = Accumulators{} + a[r * runs].words[four];
+  TIERCEL_UNROLL_RUN for (int word = 0; word < kRoundedRun / 4 / kFoursInWord; ++word) {
+    TIERCEL_UNROLL for (int four = 0; four < kFoursInWord; ++four) {
+      Words codes[kRoundedVectors];
       TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-        acc[r][v] = AddCodes(acc[r][v], codes[v], terms);
+        codes[v] = LoadAs<Words>(b + (word * kRoundedVectors + v) * sizeof(Words));
+        if constexpr (kBits == 4) codes[v] = codes[v] >> 4 * four & 0x0f0f0f0f;
+        if constexpr (kBits > kWidestCode) codes[v] = codes[v] >> lowest & 0x0f0f0f0f;
+      }
+      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+        const Accumulators terms = Accumulators{} + a[r * runs].words[word * kFoursInWord + four];
+        TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
+          acc[r][v] = AddCodes(acc[r][v], codes[v], terms);
+        }
       }
     }
   }

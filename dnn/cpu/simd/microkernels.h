@@ -179,7 +179,7 @@ inline constexpr int kHeadMultiple = 16;
 inline constexpr int kPartialExtra = 16;
 
 struct SpanArgs {
-  const float* queries;  // [rows, size]
+  const float* queries;  // [rows, size], times the scale, and over the soft cap if there is one.
   int64_t rows;
   int64_t size;  // A multiple of kHeadMultiple.
   // The head's float16 keys, which its values follow. The last is only brought into the cache.
@@ -188,7 +188,6 @@ struct SpanArgs {
   // some token.
   int64_t first[kSpanRows];
   int64_t end[kSpanRows];
-  float scale;
   float soft_cap;
   float* partials;  // One for each row.
 };

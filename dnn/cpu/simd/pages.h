@@ -1,7 +1,7 @@
 #pragma once
 
+#include "dnn/cpu/simd/elementwise.h"
 #include "dnn/cpu/simd/gemm.h"
-#include "dnn/cpu/simd/rows.h"
 
 // Attention to pages of float16 keys and values, which are widened as they are loaded. Every sum
 // runs in order, so a row's result does not depend on which rows share its tile.
@@ -71,25 +71,30 @@ inline void MultiplyPage(const PageProduct& product, int64_t rows, int64_t colum
   }
 }
 
-// Turns the scores of the keys that a row sees into weights, and notes their top and total.
-inline void WeighKeys(float* scores, int64_t count, float scale, float soft_cap,
-                      float* statistics) {
-  const ShortRow row = {count};
-  if (soft_cap != 0) {
-    row.ForEach([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-      lanes.Put(Tanh(lanes.Get(scores + i) * Splat(scale / soft_cap)), scores + i);
-    });
-    scale = soft_cap;
+// Turns a row's scores into weights, and notes their top and total. The vectors from `first` to
+// `end` cover all that the row's tile sees. Each key has a fixed lane, and hidden ones add zeros.
+inline void WeighKeys(const SpanArgs& args, int64_t row, int64_t first, int64_t end, float* scores) {
+  if (args.soft_cap != 0) {
+    FindFloatLoop(Opcode::kTanh)(scores + first, nullptr, nullptr, scores + first, end - first);
+    for (int64_t i = first; i < end; i += kLanes) {
+      Store(Load(scores + i) * Splat(args.soft_cap), scores + i);
+    }
   }
-  const float top = row.Max([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-    return lanes.Get(scores + i) * Splat(scale);
-  });
+  for (int64_t key = first; key < args.first[row]; ++key) scores[key] = -kInfinity;
+  for (int64_t key = args.end[row]; key < end; ++key) scores[key] = -kInfinity;
+  Vec tops = Splat(-kInfinity);  // A NaN that this passes over still reaches the total.
+  for (int64_t i = first; i < end; i += kLanes) tops = AtLeast(tops, Load(scores + i));
+  const float top = MaxOfLanes(tops);
+  const Vec origin = Splat(top == -kInfinity ? 0 : top);
+  Vec totals = Splat(0);
+  for (int64_t i = first; i < end; i += kLanes) {
+    const Vec weights = ExpOfNegative(Load(scores + i) - origin);
+    Store(weights, scores + i);
+    totals = totals + weights;
+  }
+  float* statistics = args.partials + row * (args.size + kPartialExtra) + args.size;
   statistics[0] = top;
-  statistics[1] = row.Sum([=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-    const Vec weight = ExpOfNegative(lanes.Get(scores + i) * Splat(scale) - Splat(top));
-    lanes.Put(weight, scores + i);
-    return weight;
-  });
+  statistics[1] = SumOfLanes(totals);
 }
 
 inline void AttendToSpan(const SpanArgs& args) {
@@ -113,10 +118,7 @@ inline void AttendToSpan(const SpanArgs& args) {
         args.rows, kPageTokens);
   }
   for (int64_t r = 0; r < args.rows; ++r) {
-    for (int64_t key = first; key < args.first[r]; ++key) scores[r][key] = 0;
-    for (int64_t key = args.end[r]; key < end; ++key) scores[r][key] = 0;
-    WeighKeys(scores[r] + args.first[r], args.end[r] - args.first[r], args.scale, args.soft_cap,
-              args.partials + r * stride + size);
+    WeighKeys(args, r, first / kLanes * kLanes, (end + kLanes - 1) / kLanes * kLanes, scores[r]);
   }
   for (int64_t page = first_page; page <= last_page; ++page) {
     const int64_t from = page == first_page ? first : page * kPageTokens;
@@ -134,10 +136,12 @@ inline void MergePartial(const float* partial, float* whole, int64_t size) {
   const float top = partial[size] > whole[size] ? partial[size] : whole[size];
   const Vec kept = ExpOfNegative(Splat(whole[size] - top));
   const Vec added = ExpOfNegative(Splat(partial[size] - top));
-  // The last vector holds the totals, and the tops, which are then replaced.
-  ForEachVector(size + 2, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-    lanes.Put(MulAdd(lanes.Get(partial + i), added, lanes.Get(whole + i) * kept), whole + i);
-  });
+  float totals[kLanes];
+  Store(MulAdd(Splat(partial[size + 1]), added, Splat(whole[size + 1]) * kept), totals);
+  for (int64_t i = 0; i < size; i += kLanes) {
+    Store(MulAdd(Load(partial + i), added, Load(whole + i) * kept), whole + i);
+  }
+  whole[size + 1] = totals[0];
   whole[size] = top;
 }
 
