@@ -12,6 +12,8 @@ import fuzzing
 import gpu_folder
 import lint
 import packages
+import ports
+import source
 import staging
 import suites
 from shell import DIST, ROOT, Argument, DevError, run, say
@@ -42,17 +44,20 @@ def _parser() -> argparse.ArgumentParser:
     for name, text in [("lint", "run the linters"), ("format", "reformat sources in place")]:
         commands.add_parser(name, help=text).add_argument("paths", nargs="*", metavar="PATH")
     build = commands.add_parser("build", help="stage the command line and the libraries in dist/")
-    build.add_argument("--arm64", action="store_true", help="stage the runtime in dist/arm64")
+    other = build.add_mutually_exclusive_group()
+    other.add_argument("--arm64", action="store_true", help="stage the runtime in dist/arm64")
+    other.add_argument("--target", choices=ports.TARGETS, help="stage the runtime in dist/TARGET")
     build.add_argument(
         "--models",
         nargs="+",
         type=Path,
         default=[],
         metavar="FILE.tier",
-        help="stage a runtime with only these models' kernels, in dist/arm64-small or x86_64-small",
+        help="stage a runtime with only these models' kernels, in a folder that ends in -small",
     )
     commands.add_parser("wheel", help="write dist/tiercel-*.whl")
     commands.add_parser("sdist", help="write the source distribution to dist/")
+    commands.add_parser("source", help="write the runtime's sources to dist/, as a CMake project")
     commands.add_parser("archive", help="write what `build` stages to dist/, as a .tar.gz")
     commands.add_parser("bazel", help="run Bazel with the remaining arguments")
     commands.add_parser("python", help="run Python; with --models first, the one that has PyTorch")
@@ -104,6 +109,8 @@ def main(arguments: list[str]) -> int:
             lint.lint_files(options.paths)
         case "format":
             lint.format_files(options.paths)
+        case "build" if options.target:
+            say(f"staged {ports.stage(options.target, options.models)}")
         case "build" if options.arm64 or options.models:
             say(f"staged {staging.stage_runtime(options.arm64, options.models)}")
         case "build":
@@ -114,6 +121,8 @@ def main(arguments: list[str]) -> int:
             say(f"wrote {packages.write_wheel()}")
         case "sdist":
             say(f"wrote {packages.write_sdist()}")
+        case "source":
+            say(f"wrote {source.write_package()}")
         case "archive":
             staging.stage()
             say(f"wrote {packages.write_archive()}")

@@ -8,7 +8,7 @@ import functools
 import json
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -118,6 +118,18 @@ def _of_libraries(labels: Sequence[str], flags: Sequence[str]) -> set[_Notice]:
     return notices | {_of_package(*package) for package in packages.values()}
 
 
+def _write(path: Path, notices: Iterable[_Notice]) -> None:
+    sections = (f"\n{_RULE}\n{n.title}\n{_RULE}\n\n{n.text.rstrip()}\n" for n in sorted(notices))
+    opening = "Tiercel includes the software below, under the terms that follow each name.\n"
+    path.write_text(opening + "".join(sections))
+
+
+def write_without_gcc(path: Path, labels: Sequence[str], licences: Mapping[str, Path]) -> None:
+    """Writes the notices for another compiler's build. `licences` are its own, by their titles."""
+    others = {_Notice(title, file.read_text()) for title, file in licences.items()}
+    _write(path, others | _of_libraries(labels, ()))
+
+
 def write(path: Path, labels: Sequence[str], flags: Sequence[str] = ()) -> None:
     """Writes the notices for targets built with `flags`. Each has parts of GCC's runtime."""
     environment = "arm64" if bazel.ARM64 in flags else "native"
@@ -126,6 +138,4 @@ def write(path: Path, labels: Sequence[str], flags: Sequence[str] = ()) -> None:
         _Notice(f"libstdc++ and libgcc, from {gcc.title}", gcc.text),
         *_of_libraries(labels, flags),
     }
-    sections = (f"\n{_RULE}\n{n.title}\n{_RULE}\n\n{n.text.rstrip()}\n" for n in sorted(notices))
-    opening = "Tiercel includes the software below, under the terms that follow each name.\n"
-    path.write_text(opening + "".join(sections))
+    _write(path, notices)

@@ -17,13 +17,13 @@ from shell import DIST, ROOT, output, run
 _TAG = "cp311-abi3-manylinux_2_35_x86_64"
 
 
-def _remove_earlier(pattern: str) -> None:
+def remove_earlier(pattern: str) -> None:
     DIST.mkdir(exist_ok=True)
     for old in DIST.glob(pattern):
         old.unlink()
 
 
-def _write_tar(name: str, members: Mapping[str, Path]) -> Path:
+def write_tar(name: str, members: Mapping[str, Path]) -> Path:
     """Writes dist/NAME.tar.gz, which unpacks to one folder of that name."""
 
     def without_owner(member: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -41,7 +41,7 @@ def _write_tar(name: str, members: Mapping[str, Path]) -> Path:
 def write_wheel() -> Path:
     """Packs the Python package that `staging.stage` left."""
     name = f"tiercel-{staging.version()}"
-    _remove_earlier("tiercel-*.whl")
+    remove_earlier("tiercel-*.whl")
     with tempfile.TemporaryDirectory() as folder:
         tree = Path(folder) / "tree"
         shutil.copytree(staging.PYTHON_PATH, tree, ignore=shutil.ignore_patterns("__pycache__"))
@@ -55,14 +55,14 @@ def write_wheel() -> Path:
 
 def write_sdist() -> Path:
     """Packs the files that Git tracks."""
-    _remove_earlier("tiercel-*[0-9].tar.gz")
+    remove_earlier("tiercel-*[0-9].tar.gz")
     names = output("git", "ls-files", "-z").split("\0")
     members = {name: ROOT / name for name in names if (ROOT / name).is_file()}
-    return _write_tar(f"tiercel-{staging.version()}", {**members, "PKG-INFO": staging.METADATA})
+    return write_tar(f"tiercel-{staging.version()}", {**members, "PKG-INFO": staging.METADATA})
 
 
 def write_archive() -> Path:
     """Packs the command line, headers and libraries that `staging.stage` left."""
-    _remove_earlier("tiercel-*-linux.tar.gz")
+    remove_earlier("tiercel-*-linux.tar.gz")
     members = {name: DIST / name for name in ("bin", "include", "lib", notices.FILE_NAME)}
-    return _write_tar(f"tiercel-{staging.version()}-x86_64-linux", members)
+    return write_tar(f"tiercel-{staging.version()}-x86_64-linux", members)

@@ -21,7 +21,7 @@ _MODULES = ["//python/native:_native.cpython-311-x86_64-linux-gnu.so", _ABI3_MOD
 _LIST_OPERATORS = "//build_rules/release:list_operators"
 
 # The sources that hold tables of algorithms; see dnn/selection.
-_TABLES = ["dnn/cpu/algorithms.cc", "dnn/reference/reference.cc"]
+TABLES = ["dnn/cpu/algorithms.cc", "dnn/reference/reference.cc"]
 
 # Where the wheels of the `cuda` extra put NVIDIA's libraries, seen from tiercel/lib.
 _NVIDIA_WHEELS = "$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cudnn/lib"
@@ -119,7 +119,7 @@ def _selection_flags(models: Sequence[Path]) -> list[str]:
     say(f"keeping the kernels of {', '.join(names)}")
     # Bazel splits this option at each comma that is not escaped.
     macros = {"OPERATORS": "\\,".join(operators), "GROUPS": "\\,".join(groups)}
-    flags = [f"--per_file_copt={','.join(_TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
+    flags = [f"--per_file_copt={','.join(TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
     # Loading and planning happen once, so there size matters more than speed.
     flags.append("--per_file_copt=^lite/,^serialization/@-Os")
     # Nothing throws through the runtime, and the tables would be an eighth of its size.

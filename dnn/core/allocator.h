@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstdint>
 #include <new>
 #include <utility>
 
@@ -20,6 +21,11 @@ constexpr T CeilDiv(T value, std::type_identity_t<T> divisor) {
 template <class T>
 constexpr T RoundUp(T value, std::type_identity_t<T> multiple) {
   return CeilDiv(value, multiple) * multiple;
+}
+
+// A count that a 32-bit size_t cannot hold becomes one that no allocation can satisfy.
+constexpr size_t SaturatedSize(uint64_t count) {
+  return count > SIZE_MAX / 2 ? SIZE_MAX / 2 : static_cast<size_t>(count);
 }
 
 // Where an Allocator gets its memory. `allocate` returns kAlignment-aligned memory or null.

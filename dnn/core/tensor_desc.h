@@ -12,8 +12,8 @@ namespace tiercel {
 
 // Video transformers split patches at rank 9; no model that we know goes higher.
 inline constexpr int kMaxRank = 10;
-// Leaves room for byte counts and sums of them in an int64.
-inline constexpr int64_t kMaxElements = int64_t{1} << 48;
+// Leaves room for byte counts and sums of them in an int64, and for one byte count in a size_t.
+inline constexpr int64_t kMaxElements = int64_t{1} << (sizeof(size_t) == 8 ? 48 : 28);
 
 using Dims = InlineVector<int64_t, kMaxRank>;
 

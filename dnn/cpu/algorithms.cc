@@ -69,7 +69,7 @@ Result<Owned<Device>> OpenDevice(Allocator& host, int threads) {
   TIERCEL_ASSIGN(const InstructionSet* set,
                  ChooseInstructionSet(platform::EnvironmentVariable(kInstructionSetVariable)));
   TIERCEL_ASSIGN(Owned<CpuDevice> device,
-                 MakeOwned<CpuDevice>(host, host, threads == 0 ? platform::UsableCores() : threads,
+                 MakeOwned<CpuDevice>(host, host, threads == 0 ? platform::FastCores() : threads,
                                       *set, Algorithms()));
   return Owned<Device>(std::move(device));
 }

@@ -29,7 +29,7 @@ class OpenDeviceTest : public testing::Test {
 };
 
 TEST_F(OpenDeviceTest, TakesTheThreadCount) {
-  EXPECT_EQ(Open(0).threads(), std::min(platform::UsableCores(), kMaxThreads));
+  EXPECT_EQ(Open(0).threads(), std::min(platform::FastCores(), kMaxThreads));
   EXPECT_EQ(Open(5).threads(), 5);
   EXPECT_THAT(OpenDevice(host_, -2).status().message(), HasSubstr("found -2"));
 }

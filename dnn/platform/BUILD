@@ -17,6 +17,12 @@ SEPARATE = [
     "process.*",
 ]
 
+# The other sources here are for POSIX systems, and have a twin in windows/ if the runtime uses them.
+EVERYWHERE = [
+    "fork_guard.cc",
+    "processor.cc",
+]
+
 filegroup(
     name = "headers",
     srcs = glob(
@@ -27,10 +33,16 @@ filegroup(
 
 tiercel_runtime_library(
     name = "platform",
-    srcs = glob(
-        ["*.cc"],
-        exclude = SEPARATE + ["*_test.cc"],
-    ),
+    srcs = EVERYWHERE + select({
+        "@platforms//os:windows": glob(
+            ["windows/*"],
+            exclude = ["windows/process.cc"],
+        ) + ["condition.h"],
+        "//conditions:default": glob(
+            ["*.cc"],
+            exclude = SEPARATE + EVERYWHERE + ["*_test.cc"],
+        ),
+    }),
     hdrs = [":headers"],
 )
 
@@ -63,7 +75,10 @@ tiercel_runtime_library(
 
 tiercel_runtime_library(
     name = "process",
-    srcs = ["process.cc"],
+    srcs = select({
+        "@platforms//os:windows": ["windows/process.cc"],
+        "//conditions:default": ["process.cc"],
+    }),
     hdrs = ["process.h"],
 )
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <pthread.h>
-
 #include "dnn/platform/mutex.h"
 
 namespace tiercel::platform {
@@ -14,11 +12,20 @@ class Condition {
   Condition& operator=(const Condition&) = delete;
 
   // The caller holds `mutex`, which is free meanwhile. It may also return for no reason.
-  void Wait(Mutex& mutex) { pthread_cond_wait(&condition_, mutex.native()); }
-  void WakeAll() { pthread_cond_broadcast(&condition_); }
+  void Wait(Mutex& mutex);
+  void WakeAll();
 
  private:
+#ifdef _WIN32
+  void* condition_ = nullptr;  // A CONDITION_VARIABLE.
+#else
   pthread_cond_t condition_ = PTHREAD_COND_INITIALIZER;
+#endif
 };
+
+#ifndef _WIN32
+inline void Condition::Wait(Mutex& mutex) { pthread_cond_wait(&condition_, mutex.native()); }
+inline void Condition::WakeAll() { pthread_cond_broadcast(&condition_); }
+#endif
 
 }  // namespace tiercel::platform

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
+#include <iterator>
 
 namespace tiercel::platform {
 namespace {
@@ -42,7 +43,7 @@ File File::Adopt(int descriptor) {
                          : S_ISDIR(facts.st_mode) ? Kind::kFolder
                                                   : Kind::kOther,
                  .size = static_cast<uint64_t>(facts.st_size),
-                 .device = facts.st_dev,
+                 .device = static_cast<uint64_t>(facts.st_dev),
                  .inode = facts.st_ino,
                  .serial = serial != nullptr ? ++*serial : 0};
   return file;

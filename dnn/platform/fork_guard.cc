@@ -1,7 +1,5 @@
 #include "dnn/platform/fork_guard.h"
 
-#include <pthread.h>
-
 #include <new>
 #include <utility>
 
@@ -14,8 +12,10 @@ constinit ForkGuard* first = nullptr;
 }  // namespace
 
 void ForkGuard::RegisterHandlers() {
+#ifndef _WIN32
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] { pthread_atfork(BeforeFork, AfterForkInParent, AfterForkInChild); });
+#endif
 }
 
 void ForkGuard::Link(Mutex* held, Recover recover, void* object) {

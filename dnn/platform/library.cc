@@ -11,20 +11,33 @@
 namespace tiercel::platform {
 namespace {
 
-void* OpenOwnLibrary(const char* name) {
+#ifdef __APPLE__
+constexpr const char* kSuffix = ".dylib";
+#else
+constexpr const char* kSuffix = ".so";
+#endif
+
+// The library or the program that holds this code.
+const char* OwnFile() {
   Dl_info self = {};
-  const bool in_library = dladdr(reinterpret_cast<void*>(&OpenOwnLibrary), &self) != 0 &&
-                          std::strstr(self.dli_fname, ".so") != nullptr;
+  const bool known = dladdr(reinterpret_cast<void*>(&OwnFile), &self) != 0;
+#ifdef __linux__  // A program's name is there as it was typed.
+  if (!known || std::strstr(self.dli_fname, kSuffix) == nullptr) return "/proc/self/exe";
+#endif
+  return known ? self.dli_fname : "";
+}
+
+void* OpenOwnLibrary(const char* name) {
   char folder[PATH_MAX];
   char path[PATH_MAX + 64];
-  if (realpath(in_library ? self.dli_fname : "/proc/self/exe", folder) != nullptr) {
+  if (realpath(OwnFile(), folder) != nullptr) {
     *std::strrchr(folder, '/') = '\0';
     for (const char* step : {"", "/../lib"}) {
-      std::snprintf(path, sizeof(path), "%s%s/lib%s.so", folder, step, name);
+      std::snprintf(path, sizeof(path), "%s%s/lib%s%s", folder, step, name, kSuffix);
       if (void* library = dlopen(path, RTLD_NOW | RTLD_LOCAL)) return library;
     }
   }
-  std::snprintf(path, sizeof(path), "lib%s.so", name);
+  std::snprintf(path, sizeof(path), "lib%s%s", name, kSuffix);
   return dlopen(path, RTLD_NOW | RTLD_LOCAL);
 }
 
@@ -36,6 +49,7 @@ void* OpenLibrary(const char* file, const char*& failure) {
   return library;
 }
 
+#ifdef __GLIBC__
 void* OpenLibraryBeside(void* library, const char* file) {
   char folder[PATH_MAX];
   if (dlinfo(library, RTLD_DI_ORIGIN, folder) != 0) return nullptr;
@@ -43,6 +57,7 @@ void* OpenLibraryBeside(void* library, const char* file) {
   std::snprintf(path, sizeof(path), "%s/%s", folder, file);
   return dlopen(path, RTLD_LAZY | RTLD_LOCAL);
 }
+#endif
 
 void* FindSymbol(void* library, const char* symbol) { return dlsym(library, symbol); }
 

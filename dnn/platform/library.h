@@ -7,7 +7,7 @@ namespace tiercel::platform {
 // Opens a library by its path, or by its file's name where the system looks. Null sets `failure`,
 // until the next call.
 void* OpenLibrary(const char* file, const char*& failure);
-// Opens a file in the folder of an open library. Null if it is not there.
+// Opens a file in the folder of an open library. Null if it is not there. Only with glibc.
 void* OpenLibraryBeside(void* library, const char* file);
 // Null if the library lacks it.
 void* FindSymbol(void* library, const char* symbol);

@@ -1,6 +1,8 @@
 #pragma once
 
+#ifndef _WIN32
 #include <pthread.h>
+#endif
 
 namespace tiercel {
 
@@ -11,16 +13,25 @@ class Mutex {
   Mutex(const Mutex&) = delete;
   Mutex& operator=(const Mutex&) = delete;
 
-  void Lock() { pthread_mutex_lock(&mutex_); }
+  void Lock();
   // False if it is still another thread's after about 10 ms.
   [[nodiscard]] bool LockSoon();
-  void Unlock() { pthread_mutex_unlock(&mutex_); }
+  void Unlock();
 
-  pthread_mutex_t* native() { return &mutex_; }
+  auto* native() { return &mutex_; }
 
  private:
+#ifdef _WIN32
+  void* mutex_ = nullptr;  // An SRWLOCK, without the macros of windows.h.
+#else
   pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+#endif
 };
+
+#ifndef _WIN32
+inline void Mutex::Lock() { pthread_mutex_lock(&mutex_); }
+inline void Mutex::Unlock() { pthread_mutex_unlock(&mutex_); }
+#endif
 
 class [[nodiscard]] MutexLock {
  public:

@@ -1,119 +1,72 @@
+// What a core can do, on every system. cores.cc counts them.
+
 #include "dnn/platform/processor.h"
 
-#include <sched.h>
+#include <algorithm>
+#include <atomic>
+
+#include "dnn/platform/sysctl.h"
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+#ifdef __linux__
 #include <sys/auxv.h>
 #include <unistd.h>
-
-#include <algorithm>
-#include <climits>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
+#endif
 
 namespace tiercel::platform {
+
+#if defined(__x86_64__)
+
 namespace {
 
-FILE* OpenFile(const char* root, const char* mount, const char* group, const char* name) {
-  char path[PATH_MAX];
-  const int length = std::snprintf(path, sizeof(path), "%s%s%s/%s", root, mount, group, name);
-  return length < static_cast<int>(sizeof(path)) ? std::fopen(path, "re") : nullptr;
-}
+enum Level { kUnknown, kSse2, kAvx2, kAvx512, kVnni, kBf16 };
 
-// A file's first two numbers. What is absent, or is a word such as "max", reads as 0.
-struct Numbers {
-  long first = 0;
-  long second = 0;
+struct Cpuid {
+  // All zeros for a leaf that the processor lacks.
+  explicit Cpuid(unsigned leaf, unsigned part = 0) {
+    __get_cpuid_count(leaf, part, &a, &b, &c, &d);
+  }
+
+  unsigned a = 0;
+  unsigned b = 0;
+  unsigned c = 0;
+  unsigned d = 0;
 };
 
-Numbers ReadNumbers(FILE* file) {
-  if (file == nullptr) return {};
-  Numbers numbers;
-  char line[64];
-  if (std::fgets(line, sizeof(line), file) != nullptr) {
-    char* rest = nullptr;
-    numbers.first = std::strtol(line, &rest, 10);
-    numbers.second = std::strtol(rest, nullptr, 10);
-  }
-  std::fclose(file);
-  return numbers;
+bool HasAll(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// __builtin_cpu_supports needs a library that Clang lacks on Windows, and F16C needs Clang 19.
+Level ReadLevel() {
+  if (!HasAll(Cpuid(1).c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return kSse2;
+  // The registers that the operating system saves.
+  constexpr unsigned kYmm = 0x06;
+  constexpr unsigned kZmm = 0xe0;
+  unsigned saved = 0;
+  asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+  const Cpuid features(7);
+  if (!HasAll(saved, kYmm) || !HasAll(features.b, bit_AVX2 | bit_BMI | bit_BMI2)) return kSse2;
+  if (!HasAll(saved, kZmm) ||
+      !HasAll(features.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
+    return kAvx2;
+  if (!HasAll(features.c, bit_AVX512VNNI)) return kAvx512;
+  return features.a >= 1 && HasAll(Cpuid(7, 1).a, bit_AVX512BF16) ? kBf16 : kVnni;
 }
 
-int OwnQuota(const char* root, const char* group, bool version2) {
-  const auto read = [&](const char* mount, const char* name) {
-    return ReadNumbers(OpenFile(root, mount, group, name));
-  };
-  const auto [quota, period] = version2
-                                   ? read("/sys/fs/cgroup", "cpu.max")
-                                   : Numbers{read("/sys/fs/cgroup/cpu", "cpu.cfs_quota_us").first,
-                                             read("/sys/fs/cgroup/cpu", "cpu.cfs_period_us").first};
-  if (quota <= 0 || period <= 0) return 0;
-  return static_cast<int>(std::min<long>((quota - 1) / period + 1, INT_MAX));
-}
-
-int Tighter(int a, int b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
-
-bool ListsCpu(char* controllers) {
-  while (const char* controller = strsep(&controllers, ",")) {
-    if (std::strcmp(controller, "cpu") == 0) return true;
-  }
-  return false;
+// Each cpuid leaves a virtual machine for a while.
+Level CachedLevel() {
+  static constinit std::atomic<Level> level = kUnknown;
+  if (level == kUnknown) level = ReadLevel();
+  return level;
 }
 
 }  // namespace
 
-int CgroupCores(const char* root) {
-  FILE* memberships = OpenFile(root, "/proc/self", "", "cgroup");
-  if (memberships == nullptr) return 0;
-  int cores = 0;
-  char line[PATH_MAX];
-  while (std::fgets(line, sizeof(line), memberships) != nullptr) {
-    // Each line is "id:controllers:path", with no controllers under version 2.
-    char* rest = line;
-    strsep(&rest, ":");
-    char* controllers = strsep(&rest, ":");
-    char* group = strsep(&rest, "\n");
-    if (group == nullptr) continue;
-    const bool version2 = *controllers == '\0';
-    if (!version2 && !ListsCpu(controllers)) continue;
-    // Walking up also finds a container's own group, which is mounted at the top.
-    while (true) {
-      cores = Tighter(cores, OwnQuota(root, group, version2));
-      char* last_slash = std::strrchr(group, '/');
-      if (last_slash == nullptr) break;
-      *last_slash = '\0';
-    }
-  }
-  std::fclose(memberships);
-  return cores;
-}
-
-int UsableCores() {
-  cpu_set_t mask[8];  // One cpu_set_t is too short for a kernel built for over 1,024 cores.
-  const bool known = sched_getaffinity(0, sizeof(mask), mask) == 0;
-  return std::max(1, Tighter(known ? CPU_COUNT_S(sizeof(mask), mask) : 0, CgroupCores()));
-}
-
-int64_t Level2CacheBytes() { return sysconf(_SC_LEVEL2_CACHE_SIZE); }
-
-#ifdef __x86_64__
-
-// These also ask whether the operating system saves the wide registers.
-bool HasAvx2() {
-  __builtin_cpu_init();
-  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-         __builtin_cpu_supports("f16c") && __builtin_cpu_supports("bmi") &&
-         __builtin_cpu_supports("bmi2");
-}
-
-bool HasAvx512() {
-  return HasAvx2() && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-         __builtin_cpu_supports("avx512cd") && __builtin_cpu_supports("avx512dq") &&
-         __builtin_cpu_supports("avx512vl");
-}
-
-bool HasVnni() { return HasAvx512() && __builtin_cpu_supports("avx512vnni"); }
-
-bool HasBf16() { return HasVnni() && __builtin_cpu_supports("avx512bf16"); }
+bool HasAvx2() { return CachedLevel() >= kAvx2; }
+bool HasAvx512() { return CachedLevel() >= kAvx512; }
+bool HasVnni() { return CachedLevel() >= kVnni; }
+bool HasBf16() { return CachedLevel() >= kBf16; }
 
 uint64_t FloatMode() {
   constexpr uint32_t kExceptionFlags = 0x3f;  // The part of MXCSR that is no setting.
@@ -122,19 +75,32 @@ uint64_t FloatMode() {
 
 void SetFloatMode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(mode)); }
 
+#elif defined(__aarch64__)
+
+#ifdef __APPLE__
+
+bool HasDotProduct() { return Sysctl("hw.optional.arm.FEAT_DotProd") != 0; }
+bool HasFp16Product() { return HasDotProduct() && Sysctl("hw.optional.arm.FEAT_FHM") != 0; }
+bool HasMatrixProduct() { return HasFp16Product() && Sysctl("hw.optional.arm.FEAT_I8MM") != 0; }
+
 #else
 
-bool HasDotProduct() { return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0; }
+bool HasDotProduct() {
+  constexpr unsigned long kDot = 1 << 20;  // HWCAP_ASIMDDP. Not every C library names these.
+  return (getauxval(AT_HWCAP) & kDot) != 0;
+}
 
 bool HasFp16Product() {
-  constexpr unsigned long kFhm = 1 << 23;  // HWCAP_ASIMDFHM, which older headers lack.
+  constexpr unsigned long kFhm = 1 << 23;  // HWCAP_ASIMDFHM
   return HasDotProduct() && (getauxval(AT_HWCAP) & kFhm) != 0;
 }
 
 bool HasMatrixProduct() {
-  constexpr unsigned long kI8mm = 1 << 13;  // HWCAP2_I8MM, which older headers lack.
+  constexpr unsigned long kI8mm = 1 << 13;  // HWCAP2_I8MM
   return HasFp16Product() && (getauxval(AT_HWCAP2) & kI8mm) != 0;
 }
+
+#endif
 
 uint64_t FloatMode() {
   uint64_t mode = 0;
@@ -144,6 +110,25 @@ uint64_t FloatMode() {
 
 void SetFloatMode(uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode)); }
 
+#else
+
+// WebAssembly has only one.
+uint64_t FloatMode() { return 0; }
+void SetFloatMode(uint64_t /*mode*/) {}
+
 #endif
+
+int64_t Level2CacheBytes() {
+#if defined(__GLIBC__)
+  return sysconf(_SC_LEVEL2_CACHE_SIZE);
+#elif defined(__x86_64__)
+  return int64_t{Cpuid(0x80000006).c >> 16} << 10;
+#elif defined(__APPLE__)
+  return Sysctl("hw.perflevel0.l2cachesize") /
+         std::max<int64_t>(Sysctl("hw.perflevel0.cpusperl2"), 1);
+#else
+  return 0;
+#endif
+}
 
 }  // namespace tiercel::platform

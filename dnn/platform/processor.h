@@ -11,6 +11,14 @@ int CgroupCores(const char* root = "");
 // The cores in the calling thread's affinity mask, or CgroupCores if that is fewer. At least 1.
 int UsableCores();
 
+// Those of them that are not much slower than the rest, such as a phone's big cores. At least 1.
+int FastCores();
+
+// FastCores on Linux, among the cores whose bits are set; 0 if the system does not rate them.
+// `root` is put before /sys. Larger machines than this are taken to have one kind of core.
+inline constexpr int kMaxMixedCores = 32;
+int FastCoresAmong(uint32_t cores, const char* root = "");
+
 // Of one core. 0 or less if the system does not tell.
 int64_t Level2CacheBytes();
 
@@ -21,7 +29,7 @@ bool HasAvx2();
 bool HasAvx512();
 bool HasVnni();
 bool HasBf16();
-#else
+#elif defined(__aarch64__)
 bool HasDotProduct();
 bool HasFp16Product();
 bool HasMatrixProduct();

@@ -8,18 +8,53 @@
 #include <map>
 #include <string>
 #include <thread>
+#include <vector>
 
 namespace tiercel::platform {
 namespace {
 
-int CoresGiven(const std::map<std::string, std::string>& files) {
-  const std::filesystem::path root = testing::TempDir() + "/cgroup_root";
+std::filesystem::path RootWith(const std::map<std::string, std::string>& files) {
+  std::filesystem::path root = testing::TempDir() + "/system_root";
   std::filesystem::remove_all(root);
   for (const auto& [name, text] : files) {
     std::filesystem::create_directories((root / name).parent_path());
     std::ofstream(root / name) << text;
   }
-  return CgroupCores(root.c_str());
+  return root;
+}
+
+int CoresGiven(const std::map<std::string, std::string>& files) {
+  return CgroupCores(RootWith(files).c_str());
+}
+
+int FastCoresGiven(const std::vector<int>& capacities, uint32_t allowed = 0xff) {
+  std::map<std::string, std::string> files;
+  for (size_t core = 0; core < capacities.size(); ++core) {
+    files["sys/devices/system/cpu/cpu" + std::to_string(core) + "/cpu_capacity"] =
+        std::to_string(capacities[core]) + "\n";
+  }
+  return FastCoresAmong(allowed, RootWith(files).c_str());
+}
+
+TEST(FastCores, LeavesOutOnlyTheSlowestKind) {
+  EXPECT_EQ(FastCoresGiven({400, 400, 400, 400, 400, 400, 1024, 1024}), 2);
+  EXPECT_EQ(FastCoresGiven({160, 160, 160, 160, 498, 498, 1024, 1024}), 4);
+}
+
+TEST(FastCores, KeepsCoresThatAreNearlyAsFast) {
+  EXPECT_EQ(FastCoresGiven({790, 790, 790, 790, 790, 790, 1024, 1024}), 8);
+  EXPECT_EQ(FastCoresGiven(std::vector(8, 1024)), 8);
+}
+
+TEST(FastCores, ComparesOnlyTheCoresThatAreAllowed) {
+  const std::vector<int> capacities = {300, 300, 300, 300, 800, 800, 800, 1024};
+  EXPECT_EQ(FastCoresGiven(capacities, 0x0f), 4);
+  EXPECT_EQ(FastCoresGiven(capacities, 0x7f), 3);
+}
+
+TEST(FastCores, IsZeroUnlessEveryCoreIsRated) {
+  EXPECT_EQ(FastCoresGiven({}), 0);
+  EXPECT_EQ(FastCoresGiven({300, 1024}), 0);
 }
 
 TEST(CgroupCores, TakesTheTightestAncestorAndRoundsUp) {
@@ -54,6 +89,7 @@ TEST(UsableCores, FollowsTheAffinityMask) {
     CPU_SET(sched_getcpu(), &mask);
     ASSERT_EQ(sched_setaffinity(0, sizeof(mask), &mask), 0);
     EXPECT_EQ(UsableCores(), 1);
+    EXPECT_EQ(FastCores(), 1);
   });
 }
 

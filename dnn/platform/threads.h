@@ -23,10 +23,17 @@ void Yield();
 inline void SpinHint() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
-#else
-  asm volatile("yield");
+#elif defined(__aarch64__)
+  asm volatile("isb");  // Most cores take `yield` for a no-op, and would spin at full power.
 #endif
 }
+
+// Whether the system is a phone's or a tablet's, where waiting by spinning costs battery.
+#if defined(__ANDROID__) || defined(__ENVIRONMENT_IPHONE_OS_VERSION_MIN_REQUIRED__)
+inline constexpr bool kIsMobile = true;
+#else
+inline constexpr bool kIsMobile = false;
+#endif
 
 // Sleeps if the word still holds `expected`, until WakeOne, or for `seconds` unless that is 0. It
 // may also return for no reason.

@@ -1,5 +1,7 @@
 #include "dnn/reference/reference.h"
 
+#include <algorithm>
+
 #include "dnn/reference/kernels.h"
 #include "dnn/selection/selection.h"
 
@@ -76,5 +78,13 @@ constexpr Algorithm kAlgorithms[] = {TIERCEL_REFERENCE_KERNELS(TIERCEL_REFERENCE
 }  // namespace
 
 std::span<const Algorithm> Algorithms() { return Selected<kAlgorithms>(); }
+
+bool IsLeftOut(uint16_t op_id) {
+  // Naming kAlgorithms here would keep every kernel in the build.
+#define TIERCEL_REFERENCE_ID(op, name) op::kId,
+  constexpr uint16_t kIds[] = {TIERCEL_REFERENCE_KERNELS(TIERCEL_REFERENCE_ID)};
+#undef TIERCEL_REFERENCE_ID
+  return std::ranges::count(kIds, op_id) > std::ranges::count(Algorithms(), op_id, &Algorithm::op_id);
+}
 
 }  // namespace tiercel::reference

@@ -11,4 +11,7 @@ namespace tiercel::reference {
 // and they need neither a Device nor a Stream.
 std::span<const Algorithm> Algorithms();
 
+// Whether the operator needs a kernel, and a build for other models has left it out.
+bool IsLeftOut(uint16_t op_id);
+
 }  // namespace tiercel::reference

@@ -18,6 +18,7 @@ tiercel_runtime_library(
         "//dnn/cpu/runtime",
         "//dnn/gpu:staging",
         "//dnn/platform",
+        "//dnn/reference",
         "//lite:c_error",
         "//lite:headers",
         "//serialization/format:file_bytes",

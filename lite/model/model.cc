@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "dnn/platform/processor.h"
+#include "dnn/reference/reference.h"
 #include "lite/c_error.h"
 #include "lite/model/signature.h"
 #include "lite/model/weight_slabs.h"
@@ -45,6 +46,18 @@ size_t WeightBytes(const format::Program& program, Precision precision) {
     bytes += constant.stored.elements * SizeOf(StorageType(constant.type, precision));
   }
   return bytes;
+}
+
+Status RequireKernels(const format::Program& program, std::span<const Algorithm> on_device) {
+  for (const format::Step& step : program.steps) {
+    const uint16_t id = IdOf(step.op);
+    if (!reference::IsLeftOut(id) || std::ranges::count(on_device, id, &Algorithm::op_id) != 0)
+      continue;
+    return Error(StatusCode::kUnsupported,
+                 "node '%s': this runtime was built for other models, and has no kernel for %s",
+                 step.name, NameOf(step.op));
+  }
+  return {};
 }
 
 }  // namespace
@@ -148,6 +161,7 @@ Status Model::Open(ModelSource source, const ModelOptions& options) {
   TIERCEL_TRY(OpenDevice(options));
   file_.set_threads(device_->host_threads());
   TIERCEL_ASSIGN(algorithms_, AlgorithmLists::Without(options.disabled_kernels, *device_, pool_));
+  TIERCEL_TRY(RequireKernels(program_, algorithms_.single));
   Device* weights_home = device_.get();
   if (!device_->is_host()) {
     const size_t bytes = WeightBytes(program_, precision_);

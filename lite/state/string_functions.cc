@@ -4,12 +4,9 @@
 #include <bit>
 #include <cerrno>
 #include <cinttypes>
-#include <climits>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <cwchar>
-#include <cwctype>
 
 #include "dnn/core/elements.h"
 #include "dnn/core/interrupt.h"
@@ -67,7 +64,7 @@ class TextRun {
         return Status();
       }));
     }
-    TIERCEL_TRY(results_.Resize(count * (1 + most)));
+    TIERCEL_TRY(results_.Resize(SaturatedSize(count * (1 + most))));
     for (size_t i = 0; i < count; ++i) {
       int64_t* next = results_.data() + count + i * most;
       TIERCEL_TRY(SplitElement(i, [&](std::string_view part) -> Status {
@@ -126,16 +123,12 @@ class TextRun {
   }
 
   Status AppendInCase(std::string_view text, bool upper) {
-    std::mbstate_t state = {};
     while (!text.empty()) {
-      wchar_t letter = 0;
-      const size_t length = std::mbrtowc(&letter, text.data(), text.size(), &state);
-      if (length == 0 || length > text.size())
+      const platform::ChangedLetter letter = platform::ChangeCase(text, upper);
+      if (letter.read == 0)
         return Error(kInvalid, "expected UTF-8 text, found the byte 0x%02x", text[0] & 0xff);
-      char bytes[MB_LEN_MAX];
-      const wint_t changed = upper ? std::towupper(letter) : std::towlower(letter);
-      TIERCEL_TRY(Append({bytes, std::wcrtomb(bytes, static_cast<wchar_t>(changed), &state)}));
-      text.remove_prefix(length);
+      TIERCEL_TRY(Append({letter.bytes, letter.size}));
+      text.remove_prefix(letter.read);
     }
     return {};
   }
@@ -201,7 +194,7 @@ Status RunText(TextFunction function, std::span<const TensorRef> inputs, StringT
   if (!Fits(function, inputs))
     return Error(StatusCode::kInvalidModel, "its inputs do not fit its function");
   const bool changes_case = function == TextFunction::kLower || function == TextFunction::kUpper;
-  const platform::UsingLocale locale(changes_case ? "C.UTF-8" : "C");
+  const platform::UsingPlainLocale locale(changes_case);
   if (!locale.ok()) return Error(StatusCode::kUnsupported, "the system lacks the locale C.UTF-8");
   TextRun run(inputs, strings, host);
   return function == TextFunction::kSplit ? run.SplitEach(sink) : run.MapEach(function, sink);

@@ -27,6 +27,7 @@ tiercel_runtime_library(
             "//dnn/cpu/simd:bf16",
             "//dnn/cpu/simd:vnni",
         ],
+        "//conditions:default": [],
     }),
 )
 

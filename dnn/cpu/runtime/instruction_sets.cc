@@ -39,6 +39,13 @@ constexpr InstructionSet kInstructionSets[] = {
      platform::HasBf16},
 };
 
+#elif defined(__wasm__)
+
+constexpr const char* kNames = "simd128";
+constexpr InstructionSet kInstructionSets[] = {
+    {"simd128", &baseline::kMicrokernels, &baseline::kIntegerGemm, nullptr, Always},
+};
+
 #else
 
 constexpr const char* kNames = "neon, dotprod, fp16fml or i8mm";

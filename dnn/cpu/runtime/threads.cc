@@ -17,8 +17,8 @@ namespace tiercel::cpu {
 namespace {
 
 // Waking a sleeper takes about 50 us in a virtual machine, so a worker outwaits the small steps
-// that the caller runs alone.
-constexpr double kSpinSeconds = 200e-6;
+// that the caller runs alone. On a battery it only bridges the gap between two parallel steps.
+constexpr double kSpinSeconds = platform::kIsMobile ? 50e-6 : 200e-6;
 // The system often wakes a worker on its caller's core, where its spinning would hold the caller
 // up.
 constexpr double kYieldAfterSeconds = 20e-6;
@@ -49,14 +49,14 @@ struct Job;
 struct alignas(kAlignment) Share {
   // Takes the first or the last index that is left; -1 if there is none.
   int64_t Take(bool first) {
-    const std::atomic_ref<uint64_t> shared(range);
-    uint64_t seen = shared.load(std::memory_order_relaxed);
+    // The libc++ of Xcode and of the NDK may lack std::atomic_ref.
+    uint64_t seen = __atomic_load_n(&range, __ATOMIC_RELAXED);
     while (true) {
       const uint64_t begin = seen >> 32;
       const uint64_t end = seen & UINT32_MAX;
       if (begin == end) return -1;
       const uint64_t rest = first ? seen + (uint64_t{1} << 32) : seen - 1;
-      if (shared.compare_exchange_weak(seen, rest, std::memory_order_relaxed)) {
+      if (__atomic_compare_exchange_n(&range, &seen, rest, /*weak=*/true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
         return static_cast<int64_t>(first ? begin : end - 1);
       }
     }

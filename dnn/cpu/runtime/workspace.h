@@ -28,8 +28,9 @@ class CpuKernel : public Kernel {
  protected:
   template <class T>
   Scratch<T> Reserve(int64_t count, int threads = 1) {
-    const Scratch<T> scratch = {workspace_bytes_, RoundUp(count * sizeof(T), kAlignment)};
-    workspace_bytes_ += threads * scratch.stride;
+    const uint64_t stride = RoundUp<uint64_t>(count * sizeof(T), kAlignment);
+    const Scratch<T> scratch = {workspace_bytes_, SaturatedSize(stride)};
+    workspace_bytes_ = SaturatedSize(workspace_bytes_ + threads * stride);
     return scratch;
   }
 

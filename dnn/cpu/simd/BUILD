@@ -109,7 +109,7 @@ INSTRUCTION_SETS = [
         ] + select({
             # GCC would otherwise move so many loads up that a tile's accumulators spill.
             "@platforms//cpu:aarch64": ["-fno-schedule-insns"],
-            "@platforms//cpu:x86_64": [],
+            "//conditions:default": [],
         }),
         target_compatible_with = processors,
         deps = [

@@ -15,6 +15,8 @@
 #if defined(TIERCEL_EMULATE_VECTORS)
 #elif defined(__aarch64__)
 #include <arm_neon.h>
+#elif defined(__wasm__)
+#include <wasm_simd128.h>
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #else
@@ -80,6 +82,16 @@ TIERCEL_DOT int16x8_t LoadWeights(const int8_t* weights) {
 }
 TIERCEL_DOT Accumulators Dot(Accumulators acc, int16x4_t word, int16x8_t weights) {
   return vmlal_high_lane_s16(vmlal_lane_s16(acc, vget_low_s16(weights), word, 0), weights, word, 1);
+}
+
+#elif defined(__wasm__)
+
+inline constexpr int kSumRegisters = 16;
+using Term = int16_t;
+TIERCEL_DOT v128_t LoadWord(const int32_t* word) { return wasm_v128_load32_splat(word); }
+TIERCEL_DOT v128_t LoadWeights(const int8_t* weights) { return wasm_i16x8_load8x8(weights); }
+TIERCEL_DOT Accumulators Dot(Accumulators acc, v128_t word, v128_t weights) {
+  return wasm_i32x4_add(acc, wasm_i32x4_dot_i16x8(word, weights));
 }
 
 #elif defined(__AVX512VNNI__)

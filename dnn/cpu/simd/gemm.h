@@ -124,7 +124,7 @@ TIERCEL_SIMD_INLINE void FindRows(const GemmArgs& args, int64_t at, const float*
 }
 
 // On Arm, GCC's rewriting of the addresses makes a whole tile spill.
-#ifdef __aarch64__
+#if defined(__aarch64__) && !defined(__clang__)
 #define TIERCEL_PLAIN_ADDRESSES [[gnu::optimize("no-ivopts")]]
 #else
 #define TIERCEL_PLAIN_ADDRESSES

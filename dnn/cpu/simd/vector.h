@@ -20,7 +20,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr hn::ScalableTag<float> kTag;
 using Vec = hn::Vec<hn::ScalableTag<float>>;
 inline constexpr int kLanes = hn::MaxLanes(kTag);
-inline constexpr int kRegisters = HWY_REGISTERS;
+// WebAssembly may be compiled for x86 in the end.
+inline constexpr int kRegisters = HWY_ARCH_WASM ? 16 : HWY_REGISTERS;
 
 using hn::Abs;
 using hn::Ceil;
@@ -69,6 +70,9 @@ TIERCEL_SIMD_INLINE Vec KeepFirst(Vec value, int64_t count, Vec rest) {
 #if HWY_ARCH_X86
 TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return hn::Max(low, x); }
 TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return hn::Min(high, x); }
+#elif HWY_ARCH_WASM
+TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return {wasm_f32x4_pmax(x.raw, low.raw)}; }
+TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return {wasm_f32x4_pmin(x.raw, high.raw)}; }
 #else
 TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return Vec(vmaxq_f32(x.raw, low.raw)); }
 TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return Vec(vminq_f32(x.raw, high.raw)); }

@@ -148,8 +148,8 @@ typedef struct tiercel_model_options {
   /* How float32 arithmetic is done: "fp32", "tf32", "fp16" or "bf16". The default is the file's.
    * Inputs and outputs keep their declared types. A precision that the device lacks is an error. */
   const char* precision;
-  /* CPU threads that a run may use, the caller's included. The default is one for each core. On a
-   * GPU, up to 8 of them share the copying of large inputs and outputs. */
+  /* CPU threads that a run may use, the caller's included. The default is one for each fast
+   * core. On a GPU, up to 8 of them share the copying of large inputs and outputs. */
   int32_t threads;
   /* Each weight is compared with its checksum before it is first used. Nonzero also does that for
    * all of them on loading. */
