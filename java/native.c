@@ -33,7 +33,8 @@ static void check(JNIEnv* env, tiercel_error* error) {
   jmethodID constructor = type ? (*env)->GetMethodID(env, type, "<init>", "(I[B)V") : NULL;
   jbyteArray message = constructor ? new_text(env, tiercel_error_message(error)) : NULL;
   jobject exception =
-      message ? (*env)->NewObject(env, type, constructor, tiercel_error_code(error), message) : NULL;
+      message ? (*env)->NewObject(env, type, constructor, tiercel_error_code(error), message)
+              : NULL;
   if (exception) (*env)->Throw(env, exception);
   tiercel_error_free(error);
 }
@@ -171,7 +172,8 @@ JNIEXPORT void JNICALL Java_tiercel_Native_run(JNIEnv* env, jclass type, jlong s
                                                jint input_count, jlong output_names, jlong outputs,
                                                jint output_count) {
   struct tiercel_poll poll = {
-      env, owner, (*env)->GetMethodID(env, (*env)->GetObjectClass(env, owner), "shouldStop", "()Z")};
+      env, owner,
+      (*env)->GetMethodID(env, (*env)->GetObjectClass(env, owner), "shouldStop", "()Z")};
   if (!poll.should_stop) return;
   tiercel_session_set_cancel_poll(pointer(session), should_stop, &poll);
   tiercel_error* error =
@@ -188,8 +190,8 @@ JNIEXPORT void JNICALL Java_tiercel_Native_run(JNIEnv* env, jclass type, jlong s
 JNIEXPORT jlong JNICALL Java_tiercel_Native_wrapTensor(JNIEnv* env, jclass type, jlong data,
                                                        jint element_type, jint rank, jlong shape) {
   tiercel_tensor* tensor = NULL;
-  check(env,
-        tiercel_tensor_wrap(pointer(data), element_type, rank, pointer(shape), NULL, NULL, &tensor));
+  check(env, tiercel_tensor_wrap(pointer(data), element_type, rank, pointer(shape), NULL, NULL,
+                                 &tensor));
   return address_of(tensor);
 }
 

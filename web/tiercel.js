@@ -10,7 +10,7 @@ const ARRAYS = {
   1: Float32Array, 3: Int8Array, 4: Uint16Array, 5: Int16Array, 6: Int32Array, 7: BigInt64Array,
   8: Array, 10: Uint16Array, 11: Float64Array, 12: Uint32Array, 13: BigUint64Array, 16: Uint16Array,
 };
-const STRING = 8;
+const STRING = 8;  // An element is an address in 64 bits.
 const MAX_BYTES = 2 ** 31 - 1;
 
 export class TiercelError extends Error {
@@ -112,7 +112,8 @@ class Arguments {
     if (count !== data.length) {
       throw new RangeError(`input '${name}': expected ${count} elements, found ${data.length}`);
     }
-    const address = type === STRING ? this.texts(data) : this.array(data);
+    const address = this.array(
+      type === STRING ? BigInt64Array.from(data, (text) => BigInt(this.text(text))) : data);
     const sizes = this.array(BigInt64Array.from(shape, BigInt));
     return this.own(this.handle(
       (out) => runtime._tiercel_tensor_wrap(address, type, shape.length, sizes, 0, 0, out)));
@@ -130,7 +131,7 @@ function copyOut(name, tensor) {
     type: nameOf(type),
     shape: sizesAt(runtime._tiercel_tensor_shape(tensor), runtime._tiercel_tensor_rank(tensor)),
     data: type === STRING ?
-      wordsAt(address, count).map(textAt) : view(arrayOf(type), address, count).slice(),
+      sizesAt(address, count).map(textAt) : view(arrayOf(type), address, count).slice(),
   };
 }
 

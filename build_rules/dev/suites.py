@@ -10,9 +10,11 @@ import bazel
 import emulation
 import environments
 import packages
+import ports
+import source
 import staging
 from results import Results
-from shell import Argument, DevError, run, say, status
+from shell import Argument, DevError, output, run, say, status
 
 # Runs a command with loopback as its whole network. Whatever that starts ends with it.
 _ISOLATED = [
@@ -153,6 +155,41 @@ def _packages(results: Results) -> None:
     )
 
 
+def _port_tests(results: Results, targets: Sequence[str], *topics: str, **variables: str) -> None:
+    staging.stage()
+    toolchains = {}
+    for target in targets:
+        ports.stage(target)
+        tools = ports.toolchain(target)
+        toolchains[target] = {"file": str(tools.file), "variables": tools.variables}
+    _package_tests(
+        results,
+        *topics,
+        JAVA_HOME=str(environments.ensure("native") / "lib/jvm"),
+        TIERCEL_SOURCE=str(source.write_package()),
+        TIERCEL_TOOLCHAINS=json.dumps(toolchains),
+        **staging.python_variables(),
+        **variables,
+    )
+
+
+def _source(results: Results) -> None:
+    _port_tests(results, ["clang"], "ports", "java", "app_scripts")
+
+
+def _ports(results: Results) -> None:
+    export = [environments.python(models=True), "-m", "test.zoo.export"]
+    minilm = output(*export, environments.CACHE / "exports", "--models", "minilm")
+    _port_tests(
+        results,
+        ["gcc", *ports.TARGETS],
+        *("ports", "java", "web", "reduced"),
+        TIERCEL_EMULATORS=json.dumps(emulation.commands()),
+        TIERCEL_MINILM=minilm.splitlines()[-1],
+        TIERCEL_NODE=str(environments.ensure("web") / "bin/node"),
+    )
+
+
 def _clients(results: Results) -> None:
     staging.stage()
     python = environments.ensure("clients") / "bin/python"
@@ -202,17 +239,19 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "sizes": _sizes,
     "compatibility": _compatibility,
     "rust": _rust,
+    "source": _source,
     "sanitizers": _sanitizers,
     "threads": _threads,
     "cuda-archs": _cuda_archs,
     "arm64": _arm64,
     "packages": _packages,
+    "ports": _ports,
     "serving": _serving,
     "page": _page,
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "clients", "sizes", "compatibility", "rust"]
+QUICK_PARTS = ["cpp", "python", "clients", "sizes", "compatibility", "rust", "source"]
 
 
 def run_parts(names: list[str]) -> bool:

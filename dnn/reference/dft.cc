@@ -3,6 +3,7 @@
 #include <numbers>
 #include <utility>
 
+#include "dnn/core/allocator.h"
 #include "dnn/reference/kernels.h"
 
 namespace tiercel::reference {
@@ -36,7 +37,7 @@ void JoinTransforms(std::span<const Complex> roots, int64_t done, int64_t radix,
 }  // namespace
 
 size_t WorkspaceBytes(const DftOp& /*op*/, const Call& call) {
-  return 3 * call.inputs[0].shape[call.inputs[0].rank() - 2] * sizeof(Complex);
+  return SaturatedSize(3 * call.inputs[0].shape[call.inputs[0].rank() - 2] * sizeof(Complex));
 }
 
 Status Compute(const DftOp& op, const Call& call) {

@@ -2,6 +2,7 @@
 #include <bit>
 #include <cmath>
 
+#include "dnn/core/allocator.h"
 #include "dnn/reference/kernels.h"
 
 // The kernels that sort and search.
@@ -66,7 +67,7 @@ struct Box {
 }  // namespace
 
 size_t WorkspaceBytes(const TopKOp& op, const Call& call) {
-  return call.inputs[0].shape[op.axis] * sizeof(Ranked);
+  return SaturatedSize(call.inputs[0].shape[op.axis] * sizeof(Ranked));
 }
 
 Status Compute(const TopKOp& op, const Call& call) {
@@ -114,7 +115,7 @@ Status Compute(const LookupOp& /*op*/, const Call& call) {
 }
 
 size_t WorkspaceBytes(const NmsOp& /*op*/, const Call& call) {
-  return call.inputs[0].shape[1] * (sizeof(Ranked) + sizeof(Box));
+  return SaturatedSize(call.inputs[0].shape[1] * (sizeof(Ranked) + sizeof(Box)));
 }
 
 Status Compute(const NmsOp& /*op*/, const Call& call) {

@@ -84,7 +84,8 @@ bool IsLeftOut(uint16_t op_id) {
 #define TIERCEL_REFERENCE_ID(op, name) op::kId,
   constexpr uint16_t kIds[] = {TIERCEL_REFERENCE_KERNELS(TIERCEL_REFERENCE_ID)};
 #undef TIERCEL_REFERENCE_ID
-  return std::ranges::count(kIds, op_id) > std::ranges::count(Algorithms(), op_id, &Algorithm::op_id);
+  return std::ranges::count(kIds, op_id) >
+         std::ranges::count(Algorithms(), op_id, &Algorithm::op_id);
 }
 
 }  // namespace tiercel::reference

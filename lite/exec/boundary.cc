@@ -1,6 +1,7 @@
 #include "lite/exec/boundary.h"
 
 #include <algorithm>
+#include <cstring>
 #include <optional>
 
 namespace tiercel::lite {
@@ -167,7 +168,9 @@ Result<Shared<Tensor>> CopyToTensor(const TensorRef& value, const Model& model,
   TIERCEL_ASSIGN(char* next, tensor->ReserveText(bytes));
   for (size_t i = 0; i < numbers.size(); ++i) {
     const std::string_view text = *strings.Find(numbers[i]);
-    static_cast<const char**>(tensor->data())[i] = next;
+    // A string takes 8 bytes even where a pointer takes 4.
+    const uint64_t address = reinterpret_cast<uintptr_t>(next);
+    std::memcpy(static_cast<uint64_t*>(tensor->data()) + i, &address, sizeof(address));
     next = std::copy_n(text.data(), text.size() + 1, next);
   }
   return tensor;

@@ -67,7 +67,7 @@ Result<Shared<Tensor>> Tensor::Pinned(const Shared<Model>& model, const TensorDe
 
 Result<Shared<Tensor>> Tensor::Container(const Shared<HostMemory>& memory, ValueKind kind,
                                          size_t count) {
-  static_assert(sizeof(Shared<Tensor>) == sizeof(int64_t));
+  static_assert(sizeof(Shared<Tensor>) <= sizeof(int64_t));
   TIERCEL_ASSIGN(Shared<Tensor> tensor,
                  OnHost(memory, TensorDesc::Dense(DType::kInt64, {static_cast<int64_t>(count)})));
   tensor->Point(nullptr, TensorDesc::Dense(DType::kUndefined, {0}), {});

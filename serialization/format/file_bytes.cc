@@ -37,6 +37,8 @@ Result<FileBytes> FileBytes::Adopt(platform::File file, uint64_t offset, uint64_
   FileBytes bytes;
   bytes.offset_ = offset;
   bytes.size_ = size != 0 ? size : file.size() - offset;
+  if (bytes.size_ > SIZE_MAX / 2)
+    return Error(StatusCode::kOutOfMemory, "the file is more than can be addressed");
   bytes.file_ = std::move(file);
   return bytes;
 }
@@ -62,7 +64,7 @@ Result<MappedFile> MappedFile::Map(const FileBytes& bytes) {
   if (bytes.size() == 0) return mapped;
   const std::byte* data = bytes.file_.Map(bytes.offset_, bytes.size());
   if (data == nullptr) return IoError("map the file");
-  mapped.bytes_ = {data, bytes.size()};
+  mapped.bytes_ = {data, static_cast<size_t>(bytes.size())};
   return mapped;
 }
 

@@ -1,5 +1,8 @@
 #include "serialization/format/header.h"
 
+#ifdef __wasm_simd128__
+#include <arm_neon.h>  // xxHash would include Emscripten's inside `extern "C"`, and fail.
+#endif
 #include <xxhash.h>
 
 #include <cinttypes>

@@ -3,6 +3,7 @@
 `./dev test` names the packages and the compilers in environment variables.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -66,3 +67,36 @@ def digits(run, prefix, digits_onnx, tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "digits.tier"
     run(prefix / "bin/tiercel", "convert", digits_onnx, path)
     return path
+
+
+@pytest.fixture(scope="session")
+def all_cases(tmp_path_factory):
+    from test.packages import cases  # It needs the staged Python package, which not all parts give.
+
+    return cases.all_cases(tmp_path_factory.mktemp("cases"))
+
+
+@pytest.fixture(scope="session")
+def build_runner(run, tmp_path_factory):
+    """Builds runners/run_cases.c against an installed package, and gives the program's folder."""
+
+    def build(target, prefix):
+        tools = json.loads(os.environ["TIERCEL_TOOLCHAINS"])[target]
+        folder = tmp_path_factory.mktemp(target)
+        options = [f"--toolchain={tools['file']}", f"-Dtiercel_DIR={prefix}/lib/cmake/tiercel"]
+        options.append(f"-DLIBRARY={'lite_static' if target == 'arm64-musl' else 'lite'}")
+        env = os.environ | tools["variables"]
+        run(
+            "cmake",
+            "-GNinja",
+            "-S",
+            ROOT / "test/packages/runners",
+            "-B",
+            folder,
+            *options,
+            env=env,
+        )
+        run("cmake", "--build", folder, env=env)
+        return folder
+
+    return build

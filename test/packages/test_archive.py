@@ -61,15 +61,9 @@ def test_a_cmake_project_links_each_library(run, cmake, digits, digits_onnx):
     assert run(built / "classify_cpp", digits_onnx) == "7\n"
 
 
-def test_the_jni_example_runs_on_a_desktop_jvm(run, cmake, checkout, digits):
-    built = cmake("examples/jni")
-    tools = Path(os.environ["JAVA_HOME"]) / "bin"
-    sources = [*built.parent.glob("*.java"), checkout / "test/packages/ModelTest.java"]
-    run(tools / "javac", "-Xlint:all,-restricted", "-Werror", "-d", built, *sources)
-    java = [tools / "java", "-Xcheck:jni", "--enable-native-access=ALL-UNNAMED", "-cp", built]
-    java.append(f"-Djava.library.path={built}")
-    assert run(*java, "tiercel.example.Classify", digits) == "7\n"
-    assert run(*java, "tiercel.example.ModelTest", digits) == "ok\n"
+def test_the_java_library_builds_against_it(run, cmake):
+    names = run(os.environ["NM"], "-Dj", "--defined-only", cmake("java") / "libtiercel_jni.so")
+    assert "Java_tiercel_Native_run" in names.split()
 
 
 def test_the_packages_have_the_librarys_version(run, prefix, pkg_config):

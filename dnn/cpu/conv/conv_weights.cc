@@ -26,8 +26,9 @@ Result<DepthwiseWeights> DepthwiseWeights::Prepare(Problem& problem, const Windo
     weights.Pack(constant.data, constant.type, packed);
     return Status();
   };
-  TIERCEL_ASSIGN(const void* packed, problem.Pack(1, {"cpu.depthwise", {shape.channels}},
-                                                  weights.scratch_floats() * sizeof(float), pack));
+  TIERCEL_ASSIGN(const void* packed,
+                 problem.Pack(1, {"cpu.depthwise", {shape.channels}},
+                              SaturatedSize(weights.scratch_floats() * sizeof(float)), pack));
   weights.constant_ = static_cast<const float*>(packed);
   return weights;
 }

@@ -107,7 +107,7 @@ Result<const void*> PackWeights(Problem& problem, const WindowShape& shape) {
     return Status();
   };
   return problem.Pack(1, {"cpu.integer_depthwise", {shape.channels, padding}},
-                      (taps + 1) * shape.channels * sizeof(float), pack);
+                      SaturatedSize((taps + 1) * shape.channels * sizeof(float)), pack);
 }
 
 }  // namespace

@@ -61,7 +61,7 @@ Result<BlockPanels> PackBlocks(Problem& problem) {
   };
   TIERCEL_ASSIGN(const void* packed,
                  problem.Pack(1, {"cpu.block_panels", {op.bits, op.block, panels.blocks}},
-                              count * panel_bytes, pack));
+                              SaturatedSize(count * panel_bytes), pack));
   panels.first = static_cast<const uint8_t*>(packed);
   return panels;
 }

@@ -48,8 +48,9 @@ Result<PackedMatrices> PackedMatrices::Prepare(Problem& problem, int input,
     matrices.Pack(constant.data, constant.type, static_cast<float*>(packed));
     return Status();
   };
-  TIERCEL_ASSIGN(const void* packed,
-                 problem.Pack(input, packing, matrices.scratch_floats() * sizeof(float), pack));
+  TIERCEL_ASSIGN(
+      const void* packed,
+      problem.Pack(input, packing, SaturatedSize(matrices.scratch_floats() * sizeof(float)), pack));
   matrices.constant_ = static_cast<const float*>(packed);
   return matrices;
 }

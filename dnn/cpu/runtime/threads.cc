@@ -56,7 +56,8 @@ struct alignas(kAlignment) Share {
       const uint64_t end = seen & UINT32_MAX;
       if (begin == end) return -1;
       const uint64_t rest = first ? seen + (uint64_t{1} << 32) : seen - 1;
-      if (__atomic_compare_exchange_n(&range, &seen, rest, /*weak=*/true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+      if (__atomic_compare_exchange_n(&range, &seen, rest, /*weak=*/true, __ATOMIC_RELAXED,
+                                      __ATOMIC_RELAXED)) {
         return static_cast<int64_t>(first ? begin : end - 1);
       }
     }

@@ -100,17 +100,18 @@ Result<const void*> PackNodes(Problem& problem, std::span<const SourceNode> sour
       "trees",
       {reinterpret_cast<intptr_t>(thresholds.data), count, static_cast<int64_t>(thresholds.type)}};
   problem.inputs()[kThresholds].unused = true;
-  return problem.Pack(kNodes, packing, count * sizeof(Node), [&](const Constant&, void* packed) {
-    auto* nodes = static_cast<Node*>(packed);
-    for (int64_t i = 0; i < branches; ++i) {
-      nodes[i] =
-          PackNode(source[i], LoadScalar(thresholds.data, thresholds.type, i).real, branches);
-    }
-    for (auto leaf = static_cast<uint32_t>(branches); leaf < count; ++leaf) {
-      nodes[leaf] = {.children = {leaf, leaf}};
-    }
-    return Status();
-  });
+  return problem.Pack(
+      kNodes, packing, SaturatedSize(count * sizeof(Node)), [&](const Constant&, void* packed) {
+        auto* nodes = static_cast<Node*>(packed);
+        for (int64_t i = 0; i < branches; ++i) {
+          nodes[i] =
+              PackNode(source[i], LoadScalar(thresholds.data, thresholds.type, i).real, branches);
+        }
+        for (auto leaf = static_cast<uint32_t>(branches); leaf < count; ++leaf) {
+          nodes[leaf] = {.children = {leaf, leaf}};
+        }
+        return Status();
+      });
 }
 
 class TreesKernel final : public CpuKernel {

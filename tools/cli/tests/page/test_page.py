@@ -2,23 +2,15 @@
 
 import html
 import json
-import os
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="needs `chromium` on the path")
+from test.browser import CHROMIUM, OFFLINE, needs_chromium
 
-# Left alone, Chromium calls its makers.
-OFFLINE = [
-    *("--headless", "--no-first-run", "--disable-background-networking", "--disable-sync"),
-    *("--disable-component-update", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"),
-    *(["--no-sandbox"] if os.geteuid() == 0 else []),
-]
+pytestmark = needs_chromium
 
 BEFORE = """<script>
 const problems = [];
