@@ -142,7 +142,7 @@ def _add_page(folder: Path) -> None:
 
 
 def stage(target: str, models: Sequence[Path] = ()) -> Path:
-    """Builds and installs the runtime, with only the kernels that `models` need if any are given."""
+    """Builds and installs the runtime, with only the kernels of `models` if any are given."""
     tools = toolchain(target)
     prefix = DIST / (f"{target}-small" if models else target)
     tree = _WORK / target / "build"

@@ -5,7 +5,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 
-/** Native copies of the arguments of one call. They, and the buffers they name, last until close. */
+/** Native copies of the arguments of one call. They and their buffers last until closing. */
 final class Arguments implements AutoCloseable {
   private final List<Long> blocks = new ArrayList<>();
   private final List<Long> handles = new ArrayList<>();

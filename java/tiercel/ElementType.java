@@ -1,6 +1,6 @@
 package tiercel;
 
-/** The type of a tensor's elements. One of fewer than 8 bits takes a byte, and lies in its low bits. */
+/** The type of a tensor's elements. One of under 8 bits lies in the low bits of a byte. */
 public enum ElementType {
   FLOAT32(1, 4),
   UINT8(2, 1),

@@ -9,8 +9,8 @@ import java.util.Map;
 import java.util.Objects;
 
 /**
- * A loaded .tier file, which owns the weights. Threads may share it. Its memory is freed once it and
- * all its Sessions are closed, in any order.
+ * A loaded .tier file, which owns the weights. Threads may share it. Its memory is freed once it
+ * and all its Sessions are closed, in any order.
  */
 public final class Model implements AutoCloseable {
   /** How to load a model. Each setting has the meaning and the default that tiercel.h gives. */
@@ -75,7 +75,8 @@ public final class Model implements AutoCloseable {
   private long handle;
   private ByteBuffer file; // The runtime reads it later, so it must not be collected.
 
-  private Model(String path, ByteBuffer file, int descriptor, long offset, long size, Options given) {
+  private Model(
+      String path, ByteBuffer file, int descriptor, long offset, long size, Options given) {
     this.file = file;
     try (Arguments arguments = new Arguments()) {
       handle =
@@ -125,8 +126,8 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Loads a part of an open file, at any offset, such as an Android asset. A length of 0 means up to
-   * the end. The caller may then close its descriptor.
+   * Loads a part of an open file, at any offset, such as an Android asset. A length of 0 means up
+   * to the end. The caller may then close its descriptor.
    */
   public static Model load(int descriptor, long offset, long length, Options options) {
     if (descriptor < 0 || offset < 0 || length < 0) {
@@ -158,8 +159,8 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * A Session with state, such as a decoder's keys. {@code state} maps inputs to outputs. The Session
-   * keeps each such output, and feeds it to that input of each later run that leaves the input out.
+   * A Session with state, such as a decoder's keys. {@code state} maps inputs to outputs. The
+   * Session keeps each such output, and feeds it to that input of each later run that lacks it.
    */
   public synchronized Session newSession(Map<String, String> state) {
     Map<String, String> pairs = new LinkedHashMap<>(state);
@@ -169,7 +170,8 @@ public final class Model implements AutoCloseable {
     try (Arguments arguments = new Arguments()) {
       long from = arguments.texts(pairs.values());
       long to = arguments.texts(pairs.keySet());
-      return new Session(Native.createSession(openHandle(), to, from, pairs.size()), usualOutputs, file);
+      long session = Native.createSession(openHandle(), to, from, pairs.size());
+      return new Session(session, usualOutputs, file);
     }
   }
 

@@ -237,7 +237,7 @@ public final class Tensor {
   private static int count(long[] shape, int perElement) {
     double count = perElement; // It is exact as far as it matters, and cannot wrap around.
     for (long size : shape) {
-      if (size < 0) throw new IllegalArgumentException("a negative size: " + Arrays.toString(shape));
+      if (size < 0) throw new IllegalArgumentException("a negative size: " + size);
       count *= size;
     }
     if (count <= Integer.MAX_VALUE) return (int) count;
@@ -246,7 +246,7 @@ public final class Tensor {
 
   private static void requireCount(String unit, int expected, int found, long[] shape) {
     if (expected == found) return;
-    throw new IllegalArgumentException(
-        "expected " + expected + " " + unit + " for " + Arrays.toString(shape) + ", found " + found);
+    String wanted = expected + " " + unit + " for " + Arrays.toString(shape);
+    throw new IllegalArgumentException("expected " + wanted + ", found " + found);
   }
 }

@@ -1,6 +1,7 @@
 """The scripts for Android and iOS, with stand-ins for the tools that need an NDK or a Mac."""
 
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -15,7 +16,8 @@ import pytest
 STAND_INS = {
     "cmake": """case $1 in
         --build) mkdir -p "$2" && echo "$2" > "$2/libtiercel_lite.a" ;;
-        --install) lib=install/${2#build/}/lib; mkdir -p "$lib"; echo "$2" > "$lib/libtiercel_jni.so" ;;
+        --install) lib=install/${2#build/}/lib
+            mkdir -p "$lib" && echo "$2" > "$lib/libtiercel_jni.so" ;;
         esac""",
     "xcodebuild": 'for last; do :; done; mkdir "$last"',
 }
@@ -86,7 +88,7 @@ def test_the_swift_package_has_a_library_for_each_system(run_script, package, tm
     assert calls[0] == f"cmake --preset ios -DTIERCEL_MODELS={tmp_path}/my model.tier"
     words = calls[-1].split()
     libraries, headers = (
-        [package / path for flag, path in zip(words, words[1:], strict=False) if flag == wanted]
+        [package / path for flag, path in itertools.pairwise(words) if flag == wanted]
         for wanted in ("-library", "-headers")
     )
     assert [path.read_text().split()[0] for path in libraries] == [

@@ -26,7 +26,11 @@ DRAWINGS = {
     2: [[(3, 2.5), (4, 1), (6, 1), (6.5, 3), (5, 6), (3, 9), (7.5, 9)]],
     3: [[(3, 1.5), (5, 1), (6.5, 2.5), (4.5, 4.7), (7, 6.5), (6, 8.7), (3, 8.7)]],
     4: [[(5, 1), (2.5, 6), (7.5, 6)], [(6.5, 3), (6, 9)]],
+    5: [[(7, 1), (3.5, 1), (3, 4.5), (6, 4.5), (7, 6.5), (6, 8.7), (3, 8.7)]],
+    6: [[(6, 1), (4, 3), (3, 6.5), (4, 9), (6.5, 8.7), (7, 6.5), (5.5, 5.3), (3.3, 6.3)]],
     7: [[(3, 1), (7, 1), (4.5, 9)], [(3.5, 5), (7.5, 5)]],
+    8: [[(5, 1), (3, 2.5), (5, 5), (7, 7.3), (5, 9), (3, 7.3), (5, 5), (7, 2.5), (5, 1)]],
+    9: [[(7, 2), (5, 1), (3, 2.5), (4.5, 4.7), (7, 4), (7, 2), (7, 7), (6, 9), (3.5, 8.7)]],
 }
 DRAW = """
 const answer = document.querySelector("#answer");
@@ -92,7 +96,8 @@ def test_the_download_is_small(site):
 def test_models_give_their_results_in_node(run, site, all_cases):
     cases.write(all_cases, site)
     script = f"""{IMPORTS} import fs from "node:fs";
-        const results = await runCases(load, (name) => new Uint8Array(fs.readFileSync(name)).buffer);
+        const read = (name) => new Uint8Array(fs.readFileSync(name)).buffer;
+        const results = await runCases(load, read);
         fs.writeFileSync("results", new Uint8Array(await results.arrayBuffer()));"""
     run(NODE, "--input-type=module", "--eval", script, cwd=site)
     cases.check(all_cases, site)

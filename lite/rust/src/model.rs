@@ -15,7 +15,7 @@ pub struct Options<'a> {
     pub device: &'a str,
     /// "fp32", "tf32", "fp16" or "bf16". The default is the file's.
     pub precision: &'a str,
-    /// CPU threads for a run. 0 is one for each core.
+    /// CPU threads for a run. 0 is one for each fast core.
     pub threads: u16,
     /// Compares every weight with its checksum on loading, and not only before it is first used.
     pub verify_weights: bool,

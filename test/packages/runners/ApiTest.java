@@ -6,11 +6,13 @@ import java.nio.ByteOrder;
 import java.nio.file.Files;
 import java.nio.file.Paths;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.FutureTask;
 import java.util.function.BiConsumer;
+import java.util.stream.IntStream;
 import tiercel.ElementType;
 import tiercel.Model;
 import tiercel.Session;
@@ -72,7 +74,7 @@ public final class ApiTest {
 
   static void everyType() {
     try (Model model = Model.load("types.tier"); Session session = model.newSession()) {
-      var inputs = new java.util.LinkedHashMap<String, Tensor>();
+      var inputs = new HashMap<String, Tensor>();
       for (ValueInfo input : model.inputs()) {
         Tensor tensor = Tensor.allocate(input.type(), 2);
         tensor.buffer().put((byte) 1);
@@ -80,7 +82,8 @@ public final class ApiTest {
       }
       same(ElementType.values().length - 1, inputs.size());
       session.run(inputs).forEach((name, output) -> {
-        same(name.replace("_", ""), "Y" + output.type().name().replace("_", "").replace("FLOAT32", "FLOAT").replace("FLOAT64", "DOUBLE"));
+        String onnx = name.equals("YFLOAT") ? "YFLOAT32" : name.replace("DOUBLE", "FLOAT64");
+        same(onnx, "Y" + output.type().name().replace("_", ""));
         same(inputs.get("X" + name.substring(1)).buffer(), output.buffer());
       });
     }
@@ -125,7 +128,8 @@ public final class ApiTest {
 
       var inputs = Map.of("x", x, "before", x);
       fails(Code.INVALID_ARGUMENT, "overlaps", () -> session.runInto(inputs, Map.of("total", x)));
-      fails(Code.INVALID_ARGUMENT, "total", () -> session.runInto(inputs, Map.of("total", floats(1))));
+      var tooShort = Map.of("total", floats(1));
+      fails(Code.INVALID_ARGUMENT, "total", () -> session.runInto(inputs, tooShort));
       ByteBuffer fixed = y.buffer().asReadOnlyBuffer().order(ByteOrder.nativeOrder());
       var readOnly = Map.of("total", Tensor.wrap(fixed, ElementType.FLOAT32, 2));
       fails(ILLEGAL, "writable", () -> session.runInto(inputs, readOnly));
@@ -172,12 +176,13 @@ public final class ApiTest {
     fails(Code.INVALID_MODEL, "", () -> Model.load("sum.onnx"));
     fails(Code.INVALID_MODEL, "", () -> Model.load(ByteBuffer.allocateDirect(0)));
     fails(Code.IO_ERROR, "", () -> Model.load(1 << 20, 0, 0, new Model.Options()));
-    fails(Code.INVALID_ARGUMENT, "threads", () -> Model.load("sum.tier", new Model.Options().threads(-1)));
+    var noThreads = new Model.Options().threads(-1);
+    fails(Code.INVALID_ARGUMENT, "threads", () -> Model.load("sum.tier", noThreads));
     fails(Code.OUT_OF_MEMORY, "", () -> Model.load("sum.tier", new Model.Options().memoryLimit(1)));
     fails(ILLEGAL, "direct", () -> Model.load(ByteBuffer.allocate(64)));
     fails(ILLEGAL, "direct", () -> Tensor.wrap(ByteBuffer.allocate(1), ElementType.INT8));
     fails(ILLEGAL, "Order", () -> Tensor.wrap(ByteBuffer.allocateDirect(4), ElementType.INT32));
-    fails(ILLEGAL, "expected 2 bytes", () -> Tensor.wrap(ByteBuffer.allocateDirect(1), ElementType.INT8, 2));
+    fails(ILLEGAL, "2 bytes", () -> Tensor.wrap(ByteBuffer.allocateDirect(1), ElementType.INT8, 2));
     fails(ILLEGAL, "expected 6 elements", () -> Tensor.of(new float[5], 2, 3));
     fails(ILLEGAL, "negative", () -> Tensor.of(new float[4], -2, -2));
     fails(ILLEGAL, "2 GB", () -> Tensor.allocate(ElementType.INT8, 1L << 32, 1L << 32));
@@ -185,8 +190,10 @@ public final class ApiTest {
       Tensor one = floats(1);
       fails(NullPointerException.class, "", () -> session.run(null));
       fails(Code.INVALID_ARGUMENT, "'before'", () -> session.run(Map.of("x", one)));
-      fails(Code.INVALID_ARGUMENT, "'x'", () -> session.run(Map.of("x", Tensor.of(new int[1], 1), "before", one)));
-      fails(Code.INVALID_ARGUMENT, "nothing", () -> session.run(Map.of("x", one, "before", one), "nothing"));
+      var integers = Map.of("x", Tensor.of(new int[1], 1), "before", one);
+      fails(Code.INVALID_ARGUMENT, "'x'", () -> session.run(integers));
+      var good = Map.of("x", one, "before", one);
+      fails(Code.INVALID_ARGUMENT, "nothing", () -> session.run(good, "nothing"));
       checkSum(session);
     }
   }
@@ -209,15 +216,17 @@ public final class ApiTest {
     return Map.of("turns", Tensor.of(new long[] {count}), "x", floats(0));
   }
 
-  private static void stopEndlessRun(Session session, BiConsumer<Session, Thread> stop) throws Exception {
-    var ended = new CompletableFuture<Void>();
+  private static void stopEndlessRun(Session session, BiConsumer<Session, Thread> stop)
+      throws Exception {
     Runnable run = () -> fails(Code.CANCELLED, "", () -> session.run(turns(Long.MAX_VALUE)));
-    Thread thread = new Thread(() -> ended.completeAsync(() -> { run.run(); return null; }, Runnable::run));
+    var ended = new FutureTask<Void>(run, null);
+    Thread thread = new Thread(ended);
     thread.start();
     while (!ended.isDone()) {
       Thread.sleep(5);
       StackTraceElement[] calls = thread.getStackTrace();
-      if (calls.length > 0 && calls[0].toString().contains("Native.run")) stop.accept(session, thread);
+      boolean isRunning = calls.length > 0 && calls[0].toString().contains("Native.run");
+      if (isRunning) stop.accept(session, thread);
     }
     ended.get();
   }
@@ -236,7 +245,7 @@ public final class ApiTest {
 
   static void threadsShareASession() {
     try (Session session = open("sum")) {
-      java.util.stream.IntStream.range(0, 2000).parallel().forEach(i -> checkSum(session));
+      IntStream.range(0, 2000).parallel().forEach(i -> checkSum(session));
     }
   }
 
