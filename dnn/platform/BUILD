@@ -15,6 +15,7 @@ SEPARATE = [
     "file_system.*",
     "private_files.*",
     "process.*",
+    "small_pages.*",
 ]
 
 # The other sources here are for POSIX systems, and have a twin in windows/ if the runtime uses them.
@@ -80,6 +81,13 @@ tiercel_runtime_library(
         "//conditions:default": ["process.cc"],
     }),
     hdrs = ["process.h"],
+)
+
+tiercel_runtime_library(
+    name = "small_pages",
+    srcs = ["small_pages.cc"],
+    hdrs = ["small_pages.h"],
+    visibility = ["//text/generation:__pkg__"],
 )
 
 tiercel_test(

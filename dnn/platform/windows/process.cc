@@ -13,6 +13,7 @@ const char* EnvironmentVariable(const char* name) {
   return text == nullptr || *text == '\0' ? nullptr : text;
 }
 
+bool StandardInputIsTerminal() { return _isatty(_fileno(stdin)) != 0; }
 bool StandardErrorIsTerminal() { return _isatty(_fileno(stderr)) != 0; }
 
 void TrimHeap() { _heapmin(); }
