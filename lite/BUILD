@@ -14,6 +14,7 @@ tiercel_runtime_library(
     visibility = [
         "//convert:__subpackages__",
         "//lite:__subpackages__",
+        "//test/fuzz:__pkg__",
     ],
     deps = [
         ":headers",
