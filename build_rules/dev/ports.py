@@ -149,6 +149,7 @@ def stage(target: str, models: Sequence[Path] = ()) -> Path:
     options = [
         *("-GNinja", "--log-level=WARNING", f"--toolchain={tools.file}", *tools.options),
         *("-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_LIBDIR=lib", "-DTIERCEL_WERROR=ON"),
+        "-DCMAKE_INSTALL_MESSAGE=NEVER",
         f"-DTIERCEL_HOST_CXX={environments.native_tool('g++')}",
         f"-DTIERCEL_MODELS={';'.join(str(model.absolute()) for model in models)}",
     ]

@@ -38,6 +38,14 @@ else()
   endif()
 endif()
 
+# Parsing the standard headers again for each source would be half of the build's time.
+set(TIERCEL_USUAL_OPTIONS -fno-exceptions -fno-rtti)
+file(CONFIGURE OUTPUT empty.cc CONTENT "")
+add_library(tiercel.standard OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cc)
+target_compile_options(tiercel.standard PRIVATE ${TIERCEL_USUAL_OPTIONS})
+target_precompile_headers(tiercel.standard PRIVATE <algorithm> <array> <atomic> <bit> <cmath>
+                          <optional> <span> <string_view> <utility> <variant>)
+
 # One library of the project's own build, as objects. TABLES are the sources that TIERCEL_MODELS
 # concerns. IS_COLD says that it runs once for each model or shape, so that size matters most.
 function(tiercel_part name)
@@ -46,8 +54,11 @@ function(tiercel_part name)
   target_compile_options(${name} PRIVATE ${part_OPTIONS})
   target_include_directories(${name} PRIVATE . ${part_INCLUDES})
   target_include_directories(${name} SYSTEM PRIVATE third_party/include)
-  if(part_IS_COLD)
-    target_compile_options(${name} PRIVATE $<$<CONFIG:MinSizeRel>:-Os>)
+  list(FILTER part_OPTIONS EXCLUDE REGEX "^-D")
+  if(part_IS_COLD AND CMAKE_BUILD_TYPE STREQUAL "MinSizeRel")
+    target_compile_options(${name} PRIVATE -Os)
+  elseif(part_OPTIONS STREQUAL TIERCEL_USUAL_OPTIONS AND NOT XCODE)
+    target_precompile_headers(${name} REUSE_FROM tiercel.standard)
   endif()
   if(part_TABLES)
     set_source_files_properties(${part_TABLES} PROPERTIES COMPILE_DEFINITIONS "${TIERCEL_SELECTION}")
