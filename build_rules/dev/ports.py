@@ -59,7 +59,10 @@ def _native(target: str) -> Toolchain:
         flags = f"--target={triple};--gcc-toolchain={prefix};--sysroot={prefix}/{triple}/sysroot"
         c, cxx = (f"{prefix}/bin/{tool}-22;{flags}" for tool in ("clang", "clang++"))
     file = _toolchain_file(target, C_COMPILER=c, CXX_COMPILER=cxx)
-    return Toolchain(file, {"JAVA_HOME": str(prefix / "lib/jvm")}, options=["-DTIERCEL_JAVA=ON"])
+    # The machine's own libstdc++ may be older.
+    options = [f"-DCMAKE_{kind}_LINKER_FLAGS=-static-libstdc++" for kind in ("EXE", "SHARED")]
+    variables = {"JAVA_HOME": str(prefix / "lib/jvm")}
+    return Toolchain(file, variables, options=[*options, "-DTIERCEL_JAVA=ON"])
 
 
 def _zig(target: str) -> Toolchain:
@@ -73,8 +76,8 @@ def _zig(target: str) -> Toolchain:
         path.chmod(0o755)
         return path
 
-    # Unasked, Zig adds debugging information.
-    flags = ["-target", triple, "-g0", "-s"]
+    # Unasked, Zig adds debugging information and a sanitizer.
+    flags = ["-target", triple, "-g0", "-s", "-O2"]
     file = _toolchain_file(
         target,
         SYSTEM_NAME=system,
@@ -158,7 +161,8 @@ def stage(target: str, models: Sequence[Path] = ()) -> Path:
         run(cmake, "-S", sources, "-B", tree, *options, env=tools.variables)
         run(cmake, "--build", tree, env=tools.variables)
         shutil.rmtree(prefix, ignore_errors=True)
-        run(cmake, "--install", tree, "--prefix", prefix, "--strip", env=tools.variables)
+        strip = [] if target in TARGETS else ["--strip"]  # The others' linkers have.
+        run(cmake, "--install", tree, "--prefix", prefix, *strip, env=tools.variables)
     labels = [label for label, _ in source.LIBRARIES.values()]
     notices.write_without_gcc(prefix / "share/tiercel" / notices.FILE_NAME, labels, tools.licences)
     if target == "wasm":

@@ -183,7 +183,7 @@ def _ports(results: Results) -> None:
     _port_tests(
         results,
         ["gcc", *ports.TARGETS],
-        *("ports", "java", "web", "reduced"),
+        *("ports", "java", "web", "reduced", "macos"),
         TIERCEL_EMULATORS=json.dumps(emulation.commands()),
         TIERCEL_MINILM=minilm.splitlines()[-1],
         TIERCEL_NODE=str(environments.ensure("web") / "bin/node"),

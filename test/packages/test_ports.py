@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import struct
 import subprocess
 
 import pytest
@@ -123,16 +122,3 @@ def test_only_the_c_api_is_exported(run, checkout, target):
         return {row.split()[-1] for row in rows if " GLOBAL " in row and " UND " not in row}
 
     assert exports(f"dist/{target}") == exports("dist")
-
-
-@built("arm64-musl")
-def test_the_arm64_runtime_is_small(checkout, target):
-    assert (checkout / "dist" / target / "lib/libtiercel_lite.so").stat().st_size <= 1_200_000
-
-
-@built("macos-arm64")
-def test_a_macos_program_links(checkout, build_runner, target):
-    program = build_runner(target, checkout / "dist" / target) / "run_cases"
-    mach_o, arm64 = 0xFEEDFACF, 0x0100000C
-    assert struct.unpack_from("<II", program.read_bytes()) == (mach_o, arm64)
-    assert b"@rpath/libtiercel_lite.dylib" in program.read_bytes()

@@ -7,6 +7,10 @@ import subprocess
 from test.packages import cases, networks
 
 
+def test_the_whole_arm64_runtime_is_small(checkout):
+    assert (checkout / "dist/arm64-musl/lib/libtiercel_lite.so").stat().st_size <= 1_200_000
+
+
 def test_it_runs_its_model_and_refuses_another_on_loading(run, checkout, build_runner, tmp_path):
     other = cases.network_case(networks.encoder_layer, tmp_path)
     own = cases.network_case(networks.mobilenet_v2, tmp_path)

@@ -81,9 +81,10 @@ public final class ApiTest {
         inputs.put(input.name(), tensor);
       }
       same(ElementType.values().length - 1, inputs.size());
+      var respelled =
+          Map.of("YFLOAT", "YFLOAT32", "YDOUBLE", "YFLOAT64", "YFLOAT4E2M1", "YFLOAT4E2M1FN");
       session.run(inputs).forEach((name, output) -> {
-        String onnx = name.equals("YFLOAT") ? "YFLOAT32" : name.replace("DOUBLE", "FLOAT64");
-        same(onnx, "Y" + output.type().name().replace("_", ""));
+        same(respelled.getOrDefault(name, name), "Y" + output.type().name().replace("_", ""));
         same(inputs.get("X" + name.substring(1)).buffer(), output.buffer());
       });
     }
