@@ -43,6 +43,28 @@ cc_library(
 )
 
 cc_library(
+    name = "spirv",
+    hdrs = [
+        "spirv/include/spirv/unified1/GLSL.std.450.h",
+        "spirv/include/spirv/unified1/spirv.hpp",
+    ],
+    includes = ["spirv/include"],
+)
+
+cc_library(
+    name = "vulkan",
+    hdrs = glob(["vk_video/include/vk_video/*.h"]) + [
+        "vulkan/include/vulkan/vk_platform.h",
+        "vulkan/include/vulkan/vulkan_core.h",
+    ],
+    defines = ["VK_NO_PROTOTYPES"],
+    includes = [
+        "vk_video/include",
+        "vulkan/include",
+    ],
+)
+
+cc_library(
     name = "installed_gtest_main",
     linkopts = ["-lgtest_main"],
     deps = [":installed_gtest"],

@@ -30,6 +30,9 @@ _LINKED_FOLDERS = {
     "prometheus": ("server", "include/prometheus/registry.h"),
     "python3.11": ("python", "include/python3.11/Python.h"),
     "python3.12": ("bindings", "include/python3.12/Python.h"),
+    "spirv": ("vulkan", "include/spirv/unified1/spirv.hpp"),
+    "vk_video": ("vulkan", "include/vulkan/vulkan_core.h"),
+    "vulkan": ("vulkan", "include/vulkan/vulkan_core.h"),
 }
 _ONNX_SCHEMA = "onnx/onnx-ml.proto"
 _GCC_TERMS = "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"

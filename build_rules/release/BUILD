@@ -33,6 +33,15 @@ tiercel_shared_library(
 )
 
 tiercel_shared_library(
+    name = "libtiercel_vulkan.so",
+    api = "//dnn/vulkan:plugin",
+    linkopts = [
+        "-static-libgcc",
+        "-Wl,--no-undefined",
+    ],
+)
+
+tiercel_shared_library(
     name = "libtiercel_convert.so",
     srcs = [":libtiercel_lite.so"],  # The quantizer runs models.
     api = "//convert:c_api",

@@ -47,6 +47,7 @@ tiercel_runtime_library(
     hdrs = ["interface_hash.h"],
     visibility = [
         "//dnn/cuda:__pkg__",
+        "//dnn/gpu:__pkg__",
         "//lite/model:__pkg__",
     ],
 )

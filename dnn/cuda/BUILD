@@ -41,7 +41,7 @@ tiercel_runtime_library(
     deps = [
         ":algorithms",
         "//dnn/core",
-        "//dnn/core:interface_hash",
+        "//dnn/gpu:plugin",
     ],
 )
 

@@ -1,24 +1,57 @@
 load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
 
+BACKENDS = [
+    "//dnn/cuda:__subpackages__",
+    "//dnn/vulkan:__subpackages__",
+]
+
 tiercel_runtime_library(
     name = "gpu",
     srcs = glob(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "plugin.cc",
+            "settings.cc",
             "staging.cc",
         ],
     ),
     hdrs = glob(
         ["*.h"],
-        exclude = ["staging.h"],
+        exclude = [
+            "plugin.h",
+            "settings.h",
+            "staging.h",
+        ],
     ),
-    visibility = ["//dnn/cuda:__subpackages__"],
+    visibility = BACKENDS,
     deps = [
         "//dnn/core",
         "//dnn/platform",
         "//dnn/platform:private_files",
         "@deps//:xxhash",
+    ],
+)
+
+tiercel_runtime_library(
+    name = "plugin",
+    srcs = ["plugin.cc"],
+    hdrs = ["plugin.h"],
+    visibility = BACKENDS,
+    deps = [
+        "//dnn/core",
+        "//dnn/core:interface_hash",
+    ],
+)
+
+tiercel_runtime_library(
+    name = "settings",
+    srcs = ["settings.cc"],
+    hdrs = ["settings.h"],
+    visibility = BACKENDS,
+    deps = [
+        "//dnn/core",
+        "//dnn/platform:process",
     ],
 )
 

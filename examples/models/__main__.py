@@ -16,7 +16,7 @@ from test.zoo.export import DEFAULT_FOLDER
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("examples", nargs="+", choices=EXAMPLES)
-    parser.add_argument("--device", default="cpu", help="Tiercel's: cpu, cuda or cuda:N")
+    parser.add_argument("--device", default="cpu", help="Tiercel's: cpu, cuda[:N] or vulkan[:N]")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the files")
     arguments = parser.parse_args()

@@ -12,7 +12,7 @@ Status CustomCall::Run(const CustomOp& op, size_t input_count, FunctionRef<Tenso
   const tiercel_operator& registered = *model_.FindOperator(op.name);
   op_ = &op;
   sink_ = &sink;
-  on_host_ = model_.device().is_host() || registered.run_cuda == nullptr;
+  on_host_ = !model_.device_id().is_cuda() || registered.run_cuda == nullptr;
   input_count_ = input_count - op.attribute_names.size();
   if (inputs_.size() < input_count) TIERCEL_TRY(inputs_.Resize(input_count));
   if (outputs_.size() < output_count()) TIERCEL_TRY(outputs_.Resize(output_count()));

@@ -1,5 +1,6 @@
 #include "lite/model/devices.h"
 
+#include <algorithm>
 #include <charconv>
 #include <cstdio>
 #include <string_view>
@@ -9,13 +10,26 @@
 #include "dnn/platform/library.h"
 
 namespace tiercel::lite {
+
+struct GpuBackend {
+  const char* name;  // As a device.
+  const char* title;
+  const char* library;
+  const char* symbol;  // Of its OpenDeviceFunction.
+};
+
 namespace {
 
-Result<Owned<Device>> OpenCudaDevice(int ordinal, Allocator& host) {
+constexpr GpuBackend kBackends[] = {
+    {"cuda", "CUDA", "tiercel_cuda", kOpenCudaDeviceSymbol},
+    {"vulkan", "Vulkan", "tiercel_vulkan", "tiercel_vulkan_open_device"}};
+
+Result<Owned<Device>> OpenGpu(const GpuBackend& backend, int ordinal, Allocator& host) {
   const char* failure = nullptr;
-  void* symbol = platform::FindInOwnLibrary("tiercel_cuda", kOpenCudaDeviceSymbol, failure);
+  void* symbol = platform::FindInOwnLibrary(backend.library, backend.symbol, failure);
   if (symbol == nullptr) {
-    return Error(StatusCode::kDevice, "this installation has no CUDA backend: %s", failure);
+    return Error(StatusCode::kDevice, "this installation has no %s backend: %s", backend.title,
+                 failure);
   }
   Owned<Device> device;
   Status status;
@@ -27,27 +41,32 @@ Result<Owned<Device>> OpenCudaDevice(int ordinal, Allocator& host) {
 }  // namespace
 
 Result<DeviceId> DeviceId::Parse(const char* name) {
-  constexpr std::string_view kNumbered = "cuda:";
   const std::string_view text = name != nullptr ? name : "";
   DeviceId id;
   if (text.empty() || text == "cpu") return id;
-  if (text == "cuda") {
+  const char* end = text.data() + text.size();
+  const char* colon = std::find(text.data(), end, ':');
+  for (const GpuBackend& backend : kBackends) {
+    if (std::string_view(text.data(), colon) == backend.name) id.backend_ = &backend;
+  }
+  if (colon == end) {
     id.gpu_ = 0;
-  } else if (text.starts_with(kNumbered)) {
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data() + kNumbered.size(), end, id.gpu_).ptr != end) id.gpu_ = -1;
+  } else if (std::from_chars(colon + 1, end, id.gpu_).ptr != end) {
+    id.gpu_ = -1;
   }
-  if (id.is_cpu()) {
+  if (id.is_cpu() || id.gpu_ < 0) {
     return Error(StatusCode::kInvalidArgument,
-                 "expected the device cpu, cuda or cuda:N, found '%s'", name);
+                 "expected the device cpu, cuda, cuda:N, vulkan or vulkan:N, found '%s'", name);
   }
-  std::snprintf(id.name_, sizeof(id.name_), "cuda:%d", id.gpu_);
+  std::snprintf(id.name_, sizeof(id.name_), "%s:%d", id.backend_->name, id.gpu_);
   return id;
 }
 
+bool DeviceId::is_cuda() const { return backend_ == &kBackends[0]; }
+
 Result<Owned<Device>> OpenDevice(const DeviceId& id, int threads, Allocator& host) {
   if (id.is_cpu()) return cpu::OpenDevice(host, threads);
-  Result<Owned<Device>> device = OpenCudaDevice(id.gpu(), host);
+  Result<Owned<Device>> device = OpenGpu(*id.backend(), id.gpu(), host);
   if (device.ok()) return device;
   return std::move(device).status().In("cannot use %s", id.name());
 }

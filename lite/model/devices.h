@@ -6,18 +6,25 @@
 
 namespace tiercel::lite {
 
+struct GpuBackend;
+
 // A device as callers name it.
 class DeviceId {
  public:
-  // "cpu", "cuda" or "cuda:N". Null or "" is the CPU.
+  // "cpu", or "cuda" or "vulkan" with an optional ":N". Null or "" is the CPU.
   static Result<DeviceId> Parse(const char* name);
 
-  bool is_cpu() const { return gpu_ < 0; }
+  bool is_cpu() const { return backend_ == nullptr; }
+  bool is_cuda() const;
+  const GpuBackend* backend() const { return backend_; }
   int gpu() const { return gpu_; }
-  const char* name() const { return name_; }  // "cpu" or "cuda:N"
-  bool operator==(const DeviceId& other) const { return gpu_ == other.gpu_; }
+  const char* name() const { return name_; }  // "cpu", "cuda:N" or "vulkan:N"
+  bool operator==(const DeviceId& other) const {
+    return backend_ == other.backend_ && gpu_ == other.gpu_;
+  }
 
  private:
+  const GpuBackend* backend_ = nullptr;
   int gpu_ = -1;
   char name_[20] = "cpu";
 };

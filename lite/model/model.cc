@@ -106,7 +106,7 @@ Status Model::RegisterOperators(const ModelOptions& options) {
     if (custom == nullptr) continue;
     const tiercel_operator* found = FindOperator(custom->name);
     if (found != nullptr &&
-        (found->run_cpu != nullptr || (found->run_cuda != nullptr && !options.device.is_cpu())))
+        (found->run_cpu != nullptr || (found->run_cuda != nullptr && options.device.is_cuda())))
       continue;
     return Error(StatusCode::kUnsupported,
                  "node '%s': expected the custom operator %s to be registered for %s, found no "

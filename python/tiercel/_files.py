@@ -95,7 +95,8 @@ def load(
         source: A path, the contents of a file, or an object that `convert` takes.
         example_inputs: As for `convert`.
         dynamic_shapes: As for `convert`.
-        device: "cpu", "cuda" or "cuda:N". A device that is not there is an error.
+        device: "cpu", "cuda", "cuda:N", "vulkan" or "vulkan:N". A device that is not there is
+            an error.
         threads: The CPU threads that a run may use; by default one for each core.
         precision: "fp32", "tf32", "fp16" or "bf16" overrides the file's default.
         optimize: As for `convert`. It must be true for a `.tier` file.

@@ -104,7 +104,7 @@ class Model:
         # GPU arrays are ordered with their producer on the default stream. Without any, each
         # thread's session has a stream of its own, and the runs overlap.
         stream = _OWN_STREAM
-        if self._device != "cpu":
+        if self._device.startswith("cuda"):
             buffers = checked_mapping("out", {} if out is None else out)
             if any(
                 map(is_on_gpu, [*checked_mapping("inputs", inputs).values(), *buffers.values()])
@@ -137,10 +137,12 @@ class Model:
             raise InvalidArgumentError(
                 f"share_arena_with: expected a Session, found {share_arena_with!r}"
             )
-        if self._device == "cpu" and stream not in (None, "own"):
-            raise InvalidArgumentError("stream: expected None, since the model is on the CPU")
+        on_cuda = self._device.startswith("cuda")
+        if not on_cuda and stream not in (None, "own"):
+            where = "the CPU" if self._device == "cpu" else self._device
+            raise InvalidArgumentError(f"stream: expected None, since the model is on {where}")
         handle = _OWN_STREAM
-        if self._device != "cpu" and stream != "own":
+        if on_cuda and stream != "own":
             # PyTorch calls the default stream 0.
             handle = checked_count("stream", stream or _DEFAULT_STREAM, 64)
         series = 0 if random_series == 0 else checked_count("random_series", random_series)

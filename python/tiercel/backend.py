@@ -80,7 +80,7 @@ def is_compatible(model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) ->
 
 @functools.cache
 def supports_device(device: str) -> bool:
-    """Whether a model loads on "CPU", "CUDA" or "CUDA:N" on this machine."""
+    """Whether a model loads on "CPU", "CUDA", "VULKAN" or one with ":N" on this machine."""
     try:
         run_node(helper.make_node("Relu", ["x"], ["y"]), [np.zeros(1, np.float32)], device)
     except tiercel.Error:

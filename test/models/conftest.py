@@ -11,7 +11,7 @@ from test.zoo.runs import CORES, ModelRuns
 
 
 def pytest_addoption(parser):
-    parser.addoption("--device", default="cpu", help="cpu, cuda or cuda:N")
+    parser.addoption("--device", default="cpu", help="cpu, cuda[:N] or vulkan[:N]")
     parser.addoption("--weights", choices=WEIGHTS, default="real")
     parser.addoption("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the exports")
     # An export takes about 3 GB of memory.

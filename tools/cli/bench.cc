@@ -95,7 +95,8 @@ void Bench(const CommonOptions& common, const BenchOptions& options) {
   report.precision = model.precision();
   report.threads = common.model.threads;
 
-  const auto events = report.device == "cpu" ? nullptr : std::make_unique<CudaTimer>(report.device);
+  const auto events =
+      report.device.starts_with("cuda") ? std::make_unique<CudaTimer>(report.device) : nullptr;
   Workload work(model, FeedsFor(model, common),
                 {.cuda_stream = events ? events->stream() : nullptr});
   report.inputs = std::vector<InputSummary>(work.feeds.begin(), work.feeds.end());

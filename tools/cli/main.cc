@@ -65,7 +65,8 @@ void AddExecutionOptions(CLI::App& command, CommonOptions& common) {
                   ".npy, .npz, PNG or JPEG files. An .npz file's arrays go to the inputs of the "
                   "same names")
       ->type_name("[INPUT=]FILE");
-  command.add_option("--device", common.model.device, "cpu, cuda or cuda:N")->capture_default_str();
+  command.add_option("--device", common.model.device, "cpu, cuda[:N] or vulkan[:N]")
+      ->capture_default_str();
   command.add_option("--threads", common.model.threads, "CPU threads. Default: one for each core")
       ->check(AtLeast(1));
   AddList(command, "--disable-kernel", common.model.disabled_kernels,

@@ -81,7 +81,7 @@ void AddFlags(CLI::App& command, std::function<void(const Options&)> run) {
   command.add_option("--allow-host", o.allowed_hosts, "With no key, a name that clients may use")
       ->allow_extra_args(false)
       ->type_name("NAME");
-  add("--device", o.device, "cpu, cuda or cuda:N");
+  add("--device", o.device, "cpu, cuda[:N] or vulkan[:N]");
   add("--precision", o.precision, "How float32 arithmetic is done. Default: as the file states")
       ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}));
   add("--threads", o.threads, "CPU threads for each run")->check(count);

@@ -18,6 +18,7 @@ tiercel_runtime_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
+    implementation_deps = ["//dnn/gpu:settings"],
     linkopts = [
         "-ldl",
         "-pthread",

@@ -143,7 +143,8 @@ typedef struct tiercel_operator {
 /* Everything is copied; functions and contexts are used for as long as the Model is alive. */
 typedef struct tiercel_model_options {
   size_t struct_size;
-  /* "cpu" (the default), "cuda" or "cuda:N". A device that is not there is an error. */
+  /* "cpu" (the default), "cuda", "cuda:N", "vulkan" or "vulkan:N". A device that is not there is
+   * an error. */
   const char* device;
   /* How float32 arithmetic is done: "fp32", "tf32", "fp16" or "bf16". The default is the file's.
    * Inputs and outputs keep their declared types. A precision that the device lacks is an error. */
@@ -211,8 +212,8 @@ TIERCEL_FALLIBLE tiercel_model_load_memory(const void* data, size_t size,
 
 TIERCEL_API void tiercel_model_free(tiercel_model* model);
 
-/* "cpu" or "cuda:N"; "fp32" and so on. These and the descriptions below live as long as the Model.
- */
+/* "cpu", "cuda:N" or "vulkan:N"; "fp32" and so on. These and the descriptions below live as long as
+ * the Model. */
 TIERCEL_API const char* tiercel_model_device(const tiercel_model* model);
 TIERCEL_API const char* tiercel_model_precision(const tiercel_model* model);
 
@@ -427,7 +428,7 @@ struct tiercel_step_info {
   const char* name;   /* Of the source model's node. */
   const char* op;     /* The core operator, such as "Conv". */
   const char* kernel; /* The algorithm; those of the reference backend begin with "reference". */
-  const char* device; /* Where it ran: "cpu" or "cuda:N". */
+  const char* device; /* Where it ran: "cpu", "cuda:N" or "vulkan:N". */
   tiercel_dtype type; /* Of its first output, as stored. */
   int32_t rank;
   const int64_t* shape;

@@ -11,7 +11,8 @@ use crate::{DType, Kind, Number, Pinned, Result, Session, sys};
 /// How to load a [`Model`]. Write `..Default::default()`, since fields may be added.
 #[derive(Clone, Debug, Default)]
 pub struct Options<'a> {
-    /// "cpu" (the default), "cuda" or "cuda:N". A device that is not there is an error.
+    /// "cpu" (the default), "cuda", "cuda:N", "vulkan" or "vulkan:N". A device that is not there
+    /// is an error.
     pub device: &'a str,
     /// "fp32", "tf32", "fp16" or "bf16". The default is the file's.
     pub precision: &'a str,
@@ -176,7 +177,7 @@ impl<'a> Model<'a> {
         unsafe { Pinned::zeroed(self.raw, length) }
     }
 
-    /// "cpu" or "cuda:N".
+    /// "cpu", "cuda:N" or "vulkan:N".
     pub fn device(&self) -> String {
         // SAFETY: The model is alive.
         unsafe { sys::string(sys::tiercel_model_device(self.raw)) }

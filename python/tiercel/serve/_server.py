@@ -26,7 +26,7 @@ def _deploy_model(name: str, settings: Settings) -> tuple[str, Answer, serve.App
     options = settings.options()
     # Loading here reports a bad file at once. This machine need not have the replicas' device.
     metadata = _native.describe_served_model(name, settings.models[name])
-    gpus = settings.gpus if options.device.startswith("cuda") else 0
+    gpus = settings.gpus if options.device.startswith(("cuda", "vulkan")) else 0
     deployment = serve.deployment(
         name=deployment_name(name),
         num_replicas=options.replicas or 1,

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "dnn/core/problem.h"
+
+namespace tiercel::vulkan {
+
+Prepared PrepareGather(Problem& problem);
+Prepared PreparePad(Problem& problem);
+
+}  // namespace tiercel::vulkan
