@@ -6,6 +6,7 @@ from pathlib import Path
 import bazel
 import elf
 import environments
+import lavapipe
 import staging
 from shell import DIST, ROOT, DevError, output, run, say, status
 
@@ -17,6 +18,7 @@ _SOURCES = [
     "test/mge",
     "test/models",
     "test/onnx",
+    "test/vulkan",
     "benchmarks",
     "test/zoo",
 ]
@@ -54,6 +56,8 @@ def _stage_python() -> None:
         shutil.copytree(ROOT / folder, FOLDER / folder, ignore=unwanted, dirs_exist_ok=True)
     shutil.copy(ROOT / "pyproject.toml", FOLDER)
     shutil.copy(ROOT / "test/__init__.py", FOLDER / "test")
+    (FOLDER / "test/packages").mkdir()
+    shutil.copy(ROOT / "test/packages/networks.py", FOLDER / "test/packages")
     cases = FOLDER / "test/onnx/node_cases.gz"
     run(
         environments.python(),
@@ -75,7 +79,7 @@ def stage_and_run(labels: list[str]) -> bool:
     if not labels:
         _stage_python()
         labels = output(*bazel.command("query", r'attr(tags, "\bgpu\b", tests(//...))')).split()
-        labels.append(_RANDOM_GRAPHS)
+        labels += [_RANDOM_GRAPHS, lavapipe.KERNEL_TESTS]
     _stage_binaries(labels)
     shutil.copy(Path(__file__).with_name("results.py"), FOLDER)
     shutil.copy(Path(__file__).with_name("run_gpu_tests.py"), FOLDER / "run")

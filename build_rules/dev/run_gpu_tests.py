@@ -19,11 +19,12 @@ _PYTEST_PARTS = {
     "python": ["python/tests", "test/mge", "-m", "gpu"],
     "onnx": ["test/onnx/test_gpu_conformance.py", "-rP"],
     "models": ["test/models", "--device", "cuda", "--weights", "seeded"],
+    "vulkan-models": ["test/vulkan/test_full_size.py", "--full-size", "--tb=short"],
 }
 # How many algorithms to launch on one case. Only the Hopper tests offer more than eight: every
 # schedule, which racecheck would take many minutes over.
 _SANITIZERS = {"memcheck": 1000, "racecheck": 8}
-_KERNEL_PARTS = ["cpp", *_SANITIZERS]
+_KERNEL_PARTS = ["cpp", *_SANITIZERS, "vulkan"]
 _PARTS = [*_KERNEL_PARTS, "graphs", *_PYTEST_PARTS]
 # These suites only compile kernels.
 _WITHOUT_A_GPU = "*Described*:Compiling*:*OnTheOldestGpu.*"
@@ -54,6 +55,7 @@ def _kernel_jobs(part: str, selected: str) -> list[Job]:
             {"GTEST_SHARD_INDEX": str(shard), **variables},
         )
         for test in sorted(_FOLDER.glob("tests/dnn_*_test"), reverse=True)
+        if ("vulkan" in test.name) == (part == "vulkan")
         for shard in range(_CORES)
     ]
 

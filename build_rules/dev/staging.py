@@ -15,7 +15,7 @@ CLI = "//tools/cli:tiercel"
 _LITE = "//build_rules/release:libtiercel_lite.so"
 _LITE_ARCHIVE = "//build_rules/release:libtiercel_lite.a"
 _CUDA = "//build_rules/release:libtiercel_cuda.so"
-VULKAN = "//build_rules/release:libtiercel_vulkan.so"
+_VULKAN = "//build_rules/release:libtiercel_vulkan.so"
 _CONVERT = "//build_rules/release:libtiercel_convert.so"
 _ABI3_MODULE = "//python/native:_native.abi3.so"
 _MODULES = ["//python/native:_native.cpython-311-x86_64-linux-gnu.so", _ABI3_MODULE]
@@ -65,7 +65,7 @@ def _stage_native(with_cuda: bool) -> None:
     _copy_runtime(DIST, arm64=False)
     if with_cuda:
         _install(_CUDA, lib)
-    _install(VULKAN, lib)
+    _install(_VULKAN, lib)
     convert = _install(_CONVERT, lib, "$ORIGIN:$ORIGIN/tiercel")
     cli = _install(CLI, DIST / "bin", "$ORIGIN/../lib:$ORIGIN/../lib/tiercel")
     elf.bundle_dependencies([convert, cli], lib / "tiercel")
@@ -104,8 +104,8 @@ def _stage_python(with_cuda: bool) -> None:
 
 def stage() -> None:
     with_cuda = environments.find_cuda() is not None
-    labels = [CLI, _LITE, _LITE_ARCHIVE, _CONVERT, *_MODULES, *([_CUDA] if with_cuda else [])]
-    labels.append(VULKAN)
+    labels = [CLI, _LITE, _LITE_ARCHIVE, _VULKAN, _CONVERT, *_MODULES]
+    labels += [_CUDA] if with_cuda else []
     bazel.build(*labels)
     for folder in ("bin", "include", "lib", "python"):
         shutil.rmtree(DIST / folder, ignore_errors=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import bazel
 import emulation
 import environments
+import lavapipe
 import packages
 import ports
 import source
@@ -74,6 +75,7 @@ def _python(results: Results) -> None:
         "--ignore=test/packages",
         "--ignore=tools/cli/tests/page",
         "--ignore=test/serving",
+        "--ignore=test/vulkan",
     ]
     env = staging.python_variables() | _faulty_program()
     _pytest(results, environments.python(), *folders, env=env)
@@ -213,6 +215,21 @@ def _serving(results: Results) -> None:
     )
 
 
+def _lavapipe(results: Results) -> None:
+    staging.stage()
+    lavapipe.run_kernel_tests(results, every=30)
+    env = staging.python_variables() | lavapipe.variables()
+    _pytest(results, environments.python(), "test/vulkan/test_api.py", env=env)
+
+
+def _vulkan(results: Results) -> None:
+    staging.stage()
+    lavapipe.run_kernel_tests(results, every=10)
+    lavapipe.run_random_graphs(results, 200)
+    env = staging.python_variables() | lavapipe.variables() | {"TIERCEL_GPU": "vulkan"}
+    _pytest(results, environments.python(), "test/onnx/test_gpu_conformance.py", "-rP", env=env)
+
+
 def _page(results: Results) -> None:
     staging.stage()
     _pytest(results, environments.python(), "tools/cli/tests/page", env=staging.python_variables())
@@ -240,6 +257,7 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "compatibility": _compatibility,
     "rust": _rust,
     "source": _source,
+    "lavapipe": _lavapipe,
     "sanitizers": _sanitizers,
     "threads": _threads,
     "cuda-archs": _cuda_archs,
@@ -248,10 +266,11 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "ports": _ports,
     "serving": _serving,
     "page": _page,
+    "vulkan": _vulkan,
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "clients", "sizes", "compatibility", "rust", "source"]
+QUICK_PARTS = ["cpp", "python", "clients", "sizes", "compatibility", "rust", "source", "lavapipe"]
 
 
 def run_parts(names: list[str]) -> bool:

@@ -34,7 +34,7 @@ tiercel_runtime_library(
     ],
 )
 
-# It needs a driver, which the `vulkan` part of the tests gives it.
+# It needs a driver, which build_rules/dev/lavapipe.py gives it.
 tiercel_test(
     name = "vulkan_test",
     srcs = [
@@ -42,9 +42,7 @@ tiercel_test(
         "fixture.h",
         "runtime_test.cc",
     ],
-    tags = [
-        "manual",
-    ],
+    tags = ["manual"],
     deps = [
         ":algorithms",
         "//dnn/testing",

@@ -133,7 +133,8 @@ const Family kFamilies[] = {
     {"pool", check::PoolCases},         {"attention", check::AttentionCases},
     {"reduce", check::ReduceCases},     {"softmax", check::SoftmaxCases},
     {"norm", check::NormCases},         {"group_norm", check::GroupNormCases},
-    {"movement", check::MovementCases}, {"others", OtherCases}};
+    {"movement", check::MovementCases}, {"others", OtherCases},
+{"block_gather", check::BlockGatherCases}, {"sequences", check::SequenceCases}};
 
 bool IsLeftToTheHost(const check::Case& one, const std::string& reason) {
   const bool wide = std::ranges::any_of(one.steps[0].inputs,
@@ -147,15 +148,20 @@ bool IsLeftToTheHost(const check::Case& one, const std::string& reason) {
 
 class Kernels : public testing::TestWithParam<std::tuple<Description, Precision, Family>> {};
 
+size_t Setting(const char* name, size_t usual) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoul(text) : usual;
+}
+
 // TIERCEL_CHECK_EVERY=N takes one case in N, and different ones for each description and precision.
+// So with 10, each case runs once. TIERCEL_CHECK_FIRST shifts the choice.
 TEST_P(Kernels, MatchTheReference) {
   const auto& [description, precision, family] = GetParam();
   Allocator host;
   const Owned<VulkanDevice> device = OpenForTest(host, description.narrow);
   ASSERT_TRUE(device);
-  const char* setting = std::getenv("TIERCEL_CHECK_EVERY");
-  const size_t every = setting != nullptr ? std::stoul(setting) : 1;
-  size_t turn =
+  const size_t every = Setting("TIERCEL_CHECK_EVERY", 1);
+  size_t turn = Setting("TIERCEL_CHECK_FIRST", 0) +
       2 * (std::ranges::find(kDescriptions, description.name, &Description::name) - kDescriptions) +
       (precision == Precision::kFp16);
   Cases cases;
@@ -181,6 +187,15 @@ INSTANTIATE_TEST_SUITE_P(Vulkan, Kernels,
                                   std::get<2>(test.param).name;
                          });
 
+TEST(Algorithms, MeetTheSubgroupsThatLavapipeIsAskedFor) {
+  const size_t bits = Setting("LP_NATIVE_VECTOR_WIDTH", 0);
+  if (bits == 0) GTEST_SKIP() << "needs lavapipe";
+  Allocator host;
+  const Owned<VulkanDevice> device = OpenForTest(host);
+  ASSERT_TRUE(device);
+  EXPECT_EQ(device->limits().subgroup_size, bits / 32);
+}
+
 TEST(Algorithms, EachAcceptsACase) {
   Allocator host;
   const Owned<VulkanDevice> device = OpenForTest(host);
@@ -195,8 +210,11 @@ TEST(Algorithms, EachAcceptsACase) {
                  {"", p, GatherOp(), {Floats({3}), Typed(kInt32, {2}).Between(0, 2)}}};
   for (const auto make :
        {check::MapCases, check::PoolCases, check::AttentionCases, check::ReduceCases,
-        check::SoftmaxCases, check::NormCases, check::GroupNormCases, check::MovementCases}) {
+        check::SoftmaxCases, check::NormCases, check::GroupNormCases, check::MovementCases, check::BlockGatherCases}) {
     cases.push_back(make(p)[0]);
+  }
+  for (const check::Case& one : check::SequenceCases(p)) {
+    if (IdOf(one.steps[0].op()) != IdOf(cases.back().steps[0].op())) cases.push_back(one);
   }
   check::Checker checker(*device);
   checker.Expect(cases);

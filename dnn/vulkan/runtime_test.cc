@@ -149,6 +149,18 @@ TEST_F(Runtime, OnlyDependentStepsHaveABarrierBetweenThem) {
   ASSERT_OK(stream_->Synchronize());
 }
 
+// Their silence in the other tests means nothing unless they are watching.
+TEST_F(Runtime, TheValidationLayersStopAtAMissingBarrier) {
+  if (std::getenv("VK_LAYER_VALIDATE_SYNC") == nullptr) GTEST_SKIP() << "needs validation layers";
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto race = [&] {
+    Open();
+    device_->context().api.vkCmdPipelineBarrier = [](auto... /*arguments*/) {};
+    static_cast<void>(AddTwo());
+  };
+  EXPECT_DEATH(race(), "READ_AFTER_WRITE");
+}
+
 TEST_F(Runtime, LongWorkAndLargeGridsAreCut) {
   ASSERT_NO_FATAL_FAILURE(Open([](Limits& limits) {
     limits.max_groups = 3;

@@ -1,8 +1,9 @@
-"""ONNX's node cases on a GPU."""
+"""ONNX's node cases on a GPU: CUDA's, or the device that TIERCEL_GPU names."""
 
 import fnmatch
 import functools
 import multiprocessing
+import os
 import tomllib
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
@@ -13,9 +14,10 @@ import pytest
 import tiercel
 from test.zoo.node_cases import installed_cases, load_cases, run_case
 
+DEVICE = os.environ.get("TIERCEL_GPU", "cuda")
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.skipif(not tiercel.backend.supports_device("CUDA"), reason="needs a CUDA GPU"),
+    pytest.mark.skipif(DEVICE == "cuda" and not tiercel.backend.supports_device("CUDA"), reason="needs a CUDA GPU"),
 ]
 
 HERE = Path(__file__).parent
@@ -31,7 +33,7 @@ def is_listed(name, groups=EXCEPTIONS):
 def test_what_passes_on_the_cpu_passes_on_the_gpu():
     cases = load_cases(STAGED) if STAGED.exists() else installed_cases()
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        results = pool.map(functools.partial(run_case, device="cuda"), cases, chunksize=8)
+        results = pool.map(functools.partial(run_case, device=DEVICE), cases, chunksize=8)
         outcomes = {case.name: outcome for case, outcome in zip(cases, results, strict=True)}
     passed = [outcome for outcome in outcomes.values() if outcome.failure is None]
     wholly = sum(not outcome.host_operators for outcome in passed)

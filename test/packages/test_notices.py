@@ -21,6 +21,7 @@ TOOLS = {
     "libjpeg-turbo": "Permission is hereby granted to use, copy, modify",
     "libpng": "PNG Reference Library",
     "libprotobuf": "Google Inc.",
+    "libvulkan-headers": "Apache",
     "miniz": "Rich Geldreich",
     "nanobind": "Wenzel Jakob",
     "nlohmann_json": "Niels Lohmann",
@@ -28,6 +29,7 @@ TOOLS = {
     "prometheus-cpp": "Jupp Mueller",
     "python": "PYTHON SOFTWARE FOUNDATION LICENSE",
     "robin-map,": "Thibaut Goetghebuer-Planchon",
+    "spirv-headers": "Khronos",
     "utf8_range,": "Google LLC",
     "zlib": "Jean-loup Gailly",
 }

@@ -9,14 +9,15 @@ C_LIBRARY = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0"}
 C_LIBRARY |= {"ld-linux-aarch64.so.1", "ld-linux-x86-64.so.2"}
 X86_64 = "dist/lib/libtiercel_lite.so"
 ARM64 = "dist/arm64/lib/libtiercel_lite.so"
+VULKAN = "dist/lib/libtiercel_vulkan.so"
 
 
-@pytest.mark.parametrize(("library", "limit"), [(X86_64, 1_350_000), (ARM64, 920_000)])
+@pytest.mark.parametrize(("library", "limit"), [(X86_64, 1_350_000), (ARM64, 920_000), (VULKAN, 1_500_000)])
 def test_the_runtime_is_small(checkout, library, limit):
     assert (checkout / library).stat().st_size <= limit
 
 
-@pytest.mark.parametrize("library", [X86_64, ARM64])
+@pytest.mark.parametrize("library", [X86_64, ARM64, VULKAN])
 def test_the_runtime_needs_only_the_c_library(run, checkout, library):
     dynamic = run(os.environ["READELF"], "--dynamic", checkout / library)
     needed = set(re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic))

@@ -42,9 +42,11 @@ double BestRate(const ModelOptions& options, RooflineProbe probe, int64_t side) 
 Roofline MeasureRoofline(const ModelArguments& arguments, const std::string& precision) {
   const ModelOptions options = {
       .device = arguments.device, .precision = precision, .threads = arguments.threads};
-  const bool on_cpu = arguments.device == "cpu";
-  return {BestRate(options, RooflineProbe::kMatMul, on_cpu ? 960 : 4096),
-          BestRate(options, RooflineProbe::kMemory, on_cpu ? 4096 : 8192)};
+  // A Vulkan device may be a small GPU, whose buffers hold 128 MiB.
+  const bool on_cuda = arguments.device.starts_with("cuda");
+  const int64_t side = on_cuda ? 4096 : arguments.device == "cpu" ? 960 : 2048;
+  return {BestRate(options, RooflineProbe::kMatMul, side),
+          BestRate(options, RooflineProbe::kMemory, on_cuda ? 8192 : 4096)};
 }
 
 }  // namespace tiercel::cli

@@ -5,5 +5,8 @@
 namespace tiercel::vulkan {
 
 Prepared PrepareAttention(Problem& problem);
+Prepared PreparePackedAttention(Problem& problem);
+Prepared PreparePagedAttention(Problem& problem);
+Prepared PrepareAppendPages(Problem& problem);
 
 }  // namespace tiercel::vulkan

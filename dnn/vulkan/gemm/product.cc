@@ -4,27 +4,12 @@
 #include <cstring>
 
 #include "dnn/core/elements.h"
-#include "dnn/core/weight_blocks.h"
+#include "dnn/vulkan/gemm/blocks.h"
 
 namespace tiercel::vulkan {
 namespace {
 
 using Form = Factor::Form;
-
-// Packed blocks are all the codes, row by row, and then two floats for each block: its scale, and
-// the weight that the code 0 stands for.
-struct BlockLayout {
-  BlockLayout(const BlockMatMulOp& op, const Product& product)
-      : blocks(product.padded_k / op.block),
-        row_bytes(product.padded_k * op.bits / 8),
-        scales(RoundUp(product.n * row_bytes, 16)),
-        bytes(scales + 8 * product.n * blocks) {}
-
-  int64_t blocks;  // In a row.
-  int64_t row_bytes;
-  int64_t scales;
-  int64_t bytes;
-};
 
 // `desc` has k last. Its first `batch_rank` dimensions are the batches.
 Factor Strided(const TensorDesc& desc, size_t alignment, int batch_rank) {
@@ -63,7 +48,6 @@ void ReadMatMul(Problem& problem, Product& product) {
   product.batches = product.a.batches.elements();
   product.m = product.a.rows.elements();
   if (blocks != nullptr) {
-    product.padded_k = RoundUp(product.k, blocks->block);
     product.b = {.form = Form::kBlocks, .type = DType::kFloat32, .run = 16};
   } else if (shared && problem.IsConstant(1)) {
     UsePackedWeights(problem, product);
@@ -158,23 +142,6 @@ Result<const void*> PackRows(Problem& problem, const Product& product) {
                       rows * stride * size, pack);
 }
 
-Result<const void*> PackBlocks(Problem& problem, const Product& product) {
-  const BlockMatMulOp& op = problem.op<BlockMatMulOp>();
-  const BlockLayout layout(op, product);
-  const auto pack = [&](const Constant& source, void* packed) {
-    auto* target = static_cast<std::byte*>(packed);
-    const int64_t code_bytes = op.block * op.bits / 8;
-    for (int64_t i = 0; i < product.n * layout.blocks; ++i) {
-      const WeightBlock block = ReadBlock(op, source.data, i);
-      const float pair[] = {block.scale, -block.scale * static_cast<float>(block.zero_point)};
-      std::memcpy(target + i * code_bytes, block.codes, code_bytes);
-      std::memcpy(target + layout.scales + i * sizeof(pair), pair, sizeof(pair));
-    }
-    return Status();
-  };
-  return problem.Pack(1, {"vulkan.blocks", {op.bits, op.block}}, layout.bytes, pack);
-}
-
 }  // namespace
 
 const char* Product::Read(Problem& problem) {
@@ -190,7 +157,7 @@ const char* Product::Read(Problem& problem) {
 
 Prepared Product::Finish(Problem& problem, std::initializer_list<Shader*> shaders) const {
   const auto pack = [&] {
-    return (b.form == Form::kBlocks ? PackBlocks : PackRows)(problem, *this);
+    return b.form == Form::kBlocks ? WeightBlocks(problem).Upload(problem) : PackRows(problem, *this);
   };
   const PackWeights packer = pack;
   return MakeKernel(shaders, b.form == Form::kStrided || k == 0 ? nullptr : &packer);
@@ -198,12 +165,9 @@ Prepared Product::Finish(Problem& problem, std::initializer_list<Shader*> shader
 
 FactorReader::FactorReader(Shader& shader, const Product& product, int index)
     : shader_(shader), product_(product), factor_(index == 0 ? product.a : product.b) {
-  if (factor_.form == Form::kBlocks) {
-    tensor_ = shader.Packed(DType::kUint8,
-                            BlockLayout(shader.problem().op<BlockMatMulOp>(), product).bytes);
-  } else if (factor_.form == Form::kPacked) {
+  if (factor_.form == Form::kPacked) {
     tensor_ = shader.Packed(factor_.type, product.batches * product.n * product.padded_k);
-  } else {
+  } else if (factor_.form != Form::kBlocks) {
     tensor_ = shader.Input(index);
   }
 }
@@ -217,23 +181,13 @@ Pack FactorReader::Locate(const Value& batch, const Value& row) const {
   return corner;
 }
 
-Pack FactorReader::FetchBlock(const Value& row, const Value& k, int count) const {
-  const BlockMatMulOp& op = shader_.problem().op<BlockMatMulOp>();
-  const BlockLayout layout(op, product_);
-  Pack words = tensor_.Fetch(row * shader_.Number(layout.row_bytes) + k / (8 / op.bits),
-                             count * op.bits / 8);
-  const Value block = row * shader_.Number(layout.blocks) + k / op.block;
-  for (const Value& word : tensor_.Fetch(shader_.Number(layout.scales) + block * 8, 8))
-    words.push_back(word);
-  return words;
-}
-
 Pack FactorReader::Fetch(const Pack& place, const Value& k, int count, const Value& end) const {
   const Problem& problem = shader_.problem();
   const Value zero = Value(0).In(shader_, Type::kInt);
   if (factor_.form == Form::kBlocks) {
-    const Pack none(CeilDiv(count * problem.op<BlockMatMulOp>().bits, 32) + 2, zero);
-    return Guarded(k < end, none, [&] { return FetchBlock(place[0], k, count); });
+    const WeightBlocks blocks(problem);
+    return Guarded(k < end, Pack(blocks.WordsFetched(count), zero),
+                   [&] { return blocks.Fetch(shader_, place[0], k, count); });
   }
   const int run = std::min(factor_.run, count);
   Pack fetched;
@@ -263,17 +217,8 @@ Pack FactorReader::Fetch(const Pack& place, const Value& k, int count, const Val
 }
 
 Pack FactorReader::Decode(const Pack& fetched, int count) const {
+  if (factor_.form == Form::kBlocks) return WeightBlocks(shader_.problem()).Decode(fetched, count);
   Pack values;
-  if (factor_.form == Form::kBlocks) {
-    const int bits = shader_.problem().op<BlockMatMulOp>().bits;
-    const Value scale = BitCast(fetched[fetched.size() - 2], Type::kFloat);
-    const Value lowest = BitCast(fetched.back(), Type::kFloat);
-    for (int i = 0; i < count; ++i) {
-      values.push_back(
-          Fma(ToFloat(Field(fetched[i * bits / 32], i * bits % 32, bits, false)), scale, lowest));
-    }
-    return values;
-  }
   const int run = std::min(factor_.run, count);
   const size_t words = fetched.size() / (count / run);
   for (const Value* first = fetched.begin(); first != fetched.end(); first += words) {

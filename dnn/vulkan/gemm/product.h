@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "dnn/vulkan/shader/window.h"
 
@@ -59,8 +58,6 @@ class FactorReader {
   Pack DecodeAs(DType type, const Pack& fetched, int count) const;
 
  private:
-  Pack FetchBlock(const Value& row, const Value& k, int count) const;
-
   Shader& shader_;
   const Product& product_;
   const Factor& factor_;

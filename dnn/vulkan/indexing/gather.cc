@@ -1,21 +1,7 @@
 #include "dnn/vulkan/indexing/algorithms.h"
-#include "dnn/vulkan/shader/shader.h"
+#include "dnn/vulkan/shader/indices.h"
 
 namespace tiercel::vulkan {
-namespace {
-
-// Fills in the stream's FaultRecord, unless another thread has. `index` is its two words.
-void ReportFault(Shader& shader, const Pack& index, const Value& size) {
-  const Tensor record = shader.Faults();
-  If(Equal(record.Exchange(0, 1), 0), [&] {
-    record.Put(1, {shader.Step()}, 1);
-    record.Put(2, {size}, 1);
-    record.Put(4, {index[0]}, 1);
-    record.Put(5, {index[1]}, 1);
-  });
-}
-
-}  // namespace
 
 Prepared PrepareGather(Problem& problem) {
   const GatherOp& op = problem.op<GatherOp>();
@@ -46,16 +32,11 @@ Prepared PrepareGather(Problem& problem) {
     const Value first = shader.OffsetAt(walks[1], item);
     Value valid = true;
     for (int k = 0; k < indexed; ++k) {
-      Pack index = shader.Input(1).Fetch(
-          k == 0 ? first : first + k * shader.Number(indices.strides.back()), 1);
-      const Value sign = Select(index[0] < 0, -1, 0);
-      if (index.size() == 1) index.push_back(sign);
-      const Value size = shader.Number(x.shape[op.axis + k]);
-      const Value position = index[0] + (sign & size);
-      const Value fits = Equal(index[1], sign) & Below(position, size);
-      If(!fits, [&] { ReportFault(shader, index, size); });
-      valid = valid & fits;
-      from = from + position * shader.Number(x.strides[op.axis + k]);
+      const CheckedIndex index = ReadIndex(
+          shader, shader.Input(1),
+          k == 0 ? first : first + k * shader.Number(indices.strides.back()), x.shape[op.axis + k]);
+      valid = valid & index.fits;
+      from = from + index.position * shader.Number(x.strides[op.axis + k]);
     }
     If(valid, [&] { shader.Output().CopyFrom(item * width, shader.Input(0), from, width); });
   });

@@ -27,8 +27,16 @@ int LongestRun(const TensorDesc& desc, size_t alignment, int most) {
 Value RoundTo(DType type, const Value& x) {
   const int dropped = type == DType::kFloat16 ? 13 : 16;
   const Value bits = BitCast(x, kInt);
-  const Value rounded =
+  Value rounded =
       (bits + ((1 << (dropped - 1)) - 1) + Field(bits, dropped, 1, false)) & -(1 << dropped);
+  if (type == DType::kFloat16) {
+    // Adding a half rounds to the steps of subnormal numbers. Some drivers pack towards zero, and
+    // would not overflow.
+    const Value size = Abs(x);
+    const Value small = BitCast(size + 0.5 - 0.5, kInt);
+    const Value ends = Select(size < 1.0, small, 0x7f800000) | (bits & INT32_MIN);
+    rounded = Select((size < 0x1p-14) | (size >= 65520.0), ends, rounded);
+  }
   return BitCast(Select(IsNan(x), 0x7fc00000, rounded), kFloat);
 }
 

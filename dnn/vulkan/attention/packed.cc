@@ -1,0 +1,130 @@
+#include "dnn/vulkan/attention/algorithms.h"
+#include "dnn/vulkan/attention/running_softmax.h"
+#include "dnn/vulkan/attention/sequences.h"
+#include "dnn/vulkan/shader/math.h"
+
+// The operators on packed rows, whose keys and values are rows too, or lie in pages.
+
+namespace tiercel::vulkan {
+namespace {
+
+// Of a tensor [row, head, element].
+Value RowOf(Shader& shader, const TensorDesc& desc, const Value& row, const Value& head) {
+  return row * shader.Number(desc.strides[0]) + head * shader.Number(desc.strides[1]);
+}
+
+class PackedHeads final : public AttentionSource {
+ public:
+  // Launches a workgroup for each head of each row.
+  PackedHeads(Shader& shader, const Scoring& scoring, bool causal)
+      : s_(shader), problem_(shader.problem()), scoring_(scoring), sequences_(shader) {
+    const Dims& shape = problem_.input(0).shape;
+    const TensorDesc* pages = sequences_.pages();
+    q = HeadRows::Input(s_, 0);
+    v = HeadRows::Input(s_, pages != nullptr ? 1 : 2);
+    k = pages != nullptr ? HeadRows{v.tensor, v.size, pages->shape[3]} : HeadRows::Input(s_, 1);
+    // The host does not know the lengths, so it expects the most.
+    const int64_t keys = pages != nullptr
+                             ? std::min(problem_.input(4).shape[1], pages->shape[0]) * k.step
+                             : shape[0];
+    s_.Launch(shape[0] * shape[1], 8 * ElementCount(shape) * keys);
+    row_ = s_.group() / shape[1];
+    head_ = s_.group() % shape[1];
+    key_head_ = head_ / (shape[1] / problem_.input(1).shape[1]);
+    token_ = sequences_.Locate(row_);
+    const Value reach = scoring.window != 0 ? Min(scoring.window, token_.length) : token_.length;
+    const Value last = causal ? token_.position + 1 : Min(token_.position + reach, token_.length);
+    begin = Select(token_.is_token, Max(token_.position + 1 - reach, 0), 0);
+    end = Select(token_.is_token, last, 0);
+  }
+
+  Value QueryRow(const Value& /*query*/) override {
+    return RowOf(s_, problem_.input(0), row_, head_);
+  }
+  Value KeyRow(const Value& key) override { return Find(key, false); }
+  Value ValueRow(const Value& key) override { return Find(key, true); }
+  Value OutputRow(const Value& /*query*/) override {
+    return RowOf(s_, problem_.output(), row_, head_);
+  }
+  Value Exists(const Value& /*query*/) override { return true; }
+
+  Value Score(const Value& product, const Value& /*query*/, const Value& key) override {
+    Value score = product * double{scoring_.scale};
+    if (const double cap = scoring_.soft_cap; cap != 0) {
+      score = ApplyToFloats(Opcode::kTanh, score / cap, {}) * cap;
+    }
+    return Select(key < end, score, -kInfinity);
+  }
+
+ private:
+  // Later slots may hold NaN, which no weight cancels, so keys past the end repeat the last.
+  Value Find(const Value& key, bool value) {
+    const Value token = Min(key, end - 1);
+    if (sequences_.pages() == nullptr) {
+      return RowOf(s_, problem_.input(value ? 2 : 1), token_.first_row + token, key_head_);
+    }
+    const SequenceReader::Slot slot = sequences_.SlotOf(token_.sequence, token, key_head_);
+    return value ? slot.value : slot.key;
+  }
+
+  Shader& s_;
+  const Problem& problem_;
+  const Scoring& scoring_;
+  SequenceReader sequences_;
+  Value row_;
+  Value head_;
+  Value key_head_;
+  SequenceReader::Row token_;
+};
+
+Prepared WithCheck(Shader& shader) {
+  Shader check(shader.problem(), 64);
+  SequenceReader(check).WriteCheck();
+  return MakeKernel({&check, &shader});
+}
+
+Prepared Attend(Problem& problem, const Scoring& scoring, bool causal) {
+  if (const char* reason = SequenceReader::Obstacle(problem)) return Decline(reason);
+  Shader shader(problem, kOneQuery.threads(), true);
+  PackedHeads heads(shader, scoring, causal);
+  if (!WriteAttention(shader, kOneQuery, heads)) return Decline("heads of this size");
+  return WithCheck(shader);
+}
+
+}  // namespace
+
+Prepared PreparePackedAttention(Problem& problem) {
+  const PackedAttentionOp& op = problem.op<PackedAttentionOp>();
+  return Attend(problem, op.scoring, op.causal);
+}
+
+Prepared PreparePagedAttention(Problem& problem) {
+  return Attend(problem, problem.op<PagedAttentionOp>().scoring, true);
+}
+
+// A thread for each element of a key, which stores that of the value too.
+Prepared PrepareAppendPages(Problem& problem) {
+  if (const char* reason = SequenceReader::Obstacle(problem)) return Decline(reason);
+  const Dims& shape = problem.input(1).shape;
+  Shader shader(problem, 128);
+  const SequenceReader sequences(shader);
+  shader.ForEach(ElementCount(shape), 256 * ElementCount(shape), [&](Value item) {
+    const Value element = item % shape[2];
+    const Value head = item / shape[2] % shape[1];
+    const SequenceReader::Row row = sequences.Locate(item / (shape[1] * shape[2]));
+    If(row.is_token, [&] {
+      const SequenceReader::Slot slot = sequences.SlotOf(row.sequence, row.position, head);
+      const auto store = [&](const Value& offset, int input) {
+        shader.Output().CopyFrom(offset, shader.Input(input),
+                                 shader.OffsetAt(problem.input(input), item), 1);
+      };
+      If(slot.exists, [&] {
+        store(slot.key + element * sequences.pages()->shape[3], 1);
+        store(slot.value + element, 2);
+      });
+    });
+  });
+  return WithCheck(shader);
+}
+
+}  // namespace tiercel::vulkan
