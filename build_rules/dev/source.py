@@ -17,6 +17,8 @@ from shell import ROOT, output
 # The library that defines each API, and the folder of its public headers. build_rules/source/
 # CMakeLists.txt calls `tiercel_library` or `tiercel_program` with each of these names.
 LIBRARIES = {"lite": ("//lite/api:api", "lite/include")}
+# The runtime opens it when it is asked for that device.
+VULKAN = "//dnn/vulkan:plugin"
 _PROGRAMS = {
     "bench": "//tools/bench:tiercel_bench",
     "list_operators": "//build_rules/release:list_operators",
@@ -32,12 +34,15 @@ _TEMPLATE = "build_rules/source"
 _BINDINGS = ["apple", "java", "web"]
 _GCC_ONLY = {"-fno-schedule-insns"}
 _THIRD_PARTY = "@deps//:"
+_VULKAN_HEADERS = tuple(f"{_THIRD_PARTY}{name}/" for name in ("spirv", "vk_video", "vulkan"))
 _COLD = ("//lite", "//serialization")
 _EXPORT = re.compile(r"^TIERCEL_(?:API|FALLIBLE)\b[^;(]*\b(tiercel_\w+)\(", re.MULTILINE)
 
 
 def _place(label: str) -> str:
     """Returns where a file goes in the package."""
+    if label.startswith(_VULKAN_HEADERS):
+        return f"third_party/{label.split('/', 3)[3]}"
     if label.startswith(_THIRD_PARTY):
         return f"third_party/{label.removeprefix(_THIRD_PARTY)}"
     return label.removeprefix("//").replace(":", "/")
@@ -93,6 +98,8 @@ def _files(graph: Graph, roots: Iterable[str]) -> dict[str, Path]:
     bazel.build(*sorted(labels & graph.generated))
 
     def find(label: str) -> Path:
+        if label.startswith(_VULKAN_HEADERS):
+            return environments.ensure("vulkan") / _place(label).removeprefix("third_party/")
         if label.startswith(_THIRD_PARTY):
             return environments.ensure("native") / label.removeprefix(_THIRD_PARTY)
         return bazel.built_file(label) if label in graph.generated else ROOT / _place(label)
@@ -108,7 +115,7 @@ def _tracked(*folders: str) -> list[str]:
 @functools.cache
 def write_package() -> Path:
     libraries = {name: label for name, (label, _) in LIBRARIES.items()}
-    roots = libraries | _PROGRAMS
+    roots = libraries | _PROGRAMS | {"vulkan": VULKAN}
     graph = Graph()
     files = _files(graph, roots.values())
     files |= {name: ROOT / name for name in _tracked(*_BINDINGS)}
@@ -130,6 +137,6 @@ def write_package() -> Path:
             files[place] = Path(folder) / place.replace("/", "_")
             files[place].write_text(text)
         files[notices.FILE_NAME] = Path(folder) / notices.FILE_NAME
-        notices.write_without_gcc(files[notices.FILE_NAME], [*libraries.values()], {})
+        notices.write_without_gcc(files[notices.FILE_NAME], [*libraries.values(), VULKAN], {})
         members = {place: files[place].resolve() for place in sorted(files)}
         return packages.write_tar(f"tiercel-{staging.version()}-cmake", members)

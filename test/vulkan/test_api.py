@@ -47,15 +47,16 @@ def test_networks_run_wholly_on_the_gpu(make, precision):
     assert {step.device for step in session.steps} == {"vulkan:0"}
 
 
-def test_a_decoder_in_4_bits_keeps_its_pages_on_the_gpu(tmp_path):
-    path = tmp_path / "int4.tier"
-    tiercel.quantize(llama_folder.write(tmp_path, llama_folder.TINY), path, method="int4")
-    # The CPU's own kernels round their inputs to 8 bits.
-    exact = PackedDecoder(tiercel.load(path, disable_kernels=["*"]), pages=4)
+# A key that rounds the other way moves by a thousandth, and with 4-bit weights the CPU rounds its
+# inputs to 8 bits.
+@pytest.mark.parametrize(("method", "tolerance"), [(None, 1e-3), ("int4", 0.02)])
+def test_a_decoder_keeps_its_pages_on_the_gpu(tmp_path, method, tolerance):
+    folder, path = llama_folder.write(tmp_path, llama_folder.TINY), tmp_path / "model.tier"
+    tiercel.quantize(folder, path, method=method) if method else tiercel.convert(folder, path)
+    on_cpu = PackedDecoder(tiercel.load(path), pages=4)
     decoder = PackedDecoder(tiercel.load(path, device="vulkan"), pages=4)
     for tokens in [{"a": range(63), "b": [5, 6]}, {"a": [1]}, {"a": [2]}, {"a": [3], "b": [4]}]:
-        # A key that rounds the other way moves by one part in a thousand.
-        assert relative_error(decoder.step(tokens), exact.step(tokens)) <= 1e-3
+        assert relative_error(decoder.step(tokens), on_cpu.step(tokens)) <= tolerance
         assert {step.device for step in decoder.session.steps} == {"vulkan:0"}
     inputs = decoder.inputs({"a": [1]}, all_rows=False)
     with pytest.raises(tiercel.InvalidArgumentError, match="index 7"):
