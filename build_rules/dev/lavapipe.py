@@ -1,5 +1,6 @@
 """Runs the Vulkan backend's tests on Mesa's lavapipe, a driver that computes on the CPU."""
 
+import functools
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -13,8 +14,15 @@ from shell import DIST, status
 
 KERNEL_TESTS = "//dnn/vulkan:vulkan_test"
 _RANDOM_GRAPHS = "//test/graphs:graphs_test"
-# With 32, lavapipe sums wrongly.
-_SUBGROUP_SIZES = (4, 8, 16)
+# The sizes of subgroup, and how many times fewer cases each gets: lavapipe compiles several times
+# more slowly for 8. With 32, it sums wrongly.
+_SUBGROUPS = {8: 5, 4: 1, 16: 1}
+
+
+@functools.cache
+def _cache() -> tempfile.TemporaryDirectory[str]:
+    """Spares each model the check of first use."""
+    return tempfile.TemporaryDirectory()
 
 
 def variables() -> dict[str, str]:
@@ -31,7 +39,10 @@ def variables() -> dict[str, str]:
         "VK_LAYER_REPORT_FLAGS": "error,warn,perf",
         "VK_LAYER_DEBUG_ACTION": "VK_DBG_LAYER_ACTION_LOG_MSG,VK_DBG_LAYER_ACTION_BREAK",
         "MESA_SHADER_CACHE_DISABLE": "true",
-        "TIERCEL_VULKAN_CACHE": "none",
+        # Compiling takes nearly all the time, and these two make it quickest.
+        "GALLIVM_PERF": "nopt",
+        "LP_NATIVE_VECTOR_WIDTH": "128",
+        "TIERCEL_VULKAN_CACHE": _cache().name,
     }
 
 
@@ -59,10 +70,10 @@ def run_kernel_tests(results: Results, every: int) -> None:
     settings = [
         {
             "LP_NATIVE_VECTOR_WIDTH": str(32 * size),
-            "TIERCEL_CHECK_EVERY": str(every),
-            "TIERCEL_CHECK_FIRST": str(number * every // len(_SUBGROUP_SIZES)),
+            "TIERCEL_CHECK_EVERY": str(every * sparseness),
+            "TIERCEL_CHECK_FIRST": str(number * every // len(_SUBGROUPS)),
         }
-        for number, size in enumerate(_SUBGROUP_SIZES)
+        for number, (size, sparseness) in enumerate(_SUBGROUPS.items())
     ]
     _run_each(results, KERNEL_TESTS, settings)
 

@@ -1,4 +1,5 @@
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <numeric>
@@ -155,6 +156,7 @@ TEST_F(Runtime, TheValidationLayersStopAtAMissingBarrier) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto race = [&] {
     Open();
+    dup2(STDERR_FILENO, STDOUT_FILENO);  // The layers print to the second.
     device_->context().api.vkCmdPipelineBarrier = [](auto... /*arguments*/) {};
     static_cast<void>(AddTwo());
   };

@@ -130,7 +130,7 @@ def test_without_a_usable_loader_it_is_an_error(tmp_path):
 
 
 def test_a_bad_setting_is_named():
-    message = cli("bench", DIGITS / "digits.onnx", exit_code=2, TIERCEL_VULKAN_SUBGROUPS="no")
+    message = cli("bench", DIGITS / "digits.onnx", exit_code=1, TIERCEL_VULKAN_SUBGROUPS="no")
     assert "TIERCEL_VULKAN_SUBGROUPS" in message
 
 
