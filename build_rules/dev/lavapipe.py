@@ -70,6 +70,9 @@ def run_kernel_tests(results: Results, every: int) -> None:
     settings = [
         {
             "LP_NATIVE_VECTOR_WIDTH": str(32 * size),
+            # With 16 lanes, lavapipe's own compiler crashes on these two.
+            "TIERCEL_VULKAN_INT64": str(int(size < 16)),
+            "TIERCEL_VULKAN_COOPERATIVE_MATRICES": str(int(size < 16)),
             "TIERCEL_CHECK_EVERY": str(every * sparseness),
             "TIERCEL_CHECK_FIRST": str(number * every // len(_SUBGROUPS)),
         }
