@@ -20,6 +20,9 @@ namespace tiercel::cuda {
 // Algorithms that nothing else calls have no header. Their definitions say what they take.
 namespace attention {
 Prepared PrepareFewQueries(Problem& problem);
+Prepared PrepareSequenceMma(Problem& problem);
+Prepared PrepareSequenceSimt(Problem& problem);
+Prepared PrepareAppendPages(Problem& problem);
 }  // namespace attention
 namespace conv {
 Prepared PrepareTinyConv(Problem& problem);
@@ -46,6 +49,8 @@ Prepared PrepareBlasMatMul(Problem& problem);
 Prepared PreparePlainMatMul(Problem& problem);
 Prepared PrepareFewRowsByBlocks(std::span<Problem> members);
 Prepared PrepareExpandedBlocks(Problem& problem);
+Prepared PrepareBlockGather(Problem& problem);
+Prepared PrepareExperts(Problem& problem);
 }  // namespace gemm
 namespace indexing {
 Prepared PrepareGather(Problem& problem);
@@ -102,6 +107,8 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily,
      {"block_matmul.few_rows", BlockMatMulOp::kId, Alone<gemm::PrepareFewRowsByBlocks>}},
     {kSimtFamily, {"block_matmul.expanded", BlockMatMulOp::kId, gemm::PrepareExpandedBlocks}},
+    {kSimtFamily, {"block_gather.units", BlockGatherOp::kId, gemm::PrepareBlockGather}},
+    {kSimtFamily, {"expert_matmul.warps", ExpertMatMulOp::kId, gemm::PrepareExperts}},
 
     {kSimtFamily, {"conv.tiny", ConvOp::kId, conv::PrepareTinyConv}},
     {kMmaFamily, {"conv.depthwise_mma", ConvOp::kId, conv::PrepareDepthwiseMma}},
@@ -123,6 +130,13 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kHopperFamily, {"attention.wgmma", AttentionOp::kId, attention::PrepareSm90Attention}},
     {kMmaFamily, {"attention.mma", AttentionOp::kId, attention::PrepareMmaAttention}},
     {kSimtFamily, {"attention.simt", AttentionOp::kId, attention::PrepareSimtAttention}},
+
+    {kMmaFamily, {"packed_attention.mma", PackedAttentionOp::kId, attention::PrepareSequenceMma}},
+    {kSimtFamily,
+     {"packed_attention.simt", PackedAttentionOp::kId, attention::PrepareSequenceSimt}},
+    {kMmaFamily, {"paged_attention.mma", PagedAttentionOp::kId, attention::PrepareSequenceMma}},
+    {kSimtFamily, {"paged_attention.simt", PagedAttentionOp::kId, attention::PrepareSequenceSimt}},
+    {kSimtFamily, {"append_pages.tokens", AppendPagesOp::kId, attention::PrepareAppendPages}},
 
     {kSimtFamily, {"norm.registers", NormOp::kId, norm::PrepareRowNorm}},
     {kSimtFamily, {"norm.generated", NormOp::kId, norm::PrepareNorm}},

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dnn/cuda/attention/params.h"
-#include "dnn/cuda/device/vectors.cuh"
+#include "dnn/cuda/attention/weights.cuh"
 
 // Where an attention kernel finds its operands. Needs Mask, kMaskKind, kGroup and kCausal.
 
@@ -53,18 +53,6 @@ struct QueryRows {
   int key_head;
   int keys;  // How many some row sees.
 };
-
-// What turns a row's weighted sum into its result. A total is NaN, about 1 and more, or zero
-// where the row sees no key.
-inline float Normalizer(float total) {
-  const float inverse = Reciprocal(total);
-  return total == 0 ? 0 : inverse;
-}
-
-// What scores are measured from. Until a row has seen a key its maximum is no use for that.
-inline float Origin(float maximum) { return maximum == -Infinity() ? 0 : maximum; }
-
-inline constexpr float kLog2E = 1.44269504f;
 
 // A mask's value as an exponent of 2. The lowest floats must stay finite: a row of them is an even
 // average, not a hidden row.

@@ -1,8 +1,7 @@
 #include <algorithm>
-#include <cstring>
 
 #include "dnn/core/dispatch.h"
-#include "dnn/core/weight_blocks.h"
+#include "dnn/cuda/gemm/block_packing.h"
 #include "dnn/cuda/gemm/few_rows_step.h"
 
 namespace tiercel::cuda::gemm {
@@ -13,31 +12,7 @@ constexpr int64_t kMostRows = 16;
 constexpr int kRowsAtOnce = 4;
 
 PackedBlocks LayoutOf(const Problem& problem) {
-  const auto& op = problem.op<BlockMatMulOp>();
-  const Dims& shape = problem.input(1).shape;
-  return {static_cast<int>(shape[0]), static_cast<int>(shape[1]), op.block, op.bits};
-}
-
-void DescribeUnits(const PackedBlocks& layout, KernelBuilder& builder) {
-  builder.Constant("kBits", layout.bits);
-  builder.Constant("kBlock", layout.block);
-}
-
-Result<const void*> PackBlocks(Problem& problem) {
-  const PackedBlocks layout = LayoutOf(problem);
-  const size_t code_bytes = size_t{1} * layout.block * layout.bits / 8;
-  const Packing packing = {"cuda blocks", {layout.block, layout.bits}};
-  return problem.Pack(
-      1, packing, layout.bytes(), [&](const tiercel::Constant& source, void* packed) {
-        auto* bytes = static_cast<uint8_t*>(packed);
-        for (int64_t i = 0; i < layout.count(); ++i) {
-          const WeightBlock block = ReadBlock(problem.op<BlockMatMulOp>(), source.data, i);
-          std::memcpy(bytes + i * code_bytes, block.codes, code_bytes);
-          std::memcpy(bytes + layout.scales() + i * sizeof(float), &block.scale, sizeof(float));
-          bytes[layout.zero_points() + i] = static_cast<uint8_t>(block.zero_point);
-        }
-        return Status();
-      });
+  return gemm::LayoutOf(problem.op<BlockMatMulOp>(), problem.input(1));
 }
 
 // The workspace holds the matrix, and then the GEMM's own.
@@ -89,7 +64,7 @@ Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
   step.Describe(builder);
   TIERCEL_ASSIGN(const Function* function,
                  builder.Compile(device, "gemm/block_quantized_rows.cuh", "block_rows"));
-  TIERCEL_ASSIGN(const void* weights, PackBlocks(step.matmul));
+  TIERCEL_ASSIGN(const void* weights, PackBlocks(step.matmul, 1, LayoutOf(step.matmul)));
   return step.NewKernel(function, config, weights);
 }
 
@@ -134,7 +109,7 @@ Prepared PrepareExpandedBlocks(Problem& problem) {
   DescribeUnits(kernel.layout, builder);
   TIERCEL_ASSIGN(kernel.expand,
                  builder.Compile(device, "gemm/block_quantized_expand.cuh", "expand_blocks"));
-  TIERCEL_ASSIGN(kernel.weights, PackBlocks(problem));
+  TIERCEL_ASSIGN(kernel.weights, PackBlocks(problem, 1, kernel.layout));
   prepared.workspace_bytes = kernel.matrix_bytes + matmul.workspace_bytes;
   return prepared;
 }
