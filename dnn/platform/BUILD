@@ -15,6 +15,13 @@ SEPARATE = [
     "file_system.*",
     "private_files.*",
     "process.*",
+    "small_pages.*",
+]
+
+# The other sources here are for POSIX systems, and have a twin in windows/ if the runtime uses them.
+EVERYWHERE = [
+    "fork_guard.cc",
+    "processor.cc",
 ]
 
 filegroup(
@@ -27,10 +34,16 @@ filegroup(
 
 tiercel_runtime_library(
     name = "platform",
-    srcs = glob(
-        ["*.cc"],
-        exclude = SEPARATE + ["*_test.cc"],
-    ),
+    srcs = EVERYWHERE + select({
+        "@platforms//os:windows": glob(
+            ["windows/*"],
+            exclude = ["windows/process.cc"],
+        ) + ["condition.h"],
+        "//conditions:default": glob(
+            ["*.cc"],
+            exclude = SEPARATE + EVERYWHERE + ["*_test.cc"],
+        ),
+    }),
     hdrs = [":headers"],
 )
 
@@ -63,8 +76,18 @@ tiercel_runtime_library(
 
 tiercel_runtime_library(
     name = "process",
-    srcs = ["process.cc"],
+    srcs = select({
+        "@platforms//os:windows": ["windows/process.cc"],
+        "//conditions:default": ["process.cc"],
+    }),
     hdrs = ["process.h"],
+)
+
+tiercel_runtime_library(
+    name = "small_pages",
+    srcs = ["small_pages.cc"],
+    hdrs = ["small_pages.h"],
+    visibility = ["//text/generation:__pkg__"],
 )
 
 tiercel_test(
