@@ -48,6 +48,7 @@ Prepared PrepareFewRows(std::span<Problem> members);
 Prepared PrepareBlasMatMul(Problem& problem);
 Prepared PreparePlainMatMul(Problem& problem);
 Prepared PrepareFewRowsByBlocks(std::span<Problem> members);
+Prepared PrepareBlockMma(Problem& problem);
 Prepared PrepareExpandedBlocks(Problem& problem);
 Prepared PrepareBlockGather(Problem& problem);
 Prepared PrepareExperts(Problem& problem);
@@ -104,6 +105,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kLibraryFamily, {"matmul.cublaslt_then_map", MatMulOp::kId, ThenMap<gemm::PrepareBlasMatMul>}},
     {kSimtFamily, {"matmul.plain", MatMulOp::kId, gemm::PreparePlainMatMul}},
 
+    {kMmaFamily, {"block_matmul.mma", BlockMatMulOp::kId, gemm::PrepareBlockMma}},
     {kSimtFamily,
      {"block_matmul.few_rows", BlockMatMulOp::kId, Alone<gemm::PrepareFewRowsByBlocks>}},
     {kSimtFamily, {"block_matmul.expanded", BlockMatMulOp::kId, gemm::PrepareExpandedBlocks}},

@@ -10,6 +10,8 @@ namespace {
 // Each four read the weights again, so for more it pays to expand them for the tensor cores.
 constexpr int64_t kMostRows = 16;
 constexpr int kRowsAtOnce = 4;
+// On tensor cores each 32 rows widen the weights again.
+constexpr int64_t kMostMmaRows = 128;
 
 PackedBlocks LayoutOf(const Problem& problem) {
   return gemm::LayoutOf(problem.op<BlockMatMulOp>(), problem.input(1));
@@ -65,6 +67,39 @@ Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
   TIERCEL_ASSIGN(const Function* function,
                  builder.Compile(device, "gemm/block_quantized_rows.cuh", "block_rows"));
   TIERCEL_ASSIGN(const void* weights, PackBlocks(step.matmul, 1, LayoutOf(step.matmul)));
+  return step.NewKernel(function, config, weights);
+}
+
+// Takes more rows than the kernel above has in one pass, in 16 bits.
+Prepared PrepareBlockMma(Problem& problem) {
+  auto& device = problem.device<CudaDevice>();
+  FewRowsStep step({&problem, 1});
+  if (!IsHalfWidth(problem.ComputeType(0))) return Decline("float32");
+  if (step.rows <= kRowsAtOnce || step.rows > kMostMmaRows)
+    return Decline("up to 4 rows, or more than 128");
+  if (step.k_size == 0 || step.k_size % kUnitCodes != 0)
+    return Decline("K is not a multiple of 16");
+  const int row_tiles = step.rows <= 8 ? 1 : step.rows <= 16 ? 2 : 4;
+  const int64_t row_blocks = CeilDiv(step.rows, 8 * row_tiles);
+  // Wider blocks read the rows half as often, but must still fill the GPU.
+  const int column_tiles =
+      row_blocks * CeilDiv(step.columns, 32) >= device.limits().multiprocessors ? 2 : 1;
+  const int warps = 16 / column_tiles;
+  RequireRows(problem, problem.ComputeType(0), step.k_size, 16);
+  if (const char* reason = step.Bind(warps * kWarpSize)) return Decline(reason);
+  const LaunchConfig config = {
+      .grid = {row_blocks, CeilDiv(step.columns, 16 * column_tiles)},
+      .block = {warps * kWarpSize},
+      .static_shared_bytes = int64_t{4} * warps * 8 * row_tiles * MmaPartsPitch(16 * column_tiles)};
+  if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
+  KernelBuilder builder;
+  builder.Constant("kRowTiles", row_tiles);
+  builder.Constant("kColumnTiles", column_tiles);
+  DescribeUnits(LayoutOf(problem), builder);
+  step.Describe(builder);
+  TIERCEL_ASSIGN(const Function* function,
+                 builder.Compile(device, "gemm/block_quantized_mma.cuh", "block_mma"));
+  TIERCEL_ASSIGN(const void* weights, PackBlocks(problem, 1, LayoutOf(problem)));
   return step.NewKernel(function, config, weights);
 }
 

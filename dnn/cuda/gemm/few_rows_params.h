@@ -52,5 +52,7 @@ struct PackedBlocks {
   int bits;
 };
 inline constexpr int kExpandThreads = 256;
+// In floats, of a row of one warp's sums on tensor cores. The padding spreads them over all banks.
+constexpr int MmaPartsPitch(int columns) { return columns + 4; }
 
 }  // namespace tiercel::cuda::gemm

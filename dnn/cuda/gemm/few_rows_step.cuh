@@ -100,6 +100,7 @@ class RowMaker {
 
 // One element's epilogue, for a thread that has one.
 struct ElementEpilogue {
+  ElementEpilogue() = default;
   // Reads only constants.
   ElementEpilogue(const Addresses& a, const FewRowsParams& p, bool has_row, long long row,
                   int column)

@@ -47,6 +47,18 @@ check::Cases BlockGroups(Precision precision) {
   });
 }
 
+// Each shape of tile, ragged on every side, and with warps that get no step or several.
+check::Cases BlocksForTensorCores(Precision p) {
+  using check::BlockMatMulCase;
+  return {BlockMatMulCase(p, {{}, 4, 32}, Floats({5, 576}), 72, {.residual = true}),
+          BlockMatMulCase(p, {{}, 8, 64}, Floats({2, 7, 2192}), 19, {.bias = true}),
+          BlockMatMulCase(p, {{}, 2, 16}, Floats({33, 16}).Within({33, 20}), 1),
+          BlockMatMulCase(p, {{}, 4, 80}, Floats({8, 80}).StoredAs(DType::kFloat32), 4500)
+              .Into(check::Spec().StoredAs(DType::kFloat32)),
+          BlockMatMulCase(p, {{}, 4, 128}, Floats({37, 592}).Within({37, 600}), 2130,
+                          {0.5, true, true, true, Activation::kSilu})};
+}
+
 struct FewRowsTest : PrecisionTest {
   // Expanded weights go into the general GEMMs.
   FewRowsTest()
@@ -83,13 +95,23 @@ TEST_P(FewRowsTest, Blocks) {
     if (!EpilogueOf(cases[i].steps[0].op())->empty()) continue;
     EXPECT_THAT(reports[i].accepted, Contains("block_matmul.expanded")) << cases[i].name;
   }
-  EXPECT_THAT(checker.Unexercised("block_matmul."), testing::IsEmpty());
+  EXPECT_THAT(checker.Unexercised("block_matmul.few_rows"), testing::IsEmpty());
   Check({}, BlockGroups(GetParam()), "rows_block_matmul.few_rows");
+}
+
+TEST_P(FewRowsTest, BlocksOnTensorCores) {
+  if (!OnTensorCores()) GTEST_SKIP() << "the kernel multiplies 16-bit floats on tensor cores";
+  Check({}, BlocksForTensorCores(GetParam()), "block_matmul.mma");
 }
 
 TEST(FewRowsOnADescribedGpu, TheOldestTakesBlocks) {
   EXPECT_THAT(Choices(Card::kT4, {"*.few_rows"}, {BlockGroups(kFp16)[0]}),
               testing::ElementsAre("rows_block_matmul.few_rows"));
+}
+
+TEST(FewRowsOnADescribedGpu, AmpereMultipliesBlocksOnTensorCores) {
+  EXPECT_THAT(Choices(Card::kA100, {"block_matmul.mma"}, {BlocksForTensorCores(kBf16)[0]}),
+              testing::ElementsAre("block_matmul.mma"));
 }
 
 TEST(FewRowsOnADescribedGpu, HopperTakesASingleRow) {
