@@ -143,6 +143,17 @@ def test_decoder_matches_its_class(name, tmp_path, device):
     assert error_of_decoding(tiercel.load(tmp_path, device=device), original) < CACHE_ERROR
 
 
+# Each step then rounds as the pages do, and bfloat16 has three bits fewer.
+@pytest.mark.parametrize(("precision", "roundings"), [("fp16", 4), ("bf16", 32)])
+@pytest.mark.parametrize("name", ["llama-tied", "qwen3", "gemma2", "phi3"])
+def test_decoder_in_16_bits(name, precision, roundings, tmp_path, device):
+    if device == "cpu":
+        pytest.skip("needs --device cuda")
+    original = save_decoder(name, tmp_path)
+    model = tiercel.load(tmp_path, device=device, precision=precision)
+    assert error_of_decoding(model, original) < roundings * CACHE_ERROR
+
+
 @pytest.mark.parametrize("name", OLDER_SETTINGS)
 def test_older_form_of_the_settings(name, tmp_path, device):
     original = save_decoder(name, tmp_path, max_shard_size="100KB")
