@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "convert/padding.h"
 #include "graph/optimizer.h"
 #include "lite/c_error.h"
 #include "serialization/lowering/blocker_collector.h"
@@ -26,6 +27,8 @@ std::vector<const char*> Pointers(const Names& names) {
 Result<graph::OptimizeOptions> ReadOptimizeOptions(const tiercel_convert_options& given) {
   graph::OptimizeOptions options;
   options.optimize = given.skip_optimization == 0;
+  if (given.skip_padding != 0 && !options.optimize)
+    return Error(StatusCode::kInvalidArgument, "skip_padding needs the optimizer");
   TIERCEL_ASSIGN(options.keep_fp32,
                  ReadNames(given.fp32_nodes, given.fp32_node_count, "fp32_nodes"));
   TIERCEL_ASSIGN(
@@ -76,6 +79,7 @@ Result<format::FileImage> Compile(const char* source, const tiercel_convert_opti
                 .collector = options.on_blocker != nullptr ? &collector : nullptr});
     TIERCEL_TRY(ReportBlockers(collector, options));
     if (!graph.ok()) return std::move(graph).status();
+    if (options.skip_padding != 0) TIERCEL_TRY(SkipPadding(*graph));
     std::vector<std::string_view> rewrites;
     if (options.on_rewrite != nullptr) optimizing.trace = &rewrites;
     TIERCEL_TRY(graph::Optimize(*graph, optimizing));

@@ -58,26 +58,40 @@ Model LoadConverted(const Converted& converted, const ModelOptions& options) {
   return convert_detail::LoadConverted(converted.bytes, options);
 }
 
+ConvertOptions ForLoading(const ModelOptions& options, bool is_tier, bool optimize,
+                          bool allow_newer_opsets, bool skip_padding) {
+  if (is_tier && skip_padding) {
+    throw Error(TIERCEL_INVALID_ARGUMENT,
+                "the model is converted already: skip_padding needs its source");
+  }
+  ConvertOptions converting = convert_detail::ForLoading(options, optimize, allow_newer_opsets);
+  converting.skip_padding = skip_padding;
+  return converting;
+}
+
 Loaded LoadFile(const std::string& path, const ModelOptions& options, bool optimize,
-                bool allow_newer_opsets) {
-  if (convert_detail::IsTierFile(path)) return {LoadAny(path, options, optimize), std::nullopt};
-  const Converted converted = {
-      ConvertToBytes(path, convert_detail::ForLoading(options, optimize, allow_newer_opsets))};
+                bool allow_newer_opsets, bool skip_padding) {
+  const bool is_tier = convert_detail::IsTierFile(path);
+  const ConvertOptions converting =
+      ForLoading(options, is_tier, optimize, allow_newer_opsets, skip_padding);
+  if (is_tier) return {LoadAny(path, options, optimize), std::nullopt};
+  const Converted converted = {ConvertToBytes(path, converting)};
   return {LoadConverted(converted, options), converted};
 }
 
 Loaded LoadBytes(const nb::bytes& bytes, const ModelOptions& options, bool optimize,
-                 bool allow_newer_opsets) {
+                 bool allow_newer_opsets, bool skip_padding) {
   const std::shared_ptr<const void> data(Share(bytes), bytes.data());
   const size_t size = bytes.size();
   const WithoutGil released;
-  if (tiercel_is_tier_data(data.get(), size) != 0)
-    return {LoadAnyMemory(data, size, options, optimize), std::nullopt};
+  const bool is_tier = tiercel_is_tier_data(data.get(), size) != 0;
+  const ConvertOptions converting =
+      ForLoading(options, is_tier, optimize, allow_newer_opsets, skip_padding);
+  if (is_tier) return {LoadAnyMemory(data, size, options, optimize), std::nullopt};
   tiercel_bytes* result = nullptr;
-  convert_detail::WithCOptions(convert_detail::ForLoading(options, optimize, allow_newer_opsets),
-                               [&](const tiercel_convert_options* how) {
-                                 return tiercel_convert_memory(data.get(), size, how, &result);
-                               });
+  convert_detail::WithCOptions(converting, [&](const tiercel_convert_options* how) {
+    return tiercel_convert_memory(data.get(), size, how, &result);
+  });
   const Converted converted = {convert_detail::Own(result)};
   return {LoadConverted(converted, options), converted};
 }
@@ -98,13 +112,15 @@ uint64_t Checksum(const nb::ndarray<const uint8_t, nb::c_contig, nb::device::cpu
 
 void ConvertFile(const std::string& source, const std::string& target, const std::string& precision,
                  bool optimize, bool freeze_defaults,
-                 const std::vector<std::string>& custom_operators, bool allow_newer_opsets) {
+                 const std::vector<std::string>& custom_operators, bool allow_newer_opsets,
+                 bool skip_padding) {
   Convert(source, target,
           {.precision = precision,
            .optimize = optimize,
            .freeze_defaults = freeze_defaults,
            .custom_operators = custom_operators,
-           .allow_newer_opsets = allow_newer_opsets});
+           .allow_newer_opsets = allow_newer_opsets,
+           .skip_padding = skip_padding});
 }
 
 }  // namespace
@@ -141,9 +157,9 @@ void BindModel(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load_converted", LoadConverted, "converted"_a, "options"_a, ReleasesGil())
       .def_static("load_file", LoadFile, "path"_a, "options"_a, nb::kw_only(), "optimize"_a,
-                  "allow_newer_opsets"_a, ReleasesGil())
+                  "allow_newer_opsets"_a, "skip_padding"_a, ReleasesGil())
       .def_static("load_bytes", LoadBytes, "data"_a, "options"_a, nb::kw_only(), "optimize"_a,
-                  "allow_newer_opsets"_a)
+                  "allow_newer_opsets"_a, "skip_padding"_a)
       .def_prop_ro("device", &Model::device)
       .def_prop_ro("precision", &Model::precision)
       .def_prop_ro("inputs", &Model::inputs)
@@ -156,7 +172,7 @@ void BindModel(nb::module_& module) {
 
   module.def("convert", ConvertFile, nb::kw_only(), "source"_a, "target"_a, "precision"_a,
              "optimize"_a, "freeze_defaults"_a, "custom_operators"_a, "allow_newer_opsets"_a,
-             ReleasesGil());
+             "skip_padding"_a, ReleasesGil());
 }
 
 }  // namespace tiercel::python

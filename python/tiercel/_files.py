@@ -39,6 +39,7 @@ def convert(
     freeze_defaults: bool = False,
     custom_operators: Iterable[str] = (),
     allow_newer_opsets: bool = False,
+    skip_padding: bool = False,
 ) -> None:
     """Converts a model to a `.tier` file. After a failure `target` is as it was.
 
@@ -55,6 +56,8 @@ def convert(
         custom_operators: The node types, such as "com.example.Warp", that `load` will be given.
         allow_newer_opsets: Reads an ONNX opset that is newer than the newest known as that one,
             though what its operators compute may have changed.
+        skip_padding: Makes an encoder compute only the tokens that its attention mask keeps. Its
+            outputs at padded positions are then zero.
     """
     if isinstance(custom_operators, str) or not isinstance(custom_operators, Iterable):
         raise InvalidArgumentError(f"custom_operators: expected a list, found {custom_operators!r}")
@@ -69,6 +72,7 @@ def convert(
             freeze_defaults=bool(freeze_defaults),
             custom_operators=names,
             allow_newer_opsets=bool(allow_newer_opsets),
+            skip_padding=bool(skip_padding),
         )
 
 
@@ -88,6 +92,7 @@ def load(
     map_file: bool = False,
     operators: _operators.Operators | None = None,
     allow_newer_opsets: bool = False,
+    skip_padding: bool = False,
 ) -> Model:
     """Loads a `.tier`, ONNX or `.mge` model. Its contents decide the format, and not its name.
 
@@ -107,6 +112,7 @@ def load(
         operators: Functions for node types such as "com.example.Warp". Each takes the node's inputs
             as arrays and its attributes by keyword, and returns an array or a tuple of them.
         allow_newer_opsets: As for `convert`.
+        skip_padding: As for `convert`.
     """
     options = {
         "device": checked_text("device", device),
@@ -119,7 +125,11 @@ def load(
         "map_file": bool(map_file),
         "operators": _operators.to_native(operators),
     }
-    importing = {"optimize": bool(optimize), "allow_newer_opsets": bool(allow_newer_opsets)}
+    importing = {
+        "optimize": bool(optimize),
+        "allow_newer_opsets": bool(allow_newer_opsets),
+        "skip_padding": bool(skip_padding),
+    }
     with _sources.as_file(source, example_inputs, dynamic_shapes) as file:
         if isinstance(file, bytes | bytearray | memoryview):
             return open_model(Origin(bytes(file), options, importing))

@@ -67,7 +67,8 @@ class Origin:
         source, options = self._available_source(), _native.ModelOptions(**self.options)
         if isinstance(source, _native.Converted):
             return _native.Model.load_converted(source, options), self
-        importing = {"optimize": True, "allow_newer_opsets": False, **self.importing}
+        importing = {"optimize": True, "allow_newer_opsets": False, "skip_padding": False}
+        importing.update(self.importing)
         kept: File | bytes | None
         if isinstance(source, File):
             if source.stamp is not None:

@@ -3,7 +3,7 @@
 They need no PyTorch. Batch norms stay apart, and sizes are read from tensors as the model runs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -174,6 +174,17 @@ def bert() -> Example:
         x = n.layer_norm(n("Add", n.self_attention(x, mask), x))
         x = n.layer_norm(n("Add", n.mlp(x), x))
     return n.finish(x, n("Tanh", n.head(n("Gather", x, 0, axis=1), _WIDTH)))
+
+
+def biased_encoder(
+    between: Callable[[_Network, str], str], shape: Sequence[int | str] = ("batch", "length")
+) -> onnx.ModelProto:
+    """Two attentions on `x`, with `bias` added to each key's scores, and other steps between."""
+    n = _Network()
+    x = n.input("x", [*shape, _WIDTH], n.floats())
+    mask = n("Unsqueeze", n.input("bias", shape, n.floats()), [1, 2])
+    x = between(n, n.self_attention(x, mask))
+    return n.finish(n.self_attention(x, mask))[0]
 
 
 def decoder() -> Example:

@@ -38,6 +38,7 @@ struct CommonOptions {
 struct ConvertArguments {
   std::string target;                // Empty for the source's path with the extension .tier.
   std::vector<std::string> samples;  // To repair fp16 from.
+  bool skip_padding = false;
 };
 
 struct QuantizeArguments {

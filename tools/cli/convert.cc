@@ -21,6 +21,7 @@ void Convert(const CommonOptions& common, const ConvertArguments& arguments) {
   const Stopwatch stopwatch;
   ConvertOptions options = ConvertOptionsOf(common.model);
   options.precision = common.model.precision;
+  options.skip_padding = arguments.skip_padding;
   if (!arguments.samples.empty()) {
     if (options.precision != "fp16") throw Misuse("--repair needs --precision fp16");
     report.repair = FindOverflows(sampling);

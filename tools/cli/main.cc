@@ -211,6 +211,8 @@ int ParseAndRun(int argc, char** argv) {
       ->add_option("--repair", convert_arguments.samples,
                    "Keep in fp32 the steps that overflow fp16 on these inputs")
       ->type_name("[INPUT=]FILE");
+  convert->add_flag("--skip-padding", convert_arguments.skip_padding,
+                    "Make an encoder compute only the tokens that its mask keeps");
   AddImageOptions(*convert, common.image);
   convert->callback([&] { Convert(common, convert_arguments); });
 

@@ -53,6 +53,9 @@ typedef struct tiercel_convert_options {
   /* Nonzero reads an ONNX opset that is newer than the newest known as that one, though what its
    * operators compute may have changed. By default it is refused. */
   int64_t allow_newer_opsets;
+  /* Nonzero makes an encoder compute only the tokens that its attention mask keeps. Its outputs at
+   * padded positions are then zero. Any other model is refused. */
+  int64_t skip_padding;
 } tiercel_convert_options;
 
 /* The contents of a .tier file, aligned for tiercel_model_load_memory. */

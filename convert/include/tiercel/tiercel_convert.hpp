@@ -28,6 +28,7 @@ struct ConvertOptions {
   std::function<void(const char* name)> on_rewrite = {};
   std::function<void(const tiercel_blocker&)> on_blocker = {};
   bool allow_newer_opsets = false;
+  bool skip_padding = false;
 };
 
 namespace convert_detail {
@@ -68,6 +69,7 @@ void WithCOptions(const ConvertOptions& options, const ConvertWith& convert) {
   c_options.on_blocker = options.on_blocker ? OnBlocker : nullptr;
   c_options.context = const_cast<ConvertOptions*>(&options);
   c_options.allow_newer_opsets = options.allow_newer_opsets;
+  c_options.skip_padding = options.skip_padding;
   ThrowIfError(convert(&c_options));
 }
 
