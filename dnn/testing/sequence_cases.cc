@@ -115,6 +115,16 @@ Case Packed(Precision precision, const Batch& batch, const Heads& heads,
           {Rows(batch, heads.queries, heads.size), keys, keys, Offsets(batch)}};
 }
 
+// Enough for a search among them to take several rounds. Some have no rows.
+Batch Crowd(int64_t sequences) {
+  Batch batch = {.rows = {}, .padding = 1};
+  for (int64_t s = 0; s < sequences; ++s) {
+    batch.rows.push_back(s * 7 % 11 / 4);
+    batch.lengths.push_back(2 + s * 13 % 70);
+  }
+  return batch;
+}
+
 // With that element of the input, counted from the last input, replaced.
 Case Spoiled(Case one, size_t from_end, size_t element, double value) {
   std::vector<Spec>& inputs = one.steps[0].inputs;
@@ -137,10 +147,13 @@ Cases SequenceCases(Precision precision) {
       Paged(precision, mixed, {6, 2, 32}, {0.2f}),
       Paged(precision, {{150}, {340}}, {1, 1, 80}, {0.2f, 70, 1.5}),
       Paged(precision, {{20}, {70}}, {2, 1, 256}, {0.06f, 1}),
+      Paged(precision, Crowd(40), {2, 1, 16}, {0.25}),
+      Append(precision, Crowd(40), {1, 1, 16}),
       Append(precision, {{1}, {65}}, {1, 1, 16}),
       Append(precision, mixed, {3, 3, 24}),
       Packed(precision, {{1}}, {1, 1, 8}, {{0.3f}}),
       Packed(precision, {{5, 0, 70, 1, 129}, {}, 3}, {2, 2, 64}, {{0.125}}),
+      Packed(precision, Crowd(1100), {1, 1, 8}, {{0.3f}}),
       Packed(precision, {{40, 9}}, {3, 3, 32}, {{0.2f, 7}}),
       Packed(precision, {{150, 17}, {}, 70}, {4, 2, 24}, {{0.2f, 50, 2}, true}),
   };

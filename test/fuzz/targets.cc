@@ -78,11 +78,10 @@ std::string_view TakeLine(std::string_view& text) {
 // A Hugging Face folder: config.json on one line, and then model.safetensors.
 bool ReadFolder(std::string_view file) {
   const std::string_view config = TakeLine(file);
-  const Result<format::FileImage> image = Compile("the folder", nullptr, [&](const auto&) {
+  Result<format::FileImage> image = Compile("the folder", nullptr, [&](const auto&) {
     return huggingface::ImportMemory(config, std::as_bytes(std::span(file)));
   });
-  if (!image.ok())
-    return Succeeded(ToCError(Error(image.status().code(), "%s", image.status().message())));
+  if (!image.ok()) return Succeeded(ToCError(std::move(image).status()));
   std::string bytes(image->size(), '\0');
   image->CopyTo(reinterpret_cast<std::byte*>(bytes.data()));
   LoadAndRun(bytes);  // Its made-up offsets are mostly refused.
