@@ -52,8 +52,13 @@ struct WarpRows {
         MultiplyWide<Key>(scores + 8 * n, q[d], k);
       }
     }
-    Weigh(p, key + lane % 4 * 2, 0, scores);
-    Weigh(p, key + lane % 4 * 2, 1, scores + 2);
+#pragma unroll
+    for (float& score : scores) score = ScoreOf(p, score);
+    // The second row's keys begin and end no earlier than the first's.
+    const bool hides = key < seen[1].first || key + kTileKeys > seen[0].end;
+    if (__ballot_sync(~0u, hides) != 0) Hide(key + lane % 4 * 2, scores);
+    Weigh(0, scores);
+    Weigh(1, scores + 2);
     const int values = stage + kValuesAt + lane % 16 * kValuePitch + lane / 16 * 16;
 #pragma unroll
     for (int n = 0; n < kTileKeys / 16; ++n) {
@@ -66,17 +71,22 @@ struct WarpRows {
     }
   }
 
-  // Turns one row's pairs of scores, 4 floats and 8 keys apart, into weights. A slot that holds no
-  // token may give NaN, so a hidden score is replaced and not added to.
-  __forceinline__ void Weigh(const SequenceParams& p, int key, int h, float* scores) {
+  // `key` is this lane's first. A slot that holds no token may give NaN, so a hidden score is
+  // replaced and not added to.
+  __forceinline__ void Hide(int key, float* scores) const {
+#pragma unroll
+    for (int i = 0; i < kTileKeys / 2; ++i) {
+      const int position = key + i / 4 * 8 + i % 2;
+      const KeyRange& range = seen[i / 2 % 2];
+      if (position < range.first || position >= range.end) scores[i] = -Infinity();
+    }
+  }
+
+  // Turns one row's pairs of scores, 4 floats and 8 keys apart, into weights.
+  __forceinline__ void Weigh(int h, float* scores) {
     const float earlier = top[h];
 #pragma unroll
-    for (int i = 0; i < kTileKeys / 4; ++i) {
-      const int position = key + i / 2 * 8 + i % 2;
-      float& score = scores[i / 2 * 4 + i % 2];
-      score = position >= seen[h].first && position < seen[h].end ? ScoreOf(p, score) : -Infinity();
-      top[h] = fmaxf(top[h], score);
-    }
+    for (int i = 0; i < kTileKeys / 4; ++i) top[h] = fmaxf(top[h], scores[i / 2 * 4 + i % 2]);
     top[h] = MaxOverLanes<4>(top[h]);
     const float origin = Origin(top[h]);
     const float decay = Exp2(earlier - origin);
