@@ -143,6 +143,21 @@ cc_library(
 )
 
 cc_library(
+    name = "pcre2",
+    srcs = ["text/lib/libpcre2-8.so.0"],
+    hdrs = ["text/include/pcre2.h"],
+    defines = ["PCRE2_CODE_UNIT_WIDTH=8"],
+    strip_include_prefix = "text/include",
+)
+
+cc_library(
+    name = "utf8proc",
+    srcs = ["text/lib/libutf8proc.so.3"],
+    hdrs = ["text/include/utf8proc.h"],
+    strip_include_prefix = "text/include",
+)
+
+cc_library(
     name = "zlib",
     hdrs = [
         "include/zconf.h",

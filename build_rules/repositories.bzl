@@ -15,6 +15,8 @@ def _deps_repository(ctx):
     ctx.symlink(server_prefix + "/include", "boost")
     ctx.symlink(server_prefix + "/include/prometheus", "prometheus/include/prometheus")
     ctx.symlink(server_prefix + "/lib", "prometheus/lib")
+    for folder in ["include", "lib"]:
+        ctx.symlink(ctx.os.environ["TIERCEL_TEXT_PREFIX"] + "/" + folder, "text/" + folder)
     ctx.symlink(
         python_prefix + "/lib/python3.11/site-packages/onnx/onnx-ml.proto",
         "onnx/onnx-ml.proto",
@@ -30,6 +32,7 @@ deps_repository = repository_rule(
         "TIERCEL_NATIVE_PREFIX",
         "TIERCEL_PYTHON_PREFIX",
         "TIERCEL_SERVER_PREFIX",
+        "TIERCEL_TEXT_PREFIX",
     ],
     local = True,
 )

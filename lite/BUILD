@@ -2,9 +2,19 @@ load("//build_rules:defs.bzl", "tiercel_runtime_library")
 
 tiercel_runtime_library(
     name = "headers",
-    hdrs = glob(["include/tiercel/*"]),
+    hdrs = glob(
+        ["include/tiercel/*"],
+        exclude = ["include/tiercel/tiercel_attachments.h"],
+    ),
     includes = ["include"],
     visibility = ["//visibility:public"],
+)
+
+tiercel_runtime_library(
+    name = "attachments_header",
+    hdrs = ["include/tiercel/tiercel_attachments.h"],
+    visibility = ["//visibility:public"],
+    deps = [":headers"],
 )
 
 tiercel_runtime_library(
@@ -14,6 +24,7 @@ tiercel_runtime_library(
     visibility = [
         "//convert:__subpackages__",
         "//lite:__subpackages__",
+        "//text:__subpackages__",
     ],
     deps = [
         ":headers",

@@ -30,6 +30,7 @@ def command(verb: str, *arguments: Argument) -> list[Argument]:
         f"--repo_env=TIERCEL_PYTHON_PREFIX={environments.ensure('python')}",
         f"--repo_env=TIERCEL_BINDINGS_PREFIX={environments.ensure('bindings')}",
         f"--repo_env=TIERCEL_SERVER_PREFIX={environments.ensure('server')}",
+        f"--repo_env=TIERCEL_TEXT_PREFIX={environments.ensure('text')}",
         f"--repo_env=TIERCEL_ARM64_PREFIX={environments.CACHE / 'arm64'}",
         f"--repo_env=TIERCEL_GOOGLETEST={environments.find_googletest() or ''}",
         f"--repo_env=TIERCEL_CUDA_PREFIX={environments.find_cuda() or ''}",

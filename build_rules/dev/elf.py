@@ -30,7 +30,7 @@ def bundle_dependencies(binaries: list[Path], folder: Path) -> None:
 
     The copies find each other, because conda-forge's libraries search their own folder.
     """
-    toolchain = [environments.ensure(name) / "lib" for name in ("native", "server")]
+    toolchain = [environments.ensure(name) / "lib" for name in ("text", "native", "server")]
     patchelf = environments.native_tool("patchelf")
     folder.mkdir(parents=True, exist_ok=True)
     pending = list(binaries)

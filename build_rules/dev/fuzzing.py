@@ -18,7 +18,7 @@ _LARGEST_FILE = 32 << 10
 _LIMITS = [f"-max_len={_LARGEST_FILE}", "-timeout=10", "-rss_limit_mb=2560"]
 _FUNCTION = re.compile(r"COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) .* (\S+):\d+$", re.MULTILINE)
 _OUR_FOLDER = re.compile(
-    r"(?:^|cwd/)(?:\./)?((?:convert|dnn|serialization|tools/cli)/\w+(?=/)|graph|lite|tools/serve)/"
+    r"(?:^|cwd/)(?:\./)?((?:convert|dnn|serialization|text|tools/cli)/\w+(?=/)|graph|lite|tools/serve)/"
 )
 
 TARGETS = sorted(folder.name for folder in _KEPT.glob("*"))
@@ -39,7 +39,7 @@ def _record_seeds() -> Path:
 def _variables(target: str) -> dict[str, str]:
     return {
         "TIERCEL_FUZZ_TARGET": target,
-        "LD_LIBRARY_PATH": str(environments.ensure("native") / "lib"),
+        "LD_LIBRARY_PATH": ":".join(f"{environments.ensure(e)}/lib" for e in ("text", "native")),
         "ASAN_OPTIONS": "detect_container_overflow=0:quarantine_size_mb=64",
         "ASAN_SYMBOLIZER_PATH": str(environments.ensure("fuzz") / "bin/llvm-symbolizer"),
         "UBSAN_OPTIONS": "print_stacktrace=1",

@@ -105,6 +105,8 @@ def _of_libraries(labels: Sequence[str], flags: Sequence[str]) -> set[_Notice]:
             notices.add(_of_onnx())
             continue
         environment, owned = _LINKED_FOLDERS.get(file.partition("/")[0], ("native", file))
+        if file.startswith("text/"):
+            environment, owned = file.split("/", 1)
         if file in _NOTICES_IN_HEADERS:
             title, header = _NOTICES_IN_HEADERS[file]
             notices.add(_of_header(title, environments.ensure(environment) / header))

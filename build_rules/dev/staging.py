@@ -16,6 +16,7 @@ _LITE = "//build_rules/release:libtiercel_lite.so"
 _LITE_ARCHIVE = "//build_rules/release:libtiercel_lite.a"
 _CUDA = "//build_rules/release:libtiercel_cuda.so"
 _CONVERT = "//build_rules/release:libtiercel_convert.so"
+_TEXT = "//build_rules/release:libtiercel_text.so"
 _ABI3_MODULE = "//python/native:_native.abi3.so"
 _MODULES = ["//python/native:_native.cpython-311-x86_64-linux-gnu.so", _ABI3_MODULE]
 _LIST_OPERATORS = "//build_rules/release:list_operators"
@@ -51,7 +52,7 @@ def _copy_runtime(prefix: Path, arm64: bool) -> None:
     shutil.copytree(
         ROOT / "build_rules/release/files",
         lib,
-        ignore=None if prefix == DIST else shutil.ignore_patterns("*convert*"),
+        ignore=None if prefix == DIST else shutil.ignore_patterns("*convert*", "*text*"),
         copy_function=lambda source, copy: Path(copy).write_text(
             Path(source).read_text().replace("@VERSION@", version())
         ),
@@ -65,9 +66,11 @@ def _stage_native(with_cuda: bool) -> None:
     if with_cuda:
         _install(_CUDA, lib)
     convert = _install(_CONVERT, lib, "$ORIGIN:$ORIGIN/tiercel")
+    text = _install(_TEXT, lib, "$ORIGIN:$ORIGIN/tiercel")
     cli = _install(CLI, DIST / "bin", "$ORIGIN/../lib:$ORIGIN/../lib/tiercel")
-    elf.bundle_dependencies([convert, cli], lib / "tiercel")
-    shutil.copytree(ROOT / "convert/include", DIST / "include", dirs_exist_ok=True)
+    elf.bundle_dependencies([convert, text, cli], lib / "tiercel")
+    for folder in ("convert", "text"):
+        shutil.copytree(ROOT / folder / "include", DIST / "include", dirs_exist_ok=True)
 
 
 def _write_stub() -> None:
@@ -102,7 +105,8 @@ def _stage_python(with_cuda: bool) -> None:
 
 def stage() -> None:
     with_cuda = environments.find_cuda() is not None
-    labels = [CLI, _LITE, _LITE_ARCHIVE, _CONVERT, *_MODULES, *([_CUDA] if with_cuda else [])]
+    labels = [CLI, _LITE, _LITE_ARCHIVE, _CONVERT, _TEXT, *_MODULES]
+    labels += [_CUDA] if with_cuda else []
     bazel.build(*labels)
     for folder in ("bin", "include", "lib", "python"):
         shutil.rmtree(DIST / folder, ignore_errors=True)

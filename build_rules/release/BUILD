@@ -39,6 +39,16 @@ tiercel_shared_library(
     linkopts = ["-Wl,--no-undefined"],
 )
 
+tiercel_shared_library(
+    name = "libtiercel_text.so",
+    srcs = [":libtiercel_lite.so"],
+    api = "//text:c_api",
+    linkopts = [
+        "-static-libgcc",
+        "-Wl,--no-undefined",
+    ],
+)
+
 tiercel_binary(
     name = "list_operators",
     srcs = ["list_operators.cc"],

@@ -7,9 +7,11 @@ tiercel_runtime_library(
     visibility = ["//visibility:public"],
     deps = [
         "//dnn/core",
+        "//lite:attachments_header",
         "//lite:c_error",
         "//lite:headers",
         "//lite/exec",
+        "//serialization/format:attachments",
         "//serialization/format:header",
     ],
 )

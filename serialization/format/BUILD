@@ -68,6 +68,17 @@ tiercel_runtime_library(
 )
 
 tiercel_runtime_library(
+    name = "attachments",
+    srcs = ["attachments.cc"],
+    hdrs = ["attachments.h"],
+    visibility = ["//lite/api:__pkg__"],
+    deps = [
+        ":reader",
+        ":schema",
+    ],
+)
+
+tiercel_runtime_library(
     name = "upgrade",
     srcs = ["upgrade.cc"],
     hdrs = ["upgrade.h"],
@@ -100,6 +111,13 @@ tiercel_library(
 )
 
 tiercel_library(
+    name = "attach",
+    hdrs = ["attach.h"],
+    visibility = ["//convert:__subpackages__"],
+    deps = ["//graph/ir"],
+)
+
+tiercel_library(
     name = "writer",
     srcs = [
         "graph_encoder.cc",
@@ -115,6 +133,7 @@ tiercel_library(
     ],
     deps = [
         ":atomic_file",
+        ":attach",
         ":header",
         ":schema",
         "//dnn/core",

@@ -6,6 +6,7 @@
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
+#include "serialization/format/attach.h"
 #include "serialization/format/header.h"
 #include "serialization/format/op_writer.h"
 #include "serialization/format/schema_generated.h"
@@ -53,12 +54,22 @@ class Encoder {
     Offsets<flatbuffers::String> strings;
     for (const std::string& text : graph_.strings()) strings.push_back(builder_.CreateString(text));
     Offsets<schema::Entry> metadata;
-    for (const auto& [key, value] : graph_.metadata)
-      metadata.push_back(schema::CreateEntryDirect(builder_, key.c_str(), value.c_str()));
+    Offsets<schema::Attachment> attachments;
+    for (const auto& [key, value] : graph_.metadata) {
+      if (!key.starts_with(kAttachmentMark)) {
+        metadata.push_back(schema::CreateEntryDirect(builder_, key.c_str(), value.c_str()));
+        continue;
+      }
+      const auto size = static_cast<int64_t>(value.size());
+      attachments.push_back(schema::CreateAttachmentDirect(
+          builder_, key.c_str() + 1, static_cast<uint32_t>(constants_.size())));
+      Store(DType::kUint8, DType::kUint8, {size},
+            {graph::AdoptBytes(std::vector(value.begin(), value.end())), value.size()});
+    }
     const std::vector<uint64_t> checksums = ChecksumWeights();
     builder_.Finish(schema::CreateModelDirect(builder_, static_cast<uint8_t>(precision_),
                                               &constants_, &regions, &equal_dims, &strings,
-                                              &metadata, &checksums));
+                                              &metadata, &checksums, attachments.empty() ? nullptr : &attachments));
     const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     encoded_.flatbuffer.assign(bytes.begin(), bytes.end());
     return std::move(encoded_);
@@ -102,12 +113,16 @@ class Encoder {
       ConvertElements(constant.data(), constant.type(), narrowed.get(), type, ElementCount(shape));
       stored.bytes = narrowed;
     }
+    Store(constant.type(), type, shape, std::move(stored));
+    return entry->second;
+  }
+
+  void Store(DType type, DType stored_type, const Dims& shape, StoredConstant stored) {
     constants_.push_back(schema::CreateConstant(
-        builder_, static_cast<uint8_t>(constant.type()), static_cast<uint8_t>(type),
+        builder_, static_cast<uint8_t>(type), static_cast<uint8_t>(stored_type),
         builder_.CreateVector(shape.data(), shape.size()), weights_bytes_));
     weights_bytes_ += RoundUp(stored.size, kAlignment);
     encoded_.constants.push_back(std::move(stored));
-    return entry->second;
   }
 
   // `ports` is empty for an inner region.

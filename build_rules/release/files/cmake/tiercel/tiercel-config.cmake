@@ -2,6 +2,7 @@
 #   tiercel::lite         the runtime, as a shared library
 #   tiercel::lite_static  the same, as an archive
 #   tiercel::convert      the converter and the runtime; not in the arm64 package
+#   tiercel::text         tokenizers, generation and embeddings, and the runtime; likewise
 
 if(TARGET tiercel::lite)
   return()
@@ -24,6 +25,7 @@ endfunction()
 _tiercel_import(lite SHARED libtiercel_lite.so)
 _tiercel_import(lite_static STATIC libtiercel_lite.a m dl pthread)
 _tiercel_import(convert SHARED libtiercel_convert.so tiercel::lite)
+_tiercel_import(text SHARED libtiercel_text.so tiercel::lite)
 
 unset(_tiercel_lib)
 unset(_tiercel_include)

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "text/settings/attachments.h"
+#include "text/tokenizer/decode_stream.h"
+#include "text/tokenizer/tokenizer.h"
+#include "tiercel/tiercel_text.h"
+
+namespace tiercel::text {
+
+// All that a model's file says about text. Thread-safe, and independent of the Model.
+class TextCodec {
+ public:
+  static Result<Owned<TextCodec>> Open(const tiercel_model* model, Allocator& allocator);
+
+  explicit TextCodec(Allocator& allocator) : allocator_(allocator) {}
+
+  const Tokenizer& tokenizer() const { return *tokenizer_; }
+  const Settings& settings() const { return settings_; }
+  bool has_chat_template() const { return chat_template_.size != 0; }
+
+  // `chat` is a caller's, unchecked. `guarded` receives a byte for each of the text's, which is
+  // nonzero if that came from the caller and not from the template.
+  Status RenderChat(const tiercel_chat* chat, TextBuffer& text, TextBuffer& guarded) const;
+  // Appends to `ids`.
+  Status EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids) const;
+
+ private:
+  Allocator& allocator_;
+  Settings settings_;
+  Owned<Tokenizer> tokenizer_;
+  Attachment chat_template_;
+};
+
+}  // namespace tiercel::text
