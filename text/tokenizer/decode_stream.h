@@ -37,7 +37,7 @@ class DecodeStream {
 
   Status Begin();
   Status Feed(size_t index, std::string_view token);
-  Status Apply(size_t index, std::string_view token, bool is_last);
+  Status Apply(size_t index, std::string_view token);
   Status Flush(size_t index);
   Status FlushBytes(size_t index);
   Status Pass(size_t index);
@@ -45,7 +45,7 @@ class DecodeStream {
   const Tokenizer& tokenizer_;
   bool keep_special_tokens_;
   bool continues_;
-  bool raw_bytes_ = false;
+  size_t limit_ = 0;  // Of what a stage may make.
   Vector<Stage> stages_;
   TextBuffer output_;
   MatchScratch scratch_;

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "text/tokenizer/step.h"
+#include "text/tokenizer/trie.h"
+#include "text/tokenizer/vocabulary.h"
+
+namespace tiercel::text {
+
+// The tokens that are cut out of a text before the model sees it.
+class AddedTokens {
+ public:
+  enum Set : uint8_t {
+    kRaw,            // Those that are looked for before normalizing.
+    kNormalized,     // And after.
+    kRawAndSpecial,  // kRaw, and the special ones of kNormalized.
+  };
+  struct Visitor {
+    // Whether the bytes from `begin` to `end` may become a special token.
+    FunctionRef<bool(size_t begin, size_t end)> allows;
+    FunctionRef<Status(std::string_view text)> text;  // Never empty.
+    FunctionRef<Status(int32_t id)> token;
+  };
+
+  Status Load(const schema::Tables& tables, const Vocabulary& vocabulary,
+              std::span<const Step> normalizers, BumpAllocator& pool);
+
+  bool has_normalized_specials() const { return has_normalized_specials_; }
+  // Visits all of `text`. Of the tokens that begin first, it takes the longest.
+  Status Partition(Set set, std::string_view text, const Visitor& visit) const;
+
+ private:
+  const flatbuffers::Vector<const schema::AddedToken*>* tokens_ = nullptr;
+  Trie tries_[3];  // To indices of `tokens_`.
+  bool has_normalized_specials_ = false;
+};
+
+}  // namespace tiercel::text

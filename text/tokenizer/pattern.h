@@ -1,0 +1,59 @@
+#pragma once
+
+#include <pcre2.h>
+
+#include <string_view>
+
+#include "dnn/core/function_ref.h"
+#include "dnn/core/status.h"
+#include "text/tokenizer/tables_generated.h"
+
+namespace tiercel::text {
+
+// One thread's memory for matching, which is taken when first needed.
+class MatchScratch {
+ public:
+  MatchScratch() = default;
+  MatchScratch(const MatchScratch&) = delete;
+  MatchScratch& operator=(const MatchScratch&) = delete;
+  ~MatchScratch() { pcre2_match_data_free(data_); }
+
+ private:
+  friend class Pattern;
+
+  pcre2_match_data* data_ = nullptr;
+};
+
+// A text, a regex or a class of characters to look for.
+class Pattern {
+ public:
+  using Visit = FunctionRef<Status(std::string_view part, bool is_match)>;
+
+  Pattern() = default;
+  Pattern(const Pattern&) = delete;
+  Pattern& operator=(const Pattern&) = delete;
+  ~Pattern() { pcre2_code_free(regex_); }
+
+  // Borrows `text`.
+  Status Compile(schema::PatternKind kind, std::string_view text);
+
+  // Visits all of `text`, which is valid UTF-8, as matches and what lies between them. Only a match
+  // may be empty. `visit` may use `scratch` too.
+  Status Partition(std::string_view text, MatchScratch& scratch, Visit visit) const;
+
+ private:
+  struct Match {
+    size_t begin = std::string_view::npos;
+    size_t end = 0;
+  };
+
+  Match FindPlain(std::string_view text, size_t from) const;
+  Status FindRegex(std::string_view text, size_t from, MatchScratch& scratch, Match& match) const;
+
+  schema::PatternKind kind_ = {};
+  std::string_view text_;
+  pcre2_code* regex_ = nullptr;
+  bool is_native_ = false;
+};
+
+}  // namespace tiercel::text

@@ -1,0 +1,46 @@
+#include "text/tokenizer/vocabulary.h"
+
+#include <charconv>
+
+#include "text/unicode/characters.h"
+
+namespace tiercel::text {
+
+Status MalformedTables(const char* part) {
+  return Error(StatusCode::kInvalidModel, "the tokenizer is damaged: its %s are malformed", part);
+}
+
+Status Vocabulary::Load(const schema::Tables& tables, BumpAllocator& pool) {
+  const std::string_view letters = tables.letters()->string_view();
+  letters_ = letters.data();
+  ends_ = {tables.ends()->data(), tables.ends()->size()};
+  if (!IsUtf8(letters) || tables.model_size() > ends_.size()) return MalformedTables("tokens");
+  uint32_t begin = 0;
+  for (const uint32_t end : ends_) {
+    // A FlatBuffer's string ends with a zero.
+    if (end < begin || end > letters.size() || IsContinuation(letters_[end]))
+      return MalformedTables("tokens");
+    begin = end;
+  }
+  TIERCEL_ASSIGN(special_, pool.NewArray<bool>(ends_.size()));
+  for (const schema::AddedToken* added : *tables.added()) {
+    if (!has(added->id())) return MalformedTables("added tokens");
+    special_[added->id()] = added->special();
+  }
+  return {};
+}
+
+int32_t Vocabulary::Find(std::string_view text) const {
+  for (int32_t id = size() - 1; id >= 0 && !text.empty(); --id) {
+    if (token(id) == text) return id;
+  }
+  return -1;
+}
+
+int ByteOfToken(std::string_view token) {
+  if (token.size() != 6 || !token.starts_with("<0x") || token[5] != '>') return -1;
+  uint8_t byte = 0;
+  return std::from_chars(&token[3], &token[5], byte, 16).ptr == &token[5] ? byte : -1;
+}
+
+}  // namespace tiercel::text

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "dnn/core/bump_allocator.h"
+#include "text/tokenizer/tables_generated.h"
+
+namespace tiercel::text {
+
+// For tables that the converter cannot have written.
+Status MalformedTables(const char* part);
+
+// The tokens by id. It borrows the tables and the pool.
+class Vocabulary {
+ public:
+  Status Load(const schema::Tables& tables, BumpAllocator& pool);
+
+  int32_t size() const { return static_cast<int32_t>(ends_.size()); }
+  bool has(int32_t id) const { return id >= 0 && id < size(); }
+  // Both need `has`. A token is valid UTF-8.
+  std::string_view token(int32_t id) const {
+    const uint32_t begin = id == 0 ? 0 : ends_[id - 1];
+    return {letters_ + begin, ends_[id] - begin};
+  }
+  bool is_special(int32_t id) const { return special_[id]; }
+  // Or -1. It looks at every token.
+  int32_t Find(std::string_view text) const;
+
+ private:
+  const char* letters_ = nullptr;
+  std::span<const uint32_t> ends_;
+  std::span<bool> special_;
+};
+
+// The byte that a token such as "<0x0A>" stands for, or -1.
+int ByteOfToken(std::string_view token);
+
+}  // namespace tiercel::text
