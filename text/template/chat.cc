@@ -1,0 +1,103 @@
+#include "text/template/chat.h"
+
+#include <algorithm>
+#include <span>
+
+#include "text/template/operators.h"
+#include "text/unicode/characters.h"
+
+namespace tiercel::text::jinja {
+namespace {
+
+constexpr std::string_view kUsualRoles[] = {"system", "developer", "user",    "assistant",
+                                            "tool",   "function",  "ipython", "observation"};
+
+template <class T>
+std::span<const T> ReadArray(Context& context, const T* items, size_t count) {
+  if (items == nullptr && count != 0) context.Fail("expected %zu items, found NULL", count);
+  return context.ok() ? std::span(items, count) : std::span<const T>();
+}
+
+Value ReadText(Context& context, tiercel_text given) {
+  if (given.size > context.limits().bytes) {
+    context.Fail("a text's %zu bytes are more than the limit of %zu", given.size,
+                 context.limits().bytes);
+  }
+  const std::span<const char> bytes = ReadArray(context, given.data, given.size);
+  if (bytes.empty() || !context.Scan(bytes.size())) return Value::Text();
+  const std::string_view text(bytes.data(), bytes.size());
+  if (Status valid = RequireUtf8(text); !valid.ok()) {
+    context.Fail(std::move(valid));
+    return Value::Text();
+  }
+  return Value::Text(text, true);
+}
+
+Value ReadValue(Context& context, const tiercel_chat_value& value) {
+  const Context::Nested nested(context);
+  switch (value.kind) {
+    case TIERCEL_CHAT_NONE:
+      return Value::None();
+    case TIERCEL_CHAT_BOOL:
+      return Value::Bool(value.integer != 0);
+    case TIERCEL_CHAT_INTEGER:
+      return Value::Integer(value.integer);
+    case TIERCEL_CHAT_REAL:
+      return Value::Real(value.real);
+    case TIERCEL_CHAT_TEXT:
+      return ReadText(context, value.text);
+    case TIERCEL_CHAT_LIST:
+    case TIERCEL_CHAT_MAP:
+      break;
+    default:
+      return context.Fail("expected a tiercel_chat_kind, found %d", value.kind);
+  }
+  Value items = Value::Of(value.kind == TIERCEL_CHAT_MAP ? Kind::kMap : Kind::kList);
+  for (const tiercel_chat_value& item : ReadArray(context, value.items, value.item_count)) {
+    if (items.is(Kind::kMap)) context.Push(items, ReadText(context, item.key));
+    context.Push(items, ReadValue(context, item));
+    if (!context.ok()) return Value::None();
+  }
+  return items;
+}
+
+Value ReadMessage(Context& context, const tiercel_message& message) {
+  if (message.role == nullptr) return context.Fail("expected a role, found NULL");
+  const std::string_view name = message.role;
+  Value role = ReadText(context, {name.data(), name.size()});
+  role.guarded = std::ranges::count(kUsualRoles, name) == 0;
+  Value map = Value::Of(Kind::kMap);
+  Insert(context, map, Value::Text("role"), role);
+  Insert(context, map, Value::Text("content"), ReadText(context, message.content));
+  for (const tiercel_chat_value& field : ReadArray(context, message.fields, message.field_count)) {
+    Insert(context, map, ReadText(context, field.key), ReadValue(context, field));
+    if (!context.ok()) break;
+  }
+  return map;
+}
+
+}  // namespace
+
+Status AddChat(Context& context, const tiercel_chat& chat, Value& variables) {
+  Value messages = Value::Of(Kind::kList);
+  for (const tiercel_message& message : ReadArray(context, chat.messages, chat.message_count)) {
+    context.Push(messages, ReadMessage(context, message));
+    if (!context.ok()) return context.TakeStatus().In("message %u", messages.size);
+  }
+  Insert(context, variables, Value::Text("messages"), messages);
+  Insert(context, variables, Value::Text("add_generation_prompt"),
+         Value::Bool(chat.omit_generation_prompt == 0));
+  Insert(context, variables, Value::Text("tools"), Value::None());
+  Insert(context, variables, Value::Text("documents"), Value::None());
+  for (const tiercel_chat_value& variable : ReadArray(context, chat.variables, chat.variable_count)) {
+    const Value name = ReadText(context, variable.key);
+    if (name.text() == "messages") context.Fail("a variable may not replace the messages");
+    Insert(context, variables, name, ReadValue(context, variable));
+    if (!context.ok()) {
+      return context.TakeStatus().In("the variable '%.*s'", Quoted(name.text()), name.bytes);
+    }
+  }
+  return context.TakeStatus();
+}
+
+}  // namespace tiercel::text::jinja
