@@ -1,0 +1,24 @@
+#include "text/text_codec.h"
+
+namespace tiercel::text {
+
+Result<Owned<TextCodec>> TextCodec::Open(const tiercel_model* model, Allocator& allocator) {
+  TIERCEL_ASSIGN(Owned<TextCodec> codec, MakeOwned<TextCodec>(allocator, allocator));
+  TIERCEL_ASSIGN(codec->settings_, Settings::Read(model, allocator));
+  TIERCEL_ASSIGN(Attachment tables, Attachment::Read(model, "tokenizer", allocator));
+  TIERCEL_ASSIGN(codec->tokenizer_,
+                 Tokenizer::Create(std::move(tables.bytes), tables.size, allocator));
+  TIERCEL_ASSIGN(codec->chat_template_, Attachment::Read(model, "chat_template", allocator));
+  return codec;
+}
+
+Status TextCodec::EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids) const {
+  TextBuffer text(allocator_);
+  TextBuffer guarded(allocator_);
+  TIERCEL_TRY(RenderChat(chat, text, guarded));
+  // A template writes the opening token itself.
+  return tokenizer_->Encode(text.view(), {.add_special_tokens = false, .guarded = guarded.view()},
+                            ids);
+}
+
+}  // namespace tiercel::text
