@@ -49,6 +49,7 @@ tiercel_library(
         ":headers",
         ":model_files",
         "//convert/quantize",
+        "//convert/text",
         "//dnn/core",
         "//dnn/platform:file_system",
         "//dnn/platform:process",

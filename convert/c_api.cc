@@ -4,6 +4,7 @@
 #include "convert/model_files.h"
 #include "convert/scratch_file.h"
 #include "convert/source.h"
+#include "convert/text/attachments.h"
 #include "dnn/core/allocator.h"
 #include "dnn/platform/process.h"
 #include "serialization/format/atomic_file.h"
@@ -23,6 +24,12 @@ namespace {
 Result<format::FileImage> ConvertTestCases(const char* path) {
   TIERCEL_TRY(RequireArgument(path, "source_path"));
   return Compile(path, nullptr, [&](const onnx::ImportOptions&) { return ImportTestCases(path); });
+}
+
+Result<format::FileImage> ConvertTokenizer(const char* path) {
+  TIERCEL_TRY(RequireArgument(path, "source_path"));
+  return Compile(path, nullptr,
+                 [&](const onnx::ImportOptions&) { return text::ImportTokenizer(path); });
 }
 
 Result<format::FileImage> ConvertFile(const char* path, const tiercel_convert_options* options) {
@@ -107,6 +114,13 @@ tiercel_error* tiercel_convert_test_cases(const char* source_path, tiercel_bytes
   return tiercel::Guarded(source_path, [&] {
     TIERCEL_TRY(tiercel::ClearResult(out));
     return tiercel::ToBytes(tiercel::ConvertTestCases(source_path), out);
+  });
+}
+
+tiercel_error* tiercel_convert_tokenizer(const char* source_path, tiercel_bytes** out) {
+  return tiercel::Guarded(source_path, [&] {
+    TIERCEL_TRY(tiercel::ClearResult(out));
+    return tiercel::ToBytes(tiercel::ConvertTokenizer(source_path), out);
   });
 }
 

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "convert/scratch_file.h"
+#include "convert/text/attachments.h"
 #include "serialization/huggingface/importer.h"
 #include "serialization/lowering/watched_files.h"
 #include "serialization/mge/importer.h"
@@ -29,8 +30,8 @@ Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size,
   return mge::Import(copy->mapped(), collector);
 }
 
-// A Hugging Face folder. Its ONNX export serves where its own weights cannot.
-Result<graph::Graph> ImportFolder(const char* path, const onnx::ImportOptions& options,
+// Of a Hugging Face folder. Its ONNX export serves where its own weights cannot.
+Result<graph::Graph> ImportNetwork(const char* path, const onnx::ImportOptions& options,
                                   lowering::WatchedFiles& files) {
   Result<graph::Graph> graph = huggingface::ImportFolder(path, files);
   if (graph.status().code() != StatusCode::kUnsupported) return graph;
@@ -38,6 +39,13 @@ Result<graph::Graph> ImportFolder(const char* path, const onnx::ImportOptions& o
   if (exported.empty()) return graph;
   graph = onnx::ImportFile(exported, options);
   if (!graph.ok()) return std::move(graph).status().In("%s", exported.c_str());
+  return graph;
+}
+
+Result<graph::Graph> ImportFolder(const char* path, const onnx::ImportOptions& options,
+                                  lowering::WatchedFiles& files) {
+  Result<graph::Graph> graph = ImportNetwork(path, options, files);
+  if (graph.ok()) TIERCEL_TRY(text::AttachFolder(path, files, *graph));
   return graph;
 }
 

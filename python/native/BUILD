@@ -11,6 +11,7 @@ load("//build_rules/release:libraries.bzl", "tiercel_shared_library")
         ]) + [
             "//build_rules/release:libtiercel_convert.so",
             "//build_rules/release:libtiercel_lite.so",
+            "//build_rules/release:libtiercel_text.so",
         ],
         deps = [
             "//convert:headers",
@@ -18,6 +19,7 @@ load("//build_rules/release:libraries.bzl", "tiercel_shared_library")
             "//convert/arrays:outputs",
             "//convert/samples",
             "//dnn/platform:ctrl_c",
+            "//text:headers",
             "//tools/serve:flags",
             "//tools/serve:served_model",
             "@deps//:dlpack",

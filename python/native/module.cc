@@ -44,6 +44,7 @@ void Bind(nb::module_& module) {
   BindModel(module);
   BindArrays(module, tensor, BindSession(module));
   BindQuantizer(module);
+  BindTokenizer(module);
   BindServing(module);
 }
 

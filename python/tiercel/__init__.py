@@ -26,12 +26,14 @@ from tiercel._quantize import QuantizedOutput, QuantizedStep, QuantizeReport, qu
 from tiercel._samples import PictureOptions
 from tiercel._session import Session, Step
 from tiercel._tensors import DeviceTensor, ResidentTensor
+from tiercel._tokenizer import Detokenizer, Tokenizer
 from tiercel._values import ValueInfo
 
 __version__ = _native.version()
 
 __all__ = [
     "CancelledError",
+    "Detokenizer",
     "DeviceError",
     "DeviceTensor",
     "Error",
@@ -49,6 +51,7 @@ __all__ = [
     "Session",
     "Step",
     "TimedOutError",
+    "Tokenizer",
     "UnsupportedError",
     "ValueInfo",
     "convert",

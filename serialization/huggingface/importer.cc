@@ -5,6 +5,7 @@
 #include <functional>
 #include <set>
 
+#include "serialization/huggingface/files.h"
 #include "serialization/huggingface/models.h"
 
 namespace tiercel::huggingface {
@@ -18,23 +19,9 @@ using lowering::Within;
 constexpr const char* kConfig = "config.json";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kIndex = "model.safetensors.index.json";
-// An index of 100,000 tensors takes a sixth of this.
-constexpr size_t kMaxJsonBytes = 64 << 20;
-
-// Also a link that leads nowhere, so that opening it says what is wrong.
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(fs::symlink_status(path, ignored));
-}
 
 Object ReadJson(const fs::path& folder, const char* name, lowering::WatchedFiles& files) {
-  return Within(name, [&] {
-    const lowering::InputFile file = Unwrap(files.Open(folder / name));
-    if (file.size() > kMaxJsonBytes)
-      Unsupported("it is over the limit of %zu bytes", kMaxJsonBytes);
-    const graph::Bytes bytes = Unwrap(file.Read(0, file.size()));
-    return Object::Parse({reinterpret_cast<const char*>(bytes.get()), file.size()});
-  });
+  return Within(name, [&] { return Object::Parse(ReadText(folder / name, files)); });
 }
 
 std::set<std::string> WeightFiles(const fs::path& folder, lowering::WatchedFiles& files) {

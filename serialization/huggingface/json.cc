@@ -15,6 +15,7 @@ namespace {
 using lowering::Invalid;
 using nlohmann::json;
 
+bool IsObject(const json& value) { return value.is_object(); }
 bool IsText(const json& value) { return value.is_string(); }
 bool IsCount(const json& value) {
   return value.is_number_unsigned() && value.get<uint64_t>() <= INT64_MAX;
@@ -34,17 +35,28 @@ std::string Describe(const json* value) {
   return value->dump(-1, ' ', true).substr(0, kLongest);
 }
 
-}  // namespace
-
-Object Object::Parse(std::string_view text) try {
-  Object object;
-  object.layers_.push_back(std::make_shared<const json>(json::parse(text)));
-  if (!object.layers_[0]->is_object()) Invalid("expected a JSON object, found other JSON");
-  return object;
+std::shared_ptr<const json> ParseAny(std::string_view text) try {
+  return std::make_shared<const json>(json::parse(text));
 } catch (const json::parse_error& error) {
   Invalid("expected JSON in UTF-8, found a mistake at byte %zu", error.byte);
 } catch (const json::out_of_range&) {
   Invalid("expected JSON, found a number that is too large");
+}
+
+}  // namespace
+
+Object Object::Parse(std::string_view text) {
+  const std::shared_ptr<const json> whole = ParseAny(text);
+  if (!whole->is_object()) Invalid("expected a JSON object, found other JSON");
+  return {whole, *whole};
+}
+
+std::vector<Object> Object::ParseList(std::string_view text) {
+  const std::shared_ptr<const json> whole = ParseAny(text);
+  if (!IsListOf<IsObject>(*whole)) Invalid("expected a list of JSON objects, found other JSON");
+  std::vector<Object> items;
+  for (const json& item : *whole) items.push_back({whole, item});
+  return items;
 }
 
 Object Object::Over(const Object& defaults) const {
@@ -75,23 +87,35 @@ const json& Object::Get(std::string_view key, const char* expected,
           Describe(value).c_str());
 }
 
+const std::shared_ptr<const json>& Object::OwnerOf(std::string_view key) const {
+  return *std::ranges::find_if(layers_, [&](auto& x) { return x->contains(key); });
+}
+
 Object Object::Child(std::string_view key) const {
-  const json& value = Get(key, "an object", [](const json& x) { return x.is_object(); });
-  const auto owner = std::ranges::find_if(layers_, [&](auto& x) { return x->contains(key); });
-  Object child;
-  child.layers_.emplace_back(*owner, &value);
-  return child;
+  const json& value = Get(key, "an object", IsObject);
+  return {OwnerOf(key), value};
+}
+
+std::vector<Object> Object::Children(std::string_view key) const {
+  std::vector<Object> items;
+  for (const json& item : Get(key, "a list of objects", IsListOf<IsObject>))
+    items.push_back({OwnerOf(key), item});
+  return items;
 }
 
 std::string Object::Text(std::string_view key) const { return Get(key, "text", IsText); }
+
+std::string Object::Text(std::string_view key, const char* if_absent) const {
+  return Has(key) ? Text(key) : if_absent;
+}
 
 std::vector<std::string> Object::Texts(std::string_view key) const {
   return Get(key, "a list of texts", IsListOf<IsText>);
 }
 
-bool Object::Flag(std::string_view key) const {
-  return Has(key) &&
-         Get(key, "true or false", [](const json& x) { return x.is_boolean(); }).get<bool>();
+bool Object::Flag(std::string_view key, bool if_absent) const {
+  if (!Has(key)) return if_absent;
+  return Get(key, "true or false", [](const json& x) { return x.is_boolean(); }).get<bool>();
 }
 
 double Object::Positive(std::string_view key) const {

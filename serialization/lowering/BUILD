@@ -25,6 +25,7 @@ tiercel_library(
     visibility = [
         "//convert:__pkg__",
         "//convert/quantize:__pkg__",
+        "//convert/text:__pkg__",
         "//serialization:__subpackages__",
     ],
     deps = [

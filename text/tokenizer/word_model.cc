@@ -116,7 +116,7 @@ Status WordModel::AppendCharacters(std::string_view word, bool plain, Vector<int
       TIERCEL_TRY(ids.Append(id));
     } else if (std::ranges::all_of(parts, [&](std::string_view part) { return HasBytes(part); })) {
       for (const std::string_view part : parts) TIERCEL_TRY(AppendBytes(part, ids));
-    } else if (tables_->unknown() >= 0) {
+    } else if (tables_->unknown() != -1) {
       if (owes_unknown && !tables_->fuse_unknown()) TIERCEL_TRY(AppendUnknown(ids));
       owes_unknown = true;
     }

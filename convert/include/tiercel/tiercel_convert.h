@@ -78,6 +78,10 @@ TIERCEL_FALLIBLE tiercel_convert_memory(const void* data, size_t size,
  * output's tolerance bounds |a - b| / max(min(|a|, |b|), 1). A file with no cases is an error. */
 TIERCEL_FALLIBLE tiercel_convert_test_cases(const char* source_path, tiercel_bytes** out);
 
+/* A tokenizer.json, or a folder's tokenizer with its chat template, as a model that computes
+ * nothing, for tiercel_tokenizer_create. No weights are read. */
+TIERCEL_FALLIBLE tiercel_convert_tokenizer(const char* source_path, tiercel_bytes** out);
+
 TIERCEL_API const void* tiercel_bytes_data(const tiercel_bytes* bytes);
 TIERCEL_API size_t tiercel_bytes_size(const tiercel_bytes* bytes);
 /* The file that holds the bytes, or -1. Loading it with tiercel_model_load_descriptor takes less

@@ -166,5 +166,15 @@ inline Model LoadTestCases(const std::string& path) {
   return convert_detail::LoadConverted(convert_detail::Own(bytes), {});
 }
 
+// A Model to make a Tokenizer of, from a .tier file or what tiercel_convert_tokenizer takes.
+inline Model LoadForTokenizer(const std::string& path) {
+  ModelOptions options;
+  options.threads = 1;
+  if (convert_detail::IsTierFile(path)) return Model::Load(path, options);
+  tiercel_bytes* bytes = nullptr;
+  ThrowIfError(tiercel_convert_tokenizer(path.c_str(), &bytes));
+  return convert_detail::LoadConverted(convert_detail::Own(bytes), options);
+}
+
 }  // namespace v1
 }  // namespace tiercel

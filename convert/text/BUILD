@@ -1,0 +1,31 @@
+load("//build_rules:defs.bzl", "tiercel_library")
+
+# Turns what a Hugging Face folder says about text into the attachments that //text reads.
+tiercel_library(
+    name = "text",
+    srcs = glob(
+        [
+            "*.cc",
+            "*.h",
+        ],
+        exclude = ["attachments.h"],
+    ),
+    hdrs = ["attachments.h"],
+    # Most of its time goes to parsing, so a higher level would buy only compile time.
+    copts = ["-O1"],
+    visibility = [
+        "//convert:__pkg__",
+        "//test:__subpackages__",
+    ],
+    deps = [
+        "//dnn/core",
+        "//graph/ir",
+        "//serialization/format:attach",
+        "//serialization/huggingface:json",
+        "//serialization/lowering",
+        "//text/settings:schema",
+        "//text/tokenizer:schema",
+        "@deps//:abseil",
+        "@deps//:json",
+    ],
+)

@@ -1,0 +1,107 @@
+// Tokenizers and chats. Text crosses as UTF-8 in bytes, since it may hold a zero.
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+
+#include "python/native/bindings.h"
+#include "python/native/gil.h"
+#include "tiercel/tiercel_convert.hpp"
+#include "tiercel/tiercel_text.hpp"
+
+namespace tiercel::python {
+namespace {
+
+std::string_view View(const nb::bytes& text) { return {text.c_str(), text.size()}; }
+nb::bytes ToBytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+template <typename Call>
+auto Unlocked(const Call& call) {
+  const WithoutGil released;
+  return call();
+}
+
+void InitValue(ChatValue* self, tiercel_chat_kind kind, const nb::bytes& key, int64_t integer,
+               double real, const nb::bytes& text, std::vector<ChatValue> items) {
+  new (self) ChatValue{
+      kind, std::string(View(key)), integer, real, std::string(View(text)), std::move(items)};
+}
+
+void InitMessage(ChatMessage* self, const nb::bytes& role, const nb::bytes& content,
+                 std::vector<ChatValue> fields) {
+  new (self) ChatMessage{std::string(View(role)), std::string(View(content)), std::move(fields)};
+}
+
+void InitOptions(ChatOptions* self, std::vector<ChatValue> variables, bool add_generation_prompt,
+                 const std::optional<nb::bytes>& chat_template) {
+  new (self) ChatOptions{std::move(variables), add_generation_prompt};
+  if (chat_template) self->chat_template = View(*chat_template);
+}
+
+void BindChats(nb::module_& module) {
+  nb::class_<ChatValue>(module, "ChatValue")
+      .def("__init__", InitValue, "kind"_a, "key"_a, "integer"_a, "real"_a, "text"_a, "items"_a);
+  nb::class_<ChatMessage>(module, "ChatMessage")
+      .def("__init__", InitMessage, "role"_a, "content"_a, "fields"_a);
+  nb::class_<ChatOptions>(module, "ChatOptions")
+      .def("__init__", InitOptions, "variables"_a, "add_generation_prompt"_a,
+           "chat_template"_a.none());
+}
+
+Tokenizer OfFile(const std::string& path) { return Tokenizer(LoadForTokenizer(path)); }
+
+std::vector<int32_t> Encode(const Tokenizer& self, const nb::bytes& text,
+                            const TokenizeOptions& options) {
+  return Unlocked([&, view = View(text)] { return self.Encode(view, options); });
+}
+
+std::pair<std::vector<int32_t>, std::vector<int32_t>> EncodePair(const Tokenizer& self,
+                                                                 const nb::bytes& first,
+                                                                 const nb::bytes& second,
+                                                                 const TokenizeOptions& options) {
+  Tokens tokens =
+      Unlocked([&, a = View(first), b = View(second)] { return self.EncodePair(a, b, options); });
+  return {std::move(tokens.ids), std::move(tokens.types)};
+}
+
+nb::bytes Decode(const Tokenizer& self, const std::vector<int32_t>& ids, bool keep_special_tokens) {
+  return ToBytes(Unlocked([&] { return self.Decode(ids, keep_special_tokens); }));
+}
+
+nb::bytes RenderChat(const Tokenizer& self, const std::vector<ChatMessage>& messages,
+                     const ChatOptions& options) {
+  return ToBytes(Unlocked([&] { return self.RenderChat(messages, options); }));
+}
+
+int32_t Find(const Tokenizer& self, const nb::bytes& token) { return self.Find(View(token)); }
+nb::bytes Token(const Tokenizer& self, int32_t id) { return ToBytes(self.Token(id)); }
+nb::bytes TokenBytes(const Tokenizer& self, int32_t id) { return ToBytes(self.TokenBytes(id)); }
+nb::bytes Push(Detokenizer& self, int32_t id) { return ToBytes(self.Push(id)); }
+nb::bytes Finish(Detokenizer& self) { return ToBytes(self.Finish()); }
+
+}  // namespace
+
+void BindTokenizer(nb::module_& module) {
+  BindChats(module);
+  nb::class_<TokenizeOptions>(module, "TokenizeOptions")
+      .def(nb::init<bool, bool, size_t>(), "add_special_tokens"_a, "plain_text"_a, "max_tokens"_a);
+
+  nb::class_<Tokenizer>(module, "Tokenizer")
+      .def(nb::init<const Model&>(), "model"_a)
+      .def_static("of_file", OfFile, "path"_a, ReleasesGil())
+      .def_prop_ro("size", &Tokenizer::size)
+      .def("find", Find, "token"_a)
+      .def("token", Token, "id"_a)
+      .def("token_bytes", TokenBytes, "id"_a)
+      .def("encode", Encode, "text"_a, "options"_a)
+      .def("encode_pair", EncodePair, "first"_a, "second"_a, "options"_a)
+      .def("decode", Decode, "ids"_a, "keep_special_tokens"_a)
+      .def("render_chat", RenderChat, "messages"_a, "options"_a)
+      .def("encode_chat", &Tokenizer::EncodeChat, "messages"_a, "options"_a, ReleasesGil());
+
+  // The GIL keeps two threads out of one.
+  nb::class_<Detokenizer>(module, "Detokenizer")
+      .def(nb::init<const Tokenizer&, bool>(), "tokenizer"_a, "keep_special_tokens"_a)
+      .def("push", Push, "id"_a)
+      .def("finish", Finish);
+}
+
+}  // namespace tiercel::python
