@@ -22,6 +22,11 @@ constexpr T RoundUp(T value, std::type_identity_t<T> multiple) {
   return CeilDiv(value, multiple) * multiple;
 }
 
+// A count that a 32-bit size_t cannot hold becomes one that no allocation can satisfy.
+constexpr size_t SaturatedSize(uint64_t count) {
+  return count > SIZE_MAX / 2 ? SIZE_MAX / 2 : static_cast<size_t>(count);
+}
+
 // Where an Allocator gets its memory. `allocate` returns kAlignment-aligned memory or null.
 struct MemorySource {
   const char* name;  // For messages: "host", "GPU".

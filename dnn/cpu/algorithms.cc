@@ -26,6 +26,8 @@ constexpr Algorithm kAlgorithms[] = {
     {"block_matmul.rounded", BlockMatMulOp::kId, PrepareRoundedBlockMatMul},
     {"block_matmul.few_rows", BlockMatMulOp::kId, PrepareFewRowsBlockMatMul},
     {"block_matmul.decoded", BlockMatMulOp::kId, PrepareDecodedBlockMatMul},
+    {"block_gather.panels", BlockGatherOp::kId, PrepareBlockGather},
+    {"expert_matmul.sorted", ExpertMatMulOp::kId, PrepareExpertMatMul},
     {"conv.depthwise", ConvOp::kId, PrepareDepthwiseConv},
     {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
     {"conv.stem", ConvOp::kId, PrepareStemConv},
@@ -38,6 +40,9 @@ constexpr Algorithm kAlgorithms[] = {
     {"pool.window", PoolOp::kId, PreparePool},
     {"pool.max_int8", PoolOp::kId, PrepareIntegerPool},
     {"attention.tiled", AttentionOp::kId, PrepareAttention},
+    {"packed_attention.tiled", PackedAttentionOp::kId, PrepareAttention},
+    {"paged_attention.spans", PagedAttentionOp::kId, PreparePagedAttention},
+    {"append_pages.rows", AppendPagesOp::kId, PrepareAppendPages},
     {"reduce.passes", ReduceOp::kId, PrepareReduce},
     {"reduce.integer_rows", ReduceOp::kId, PrepareIntegerSum},
     {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
@@ -69,7 +74,7 @@ Result<Owned<Device>> OpenDevice(Allocator& host, int threads) {
   TIERCEL_ASSIGN(const InstructionSet* set,
                  ChooseInstructionSet(platform::EnvironmentVariable(kInstructionSetVariable)));
   TIERCEL_ASSIGN(Owned<CpuDevice> device,
-                 MakeOwned<CpuDevice>(host, host, threads == 0 ? platform::UsableCores() : threads,
+                 MakeOwned<CpuDevice>(host, host, threads == 0 ? platform::FastCores() : threads,
                                       *set, Algorithms()));
   return Owned<Device>(std::move(device));
 }

@@ -25,13 +25,15 @@ from tiercel._model import Model
 from tiercel._quantize import QuantizedOutput, QuantizedStep, QuantizeReport, quantize
 from tiercel._samples import PictureOptions
 from tiercel._session import Session, Step
-from tiercel._tensors import DeviceTensor
+from tiercel._tensors import DeviceTensor, ResidentTensor
+from tiercel._tokenizer import Detokenizer, Tokenizer
 from tiercel._values import ValueInfo
 
 __version__ = _native.version()
 
 __all__ = [
     "CancelledError",
+    "Detokenizer",
     "DeviceError",
     "DeviceTensor",
     "Error",
@@ -45,9 +47,11 @@ __all__ = [
     "QuantizeReport",
     "QuantizedOutput",
     "QuantizedStep",
+    "ResidentTensor",
     "Session",
     "Step",
     "TimedOutError",
+    "Tokenizer",
     "UnsupportedError",
     "ValueInfo",
     "convert",
