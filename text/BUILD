@@ -22,8 +22,10 @@ tiercel_runtime_library(
     deps = [
         ":headers",
         "//dnn/core",
+        "//dnn/platform:calendar",
         "//lite:c_error",
         "//text/settings",
+        "//text/template",
         "//text/tokenizer",
         "//text/unicode",
     ],

@@ -10,6 +10,7 @@ package(default_visibility = [
 
 # What dnn/core does not need has a library of its own, below.
 SEPARATE = [
+    "calendar.h",
     "condition.h",
     "ctrl_c.*",
     "file_system.*",
@@ -45,6 +46,12 @@ tiercel_runtime_library(
         ),
     }),
     hdrs = [":headers"],
+)
+
+tiercel_runtime_library(
+    name = "calendar",
+    hdrs = ["calendar.h"],
+    visibility = ["//text:__pkg__"],
 )
 
 tiercel_runtime_library(
