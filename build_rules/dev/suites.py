@@ -74,9 +74,24 @@ def _python(results: Results) -> None:
         "--ignore=test/packages",
         "--ignore=tools/cli/tests/page",
         "--ignore=test/serving",
+        "--ignore=test/text",
     ]
     env = staging.python_variables() | _faulty_program()
     _pytest(results, environments.python(), *folders, env=env)
+
+
+def _text_tests(results: Results, *arguments: str) -> None:
+    staging.stage()
+    python = environments.ensure("oracles") / "bin/python"
+    _pytest(results, python, *arguments, env=staging.python_variables())
+
+
+def _text(results: Results) -> None:
+    _text_tests(results, "test/text", "--ignore=test/text/published")
+
+
+def _tokenizers(results: Results) -> None:
+    _text_tests(results, "test/text/published")
 
 
 def _sanitizers(results: Results) -> None:
@@ -235,6 +250,7 @@ def _megengine(results: Results) -> None:
 PARTS: dict[str, Callable[[Results], None]] = {
     "cpp": _cpp,
     "python": _python,
+    "text": _text,
     "clients": _clients,
     "sizes": _sizes,
     "compatibility": _compatibility,
@@ -248,10 +264,11 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "ports": _ports,
     "serving": _serving,
     "page": _page,
+    "tokenizers": _tokenizers,
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "clients", "sizes", "compatibility", "rust", "source"]
+QUICK_PARTS = ["cpp", "python", "text", "clients", "sizes", "compatibility", "rust", "source"]
 
 
 def run_parts(names: list[str]) -> bool:

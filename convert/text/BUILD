@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_library")
+load("//build_rules:defs.bzl", "tiercel_library", "tiercel_test")
 
 # Turns what a Hugging Face folder says about text into the attachments that //text reads.
 tiercel_library(
@@ -8,7 +8,10 @@ tiercel_library(
             "*.cc",
             "*.h",
         ],
-        exclude = ["attachments.h"],
+        exclude = [
+            "*_test.cc",
+            "attachments.h",
+        ],
     ),
     hdrs = ["attachments.h"],
     # Most of its time goes to parsing, so a higher level would buy only compile time.
@@ -27,5 +30,14 @@ tiercel_library(
         "//text/tokenizer:schema",
         "@deps//:abseil",
         "@deps//:json",
+    ],
+)
+
+tiercel_test(
+    name = "attachments_test",
+    srcs = ["attachments_test.cc"],
+    deps = [
+        ":text",
+        "//text/settings:schema",
     ],
 )

@@ -45,7 +45,10 @@ Status AttachFiles(const ReadFile& read, graph::Graph& graph) try {
   const std::optional<std::string> text = Within(kTokenizer, [&] { return read(kTokenizer); });
   if (!text) return {};
   const Object tokenizer = Within(kTokenizer, [&] { return Object::Parse(*text); });
-  const Object config = ReadObject(read, kTokenizerConfig);
+  Object config = ReadObject(read, kTokenizerConfig);
+  // It may name "eos_token" and the like too.
+  if (tokenizer.Has("role_to_token"))
+    config = config.Over(Within(kTokenizer, [&] { return tokenizer.Child("role_to_token"); }));
   TokenList tokens = Within(kTokenizer, [&] { return TokenList(tokenizer); });
   Within(kTokenizerConfig, [&] { tokens.AddMissing(config); });
   format::Attach(graph, "tokenizer",

@@ -1,6 +1,5 @@
 #include "convert/text/regex.h"
 
-#include <algorithm>
 #include <cctype>
 
 #include "serialization/lowering/failure.h"
@@ -25,7 +24,8 @@ std::string TranslateProperty(std::string_view name) {
 
 class Translator {
  public:
-  explicit Translator(std::string_view regex) : rest_(regex) {}
+  Translator(std::string_view regex, RegexSyntax syntax)
+      : rest_(regex), is_rust_(syntax == RegexSyntax::kRust) {}
 
   std::string Run() {
     while (!rest_.empty()) {
@@ -69,7 +69,8 @@ class Translator {
   void Escape() {
     if (rest_.empty()) lowering::Invalid("expected more after the regex's last backslash");
     const char c = TakeBytes(1)[0];
-    const std::string word = "[" + std::string(kWord) + "]";
+    const std::string letters = std::string(kWord) + (is_rust_ ? "\\p{Join_Control}" : "");
+    const std::string word = "[" + letters + "]";
     if ((c == 'p' || c == 'P') && Take("{")) {
       made_ += Take("^") == (c == 'p') ? "\\P{" : "\\p{";
       made_ += TranslateProperty(TakeToBrace()) + "}";
@@ -81,13 +82,15 @@ class Translator {
       // PCRE2's own has U+180E too.
       made_ += c == 's' ? "\\p{White_Space}" : "\\P{White_Space}";
     } else if (c == 'w' || c == 'W') {
-      made_.append(c == 'w' ? "[" : "[^").append(kWord).append("]");
+      made_.append(c == 'w' ? "[" : "[^").append(letters).append("]");
     } else if (c == 'b' && depth_ == 0) {
       made_ += "(?:(?<=" + word + ")(?!" + word + ")|(?<!" + word + ")(?=" + word + "))";
     } else if (c == 'v') {
       made_ += "\\x{b}";
     } else if (std::isalnum(static_cast<unsigned char>(c)) != 0 &&
-               std::string_view("dDtnrfaeAzZ").find(c) == std::string_view::npos) {
+               std::string_view("dDtnrfaAz").find(c) == std::string_view::npos) {
+      Refuse(std::string{'\\', c});
+    } else if (is_rust_ && depth_ == 0 && (c == '<' || c == '>')) {
       Refuse(std::string{'\\', c});
     } else {
       made_ += {'\\', c};
@@ -102,9 +105,9 @@ class Translator {
     ++depth_;
   }
 
-  // Of the operators of extended classes, Oniguruma has only "&&".
+  // Of the operators of extended classes, only "&&" is common to all.
   void InClass() {
-    if (rest_.starts_with("--")) Refuse("--");
+    if (rest_.starts_with("--") || rest_.starts_with("~~")) Refuse(rest_.substr(0, 2));
     const char c = TakeBytes(1)[0];
     if (c == ']') --depth_;
     // After a class or a property, a hyphen makes no range.
@@ -123,6 +126,8 @@ class Translator {
       made_ = "(?i)";
     } else if (rest_.starts_with("{")) {
       Interval();
+    } else if (is_rust_ && (rest_[0] == '^' || rest_[0] == '$')) {
+      made_ += TakeBytes(1) == "^" ? "\\A" : "\\z";
     } else {
       made_ += TakeBytes(1);
     }
@@ -138,17 +143,20 @@ class Translator {
     }
     const bool is_exact = rest_.substr(0, end).find(',') == std::string_view::npos;
     const std::string_view next = rest_.substr(end + 1, 1);
-    if (next == "+" || (next == "?" && is_exact)) Refuse(rest_.substr(0, end + 2));
+    if (!is_rust_ && (next == "+" || (next == "?" && is_exact))) Refuse(rest_.substr(0, end + 2));
     made_ += TakeBytes(end + 1);
   }
 
   std::string_view rest_;
+  bool is_rust_;
   std::string made_;
   size_t depth_ = 0;  // Of classes.
 };
 
 }  // namespace
 
-std::string TranslateRegex(std::string_view regex) { return Translator(regex).Run(); }
+std::string TranslateRegex(std::string_view regex, RegexSyntax syntax) {
+  return Translator(regex, syntax).Run();
+}
 
 }  // namespace tiercel::text

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
 namespace tiercel::text {
 
-// From Oniguruma's syntax, which tokenizer.json has, to PCRE2's with extended classes. It refuses
-// what the two could read differently and it does not rewrite. Mistakes are left for PCRE2 to find.
-std::string TranslateRegex(std::string_view regex);
+// Those that a tokenizer.json may have.
+enum class RegexSyntax : uint8_t { kOniguruma, kRust };
+
+// To PCRE2's syntax, with extended classes. What PCRE2 would read differently is rewritten or
+// refused. Mistakes are left for it to find.
+std::string TranslateRegex(std::string_view regex, RegexSyntax syntax);
 
 }  // namespace tiercel::text

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "convert/text/regex.h"
+#include "nlohmann/json.hpp"
 
 namespace tiercel::text {
 namespace {
@@ -15,7 +16,7 @@ using Kind = schema::StepKind;
 
 constexpr const char* kGpt2Words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
-constexpr const char* kWordsAndSymbols = R"([\w\u200c\u200d]+|[^\w\u200c\u200d\s]+)";
+constexpr const char* kWordsAndSymbols = R"(\w+|[^\w\s]+)";
 
 [[noreturn]] void Unknown(const std::string& type) {
   Unsupported("the type '%.80s' is not supported", type.c_str());
@@ -26,15 +27,26 @@ StepPlan Replacing(std::string from, std::string to) {
 }
 
 StepPlan Splitting(PatternKind kind, Behavior behavior, std::string pattern = "") {
-  if (kind == PatternKind::kRegex) pattern = TranslateRegex(pattern);
+  if (kind == PatternKind::kRegex) pattern = TranslateRegex(pattern, RegexSyntax::kRust);
   return {Kind::kSplit, kind, std::move(pattern), behavior};
+}
+
+std::string ReadRegex(const Object& pattern) {
+  if (!pattern.Find("Regex")->is_object())
+    return TranslateRegex(pattern.Text("Regex"), RegexSyntax::kOniguruma);
+  const Object regex = pattern.Child("Regex");
+  const std::string syntax = regex.Text("syntax");
+  if (syntax != "oniguruma" && syntax != "fancy_regex")
+    Unsupported("the regex syntax '%.80s' is not supported", syntax.c_str());
+  return TranslateRegex(regex.Text("pattern"),
+                        syntax == "oniguruma" ? RegexSyntax::kOniguruma : RegexSyntax::kRust);
 }
 
 StepPlan WithPattern(const Object& part, StepPlan step) {
   const Object pattern = part.Child("pattern");
   const bool is_regex = pattern.Has("Regex");
   step.pattern_kind = is_regex ? PatternKind::kRegex : PatternKind::kLiteral;
-  step.pattern = is_regex ? TranslateRegex(pattern.Text("Regex")) : pattern.Text("String");
+  step.pattern = is_regex ? ReadRegex(pattern) : pattern.Text("String");
   return step;
 }
 
@@ -60,7 +72,7 @@ std::string ReadCharacter(const Object& part, const char* key) {
 // Older files have only the flag.
 std::string ReadPrependScheme(const Object& part) {
   if (!part.Flag("add_prefix_space", true)) return "never";
-  std::string scheme = part.Text("prepend_scheme", "always");
+  std::string scheme = part.Text(part.Has("prepend") ? "prepend" : "prepend_scheme", "always");
   if (scheme != "always" && scheme != "first" && scheme != "never")
     Unsupported("the prepend_scheme '%.80s' is not supported", scheme.c_str());
   return scheme;
@@ -103,13 +115,32 @@ void AddNormalizer(const std::string& type, const Object& part, StepPlans& steps
   }
 }
 
-void AddMetaspace(const Object& part, StepPlans& steps) {
-  const std::string mark = ReadCharacter(part, "replacement");
-  steps.push_back(Replacing(" ", mark));
+// Returns the character that stands for a space.
+std::string AddMetaspace(const Object& part, StepPlans& steps) {
+  std::string mark = ReadCharacter(part, "replacement");
+  const std::string spaces = part.Text("whitespace_match", "only_space");
+  if (spaces == "any_unicode") {
+    const std::string run = R"(\p{White_Space}+(?:\Q)" + mark + R"(\E)?)";
+    steps.insert(steps.end(), {{Kind::kStripLeft}, {Kind::kStripRight}, Replacing(run, mark)});
+    steps.back().pattern_kind = PatternKind::kRegex;
+  } else if (spaces == "only_space") {
+    steps.push_back(Replacing(" ", mark));
+  } else {
+    Unsupported("the whitespace_match '%.80s' is not supported", spaces.c_str());
+  }
   if (const std::string scheme = ReadPrependScheme(part); scheme != "never")
     steps.push_back({.kind = Kind::kEnsurePrefix, .text = mark, .flag = scheme == "first"});
-  if (part.Flag("split", true))
-    steps.push_back(Splitting(PatternKind::kLiteral, Behavior::kMergedWithNext, mark));
+  return mark;
+}
+
+void AddPieceNormalizer(const std::string& type, const Object& part, StepPlans& steps) {
+  if (type == "Metaspace") {
+    AddMetaspace(part, steps);
+  } else if (type == "PrefixSpace") {
+    steps.push_back({.kind = Kind::kEnsurePrefix, .text = " "});
+  } else {
+    Unknown(type);
+  }
 }
 
 void AddPreTokenizer(const std::string& type, const Object& part, StepPlans& steps) {
@@ -120,7 +151,9 @@ void AddPreTokenizer(const std::string& type, const Object& part, StepPlans& ste
       steps.push_back(Splitting(PatternKind::kRegex, Behavior::kIsolated, kGpt2Words));
     steps.push_back({Kind::kBytesToLetters});
   } else if (type == "Metaspace") {
-    AddMetaspace(part, steps);
+    const std::string mark = AddMetaspace(part, steps);
+    if (part.Flag("split", true))
+      steps.push_back(Splitting(PatternKind::kLiteral, Behavior::kMergedWithNext, mark));
   } else if (type == "BertPreTokenizer") {
     steps.push_back(Splitting(PatternKind::kSpace, Behavior::kRemoved));
     steps.push_back(Splitting(PatternKind::kPunctuation, Behavior::kIsolated));
@@ -214,7 +247,12 @@ StepPlans ReadNormalizers(const Object& tokenizer) {
 }
 
 StepPlans ReadPreTokenizers(const Object& tokenizer) {
-  return ReadSteps(tokenizer, "pre_tokenizer", "pretokenizers", AddPreTokenizer);
+  // Version 2 of the file has the first and the last of these apart.
+  StepPlans steps = ReadSteps(tokenizer, "piece_normalizer", "normalizers", AddPieceNormalizer);
+  for (StepPlan& step : ReadSteps(tokenizer, "pre_tokenizer", "pretokenizers", AddPreTokenizer))
+    steps.push_back(std::move(step));
+  if (tokenizer.Child("model").Flag("byte_level")) steps.push_back({Kind::kBytesToLetters});
+  return steps;
 }
 
 StepPlans ReadDecoders(const Object& tokenizer) {

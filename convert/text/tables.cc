@@ -33,16 +33,18 @@ std::vector<Slot> ReadTemplate(const Object& processor, const char* key, const T
   constexpr size_t kMaxSlots = 64;
   std::vector<Slot> slots;
   for (const Object& piece : processor.Children(key)) {
-    const bool is_text = piece.Has("Sequence");
-    const Object item = piece.Child(is_text ? "Sequence" : "SpecialToken");
-    const std::string name = item.Text("id");
-    const auto type = static_cast<int32_t>(item.Size("type_id", 0));
-    if (is_text) {
+    // Version 1 of the file wraps each piece, and lists the ids apart.
+    const bool is_named = piece.Has("SpecialToken");
+    const bool is_wrapped = is_named || piece.Has("Sequence");
+    const Object item = is_wrapped ? piece.Child(is_named ? "SpecialToken" : "Sequence") : piece;
+    const auto type = static_cast<int32_t>(item.Has("type_id") ? item.Size("type_id", 0) : 0);
+    if (!is_named && !item.Has("ids")) {
+      const std::string name = item.Text(is_wrapped ? "id" : "seq");
       if (name != "A" && name != "B") Invalid("expected the text A or B, found '%.80s'", name.c_str());
       slots.emplace_back(name == "A" ? kFirstText : kSecondText, type);
     } else {
-      for (const int64_t id : processor.Child("special_tokens").Child(name).Counts("ids"))
-        slots.emplace_back(CheckedId(id, tokens), type);
+      const Object token = is_named ? processor.Child("special_tokens").Child(item.Text("id")) : item;
+      for (const int64_t id : token.Counts("ids")) slots.emplace_back(CheckedId(id, tokens), type);
     }
     if (slots.size() > kMaxSlots) Unsupported("'%s' has over %zu parts", key, kMaxSlots);
   }

@@ -4,7 +4,10 @@ tiercel_runtime_library(
     name = "unicode",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
-    visibility = ["//text:__subpackages__"],
+    visibility = [
+        "//test/fuzz:__pkg__",
+        "//text:__subpackages__",
+    ],
     deps = [
         "//dnn/core",
         "@deps//:utf8proc",
