@@ -1,4 +1,4 @@
-// Tokenizers and chats. Text crosses as UTF-8 in bytes, since it may hold a zero.
+// Tokenizers, chats and encoders. Text crosses as UTF-8 in bytes, since it may hold a zero.
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 
@@ -77,10 +77,45 @@ nb::bytes TokenBytes(const Tokenizer& self, int32_t id) { return ToBytes(self.To
 nb::bytes Push(Detokenizer& self, int32_t id) { return ToBytes(self.Push(id)); }
 nb::bytes Finish(Detokenizer& self) { return ToBytes(self.Finish()); }
 
+std::vector<std::string> ToStrings(const std::vector<nb::bytes>& texts) {
+  std::vector<std::string> strings;
+  strings.reserve(texts.size());
+  for (const nb::bytes& text : texts) strings.emplace_back(View(text));
+  return strings;
+}
+
+nb::bytes Floats(const EncoderResult& result) {
+  return nb::bytes(result.values.data(), result.values.size() * sizeof(float));
+}
+
+nb::bytes Embed(const Embedder& self, const std::vector<nb::bytes>& texts,
+                const std::optional<std::string>& prompt_name) {
+  const char* name = prompt_name ? prompt_name->c_str() : nullptr;
+  return Floats(Unlocked([&, strings = ToStrings(texts)] { return self.Embed(strings, name); }));
+}
+
+nb::bytes Score(const Reranker& self, const nb::bytes& query, const std::vector<nb::bytes>& passages) {
+  return Floats(Unlocked(
+      [&, view = View(query), strings = ToStrings(passages)] { return self.Score(view, strings); }));
+}
+
+void BindEncoders(nb::module_& module) {
+  nb::class_<EncoderOptions>(module, "EncoderOptions")
+      .def(nb::init<size_t, size_t>(), "max_tokens"_a, "batch_tokens"_a);
+  nb::class_<Embedder>(module, "Embedder")
+      .def(nb::init<const Model&, const EncoderOptions&>(), "model"_a, "options"_a)
+      .def_prop_ro("dimensions", &Embedder::dimensions)
+      .def("embed", Embed, "texts"_a, "prompt_name"_a.none());
+  nb::class_<Reranker>(module, "Reranker")
+      .def(nb::init<const Model&, const EncoderOptions&>(), "model"_a, "options"_a)
+      .def("score", Score, "query"_a, "passages"_a);
+}
+
 }  // namespace
 
 void BindTokenizer(nb::module_& module) {
   BindChats(module);
+  BindEncoders(module);
   nb::class_<TokenizeOptions>(module, "TokenizeOptions")
       .def(nb::init<bool, bool, size_t>(), "add_special_tokens"_a, "plain_text"_a, "max_tokens"_a);
 

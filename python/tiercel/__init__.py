@@ -8,6 +8,7 @@ import importlib
 from typing import Any
 
 from tiercel import _native
+from tiercel._encoders import Embedder, Reranker
 from tiercel._errors import (
     CancelledError,
     DeviceError,
@@ -36,6 +37,7 @@ __all__ = [
     "Detokenizer",
     "DeviceError",
     "DeviceTensor",
+    "Embedder",
     "Error",
     "FileError",
     "InternalError",
@@ -47,6 +49,7 @@ __all__ = [
     "QuantizeReport",
     "QuantizedOutput",
     "QuantizedStep",
+    "Reranker",
     "ResidentTensor",
     "Session",
     "Step",

@@ -1,4 +1,4 @@
-// Tokenizers and chats for C++17 and later. tiercel_text.h has the contracts.
+// Tokenizers, chats and encoders for C++17 and later. tiercel_text.h has the contracts.
 #pragma once
 
 #include <cstddef>
@@ -56,6 +56,13 @@ struct Tokens {
 namespace text_detail {
 
 inline tiercel_text ToC(std::string_view text) { return {text.data(), text.size()}; }
+
+inline std::vector<tiercel_text> ToC(const std::vector<std::string>& texts) {
+  std::vector<tiercel_text> list;
+  list.reserve(texts.size());
+  for (const std::string& text : texts) list.push_back(ToC(text));
+  return list;
+}
 
 // The C API's form of a chat, which borrows the texts.
 class CChat {
@@ -239,6 +246,82 @@ class Detokenizer {
   };
 
   std::unique_ptr<tiercel_decode_stream, Free> handle_;
+};
+
+// See tiercel_encoder_options.
+struct EncoderOptions {
+  size_t max_tokens = 0;
+  size_t batch_tokens = 0;
+};
+
+struct EncoderResult {
+  std::vector<float> values;  // Each text's vector in turn, or each pair's score.
+  std::vector<size_t> token_counts;
+};
+
+// A shared handle, which any number of threads may use. So is a Reranker.
+class Embedder {
+ public:
+  explicit Embedder(const Model& model, const EncoderOptions& options = {}) {
+    const tiercel_encoder_options c_options = {sizeof(c_options), options.max_tokens,
+                                               options.batch_tokens};
+    tiercel_embedder* handle = nullptr;
+    ThrowIfError(tiercel_embedder_create(model.get(), &c_options, &handle));
+    handle_ = {handle, tiercel_embedder_free};
+  }
+
+  tiercel_embedder* get() const { return handle_.get(); }
+  size_t dimensions() const { return tiercel_embedder_dimensions(get()); }
+
+  EncoderResult Embed(const std::vector<std::string>& texts,
+                      const char* prompt_name = nullptr) const {
+    EncoderResult result = {std::vector<float>(texts.size() * dimensions()),
+                            std::vector<size_t>(texts.size())};
+    ThrowIfError(tiercel_embedder_embed(get(), text_detail::ToC(texts).data(), texts.size(),
+                                        prompt_name, result.values.data(),
+                                        result.token_counts.data()));
+    return result;
+  }
+
+ private:
+  std::shared_ptr<tiercel_embedder> handle_;
+};
+
+class Reranker {
+ public:
+  explicit Reranker(const Model& model, const EncoderOptions& options = {}) {
+    const tiercel_encoder_options c_options = {sizeof(c_options), options.max_tokens,
+                                               options.batch_tokens};
+    tiercel_reranker* handle = nullptr;
+    ThrowIfError(tiercel_reranker_create(model.get(), &c_options, &handle));
+    handle_ = {handle, tiercel_reranker_free};
+  }
+
+  tiercel_reranker* get() const { return handle_.get(); }
+
+  EncoderResult Score(std::string_view query, const std::vector<std::string>& passages) const {
+    return ScoreEach(std::vector(passages.size(), text_detail::ToC(query)), passages);
+  }
+  // Each query against the passage at the same index.
+  EncoderResult Score(const std::vector<std::string>& queries,
+                      const std::vector<std::string>& passages) const {
+    if (queries.size() != passages.size())
+      throw Error(TIERCEL_INVALID_ARGUMENT, "expected as many queries as passages");
+    return ScoreEach(text_detail::ToC(queries), passages);
+  }
+
+ private:
+  EncoderResult ScoreEach(const std::vector<tiercel_text>& queries,
+                          const std::vector<std::string>& passages) const {
+    EncoderResult result = {std::vector<float>(passages.size()),
+                            std::vector<size_t>(passages.size())};
+    ThrowIfError(tiercel_reranker_score(get(), queries.data(), text_detail::ToC(passages).data(),
+                                        passages.size(), result.values.data(),
+                                        result.token_counts.data()));
+    return result;
+  }
+
+  std::shared_ptr<tiercel_reranker> handle_;
 };
 
 }  // namespace v1
