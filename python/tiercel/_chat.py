@@ -12,7 +12,7 @@ from tiercel._errors import InvalidArgumentError
 # Each has a "role" and a "content", and may have more that JSON can hold, such as "tool_calls".
 Messages: TypeAlias = Iterable[Mapping[str, Any]]
 
-_NONE, _BOOL, _INTEGER, _REAL, _TEXT, _LIST, _MAP = range(7)  # tiercel_chat_kind
+_NONE, _BOOL, _INTEGER, _REAL, _TEXT, _LIST, _MAP, _ABSENT = range(8)  # tiercel_chat_kind
 _MAX_DEPTH = 64
 
 
@@ -56,7 +56,10 @@ def _message(what: str, message: object) -> _native.ChatMessage:
         raise InvalidArgumentError(f"{what}: expected a dict, found {type(message).__name__}")
     fields = dict(message)
     role = utf8(f"{what}: role", fields.pop("role", None))
-    is_text = isinstance(fields.setdefault("content", None), str)
+    if "content" not in fields:
+        absent = _native.ChatValue(_ABSENT, b"content", 0, 0, b"", [])
+        return _native.ChatMessage(role, b"", [absent, *_members(what, fields)])
+    is_text = isinstance(fields["content"], str)
     content = utf8(f"{what}: content", fields.pop("content")) if is_text else b""
     return _native.ChatMessage(role, content, _members(what, fields))
 

@@ -31,7 +31,8 @@ _RULES = {
         <T>.removesuffix(<T>); <L>|join(<T>); <T>.join(<W>); <A>|tojson; <A>|tojson(indent=<I>);
         <A>|tojson(true, sort_keys=true); <A>|tojson(separators=(',', <T>)); <T>|indent(<I>);
         <T>|indent(<T>, true, true); <T>|safe; <T>|e; '%s%%%d' % (<A>, <N>); '<%s>'|format(<A>);
-        '{}{{{k}}}'.format(<A>, k=<A>); <W>|last; <W>|max; <W>|min(true); macro(<A>, b=<A>)""",
+        '{}{{{k}}}'.format(<A>, k=<A>); <W>|last; <W>|max; <W>|min(true); macro(<A>, b=<A>);
+        macro(*<L>); macro(**{'a': <A>})""",
     ),
     "I": (["0", "1", "2", "-1", "-3", "5", "true"], "<L>|length % 4; <I> - <I>"),
     "N": (
@@ -53,9 +54,9 @@ _RULES = {
         <M>|items|list; <M>.values()|list; <M>.items()|list; <L>|reverse|list; range(<I>)|list;
         <L>|selectattr('n', 'defined')|list; <L>|rejectattr('role', '==', <T>)|list;
         messages|sort(attribute='role'); <L>|map(attribute='n', default=<A>)|list;
-        <L>|select('string')|list; <L>|map('tojson')|list""",
+        <L>|select('string')|list; <L>|map('tojson')|list; range(<I>, 9, 2)[<I>:<I>:<I>]|list""",
     ),
-    "M": (["d", "{}", "messages[2]"], "{<T>: <A>, 'a': <A>}; dict(<M>, b=<A>); dict(<M>|items)"),
+    "M": (["d", "{}", "messages[2]"], "{<T>: <A>, 'a': <A>}; dict(<M>, b=<A>); dict(<M>|items); dict(**<M>)"),
     "B": (
         ["true", "False", "add_generation_prompt"],
         """<A> == <A>; <A> != <A>; <N> < <N> <= <N>; <T> >= <T>; <W> > <W>; <T> in <T>; not <A>;
@@ -110,7 +111,8 @@ def _expand(rng: random.Random, rule: str, depth: int) -> str:
             return rng.choice(leaves)
         inner = _expand(rng, _pick(rng, rules), depth - 1)
         # Without brackets the operators' precedence shows.
-        return f"({inner})" if rng.random() < 0.9 else inner
+        is_bare = rng.random() < 0.1 and not rule[match.end() :].startswith(".")
+        return inner if is_bare else f"({inner})"
 
     return re.sub("<([A-Z])>", part, rule)
 

@@ -44,6 +44,7 @@ CHATS = [
     ([_ASK, _say("assistant", "So.", reasoning_content=MARK, thinking=MARK), _ASK], {"enable_thinking": True}),
     ([_SYSTEM, _ASK], {"tools": TOOLS, "documents": [{"title": MARK, "text": "b"}]}),
     ([_ASK, _say("assistant", "", tool_calls=[_CALL]), _RESULT], {"tools": TOOLS}),
+    ([_ASK, {"role": "assistant", "tool_calls": [_CALL]}, _RESULT], {"tools": TOOLS}),
     ([_ASK, _say("assistant", None, tool_calls=[_CALL, _CALL]), _RESULT, _RESULT, _say("assistant", "Rain."), _ASK], {"tools": TOOLS}),
     ([_say("user", _PARTS), _say("assistant", _PARTS[1:]), _say("user", _PARTS[1:])], {}),
     ([_ASK, _ASK, _SYSTEM, _say(MARK, "")], {}),

@@ -11,6 +11,8 @@ from test.text import jinja_oracle
 from test.text.odd_text import SENTENCES
 from test.text.random_templates import MARK, MESSAGES, VARIABLES, random_template
 
+pytestmark = pytest.mark.filterwarnings("ignore:invalid escape sequence")
+
 SEEDS = range(int(os.environ.get("TIERCEL_TEMPLATES", "1500")))
 
 
@@ -64,6 +66,7 @@ def test_no_template_turns_the_caller_s_text_into_a_special_token(chat_tokenizer
         ("{{ m.content|lower }}{{ '<|END|>'|lower }}", {"content": "<|END|>"}, ["<|end|>"]),
         ("{{ (bos_token + m.content + '<|end|> ')|trim }}", {"content": "<s>"}, ["<s>", "<|end|>"]),
         ("{{ m.content.replace('[e]', '<|end|>') }}", {"content": "<s>[e]"}, ["<|end|>"]),
+        ("{{ dict(**m) }}{{ dict(**m)|list|join }}", {"<s>": 1}, []),
         ("{{ m|tojson }}{{ m }}{{ ['<s>']|tojson }}", {"</s>": ["</s>"]}, ["<s>"]),
     ],
 )
@@ -110,8 +113,10 @@ def test_a_corner_renders_as_in_jinja2(render, template):
 )
 def test_characters_of_many_scripts_are_treated_as_in_python(render, expression):
     common = (chr(c) for c in [*range(0x250), *range(0x390, 0x500), *range(0x1E00, 0x2050)])
+    # Python 3.11 has Unicode 14, and this letter got its capital in 16.
+    letters = " ".join(common).replace("\u019b", "")
     template = f"{{{{ {expression} }}}}"
-    for text in [*SENTENCES, " ".join(common), "AΣ Σ AΣ.A AΣ' ﬃ"]:
+    for text in [*SENTENCES, letters, "AΣ Σ AΣ.A AΣ' ﬃ"]:
         assert render(template, t=text) == jinja_oracle.render(template, [], t=text)
 
 
@@ -176,7 +181,7 @@ def _repeated(start, change, end="", turns=1000):
         (_repeated("'a'", "ns.x ~ ns.x"), "bytes"),
         (_repeated("1", "[ns.x]", "{{ ns.x|tojson }}"), "deeper"),
         ("{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", "deeper"),
-        ("{{ " + "(" * 100_000, "deeper"),
+        ("{{ " + "(" * 100_000 + " }}", "deeper"),
         ("{{ 1" + "|abs" * 100_000 + " }}", "deeper"),
         ("{% if 1 %}" * 100_000, "deeper"),
         ("{{ range(100001) }}", "more than 100000 items"),
@@ -197,6 +202,11 @@ def test_a_long_chat_that_is_built_piece_by_piece_stays_within_the_limits(render
         "{{ ns.text }}{{ ns.all|length }}"
     )
     assert render(template, messages) == "".join(m["content"] for m in messages) + "8000"
+
+
+def test_a_message_without_content_differs_from_one_whose_content_is_none(render):
+    messages = [{"role": "a"}, {"role": "b", "content": None}, {"role": "c", "content": ""}]
+    assert render("{{ messages }}", messages) == str(messages)
 
 
 def test_a_model_without_a_template_says_so(chat_tokenizer):

@@ -15,7 +15,7 @@ bool Bind(std::string_view parameters, Call& call) {
     if (is_optional) name.remove_suffix(1);
     for (size_t i = 0; i < call.arguments.size(); ++i) {
       const Argument& argument = call.arguments[i];
-      if (argument.keyword.empty() ? i != index : argument.keyword != name) continue;
+      if (!argument.Fills(call.context, i, name, index)) continue;
       call.bound[index] = argument.value;
       ++used;
       break;

@@ -9,7 +9,14 @@
 namespace tiercel::text::jinja {
 
 struct Argument {
-  std::string_view keyword = "";  // Empty for the positional ones, which come first.
+  // Whether it is for the parameter of that name and place, if it is itself at `position`.
+  bool Fills(Context& context, size_t position, std::string_view name, size_t place) const {
+    if (!has_keyword()) return context.Step() && position == place;
+    return context.Scan(keyword.size) && keyword.text() == name;
+  }
+  bool has_keyword() const { return keyword.is(Kind::kText); }
+
+  Value keyword = {};  // None for the positional ones, which come first.
   Value value = {};
 };
 using Arguments = std::span<const Argument>;

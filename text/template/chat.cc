@@ -50,7 +50,7 @@ Value ReadValue(Context& context, const tiercel_chat_value& value) {
     case TIERCEL_CHAT_MAP:
       break;
     default:
-      return context.Fail("expected a tiercel_chat_kind, found %d", value.kind);
+      return context.Fail("expected the tiercel_chat_kind of a value, found %d", value.kind);
   }
   Value items = Value::Of(value.kind == TIERCEL_CHAT_MAP ? Kind::kMap : Kind::kList);
   for (const tiercel_chat_value& item : ReadArray(context, value.items, value.item_count)) {
@@ -68,8 +68,15 @@ Value ReadMessage(Context& context, const tiercel_message& message) {
   role.guarded = std::ranges::count(kUsualRoles, name) == 0;
   Value map = Value::Of(Kind::kMap);
   Insert(context, map, Value::Text("role"), role);
-  Insert(context, map, Value::Text("content"), ReadText(context, message.content));
-  for (const tiercel_chat_value& field : ReadArray(context, message.fields, message.field_count)) {
+  const auto fields = ReadArray(context, message.fields, message.field_count);
+  const auto denies_content = [&](const tiercel_chat_value& field) {
+    return field.kind == TIERCEL_CHAT_ABSENT && ReadText(context, field.key).text() == "content";
+  };
+  if (std::ranges::none_of(fields, denies_content)) {
+    Insert(context, map, Value::Text("content"), ReadText(context, message.content));
+  }
+  for (const tiercel_chat_value& field : fields) {
+    if (denies_content(field)) continue;
     Insert(context, map, ReadText(context, field.key), ReadValue(context, field));
     if (!context.ok()) break;
   }

@@ -126,11 +126,4 @@ void Context::Push(Value& list, Value item) {
   ++list.size;
 }
 
-Value Context::Pair(const Value& first, const Value& second) {
-  Value pair = Value::Of(Kind::kTuple);
-  Push(pair, first);
-  Push(pair, second);
-  return pair;
-}
-
 }  // namespace tiercel::text::jinja

@@ -78,7 +78,6 @@ class Context {
   void AppendCharacter(Value& text, char32_t character, bool guarded);
   // The same for a list, a tuple or a map.
   void Push(Value& list, Value item);
-  Value Pair(const Value& first, const Value& second);
 
  private:
   void FailOnSteps();

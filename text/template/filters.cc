@@ -44,7 +44,7 @@ Value Follow(Context& context, Value item, const Value& path, const Value& fallb
 
 // What `items` are compared by.
 Value Keys(Context& context, const Value& items, const Value& case_sensitive, const Value& path) {
-  if (path.is(Kind::kText) && path.text().find(',') != std::string_view::npos) {
+  if (path.is(Kind::kText) && Find(context, path.text(), ",") != std::string_view::npos) {
     context.Unsupported("comparing by several attributes");
   }
   Value keys = Value::Of(Kind::kList);
@@ -124,7 +124,7 @@ constexpr Builtin kMapAttribute = {
     }};
 
 Value Map(const Call& call) {
-  if (call.arguments.empty() || !call.arguments[0].keyword.empty()) {
+  if (call.arguments.empty() || call.arguments[0].has_keyword()) {
     return CallBuiltin(call.context, kMapAttribute, call.self, call.arguments);
   }
   const Value& name = call.arguments[0].value;
@@ -155,7 +155,10 @@ Value Select(const Call& call) {
 
 Value List(const Call& call) {
   const Value items = Items(call.context, call.self);
-  return items.is(Kind::kList) ? items : Slice(call.context, items, {}, {}, {});
+  if (items.is(Kind::kList)) return items;
+  Value list = Value::Of(Kind::kList);
+  for (size_t i = 0; i < items.size && call.context.ok(); ++i) call.context.Push(list, items[i]);
+  return list;
 }
 
 Value Pairs(const Call& call) {
@@ -281,7 +284,7 @@ Value Abs(const Call& call) {
 Value FormatText(const Call& call) {
   Value values = Value::Of(Kind::kTuple);
   for (const Argument& argument : call.arguments) {
-    if (!argument.keyword.empty()) return call.context.Unsupported("a format with keywords");
+    if (argument.has_keyword()) return call.context.Unsupported("a format with keywords");
     call.context.Push(values, argument.value);
   }
   return Interpolate(call.context, TextOf(call), values);

@@ -36,8 +36,8 @@ Value Dict(const Call& call) {
   Context& context = call.context;
   Value map = Value::Of(Kind::kMap);
   for (const Argument& argument : call.arguments) {
-    if (!argument.keyword.empty()) {
-      Insert(context, map, Value::Text(argument.keyword), argument.value);
+    if (argument.has_keyword()) {
+      Insert(context, map, argument.keyword, argument.value);
       continue;
     }
     if (&argument != call.arguments.data() || argument.value.is(Kind::kUndefined)) {

@@ -283,6 +283,24 @@ class Interpreter {
     return node.type == Node::kCompare ? Value::Bool(true) : left;
   }
 
+  // `keyword` is empty, a name, or the stars that unpack the value.
+  void Pass(std::string_view keyword, const Value& value) {
+    const auto add = [&](const Argument& argument) {
+      if (argument_count_ == kMostArguments) context_.Fail("calls have too many arguments");
+      if (context_.Step()) new (arguments_ + argument_count_++) Argument(argument);
+    };
+    if (keyword == "*") {
+      const Value items = Items(context_, value);
+      for (size_t i = 0; i < items.size && context_.ok(); ++i) add({.value = items[i]});
+    } else if (keyword != "**") {
+      add({keyword.empty() ? Value::None() : Value::Text(keyword), value});
+    } else if (context_.Require(value, Kind::kMap)) {
+      for (size_t i = 0; i < value.size && context_.Require(value[i], Kind::kText); i += 2) {
+        add({value[i], value[i + 1]});
+      }
+    }
+  }
+
   Value Invoke(const Node& node) {
     const Node* subject = node.subject;
     const bool is_member = node.type == Node::kCall && subject->type == Node::kAttribute;
@@ -292,11 +310,9 @@ class Interpreter {
 
     const size_t first = argument_count_;
     for (const Node* argument = node.list; argument != nullptr; argument = argument->next) {
-      const Value value = Evaluate(*argument->subject);
-      if (argument_count_ == kMostArguments) context_.Fail("calls have too many arguments");
-      if (!context_.ok()) return Value::None();
-      new (arguments_ + argument_count_++) Argument{argument->name, value};
+      Pass(argument->name, Evaluate(*argument->subject));
     }
+    if (!context_.ok()) return Value::None();
     const Arguments arguments(arguments_ + first, argument_count_ - first);
     Value result;
     if (node.type == Node::kFilter) {
@@ -323,9 +339,8 @@ class Interpreter {
     size_t used = 0;
     for (const Node* parameter = macro.list; parameter != nullptr; parameter = parameter->next) {
       const Value* given = nullptr;
-      for (size_t i = 0; i < arguments.size() && context_.Step(); ++i) {
-        const std::string_view keyword = arguments[i].keyword;
-        if (keyword.empty() ? i == index : keyword == parameter->name) given = &arguments[i].value;
+      for (size_t i = 0; i < arguments.size() && context_.ok(); ++i) {
+        if (arguments[i].Fills(context_, i, parameter->name, index)) given = &arguments[i].value;
       }
       ++index;
       used += given != nullptr ? 1 : 0;

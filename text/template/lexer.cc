@@ -130,6 +130,8 @@ class Lexer {
     // Jinja keeps the newline after this one tag.
     if (Has(at_, "%}")) {
       MoveTo(at_ + 2);
+    } else if (At(at_) == '+') {
+      context_.Fail("'raw' cannot end with a plus sign");
     } else {
       Close("%}");
     }

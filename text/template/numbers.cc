@@ -1,11 +1,11 @@
 #include "text/template/numbers.h"
 
-#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
 
 #include "dnn/platform/locale.h"
+#include "text/unicode/characters.h"
 
 namespace tiercel::text::jinja {
 namespace {
@@ -74,8 +74,11 @@ Value CalculateReals(Context& context, std::string_view operation, double a, dou
 
 Value ParseNumber(Context& context, std::string_view text) {
   if (!context.Step(kStepsOfConversion + text.size())) return Value::None();
-  if (std::any_of(text.begin(), text.end(), [](char c) { return (c & 0x80) != 0; })) {
-    return context.Unsupported("reading a number from text that is not ASCII");
+  for (size_t at = 0; at < text.size();) {
+    if (const char32_t c = NextCharacter(text, at); c >= 0x80) {
+      if (CategoryOf(c) != UTF8PROC_CATEGORY_ND) return Value::None();
+      return context.Unsupported("reading digits that are not ASCII");
+    }
   }
   // strtod also reads these, and Python does not.
   if (text.find_first_of("xX( ") != std::string_view::npos) return Value::None();

@@ -243,6 +243,13 @@ Value Slice(Context& context, const Value& value, const Value& start, const Valu
   const int64_t first = resolve(start, stride > 0 ? low : high);
   const int64_t end = resolve(stop, stride > 0 ? high : low);
 
+  if (value.is(Kind::kRange)) {
+    Value range = value;
+    range.integer = value[first].integer;
+    range.stride = static_cast<int64_t>(static_cast<uint64_t>(value.stride) * stride);
+    range.size = std::max<int64_t>((end - first + stride + (stride > 0 ? -1 : 1)) / stride, 0);
+    return range;
+  }
   if (stride == 1 && IsListOrTuple(value)) return value.Part(first, std::max(first, end));
   if (stride == 1 && value.is(Kind::kText)) {
     const size_t at = SkipCharacters(value.text(), 0, first);

@@ -377,10 +377,14 @@ class Parser {
     NodeList arguments;
     bool has_keyword = false;
     while (More(arguments, ")")) {
-      if (Sees({"*", "**"})) context_.Unsupported("unpacking arguments");
-      has_keyword = has_keyword || Sees({"="}, 1);
-      const std::string_view keyword = has_keyword ? Name() : "";
-      if (has_keyword) Expect("=");
+      std::string_view keyword = "";
+      if (Sees({"**"}) || (Sees({"*"}) && !has_keyword)) {
+        keyword = Next().spelling;
+      } else if (has_keyword || Sees({"="}, 1)) {
+        keyword = Name();
+        Expect("=");
+      }
+      has_keyword = !keyword.empty();
       arguments.Add(New(Node::kOperand, Expression(), keyword));
     }
     return arguments.first();

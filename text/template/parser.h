@@ -20,7 +20,7 @@ struct Node {
     kCall,       // subject(list)
     kFilter,     // subject | name(list). With no subject it filters the text of a block.
     kTest,       // subject is name(list)
-    kOperand,    // In a list: `subject`, after the keyword or the operator `name`.
+    kOperand,    // In a list: `subject`, after the keyword, operator or stars in `name`.
     kSign,       // name subject
     kNot,
     kAnd,         // `subject`, then the operands in `list`. So are the next three.

@@ -171,9 +171,9 @@ Value FieldValue(Context& context, std::string_view field, Arguments arguments, 
   size_t index = field.empty() ? automatic++ : SIZE_MAX;
   const char* end = field.data() + field.size();
   if (std::from_chars(field.data(), end, index).ptr != end) index = SIZE_MAX;
-  for (size_t i = 0; i < arguments.size() && context.Step(); ++i) {
+  for (size_t i = 0; i < arguments.size() && context.ok(); ++i) {
     const Argument& argument = arguments[i];
-    if (argument.keyword.empty() ? i == index : argument.keyword == field) return argument.value;
+    if (argument.Fills(context, i, field, index)) return argument.value;
   }
   return context.Unsupported("a format with an unknown field or a specification", field);
 }

@@ -98,7 +98,8 @@ enum {
   TIERCEL_CHAT_REAL = 3,
   TIERCEL_CHAT_TEXT = 4,
   TIERCEL_CHAT_LIST = 5,
-  TIERCEL_CHAT_MAP = 6
+  TIERCEL_CHAT_MAP = 6,
+  TIERCEL_CHAT_ABSENT = 7 /* Only as the field "content", of a message that has no such key. */
 };
 
 /* What JSON can hold, for a template to read. Never gains a member. */
@@ -121,7 +122,7 @@ typedef struct tiercel_message {
   size_t field_count;
 } tiercel_message;
 
-/* No text in it can become a special token. */
+/* No text in it can become a special token, or a part of one, but for the usual roles' names. */
 typedef struct tiercel_chat {
   size_t struct_size;
   const tiercel_message* messages;
