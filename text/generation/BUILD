@@ -1,0 +1,32 @@
+load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
+
+package(default_visibility = ["//text:__subpackages__"])
+
+tiercel_runtime_library(
+    name = "scheduler",
+    srcs = [
+        "drafts.cc",
+        "drafts.h",
+        "page_pool.cc",
+        "scheduler.cc",
+    ],
+    hdrs = [
+        "decoder.h",
+        "page_pool.h",
+        "scheduler.h",
+        "sequence.h",
+    ],
+    deps = [
+        "//dnn/core",
+        "//text/sampling",
+        "@deps//:xxhash",
+    ],
+)
+
+tiercel_test(
+    name = "scheduler_test",
+    srcs = ["scheduler_test.cc"],
+    # It takes ten times as long unoptimized.
+    copts = ["-O1"],
+    deps = [":scheduler"],
+)

@@ -1,0 +1,296 @@
+#include "text/generation/scheduler.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "text/generation/drafts.h"
+
+namespace tiercel::text {
+namespace {
+
+// Scoring a prompt needs logits for every row, which take up to a megabyte each.
+constexpr size_t kMaxScoredRows = 64;
+
+// Where room was reserved beforehand.
+template <class T>
+void Push(Vector<T>& list, std::type_identity_t<T> item) {
+  (void)list.Append(item);
+}
+
+void Remove(Vector<Sequence*>& list, Sequence* sequence) {
+  if (std::remove(list.begin(), list.end(), sequence) != list.end()) list.pop_back();
+}
+
+}  // namespace
+
+Scheduler::Scheduler(Allocator& memory, Decoder& decoder, const Options& options)
+    : decoder_(decoder),
+      options_(options),
+      pool_(memory, options.pool),
+      sampler_(memory),
+      running_(memory),
+      waiting_(memory),
+      step_tokens_(options.step_tokens),
+      chunks_(memory),
+      members_(memory) {}
+
+Status Scheduler::Initialize() {
+  TIERCEL_TRY(pool_.Initialize());
+  TIERCEL_TRY(running_.Reserve(options_.max_running));
+  TIERCEL_TRY(chunks_.Reserve(options_.max_running));
+  TIERCEL_TRY(members_.Reserve(options_.max_running));
+  return sampler_.Initialize(options_.vocabulary);
+}
+
+void Scheduler::Add(Sequence& sequence) {
+  if (empty()) step_tokens_ = options_.step_tokens;
+  sequence.prompt_size_ = sequence.tokens.size();
+  sequence.scored_ = sequence.scores_prompt ? 0 : SIZE_MAX;
+  if (sequence.max_size == sequence.prompt_size_ &&
+      (!sequence.scores_prompt || sequence.prompt_size_ == 1))
+    return sequence.OnEnd({});
+  Status status = waiting_.Reserve(waiting_.size() + running_.size() + 1);
+  if (status.ok()) status = sequence.pages_.Reserve(PagesFor(sequence.max_size));
+  if (status.ok()) status = sequence.tokens.Reserve(sequence.max_size);
+  if (!status.ok()) return sequence.OnEnd(std::move(status));
+  Push(waiting_, &sequence);
+}
+
+std::span<const int32_t> Scheduler::PageOfTokens(const Sequence& sequence, size_t index) const {
+  return {sequence.tokens.data() + index * options_.pool.page_size, options_.pool.page_size};
+}
+
+size_t Scheduler::Target(const Sequence& sequence) {
+  return std::min(sequence.tokens.size(), sequence.max_size - 1);
+}
+
+void Scheduler::TakePages(Sequence& sequence, size_t tokens) {
+  while (sequence.pages_.size() < PagesFor(tokens)) Push(sequence.pages_, pool_.Take());
+}
+
+void Scheduler::ReleasePages(Sequence& sequence) {
+  for (; !sequence.pages_.empty(); sequence.pages_.pop_back())
+    pool_.Release(sequence.pages_.back());
+  Remove(running_, &sequence);
+}
+
+void Scheduler::Suspend(Sequence& sequence) {
+  ReleasePages(sequence);
+  Push(waiting_, &sequence);
+  std::rotate(waiting_.begin(), waiting_.end() - 1, waiting_.end());
+}
+
+void Scheduler::End(Sequence& sequence, Status status) {
+  ReleasePages(sequence);
+  sequence.OnEnd(std::move(status));
+}
+
+void Scheduler::DropCancelled() {
+  const auto cancelled = [] { return Error(StatusCode::kCancelled, "the request was cancelled"); };
+  for (size_t i = running_.size(); i-- > 0;) {
+    if (running_[i]->is_cancelled) End(*running_[i], cancelled());
+  }
+  size_t kept = 0;
+  for (Sequence* sequence : waiting_) {
+    if (sequence->is_cancelled) {
+      sequence->OnEnd(cancelled());
+    } else {
+      waiting_[kept++] = sequence;
+    }
+  }
+  while (waiting_.size() > kept) waiting_.pop_back();
+}
+
+void Scheduler::GrowRunning() {
+  for (size_t i = 0; i < running_.size(); ++i) {
+    Sequence& sequence = *running_[i];
+    if (sequence.pages_.size() >= PagesFor(Target(sequence))) continue;
+    while (pool_.available() == 0 && i < running_.size()) Suspend(*running_.back());
+    if (i < running_.size()) TakePages(sequence, Target(sequence));
+  }
+}
+
+// Whether a chunk of this step fills a page with the same text. Then it can be shared after it.
+bool Scheduler::IsBeingComputed(const Sequence& sequence, size_t page) const {
+  const size_t end = (page + 1) * options_.pool.page_size;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    const Chunk& chunk = chunks_[i];
+    if (chunk.position < end && end <= chunk.position + chunk.tokens.size() &&
+        std::equal(sequence.tokens.begin(), sequence.tokens.begin() + end,
+                   members_[i]->tokens.begin()))
+      return true;
+  }
+  return false;
+}
+
+bool Scheduler::Start(Sequence& sequence) {
+  // A row that must give logits cannot come from the cache.
+  const size_t reusable =
+      std::min(Target(sequence) - 1, sequence.scored_) / options_.pool.page_size;
+  Vector<int32_t>& pages = sequence.pages_;
+  PrefixId prefix = kEmptyPrefix;
+  size_t needed = PagesFor(Target(sequence));
+  while (pages.size() < reusable) {
+    const int32_t page = pool_.Find(prefix, PageOfTokens(sequence, pages.size()));
+    if (page == kNoPage) break;
+    Push(pages, page);
+    if (pool_.IsHeld(page)) --needed;
+  }
+  // A page is left for each running sequence, or this one would soon be suspended again.
+  if (needed + running_.size() > pool_.available() ||
+      (pages.size() < reusable && IsBeingComputed(sequence, pages.size()))) {
+    pages.clear();
+    return false;
+  }
+  for (const int32_t page : pages) pool_.Share(page);
+  sequence.prefix_ = prefix;
+  sequence.published_ = pages.size();
+  sequence.computed_ = pages.size() * options_.pool.page_size;
+  if (!std::exchange(sequence.has_run_, true)) sequence.reused = sequence.computed_;
+  TakePages(sequence, Target(sequence));
+  Push(running_, &sequence);
+  return true;
+}
+
+void Scheduler::AddChunk(Sequence& sequence) {
+  const size_t start = sequence.computed_;
+  const bool is_scoring = sequence.scored_ < sequence.prompt_size_ - 1;
+  size_t end = std::min(Target(sequence), start + (step_tokens_ - rows_));
+  size_t first_logit = sequence.tokens.size() - 1;
+  if (is_scoring) {
+    first_logit = sequence.scored_;
+    end = std::min(end, first_logit + (kMaxScoredRows - scored_rows_));
+  }
+  if (end == start) return;
+  const size_t logit_rows = end - std::min(end, first_logit);
+  Push(chunks_, {.tokens = {sequence.tokens.data() + start, end - start},
+                 .draft = {},
+                 .position = start,
+                 .pages = {sequence.pages_.data(), sequence.pages_.size()},
+                 .logit_rows = logit_rows});
+  Push(members_, &sequence);
+  rows_ += end - start;
+  if (is_scoring) scored_rows_ += logit_rows;
+}
+
+void Scheduler::AddDrafts() {
+  const size_t limit = std::min(options_.draft_rows, step_tokens_);
+  for (size_t i = 0; i < chunks_.size() && rows_ < limit; ++i) {
+    Sequence& sequence = *members_[i];
+    Chunk& chunk = chunks_[i];
+    const size_t size = sequence.tokens.size();
+    if (chunk.position + chunk.tokens.size() < size || !sequence.allowed.empty()) continue;
+    const std::span<const int32_t> draft = DraftFromContext({sequence.tokens.data(), size});
+    const size_t room = (sequence.pages_.size() + pool_.available()) * options_.pool.page_size;
+    chunk.draft = draft.first(
+        std::min({draft.size(), limit - rows_, sequence.max_size - 1 - size, room - size}));
+    TakePages(sequence, size + chunk.draft.size());
+    chunk.pages = {sequence.pages_.data(), sequence.pages_.size()};
+    chunk.logit_rows += chunk.draft.size();
+    rows_ += chunk.draft.size();
+  }
+}
+
+void Scheduler::Plan() {
+  chunks_.clear();
+  members_.clear();
+  rows_ = scored_rows_ = 0;
+  GrowRunning();
+  for (Sequence* sequence : running_) {
+    if (Target(*sequence) - sequence->computed_ == 1 && !sequence->awaits_mask) AddChunk(*sequence);
+  }
+  for (Sequence* sequence : running_) {
+    if (Target(*sequence) - sequence->computed_ > 1 && !sequence->awaits_mask) AddChunk(*sequence);
+  }
+  for (size_t i = 0; i < waiting_.size() && rows_ < step_tokens_;) {
+    Sequence& sequence = *waiting_[i];
+    if (sequence.awaits_mask) {
+      ++i;
+    } else if (running_.size() < options_.max_running && Start(sequence)) {
+      Remove(waiting_, &sequence);
+      AddChunk(sequence);
+    } else if (chunks_.empty()) {
+      // All that run await their masks, perhaps from the very thread that waits for this one.
+      Sequence* stalled = running_.back();
+      ReleasePages(*stalled);
+      Push(waiting_, stalled);
+    } else {
+      break;
+    }
+  }
+  AddDrafts();
+}
+
+Result<bool> Scheduler::Emit(Sequence& sequence, std::span<const float> logits) {
+  const SamplingContext context = {{sequence.tokens.data(), sequence.tokens.size()},
+                                   sequence.prompt_size_,
+                                   {sequence.allowed.data(), sequence.allowed.size()}};
+  TokenScore choice = {0, NAN};
+  TIERCEL_ASSIGN(choice.token, sampler_.Choose(logits, sequence.sampling, context));
+  TokenScore storage[kMaxLikeliest];
+  const std::span<TokenScore> likeliest(storage, sequence.likeliest_count);
+  if (sequence.wants_scores) {
+    TIERCEL_ASSIGN(choice.score, sampler_.Score(logits, choice.token, likeliest));
+  }
+  Push(sequence.tokens, choice.token);
+  if (!sequence.allowed.empty()) sequence.awaits_mask = true;
+  TIERCEL_ASSIGN(const bool goes_on, sequence.OnToken(choice, likeliest));
+  return goes_on && sequence.tokens.size() < sequence.max_size;
+}
+
+// Every token is chosen from the model's own logits. A draft that it agrees with only means that
+// the next row's are valid too.
+Result<bool> Scheduler::Advance(Sequence& sequence, const Chunk& chunk, const float* logits) {
+  const size_t draft_start = chunk.position + chunk.tokens.size();
+  const size_t end = chunk.position + chunk.rows();
+  sequence.computed_ = draft_start;
+  bool goes_on = true;
+  for (size_t row = end - chunk.logit_rows; row < end && goes_on; ++row) {
+    const std::span<const float> row_logits(logits, options_.vocabulary);
+    logits += options_.vocabulary;
+    if (row >= draft_start) {
+      if (sequence.tokens[row] != chunk.draft[row - draft_start]) break;
+      sequence.computed_ = row + 1;
+    }
+    if (row + 1 < sequence.prompt_size_) {
+      TIERCEL_ASSIGN(const float score, sampler_.Score(row_logits, sequence.tokens[row + 1], {}));
+      TIERCEL_TRY(sequence.OnPromptScore(score));
+      sequence.scored_ = row + 2 < sequence.prompt_size_ ? row + 1 : SIZE_MAX;
+      goes_on = row + 2 < sequence.max_size;
+    } else {
+      TIERCEL_ASSIGN(goes_on, Emit(sequence, row_logits));
+    }
+  }
+  for (size_t& i = sequence.published_; i < sequence.computed_ / options_.pool.page_size; ++i)
+    pool_.Publish(sequence.pages_[i], sequence.prefix_, PageOfTokens(sequence, i));
+  return goes_on;
+}
+
+bool Scheduler::Step() {
+  DropCancelled();
+  Plan();
+  if (chunks_.empty()) return false;
+  const auto is_abandoned = [&] {
+    return std::ranges::all_of(members_, [](Sequence* s) { return s->is_cancelled.load(); });
+  };
+  const Result<const float*> result = decoder_.Run({chunks_.data(), chunks_.size()}, is_abandoned);
+  if (!result.ok()) {
+    const Status& failure = result.status();
+    if (failure.code() == StatusCode::kOutOfMemory && rows_ > 1) {
+      step_tokens_ = rows_ / 2;
+    } else if (!is_abandoned()) {
+      for (Sequence* sequence : members_)
+        End(*sequence, Error(failure.code(), "%s", failure.message()));
+    }
+    return true;
+  }
+  const float* logits = *result;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    Result<bool> goes_on = Advance(*members_[i], chunks_[i], logits);
+    logits += chunks_[i].logit_rows * options_.vocabulary;
+    if (!goes_on.ok() || !*goes_on) End(*members_[i], std::move(goes_on).status());
+  }
+  return true;
+}
+
+}  // namespace tiercel::text
