@@ -156,7 +156,8 @@ def _packages(results: Results) -> None:
 def _clients(results: Results) -> None:
     staging.stage()
     python = environments.ensure("clients") / "bin/python"
-    tests = ["test/serving/test_tritonclient.py", "-k", "[native"]
+    files = ["test/serving/test_tritonclient.py", "test/serving/test_openai.py"]
+    tests = [*files, "-k", "[native or openai"]
     _pytest(results, python, *tests, env=staging.python_variables())
 
 
@@ -170,6 +171,7 @@ def _serving(results: Results) -> None:
         results,
         python,
         "test/serving",
+        "--ignore=test/serving/test_openai.py",
         "--disable-warnings",
         env=staging.python_variables(),
         under=_ISOLATED,

@@ -38,4 +38,13 @@ bool HasFolder(const std::string& path) {
   return std::filesystem::is_directory(std::filesystem::path(path).parent_path() / ".", missing);
 }
 
+std::string FolderName(const std::string& path) {
+  const std::filesystem::path folder =
+      (std::filesystem::absolute(path) / "").lexically_normal().parent_path();
+  const std::string repository = folder.parent_path().parent_path().filename();
+  if (folder.parent_path().filename() == "snapshots" && repository.starts_with("models--"))
+    return repository.substr(repository.rfind("--") + 2);
+  return folder.filename();
+}
+
 }  // namespace tiercel::io

@@ -15,6 +15,7 @@ SEPARATE = [
     "file_system.*",
     "private_files.*",
     "process.*",
+    "small_pages.*",
 ]
 
 filegroup(
@@ -65,6 +66,13 @@ tiercel_runtime_library(
     name = "process",
     srcs = ["process.cc"],
     hdrs = ["process.h"],
+)
+
+tiercel_runtime_library(
+    name = "small_pages",
+    srcs = ["small_pages.cc"],
+    hdrs = ["small_pages.h"],
+    visibility = ["//text/generation:__pkg__"],
 )
 
 tiercel_test(

@@ -12,6 +12,7 @@ const char* EnvironmentVariable(const char* name) {
   return text == nullptr || *text == '\0' ? nullptr : text;
 }
 
+bool StandardInputIsTerminal() { return isatty(STDIN_FILENO) != 0; }
 bool StandardErrorIsTerminal() { return isatty(STDERR_FILENO) != 0; }
 
 void TrimHeap() { malloc_trim(0); }

@@ -7,6 +7,7 @@ namespace tiercel::platform {
 // Null if it is unset or empty, and in a program that runs with more rights than its user has.
 const char* EnvironmentVariable(const char* name);
 
+bool StandardInputIsTerminal();
 bool StandardErrorIsTerminal();
 
 // Gives the system the pages that the C library's allocator holds but does not use.

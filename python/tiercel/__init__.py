@@ -21,6 +21,7 @@ from tiercel._errors import (
     UnsupportedError,
 )
 from tiercel._files import convert, load
+from tiercel._generator import GenerateOptions, Generator, Reply, Stream
 from tiercel._model import Model
 from tiercel._quantize import QuantizedOutput, QuantizedStep, QuantizeReport, quantize
 from tiercel._samples import PictureOptions
@@ -36,6 +37,8 @@ __all__ = [
     "DeviceTensor",
     "Error",
     "FileError",
+    "GenerateOptions",
+    "Generator",
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",
@@ -45,8 +48,10 @@ __all__ = [
     "QuantizeReport",
     "QuantizedOutput",
     "QuantizedStep",
+    "Reply",
     "Session",
     "Step",
+    "Stream",
     "TimedOutError",
     "UnsupportedError",
     "ValueInfo",

@@ -1,15 +1,32 @@
-"""Starts the command line that the package carries."""
+"""Starts the command line that the package carries, once it has downloaded each hf:// model."""
 
 import os
+import re
 import signal
 import sys
 from pathlib import Path
 
+from tiercel import _hub
+from tiercel._errors import Error
+
+
+def _with_folder(argument: str) -> str:
+    """`tiercel serve` also takes NAME=MODEL."""
+    match = re.fullmatch(rf"(\w[\w.-]*=|)({_hub.SCHEME}.*)", argument)
+    return match[1] + _hub.resolve(match[2]) if match else argument
+
 
 def main() -> None:
+    # Ctrl-C would otherwise wait for the threads that download.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        arguments = [_with_folder(argument) for argument in sys.argv[1:]]
+    except Error as error:
+        sys.exit(f"tiercel: {error}")
     # Python ignores this signal, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(Path(__file__).parent / "bin/tiercel", ["tiercel", *sys.argv[1:]])
+    os.execv(Path(__file__).parent / "bin/tiercel", ["tiercel", *arguments])
 
 
 if __name__ == "__main__":

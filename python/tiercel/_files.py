@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-from tiercel import _native, _operators, _sources
+from tiercel import _hub, _native, _operators, _sources
 from tiercel._errors import InvalidArgumentError, checked_count, checked_text
 from tiercel._model import Model, open_model
 from tiercel._origin import File, Origin
@@ -60,6 +60,7 @@ def convert(
         raise InvalidArgumentError(f"custom_operators: expected a list, found {custom_operators!r}")
     names = tuple(checked_text("custom_operators", name) for name in custom_operators)
     target_path, precision = _encode_path("target", target), _precision(precision)
+    source = _hub.resolve(source)
     with _sources.as_file(source, example_inputs, dynamic_shapes) as file:
         _native.convert(
             source=_encode_path("source", file, "a path or a model"),
@@ -120,6 +121,7 @@ def load(
         "operators": _operators.to_native(operators),
     }
     importing = {"optimize": bool(optimize), "allow_newer_opsets": bool(allow_newer_opsets)}
+    source = _hub.resolve(source)
     with _sources.as_file(source, example_inputs, dynamic_shapes) as file:
         if isinstance(file, bytes | bytearray | memoryview):
             return open_model(Origin(bytes(file), options, importing))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 from functools import partial
 from typing import Literal
 
-from tiercel import _native
+from tiercel import _hub, _native
 from tiercel._errors import InvalidArgumentError, checked_count, checked_text
 from tiercel._files import Path, _encode_path, _precision, load
 from tiercel._samples import PictureOptions, Samples, SampleSet
@@ -136,6 +136,7 @@ def quantize(
     if max_error is not None and not (isinstance(max_error, numbers.Real) and max_error > 0):
         raise InvalidArgumentError(f"max_error: expected a positive number, found {max_error!r}")
     report = progress or (lambda stage, done, total: None)
+    source = _hub.resolve(source)
     source_path, target_path = _encode_path("source", source), _encode_path("target", target)
     _native.check_target(source_path, target_path)
     quantizer = _native.Quantizer(

@@ -14,7 +14,7 @@ namespace tiercel::cli {
 void Convert(const CommonOptions& common, const ConvertArguments& arguments) {
   ConvertReport report = {common.model.path, arguments.target};
   std::string& target = report.target;
-  if (target.empty()) target = std::filesystem::path(report.source).replace_extension(".tier");
+  if (target.empty()) target = DefaultTarget(report.source, ".tier");
   CommonOptions sampling = common;
   sampling.inputs = arguments.samples;
   CheckTierTarget(target, sampling);

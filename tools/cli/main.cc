@@ -7,6 +7,7 @@
 
 #include "convert/arrays/errors.h"
 #include "tiercel/tiercel.h"
+#include "tools/cli/chat.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/io/readers.h"
 #include "tools/cli/io/terminal.h"
@@ -191,6 +192,34 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
   return &command;
 }
 
+CLI::App* AddChat(CLI::App& app, ModelArguments& model, ChatOptions& chat) {
+  CLI::App& command = *app.add_subcommand("chat", "Talk with a language model");
+  command.add_option("model", model.path, "A Hugging Face folder, or a .tier file made from one")
+      ->required()
+      ->type_name("MODEL");
+  command.add_option("-p,--prompt", chat.prompt, "Answer this message, and exit");
+  CLI::Option* system = command.add_option("--system", chat.system, "A system message");
+  command.add_flag("--raw", chat.raw, "Continue the text, with no template")->excludes(system);
+  command.add_option("--device", model.device, "cpu, cuda or cuda:N")->capture_default_str();
+  command.add_option("--precision", model.precision, "Default: as the file states")
+      ->check(CLI::IsMember({"fp32", "tf32", "fp16", "bf16"}));
+  command.add_option("--threads", model.threads, "CPU threads. Default: one for each core")
+      ->check(AtLeast(1));
+  command.add_option("--cache-tokens", chat.limits.cache_tokens, "Tokens that the KV cache holds")
+      ->check(AtLeast(1));
+  command.option_defaults()->group("SAMPLING (by default, as the model sets it)");
+  GenerateOptions& reply = chat.reply;
+  command.add_option("--max-tokens", reply.max_tokens, "The limit of each reply")->check(AtLeast(0));
+  command.add_option("--temperature", reply.temperature, "0 always takes the likeliest token");
+  command.add_option("--top-k", reply.top_k, "Keep so many of the likeliest tokens");
+  command.add_option("--top-p", reply.top_p, "Keep the fewest that have this probability");
+  command.add_option("--min-p", reply.min_p, "Keep those with this share of the likeliest one's");
+  command.add_option("--repetition-penalty", reply.repetition_penalty, "1 is none");
+  command.add_option("--seed", reply.seed, "Makes the draws repeatable");
+  AddList(command, "--stop", reply.stop, "End a reply before this", "TEXT");
+  return &command;
+}
+
 int ParseAndRun(int argc, char** argv) {
   CLI::App app("Converts, runs, times, explains and serves neural networks.", "tiercel");
   app.set_version_flag("--version", tiercel_version());
@@ -261,6 +290,9 @@ int ParseAndRun(int argc, char** argv) {
     AddImportOptions(*command, common.model);
     AddImageOptions(*command, common.image);
   }
+
+  ChatOptions chat_options;
+  AddChat(app, common.model, chat_options)->callback([&] { Chat(common.model, chat_options); });
 
   serve::AddFlags(*app.add_subcommand("serve", "Serve models over HTTP"), serve::Serve);
 

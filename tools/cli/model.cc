@@ -1,8 +1,10 @@
 #include "tools/cli/model.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <utility>
 
+#include "convert/arrays/files.h"
 #include "tools/cli/io/terminal.h"
 
 namespace tiercel::cli {
@@ -50,6 +52,12 @@ Model LoadModel(const ModelArguments& arguments) {
   const auto bytes =
       WhileShowing("Converting", [&] { return ConvertToBytes(arguments.path, converting); });
   return convert_detail::LoadConverted(bytes, ModelOptionsOf(arguments));
+}
+
+std::string DefaultTarget(const std::string& model, const char* ending) {
+  if (std::error_code absent; std::filesystem::is_directory(model, absent))
+    return io::FolderName(model) + ending;
+  return std::filesystem::path(model).replace_extension(ending);
 }
 
 void CheckOutputPath(const std::string& path, OutputKind kind, const CommonOptions& common) {

@@ -32,6 +32,8 @@ ModelOptions ModelOptionsOf(const ModelArguments& arguments);
 bool IsTierFile(const std::string& path, const ConvertOptions& options);
 Model LoadModel(const ModelArguments& arguments);
 
+// Beside a model's file. For a folder, which may be in a cache, it is in the working directory.
+std::string DefaultTarget(const std::string& model, const char* ending);
 // CheckOutput, with the command's input files.
 void CheckOutputPath(const std::string& path, OutputKind kind, const CommonOptions& common);
 // Also throws if `path` is named like a source model or an array.

@@ -17,7 +17,7 @@ namespace {
 std::string ChooseTarget(const CommonOptions& common, const QuantizeArguments& arguments) {
   std::string target = arguments.target;
   const char* ending = arguments.method == "int4" ? ".int4.tier" : ".int8.tier";
-  if (target.empty()) target = std::filesystem::path(common.model.path).replace_extension(ending);
+  if (target.empty()) target = DefaultTarget(common.model.path, ending);
   // A sample in a folder needs no check: if it were empty or a .tier file, reading it would fail.
   CommonOptions reading = common;
   reading.inputs = arguments.samples;

@@ -22,6 +22,7 @@ tiercel_library(
     copts = ["-O1"],
     deps = [
         ":options",
+        "//convert/arrays",
         "//lite:headers",
         "@deps//:cli11",
     ],
@@ -34,7 +35,6 @@ tiercel_library(
         "json_text.cc",
         "kserve.cc",
         "request_json.cc",
-        "request_json.h",
         "response.cc",
         "router.cc",
         "tensor_codec.cc",
@@ -43,6 +43,7 @@ tiercel_library(
     hdrs = [
         "json_text.h",
         "kserve.h",
+        "request_json.h",
         "response.h",
         "router.h",
     ],
@@ -52,6 +53,42 @@ tiercel_library(
         "//convert/arrays",
         "//lite:headers",
     ],
+)
+
+tiercel_library(
+    name = "openai_requests",
+    srcs = ["openai_requests.cc"],
+    hdrs = ["openai_requests.h"],
+    copts = ["-O1"],
+    implementation_deps = ["@deps//:boost"],
+    deps = [
+        ":protocol",
+        "//text:headers",
+    ],
+)
+
+tiercel_library(
+    name = "text_service",
+    srcs = [
+        "openai_answers.cc",
+        "openai_answers.h",
+        "served_encoder.cc",
+        "served_encoder.h",
+        "served_generator.cc",
+        "served_generator.h",
+        "text_model.cc",
+        "text_service.cc",
+    ],
+    hdrs = [
+        "text_model.h",
+        "text_service.h",
+    ],
+    copts = ["-O1"],
+    implementation_deps = [
+        ":openai_requests",
+        "@deps//:boost",
+    ],
+    deps = [":served_model"],
 )
 
 tiercel_library(
@@ -103,5 +140,8 @@ tiercel_library(
         "@deps//:boost",
         "@deps//:prometheus",
     ],
-    deps = [":served_model"],
+    deps = [
+        ":served_model",
+        ":text_service",
+    ],
 )

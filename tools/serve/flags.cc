@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "convert/arrays/files.h"
 #include "tiercel/tensor.hpp"
 #include "tools/serve/system.h"
 
@@ -21,13 +22,20 @@ bool FitsInUrl(const std::string& name) {
          std::ranges::all_of(name, [&](char c) { return is_word(c) || c == '.' || c == '-'; });
 }
 
+// A folder's name, such as Qwen2.5-0.5B, has no extension to drop.
+std::string DefaultName(const std::filesystem::path& path) {
+  std::error_code unreadable;
+  return std::filesystem::is_directory(path, unreadable)
+             ? io::FolderName(path) : path.stem().string();
+}
+
 void AddModel(const std::string& text, std::vector<ModelSource>& models) {
   const size_t equals = text.find('=');
   std::error_code unreadable;
   const ModelSource model =
       equals != std::string::npos && !std::filesystem::exists(text, unreadable)
           ? ModelSource{text.substr(0, equals), text.substr(equals + 1)}
-          : ModelSource{std::filesystem::path(text).stem(), text};
+          : ModelSource{DefaultName(text), text};
   const std::string remedy = "; write NAME=" + model.path;
   if (!FitsInUrl(model.name))
     throw CLI::ValidationError("'" + model.name + "' cannot name a model in a URL" + remedy);
@@ -68,7 +76,7 @@ void AddFlags(CLI::App& command, std::function<void(const Options&)> run) {
     return command.add_option(name, value, about)->take_last()->capture_default_str();
   };
 
-  command.add_option("models", "An .onnx, .mge or .tier file. NAME defaults to its stem")
+  command.add_option("models", "A model's file, or a Hugging Face folder. NAME defaults to its stem")
       ->expected(1, -1)
       ->allow_extra_args()
       ->required()
@@ -97,6 +105,9 @@ void AddFlags(CLI::App& command, std::function<void(const Options&)> run) {
       ->check(count);
   add("--batch-wait", o.batch_wait, "Seconds to wait for a batch to fill")
       ->check(Within(0, 1e6, "0 to 1000000 seconds"));
+  add("--cache-tokens", o.cache_tokens, "Tokens in a language model's KV cache, for all requests")
+      ->default_str("")
+      ->check(Within(1, 1 << 30, "a positive integer"));
   add("--memory-limit", o.memory_limit, "Bytes for each model and its runs. Default: half of all")
       ->default_str("")
       ->check(bytes);

@@ -17,6 +17,7 @@
 #include <csignal>
 #include <cstdio>
 #include <deque>
+#include <format>
 #include <list>
 #include <optional>
 #include <thread>
@@ -72,10 +73,11 @@ struct GrowingBody {
   };
 };
 
-std::string HeadOf(const Response& response, bool keep_alive) {
+// A stream has no length. It comes in chunks, or else ends with its connection.
+std::string HeadOf(const Response& response, bool keep_alive, bool has_length = true) {
   http::fields fields;
   fields.set(http::field::content_type, response.content_type);
-  fields.set(http::field::content_length, std::to_string(response.body.size()));
+  if (has_length) fields.set(http::field::content_length, std::to_string(response.body.size()));
   fields.set(http::field::connection, keep_alive ? "keep-alive" : "close");
   for (const auto& [name, value] : response.headers) fields.set(name, value);
   return beast::buffers_to_string(http::fields::writer(fields, 11, response.status).get());
@@ -117,7 +119,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     AwaitRequest(options_.client_timeout);
   }
 
-  bool is_working() const { return phase_ == Phase::kWork; }
+  bool is_working() const { return phase_ == Phase::kWork || phase_ == Phase::kStream; }
 
   void CloseIfIdle() {
     error_code error;
@@ -130,12 +132,12 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::ignore = socket_.close(ignored);
     gateway_.connections.erase(place_);
     --service_.connection_count();
-    if (phase_ == Phase::kBody || phase_ == Phase::kWork) EndRequest(kClientClosed);
+    if (phase_ == Phase::kBody || is_working()) EndRequest(kClientClosed);
     phase_ = Phase::kClosed;
   }
 
  private:
-  enum class Phase : uint8_t { kIdle, kHead, kBody, kWork, kWrite, kDrain, kClosed };
+  enum class Phase : uint8_t { kIdle, kHead, kBody, kWork, kStream, kWrite, kDrain, kClosed };
 
   // Wraps a handler, which is skipped if the connection has since left its present phase.
   template <typename Handler>
@@ -165,6 +167,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Clock::time_point RequestDeadline() const { return After(options_.timeout, start_); }
   // For a body in either direction, which must keep moving and must end.
   Clock::time_point TransferDeadline() const {
+    if (phase_ == Phase::kStream) return After(options_.client_timeout);
     return std::min(After(options_.client_timeout), RequestDeadline());
   }
 
@@ -243,7 +246,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
     const uint64_t size = parser_->content_length().value_or(0);
     std::optional<Response> answer = CheckBodySize(size, options_);
     // Reading a small body that is not needed keeps the connection usable.
-    if (route_.endpoint != Endpoint::kInfer &&
+    if (!route_.takes_job() &&
         (answer || expects || parser_->chunked() || size > Service::kSmallBody))
       answer = service_.Answer(route_);
     if (answer) {
@@ -260,7 +263,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Dispatch() {
-    if (route_.endpoint != Endpoint::kInfer) return Respond(service_.Answer(route_));
+    if (!route_.takes_job()) return Respond(service_.Answer(route_));
     Enter(Phase::kWork, RequestDeadline());
     job_ = std::make_shared<Job>();
     job_->body = std::move(parser_->get().body());
@@ -274,7 +277,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
                      self->OnDone(std::move(response));
                  });
     };
-    service_.model(route_).Submit(job_);
+    if (route_.is_openai) {
+      // `done` keeps the connection alive for longer.
+      job_->send = [weak = weak_from_this(), serial = serial_,
+                    executor = gateway_.context.get_executor()](std::string events) {
+        asio::post(executor, [weak, serial, events = std::move(events)] {
+          if (const auto self = weak.lock(); self && self->serial_ == serial && self->is_working())
+            self->Stream(events);
+        });
+      };
+    }
+    service_.Submit(route_, job_);
     WatchForHangUp();
   }
 
@@ -292,18 +305,57 @@ class Connection : public std::enable_shared_from_this<Connection> {
     });
   }
 
+  // While a stream lasts, --timeout limits only the wait for its next events.
+  void Stream(const std::string& events, bool is_last = false) {
+    const bool is_chunked = parser_->get().version() >= 11;
+    if (phase_ == Phase::kWork) {
+      phase_ = Phase::kStream;
+      keep_alive_ = is_chunked && parser_->keep_alive() && !gateway_.is_stopping;
+      Response head = {kOk, "", "text/event-stream", {{"Cache-Control", "no-cache"}}};
+      if (is_chunked) head.headers.emplace_back("Transfer-Encoding", "chunked");
+      backlog_ = HeadOf(head, keep_alive_, false);
+    }
+    backlog_ += is_chunked ? std::format("{:x}\r\n{}\r\n", events.size(), events) : events;
+    if (is_chunked && is_last) backlog_ += "0\r\n\r\n";
+    if (!service_.Reserve(reserved_, body_.size() + backlog_.size())) return Close();
+    if (body_.empty()) WriteBacklog();
+  }
+
+  void WriteBacklog() {
+    body_ = std::exchange(backlog_, {});
+    unsent_ = {asio::const_buffer(), asio::buffer(body_)};
+    SetDeadline(TransferDeadline());
+    Write();
+  }
+
+  void NoteModel() {
+    if (const std::string* name = job_->model) route_.text_model = *name;
+  }
+
   void OnDone(Response response) {
+    NoteModel();
     job_.reset();
+    if (phase_ == Phase::kStream) {
+      EndRequest(response.status);
+      phase_ = Phase::kWrite;
+      start_ = Clock::now();
+      return Stream(response.body, true);
+    }
     Respond(service_.Reserve(reserved_, response.body.size()) ? std::move(response) : NoRoom());
   }
 
   void EndRequest(int status) {
-    if (job_) service_.model(route_).Cancel(std::exchange(job_, {}));
+    if (job_) {
+      NoteModel();
+      service_.Cancel(route_, std::exchange(job_, {}));
+    }
     service_.Record(route_, status, std::chrono::duration<double>(Clock::now() - start_).count());
   }
 
   void Respond(Response response) {
     EndRequest(response.status);
+    if (route_.is_openai && response.status != kOk)
+      response = AsOpenAiError(std::move(response));
     keep_alive_ = parser_->is_done() && parser_->keep_alive() && !gateway_.is_stopping;
     head_ = HeadOf(response, keep_alive_);
     if (parser_->get().method() != http::verb::head) body_ = std::move(response.body);
@@ -329,7 +381,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
       return Write();
     }
     std::string().swap(body_);
+    if (!backlog_.empty()) return WriteBacklog();
     service_.Reserve(reserved_, 0);
+    if (phase_ == Phase::kStream) return SetDeadline(After(options_.timeout));
     if (keep_alive_) return AwaitRequest(kKeepAliveSeconds);
     error_code error;
     if (parser_->is_done() && socket_.available(error) == 0) return Close();
@@ -361,6 +415,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   std::string head_;
   std::string body_;
+  std::string backlog_;  // Of a stream: what has come since `body_` began to be written.
   std::array<asio::const_buffer, 2> unsent_;
   bool keep_alive_ = false;
 };
@@ -422,10 +477,13 @@ class Server {
     std::string names;
     for (const ModelSource& model : service_.options().models)
       names += (names.empty() ? "" : ", ") + model.name;
+    const char* root = names.empty() ? "/v1" : "/v2";
+    for (const auto& model : service_.text().models())
+      names += (names.empty() ? "" : ", ") + model->name();
     const tcp::endpoint local = acceptor_.local_endpoint();
     const std::string address = local.address().to_string();
     const std::string url = "http://" + (local.address().is_v6() ? "[" + address + "]" : address) +
-                            ":" + std::to_string(local.port()) + "/v2";
+                            ":" + std::to_string(local.port()) + root;
     Log("info", "started", {{"url", url}});
     std::printf("serving %s at %s\n", names.c_str(), url.c_str());
     std::fflush(stdout);

@@ -23,7 +23,7 @@ void Metrics::CountRequest(const std::string& model, int status, double seconds)
   durations_.Add({{"model", model}}, kBounds).Observe(seconds);
 }
 
-Response Metrics::Report(std::span<const std::unique_ptr<ServedModel>> models, size_t connections,
+Response Metrics::Report(const States& models, size_t connections,
                          size_t buffered_bytes) const {
   prometheus::Registry now;  // For what is counted elsewhere.
   prometheus::Labels labels;
@@ -35,9 +35,8 @@ Response Metrics::Report(std::span<const std::unique_ptr<ServedModel>> models, s
   const auto counter = prometheus::BuildCounter;
   add(gauge, "connections", "Open connections.", connections);
   add(gauge, "buffered_bytes", "What counts towards --max-buffered.", buffered_bytes);
-  for (const std::unique_ptr<ServedModel>& model : models) {
-    const ServedModel::State state = model->state();
-    labels = {{"model", model->name()}};
+  for (const auto& [name, state] : models) {
+    labels = {{"model", name}};
     add(gauge, "model_ready", "Whether the model can run.", state.is_ready);
     add(gauge, "model_memory_bytes", "What counts towards --memory-limit.", state.host_bytes);
     add(counter, "model_loads_total", "Times that the file was loaded.", state.loads);

@@ -6,9 +6,9 @@
 #include <prometheus/registry.h>
 
 #include <cstddef>
-#include <memory>
-#include <span>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "tools/serve/response.h"
 #include "tools/serve/served_model.h"
@@ -23,8 +23,9 @@ class Metrics {
   // `model` is the name of a served model, or empty.
   void CountRequest(const std::string& model, int status, double seconds);
 
+  using States = std::vector<std::pair<std::string, ServedModel::State>>;
   // In Prometheus's text format.
-  Response Report(std::span<const std::unique_ptr<ServedModel>> models, size_t connections,
+  Response Report(const States& models, size_t connections,
                   size_t buffered_bytes) const;
 
  private:

@@ -28,6 +28,7 @@ struct Options {
   int gateways = 1;
   int max_batch = 0;  // Zero to join only what is proved to be safe.
   double batch_wait = 0;
+  size_t cache_tokens = 0;  // Zero for the Generator's default.
 
   size_t memory_limit = 0;  // Zero for half of the machine's memory.
   size_t max_queue = 128;

@@ -40,4 +40,14 @@ Response ErrorResponse(const std::exception& error) {
   return ErrorResponse(kInternalError, error.what());
 }
 
+Response AsOpenAiError(Response error) {
+  const size_t start = error.body.find(':') + 1;
+  const std::string cause = error.body.substr(start, error.body.size() - start - 1);
+  error.body = R"({"error":{"message":)" + cause + R"(,"type":")" +
+               (error.status < kInternalError ? "invalid_request_error" : "server_error") +
+               R"(","param":null,"code":)" +
+               (error.status == kUnauthorized ? R"("invalid_api_key")" : "null") + "}}";
+  return error;
+}
+
 }  // namespace tiercel::serve

@@ -49,5 +49,7 @@ class Refusal : public std::runtime_error {
 Response ErrorResponse(HttpStatus status, std::string_view cause);
 // With the status that suits a Refusal, an Error of the runtime or any other exception.
 Response ErrorResponse(const std::exception& error);
+// Gives one of those OpenAI's form.
+Response AsOpenAiError(Response error);
 
 }  // namespace tiercel::serve

@@ -89,12 +89,17 @@ Route MatchPath(std::string_view path, const Options& options) {
   if (path == "/v2/health/live") return {.answer = {kOk, R"({"live":true})"}};
   if (path == "/v2/health/ready") return {Endpoint::kReady};
   if (path == "/metrics") return {Endpoint::kMetrics};
+  if (path == "/v1/models") return {Endpoint::kTextModels};
+  if (std::string_view name = path; ConsumePrefix(name, "/v1/models/"))
+    return {.endpoint = Endpoint::kTextModels, .text_model = std::string(name)};
+  if (path == "/v1/chat/completions") return {Endpoint::kChat};
+  if (path == "/v1/completions") return {Endpoint::kComplete};
+  if (path == "/v1/embeddings") return {Endpoint::kEmbed};
+  if (path == "/rerank" || path == "/v1/rerank") return {Endpoint::kRerank};
   return NothingAt(path);
 }
 
-}  // namespace
-
-Route FindRoute(const RequestHead& head, const Options& options) {
+Route CheckAndMatch(const RequestHead& head, const Options& options) {
   std::string_view path = head.target.substr(0, head.target.find('?'));
   while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
 
@@ -111,7 +116,7 @@ Route FindRoute(const RequestHead& head, const Options& options) {
 
   Route route = MatchPath(path, options);
   if (route.answer.status != kOk) return route;
-  const char* method = route.endpoint == Endpoint::kInfer ? "POST" : "GET";
+  const char* method = route.takes_job() ? "POST" : "GET";
   if (head.method != method) {
     const std::string cause =
         std::string("expected ") + method + ", found " + std::string(head.method);
@@ -122,6 +127,14 @@ Route FindRoute(const RequestHead& head, const Options& options) {
     return Refuse(kUnsupportedMediaType,
                   "expected a body that is not compressed, found " + std::string(encoding));
   }
+  return route;
+}
+
+}  // namespace
+
+Route FindRoute(const RequestHead& head, const Options& options) {
+  Route route = CheckAndMatch(head, options);
+  route.is_openai = head.target.starts_with("/v1/") || head.target.starts_with("/rerank");
   return route;
 }
 

@@ -20,12 +20,28 @@ struct RequestHead {
   std::function<std::string_view(const char* name)> header;
 };
 
-enum class Endpoint : uint8_t { kAnswered, kReady, kMetrics, kMetadata, kInfer };
+enum class Endpoint : uint8_t {
+  kAnswered,
+  kReady,
+  kMetrics,
+  kMetadata,
+  kTextModels,
+  // The rest take a body, as a Job.
+  kInfer,
+  kChat,
+  kComplete,
+  kEmbed,
+  kRerank,
+};
 
 struct Route {
   Endpoint endpoint = Endpoint::kAnswered;
   std::optional<size_t> model;  // Its place in Options::models.
   Response answer;              // For kAnswered: a refusal, or what depends on no model.
+  std::string text_model = {};  // The name of the one described or run, if any.
+  bool is_openai = false;       // Errors take OpenAI's form.
+
+  bool takes_job() const { return endpoint >= Endpoint::kInfer; }
 };
 
 Route FindRoute(const RequestHead& head, const Options& options);

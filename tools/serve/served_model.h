@@ -26,6 +26,9 @@ struct Job {
   // Called exactly once, on any thread, also for a job that is refused or cancelled.
   std::function<void(Response)> done;
   std::atomic<bool> is_cancelled = false;
+  // For text. `send` streams server-sent events, and `done` then gets the last of them as its body.
+  std::function<void(std::string events)> send;
+  std::atomic<const std::string*> model = nullptr;  // Its name, once the body has been read.
 };
 
 // Any thread may call any method.

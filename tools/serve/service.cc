@@ -7,25 +7,43 @@
 
 namespace tiercel::serve {
 
-Service::Service(Options options) : options_(std::move(options)) {
+Service::Service(Options options) : text_(options), options_(std::move(options)) {
   for (const ModelSource& source : options_.models)
     models_.push_back(std::make_unique<ServedModel>(source, options_));
 }
 
+Metrics::States Service::States() const {
+  Metrics::States states;
+  for (const auto& model : models_) states.emplace_back(model->name(), model->state());
+  for (const auto& model : text_.models()) states.emplace_back(model->name(), model->state());
+  return states;
+}
+
+void Service::Submit(const Route& route, const std::shared_ptr<Job>& job) {
+  route.model ? model(route).Submit(job) : text_.Submit(route.endpoint, job);
+}
+
+void Service::Cancel(const Route& route, const std::shared_ptr<Job>& job) {
+  route.model ? model(route).Cancel(job) : text_.Cancel(*job);
+}
+
 Response Service::Answer(const Route& route) const {
   if (route.endpoint == Endpoint::kMetadata) return model(route).metadata();
+  if (route.endpoint == Endpoint::kTextModels) return text_.Describe(route.text_model);
   if (route.endpoint == Endpoint::kMetrics)
-    return metrics_.Report(models_, connection_count_, buffered_bytes_);
+    return metrics_.Report(States(), connection_count_, buffered_bytes_);
   if (route.endpoint != Endpoint::kReady) return route.answer;
-  for (size_t i = 0; i < models_.size(); ++i) {
-    if (route.model.value_or(i) == i && !models_[i]->state().is_ready)
+  const Metrics::States states = States();
+  for (size_t i = 0; i < states.size(); ++i) {
+    if (route.model.value_or(i) == i && !states[i].second.is_ready)
       return ErrorResponse(kUnavailable, "the device or the file of a model has failed");
   }
   return {kOk, R"({"ready":true})"};
 }
 
 void Service::Record(const Route& route, int status, double seconds) {
-  const std::string name = route.endpoint == Endpoint::kInfer ? model(route).name() : "";
+  std::string name;
+  if (route.takes_job()) name = route.model ? model(route).name() : route.text_model;
   metrics_.CountRequest(name, status, seconds);
   if (options_.log_requests || status == kInternalError) {
     Log(status == kInternalError ? "error" : "info", "request",
@@ -34,14 +52,16 @@ void Service::Record(const Route& route, int status, double seconds) {
 }
 
 void Service::Reload() {
-  for (const std::unique_ptr<ServedModel>& model : models_) {
+  const auto reload = [](const auto& model) {
     try {
       model->Reload();
       Log("info", "reloaded", {{"model", model->name()}});
     } catch (const std::exception& error) {
       Log("error", "reload_failed", {{"model", model->name()}, {"cause", error.what()}});
     }
-  }
+  };
+  std::ranges::for_each(models_, reload);
+  std::ranges::for_each(text_.models(), reload);
 }
 
 bool Service::Reserve(size_t& held, size_t size) {

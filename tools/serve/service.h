@@ -10,6 +10,7 @@
 #include "tools/serve/options.h"
 #include "tools/serve/router.h"
 #include "tools/serve/served_model.h"
+#include "tools/serve/text_service.h"
 
 namespace tiercel::serve {
 
@@ -19,11 +20,16 @@ class Service {
   // Loads the models, or throws an Error.
   explicit Service(Options options);
 
+  // Its `models` are only those of tensors.
   const Options& options() const { return options_; }
+  const TextService& text() const { return text_; }
   ServedModel& model(const Route& route) const { return *models_[*route.model]; }
 
-  // For any endpoint but kInfer, which takes a Job.
+  // For an endpoint that takes no Job.
   Response Answer(const Route& route) const;
+  // For the others. Neither waits.
+  void Submit(const Route& route, const std::shared_ptr<Job>& job);
+  void Cancel(const Route& route, const std::shared_ptr<Job>& job);
   // Counts and logs a request that has ended.
   void Record(const Route& route, int status, double seconds);
   // Loads each model's file again, and logs how that went.
@@ -37,6 +43,9 @@ class Service {
   std::atomic<size_t>& connection_count() { return connection_count_; }
 
  private:
+  Metrics::States States() const;
+
+  TextService text_;
   const Options options_;
   std::vector<std::unique_ptr<ServedModel>> models_;
   Metrics metrics_;

@@ -1,0 +1,230 @@
+"""Measures text generation: prompt and decoding rates, memory, perplexity and concurrent requests.
+
+    python -m benchmarks.generation smol.tier [--device cuda] [--threads 2] [--text FILE]
+        [--requests 256 --lengths 100 1024] [--genai FOLDER] [--gguf FILE]
+
+Each engine runs in a process of its own, on the same tokens. A rate is the median of its repeats,
+and no repeat shares a prefix with another. onnxruntime-genai and llama.cpp are measured if their
+models are given, through the packages `onnxruntime_genai` and `llama_cpp`.
+"""
+
+import argparse
+import importlib
+import math
+import multiprocessing
+import random
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tiercel
+
+# Continues a prompt greedily for so many tokens, and yields after each.
+Decode = Callable[[list[int], int], Iterator[object]]
+# Gives the log-probability of each token but the first.
+Score = Callable[[list[int]], list[float]]
+
+WINDOW = 512
+PERPLEXITY_TOKENS = 20_000
+
+
+def random_prompt(draw: random.Random, length: int) -> list[int]:
+    return [draw.randrange(100, 10_000) for _ in range(length)]
+
+
+def make_generator(args: argparse.Namespace, drafts: bool = False) -> tiercel.Generator:
+    return tiercel.Generator(
+        args.model, device=args.device, threads=args.threads, precision=args.precision, drafts=drafts
+    )
+
+
+def open_tiercel(args: argparse.Namespace) -> tuple[Decode, Score]:
+    # Drafts are off, since a reply to random tokens soon repeats itself.
+    generator = make_generator(args)
+
+    def decode(prompt: list[int], count: int) -> Iterator[object]:
+        # Pieces of text need not be tokens, so the first token is a request of its own. The second
+        # request computes the prompt's last page again, and is charged for that.
+        first = generator.generate(prompt, max_tokens=1, temperature=0)
+        yield first
+        yield generator.generate(
+            prompt + first.tokens, max_tokens=count - 1, temperature=0, ignore_eos=True
+        )
+
+    def score(tokens: list[int]) -> list[float]:
+        return generator.generate(tokens, max_tokens=0, prompt_logprobs=True).prompt_logprobs
+
+    return decode, score
+
+
+def logprobs_of(logits: Any, tokens: list[int]) -> list[float]:
+    rows = np.asarray(logits, np.float32)[: len(tokens) - 1]
+    rows = rows - rows.max(-1, keepdims=True)
+    return (rows[np.arange(len(rows)), tokens[1:]] - np.log(np.exp(rows).sum(-1))).tolist()
+
+
+def open_genai(args: argparse.Namespace) -> tuple[Decode, Score]:
+    genai = importlib.import_module("onnxruntime_genai")
+    config = genai.Config(args.genai)
+    if args.threads:
+        options = f'{{"session_options": {{"intra_op_num_threads": {args.threads}}}}}'
+        config.overlay(f'{{"model": {{"decoder": {options}}}}}')
+    model = genai.Model(config)
+
+    def start(prompt: list[int], count: int) -> Any:
+        parameters, length = genai.GeneratorParams(model), len(prompt) + count
+        parameters.set_search_options(do_sample=False, min_length=length, max_length=length)
+        generator = genai.Generator(model, parameters)
+        generator.append_tokens(prompt)
+        return generator
+
+    def decode(prompt: list[int], count: int) -> Iterator[object]:
+        generator = start(prompt, count)
+        for _ in range(count):
+            yield generator.generate_next_token()
+
+    return decode, lambda tokens: logprobs_of(start(tokens, 1).get_output("logits")[0], tokens)
+
+
+def open_llama(args: argparse.Namespace) -> tuple[Decode, Score]:
+    def load(context: int, **options: Any) -> Any:
+        return importlib.import_module("llama_cpp").Llama(
+            args.gguf,
+            n_ctx=context,
+            n_threads=args.threads,
+            n_threads_batch=args.threads,
+            n_gpu_layers=0 if args.device == "cpu" else -1,
+            flash_attn=True,
+            verbose=False,
+            **options,
+        )
+
+    model, scorers = load(max(args.prompts) + args.tokens), []
+
+    def decode(prompt: list[int], count: int) -> Iterator[object]:
+        tokens = model.generate(prompt, temp=0)
+        for _ in range(count):
+            yield next(tokens)
+
+    def score(tokens: list[int]) -> list[float]:
+        if not scorers:
+            scorers.append(load(WINDOW, logits_all=True))
+        scorers[0].reset()
+        scorers[0].eval(tokens)
+        return logprobs_of(scorers[0].scores, tokens)
+
+    return decode, score
+
+
+ENGINES = {"Tiercel": open_tiercel, "onnxruntime-genai": open_genai, "llama.cpp": open_llama}
+
+
+def peak_megabytes() -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def measure(engine: str, args: argparse.Namespace, text: list[int]) -> dict[str, float]:
+    draw, before = random.Random(0), peak_megabytes()
+    decode, score = ENGINES[engine](args)
+    results = {}
+    for length in args.prompts:
+        reading, writing = [], []
+        for repeat in range(args.repeats + 1):
+            prompt = random_prompt(draw, length)
+            ends = [time.perf_counter()]
+            ends += (time.perf_counter() for _ in decode(prompt, args.tokens))
+            if repeat == 0:  # It makes the plans. Later ones leave their prompts in the cache.
+                results[f"peak host MB after {length}"] = peak_megabytes() - before
+                continue
+            reading.append(length / (ends[1] - ends[0]))
+            writing.append((args.tokens - 1) / (ends[-1] - ends[1]))
+        results[f"prompt of {length}, tokens/s"] = statistics.median(reading)
+        results[f"decoding after {length}, tokens/s"] = statistics.median(writing)
+    if text:
+        starts = range(0, len(text) - 1, WINDOW)
+        scores = [value for start in starts for value in score(text[start : start + WINDOW])]
+        results[f"perplexity on {len(text)} tokens"] = math.exp(-statistics.fmean(scores))
+    return results
+
+
+def concurrent_rate(args: argparse.Namespace) -> float:
+    """New tokens a second, over requests that all arrive at once."""
+    generator, draw = make_generator(args), random.Random(1)
+    for _ in range(2):  # The first round makes the plans.
+        work = [
+            (random_prompt(draw, draw.randint(*args.lengths)), draw.randint(*args.lengths))
+            for _ in range(args.requests)
+        ]
+        start = time.perf_counter()
+        streams = [
+            generator.stream(prompt, max_tokens=count, temperature=args.temperature, ignore_eos=True)
+            for prompt, count in work
+        ]
+        while generator.counts["unfinished"]:
+            time.sleep(0.005)
+        seconds = time.perf_counter() - start
+        for stream, (_, count) in zip(streams, work, strict=True):
+            list(stream)
+            assert len(stream.reply.tokens) == count
+    return sum(count for _, count in work) / seconds
+
+
+def draft_speedup(args: argparse.Namespace, text: list[int]) -> float:
+    """On the continuation of real text."""
+    seconds = []
+    for drafts in (False, True):
+        generator = make_generator(args, drafts)
+        for _ in range(2):
+            start = time.perf_counter()
+            for first in range(0, min(len(text), 4 * WINDOW), WINDOW):
+                prompt = text[first : first + WINDOW]
+                generator.generate(prompt, max_tokens=args.tokens, temperature=0, ignore_eos=True)
+        seconds.append(time.perf_counter() - start)
+    return seconds[0] / seconds[1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    add = parser.add_argument
+    add("model", help="a .tier file; a source would add its conversion to the peak memory")
+    add("--device", default="cpu")
+    add("--precision")
+    add("--threads", type=int)
+    add("--prompts", type=int, nargs="+", default=[64, 4000], help="their lengths")
+    add("--tokens", type=int, default=128, help="to decode after each")
+    add("--repeats", type=int, default=3)
+    add("--text", type=Path, help="for the perplexity and for drafts")
+    add("--requests", type=int, default=8, help="at once; 0 skips that")
+    add("--lengths", type=int, nargs=2, default=[32, 128], help="of their prompts and replies")
+    add("--temperature", type=float, default=0, help="of those requests")
+    add("--genai", help="the same model as a folder of onnxruntime-genai's")
+    add("--gguf", help="the same model for llama.cpp")
+    args = parser.parse_args()
+
+    text = []
+    if args.text:
+        text = list(tiercel.Tokenizer(args.model).encode(args.text.read_text()))[:PERPLEXITY_TOKENS]
+    for engine, path in zip(ENGINES, [args.model, args.genai, args.gguf], strict=True):
+        if path is None:
+            continue
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            results = process.submit(measure, engine, args, text).result()
+        files = [Path(path), *Path(path).glob("*.onnx*")]
+        results["file MB"] = sum(file.stat().st_size for file in files if file.is_file()) / 1e6
+        for name, value in results.items():
+            print(f"{engine:18} {name:36} {value:10.2f}", flush=True)
+    if args.requests:
+        name = f"{args.requests} requests, new tokens/s"
+        print(f"{'Tiercel':18} {name:36} {concurrent_rate(args):10.2f}", flush=True)
+    if text:
+        print(f"{'Tiercel':18} {'speed-up from drafts':36} {draft_speedup(args, text):10.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,267 @@
+"""OpenAI's client against the native server, on tiny models."""
+
+import contextlib
+import http.client
+import json
+import re
+import signal
+import socket
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import openai
+import pytest
+
+import tiercel
+from test.zoo.engines import command_line
+from test.zoo.tiny_chat import CONTEXT, END, TinyChat, chat_tokens, write_encoder
+
+KEY = "secret"
+HELLO = [{"role": "user", "content": "Héllo"}]
+TEXTS = ["a falcon", "a hawk dives from a great height", "owl"]
+# Keeps the model busy for long.
+LENGTHY = {"prompt": "a", "n": 128, "max_tokens": CONTEXT, "temperature": 9, "ignore_eos": True}
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    root = tmp_path_factory.mktemp("text")
+    TinyChat(root / "chat-0.1")
+    write_encoder(root / "embed")
+    write_encoder(root / "rank", reranks=True)
+    tiercel.convert(root / "embed", root / "embed.tier")
+    return root
+
+
+@pytest.fixture(scope="module")
+def generator(folders):
+    return tiercel.Generator(folders / "chat-0.1")
+
+
+class Server:
+    def __init__(self, process):
+        self.process = process
+        self.port = int(re.search(r":(\d+)/", process.stdout.readline())[1])
+        self.client = openai.OpenAI(
+            base_url=f"http://127.0.0.1:{self.port}/v1",
+            api_key=KEY,
+            max_retries=0,
+            http_client=openai.DefaultHttpxClient(trust_env=False),
+        )
+
+    def begin(self, path, body=None):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        text = body if isinstance(body, str | None) else json.dumps(body)
+        connection.request("POST" if body else "GET", path, text, {"Authorization": f"Bearer {KEY}"})
+        return connection
+
+    def send(self, path, body=None):
+        with contextlib.closing(self.begin(path, body)) as connection:
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+
+    def metric(self, name, model="chat-0.1", more=""):
+        pattern = rf'^tiercel_{name}{{model="{model}"{more}}} (\S+)$'
+        found = re.search(pattern, self.send("/metrics")[1], re.M)
+        return float(found[1]) if found else 0
+
+
+@contextlib.contextmanager
+def serve(*arguments):
+    command = [command_line(), "serve", "--port=0", f"--api-key={KEY}", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield Server(process)
+        finally:
+            process.terminate()
+            process.communicate(timeout=120)
+    assert process.returncode == 0
+
+
+@pytest.fixture(scope="module")
+def server(folders, models):
+    paths = [folders / name for name in ["chat-0.1", "embed.tier", "rank"]]
+    with serve(*paths, models["affine"], "--replicas=1") as started:
+        yield started
+
+
+@pytest.fixture
+def chat(server):
+    def create(messages=HELLO, model="chat-0.1", **options):
+        return server.client.chat.completions.create(model=model, messages=messages, **options)
+
+    return create
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_models(server):
+    assert [model.id for model in server.client.models.list()] == ["chat-0.1", "embed", "rank"]
+    assert server.client.models.retrieve("embed").object == "model"
+    with pytest.raises(openai.NotFoundError):
+        server.client.models.retrieve("affine")
+    assert server.send("/v2/models/affine")[0] == server.send("/v2/health/ready")[0] == 200
+
+
+def test_a_chat_is_the_generators(chat, generator):
+    options = {"max_tokens": 40, "temperature": 0.9, "top_p": 0.8, "seed": 4, "presence_penalty": 1}
+    expected = generator.generate(HELLO, **options)
+    parts = [{"role": "user", "content": [{"type": "text", "text": "Héllo"}]}]
+    for answer in [chat(**options), chat(parts, **options)]:
+        (choice,) = answer.choices
+        assert (choice.message.role, choice.message.content) == ("assistant", expected.text)
+        assert choice.finish_reason == expected.finish_reason
+        assert answer.usage.prompt_tokens == len(chat_tokens(HELLO))
+        assert answer.usage.completion_tokens == len(expected.tokens)
+    assert chat(logit_bias={END: 100}).choices[0].finish_reason == "stop"
+
+
+def test_a_stream_gives_the_same_choices_and_usage(chat):
+    options = {"max_completion_tokens": 30, "temperature": 1, "seed": 1, "n": 3}
+    whole = chat(**options)
+    *chunks, last = chat(**options, stream=True, stream_options={"include_usage": True})
+    assert (last.choices, last.usage) == ([], whole.usage)
+    assert len({choice.message.content for choice in whole.choices}) == 3
+    for choice in whole.choices:
+        own = [each for chunk in chunks for each in chunk.choices if each.index == choice.index]
+        assert "".join(each.delta.content for each in own) == choice.message.content
+        assert own[0].delta.role == "assistant"
+        assert [each.finish_reason for each in own][::-1] == [choice.finish_reason] + [None] * (
+            len(own) - 1
+        )
+
+
+def test_log_probabilities(server, chat, generator):
+    expected = generator.generate(HELLO, max_tokens=5, logprobs=2)
+    entries = chat(max_tokens=5, logprobs=True, top_logprobs=2).choices[0].logprobs.content
+    assert [entry.bytes for entry in entries] == [[token] for token in expected.tokens]
+    np.testing.assert_allclose([entry.logprob for entry in entries], expected.logprobs, atol=1e-3)
+    assert [[other.bytes[0] for other in entry.top_logprobs] for entry in entries] == [
+        list(likeliest) for likeliest in expected.top_logprobs
+    ]
+    answer = server.client.completions.create(
+        model="chat-0.1", prompt="a", max_tokens=2, logprobs=1, logit_bias={66: 100}
+    )
+    scores = answer.choices[0].logprobs
+    assert (scores.tokens, scores.text_offset, len(scores.top_logprobs)) == (["B", "B"], [0, 1], 2)
+
+
+def test_completions(server, generator):
+    def complete(prompt, **options):
+        return server.client.completions.create(model="chat-0.1", prompt=prompt, **options)
+
+    expected = [generator.generate(text, max_tokens=16).text for text in ["one", "three"]]
+    answer = complete(["one", "three"])
+    assert [choice.text for choice in answer.choices] == expected
+    assert (answer.usage.prompt_tokens, answer.usage.total_tokens) == (8, 40)
+    assert complete(list(b"one")).choices[0].text == expected[0]
+    assert "".join(chunk.choices[0].text for chunk in complete("one", stream=True)) == expected[0]
+    (stopped,) = complete("a", logit_bias={66: 100}, stop="BBB").choices
+    assert (stopped.text, stopped.finish_reason) == ("", "stop")
+
+
+def test_concurrent_chats_keep_their_own_replies(chat, generator):
+    chats = [[{"role": "user", "content": "falcon " * i}] for i in range(16)]
+    with ThreadPoolExecutor(16) as pool:
+        answers = list(pool.map(lambda messages: chat(messages, max_tokens=12), chats))
+    assert [answer.choices[0].message.content for answer in answers] == [
+        generator.generate(messages, max_tokens=12).text for messages in chats
+    ]
+
+
+@pytest.mark.parametrize("form", ["float", "base64"])
+def test_embeddings(server, folders, form):
+    expected = tiercel.Embedder(folders / "embed").embed(TEXTS)
+    options = {"encoding_format": "float"} if form == "float" else {}  # The client decodes base64.
+
+    def embed(texts):
+        return server.client.embeddings.create(model="embed", input=texts, **options)
+
+    with ThreadPoolExecutor(8) as pool:
+        answers = list(pool.map(embed, [TEXTS, *TEXTS] * 4))
+    vectors = [item.embedding for answer in answers for item in answer.data]
+    np.testing.assert_allclose(vectors, np.tile(expected, (8, 1)), atol=1e-5)
+    assert [answer.usage.prompt_tokens for answer in answers[1:4]] == [len(text) for text in TEXTS]
+
+
+def test_reranking(server, folders):
+    expected = tiercel.Reranker(folders / "rank").score("falcon", TEXTS)
+    request = {"query": "falcon", "documents": TEXTS, "top_n": 2, "return_documents": True}
+    results = json.loads(server.send("/rerank", request)[1])["results"]
+    best = np.argsort(expected)[::-1][:2]
+    assert [(r["index"], r["document"]["text"]) for r in results] == [(i, TEXTS[i]) for i in best]
+    np.testing.assert_allclose([r["relevance_score"] for r in results], expected[best], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"messages": [{"role": "user", "content": "a" * 999}]}, "too long"),
+        ({"messages": [{"role": "user", "content": "a" * 999}], "stream": True}, "too long"),
+        ({"messages": []}, "'messages': expected"),
+        ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "only parts"),
+        ({"temperature": -1}, "temperature: expected"),
+        ({"n": 999}, "'n': expected"),
+        ({"logit_bias": {"x": 1}}, "token ids"),
+        ({"tools": [{"type": "function"}]}, "'tools' is not supported"),
+        ({"response_format": {"type": "json_object"}}, "not supported"),
+    ],
+)
+def test_bad_requests(chat, options, message):
+    with pytest.raises(openai.BadRequestError, match=message) as caught:
+        chat(**options)
+    assert caught.value.type == "invalid_request_error"
+
+
+def test_other_errors_have_the_same_form(server, chat):
+    with pytest.raises(openai.NotFoundError, match="'chat-0.1', found 'embed'"):
+        chat(model="embed")
+    with pytest.raises(openai.AuthenticationError) as caught:
+        server.client.with_options(api_key="wrong").models.list()
+    assert caught.value.code == "invalid_api_key"
+    with pytest.raises(openai.BadRequestError, match="'dimensions'"):
+        server.client.embeddings.create(model="embed", input="a", dimensions=3)
+    for body in ["{", "[" * 1000, "[]"]:
+        status, text = server.send("/v1/completions", body)
+        assert (status, json.loads(text)["error"]["type"]) == (400, "invalid_request_error")
+
+
+def test_a_stream_to_an_old_client_ends_with_the_connection(server):
+    body = json.dumps({"prompt": "a", "stream": True})
+    head = f"POST /v1/completions HTTP/1.0\r\nAuthorization: Bearer {KEY}\r\n"
+    with socket.create_connection(("127.0.0.1", server.port), timeout=120) as connection:
+        connection.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        events = connection.makefile("rb").read().partition(b"\r\n\r\n")[2]
+    assert events.startswith(b"data: {") and events.endswith(b"}\n\ndata: [DONE]\n\n")
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_a_client_that_leaves_cancels_its_work(folders, streams):
+    with serve(folders / "chat-0.1", "--max-batch=1", "--max-queue=1", "--replicas=1") as server:
+        with contextlib.closing(server.begin("/v1/completions", LENGTHY | {"stream": streams})):
+            eventually(lambda: server.metric("runs_total") > 0)
+            assert server.send("/v1/completions", {"prompt": "a"})[0] == 503
+        eventually(lambda: server.metric("queue_size") == 0)
+        assert server.send("/v1/completions", {"prompt": "a"})[0] == 200
+        assert server.metric("runs_total") < 128 * (CONTEXT - 1) / 2
+        assert server.metric("requests_total", more=',status="499"') == 1
+
+
+def test_a_stream_outlasts_a_reload_and_a_stop(folders):
+    with serve(folders / "chat-0.1", "--max-batch=1", "--replicas=1") as server:
+        request = LENGTHY | {"n": 16, "stream": True, "stream_options": {"include_usage": True}}
+        with contextlib.closing(server.begin("/v1/completions", request)) as connection:
+            response = connection.getresponse()
+            server.process.send_signal(signal.SIGHUP)
+            eventually(lambda: server.metric("model_loads_total") == 2)
+            server.process.terminate()
+            *_, usage, done, _ = response.read().decode().split("\n\n")
+        assert json.loads(usage[6:])["usage"]["completion_tokens"] == 16 * (CONTEXT - 1)
+        assert (done, server.process.wait(120)) == ("data: [DONE]", 0)

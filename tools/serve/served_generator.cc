@@ -1,0 +1,134 @@
+#include "tools/serve/served_generator.h"
+
+#include <utility>
+
+#include "tools/serve/openai_answers.h"
+
+namespace tiercel::serve {
+
+struct ServedGenerator::Completion {
+  Completion(std::shared_ptr<Job> given, openai::CompletionWriter made)
+      : job(std::move(given)), writer(std::move(made)) {}
+
+  std::shared_ptr<Job> job;
+  openai::CompletionWriter writer;
+  bool has_sent = false;
+  std::atomic<bool> has_news = true;
+  // Each is dropped when it ends. Their callbacks use the members above.
+  std::vector<std::optional<Generation>> choices;
+};
+
+ServedGenerator::ServedGenerator(ModelSource source, Options options, const Model& model)
+    : TextModel(std::move(source), std::move(options)) {
+  Replace(model);
+  relay_ = std::thread([this] { Relay(); });
+}
+
+ServedGenerator::~ServedGenerator() {
+  {
+    const std::lock_guard lock(mutex_);
+    is_stopping_ = true;
+  }
+  Wake();
+  relay_.join();
+}
+
+void ServedGenerator::Replace(const Model& model) {
+  const GeneratorOptions limits = {.cache_tokens = options().cache_tokens,
+                                   .max_running = options().max_batch};
+  std::optional<Version> loaded = Version{model, Generator(model, limits)};
+  const std::lock_guard lock(mutex_);
+  version_.swap(loaded);
+  if (!loaded) return;
+  retired_.steps += loaded->generator.counts().steps;
+  retired_.step_requests += loaded->generator.counts().step_requests;
+}
+
+ServedGenerator::Version ServedGenerator::version() const {
+  const std::lock_guard lock(mutex_);
+  return *version_;
+}
+
+ServedModel::State ServedGenerator::state() const {
+  const std::lock_guard lock(mutex_);
+  const tiercel_generator_counts counts = version_->generator.counts();
+  return StateWith(retired_.steps + counts.steps, retired_.step_requests + counts.step_requests,
+                   version_->model);
+}
+
+void ServedGenerator::Wake() {
+  if (!has_news_.exchange(true)) has_news_.notify_one();
+}
+
+void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::CompletionRequest request) {
+  Admit();
+  try {
+    const Generator generator = version().generator;
+    std::list<Completion> one;
+    Completion& completion =
+        one.emplace_back(job, openai::CompletionWriter(request, name(), generator));
+    GenerateOptions& options = request.options;
+    options.on_progress = [this, &completion, streams = request.streams](bool has_ended) {
+      if (!streams && !has_ended) return;
+      completion.has_news = true;
+      Wake();
+    };
+    const std::optional<uint64_t> seed = options.seed;
+    for (const openai::Prompt& prompt : request.prompts) {
+      for (size_t i = 0; i < request.choices_per_prompt && !job->is_cancelled; ++i) {
+        if (seed) options.seed = *seed + i;
+        completion.choices.emplace_back(
+            std::visit([&](const auto& each) { return generator.Start(each, options); }, prompt));
+      }
+    }
+    const std::lock_guard lock(mutex_);
+    arrived_.splice(arrived_.end(), one);
+  } catch (const std::exception& error) {
+    Finish(*job, Failure(error));
+  }
+  Wake();
+}
+
+std::optional<Response> ServedGenerator::Poll(Completion& completion) try {
+  if (completion.job->is_cancelled) return ErrorResponse(kClientClosed, "cancelled");
+  if (!completion.has_news.exchange(false)) return std::nullopt;
+  std::string events;
+  bool goes_on = false;
+  for (size_t i = 0; i < completion.choices.size(); ++i) {
+    std::optional<Generation>& choice = completion.choices[i];
+    if (!choice) continue;
+    const Reply piece = choice->Next(0);
+    events += completion.writer.Add(i, piece);
+    if (piece.finish_reason != TIERCEL_UNFINISHED) choice.reset();
+    goes_on = goes_on || choice.has_value();
+    if (completion.writer.held_bytes() > options().max_buffered)
+      throw Refusal("the answer is over --max-buffered", kContentTooLarge);
+  }
+  if (!events.empty()) {
+    completion.job->send(std::move(events));
+    completion.has_sent = true;
+  }
+  return goes_on ? std::nullopt : std::optional(completion.writer.Finish());
+} catch (const std::exception& error) {
+  return completion.has_sent ? openai::CompletionWriter::Abort(Failure(error)) : Failure(error);
+}
+
+void ServedGenerator::Relay() {
+  std::list<Completion> active;
+  for (bool is_stopping = false; !is_stopping || !active.empty();) {
+    has_news_.wait(false);
+    has_news_ = false;
+    {
+      const std::lock_guard lock(mutex_);
+      active.splice(active.end(), arrived_);
+      is_stopping = is_stopping_;
+    }
+    active.remove_if([&](Completion& completion) {
+      std::optional<Response> answer = Poll(completion);
+      if (answer) Finish(*completion.job, *std::move(answer));
+      return answer.has_value();
+    });
+  }
+}
+
+}  // namespace tiercel::serve

@@ -1,0 +1,64 @@
+#include "tools/serve/text_model.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "tiercel/tiercel_convert.hpp"
+#include "tools/serve/log.h"
+#include "tools/serve/system.h"
+
+namespace tiercel::serve {
+
+TextModel::TextModel(ModelSource source, Options options)
+    : source_{std::move(source.name), std::filesystem::absolute(source.path)},
+      options_(std::move(options)) {}
+
+// One batch on all the threads reads the weights once, where replicas would each read them.
+Model TextModel::Load(const std::string& path, const Options& options) {
+  const bool has_every_core = options.threads == 1 && options.replicas == 0;
+  const int64_t threads = int64_t{options.threads} * std::max(options.replicas, 1);
+  return LoadAny(path, {.device = options.device,
+                        .precision = options.precision,
+                        .threads = has_every_core ? 0 : static_cast<int32_t>(std::min<int64_t>(
+                                                            threads, INT32_MAX)),
+                        .verify_weights = true,
+                        .host_memory_limit =
+                            options.memory_limit > 0 ? options.memory_limit : UsableMemory() / 2});
+}
+
+void TextModel::Reload() {
+  Replace(Load(source_.path, options_));
+  has_failed_ = false;
+  ++loads_;
+}
+
+ServedModel::State TextModel::StateWith(uint64_t runs, uint64_t requests_run,
+                                        const Model& model) const {
+  return {!has_failed_, held_, runs, requests_run, loads_, model.host_bytes()};
+}
+
+void TextModel::Admit() {
+  if (held_++ < options_.max_queue) return;
+  --held_;
+  throw Refusal("the queue is full: it holds " + std::to_string(options_.max_queue) +
+                    " requests (--max-queue)",
+                kUnavailable);
+}
+
+void TextModel::Finish(Job& job, Response response) {
+  --held_;
+  job.send = nullptr;
+  std::exchange(job.done, {})(std::move(response));
+}
+
+Response TextModel::Failure(const std::exception& error) {
+  const auto* failure = dynamic_cast<const Error*>(&error);
+  if (failure != nullptr &&
+      (failure->code() == TIERCEL_DEVICE_ERROR || failure->code() == TIERCEL_IO_ERROR) &&
+      !has_failed_.exchange(true))
+    Log("error", "model_failed", {{"model", name()}, {"code", failure->code()}});
+  return ErrorResponse(error);
+}
+
+}  // namespace tiercel::serve
