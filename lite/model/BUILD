@@ -26,6 +26,17 @@ tiercel_runtime_library(
     ],
 )
 
+# Counted references, which the text library's objects have too.
+tiercel_runtime_library(
+    name = "shared",
+    hdrs = [
+        "recycler.h",
+        "shared.h",
+    ],
+    visibility = ["//text:__subpackages__"],
+    deps = ["//dnn/core"],
+)
+
 tiercel_test(
     name = "model_test",
     srcs = glob(["*_test.cc"]),

@@ -6,7 +6,13 @@ fn main() {
         Ok(prefix) => {
             println!("cargo::rerun-if-changed={prefix}/lib/libtiercel_lite.a");
             println!("cargo::rustc-link-search=native={prefix}/lib");
-            println!("cargo::rustc-link-lib=static=tiercel_lite");
+            if cfg!(feature = "text") {
+                // The text library needs the shared runtime, and a program must have only one.
+                println!("cargo::rustc-link-lib=dylib=tiercel_text");
+                println!("cargo::rustc-link-lib=dylib=tiercel_lite");
+            } else {
+                println!("cargo::rustc-link-lib=static=tiercel_lite");
+            }
         }
         Err(_) => println!(
             "cargo::error=set TIERCEL_PREFIX to the absolute path of the folder that holds \

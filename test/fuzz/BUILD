@@ -18,6 +18,7 @@ tiercel_library(
         "//lite/api",
         "//serialization/format:header",
         "//tools/cli/io",
+        "//tools/serve:openai_requests",
         "//tools/serve:protocol",
     ],
 )

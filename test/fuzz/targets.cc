@@ -14,6 +14,7 @@
 #include "tiercel/tiercel_convert.h"
 #include "tools/cli/io/labels.h"
 #include "tools/serve/kserve.h"
+#include "tools/serve/openai_requests.h"
 #include "tools/serve/router.h"
 
 namespace tiercel::fuzz {
@@ -99,10 +100,26 @@ bool ReadRequest(std::string_view file) {
   }
 }
 
+// A body of OpenAI's protocol, as each endpoint reads it.
+bool ReadOpenAiRequest(std::string_view body) {
+  namespace openai = serve::openai;
+  const auto accepts = [&](auto parse) {
+    try {
+      parse(body);
+      return 1;
+    } catch (const serve::Refusal&) {
+      return 0;
+    }
+  };
+  return accepts(openai::ParseChatRequest) + accepts(openai::ParseCompletionRequest) +
+             accepts(openai::ParseEmbeddingRequest) + accepts(openai::ParseRerankRequest) > 0;
+}
+
 constexpr Target kTargets[] = {
     {"tier", Encoding::kFlatBuffer, ReadTier},       {"onnx", Encoding::kProtobuf, ReadSourceModel},
     {"mge", Encoding::kFlatBuffer, ReadSourceModel}, {"inputs", Encoding::kBytes, ReadInput},
     {"request", Encoding::kBytes, ReadRequest},
+    {"openai", Encoding::kBytes, ReadOpenAiRequest},
 };
 
 }  // namespace

@@ -7,6 +7,8 @@ import shutil
 import onnx.parser
 import pytest
 
+from test.zoo.tiny_chat import TinyChat
+
 ONES = ", ".join("1" * 300 * 300)
 MODELS = {
     "signs": """(float[rows, 2] x) => (float[rows, 2] negated, bool[rows, 2] positive) {
@@ -26,6 +28,7 @@ MODELS = {
 def cargo(run, prefix, tmp_path):
     env = os.environ | {
         "RUSTC_BOOTSTRAP": "1",  # Makes rustdoc compare the error codes of compile_fail tests.
+        "LD_LIBRARY_PATH": str(prefix / "lib"),
         "TIERCEL_PREFIX": str(prefix),
         "TIERCEL_TEST_MODELS": str(tmp_path),
     }
@@ -41,6 +44,11 @@ def test_the_crates_own_tests_pass(run, cargo, copied, prefix, tmp_path):
     printed = cargo(copied("lite/rust"), "test")
     assert re.search(r"refuses_wrong_arguments \.\.\. ok", printed)
     assert re.search(r"misuse.* compile fail \.\.\. ok", printed)
+
+
+def test_the_text_feature_generates(run, cargo, copied, prefix, tmp_path):
+    run(prefix / "bin/tiercel", "convert", TinyChat(tmp_path / "chat").folder, tmp_path / "chat.tier")
+    assert "2 passed" in cargo(copied("lite/rust"), "test", "--features=text", "--test=generate")
 
 
 def test_a_cargo_project_runs_a_model(cargo, copied, digits, tmp_path):

@@ -23,6 +23,28 @@ tiercel_runtime_library(
     ],
 )
 
+tiercel_runtime_library(
+    name = "generation",
+    srcs = [
+        "generator.cc",
+        "packed_decoder.cc",
+        "request.cc",
+    ],
+    hdrs = [
+        "generator.h",
+        "packed_decoder.h",
+        "request.h",
+    ],
+    deps = [
+        ":scheduler",
+        "//dnn/platform:small_pages",
+        "//lite:c_error",
+        "//lite/model:shared",
+        "//text:headers",
+        "//text:text_codec",
+    ],
+)
+
 tiercel_test(
     name = "scheduler_test",
     srcs = ["scheduler_test.cc"],

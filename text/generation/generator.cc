@@ -37,8 +37,7 @@ Result<size_t> CountOr(const char* name, int32_t given, size_t absent) {
 }  // namespace
 
 Generator::Generator()
-    : language_(memory_),
-      decoder_(memory_),
+    : decoder_(memory_),
       fork_guard_(&mutex_, [](void* self) { static_cast<Generator*>(self)->RecoverFromFork(); }, this) {}
 
 Generator::~Generator() {
@@ -51,8 +50,10 @@ Status Generator::Open(const tiercel_model* model, const tiercel_generator_optio
                  options.cache_tokens);
   }
   TIERCEL_TRY(decoder_.Open(model));
-  TIERCEL_TRY(language_.Open(model));
-  model_context_ = std::min({decoder_.context_length(), language_.context_length(), kLargestCache});
+  TIERCEL_ASSIGN(codec_, TextCodec::Open(model, memory_));
+  model_context_ = std::min(decoder_.context_length(), kLargestCache);
+  if (const int32_t stated = codec_->settings()->context_length(); stated > 0)
+    model_context_ = std::min<size_t>(model_context_, stated);
   const Defaults& defaults = decoder_.is_on_host() ? kOnHost : kOnGpu;
   TIERCEL_ASSIGN(scheduling_.step_tokens,
                  CountOr("step_tokens", options.step_tokens, defaults.step_tokens));
@@ -85,10 +86,10 @@ size_t Generator::context_length() const {
   return std::min(model_context_, decoder_.page_count() * decoder_.page_size());
 }
 
-Status Generator::TooLong(size_t tokens) const {
+Status Generator::TooLong(size_t count, const char* unit) const {
   return Error(kInvalid,
-               "the prompt is too long: it has at least %zu tokens, and %s holds %zu with the reply",
-               tokens, context_length() < model_context_ ? "the KV cache" : "the model's context",
+               "the prompt is too long: it has %zu %s, and %s holds %zu tokens with the reply",
+               count, unit, context_length() < model_context_ ? "the KV cache" : "the model's context",
                context_length());
 }
 

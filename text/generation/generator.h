@@ -9,9 +9,9 @@
 #include "dnn/platform/mutex.h"
 #include "dnn/platform/threads.h"
 #include "lite/model/shared.h"
-#include "text/generation/language.h"
 #include "text/generation/packed_decoder.h"
 #include "text/generation/scheduler.h"
+#include "text/text_codec.h"
 #include "tiercel/tiercel_generator.h"
 
 namespace tiercel::text {
@@ -27,12 +27,12 @@ class Generator : public lite::Counted {
   Status Open(const tiercel_model* model, const tiercel_generator_options& options);
 
   Allocator& memory() { return memory_; }
-  const Language& language() const { return language_; }
+  const TextCodec& codec() const { return *codec_; }
   size_t vocabulary() const { return decoder_.vocabulary(); }
   size_t context_length() const;
   tiercel_generator_counts counts() const;
-  // For a prompt of at least that many tokens, which leaves the reply no room.
-  Status TooLong(size_t tokens) const;
+  // For a prompt of that many tokens or bytes, which leaves the reply no room.
+  Status TooLong(size_t count, const char* unit = "tokens") const;
   uint64_t NewSeed();
 
   // Holds a reference until the request has ended.
@@ -48,7 +48,7 @@ class Generator : public lite::Counted {
   void RecoverFromFork();
 
   Allocator memory_;
-  Language language_;
+  Owned<TextCodec> codec_;
   size_t model_context_ = 0;
   Scheduler::Options scheduling_ = {};
   std::atomic<uint64_t> seeds_ = 0;

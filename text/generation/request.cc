@@ -31,12 +31,12 @@ void Request::Part::Clear() {
   prompt_logprobs.clear();
 }
 
-Request::Request(Generator& generator)
+Request::Request(Generator& generator, bool continues)
     : Sequence(generator.memory()),
       generator_(generator),
       biases_(generator.memory()),
       stops_(generator.memory()),
-      detokenizer_(generator.language(), generator.memory()),
+      detokenizer_(generator.codec().tokenizer(), false, continues),
       unsettled_(generator.memory()),
       parts_{Part(generator.memory()), Part(generator.memory())} {}
 
@@ -44,7 +44,12 @@ Status Request::ConfigureSampling(const tiercel_generate_options& options) {
   if (options.logit_bias_count > 0) TIERCEL_TRY(RequireArgument(options.logit_bias, "logit_bias"));
   for (const auto [token, bias] : std::span(options.logit_bias, options.logit_bias_count))
     TIERCEL_TRY(biases_.Append({token, bias}));
-  sampling = generator_.language().sampling();
+  const Settings& settings = generator_.codec().settings();
+  sampling = {.repetition_penalty = settings->repetition_penalty(),
+              .temperature = settings->temperature(),
+              .top_k = settings->top_k(),
+              .top_p = settings->top_p(),
+              .min_p = settings->min_p()};
   sampling.biases = {biases_.data(), biases_.size()};
   sampling.presence_penalty = options.presence_penalty;
   sampling.frequency_penalty = options.frequency_penalty;
@@ -57,7 +62,7 @@ Status Request::ConfigureSampling(const tiercel_generate_options& options) {
   return CheckSampling(sampling, generator_.vocabulary());
 }
 
-Status Request::Configure(const tiercel_generate_options& options, bool continues) {
+Status Request::Configure(const tiercel_generate_options& options) {
   options_ = options;
   prompt_tokens_ = tokens.size();
   const size_t context = generator_.context_length();
@@ -92,7 +97,18 @@ Status Request::Configure(const tiercel_generate_options& options, bool continue
     TIERCEL_TRY(allowed.Resize(vocabulary));
     awaits_mask = needs_mask_ = true;
   }
-  return continues ? detokenizer_.Continue({tokens.data(), tokens.size()}) : Status();
+  return {};
+}
+
+bool Request::IsEndOfSequence(int32_t token) const {
+  const auto* ends = generator_.codec().settings()->eos_ids();
+  return ends != nullptr && std::find(ends->begin(), ends->end(), token) != ends->end();
+}
+
+Status Request::Hold(Result<std::string_view> text) {
+  if (!text.ok()) return std::move(text).status();
+  for (const char byte : *text) TIERCEL_TRY(unsettled_.Append(byte));
+  return {};
 }
 
 Status Request::Settle(size_t bytes) {
@@ -112,10 +128,10 @@ bool Request::Announce() {
 }
 
 Result<bool> Request::OnToken(TokenScore token, std::span<const TokenScore> likeliest) {
-  const bool is_end = options_.ignore_eos == 0 && generator_.language().IsEnd(token.token);
+  const bool is_end = options_.ignore_eos == 0 && IsEndOfSequence(token.token);
   const bool is_full = tokens.size() == max_size;
-  if (!is_end) TIERCEL_TRY(detokenizer_.Append(token.token, unsettled_));
-  if (is_end || is_full) TIERCEL_TRY(detokenizer_.Finish(unsettled_));
+  if (!is_end) TIERCEL_TRY(Hold(detokenizer_.Push(token.token)));
+  if (is_end || is_full) TIERCEL_TRY(Hold(detokenizer_.Finish()));
   const StopStrings::Match match = stops_.Find({unsettled_.data(), unsettled_.size()});
   has_stopped_ = is_end || match.stops;
   const bool goes_on = !has_stopped_ && !is_full;

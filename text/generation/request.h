@@ -6,9 +6,9 @@
 #include <cstdint>
 
 #include "lite/model/shared.h"
-#include "text/generation/language.h"
 #include "text/generation/sequence.h"
 #include "text/sampling/stop_strings.h"
+#include "text/tokenizer/decode_stream.h"
 #include "tiercel/tiercel_generator.h"
 
 namespace tiercel::text {
@@ -17,11 +17,11 @@ class Generator;
 
 class Request final : public lite::Counted, public Sequence {
  public:
-  explicit Request(Generator& generator);
+  // If the reply `continues` a text, it keeps the space that a tokenizer strips from a first token.
+  Request(Generator& generator, bool continues);
 
-  // Checks the options, and the prompt that has been put in `tokens`. If the reply `continues` its
-  // text, it keeps the space that a tokenizer would strip from the start of one.
-  Status Configure(const tiercel_generate_options& options, bool continues);
+  // Checks the options, and the prompt that has been put in `tokens`.
+  Status Configure(const tiercel_generate_options& options);
 
   // See tiercel_generation_next and tiercel_generation_finish.
   Result<const tiercel_reply*> Read(bool until_end, double seconds);
@@ -49,6 +49,8 @@ class Request final : public lite::Counted, public Sequence {
   enum class Awaited : uint8_t { kNothing, kToken, kEnd };
 
   Status ConfigureSampling(const tiercel_generate_options& options);
+  bool IsEndOfSequence(int32_t token) const;
+  Status Hold(Result<std::string_view> text);
   Result<const tiercel_reply*> Await(bool until_end, double seconds);
   Status RenewMask();
   // These three need the Generator's mutex.
@@ -63,7 +65,7 @@ class Request final : public lite::Counted, public Sequence {
   StopStrings stops_;
 
   // The worker's.
-  Detokenizer detokenizer_;
+  DecodeStream detokenizer_;
   Vector<char> unsettled_;  // Text that may be the start of a stop string.
   bool has_stopped_ = false;
 

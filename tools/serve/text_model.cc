@@ -6,7 +6,6 @@
 
 #include "tiercel/tiercel_convert.hpp"
 #include "tools/serve/log.h"
-#include "tools/serve/system.h"
 
 namespace tiercel::serve {
 
@@ -23,8 +22,7 @@ Model TextModel::Load(const std::string& path, const Options& options) {
                         .threads = has_every_core ? 0 : static_cast<int32_t>(std::min<int64_t>(
                                                             threads, INT32_MAX)),
                         .verify_weights = true,
-                        .host_memory_limit =
-                            options.memory_limit > 0 ? options.memory_limit : UsableMemory() / 2});
+                        .host_memory_limit = options.memory_limit});
 }
 
 void TextModel::Reload() {

@@ -8,6 +8,7 @@
 #include "tools/serve/openai_answers.h"
 #include "tools/serve/served_encoder.h"
 #include "tools/serve/served_generator.h"
+#include "tools/serve/system.h"
 
 namespace tiercel::serve {
 namespace {
@@ -19,14 +20,14 @@ constexpr int kReaders = 2;
 std::unique_ptr<TextModel> OpenTextModel(const ModelSource& source, const Options& options) {
   if (!std::filesystem::is_directory(source.path) &&
       !(convert_detail::IsTierFile(source.path) &&
-        TaskOf(Model::Load(source.path, {.precision = "fp32", .threads = 1})) != TIERCEL_NO_TASK))
+        TaskOf(Model::Load(source.path, {.precision = "fp32", .threads = 1})) != TIERCEL_TASK_NONE))
     return nullptr;
   const Model model = TextModel::Load(source.path, options);
   switch (TaskOf(model)) {
-    case TIERCEL_TASK_GENERATE:
+    case TIERCEL_TASK_GENERATION:
       return std::make_unique<ServedGenerator>(source, options, model);
-    case TIERCEL_TASK_EMBED:
-    case TIERCEL_TASK_RERANK:
+    case TIERCEL_TASK_EMBEDDING:
+    case TIERCEL_TASK_RERANKING:
       return std::make_unique<ServedEncoder>(source, options, model);
     default:
       return nullptr;
@@ -41,6 +42,7 @@ void Refuse(Job& job, Response response) {
 }  // namespace
 
 TextService::TextService(Options& options) : started_(std::time(nullptr)) {
+  if (options.memory_limit == 0) options.memory_limit = UsableMemory() / 2 / options.models.size();
   std::vector<ModelSource> others;
   for (const ModelSource& source : options.models) {
     std::unique_ptr<TextModel> model = OpenTextModel(source, options);

@@ -18,7 +18,8 @@ namespace tiercel::serve {
 // Any thread may call any method.
 class TextService {
  public:
-  // Loads those of the models that work on text, and takes them out of `options`.
+  // Loads those of the models that work on text, and takes them out of `options`. Sets its
+  // `memory_limit`, whose default depends on how many there were.
   explicit TextService(Options& options);
 
   const std::vector<std::unique_ptr<TextModel>>& models() const { return models_; }

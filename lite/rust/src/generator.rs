@@ -1,6 +1,6 @@
 //! Text generation, under the feature `text`.
 
-use std::ffi::c_char;
+use std::ffi::{CString, c_char};
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 
@@ -148,6 +148,11 @@ fn address<T>(value: &Option<T>) -> *const T {
     value.as_ref().map_or(null(), std::ptr::from_ref)
 }
 
+fn message(((_, content), role): (&(&str, &str), &CString)) -> text_sys::Message {
+    let content = text_sys::Text { data: content.as_ptr().cast(), size: content.len() };
+    text_sys::Message { role: role.as_ptr(), content, fields: null(), field_count: 0 }
+}
+
 impl Generator {
     /// Keeps the model alive. That cannot be a borrowed one, since a request that was forgotten
     /// would go on reading it.
@@ -215,7 +220,15 @@ impl Generator {
                     text_sys::tiercel_generator_start_tokens(self.raw, data, count, &given, &mut raw)
                 }
                 Prompt::Chat(chat) => {
-                    CHAT
+                    let roles = chat.iter().map(|m| c_string(m.0)).collect::<Result<Vec<_>>>()?;
+                    let messages: Vec<_> = chat.iter().zip(&roles).map(message).collect();
+                    let chat = text_sys::Chat {
+                        struct_size: size_of::<text_sys::Chat>(),
+                        messages: messages.as_ptr(),
+                        message_count: messages.len(),
+                        ..std::mem::zeroed()
+                    };
+                    text_sys::tiercel_generator_start_chat(self.raw, &chat, &given, &mut raw)
                 }
             })?;
         }

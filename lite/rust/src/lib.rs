@@ -16,11 +16,15 @@
 
 mod element;
 mod error;
+#[cfg(feature = "text")]
+mod generator;
 mod model;
 mod pinned;
 mod session;
 mod sys;
 mod tensor;
+#[cfg(feature = "text")]
+mod text_sys;
 mod value;
 
 #[cfg(doctest)]
@@ -28,6 +32,10 @@ mod misuse;
 
 pub use element::{DType, Element, Number};
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "text")]
+pub use generator::{
+    FinishReason, GenerateOptions, Generator, GeneratorOptions, Prompt, Reply, Stream, TokenScore,
+};
 pub use model::{Dim, Model, Options, ValueInfo};
 pub use pinned::Pinned;
 pub use session::{Canceller, Session};

@@ -75,7 +75,7 @@ impl ValueInfo {
 /// A loaded `.tier` file, whose bytes may be borrowed for `'a`. Its sessions share its weights.
 #[derive(Debug)]
 pub struct Model<'a> {
-    raw: *mut sys::Opaque,
+    pub(crate) raw: *mut sys::Opaque,
     file: PhantomData<&'a [u8]>,
 }
 

@@ -112,7 +112,7 @@ TIERCEL_FALLIBLE tiercel_generator_start_text(tiercel_generator* generator, cons
                                               tiercel_generation** out);
 /* Writes the assistant's next message, through the model's template. */
 TIERCEL_FALLIBLE tiercel_generator_start_chat(tiercel_generator* generator,
-                                              const tiercel_chat_message* messages, size_t count,
+                                              const tiercel_chat* chat,
                                               const tiercel_generate_options* options,
                                               tiercel_generation** out);
 TIERCEL_FALLIBLE tiercel_generator_start_tokens(tiercel_generator* generator, const int32_t* tokens,

@@ -40,18 +40,28 @@ Status Start(tiercel_generator* handle, const void* prompt, size_t size, bool co
   Generator& generator = *Of(handle);
   TIERCEL_ASSIGN(Shared<Generation> generation, Shared<Generation>::Make(SystemMemory()));
   generation->generator = Shared(&generator);
-  TIERCEL_ASSIGN(generation->request, Shared<Request>::Make(SystemMemory(), generator));
+  TIERCEL_ASSIGN(generation->request, Shared<Request>::Make(SystemMemory(), generator, continues));
   TIERCEL_TRY(tokenize(generator, generation->request->tokens));
-  TIERCEL_TRY(generation->request->Configure(options, continues));
+  TIERCEL_TRY(generation->request->Configure(options));
   TIERCEL_TRY(generator.Submit(generation->request));
   *out = reinterpret_cast<tiercel_generation*>(generation.Release());
   return {};
 }
 
-// Refuses, without tokenizing it, text that could not fit even as the longest tokens.
+// Refuses, without tokenizing it, text that is far too long. Real tokens average a few bytes.
 Status CheckBytes(const Generator& generator, size_t bytes) {
-  const size_t fewest = bytes / generator.language().longest_token();
-  return fewest > generator.context_length() ? generator.TooLong(fewest) : Status();
+  constexpr size_t kMostBytesPerToken = 64;
+  if (bytes / kMostBytesPerToken <= generator.context_length()) return {};
+  return generator.TooLong(bytes, "bytes");
+}
+
+Status EncodeChat(const Generator& generator, const tiercel_chat* given, Vector<int32_t>& tokens) {
+  TIERCEL_ASSIGN(const tiercel_chat chat, ReadOptions(given));
+  size_t bytes = 0;
+  for (size_t i = 0; chat.messages != nullptr && i < chat.message_count; ++i)
+    bytes += chat.messages[i].content.size;
+  TIERCEL_TRY(CheckBytes(generator, bytes));
+  return generator.codec().EncodeChat(given, tokens);
 }
 
 Status Read(tiercel_generation* handle, bool until_end, double seconds, const tiercel_reply** out) {
@@ -96,19 +106,19 @@ tiercel_error* tiercel_generator_start_text(tiercel_generator* generator, const 
                                             tiercel_generation** out) {
   const auto tokenize = [&](const text::Generator& self, Vector<int32_t>& tokens) -> Status {
     TIERCEL_TRY(text::CheckBytes(self, size));
-    return self.language().EncodeText({text, size}, tokens);
+    return self.codec().tokenizer().Encode({text, size}, {}, tokens);
   };
   return ToCError(text::Start(generator, text, size, true, options, out, tokenize));
 }
 
 tiercel_error* tiercel_generator_start_chat(tiercel_generator* generator,
-                                            const tiercel_chat_message* messages, size_t count,
+                                            const tiercel_chat* chat,
                                             const tiercel_generate_options* options,
                                             tiercel_generation** out) {
   const auto tokenize = [&](const text::Generator& self, Vector<int32_t>& tokens) -> Status {
-    return self.language().EncodeChat({messages, count}, tokens);
+    return text::EncodeChat(self, chat, tokens);
   };
-  return ToCError(text::Start(generator, messages, count, false, options, out, tokenize));
+  return ToCError(text::Start(generator, chat, 1, false, options, out, tokenize));
 }
 
 tiercel_error* tiercel_generator_start_tokens(tiercel_generator* generator, const int32_t* tokens,
