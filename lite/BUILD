@@ -24,6 +24,7 @@ tiercel_runtime_library(
     visibility = [
         "//convert:__subpackages__",
         "//lite:__subpackages__",
+        "//test/fuzz:__pkg__",
         "//text:__subpackages__",
     ],
     deps = [

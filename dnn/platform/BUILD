@@ -18,6 +18,12 @@ SEPARATE = [
     "small_pages.*",
 ]
 
+# The other sources here are for POSIX systems, and have a twin in windows/ if the runtime uses them.
+EVERYWHERE = [
+    "fork_guard.cc",
+    "processor.cc",
+]
+
 filegroup(
     name = "headers",
     srcs = glob(
@@ -28,10 +34,16 @@ filegroup(
 
 tiercel_runtime_library(
     name = "platform",
-    srcs = glob(
-        ["*.cc"],
-        exclude = SEPARATE + ["*_test.cc"],
-    ),
+    srcs = EVERYWHERE + select({
+        "@platforms//os:windows": glob(
+            ["windows/*"],
+            exclude = ["windows/process.cc"],
+        ) + ["condition.h"],
+        "//conditions:default": glob(
+            ["*.cc"],
+            exclude = SEPARATE + EVERYWHERE + ["*_test.cc"],
+        ),
+    }),
     hdrs = [":headers"],
 )
 
@@ -64,7 +76,10 @@ tiercel_runtime_library(
 
 tiercel_runtime_library(
     name = "process",
-    srcs = ["process.cc"],
+    srcs = select({
+        "@platforms//os:windows": ["windows/process.cc"],
+        "//conditions:default": ["process.cc"],
+    }),
     hdrs = ["process.h"],
 )
 

@@ -38,7 +38,7 @@ Result<Shared<Tensor>> Tensor::OnHost(const Shared<HostMemory>& memory, const Te
   TIERCEL_ASSIGN(Shared<Tensor> tensor, Shared<Tensor>::Make(memory->source));
   tensor->host_ = memory;
   tensor->allocator_ = &memory->allocator;
-  tensor->memory_ = memory->outputs.Take(desc.dense_bytes());
+  if (memory->outputs) tensor->memory_ = memory->outputs->Take(desc.dense_bytes());
   TIERCEL_TRY(tensor->Resize(desc));
   return tensor;
 }
@@ -67,7 +67,7 @@ Result<Shared<Tensor>> Tensor::Pinned(const Shared<Model>& model, const TensorDe
 
 Result<Shared<Tensor>> Tensor::Container(const Shared<HostMemory>& memory, ValueKind kind,
                                          size_t count) {
-  static_assert(sizeof(Shared<Tensor>) == sizeof(int64_t));
+  static_assert(sizeof(Shared<Tensor>) <= sizeof(int64_t));
   TIERCEL_ASSIGN(Shared<Tensor> tensor,
                  OnHost(memory, TensorDesc::Dense(DType::kInt64, {static_cast<int64_t>(count)})));
   tensor->Point(nullptr, TensorDesc::Dense(DType::kUndefined, {0}), {});
@@ -79,7 +79,7 @@ Result<Shared<Tensor>> Tensor::Container(const Shared<HostMemory>& memory, Value
 
 Tensor::~Tensor() {
   std::ranges::destroy(items());
-  if (host_.get() != nullptr) host_->outputs.Give(std::move(memory_));
+  if (host_.get() != nullptr && host_->outputs) host_->outputs->Give(std::move(memory_));
 }
 
 Result<char*> Tensor::ReserveText(size_t bytes) {

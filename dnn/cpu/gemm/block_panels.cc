@@ -74,7 +74,7 @@ Result<BlockPanels> PackBlocks(Problem& problem, int input, const BlockMatMulOp&
   TIERCEL_ASSIGN(
       const void* packed,
       problem.Pack(input, {"cpu.block_panels", {op.bits, op.block, panels.blocks, panels.columns}},
-                   count * panel_bytes, pack));
+                   SaturatedSize(count * panel_bytes), pack));
   panels.first = static_cast<const uint8_t*>(packed);
   return panels;
 }
