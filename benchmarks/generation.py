@@ -24,8 +24,9 @@ import numpy as np
 
 import tiercel
 
-# Continues a prompt greedily for so many tokens, and yields after each.
-Decode = Callable[[list[int], int], Iterator[object]]
+# Continues a prompt greedily for so many tokens. It yields how many it has, first as soon as it has
+# any, and last when it has all.
+Decode = Callable[[list[int], int], Iterator[int]]
 # Gives the log-probability of each token but the first.
 Score = Callable[[list[int]], list[float]]
 
@@ -47,14 +48,12 @@ def open_tiercel(args: argparse.Namespace) -> tuple[Decode, Score]:
     # Drafts are off, since a reply to random tokens soon repeats itself.
     generator = make_generator(args)
 
-    def decode(prompt: list[int], count: int) -> Iterator[object]:
-        # Pieces of text need not be tokens, so the first token is a request of its own. The second
-        # request computes the prompt's last page again, and is charged for that.
-        first = generator.generate(prompt, max_tokens=1, temperature=0)
-        yield first
-        yield generator.generate(
-            prompt + first.tokens, max_tokens=count - 1, temperature=0, ignore_eos=True
-        )
+    def decode(prompt: list[int], count: int) -> Iterator[int]:
+        stream = generator.stream(prompt, max_tokens=count, temperature=0, ignore_eos=True)
+        next(stream)
+        yield len(stream.reply.tokens)
+        list(stream)
+        yield len(stream.reply.tokens)
 
     def score(tokens: list[int]) -> list[float]:
         return generator.generate(tokens, max_tokens=0, prompt_logprobs=True).prompt_logprobs
@@ -83,10 +82,11 @@ def open_genai(args: argparse.Namespace) -> tuple[Decode, Score]:
         generator.append_tokens(prompt)
         return generator
 
-    def decode(prompt: list[int], count: int) -> Iterator[object]:
+    def decode(prompt: list[int], count: int) -> Iterator[int]:
         generator = start(prompt, count)
-        for _ in range(count):
-            yield generator.generate_next_token()
+        for done in range(1, count + 1):
+            generator.generate_next_token()
+            yield done
 
     return decode, lambda tokens: logprobs_of(start(tokens, 1).get_output("logits")[0], tokens)
 
@@ -106,10 +106,11 @@ def open_llama(args: argparse.Namespace) -> tuple[Decode, Score]:
 
     model, scorers = load(max(args.prompts) + args.tokens), []
 
-    def decode(prompt: list[int], count: int) -> Iterator[object]:
+    def decode(prompt: list[int], count: int) -> Iterator[int]:
         tokens = model.generate(prompt, temp=0)
-        for _ in range(count):
-            yield next(tokens)
+        for done in range(1, count + 1):
+            next(tokens)
+            yield done
 
     def score(tokens: list[int]) -> list[float]:
         if not scorers:
@@ -137,13 +138,14 @@ def measure(engine: str, args: argparse.Namespace, text: list[int]) -> dict[str,
         reading, writing = [], []
         for repeat in range(args.repeats + 1):
             prompt = random_prompt(draw, length)
-            ends = [time.perf_counter()]
-            ends += (time.perf_counter() for _ in decode(prompt, args.tokens))
+            start = time.perf_counter()
+            marks = [(done, time.perf_counter()) for done in decode(prompt, args.tokens)]
+            (first, begun), (last, ended) = marks[0], marks[-1]
             if repeat == 0:  # It makes the plans. Later ones leave their prompts in the cache.
                 results[f"peak host MB after {length}"] = peak_megabytes() - before
                 continue
-            reading.append(length / (ends[1] - ends[0]))
-            writing.append((args.tokens - 1) / (ends[-1] - ends[1]))
+            reading.append(length / (begun - start))
+            writing.append((last - first) / (ended - begun))
         results[f"prompt of {length}, tokens/s"] = statistics.median(reading)
         results[f"decoding after {length}, tokens/s"] = statistics.median(writing)
     if text:

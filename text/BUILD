@@ -39,5 +39,6 @@ tiercel_runtime_library(
         ":text_codec",
         "//dnn/core",
         "//lite:c_error",
+        "//text/generation",
     ],
 )

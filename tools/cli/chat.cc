@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <iostream>
 #include <iterator>
+#include <optional>
 #include <vector>
 
 #include "dnn/platform/process.h"
@@ -64,7 +65,7 @@ std::string ShowReply(Generation generation, size_t context_length) {
 
 class Conversation {
  public:
-  Conversation(Generator generator, const ChatOptions& options)
+  Conversation(Generator generator, const ChatArguments& options)
       : generator_(std::move(generator)), options_(options) {
     Clear();
   }
@@ -87,7 +88,7 @@ class Conversation {
 
  private:
   Generator generator_;
-  const ChatOptions& options_;
+  const ChatArguments& options_;
   std::vector<ChatMessage> messages_;
 };
 
@@ -109,13 +110,14 @@ void Interact(Conversation& conversation) {
 
 }  // namespace
 
-void Chat(const ModelArguments& model, const ChatOptions& options) {
+void Chat(const ModelArguments& model, const ChatArguments& options) {
   const Model loaded = LoadModel(model);
   Conversation conversation(
       WhileShowing("Loading", [&] { return Generator(loaded, options.limits); }), options);
   if (options.prompt) return conversation.Answer(*options.prompt);
   if (platform::StandardInputIsTerminal()) return Interact(conversation);
   std::string text(std::istreambuf_iterator<char>(std::cin), {});
+  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);  // A byte order mark.
   text.erase(text.find_last_not_of("\r\n") + 1);
   if (text.empty()) throw Misuse("expected a message in --prompt or on standard input");
   conversation.Answer(text);

@@ -9,7 +9,7 @@
 
 namespace tiercel::cli {
 
-struct ChatOptions {
+struct ChatArguments {
   std::optional<std::string> prompt;
   std::optional<std::string> system;
   bool raw = false;
@@ -17,6 +17,6 @@ struct ChatOptions {
   GenerateOptions reply;
 };
 
-void Chat(const ModelArguments& model, const ChatOptions& options);
+void Chat(const ModelArguments& model, const ChatArguments& options);
 
 }  // namespace tiercel::cli

@@ -192,7 +192,7 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
   return &command;
 }
 
-CLI::App* AddChat(CLI::App& app, ModelArguments& model, ChatOptions& chat) {
+CLI::App* AddChat(CLI::App& app, ModelArguments& model, ChatArguments& chat) {
   CLI::App& command = *app.add_subcommand("chat", "Talk with a language model");
   command.add_option("model", model.path, "A Hugging Face folder, or a .tier file made from one")
       ->required()
@@ -291,7 +291,7 @@ int ParseAndRun(int argc, char** argv) {
     AddImageOptions(*command, common.image);
   }
 
-  ChatOptions chat_options;
+  ChatArguments chat_options;
   AddChat(app, common.model, chat_options)->callback([&] { Chat(common.model, chat_options); });
 
   serve::AddFlags(*app.add_subcommand("serve", "Serve models over HTTP"), serve::Serve);

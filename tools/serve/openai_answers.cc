@@ -65,8 +65,8 @@ Response ListModels(const std::vector<std::string>& descriptions) {
 }
 
 CompletionWriter::CompletionWriter(const CompletionRequest& request, const std::string& model,
-                                   Generator generator)
-    : generator_(std::move(generator)),
+                                   Tokenizer tokenizer)
+    : tokenizer_(std::move(tokenizer)),
       is_chat_(request.is_chat),
       streams_(request.streams),
       streams_usage_(request.streams_usage),
@@ -85,10 +85,10 @@ CompletionWriter::CompletionWriter(const CompletionRequest& request, const std::
 
 void CompletionWriter::AddLogprobs(const Reply& piece, size_t& offset, Choice& choice) const {
   for (size_t i = 0; i < piece.logprobs.size(); ++i) {
-    const std::string token = generator_.TokenBytes(piece.tokens[i]);
+    const std::string token = tokenizer_.TokenBytes(piece.tokens[i]);
     std::string likeliest;
     for (const auto& [id, logprob] : piece.top_logprobs[i]) {
-      const std::string other = generator_.TokenBytes(id);
+      const std::string other = tokenizer_.TokenBytes(id);
       AddItem(likeliest, is_chat_ ? "{" + ChatEntry(other, logprob) + "}"
                                   : Quoted(other) + ":" + Logprob(logprob));
     }

@@ -19,7 +19,7 @@ Response ListModels(const std::vector<std::string>& descriptions);
 // The answer to one CompletionRequest, whole or as server-sent events.
 class CompletionWriter {
  public:
-  CompletionWriter(const CompletionRequest& request, const std::string& model, Generator generator);
+  CompletionWriter(const CompletionRequest& request, const std::string& model, Tokenizer tokenizer);
 
   // Takes the next piece of a choice. Gives its events if the answer is streamed.
   std::string Add(size_t index, const Reply& piece);
@@ -46,7 +46,7 @@ class CompletionWriter {
   std::string ChoiceJson(size_t index, const Choice& choice, bool is_first) const;
   std::string UsageJson() const;
 
-  Generator generator_;
+  Tokenizer tokenizer_;
   bool is_chat_;
   bool streams_;
   bool streams_usage_;

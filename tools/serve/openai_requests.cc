@@ -123,6 +123,29 @@ CompletionRequest ReadCommon(const Fields& fields) {
   return request;
 }
 
+// The parser has limited its depth.
+ChatValue ToChatValue(const json::value& value, std::string_view key) {
+  ChatValue result = {.key = std::string(key)};
+  if (value.is_bool() || value.is_int64()) {
+    result.kind = value.is_bool() ? TIERCEL_CHAT_BOOL : TIERCEL_CHAT_INTEGER;
+    result.integer = value.is_bool() ? int64_t{value.get_bool()} : value.get_int64();
+  } else if (value.is_number()) {
+    result.kind = TIERCEL_CHAT_REAL;
+    result.real = value.to_number<double>();
+  } else if (value.is_string()) {
+    result.kind = TIERCEL_CHAT_TEXT;
+    result.text = value.get_string();
+  } else if (value.is_array()) {
+    result.kind = TIERCEL_CHAT_LIST;
+    for (const json::value& item : value.get_array()) result.items.push_back(ToChatValue(item, ""));
+  } else if (value.is_object()) {
+    result.kind = TIERCEL_CHAT_MAP;
+    for (const auto& [name, item] : value.get_object())
+      result.items.push_back(ToChatValue(item, name));
+  }
+  return result;
+}
+
 ChatMessage ToMessage(const json::value& value) {
   const Fields fields(value, "messages");
   fields.RefuseUnless("tool_calls", {json::array()});
@@ -153,8 +176,8 @@ Prompt ToPrompt(const json::value& value) {
 }  // namespace
 
 CompletionRequest ParseChatRequest(std::string_view body) {
-  const RequestJson parsed = ParseRequestJson(body);
-  const Fields fields(parsed.root, "body");
+  const json::value parsed = ParsePlainJson(body);
+  const Fields fields(parsed, "body");
   CompletionRequest request = ReadCommon(fields);
   request.is_chat = true;
   if (fields.Text("tool_choice") != "none") fields.RefuseUnless("tools", {json::array()});
@@ -163,6 +186,10 @@ CompletionRequest ParseChatRequest(std::string_view body) {
     request.options.max_tokens = limit;
   const int64_t likeliest = fields.Integer("top_logprobs", 0, TIERCEL_MAX_TOP_LOGPROBS).value_or(0);
   if (fields.Flag("logprobs")) request.options.logprobs = likeliest;
+  if (const json::value* variables = fields.Find("chat_template_kwargs")) {
+    if (!variables->is_object()) Expected("chat_template_kwargs", "an object");
+    request.options.chat.variables = ToChatValue(*variables, "").items;
+  }
   const json::array* given = fields.Require("messages").if_array();
   if (given == nullptr || given->empty()) Expected("messages", "an array of at least one message");
   std::vector<ChatMessage> messages;
@@ -173,8 +200,8 @@ CompletionRequest ParseChatRequest(std::string_view body) {
 
 CompletionRequest ParseCompletionRequest(std::string_view body) {
   constexpr int32_t kOpenAiMaxTokens = 16;
-  const RequestJson parsed = ParseRequestJson(body);
-  const Fields fields(parsed.root, "body");
+  const json::value parsed = ParsePlainJson(body);
+  const Fields fields(parsed, "body");
   CompletionRequest request = ReadCommon(fields);
   fields.RefuseUnless("echo", {false});
   fields.RefuseUnless("suffix", {""});
@@ -194,8 +221,8 @@ CompletionRequest ParseCompletionRequest(std::string_view body) {
 }
 
 EncoderRequest ParseEmbeddingRequest(std::string_view body) {
-  const RequestJson parsed = ParseRequestJson(body);
-  const Fields fields(parsed.root, "body");
+  const json::value parsed = ParsePlainJson(body);
+  const Fields fields(parsed, "body");
   EncoderRequest request;
   request.model = fields.Text("model");
   request.texts = ToTexts(fields.Require("input"), "input");
@@ -209,8 +236,8 @@ EncoderRequest ParseEmbeddingRequest(std::string_view body) {
 }
 
 EncoderRequest ParseRerankRequest(std::string_view body) {
-  const RequestJson parsed = ParseRequestJson(body);
-  const Fields fields(parsed.root, "body");
+  const json::value parsed = ParsePlainJson(body);
+  const Fields fields(parsed, "body");
   EncoderRequest request;
   request.model = fields.Text("model");
   request.query = ToText(fields.Require("query"), "query");

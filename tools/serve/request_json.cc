@@ -28,7 +28,7 @@ class Handler {
   static constexpr size_t max_key_size = json::string::max_size();
   static constexpr size_t max_string_size = json::string::max_size();
 
-  Handler() { tree_.reset(); }
+  explicit Handler(bool has_tensors) : has_tensors_(has_tensors) { tree_.reset(); }
   RequestJson Release() { return {tree_.release(), std::move(data_)}; }
 
   static bool on_document_begin(error_code&) { return true; }
@@ -80,7 +80,7 @@ class Handler {
   }
   bool on_key(json::string_view part, size_t /*size*/, error_code&) {
     Tree().push_key(text_.append(part));
-    follows_data_key_ = text_ == "data";
+    follows_data_key_ = has_tensors_ && text_ == "data";
     text_.clear();
     return true;
   }
@@ -127,8 +127,10 @@ class Handler {
 
   // For adding one more value or key.
   json::value_stack& Tree() {
-    if (++value_count_ > kMaxValues)
-      throw Refusal("expected at most " + std::to_string(kMaxValues) + " values outside 'data'");
+    if (++value_count_ > kMaxValues) {
+      throw Refusal("expected at most " + std::to_string(kMaxValues) +
+                    (has_tensors_ ? " values outside 'data'" : " values"));
+    }
     follows_data_key_ = false;
     return tree_;
   }
@@ -145,6 +147,7 @@ class Handler {
     data_.back().bits.push_back(bits);
   }
 
+  bool has_tensors_;
   json::value_stack tree_;
   size_t value_count_ = 0;
   size_t depth_ = 0;
@@ -156,6 +159,20 @@ class Handler {
   std::optional<size_t> leaf_depth_;
   std::array<std::optional<size_t>, kMaxDepth + 1> sizes_;  // Of the arrays at each depth.
 };
+
+RequestJson Parse(std::string_view text, bool has_tensors) {
+  json::parse_options options;
+  options.max_depth = kMaxDepth;
+  options.numbers = json::number_precision::precise;
+  options.allow_infinity_and_nan = true;
+  json::basic_parser<Handler> parser(options, has_tensors);
+  error_code error;
+  const size_t read = parser.write_some(false, text.data(), text.size(), error);
+  if (!error && read < text.size()) error = json::error::extra_data;
+  if (error)
+    throw Refusal("the body is not JSON: " + error.message() + " at byte " + std::to_string(read));
+  return parser.handler().Release();
+}
 
 }  // namespace
 
@@ -176,18 +193,8 @@ json::value Elements::At(size_t index) const {
   }
 }
 
-RequestJson ParseRequestJson(std::string_view text) {
-  json::parse_options options;
-  options.max_depth = kMaxDepth;
-  options.numbers = json::number_precision::precise;
-  options.allow_infinity_and_nan = true;
-  json::basic_parser<Handler> parser(options);
-  error_code error;
-  const size_t read = parser.write_some(false, text.data(), text.size(), error);
-  if (!error && read < text.size()) error = json::error::extra_data;
-  if (error)
-    throw Refusal("the body is not JSON: " + error.message() + " at byte " + std::to_string(read));
-  return parser.handler().Release();
-}
+RequestJson ParseRequestJson(std::string_view text) { return Parse(text, true); }
+
+json::value ParsePlainJson(std::string_view text) { return Parse(text, false).root; }
 
 }  // namespace tiercel::serve

@@ -36,7 +36,7 @@ ServedGenerator::~ServedGenerator() {
 void ServedGenerator::Replace(const Model& model) {
   const GeneratorOptions limits = {.cache_tokens = options().cache_tokens,
                                    .max_running = options().max_batch};
-  std::optional<Version> loaded = Version{model, Generator(model, limits)};
+  std::optional<Version> loaded = Version{model, Generator(model, limits), Tokenizer(model)};
   const std::lock_guard lock(mutex_);
   version_.swap(loaded);
   if (!loaded) return;
@@ -63,10 +63,10 @@ void ServedGenerator::Wake() {
 void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::CompletionRequest request) {
   Admit();
   try {
-    const Generator generator = version().generator;
+    const Version current = version();
     std::list<Completion> one;
     Completion& completion =
-        one.emplace_back(job, openai::CompletionWriter(request, name(), generator));
+        one.emplace_back(job, openai::CompletionWriter(request, name(), current.tokenizer));
     GenerateOptions& options = request.options;
     options.on_progress = [this, &completion, streams = request.streams](bool has_ended) {
       if (!streams && !has_ended) return;
@@ -78,7 +78,7 @@ void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::Completion
       for (size_t i = 0; i < request.choices_per_prompt && !job->is_cancelled; ++i) {
         if (seed) options.seed = *seed + i;
         completion.choices.emplace_back(
-            std::visit([&](const auto& each) { return generator.Start(each, options); }, prompt));
+            std::visit([&](const auto& each) { return current.generator.Start(each, options); }, prompt));
       }
     }
     const std::lock_guard lock(mutex_);

@@ -32,6 +32,7 @@ class ServedGenerator final : public TextModel {
   struct Version {
     Model model;
     Generator generator;
+    Tokenizer tokenizer;
   };
 
   void Replace(const Model& model) override;

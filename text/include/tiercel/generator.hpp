@@ -42,6 +42,7 @@ struct GenerateOptions {
   bool ignore_eos = false;
   std::optional<int32_t> logprobs = {};  // Gives them, with so many of the likeliest tokens.
   bool prompt_logprobs = false;
+  ChatOptions chat = {};  // For the template, if the prompt is a chat.
   // What it throws passes through Generation::Next or Finish.
   std::function<void(const std::vector<int32_t>& reply, uint8_t* allowed, size_t size)> mask = {};
   std::function<void(bool has_ended)> on_progress = {};  // It must not throw.
@@ -142,14 +143,15 @@ class Generator {
   tiercel_generator_counts counts() const { return tiercel_generator_count(get()); }
 
   Generation Start(const std::string& text, const GenerateOptions& options = {}) const {
-    return StartWith(tiercel_generator_start_text, text, options);
+    return StartWith(options, tiercel_generator_start_text, text.data(), text.size());
   }
   Generation Start(const std::vector<int32_t>& tokens, const GenerateOptions& options = {}) const {
-    return StartWith(tiercel_generator_start_tokens, tokens, options);
+    return StartWith(options, tiercel_generator_start_tokens, tokens.data(), tokens.size());
   }
   Generation Start(const std::vector<ChatMessage>& chat,
                    const GenerateOptions& options = {}) const {
-    return StartWith(tiercel_generator_start_chat, text_detail::ToC(chat), options);
+    const text_detail::CChat c_chat(chat, options.chat);
+    return StartWith(options, tiercel_generator_start_chat, c_chat.get());
   }
 
   // Takes what Start does, and waits for the whole reply.
@@ -159,8 +161,8 @@ class Generator {
   }
 
  private:
-  template <typename Function, typename Prompt>
-  Generation StartWith(Function start, const Prompt& prompt, const GenerateOptions& options) const {
+  template <typename Function, typename... Prompt>
+  Generation StartWith(const GenerateOptions& options, Function start, Prompt... prompt) const {
     const auto address = [](const auto& value) { return value ? &*value : nullptr; };
     std::vector<tiercel_token_score> biases;
     for (const auto& [token, bias] : options.logit_bias) biases.push_back({token, bias});
@@ -197,8 +199,7 @@ class Generator {
         static_cast<Generation::State*>(state)->options.on_progress(has_ended != 0);
       };
     }
-    ThrowIfError(
-        start(get(), prompt.data(), prompt.size(), &c_options, &generation.state_->handle));
+    ThrowIfError(start(get(), prompt..., &c_options, &generation.state_->handle));
     return generation;
   }
 

@@ -17,6 +17,7 @@ tiercel_binary(
     deps = [
         # do not sort: the program has to come before the archives that it calls.
         "//tools/cli:main",
+        "//text:c_api",
         "//graph/passes",
         "//lite/api",
         "//test/runtime:simulated_gpu",
