@@ -21,6 +21,7 @@ nb::class_<Session> BindSession(nb::module_& module);
 void BindArrays(nb::module_& module, nb::class_<Tensor> tensor, nb::class_<Session> session);
 void BindQuantizer(nb::module_& module);
 void BindTokenizer(nb::module_& module);
+void BindGenerator(nb::module_& module);
 
 // Takes the new reference that CPython returned, or throws if the call failed.
 inline nb::object Own(PyObject* object) {

@@ -5,6 +5,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "python/native/bindings.h"
@@ -73,6 +74,7 @@ void BindGenerator(nb::module_& module) {
       .def_rw("ignore_eos", &GenerateOptions::ignore_eos)
       .def_rw("logprobs", &GenerateOptions::logprobs, nb::for_setter(nb::arg("value").none()))
       .def_rw("prompt_logprobs", &GenerateOptions::prompt_logprobs)
+      .def_rw("chat", &GenerateOptions::chat)
       .def("set_mask", SetMask, "function"_a);
 
   nb::class_<Reply>(module, "Reply")

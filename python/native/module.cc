@@ -45,6 +45,7 @@ void Bind(nb::module_& module) {
   BindArrays(module, tensor, BindSession(module));
   BindQuantizer(module);
   BindTokenizer(module);
+  BindGenerator(module);
   BindServing(module);
 }
 

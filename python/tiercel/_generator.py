@@ -11,12 +11,12 @@ from typing import Any, Literal, TypeAlias, TypedDict, Unpack
 
 import numpy as np
 
-from tiercel import _native
+from tiercel import _chat, _native
 from tiercel._errors import CancelledError, InvalidArgumentError, checked_count
 from tiercel._files import Path, load
 from tiercel._model import Model
 
-Prompt: TypeAlias = str | Iterable[Mapping[str, str]] | Iterable[int]
+Prompt: TypeAlias = str | _chat.Messages | Iterable[int]
 
 # Python runs its signal handlers between waits.
 _WAIT_SECONDS = 0.05
@@ -41,6 +41,7 @@ class GenerateOptions(TypedDict, total=False):
         ignore_eos: Goes on after the model's end-of-sequence tokens.
         logprobs: Gives each token's log-probability, and so many of the likeliest tokens (0 to 20).
         prompt_logprobs: Gives those of the prompt's tokens.
+        variables: For a chat's template, such as `tools` or `enable_thinking`.
         mask: Is called on the caller's thread before each token, with the reply's tokens so far. It
             returns the ids that may come, or an array with a bool for each of the vocabulary.
     """
@@ -59,6 +60,7 @@ class GenerateOptions(TypedDict, total=False):
     ignore_eos: bool | None
     logprobs: int | None
     prompt_logprobs: bool | None
+    variables: Mapping[str, Any] | None
     mask: Callable[[list[int]], Any] | None
 
 
@@ -177,6 +179,8 @@ def _native_options(options: Mapping[str, Any], vocabulary_size: int) -> _native
                 result.set_mask(lambda reply, f=value: _mask_bytes(f(reply), vocabulary_size))
             elif name == "stop" and isinstance(value, str):
                 result.stop = [value]
+            elif name == "variables":
+                result.chat = _chat.to_options(value, True, None)
             elif name == "seed":
                 result.seed = operator.index(value) % 2**64
             elif name == "logprobs" and isinstance(value, bool):
@@ -250,12 +254,12 @@ class Generator:
     def _start(self, prompt: Prompt, options: GenerateOptions) -> _native.Generation:
         native = _native_options(options, self.vocabulary_size)
         if isinstance(prompt, str):
-            return self._handle.start_text(_encode("prompt", prompt), native)
+            return self._handle.start_text(_chat.utf8("prompt", prompt), native)
         if isinstance(prompt, Iterable) and not isinstance(prompt, bytes | bytearray | Mapping):
             items: list[Any] = list(prompt)
             if all(isinstance(item, int | numbers.Integral) for item in items):
                 with contextlib.suppress(TypeError):  # One is beyond 32 bits.
                     return self._handle.start_tokens(items, native)
             elif all(isinstance(item, Mapping) for item in items):
-                return self._handle.start_chat(_messages(items), native)
+                return self._handle.start_chat(_chat.to_messages(items), native)
         raise InvalidArgumentError("prompt: expected a string, or a list of messages or token ids")
