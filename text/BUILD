@@ -41,6 +41,7 @@ tiercel_runtime_library(
         ":text_codec",
         "//dnn/core",
         "//lite:c_error",
+        "//text/encoder",
         "//text/generation",
     ],
 )

@@ -8,6 +8,7 @@ import importlib
 from typing import Any
 
 from tiercel import _native
+from tiercel._encoders import Embedder, Reranker
 from tiercel._errors import (
     CancelledError,
     DeviceError,
@@ -37,6 +38,7 @@ __all__ = [
     "Detokenizer",
     "DeviceError",
     "DeviceTensor",
+    "Embedder",
     "Error",
     "FileError",
     "GenerateOptions",
@@ -51,6 +53,7 @@ __all__ = [
     "QuantizedOutput",
     "QuantizedStep",
     "Reply",
+    "Reranker",
     "ResidentTensor",
     "Session",
     "Step",

@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "tiercel/text.hpp"
+#include "tiercel/tiercel_text.hpp"
 #include "tools/serve/openai_answers.h"
 
 namespace tiercel::serve {
