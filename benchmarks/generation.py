@@ -40,7 +40,11 @@ def random_prompt(draw: random.Random, length: int) -> list[int]:
 
 def make_generator(args: argparse.Namespace, drafts: bool = False) -> tiercel.Generator:
     return tiercel.Generator(
-        args.model, device=args.device, threads=args.threads, precision=args.precision, drafts=drafts
+        args.model,
+        device=args.device,
+        threads=args.threads,
+        precision=args.precision,
+        drafts=drafts,
     )
 
 
@@ -165,7 +169,9 @@ def concurrent_rate(args: argparse.Namespace) -> float:
         ]
         start = time.perf_counter()
         streams = [
-            generator.stream(prompt, max_tokens=count, temperature=args.temperature, ignore_eos=True)
+            generator.stream(
+                prompt, max_tokens=count, temperature=args.temperature, ignore_eos=True
+            )
             for prompt, count in work
         ]
         while generator.counts["unfinished"]:
@@ -192,7 +198,9 @@ def draft_speedup(args: argparse.Namespace, text: list[int]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     add = parser.add_argument
     add("model", help="a .tier file; a source would add its conversion to the peak memory")
     add("--device", default="cpu")

@@ -111,8 +111,7 @@ tiercel_error* tiercel_generator_start_text(tiercel_generator* generator, const 
   return ToCError(text::Start(generator, text, size, true, options, out, tokenize));
 }
 
-tiercel_error* tiercel_generator_start_chat(tiercel_generator* generator,
-                                            const tiercel_chat* chat,
+tiercel_error* tiercel_generator_start_chat(tiercel_generator* generator, const tiercel_chat* chat,
                                             const tiercel_generate_options* options,
                                             tiercel_generation** out) {
   const auto tokenize = [&](const text::Generator& self, Vector<int32_t>& tokens) -> Status {

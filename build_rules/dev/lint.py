@@ -102,7 +102,9 @@ def lint_files(paths: list[str]) -> None:
             "ruff check": ([python / "ruff", "check"], sources.python),
             "mypy": ([python / "mypy"], typed),
             "rustfmt": _cargo(sources, "fmt", "--check"),
-            "clippy": _cargo(sources, "clippy", "--quiet", "--offline", "--all-targets", "--all-features"),
+            "clippy": _cargo(
+                sources, "clippy", "--quiet", "--offline", "--all-targets", "--all-features"
+            ),
             "clang-tidy": (
                 bazel.command("build", "--config=clang_tidy"),
                 _targets_under(paths, sources.cpp),

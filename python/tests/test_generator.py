@@ -149,7 +149,12 @@ def test_the_context_limits_prompts_and_replies(generator):
     assert generator.context_length == CONTEXT
     reply = generator.generate("a" * (CONTEXT - 2), max_tokens=9, ignore_eos=True)
     assert (len(reply.tokens), reply.finish_reason) == (2, "length")
-    for prompt in ["a" * CONTEXT, [1] * 9999, "a" * 10**7, [{"role": "user", "content": "a" * 600}]]:
+    for prompt in [
+        "a" * CONTEXT,
+        [1] * 9999,
+        "a" * 10**7,
+        [{"role": "user", "content": "a" * 600}],
+    ]:
         with pytest.raises(tiercel.InvalidArgumentError, match="too long.*512"):
             generator.generate(prompt)
     with pytest.raises(tiercel.InvalidArgumentError, match="KV cache"):

@@ -129,14 +129,15 @@ bool ReadOpenAiRequest(std::string_view body) {
     }
   };
   return accepts(openai::ParseChatRequest) + accepts(openai::ParseCompletionRequest) +
-             accepts(openai::ParseEmbeddingRequest) + accepts(openai::ParseRerankRequest) > 0;
+             accepts(openai::ParseEmbeddingRequest) + accepts(openai::ParseRerankRequest) >
+         0;
 }
 
 constexpr Target kTargets[] = {
     {"tier", Encoding::kFlatBuffer, ReadTier},       {"onnx", Encoding::kProtobuf, ReadSourceModel},
     {"mge", Encoding::kFlatBuffer, ReadSourceModel}, {"inputs", Encoding::kBytes, ReadInput},
-    {"openai", Encoding::kBytes, ReadOpenAiRequest},
-    {"request", Encoding::kBytes, ReadRequest},      {"huggingface", Encoding::kBytes, ReadFolder},
+    {"openai", Encoding::kBytes, ReadOpenAiRequest}, {"request", Encoding::kBytes, ReadRequest},
+    {"huggingface", Encoding::kBytes, ReadFolder},
 };
 
 }  // namespace

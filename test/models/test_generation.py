@@ -28,7 +28,9 @@ def expected():
     model = transformers.AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32)
     replies = []
     for chat in CHATS:
-        inputs = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt")
+        inputs = tokenizer.apply_chat_template(
+            chat, add_generation_prompt=True, return_tensors="pt"
+        )
         output = model.generate(**inputs, max_new_tokens=TOKENS, do_sample=False)
         tokens = output[0, inputs["input_ids"].shape[1] :].tolist()
         replies.append((tokens, tokenizer.decode(tokens, skip_special_tokens=True)))

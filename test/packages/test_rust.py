@@ -47,7 +47,12 @@ def test_the_crates_own_tests_pass(run, cargo, copied, prefix, tmp_path):
 
 
 def test_the_text_feature_generates(run, cargo, copied, prefix, tmp_path):
-    run(prefix / "bin/tiercel", "convert", TinyChat(tmp_path / "chat").folder, tmp_path / "chat.tier")
+    run(
+        prefix / "bin/tiercel",
+        "convert",
+        TinyChat(tmp_path / "chat").folder,
+        tmp_path / "chat.tier",
+    )
     assert "2 passed" in cargo(copied("lite/rust"), "test", "--features=text", "--test=generate")
 
 

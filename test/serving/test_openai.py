@@ -54,7 +54,9 @@ class Server:
     def begin(self, path, body=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
         text = body if isinstance(body, str | None) else json.dumps(body)
-        connection.request("POST" if body else "GET", path, text, {"Authorization": f"Bearer {KEY}"})
+        connection.request(
+            "POST" if body else "GET", path, text, {"Authorization": f"Bearer {KEY}"}
+        )
         return connection
 
     def send(self, path, body=None):

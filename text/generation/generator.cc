@@ -25,8 +25,9 @@ struct Defaults {
 constexpr Defaults kOnHost = {uint64_t{4} << 30, 4096, 256, 32, 8};
 constexpr Defaults kOnGpu = {uint64_t{8} << 30, SIZE_MAX, 2048, 256, 32};
 
-constexpr size_t kLargestCache = size_t{1} << 28;         // In tokens.
-constexpr size_t kLargestDefaultCache = size_t{1} << 20;  // A tiny model's would be all bookkeeping.
+constexpr size_t kLargestCache = size_t{1} << 28;  // In tokens.
+constexpr size_t kLargestDefaultCache = size_t{1}
+                                        << 20;  // A tiny model's would be all bookkeeping.
 constexpr int32_t kLargestStep = 1 << 20;
 
 Result<size_t> CountOr(const char* name, int32_t given, size_t absent) {
@@ -38,7 +39,8 @@ Result<size_t> CountOr(const char* name, int32_t given, size_t absent) {
 
 Generator::Generator()
     : decoder_(memory_),
-      fork_guard_(&mutex_, [](void* self) { static_cast<Generator*>(self)->RecoverFromFork(); }, this) {}
+      fork_guard_(
+          &mutex_, [](void* self) { static_cast<Generator*>(self)->RecoverFromFork(); }, this) {}
 
 Generator::~Generator() {
   if (worker_ != 0) platform::JoinWorker(worker_);
@@ -76,7 +78,8 @@ Status Generator::Open(const tiercel_model* model, const tiercel_generator_optio
 }
 
 Status Generator::MakeScheduler() {
-  TIERCEL_ASSIGN(Owned<Scheduler> made, MakeOwned<Scheduler>(memory_, memory_, decoder_, scheduling_));
+  TIERCEL_ASSIGN(Owned<Scheduler> made,
+                 MakeOwned<Scheduler>(memory_, memory_, decoder_, scheduling_));
   TIERCEL_TRY(made->Initialize());
   scheduler_ = std::move(made);
   return {};
@@ -87,10 +90,10 @@ size_t Generator::context_length() const {
 }
 
 Status Generator::TooLong(size_t count, const char* unit) const {
-  return Error(kInvalid,
-               "the prompt is too long: it has %zu %s, and %s holds %zu tokens with the reply",
-               count, unit, context_length() < model_context_ ? "the KV cache" : "the model's context",
-               context_length());
+  return Error(
+      kInvalid, "the prompt is too long: it has %zu %s, and %s holds %zu tokens with the reply",
+      count, unit, context_length() < model_context_ ? "the KV cache" : "the model's context",
+      context_length());
 }
 
 tiercel_generator_counts Generator::counts() const {

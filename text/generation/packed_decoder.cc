@@ -58,7 +58,8 @@ Status PackedDecoder::Open(const tiercel_model* model) {
   for (size_t i = 0; const tiercel_value_info* input = tiercel_model_input(model, i); ++i) {
     if (IsPool(*input)) TIERCEL_TRY(names_.Append(input->name));
   }
-  if (page_size_ == 0 || page_size_ > kLargestPage || context_length_ == 0 || names_.size() == kIndexCount) {
+  if (page_size_ == 0 || page_size_ > kLargestPage || context_length_ == 0 ||
+      names_.size() == kIndexCount) {
     return Error(StatusCode::kUnsupported,
                  "expected a language model that was converted from a Hugging Face folder of "
                  "safetensors, found a model with no paged KV cache");

@@ -74,7 +74,8 @@ Status Request::Configure(const tiercel_generate_options& options) {
   if (tokens.size() + (limit > 0 ? 1 : 0) > context) return generator_.TooLong(tokens.size());
   for (const int32_t token : tokens) {
     if (static_cast<size_t>(token) >= vocabulary)
-      return Error(kInvalid, "prompt: expected tokens from 0 to %zu, found %d", vocabulary - 1, token);
+      return Error(kInvalid, "prompt: expected tokens from 0 to %zu, found %d", vocabulary - 1,
+                   token);
   }
   max_size = tokens.size() + std::min<size_t>(limit, context - tokens.size());
   // A mask reads them while the scheduler has the request, so they must never move.
@@ -141,7 +142,8 @@ Result<bool> Request::OnToken(TokenScore token, std::span<const TokenScore> like
     TIERCEL_TRY(Settle(goes_on || match.stops ? match.settled : unsettled_.size()));
     // The token comes last, so that a failure leaves none without its scores.
     if (wants_scores) TIERCEL_TRY(unread_->logprobs.Append(token.score));
-    for (const auto [other, score] : likeliest) TIERCEL_TRY(unread_->likeliest.Append({other, score}));
+    for (const auto [other, score] : likeliest)
+      TIERCEL_TRY(unread_->likeliest.Append({other, score}));
     TIERCEL_TRY(unread_->tokens.Append(token.token));
     cached_tokens_ = reused;
     needs_mask_ = goes_on && !allowed.empty();

@@ -58,7 +58,8 @@ std::string ShowReply(Generation generation, size_t context_length) {
   }
   reading.reset();
   Show("\n");
-  if (piece.finish_reason == TIERCEL_FINISH_LENGTH && piece.prompt_tokens + tokens == context_length)
+  if (piece.finish_reason == TIERCEL_FINISH_LENGTH &&
+      piece.prompt_tokens + tokens == context_length)
     Complain("the reply was cut where the context ends");
   return text;
 }
@@ -79,10 +80,10 @@ class Conversation {
   void Answer(const std::string& text) {
     std::vector<ChatMessage> messages = messages_;
     messages.push_back({"user", text});
-    messages.push_back({"assistant", ShowReply(options_.raw
-                                                   ? generator_.Start(text, options_.reply)
-                                                   : generator_.Start(messages, options_.reply),
-                                               generator_.context_length())});
+    messages.push_back(
+        {"assistant", ShowReply(options_.raw ? generator_.Start(text, options_.reply)
+                                             : generator_.Start(messages, options_.reply),
+                                generator_.context_length())});
     messages_ = std::move(messages);
   }
 

@@ -209,7 +209,8 @@ CLI::App* AddChat(CLI::App& app, ModelArguments& model, ChatArguments& chat) {
       ->check(AtLeast(1));
   command.option_defaults()->group("SAMPLING (by default, as the model sets it)");
   GenerateOptions& reply = chat.reply;
-  command.add_option("--max-tokens", reply.max_tokens, "The limit of each reply")->check(AtLeast(0));
+  command.add_option("--max-tokens", reply.max_tokens, "The limit of each reply")
+      ->check(AtLeast(0));
   command.add_option("--temperature", reply.temperature, "0 always takes the likeliest token");
   command.add_option("--top-k", reply.top_k, "Keep so many of the likeliest tokens");
   command.add_option("--top-p", reply.top_p, "Keep the fewest that have this probability");

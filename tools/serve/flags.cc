@@ -25,8 +25,8 @@ bool FitsInUrl(const std::string& name) {
 // A folder's name, such as Qwen2.5-0.5B, has no extension to drop.
 std::string DefaultName(const std::filesystem::path& path) {
   std::error_code unreadable;
-  return std::filesystem::is_directory(path, unreadable)
-             ? io::FolderName(path) : path.stem().string();
+  return std::filesystem::is_directory(path, unreadable) ? io::FolderName(path)
+                                                         : path.stem().string();
 }
 
 void AddModel(const std::string& text, std::vector<ModelSource>& models) {
@@ -76,7 +76,8 @@ void AddFlags(CLI::App& command, std::function<void(const Options&)> run) {
     return command.add_option(name, value, about)->take_last()->capture_default_str();
   };
 
-  command.add_option("models", "A model's file, or a Hugging Face folder. NAME defaults to its stem")
+  command
+      .add_option("models", "A model's file, or a Hugging Face folder. NAME defaults to its stem")
       ->expected(1, -1)
       ->allow_extra_args()
       ->required()

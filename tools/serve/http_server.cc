@@ -355,8 +355,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Respond(Response response) {
     EndRequest(response.status);
-    if (route_.is_openai && response.status != kOk)
-      response = AsOpenAiError(std::move(response));
+    if (route_.is_openai && response.status != kOk) response = AsOpenAiError(std::move(response));
     keep_alive_ = parser_->is_done() && parser_->keep_alive() && !gateway_.is_stopping;
     head_ = HeadOf(response, keep_alive_);
     if (parser_->get().method() != http::verb::head) body_ = std::move(response.body);

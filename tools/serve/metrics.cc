@@ -23,8 +23,7 @@ void Metrics::CountRequest(const std::string& model, int status, double seconds)
   durations_.Add({{"model", model}}, kBounds).Observe(seconds);
 }
 
-Response Metrics::Report(const States& models, size_t connections,
-                         size_t buffered_bytes) const {
+Response Metrics::Report(const States& models, size_t connections, size_t buffered_bytes) const {
   prometheus::Registry now;  // For what is counted elsewhere.
   prometheus::Labels labels;
   const auto add = [&](auto builder, const char* name, const char* about, auto value) {

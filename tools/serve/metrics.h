@@ -25,8 +25,7 @@ class Metrics {
 
   using States = std::vector<std::pair<std::string, ServedModel::State>>;
   // In Prometheus's text format.
-  Response Report(const States& models, size_t connections,
-                  size_t buffered_bytes) const;
+  Response Report(const States& models, size_t connections, size_t buffered_bytes) const;
 
  private:
   prometheus::Registry registry_;

@@ -77,10 +77,10 @@ CompletionWriter::CompletionWriter(const CompletionRequest& request, const std::
       has_begun_(choices_.size()) {
   thread_local std::mt19937_64 random(std::random_device{}());
   const char* chat_object = streams_ ? "chat.completion.chunk" : "chat.completion";
-  opening_ = std::format(R"({{"id":"{}-{:016x}","object":"{}","created":{},"model":{},"choices":)",
-                         is_chat_ ? "chatcmpl" : "cmpl", random(),
-                         is_chat_ ? chat_object : "text_completion", std::time(nullptr),
-                         Quoted(model));
+  opening_ =
+      std::format(R"({{"id":"{}-{:016x}","object":"{}","created":{},"model":{},"choices":)",
+                  is_chat_ ? "chatcmpl" : "cmpl", random(),
+                  is_chat_ ? chat_object : "text_completion", std::time(nullptr), Quoted(model));
 }
 
 void CompletionWriter::AddLogprobs(const Reply& piece, size_t& offset, Choice& choice) const {
@@ -173,9 +173,9 @@ Response EncodeEmbeddings(const std::string& model, const EncoderRequest& reques
     const std::span<const float> vector = vectors.subspan(i * size, size);
     std::string numbers;
     for (size_t k = 0; k < size && !request.wants_base64; ++k) AddItem(numbers, Number(vector[k]));
-    AddItem(data, std::format(R"({{"object":"embedding","index":{},"embedding":{}}})", i,
-                              request.wants_base64 ? '"' + Base64(vector) + '"'
-                                                   : '[' + numbers + ']'));
+    AddItem(data,
+            std::format(R"({{"object":"embedding","index":{},"embedding":{}}})", i,
+                        request.wants_base64 ? '"' + Base64(vector) + '"' : '[' + numbers + ']'));
   }
   return {kOk, std::format(R"({{"object":"list","model":{},"data":[{}],{}}})", Quoted(model), data,
                            EncoderUsage(tokens))};
@@ -193,7 +193,8 @@ Response EncodeRanking(const std::string& model, const EncoderRequest& request,
   for (const size_t i : order) {
     const std::string document =
         request.returns_documents ? R"(,"document":{"text":)" + Quoted(request.texts[i]) + "}" : "";
-    AddItem(results, std::format(R"({{"index":{},"relevance_score":{}{}}})", i, numbers[i], document));
+    AddItem(results,
+            std::format(R"({{"index":{},"relevance_score":{}{}}})", i, numbers[i], document));
   }
   return {kOk, std::format(R"({{"model":{},"results":[{}],{}}})", Quoted(model), results,
                            EncoderUsage(tokens))};

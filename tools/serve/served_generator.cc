@@ -77,8 +77,8 @@ void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::Completion
     for (const openai::Prompt& prompt : request.prompts) {
       for (size_t i = 0; i < request.choices_per_prompt && !job->is_cancelled; ++i) {
         if (seed) options.seed = *seed + i;
-        completion.choices.emplace_back(
-            std::visit([&](const auto& each) { return current.generator.Start(each, options); }, prompt));
+        completion.choices.emplace_back(std::visit(
+            [&](const auto& each) { return current.generator.Start(each, options); }, prompt));
       }
     }
     const std::lock_guard lock(mutex_);

@@ -17,12 +17,13 @@ TextModel::TextModel(ModelSource source, Options options)
 Model TextModel::Load(const std::string& path, const Options& options) {
   const bool has_every_core = options.threads == 1 && options.replicas == 0;
   const int64_t threads = int64_t{options.threads} * std::max(options.replicas, 1);
-  return LoadAny(path, {.device = options.device,
-                        .precision = options.precision,
-                        .threads = has_every_core ? 0 : static_cast<int32_t>(std::min<int64_t>(
-                                                            threads, INT32_MAX)),
-                        .verify_weights = true,
-                        .host_memory_limit = options.memory_limit});
+  return LoadAny(
+      path,
+      {.device = options.device,
+       .precision = options.precision,
+       .threads = has_every_core ? 0 : static_cast<int32_t>(std::min<int64_t>(threads, INT32_MAX)),
+       .verify_weights = true,
+       .host_memory_limit = options.memory_limit});
 }
 
 void TextModel::Reload() {

@@ -119,7 +119,8 @@ void TextService::Dispatch(Endpoint endpoint, const std::shared_ptr<Job>& job) c
   openai::EncoderRequest request =
       reranks ? openai::ParseRerankRequest(body) : openai::ParseEmbeddingRequest(body);
   const auto suits = [&](const ServedEncoder& model) { return model.reranks() == reranks; };
-  auto& model = Find<ServedEncoder>(request.model, reranks ? "reranking" : "embeddings", suits, *job);
+  auto& model =
+      Find<ServedEncoder>(request.model, reranks ? "reranking" : "embeddings", suits, *job);
   model.Submit(job, std::move(request));
 }
 
