@@ -87,8 +87,9 @@ def test_a_seed_repeats_the_draws(generator):
 
 
 def test_a_stream_never_splits_a_character(generator):
-    stream = generator.stream("a", mask=spelling("é\0🦅!".encode()))
-    assert list(stream) == ["é", "\0", "🦅", "!"]
+    characters = ["é", "\0", "🦅", "!"]
+    stream = generator.stream("a", mask=spelling("".join(characters).encode()))
+    assert list(stream) == characters
     assert (stream.reply.finish_reason, stream.reply.tokens[-1]) == ("stop", END)
     assert generator.generate("a", mask=spelling(b"x\xf0\x9f")).text == "x\ufffd"
 

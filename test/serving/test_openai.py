@@ -223,7 +223,7 @@ def test_bad_requests(chat, options, message):
 
 
 def test_other_errors_have_the_same_form(server, chat):
-    with pytest.raises(openai.NotFoundError, match="'chat-0.1', found 'embed'"):
+    with pytest.raises(openai.NotFoundError, match=r"'chat-0\.1', found 'embed'"):
         chat(model="embed")
     with pytest.raises(openai.AuthenticationError) as caught:
         server.client.with_options(api_key="wrong").models.list()
