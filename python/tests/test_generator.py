@@ -156,7 +156,7 @@ def test_the_context_limits_prompts_and_replies(generator):
         "a" * 10**7,
         [{"role": "user", "content": "a" * 600}],
     ]:
-        with pytest.raises(tiercel.InvalidArgumentError, match="too long.*512"):
+        with pytest.raises(tiercel.InvalidArgumentError, match=r"too long.*512"):
             generator.generate(prompt)
     with pytest.raises(tiercel.InvalidArgumentError, match="KV cache"):
         tiercel.Generator(generator.model, cache_tokens=128).generate("a" * 200)
@@ -234,7 +234,8 @@ def test_a_forked_child_takes_new_requests(tiny):
             try:
                 list(stalled)
             except tiercel.Error as error:
-                print("fork" in str(error), g.generate("a", max_tokens=9, seed=0).tokens == expected)
+                tokens = g.generate("a", max_tokens=9, seed=0).tokens
+                print("fork" in str(error), tokens == expected)
         else:
             print(os.wait()[1], "".join(stalled))
         """,
@@ -272,7 +273,7 @@ def test_hf_names_go_through_the_hubs_library(tiny, tmp_path, monkeypatch):
     assert tiercel.Generator("hf://owner/tiny").context_length == CONTEXT
     tiercel.convert("hf://owner/tiny@v2", tmp_path / "tiny.tier")
     assert asked == [("owner/tiny", None), ("owner/tiny", "v2")]
-    with pytest.raises(tiercel.FileError, match="hf://owner/absent: .*no such repository"):
+    with pytest.raises(tiercel.FileError, match=r"hf://owner/absent: .*no such repository"):
         tiercel.load("hf://owner/absent")
 
 
