@@ -42,5 +42,6 @@ tiercel_runtime_library(
         "//dnn/core",
         "//lite:c_error",
         "//text/encoder",
+        "//text/generation",
     ],
 )

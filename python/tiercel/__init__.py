@@ -22,6 +22,7 @@ from tiercel._errors import (
     UnsupportedError,
 )
 from tiercel._files import convert, load
+from tiercel._generator import GenerateOptions, Generator, Reply, Stream
 from tiercel._model import Model
 from tiercel._quantize import QuantizedOutput, QuantizedStep, QuantizeReport, quantize
 from tiercel._samples import PictureOptions
@@ -40,6 +41,8 @@ __all__ = [
     "Embedder",
     "Error",
     "FileError",
+    "GenerateOptions",
+    "Generator",
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",
@@ -49,10 +52,12 @@ __all__ = [
     "QuantizeReport",
     "QuantizedOutput",
     "QuantizedStep",
+    "Reply",
     "Reranker",
     "ResidentTensor",
     "Session",
     "Step",
+    "Stream",
     "TimedOutError",
     "Tokenizer",
     "UnsupportedError",

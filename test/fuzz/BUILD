@@ -20,6 +20,7 @@ tiercel_library(
         "//serialization/format:header",
         "//serialization/huggingface",
         "//tools/cli/io",
+        "//tools/serve:openai_requests",
         "//tools/serve:protocol",
     ],
 )

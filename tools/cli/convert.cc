@@ -14,13 +14,14 @@ namespace tiercel::cli {
 void Convert(const CommonOptions& common, const ConvertArguments& arguments) {
   ConvertReport report = {common.model.path, arguments.target};
   std::string& target = report.target;
-  if (target.empty()) target = std::filesystem::path(report.source).replace_extension(".tier");
+  if (target.empty()) target = DefaultTarget(report.source, ".tier");
   CommonOptions sampling = common;
   sampling.inputs = arguments.samples;
   CheckTierTarget(target, sampling);
   const Stopwatch stopwatch;
   ConvertOptions options = ConvertOptionsOf(common.model);
   options.precision = common.model.precision;
+  options.skip_padding = arguments.skip_padding;
   if (!arguments.samples.empty()) {
     if (options.precision != "fp16") throw Misuse("--repair needs --precision fp16");
     report.repair = FindOverflows(sampling);

@@ -28,6 +28,9 @@ struct Job {
   std::function<void(Response)> done;
   std::atomic<bool> is_cancelled = false;
   std::optional<kserve::InferRequest> request;  // A worker puts it in the body's place.
+  // For text. `send` streams server-sent events, and `done` then gets the last of them as its body.
+  std::function<void(std::string events)> send;
+  std::atomic<const std::string*> model = nullptr;  // Its name, once the body has been read.
 };
 
 // Any thread may call any method.
