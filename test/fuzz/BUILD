@@ -6,6 +6,8 @@ tiercel_library(
     srcs = [
         "running.cc",
         "targets.cc",
+        "templates.cc",
+        "templates.h",
     ],
     hdrs = [
         "running.h",
@@ -19,6 +21,8 @@ tiercel_library(
         "//lite/api",
         "//serialization/format:header",
         "//serialization/huggingface",
+        "//text/template",
+        "//text/unicode",
         "//tools/cli/io",
         "//tools/serve:openai_requests",
         "//tools/serve:protocol",

@@ -14,6 +14,7 @@
 #include "serialization/format/header.h"
 #include "serialization/huggingface/importer.h"
 #include "test/fuzz/running.h"
+#include "test/fuzz/templates.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/cli/io/labels.h"
 #include "tools/serve/kserve.h"
@@ -137,7 +138,7 @@ constexpr Target kTargets[] = {
     {"tier", Encoding::kFlatBuffer, ReadTier},       {"onnx", Encoding::kProtobuf, ReadSourceModel},
     {"mge", Encoding::kFlatBuffer, ReadSourceModel}, {"inputs", Encoding::kBytes, ReadInput},
     {"openai", Encoding::kBytes, ReadOpenAiRequest}, {"request", Encoding::kBytes, ReadRequest},
-    {"huggingface", Encoding::kBytes, ReadFolder},
+    {"huggingface", Encoding::kBytes, ReadFolder},   {"template", Encoding::kBytes, ReadTemplate},
 };
 
 }  // namespace

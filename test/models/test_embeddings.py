@@ -47,7 +47,9 @@ def test_minilm(minilm_vectors, batch_tokens, device):
 
 
 def test_an_onnx_export_of_minilm(minilm_vectors, tmp_path, device):
-    shutil.copytree(download(MINILM), tmp_path / "m", ignore=shutil.ignore_patterns("*.safetensors"))
+    shutil.copytree(
+        download(MINILM), tmp_path / "m", ignore=shutil.ignore_patterns("*.safetensors")
+    )
     export = snapshot_download("Xenova/all-MiniLM-L6-v2", allow_patterns=["onnx/model.onnx"])
     shutil.copy(Path(export) / "onnx/model.onnx", tmp_path / "m")
     embedder = tiercel.Embedder(tmp_path / "m", device=device)
@@ -69,10 +71,16 @@ def tiny_folder(folder, kind):
     torch.manual_seed(0)
     sizes = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 2}
     config = transformers.BertConfig(
-        num_hidden_layers=2, max_position_embeddings=40, num_labels=1, initializer_range=0.3, **sizes
+        num_hidden_layers=2,
+        max_position_embeddings=40,
+        num_labels=1,
+        initializer_range=0.3,
+        **sizes,
     )
     kind(config).save_pretrained(folder)
-    transformers.AutoTokenizer.from_pretrained(download(MINILM), do_lower_case=False).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(
+        download(MINILM), do_lower_case=False
+    ).save_pretrained(folder)
 
 
 def edit(path, **changes):
@@ -83,7 +91,9 @@ def edit(path, **changes):
 def pipeline(tmp_path):
     """As sentence-transformers saves it."""
     tiny_folder(tmp_path / "bare", transformers.BertModel)
-    SentenceTransformer(str(tmp_path / "bare"), device="cpu").save(str(tmp_path / "saved"), create_model_card=False)
+    SentenceTransformer(str(tmp_path / "bare"), device="cpu").save(
+        str(tmp_path / "saved"), create_model_card=False
+    )
     return tmp_path / "saved"
 
 
@@ -100,7 +110,9 @@ def test_a_folder_that_names_no_pipeline_takes_the_mean(pipeline, device):
 def test_every_kind_of_pooling_with_prompts(pipeline, include_prompt, device):
     edit(pipeline / "1_Pooling/config.json", pooling_mode=MODES, include_prompt=include_prompt)
     prompts = {"query": "find this: ", "title": "a title: "}
-    edit(pipeline / "config_sentence_transformers.json", prompts=prompts, default_prompt_name="title")
+    edit(
+        pipeline / "config_sentence_transformers.json", prompts=prompts, default_prompt_name="title"
+    )
     for name in [None, "query", "document"]:
         check(pipeline, device, prompt_name=name)
 
@@ -113,7 +125,10 @@ def test_lowercase_and_truncation_follow_the_folder(pipeline, device):
 
 def test_a_classifier_of_one_label_gives_a_probability(tmp_path, device):
     tiny_folder(tmp_path, transformers.BertForSequenceClassification)
-    oracle, ours = CrossEncoder(str(tmp_path), device="cpu"), tiercel.Reranker(tmp_path, device=device)
+    oracle, ours = (
+        CrossEncoder(str(tmp_path), device="cpu"),
+        tiercel.Reranker(tmp_path, device=device),
+    )
     for query in ["a falcon", TEXTS[0]]:
         scores = ours.score(query, TEXTS)
         assert_close(scores, oracle.predict([(query, text) for text in TEXTS]))

@@ -8,7 +8,7 @@ from typing import Any
 MARK = "§"
 
 MESSAGES = [
-    {"role": "system", "content": f" Be {MARK}brief.\n\nIt's \"so\" <b>&\\ \x1c"},
+    {"role": "system", "content": f' Be {MARK}brief.\n\nIt\'s "so" <b>&\\ \x1c'},
     {"role": "user", "content": f"Straße ΟΔΟΣ İ ǆ 🦅{MARK}a,b,,c\r\n\t\0\u2028 ", "n": -2},
     {"role": MARK, "content": "", MARK: [1.5, None, True, {"a": MARK}], "n": 7},
 ]
@@ -56,7 +56,10 @@ _RULES = {
         messages|sort(attribute='role'); <L>|map(attribute='n', default=<A>)|list;
         <L>|select('string')|list; <L>|map('tojson')|list; range(<I>, 9, 2)[<I>:<I>:<I>]|list""",
     ),
-    "M": (["d", "{}", "messages[2]"], "{<T>: <A>, 'a': <A>}; dict(<M>, b=<A>); dict(<M>|items); dict(**<M>)"),
+    "M": (
+        ["d", "{}", "messages[2]"],
+        "{<T>: <A>, 'a': <A>}; dict(<M>, b=<A>); dict(<M>|items); dict(**<M>)",
+    ),
     "B": (
         ["true", "False", "add_generation_prompt"],
         """<A> == <A>; <A> != <A>; <N> < <N> <= <N>; <T> >= <T>; <W> > <W>; <T> in <T>; not <A>;
@@ -126,7 +129,9 @@ def _statements(rng: random.Random, depth: int, rules: str | None = None) -> str
     def statement() -> str:
         rule = _pick(rng, rules or (_BLOCKS if depth > 0 and rng.random() < 0.4 else _TAGS))
         spaced = re.sub("{[{%#]|[}%#]}", space, rule)
-        return _expand(rng, re.sub("{(?={[{%#])", "{ ", spaced), depth + 1 if "<S>" not in rule else depth)
+        return _expand(
+            rng, re.sub("{(?={[{%#])", "{ ", spaced), depth + 1 if "<S>" not in rule else depth
+        )
 
     return "".join(statement() + " " * rng.randrange(2) for _ in range(rng.randint(1, 2)))
 

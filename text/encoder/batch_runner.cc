@@ -16,7 +16,9 @@ constexpr size_t kCpuBatchTokens = 2048;
 constexpr size_t kGpuBatchTokens = 32768;
 
 // Each shape needs a plan. This leaves 16 sizes between one power of two and the next.
-size_t RoundedSize(size_t size) { return RoundUp(size, std::max<size_t>(std::bit_floor(size) / 16, 1)); }
+size_t RoundedSize(size_t size) {
+  return RoundUp(size, std::max<size_t>(std::bit_floor(size) / 16, 1));
+}
 
 struct FreeTensor {
   void operator()(tiercel_tensor* tensor) const { tiercel_tensor_free(tensor); }
@@ -94,7 +96,8 @@ Status BatchRunner::FindOutput(const tiercel_model* model) {
       return {};
     }
   }
-  return Error(StatusCode::kUnsupported, "expected a float32 output '%s', of rank %d and known width",
+  return Error(StatusCode::kUnsupported,
+               "expected a float32 output '%s', of rank %d and known width",
                wants_logits ? "logits" : "last_hidden_state", rank);
 }
 
@@ -149,8 +152,8 @@ Status BatchRunner::RunBatch(std::span<const TokenRun> texts, const int32_t* ids
     const int64_t shape[] = {static_cast<int64_t>(first), static_cast<int64_t>(longest)};
     int64_t* data = integers_.data() + role * room;
     tiercel_tensor* tensor = nullptr;
-    TIERCEL_TRY(FromCError(
-        tiercel_tensor_wrap(data, info->type, is_packed() ? 1 : 2, shape, nullptr, "cpu", &tensor)));
+    TIERCEL_TRY(FromCError(tiercel_tensor_wrap(data, info->type, is_packed() ? 1 : 2, shape,
+                                               nullptr, "cpu", &tensor)));
     inputs[role].data = data;
     inputs[role].is_wide = info->type == TIERCEL_INT64;
     inputs[role].tensor.reset(tensor);

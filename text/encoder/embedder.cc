@@ -21,7 +21,8 @@ size_t Embedder::dimensions() const {
 }
 
 Result<std::string_view> Embedder::FindPrompt(const char* name) const {
-  const std::string_view wanted = name != nullptr ? name : TextOf(encoder_.settings()->default_prompt());
+  const std::string_view wanted =
+      name != nullptr ? name : TextOf(encoder_.settings()->default_prompt());
   if (const auto* prompts = encoder_.settings()->prompts(); prompts != nullptr && !wanted.empty()) {
     for (const schema::Named* prompt : *prompts) {
       if (TextOf(prompt->name()) == wanted) return TextOf(prompt->text());
@@ -29,7 +30,8 @@ Result<std::string_view> Embedder::FindPrompt(const char* name) const {
   }
   // sentence-transformers gives every model these two, so that one program serves them all.
   if (wanted.empty() || wanted == "query" || wanted == "document") return "";
-  return Error(StatusCode::kInvalidArgument, "the model has no prompt named '%.100s'", wanted.data());
+  return Error(StatusCode::kInvalidArgument, "the model has no prompt named '%.100s'",
+               wanted.data());
 }
 
 Status Embedder::Embed(std::span<const tiercel_text> texts, const char* prompt_name, float* vectors,

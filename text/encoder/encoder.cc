@@ -57,10 +57,12 @@ Status Encoder::Open(const tiercel_model* model, schema::Task task,
   }
   const size_t context = std::max(settings()->context_length(), 0);
   if (context != 0 && options.max_tokens > context) {
-    return Error(StatusCode::kInvalidArgument, "max_tokens: expected at most the model's %zu, found %zu",
-                 context, options.max_tokens);
+    return Error(StatusCode::kInvalidArgument,
+                 "max_tokens: expected at most the model's %zu, found %zu", context,
+                 options.max_tokens);
   }
-  max_tokens_ = options.max_tokens != 0 ? options.max_tokens : std::max(settings()->max_tokens(), 0);
+  max_tokens_ =
+      options.max_tokens != 0 ? options.max_tokens : std::max(settings()->max_tokens(), 0);
   const auto output = task == schema::Task::kReranking ? BatchRunner::Output::kLogits
                                                        : BatchRunner::Output::kTokenVectors;
   return runner_.Open(model, output, settings()->pad_id(),

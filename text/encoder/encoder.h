@@ -15,7 +15,8 @@ class Encoder {
   Encoder() : runner_(allocator_) {}
 
   // `task` is kEmbedding or kReranking, and must be the model's.
-  Status Open(const tiercel_model* model, schema::Task task, const tiercel_encoder_options* options);
+  Status Open(const tiercel_model* model, schema::Task task,
+              const tiercel_encoder_options* options);
 
   const Settings& settings() const { return codec_->settings(); }
   size_t width() const { return runner_.width(); }

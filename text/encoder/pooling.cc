@@ -5,7 +5,8 @@
 
 namespace tiercel::text {
 
-void Pool(schema::Pooling mode, std::span<const float> rows, size_t skipped, std::span<float> vector) {
+void Pool(schema::Pooling mode, std::span<const float> rows, size_t skipped,
+          std::span<float> vector) {
   using enum schema::Pooling;
   const size_t width = vector.size();
   const size_t count = rows.size() / width;

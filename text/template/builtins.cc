@@ -41,7 +41,8 @@ const Builtin* FindBuiltin(std::span<const Builtin> table, std::string_view name
   return found != table.end() ? &*found : nullptr;
 }
 
-Value CallBuiltin(Context& context, const Builtin& builtin, const Value& self, Arguments arguments) {
+Value CallBuiltin(Context& context, const Builtin& builtin, const Value& self,
+                  Arguments arguments) {
   const Context::Nested nested(context);
   if (!context.ok()) return Value::None();
   const Value absent = Value::Of(Kind::kAbsent);

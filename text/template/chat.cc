@@ -96,7 +96,8 @@ Status AddChat(Context& context, const tiercel_chat& chat, Value& variables) {
          Value::Bool(chat.omit_generation_prompt == 0));
   Insert(context, variables, Value::Text("tools"), Value::None());
   Insert(context, variables, Value::Text("documents"), Value::None());
-  for (const tiercel_chat_value& variable : ReadArray(context, chat.variables, chat.variable_count)) {
+  for (const tiercel_chat_value& variable :
+       ReadArray(context, chat.variables, chat.variable_count)) {
     const Value name = ReadText(context, variable.key);
     if (name.text() == "messages") context.Fail("a variable may not replace the messages");
     Insert(context, variables, name, ReadValue(context, variable));

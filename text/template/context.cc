@@ -54,7 +54,8 @@ bool Context::Require(const Value& value, Kind kind) {
 }
 
 void Context::FailOnSteps() {
-  Fail("it takes more than the limit of %llu steps", static_cast<unsigned long long>(limits_.steps));
+  Fail("it takes more than the limit of %llu steps",
+       static_cast<unsigned long long>(limits_.steps));
 }
 
 void Context::FailOnDepth() { Fail("it nests deeper than the limit of %d", limits_.depth); }

@@ -10,9 +10,9 @@ namespace tiercel::text::jinja {
 
 struct Limits {
   size_t source_bytes = 1 << 20;
-  uint64_t steps = 1 << 25;   // A step is a node of the syntax, an item, or a few bytes of text.
-  size_t bytes = 256 << 20;   // All that is allocated: nothing is freed before the end.
-  int depth = 256;            // Of expressions, statements, macro calls and values, together.
+  uint64_t steps = 1 << 25;  // A step is a node of the syntax, an item, or a few bytes of text.
+  size_t bytes = 256 << 20;  // All that is allocated: nothing is freed before the end.
+  int depth = 256;           // Of expressions, statements, macro calls and values, together.
 };
 
 // The memory, the limits and the first failure of one rendering. After a failure every function of

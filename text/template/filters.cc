@@ -79,7 +79,8 @@ Value Unique(const Call& call) {
   const Value keys = Keys(call.context, items, call[0], call[1]);
   Value seen = Value::Of(Kind::kMap);
   for (size_t i = 0; i < keys.size && call.context.ok(); ++i) {
-    if (Lookup(call.context, seen, keys[i]) == nullptr) Insert(call.context, seen, keys[i], items[i]);
+    if (Lookup(call.context, seen, keys[i]) == nullptr)
+      Insert(call.context, seen, keys[i], items[i]);
   }
   return Generator(call.context, MapColumn(call.context, seen, 1));
 }
@@ -162,8 +163,10 @@ Value List(const Call& call) {
 }
 
 Value Pairs(const Call& call) {
-  const bool has_items = !call.self.is(Kind::kUndefined) && call.context.Require(call.self, Kind::kMap);
-  return Generator(call.context, has_items ? MapPairs(call.context, call.self) : Value::Of(Kind::kList));
+  const bool has_items =
+      !call.self.is(Kind::kUndefined) && call.context.Require(call.self, Kind::kMap);
+  return Generator(call.context,
+                   has_items ? MapPairs(call.context, call.self) : Value::Of(Kind::kList));
 }
 
 Value First(const Call& call) {
@@ -222,7 +225,8 @@ Value Indent(const Call& call) {
   const Value indentation = Indentation(context, call.Or(0, Value::Integer(4)));
   if (!context.Require(call.self, Kind::kText)) return Value::None();
   if (call.self.markup || indentation.markup) return context.Unsupported("indenting markup");
-  const Value lines = SplitLines(context, Combine(context, "+", call.self, Value::Text("\n")), false);
+  const Value lines =
+      SplitLines(context, Combine(context, "+", call.self, Value::Text("\n")), false);
   Value out = Value::Text();
   for (size_t i = 0; i < lines.size && context.ok(); ++i) {
     // The line's own ending was the caller's, or may have been.

@@ -15,7 +15,8 @@ namespace {
 constexpr uint64_t kLongestRange = 100000;
 
 Value Range(const Call& call) {
-  for (const Argument& argument : call.arguments) call.context.Require(argument.value, Kind::kInteger);
+  for (const Argument& argument : call.arguments)
+    call.context.Require(argument.value, Kind::kInteger);
   const bool has_start = call[1].is_given();
   const int64_t start = has_start ? call.Integer(0, 0) : 0;
   const int64_t stop = call.Integer(has_start ? 1 : 0, 0);
@@ -87,7 +88,8 @@ Value FormatNow(const Call& call) {
     char written[32];
     std::string_view field(written,
                            std::strftime(written, sizeof(written), directive, &call.context.now()));
-    while (is_bare && field.size() > 1 && (field[0] == '0' || field[0] == ' ')) field.remove_prefix(1);
+    while (is_bare && field.size() > 1 && (field[0] == '0' || field[0] == ' '))
+      field.remove_prefix(1);
     call.context.Append(out, field, format.IsGuarded(at));
   }
   call.context.Append(out, format.Part(done, format.size));

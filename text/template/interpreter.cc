@@ -95,7 +95,8 @@ class Interpreter {
         Assign(*node.target, Evaluate(*node.subject));
         break;
       case Node::kMacro:
-        for (Scope* s = scope_; s != nullptr && !s->is_captured; s = s->outer) s->is_captured = true;
+        for (Scope* s = scope_; s != nullptr && !s->is_captured; s = s->outer)
+          s->is_captured = true;
         scope_->Set(context_, node.name, {.kind = Kind::kMacro, .scope = scope_, .macro = &node});
         break;
       default:
@@ -149,17 +150,21 @@ class Interpreter {
 
   Value LoopAttribute(Loop& loop, std::string_view name) {
     const int64_t index = loop.index;
-    if (name == "index0" || name == "index") return Value::Integer(index + (name == "index" ? 1 : 0));
+    if (name == "index0" || name == "index")
+      return Value::Integer(index + (name == "index" ? 1 : 0));
     if (name == "depth0" || name == "depth") return Value::Integer(name == "depth" ? 1 : 0);
     if (name == "first") return Value::Bool(index == 0);
     if (name == "last") return Value::Bool(!HasItem(loop, index + 1));
     if (name == "previtem" && index > 0) return loop.items[index - 1];
     if (name == "nextitem" && HasItem(loop, index + 1)) return loop.items[index + 1];
-    if (name == "cycle" || name == "changed") return context_.Unsupported("the loop's method", name);
-    if (name != "length" && name != "revindex" && name != "revindex0") return Value::Undefined(name);
+    if (name == "cycle" || name == "changed")
+      return context_.Unsupported("the loop's method", name);
+    if (name != "length" && name != "revindex" && name != "revindex0")
+      return Value::Undefined(name);
     HasItem(loop, SIZE_MAX);
     const int64_t length = loop.items.size;
-    return Value::Integer(name == "length" ? length : length - index - (name == "revindex" ? 0 : 1));
+    return Value::Integer(name == "length" ? length
+                                           : length - index - (name == "revindex" ? 0 : 1));
   }
 
   Flow RunCapture(const Node& node) {
@@ -193,7 +198,8 @@ class Interpreter {
       if (count < items.size) Assign(*part, items[count]);
       ++count;
     }
-    if (count != items.size) context_.Fail("expected %zu values to unpack, found %u", count, items.size);
+    if (count != items.size)
+      context_.Fail("expected %zu values to unpack, found %u", count, items.size);
   }
 
   Value Resolve(std::string_view name) {
@@ -258,7 +264,8 @@ class Interpreter {
   }
 
   Value Member(const Value& value, std::string_view name) {
-    return value.is(Kind::kLoop) ? LoopAttribute(*value.loop, name) : Attribute(context_, value, name);
+    return value.is(Kind::kLoop) ? LoopAttribute(*value.loop, name)
+                                 : Attribute(context_, value, name);
   }
 
   Value Subscript(const Node& node) {
@@ -304,7 +311,8 @@ class Interpreter {
   Value Invoke(const Node& node) {
     const Node* subject = node.subject;
     const bool is_member = node.type == Node::kCall && subject->type == Node::kAttribute;
-    Value self = subject != nullptr ? Evaluate(is_member ? *subject->subject : *subject) : captured_;
+    Value self =
+        subject != nullptr ? Evaluate(is_member ? *subject->subject : *subject) : captured_;
     const bool is_method = is_member && HasMethod(self, subject->name);
     if (is_member && !is_method) self = Member(self, subject->name);
 
@@ -364,7 +372,7 @@ class Interpreter {
   Value out_ = Value::Text();
   Value captured_;  // What a block's filters start from.
   Scope* scope_ = nullptr;
-  Scope* idle_ = nullptr;  // Linked through `outer`, for use again.
+  Scope* idle_ = nullptr;                    // Linked through `outer`, for use again.
   Scope discarded_ = {.is_captured = true};  // Stands in for new scopes after a failure.
 };
 

@@ -19,7 +19,8 @@ bool IsNamePart(char c) {
 // Every kind of line ending becomes "\n", and a last one is dropped.
 std::string_view PlainNewlines(Context& context, std::string_view source) {
   if (source.find('\r') != kNowhere) {
-    const Value lines = Replace(context, Value::Text(source), Value::Text("\r\n"), Value::Text("\n"));
+    const Value lines =
+        Replace(context, Value::Text(source), Value::Text("\r\n"), Value::Text("\n"));
     source = Replace(context, lines, Value::Text("\r"), Value::Text("\n")).text();
   }
   if (source.ends_with('\n')) source.remove_suffix(1);
@@ -231,7 +232,8 @@ class Lexer {
       context_.Append(text, "\\");
       return 0;
     }
-    const std::string_view digits = hex_digits != 0 ? rest.substr(1, hex_digits) : rest.substr(0, 3);
+    const std::string_view digits =
+        hex_digits != 0 ? rest.substr(1, hex_digits) : rest.substr(0, 3);
     uint32_t character = 0;
     const char* end = std::from_chars(digits.data(), digits.data() + digits.size(), character,
                                       hex_digits != 0 ? 16 : 8)

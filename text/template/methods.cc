@@ -79,7 +79,9 @@ constexpr Builtin kTextMethods[] = {
     {"rfind", "sub", FindFrom<kRight>},
     {"count", "sub", CountParts},
     {"replace", "old new count?",
-     [](const Call& c) { return Replace(c.context, c.self, c.Text(0), c.Text(1), c.Integer(2, -1)); }},
+     [](const Call& c) {
+       return Replace(c.context, c.self, c.Text(0), c.Text(1), c.Integer(2, -1));
+     }},
     {"join", "iterable",
      [](const Call& c) { return Join(c.context, c.self, Items(c.context, c[0])); }},
     {"format", "*", [](const Call& c) { return Format(c.context, c.self, c.arguments); }},
@@ -90,10 +92,10 @@ constexpr Builtin kTextMethods[] = {
 };
 
 constexpr std::string_view kOtherTextMethods[] = {
-    "casefold", "center",    "encode",     "expandtabs",  "format_map", "index",   "isalnum",
-    "isalpha",  "isascii",   "isdecimal",  "isdigit",     "isidentifier", "islower", "isnumeric",
-    "isprintable", "isspace", "istitle",   "isupper",     "ljust",      "maketrans", "partition",
-    "rindex",   "rjust",     "rpartition", "swapcase",    "translate",  "zfill"};
+    "casefold",    "center",  "encode",     "expandtabs", "format_map",   "index",     "isalnum",
+    "isalpha",     "isascii", "isdecimal",  "isdigit",    "isidentifier", "islower",   "isnumeric",
+    "isprintable", "isspace", "istitle",    "isupper",    "ljust",        "maketrans", "partition",
+    "rindex",      "rjust",   "rpartition", "swapcase",   "translate",    "zfill"};
 
 Value Get(const Call& call) {
   const Value* found = Lookup(call.context, call.self, call[0]);

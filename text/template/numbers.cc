@@ -59,7 +59,8 @@ Value CalculateReals(Context& context, std::string_view operation, double a, dou
   context.Step(kStepsOfConversion);
   if (operation == "**") {
     const double power = std::pow(a, b);
-    return std::isfinite(power) ? Value::Real(power) : context.Fail("a power is not a finite float");
+    return std::isfinite(power) ? Value::Real(power)
+                                : context.Fail("a power is not a finite float");
   }
   const double rest = std::fmod(a, b);
   const bool rounds_down = rest != 0 && (rest < 0) != (b < 0);
@@ -94,7 +95,8 @@ Value ParseNumber(Context& context, std::string_view text) {
   *end = '\0';
 
   int64_t integer = 0;
-  const auto read = std::from_chars(digits + (digits[0] == '+' && is_digit(1) ? 1 : 0), end, integer);
+  const auto read =
+      std::from_chars(digits + (digits[0] == '+' && is_digit(1) ? 1 : 0), end, integer);
   if (read.ptr == end && end != digits) {
     return read.ec == std::errc() ? Value::Integer(integer) : TooWide(context);
   }
@@ -116,7 +118,8 @@ Value Calculate(Context& context, std::string_view operation, const Value& a, co
   if ((operation[0] == '/' || operation == "%") && b.number() == 0) {
     return context.Fail("division by zero");
   }
-  if (a.is_integer() && b.is_integer() && operation != "/" && (operation != "**" || b.integer >= 0)) {
+  if (a.is_integer() && b.is_integer() && operation != "/" &&
+      (operation != "**" || b.integer >= 0)) {
     return CalculateIntegers(context, operation, a.integer, b.integer);
   }
   return CalculateReals(context, operation, a.number(), b.number());

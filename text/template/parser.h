@@ -9,9 +9,9 @@ namespace tiercel::text::jinja {
 // A statement or an expression. A list of them is linked through `next`.
 struct Node {
   enum Type : uint8_t {
-    kConstant,   // `value`
-    kName,       // `name`
-    kList,       // The items are `list`. So are those of the next two.
+    kConstant,  // `value`
+    kName,      // `name`
+    kList,      // The items are `list`. So are those of the next two.
     kTuple,
     kMap,        // Keys and values in turn.
     kAttribute,  // subject.name
@@ -23,18 +23,18 @@ struct Node {
     kOperand,    // In a list: `subject`, after the keyword, operator or stars in `name`.
     kSign,       // name subject
     kNot,
-    kAnd,         // `subject`, then the operands in `list`. So are the next three.
+    kAnd,  // `subject`, then the operands in `list`. So are the next three.
     kOr,
     kCompare,
     kArithmetic,
-    kChoice,      // subject if condition else other
+    kChoice,  // subject if condition else other
 
-    kPrint,     // {{ subject }}
-    kIf,        // if condition: body, else other
-    kFor,       // for target in subject if condition: body, else other
-    kSet,       // set target = subject
-    kCapture,   // `body`, through the filters in `subject`, is set to `target` or else printed.
-    kMacro,     // macro name(list): body. A parameter is an operand, with its default as subject.
+    kPrint,    // {{ subject }}
+    kIf,       // if condition: body, else other
+    kFor,      // for target in subject if condition: body, else other
+    kSet,      // set target = subject
+    kCapture,  // `body`, through the filters in `subject`, is set to `target` or else printed.
+    kMacro,    // macro name(list): body. A parameter is an operand, with its default as subject.
     kBreak,
     kContinue,
   };

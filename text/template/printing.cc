@@ -45,7 +45,10 @@ void AppendQuoted(Context& context, Value& out, const Value& text, char quote,
 
 void EscapeForPython(unsigned c, Escaped& escaped) {
   if (IsBetween(c, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_SO)) return;
-  std::snprintf(escaped, sizeof(escaped), c < 0x100 ? "\\x%02x" : c < 0x10000 ? "\\u%04x" : "\\U%08x",
+  std::snprintf(escaped, sizeof(escaped),
+                c < 0x100     ? "\\x%02x"
+                : c < 0x10000 ? "\\u%04x"
+                              : "\\U%08x",
                 c);
 }
 
@@ -55,8 +58,8 @@ void EscapeForJson(unsigned c, Escaped& escaped) {
   } else if (c < 0x10000) {
     std::snprintf(escaped, sizeof(escaped), "\\u%04x", c);
   } else {
-    std::snprintf(escaped, sizeof(escaped), "\\u%04x\\u%04x", 0xd800 + ((c - 0x10000) >> 10 & 0x3ff),
-                  0xdc00 + (c & 0x3ff));
+    std::snprintf(escaped, sizeof(escaped), "\\u%04x\\u%04x",
+                  0xd800 + ((c - 0x10000) >> 10 & 0x3ff), 0xdc00 + (c & 0x3ff));
   }
 }
 
@@ -69,7 +72,8 @@ void Represent(Context& context, Value& out, const Value& value) {
   if (value.is(Kind::kBool)) return context.Append(out, value.truth() ? "True" : "False");
   if (value.is_number()) return AppendNumber(context, out, value);
   if (value.is(Kind::kText)) {
-    const bool is_double = value.text().find('\'') != kNowhere && value.text().find('"') == kNowhere;
+    const bool is_double =
+        value.text().find('\'') != kNowhere && value.text().find('"') == kNowhere;
     if (value.markup) context.Append(out, "Markup(");
     AppendQuoted(context, out, value, is_double ? '"' : '\'', EscapeForPython);
     if (value.markup) context.Append(out, ")");
@@ -240,7 +244,8 @@ Value Format(Context& context, const Value& format, Arguments arguments) {
     if (is_doubled) continue;
     const size_t end = text.find('}', at + 1);
     if (text[at] == '}' || end == kNowhere) return context.Fail("a format has a lone brace");
-    Print(context, out, FieldValue(context, text.substr(at + 1, end - at - 1), arguments, automatic));
+    Print(context, out,
+          FieldValue(context, text.substr(at + 1, end - at - 1), arguments, automatic));
     done = end + 1;
   }
   context.Append(out, format.Part(done, format.size));

@@ -44,8 +44,8 @@ Value SplitWords(Context& context, Value rest, int64_t limit, Side from) {
     TakeWhile(context, rest, from, IsBlank);
     if (rest.size == 0) break;
     const bool is_last = words.size == limit;
-    context.Push(words,
-                 TakeWhile(context, rest, from, [&](char32_t c) { return is_last || !IsBlank(c); }));
+    context.Push(
+        words, TakeWhile(context, rest, from, [&](char32_t c) { return is_last || !IsBlank(c); }));
   }
   return words;
 }

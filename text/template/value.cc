@@ -10,9 +10,9 @@ bool Value::truth() const {
 
 const char* Value::type_name() const {
   static constexpr const char* kNames[] = {
-      "undefined", "no argument", "none",    "a boolean",  "an integer",       "a float",
-      "a string",  "a list",      "a tuple", "a range",    "a mapping",        "a mapping's view",
-      "a generator", "a namespace", "a loop", "a macro", "a function", "a method"};
+      "undefined",   "no argument", "none",    "a boolean", "an integer", "a float",
+      "a string",    "a list",      "a tuple", "a range",   "a mapping",  "a mapping's view",
+      "a generator", "a namespace", "a loop",  "a macro",   "a function", "a method"};
   return kNames[static_cast<int>(kind)];
 }
 
