@@ -18,12 +18,23 @@ VARIABLES: dict[str, Any] = {
     "d": {"b": 1, "A": [2, MARK], MARK: {"x": 1e-7}, "items": "i", "pop": 3},
 }
 
+_FROM_CHAT = ["messages[0].content", "messages[1]['content']", "messages[-1].role", "bos_token"]
 # In a rule, <T> is text, <N> a number, <L> a list, <M> a mapping, <B> a condition and <A> anything.
 # The first list of each kind has the rules that do not recurse.
 _RULES = {
     "T": (
-        ["t", "'a'", "''", "' '", "','", "'<a\\n\\u00e9\\'>'", '"x" "y"', "messages[0].content"]
-        + ["messages[1]['content']", "messages[-1].role", "bos_token", "'12'", "' 1_0.5e1 '"],
+        [
+            "t",
+            "'a'",
+            "''",
+            "' '",
+            "','",
+            "'<a\\n\\u00e9\\'>'",
+            '"x" "y"',
+            *_FROM_CHAT,
+            "'12'",
+            "' 1_0.5e1 '",
+        ],
         """<T> + <T>; <A> ~ <A>; <T> * <I>; <T>[<I>]; <T>[<I>:]; <T>[<I>:<I>:<I>]; <T>[::-1];
         <A>|string; <A>|trim; <T>|trim(<T>); <T>|upper; <T>|lower; <T>|title; <T>|capitalize;
         <T>.title(); <T>.upper(); <T>.strip(<T>); <T>.lstrip(); <T>.rstrip(<T>); <T>|reverse;

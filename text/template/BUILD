@@ -1,4 +1,4 @@
-load("//build_rules:defs.bzl", "tiercel_runtime_library")
+load("//build_rules:defs.bzl", "tiercel_runtime_library", "tiercel_test")
 
 tiercel_runtime_library(
     name = "template",
@@ -16,4 +16,10 @@ tiercel_runtime_library(
         "//text:headers",
         "//text/unicode",
     ],
+)
+
+tiercel_test(
+    name = "template_test",
+    srcs = ["template_test.cc"],
+    deps = [":template"],
 )
