@@ -17,6 +17,8 @@ def _deps_repository(ctx):
     ctx.symlink(server_prefix + "/lib", "prometheus/lib")
     for folder in ["spirv", "vk_video", "vulkan"]:
         ctx.symlink(ctx.os.environ["TIERCEL_VULKAN_PREFIX"] + "/include/" + folder, folder + "/include/" + folder)
+    for folder in ["include", "lib"]:
+        ctx.symlink(ctx.os.environ["TIERCEL_TEXT_PREFIX"] + "/" + folder, "text/" + folder)
     ctx.symlink(
         python_prefix + "/lib/python3.11/site-packages/onnx/onnx-ml.proto",
         "onnx/onnx-ml.proto",
@@ -33,6 +35,7 @@ deps_repository = repository_rule(
         "TIERCEL_PYTHON_PREFIX",
         "TIERCEL_SERVER_PREFIX",
         "TIERCEL_VULKAN_PREFIX",
+        "TIERCEL_TEXT_PREFIX",
     ],
     local = True,
 )

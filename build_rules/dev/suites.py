@@ -76,9 +76,24 @@ def _python(results: Results) -> None:
         "--ignore=tools/cli/tests/page",
         "--ignore=test/serving",
         "--ignore=test/vulkan",
+        "--ignore=test/text",
     ]
     env = staging.python_variables() | _faulty_program()
     _pytest(results, environments.python(), *folders, env=env)
+
+
+def _text_tests(results: Results, *arguments: str) -> None:
+    staging.stage()
+    python = environments.ensure("oracles") / "bin/python"
+    _pytest(results, python, *arguments, env=staging.python_variables())
+
+
+def _text(results: Results) -> None:
+    _text_tests(results, "test/text", "--ignore=test/text/published")
+
+
+def _tokenizers(results: Results) -> None:
+    _text_tests(results, "test/text/published")
 
 
 def _sanitizers(results: Results) -> None:
@@ -195,7 +210,8 @@ def _ports(results: Results) -> None:
 def _clients(results: Results) -> None:
     staging.stage()
     python = environments.ensure("clients") / "bin/python"
-    tests = ["test/serving/test_tritonclient.py", "-k", "[native"]
+    files = ["test/serving/test_tritonclient.py", "test/serving/test_openai.py"]
+    tests = [*files, "-k", "[native or openai"]
     _pytest(results, python, *tests, env=staging.python_variables())
 
 
@@ -209,6 +225,7 @@ def _serving(results: Results) -> None:
         results,
         python,
         "test/serving",
+        "--ignore=test/serving/test_openai.py",
         "--disable-warnings",
         env=staging.python_variables(),
         under=_ISOLATED,
@@ -252,6 +269,7 @@ def _megengine(results: Results) -> None:
 PARTS: dict[str, Callable[[Results], None]] = {
     "cpp": _cpp,
     "python": _python,
+    "text": _text,
     "clients": _clients,
     "sizes": _sizes,
     "compatibility": _compatibility,
@@ -267,10 +285,11 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "serving": _serving,
     "page": _page,
     "vulkan": _vulkan,
+    "tokenizers": _tokenizers,
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "clients", "sizes", "compatibility", "rust", "source", "lavapipe"]
+QUICK_PARTS = ["cpp", "python", "text", "clients", "sizes", "compatibility", "rust", "source", "lavapipe"]
 
 
 def run_parts(names: list[str]) -> bool:

@@ -44,6 +44,8 @@ void Bind(nb::module_& module) {
   BindModel(module);
   BindArrays(module, tensor, BindSession(module));
   BindQuantizer(module);
+  BindTokenizer(module);
+  BindGenerator(module);
   BindServing(module);
 }
 

@@ -8,6 +8,7 @@ import importlib
 from typing import Any
 
 from tiercel import _native
+from tiercel._encoders import Embedder, Reranker
 from tiercel._errors import (
     CancelledError,
     DeviceError,
@@ -21,21 +22,27 @@ from tiercel._errors import (
     UnsupportedError,
 )
 from tiercel._files import convert, load
+from tiercel._generator import GenerateOptions, Generator, Reply, Stream
 from tiercel._model import Model
 from tiercel._quantize import QuantizedOutput, QuantizedStep, QuantizeReport, quantize
 from tiercel._samples import PictureOptions
 from tiercel._session import Session, Step
 from tiercel._tensors import DeviceTensor, ResidentTensor
+from tiercel._tokenizer import Detokenizer, Tokenizer
 from tiercel._values import ValueInfo
 
 __version__ = _native.version()
 
 __all__ = [
     "CancelledError",
+    "Detokenizer",
     "DeviceError",
     "DeviceTensor",
+    "Embedder",
     "Error",
     "FileError",
+    "GenerateOptions",
+    "Generator",
     "InternalError",
     "InvalidArgumentError",
     "InvalidModelError",
@@ -45,10 +52,14 @@ __all__ = [
     "QuantizeReport",
     "QuantizedOutput",
     "QuantizedStep",
+    "Reply",
+    "Reranker",
     "ResidentTensor",
     "Session",
     "Step",
+    "Stream",
     "TimedOutError",
+    "Tokenizer",
     "UnsupportedError",
     "ValueInfo",
     "convert",
