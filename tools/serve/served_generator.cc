@@ -96,10 +96,13 @@ std::optional<Response> ServedGenerator::Poll(Completion& completion) try {
   bool goes_on = false;
   for (size_t i = 0; i < completion.choices.size(); ++i) {
     std::optional<Generation>& choice = completion.choices[i];
-    if (!choice) continue;
-    const Reply piece = choice->Next(0);
-    events += completion.writer.Add(i, piece);
-    if (piece.finish_reason != TIERCEL_UNFINISHED) choice.reset();
+    // One notice may stand for both a request's last tokens and its failure, which take a read
+    // each.
+    for (int read = 0; read < 2 && choice; ++read) {
+      const Reply piece = choice->Next(0);
+      events += completion.writer.Add(i, piece);
+      if (piece.finish_reason != TIERCEL_UNFINISHED) choice.reset();
+    }
     goes_on = goes_on || choice.has_value();
     if (completion.writer.held_bytes() > options().max_buffered)
       throw Refusal("the answer is over --max-buffered", kContentTooLarge);
