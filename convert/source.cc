@@ -32,7 +32,7 @@ Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size,
 
 // Of a Hugging Face folder. Its ONNX export serves where its own weights cannot.
 Result<graph::Graph> ImportNetwork(const char* path, const onnx::ImportOptions& options,
-                                  lowering::WatchedFiles& files) {
+                                   lowering::WatchedFiles& files) {
   Result<graph::Graph> graph = huggingface::ImportFolder(path, files);
   if (graph.status().code() != StatusCode::kUnsupported) return graph;
   const std::string exported = huggingface::FindOnnxExport(path);

@@ -171,7 +171,7 @@ int32_t tiercel_tokenizer_find(const tiercel_tokenizer* tokenizer, tiercel_text 
 
 tiercel_text tiercel_tokenizer_token(const tiercel_tokenizer* tokenizer, int32_t id) {
   if (id < 0 || id >= tiercel_tokenizer_size(tokenizer)) return text::ToC("");
-  return text::ToC(tokenizer->tokenizer().vocabulary().token(id));
+  return text::ToC(tokenizer->tokenizer().vocabulary().spelling(id));
 }
 
 tiercel_error* tiercel_tokenizer_encode(const tiercel_tokenizer* tokenizer, tiercel_text text,

@@ -8,7 +8,8 @@
 
 namespace tiercel::text {
 
-Status TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text, TextBuffer& guarded) const {
+Status TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text,
+                             TextBuffer& guarded) const {
   using jinja::Value;
   TIERCEL_TRY(RequireArgument(chat, "chat"));
   TIERCEL_ASSIGN(const tiercel_chat given, ReadOptions(chat));
@@ -29,10 +30,12 @@ Status TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text, TextBuf
   TIERCEL_TRY(jinja::AddChat(context, given, variables));
 
   Result<Value> rendered = jinja::Render(
-      context, given.chat_template != nullptr ? given.chat_template : chat_template_.text(), variables);
+      context, given.chat_template != nullptr ? given.chat_template : chat_template_.text(),
+      variables);
   if (!rendered.ok()) return std::move(rendered).status().In("the chat template");
   text.Append(rendered->text());
-  for (size_t at = 0; at < rendered->size; ++at) guarded.AppendByte(rendered->IsGuarded(at) ? 1 : 0);
+  for (size_t at = 0; at < rendered->size; ++at)
+    guarded.AppendByte(rendered->IsGuarded(at) ? 1 : 0);
   TIERCEL_TRY(text.status());
   return guarded.status();
 }

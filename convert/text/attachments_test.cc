@@ -62,9 +62,9 @@ TEST_F(SettingsTest, ADecoderSamplesOnlyIfItAsksTo) {
 }
 
 TEST_F(SettingsTest, TheTokenizerNamesWhatTheModelDoesNot) {
-  const schema::Settings& settings = Read(
-      {{"config.json", R"({"model_type": "xlm-roberta", "max_position_embeddings": 514})"},
-       {"tokenizer_config.json", R"({"eos_token": {"content": "</s>"}, "pad_token": "<pad>",
+  const schema::Settings& settings =
+      Read({{"config.json", R"({"model_type": "xlm-roberta", "max_position_embeddings": 514})"},
+            {"tokenizer_config.json", R"({"eos_token": {"content": "</s>"}, "pad_token": "<pad>",
             "truncation_side": "left", "model_max_length": 1000000000000000019884624838656})"}});
   EXPECT_EQ(ListOf(settings.eos_ids()), std::vector{2});
   EXPECT_EQ(settings.pad_id(), 1);

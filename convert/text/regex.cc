@@ -69,7 +69,11 @@ class Translator {
   void Escape() {
     if (rest_.empty()) lowering::Invalid("expected more after the regex's last backslash");
     const char c = TakeBytes(1)[0];
-    const std::string letters = std::string(kWord) + (is_rust_ ? "\\p{Join_Control}" : "");
+    // Outside a class, Oniguruma counts Latin-1's superscripts and fractions.
+    const char* more = is_rust_      ? "\\p{Join_Control}"
+                       : depth_ == 0 ? "\u00b2\u00b3\u00b9\u00bc-\u00be"
+                                     : "";
+    const std::string letters = std::string(kWord) + more;
     const std::string word = "[" + letters + "]";
     if ((c == 'p' || c == 'P') && Take("{")) {
       made_ += Take("^") == (c == 'p') ? "\\P{" : "\\p{";

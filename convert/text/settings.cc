@@ -71,8 +71,8 @@ void ReadEndIds(const Object& object, Plan& plan) {
   const Object::Json* value = object.Find("eos_token_id");
   if (value == nullptr || *value == -1) return;
   plan.eos_ids.clear();
-  for (const int64_t id :
-       value->is_array() ? object.Counts("eos_token_id") : std::vector{object.Size("eos_token_id", 0)})
+  for (const int64_t id : value->is_array() ? object.Counts("eos_token_id")
+                                            : std::vector{object.Size("eos_token_id", 0)})
     plan.eos_ids.push_back(static_cast<int32_t>(std::min<int64_t>(id, INT32_MAX)));
 }
 
@@ -89,7 +89,8 @@ void ReadSpecialTokens(const Object& object, Plan& plan) {
 
 Task TaskOf(const Object& config) {
   if (!config.Has("model_type") || config.Flag("is_encoder_decoder")) return Task::kNone;
-  const auto names = config.Has("architectures") ? config.Texts("architectures") : std::vector<std::string>();
+  const auto names =
+      config.Has("architectures") ? config.Texts("architectures") : std::vector<std::string>();
   if (names.empty()) return Task::kEmbedding;
   constexpr std::pair<std::string_view, Task> kEndings[] = {
       {"ForCausalLM", Task::kGeneration},
@@ -114,7 +115,8 @@ int32_t ContextLength(const Object& config, const graph::Graph& graph) {
   }
   const std::string type = config.Text("model_type", "");
   const bool skips_two = type.ends_with("roberta") || type == "camembert" || type == "mpnet";
-  const int32_t rows = Limit(config, config.Has("n_positions") ? "n_positions" : "max_position_embeddings");
+  const int32_t rows =
+      Limit(config, config.Has("n_positions") ? "n_positions" : "max_position_embeddings");
   return std::max(rows - (skips_two ? 2 : 0), 0);
 }
 
@@ -174,7 +176,8 @@ void ReadPooling(const Object& config, Plan& plan) {
     return;
   }
   for (const Mode& mode : kModes) {
-    if (config.Flag(mode.flag, mode.pooling == Pooling::kMean)) plan.pooling.push_back(mode.pooling);
+    if (config.Flag(mode.flag, mode.pooling == Pooling::kMean))
+      plan.pooling.push_back(mode.pooling);
   }
 }
 
@@ -226,7 +229,9 @@ std::string Write(const Plan& plan) {
     }
     return list;
   };
-  const auto or_null = [](const std::string& text) { return text.empty() ? nullptr : text.c_str(); };
+  const auto or_null = [](const std::string& text) {
+    return text.empty() ? nullptr : text.c_str();
+  };
   const auto special_tokens = write(plan.special_tokens);
   const auto prompts = write(plan.prompts);
   builder.Finish(schema::CreateSettingsDirect(

@@ -88,11 +88,14 @@ void AddBertNormalizer(const Object& part, StepPlans& steps) {
 }
 
 void AddNormalizer(const std::string& type, const Object& part, StepPlans& steps) {
-  constexpr std::pair<std::string_view, Kind> kPlain[] = {
-      {"NFC", Kind::kNfc},           {"NFD", Kind::kNfd},
-      {"NFKC", Kind::kNfkc},         {"NFKD", Kind::kNfkd},
-      {"Nmt", Kind::kCleanNmt},      {"StripAccents", Kind::kDropMarks},
-      {"Lowercase", Kind::kLowercase}, {"ByteLevel", Kind::kBytesToLetters}};
+  constexpr std::pair<std::string_view, Kind> kPlain[] = {{"NFC", Kind::kNfc},
+                                                          {"NFD", Kind::kNfd},
+                                                          {"NFKC", Kind::kNfkc},
+                                                          {"NFKD", Kind::kNfkd},
+                                                          {"Nmt", Kind::kCleanNmt},
+                                                          {"StripAccents", Kind::kDropMarks},
+                                                          {"Lowercase", Kind::kLowercase},
+                                                          {"ByteLevel", Kind::kBytesToLetters}};
   for (const auto& [name, kind] : kPlain) {
     if (type == name) return steps.push_back({kind});
   }
@@ -191,7 +194,8 @@ void AddDecoder(const std::string& type, const Object& part, StepPlans& steps) {
   } else if (type == "Replace") {
     steps.push_back(WithPattern(part, Replacing("", part.Text("content"))));
   } else if (type == "Strip") {
-    for (const auto& [key, kind] : {std::pair("start", Kind::kTrimStart), {"stop", Kind::kTrimEnd}}) {
+    for (const auto& [key, kind] :
+         {std::pair("start", Kind::kTrimStart), {"stop", Kind::kTrimEnd}}) {
       if (const uint32_t count = ReadCount(part, key, 0))
         steps.push_back({.kind = kind, .text = ReadCharacter(part, "content"), .count = count});
     }

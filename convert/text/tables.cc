@@ -40,10 +40,12 @@ std::vector<Slot> ReadTemplate(const Object& processor, const char* key, const T
     const auto type = static_cast<int32_t>(item.Has("type_id") ? item.Size("type_id", 0) : 0);
     if (!is_named && !item.Has("ids")) {
       const std::string name = item.Text(is_wrapped ? "id" : "seq");
-      if (name != "A" && name != "B") Invalid("expected the text A or B, found '%.80s'", name.c_str());
+      if (name != "A" && name != "B")
+        Invalid("expected the text A or B, found '%.80s'", name.c_str());
       slots.emplace_back(name == "A" ? kFirstText : kSecondText, type);
     } else {
-      const Object token = is_named ? processor.Child("special_tokens").Child(item.Text("id")) : item;
+      const Object token =
+          is_named ? processor.Child("special_tokens").Child(item.Text("id")) : item;
       for (const int64_t id : token.Counts("ids")) slots.emplace_back(CheckedId(id, tokens), type);
     }
     if (slots.size() > kMaxSlots) Unsupported("'%s' has over %zu parts", key, kMaxSlots);
@@ -86,10 +88,11 @@ Frames ReadFrames(const Object& tokenizer, const TokenList& tokens) {
 
 // Older files do not say.
 ModelKind ReadModelKind(const Object& model, const TokenList& tokens) {
-  const std::string type = model.Text("type", model.Has("merges")                      ? "BPE"
-                                              : !tokens.scores().empty()               ? "Unigram"
-                                              : model.Has("continuing_subword_prefix") ? "WordPiece"
-                                                                                       : "WordLevel");
+  const std::string type =
+      model.Text("type", model.Has("merges")                      ? "BPE"
+                         : !tokens.scores().empty()               ? "Unigram"
+                         : model.Has("continuing_subword_prefix") ? "WordPiece"
+                                                                  : "WordLevel");
   if ((type == "Unigram") == tokens.scores().empty())
     Invalid("expected 'vocab' to be a list for Unigram, and otherwise an object");
   if (type == "BPE") return ModelKind::kBpe;
@@ -153,7 +156,8 @@ auto WriteSteps(const StepPlans& plans, flatbuffers::FlatBufferBuilder& builder)
     const auto text = builder.CreateString(plan.text);
     flatbuffers::Offset<flatbuffers::Vector<uint8_t>> data;
     if (!plan.data.empty())
-      data = builder.CreateVector(reinterpret_cast<const uint8_t*>(plan.data.data()), plan.data.size());
+      data = builder.CreateVector(reinterpret_cast<const uint8_t*>(plan.data.data()),
+                                  plan.data.size());
     steps.push_back(schema::CreateStep(builder, plan.kind, plan.pattern_kind, pattern,
                                        plan.behavior, text, plan.flag, plan.count, data));
   }
@@ -175,7 +179,8 @@ std::string WriteTables(const Object& tokenizer, const TokenList& tokens) {
   const Object model = tokenizer.Child("model");
   Within("model", [&] {
     const ModelKind kind = ReadModelKind(model, tokens);
-    const auto merges = kind == ModelKind::kBpe ? ReadMerges(model, tokens) : std::vector<schema::Merge>();
+    const auto merges =
+        kind == ModelKind::kBpe ? ReadMerges(model, tokens) : std::vector<schema::Merge>();
     const int64_t longest_word =
         kind == ModelKind::kWordPiece ? model.Size("max_input_chars_per_word", 0) : 0;
     // One at a time, since the order of arguments would differ between compilers.

@@ -15,7 +15,8 @@ constexpr size_t kMaxUnusedIds = 1 << 16;
 }  // namespace
 
 TokenList::TokenList(const Object& tokenizer) {
-  if (const std::string version = tokenizer.Text("version", "1.0"); version != "1.0" && version != "2.0")
+  if (const std::string version = tokenizer.Text("version", "1.0");
+      version != "1.0" && version != "2.0")
     Unsupported("expected the version 1.0 or 2.0, found '%.80s'", version.c_str());
   const Object model = tokenizer.Child("model");
   Within("model", [&] { ReadVocabulary(model); });

@@ -17,7 +17,8 @@ Status ReadAttachment(const tiercel_model* model, const char* name, void* target
   *size = found != nullptr ? found->bytes() : 0;
   if (*size == 0 || *size > capacity) return {};
   TIERCEL_TRY(RequireArgument(target, "target"));
-  if (found->data == nullptr) return found->stored->Read(0, {static_cast<std::byte*>(target), *size});
+  if (found->data == nullptr)
+    return found->stored->Read(0, {static_cast<std::byte*>(target), *size});
   std::memcpy(target, found->data, *size);
   return {};
 }

@@ -21,8 +21,8 @@ auto Unlocked(const Call& call) {
 
 void InitValue(ChatValue* self, tiercel_chat_kind kind, const nb::bytes& key, int64_t integer,
                double real, const nb::bytes& text, std::vector<ChatValue> items) {
-  new (self) ChatValue{
-      kind, std::string(View(key)), integer, real, std::string(View(text)), std::move(items)};
+  new (self) ChatValue{kind, std::string(View(key)),  integer,
+                       real, std::string(View(text)), std::move(items)};
 }
 
 void InitMessage(ChatMessage* self, const nb::bytes& role, const nb::bytes& content,
@@ -94,9 +94,11 @@ nb::bytes Embed(const Embedder& self, const std::vector<nb::bytes>& texts,
   return Floats(Unlocked([&, strings = ToStrings(texts)] { return self.Embed(strings, name); }));
 }
 
-nb::bytes Score(const Reranker& self, const nb::bytes& query, const std::vector<nb::bytes>& passages) {
-  return Floats(Unlocked(
-      [&, view = View(query), strings = ToStrings(passages)] { return self.Score(view, strings); }));
+nb::bytes Score(const Reranker& self, const nb::bytes& query,
+                const std::vector<nb::bytes>& passages) {
+  return Floats(Unlocked([&, view = View(query), strings = ToStrings(passages)] {
+    return self.Score(view, strings);
+  }));
 }
 
 void BindEncoders(nb::module_& module) {

@@ -81,9 +81,9 @@ class Encoder {
             {graph::AdoptBytes(std::vector(value.begin(), value.end())), value.size()});
     }
     const std::vector<uint64_t> checksums = ChecksumWeights();
-    builder_.Finish(schema::CreateModelDirect(builder_, static_cast<uint8_t>(precision_),
-                                              &constants_, &regions, &equal_dims, &strings,
-                                              &metadata, &checksums, attachments.empty() ? nullptr : &attachments));
+    builder_.Finish(schema::CreateModelDirect(
+        builder_, static_cast<uint8_t>(precision_), &constants_, &regions, &equal_dims, &strings,
+        &metadata, &checksums, attachments.empty() ? nullptr : &attachments));
     const auto bytes = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
     encoded_.flatbuffer.assign(bytes.begin(), bytes.end());
     return std::move(encoded_);

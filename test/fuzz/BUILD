@@ -6,6 +6,8 @@ tiercel_library(
     srcs = [
         "running.cc",
         "targets.cc",
+        "tokenizers.cc",
+        "tokenizers.h",
     ],
     hdrs = [
         "running.h",
@@ -14,11 +16,14 @@ tiercel_library(
     deps = [
         "//convert:c_api",
         "//convert/images",
+        "//convert/text",
         "//dnn/core",
         "//lite:c_error",
         "//lite/api",
         "//serialization/format:header",
         "//serialization/huggingface",
+        "//text/tokenizer",
+        "//text/unicode",
         "//tools/cli/io",
         "//tools/serve:protocol",
     ],

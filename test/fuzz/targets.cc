@@ -14,6 +14,7 @@
 #include "serialization/format/header.h"
 #include "serialization/huggingface/importer.h"
 #include "test/fuzz/running.h"
+#include "test/fuzz/tokenizers.h"
 #include "tiercel/tiercel_convert.h"
 #include "tools/cli/io/labels.h"
 #include "tools/serve/kserve.h"
@@ -69,12 +70,6 @@ bool ReadInput(std::string_view file) try {
   return false;
 }
 
-std::string_view TakeLine(std::string_view& text) {
-  const std::string_view line = text.substr(0, text.find('\n'));
-  text.remove_prefix(std::min(text.size(), line.size() + 1));
-  return line;
-}
-
 // A Hugging Face folder: config.json on one line, and then model.safetensors.
 bool ReadFolder(std::string_view file) {
   const std::string_view config = TakeLine(file);
@@ -117,9 +112,14 @@ bool ReadRequest(std::string_view file) {
 }
 
 constexpr Target kTargets[] = {
-    {"tier", Encoding::kFlatBuffer, ReadTier},       {"onnx", Encoding::kProtobuf, ReadSourceModel},
-    {"mge", Encoding::kFlatBuffer, ReadSourceModel}, {"inputs", Encoding::kBytes, ReadInput},
-    {"request", Encoding::kBytes, ReadRequest},      {"huggingface", Encoding::kBytes, ReadFolder},
+    {"tier", Encoding::kFlatBuffer, ReadTier},
+    {"onnx", Encoding::kProtobuf, ReadSourceModel},
+    {"mge", Encoding::kFlatBuffer, ReadSourceModel},
+    {"inputs", Encoding::kBytes, ReadInput},
+    {"request", Encoding::kBytes, ReadRequest},
+    {"huggingface", Encoding::kBytes, ReadFolder},
+    {"tokenizer", Encoding::kBytes, ReadTokenizer},
+    {"tokenizer_tables", Encoding::kFlatBuffer, ReadTokenizerTables},
 };
 
 }  // namespace

@@ -21,19 +21,20 @@ def check_file(path: Path, scratch: Path, count: int) -> None:
         ours = tiercel.Tokenizer(file)
         assert ours.vocabulary_size == max(oracle.get_vocab().values()) + 1
         texts = list(odd_texts(seed, count, added))
-        _check_texts(ours, oracle, texts)
+        _check_texts(ours, oracle, texts, isinstance(spec.model, tokenizers.models.Unigram))
         _check_pairs(ours, oracle, texts[::5])
         _check_decoding(ours, oracle, texts[::3], seed)
 
 
-def _check_texts(ours, oracle, texts):
+def _check_texts(ours, oracle, texts, is_unigram):
     special = {i for i, token in oracle.added_tokens.items() if token.special}
     for text in texts:
         assert ours.encode(text) == oracle.encode(text).ids, ascii(text)
         plain = oracle.encode(text, add_special_tokens=False, encode_special_tokens=True).ids
         found = ours.encode(text, add_special_tokens=False, plain_text=True)
-        # Its model may still spell a special token, which ours never does.
-        if special.isdisjoint(plain):
+        # Its model may still spell a special token, which ours never does. Unigram's "<unk>" can
+        # then vanish into the bytes of an unknown neighbour.
+        if special.isdisjoint(plain) and not (is_unigram and "<unk>" in text):
             assert found == plain, ascii(text)
         assert all("unk" in oracle.id_to_token(i).lower() for i in special & {*found}), ascii(text)
 

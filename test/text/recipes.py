@@ -244,6 +244,8 @@ def _models() -> dict[str, Json]:
         "added tokens": tokenizer(
             bpe(), _FLAGGED, normalizer=part("Lowercase"), pre_tokenizer=_metaspace("first")
         ),
+        "normalized markers": _families()["llama2"]
+        | {"added_tokens": [added("<s>", special=True, normalized=True) | {"id": 1}]},
         "added bytes": bytes_after(extra=_FLAGGED),
     }
 
@@ -262,10 +264,22 @@ def _steps() -> dict[str, Json]:
     # What matches is dropped, so that every difference shows.
     regexes = [r"\w+", r"[^(\s|[.,!?…。])]+", r"\p{Han}|\p{Cyrillic}", r"[\p{L}&&[^a-z]]", r"\b."]
     regexes += [r"[\u3040-\u30ff\x20|~-]", r"^.|.$", r"(?<=\d)\D|\P{Letter}{2}", r"(?i)[s-t]"]
+    regexes += [r"[\w-]", r"[^\W\d]\W"]
     splits |= {regex: _split(regex, "Removed") for regex in regexes}
     return {name: bytes_after(normalizer=step) for name, step in normalizers.items()} | {
         name: bytes_after(step) for name, step in splits.items()
     }
 
 
-RECIPES = _families() | _models() | _steps()
+def _second_version() -> dict[str, Json]:
+    """What no file of the first version is saved as."""
+    regex = {"pattern": r"^.|.$|\d{1,2}+\d|\w\b", "syntax": "fancy_regex"}
+    split = part("Split", pattern={"Regex": regex}, behavior="Removed")
+    made = {"Rust's regexes": tokenizer(byte_bpe(byte_level=True), pre_tokenizer=split)}
+    for scheme in ["first", "never"]:
+        spaces = part("Metaspace", replacement="▁", prepend=scheme, whitespace_match="any_unicode")
+        made[f"any space, {scheme}"] = tokenizer(unigram(), piece_normalizer=spaces)
+    return {name: recipe | {"version": "2.0"} for name, recipe in made.items()}
+
+
+RECIPES = _families() | _models() | _steps() | _second_version()

@@ -19,7 +19,7 @@ def _say(role, content, **fields):
 
 
 _PARAMETERS = {
-    "city": {"type": "string", "description": f"Where, \"as\" in <Köln> {MARK}", "enum": ["a", "b"]},
+    "city": {"type": "string", "description": f'Where, "as" in <Köln> {MARK}', "enum": ["a", "b"]},
     "days": {"type": "array", "description": "When", "items": {"type": "integer"}, "default": [1]},
     "detail": {
         "type": "object",
@@ -30,8 +30,16 @@ _PARAMETERS = {
 _SCHEMA = {"type": "object", "properties": _PARAMETERS, "required": ["city"]}
 _FUNCTION = {"name": "weather", "description": f"It's the forecast. {MARK}", "parameters": _SCHEMA}
 TOOLS = [{"type": "function", "function": _FUNCTION}]
-_ARGUMENTS = {"city": f"Köln\n{MARK}", "days": [1, 2], "detail": {"wind": 1e-5, "x": None, "y": True}}
-_CALL = {"id": "abcdef123", "type": "function", "function": {"name": "weather", "arguments": _ARGUMENTS}}
+_ARGUMENTS = {
+    "city": f"Köln\n{MARK}",
+    "days": [1, 2],
+    "detail": {"wind": 1e-5, "x": None, "y": True},
+}
+_CALL = {
+    "id": "abcdef123",
+    "type": "function",
+    "function": {"name": "weather", "arguments": _ARGUMENTS},
+}
 _ASK = _say("user", f" What's a tiercel? 🦅 {MARK}\n")
 _SYSTEM = _say("system", f"Be brief. {MARK}")
 _RESULT = _say("tool", f'{{"rain": "{MARK}"}}', name="weather", tool_call_id="abcdef123")
@@ -40,11 +48,27 @@ _PARTS = [{"type": "image"}, {"type": "text", "text": f"And this? {MARK}"}]
 CHATS = [
     ([_ASK], {}),
     ([_SYSTEM, _ASK, _say("assistant", "A falcon."), _ASK], {"enable_thinking": False}),
-    ([_ASK, _say("assistant", "<think>\nHm.\n</think>\n\nA falcon.")], {"add_generation_prompt": False}),
-    ([_ASK, _say("assistant", "So.", reasoning_content=MARK, thinking=MARK), _ASK], {"enable_thinking": True}),
+    (
+        [_ASK, _say("assistant", "<think>\nHm.\n</think>\n\nA falcon.")],
+        {"add_generation_prompt": False},
+    ),
+    (
+        [_ASK, _say("assistant", "So.", reasoning_content=MARK, thinking=MARK), _ASK],
+        {"enable_thinking": True},
+    ),
     ([_SYSTEM, _ASK], {"tools": TOOLS, "documents": [{"title": MARK, "text": "b"}]}),
     ([_ASK, _say("assistant", "", tool_calls=[_CALL]), _RESULT], {"tools": TOOLS}),
-    ([_ASK, _say("assistant", None, tool_calls=[_CALL, _CALL]), _RESULT, _RESULT, _say("assistant", "Rain."), _ASK], {"tools": TOOLS}),
+    (
+        [
+            _ASK,
+            _say("assistant", None, tool_calls=[_CALL, _CALL]),
+            _RESULT,
+            _RESULT,
+            _say("assistant", "Rain."),
+            _ASK,
+        ],
+        {"tools": TOOLS},
+    ),
     ([_say("user", _PARTS), _say("assistant", _PARTS[1:]), _say("user", _PARTS[1:])], {}),
     ([_ASK, _ASK, _SYSTEM, _say(MARK, "")], {}),
     ([], {}),

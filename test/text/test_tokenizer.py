@@ -37,7 +37,7 @@ def test_a_stream_holds_back_only_unfinished_characters(make, name):
     pieces = [stream.push(i) for i in tokenizer.encode("a🦅b", add_special_tokens=False)]
     assert [piece for piece in pieces if piece] in (["a", "🦅", "b"], ["a", "🦅b"])
     assert stream.finish() == ""
-    first, *_ = (i for i in tokenizer.encode("🦅") if tokenizer.token_bytes(i) == b"\xf0")
+    first = tokenizer.token_to_id("<0xF0>") or tokenizer.token_to_id(recipes.LETTERS[0xF0])
     assert (stream.push(first), stream.finish()) == ("", "\ufffd")
 
 
@@ -139,10 +139,10 @@ def test_a_converted_folder_carries_its_tokenizer_and_template(make, tmp_path, n
         tiercel.convert(tmp_path, target, precision="fp16")
     for file in tmp_path.glob("*.json"):
         file.unlink()
-    model = tiercel.load(target)
+    model = tiercel.load(target, precision="fp32")
     assert not any("token" in key or "template" in key for key in model.metadata)
     chat = [{"role": "user", "content": SENTENCES[3]}]
-    for source in (target, model, tiercel.load(target.read_bytes())):
+    for source in (target, model, tiercel.load(target.read_bytes(), precision="fp32")):
         assert tiercel.Tokenizer(source).encode_chat(chat) == expected.encode_chat(chat)
 
 
@@ -164,7 +164,9 @@ _DAMAGED = {
     "an id below": _with(["post_processor", "cls", 1], 10**6, "bert"),
     "one character as 'replacement'": _with(["decoder", "replacement"], "", "t5"),
     "Base64": _with(["normalizer"], part("Precompiled", precompiled_charsmap="?")),
-    "precompiled rules": _with(["normalizer"], part("Precompiled", precompiled_charsmap="////AA==")),
+    "precompiled rules": _with(
+        ["normalizer"], part("Precompiled", precompiled_charsmap="////AA==")
+    ),
     "missing closing parenthesis": recipes.split_by("(a"),
 }
 _UNSUPPORTED = {

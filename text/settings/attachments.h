@@ -10,7 +10,8 @@ namespace tiercel::text {
 
 // A copy of one of a model's attachments. It is empty if the model has none of that name.
 struct Attachment {
-  static Result<Attachment> Read(const tiercel_model* model, const char* name, Allocator& allocator);
+  static Result<Attachment> Read(const tiercel_model* model, const char* name,
+                                 Allocator& allocator);
 
   std::string_view text() const { return {reinterpret_cast<const char*>(bytes.data()), size}; }
 

@@ -14,7 +14,7 @@ bool IsWholeWord(std::string_view text, size_t begin, size_t end) {
 
 }  // namespace
 
-Status AddedTokens::Load(const schema::Tables& tables, const Vocabulary& vocabulary,
+Status AddedTokens::Load(const schema::Tables& tables, Vocabulary& vocabulary,
                          std::span<const Step> normalizers, BumpAllocator& pool) {
   tokens_ = tables.added();
   Rewriter rewriter(pool.allocator());
@@ -24,13 +24,15 @@ Status AddedTokens::Load(const schema::Tables& tables, const Vocabulary& vocabul
       const schema::AddedToken& token = *tokens_->Get(i);
       const bool is_both = token.normalized() && token.special();
       has_normalized_specials_ |= is_both;
-      if (token.normalized() != (set == kNormalized) && !(is_both && set == kRawAndSpecial)) continue;
+      if (token.normalized() != (set == kNormalized) && !(is_both && set == kRawAndSpecial))
+        continue;
       std::string_view key = vocabulary.token(token.id());
       if (set == kNormalized) {
         bool is_first = true;
         TIERCEL_ASSIGN(key, rewriter.Normalize(normalizers, key, is_first));
         TIERCEL_ASSIGN(const std::span<char> kept, pool.Copy(std::span(key)));
         key = {kept.data(), kept.size()};
+        TIERCEL_TRY(vocabulary.SetSpelling(token.id(), key, pool));
       }
       TIERCEL_TRY(entries.Append({key, static_cast<int32_t>(i)}));
     }
@@ -46,10 +48,11 @@ Status AddedTokens::Partition(Set set, std::string_view text, const Visitor& vis
   for (size_t at = 0; at < text.size() && !trie.empty();) {
     const size_t begin = at++;
     int32_t index = -1;
-    trie.Prefixes(Trie::kRoot, {&text[begin], text.size() - begin}, [&](size_t size, int32_t found) {
-      at = begin + size;
-      index = found;
-    });
+    trie.Prefixes(Trie::kRoot, {&text[begin], text.size() - begin},
+                  [&](size_t size, int32_t found) {
+                    at = begin + size;
+                    index = found;
+                  });
     if (index < 0) continue;
     const schema::AddedToken& token = *tokens_->Get(index);
     if (token.single_word() && !IsWholeWord(text, begin, at)) continue;

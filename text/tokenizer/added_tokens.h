@@ -24,7 +24,8 @@ class AddedTokens {
     FunctionRef<Status(int32_t id)> token;
   };
 
-  Status Load(const schema::Tables& tables, const Vocabulary& vocabulary,
+  // Sets the spellings of the normalized ones.
+  Status Load(const schema::Tables& tables, Vocabulary& vocabulary,
               std::span<const Step> normalizers, BumpAllocator& pool);
 
   bool has_normalized_specials() const { return has_normalized_specials_; }

@@ -64,9 +64,10 @@ void AppendReplaced(std::string_view text, std::string_view from, std::string_vi
 
 // What BERT does to the spaces before punctuation and contractions.
 void CleanSpaces(TextBuffer& text, TextBuffer& spare) {
-  constexpr std::string_view kRules[][2] = {
-      {" .", "."},   {" ?", "?"},           {" !", "!"},   {" ,", ","},     {" ' ", "'"}, {" n't", "n't"},
-      {" 'm", "'m"}, {" do not", " don't"}, {" 's", "'s"}, {" 've", "'ve"}, {" 're", "'re"}};
+  constexpr std::string_view kRules[][2] = {{" .", "."},     {" ?", "?"},           {" !", "!"},
+                                            {" ,", ","},     {" ' ", "'"},          {" n't", "n't"},
+                                            {" 'm", "'m"},   {" do not", " don't"}, {" 's", "'s"},
+                                            {" 've", "'ve"}, {" 're", "'re"}};
   for (const auto& [from, to] : kRules) {
     if (text.view().find(from) == std::string_view::npos) continue;
     spare.Reset();
@@ -105,12 +106,12 @@ Status DecodeStream::Begin() {
 Result<std::string_view> DecodeStream::Push(int32_t id) {
   TIERCEL_TRY(Begin());
   const Vocabulary& vocabulary = tokenizer_.vocabulary();
-  if (!vocabulary.has(id) || vocabulary.token(id).empty() ||
+  if (!vocabulary.has(id) || vocabulary.spelling(id).empty() ||
       (vocabulary.is_special(id) && !keep_special_tokens_)) {
     return "";
   }
-  limit_ += MaxRewrittenSize(vocabulary.token(id).size());
-  TIERCEL_TRY(Feed(0, vocabulary.token(id)));
+  limit_ += MaxRewrittenSize(vocabulary.spelling(id).size());
+  TIERCEL_TRY(Feed(0, vocabulary.spelling(id)));
   return output_.view();
 }
 
@@ -128,7 +129,7 @@ Result<std::string_view> DecodeStream::Finish() {
 Status DecodeStream::AppendBytes(const Tokenizer& tokenizer, int32_t id, TextBuffer& bytes) {
   const Vocabulary& vocabulary = tokenizer.vocabulary();
   if (!vocabulary.has(id)) return {};
-  const std::string_view token = vocabulary.token(id);
+  const std::string_view token = vocabulary.spelling(id);
   for (const Step& step : tokenizer.decoders()) {
     if (step.kind == StepKind::kLettersToBytes) {
       AppendLettersAsBytes(token, bytes);

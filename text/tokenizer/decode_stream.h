@@ -30,7 +30,7 @@ class DecodeStream {
     TextBuffer held;
     TextBuffer made;
     bool started = false;
-    bool gathers = false;   // It needs the whole text, since an earlier stage joins the tokens.
+    bool gathers = false;    // It needs the whole text, since an earlier stage joins the tokens.
     bool is_joined = false;  // What it is given are parts of one token.
     uint32_t stripped = 0;
   };

@@ -26,10 +26,10 @@ Status Pattern::Compile(PatternKind kind, std::string_view text) {
   if (kind != PatternKind::kRegex) return {};
   int error = 0;
   size_t offset = 0;
-  regex_ = pcre2_compile(Bytes(text), text.size(),
-                         PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C |
-                             PCRE2_ALT_EXTENDED_CLASS,
-                         &error, &offset, nullptr);
+  regex_ = pcre2_compile(
+      Bytes(text), text.size(),
+      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C | PCRE2_ALT_EXTENDED_CLASS,
+      &error, &offset, nullptr);
   if (regex_ == nullptr) return RegexError(StatusCode::kInvalidModel, text, error);
   size_t native_bytes = 0;
   pcre2_jit_compile(regex_, PCRE2_JIT_COMPLETE);

@@ -135,7 +135,8 @@ Status Rewriter::ToNormalForm(StepKind form, std::string_view text, TextBuffer& 
       for (ptrdiff_t i = 0; i < count; ++i) TIERCEL_TRY(characters_.Append(parts[i]));
     } while (is_wide(at));
     TIERCEL_TRY(OrderMarks());
-    const ptrdiff_t count = utf8proc_normalize_utf32(characters_.data(), characters_.size(), options);
+    const ptrdiff_t count =
+        utf8proc_normalize_utf32(characters_.data(), characters_.size(), options);
     for (ptrdiff_t i = 0; i < count; ++i) result.AppendCharacter(characters_[i]);
   }
   return {};

@@ -50,7 +50,9 @@ Status Replace(const Step& step, std::string_view text, MatchScratch& scratch, T
 class Rewriter {
  public:
   explicit Rewriter(Allocator& allocator)
-      : characters_(allocator), marks_(allocator), buffers_{TextBuffer(allocator), TextBuffer(allocator)} {}
+      : characters_(allocator),
+        marks_(allocator),
+        buffers_{TextBuffer(allocator), TextBuffer(allocator)} {}
 
   MatchScratch& scratch() { return scratch_; }
 

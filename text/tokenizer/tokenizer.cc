@@ -153,7 +153,8 @@ class Tokenizer::Workspace {
 
   Status Rewrite(size_t index, std::string_view& text, bool is_first) {
     rewritten_[index].Reset(limit_);
-    TIERCEL_TRY(rewriter_.Apply(tokenizer_.pre_tokenizers_[index], text, is_first, rewritten_[index]));
+    TIERCEL_TRY(
+        rewriter_.Apply(tokenizer_.pre_tokenizers_[index], text, is_first, rewritten_[index]));
     text = rewritten_[index].view();
     return {};
   }

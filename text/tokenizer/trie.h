@@ -20,7 +20,8 @@ class Trie {
   static constexpr Node kRoot = 0;
   static constexpr Node kNowhere = -1;
 
-  // Reorders the entries, and does not need them afterwards. Of equal keys, the greatest value wins.
+  // Reorders the entries, and does not need them afterwards. Of equal keys, the greatest value
+  // wins.
   Status Build(std::span<Entry> entries, BumpAllocator& pool);
 
   bool empty() const { return nodes_.size() <= 2; }

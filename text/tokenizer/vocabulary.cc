@@ -32,9 +32,18 @@ Status Vocabulary::Load(const schema::Tables& tables, BumpAllocator& pool) {
 
 int32_t Vocabulary::Find(std::string_view text) const {
   for (int32_t id = size() - 1; id >= 0 && !text.empty(); --id) {
-    if (token(id) == text) return id;
+    if (token(id) == text || spelling(id) == text) return id;
   }
   return -1;
+}
+
+Status Vocabulary::SetSpelling(int32_t id, std::string_view text, BumpAllocator& pool) {
+  if (text == token(id)) return {};
+  if (spellings_.empty()) {
+    TIERCEL_ASSIGN(spellings_, pool.NewArray<std::string_view>(ends_.size()));
+  }
+  spellings_[id] = text;
+  return {};
 }
 
 int ByteOfToken(std::string_view token) {

@@ -19,19 +19,27 @@ class Vocabulary {
 
   int32_t size() const { return static_cast<int32_t>(ends_.size()); }
   bool has(int32_t id) const { return id >= 0 && id < size(); }
-  // Both need `has`. A token is valid UTF-8.
+  // These need `has`. A token is valid UTF-8.
   std::string_view token(int32_t id) const {
     const uint32_t begin = id == 0 ? 0 : ends_[id - 1];
     return {letters_ + begin, ends_[id] - begin};
   }
+  // As it is decoded: for an added token that is looked for in normalized text, normalized too.
+  std::string_view spelling(int32_t id) const {
+    return spellings_.empty() || spellings_[id].empty() ? token(id) : spellings_[id];
+  }
   bool is_special(int32_t id) const { return special_[id]; }
-  // Or -1. It looks at every token.
+  // By either form, or -1. It looks at every token.
   int32_t Find(std::string_view text) const;
+
+  // Borrows `text`.
+  Status SetSpelling(int32_t id, std::string_view text, BumpAllocator& pool);
 
  private:
   const char* letters_ = nullptr;
   std::span<const uint32_t> ends_;
   std::span<bool> special_;
+  std::span<std::string_view> spellings_;  // Empty if none differs.
 };
 
 // The byte that a token such as "<0x0A>" stands for, or -1.

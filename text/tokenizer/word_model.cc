@@ -46,7 +46,8 @@ Status WordModel::Load(const schema::Tables& tables, const Vocabulary& vocabular
 Status WordModel::IndexTokens(BumpAllocator& pool) {
   // Merging starts from single characters, so it looks up nothing longer.
   const bool merges = tables_->model() == ModelKind::kBpe && !tables_->ignore_merges();
-  const size_t longest = merges ? CountCharacters(prefix_) + 1 + CountCharacters(suffix_) : SIZE_MAX;
+  const size_t longest =
+      merges ? CountCharacters(prefix_) + 1 + CountCharacters(suffix_) : SIZE_MAX;
   std::ranges::fill(byte_tokens_, -1);
   Vector<Trie::Entry> entries(pool.allocator());
   for (int32_t id = 0; id < static_cast<int32_t>(tables_->model_size()); ++id) {
@@ -106,9 +107,8 @@ Status WordModel::AppendCharacters(std::string_view word, bool plain, Vector<int
   for (size_t at = 0; at < word.size();) {
     const size_t begin = at;
     NextCharacter(word, at);
-    const std::string_view parts[] = {begin == 0 ? "" : prefix_,
-                                      {&word[begin], at - begin},
-                                      at < word.size() ? "" : suffix_};
+    const std::string_view parts[] = {
+        begin == 0 ? "" : prefix_, {&word[begin], at - begin}, at < word.size() ? "" : suffix_};
     const int32_t id =
         trie_.Find(parts[2], trie_.Walk(begin == 0 ? Trie::kRoot : after_prefix_, parts[1]));
     if (Allows(id, plain)) {

@@ -41,8 +41,8 @@ class WordModel {
   // Borrows all three.
   Status Load(const schema::Tables& tables, const Vocabulary& vocabulary, BumpAllocator& pool);
 
-  // Appends to `ids`. `word` is valid UTF-8 of under 256 MiB. With `plain`, it is never spelled by a
-  // special token, though the unknown token may stand for a part of it.
+  // Appends to `ids`. `word` is valid UTF-8 of under 256 MiB. With `plain`, it is never spelled by
+  // a special token, though the unknown token may stand for a part of it.
   Status Encode(std::string_view word, bool plain, Scratch& scratch, Vector<int32_t>& ids) const;
 
  private:

@@ -51,7 +51,9 @@ inline bool IsPunctuation(char32_t c) {
   if (c < 0x80) return c > ' ' && c < 0x7f && (c | 0x20) - 'a' >= 26 && c - '0' >= 10;
   return IsBetween(c, UTF8PROC_CATEGORY_PC, UTF8PROC_CATEGORY_PO);
 }
-inline bool IsNumber(char32_t c) { return IsBetween(c, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO); }
+inline bool IsNumber(char32_t c) {
+  return IsBetween(c, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO);
+}
 inline bool IsMark(char32_t c) { return IsBetween(c, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME); }
 inline bool IsWordCharacter(char32_t c) {
   return IsBetween(c, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) ||

@@ -169,6 +169,7 @@ inline Model LoadTestCases(const std::string& path) {
 // A Model to make a Tokenizer of, from a .tier file or what tiercel_convert_tokenizer takes.
 inline Model LoadForTokenizer(const std::string& path) {
   ModelOptions options;
+  options.precision = "fp32";  // Every processor has it, whatever the file prefers.
   options.threads = 1;
   if (convert_detail::IsTierFile(path)) return Model::Load(path, options);
   tiercel_bytes* bytes = nullptr;
