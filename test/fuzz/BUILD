@@ -8,6 +8,8 @@ tiercel_library(
         "targets.cc",
         "templates.cc",
         "templates.h",
+        "tokenizers.cc",
+        "tokenizers.h",
     ],
     hdrs = [
         "running.h",
@@ -16,12 +18,14 @@ tiercel_library(
     deps = [
         "//convert:c_api",
         "//convert/images",
+        "//convert/text",
         "//dnn/core",
         "//lite:c_error",
         "//lite/api",
         "//serialization/format:header",
         "//serialization/huggingface",
         "//text/template",
+        "//text/tokenizer",
         "//text/unicode",
         "//tools/cli/io",
         "//tools/serve:openai_requests",
