@@ -289,7 +289,17 @@ PARTS: dict[str, Callable[[Results], None]] = {
     "models": _models,
     "megengine": _megengine,
 }
-QUICK_PARTS = ["cpp", "python", "text", "clients", "sizes", "compatibility", "rust", "source", "lavapipe"]
+QUICK_PARTS = [
+    "cpp",
+    "python",
+    "text",
+    "clients",
+    "sizes",
+    "compatibility",
+    "rust",
+    "source",
+    "lavapipe",
+]
 
 
 def run_parts(names: list[str]) -> bool:

@@ -126,15 +126,22 @@ struct Family {
   Cases (*make)(Precision precision);
 };
 
-const Family kFamilies[] = {
-    {"map", check::MapCases},           {"opcodes", check::OpcodeCases},
-    {"matmul", check::MatMulCases},     {"blocks", check::BlockMatMulCases},
-    {"conv", check::ConvCases},         {"tiles", TileCases},
-    {"pool", check::PoolCases},         {"attention", check::AttentionCases},
-    {"reduce", check::ReduceCases},     {"softmax", check::SoftmaxCases},
-    {"norm", check::NormCases},         {"group_norm", check::GroupNormCases},
-    {"movement", check::MovementCases}, {"others", OtherCases},
-{"block_gather", check::BlockGatherCases}, {"sequences", check::SequenceCases}};
+const Family kFamilies[] = {{"map", check::MapCases},
+                            {"opcodes", check::OpcodeCases},
+                            {"matmul", check::MatMulCases},
+                            {"blocks", check::BlockMatMulCases},
+                            {"conv", check::ConvCases},
+                            {"tiles", TileCases},
+                            {"pool", check::PoolCases},
+                            {"attention", check::AttentionCases},
+                            {"reduce", check::ReduceCases},
+                            {"softmax", check::SoftmaxCases},
+                            {"norm", check::NormCases},
+                            {"group_norm", check::GroupNormCases},
+                            {"movement", check::MovementCases},
+                            {"others", OtherCases},
+                            {"block_gather", check::BlockGatherCases},
+                            {"sequences", check::SequenceCases}};
 
 bool IsLeftToTheHost(const check::Case& one, const std::string& reason) {
   const bool wide = std::ranges::any_of(one.steps[0].inputs,
@@ -161,7 +168,8 @@ TEST_P(Kernels, MatchTheReference) {
   const Owned<VulkanDevice> device = OpenForTest(host, description.narrow);
   ASSERT_TRUE(device);
   const size_t every = Setting("TIERCEL_CHECK_EVERY", 1);
-  size_t turn = Setting("TIERCEL_CHECK_FIRST", 0) +
+  size_t turn =
+      Setting("TIERCEL_CHECK_FIRST", 0) +
       2 * (std::ranges::find(kDescriptions, description.name, &Description::name) - kDescriptions) +
       (precision == Precision::kFp16);
   Cases cases;
@@ -208,9 +216,9 @@ TEST(Algorithms, EachAcceptsACase) {
                  {"", p, ScanOp(), {Floats({3}), check::List({0})}},
                  {"", p, TopKOp(), {Floats({3}), check::List({1})}},
                  {"", p, GatherOp(), {Floats({3}), Typed(kInt32, {2}).Between(0, 2)}}};
-  for (const auto make :
-       {check::MapCases, check::PoolCases, check::AttentionCases, check::ReduceCases,
-        check::SoftmaxCases, check::NormCases, check::GroupNormCases, check::MovementCases, check::BlockGatherCases}) {
+  for (const auto make : {check::MapCases, check::PoolCases, check::AttentionCases,
+                          check::ReduceCases, check::SoftmaxCases, check::NormCases,
+                          check::GroupNormCases, check::MovementCases, check::BlockGatherCases}) {
     cases.push_back(make(p)[0]);
   }
   for (const check::Case& one : check::SequenceCases(p)) {

@@ -17,7 +17,9 @@ from test.zoo.node_cases import installed_cases, load_cases, run_case
 DEVICE = os.environ.get("TIERCEL_GPU", "cuda")
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.skipif(DEVICE == "cuda" and not tiercel.backend.supports_device("CUDA"), reason="needs a CUDA GPU"),
+    pytest.mark.skipif(
+        DEVICE == "cuda" and not tiercel.backend.supports_device("CUDA"), reason="needs a CUDA GPU"
+    ),
 ]
 
 HERE = Path(__file__).parent

@@ -40,7 +40,9 @@ def cli(*arguments, exit_code=0, **variables):
 def test_networks_run_wholly_on_the_gpu(make, precision):
     source, inputs = make()
     expected = onnxruntime.InferenceSession(source.SerializeToString()).run(None, inputs)
-    session = tiercel.load(source.SerializeToString(), device="vulkan", precision=precision).session()
+    session = tiercel.load(
+        source.SerializeToString(), device="vulkan", precision=precision
+    ).session()
     for _ in range(3):  # A plan is run, then recorded, then replayed.
         found = session.run(inputs).values()
         assert max(map(relative_error, found, expected)) <= TOLERANCES[precision]
@@ -137,7 +139,12 @@ def test_a_bad_setting_is_named():
 def test_the_command_line(tmp_path):
     model, cache = DIGITS / "digits.onnx", {"TIERCEL_VULKAN_CACHE": str(tmp_path / "cache")}
     seven = DIGITS / "samples/seven.png"
-    assert "seven" in cli("run", model, seven, "--labels", DIGITS / "labels.txt", "--top=1", **cache).split()[1:]
+    assert (
+        "seven"
+        in cli("run", model, seven, "--labels", DIGITS / "labels.txt", "--top=1", **cache).split()[
+            1:
+        ]
+    )
     assert list((tmp_path / "cache").iterdir())
     cli("check", model, seven, "--strict", **cache)
     cli("diff", model, seven, "--precision=fp16", **cache)

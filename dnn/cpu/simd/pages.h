@@ -73,7 +73,8 @@ inline void MultiplyPage(const PageProduct& product, int64_t rows, int64_t colum
 
 // Turns a row's scores into weights, and notes their top and total. The vectors from `first` to
 // `end` cover all that the row's tile sees. Each key has a fixed lane, and hidden ones add zeros.
-inline void WeighKeys(const SpanArgs& args, int64_t row, int64_t first, int64_t end, float* scores) {
+inline void WeighKeys(const SpanArgs& args, int64_t row, int64_t first, int64_t end,
+                      float* scores) {
   if (args.soft_cap != 0) {
     FindFloatLoop(Opcode::kTanh)(scores + first, nullptr, nullptr, scores + first, end - first);
     for (int64_t i = first; i < end; i += kLanes) {

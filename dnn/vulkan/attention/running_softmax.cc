@@ -52,9 +52,7 @@ class Attention {
 
  private:
   Variable& Sum(int query, int column) { return sums_[column * layout_.queries + query]; }
-  Value Along(const HeadRows& rows, const Value& element) {
-    return element * s_.Number(rows.step);
-  }
+  Value Along(const HeadRows& rows, const Value& element) { return element * s_.Number(rows.step); }
 
   void StageQueries() {
     const int block = layout_.queries_in_group();
@@ -138,23 +136,24 @@ class Attention {
   void AddValues(const Value& start) {
     const int ways = layout_.lanes / column_lanes_;
     const int unrolled = std::min(own_packs_ == 1 ? 8 : 2, tile_ / ways);
-    For(s_, lane_ / column_lanes_, Min(source_.end - start, tile_), ways * unrolled, [&](Value first) {
-      for (int u = 0; u < unrolled; ++u) {
-        const Value key = first + u * ways;
-        const Pack weights = weights_.Load(team_ * tile_ + key, Type::kFloat);
-        const Value row = source_.ValueRow(start + key);
-        for (int p = 0; p < own_packs_; ++p) {
-          const Value column = Min(OwnPack(p), value_packs_ - 1) * value_run_;
-          const Pack values = v_.tensor.Load(row + Along(v_, column), value_run_);
-          for (int c = 0; c < value_run_; ++c) {
-            for (int i = 0; i < layout_.queries; ++i) {
-              const Variable& sum = Sum(i, p * value_run_ + c);
-              sum.Set(Fma(weights[i], values[c], sum));
+    For(s_, lane_ / column_lanes_, Min(source_.end - start, tile_), ways * unrolled,
+        [&](Value first) {
+          for (int u = 0; u < unrolled; ++u) {
+            const Value key = first + u * ways;
+            const Pack weights = weights_.Load(team_ * tile_ + key, Type::kFloat);
+            const Value row = source_.ValueRow(start + key);
+            for (int p = 0; p < own_packs_; ++p) {
+              const Value column = Min(OwnPack(p), value_packs_ - 1) * value_run_;
+              const Pack values = v_.tensor.Load(row + Along(v_, column), value_run_);
+              for (int c = 0; c < value_run_; ++c) {
+                for (int i = 0; i < layout_.queries; ++i) {
+                  const Variable& sum = Sum(i, p * value_run_ + c);
+                  sum.Set(Fma(weights[i], values[c], sum));
+                }
+              }
             }
           }
-        }
-      }
-    });
+        });
   }
 
   void Finish() {
@@ -169,9 +168,7 @@ class Attention {
         sums = s_.Fold(sums, column_lanes_, layout_.lanes, kAddEach);
         for (Value& sum : sums) sum = Select(Equal(totals[i], 0.0), 0.0, sum / totals[i]);
         If(source_.Exists(query) & (lane_ < column_lanes_) & (OwnPack(p) < value_packs_),
-           [&] {
-             s_.Output().Store(source_.OutputRow(query) + OwnPack(p) * value_run_, sums);
-           });
+           [&] { s_.Output().Store(source_.OutputRow(query) + OwnPack(p) * value_run_, sums); });
       }
     }
   }

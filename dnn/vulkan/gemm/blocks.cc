@@ -63,9 +63,9 @@ Prepared PrepareBlockGather(Problem& problem) {
   Shader shader(problem, 128);
   shader.ForEach(y.elements() / kWidth, 64 * y.elements(), [&](Value item) {
     const Value length = shader.Number(y.shape.back());
-    const CheckedIndex row =
-        ReadIndex(shader, shader.Input(1), shader.OffsetAt(problem.input(1), item * kWidth / length),
-                  problem.input(0).shape[0]);
+    const CheckedIndex row = ReadIndex(shader, shader.Input(1),
+                                       shader.OffsetAt(problem.input(1), item * kWidth / length),
+                                       problem.input(0).shape[0]);
     If(row.fits, [&] {
       const Pack fetched = weights.Fetch(shader, row.position, item * kWidth % length, kWidth);
       shader.Output().Store(item * kWidth, weights.Decode(fetched, kWidth));

@@ -157,7 +157,8 @@ const char* Product::Read(Problem& problem) {
 
 Prepared Product::Finish(Problem& problem, std::initializer_list<Shader*> shaders) const {
   const auto pack = [&] {
-    return b.form == Form::kBlocks ? WeightBlocks(problem).Upload(problem) : PackRows(problem, *this);
+    return b.form == Form::kBlocks ? WeightBlocks(problem).Upload(problem)
+                                   : PackRows(problem, *this);
   };
   const PackWeights packer = pack;
   return MakeKernel(shaders, b.form == Form::kStrided || k == 0 ? nullptr : &packer);

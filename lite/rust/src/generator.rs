@@ -119,7 +119,10 @@ impl Reply {
                 text: String::from_utf8_lossy(text).into_owned(),
                 tokens: sys::slice(raw.tokens, raw.token_count).to_vec(),
                 logprobs: sys::slice(raw.logprobs, scored).to_vec(),
-                top_logprobs: likeliest.chunks(raw.top_logprob_count.max(1)).map(Vec::from).collect(),
+                top_logprobs: likeliest
+                    .chunks(raw.top_logprob_count.max(1))
+                    .map(Vec::from)
+                    .collect(),
                 prompt_logprobs: sys::slice(raw.prompt_logprobs, raw.prompt_logprob_count).to_vec(),
                 prompt_tokens: raw.prompt_tokens,
                 cached_tokens: raw.cached_tokens,
@@ -217,7 +220,9 @@ impl Generator {
                 }
                 Prompt::Tokens(ids) => {
                     let (data, count) = (ids.as_ptr(), ids.len());
-                    text_sys::tiercel_generator_start_tokens(self.raw, data, count, &given, &mut raw)
+                    text_sys::tiercel_generator_start_tokens(
+                        self.raw, data, count, &given, &mut raw,
+                    )
                 }
                 Prompt::Chat(chat) => {
                     let roles = chat.iter().map(|m| c_string(m.0)).collect::<Result<Vec<_>>>()?;
@@ -254,7 +259,8 @@ pub struct Stream<'a> {
 // SAFETY: One thread at a time may read it, whichever that is.
 unsafe impl Send for Stream<'_> {}
 
-type Wait = unsafe extern "C" fn(*mut sys::Opaque, f64, &mut *const text_sys::Reply) -> sys::Fallible;
+type Wait =
+    unsafe extern "C" fn(*mut sys::Opaque, f64, &mut *const text_sys::Reply) -> sys::Fallible;
 
 impl Stream<'_> {
     fn read(&mut self, wait: Wait) -> Result<Reply> {
