@@ -2,7 +2,9 @@
 
     python -m benchmarks.generation smol.tier [--device cuda] [--threads 2] [--text FILE]
         [--requests 256 --lengths 100 1024] [--genai FOLDER] [--gguf FILE]
+    python -m benchmarks.generation llama.tier --write llama-1b [--method int4]
 
+The second form writes a model of a published shape with seeded weights, and needs no download.
 Each engine runs in a process of its own, on the same tokens. A rate is the median of its repeats,
 and no repeat shares a prefix with another. onnxruntime-genai and llama.cpp are measured if their
 models are given, through the packages `onnxruntime_genai` and `llama_cpp`.
@@ -14,6 +16,7 @@ import math
 import multiprocessing
 import random
 import statistics
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -23,6 +26,8 @@ from typing import Any
 import numpy as np
 
 import tiercel
+from test.zoo.llama_folder import TINY
+from test.zoo.tiny_chat import write_decoder
 
 # Continues a prompt greedily for so many tokens. It yields how many it has, first as soon as it has
 # any, and last when it has all.
@@ -32,6 +37,21 @@ Score = Callable[[list[int]], list[float]]
 
 WINDOW = 512
 PERPLEXITY_TOKENS = 20_000
+SIZE_NAMES = [
+    *("vocab_size", "hidden_size", "intermediate_size"),
+    *("num_hidden_layers", "num_attention_heads", "num_key_value_heads"),
+]
+SHAPES = {"llama-1b": [128256, 2048, 8192, 16, 32, 8], "smollm2": [49152, 576, 1536, 30, 9, 3]}
+
+
+def write_seeded(args: argparse.Namespace) -> None:
+    sizes = dict(zip(SIZE_NAMES, SHAPES[args.write], strict=True))
+    with tempfile.TemporaryDirectory() as folder:
+        write_decoder(Path(folder), TINY | sizes | {"max_position_embeddings": 16384})
+        if args.method:
+            tiercel.quantize(folder, args.model, method=args.method)
+        else:
+            tiercel.convert(folder, args.model)
 
 
 def random_prompt(draw: random.Random, length: int) -> list[int]:
@@ -215,7 +235,12 @@ def main() -> None:
     add("--temperature", type=float, default=0, help="of those requests")
     add("--genai", help="the same model as a folder of onnxruntime-genai's")
     add("--gguf", help="the same model for llama.cpp")
+    add("--write", choices=SHAPES, help="write the model, and measure nothing")
+    add("--method", help="quantize what --write writes")
     args = parser.parse_args()
+    if args.write:
+        write_seeded(args)
+        return
 
     text = []
     if args.text:

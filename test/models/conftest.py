@@ -38,6 +38,13 @@ def weights(pytestconfig):
 
 
 @pytest.fixture(scope="session")
+def hub(weights):
+    """For tests that download, which a run with seeded weights must not do."""
+    if weights != "real":
+        pytest.skip("needs published weights")
+
+
+@pytest.fixture(scope="session")
 def runs(request):
     option = request.config.getoption
     runs = ModelRuns(option("folder"), option("device"), option("jobs"))

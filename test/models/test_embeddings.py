@@ -14,6 +14,8 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 import tiercel
 from test.text.odd_text import SENTENCES
 
+pytestmark = pytest.mark.usefixtures("hub")
+
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TEXTS = [*SENTENCES, "", " a falcon ", "A Title [SEP] its abstract", "The hawk dives. " * 150]

@@ -9,6 +9,8 @@ import transformers
 
 import tiercel
 
+pytestmark = pytest.mark.usefixtures("hub")
+
 NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENS = 32
 PASSAGE = "The peregrine falcon dives at over 300 km/h, and nests on cliffs and tall buildings. "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from test.zoo.llama_folder import safetensors
+from test.zoo.llama_folder import safetensors, weights_for
 
 Weights = dict[str, NDArray[np.float32]]
 
@@ -43,6 +43,11 @@ def _write_folder(folder: Path, weights: Weights, **files: object) -> None:
     for name, contents in {"tokenizer": _tokenizer(), **files}.items():
         (folder / f"{name}.json").write_text(json.dumps(contents))
     (folder / "model.safetensors").write_bytes(safetensors(weights))
+
+
+def write_decoder(folder: Path, config: dict[str, Any]) -> None:
+    """A Llama of any size, for timing."""
+    _write_folder(folder, weights_for(config), config=config)
 
 
 def _weights(seed: int) -> Weights:
