@@ -21,6 +21,7 @@ FILE_NAME = "THIRD_PARTY_NOTICES.txt"
 
 _RULE = "=" * 80
 _LICENCE = re.compile(r"(^share/licenses/|^share/doc/.*/README\.ijg$|/NOTICE[^/]*$)")
+_OPENING_COMMENTS = re.compile(r"\s*((/\*.*?\*/\s*)+|(//[^\n]*\n)+)", re.S)
 _NANOBIND = "lib/python3.12/site-packages/nanobind"
 # The folders of @deps that other environments fill (see build_rules/repositories.bzl), each with
 # its environment and a file of its package.
@@ -36,10 +37,11 @@ _LINKED_FOLDERS = {
 }
 _ONNX_SCHEMA = "onnx/onnx-ml.proto"
 _GCC_TERMS = "share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION"
-# Libraries inside another's package, whose only notice there opens one of their headers.
+# Libraries whose only notice, in the package that holds them, opens one of their headers.
 _ROBIN_MAP = "ext/robin_map/include/tsl/robin_map.h"
 _NOTICES_IN_HEADERS = {
     "include/utf8_validity.h": ("utf8_range, a part of Protobuf", "include/utf8_validity.h"),
+    "text/include/pcre2.h": ("pcre2 licence, from its header", "include/pcre2.h"),
     f"nanobind/{_ROBIN_MAP}": ("robin-map, a part of nanobind", f"{_NANOBIND}/{_ROBIN_MAP}"),
 }
 
@@ -93,7 +95,7 @@ def _of_onnx() -> _Notice:
 
 
 def _of_header(title: str, header: Path) -> _Notice:
-    comment = re.match(r"\s*(/\*.*?\*/|(//[^\n]*\n)+)", header.read_text(errors="replace"), re.S)
+    comment = _OPENING_COMMENTS.match(header.read_text(errors="replace"))
     if comment is None:
         raise DevError(f"{header} does not start with a notice")
     return _Notice(title, comment[0].strip())

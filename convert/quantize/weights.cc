@@ -103,7 +103,7 @@ Grids BestGrids(const Strip& strip, float top) {
   Strip::Lanes inverse = {};
   Strip::Lanes least = {};
   for (int64_t n = 0; n < strip.width; ++n) {
-    step[n] = StepFor(high[n] / top - low[n] / top, 1);
+    step[n] = StepFor(high[n] / 2 - low[n] / 2, top / 2);
     inverse[n] = 1 / step[n];
     least[n] = INFINITY;
   }

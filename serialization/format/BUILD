@@ -53,6 +53,7 @@ tiercel_runtime_library(
         "reader.h",
         "weight_section.h",
     ],
+    copts = ["-Os"],  # It runs once for a model.
     visibility = [
         "//build_rules/release:__pkg__",
         "//lite:__subpackages__",

@@ -12,11 +12,13 @@ std::span<const int32_t> DraftFromContext(std::span<const int32_t> tokens) {
   const size_t size = tokens.size();
   size_t longest = 0;
   size_t follows = 0;
-  for (size_t end = size; end-- > kShortestMatch && longest < kSureMatch;) {
+  // Of equal matches the latest is best, unless too few tokens follow it, as in a short cycle.
+  const auto is_short = [&] { return size - follows < kLongestDraft; };
+  for (size_t end = size; end-- > kShortestMatch && (longest < kSureMatch || is_short());) {
     const size_t limit = std::min(end, kSureMatch);
     size_t length = 0;
     while (length < limit && tokens[end - 1 - length] == tokens[size - 1 - length]) ++length;
-    if (length <= longest) continue;
+    if (length < longest || (length == longest && !is_short())) continue;
     longest = length;
     follows = end;
   }

@@ -81,8 +81,8 @@ public final class ApiTest {
         inputs.put(input.name(), tensor);
       }
       same(ElementType.values().length - 1, inputs.size());
-      var respelled =
-          Map.of("YFLOAT", "YFLOAT32", "YDOUBLE", "YFLOAT64", "YFLOAT4E2M1", "YFLOAT4E2M1FN");
+      var respelled = Map.of("YFLOAT", "YFLOAT32", "YDOUBLE", "YFLOAT64", "YFLOAT4E2M1",
+          "YFLOAT4E2M1FN", "YFLOAT8E8M0", "YFLOAT8E8M0FNU");
       session.run(inputs).forEach((name, output) -> {
         same(respelled.getOrDefault(name, name), "Y" + output.type().name().replace("_", ""));
         same(inputs.get("X" + name.substring(1)).buffer(), output.buffer());
