@@ -58,7 +58,10 @@ Prepared PrepareReduce(Problem& problem) {
       [&](const Pack& a, const Pack& b) {
         return encode(Compute(opcode, type, decode(a), decode(b)));
       }));
-  if (kind == ReduceKind::kMean) {
+  if (scales && rows.length() == 0) {
+    // A driver may fold a division of the constant 0 to 0.
+    result = std::numeric_limits<double>::quiet_NaN();
+  } else if (kind == ReduceKind::kMean) {
     const Value count = shader.Number(rows.length()).In(shader, Type::kInt);
     result = Compute(Opcode::kDiv, type, result,
                      scales ? mean.divisor : Apply(spv::OpUConvert, Type::kLong, {count}));
