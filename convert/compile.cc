@@ -79,7 +79,7 @@ Result<format::FileImage> Compile(const char* source, const tiercel_convert_opti
                 .collector = options.on_blocker != nullptr ? &collector : nullptr});
     TIERCEL_TRY(ReportBlockers(collector, options));
     if (!graph.ok()) return std::move(graph).status();
-    if (options.skip_padding != 0) TIERCEL_TRY(SkipPadding(*graph));
+    if (options.skip_padding != 0) TIERCEL_TRY(SkipPadding(*graph, optimizing.disabled_rules));
     std::vector<std::string_view> rewrites;
     if (options.on_rewrite != nullptr) optimizing.trace = &rewrites;
     TIERCEL_TRY(graph::Optimize(*graph, optimizing));

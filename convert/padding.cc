@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -30,7 +31,7 @@ constexpr double kHides = -9000;
 constexpr int64_t kMostRowCounts = 64;
 constexpr int64_t kRowMultiple = 8;
 
-// Whether the node is self-attention under a mask [B, 1, 1, S].
+// Whether the node is attention of S queries under a mask [B, 1, 1, S].
 bool MasksPadding(const Node& node) {
   if (node.As<AttentionOp>() == nullptr || node.input_count() != 4 ||
       !std::ranges::all_of(node.inputs(), &Value::has_rank)) {
@@ -49,6 +50,21 @@ std::unordered_set<const Node*> AncestorsOf(const Value* value, const std::vecto
     for (const Value* input : node->inputs()) found.insert(input->producer());
   }
   return found;
+}
+
+// For each value, the model's inputs whose elements it depends on.
+using Origins = std::unordered_map<const Value*, std::set<const Value*>>;
+
+Origins OriginsIn(const graph::Region& region) {
+  Origins origins;
+  for (const Value* input : region.parameters()) origins[input] = {input};
+  for (const Node* node : region.nodes()) {
+    if (OperandsOf(node->op()).shapes_only) continue;
+    std::set<const Value*> all;
+    for (const Value* x : node->inputs()) all.insert(origins[x].begin(), origins[x].end());
+    for (const Value* y : node->outputs()) origins[y] = all;
+  }
+  return origins;
 }
 
 // Whether the operand is a known list of axes of `x`, all from `first` on.
@@ -70,14 +86,19 @@ bool KeepsTokensApart(const Node& node, int lead) {
   if (const auto* softmax = node.As<SoftmaxOp>()) return softmax->axis >= lead;
   if (const auto* transpose = node.As<TransposeOp>())
     return transpose->permutation[0] == 0 && transpose->permutation[lead - 1] == lead - 1;
+  if (const auto* gather = node.As<GatherOp>()) {
+    return gather->mode == GatherMode::kSlices && gather->axis >= lead &&
+           node.input(1)->is_constant();
+  }
   if (node.As<SliceOp>() != nullptr) return NamesAxesFrom(node.input(3), x, lead);
   return node.As<ReduceOp>() != nullptr && NamesAxesFrom(node.input(1), x, lead);
 }
 
-[[noreturn]] void Refuse(const Node& node) {
-  lowering::Unsupported("node '%s' (%s) looks across positions, so the padding may matter to it",
+[[noreturn]] void Refuse(
+    const Node& node, const char* why = "looks across positions, so the padding may matter to it") {
+  lowering::Unsupported("node '%s' (%s) %s",
                         std::string(node.sources.empty() ? "" : node.sources[0]).c_str(),
-                        NameOf(node.op()));
+                        NameOf(node.op()), why);
 }
 
 // Which tokens are real, and where they go.
@@ -120,6 +141,7 @@ class Packer {
   Packer(graph::Graph& graph, Value* mask)
       : region_(graph.main()),
         order_(region_.nodes()),
+        origins_(OriginsIn(region_)),
         mask_(mask),
         builder_(graph),
         emit_(builder_, std::ssize(order_)),
@@ -210,6 +232,9 @@ class Packer {
   }
 
   Tensor Attend(const Node& node) {
+    // Two sequences may be declared as equally long, but the mask tells only the keys' padding.
+    if (origins_[node.input(0)] != origins_[node.input(1)])
+      Refuse(node, "has queries and keys from different inputs, so their padding may differ");
     lowering::Tensors inputs;
     for (int i = 0; i < 3; ++i) {
       if (IsMixed(node.input(i))) Refuse(node);
@@ -275,6 +300,7 @@ class Packer {
 
   graph::Region& region_;
   std::vector<Node*> order_;  // Of the original nodes.
+  Origins origins_;
   Value* mask_;
   graph::Builder builder_;
   lowering::Emitter emit_;
@@ -286,8 +312,8 @@ class Packer {
 
 }  // namespace
 
-Status SkipPadding(graph::Graph& graph) try {
-  TIERCEL_TRY(graph::Simplify(graph));
+Status SkipPadding(graph::Graph& graph, const std::vector<std::string>& disabled_rules) try {
+  TIERCEL_TRY(graph::Simplify(graph, {.disabled_rules = disabled_rules}));
   for (const Node* node : graph.main().nodes()) {
     if (!MasksPadding(*node)) continue;
     Packer(graph, node->input(3)).Run();

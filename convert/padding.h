@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "dnn/core/status.h"
 #include "graph/ir/graph.h"
 
@@ -12,6 +15,6 @@ namespace tiercel {
 //
 // Takes a graph as it was imported, and leaves it for the optimizer. Fails with kUnsupported if it
 // is no such encoder.
-Status SkipPadding(graph::Graph& graph);
+Status SkipPadding(graph::Graph& graph, const std::vector<std::string>& disabled_rules);
 
 }  // namespace tiercel

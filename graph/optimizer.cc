@@ -133,8 +133,9 @@ Status Optimize(Graph& graph, const OptimizeOptions& options) {
   return Verify(graph);
 }
 
-Status Simplify(Graph& graph) {
-  TIERCEL_TRY(Rewrite(graph, {}, {kSimplify, kLayout, kMerge}));
+Status Simplify(Graph& graph, const OptimizeOptions& options) {
+  TIERCEL_TRY(CheckRuleNames(options));
+  TIERCEL_TRY(Rewrite(graph, options, {kSimplify, kLayout, kMerge}));
   EraseDeadNodes(graph.main());
   return {};
 }

@@ -30,7 +30,7 @@ Status Optimize(Graph& graph, const OptimizeOptions& options = {});
 
 // Rewrites as far as Optimize does before it fuses: each MatMul and Conv has its final weights and
 // no epilogue, and every Map is one instruction. Optimize may follow.
-Status Simplify(Graph& graph);
+Status Simplify(Graph& graph, const OptimizeOptions& options = {});
 
 std::vector<std::string_view> RuleNames();
 

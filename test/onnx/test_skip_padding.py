@@ -77,6 +77,7 @@ TOKENWISE = {
     "reversed": lambda n, x: n("Slice", x, [-1], [-(2**62)], [1], [-1]),
     "flattened": through_a_matrix,
     "halves": swapped_halves,
+    "shuffled": lambda n, x: n("Gather", x, [i * 5 % 32 for i in range(32)], axis=2),
     "positions": lambda n, x: n(
         "Mul", x, n("Slice", n.weights(50, 32), [0], n.sizes(n.size(x, 1)))
     ),
@@ -109,6 +110,11 @@ def test_steps_that_treat_each_token_alone(models, name, shape):
 def test_step_that_reads_the_padding_is_refused(models, name):
     with pytest.raises(tiercel.UnsupportedError, match="looks across positions"):
         models.load(tiny.biased_encoder(MIXING[name], (32, 32)), skip_padding=True)
+
+
+def test_queries_of_another_sequence_are_refused(models):
+    with pytest.raises(tiercel.UnsupportedError, match="from different inputs"):
+        models.load(tiny.cross_attention(), skip_padding=True)
 
 
 def pooled_bert(pool):

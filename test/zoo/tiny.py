@@ -187,6 +187,16 @@ def biased_encoder(
     return n.finish(n.self_attention(x, mask))[0]
 
 
+def cross_attention() -> onnx.ModelProto:
+    """From `queries` to `x`, which is declared as equally long, with `bias` added for each key."""
+    n = _Network()
+    queries, x = (
+        n.input(name, ["batch", "length", _WIDTH], n.floats()) for name in ("queries", "x")
+    )
+    mask = n("Unsqueeze", n.input("bias", ["batch", "length"], n.floats()), [1, 2])
+    return n.finish(n.attend(n.heads(queries), n.heads(x), n.heads(x), mask))[0]
+
+
 def decoder() -> Example:
     """A Llama with grouped keys and values, which takes and gives its KV cache."""
     n = _Network()
