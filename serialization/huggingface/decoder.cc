@@ -49,6 +49,8 @@ class Decoder {
     }
     if (config_.Flag("use_bidirectional_attention"))
       Unsupported("expected a causal model, found 'use_bidirectional_attention'");
+    if (!config_.Flag("is_causal", true))
+      Unsupported("expected a causal model, found that 'is_causal' is false");
     if (config_.Has("layer_types")) layer_types_ = config_.Texts("layer_types");
   }
 

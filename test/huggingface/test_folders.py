@@ -67,6 +67,7 @@ def test_tied_table_is_quantized_once_to_8_bits(folder):
         ({"architectures": ["LlamaForQuestionAnswering"]}, tiercel.UnsupportedError, "Answering"),
         ({"quantization_config": {}}, tiercel.UnsupportedError, "quantization_config"),
         ({"rope_scaling": {"type": "spiral"}}, tiercel.UnsupportedError, "'spiral'"),
+        ({"is_causal": False}, tiercel.UnsupportedError, "'is_causal' is false"),
         ({"hidden_act": "mish"}, tiercel.UnsupportedError, "'hidden_act'.*'mish'"),
         ({"num_hidden_layers": 1}, tiercel.UnsupportedError, "model.layers.1.* has no place"),
         ({"num_hidden_layers": 3}, tiercel.InvalidModelError, "lack.*model.layers.2"),
