@@ -38,14 +38,19 @@ class StackList {
 
 constexpr size_t kMaxCallOutputs = InferredOutputs::capacity();
 
+// How many of its first inputs it multiplies as floats.
+size_t FactorCount(const Op& op) {
+  if (std::holds_alternative<AttentionOp>(op) || std::holds_alternative<PackedAttentionOp>(op))
+    return 3;
+  if (std::holds_alternative<PagedAttentionOp>(op)) return 1;
+  return EpilogueOf(op) != nullptr ? kFirstEpilogueOperand : 0;
+}
+
 // The first operand of an fp32 GEMM that is stored in a narrower type, if any. Algorithms
 // multiply in their operands' type, and would then overflow where the step is marked not to.
 std::optional<size_t> FindNarrowOperand(const Call& call) {
   if (call.precision != Precision::kFp32) return std::nullopt;
-  const size_t operand_count = std::holds_alternative<AttentionOp>(*call.op) ? 3
-                               : EpilogueOf(*call.op) != nullptr             ? kFirstEpilogueOperand
-                                                                             : 0;
-  for (size_t i = 0; i < operand_count; ++i) {
+  for (size_t i = 0, count = FactorCount(*call.op); i < count; ++i) {
     const TensorView& operand = call.inputs[i];
     if (operand.declared_type == DType::kFloat32 && operand.desc.type != operand.declared_type)
       return i;
