@@ -198,6 +198,13 @@ def test_a_map_is_cast_in_the_order_of_its_keys(load, form, expected):
     assert model.run({"x": {3: "2", 1: "1.5"}})["y"].tolist() == [expected]
 
 
+def test_metadata_cannot_pose_as_an_attachment(tmp_path):
+    source = onnx.parser.parse_model(HEADER + "g (float[1] x) => (float[1] y) { y = Neg(x) }")
+    helper.set_model_props(source, {"\0tokenizer": "abc"})
+    onnx.save(source, tmp_path / "m.onnx")
+    assert tiercel.load(tmp_path / "m.onnx").metadata == {"": "abc"}
+
+
 def test_an_initializer_among_the_inputs_is_a_default_unless_frozen(tmp_path):
     source = onnx.parser.parse_model(
         HEADER + "g (float[1] x, float[1] w = {3}) => (float[1] y) { y = Mul(x, w) }"

@@ -9,7 +9,7 @@
 namespace tiercel::format {
 
 // A graph carries its attachments among its metadata, so that every pass keeps them. Their keys
-// begin with this, which no key of a file can.
+// begin with this, which importers keep out of a source's own keys.
 inline constexpr char kAttachmentMark = '\0';
 
 // Has the bytes written to the graph's file under that name.

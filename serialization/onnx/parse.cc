@@ -184,8 +184,10 @@ SourceModel ParseModel(std::span<const std::byte> start, size_t size,
   SortNodes(model.graph);
   model.opsets = ParseOpsets(proto.opset_import());
   model.ir_version = proto.ir_version();
-  for (const auto& entry : proto.metadata_props())
-    model.metadata.emplace_back(entry.key(), entry.value());
+  for (const auto& entry : proto.metadata_props()) {
+    // Callers read a key as a C string, and one that began with a zero would mark an attachment.
+    model.metadata.emplace_back(entry.key().substr(0, entry.key().find('\0')), entry.value());
+  }
   for (auto& function : *proto.mutable_functions()) {
     model.functions[{Domain(function.domain()), function.name(), function.overload()}] =
         parser.ParseFunction(function);
