@@ -190,10 +190,8 @@ def biased_encoder(
 def cross_attention() -> onnx.ModelProto:
     """From `queries` to `x`, which is declared as equally long, with `bias` added for each key."""
     n = _Network()
-    queries, x = (
-        n.input(name, ["batch", "length", _WIDTH], n.floats()) for name in ("queries", "x")
-    )
-    mask = n("Unsqueeze", n.input("bias", ["batch", "length"], n.floats()), [1, 2])
+    queries, x = (n.input(name, [2, 6, _WIDTH], n.floats()) for name in ("queries", "x"))
+    mask = n("Unsqueeze", n.input("bias", [2, 6], n.floats()), [1, 2])
     return n.finish(n.attend(n.heads(queries), n.heads(x), n.heads(x), mask))[0]
 
 
