@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <map>
 #include <new>
 
 #include "convert/quantize/synthetic.h"
@@ -104,7 +103,7 @@ void ForEachOffset(std::span<const int64_t> shape, const int64_t* strides,
 std::vector<std::pair<const char*, OwnedTensor>> SampleRunner::SyntheticInputs(
     unsigned draw) const {
   std::vector<std::pair<const char*, OwnedTensor>> inputs;
-  std::map<std::string, int64_t> named_sizes;
+  NamedSizes named_sizes;
   for (size_t i = 0; const tiercel_value_info* info = tiercel_model_input(model_.get(), i); ++i) {
     const auto type = static_cast<DType>(info->type);
     // A run then says what is missing.
@@ -113,7 +112,7 @@ std::vector<std::pair<const char*, OwnedTensor>> SampleRunner::SyntheticInputs(
     std::vector shape(usual.begin(), usual.end());
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (shape[axis] >= 0) continue;
-      shape[axis] = GuessSize(usual, axis);
+      shape[axis] = GuessSize(usual, axis, info->dim_names[axis]);
       if (const char* name = info->dim_names[axis]; name[0] != '\0') {
         shape[axis] = named_sizes.emplace(name, shape[axis]).first->second;
       }
@@ -127,8 +126,8 @@ std::vector<std::pair<const char*, OwnedTensor>> SampleRunner::SyntheticInputs(
                       : SizeOf(type) == 1  ? kByte
                                            : kInteger;
     int64_t next = 0;
-    for (const double value :
-         SyntheticValues(info->name, kind, shape, tiercel_tensor_element_count(tensor), draw)) {
+    for (const double value : SyntheticValues(
+             info->name, kind, shape, tiercel_tensor_element_count(tensor), named_sizes, draw)) {
       StoreScalar(tiercel_tensor_data(tensor), type, next++, {value, static_cast<int64_t>(value)});
     }
   }

@@ -60,6 +60,26 @@ def test_tied_table_is_quantized_once_to_8_bits(folder):
     assert np.linalg.norm(found - expected) < 0.3 * np.linalg.norm(expected)
 
 
+@pytest.mark.parametrize("method", ["dynamic-int8", "int4"])
+def test_budget_is_held_on_synthetic_packed_rows(folder, method):
+    def quantized(max_error):
+        report = tiercel.quantize(folder, folder / "m.tier", method=method, max_error=max_error)
+        return sum(not step.reason for step in report.steps)
+
+    tight = {"dynamic-int8": 0.01, "int4": 0.08}[method]
+    assert 0 < quantized(tight) < quantized(0.9) == quantized(np.inf)
+
+
+def test_weights_that_are_stored_in_16_bits_include_long_vectors(folder):
+    config = TINY | {"hidden_size": 1088, "num_attention_heads": 34, "num_hidden_layers": 1}
+    weights = weights_for(config)
+    found = logits_of(write(folder, config, weights))
+    # One bit more in each tensor keeps it in float32.
+    wide = {name: np.nextafter(x.astype(np.float32), np.float32(9)) for name, x in weights.items()}
+    expected = logits_of(write(folder, config, wide))
+    assert np.linalg.norm(found - expected) < 1e-3 * np.linalg.norm(expected)
+
+
 @pytest.mark.parametrize(
     ("change", "error", "words"),
     [

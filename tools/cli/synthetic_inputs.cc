@@ -10,7 +10,7 @@
 namespace tiercel::cli {
 namespace {
 
-using Sizes = std::map<std::string, int64_t>;
+using Sizes = quantize::NamedSizes;
 
 Sizes ParseDimensions(const std::vector<TensorInfo>& inputs,
                       const std::vector<std::string>& arguments) {
@@ -48,7 +48,7 @@ void LearnSizes(const TensorInfo& input, const Shape& shape, const Sizes& typed,
 int64_t GuessSize(const TensorInfo& input, size_t axis) {
   Shape usual;
   while (usual.size() < input.dimensions.size()) usual.push_back(input.UsualSize(usual.size()));
-  return quantize::GuessSize(usual, axis);
+  return quantize::GuessSize(usual, axis, input.dimensions[axis].name);
 }
 
 // Adds the options that it would take to size the input to `missing`.
@@ -70,16 +70,16 @@ Shape ShapeFromSizes(const TensorInfo& input, Sizes& sizes, bool guess, std::str
   return shape;
 }
 
-Array MakeUp(const TensorInfo& input, const Shape& shape) {
+Array MakeUp(const TensorInfo& input, const Shape& shape, const Sizes& sizes) {
   using enum quantize::SyntheticKind;
   const ElementType type = input.type;
   const auto kind = type.kind == ElementType::kBool ? kBool
                     : type.IsFloat()                ? kFloat
                     : type.bytes == 1               ? kByte
                                                     : kInteger;
-  return FromDoubles(
-      type, shape,
-      quantize::SyntheticValues(input.name, kind, shape, ByteSize(type, shape) / type.bytes));
+  return FromDoubles(type, shape,
+                     quantize::SyntheticValues(input.name, kind, shape,
+                                               ByteSize(type, shape) / type.bytes, sizes));
 }
 
 }  // namespace
@@ -120,7 +120,8 @@ std::vector<Feed> CompleteInputs(const std::vector<TensorInfo>& inputs, std::vec
                  unsized_inputs);
   }
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (feeds[i].file.empty()) feeds[i] = {inputs[i].name, MakeUp(inputs[i], shapes[i]), "", {}};
+    if (feeds[i].file.empty())
+      feeds[i] = {inputs[i].name, MakeUp(inputs[i], shapes[i], sizes), "", {}};
   }
   return feeds;
 }
