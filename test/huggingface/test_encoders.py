@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -111,6 +113,25 @@ def test_threads_share_one(folder):
     with ThreadPoolExecutor(4) as pool:
         for found, texts in zip(pool.map(embedder.embed, batches), batches, strict=True):
             np.testing.assert_array_equal(found, embedder.embed(texts))
+
+
+def test_a_child_can_embed_though_it_was_forked_during_a_call(folder):
+    script = f"""
+import os, signal, threading, time, tiercel
+embedder = tiercel.Embedder({str(folder)!r}, threads=1)
+expected = embedder.embed(["a"])
+def work():
+    while True:
+        embedder.embed(["a" * 500] * 64)
+threading.Thread(target=work, daemon=True).start()
+for _ in range(5):
+    time.sleep(0.02)
+    if os.fork() == 0:
+        signal.alarm(30)
+        os._exit(int((embedder.embed(["a"]) != expected).any()))
+    assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", script], check=True, timeout=120)
 
 
 def test_bad_arguments_are_refused_and_do_no_harm(folder):

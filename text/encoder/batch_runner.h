@@ -38,6 +38,11 @@ class BatchRunner {
 
   // It reorders `texts`.
   Status Run(std::span<TokenRun> texts, const int32_t* ids, const int32_t* types, Take take);
+  // In a forked child, if another thread was in Run. It leaks what that may have left half changed.
+  void AbandonRun(Allocator& allocator) {
+    new (&integers_) Vector<int64_t>(allocator);
+    result_ = nullptr;
+  }
 
  private:
   enum Role : uint8_t { kIds, kTypes, kPositions, kMask, kOffsets, kRoleCount };

@@ -42,6 +42,17 @@ Result<std::string_view> Prepare(std::string_view prompt, tiercel_text given, bo
 
 }  // namespace
 
+Encoder::Encoder()
+    : runner_(allocator_),
+      fork_guard_(
+          nullptr, [](void* self) { static_cast<Encoder*>(self)->RecoverFromFork(); }, this) {}
+
+// The thread that had its turn is gone.
+void Encoder::RecoverFromFork() {
+  new (&runner_mutex_) Mutex();
+  if (is_running_.exchange(false)) runner_.AbandonRun(allocator_);
+}
+
 Status Encoder::Open(const tiercel_model* model, schema::Task task,
                      const tiercel_encoder_options* given) {
   TIERCEL_TRY(RequireArgument(model, "model"));
@@ -105,7 +116,10 @@ Status Encoder::Run(std::string_view prompt, std::span<const tiercel_text> texts
     if (token_counts != nullptr) token_counts[i] = runs.back().length;
     if (i + 1 < texts.size() && ids.size() < kBatchesAhead * runner_.batch_tokens()) continue;
     const MutexLock lock(runner_mutex_);
-    TIERCEL_TRY(runner_.Run({runs.data(), runs.size()}, ids.data(), types.data(), take));
+    is_running_ = true;
+    Status ran = runner_.Run({runs.data(), runs.size()}, ids.data(), types.data(), take);
+    is_running_ = false;
+    if (!ran.ok()) return ran;
     ids.clear();
     types.clear();
     runs.clear();

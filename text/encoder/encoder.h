@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string_view>
 
+#include "dnn/platform/fork_guard.h"
 #include "dnn/platform/mutex.h"
 #include "text/encoder/batch_runner.h"
 #include "text/text_codec.h"
@@ -12,7 +14,7 @@ namespace tiercel::text {
 // What an embedder and a reranker share: the way from texts to a model's rows. Thread-safe.
 class Encoder {
  public:
-  Encoder() : runner_(allocator_) {}
+  Encoder();
 
   // `task` is kEmbedding or kReranking, and must be the model's.
   Status Open(const tiercel_model* model, schema::Task task,
@@ -32,12 +34,15 @@ class Encoder {
  private:
   Status Tokenize(std::string_view prompt, tiercel_text text, const tiercel_text* second,
                   Vector<int32_t>& ids, Vector<int32_t>& types);
+  void RecoverFromFork();
 
   Allocator allocator_;
   Owned<TextCodec> codec_;
   size_t max_tokens_ = 0;
   Mutex runner_mutex_;
+  std::atomic<bool> is_running_ = false;
   BatchRunner runner_;
+  ForkGuard fork_guard_;
 };
 
 }  // namespace tiercel::text

@@ -146,7 +146,8 @@ TIERCEL_FALLIBLE tiercel_tokenizer_encode_chat(const tiercel_tokenizer* tokenize
 
 /* ---- Embeddings and reranking ---- */
 
-/* Calls of one object take turns on the model. Texts are cut to the model's own limit. */
+/* Calls of one object take turns on the model. Texts are cut to the model's own limit. On the CPU
+ * the object works in a forked child too. */
 typedef struct tiercel_encoder_options {
   size_t struct_size;
   size_t max_tokens;   /* Of a text or a pair, instead of that limit. */
