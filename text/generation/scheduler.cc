@@ -10,6 +10,8 @@ namespace {
 
 // Scoring a prompt needs logits for every row, which take up to a megabyte each.
 constexpr size_t kMaxScoredRows = 64;
+// A step that finds no memory is wasted, so a budget that has shrunk is doubled only this seldom.
+constexpr size_t kStepsBeforeGrowing = 64;
 
 // Where room was reserved beforehand.
 template <class T>
@@ -278,12 +280,15 @@ bool Scheduler::Step() {
     const Status& failure = result.status();
     if (failure.code() == StatusCode::kOutOfMemory && rows_ > 1) {
       step_tokens_ = rows_ / 2;
+      good_steps_ = 0;
     } else if (!is_abandoned()) {
       for (Sequence* sequence : members_)
         End(*sequence, Error(failure.code(), "%s", failure.message()));
     }
     return true;
   }
+  if (++good_steps_ % kStepsBeforeGrowing == 0)
+    step_tokens_ = std::min(2 * step_tokens_, options_.step_tokens);
   const float* logits = *result;
   for (size_t i = 0; i < chunks_.size(); ++i) {
     Result<bool> goes_on = Advance(*members_[i], chunks_[i], logits);

@@ -70,7 +70,8 @@ class Scheduler {
   Sampler sampler_;
   Vector<Sequence*> running_;  // Both have the oldest first.
   Vector<Sequence*> waiting_;
-  size_t step_tokens_;  // Below the option's while memory is short.
+  size_t step_tokens_;     // Below the option's while memory is short.
+  size_t good_steps_ = 0;  // Since it last was.
 
   // The step in hand.
   Vector<Chunk> chunks_;

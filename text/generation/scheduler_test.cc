@@ -280,6 +280,20 @@ TEST(SchedulerTest, AFailureEndsOnlyItsOwnRequest) {
   EXPECT_EQ(unaffordable.end, StatusCode::kOutOfMemory);
 }
 
+TEST(SchedulerTest, StepsGrowAgainOnceThereIsMemory) {
+  std::mt19937 random(0);
+  Rig rig({kVocabulary, {400, kPageSize}, 16, 8, 0});
+  const TokenScore endless[] = {{kEnd, -100}};
+  rig.Add(RandomTokens(random, 16), 1000).sampling.biases = endless;
+  rig.decoder.affordable_rows = 1;
+  for (int step = 0; step < 30; ++step) rig.scheduler.Step();
+  rig.decoder.affordable_rows = SIZE_MAX;
+  for (int step = 0; step < 300; ++step) rig.scheduler.Step();
+  const FakeRequest& later = rig.Add(RandomTokens(random, 15), 1);
+  rig.scheduler.Step();
+  EXPECT_EQ(later.end, StatusCode::kOk);
+}
+
 TEST(SchedulerTest, MemoryIsFlatOverManyRequests) {
   std::mt19937 random(0);
   Rig rig({kVocabulary, {100'000, kPageSize, 16}, 64, 4, 8});
