@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
@@ -76,19 +77,21 @@ class Generation {
     ~State() { tiercel_generation_free(handle); }
 
     Model model;  // It holds the functions of its options.
-    GenerateOptions options;
+    decltype(GenerateOptions::mask) mask;
+    decltype(GenerateOptions::on_progress) on_progress;
+    bool has_logprobs;
     std::exception_ptr thrown = {};
     tiercel_generation* handle = nullptr;
   };
 
   Generation(const Model& model, const GenerateOptions& options)
-      : state_(new State{model, options}) {}
+      : state_(new State{model, options.mask, options.on_progress, options.logprobs.has_value()}) {}
 
   static tiercel_error* Mask(void* context, const int32_t* reply, size_t count, uint8_t* allowed,
                              size_t size) {
     State& state = *static_cast<State*>(context);
     try {
-      state.options.mask({reply, reply + count}, allowed, size);
+      state.mask({reply, reply + count}, allowed, size);
       return nullptr;
     } catch (...) {
       state.thrown = std::current_exception();
@@ -104,7 +107,7 @@ class Generation {
       std::rethrow_exception(std::exchange(state_->thrown, nullptr));
     }
     ThrowIfError(error);
-    const size_t scored = state_->options.logprobs ? part->token_count : 0;
+    const size_t scored = state_->has_logprobs ? part->token_count : 0;
     Reply reply = {{part->text, part->text_size},
                    {part->tokens, part->tokens + part->token_count},
                    {part->logprobs, part->logprobs + scored},
@@ -153,6 +156,11 @@ class Generator {
     const text_detail::CChat c_chat(chat, options.chat);
     return StartWith(options, tiercel_generator_start_chat, c_chat.get());
   }
+  // Without this, {{"user", "Hello"}} would also fit the others, as a pair of iterators.
+  Generation Start(std::initializer_list<ChatMessage> chat,
+                   const GenerateOptions& options = {}) const {
+    return Start(std::vector<ChatMessage>(chat), options);
+  }
 
   // Takes what Start does, and waits for the whole reply.
   template <typename Prompt = std::vector<ChatMessage>>
@@ -196,7 +204,7 @@ class Generator {
     c_options.prompt_logprobs = options.prompt_logprobs;
     if (options.on_progress) {
       c_options.on_progress = [](void* state, int has_ended) {
-        static_cast<Generation::State*>(state)->options.on_progress(has_ended != 0);
+        static_cast<Generation::State*>(state)->on_progress(has_ended != 0);
       };
     }
     ThrowIfError(start(get(), prompt..., &c_options, &generation.state_->handle));
