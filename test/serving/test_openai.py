@@ -200,6 +200,8 @@ def test_reranking(server, folders):
     best = np.argsort(expected)[::-1][:2]
     assert [(r["index"], r["document"]["text"]) for r in results] == [(i, TEXTS[i]) for i in best]
     np.testing.assert_allclose([r["relevance_score"] for r in results], expected[best], atol=1e-5)
+    status, text = server.send("/rerank", {"query": "a" * 2**20, "documents": ["a"] * 65})
+    assert status == 413 and "once for each document" in text
 
 
 @pytest.mark.parametrize(
@@ -213,6 +215,7 @@ def test_reranking(server, folders):
         ({"n": 999}, "'n': expected"),
         ({"logit_bias": {"x": 1}}, "token ids"),
         ({"tools": [{"type": "function"}]}, "'tools' is not supported"),
+        ({"tools": [{}], "tool_choice": {"type": "function"}}, "'tools' is not supported"),
         ({"response_format": {"type": "json_object"}}, "not supported"),
     ],
 )
@@ -254,6 +257,34 @@ def test_a_client_that_leaves_cancels_its_work(folders, streams):
         assert server.send("/v1/completions", {"prompt": "a"})[0] == 200
         assert server.metric("runs_total") < 128 * (CONTEXT - 1) / 2
         assert server.metric("requests_total", more=',status="499"') == 1
+
+
+def test_each_choice_takes_a_place_in_the_queue(folders):
+    with serve(folders / "chat-0.1", "--max-batch=1", "--max-queue=2", "--replicas=1") as server:
+        with contextlib.closing(server.begin("/v1/completions", LENGTHY)):
+            eventually(lambda: 2 < server.metric("queue_size") < LENGTHY["n"])
+            assert server.send("/v1/completions", {"prompt": "a"})[0] == 503
+        eventually(lambda: server.metric("queue_size") == 0)
+        assert server.send("/v1/completions", {"prompt": ["a", "a" * 999], "n": 3})[0] == 400
+        assert server.send("/v1/completions", {"prompt": "a", "n": 3})[0] == 200
+        assert server.metric("queue_size") == 0
+
+
+def test_a_stream_that_falls_silent_ends_with_an_error(tmp_path):
+    config = TinyChat(tmp_path / "chat-0.1").folder / "config.json"
+    config.write_text(
+        json.dumps(json.loads(config.read_text()) | {"max_position_embeddings": 2**19})
+    )
+    with serve(config.parent, "--timeout=2", "--replicas=1") as server:
+        prompts = ["a", "a" * 500_000]  # The second takes minutes to read.
+        stream = server.client.completions.create(
+            model="chat-0.1", prompt=prompts, max_tokens=1, stream=True
+        )
+        assert next(stream).choices[0].finish_reason == "length"
+        with pytest.raises(openai.APIError, match="--timeout"):
+            next(stream)
+        assert server.metric("requests_total", more=',status="504"') == 1
+        eventually(lambda: server.metric("queue_size") == 0)
 
 
 def test_a_stream_outlasts_a_reload_and_a_stop(folders):

@@ -71,7 +71,6 @@ tiercel_library(
     name = "text_service",
     srcs = [
         "openai_answers.cc",
-        "openai_answers.h",
         "served_encoder.cc",
         "served_encoder.h",
         "served_generator.cc",
@@ -80,15 +79,16 @@ tiercel_library(
         "text_service.cc",
     ],
     hdrs = [
+        "openai_answers.h",
         "text_model.h",
         "text_service.h",
     ],
     copts = ["-O1"],
-    implementation_deps = [
+    implementation_deps = ["@deps//:boost"],
+    deps = [
         ":openai_requests",
-        "@deps//:boost",
+        ":served_model",
     ],
-    deps = [":served_model"],
 )
 
 tiercel_library(

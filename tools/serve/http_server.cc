@@ -25,6 +25,7 @@
 
 #include "tools/serve/kserve.h"
 #include "tools/serve/log.h"
+#include "tools/serve/openai_answers.h"
 #include "tools/serve/service.h"
 #include "tools/serve/system.h"
 
@@ -172,13 +173,19 @@ class Connection : public std::enable_shared_from_this<Connection> {
     return std::min(After(options_.client_timeout), RequestDeadline());
   }
 
+  static Response TimedOut() {
+    return ErrorResponse(kGatewayTimeout, "no answer in time (--timeout)");
+  }
+
   void OnTimer() {
     is_timing_ = false;
     if (Clock::now() < deadline_) return SetDeadline(deadline_);
+    if (phase_ == Phase::kStream && body_.empty())
+      return EndStream(openai::CompletionWriter::Abort(TimedOut()));
     if (phase_ != Phase::kBody && phase_ != Phase::kWork) return Close();
     socket_.cancel();  // A pending read must not outlast its buffer.
     Respond(deadline_ == RequestDeadline()
-                ? ErrorResponse(kGatewayTimeout, "no answer in time (--timeout)")
+                ? TimedOut()
                 : ErrorResponse(kRequestTimeout, "the body stopped arriving (--client-timeout)"));
   }
 
@@ -322,6 +329,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (body_.empty()) WriteBacklog();
   }
 
+  void EndStream(const Response& last) {
+    EndRequest(last.status);
+    phase_ = Phase::kWrite;
+    start_ = Clock::now();
+    Stream(last.body, true);
+  }
+
   void WriteBacklog() {
     body_ = std::exchange(backlog_, {});
     unsent_ = {asio::const_buffer(), asio::buffer(body_)};
@@ -336,12 +350,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void OnDone(Response response) {
     NoteModel();
     job_.reset();
-    if (phase_ == Phase::kStream) {
-      EndRequest(response.status);
-      phase_ = Phase::kWrite;
-      start_ = Clock::now();
-      return Stream(response.body, true);
-    }
+    if (phase_ == Phase::kStream) return EndStream(response);
     Respond(service_.Reserve(reserved_, response.body.size()) ? std::move(response) : NoRoom());
   }
 

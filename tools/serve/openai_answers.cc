@@ -24,8 +24,12 @@ void AddItem(std::string& list, std::string_view item) {
 
 std::string Event(const std::string& data) { return "data: " + data + "\n\n"; }
 
-std::string Number(float value) {
+void RequireFinite(float value) {
   if (!std::isfinite(value)) throw Refusal("the model's result is not finite", kInternalError);
+}
+
+std::string Number(float value) {
+  RequireFinite(value);
   return std::format("{}", value);
 }
 
@@ -172,7 +176,8 @@ Response EncodeEmbeddings(const std::string& model, const EncoderRequest& reques
   for (size_t i = 0; i < request.texts.size(); ++i) {
     const std::span<const float> vector = vectors.subspan(i * size, size);
     std::string numbers;
-    for (size_t k = 0; k < size && !request.wants_base64; ++k) AddItem(numbers, Number(vector[k]));
+    for (const float value : vector)
+      request.wants_base64 ? RequireFinite(value) : AddItem(numbers, Number(value));
     AddItem(data,
             std::format(R"({{"object":"embedding","index":{},"embedding":{}}})", i,
                         request.wants_base64 ? '"' + Base64(vector) + '"' : '[' + numbers + ']'));

@@ -180,7 +180,9 @@ CompletionRequest ParseChatRequest(std::string_view body) {
   const Fields fields(parsed, "body");
   CompletionRequest request = ReadCommon(fields);
   request.is_chat = true;
-  if (fields.Text("tool_choice") != "none") fields.RefuseUnless("tools", {json::array()});
+  if (const json::value* choice = fields.Find("tool_choice");
+      choice == nullptr || *choice != "none")
+    fields.RefuseUnless("tools", {json::array()});
   fields.RefuseUnless("functions", {json::array()});
   if (const auto limit = fields.Integer("max_completion_tokens", 0))
     request.options.max_tokens = limit;

@@ -39,6 +39,10 @@ ServedModel::State ServedEncoder::state() const {
 }
 
 void ServedEncoder::Submit(const std::shared_ptr<Job>& job, openai::EncoderRequest request) {
+  if (request.query.size() > options().max_body / request.texts.size()) {
+    throw Refusal("'query' is read once for each document, and that is over --max-body",
+                  kContentTooLarge);
+  }
   const std::lock_guard lock(mutex_);
   if (request.dimensions != 0 && request.dimensions != version_->embedder->dimensions()) {
     throw Refusal("'dimensions': expected the model's, " +

@@ -10,8 +10,16 @@ struct ServedGenerator::Completion {
   Completion(std::shared_ptr<Job> given, openai::CompletionWriter made)
       : job(std::move(given)), writer(std::move(made)) {}
 
+  void SendEvents() {
+    if (events.empty()) return;
+    job->send(std::exchange(events, {}));
+    has_sent = true;
+  }
+
   std::shared_ptr<Job> job;
   openai::CompletionWriter writer;
+  size_t places = 0;   // In the queue: one for each choice that goes on.
+  std::string events;  // That have not been sent.
   bool has_sent = false;
   std::atomic<bool> has_news = true;
   // Each is dropped when it ends. Their callbacks use the members above.
@@ -61,12 +69,15 @@ void ServedGenerator::Wake() {
 }
 
 void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::CompletionRequest request) {
-  Admit();
+  // Each choice has its own copy of the prompt, and waits for its own turn.
+  const size_t places = request.prompts.size() * request.choices_per_prompt;
+  Admit(places);
   try {
     const Version current = version();
     std::list<Completion> one;
     Completion& completion =
         one.emplace_back(job, openai::CompletionWriter(request, name(), current.tokenizer));
+    completion.places = places;
     GenerateOptions& options = request.options;
     options.on_progress = [this, &completion, streams = request.streams](bool has_ended) {
       if (!streams && !has_ended) return;
@@ -84,7 +95,7 @@ void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::Completion
     const std::lock_guard lock(mutex_);
     arrived_.splice(arrived_.end(), one);
   } catch (const std::exception& error) {
-    Finish(*job, Failure(error));
+    Finish(*job, Failure(error), places);
   }
   Wake();
 }
@@ -92,27 +103,25 @@ void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::Completion
 std::optional<Response> ServedGenerator::Poll(Completion& completion) try {
   if (completion.job->is_cancelled) return ErrorResponse(kClientClosed, "cancelled");
   if (!completion.has_news.exchange(false)) return std::nullopt;
-  std::string events;
-  bool goes_on = false;
+  size_t going = 0;
   for (size_t i = 0; i < completion.choices.size(); ++i) {
     std::optional<Generation>& choice = completion.choices[i];
-    // One notice may stand for both a request's last tokens and its failure, which take a read
-    // each.
+    // One notice may stand for both the last tokens and a failure, which take a read each.
     for (int read = 0; read < 2 && choice; ++read) {
       const Reply piece = choice->Next(0);
-      events += completion.writer.Add(i, piece);
+      completion.events += completion.writer.Add(i, piece);
       if (piece.finish_reason != TIERCEL_UNFINISHED) choice.reset();
     }
-    goes_on = goes_on || choice.has_value();
+    if (choice) ++going;
     if (completion.writer.held_bytes() > options().max_buffered)
       throw Refusal("the answer is over --max-buffered", kContentTooLarge);
   }
-  if (!events.empty()) {
-    completion.job->send(std::move(events));
-    completion.has_sent = true;
-  }
-  return goes_on ? std::nullopt : std::optional(completion.writer.Finish());
+  completion.SendEvents();
+  if (going == 0) return completion.writer.Finish();
+  Vacate(std::exchange(completion.places, going) - going);
+  return std::nullopt;
 } catch (const std::exception& error) {
+  completion.SendEvents();
   return completion.has_sent ? openai::CompletionWriter::Abort(Failure(error)) : Failure(error);
 }
 
@@ -128,7 +137,7 @@ void ServedGenerator::Relay() {
     }
     active.remove_if([&](Completion& completion) {
       std::optional<Response> answer = Poll(completion);
-      if (answer) Finish(*completion.job, *std::move(answer));
+      if (answer) Finish(*completion.job, *std::move(answer), completion.places);
       return answer.has_value();
     });
   }

@@ -37,16 +37,16 @@ ServedModel::State TextModel::StateWith(uint64_t runs, uint64_t requests_run,
   return {!has_failed_, held_, runs, requests_run, loads_, model.host_bytes()};
 }
 
-void TextModel::Admit() {
-  if (held_++ < options_.max_queue) return;
-  --held_;
+void TextModel::Admit(size_t places) {
+  if (held_.fetch_add(places) < options_.max_queue) return;
+  Vacate(places);
   throw Refusal("the queue is full: it holds " + std::to_string(options_.max_queue) +
                     " requests (--max-queue)",
                 kUnavailable);
 }
 
-void TextModel::Finish(Job& job, Response response) {
-  --held_;
+void TextModel::Finish(Job& job, Response response, size_t places) {
+  Vacate(places);
   job.send = nullptr;
   std::exchange(job.done, {})(std::move(response));
 }

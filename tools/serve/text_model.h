@@ -34,9 +34,11 @@ class TextModel {
 
   const Options& options() const { return options_; }
   ServedModel::State StateWith(uint64_t runs, uint64_t requests_run, const Model& model) const;
-  // Counts a job until Finish, or throws a Refusal if the queue is full.
-  void Admit();
-  void Finish(Job& job, Response response);
+  // Gives a job its places in the queue, or throws a Refusal if that is full.
+  void Admit(size_t places = 1);
+  void Vacate(size_t places) { held_ -= places; }
+  // Also vacates the job's last places.
+  void Finish(Job& job, Response response, size_t places = 1);
   // An ErrorResponse. A failed device also ends the model's readiness.
   Response Failure(const std::exception& error);
 
