@@ -205,6 +205,27 @@ def run_script(tiny, body):
     return done.stdout.split()
 
 
+def test_memory_is_flat_over_ten_thousand_requests(tiny):
+    halfway, last = run_script(
+        tiny,
+        """
+        import random
+        g, draw = tiercel.Generator(tiercel.load(FOLDER, threads=1)), random.Random(0)
+        for _ in range(2):
+            for _ in range(250):
+                prompts = [list(draw.randbytes(draw.randint(1, 300))) for _ in range(20)]
+                streams = [g.stream(each, max_tokens=draw.randint(1, 40)) for each in prompts]
+                for stream in streams[::3]:
+                    draw.random() < 0.5 and next(stream, None)
+                    stream.close()
+                for stream in streams:
+                    list(stream)
+            print(int(open("/proc/self/statm").read().split()[1]) * os.sysconf("SC_PAGESIZE"))
+        """.replace("FOLDER", repr(str(tiny.folder))),
+    )
+    assert int(last) - int(halfway) < 2**21
+
+
 def test_ctrl_c_cancels_a_request_that_waits(tiny):
     printed = run_script(
         tiny,
@@ -292,6 +313,15 @@ def test_chat_escapes_what_would_control_a_terminal(generator, tiny):
     assert controls & {*text}
     escaped = {ord(c): "".join(f"\\x{byte:02x}" for byte in c.encode()) for c in controls}
     assert piped.stdout.decode() == text.translate(escaped) + "\n"
+
+
+def test_chat_takes_no_text_for_a_models_name(tiny):
+    command = [sys.executable, "-m", "tiercel", "chat", tiny.folder, "--max-tokens=1"]
+    subprocess.run([*command, "-p", "hf:// is what?"], check=True, timeout=120)
+
+
+def test_chat_refuses_a_stop_string_that_could_split_a_character(tiny):
+    assert b"stop: " in chat(tiny, "-p", "a", "--stop", os.fsdecode(b"\xa9")).stderr
 
 
 def test_chat_on_a_terminal_survives_a_message_that_is_too_long(tiny):

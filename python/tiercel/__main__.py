@@ -1,5 +1,6 @@
 """Starts the command line that the package carries, once it has downloaded each hf:// model."""
 
+import itertools
 import os
 import re
 import signal
@@ -8,6 +9,9 @@ from pathlib import Path
 
 from tiercel import _hub
 from tiercel._errors import Error
+
+# What follows one of these is never a model.
+_TEXT_OPTIONS = {"-p", "--prompt", "--system", "--stop"}
 
 
 def _with_folder(argument: str) -> str:
@@ -21,7 +25,10 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:
-        arguments = [_with_folder(argument) for argument in sys.argv[1:]]
+        arguments = [
+            argument if before in _TEXT_OPTIONS else _with_folder(argument)
+            for before, argument in itertools.pairwise(sys.argv)
+        ]
     except Error as error:
         sys.exit(f"tiercel: {error}")
     # Python ignores this signal, and the program would inherit that.

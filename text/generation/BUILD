@@ -42,6 +42,7 @@ tiercel_runtime_library(
         "//lite/model:shared",
         "//text:headers",
         "//text:text_codec",
+        "//text/unicode",
     ],
 )
 

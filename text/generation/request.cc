@@ -6,6 +6,7 @@
 #include "dnn/platform/clock.h"
 #include "lite/c_error.h"
 #include "text/generation/generator.h"
+#include "text/unicode/characters.h"
 
 namespace tiercel::text {
 namespace {
@@ -92,6 +93,7 @@ Status Request::Configure(const tiercel_generate_options& options) {
   if (options.stop_count > 0) TIERCEL_TRY(RequireArgument(options.stop, "stop"));
   for (const char* stop : std::span(options.stop, options.stop_count)) {
     TIERCEL_TRY(RequireArgument(stop, "stop"));
+    TIERCEL_TRY(RequireUtf8(stop).In("stop"));
     TIERCEL_TRY(stops_.Add(stop));
   }
   if (options.mask != nullptr && limit > 0) {
