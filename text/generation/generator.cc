@@ -26,8 +26,8 @@ constexpr Defaults kOnHost = {uint64_t{4} << 30, 4096, 256, 32, 8};
 constexpr Defaults kOnGpu = {uint64_t{8} << 30, SIZE_MAX, 2048, 256, 32};
 
 constexpr size_t kLargestCache = size_t{1} << 28;  // In tokens.
-constexpr size_t kLargestDefaultCache = size_t{1}
-                                        << 20;  // A tiny model's would be all bookkeeping.
+// A tiny model's would be all bookkeeping.
+constexpr size_t kLargestDefaultCache = size_t{1} << 20;
 constexpr int32_t kLargestStep = 1 << 20;
 
 Result<size_t> CountOr(const char* name, int32_t given, size_t absent) {

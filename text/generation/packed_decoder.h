@@ -1,4 +1,4 @@
-// Runs a packed decoder, as docs/decoders.md defines one, and owns its pools of pages.
+// Runs a packed decoder, as docs/huggingface.md defines one, and owns its pools of pages.
 #pragma once
 
 #include <atomic>

@@ -24,8 +24,8 @@ typedef struct tiercel_generation tiercel_generation;
 typedef struct tiercel_generator_options {
   size_t struct_size;
   /* The tokens that the KV cache holds, for all requests together. The default takes 4 GiB on the
-   * CPU and 8 GiB on a GPU, but at most half of what is free, and no more than can be used. The
-   * CPU's is touched only as it fills. */
+   * CPU and 8 GiB on a GPU, but at most half of what can be allocated, and no more than can be
+   * used. The CPU's is touched only as it fills, so a container's limit does not shrink it. */
   size_t cache_tokens;
   /* The most tokens in one run of the model. The default is 256 on the CPU and 2048 on a GPU. */
   int32_t step_tokens;
@@ -139,8 +139,8 @@ typedef struct tiercel_reply {
   const float* logprobs;                   /* One for each token, if asked for. */
   const tiercel_token_score* top_logprobs; /* `top_logprob_count` for each, the likeliest first. */
   size_t top_logprob_count;
-  const float*
-      prompt_logprobs; /* Over all parts, one for each token of the prompt but its first. */
+  /* Over all parts, one for each token of the prompt but its first. */
+  const float* prompt_logprobs;
   size_t prompt_logprob_count;
   size_t prompt_tokens;
   size_t cached_tokens; /* Those of them that did not have to be computed. */
