@@ -137,8 +137,9 @@ void ServedGenerator::Relay() {
     }
     active.remove_if([&](Completion& completion) {
       std::optional<Response> answer = Poll(completion);
-      if (answer) Finish(*completion.job, *std::move(answer), completion.places);
-      return answer.has_value();
+      if (!answer) return false;
+      Finish(*completion.job, *std::move(answer), completion.places);
+      return true;
     });
   }
 }
