@@ -79,7 +79,7 @@ void PrintText(const QuantizeReport& report) {
   for (const tiercel_quantized_step& step : report.steps)
     (step.output_error > 0 ? spared : by_reason[step.reason]).push_back(step);
   const StepList done = std::move(by_reason.extract("").mapped());
-  Print("Wrote {} ({}u bytes) in {:.0f} ms\n", report.target, report.bytes, report.milliseconds);
+  Print("Wrote {} ({} bytes) in {:.0f} ms\n", report.target, report.bytes, report.milliseconds);
   Print("{}: {} of {} heavy steps, with {:.1f}% of their weights", report.method, done.size(),
         report.steps.size(), 100 * WeightsIn(done) / WeightsIn(report.steps));
   if (report.summary.calibration_sample_count != 0)

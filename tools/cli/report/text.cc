@@ -92,7 +92,7 @@ void PrintInputs(const std::vector<InputSummary>& inputs) {
 
 void PrintText(const ConvertReport& report) {
   if (report.repair) PrintRepair(*report.repair);
-  Print("Wrote {} ({}u bytes) in {:.0f} ms\n", report.target, report.bytes, report.milliseconds);
+  Print("Wrote {} ({} bytes) in {:.0f} ms\n", report.target, report.bytes, report.milliseconds);
 }
 
 void PrintText(const RunReport& report, const RunReport* previous) {
