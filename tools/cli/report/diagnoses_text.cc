@@ -24,7 +24,7 @@ void PrintUnplanned(const std::string& reason) {
 void PrintBlocker(const BlockerReport& blocker) {
   Print("\n");
   if (!blocker.op.empty())
-    Print("Node '{}' ({}, version {}d)\n", blocker.node, blocker.op, blocker.version);
+    Print("Node '{}' ({}, version {})\n", blocker.node, blocker.op, blocker.version);
   for (const std::string& input : blocker.inputs) Print("  reads {}\n", input);
   Print("{}{}\n", blocker.op.empty() ? "" : "  ", blocker.reason);
 }

@@ -36,6 +36,7 @@ def test_a_bad_model_is_named(cli, arithmetic, command):
 def test_a_converted_model_runs(cli, arithmetic, arguments, target):
     report = cli.json("convert", arithmetic.name, *arguments)
     assert (report["target"], report["bytes"]) == (target, Path(target).stat().st_size)
+    assert f"({report['bytes']} bytes)" in cli("convert", arithmetic.name, *arguments)
     np.savez("in.npz", a=np.float32([[1, 2, 3]]), b=np.float32([[1, 1, 1]]))
     assert "sum: float32 1x3 [2 3 4]" in cli(
         "run", target, "in.npz", "--verify-weights", "--map-file"
