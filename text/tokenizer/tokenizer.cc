@@ -104,13 +104,32 @@ class Tokenizer::Workspace {
     if (guarded.empty() || !tokenizer_.added_.has_normalized_specials())
       return EncodeRaw(AddedTokens::kRaw, text, allows, !plain_);
     // Normalized text no longer shows what was guarded. So first take out the special tokens that
-    // are allowed, and see whether the rest spells any. If not, the usual way is safe.
+    // are allowed, and see whether the rest spells any. If not, take the usual way, unless that
+    // makes another special token of an allowed one and its neighbours.
     const size_t first = ids_.size();
     has_refused_ = false;
     TIERCEL_TRY(EncodeRaw(AddedTokens::kRawAndSpecial, text, allows, false));
     if (has_refused_) return {};
-    TIERCEL_TRY(ids_.Resize(first));
-    return EncodeRaw(AddedTokens::kRaw, text, allows, true);
+    const size_t second = ids_.size();
+    TIERCEL_TRY(EncodeRaw(AddedTokens::kRaw, text, allows, true));
+    const std::span<int32_t> safe(ids_.data() + first, second - first);
+    const std::span<int32_t> usual(ids_.data() + second, ids_.size() - second);
+    if (!HasSpecialsOf(safe, usual)) return ids_.Resize(second);
+    std::shift_left(ids_.data() + first, ids_.data() + ids_.size(), safe.size());
+    return ids_.Resize(first + usual.size());
+  }
+
+  // In their order. The unknown token does not count.
+  bool HasSpecialsOf(std::span<const int32_t> ids, std::span<const int32_t> others) const {
+    const int32_t unknown = TablesIn(tokenizer_.tables_).unknown();
+    auto at = ids.begin();
+    for (const int32_t id : others) {
+      if (id == unknown || !tokenizer_.vocabulary_.is_special(id)) continue;
+      at = std::find(at, ids.end(), id);
+      if (at == ids.end()) return false;
+      ++at;
+    }
+    return true;
   }
 
   Status EncodeRaw(AddedTokens::Set set, std::string_view text,
