@@ -13,10 +13,6 @@ Status TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text,
   using jinja::Value;
   TIERCEL_TRY(RequireArgument(chat, "chat"));
   TIERCEL_ASSIGN(const tiercel_chat given, ReadOptions(chat));
-  if (given.chat_template == nullptr && !has_chat_template()) {
-    return Error(StatusCode::kInvalidArgument,
-                 "the model has no chat template: give one, or give text instead of messages");
-  }
 
   jinja::Context context(allocator_, platform::LocalTime());
   Value variables = Value::Of(jinja::Kind::kMap);
@@ -29,9 +25,15 @@ Status TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text,
   }
   TIERCEL_TRY(jinja::AddChat(context, given, variables));
 
-  Result<Value> rendered = jinja::Render(
-      context, given.chat_template != nullptr ? given.chat_template : chat_template_.text(),
-      variables);
+  const Value* tools = jinja::Lookup(context, variables, Value::Text("tools"));
+  const bool is_for_tools = tool_template_.size != 0 && tools != nullptr && tools->is_given();
+  const std::string_view own = (is_for_tools ? tool_template_ : chat_template_).text();
+  if (given.chat_template == nullptr && own.empty()) {
+    return Error(StatusCode::kInvalidArgument,
+                 "the model has no chat template: give one, or give text instead of messages");
+  }
+  Result<Value> rendered =
+      jinja::Render(context, given.chat_template != nullptr ? given.chat_template : own, variables);
   if (!rendered.ok()) return std::move(rendered).status().In("the chat template");
   text.Append(rendered->text());
   for (size_t at = 0; at < rendered->size; ++at)

@@ -9,6 +9,7 @@ Result<Owned<TextCodec>> TextCodec::Open(const tiercel_model* model, Allocator& 
   TIERCEL_ASSIGN(codec->tokenizer_,
                  Tokenizer::Create(std::move(tables.bytes), tables.size, allocator));
   TIERCEL_ASSIGN(codec->chat_template_, Attachment::Read(model, "chat_template", allocator));
+  TIERCEL_ASSIGN(codec->tool_template_, Attachment::Read(model, "tool_chat_template", allocator));
   return codec;
 }
 

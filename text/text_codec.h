@@ -16,7 +16,6 @@ class TextCodec {
 
   const Tokenizer& tokenizer() const { return *tokenizer_; }
   const Settings& settings() const { return settings_; }
-  bool has_chat_template() const { return chat_template_.size != 0; }
 
   // `chat` is a caller's, unchecked. `guarded` receives a byte for each of the text's, which is
   // nonzero if that came from the caller and not from the template.
@@ -29,6 +28,7 @@ class TextCodec {
   Settings settings_;
   Owned<Tokenizer> tokenizer_;
   Attachment chat_template_;
+  Attachment tool_template_;  // If there is one, it is for the chats that have tools.
 };
 
 }  // namespace tiercel::text

@@ -17,26 +17,38 @@ namespace fs = std::filesystem;
 constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kTokenizerConfig = "tokenizer_config.json";
 
-// Of several, each with a name, the one for plain chats.
-std::string TemplateIn(const Object& settings) {
+// An empty one is absent.
+struct ChatTemplates {
+  std::string plain;
+  std::string with_tools;
+};
+
+ChatTemplates TemplatesIn(const Object& settings) {
   const Object::Json* given = settings.Find("chat_template");
-  if (given == nullptr || !given->is_array()) return settings.Text("chat_template", "");
+  if (given == nullptr || !given->is_array()) return {settings.Text("chat_template", ""), ""};
+  ChatTemplates found;
   for (const Object& each : settings.Children("chat_template")) {
-    if (each.Text("name") == "default") return each.Text("template");
+    if (each.Text("name") == "default") found.plain = each.Text("template");
+    if (each.Text("name") == "tool_use") found.with_tools = each.Text("template");
   }
-  return "";
+  return found;
 }
 
-std::string ReadChatTemplate(const ReadFile& read, const Object& tokenizer_config) {
-  constexpr const char* kPlain = "chat_template.jinja";
-  constexpr const char* kJson = "chat_template.json";
+std::string ReadTemplateFile(const ReadFile& read, const char* name) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (const std::optional<std::string> text = Within(kPlain, [&] { return read(kPlain); }))
-    return text->substr(text->starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+  const std::string text = Within(name, [&] { return read(name).value_or(""); });
+  return text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+}
+
+ChatTemplates ReadChatTemplates(const ReadFile& read, const Object& tokenizer_config) {
+  ChatTemplates files = {ReadTemplateFile(read, "chat_template.jinja"),
+                         ReadTemplateFile(read, "additional_chat_templates/tool_use.jinja")};
+  if (!files.plain.empty() || !files.with_tools.empty()) return files;
   if (tokenizer_config.Has("chat_template"))
-    return Within(kTokenizerConfig, [&] { return TemplateIn(tokenizer_config); });
+    return Within(kTokenizerConfig, [&] { return TemplatesIn(tokenizer_config); });
+  constexpr const char* kJson = "chat_template.json";
   const Object separate = ReadObject(read, kJson);
-  return Within(kJson, [&] { return TemplateIn(separate); });
+  return Within(kJson, [&] { return TemplatesIn(separate); });
 }
 
 }  // namespace
@@ -45,17 +57,18 @@ Status AttachFiles(const ReadFile& read, graph::Graph& graph) try {
   const std::optional<std::string> text = Within(kTokenizer, [&] { return read(kTokenizer); });
   if (!text) return {};
   const Object tokenizer = Within(kTokenizer, [&] { return Object::Parse(*text); });
-  Object config = ReadObject(read, kTokenizerConfig);
-  // It may name "eos_token" and the like too.
-  if (tokenizer.Has("role_to_token"))
-    config = config.Over(Within(kTokenizer, [&] { return tokenizer.Child("role_to_token"); }));
+  const Object config = ReadObject(read, kTokenizerConfig);
+  const SpecialTokens special = ReadSpecialTokens(read, tokenizer, config);
   TokenList tokens = Within(kTokenizer, [&] { return TokenList(tokenizer); });
   Within(kTokenizerConfig, [&] { tokens.AddMissing(config); });
+  tokens.MarkSpecial(special);
   format::Attach(graph, "tokenizer",
                  Within(kTokenizer, [&] { return WriteTables(tokenizer, tokens); }));
-  format::Attach(graph, "text_settings", WriteSettings(read, config, tokens, graph));
-  if (std::string chat = ReadChatTemplate(read, config); !chat.empty())
-    format::Attach(graph, "chat_template", std::move(chat));
+  format::Attach(graph, "text_settings", WriteSettings(read, config, special, tokens, graph));
+  ChatTemplates chat = ReadChatTemplates(read, config);
+  if (!chat.plain.empty()) format::Attach(graph, "chat_template", std::move(chat.plain));
+  if (!chat.with_tools.empty())
+    format::Attach(graph, "tool_chat_template", std::move(chat.with_tools));
   return {};
 } catch (const lowering::Failure& failure) {
   return Error(failure.code, "%s", failure.message.c_str());

@@ -8,8 +8,9 @@
 #include "graph/ir/graph.h"
 #include "serialization/lowering/watched_files.h"
 
-// Gives a graph the attachments "tokenizer", "text_settings" and "chat_template". A failure names
-// the file within the folder, but leaves naming the folder to the caller.
+// Gives a graph the attachments "tokenizer", "text_settings", "chat_template" and
+// "tool_chat_template". A failure names the file within the folder, but leaves naming the folder to
+// the caller.
 
 namespace tiercel::text {
 

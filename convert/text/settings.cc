@@ -76,17 +76,6 @@ void ReadEndIds(const Object& object, Plan& plan) {
     plan.eos_ids.push_back(static_cast<int32_t>(std::min<int64_t>(id, INT32_MAX)));
 }
 
-// Keeps those that an earlier file gave.
-void ReadSpecialTokens(const Object& object, Plan& plan) {
-  for (const char* name : {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token",
-                           "cls_token", "mask_token"}) {
-    if (const Object::Json* value = object.Find(name)) {
-      plan.special_tokens.emplace(
-          name, value->is_object() ? object.Child(name).Text("content") : object.Text(name));
-    }
-  }
-}
-
 Task TaskOf(const Object& config) {
   if (!config.Has("model_type") || config.Flag("is_encoder_decoder")) return Task::kNone;
   const auto names =
@@ -246,18 +235,17 @@ std::string Write(const Plan& plan) {
 }  // namespace
 
 std::string WriteSettings(const ReadFile& read, const Object& tokenizer_config,
-                          const TokenList& tokens, const graph::Graph& graph) {
+                          const SpecialTokens& special, const TokenList& tokens,
+                          const graph::Graph& graph) {
   Plan plan;
+  plan.special_tokens = special.named;
   WithFile(read, "config.json", [&](const Object& config) { ReadConfig(config, graph, plan); });
   WithFile(read, "generation_config.json",
            [&](const Object& config) { ReadGeneration(config, plan); });
   Within("tokenizer_config.json", [&] {
-    ReadSpecialTokens(tokenizer_config, plan);
     plan.truncate_left = tokenizer_config.Text("truncation_side", "") == "left";
     plan.max_tokens = Limit(tokenizer_config, "model_max_length");
   });
-  WithFile(read, "special_tokens_map.json",
-           [&](const Object& config) { ReadSpecialTokens(config, plan); });
   WithFile(read, "sentence_bert_config.json", [&](const Object& config) {
     if (const int32_t limit = Limit(config, "max_seq_length")) plan.max_tokens = limit;
     plan.lowercase = config.Flag("do_lower_case");

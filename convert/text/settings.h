@@ -8,6 +8,7 @@ namespace tiercel::text {
 
 // The bytes of text/settings/settings.fbs, for the folder that `graph` came from.
 std::string WriteSettings(const ReadFile& read, const Object& tokenizer_config,
-                          const TokenList& tokens, const graph::Graph& graph);
+                          const SpecialTokens& special, const TokenList& tokens,
+                          const graph::Graph& graph);
 
 }  // namespace tiercel::text

@@ -89,7 +89,23 @@ void TokenList::AddMissing(const Object& tokenizer_config) {
     by_id[id] = listed.Child(key);
   }
   for (const auto& [id, token] : by_id) {
-    if (!added_.contains(token.Text("content"))) Add(token);
+    const std::string content = token.Text("content");
+    if (!added_.contains(content)) Add(token);
+    if (token.Flag("special")) MarkSpecial(content);
+  }
+}
+
+void TokenList::MarkSpecial(const std::string& token) {
+  const int32_t id = Find(token);
+  if (id < 0 || token.empty()) return;
+  schema::AddedToken& was = added_[token];
+  was = {id, true, was.normalized(), was.single_word(), was.strip_left(), was.strip_right()};
+}
+
+void TokenList::MarkSpecial(const SpecialTokens& special) {
+  for (const auto& [name, token] : special.named) MarkSpecial(token);
+  for (const std::string& token : special.unnamed) {
+    if (!added_.contains(token)) MarkSpecial(token);
   }
 }
 

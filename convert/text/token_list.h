@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "convert/text/folder.h"
+#include "convert/text/special_tokens.h"
 #include "text/tokenizer/tables_generated.h"
 
 namespace tiercel::text {
@@ -19,6 +20,8 @@ class TokenList {
 
   // Those that only tokenizer_config.json lists, as transformers adds them.
   void AddMissing(const Object& tokenizer_config);
+  // Likewise, but it never makes a new id.
+  void MarkSpecial(const SpecialTokens& special);
 
   // Both give -1 for a token that is not there.
   int32_t FindInModel(std::string_view token) const;
@@ -34,6 +37,7 @@ class TokenList {
   void Place(std::string_view token, int64_t id);
   void ReadVocabulary(const Object& model);
   void Add(const Object& token);
+  void MarkSpecial(const std::string& token);
 
   std::vector<std::string_view> tokens_;
   std::unordered_map<std::string_view, int32_t> model_ids_;

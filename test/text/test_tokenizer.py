@@ -118,6 +118,67 @@ def test_where_the_template_and_its_tokens_come_from(make, tmp_path):
     assert tiercel.Tokenizer(tmp_path).render_chat(chat) == "</s>"
 
 
+def test_a_chat_with_tools_takes_the_template_for_tools(make, tmp_path):
+    def render(tokenizer):
+        return [
+            tokenizer.render_chat([], **given) for given in ({}, {"tools": None}, {"tools": []})
+        ]
+
+    named = [{"name": "tool_use", "template": "b"}, {"name": "default", "template": "a"}]
+    assert render(make(RECIPES["gpt2"], tokenizer_config={"chat_template": named})) == [*"aab"]
+    (tmp_path / "chat_template.jinja").write_text("c")
+    assert render(tiercel.Tokenizer(tmp_path)) == [*"ccc"]
+    (tmp_path / "additional_chat_templates").mkdir()
+    (tmp_path / "additional_chat_templates/tool_use.jinja").write_text("d")
+    assert render(tiercel.Tokenizer(tmp_path)) == [*"ccd"]
+    assert tiercel.Tokenizer(tmp_path).render_chat([], tools=[], chat_template="e") == "e"
+
+
+def test_a_template_sees_every_named_token(make):
+    config = {
+        "chat_template": "{{ image_token }} {{ boi }} {{ eos_token }} {{ add_bos_token }}",
+        "image_token": "<s>",
+        "extra_special_tokens": {"boi": "<unk>"},
+        "eos_token": "<s>",
+        "add_bos_token": True,
+    }
+    files = {"tokenizer_config": config, "special_tokens_map": {"eos_token": "</s>"}}
+    assert make(RECIPES["gpt2"], **files).render_chat([]) == "<s> <unk> </s> "
+    # transformers reads special_tokens_map.json only beside a config from before this member.
+    config["added_tokens_decoder"] = {}
+    assert make(RECIPES["gpt2"], **files).render_chat([]) == "<s> <unk> <s> "
+
+
+@pytest.mark.parametrize(
+    ("token", "config"),
+    [
+        ("<end>", {"eos_token": "<end>"}),
+        ("<end>", {"added_tokens_decoder": {"9": added("<end>", special=True)}}),
+        ("'LL", {"eot_token": "'LL"}),
+        ("'LL", {"additional_special_tokens": ["'LL", "<absent>"]}),
+    ],
+)
+def test_a_token_that_only_the_config_calls_special_cannot_come_from_a_message(make, token, config):
+    recipe = recipes.bytes_after(
+        model=recipes.byte_bpe(ignore_merges=True), extra=(added("<end>"),)
+    )
+    size = make(recipe).vocabulary_size
+    tokenizer = make(recipe, tokenizer_config=config)
+    assert tokenizer.vocabulary_size == size
+    chat = [{"role": "user", "content": token}]
+    ids = tokenizer.encode_chat(chat, chat_template="{{ messages[0].content }}" + token)
+    assert ids.index(tokenizer.token_to_id(token)) == len(ids) - 1
+    assert tokenizer.decode(ids) == token
+
+
+def test_a_message_cannot_lengthen_a_normalized_special_token(make):
+    extra = tuple(added(token, special=True, normalized=True) for token in ["<a>", "<a>x"])
+    tokenizer = make(recipes.bytes_after(extra=extra, normalizer=part("Lowercase")))
+    chat = [{"role": "user", "content": "X"}]
+    ids = tokenizer.encode_chat(chat, chat_template="<a>{{ messages[0].content }}")
+    assert [tokenizer.id_to_token(i) for i in ids] == ["<a>", "x"]
+
+
 def test_a_file_with_a_byte_order_mark_and_crlf(make, tmp_path):
     path = tmp_path / "saved.json"
     path.write_text(json.dumps(RECIPES["bert"], indent=1), encoding="utf-8-sig", newline="\r\n")
