@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "text/settings/attachments.h"
+#include "text/tokenizer/old_categories.h"
 #include "text/tokenizer/vocabulary.h"
 #include "text/unicode/characters.h"
 
@@ -39,8 +40,7 @@ bool IsIdeograph(char32_t c) {
 bool IsUnprintable(char32_t c) { return c < ' ' || c > '~'; }
 
 void CleanAsBert(char32_t c, TextBuffer& result) {
-  const bool is_control = c != '\t' && c != '\n' && c != '\r' &&
-                          IsBetween(c, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO);
+  const bool is_control = c != '\t' && c != '\n' && c != '\r' && IsOldControl(c);
   if (!is_control && c != 0xfffd) result.AppendCharacter(IsSpace(c) ? ' ' : c);
 }
 
@@ -165,10 +165,10 @@ Status Rewriter::Apply(const Step& step, std::string_view text, bool is_first, T
       result.Append(text.substr(0, SkipSpacesBack(text, text.size())));
       break;
     case StepKind::kDropMarks:
-      change([](char32_t c) { return c >= 0x80 && IsMark(c); }, drop);
+      change([](char32_t c) { return c >= 0x80 && IsOldMark(c); }, drop);
       break;
     case StepKind::kDropNonspacingMarks:
-      change([](char32_t c) { return c >= 0x80 && CategoryOf(c) == UTF8PROC_CATEGORY_MN; }, drop);
+      change([](char32_t c) { return c >= 0x80 && IsOldNonspacingMark(c); }, drop);
       break;
     case StepKind::kCleanBert:
       change(unprintable, [&](char32_t c) { CleanAsBert(c, result); });

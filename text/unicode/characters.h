@@ -54,7 +54,6 @@ inline bool IsPunctuation(char32_t c) {
 inline bool IsNumber(char32_t c) {
   return IsBetween(c, UTF8PROC_CATEGORY_ND, UTF8PROC_CATEGORY_NO);
 }
-inline bool IsMark(char32_t c) { return IsBetween(c, UTF8PROC_CATEGORY_MN, UTF8PROC_CATEGORY_ME); }
 inline bool IsWordCharacter(char32_t c) {
   return IsBetween(c, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_NL) ||
          CategoryOf(c) == UTF8PROC_CATEGORY_PC || c == 0x200c || c == 0x200d;
