@@ -100,6 +100,8 @@ def test_special_tokens_come_only_from_the_template(chat_tokenizer, template, me
         "{{ strftime_now('%Y%% %b %-m') }}",
         "{{ " + " + ".join(["t"] * 150) + " }}",
         "{% if not t %}" + "{% elif not t %}" * 400 + "{% else %}last{% endif %}",
+        "{% macro f(a=b, b=1, c=b) %}{{ a }},{{ c }};{% endmacro %}{{ f(b=2) }}{{ f() }}{{ kwargs }}",
+        "{{ words.copy() }}{{ d.copy() == d }}{{ d.copy() is sameas d }}{{ ().copy is defined }}",
         "{% if false %}{{ t|wordwrap }}{% endif %}",
     ],
     ids=lambda template: template[:40],
@@ -118,6 +120,17 @@ def test_characters_of_many_scripts_are_treated_as_in_python(render, expression)
     template = f"{{{{ {expression} }}}}"
     for text in [*SENTENCES, letters, "AΣ Σ AΣ.A AΣ' ﬃ"]:
         assert render(template, t=text) == jinja_oracle.render(template, [], t=text)
+
+
+@pytest.mark.parametrize("method", ["find", "rfind", "count", "startswith", "endswith"])
+def test_a_search_takes_a_start_and_an_end(render, method):
+    template = (
+        "{% for part in ['', 'é', 'éa'] %}{% for start in bounds %}{% for end in bounds %}"
+        f"{{{{ 'éaéab'.{method}(part, start, end) }}}} "
+        "{% endfor %}{% endfor %}{% endfor %}"
+    )
+    bounds = [None, -(2**63), *range(-6, 7), 2**63 - 1]
+    assert render(template, bounds=bounds) == jinja_oracle.render(template, [], bounds=bounds)
 
 
 def test_floats_are_written_as_in_python(render):
@@ -157,6 +170,7 @@ def test_a_failure_says_where_and_why(render, template, words):
         ("{{ t|wordwrap }}", "the filter 'wordwrap'"),
         ("{{ t is upper }}", "the test 'upper'"),
         ("{{ t.zfill(3) }}", "the method 'zfill'"),
+        ("{% macro f() %}{{ varargs }}{% endmacro %}{{ f() }}", "a macro's 'varargs'"),
         ("{{ '%5d' % 1 }}", "a format other than"),
         ("{{ 2 ** 64 }}", "an integer of more than 64 bits"),
         ("{{ d.items }}", "printing 'a method'"),

@@ -206,6 +206,8 @@ class Interpreter {
     for (const Scope* scope = scope_; scope != nullptr && context_.Step(); scope = scope->outer) {
       if (const Value* found = scope->Find(context_, name)) return *found;
     }
+    if (in_macro_ && (name == "varargs" || name == "kwargs"))
+      return context_.Unsupported("a macro's", name);
     if (const Value* found = Lookup(context_, variables_, Value::Text(name))) return *found;
     const Builtin* function = FindFunction(name);
     return function != nullptr ? Value{.kind = Kind::kFunction, .function = function}
@@ -340,35 +342,46 @@ class Interpreter {
     return result;
   }
 
+  const Value* ArgumentFor(const Node& parameter, size_t place, Arguments arguments) {
+    for (size_t i = 0; i < arguments.size() && context_.ok(); ++i) {
+      if (arguments[i].Fills(context_, i, parameter.name, place)) return &arguments[i].value;
+    }
+    return nullptr;
+  }
+
   Value CallMacro(const Value& callee, Arguments arguments) {
     const Node& macro = *callee.macro;
     const Entered call(*this, callee.scope);
     size_t index = 0;
     size_t used = 0;
     for (const Node* parameter = macro.list; parameter != nullptr; parameter = parameter->next) {
-      const Value* given = nullptr;
-      for (size_t i = 0; i < arguments.size() && context_.ok(); ++i) {
-        if (arguments[i].Fills(context_, i, parameter->name, index)) given = &arguments[i].value;
-      }
-      ++index;
+      const Value* given = ArgumentFor(*parameter, index++, arguments);
       used += given != nullptr ? 1 : 0;
       scope_->Set(context_, parameter->name,
-                  given != nullptr                ? *given
-                  : parameter->subject != nullptr ? Evaluate(*parameter->subject)
-                                                  : Value::Undefined(parameter->name));
+                  given != nullptr ? *given : Value::Undefined(parameter->name));
     }
     if (used != arguments.size()) {
       return context_.Fail("the arguments do not fit the macro '%.*s'", Quoted(macro.name),
                            macro.name.data());
     }
+    // A default may use any other parameter.
+    index = 0;
+    for (const Node* parameter = macro.list; parameter != nullptr; parameter = parameter->next) {
+      if (ArgumentFor(*parameter, index++, arguments) == nullptr && parameter->subject != nullptr)
+        scope_->Set(context_, parameter->name, Evaluate(*parameter->subject));
+    }
+    const bool outer = std::exchange(in_macro_, true);
     Flow flow = Flow::kNext;
-    return Capture(macro.body, flow);
+    const Value text = Capture(macro.body, flow);
+    in_macro_ = outer;
+    return text;
   }
 
   Context& context_;
   Value variables_;
   Argument* arguments_;
   size_t argument_count_ = 0;
+  bool in_macro_ = false;
   Value out_ = Value::Text();
   Value captured_;  // What a block's filters start from.
   Scope* scope_ = nullptr;

@@ -1,6 +1,7 @@
 // The methods of Python's strings, maps and lists.
 
 #include <algorithm>
+#include <optional>
 
 #include "text/template/builtins.h"
 #include "text/template/operators.h"
@@ -25,42 +26,70 @@ Value InCase(const Call& call) {
   return ChangeCase(call.context, call.self, kCase);
 }
 
+// The part of a text that a search's second and third arguments leave.
+struct Window {
+  Value text;
+  int64_t start;  // In characters.
+};
+
+// None if it starts after its end, where not even an empty text is found.
+std::optional<Window> WindowOf(const Call& call) {
+  if (!call[1].is_given() && !call[2].is_given()) return Window{call.self, 0};
+  const int64_t length = Length(call.context, call.self).integer;
+  const auto resolve = [&](int64_t at) { return at < 0 ? std::max<int64_t>(at + length, 0) : at; };
+  const int64_t start = resolve(call.Integer(1, 0));
+  const int64_t end = std::min(resolve(call.Integer(2, length)), length);
+  if (start > end) return std::nullopt;
+  return Window{Slice(call.context, call.self, Value::Integer(start), Value::Integer(end), {}),
+                start};
+}
+
 template <Side kSide>
-bool HasAffix(const Call& call, const Value& affix) {
-  if (!call.context.Require(affix, Kind::kText) || !call.context.Scan(affix.size)) return false;
-  return kSide == kLeft ? call.self.text().starts_with(affix.text())
-                        : call.self.text().ends_with(affix.text());
+bool HasAffix(Context& context, const Value& text, const Value& affix) {
+  if (!context.Require(affix, Kind::kText) || !context.Scan(affix.size)) return false;
+  return kSide == kLeft ? text.text().starts_with(affix.text())
+                        : text.text().ends_with(affix.text());
 }
 
 template <Side kSide>
 Value HasAnyAffix(const Call& call) {
-  if (!call[0].is(Kind::kTuple)) return Value::Bool(HasAffix<kSide>(call, call[0]));
+  const std::optional<Window> window = WindowOf(call);
+  if (!window) return Value::Bool(false);
+  const auto has = [&](const Value& affix) {
+    return HasAffix<kSide>(call.context, window->text, affix);
+  };
+  if (!call[0].is(Kind::kTuple)) return Value::Bool(has(call[0]));
   for (size_t i = 0; i < call[0].size && call.context.ok(); ++i) {
-    if (HasAffix<kSide>(call, call[0][i])) return Value::Bool(true);
+    if (has(call[0][i])) return Value::Bool(true);
   }
   return Value::Bool(false);
 }
 
 template <Side kSide>
 Value RemoveAffix(const Call& call) {
-  const size_t size = HasAffix<kSide>(call, call[0]) ? call[0].size : 0;
+  const size_t size = HasAffix<kSide>(call.context, call.self, call[0]) ? call[0].size : 0;
   return kSide == kLeft ? call.self.Part(size, call.self.size)
                         : call.self.Part(0, call.self.size - size);
 }
 
 template <Side kSide>
 Value FindFrom(const Call& call) {
-  const std::string_view text = call.self.text();
   const std::string_view part = call.Text(0).text();
+  const std::optional<Window> window = WindowOf(call);
+  if (!window) return Value::Integer(-1);
+  const std::string_view text = window->text.text();
   const size_t at =
       kSide == kLeft ? Find(call.context, text, part) : FindLast(call.context, text, part);
-  return at == std::string_view::npos ? Value::Integer(-1)
-                                      : Length(call.context, call.self.Part(0, at));
+  if (at == std::string_view::npos) return Value::Integer(-1);
+  return Value::Integer(window->start + Length(call.context, window->text.Part(0, at)).integer);
 }
 
 Value CountParts(const Call& call) {
-  if (call.Text(0).size == 0) return Value::Integer(Length(call.context, call.self).integer + 1);
-  return Value::Integer(int64_t{Split(call.context, call.self, call[0], -1, kLeft).size} - 1);
+  const Value part = call.Text(0);
+  const std::optional<Window> window = WindowOf(call);
+  if (!window) return Value::Integer(0);
+  if (part.size == 0) return Value::Integer(Length(call.context, window->text).integer + 1);
+  return Value::Integer(int64_t{Split(call.context, window->text, part, -1, kLeft).size} - 1);
 }
 
 constexpr Builtin kTextMethods[] = {
@@ -71,13 +100,13 @@ constexpr Builtin kTextMethods[] = {
     {"rsplit", "sep? maxsplit?", SplitFrom<kRight>},
     {"splitlines", "keepends?",
      [](const Call& c) { return SplitLines(c.context, c.self, c[0].truth()); }},
-    {"startswith", "prefix", HasAnyAffix<kLeft>},
-    {"endswith", "suffix", HasAnyAffix<kRight>},
+    {"startswith", "prefix start? end?", HasAnyAffix<kLeft>},
+    {"endswith", "suffix start? end?", HasAnyAffix<kRight>},
     {"removeprefix", "prefix", RemoveAffix<kLeft>},
     {"removesuffix", "suffix", RemoveAffix<kRight>},
-    {"find", "sub", FindFrom<kLeft>},
-    {"rfind", "sub", FindFrom<kRight>},
-    {"count", "sub", CountParts},
+    {"find", "sub start? end?", FindFrom<kLeft>},
+    {"rfind", "sub start? end?", FindFrom<kRight>},
+    {"count", "sub start? end?", CountParts},
     {"replace", "old new count?",
      [](const Call& c) {
        return Replace(c.context, c.self, c.Text(0), c.Text(1), c.Integer(2, -1));
@@ -102,12 +131,20 @@ Value Get(const Call& call) {
   return found != nullptr ? *found : call.Or(1, Value::None());
 }
 
+// Nothing can change either, but `sameas` tells them apart.
+Value Copy(const Call& call) {
+  Value copy = Value::Of(call.self.kind);
+  for (size_t i = 0; i < call.self.size && call.context.ok(); ++i)
+    call.context.Push(copy, call.self[i]);
+  return call.context.ok() ? copy : call.self;
+}
+
 constexpr Builtin kMapMethods[] = {
     {"get", "key default?", Get},
     {"items", "", [](const Call& c) { return MapPairs(c.context, c.self).As(Kind::kView); }},
     {"keys", "", [](const Call& c) { return MapColumn(c.context, c.self, 0).As(Kind::kView); }},
     {"values", "", [](const Call& c) { return MapColumn(c.context, c.self, 1).As(Kind::kView); }},
-    {"copy", "", [](const Call& c) { return c.self; }},
+    {"copy", "", Copy},
 };
 
 Value IndexOf(const Call& call) {
@@ -125,12 +162,15 @@ Value CountItems(const Call& call) {
   return Value::Integer(count);
 }
 
-constexpr Builtin kArrayMethods[] = {{"index", "value", IndexOf}, {"count", "value", CountItems}};
+// Tuples and ranges have the first two.
+constexpr Builtin kListMethods[] = {
+    {"index", "value", IndexOf}, {"count", "value", CountItems}, {"copy", "", Copy}};
 
 std::span<const Builtin> MethodsOf(const Value& self) {
   if (self.is(Kind::kText)) return kTextMethods;
   if (self.is(Kind::kMap)) return kMapMethods;
-  if (self.is_array()) return kArrayMethods;
+  if (self.is(Kind::kList)) return kListMethods;
+  if (self.is_array()) return std::span(kListMethods).first(2);
   return {};
 }
 
