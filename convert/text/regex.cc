@@ -145,6 +145,7 @@ class Translator {
       made_ += "\\{";
       return;
     }
+    if (rest_.starts_with("{,}")) Refuse("{,}");
     const bool is_exact = rest_.substr(0, end).find(',') == std::string_view::npos;
     const std::string_view next = rest_.substr(end + 1, 1);
     if (!is_rust_ && (next == "+" || (next == "?" && is_exact))) Refuse(rest_.substr(0, end + 2));

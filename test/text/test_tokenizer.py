@@ -238,6 +238,7 @@ _UNSUPPORTED = {
     "two tokens have the id 5": _with(["model", "vocab", "a"], 5),
     "at most 32 steps": _with(["normalizer"], part("Sequence", normalizers=[part("NFC")] * 33)),
     "'{1,3}+' in a regex": recipes.split_by(r"\d{1,3}+"),
+    "'{,}' in a regex": recipes.split_by("a{,}"),
     r"'\h' in a regex": recipes.split_by(r"\h"),
     "'(?m' in a regex": recipes.split_by("(?m)."),
 }
