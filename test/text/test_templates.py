@@ -118,7 +118,7 @@ def test_characters_of_many_scripts_are_treated_as_in_python(render, expression)
     # Python 3.11 has Unicode 14, and this letter got its capital in 16.
     letters = " ".join(common).replace("\u019b", "")
     template = f"{{{{ {expression} }}}}"
-    for text in [*SENTENCES, letters, "AΣ Σ AΣ.A AΣ' ﬃ"]:
+    for text in [*SENTENCES, letters, "AΣ Σ AΣ.A AΣ' AAΣ A.Σ ﬃ"]:
         assert render(template, t=text) == jinja_oracle.render(template, [], t=text)
 
 

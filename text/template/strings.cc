@@ -231,6 +231,7 @@ Value Join(Context& context, const Value& separator, const Value& items) {
 Value ChangeCase(Context& context, const Value& text, Case to) {
   Value result = Value::Text();
   bool starts_word = true;
+  size_t lowered_from = 0;  // The filter lowers the rest of each word as a text of its own.
   for (size_t at = 0; at < text.size && context.ok();) {
     const size_t begin = at;
     char32_t c = NextCharacter(text.text(), at);
@@ -240,12 +241,16 @@ Value ChangeCase(Context& context, const Value& text, Case to) {
       letter_case = starts_word ? first : Case::kLower;
     }
     if (to == Case::kTitleWords) {
+      if (starts_word) lowered_from = at;
       starts_word = IsBlank(c) || std::u32string_view(U"-({[<").find(c) != kNowhere;
     } else {
       starts_word = to == Case::kTitle && !IsCased(c);
     }
     // A sigma has another small form at the end of a word.
-    if (c == 0x3a3 && letter_case == Case::kLower && EndsWord(text.text(), begin, at)) c = 0x3c2;
+    if (c == 0x3a3 && letter_case == Case::kLower &&
+        EndsWord(text.text().substr(lowered_from), begin - lowered_from, at - lowered_from)) {
+      c = 0x3c2;
+    }
     AppendInCase(context, result, c, letter_case, text.IsGuarded(begin));
   }
   result.markup = text.markup && to != Case::kTitleWords;
