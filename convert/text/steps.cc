@@ -260,8 +260,15 @@ StepPlans ReadPreTokenizers(const Object& tokenizer) {
 }
 
 StepPlans ReadDecoders(const Object& tokenizer) {
-  if (!tokenizer.Has("decoder")) return {{Kind::kJoinWords}};
-  return ReadSteps(tokenizer, "decoder", "decoders", AddDecoder);
+  const auto has = [](const StepPlans& steps, Kind kind) {
+    return std::ranges::count(steps, kind, &StepPlan::kind) != 0;
+  };
+  StepPlans steps = ReadSteps(tokenizer, "decoder", "decoders", AddDecoder);
+  // A byte-level model needs no decoder to give its bytes back.
+  if (has(ReadPreTokenizers(tokenizer), Kind::kBytesToLetters) && !has(steps, Kind::kLettersToBytes))
+    return {{Kind::kLettersToBytes}};
+  if (!tokenizer.Has("decoder")) steps.push_back({Kind::kJoinWords});
+  return steps;
 }
 
 }  // namespace tiercel::text

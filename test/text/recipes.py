@@ -246,6 +246,7 @@ def _models() -> dict[str, Json]:
         ),
         "normalized markers": _families()["llama2"]
         | {"added_tokens": [added("<s>", special=True, normalized=True) | {"id": 1}]},
+        "bytes with no decoder": tokenizer(byte_bpe(), pre_tokenizer=_byte_level()),
         "added bytes": bytes_after(extra=_FLAGGED),
     }
 
