@@ -265,7 +265,8 @@ StepPlans ReadDecoders(const Object& tokenizer) {
   };
   StepPlans steps = ReadSteps(tokenizer, "decoder", "decoders", AddDecoder);
   // A byte-level model needs no decoder to give its bytes back.
-  if (has(ReadPreTokenizers(tokenizer), Kind::kBytesToLetters) && !has(steps, Kind::kLettersToBytes))
+  if (has(ReadPreTokenizers(tokenizer), Kind::kBytesToLetters) &&
+      !has(steps, Kind::kLettersToBytes))
     return {{Kind::kLettersToBytes}};
   if (!tokenizer.Has("decoder")) steps.push_back({Kind::kJoinWords});
   return steps;

@@ -100,7 +100,7 @@ def test_special_tokens_come_only_from_the_template(chat_tokenizer, template, me
         "{{ strftime_now('%Y%% %b %-m') }}",
         "{{ " + " + ".join(["t"] * 150) + " }}",
         "{% if not t %}" + "{% elif not t %}" * 400 + "{% else %}last{% endif %}",
-        "{% macro f(a=b, b=1, c=b) %}{{ a }},{{ c }};{% endmacro %}{{ f(b=2) }}{{ f() }}{{ kwargs }}",
+        "{% macro f(a=b, b=1, c=b) %}{{ a, c }}{% endmacro %}{{ f(b=2) }}{{ f() }}{{ kwargs }}",
         "{{ words.copy() }}{{ d.copy() == d }}{{ d.copy() is sameas d }}{{ ().copy is defined }}",
         "{% if false %}{{ t|wordwrap }}{% endif %}",
     ],
