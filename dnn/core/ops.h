@@ -10,6 +10,7 @@
 #include "dnn/core/ops/indexing.h"
 #include "dnn/core/ops/linear_algebra.h"
 #include "dnn/core/ops/movement.h"
+#include "dnn/core/ops/recurrent.h"
 #include "dnn/core/ops/reduction.h"
 #include "dnn/core/ops/sequences.h"
 
@@ -28,7 +29,7 @@ namespace tiercel {
 // Trivially copyable; spans are borrowed from the graph or the file.
 using Op = decltype(ElementwiseOps() + LinearAlgebraOps() + ConvolutionOps() + ReductionOps() +
                     MovementOps() + IndexingOps() + DetectionOps() + SequenceOps() +
-                    ControlOps())::Variant;
+                    RecurrentOps() + ControlOps())::Variant;
 
 uint16_t IdOf(const Op& op);
 const char* NameOf(const Op& op);

@@ -12,6 +12,7 @@ tiercel_runtime_library(
         "//dnn/cpu/indexing",
         "//dnn/cpu/norm",
         "//dnn/cpu/pool",
+        "//dnn/cpu/recurrent",
         "//dnn/cpu/reduce",
         "//dnn/cpu/trees",
         "//dnn/platform:process",

@@ -8,6 +8,7 @@
 #include "dnn/cpu/indexing/algorithms.h"
 #include "dnn/cpu/norm/algorithms.h"
 #include "dnn/cpu/pool/algorithms.h"
+#include "dnn/cpu/recurrent/algorithms.h"
 #include "dnn/cpu/reduce/algorithms.h"
 #include "dnn/cpu/trees/algorithms.h"
 #include "dnn/platform/process.h"
@@ -28,6 +29,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"block_matmul.decoded", BlockMatMulOp::kId, PrepareDecodedBlockMatMul},
     {"block_gather.panels", BlockGatherOp::kId, PrepareBlockGather},
     {"expert_matmul.sorted", ExpertMatMulOp::kId, PrepareExpertMatMul},
+    {"recurrent.tiles", RecurrentOp::kId, PrepareRecurrent},
     {"conv.depthwise", ConvOp::kId, PrepareDepthwiseConv},
     {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
     {"conv.stem", ConvOp::kId, PrepareStemConv},

@@ -11,6 +11,7 @@ OPERATORS = [
     "//dnn/cuda/indexing",
     "//dnn/cuda/norm",
     "//dnn/cuda/pool",
+    "//dnn/cuda/recurrent",
     "//dnn/cuda/reduce",
     "//dnn/cuda/top_k",
     "//dnn/cuda/trees",

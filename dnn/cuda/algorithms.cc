@@ -69,6 +69,10 @@ Prepared PreparePool(Problem& problem);
 Prepared PrepareInt8MaxPool(Problem& problem);
 Prepared PreparePlainPool(Problem& problem);
 }  // namespace pool
+namespace recurrent {
+Prepared PrepareMma(Problem& problem);
+Prepared PrepareSimt(Problem& problem);
+}  // namespace recurrent
 namespace reduce {
 Prepared PreparePixelSum(Problem& problem);
 Prepared PrepareReduce(Problem& problem);
@@ -139,6 +143,9 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kMmaFamily, {"paged_attention.mma", PagedAttentionOp::kId, attention::PrepareSequenceMma}},
     {kSimtFamily, {"paged_attention.simt", PagedAttentionOp::kId, attention::PrepareSequenceSimt}},
     {kSimtFamily, {"append_pages.tokens", AppendPagesOp::kId, attention::PrepareAppendPages}},
+
+    {kMmaFamily, {"recurrent.mma", RecurrentOp::kId, recurrent::PrepareMma}},
+    {kSimtFamily, {"recurrent.simt", RecurrentOp::kId, recurrent::PrepareSimt}},
 
     {kSimtFamily, {"norm.registers", NormOp::kId, norm::PrepareRowNorm}},
     {kSimtFamily, {"norm.generated", NormOp::kId, norm::PrepareNorm}},

@@ -54,7 +54,8 @@ File::~File() {
   if (!is_open() || fstat(descriptor(), &facts) != 0) return;
   const std::atomic<uint32_t>* serial = SerialOf(descriptor());
   if (serial != nullptr && *serial != state_.serial) return;
-  if (facts.st_dev == state_.device && facts.st_ino == state_.inode) close(descriptor());
+  if (static_cast<uint64_t>(facts.st_dev) == state_.device && facts.st_ino == state_.inode)
+    close(descriptor());
 }
 
 int64_t File::Read(uint64_t position, std::span<std::byte> target) const {

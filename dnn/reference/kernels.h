@@ -30,6 +30,7 @@ struct Call {
   X(PackedAttentionOp, "packed_attention") \
   X(PagedAttentionOp, "paged_attention")   \
   X(AppendPagesOp, "append_pages")         \
+  X(RecurrentOp, "recurrent")              \
   X(ReduceOp, "reduce")                    \
   X(SoftmaxOp, "softmax")                  \
   X(NormOp, "norm")                        \
@@ -60,6 +61,7 @@ TIERCEL_REFERENCE_KERNELS(TIERCEL_DECLARE_COMPUTE)
 size_t WorkspaceBytes(const AttentionOp& op, const Call& call);
 size_t WorkspaceBytes(const PackedAttentionOp& op, const Call& call);
 size_t WorkspaceBytes(const PagedAttentionOp& op, const Call& call);
+size_t WorkspaceBytes(const RecurrentOp& op, const Call& call);
 size_t WorkspaceBytes(const TopKOp& op, const Call& call);
 size_t WorkspaceBytes(const RoiPoolOp& op, const Call& call);
 size_t WorkspaceBytes(const NmsOp& op, const Call& call);

@@ -108,6 +108,28 @@ TEST(ExpertMatMul, MultipliesByTheChosen) {
          Floats({1, 2, 1}, {43, 21}));
 }
 
+TEST(Recurrent, RunsEachWayWithinEachLength) {
+  const std::vector<HostTensor> inputs = {Floats({3, 1, 2, 1}, {1, 1, -9, 2, kNan, kNan}),
+                                          Floats({2, 1, 1}, {2, 3}), Floats({2, 1}, {0.5, 0}),
+                                          Floats({1, 2, 1, 1}, {1, 10}), List({2}, kInt32)};
+  const RecurrentOp op = {RecurrentCell::kRelu};
+  Expect(op, inputs, Floats({3, 1, 2, 1}, {3.5, 97, 0, 32, 0, 0}));
+  Expect(op, inputs, Floats({1, 2, 1, 1}, {0, 97}), 1);
+}
+
+TEST(Recurrent, GatesItsStates) {
+  const double quarter = -std::log(3);  // Before the sigmoid.
+  Expect(RecurrentOp{RecurrentCell::kGru},
+         {Floats({1, 1, 1, 3}, {quarter, 0, -2}), Floats({1, 3, 1}, {0, 0, 2}),
+          Floats({1, 3}, {0, 0, 1}), Floats({1, 1, 1, 1}, {2})},
+         Floats({1, 1, 1, 1}, {0.75 * std::tanh(0.5) + 0.5}));
+  const double memory = 0.75 * 4 + 0.25 * std::tanh(1);
+  Expect(RecurrentOp{RecurrentCell::kLstm},
+         {Floats({1, 1, 1, 4}, {quarter, 0, -quarter, 0}), Floats({1, 4, 1}, {0, 0, 0, 0.5}),
+          Floats({1, 4}, {0, 0, 0, 0}), Floats({2, 1, 1, 1}, {2, 4})},
+         Floats({2, 1, 1, 1}, {0.5 * std::tanh(memory), memory}), 1);
+}
+
 TEST(BlockGather, DecodesColumns) {
   // Scales of 2 and 0.5, and zero points of 1 and 0.
   const HostTensor blocks = Make(kUint8, {2, 1, 9},

@@ -23,6 +23,7 @@ Cases SoftmaxCases(Precision precision);
 Cases NormCases(Precision precision);
 Cases GroupNormCases(Precision precision);
 Cases MovementCases(Precision precision);  // Pad, Gather, Iota and NonZero.
+Cases RecurrentCases(Precision precision);
 Cases GroupCases(Precision precision);
 Cases AllCases(Precision precision);
 // Not among AllCases.
@@ -55,6 +56,8 @@ Case MatMulCase(Precision precision, const Spec& a, const Spec& b, const Fused& 
 // The weights are constant. If `op` may round its input, `a` gets values that rounding keeps.
 Case BlockMatMulCase(Precision precision, const BlockMatMulOp& op, const Spec& a, int64_t columns,
                      const Fused& fused = {});
+// y is [T, B, D, H]. The weights and the bias are constant.
+Case RecurrentCase(Precision precision, const RecurrentOp& op, const Dims& y);
 // x is [N, H, W, C]. The weights are constant, square and padded by half their size.
 Case ConvCase(Precision precision, const Dims& x, int64_t filters, int64_t kernel,
               int64_t stride = 1, int64_t groups = 1, const Fused& fused = {});

@@ -283,9 +283,9 @@ Cases MovementCases(Precision precision) {
 
 Cases AllCases(Precision precision) {
   Cases all;
-  for (const auto family :
-       {MapCases, OpcodeCases, MatMulCases, ConvCases, LocalConvCases, PoolCases, AttentionCases,
-        ReduceCases, SoftmaxCases, NormCases, GroupNormCases, MovementCases, GroupCases}) {
+  for (const auto family : {MapCases, OpcodeCases, MatMulCases, ConvCases, LocalConvCases,
+                            PoolCases, AttentionCases, ReduceCases, SoftmaxCases, NormCases,
+                            GroupNormCases, MovementCases, RecurrentCases, GroupCases}) {
     const Cases cases = family(precision);
     all.insert(all.end(), cases.begin(), cases.end());
   }

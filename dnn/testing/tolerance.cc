@@ -26,7 +26,7 @@ bool OnlySelects(const Op& op) {
 
 bool Multiplies(const Op& op) {
   constexpr uint16_t kOthers[] = {AttentionOp::kId, PackedAttentionOp::kId, PagedAttentionOp::kId,
-                                  ExpertMatMulOp::kId};
+                                  ExpertMatMulOp::kId, RecurrentOp::kId};
   return EpilogueOf(op) != nullptr || std::ranges::count(kOthers, IdOf(op)) != 0;
 }
 

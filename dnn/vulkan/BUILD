@@ -19,6 +19,7 @@ tiercel_runtime_library(
         "//dnn/vulkan/elementwise",
         "//dnn/vulkan/gemm",
         "//dnn/vulkan/indexing",
+        "//dnn/vulkan/recurrent",
         "//dnn/vulkan/reduce",
         "//dnn/vulkan/runtime",
     ],

@@ -8,6 +8,7 @@
 #include "dnn/vulkan/first_use.h"
 #include "dnn/vulkan/gemm/algorithms.h"
 #include "dnn/vulkan/indexing/algorithms.h"
+#include "dnn/vulkan/recurrent/algorithms.h"
 #include "dnn/vulkan/reduce/algorithms.h"
 
 namespace tiercel::vulkan {
@@ -44,6 +45,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"conv.few_rows", ConvOp::kId, OnShaderTypes<PrepareFewRows>},
     {"conv.matrices", ConvOp::kId, OnShaderTypes<PrepareMatrixTiles>},
     {"conv.tiles", ConvOp::kId, OnShaderTypes<PreparePlainTiles>},
+    {"recurrent", RecurrentOp::kId, OnShaderTypes<PrepareRecurrent>},
     {"pool", PoolOp::kId, OnShaderTypes<PreparePool>},
     {"attention", AttentionOp::kId, OnShaderTypes<PrepareAttention>},
     {"packed_attention", PackedAttentionOp::kId, OnShaderTypes<PreparePackedAttention>},

@@ -140,6 +140,7 @@ const Family kFamilies[] = {{"map", check::MapCases},
                             {"group_norm", check::GroupNormCases},
                             {"movement", check::MovementCases},
                             {"others", OtherCases},
+                            {"recurrent", check::RecurrentCases},
                             {"block_gather", check::BlockGatherCases},
                             {"sequences", check::SequenceCases}};
 
@@ -216,9 +217,10 @@ TEST(Algorithms, EachAcceptsACase) {
                  {"", p, ScanOp(), {Floats({3}), check::List({0})}},
                  {"", p, TopKOp(), {Floats({3}), check::List({1})}},
                  {"", p, GatherOp(), {Floats({3}), Typed(kInt32, {2}).Between(0, 2)}}};
-  for (const auto make : {check::MapCases, check::PoolCases, check::AttentionCases,
-                          check::ReduceCases, check::SoftmaxCases, check::NormCases,
-                          check::GroupNormCases, check::MovementCases, check::BlockGatherCases}) {
+  for (const auto make :
+       {check::MapCases, check::PoolCases, check::AttentionCases, check::ReduceCases,
+        check::SoftmaxCases, check::NormCases, check::GroupNormCases, check::MovementCases,
+        check::BlockGatherCases, check::RecurrentCases}) {
     cases.push_back(make(p)[0]);
   }
   for (const check::Case& one : check::SequenceCases(p)) {

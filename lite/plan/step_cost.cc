@@ -27,7 +27,7 @@ int64_t OperationsPerElement(const Op& op, std::span<const Operand> inputs, int6
   if (inputs.empty() || Picks(op) || OperandsOf(op).in_place) return 0;
   const Dims& x = inputs[0].desc.shape;
   if (std::holds_alternative<MatMulOp>(op) || std::holds_alternative<BlockMatMulOp>(op) ||
-      std::holds_alternative<ExpertMatMulOp>(op))
+      std::holds_alternative<ExpertMatMulOp>(op) || std::holds_alternative<RecurrentOp>(op))
     return 2 * x.back();
   if (std::holds_alternative<ConvOp>(op))
     return 2 * inputs[1].desc.elements() / inputs[1].desc.shape[0];

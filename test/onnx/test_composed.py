@@ -6,7 +6,10 @@ import pytest
 LAYERS = [
     ("RNN", 1, {}),
     ("RNN", 1, {"activations": ["LeakyRelu", "Softsign"], "activation_alpha": [0.3]}),
+    ("RNN", 1, {"activations": ["Relu", "relu"]}),
+    ("RNN", 1, {"activations": ["Relu", "Tanh"]}),
     ("GRU", 3, {}),
+    ("GRU", 3, {"linear_before_reset": 1}),
     ("GRU", 3, {"linear_before_reset": 1, "clip": 0.7}),
     ("LSTM", 4, {}),
     ("LSTM", 4, {"input_forget": 1, "clip": 0.7}),
@@ -23,6 +26,18 @@ def test_a_bidirectional_layer(models, op, gates, attributes, lengths):
     models.check(
         op, inputs, outputs=outputs, hidden_size=4, direction="bidirectional", **attributes
     )
+
+
+@pytest.mark.parametrize("lengths", [None, np.int32([7, 2, 1] * 17)])
+@pytest.mark.parametrize("direction", ["forward", "reverse", "bidirectional"])
+@pytest.mark.parametrize(
+    ("op", "gates", "attributes"), [("GRU", 3, {"linear_before_reset": 1}), ("LSTM", 4, {})]
+)
+def test_a_layer_as_frameworks_export_it(models, op, gates, attributes, direction, lengths):
+    f, ways, states = models.floats, 2 if direction == "bidirectional" else 1, gates - 2
+    weights = [f(ways, 70 * gates, 6), f(ways, 70 * gates, 70) / 8, f(ways, 140 * gates)]
+    inputs = [f(7, 51, 6), *weights, lengths, *(f(ways, 51, 70) for _ in range(states))]
+    models.check(op, inputs, outputs=1 + states, hidden_size=70, direction=direction, **attributes)
 
 
 @pytest.mark.parametrize("axis", [None, 0, 1])

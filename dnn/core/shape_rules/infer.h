@@ -9,6 +9,7 @@
 #include "dnn/core/shape_rules/indexing.h"
 #include "dnn/core/shape_rules/linear_algebra.h"
 #include "dnn/core/shape_rules/movement.h"
+#include "dnn/core/shape_rules/recurrent.h"
 #include "dnn/core/shape_rules/reduction.h"
 #include "dnn/core/shape_rules/sequences.h"
 #include "dnn/core/shape_rules/shape_expr.h"

@@ -52,6 +52,8 @@ struct Layer {
   int states;
   std::vector<std::string> functions;
   Cell (*make_cell)(Node& node, const Direction& direction);
+  // What the layer is, unless it clips or names other functions.
+  std::optional<RecurrentCell> core_cell;
   // The gates whose recurrent bias can be added to the input's.
   int linear_gates = gates;
 };
@@ -85,13 +87,77 @@ Tensors Unroll(Tensor inputs, const Tensors& initial, const Cell& cell,
                         : Repeat(steps, initial, [&](Tensor done, const Tensors& states) {
                             return step(backward ? steps - 1 - done : done, states);
                           });
-  // A row of no steps ends in zeros, and not in its initial states.
-  const Tensor has_steps = 0 < lengths.value_or(steps);
-  for (size_t i = 0; i < initial.size() && has_steps.KnownInts() != Ints{1}; ++i) {
-    results[i] = Select(has_steps, results[i], 0);
-  }
   results.back() = results.back().Reshape({steps, initial[0].Shape()});
   if (backward) results.back() = results.back().Reverse(0);
+  return results;
+}
+
+// A layer's tensors, with time first.
+struct LayerInputs {
+  int directions;
+  bool reverse;
+  Tensor x;
+  Tensor w;
+  Tensor r;
+  Tensor biases;    // [directions, 2, gates * hidden]
+  Tensors initial;  // Each [directions, B, hidden].
+  std::optional<Tensor> lengths;
+};
+
+// Nothing if the layer has an option that RecurrentOp lacks.
+std::optional<RecurrentCell> FindCoreCell(Node& node, const Layer& layer,
+                                          std::span<const NamedActivation> functions) {
+  const auto all_are = [&](const std::vector<std::string>& names) {
+    for (size_t i = 0; i < functions.size(); ++i) {
+      if (functions[i].name != NamedActivation::Find(names[i % names.size()]).name) return false;
+    }
+    return true;
+  };
+  if (node.Find<float>("clip") != nullptr) return std::nullopt;
+  if (layer.gates == 1 && all_are({"Relu"})) return RecurrentCell::kRelu;
+  return all_are(layer.functions) ? layer.core_cell : std::nullopt;
+}
+
+// This and AsLoops give the last states, and then the output [T, directions, B, hidden].
+Tensors AsOneOperator(RecurrentCell cell, const LayerInputs& o) {
+  const Tensor width = o.r.Dim(1);
+  const Tensor columns = width * o.directions;
+  const Tensor projected = MatMul(o.x, o.w.Reshape({columns, o.x.Dim(2)}).Transpose({1, 0})) +
+                           o.biases.Gather(1, 0).Reshape({columns});
+  Tensors initial;
+  for (const Tensor state : o.initial) initial.push_back(state.Unsqueeze({0}));
+  Tensors inputs = {projected.Reshape({o.x.Dim(0), o.x.Dim(1), o.directions, width}), o.r,
+                    o.biases.Gather(1, 1), Concat(0, initial)};
+  if (o.lengths) inputs.push_back(o.lengths->Reshape({o.x.Dim(1)}).Cast(DType::kInt32));
+  const Tensors outputs = o.x.emit().AddNode(RecurrentOp{cell, o.reverse}, inputs);
+  Tensors results;
+  for (int i = 0; i < std::ssize(initial); ++i) results.push_back(outputs[1].Gather(0, i));
+  results.push_back(outputs[0].Transpose({0, 2, 1, 3}));
+  return results;
+}
+
+Tensors AsLoops(Node& node, const Layer& layer, std::span<const NamedActivation> functions,
+                const LayerInputs& o) {
+  const Tensor hidden = o.r.Dim(2);
+  const Tensor linear = node.emit().Iota(o.r.Dim(1)) < hidden * layer.linear_gates;
+  std::vector<Tensors> parts(layer.states + 1);
+  for (int d = 0; d < o.directions; ++d) {
+    const Direction direction = {d,
+                                 hidden,
+                                 o.r.Gather(0, d).Transpose({1, 0}),
+                                 o.biases.Gather(0, d).Gather(0, 1),
+                                 functions.subspan(d * layer.functions.size()),
+                                 node.Find<float>("clip")};
+    const Tensor bias =
+        o.biases.Gather(0, d).Gather(0, 0) + Select(linear, direction.recurrent_bias, 0);
+    Tensors initial;
+    for (const Tensor state : o.initial) initial.push_back(state.Gather(0, d));
+    const Tensors found = Unroll(MatMul(o.x, o.w.Gather(0, d).Transpose({1, 0})) + bias, initial,
+                                 layer.make_cell(node, direction), o.lengths, d == 1 || o.reverse);
+    for (size_t i = 0; i < found.size(); ++i) parts[i].push_back(found[i].Unsqueeze({-3}));
+  }
+  Tensors results;
+  for (const Tensors& each : parts) results.push_back(Concat(-3, each));
   return results;
 }
 
@@ -112,34 +178,32 @@ void LowerLayer(Node& node, const Layer& layer, Tensor w, Tensor r) {
                             .value_or(Zeros(emit, x.type(), {directions, 2 * width}))
                             .Reshape({directions, 2, width});
   const std::vector<NamedActivation> functions = ReadActivations(node, layer.functions, directions);
-  const std::optional<Tensor> lengths = ReadLengths(node, x.Dim(0));
-
-  std::vector<Tensors> results(layer.states + 1);
-  for (int d = 0; d < directions; ++d) {
-    const Direction direction = {d,
-                                 hidden,
-                                 r.Gather(0, d).Reshape({width, hidden}).Transpose({1, 0}),
-                                 biases.Gather(0, d).Gather(0, 1),
-                                 std::span(functions).subspan(d * layer.functions.size()),
-                                 node.Find<float>("clip")};
-    const Tensor linear = emit.Iota(width) < hidden * layer.linear_gates;
-    const Tensor bias =
-        biases.Gather(0, d).Gather(0, 0) + Select(linear, direction.recurrent_bias, 0);
-    const Sizes state_shape = {x.Dim(1), hidden};
-    Tensors initial;
-    for (int i = 0; i < layer.states; ++i) {
-      const std::optional<Tensor> given = node.OptionalInput(5 + i);
-      initial.push_back(given ? time_first(*given).Slice(0, d, d + 1).Reshape(state_shape)
-                              : Zeros(emit, x.type(), state_shape));
-    }
-    const Tensors found =
-        Unroll(MatMul(x, w.Gather(0, d).Transpose({1, 0})) + bias, initial,
-               layer.make_cell(node, direction), lengths, d == 1 || way == "reverse");
-    for (size_t i = 0; i < found.size(); ++i) results[i].push_back(found[i].Unsqueeze({-3}));
+  const Sizes state_shape = {directions, x.Dim(1), hidden};
+  Tensors initial;
+  for (int i = 0; i < layer.states; ++i) {
+    const std::optional<Tensor> given = node.OptionalInput(5 + i);
+    initial.push_back(given ? time_first(*given).Reshape(state_shape)
+                            : Zeros(emit, x.type(), state_shape));
   }
-  const Tensor y = Concat(1, results.back());
-  node.Output(batch_first ? y.MoveAxis(2, 0) : y);
-  for (int i = 0; i < layer.states; ++i) node.Output(time_first(Concat(0, results[i])));
+  const LayerInputs operands = {.directions = directions,
+                                .reverse = way == "reverse",
+                                .x = x,
+                                .w = w,
+                                .r = r.Reshape({directions, width, hidden}),
+                                .biases = biases,
+                                .initial = initial,
+                                .lengths = ReadLengths(node, x.Dim(0))};
+  const std::optional<RecurrentCell> cell = FindCoreCell(node, layer, functions);
+  // The products of a single step fuse with their neighbours.
+  const Tensors results = cell && AccumulatesInFloat32(x.type()) && x.KnownDim(0) != 1
+                              ? AsOneOperator(*cell, operands)
+                              : AsLoops(node, layer, functions, operands);
+  node.Output(batch_first ? results.back().MoveAxis(2, 0) : results.back());
+  // A row of no steps ends in zeros, and not in its initial states.
+  const Tensor has_steps = 0 < operands.lengths.value_or(x.Dim(0));
+  const bool all_have = has_steps.KnownInts() == Ints{1};
+  for (int i = 0; i < layer.states; ++i)
+    node.Output(time_first(all_have ? results[i] : Select(has_steps, results[i], 0)));
 }
 
 Cell PlainCell(Node& /*node*/, const Direction& d) {
@@ -181,15 +245,19 @@ Cell LstmCell(Node& node, const Direction& d) {
 }
 
 void Rnn(Node& node) {
-  LowerLayer(node, {1, 1, {"Tanh"}, PlainCell}, node.Input(1), node.Input(2));
+  LowerLayer(node, {1, 1, {"Tanh"}, PlainCell, RecurrentCell::kTanh}, node.Input(1), node.Input(2));
 }
 
 void Gru(Node& node) {
-  LowerLayer(node, {3, 1, {"Sigmoid", "Tanh"}, GruCell, 2}, node.Input(1), node.Input(2));
+  std::optional<RecurrentCell> cell;
+  if (node.Flag("linear_before_reset")) cell = RecurrentCell::kGru;
+  LowerLayer(node, {3, 1, {"Sigmoid", "Tanh"}, GruCell, cell, 2}, node.Input(1), node.Input(2));
 }
 
 void Lstm(Node& node, Tensor w, Tensor r) {
-  LowerLayer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmCell}, w, r);
+  std::optional<RecurrentCell> cell;
+  if (!node.Flag("input_forget") && !node.OptionalInput(7)) cell = RecurrentCell::kLstm;
+  LowerLayer(node, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, LstmCell, cell}, w, r);
 }
 
 void DynamicQuantizeLstm(Node& node) {

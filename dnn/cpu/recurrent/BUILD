@@ -1,0 +1,14 @@
+load("//build_rules:defs.bzl", "tiercel_runtime_library")
+
+tiercel_runtime_library(
+    name = "recurrent",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = ["//dnn/cpu:__pkg__"],
+    deps = [
+        "//dnn/core",
+        "//dnn/cpu/epilogue",
+        "//dnn/cpu/gemm",
+        "//dnn/cpu/runtime",
+    ],
+)
