@@ -8,6 +8,7 @@ tiercel_runtime_library(
         "//dnn/cpu/attention:__pkg__",
         "//dnn/cpu/conv:__pkg__",
         "//dnn/cpu/gemm:__pkg__",
+        "//dnn/cpu/recurrent:__pkg__",
     ],
     deps = [
         "//dnn/core",
