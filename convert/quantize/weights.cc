@@ -109,12 +109,12 @@ Grids BestGrids(const Strip& strip, float top) {
   }
   Grids best = {top};
   for (const float extra_steps : {0.0f, -0.6f, -0.3f, 0.3f, 0.6f, 0.9f, 1.3f, 1.8f}) {
-    for (const float side : {-0.5f, 0.5f}) {
+    for (const float side : {0.0f, 1.0f}) {
       const float stretch = 1 + extra_steps / top;
       Strip::Lanes zero = {};
       for (int64_t n = 0; n < strip.width; ++n) {
         const float exact = -low[n] * inverse[n] * stretch - extra_steps / 2;
-        zero[n] = std::clamp(Round(exact + side), 0.0f, top);
+        zero[n] = std::clamp(std::floor(exact) + side, 0.0f, top);
       }
       Strip::Lanes misses = {};
       Strip::Lanes products = {};
@@ -130,7 +130,8 @@ Grids BestGrids(const Strip& strip, float top) {
       }
       for (int64_t n = 0; n < strip.width; ++n) {
         const float correction = products[n] / std::max(squares[n], 1.0f);
-        const float error = (misses[n] - correction * products[n]) / (stretch * stretch);
+        const float error =
+            std::max(misses[n] - correction * products[n], 0.0f) / (stretch * stretch);
         if (!(error < least[n])) continue;
         least[n] = error;
         best.scale[n] = StepFor(step[n] * (1 + correction), stretch);

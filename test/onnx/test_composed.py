@@ -6,7 +6,7 @@ import pytest
 LAYERS = [
     ("RNN", 1, {}),
     ("RNN", 1, {"activations": ["LeakyRelu", "Softsign"], "activation_alpha": [0.3]}),
-    ("RNN", 1, {"activations": ["Relu", "relu"]}),
+    ("RNN", 1, {"activations": ["Relu", "Relu"]}),
     ("RNN", 1, {"activations": ["Relu", "Tanh"]}),
     ("GRU", 3, {}),
     ("GRU", 3, {"linear_before_reset": 1}),
