@@ -18,6 +18,7 @@ _SOURCES = [
     "test/mge",
     "test/models",
     "test/onnx",
+    "test/text",
     "test/vulkan",
     "benchmarks",
     "test/zoo",

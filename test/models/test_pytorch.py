@@ -216,7 +216,10 @@ def test_pytorchs_own_transformer_layers_compile(device, norm_first, activation)
         attended = layer.self_attn(x, x, x, attn_mask=future)
         return layer(x), layer(x, src_key_padding_mask=padding), attended
 
-    assert_close(torch.compile(function, backend="tiercel", fullgraph=True)(x), function(x))
+    found = torch.compile(function, backend="tiercel", fullgraph=True)(x)
+    # On a GPU, PyTorch's fused layer only approximates GELU.
+    layer, padding, future = layer.cpu(), padding.cpu(), future.cpu()
+    torch.testing.assert_close(found, function(x.cpu()), rtol=1e-4, atol=1e-4, check_device=False)
 
 
 @torch.no_grad()
@@ -299,6 +302,12 @@ def test_changing_an_argument_that_overlaps_another_is_refused(device):
     assert_close(compiled(x[0], torch.ones(2, device=device)), torch.full_like(x[0], 2))
     with pytest.raises(tiercel.UnsupportedError, match="shares memory"):
         compiled(x[0], x[0].view(-1))
+
+
+def test_an_overlapping_argument_may_be_passed_on(device):
+    x = torch.zeros(3, 2, device=device)
+    compiled = torch.compile(lambda a, b: (a.add_(1), b), backend="tiercel")
+    assert compiled(x[0], x.t())[1].tolist() == [[1, 0, 0], [1, 0, 0]]
 
 
 def test_asking_for_gradients_is_a_clear_error(device):

@@ -47,7 +47,10 @@ def _write_folder(folder: Path, weights: Weights, **files: object) -> None:
 
 def write_decoder(folder: Path, config: dict[str, Any]) -> None:
     """A Llama of any size, for timing."""
-    _write_folder(folder, weights_for(config), config=config)
+    tokenizer = _tokenizer()
+    tokenizer["model"]["vocab"] |= {"<|start|>": START, "<|end|>": END}
+    tokenizer["model"]["vocab"] |= {f"t{i}": i for i in range(VOCABULARY, config["vocab_size"])}
+    _write_folder(folder, weights_for(config), config=config, tokenizer=tokenizer)
 
 
 def _weights(seed: int) -> Weights:

@@ -117,7 +117,7 @@ class _CompiledGraph:
         sizes = tuple([arguments[i] for i in graph.integers])
         results = list(self._layouts(sizes))
         for i in graph.changed:
-            if any(_overlap(arguments[i], arguments[j]) for j in graph.tensors if j != i):
+            if any(_overlap(arguments[i], arguments[j]) for j in graph.used if j != i):
                 raise UnsupportedError("the code changes a tensor that shares memory with another")
         values = self._run(arguments, sizes) if self._likes else []
         for i, value in zip(graph.computed, values, strict=False):

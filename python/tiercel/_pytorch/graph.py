@@ -46,7 +46,7 @@ class Graph:
     """Sorts the arguments and results of a graph. The lists hold their positions.
 
     Attributes:
-        tensors: The arguments that are tensors.
+        used: The tensors among the arguments that the graph does more with than pass on.
         weights: Arguments that become constants.
         floats: Python's floats, which come wrapped in tensors and become constants too.
         integers: All the arguments that are integers. They determine every shape.
@@ -66,9 +66,10 @@ class Graph:
         traced = self.traced_arguments = [node.meta["example_value"] for node in nodes]
 
         self.floats = [i for i, n in enumerate(nodes) if n.meta["grapharg"].pass_arg_as_tensor]
-        tensors = self.tensors = [
+        tensors = [
             i for i, v in enumerate(traced) if isinstance(v, torch.Tensor) and i not in self.floats
         ]
+        self.used = [i for i in tensors if any(user.op != "output" for user in nodes[i].users)]
         self.changed = [i for i in tensors if not traced[i].is_inference() and traced[i]._version]
         self.weights = [
             i for i in tensors if i not in self.changed and _is_weight(nodes[i], examples[i])
