@@ -9,6 +9,7 @@ Lite runs under several settings. Memory is how far loading and running raise th
 
 import argparse
 import json
+import os
 import re
 import signal
 import statistics
@@ -25,6 +26,8 @@ from typing import Any
 import numpy as np
 
 TIERCEL = "Tiercel"
+DROP_IN = "Tiercel under megenginelite"
+LIBRARY = Path(__file__).parents[1] / "dist/lib/liblite_shared.so"
 # Lite's options, and "fast_run", which times its algorithms.
 SETTINGS = {
     "plain": [],
@@ -90,13 +93,15 @@ def time_turn(engine: Engine, seconds: float) -> list[float]:
 def serve(name: str, folder: Path, threads: int) -> None:
     """Prints the megabytes that an engine takes, then the times of a turn for each line read."""
     x, y, path = np.load(folder / "x.npy"), np.load(folder / "y.npy"), folder / "model.mge"
+    if name == DROP_IN:
+        os.environ["LITE_LIB_PATH"] = str(LIBRARY)
     import_module("tiercel" if name == TIERCEL else "megenginelite")
     Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak so far.
     before = status_megabytes("VmRSS")
     if name == TIERCEL:
         engine = open_tiercel(path, x, threads)
     else:
-        engine = open_lite(path, x, threads, SETTINGS[name])
+        engine = open_lite(path, x, threads, SETTINGS.get(name, []))
     for _ in range(2):
         error = np.linalg.norm(engine() - y) / np.linalg.norm(y)
         if not error <= TOLERANCE:
@@ -126,7 +131,7 @@ def compare(model: str, arguments: argparse.Namespace) -> None:
         np.save(folder / "x.npy", arrays["input/0/x"])
         np.save(folder / "y.npy", arrays["output/0/y"])
         workers, memory = {}, {}
-        for name in [TIERCEL, *arguments.settings]:
+        for name in [TIERCEL, DROP_IN, *arguments.settings]:
             python = [sys.executable] if name == TIERCEL else LITE_PYTHON
             job = [__file__, str(folder), f"--serve={name}", f"--threads={arguments.threads}"]
             pipe = subprocess.PIPE
@@ -146,7 +151,7 @@ def compare(model: str, arguments: argparse.Namespace) -> None:
     for name, samples in times.items():
         median = statistics.median(samples)
         ratio = median / statistics.median(times[TIERCEL])
-        engine = name if name == TIERCEL else f"Lite, {name}"
+        engine = f"Lite, {name}" if name in SETTINGS else name
         print(f"| {model} | {engine} | {median:.3g} | {ratio:.2f} | {memory[name]:.1f} |")
 
 

@@ -180,6 +180,16 @@ cc_library(
 )
 
 cc_library(
+    name = "mbedtls",
+    srcs = ["ciphers/lib/libmbedcrypto.a"],
+    hdrs = glob([
+        "ciphers/include/mbedtls/*.h",
+        "ciphers/include/psa/*.h",
+    ]),
+    includes = ["ciphers/include"],
+)
+
+cc_library(
     name = "zlib",
     hdrs = [
         "include/zconf.h",

@@ -19,6 +19,7 @@ def _deps_repository(ctx):
         ctx.symlink(ctx.os.environ["TIERCEL_VULKAN_PREFIX"] + "/include/" + folder, folder + "/include/" + folder)
     for folder in ["include", "lib"]:
         ctx.symlink(ctx.os.environ["TIERCEL_TEXT_PREFIX"] + "/" + folder, "text/" + folder)
+        ctx.symlink(ctx.os.environ["TIERCEL_CIPHERS_PREFIX"] + "/" + folder, "ciphers/" + folder)
     ctx.symlink(
         python_prefix + "/lib/python3.11/site-packages/onnx/onnx-ml.proto",
         "onnx/onnx-ml.proto",
@@ -31,6 +32,7 @@ deps_repository = repository_rule(
     attrs = {"_build_file": attr.label(default = "//build_rules:deps.BUILD")},
     environ = [
         "TIERCEL_BINDINGS_PREFIX",
+        "TIERCEL_CIPHERS_PREFIX",
         "TIERCEL_NATIVE_PREFIX",
         "TIERCEL_PYTHON_PREFIX",
         "TIERCEL_SERVER_PREFIX",

@@ -32,6 +32,7 @@ def command(verb: str, *arguments: Argument) -> list[Argument]:
         f"--repo_env=TIERCEL_SERVER_PREFIX={environments.ensure('server')}",
         f"--repo_env=TIERCEL_VULKAN_PREFIX={environments.ensure('vulkan')}",
         f"--repo_env=TIERCEL_TEXT_PREFIX={environments.ensure('text')}",
+        f"--repo_env=TIERCEL_CIPHERS_PREFIX={environments.ensure('ciphers')}",
         f"--repo_env=TIERCEL_ARM64_PREFIX={environments.CACHE / 'arm64'}",
         f"--repo_env=TIERCEL_GOOGLETEST={environments.find_googletest() or ''}",
         f"--repo_env=TIERCEL_CUDA_PREFIX={environments.find_cuda() or ''}",

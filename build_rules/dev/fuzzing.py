@@ -18,7 +18,8 @@ _LARGEST_FILE = 32 << 10
 _LIMITS = [f"-max_len={_LARGEST_FILE}", "-timeout=10", "-rss_limit_mb=2560"]
 _FUNCTION = re.compile(r"COVERED_FUNC: hits: \d+ edges: (\d+)/(\d+) .* (\S+):\d+$", re.MULTILINE)
 _OUR_FOLDER = re.compile(
-    r"(?:^|cwd/)(?:\./)?((?:convert|dnn|serialization|text|tools/cli)/\w+(?=/)|graph|lite|tools/serve)/"
+    r"(?:^|cwd/)(?:\./)?((?:convert|dnn|serialization|text|tools/cli)/\w+(?=/)|graph|lite|tools/serve"
+    r"|megengine_lite)/"
 )
 
 TARGETS = sorted(folder.name for folder in _KEPT.glob("*"))

@@ -110,7 +110,7 @@ def _of_libraries(labels: Sequence[str], flags: Sequence[str]) -> set[_Notice]:
             notices.add(_of_onnx())
             continue
         environment, owned = _LINKED_FOLDERS.get(file.partition("/")[0], ("native", file))
-        if file.startswith("text/"):
+        if file.startswith(("ciphers/", "text/")):
             environment, owned = file.split("/", 1)
         if file in _NOTICES_IN_HEADERS:
             title, header = _NOTICES_IN_HEADERS[file]

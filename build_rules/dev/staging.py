@@ -18,6 +18,7 @@ _CUDA = "//build_rules/release:libtiercel_cuda.so"
 _VULKAN = "//build_rules/release:libtiercel_vulkan.so"
 _CONVERT = "//build_rules/release:libtiercel_convert.so"
 _TEXT = "//build_rules/release:libtiercel_text.so"
+_MEGENGINE_LITE = "//build_rules/release:liblite_shared.so"
 _ABI3_MODULE = "//python/native:_native.abi3.so"
 _MODULES = ["//python/native:_native.cpython-311-x86_64-linux-gnu.so", _ABI3_MODULE]
 _LIST_OPERATORS = "//build_rules/release:list_operators"
@@ -71,7 +72,10 @@ def _stage_native(with_cuda: bool) -> None:
     text = _install(_TEXT, lib, "$ORIGIN:$ORIGIN/tiercel")
     cli = _install(CLI, DIST / "bin", "$ORIGIN/../lib:$ORIGIN/../lib/tiercel")
     elf.bundle_dependencies([convert, text, cli], lib / "tiercel")
-    for folder in ("convert", "text"):
+    megengine_lite = _install(_MEGENGINE_LITE, lib, "$ORIGIN:$ORIGIN/tiercel")
+    # The library in MegEngine's wheel goes by this name.
+    (lib / "liblite_shared_whl.so").symlink_to(megengine_lite.name)
+    for folder in ("convert", "megengine_lite", "text"):
         shutil.copytree(ROOT / folder / "include", DIST / "include", dirs_exist_ok=True)
 
 
@@ -92,7 +96,7 @@ def build_stub() -> None:
 def _stage_python(with_cuda: bool) -> None:
     _write_stub()
     package = PYTHON_PATH / "tiercel"
-    unwanted = shutil.ignore_patterns("__pycache__", "*.a", "cmake", "pkgconfig")
+    unwanted = shutil.ignore_patterns("__pycache__", "*.a", "cmake", "pkgconfig", "liblite_*")
     shutil.copytree(ROOT / "python/tiercel", package, ignore=unwanted)
     for folder in ("bin", "lib"):
         shutil.copytree(DIST / folder, package / folder, ignore=unwanted)
@@ -107,7 +111,7 @@ def _stage_python(with_cuda: bool) -> None:
 
 def stage() -> None:
     with_cuda = environments.find_cuda() is not None
-    labels = [CLI, _LITE, _LITE_ARCHIVE, _VULKAN, _CONVERT, _TEXT, *_MODULES]
+    labels = [CLI, _LITE, _LITE_ARCHIVE, _VULKAN, _CONVERT, _TEXT, _MEGENGINE_LITE, *_MODULES]
     labels += [_CUDA] if with_cuda else []
     bazel.build(*labels)
     for folder in ("bin", "include", "lib", "python"):

@@ -15,7 +15,7 @@ import ports
 import source
 import staging
 from results import Results
-from shell import Argument, DevError, output, run, say, status
+from shell import DIST, Argument, DevError, output, run, say, status
 
 # Runs a command with loopback as its whole network. Whatever that starts ends with it.
 _ISOLATED = [
@@ -71,6 +71,7 @@ def _python(results: Results) -> None:
         "test",
         "tools",
         "--ignore=test/compatibility",
+        "--ignore=test/mge/test_megenginelite.py",
         "--ignore=test/models",
         "--ignore=test/packages",
         "--ignore=tools/cli/tests/page",
@@ -101,7 +102,12 @@ def _sanitizers(results: Results) -> None:
 
 
 def _threads(results: Results) -> None:
-    targets = ["//dnn/cpu:cpu_test", "//test/cpp_api:all", "//test/runtime:all"]
+    targets = [
+        "//dnn/cpu:cpu_test",
+        "//test/cpp_api:all",
+        "//test/megengine_lite:all",
+        "//test/runtime:all",
+    ]
     _bazel_tests(results, "--config=threads", targets=targets)
 
 
@@ -261,9 +267,15 @@ def _models(results: Results) -> None:
 def _megengine(results: Results) -> None:
     staging.stage()
     with tempfile.TemporaryDirectory() as folder:
-        run(environments.ensure("megengine") / "bin/python", "test/mge/oracle", folder, "--full")
-        env = staging.python_variables() | {"TIERCEL_MGE_FIXTURES": folder}
-        _pytest(results, environments.python(), "test/mge/test_agreement.py", env=env)
+        python = environments.ensure("megengine") / "bin/python"
+        run(python, "test/mge/oracle", folder, "--full")
+        env = staging.python_variables() | {
+            "TIERCEL_LITE_LIBRARY": str(DIST / "lib/liblite_shared.so"),
+            "TIERCEL_MEGENGINE_PYTHON": str(python),
+            "TIERCEL_MGE_FIXTURES": folder,
+        }
+        tests = ["test/mge/test_agreement.py", "test/mge/test_megenginelite.py"]
+        _pytest(results, environments.python(), *tests, env=env)
 
 
 PARTS: dict[str, Callable[[Results], None]] = {

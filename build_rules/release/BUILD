@@ -58,6 +58,21 @@ tiercel_shared_library(
     ],
 )
 
+# The name is MegEngine's, so that programs which were linked with its library find this one.
+tiercel_shared_library(
+    name = "liblite_shared.so",
+    srcs = [
+        ":libtiercel_convert.so",
+        ":libtiercel_lite.so",
+    ],
+    api = "//megengine_lite",
+    linkopts = [
+        "-static-libgcc",
+        "-Wl,--no-undefined",
+    ],
+    exports = "megengine_lite.map",
+)
+
 tiercel_binary(
     name = "list_operators",
     srcs = ["list_operators.cc"],

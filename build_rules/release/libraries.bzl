@@ -17,7 +17,7 @@ _own_objects_rule = rule(
     attrs = {"library": attr.label(providers = [CcInfo])},
 )
 
-def tiercel_shared_library(name, api = None, srcs = [], deps = [], linkopts = [], **kwargs):
+def tiercel_shared_library(name, api = None, srcs = [], deps = [], linkopts = [], exports = _EXPORTS, **kwargs):
     """A shared library with its own hidden copy of whatever it uses of libstdc++.
 
     Args:
@@ -26,6 +26,7 @@ def tiercel_shared_library(name, api = None, srcs = [], deps = [], linkopts = []
       srcs: Sources of the library itself.
       deps: What they use.
       linkopts: Further linker flags.
+      exports: The version script, which lists the exported names.
       **kwargs: Passed to `cc_binary`.
     """
     if api:
@@ -36,10 +37,10 @@ def tiercel_shared_library(name, api = None, srcs = [], deps = [], linkopts = []
         name = name,
         srcs = srcs,
         deps = deps,
-        additional_linker_inputs = [_EXPORTS],
+        additional_linker_inputs = [exports],
         linkopts = linkopts + [
             "-Wl,-soname," + name,
-            "-Wl,--version-script=$(location %s)" % _EXPORTS,
+            "-Wl,--version-script=$(location %s)" % exports,
             "-l:libstdc++.a",
         ],
         linkshared = True,

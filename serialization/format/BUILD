@@ -32,6 +32,7 @@ tiercel_runtime_library(
         "//build_rules/release:__pkg__",
         "//convert:__subpackages__",
         "//lite:__subpackages__",
+        "//megengine_lite:__pkg__",
         "//serialization:__subpackages__",
         "//tools:__subpackages__",
     ],

@@ -32,6 +32,7 @@ tiercel_library(
         "//serialization/format:file_bytes",
         "//serialization/lowering",
         "//serialization/lowering:blocker_collector",
+        "//serialization/mge/package",
         "@deps//:xxhash",
     ],
 )

@@ -9,7 +9,6 @@
 namespace tiercel::mge {
 namespace {
 
-constexpr std::string_view kPackageSignature = "packed_model";
 constexpr std::string_view kTestsSignature = "mgbtest0";
 
 std::string_view TextOf(FileBytes bytes) {
@@ -51,18 +50,17 @@ SourceGraph ReadGraph(FileBytes& bytes) {
   Invalid("expected a MegEngine graph, found %s", Explain(text));
 }
 
-// The package's settings and caches are for Lite's own kernels, and are left alone.
-FileBytes Unpack(FileBytes bytes, graph::Bytes& copy) {
-  const auto& entries = *VerifiedRoot<fb::Package>(bytes, false, copy).entries();
-  if (entries.size() != 1) Invalid("expected a package of one model, found %u", entries.size());
-  const std::string cipher = flatbuffers::GetString(entries[0]->header()->cipher());
-  if (!cipher.empty() && cipher != "NONE") {
+// The settings are for Lite's API, and are left alone.
+Package Unpack(FileBytes file) {
+  Result<Package> package = ReadPackage(file);
+  if (!package.ok()) Invalid("%s", std::move(package).status().message());
+  if (!package->model.cipher.empty()) {
     Unsupported(
         "expected a plain model, found a package encrypted with '%s': use the model that it was "
-        "packed from, or decrypt it and pass the bytes",
-        cipher.c_str());
+        "packed from, or load it through MegEngine Lite's API, which decrypts it",
+        package->model.cipher.c_str());
   }
-  return BytesOf(entries[0]->data()->bytes());
+  return std::move(*package);
 }
 
 void CopyTensors(SourceGraph& graph, FileBytes mapping) {
@@ -86,8 +84,8 @@ void CopyTensors(SourceGraph& graph, FileBytes mapping) {
 
 bool Recognizes(FileBytes file, std::string_view path) {
   const std::string_view text = TextOf(file);
-  if (text.starts_with(kPackageSignature) || text.starts_with(kTestsSignature) ||
-      text.starts_with("MGBC") || text.starts_with("MGBS") || IsV2(text) || IsClosed(text)) {
+  if (IsPackage(file) || text.starts_with(kTestsSignature) || text.starts_with("MGBC") ||
+      text.starts_with("MGBS") || IsV2(text) || IsClosed(text)) {
     return true;
   }
   // An ONNX model starts with its version, field 1.
@@ -101,8 +99,9 @@ bool Recognizes(FileBytes file, std::string_view path) {
 SourceFile ReadFile(FileBytes file, bool is_mapped) {
   const FileBytes mapping = is_mapped ? file : FileBytes();
   SourceFile source;
-  if (TextOf(file).starts_with(kPackageSignature)) {
-    file = Unpack(file.subspan(kPackageSignature.size()), source.package);
+  if (IsPackage(file)) {
+    source.package = Unpack(file);
+    file = source.package.model.bytes;
   }
   uint32_t cases = 0;
   if (TextOf(file).starts_with(kTestsSignature)) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "serialization/mge/package/package.h"
 #include "serialization/mge/source.h"
 
 namespace tiercel::mge {
@@ -11,7 +12,7 @@ struct SourceFile {
   SourceGraph model;
   // Each has an output for each of the model's inputs, in the order of the inputs' names.
   std::vector<SourceGraph> test_cases;
-  graph::Bytes package;  // What the graphs point into, unless that is the file.
+  Package package;  // The graphs may point into it.
 };
 
 // `file` must outlive the result.

@@ -22,6 +22,7 @@ tiercel_library(
         "//dnn/core",
         "//lite:c_error",
         "//lite/api",
+        "//megengine_lite",
         "//serialization/format:header",
         "//serialization/huggingface",
         "//text/template",
@@ -54,6 +55,12 @@ cc_binary(
     testonly = True,
     tags = ["manual"],
     deps = [":libfuzzer_hooks"],
+)
+
+filegroup(
+    name = "lite_packages",
+    srcs = glob(["corpus/lite_package/seed_*"]),
+    visibility = ["//test/megengine_lite:__pkg__"],
 )
 
 tiercel_test(

@@ -11,6 +11,8 @@
 #include "convert/compile.h"
 #include "convert/images/preprocess.h"
 #include "lite/c_error.h"
+#include "megengine_lite/errors.h"
+#include "megengine_lite/loading.h"
 #include "serialization/format/header.h"
 #include "serialization/huggingface/importer.h"
 #include "test/fuzz/running.h"
@@ -128,10 +130,25 @@ bool ReadOpenAiRequest(std::string_view body) {
          0;
 }
 
+// A package as Lite's API opens it: its settings and its ciphers. The model is the mge target's.
+bool ReadLitePackage(std::string_view file) {
+  namespace lite = megengine_lite;
+  try {
+    lite::Settings settings;
+    const lite::PlainModel model({reinterpret_cast<const uint8_t*>(file.data()), file.size()},
+                                 settings);
+    return !lite::Bytes(model.bytes().begin(), model.bytes().end()).empty();
+  } catch (const lite::Failure& failure) {
+    if (failure.code() == TIERCEL_INTERNAL_ERROR) throw;
+    return false;
+  }
+}
+
 constexpr Target kTargets[] = {
     {"tier", Encoding::kFlatBuffer, ReadTier},
     {"onnx", Encoding::kProtobuf, ReadSourceModel},
     {"mge", Encoding::kFlatBuffer, ReadSourceModel},
+    {"lite_package", Encoding::kFlatBuffer, ReadLitePackage},
     {"inputs", Encoding::kBytes, ReadInput},
     {"request", Encoding::kBytes, ReadRequest},
     {"openai", Encoding::kBytes, ReadOpenAiRequest},

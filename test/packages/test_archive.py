@@ -1,6 +1,7 @@
 """The archive, from C, C++, CMake, pkg-config and Java."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -80,11 +81,21 @@ def test_each_name_is_the_c_apis_and_has_one_home(run, prefix):
     def exports(library, *flags):
         return run(os.environ["NM"], "-gj", "--defined-only", *flags, library).split()
 
-    names = [name for library in prefix.glob("lib/*.so") for name in exports(library, "-D")]
+    names = [name for file in prefix.glob("lib/libtiercel_*.so") for name in exports(file, "-D")]
     assert [name for name in names if not name.startswith("tiercel_")] == []
     assert len(names) == len(set(names))
     lite = prefix / "lib/libtiercel_lite"
     assert exports(f"{lite}.a") == exports(f"{lite}.so", "-D")
+
+
+@pytest.mark.parametrize("name", ["liblite_shared.so", "liblite_shared_whl.so"])
+def test_megengine_lites_library_exports_what_its_headers_declare(run, prefix, name):
+    header = prefix / "include/lite-c/global_c.h"
+    run(os.environ["CC"], "-std=c99", *WARNINGS, "-fsyntax-only", header)
+    text = "".join(path.read_text() for path in header.parent.iterdir())
+    declared = re.findall(r"^(?:extern )?LITE_API [^(;]*?(\w+)[(;]", text, re.M)
+    exported = run(os.environ["NM"], "-Dj", "--defined-only", prefix / "lib" / name).split()
+    assert sorted(exported) == sorted(declared)
 
 
 def test_nothing_is_loaded_from_the_toolchain(run, prefix):

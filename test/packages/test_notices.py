@@ -23,6 +23,7 @@ TOOLS = {
     "libprotobuf": "Google Inc.",
     "libvulkan-headers": "Apache",
     "libutf8proc": "Public Software Group",
+    "mbedtls": "Apache License",
     "miniz": "Rich Geldreich",
     "nanobind": "Wenzel Jakob",
     "nlohmann_json": "Niels Lohmann",

@@ -12,6 +12,7 @@ import xxhash
 u8, u32, u64, i32 = np.uint8, np.uint32, np.uint64, np.int32
 _TYPE_CODES = {"float32": 0, "int32": 4}
 _ANY_DEVICE = {0: "xpux:0"}
+_INFO = b'{"name": "model", "valid": true, "version": "8.9999.0", "has_compression": false}'
 
 
 def _add(builder, value):
@@ -94,7 +95,10 @@ class Graph:
         return header + struct.pack("<Q", len(self.weights)) + self.weights + _finish(root, b"mgb1")
 
 
-def package(model, cipher="NONE"):
-    info = b'{"name": "model", "valid": true, "version": "8.9999.0", "has_compression": false}'
-    entry = {0: {0: "model", 1: "NONE", 2: "LITE_default", 3: cipher}, 1: {0: info}, 2: {0: model}}
+def package(model, cipher="NONE", info=_INFO, info_cipher="NONE"):
+    entry = {
+        0: {0: "model", 1: info_cipher, 2: "LITE_default", 3: cipher},
+        1: {0: info},
+        2: {0: model},
+    }
     return b"packed_model" + _finish({0: [entry]})
