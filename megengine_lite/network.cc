@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "megengine_lite/errors.h"
+#include "megengine_lite/hash_order.h"
 #include "megengine_lite/layout.h"
 #include "megengine_lite/loading.h"
 
@@ -83,7 +84,7 @@ void Network::ShareWeightsWith(const Network& source) {
 }
 
 void Network::Start(const Model& model, Settings settings) {
-  Ports inputs(model.inputs(), settings.inputs);
+  Ports inputs(InHashOrder(model.inputs()), settings.inputs);
   Ports outputs(model.outputs(), settings.outputs);
   for (const Ports::Port& input : inputs.list()) BytesOf(input.settings.layout);
   SessionOptions options;

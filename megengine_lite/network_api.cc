@@ -32,12 +32,14 @@ const char* NameAt(const Ports& ports, size_t index) {
     Fail("expected an index below " + std::to_string(ports.list().size()) + ", found " +
          std::to_string(index));
   }
-  return ports.list()[index].settings.name.c_str();
+  return ports.names()[index].c_str();
 }
 
-void ListNames(const Ports& ports, size_t* count, const char** names) {
+void ListNames(const Ports& ports, bool configured_first, size_t* count, const char** names) {
   if (count != nullptr) *count = ports.list().size();
-  for (size_t i = 0; names != nullptr && i < ports.list().size(); ++i) names[i] = NameAt(ports, i);
+  for (size_t i = 0; names != nullptr && i < ports.list().size(); ++i) {
+    names[i] = configured_first ? ports.list()[i].settings.name.c_str() : NameAt(ports, i);
+  }
 }
 
 void DescribeModel(ByteSpan file, const LiteConfig& config, LiteNetworkIO& io) {
@@ -179,11 +181,11 @@ int LITE_get_output_name(LiteNetwork network, size_t index, const char** name) {
 }
 
 int LITE_get_all_input_name(LiteNetwork network, size_t* count, const char** names) {
-  return With(__func__, network, [&](Network& n) { ListNames(n.inputs(), count, names); });
+  return With(__func__, network, [&](Network& n) { ListNames(n.inputs(), false, count, names); });
 }
 
 int LITE_get_all_output_name(LiteNetwork network, size_t* count, const char** names) {
-  return With(__func__, network, [&](Network& n) { ListNames(n.outputs(), count, names); });
+  return With(__func__, network, [&](Network& n) { ListNames(n.outputs(), true, count, names); });
 }
 
 int LITE_get_device_type(LiteNetwork network, LiteDeviceType* device) {

@@ -4,6 +4,7 @@
 
 #include "megengine_lite/errors.h"
 #include "megengine_lite/handles.h"
+#include "megengine_lite/hash_order.h"
 #include "megengine_lite/layout.h"
 
 namespace tiercel::megengine_lite {
@@ -29,7 +30,10 @@ Ports::Ports(const std::vector<ValueInfo>& values, const std::vector<IoSettings>
     const auto value = std::ranges::find(values, settings.name, &ValueInfo::name);
     if (value != values.end()) Add(*value, settings);
   }
-  for (const ValueInfo& value : values) Add(value, {value.name});
+  for (const ValueInfo& value : values) {
+    Add(value, {value.name});
+    names_.push_back(value.name);
+  }
 }
 
 void Ports::Add(const ValueInfo& value, const IoSettings& settings) {
@@ -52,10 +56,11 @@ void Ports::ShowTo(const IoCallback& callback) const {
   if (!callback) return;
   std::vector<LiteIO> io;
   std::vector<LiteTensor> tensors;
-  for (const Port& port : ports_) {
-    io.push_back(port.settings.ToC());
-    tensors.push_back(port.handle.get());
-  }
+  io.reserve(ports_.size());
+  tensors.reserve(ports_.size());
+  for (const Port& port : ports_) io.push_back(port.settings.ToC());
+  io = InHashOrder(io);
+  for (const LiteIO& each : io) tensors.push_back(Find(each.name));
   callback(io.data(), tensors.data(), io.size());
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,11 +25,14 @@ class Ports {
   };
 
   Ports() = default;
-  // Those that are `configured` come first, as in Lite. Each tensor has the layout that the model
-  // was traced with, or none if the model does not give all its sizes.
+  // Each tensor has the layout that the model was traced with, or none if the model does not give
+  // all its sizes.
   Ports(const std::vector<ValueInfo>& values, const std::vector<IoSettings>& configured);
 
+  // Those that are configured come first, as in Lite.
   const std::vector<Port>& list() const { return ports_; }
+  // In the order of the values.
+  const std::vector<std::string>& names() const { return names_; }
   View& view(size_t index) const { return ports_[index].tensor->view; }
   // Null if there is none.
   LiteTensor Find(std::string_view name) const;
@@ -39,6 +43,7 @@ class Ports {
   void Add(const ValueInfo& value, const IoSettings& settings);
 
   std::vector<Port> ports_;
+  std::vector<std::string> names_;
 };
 
 }  // namespace tiercel::megengine_lite

@@ -128,7 +128,10 @@ TEST(Package, ItsSettingsApplyUnderEachCipher) {
     EXPECT_LITE(LITE_get_model_extra_info(*net, &text, &size));
     EXPECT_EQ(std::string(text, size), R"({"labels":["a","b"]})");
     EXPECT_LITE(LITE_get_output_name(*net, 0, &text));
-    EXPECT_STREQ(text, "twice");
+    EXPECT_STREQ(text, "y");
+    const char* names[2] = {};
+    EXPECT_LITE(LITE_get_all_output_name(*net, nullptr, names));
+    EXPECT_STREQ(names[0], "twice");
     EXPECT_EQ(Shape(net["x"]), (Sizes{4, 3}));
     net.ExpectToRun();
   }
@@ -360,7 +363,7 @@ TEST(Callbacks, AreShownTheInputsAndThenTheOutputs) {
   EXPECT_LITE(LITE_set_start_callback_with_userdata(*net, note, &text));
   EXPECT_LITE(LITE_set_finish_callback_with_userdata(*net, note, &text));
   net.ExpectToRun(3);
-  EXPECT_EQ(text, "x3y7twice3");
+  EXPECT_EQ(text, "x3twice3y7");
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ typedef struct LiteExtraConfig {
   int disable_configure_by_model_info;
 } LiteExtraConfig;
 
-/* An entry whose name the model lacks is ignored. The others are listed first among the names. */
+/* An entry whose name the model lacks is ignored. */
 typedef struct LiteIO {
   const char* name;
   int is_host; /* Zero is refused on a GPU. */
@@ -113,9 +113,10 @@ LITE_API int LITE_get_model_io_info_by_memory(const void* data, size_t size, Lit
 
 LITE_API int LITE_get_io_tensor(LiteNetwork network, const char* name, LiteTensorPhase phase,
                                 LiteTensor* tensor);
+/* The inputs are in Lite's order, which is not that of the file or of Tiercel's own API. */
 LITE_API int LITE_get_input_name(LiteNetwork network, size_t index, const char** name);
 LITE_API int LITE_get_output_name(LiteNetwork network, size_t index, const char** name);
-/* Either pointer may be NULL. */
+/* Either pointer may be NULL. Outputs that have a LiteIO come first here, but not above. */
 LITE_API int LITE_get_all_input_name(LiteNetwork network, size_t* count, const char** names);
 LITE_API int LITE_get_all_output_name(LiteNetwork network, size_t* count, const char** names);
 LITE_API int LITE_get_device_type(LiteNetwork network, LiteDeviceType* device);

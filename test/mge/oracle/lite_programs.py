@@ -80,6 +80,27 @@ def plain_models():
                 yield run(network, arrays[f"input/{number}/x"])
 
 
+def orders_of_names():
+    def orders(network):
+        inputs, outputs = network.get_all_input_name(), network.get_all_output_name()
+        lists = [inputs, outputs]
+        lists.append([network.get_input_name(i) for i in range(len(inputs))])
+        lists.append([network.get_output_name(i) for i in range(len(outputs))])
+        for setter in [network.set_start_callback, network.set_finish_callback]:
+            setter(lambda shown: lists.append([key.name for key in shown]) or 0)
+            held.append(lite.network.wrapper)  # The package keeps only its latest callback alive.
+        network.forward()
+        network.wait()
+        return lists
+
+    held = []
+    for name in ["erfc_tails", "elementwise", "many_inputs"]:
+        file = recorded(name)["file/v1"].tobytes()
+        inputs, outputs, *_ = lists = orders(load(file))
+        lasts = lite.LiteNetworkIO([lite.LiteIO(inputs[-1])], [lite.LiteIO(outputs[-1])])
+        yield lists, orders(load(file, lite.LiteNetwork(io=lasts)))
+
+
 def queries():
     network = lite.LiteNetwork()
     yield network.threads_number, network.device_id, network.stream_id
@@ -188,7 +209,7 @@ def start_and_finish_callbacks():
 
         setter(network, callback)
         run(network)
-        yield dict(sorted(seen.items()))
+        yield seen
 
 
 def callers_memory():
@@ -240,6 +261,7 @@ def tensors():
 
 PROGRAMS = [
     plain_models,
+    orders_of_names,
     queries,
     configured_inputs_and_outputs,
     packed_models,
