@@ -22,8 +22,8 @@ _ABI3_MODULE = "//python/native:_native.abi3.so"
 _MODULES = ["//python/native:_native.cpython-311-x86_64-linux-gnu.so", _ABI3_MODULE]
 _LIST_OPERATORS = "//build_rules/release:list_operators"
 
-# The sources that hold tables of algorithms; see dnn/selection.
-TABLES = ["dnn/cpu/algorithms.cc", "dnn/reference/reference.cc"]
+# The sources that hold tables of algorithms or of loops; see dnn/selection.
+TABLES = ["dnn/cpu/algorithms.cc", "dnn/cpu/simd/typed_kernels.cc", "dnn/reference/reference.cc"]
 
 # Where the wheels of the `cuda` extra put NVIDIA's libraries, seen from tiercel/lib.
 _NVIDIA_WHEELS = "$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cudnn/lib"

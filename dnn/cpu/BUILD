@@ -8,6 +8,7 @@ tiercel_runtime_library(
         "//dnn/cpu/attention",
         "//dnn/cpu/conv",
         "//dnn/cpu/elementwise",
+        "//dnn/cpu/fourier",
         "//dnn/cpu/gemm",
         "//dnn/cpu/indexing",
         "//dnn/cpu/norm",

@@ -4,6 +4,7 @@
 #include "dnn/cpu/attention/algorithms.h"
 #include "dnn/cpu/conv/algorithms.h"
 #include "dnn/cpu/elementwise/algorithms.h"
+#include "dnn/cpu/fourier/algorithms.h"
 #include "dnn/cpu/gemm/algorithms.h"
 #include "dnn/cpu/indexing/algorithms.h"
 #include "dnn/cpu/norm/algorithms.h"
@@ -23,6 +24,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"matmul.few_rows", MatMulOp::kId, PrepareGemv},
     {"matmul.packed", MatMulOp::kId, PrepareMatMul},
     {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul},
+    {"matmul.typed", MatMulOp::kId, PrepareTypedMatMul},
     {"block_matmul.rounded", BlockMatMulOp::kId, PrepareRoundedBlockMatMul},
     {"block_matmul.few_rows", BlockMatMulOp::kId, PrepareFewRowsBlockMatMul},
     {"block_matmul.decoded", BlockMatMulOp::kId, PrepareDecodedBlockMatMul},
@@ -44,15 +46,18 @@ constexpr Algorithm kAlgorithms[] = {
     {"paged_attention.spans", PagedAttentionOp::kId, PreparePagedAttention},
     {"append_pages.rows", AppendPagesOp::kId, PrepareAppendPages},
     {"reduce.passes", ReduceOp::kId, PrepareReduce},
-    {"reduce.integer_rows", ReduceOp::kId, PrepareIntegerSum},
+    {"scan.lines", ScanOp::kId, PrepareScan},
     {"softmax.rows", SoftmaxOp::kId, PrepareSoftmax},
     {"norm.rows", NormOp::kId, PrepareNorm},
     {"group_norm.columns", GroupNormOp::kId, PrepareGroupNorm},
     {"pad.rows", PadOp::kId, PreparePad},
     {"gather.slices", GatherOp::kId, PrepareGather, true},
     {"scatter.slices", ScatterOp::kId, PrepareScatter},
-    {"top_k.heap", TopKOp::kId, PrepareTopK},
+    {"top_k.keys", TopKOp::kId, PrepareTopK},
     {"iota.plain", IotaOp::kId, PrepareIota},
+    {"nonzero.rows", NonZeroOp::kId, PrepareNonZero},
+    {"lookup.binary", LookupOp::kId, PrepareLookup},
+    {"dft.stockham", DftOp::kId, PrepareDft},
     {"roi_pool.boxes", RoiPoolOp::kId, PrepareRoiPool},
     {"trees.walks", TreesOp::kId, PrepareTrees},
 };

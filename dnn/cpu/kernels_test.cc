@@ -15,6 +15,7 @@
 #include "dnn/cpu/testing/blocked_cases.h"
 #include "dnn/cpu/testing/integer_cases.h"
 #include "dnn/cpu/testing/prepared_case.h"
+#include "dnn/cpu/testing/typed_cases.h"
 #include "dnn/testing/catalogue.h"
 #include "dnn/testing/checker.h"
 
@@ -80,6 +81,11 @@ TEST_P(KernelsTest, MatchTheReference) {
       EXPECT_THAT(reports[i].accepted, Contains("conv.winograd")) << blocked[i].name;
     }
   }
+  const check::Cases typed = TypedCases();
+  const std::vector<check::Report> typed_reports = checker.Expect(typed);
+  for (size_t i = 0; i < typed.size(); ++i) {
+    EXPECT_FALSE(typed_reports[i].accepted.empty()) << typed[i].name;
+  }
   EXPECT_THAT(checker.Unexercised(), Each(EndsWith("int8")));
 }
 
@@ -87,6 +93,7 @@ TEST_P(KernelsTest, ReadNothingPastTheirOperands) {
   check::Cases cases = check::AllCases(Precision::kFp32);
   std::ranges::copy(check::BlockMatMulCases(Precision::kFp32), std::back_inserter(cases));
   std::ranges::copy(check::LanguageModelCases(Precision::kFp32), std::back_inserter(cases));
+  std::ranges::copy(TypedCases(), std::back_inserter(cases));
   for (const check::Case& one : cases) {
     const Result<check::Sample> sample = check::Sample::Make(one);
     ASSERT_TRUE(sample.ok()) << one.name;
@@ -140,6 +147,7 @@ void KernelsTest::ExpectSameBitsOnAnyNumberOfThreads(const check::Cases& cases) 
 
 TEST_P(KernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
   ExpectSameBitsOnAnyNumberOfThreads(BlockedCases());
+  ExpectSameBitsOnAnyNumberOfThreads(TypedCases());
   ExpectSameBitsOnAnyNumberOfThreads(check::BlockMatMulCases(Precision::kFp32));
   ExpectSameBitsOnAnyNumberOfThreads(check::LanguageModelCases(Precision::kFp32));
 }

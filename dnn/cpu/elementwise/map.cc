@@ -7,14 +7,12 @@
 #include "dnn/cpu/elementwise/tile_program.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/workspace.h"
+#include "dnn/cpu/simd/typed_kernels.h"
 
 namespace tiercel::cpu {
 namespace {
 
 constexpr int64_t kRegisterBytes = 24 << 10;
-// Tiles are multiples of this, which keeps registers on cache lines.
-constexpr int64_t kTileUnit = 16;
-static_assert(kRegisterBytes >= kMaxProgramLength * kTileUnit * sizeof(int64_t));
 // Leaves room in the cache for the operands that need no register.
 constexpr int64_t kLargestTile = 2048;
 constexpr int64_t kCopyTileBytes = 16 << 10;
@@ -85,14 +83,16 @@ Prepared PrepareCopy(Problem& problem) {
 
 Prepared PrepareMap(Problem& problem) {
   const ScalarProgram code = problem.op<MapOp>().program;
-  if (const char* reason = TileProgram::WhyNot(code)) return Decline(reason);
+  if (const char* reason = TileProgram::WhyNot(CpuDevice::Of(problem).simd(), code))
+    return Decline(reason);
   // The copies of rare types state other ones.
   if (code.size() == 1 && (IsNarrow(problem.output().type) || IsOpaque(problem.output().type)))
     return Decline("a copy of this type");
   TIERCEL_ASSIGN(const TileProgram program, TileProgram::Compile({problem, code, false}));
   const int64_t elements = problem.output().elements();
-  const int64_t fitting = kRegisterBytes / program.bytes_per_element() / kTileUnit * kTileUnit;
-  const int64_t capacity = std::min({fitting, kLargestTile, RoundUp(elements, kTileUnit)});
+  const int64_t fitting = std::min(kRegisterBytes / program.bytes_per_element(), kLargestTile);
+  // Whole units also keep the registers on cache lines.
+  const int64_t capacity = RoundUp<int64_t>(std::min(fitting, elements), kTypedLoopUnit);
   TIERCEL_ASSIGN(const TileGrid grid, TileGrid::Cover(problem, capacity));
   const Parallelism threads =
       CpuDevice::Of(problem).ThreadsFor(static_cast<double>(elements) * program.cycles());

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
-#include "dnn/core/elements.h"
-#include "dnn/cpu/runtime/strided_copy.h"
+#include "dnn/cpu/simd/number_types.h"
+#include "dnn/cpu/simd/typed_kernels.h"
 
-// The loops that have no vector form: integers, casts, and the C library's rarer functions.
+// Chooses an instruction's loops, and has those with no vector form: integer division and shifts,
+// and the C library's rarer functions.
 
 namespace tiercel::cpu {
 namespace {
@@ -15,200 +17,169 @@ namespace {
 using enum Opcode;
 
 template <class T, class Function>
-void Loop(const void* a, const void* b, const void* c, void* y, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    const T first = static_cast<const T*>(a)[i];
-    if constexpr (std::is_invocable_v<Function, T>) {
-      static_cast<std::invoke_result_t<Function, T>*>(y)[i] = Function()(first);
-    } else if constexpr (std::is_invocable_v<Function, T, float, float>) {
-      static_cast<std::invoke_result_t<Function, T, float, float>*>(y)[i] =
-          Function()(first, static_cast<const float*>(b)[i], static_cast<const float*>(c)[i]);
-    } else {
-      static_cast<std::invoke_result_t<Function, T, T>*>(y)[i] =
-          Function()(first, static_cast<const T*>(b)[i]);
+ElementLoop On(Function /*function*/) {
+  return [](const void* a, const void* b, const void* /*c*/, void* y, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+      const T first = static_cast<const T*>(a)[i];
+      if constexpr (std::is_invocable_v<Function, T>) {
+        static_cast<T*>(y)[i] = Function()(first);
+      } else {
+        static_cast<T*>(y)[i] = Function()(first, static_cast<const T*>(b)[i]);
+      }
     }
-  }
-}
-
-template <class Function>
-ElementLoop OnFloats(Function /*function*/) {
-  return Loop<float, Function>;
-}
-template <class Function>
-ElementLoop OnIntegers(Function /*function*/) {
-  return Loop<int64_t, Function>;
-}
-// Unsigned arithmetic wraps.
-template <class Function>
-ElementLoop OnBits(Function /*function*/) {
-  return Loop<uint64_t, Function>;
+  };
 }
 
 template <class T>
 T WithDivisorsSign(T remainder, T divisor) {
-  return remainder != 0 && (remainder < 0) != (divisor < 0) ? remainder + divisor : remainder;
+  if constexpr (std::is_unsigned_v<T>) {
+    return remainder;
+  } else {
+    const bool differs = (remainder != 0) & ((remainder < 0) != (divisor < 0));
+    return remainder + (differs ? divisor : -T{0});
+  }
 }
 
 // Dividing the lowest integer by -1 would trap.
-uint64_t Quotient(int64_t a, int64_t b) {
-  return b == 0 ? 0 : b == -1 ? -static_cast<uint64_t>(a) : a / b;
+template <class T>
+bool IsMinusOne(T x) {
+  return std::is_signed_v<T> && x == static_cast<T>(-1);
 }
-int64_t Remainder(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+template <class T>
+T Quotient(T a, T b) {
+  return b == 0 ? 0 : IsMinusOne(b) ? static_cast<T>(-static_cast<uint64_t>(a)) : a / b;
+}
+template <class T>
+T Remainder(T a, T b) {
+  return b == 0 || IsMinusOne(b) ? 0 : a % b;
+}
 
-uint64_t Power(int64_t base, int64_t exponent) {
-  if (exponent < 0) return base == 1 || base == -1 ? (exponent % 2 != 0 ? base : 1) : 0;
+[[gnu::noinline]] uint64_t Power(uint64_t base, uint64_t exponent, bool is_signed) {
+  if (is_signed && static_cast<int64_t>(exponent) < 0 && base != 1 && base != UINT64_MAX) return 0;
   uint64_t result = 1;
-  for (auto square = static_cast<uint64_t>(base); exponent > 0; exponent /= 2, square *= square) {
-    if (exponent % 2 != 0) result *= square;
+  for (; exponent != 0; exponent /= 2, base *= base) {
+    if (exponent % 2 != 0) result *= base;
   }
   return result;
 }
 
-int64_t Truncate(float x) {
-  if (std::fabs(x) < 0x1p63f) return static_cast<int64_t>(x);
-  return std::isnan(x) ? 0 : x > 0 ? INT64_MAX : INT64_MIN;
+template <class T>
+T ShiftRight(T a, T b) {
+  constexpr Signless<T> kLast = 8 * sizeof(T) - 1;
+  const auto distance = static_cast<Signless<T>>(b);
+  return std::is_unsigned_v<T> && distance > kLast ? 0 : a >> std::min(distance, kLast);
 }
 
-float Truth(bool condition) { return condition ? 1 : 0; }
-
-void SelectIntegers(const void* condition, const void* yes, const void* no, void* y,
-                    int64_t count) {
-  for (int64_t i = 0; i < count; ++i) {
-    const void* chosen = static_cast<const float*>(condition)[i] != 0 ? yes : no;
-    static_cast<int64_t*>(y)[i] = static_cast<const int64_t*>(chosen)[i];
-  }
+template <class Bits>
+ElementLoop ShiftLeftLoop() {
+  return On<Bits>([](Bits a, Bits b) { return b < 8 * sizeof(Bits) ? uint64_t{a} << b : 0; });
 }
 
-void RoundToFloat8(const void* x, const void* /*b*/, const void* /*c*/, void* y, int64_t count) {
-  uint8_t codes[256];
-  for (int64_t i = 0; i < count; i += std::ssize(codes)) {
-    const int64_t run = std::min<int64_t>(std::ssize(codes), count - i);
-    CopyBlock({static_cast<const float*>(x) + i, DType::kFloat32, 0},
-              {codes, DType::kFloat8E4M3Fn, 0}, 1, run);
-    CopyBlock({codes, DType::kFloat8E4M3Fn, 0}, {static_cast<float*>(y) + i, DType::kFloat32, 0}, 1,
-              run);
-  }
+double Sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+// (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel.
+double GeluTanh(double x) {
+  return x * Sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
 }
 
 // clang-format off
 ElementLoop LibraryLoop(Opcode opcode) {
+  using T = double;
   switch (opcode) {
-    case kMod: return OnFloats([](float a, float b) { return WithDivisorsSign(std::fmod(a, b), b); });
-    case kRem: return OnFloats([](float a, float b) { return std::fmod(a, b); });
-    case kPow: return OnFloats([](float a, float b) { return b == 2 ? a * a : std::pow(a, b); });
-    case kTan: return OnFloats([](float a) { return std::tan(a); });
-    case kAsin: return OnFloats([](float a) { return std::asin(a); });
-    case kAcos: return OnFloats([](float a) { return std::acos(a); });
-    case kAtan: return OnFloats([](float a) { return std::atan(a); });
-    case kSinh: return OnFloats([](float a) { return std::sinh(a); });
-    case kCosh: return OnFloats([](float a) { return std::cosh(a); });
-    case kAsinh: return OnFloats([](float a) { return std::asinh(a); });
-    case kAcosh: return OnFloats([](float a) { return std::acosh(a); });
-    case kAtanh: return OnFloats([](float a) { return std::atanh(a); });
+    case kPow: return On<T>([](T a, T b) { return std::pow(a, b); });
+    case kExpm1: return On<T>([](T a) { return std::expm1(a); });
+    case kLog1p: return On<T>([](T a) { return std::log1p(a); });
+    case kErf: return On<T>([](T a) { return std::erf(a); });
+    case kGelu: return On<T>([](T a) { return a * std::erfc(-a / std::numbers::sqrt2) / 2; });
+    case kGeluTanh: return On<T>([](T a) { return GeluTanh(a); });
+    case kSilu: return On<T>([](T a) { return a * Sigmoid(a); });
+    case kHardSwish: return On<T>([](T a) { return a * std::clamp(a / 6 + 0.5, 0.0, 1.0); });
+    case kSin: return On<T>([](T a) { return std::sin(a); });
+    case kCos: return On<T>([](T a) { return std::cos(a); });
+    case kTan: return On<T>([](T a) { return std::tan(a); });
+    case kAsin: return On<T>([](T a) { return std::asin(a); });
+    case kAcos: return On<T>([](T a) { return std::acos(a); });
+    case kAtan: return On<T>([](T a) { return std::atan(a); });
+    case kSinh: return On<T>([](T a) { return std::sinh(a); });
+    case kCosh: return On<T>([](T a) { return std::cosh(a); });
+    case kAsinh: return On<T>([](T a) { return std::asinh(a); });
+    case kAcosh: return On<T>([](T a) { return std::acosh(a); });
+    case kAtanh: return On<T>([](T a) { return std::atanh(a); });
     default: __builtin_trap();  // VerifyProgram admits nothing else on floats.
   }
 }
 
-ElementLoop IntegerLoop(Opcode opcode) {
-  switch (opcode) {
-    case kSelect: return SelectIntegers;
-    case kAdd: return OnBits([](uint64_t a, uint64_t b) { return a + b; });
-    case kSub: return OnBits([](uint64_t a, uint64_t b) { return a - b; });
-    case kMul: return OnBits([](uint64_t a, uint64_t b) { return a * b; });
-    case kDiv: return OnIntegers([](int64_t a, int64_t b) { return Quotient(a, b); });
-    case kMod: return OnIntegers([](int64_t a, int64_t b) { return WithDivisorsSign(Remainder(a, b), b); });
-    case kRem: return OnIntegers([](int64_t a, int64_t b) { return Remainder(a, b); });
-    case kPow: return OnIntegers([](int64_t a, int64_t b) { return Power(a, b); });
-    case kMin: return OnIntegers([](int64_t a, int64_t b) { return std::min(a, b); });
-    case kMax: return OnIntegers([](int64_t a, int64_t b) { return std::max(a, b); });
-    case kNeg: return OnBits([](uint64_t a) { return -a; });
-    case kAbs: return OnBits([](uint64_t a) { return static_cast<int64_t>(a) < 0 ? -a : a; });
-    case kSign: return OnIntegers([](int64_t a) { return std::clamp<int64_t>(a, -1, 1); });
-    case kEqual: return OnIntegers([](int64_t a, int64_t b) { return Truth(a == b); });
-    case kLess: return OnIntegers([](int64_t a, int64_t b) { return Truth(a < b); });
-    case kLessEqual: return OnIntegers([](int64_t a, int64_t b) { return Truth(a <= b); });
-    case kAnd: return OnBits([](uint64_t a, uint64_t b) { return a & b; });
-    case kOr: return OnBits([](uint64_t a, uint64_t b) { return a | b; });
-    case kXor: return OnBits([](uint64_t a, uint64_t b) { return a ^ b; });
-    case kNot: return OnBits([](uint64_t a) { return ~a; });
-    case kShiftLeft: return OnBits([](uint64_t a, uint64_t b) { return b < 64 ? a << b : 0; });
-    case kShiftRight: return OnIntegers([](int64_t a, uint64_t b) { return a >> std::min<uint64_t>(b, 63); });
-    default: __builtin_trap();  // VerifyProgram admits nothing else on integers.
-  }
-}
-
 template <class T>
-ElementLoop Wrap() { return OnIntegers([](int64_t a) -> int64_t { return static_cast<T>(a); }); }
-
-ElementLoop NarrowingLoop(DType type) {
-  switch (type) {
-    case DType::kInt8: return Wrap<int8_t>();
-    case DType::kUint8: return Wrap<uint8_t>();
-    case DType::kInt16: return Wrap<int16_t>();
-    case DType::kUint16: return Wrap<uint16_t>();
-    case DType::kInt32: return Wrap<int32_t>();
-    case DType::kUint32: return Wrap<uint32_t>();
-    case DType::kFloat16: return OnFloats([](float a) { return HalfToFloat(FloatToHalf(a)); });
-    case DType::kBFloat16: return OnFloats([](float a) { return BFloatToFloat(FloatToBFloat(a)); });
-    case DType::kFloat8E4M3Fn: return RoundToFloat8;
-    case DType::kBool: return OnFloats([](float a) { return Truth(a != 0); });
-    default: return nullptr;
+ElementLoop ScalarLoop(Opcode opcode) {
+  if constexpr (std::is_floating_point_v<T>) {
+    switch (opcode) {
+      case kMod: return On<T>([](T a, T b) { return WithDivisorsSign(std::fmod(a, b), b); });
+      case kRem: return On<T>([](T a, T b) { return std::fmod(a, b); });
+      default: return LibraryLoop(opcode);
+    }
+  } else {
+    switch (opcode) {
+      case kDiv: return On<T>([](T a, T b) { return Quotient(a, b); });
+      case kMod: return On<T>([](T a, T b) { return WithDivisorsSign(Remainder(a, b), b); });
+      case kRem: return On<T>([](T a, T b) { return Remainder(a, b); });
+      case kPow: return On<T>([](T a, T b) { return Power(a, b, std::is_signed_v<T>); });
+      case kShiftLeft: return ShiftLeftLoop<Signless<T>>();
+      case kShiftRight: return On<T>([](T a, T b) { return ShiftRight(a, b); });
+      case kAbs: return nullptr;  // Of an unsigned type.
+      default: __builtin_trap();  // VerifyProgram admits nothing else on integers.
+    }
   }
 }
 // clang-format on
 
-// Through a double, as CastScalar rounds.
-float ToFloat(int64_t x) { return static_cast<float>(static_cast<double>(x)); }
-
-// With one zero point, a microkernel does it instead.
-template <DType kType>
-ElementLoop QuantizeToBytes() {
-  return OnFloats([](float x, float scale, float zero) {
-    const float steps = std::nearbyint(x / scale) + zero;
-    return Truncate(std::clamp(steps, LowestQuantized(kType), HighestQuantized(kType)));
-  });
-}
-
-InstructionLoops QuantizeLoops(const Microkernels& simd, DType to) {
-  if (IsFloat8(to)) return {simd.float_loop(kQuantize), RoundToFloat8};
-  return {to == DType::kInt8 ? QuantizeToBytes<DType::kInt8>() : QuantizeToBytes<DType::kUint8>()};
-}
-
-InstructionLoops CastLoops(DType from, DType to) {
-  const ElementLoop narrow = NarrowingLoop(to);
-  if (RegisterType(from) == RegisterType(to)) return {.compute = narrow};
-  if (TruncatesHalf(from, to)) {
-    return {from == DType::kFloat16
-                ? OnFloats([](float a) { return Truncate(HalfToFloat(FloatToHalf(a))); })
-                : OnFloats([](float a) { return Truncate(BFloatToFloat(FloatToBFloat(a))); }),
-            narrow};
+ElementLoop FindLoop(const Microkernels& simd, Opcode opcode, DType type) {
+  if (const ElementLoop loop = type == DType::kFloat32 ? simd.float_loop(opcode) : nullptr) {
+    return loop;
   }
-  if (IsInteger(to)) return {OnFloats([](float a) { return Truncate(a); }), narrow};
-  return {OnIntegers([](int64_t a) { return ToFloat(a); }), narrow};
+  if (const ElementLoop loop = simd.typed->instruction(opcode, type)) return loop;
+  return WithNumberType(type, [=]<class T>(T) { return ScalarLoop<T>(opcode); });
+}
+
+InstructionLoops CastLoops(const Microkernels& simd, DType from, DType to) {
+  return {.rounds_operand = TruncatesHalf(from, to) ? from : DType::kUndefined,
+          .compute = simd.typed->cast(RegisterType(from), RegisterType(to)),
+          .rounds_result = RegisterType(to) != to ? to : DType::kUndefined};
+}
+
+// 2 or 3 if the instruction is a power with that constant exponent, and otherwise 0.
+int SmallExponent(ScalarProgram program, const Instruction& instruction) {
+  const Instruction& exponent = program[instruction.operands[1]];
+  if (instruction.opcode != kPow || exponent.opcode != kConstant) return 0;
+  const double value = CastScalar(exponent.constant(), exponent.type, DType::kFloat64).real;
+  return value == 2 || value == 3 ? static_cast<int>(value) : 0;
 }
 
 }  // namespace
 
 DType RegisterType(DType type) {
-  if (type == DType::kFloat64 || type == DType::kUint64) return DType::kUndefined;
-  return IsInteger(type) ? DType::kInt64 : DType::kFloat32;
+  return IsFloat(type) && type != DType::kFloat64 ? DType::kFloat32 : type;
 }
 
 InstructionLoops FindLoops(const Microkernels& simd, ScalarProgram program,
-                           const Instruction& instruction) {
+                           Instruction& instruction) {
   const Opcode opcode = instruction.opcode;
-  const DType operand = program[instruction.operands[opcode == kSelect ? 1 : 0]].type;
-  if (opcode == kCast) return CastLoops(operand, instruction.type);
-  if (opcode == kQuantize) return QuantizeLoops(simd, instruction.type);
-  if (opcode == kDequantize && IsInteger(operand)) {
-    return {
-        OnIntegers([](int64_t q, float scale, float zero) { return (ToFloat(q) - zero) * scale; })};
+  const DType stated = program[instruction.operands[opcode == kSelect ? 1 : 0]].type;
+  const DType operand = RegisterType(stated);
+  if (opcode == kCast) return CastLoops(simd, stated, instruction.type);
+  if (opcode == kQuantize) {
+    if (IsByte(instruction.type)) return {.compute = FindLoop(simd, opcode, instruction.type)};
+    return {.compute = simd.float_loop(opcode), .rounds_result = instruction.type};
   }
-  if (IsInteger(operand)) {
-    return {IntegerLoop(opcode), IsInteger(instruction.type) ? NarrowingLoop(operand) : nullptr};
+  if (opcode == kDequantize && operand != DType::kFloat32) {
+    return {.compute = simd.typed->cast(operand, DType::kFloat32),
+            .finish = simd.float_loop(opcode)};
   }
-  const ElementLoop vector = simd.float_loop(opcode);
-  return {vector != nullptr ? vector : LibraryLoop(opcode)};
+  if (const int exponent = SmallExponent(program, instruction); exponent != 0) {
+    instruction.operands[1] = instruction.operands[0];
+    const ElementLoop multiply = FindLoop(simd, kMul, operand);
+    return {.compute = multiply, .finish = exponent == 3 ? multiply : nullptr};
+  }
+  return {.compute = FindLoop(simd, opcode, operand)};
 }
 
 }  // namespace tiercel::cpu

@@ -5,18 +5,24 @@
 
 namespace tiercel::cpu {
 
-// What a Map's registers hold a type in: float32 for the floats and for bool, as 0 or 1; int64 for
-// the integers. kUndefined for float64 and uint64, which fit neither.
+// What a Map's registers hold a type in: float32 for the shorter floats, and else the type itself.
+// A bool there is 0 or 1.
 DType RegisterType(DType type);
 
-// One instruction as loops over registers.
+// One instruction as loops over registers, in this order. Any may be absent; if all are, the first
+// operand is the result.
 struct InstructionLoops {
-  ElementLoop compute = nullptr;  // Null if the operand is the result already.
-  ElementLoop narrow = nullptr;   // Null, or brings the result into its type's range, in place.
+  bool empty() const { return compute == nullptr && rounds_result == DType::kUndefined; }
+
+  DType rounds_operand = DType::kUndefined;  // To this short float.
+  ElementLoop compute = nullptr;
+  ElementLoop finish = nullptr;  // Its first operand is the result of `compute`.
+  DType rounds_result = DType::kUndefined;
 };
 
-// For an instruction other than Input and Constant, whose types all have a RegisterType.
+// For an instruction other than Input and Constant, of a program that TileProgram accepts. It may
+// change the instruction's operands.
 InstructionLoops FindLoops(const Microkernels& simd, ScalarProgram program,
-                           const Instruction& instruction);
+                           Instruction& instruction);
 
 }  // namespace tiercel::cpu

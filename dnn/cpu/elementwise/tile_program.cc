@@ -1,9 +1,11 @@
 #include "dnn/cpu/elementwise/tile_program.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "dnn/cpu/elementwise/map_loops.h"
 #include "dnn/cpu/runtime/cpu_device.h"
+#include "dnn/cpu/simd/typed_kernels.h"
 
 namespace tiercel::cpu {
 
@@ -16,61 +18,39 @@ struct TileProgram::Step {
   Instruction instruction;  // Its operands number steps.
   InstructionLoops loops;
   ByteQuantization quantization;
-  int64_t offset;  // Of its register, in bytes for each element of a tile.
+  int64_t offset;        // Of its register, in bytes for each element of a tile.
+  int64_t spare_offset;  // Of the floats that hold its rounded operand.
 };
 
 namespace {
 
 using Step = TileProgram::Step;
 
-// How a register is made from bytes, if it is: by a Dequantize, or by a plain cast to float32.
-std::optional<LinearQuantization> DequantizationAt(const StepProgram& program, int index) {
+// The quantization to or from bytes that makes a register, if all its elements share one.
+std::optional<LinearQuantization> ByteQuantizationAt(const StepProgram& program, int index) {
   const Instruction& instruction = program.code[index];
-  const DType source = program.code[instruction.operands[0]].type;
-  if (!IsByte(source) || instruction.type != DType::kFloat32) return std::nullopt;
-  const LinearQuantization cast = {.source = instruction.operands[0], .type = source};
-  return program.QuantizationAt(index).value_or(cast);
-}
-
-// Whether an 8-bit value can stay in bytes, since it is only ever dequantized or stored.
-bool StaysInBytes(const StepProgram& program, int index) {
-  if (!IsByte(program.code[index].type)) return false;
-  for (int i = index + 1; i < std::ssize(program.code); ++i) {
-    const Instruction& user = program.code[i];
-    if (std::count(user.operands, user.operands + OperandCount(user.opcode), index) > 0 &&
-        !DequantizationAt(program, i)) {
-      return false;
-    }
-  }
-  return program.code[index].opcode == Opcode::kInput || program.QuantizationAt(index);
+  const bool from_bytes =
+      IsByte(program.code[instruction.operands[0]].type) && instruction.type == DType::kFloat32;
+  return from_bytes || IsByte(instruction.type) ? program.QuantizationAt(index) : std::nullopt;
 }
 
 // The step that computes a register. Its operands still number registers.
 Step StepFor(const StepProgram& program, const Microkernels& simd, int index) {
   const Instruction& instruction = program.code[index];
-  const bool in_bytes = StaysInBytes(program, index);
   Step step = {.kind = Step::kLoops,
-               .type = in_bytes ? instruction.type : RegisterType(instruction.type),
+               .type = RegisterType(instruction.type),
                .operand_count = OperandCount(instruction.opcode),
                .instruction = instruction};
   if (step.operand_count == 0) {
     step.kind = instruction.opcode == Opcode::kInput ? Step::kInput : Step::kConstant;
-    return step;
-  }
-  const std::optional<LinearQuantization> found =
-      in_bytes ? program.QuantizationAt(index) : DequantizationAt(program, index);
-  if (found && (in_bytes || StaysInBytes(program, found->source))) {
-    step.kind = in_bytes ? Step::kQuantize : Step::kDequantize;
+    if (step.type == DType::kBool) step.loops.compute = simd.typed->cast(step.type, step.type);
+  } else if (const std::optional<LinearQuantization> found = ByteQuantizationAt(program, index)) {
+    step.kind = IsByte(step.type) ? Step::kQuantize : Step::kDequantize;
     step.quantization = {program.problem, *found};
-    if (instruction.opcode == Opcode::kDequantize && !program.QuantizationAt(index)) {
-      // The microkernel only casts, and a loop applies the parameters of each element.
-      step.loops.compute = simd.float_loop(Opcode::kDequantize);
-    } else {
-      step.operand_count = 1;
-      step.instruction = {.operands = {static_cast<uint8_t>(found->source)}};
-    }
+    step.operand_count = 1;
+    step.instruction = {.operands = {static_cast<uint8_t>(found->source)}};
   } else {
-    step.loops = FindLoops(simd, program.code, instruction);
+    step.loops = FindLoops(simd, program.code, step.instruction);
   }
   return step;
 }
@@ -95,7 +75,7 @@ std::span<Step> SelectSteps(const StepProgram& program, const Microkernels& simd
     Step step = steps[i];
     uint8_t* operands = step.instruction.operands;
     for (int j = 0; j < step.operand_count; ++j) operands[j] = step_of[operands[j]];
-    const bool changes_nothing = step.kind == Step::kLoops && step.loops.compute == nullptr;
+    const bool changes_nothing = step.kind == Step::kLoops && step.loops.empty();
     step_of[register_of[i]] = changes_nothing ? operands[0] : count;
     if (!changes_nothing) steps[count++] = step;
   }
@@ -112,16 +92,18 @@ int64_t PlaceRegisters(std::span<Step> steps) {
   for (size_t i = 0; i < steps.size(); ++i) {
     Step& step = steps[i];
     step.offset = bytes;
-    // A Dequantize may write its register before it reads its scale.
-    for (int j = 0; j < step.operand_count && step.kind != Step::kDequantize; ++j) {
+    // A second loop reads the operands after the first has written the register.
+    for (int j = 0; j < step.operand_count && step.loops.finish == nullptr; ++j) {
       const int index = step.instruction.operands[j];
       const Step& operand = steps[index];
       if (last_use[index] == i && operand.type == step.type && operand.kind != Step::kConstant) {
         step.offset = operand.offset;
       }
     }
-    // Bytes get a float's size, which keeps the next register on a cache line.
-    if (step.offset == bytes) bytes += step.type == DType::kInt64 ? 8 : 4;
+    // Short types get a float's size, which keeps the next register on a cache line.
+    if (step.offset == bytes) bytes += std::max<int64_t>(SizeOf(step.type), sizeof(float));
+    step.spare_offset = bytes;
+    if (step.loops.rounds_operand != DType::kUndefined) bytes += sizeof(float);
   }
   return bytes;
 }
@@ -133,14 +115,43 @@ bool IsRegister(const Block& block, DType type, int64_t rows, int64_t columns) {
          (block.row_stride == columns || rows == 1);
 }
 
+// CopyBlock, but with the processor's conversion of float16 where it has one.
+void Convert(const Microkernels& simd, const Source& from, const Target& to, int64_t rows,
+             int64_t columns) {
+  const ElementLoop loop = from.type == to.type ? nullptr : simd.typed->cast(from.type, to.type);
+  if (IsRegister(from, from.type, rows, columns) && IsRegister(to, to.type, rows, columns)) {
+    columns *= std::exchange(rows, 1);
+  }
+  if (loop == nullptr || from.column_stride != 1 || to.column_stride != 1 ||
+      columns < kTypedLoopUnit) {
+    return CopyBlock(from, to, rows, columns);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    loop(from.At(row, 0).data, nullptr, nullptr, to.At(row, 0).data, columns);
+  }
+}
+
+// Rounds floats to the values of a shorter type, and gives `y`.
+void* RoundTo(const Microkernels& simd, DType type, const void* x, void* y, int64_t count) {
+  uint16_t codes[1024];
+  for (int64_t i = 0; i < count; i += std::ssize(codes)) {
+    const int64_t run = std::min<int64_t>(std::ssize(codes), count - i);
+    Convert(simd, {static_cast<const float*>(x) + i, DType::kFloat32, 0}, {codes, type, 0}, 1, run);
+    Convert(simd, {codes, type, 0}, {static_cast<float*>(y) + i, DType::kFloat32, 0}, 1, run);
+  }
+  return y;
+}
+
 }  // namespace
 
-const char* TileProgram::WhyNot(ScalarProgram code) {
+const char* TileProgram::WhyNot(const Microkernels& simd, ScalarProgram code) {
   for (const Instruction& instruction : code) {
-    if (RegisterType(instruction.type) == DType::kUndefined) return "float64 and uint64";
     if (IsOpaque(instruction.type) ||
         (IsNarrow(instruction.type) && instruction.type != DType::kFloat8E4M3Fn)) {
       return "strings, handles and the narrow types but E4M3";
+    }
+    if (simd.typed->instruction(Opcode::kEqual, RegisterType(instruction.type)) == nullptr) {
+      return "a type that this build has no loops for";
     }
     const bool shifts =
         instruction.opcode == Opcode::kShiftLeft || instruction.opcode == Opcode::kShiftRight;
@@ -173,9 +184,11 @@ void TileProgram::FillConstants(Registers registers) const {
 }
 
 void TileProgram::Run(const RunArgs& args, Registers registers, int64_t rows, int64_t columns,
-                      FunctionRef<Source(int64_t)> input, const Target& output) const {
+                      FunctionRef<Source(int64_t)> input, Target output) const {
   const int64_t count = rows * columns;
   const int last = step_count_ - 1;
+  // A cast that changes no bit has no step.
+  if (!IsFloat(output.type)) output.type = steps_[last].type;
   const void* values[kMaxProgramLength];
   values[0] = nullptr;
   for (int i = 0; i <= last; ++i) {
@@ -184,6 +197,7 @@ void TileProgram::Run(const RunArgs& args, Registers registers, int64_t rows, in
         i == last && step.kind != Step::kConstant && IsRegister(output, step.type, rows, columns);
     void* place = in_output ? output.data : registers.memory + step.offset * registers.capacity;
     const uint8_t* operands = step.instruction.operands;
+    const InstructionLoops& loops = step.loops;
     const void* first = values[operands[0]];
     values[i] = place;
     if (step.kind == Step::kInput) {
@@ -194,22 +208,33 @@ void TileProgram::Run(const RunArgs& args, Registers registers, int64_t rows, in
       if (IsRegister(tile, step.type, rows, columns)) {
         values[i] = tile.data;
       } else {
-        CopyBlock(tile, {place, step.type, columns}, rows, columns);
+        Convert(*simd_, tile, {place, step.type, columns}, rows, columns);
+      }
+      if (loops.compute != nullptr) {
+        loops.compute(std::exchange(values[i], place), nullptr, nullptr, place, count);
       }
     } else if (step.kind == Step::kLoops) {
-      step.loops.compute(first, values[operands[1]], values[operands[2]], place, count);
-      if (step.loops.narrow != nullptr) step.loops.narrow(place, nullptr, nullptr, place, count);
+      if (loops.rounds_operand != DType::kUndefined) {
+        first = RoundTo(*simd_, loops.rounds_operand, first,
+                        registers.memory + step.spare_offset * registers.capacity, count);
+      }
+      for (const ElementLoop loop : {loops.compute, loops.finish}) {
+        if (loop == nullptr) break;
+        loop(std::exchange(first, place), values[operands[1]], values[operands[2]], place, count);
+      }
+      // Storing the result in that type rounds it anyway.
+      const bool rounds = loops.rounds_result != DType::kUndefined &&
+                          (i != last || loops.rounds_result != output.type);
+      values[i] = rounds ? RoundTo(*simd_, loops.rounds_result, first, place, count) : first;
     } else if (step.kind == Step::kQuantize) {
       simd_->quantize(static_cast<const float*>(first), place, count,
                       step.quantization.Resolve(args));
     } else if (step.kind == Step::kDequantize) {
       simd_->dequantize(first, static_cast<float*>(place), count, step.quantization.Resolve(args));
-      if (step.loops.compute != nullptr)
-        step.loops.compute(place, values[operands[1]], values[operands[2]], place, count);
     }
   }
   if (values[last] == output.data) return;
-  CopyBlock({values[last], steps_[last].type, columns}, output, rows, columns);
+  Convert(*simd_, {values[last], steps_[last].type, columns}, output, rows, columns);
 }
 
 }  // namespace tiercel::cpu

@@ -22,7 +22,7 @@ class TileProgram {
   };
 
   // Null, or the reason that a program cannot run.
-  static const char* WhyNot(ScalarProgram code);
+  static const char* WhyNot(const Microkernels& simd, ScalarProgram code);
   static Result<TileProgram> Compile(const StepProgram& program);
 
   // Of all registers, for each element of a tile.
@@ -34,7 +34,7 @@ class TileProgram {
   void FillConstants(Registers registers) const;
   // `input` gives the tile of the program's input with that number.
   void Run(const RunArgs& args, Registers registers, int64_t rows, int64_t columns,
-           FunctionRef<Source(int64_t)> input, const Target& output) const;
+           FunctionRef<Source(int64_t)> input, Target output) const;
 
  private:
   const Microkernels* simd_ = nullptr;

@@ -154,7 +154,7 @@ const char* IntegerEpilogue::WhyNot(const Problem& problem) {
   for (int i = kFirstEpilogueOperand; i < problem.input_count(); ++i) {
     if (!AsMatrix(problem, i)) return "an epilogue operand with several row strides";
   }
-  return TileProgram::WhyNot(*EpilogueOf(problem.op()));
+  return TileProgram::WhyNot(CpuDevice::Of(problem).simd(), *EpilogueOf(problem.op()));
 }
 
 Result<IntegerEpilogue> IntegerEpilogue::Compile(const Problem& problem) {

@@ -8,6 +8,7 @@ namespace tiercel::cpu {
 
 Prepared PrepareGemv(Problem& problem);
 Prepared PrepareMatMul(Problem& problem);
+Prepared PrepareTypedMatMul(Problem& problem);
 Prepared PrepareRoundedBlockMatMul(Problem& problem);
 Prepared PrepareFewRowsBlockMatMul(Problem& problem);
 Prepared PrepareDecodedBlockMatMul(Problem& problem);

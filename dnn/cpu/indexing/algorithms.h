@@ -2,7 +2,8 @@
 
 #include "dnn/core/problem.h"
 
-// Gather, Scatter, Pad and Iota. dnn/cpu/algorithms.cc names these and puts them in order.
+// Gather, Scatter, Pad, Iota, NonZero and Lookup. dnn/cpu/algorithms.cc names these and puts them
+// in order.
 
 namespace tiercel::cpu {
 
@@ -10,5 +11,7 @@ Prepared PreparePad(Problem& problem);
 Prepared PrepareGather(Problem& problem);
 Prepared PrepareScatter(Problem& problem);
 Prepared PrepareIota(Problem& problem);
+Prepared PrepareNonZero(Problem& problem);
+Prepared PrepareLookup(Problem& problem);
 
 }  // namespace tiercel::cpu

@@ -10,6 +10,9 @@
 namespace tiercel::cpu {
 namespace {
 
+// The lines of a block stay in the cache while its borders are filled.
+constexpr int64_t kElementsAtOnce = 4096;
+
 // One dimension, after cropping.
 struct PaddedAxis {
   // The position that an output reads; -1 for the constant.
@@ -54,34 +57,49 @@ class PadKernel final : public CpuKernel {
 
   Status Run(const RunArgs& args) override {
     ParallelRanges(threads_, lines_, [&](int64_t begin, int64_t end, int /*slot*/) {
-      for (int64_t line = begin; line < end; ++line) PadLine(args, line);
+      for (int64_t line = begin; line < end;) line += PadLines(args, line, end - line);
     });
     return {};
   }
 
  private:
-  void PadLine(const RunArgs& args, int64_t line) const {
+  // Pads up to `most` lines that follow each other in the input too, and gives their number.
+  int64_t PadLines(const RunArgs& args, int64_t line, int64_t most) const {
     const PaddedAxis& last = axes_.back();
-    const Target y = Target{args.outputs[0], type_, item_}.At(line * last.size, 0);
+    const Target y = Target{args.outputs[0], type_, last.size * item_}.At(line, 0);
+    int64_t count = 1;
+    int64_t stride = 0;
+    if (axes_.size() > 1) {
+      const PaddedAxis& rows = axes_[axes_.size() - 2];
+      const int64_t position = line % rows.size - rows.before;
+      const int64_t run = std::min({most, rows.kept - position, kElementsAtOnce / y.row_stride});
+      if (position >= 0 && run > 1) count = run;
+      stride = rows.stride;
+    }
     const auto fill = [&](int64_t begin, int64_t end) {
-      CopyBlock({args.inputs[1], type_, 0, 0}, y.At(begin, 0), 1, (end - begin) * item_);
+      CopyBlock({args.inputs[1], type_, 0, 0}, y.At(0, begin * item_), count,
+                (end - begin) * item_);
     };
     int64_t offset = origin_;
     for (int axis = axes_.size() - 2; axis >= 0; line /= axes_[axis--].size) {
       const int64_t position = axes_[axis].Source(fill_, line % axes_[axis].size);
-      if (position < 0) return fill(0, last.size);
+      if (position < 0) {
+        fill(0, last.size);
+        return count;
+      }
       offset += position * axes_[axis].stride;
     }
-    const Source x = Source{args.inputs[0], type_, item_}.Moved(offset);
+    const Source x = Source{args.inputs[0], type_, stride}.Moved(offset);
     const auto pad = [&](int64_t begin, int64_t end) {
       if (fill_ == PadFill::kConstant) return fill(begin, end);
       for (int64_t i = begin; i < end; ++i) {
-        CopyBlock(x.At(last.Source(fill_, i), 0), y.At(i, 0), 1, item_);
+        CopyBlock(x.At(0, last.Source(fill_, i) * item_), y.At(0, i * item_), count, item_);
       }
     };
     pad(0, last.before);
-    CopyBlock(x, y.At(last.before, 0), 1, last.kept * item_);
+    CopyBlock(x, y.At(0, last.before * item_), count, last.kept * item_);
     pad(last.before + last.kept, last.size);
+    return count;
   }
 
   PadFill fill_;

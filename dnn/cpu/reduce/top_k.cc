@@ -1,41 +1,173 @@
-// TopK with a heap of the best k so far, whose worst turns most elements away in one comparison.
+// TopK on keys that order every type alike. It gathers candidates, and whenever they fill their
+// buffer keeps the best k, whose worst turns most later elements away in one comparison.
 
 #include <algorithm>
+#include <cstring>
 
 #include "dnn/cpu/reduce/algorithms.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/float_order.h"
 #include "dnn/cpu/runtime/operands.h"
 #include "dnn/cpu/runtime/workspace.h"
+#include "dnn/cpu/simd/number_types.h"
+#include "dnn/cpu/simd/typed_kernels.h"
 
 namespace tiercel::cpu {
 namespace {
 
+// The best has the least key. Positions break ties.
+struct Ranked {
+  uint64_t key;
+  int64_t position;
+};
+
+struct Line {
+  const void* first;
+  int64_t length;
+  int64_t stride;
+  uint64_t flip;  // Turns an element's order into its key.
+};
+
+// Up to this k, inserting each candidate in its place is quicker than sorting them in batches.
+constexpr int64_t kMostInserted = 16;
+constexpr int64_t kPiece = 1 << 16;
+
+// A stable radix sort by the bytes in which keys differ. Gives whichever array holds the result.
+Ranked* Sort(Ranked* items, Ranked* spare, int64_t count) {
+  uint64_t differing = 0;
+  for (int64_t i = 0; i < count; ++i) differing |= items[i].key ^ items[0].key;
+  for (int shift = 0; shift < 64 && !Interrupted(count); shift += 8) {
+    if ((differing >> shift & 0xff) == 0) continue;
+    uint32_t places[256] = {};
+    for (int64_t i = 0; i < count; ++i) ++places[items[i].key >> shift & 0xff];
+    uint32_t before = 0;
+    for (uint32_t& place : places) before += std::exchange(place, before);
+    for (int64_t i = 0; i < count; ++i) spare[places[items[i].key >> shift & 0xff]++] = items[i];
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+// The best k so far, and the candidates since they were last sorted.
+class Selection {
+ public:
+  // Of each of the two halves of the buffer.
+  static int64_t Capacity(int64_t k, int64_t length) {
+    return std::min(length, k <= kMostInserted ? k + 1 : std::max<int64_t>(2 * k, 256));
+  }
+
+  Selection(int64_t k, int64_t capacity, Ranked* buffer)
+      : k_(k), capacity_(capacity), items_(buffer), spare_(buffer + capacity) {}
+
+  // Gives the largest key that is still worth offering.
+  [[gnu::noinline]] uint64_t Offer(Ranked item) {
+    int64_t place = count_++;
+    if (k_ <= kMostInserted) {
+      for (; place > 0 && items_[place - 1].key > item.key; --place)
+        items_[place] = items_[place - 1];
+      items_[place] = item;
+      if (count_ >= k_) KeepBest();
+    } else {
+      items_[place] = item;
+      if (count_ == capacity_) Best();
+    }
+    return bound_;
+  }
+
+  // In order, once k or more have been offered.
+  const Ranked* Best() {
+    if (k_ > kMostInserted && count_ != sorted_) {
+      if (Sort(items_, spare_, count_) != items_) std::swap(items_, spare_);
+      KeepBest();
+    }
+    return items_;
+  }
+
+ private:
+  void KeepBest() {
+    sorted_ = count_ = k_;
+    // A later element with the worst one's key comes after it.
+    bound_ = std::max<uint64_t>(items_[k_ - 1].key, 1) - 1;
+  }
+
+  int64_t k_;
+  int64_t capacity_;
+  Ranked* items_;
+  Ranked* spare_;
+  int64_t count_ = 0;
+  int64_t sorted_ = 0;
+  uint64_t bound_ = UINT64_MAX;
+};
+
+struct TopKLoops {
+  void (*offer)(Line line, Selection& selection);
+  // The position of the best element.
+  int64_t (*best)(Line line);
+  // Of the first element that equals `value`; or the length.
+  int64_t (*find)(Line line, const void* value);
+};
+
+template <class T>
+constexpr TopKLoops kLoopsOf = {
+    [](Line line, Selection& selection) {
+      uint64_t bound = UINT64_MAX;
+      for (int64_t i = 0; i < line.length; ++i) {
+        const uint64_t key =
+            OrderOf(static_cast<const T*>(line.first)[i * line.stride]) ^ line.flip;
+        if (key <= bound) bound = selection.Offer({key, i});
+        if (i % kPiece == kPiece - 1 && Interrupted()) return;
+      }
+    },
+    [](Line line) {
+      Ranked best = {UINT64_MAX, 0};
+      for (int64_t i = 0; i < line.length; ++i) {
+        const uint64_t key =
+            OrderOf(static_cast<const T*>(line.first)[i * line.stride]) ^ line.flip;
+        // A branch here would be a guess on short lines.
+        best.position += (i - best.position) & -int64_t{key < best.key};
+        best.key = std::min(best.key, key);
+      }
+      return best.position;
+    },
+    [](Line line, const void* value) -> int64_t {
+      const T* x = static_cast<const T*>(line.first);
+      T wanted;
+      std::memcpy(&wanted, value, sizeof(T));
+      return std::find(x, x + line.length, wanted) - x;
+    }};
+
 class TopKKernel final : public CpuKernel {
  public:
   TopKKernel(const CpuDevice& device, const TopKOp& op, const TensorDesc& x, const Dims& y)
-      : lines_(x),
-        length_(x.shape[op.axis]),
+      : loops_(WithNumberType(x.type, []<class T>(T) { return kLoopsOf<T>; })),
+        extreme_(
+            device.simd().typed->fold(op.smallest ? ReduceKind::kMin : ReduceKind::kMax, x.type)),
+        width_(static_cast<int64_t>(SizeOf(x.type))),
+        lines_(x),
         stride_(x.strides[op.axis]),
-        k_(y[op.axis]),
+        length_(x.shape[op.axis]),
         inner_(CountOf(y, op.axis + 1, y.size())),
-        flip_(op.smallest ? 0 : UINT32_MAX),
+        k_(y[op.axis]),
+        flip_(op.smallest ? 0 : UINT64_MAX),
         threads_(device.ThreadsFor(2 * static_cast<double>(x.elements()))),
-        heap_(Reserve<uint64_t>(k_, threads_)) {
+        capacity_(Selection::Capacity(k_, length_)),
+        buffers_(Reserve<Ranked>(2 * capacity_, threads_)) {
     lines_.shape[op.axis] = 1;
+    CoalesceDims({&lines_, 1});
   }
 
   Status Run(const RunArgs& args) override {
-    ParallelRanges(threads_, lines_.elements(), [&](int64_t begin, int64_t end, int slot) {
-      uint64_t* best = heap_.In(args, slot);
-      for (int64_t line = begin; line < end; ++line) {
-        const float* x = FloatInput(args, 0) + OffsetOf(lines_, lines_.rank(), line);
-        Select(x, best);
-        const int64_t first = line / inner_ * k_ * inner_ + line % inner_;
-        for (int64_t i = 0; i < k_; ++i) {
-          const int64_t position = static_cast<uint32_t>(best[i]);
-          FloatOutput(args)[first + i * inner_] = x[position * stride_];
-          static_cast<int64_t*>(args.outputs[1])[first + i * inner_] = position;
+    ParallelRanges(threads_, lines_.elements(), [&](int64_t index, int64_t end, int slot) {
+      int64_t matrix = index / inner_;
+      int64_t column = index % inner_;
+      while (index < end) {
+        const int64_t run_end = std::min(end, RoundUp(index + 1, lines_.shape.back()));
+        int64_t offset = OffsetOf(lines_, lines_.rank(), index);
+        for (; index < run_end; ++index, offset += lines_.strides.back()) {
+          SelectFromLine(args, slot, offset, matrix * k_ * inner_ + column);
+          if (++column < inner_) continue;
+          column = 0;
+          ++matrix;
         }
       }
     });
@@ -43,48 +175,56 @@ class TopKKernel final : public CpuKernel {
   }
 
  private:
-  // Gives ranks in ascending order. A rank's lower half is the position, which breaks ties.
-  void Select(const float* x, uint64_t* best) const {
-    const auto rank = [x, stride = stride_, flip = flip_](int64_t i) {
-      return uint64_t{OrderOf(x[i * stride]) ^ flip} << 32 | i;
+  // The offsets are those of the line's first element and first result.
+  void SelectFromLine(const RunArgs& args, int slot, int64_t offset, int64_t result) const {
+    const auto* x = static_cast<const std::byte*>(args.inputs[0]) + offset * width_;
+    const Line line = {x, length_, stride_, flip_};
+    const auto store = [&](int64_t rank, int64_t position) {
+      const int64_t at = result + rank * inner_;
+      CopyElement(x + position * stride_ * width_,
+                  static_cast<std::byte*>(args.outputs[0]) + at * width_, width_);
+      static_cast<int64_t*>(args.outputs[1])[at] = position;
     };
-    const int64_t k = k_;
-    for (int64_t i = 0; i < k; ++i) best[i] = rank(i);
-    if (k == 1) {
-      uint64_t least = best[0];
-      for (int64_t i = 1; i < length_; ++i) least = std::min(least, rank(i));
-      best[0] = least;
-      return;
-    }
-    std::make_heap(best, best + k);
-    for (int64_t i = k, length = length_; i < length; ++i) {
-      if (rank(i) > best[0]) continue;
-      if (Interrupted(1)) return;
-      std::pop_heap(best, best + k);
-      best[k - 1] = rank(i);
-      std::push_heap(best, best + k);
-    }
-    for (int64_t size = k; size > 1 && !Interrupted(1); --size) std::pop_heap(best, best + size);
+    if (k_ == 1) return store(0, BestOf(line));
+    Selection selection(k_, capacity_, buffers_.In(args, slot));
+    loops_.offer(line, selection);
+    if (length_ >= kPiece && Interrupted()) return;
+    const Ranked* best = selection.Best();
+    for (int64_t rank = 0; rank < k_; ++rank) store(rank, best[rank].position);
   }
 
+  // Vectors find the best value of a long, contiguous line. If that is NaN, no element equals it.
+  int64_t BestOf(const Line& line) const {
+    if (line.stride == 1 && line.length >= kTypedLoopUnit && extreme_.lines != nullptr) {
+      alignas(double) std::byte value[sizeof(double)];
+      extreme_.lines(line.first, 1, line.length, value);
+      if (const int64_t found = loops_.find(line, value); found < line.length) return found;
+    }
+    return loops_.best(line);
+  }
+
+  TopKLoops loops_;
+  FoldLoops extreme_;
+  int64_t width_;
   TensorDesc lines_;  // Has an element for the start of each.
-  int64_t length_;
   int64_t stride_;
-  int64_t k_;
+  int64_t length_;
   int64_t inner_;
-  uint32_t flip_;
+  int64_t k_;
+  uint64_t flip_;
   Parallelism threads_;
-  Scratch<uint64_t> heap_;
+  int64_t capacity_;
+  Scratch<Ranked> buffers_;
 };
 
 }  // namespace
 
 Prepared PrepareTopK(Problem& problem) {
   const TopKOp& op = problem.op<TopKOp>();
-  const TensorDesc& x = problem.input(0);
-  if (x.type != DType::kFloat32 || problem.output().type != DType::kFloat32) {
-    return Decline("types other than float32");
-  }
+  if (problem.input(0).type == DType::kBool) return Decline("bool");
+  const DType type = RequireNumberOutput(problem);
+  const TensorDesc& x =
+      problem.input(0).type == type ? problem.input(0) : RequireDense(problem, 0, type);
   if (x.shape[op.axis] > UINT32_MAX) return Decline("an axis of 2^32 or more elements");
   return NewKernel<TopKKernel>(problem, CpuDevice::Of(problem), op, x, problem.output().shape);
 }

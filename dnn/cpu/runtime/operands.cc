@@ -39,6 +39,11 @@ const TensorDesc& RequireFloatOutput(Problem& problem) {
   return desc.type == DType::kFloat32 ? desc : problem.RequireOutput(0, DType::kFloat32);
 }
 
+DType RequireNumberOutput(Problem& problem) {
+  return IsHalfWidth(problem.output().type) ? RequireFloatOutput(problem).type
+                                            : problem.output().type;
+}
+
 int64_t CountOf(const Dims& shape, int begin, int end) {
   return ElementCount(std::span<const int64_t>(shape).subspan(begin, end - begin));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 
 #include "dnn/core/problem.h"
 
@@ -24,6 +25,22 @@ const TensorDesc& RequireContiguousRows(Problem& problem, int input, DType type 
 // Likewise, but also with one stride between all rows. Returns that stride.
 int64_t RequireMatrix(Problem& problem, int input, DType type = DType::kFloat32);
 const TensorDesc& RequireFloatOutput(Problem& problem);
+
+// The type with a C++ counterpart that holds a number: float32 for the 16-bit floats.
+inline DType NumberType(DType type) { return IsHalfWidth(type) ? DType::kFloat32 : type; }
+// Asks for the first output in its NumberType, and gives that.
+DType RequireNumberOutput(Problem& problem);
+
+// A constant size becomes one move instead of a call.
+inline void CopyElement(const std::byte* from, std::byte* to, int64_t bytes) {
+  if (bytes == 4) {
+    std::memcpy(to, from, 4);
+  } else if (bytes == 8) {
+    std::memcpy(to, from, 8);
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
 
 // The product of dimensions [begin, end).
 int64_t CountOf(const Dims& shape, int begin, int end);

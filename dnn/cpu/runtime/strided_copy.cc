@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "dnn/core/elements.h"
+#include "dnn/cpu/simd/unroll.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -17,8 +18,6 @@ template <class From, class To>
 To Same(From value) {
   return static_cast<To>(value);
 }
-float BoolToFloat(uint8_t value) { return value != 0 ? 1 : 0; }
-uint8_t FloatToBool(float value) { return value != 0 ? 1 : 0; }
 
 // E4M3 as narrow_types.h defines it, with no branch, so that the loops vectorise.
 float Float8ToFloat(uint8_t bits) {
@@ -68,38 +67,63 @@ template <class From, class To, To (*kConvert)(From) = Same<From, To>>
   }
 }
 
-// For four-byte elements whose source has contiguous columns and whose target contiguous rows.
+// Of two vectors' lanes from `kFirst` on, each of `a` followed by that of `b`.
+template <size_t kFirst, class Vector, size_t... kLane>
+Vector Interleave(Vector a, Vector b, std::index_sequence<kLane...> /*lanes*/) {
+  return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * sizeof...(kLane))...);
+}
+
+// For a source with contiguous columns and a target with contiguous rows. It goes by squares whose
+// sides are 16 bytes: interleaving their halves once for each bit of an index transposes them.
+template <class T>
 void Transpose(const Source& from, const Target& to, int64_t rows, int64_t columns) {
-  using Four [[gnu::vector_size(16)]] = uint32_t;
-  const auto* source = static_cast<const uint32_t*>(from.data);
-  auto* target = static_cast<uint32_t*>(to.data);
+  using Vector [[gnu::vector_size(16)]] = T;
+  constexpr int kSide = sizeof(Vector) / sizeof(T);
+  constexpr auto kLanes = std::make_index_sequence<kSide>();
+  if (rows < kSide || columns < kSide) {
+    if (rows > columns) return Convert<T, T>(from.Transposed(), to.Transposed(), columns, rows);
+    return Convert<T, T>(from, to, rows, columns);
+  }
   const int64_t from_stride = from.column_stride;
   const int64_t to_stride = to.row_stride;
-  const int64_t whole_rows = rows & ~3;
-  const int64_t whole_columns = columns & ~3;
-  for (int64_t column = 0; column < whole_columns; column += 4) {
-    for (int64_t row = 0; row < whole_rows; row += 4) {
-      const auto load = [&](int i) {
-        Four four;
-        std::memcpy(&four, source + (column + i) * from_stride + row, sizeof(four));
-        return four;
-      };
-      const auto store = [&](int i, Four four) {
-        std::memcpy(target + (row + i) * to_stride + column, &four, sizeof(four));
-      };
-      const auto low = [](Four a, Four b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-      const auto high = [](Four a, Four b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
-      const Four a = load(0), b = load(1), c = load(2), d = load(3);
-      store(0, low(low(a, c), low(b, d)));
-      store(1, high(low(a, c), low(b, d)));
-      store(2, low(high(a, c), high(b, d)));
-      store(3, high(high(a, c), high(b, d)));
+  // The last square along each side overlaps the one before.
+  for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
+    const int64_t column = std::min(next_column, columns - kSide);
+    const T* source = static_cast<const T*>(from.data) + column * from_stride;
+    T* target = static_cast<T*>(to.data) + column;
+    for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
+      const int64_t row = std::min(next_row, rows - kSide);
+      Vector square[kSide];
+      TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) {
+        Vector line;
+        std::memcpy(&line, source + i * from_stride + row, sizeof(line));
+        square[i] = line;
+      }
+      TIERCEL_UNROLL for (int bit = 0; bit < __builtin_ctz(kSide); ++bit) {
+        Vector mixed[kSide];
+        TIERCEL_UNROLL for (int i = 0; i < kSide / 2; ++i) {
+          mixed[2 * i] = Interleave<0>(square[i], square[i + kSide / 2], kLanes);
+          mixed[2 * i + 1] = Interleave<kSide / 2>(square[i], square[i + kSide / 2], kLanes);
+        }
+        TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
+      }
+      TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) {
+        const Vector line = square[i];
+        std::memcpy(target + (row + i) * to_stride, &line, sizeof(line));
+      }
     }
   }
-  Convert<uint32_t, uint32_t>(from.At(whole_rows, 0), to.At(whole_rows, 0), rows - whole_rows,
-                              whole_columns);
-  Convert<uint32_t, uint32_t>(from.At(0, whole_columns).Transposed(),
-                              to.At(0, whole_columns).Transposed(), columns - whole_columns, rows);
+}
+
+template <class T>
+void CopyElements(const Source& from, const Target& to, int64_t rows, int64_t columns) {
+  if (from.row_stride == 1 && from.column_stride > 1 && to.column_stride == 1) {
+    return Transpose<T>(from, to, rows, columns);
+  }
+  if (to.row_stride == 1 && to.column_stride > 1 && from.column_stride == 1) {
+    return Transpose<T>(from.Transposed(), to.Transposed(), columns, rows);
+  }
+  Convert<T, T>(from, to, rows, columns);
 }
 
 void CopyRow(const std::byte* from, std::byte* to, int64_t bytes) {
@@ -124,16 +148,10 @@ void CopyBits(const Source& from, const Target& to, int64_t rows, int64_t column
     }
     return;
   }
-  if (width == 1) return Convert<uint8_t, uint8_t>(from, to, rows, columns);
-  if (width == 2) return Convert<uint16_t, uint16_t>(from, to, rows, columns);
-  if (width == 8) return Convert<uint64_t, uint64_t>(from, to, rows, columns);
-  if (from.row_stride == 1 && from.column_stride > 1 && to.column_stride == 1) {
-    return Transpose(from, to, rows, columns);
-  }
-  if (to.row_stride == 1 && to.column_stride > 1 && from.column_stride == 1) {
-    return Transpose(from.Transposed(), to.Transposed(), columns, rows);
-  }
-  Convert<uint32_t, uint32_t>(from, to, rows, columns);
+  if (width == 1) return CopyElements<uint8_t>(from, to, rows, columns);
+  if (width == 2) return CopyElements<uint16_t>(from, to, rows, columns);
+  if (width == 4) return CopyElements<uint32_t>(from, to, rows, columns);
+  Convert<uint64_t, uint64_t>(from, to, rows, columns);
 }
 
 using Conversion = void (*)(const Source&, const Target&, int64_t, int64_t);
@@ -145,23 +163,12 @@ Conversion FindConversion(DType from, DType to) {
     case DType::kFloat16: return Convert<uint16_t, float, HalfToFloat>;
     case DType::kBFloat16: return Convert<uint16_t, float, BFloatToFloat>;
     case DType::kFloat8E4M3Fn: return Convert<uint8_t, float, Float8ToFloat>;
-    case DType::kBool: return Convert<uint8_t, float, BoolToFloat>;
-    case DType::kInt8: return Convert<int8_t, int64_t>;
-    case DType::kUint8: return Convert<uint8_t, int64_t>;
-    case DType::kInt16: return Convert<int16_t, int64_t>;
-    case DType::kUint16: return Convert<uint16_t, int64_t>;
-    case DType::kInt32: return Convert<int32_t, int64_t>;
-    case DType::kUint32: return Convert<uint32_t, int64_t>;
     default: break;
   }
   switch (to) {
     case DType::kFloat16: return Convert<float, uint16_t, FloatToHalf>;
     case DType::kBFloat16: return Convert<float, uint16_t, FloatToBFloat>;
-    case DType::kFloat8E4M3Fn: return Convert<float, uint8_t, FloatToFloat8>;
-    case DType::kBool: return Convert<float, uint8_t, FloatToBool>;
-    case DType::kInt8: case DType::kUint8: return Convert<int64_t, uint8_t>;
-    case DType::kInt16: case DType::kUint16: return Convert<int64_t, uint16_t>;
-    default: return Convert<int64_t, uint32_t>;
+    default: return Convert<float, uint8_t, FloatToFloat8>;
   }
 }
 // clang-format on

@@ -30,8 +30,8 @@ struct BasicBlock {
 using Source = BasicBlock<const void>;
 using Target = BasicBlock<void>;
 
-// The blocks have one type; or one is float32 and the other is float16, bfloat16, E4M3 or bool; or
-// one is int64 and the other a narrower integer.
+// The blocks have one type, or one is float32 and the other is float16, bfloat16 or E4M3. They do
+// not overlap.
 void CopyBlock(Source from, Target to, int64_t rows, int64_t columns);
 
 }  // namespace tiercel::cpu

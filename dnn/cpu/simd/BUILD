@@ -34,13 +34,19 @@ INTEGERS = ["integer_gemm.cc"]
 
 PAIRS = ["pair_gemm.cc"]
 
-ALL = INTEGERS + ["microkernels.cc"]
+ALL = INTEGERS + [
+    "microkernels.cc",
+    "typed_kernels.cc",
+]
 
 INTERFACES = [
     "block_weights.h",
     "integer_gemm.h",
     "microkernels.h",
+    "number_types.h",
     "pair_gemm.h",
+    "typed_kernels.h",
+    "unroll.h",
 ]
 
 # Name, processors, lanes, flags, sources. instruction_sets.cc checks for the same features.
@@ -106,6 +112,8 @@ INSTRUCTION_SETS = [
             "-DTIERCEL_LANES=%d" % lanes,
             # Only MulAdd fuses, so that quantized results are the same on every processor.
             "-ffp-contract=off",
+            # Lets GCC vectorise loops that choose between floats. Nothing reads the exceptions.
+            "-fno-trapping-math",
         ] + select({
             # GCC would otherwise move so many loads up that a tile's accumulators spill.
             "@platforms//cpu:aarch64": ["-fno-schedule-insns"],

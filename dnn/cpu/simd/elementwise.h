@@ -1,19 +1,13 @@
 #pragma once
 
 #include "dnn/cpu/simd/math.h"
+#include "dnn/cpu/simd/rare_math.h"
 
 namespace tiercel::cpu::TIERCEL_ISA {
 
-template <class Condition>
-TIERCEL_SIMD_INLINE Vec Truth(Condition condition) {
-  return IfThenElse(condition, Splat(1), Splat(0));
-}
-
-// X(opcode, operand count, result from a, b and c). The logical ones serve bool only, and
-// Quantize serves float8, before its rounding.
+// X(opcode, operand count, result from a, b and c). Quantize serves float8, before its rounding.
 // clang-format off
 #define TIERCEL_FLOAT_LOOPS(X)                                                        \
-  X(Select, 3, IfThenElse(a == Splat(0), c, b))                                       \
   X(Quantize, 3, Clamp(a / b + c, -448, 448))                                         \
   X(Dequantize, 3, (a - c) * b)                                                       \
   X(Add, 2, a + b)                                                                    \
@@ -25,13 +19,6 @@ TIERCEL_SIMD_INLINE Vec Truth(Condition condition) {
   X(Neg, 1, Neg(a))                                                                   \
   X(Abs, 1, Abs(a))                                                                   \
   X(Sign, 1, IfThenElse(Splat(0) < Abs(a), CopySign(Splat(1), a), a))                 \
-  X(Equal, 2, Truth(a == b))                                                          \
-  X(Less, 2, Truth(a < b))                                                            \
-  X(LessEqual, 2, Truth(a <= b))                                                      \
-  X(And, 2, a * b)                                                                    \
-  X(Or, 2, AtLeast(a, b))                                                             \
-  X(Xor, 2, Abs(a - b))                                                               \
-  X(Not, 1, Splat(1) - a)                                                             \
   X(Floor, 1, Floor(a))                                                               \
   X(Ceil, 1, Ceil(a))                                                                 \
   X(Round, 1, Round(a))                                                               \
@@ -42,6 +29,15 @@ TIERCEL_SIMD_INLINE Vec Truth(Condition condition) {
   X(Log1p, 1, Log1p(a))                                                               \
   X(Sin, 1, Sinusoid<false>(a))                                                       \
   X(Cos, 1, Sinusoid<true>(a))                                                        \
+  X(Tan, 1, Sinusoid<false>(a) / Sinusoid<true>(a))                                   \
+  X(Asin, 1, Asin(a))                                                                 \
+  X(Acos, 1, Acos(a))                                                                 \
+  X(Atan, 1, Atan(a))                                                                 \
+  X(Sinh, 1, Sinh(a))                                                                 \
+  X(Cosh, 1, MeanOfExponentials(a, 1))                                                \
+  X(Asinh, 1, Asinh(a))                                                               \
+  X(Acosh, 1, Acosh(a))                                                               \
+  X(Atanh, 1, Atanh(a))                                                               \
   X(Erf, 1, Erf(a))                                                                   \
   X(Sigmoid, 1, TimesSigmoid(Splat(1), a))                                            \
   X(Tanh, 1, Tanh(a))                                                                 \

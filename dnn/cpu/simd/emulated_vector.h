@@ -85,6 +85,12 @@ inline void StoreFirst(Vec value, float* to, int64_t count) {
 inline Vec KeepFirst(Vec value, int64_t count, Vec rest) {
   return EachLane([&](int i) { return i < count ? value[i] : rest[i]; });
 }
+inline float FoldLanes(Vec x, auto fold) {
+  for (int half = 1; half < kLanes; half *= 2) {
+    x = fold(x, EachLane([&](int i) { return x[i ^ half]; }));
+  }
+  return x[0];
+}
 inline float SumOfLanes(Vec x) {
   for (int i = 1; i < kLanes; ++i) x[0] += x[i];
   return x[0];

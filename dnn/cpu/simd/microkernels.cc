@@ -17,6 +17,8 @@ namespace tiercel::cpu::TIERCEL_ISA {
 
 static_assert(kLanes == TIERCEL_LANES, "the flags do not select the intended Highway target");
 
+extern const TypedKernels kTypedKernels;
+
 extern constinit const Microkernels kMicrokernels = {
     .lanes = kLanes,
     .panel_width = kPanelWidth,
@@ -31,6 +33,8 @@ extern constinit const Microkernels kMicrokernels = {
     .winograd_output = WinogradOutput,
     .fold_window = FoldWindow,
     .fold_row = FoldRow,
+    .fold_rows = FoldRows,
+    .softmax_columns = SoftmaxColumns,
     .softmax = Softmax,
     .norm = Norm,
     .attend_to_span = AttendToSpan,
@@ -39,6 +43,7 @@ extern constinit const Microkernels kMicrokernels = {
     .normalize_columns = NormalizeColumns,
     .scale_and_clamp = ScaleAndClamp,
     .float_loop = FindFloatLoop,
+    .typed = &kTypedKernels,
     .requantize = Requantize,
     .quantize = Quantize,
     .dequantize = Dequantize,

@@ -167,6 +167,7 @@ struct RequantizeArgs {
 };
 
 enum class SoftmaxForm : uint8_t { kPlain, kZeroIfMasked, kLog };
+inline constexpr int kSoftmaxColumns = 256;
 
 // Attention to pages works on a span of them, for a few rows of queries that share a key head.
 inline constexpr int kPageTokens = 64;
@@ -192,8 +193,10 @@ struct SpanArgs {
   float* partials;  // One for each row.
 };
 
-// y[i] = f(a[i], b[i], c[i]), with 0 and 1 for false and true. `y` may be one of the operands.
+// y[i] = f(a[i], b[i], c[i]). `y` may be one of the operands, if that is as wide.
 using ElementLoop = void (*)(const void* a, const void* b, const void* c, void* y, int64_t count);
+
+struct TypedKernels;
 
 struct Microkernels {
   int lanes;
@@ -219,9 +222,13 @@ struct Microkernels {
   // False if some sum is not finite.
   bool (*winograd_output)(const WinogradOutputArgs& args);
 
-  // Both take kMean as kSum.
+  // These take kMean as kSum.
   void (*fold_window)(ReduceKind kind, const FoldWindowArgs& args);
   float (*fold_row)(ReduceKind kind, const float* x, int64_t count);
+  // y[i] = scale * the fold of row i.
+  void (*fold_rows)(ReduceKind kind, const MatrixRows& x, float scale, float* y);
+  // Down each of at most kSoftmaxColumns columns. `y` has the stride of `x`, and may be `x`.
+  void (*softmax_columns)(const MatrixRows& x, float* y, bool log);
   // Of x * scale + mask. `mask` may be null, and `y` may be `x`.
   void (*softmax)(const float* x, float scale, const float* mask, float* y, int64_t count,
                   SoftmaxForm form);
@@ -240,8 +247,9 @@ struct Microkernels {
 
   // x[i] = clamp(x[i] * scale, low, high)
   void (*scale_and_clamp)(float* x, int64_t count, float scale, float low, float high);
-  // Null for an opcode with no vector form.
+  // Null for an opcode that has no vector form, or that `typed` has.
   ElementLoop (*float_loop)(Opcode opcode);
+  const TypedKernels* typed;
 
   void (*requantize)(const RequantizeArgs& args);
   void (*quantize)(const float* x, void* y, int64_t count, const Quantization& form);

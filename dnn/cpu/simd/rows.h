@@ -49,18 +49,23 @@ TIERCEL_SIMD_INLINE Vec FoldVectors(int64_t count, Term term) {
   return total;
 }
 
-inline float FoldRow(ReduceKind kind, const float* x, int64_t count) {
-  return WithFold(kind, [=]<class Fold>(Fold) {
-    Vec total = FoldVectors<Fold>(
-        count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA { return lanes.Get(x + i); });
-    float spilled[2 * kLanes] = {};
-    for (int half = kLanes / 2; half > 0; half /= 2) {
-      Store(total, spilled);
-      total = Fold::Apply(total, Load(spilled + half));
+inline void FoldRows(ReduceKind kind, const MatrixRows& matrix, float scale, float* y) {
+  WithFold(kind, [=, x = matrix]<class Fold>(Fold) {
+    for (int64_t row = 0; row < x.rows; ++row) {
+      const Vec total =
+          FoldVectors<Fold>(x.columns, [&](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+            return lanes.Get(x.first + row * x.stride + i);
+          });
+      y[row] = scale *
+               FoldLanes(total, [](Vec a, Vec b) TIERCEL_SIMD_LAMBDA { return Fold::Apply(a, b); });
     }
-    Store(total, spilled);
-    return spilled[0];
   });
+}
+
+inline float FoldRow(ReduceKind kind, const float* x, int64_t count) {
+  float total = 0;
+  FoldRows(kind, {x, 0, 1, count}, 1, &total);
+  return total;
 }
 
 inline void FoldWindow(ReduceKind kind, const FoldWindowArgs& args) {
@@ -174,6 +179,44 @@ inline void Softmax(const float* x, float scale, const float* mask, float* y, in
                     SoftmaxForm form) {
   if (count > LongRow::kPiece) return SoftmaxOf(LongRow{count}, x, scale, mask, y, form);
   SoftmaxOf(ShortRow{count}, x, scale, mask, y, form);
+}
+
+// Goes through memory row by row, so each column's state is in an array and not in a register.
+inline void SoftmaxColumns(const MatrixRows& matrix, float* y, bool log) {
+  const MatrixRows x = matrix;
+  float tops[kSoftmaxColumns];
+  float maxima[kSoftmaxColumns];  // Counted apart from the rest, as in ToLogProbabilities.
+  float sums[kSoftmaxColumns];
+  const auto for_each_element = [&](auto body) TIERCEL_SIMD_LAMBDA {
+    for (int64_t row = 0; row < x.rows; ++row) {
+      ForEachVector(x.columns, [&](int64_t i, auto lanes)
+                                   TIERCEL_SIMD_LAMBDA { body(row * x.stride + i, i, lanes); });
+    }
+  };
+  for (int64_t i = 0; i < x.columns; i += kLanes) {
+    Store(Splat(-kInfinity), tops + i);
+    Store(Splat(-1), maxima + i);
+    Store(Splat(0), sums + i);
+  }
+  for_each_element([&](int64_t at, int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    Store(AtLeast(Load(tops + i), lanes.Get(x.first + at)), tops + i);
+  });
+  for_each_element([&](int64_t at, int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec shifted = lanes.Get(x.first + at) - Load(tops + i);
+    const Vec power = ExpOfNegative(shifted);
+    const auto is_top = shifted == Splat(0);
+    lanes.Put(log ? shifted : power, y + at);
+    Store(Load(maxima + i) + IfThenElse(is_top, Splat(1), Splat(0)), maxima + i);
+    Store(Load(sums + i) + IfThenElse(is_top, Splat(0), power), sums + i);
+  });
+  for (int64_t i = 0; i < x.columns; i += kLanes) {
+    const Vec above_one = Load(maxima + i) + Load(sums + i);
+    Store(log ? Log1p(above_one) : Splat(1) / (Splat(1) + above_one), sums + i);
+  }
+  for_each_element([&](int64_t at, int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec held = lanes.Get(y + at);
+    lanes.Put(log ? held - Load(sums + i) : held * Load(sums + i), y + at);
+  });
 }
 
 template <class Row>

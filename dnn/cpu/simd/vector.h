@@ -42,6 +42,12 @@ TIERCEL_SIMD_INLINE Vec LoadHalves(const uint16_t* from) {
   const hn::Rebind<hwy::float16_t, decltype(kTag)> halves;
   return hn::PromoteTo(kTag, hn::BitCast(halves, hn::LoadU(bits, from)));
 }
+// Only where the processor converts: Highway's emulation does not round as FloatToHalf does.
+TIERCEL_SIMD_INLINE void StoreHalves(Vec x, uint16_t* to) {
+  const hn::Rebind<uint16_t, decltype(kTag)> bits;
+  const hn::Rebind<hwy::float16_t, decltype(kTag)> halves;
+  hn::StoreU(hn::BitCast(bits, hn::DemoteTo(halves, x)), bits, to);
+}
 
 // sum = MulAdd(a, b, sum). Left to choose among x86's three forms of the instruction, GCC moves a
 // tile's accumulators from register to register until one spills.
@@ -165,6 +171,18 @@ TIERCEL_SIMD_PARTIAL void StoreFirstLowBytes(Vec x, uint8_t* to, int64_t count) 
   hn::StoreN(hn::TruncateTo(bytes, hn::BitCast(hn::ScalableTag<uint32_t>(), x)), bytes, to, count);
 }
 
+// Folds all lanes into one with fold(Vec, Vec).
+TIERCEL_SIMD_INLINE float FoldLanes(Vec x, auto fold) {
+  x = fold(x, hn::Reverse2(kTag, x));
+  x = fold(x, hn::Reverse4(kTag, x));
+#if TIERCEL_LANES > 4
+  x = fold(x, hn::SwapAdjacentBlocks(x));
+#endif
+#if TIERCEL_LANES > 8
+  x = fold(x, hn::ConcatLowerUpper(kTag, x, x));
+#endif
+  return hn::GetLane(x);
+}
 TIERCEL_SIMD_INLINE float SumOfLanes(Vec x) { return hn::ReduceSum(kTag, x); }
 // Unspecified if a lane is NaN.
 TIERCEL_SIMD_INLINE float MaxOfLanes(Vec x) { return hn::ReduceMax(kTag, x); }

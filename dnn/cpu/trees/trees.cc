@@ -139,7 +139,7 @@ class TreesKernel final : public CpuKernel {
  private:
   void RunBlock(const RunArgs& args, int64_t first_row, int64_t rows, uint32_t* orders) const {
     const float* x = FloatInput(args, kFeatures) + first_row * features_;
-    std::transform(x, x + rows * features_, orders, OrderOf);
+    std::transform(x, x + rows * features_, orders, [](float x) { return OrderOf(x); });
     double* y = static_cast<double*>(args.outputs[0]) + first_row * targets_;
     std::fill_n(y, rows * targets_, 0);
     const auto* roots = static_cast<const int32_t*>(args.inputs[kRoots]);
