@@ -7,6 +7,7 @@
 namespace tiercel::cpu {
 
 Prepared PrepareGemv(Problem& problem);
+Prepared PrepareNarrowMatMul(Problem& problem);
 Prepared PrepareMatMul(Problem& problem);
 Prepared PrepareTypedMatMul(Problem& problem);
 Prepared PrepareRoundedBlockMatMul(Problem& problem);

@@ -8,6 +8,7 @@ namespace tiercel::cpu {
 
 Prepared PrepareSoftmax(Problem& problem);
 Prepared PrepareNorm(Problem& problem);
+Prepared PrepareDoubleRows(Problem& problem);
 Prepared PrepareGroupNorm(Problem& problem);
 
 }  // namespace tiercel::cpu

@@ -8,6 +8,7 @@
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/float_order.h"
 #include "dnn/cpu/runtime/operands.h"
+#include "dnn/cpu/runtime/strided_copy.h"
 #include "dnn/cpu/runtime/workspace.h"
 #include "dnn/cpu/simd/number_types.h"
 #include "dnn/cpu/simd/typed_kernels.h"
@@ -30,6 +31,9 @@ struct Line {
 
 // Up to this k, inserting each candidate in its place is quicker than sorting them in batches.
 constexpr int64_t kMostInserted = 16;
+// For k = 1, vectors run across lines that are shorter than this, a block of lines at a time.
+constexpr int64_t kShortestLine = 32;
+constexpr int64_t kLinesAtOnce = 256;
 constexpr int64_t kPiece = 1 << 16;
 
 // A stable radix sort by the bytes in which keys differ. Gives whichever array holds the result.
@@ -142,6 +146,8 @@ class TopKKernel final : public CpuKernel {
       : loops_(WithNumberType(x.type, []<class T>(T) { return kLoopsOf<T>; })),
         extreme_(
             device.simd().typed->fold(op.smallest ? ReduceKind::kMin : ReduceKind::kMax, x.type)),
+        equal_(device.simd().typed->instruction(Opcode::kEqual, x.type)),
+        type_(x.type),
         width_(static_cast<int64_t>(SizeOf(x.type))),
         lines_(x),
         stride_(x.strides[op.axis]),
@@ -154,16 +160,22 @@ class TopKKernel final : public CpuKernel {
         buffers_(Reserve<Ranked>(2 * capacity_, threads_)) {
     lines_.shape[op.axis] = 1;
     CoalesceDims({&lines_, 1});
+    across_ = k_ == 1 && length_ < kShortestLine && lines_.shape.back() > 8 && equal_ != nullptr;
+    if (across_) block_ = Reserve<std::byte>((length_ + 1) * kLinesAtOnce * width_, threads_);
   }
 
   Status Run(const RunArgs& args) override {
     ParallelRanges(threads_, lines_.elements(), [&](int64_t index, int64_t end, int slot) {
-      int64_t matrix = index / inner_;
-      int64_t column = index % inner_;
       while (index < end) {
         const int64_t run_end = std::min(end, RoundUp(index + 1, lines_.shape.back()));
         int64_t offset = OffsetOf(lines_, lines_.rank(), index);
-        for (; index < run_end; ++index, offset += lines_.strides.back()) {
+        if (across_) {
+          const int64_t count = std::min(kLinesAtOnce, run_end - index);
+          SelectAcross(args, slot, offset, std::exchange(index, index + count), count);
+          continue;
+        }
+        int64_t matrix = index / inner_;
+        for (int64_t column = index % inner_; index < run_end; ++index, offset += lines_.strides.back()) {
           SelectFromLine(args, slot, offset, matrix * k_ * inner_ + column);
           if (++column < inner_) continue;
           column = 0;
@@ -193,6 +205,35 @@ class TopKKernel final : public CpuKernel {
     for (int64_t rank = 0; rank < k_; ++rank) store(rank, best[rank].position);
   }
 
+  // With k = 1, the results of `count` evenly spaced lines, from result `first` on.
+  void SelectAcross(const RunArgs& args, int slot, int64_t offset, int64_t first,
+                    int64_t count) const {
+    const Source x = Source{args.inputs[0], type_, stride_, lines_.strides.back()}.Moved(offset);
+    const Target block = {block_.In(args, slot), type_, kLinesAtOnce};
+    void* const best = block.At(length_, 0).data;
+    CopyBlock(x, block, length_, count);
+    std::memcpy(best, block.data, count * width_);
+    for (int64_t i = 1; i < length_; ++i) extreme_.pairs(best, block.At(i, 0).data, nullptr, best, count);
+    uint8_t positions[kLinesAtOnce];
+    uint8_t is_best[kLinesAtOnce] = {};
+    std::ranges::fill(positions, kShortestLine);
+    for (auto i = static_cast<uint8_t>(length_); i-- > 0;) {
+      equal_(best, block.At(i, 0).data, nullptr, is_best, count);
+      for (int64_t j = 0; j < kLinesAtOnce; ++j) positions[j] = is_best[j] != 0 ? i : positions[j];
+    }
+    auto* values = static_cast<std::byte*>(args.outputs[0]) + first * width_;
+    auto* results = static_cast<int64_t*>(args.outputs[1]) + first;
+    for (int64_t j = 0, width = width_; j < count; ++j) {
+      // No element equals NaN.
+      const int64_t position = positions[j] != kShortestLine
+                                   ? positions[j]
+                                   : loops_.best({x.At(0, j).data, length_, stride_, flip_});
+      CopyElement(static_cast<std::byte*>(block.data) + (position * kLinesAtOnce + j) * width,
+                  values + j * width, width);
+      results[j] = position;
+    }
+  }
+
   // Vectors find the best value of a long, contiguous line. If that is NaN, no element equals it.
   int64_t BestOf(const Line& line) const {
     if (line.stride == 1 && line.length >= kTypedLoopUnit && extreme_.lines != nullptr) {
@@ -205,6 +246,8 @@ class TopKKernel final : public CpuKernel {
 
   TopKLoops loops_;
   FoldLoops extreme_;
+  ElementLoop equal_;
+  DType type_;
   int64_t width_;
   TensorDesc lines_;  // Has an element for the start of each.
   int64_t stride_;
@@ -215,6 +258,8 @@ class TopKKernel final : public CpuKernel {
   Parallelism threads_;
   int64_t capacity_;
   Scratch<Ranked> buffers_;
+  bool across_;
+  Scratch<std::byte> block_;
 };
 
 }  // namespace

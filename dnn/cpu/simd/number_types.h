@@ -57,7 +57,7 @@ struct Extreme {
   template <class T>
   TIERCEL_ALWAYS_INLINE T operator()(T a, T b) const {
     const T chosen = (kLargest ? b < a : a < b) ? a : b;
-    if constexpr (std::is_floating_point_v<T>) return __builtin_isnan(a) ? a : chosen;
+    if constexpr (std::is_floating_point_v<T>) return __builtin_isunordered(a, b) ? a + b : chosen;
     return chosen;
   }
 };

@@ -17,7 +17,7 @@ void FoldLines(const void* lines, int64_t count, int64_t length, void* y) {
     T total = x[0];
     int64_t i = 1;
     if (length >= 2 * kWidth) {
-      if constexpr (std::is_integral_v<T>) {
+      if constexpr (std::is_integral_v<T> && sizeof(T) < 8) {
         // The compiler may reorder these, and so vectorises the plain loop.
         const int64_t whole = length & -kWidth;
         total = std::is_same_v<Fold, Sum> ? 0 : std::is_same_v<Fold, Product> ? 1 : total;

@@ -146,6 +146,10 @@ void AddFolds(Cases& cases) {
     Add(cases, "any", ReduceOp{ReduceKind::kMax}, {Typed(kBool, shape), List({1})});
     Add(cases, "all", ReduceOp{ReduceKind::kMin}, {Typed(kBool, shape), List({1})});
     for (const bool log : {false, true}) {
+      Add(cases, "softmax", SoftmaxOp{1, log}, {Typed(kFloat64, shape).Between(-50, 50)});
+      Add(cases, "masked softmax", SoftmaxOp{1, log},
+          {Typed(kFloat64, shape).Values({-INFINITY, -INFINITY, -INFINITY, 2, 2, NAN, 1, 0})});
+      Add(cases, "norm", NormOp{1, 1e-5f, log}, {Typed(kFloat64, shape)});
       Add(cases, "softmax", SoftmaxOp{1, log}, {Floats(shape).Between(-20, 20)});
       Add(cases, "masked softmax", SoftmaxOp{1, log},
           {Floats(shape).Values({-INFINITY, -INFINITY, -INFINITY, 2, 2, NAN, 1, 0, 30, 4, 5})});
@@ -154,6 +158,15 @@ void AddFolds(Cases& cases) {
 }
 
 void AddProducts(Cases& cases) {
+  const check::Fused fused = {.scale = 0.5, .bias = true, .residual = true};
+  for (const int64_t columns : {1, 3}) {
+    for (const int64_t k_size : {3, 23, 70}) {
+      cases.push_back(check::MatMulCase(Precision::kFp32, Floats({2, 301, k_size}).Within({2, 303, 77}),
+                                        Floats({2, k_size, columns})));
+      cases.push_back(check::MatMulCase(Precision::kFp32, Floats({601, k_size}),
+                                        Floats({k_size, columns}).Constant(), fused));
+    }
+  }
   for (const DType type : {kFloat64, kInt32, kUint32, kInt64}) {
     const auto operand = [=](const Dims& shape) {
       return IsFloat(type) ? Typed(type, shape) : Typed(type, shape).Between(-2e9, 2e9);

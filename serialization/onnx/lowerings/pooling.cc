@@ -27,27 +27,27 @@ Tensor MaxPoolIndices(const PoolOp& op, Tensor x, Tensor y, bool column_major) {
   Tensor index = Positions(x, 0) * x.Dim(1) + Positions(x, 1);
   Tensor offset = x.emit().Number(kInt64, 0);
   Tensor inside = x.emit().Number(kBool, 1);
-  Tensor taps = x;
-  // Each spatial axis becomes two: the output position and the tap.
-  const int wide_rank = 2 * rank - 2;
-  Ints tap_axes;
-  Tensor order = offset;
-  for (int i = 0; i < rank - 2; ++i) {
+  // The pixel under each tap of each window. The taps' axes come first, which keeps rows long.
+  const int spatial = rank - 2;
+  Tensor pixel = offset;
+  for (int i = 0; i < spatial; ++i) {
     const Tensor size = x.Dim(i + 2);
     const int64_t extent = (op.kernel[i] - 1) * op.window.dilations[i] + 1;
     const Tensor before =
         PadBefore(op.window, i, (y.Dim(i + 2) - 1) * op.window.strides[i] + extent - size);
-    const Tensor at = x.emit().Iota(y.Dim(i + 2)).Unsqueeze({1}) * op.window.strides[i] +
-                      x.emit().Iota(op.kernel[i]) * op.window.dilations[i] - before;
-    const int axis = 2 + 2 * i;
-    taps = taps.Gather(axis, Clamp(at, 0, size - 1));
-    const Tensor placed = at.Unsqueeze(Range(2, wide_rank - axis));
-    inside = inside & (0 <= placed) & (placed < size);
-    order = order * size + placed;
-    tap_axes.push_back(axis + 1);
+    const Tensor starts = x.emit().Iota(y.Dim(i + 2)) * op.window.strides[i] - before;
+    const Tensor reaches = x.emit().Iota(op.kernel[i]) * op.window.dilations[i];
+    const Tensor at =
+        reaches.AlongAxis(i, 2 * spatial) + starts.AlongAxis(spatial + i, 2 * spatial);
+    inside = inside & (0 <= at) & (at < size);
+    pixel = pixel * size + at;
   }
-  const Tensor wins = inside & (Equal(taps, y.Unsqueeze(tap_axes)) | !Equal(taps, taps));
-  Tensor first = Select(wins, order, kEnd).Reduce(ReduceKind::kMin, tap_axes);
+  const Tensor windows = y.Elements(2, rank);
+  const Tensor order = Select(inside, pixel, kEnd).Reshape({pixel.Elements(0, spatial), windows});
+  const Tensor taps = x.Reshape({x.Dim(0), x.Dim(1), x.Elements(2, rank)})
+                          .Gather(2, Select(order < kEnd, order, 0));
+  const Tensor wins = Equal(taps, y.Reshape({x.Dim(0), x.Dim(1), 1, windows})) | !Equal(taps, taps);
+  Tensor first = Select(wins, order, kEnd).Reduce(ReduceKind::kMin, {2}).Reshape({y.Shape()});
   for (int axis = rank - 1; column_major && axis >= 2; --axis) {
     offset = offset * x.Dim(axis) + Apply(kRem, first, x.Dim(axis));
     first = first / x.Dim(axis);

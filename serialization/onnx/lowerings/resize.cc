@@ -12,6 +12,7 @@ struct Stretch {
   Tensor size;                               // int64
   Tensor length;                             // float64: the size before it was rounded.
   std::optional<Tensor> roi = std::nullopt;  // float64 [2]
+  bool shrinks = false;  // By a known scale, whatever the size.
 };
 
 Stretch ByScale(Tensor x, int axis, Tensor scales, int64_t entry) {
@@ -29,7 +30,7 @@ Stretch ByScale(Tensor x, int axis, Tensor scales, int64_t entry) {
     const float product = static_cast<float>(*fixed) * static_cast<float>(*known);
     return {axis, x.emit().Number(kInt64, product), length};
   }
-  return {axis, (old_size.Cast(kFloat32) * scale.Cast(kFloat32)).Cast(kInt64), length};
+  return {axis, (old_size.Cast(kFloat32) * scale.Cast(kFloat32)).Cast(kInt64), length, std::nullopt, known && *known < 1};
 }
 
 // For each of `axes` that may change, or all of them with `all`.
@@ -108,6 +109,21 @@ Filter::Kind ReadFilterKind(std::string_view mode) {
                                    : Filter::kLinear;
 }
 
+// Later axes cost more to gather along, so they go when the tensor is smallest: last among those
+// known to shrink, and first among the rest, since most resizing enlarges.
+std::vector<const Stretch*> InCheapestOrder(Tensor x, const std::vector<Stretch>& stretches) {
+  std::vector<const Stretch*> order;
+  std::ptrdiff_t shrinking = 0;
+  for (const Stretch& stretch : stretches) {
+    const std::optional<Ints> size = stretch.size.KnownInts();
+    const std::optional<int64_t> old_size = x.KnownDim(stretch.axis);
+    const bool shrinks = stretch.shrinks || (size && old_size && size->front() < *old_size);
+    order.insert(order.begin() + shrinking, &stretch);
+    shrinking += shrinks ? 1 : 0;
+  }
+  return order;
+}
+
 void OutputResized(Node& node, const std::vector<Stretch>& stretches, std::string_view transform,
                    std::string_view rounding) {
   const Tensor x = node.Input(0);
@@ -119,8 +135,7 @@ void OutputResized(Node& node, const std::vector<Stretch>& stretches, std::strin
   const double extrapolated = node.Float("extrapolation_value", 0);
   Tensor y = ToReal(x, how.filter);
   std::optional<Tensor> outside;
-  // The last axis first: it is the costliest to gather along, and most resizing enlarges.
-  for (auto stretch = stretches.rbegin(); stretch != stretches.rend(); ++stretch) {
+  for (const Stretch* stretch : InCheapestOrder(x, stretches)) {
     const Tensor old_size = x.Dim(stretch->axis).Cast(kFloat64);
     Tensor at = Coordinates(transform, old_size, *stretch);
     if (stretch->roi) {

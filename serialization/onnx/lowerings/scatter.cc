@@ -111,11 +111,14 @@ void Col2Im(Node& node) {
   // What falls in the padding is added to a spare pixel at the end.
   const Tensor pixels = node.Input(1).Reduce(ReduceKind::kProduct, {0});
   const Tensor channels = x.Dim(1) / node.Input(2).Reduce(ReduceKind::kProduct, {0});
-  const Tensor terms = Widened(x).Reshape({x.Dim(0), channels, pixel.Dim(0)});
-  const Tensor sums = emit.Add(ScatterOp{.axis = 2, .combine = Combine::kAdd},
-                               {Zeros(emit, terms.type(), {x.Dim(0), channels, pixels + 1}),
-                                Select(inside, pixel, pixels).Broadcast({terms.Shape()}), terms});
-  node.Output(sums.Slice(2, 0, pixels).Reshape(Chain({x.Dim(0), channels}, plane)).Cast(x.type()));
+  // With the planes last, each index moves a whole row.
+  const Tensor planes = x.Dim(0) * channels;
+  const Tensor terms = Widened(x).Reshape({planes, pixel.Dim(0)}).Transpose({1, 0});
+  const Tensor sums = emit.Add(ScatterOp{.tuples = true, .combine = Combine::kAdd},
+                               {Zeros(emit, terms.type(), {pixels + 1, planes}),
+                                Select(inside, pixel, pixels).Unsqueeze({1}), terms});
+  const Tensor image = sums.Slice(0, 0, pixels).Transpose({1, 0});
+  node.Output(image.Reshape(Chain({x.Dim(0), channels}, plane)).Cast(x.type()));
 }
 
 constexpr Operator kScatterOperators[] = {
