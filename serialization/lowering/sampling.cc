@@ -32,6 +32,10 @@ std::vector<Tap> TapsAround(Tensor at, const Filter& filter) {
 
 Tensor IsInside(Tensor position, Tensor size) { return (0 <= position) & (position < size); }
 
+Tensor Pick(Tensor x, int axis, Tensor positions, const Resampling& how) {
+  return x.Gather(axis, positions).Cast(how.result_type.value_or(x.type()));
+}
+
 Tensor Antialiased(Tensor x, int axis, Tensor at, const Resampling& how, Tensor scale) {
   const Tensor reach = Apply(kCeil, Radius(how.filter) / scale).Cast(kInt64);
   const Tensor centers = at.Unsqueeze({1});
@@ -39,8 +43,8 @@ Tensor Antialiased(Tensor x, int axis, Tensor at, const Resampling& how, Tensor 
       Apply(kFloor, centers).Cast(kInt64) + (x.emit().Iota(2 * reach) + (1 - reach));
   Tensor weights = WeightAt(how.filter, (positions.Cast(at.type()) - centers) * scale);
   if (how.exclude_outside) weights = Select(IsInside(positions, x.Dim(axis)), weights, 0);
-  weights = (weights / weights.Reduce(ReduceKind::kSum, {1}, true)).Cast(x.type());
-  const Tensor taps = x.Gather(axis, Clamp(positions, 0, x.Dim(axis) - 1));
+  const Tensor taps = Pick(x, axis, Clamp(positions, 0, x.Dim(axis) - 1), how);
+  weights = (weights / weights.Reduce(ReduceKind::kSum, {1}, true)).Cast(taps.type());
   return (taps * weights.Unsqueeze(Range(2, taps.rank() - axis)))
       .Reduce(ReduceKind::kSum, {axis + 1});
 }
@@ -62,7 +66,7 @@ Tensor Resample(Tensor x, int axis, Tensor at, const Resampling& how) {
   const Tensor size = x.Dim(axis);
   std::vector<Tap> taps = TapsAround(at, how.filter);
   const auto read = [&](const Tap& tap) {
-    return x.Gather(axis, Confined(tap.position, size, Border::kEdge));
+    return Pick(x, axis, Confined(tap.position, size, Border::kEdge), how);
   };
   Tensors weights;
   for (const Tap& tap : taps) {
@@ -74,7 +78,8 @@ Tensor Resample(Tensor x, int axis, Tensor at, const Resampling& how) {
   Tensors terms;
   for (size_t k = 0; k < taps.size(); ++k) {
     const Tensor weight = how.exclude_outside ? weights[k] / total : weights[k];
-    terms.push_back(read(taps[k]) * weight.Cast(x.type()).AlongAxis(axis, x.rank()));
+    const Tensor picked = read(taps[k]);
+    terms.push_back(picked * weight.Cast(picked.type()).AlongAxis(axis, x.rank()));
   }
   return Sum(terms);
 }

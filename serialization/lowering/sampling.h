@@ -22,9 +22,11 @@ struct Resampling {
   bool exclude_outside = false;
   // Below 1, it widens the filter by its reciprocal. Of rank 0, and of the coordinates' type.
   std::optional<Tensor> antialias_scale = std::nullopt;
+  // If set, the elements are cast to this once they are picked, so the whole input never is.
+  std::optional<DType> result_type = std::nullopt;
 };
 
-// `x` read along `axis` at the list of coordinates `at`. Only kNearest takes other than floats.
+// `x` read along `axis` at the list of coordinates `at`. Only kNearest gives other than floats.
 Tensor Resample(Tensor x, int axis, Tensor at, const Resampling& how);
 
 // What lies outside the image.

@@ -10,6 +10,7 @@ namespace {
 
 // A cache line of floats.
 constexpr int64_t kTransposedRows = 16;
+constexpr int64_t kSmallTile = 32;
 
 // The dimension in which some operand is contiguous though it is not in the last; or -1.
 int TransposedAxis(std::span<const TensorDesc> operands) {
@@ -20,6 +21,18 @@ int TransposedAxis(std::span<const TensorDesc> operands) {
     }
   }
   return -1;
+}
+
+// The dimension for a tile's rows; or -1 for the one before the last. Where the usual choice would
+// make tiles so small that finding them costs more than their work, it is the last long one.
+int RowAxis(std::span<const TensorDesc> operands, int transposed) {
+  const Dims& shape = operands[0].shape;
+  const int usual = transposed < 0 ? shape.size() - 2 : transposed;
+  if (usual < 0 || shape[usual] * shape.back() >= kSmallTile) return transposed;
+  for (int axis = shape.size() - 2; axis >= 0; --axis) {
+    if (shape[axis] * shape.back() >= kSmallTile) return axis;
+  }
+  return transposed;
 }
 
 }  // namespace
@@ -34,11 +47,12 @@ Result<TileGrid> TileGrid::Cover(const Problem& problem, int64_t capacity) {
   CoalesceDims(grid.operands_);
 
   const int transposed = TransposedAxis(grid.operands_);
+  const int row_axis = RowAxis(grid.operands_, transposed);
   for (TensorDesc& desc : grid.operands_) {
     if (desc.rank() == 1) desc = {desc.type, {1, desc.shape[0]}, {0, desc.strides[0]}};
-    if (transposed < 0) continue;
-    std::swap(desc.shape[transposed], desc.shape[desc.rank() - 2]);
-    std::swap(desc.strides[transposed], desc.strides[desc.rank() - 2]);
+    if (row_axis < 0) continue;
+    std::swap(desc.shape[row_axis], desc.shape[desc.rank() - 2]);
+    std::swap(desc.strides[row_axis], desc.strides[desc.rank() - 2]);
   }
 
   const Dims& shape = grid.operands_[0].shape;

@@ -115,19 +115,30 @@ bool IsRegister(const Block& block, DType type, int64_t rows, int64_t columns) {
          (block.row_stride == columns || rows == 1);
 }
 
-// CopyBlock, but with the processor's conversion of float16 where it has one.
+template <class Block>
+bool RowsFollowEachOther(const Block& block, int64_t columns) {
+  return block.row_stride == columns * block.column_stride;
+}
+
+// CopyBlock, but with the processor's widest vectors where a row repeats one value, and with its
+// conversion of float16.
 void Convert(const Microkernels& simd, const Source& from, const Target& to, int64_t rows,
              int64_t columns) {
-  const ElementLoop loop = from.type == to.type ? nullptr : simd.typed->cast(from.type, to.type);
-  if (IsRegister(from, from.type, rows, columns) && IsRegister(to, to.type, rows, columns)) {
+  if (RowsFollowEachOther(from, columns) && RowsFollowEachOther(to, columns)) {
     columns *= std::exchange(rows, 1);
   }
-  if (loop == nullptr || from.column_stride != 1 || to.column_stride != 1 ||
-      columns < kTypedLoopUnit) {
+  const auto width = static_cast<int64_t>(SizeOf(to.type));
+  const bool fills = from.type == to.type && from.column_stride == 0;
+  const ElementLoop loop = from.type != to.type && from.column_stride == 1
+                               ? simd.typed->cast(from.type, to.type)
+                               : nullptr;
+  if ((!fills && loop == nullptr) || to.column_stride != 1 || columns < kTypedLoopUnit) {
     return CopyBlock(from, to, rows, columns);
   }
   for (int64_t row = 0; row < rows; ++row) {
-    loop(from.At(row, 0).data, nullptr, nullptr, to.At(row, 0).data, columns);
+    const void* x = from.At(row, 0).data;
+    void* y = to.At(row, 0).data;
+    fills ? simd.typed->fill(x, width, y, columns) : loop(x, nullptr, nullptr, y, columns);
   }
 }
 

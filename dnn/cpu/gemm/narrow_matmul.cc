@@ -53,7 +53,8 @@ class NarrowMatMulKernel final : public CpuKernel {
     alignas(kAlignment) float sums[kMostColumns * kRowsPerTask];
     const bool across = k_size < kShortestDot;
     if (across) {
-      CopyBlock({a, kType, 1, gemms_.row_stride()}, {a_columns, kType, rows.size}, k_size, rows.size);
+      CopyBlock({a, kType, 1, gemms_.row_stride()}, {a_columns, kType, rows.size}, k_size,
+                rows.size);
     }
     for (int64_t column = 0; column < columns; ++column) {
       const float* weights = b_columns + column * k_size;

@@ -80,7 +80,8 @@ class DoubleRowsKernel final : public CpuKernel {
     const double factor = 1 / std::sqrt(Fold(sum_, squares) / count + op.epsilon);
     for (double& value : row) value *= factor;
     if (args.inputs.size() > 1) multiply_(row.data(), args.inputs[1], nullptr, row.data(), length_);
-    if (args.inputs.size() > 2) sum_.pairs(row.data(), args.inputs[2], nullptr, row.data(), length_);
+    if (args.inputs.size() > 2)
+      sum_.pairs(row.data(), args.inputs[2], nullptr, row.data(), length_);
   }
 
   Op op_;

@@ -175,7 +175,8 @@ class TopKKernel final : public CpuKernel {
           continue;
         }
         int64_t matrix = index / inner_;
-        for (int64_t column = index % inner_; index < run_end; ++index, offset += lines_.strides.back()) {
+        for (int64_t column = index % inner_; index < run_end;
+             ++index, offset += lines_.strides.back()) {
           SelectFromLine(args, slot, offset, matrix * k_ * inner_ + column);
           if (++column < inner_) continue;
           column = 0;
@@ -213,7 +214,8 @@ class TopKKernel final : public CpuKernel {
     void* const best = block.At(length_, 0).data;
     CopyBlock(x, block, length_, count);
     std::memcpy(best, block.data, count * width_);
-    for (int64_t i = 1; i < length_; ++i) extreme_.pairs(best, block.At(i, 0).data, nullptr, best, count);
+    for (int64_t i = 1; i < length_; ++i)
+      extreme_.pairs(best, block.At(i, 0).data, nullptr, best, count);
     uint8_t positions[kLinesAtOnce];
     uint8_t is_best[kLinesAtOnce] = {};
     std::ranges::fill(positions, kShortestLine);

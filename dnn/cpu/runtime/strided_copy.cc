@@ -73,43 +73,81 @@ Vector Interleave(Vector a, Vector b, std::index_sequence<kLane...> /*lanes*/) {
   return __builtin_shufflevector(a, b, (kFirst + kLane / 2 + kLane % 2 * sizeof...(kLane))...);
 }
 
-// For a source with contiguous columns and a target with contiguous rows. It goes by squares whose
-// sides are 16 bytes: interleaving their halves once for each bit of an index transposes them.
+// Transposes a square whose sides are 16 bytes: interleaving its halves once for each bit of an
+// index does that. Only the first `loads` lines are read, and only the first `stores` written.
 template <class T>
-void Transpose(const Source& from, const Target& to, int64_t rows, int64_t columns) {
+[[gnu::always_inline]] inline void TransposeSquare(const T* from, int64_t from_stride,
+                                                   int64_t loads, T* to, int64_t to_stride,
+                                                   int64_t stores) {
   using Vector [[gnu::vector_size(16)]] = T;
   constexpr int kSide = sizeof(Vector) / sizeof(T);
   constexpr auto kLanes = std::make_index_sequence<kSide>();
-  if (rows < kSide || columns < kSide) {
-    if (rows > columns) return Convert<T, T>(from.Transposed(), to.Transposed(), columns, rows);
-    return Convert<T, T>(from, to, rows, columns);
+  Vector square[kSide];
+  Vector line = {};
+  TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) {
+    if (i < loads) std::memcpy(&line, from + i * from_stride, sizeof(line));
+    square[i] = line;
   }
+  TIERCEL_UNROLL for (int bit = 0; bit < __builtin_ctz(kSide); ++bit) {
+    Vector mixed[kSide];
+    TIERCEL_UNROLL for (int i = 0; i < kSide / 2; ++i) {
+      mixed[2 * i] = Interleave<0>(square[i], square[i + kSide / 2], kLanes);
+      mixed[2 * i + 1] = Interleave<kSide / 2>(square[i], square[i + kSide / 2], kLanes);
+    }
+    TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
+  }
+  TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) {
+    line = square[i];
+    if (i < stores) std::memcpy(to + i * to_stride, &line, sizeof(line));
+  }
+}
+
+// Between pixels that are narrower than a square, and their planes. Each vector spills into the
+// next pixels, so those must follow without a gap, and the last few go one element at a time.
+template <class T>
+void TransposePixels(const Source& from, const Target& to, int64_t rows, int64_t columns) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  const bool splits = rows < columns;
+  const int64_t pixels = std::max(rows, columns);
+  const int64_t channels = std::min(rows, columns);
+  const bool dense = (splits ? from.column_stride : to.row_stride) == channels;
+  const int64_t end = dense && 4 * channels > kSide / 2 ? pixels - (kSide - 1) / channels : 0;
+  const auto* source = static_cast<const T*>(from.data);
+  auto* target = static_cast<T*>(to.data);
   const int64_t from_stride = from.column_stride;
   const int64_t to_stride = to.row_stride;
+  int64_t done = 0;
+  for (; splits && done + kSide <= end; done += kSide) {
+    TransposeSquare(source + done * channels, channels, kSide, target + done, to_stride, channels);
+  }
+  for (; !splits && done + kSide <= end; done += kSide) {
+    TransposeSquare(source + done, from_stride, channels, target + done * channels, channels,
+                    kSide);
+  }
+  if (splits) return Convert<T, T>(from.At(0, done), to.At(0, done), rows, columns - done);
+  Convert<T, T>(from.At(done, 0).Transposed(), to.At(done, 0).Transposed(), columns, rows - done);
+}
+
+// For a source with contiguous columns and a target with contiguous rows.
+template <class T>
+void Transpose(const Source& from, const Target& to, int64_t rows, int64_t columns) {
+  constexpr int64_t kSide = 16 / sizeof(T);
+  if (rows < kSide || columns < kSide) return TransposePixels<T>(from, to, rows, columns);
+  const auto* source = static_cast<const T*>(from.data);
+  auto* target = static_cast<T*>(to.data);
+  const int64_t from_stride = from.column_stride;
+  const int64_t to_stride = to.row_stride;
+  // Lines that lie far apart may evict each other, so on that side each is finished at once.
+  const int64_t band = to_stride > from_stride ? 16 * kSide : kSide;
   // The last square along each side overlaps the one before.
-  for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
-    const int64_t column = std::min(next_column, columns - kSide);
-    const T* source = static_cast<const T*>(from.data) + column * from_stride;
-    T* target = static_cast<T*>(to.data) + column;
+  for (int64_t first = 0; first < columns; first += band) {
+    const int64_t end = std::min(columns, first + band);
     for (int64_t next_row = 0; next_row < rows; next_row += kSide) {
       const int64_t row = std::min(next_row, rows - kSide);
-      Vector square[kSide];
-      TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) {
-        Vector line;
-        std::memcpy(&line, source + i * from_stride + row, sizeof(line));
-        square[i] = line;
-      }
-      TIERCEL_UNROLL for (int bit = 0; bit < __builtin_ctz(kSide); ++bit) {
-        Vector mixed[kSide];
-        TIERCEL_UNROLL for (int i = 0; i < kSide / 2; ++i) {
-          mixed[2 * i] = Interleave<0>(square[i], square[i + kSide / 2], kLanes);
-          mixed[2 * i + 1] = Interleave<kSide / 2>(square[i], square[i + kSide / 2], kLanes);
-        }
-        TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) square[i] = mixed[i];
-      }
-      TIERCEL_UNROLL for (int i = 0; i < kSide; ++i) {
-        const Vector line = square[i];
-        std::memcpy(target + (row + i) * to_stride, &line, sizeof(line));
+      for (int64_t next = first; next < end; next += kSide) {
+        const int64_t column = std::min(next, columns - kSide);
+        TransposeSquare(source + column * from_stride + row, from_stride, kSide,
+                        target + row * to_stride + column, to_stride, kSide);
       }
     }
   }

@@ -51,14 +51,24 @@ struct Product {
   }
 };
 
-// Gives NaN if either operand is.
+// The lesser of two floats, or NaN if either is. A comparison passes over NaN in one order of its
+// operands and keeps it in the other. Testing for NaN instead would make GCC branch on the data.
+template <class T>
+TIERCEL_ALWAYS_INLINE T LesserOrNaN(T a, T b) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  return __builtin_bit_cast(
+      T, __builtin_bit_cast(Bits, a < b ? a : b) | __builtin_bit_cast(Bits, b < a ? b : a));
+}
+
 template <bool kLargest>
 struct Extreme {
   template <class T>
   TIERCEL_ALWAYS_INLINE T operator()(T a, T b) const {
-    const T chosen = (kLargest ? b < a : a < b) ? a : b;
-    if constexpr (std::is_floating_point_v<T>) return __builtin_isunordered(a, b) ? a + b : chosen;
-    return chosen;
+    if constexpr (std::is_floating_point_v<T>) {
+      return kLargest ? -LesserOrNaN(-a, -b) : LesserOrNaN(a, b);
+    } else {
+      return (kLargest ? b < a : a < b) ? a : b;
+    }
   }
 };
 

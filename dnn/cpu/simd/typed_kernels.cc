@@ -37,6 +37,23 @@ void FoldLines(const void* lines, int64_t count, int64_t length, void* y) {
   }
 }
 
+void Fill(const void* value, int64_t width, void* y, int64_t count) {
+  using Vector [[gnu::vector_size(kVectorBytes)]] = uint64_t;
+  const auto repeated = [=]<class T>(T element) {
+    __builtin_memcpy(&element, value, sizeof(T));
+    return UINT64_MAX / static_cast<T>(-1) * element;
+  };
+  const Vector pattern = Vector{} + (width == 4   ? repeated(uint32_t{})
+                                     : width == 8 ? repeated(uint64_t{})
+                                     : width == 1 ? repeated(uint8_t{})
+                                                  : repeated(uint16_t{}));
+  char* const last = static_cast<char*>(y) + count * width - kVectorBytes;
+  for (auto* to = static_cast<char*>(y); to < last; to += kVectorBytes) {
+    __builtin_memcpy(to, &pattern, kVectorBytes);
+  }
+  __builtin_memcpy(last, &pattern, kVectorBytes);
+}
+
 FoldLoops FindFoldLoops(ReduceKind kind, DType type) {
   return WithTypedFold<kAllTypes>(kind, type, []<class T, class Fold>(T, Fold) {
     return FoldLoops{TypedLoop<Fold, T>, FoldLines<Fold, T>};
@@ -48,6 +65,7 @@ FoldLoops FindFoldLoops(ReduceKind kind, DType type) {
 extern constinit const TypedKernels kTypedKernels = {
     .instruction = FindInstructionLoop,
     .cast = FindCastLoop,
+    .fill = Fill,
     .fold = FindFoldLoops,
     .gemm = FindTypedGemm,
 };

@@ -42,6 +42,8 @@ struct TypedKernels {
   // As CastScalar; null where no bit changes. From a bool to a bool, it makes any byte 0 or 1. Of
   // the other types it has only float16, to and from float32, where the processor converts those.
   ElementLoop (*cast)(DType from, DType to);
+  // Repeats one element of 1, 2, 4 or 8 bytes, over at least kTypedLoopUnit bytes.
+  void (*fill)(const void* value, int64_t width, void* y, int64_t count);
   // Takes kMean as kSum, and a bool as a uint8.
   FoldLoops (*fold)(ReduceKind kind, DType type);
   // For float64 and the integers of 32 and 64 bits; otherwise null.

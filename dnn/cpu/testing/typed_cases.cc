@@ -106,9 +106,17 @@ void AddTranspositions(Cases& cases) {
   for (const DType type : {kUint8, kFloat16, kFloat32}) {
     ProgramBuilder copy;
     copy.Input(0, type);
-    for (const Dims& shape : {Dims{37, 53}, Dims{3, 70}, Dims{70, 5}}) {
+    for (const Dims& shape : {Dims{37, 53}, Dims{3, 70}, Dims{70, 3}, Dims{2, 67}, Dims{67, 2},
+                              Dims{70, 5}, Dims{7, 48}, Dims{20, 300}}) {
       Add(cases, "transposition", MapOp{copy.program()}, {Typed(type, shape).Ordered({1, 0})});
     }
+    Add(cases, "depth to space", MapOp{copy.program()},
+        {Typed(type, {3, 5, 2, 37, 2}).Ordered({1, 3, 0, 2, 4})});
+    ProgramBuilder choice;
+    for (int i = 0; i < 3; ++i) choice.Input(i, i == 0 ? kBool : type);
+    choice.Apply(kSelect, 0, 1, 2);
+    Add(cases, "repeated values", MapOp{choice.program()},
+        {Typed(kBool, {5, 1}), Typed(type, {5, 71}), Typed(type, {})});
   }
 }
 
@@ -161,7 +169,8 @@ void AddProducts(Cases& cases) {
   const check::Fused fused = {.scale = 0.5, .bias = true, .residual = true};
   for (const int64_t columns : {1, 3}) {
     for (const int64_t k_size : {3, 23, 70}) {
-      cases.push_back(check::MatMulCase(Precision::kFp32, Floats({2, 301, k_size}).Within({2, 303, 77}),
+      cases.push_back(check::MatMulCase(Precision::kFp32,
+                                        Floats({2, 301, k_size}).Within({2, 303, 77}),
                                         Floats({2, k_size, columns})));
       cases.push_back(check::MatMulCase(Precision::kFp32, Floats({601, k_size}),
                                         Floats({k_size, columns}).Constant(), fused));

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "serialization/onnx/lowerings/families.h"
 #include "serialization/onnx/lowerings/formulas.h"
 
@@ -37,6 +39,42 @@ void If(Node& node) {
   for (size_t i = 0; i < results.size(); ++i) node.Output({results[i], item_ranks[i]});
 }
 
+// How often a graph and those inside it read a name, or another value of that name.
+int64_t CountUses(const SourceGraph& graph, const std::string& name) {
+  int64_t uses = std::ranges::count(graph.outputs, name, &SourcePort::name);
+  for (const SourceNode& node : graph.nodes) {
+    uses += std::ranges::count(node.inputs, name);
+    for (const auto& [key, attribute] : node.attributes) {
+      if (const auto* inner = std::get_if<std::shared_ptr<SourceGraph>>(&attribute)) {
+        uses += CountUses(**inner, name);
+      } else if (std::holds_alternative<AttributeReference>(attribute) &&
+                 (key == "body" || key.ends_with("_branch"))) {
+        ++uses;  // The caller's graph may read it.
+      }
+    }
+  }
+  return uses;
+}
+
+// Whether all that a Loop's body does with that carried value is to append to it and pass it on.
+bool OnlyAppends(const SourceGraph& body, size_t carried) {
+  if (carried + 2 >= body.inputs.size() || carried + 1 >= body.outputs.size()) return false;
+  const std::string* name = &body.inputs[carried + 2].name;
+  bool appends = false;
+  for (const SourceNode& node : body.nodes) {
+    if (node.inputs.empty() || node.inputs[0] != *name) continue;
+    const bool at_end =
+        node.op_type == "SequenceInsert" && (node.inputs.size() < 3 || node.inputs[2].empty());
+    if (!node.domain.empty() || node.outputs.empty() || !(at_end || node.op_type == "Identity") ||
+        CountUses(body, *name) != 1) {
+      return false;
+    }
+    appends |= at_end;
+    name = &node.outputs.front();
+  }
+  return appends && *name == body.outputs[carried + 1].name && CountUses(body, *name) == 1;
+}
+
 class LoopLowering {
  public:
   explicit LoopLowering(Node& node)
@@ -48,6 +86,8 @@ class LoopLowering {
     for (int i = 2; i < node.input_count(); ++i) {
       initial_.push_back(node.AnyInput(i).AsValue());
       carried_.push_back({node.AnyInput(i).item_rank(), node.AnyInput(i).is_optional()});
+      carried_.back().is_collected = HandleDepth(initial_.back().type()) == 1 &&
+                                     !carried_.back().is_optional && OnlyAppends(body_, i - 2);
     }
   }
 
@@ -59,6 +99,12 @@ class LoopLowering {
       results =
           emit.Loop(limit_.value_or(emit.Number(kInt64, kEnd)), condition_.value_or(always_),
                     initial_, [&](const Tensors& parameters) { return LowerBody(parameters); });
+    }
+    for (size_t i = carried_.size(); i-- > 0;) {
+      if (!carried_[i].is_collected) continue;
+      results[i] =
+          Concat(0, {initial_[i], results.back().Reshape({results.back().Elements(0, 2)})});
+      results.pop_back();
     }
     for (size_t i = 0; i < results.size(); ++i) {
       const Carried carried = i < carried_.size() ? carried_[i] : Carried();
@@ -73,6 +119,9 @@ class LoopLowering {
     bool is_optional = false;
     // The body takes an optional and gives its value.
     bool comes_back_bare = false;
+    // The body only appends to this sequence, and copying it each time would be quadratic. So the
+    // body gets an empty one, and what that becomes is one more scan output.
+    bool is_collected = false;
   };
 
   Tensors LowerBody(const Tensors& parameters) {
@@ -83,13 +132,20 @@ class LoopLowering {
           i < body_.inputs.size() && body_.inputs[i].dims && body_.inputs[i].dims->size() == 1;
       arguments.emplace_back(listed ? parameters[i].Unsqueeze({0}) : parameters[i]);
     }
-    for (size_t i = 0; i < carried_.size(); ++i)
-      arguments.emplace_back(parameters[2 + i], carried_[i].item_rank);
+    for (size_t i = 0; i < carried_.size(); ++i) {
+      const Tensor value = parameters[2 + i];
+      arguments.push_back(carried_[i].is_collected
+                              ? Binding(KnownSequence{&node_.emit(), Unboxed(value.type()), {}})
+                              : Binding(value, carried_[i].item_rank));
+    }
     const Bindings results = node_.Lower(body_, arguments);
     Tensors next;
     for (size_t i = 0; i < results.size(); ++i) {
       next.push_back(i >= 1 && i <= carried_.size() ? Carry(results[i], carried_[i - 1])
                                                     : results[i].tensor());
+    }
+    for (size_t i = 0; i < carried_.size(); ++i) {
+      if (carried_[i].is_collected) next.push_back(std::exchange(next[1 + i], parameters[2 + i]));
     }
     // With a limit and no condition, the specification ignores the body's condition.
     if (limit_ && !condition_ && !next.empty()) next[0] = always_;
@@ -100,7 +156,8 @@ class LoopLowering {
     carried.comes_back_bare = carried.is_optional && !result.is_optional();
     const Tensor value = carried.comes_back_bare ? Box(result.AsValue()) : result.AsValue();
     const int merged = MergeItemRanks(carried.item_rank, result.item_rank());
-    assumed_too_much_ |= IsHandle(value.type()) && merged != carried.item_rank;
+    assumed_too_much_ |=
+        !carried.is_collected && IsHandle(value.type()) && merged != carried.item_rank;
     carried.item_rank = merged;
     return value;
   }

@@ -12,7 +12,7 @@ struct Stretch {
   Tensor size;                               // int64
   Tensor length;                             // float64: the size before it was rounded.
   std::optional<Tensor> roi = std::nullopt;  // float64 [2]
-  bool shrinks = false;  // By a known scale, whatever the size.
+  bool shrinks = false;                      // By a known scale, whatever the size.
 };
 
 Stretch ByScale(Tensor x, int axis, Tensor scales, int64_t entry) {
@@ -30,7 +30,8 @@ Stretch ByScale(Tensor x, int axis, Tensor scales, int64_t entry) {
     const float product = static_cast<float>(*fixed) * static_cast<float>(*known);
     return {axis, x.emit().Number(kInt64, product), length};
   }
-  return {axis, (old_size.Cast(kFloat32) * scale.Cast(kFloat32)).Cast(kInt64), length, std::nullopt, known && *known < 1};
+  return {axis, (old_size.Cast(kFloat32) * scale.Cast(kFloat32)).Cast(kInt64), length, std::nullopt,
+          known && *known < 1};
 }
 
 // For each of `axes` that may change, or all of them with `all`.
@@ -98,9 +99,9 @@ Tensor RoundToElement(std::string_view mode, Tensor at, Tensor shrinks) {
 }
 
 // Interpolates integers as floats.
-Tensor ToReal(Tensor x, const Filter& filter) {
-  if (filter.kind == Filter::kNearest) return x;
-  return IsFloat(x.type()) ? Widened(x) : x.Cast(SizeOf(x.type()) > 2 ? kFloat64 : kFloat32);
+DType RealType(DType type, const Filter& filter) {
+  if (filter.kind == Filter::kNearest || type == kFloat64) return type;
+  return IsFloat(type) || SizeOf(type) <= 2 ? kFloat32 : kFloat64;
 }
 
 Filter::Kind ReadFilterKind(std::string_view mode) {
@@ -133,7 +134,8 @@ void OutputResized(Node& node, const std::vector<Stretch>& stretches, std::strin
       node.Flag("exclude_outside")};
   const bool antialias = node.Flag("antialias");
   const double extrapolated = node.Float("extrapolation_value", 0);
-  Tensor y = ToReal(x, how.filter);
+  how.result_type = RealType(x.type(), how.filter);
+  Tensor y = x;
   std::optional<Tensor> outside;
   for (const Stretch* stretch : InCheapestOrder(x, stretches)) {
     const Tensor old_size = x.Dim(stretch->axis).Cast(kFloat64);
@@ -219,8 +221,9 @@ void GridSample(Node& node) {
     const Tensor shifted = points.Slice(2, spatial - 1 - i, spatial - i).Squeeze({2}) + 1;
     at.push_back(corners ? shifted / 2 * (size - 1) : (shifted * size - 1) / 2);
   }
-  const Tensor y = SampleAt(ChannelsLast(ToReal(x, filter), spatial + 2), at, filter, border)
-                       .Reshape(Chain(grid.DimList(0, spatial + 1), {x.Dim(1)}));
+  const Tensor y =
+      SampleAt(ChannelsLast(x.Cast(RealType(x.type(), filter)), spatial + 2), at, filter, border)
+          .Reshape(Chain(grid.DimList(0, spatial + 1), {x.Dim(1)}));
   node.Output(ChannelsFirst(y.Cast(x.type()), spatial + 2));
 }
 
