@@ -34,11 +34,12 @@ const Window kPlane = {{1, 1}, {1, 1}, {0, 0}, {0, 0}};
 const LongStep kLongSteps[] = {
     {"Conv", ConvOp{kPlane}, {{1, 2000, 2000, 4}, {1, 1000, 1000, 4}}},
     {"Depthwise", ConvOp{kLine, 2}, {{1, 4'000'000, 2}, {2, 50'000, 1}}},
-    {"Pool", PoolOp{.window = kPlane, .kernel = {400, 400}}, {{1, 3000, 3000, 1}}},
+    {"ReferencePool", PoolOp{.window = kPlane, .kernel = {400, 400}}, {{1, 3000, 3000, 1}}, {"*"}},
+    {"SignalPool", PoolOp{.window = kLine, .kernel = {2'000'000}}, {{1, 8'000'000, 1}}},
     {"Attention", AttentionOp{}, {{1, 2'000'000, 1, 1}, {1, 200'000, 1, 1}, {1, 200'000, 1, 1}}},
     {"ReferenceMatMul", MatMulOp{}, {{1000, 10'000'000}, {10'000'000, 1000}}, {"*"}},
     {"ReferenceConv", ConvOp{kPlane}, {{1, 2000, 2000, 4}, {1, 1000, 1000, 4}}, {"*"}},
-    {"PrimeDft", DftOp{}, {{1, 999'983, 2}}},
+    {"ReferenceDft", DftOp{}, {{1, 999'983, 2}}, {"*"}},
 };
 
 class Interrupts : public testing::TestWithParam<std::tuple<LongStep, int>> {

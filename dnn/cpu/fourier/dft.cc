@@ -18,8 +18,11 @@ namespace {
 // about as much.
 constexpr int64_t kLargestRadix = 61;
 
+// From this length on, one transform could delay an interrupt.
+constexpr int64_t kLongLine = 1 << 16;
+
 // The real part, then the imaginary one.
-using Complex [[gnu::vector_size(16), gnu::aligned(8)]] = double;
+using Complex [[gnu::vector_size(16)]] = double;
 
 Complex TimesI(Complex a) { return __builtin_shufflevector(a, a, 1, 0) * Complex{-1, 1}; }
 Complex Times(Complex a, Complex b) { return a * b[0] + TimesI(a) * b[1]; }
@@ -64,8 +67,7 @@ struct Fft {
   void Join(int64_t done, int64_t radix, const Complex* from, Complex* to) const {
     const int64_t apart = size / radix;
     const int64_t count = apart / done;
-    if (Interrupted(size)) return;
-    for (int64_t k = 0; k < done; ++k, from += radix * count, to += count) {
+    for (int64_t k = 0; k < done && (size < kLongLine || !Interrupted(radix * count)); ++k, from += radix * count, to += count) {
       for (int64_t j = 0; j < count; ++j) {
         const auto term = [&](int64_t r) {
           return Times(from[r * count + j], roots[k * count * r]);
@@ -106,17 +108,18 @@ struct Tables {
 Result<Tables> MakeTables(BumpAllocator& pool, int64_t n) {
   const bool direct = HasOnlySmallFactors(n);
   const int64_t size = direct ? n : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * n - 1));
-  TIERCEL_ASSIGN(const std::span<double> memory,
-                 pool.NewArray<double>(SaturatedSize(2 * (direct ? n : 3 * size + n))));
-  auto* const roots = reinterpret_cast<Complex*>(memory.data());
-  for (int64_t i = 0; i < size; ++i) roots[i] = Root(i, size);
+  TIERCEL_ASSIGN(const std::span<Complex> memory,
+                 pool.NewArray<Complex>(SaturatedSize(direct ? n : 3 * size + n)));
+  Complex* const roots = memory.data();
+  for (int64_t i = 0; i < size && !Interrupted(16); ++i) roots[i] = Root(i, size);
+  TIERCEL_TRY(CheckInterrupt());
   const Fft fft = {size, roots};
   if (direct) return Tables{fft};
 
   Complex* const chirp = roots + size;
   Complex* const filter = chirp + n;
   std::fill_n(filter, size, Complex{});
-  for (int64_t i = 0, square = 0; i < n; square = (square + 2 * i + 1) % (2 * n), ++i) {
+  for (int64_t i = 0, square = 0; i < n && !Interrupted(16); square = (square + 2 * i + 1) % (2 * n), ++i) {
     chirp[i] = Root(square, 2 * n);
     filter[i] = filter[(size - i) % size] = Conjugate(chirp[i]) / static_cast<double>(size);
   }
@@ -134,11 +137,11 @@ class DftKernel final : public CpuKernel {
         length_(x.shape[x.rank() - 2]),
         lines_(x.elements() / 2 / length_),
         threads_(device.ThreadsFor(30 * static_cast<double>(lines_ * tables.fft.size))),
-        values_(Reserve<double>(4 * tables.fft.size, threads_)) {}
+        values_(Reserve<Complex>(2 * tables.fft.size, threads_)) {}
 
   Status Run(const RunArgs& args) override {
     ParallelRanges(threads_, lines_, [&](int64_t begin, int64_t end, int slot) {
-      auto* values = reinterpret_cast<Complex*>(values_.In(args, slot));
+      Complex* values = values_.In(args, slot);
       for (int64_t line = begin; line < end; ++line) {
         wide_ ? TransformLine<double>(args, line, values)
               : TransformLine<float>(args, line, values);
@@ -191,7 +194,7 @@ class DftKernel final : public CpuKernel {
   int64_t length_;
   int64_t lines_;
   Parallelism threads_;
-  Scratch<double> values_;
+  Scratch<Complex> values_;
 };
 
 }  // namespace

@@ -42,6 +42,7 @@ class PoolKernel final : public CpuKernel {
         shape.x.input, (Part::MaxSize(shape.x.output, pieces_) - 1) * shape.x.stride + reach_);
     folded_ = Reserve<float>(pixels * shape.channels, threads_);
     spare_ = Reserve<float>(pixels * shape.channels, threads_);
+    longest_run_ = shape.PixelsBetweenInterrupts();
     inner_begin_ = CeilDiv(std::max<int64_t>(shape.x.pad, 0), shape.x.stride);
     inner_end_ =
         CeilDiv(std::max<int64_t>(shape.x.input + shape.x.pad - reach_ + 1, 0), shape.x.stride);
@@ -108,7 +109,9 @@ class PoolKernel final : public CpuKernel {
     const Part all_taps = {0, x.kernel};
     const auto whole = static_cast<double>(x.kernel);
     for (int64_t output = outputs.begin; output < outputs.end();) {
-      const int64_t run = output < inner_begin_ ? 0 : std::min(outputs.end(), inner_end_) - output;
+      const int64_t end = std::min({outputs.end(), inner_end_, output + longest_run_});
+      const int64_t run = output < inner_begin_ ? 0 : end - output;
+      if (Interrupted(x.kernel * std::max<int64_t>(run, 1))) return;
       float* to = y + output * channels;
       if (run <= 0) {
         const Part taps = x.TapsInside(output);
@@ -135,6 +138,7 @@ class PoolKernel final : public CpuKernel {
     if (std::isfinite(simd_.fold_row(ReduceKind::kSum, y + begin, outputs.size * channels))) return;
     for (int64_t i = begin; i < outputs.end() * channels; ++i) {
       if (std::isfinite(y[i])) continue;
+      if (Interrupted(shape_.taps())) return;
       const int64_t output = i / channels;
       const Part taps = x.TapsInside(output);
       double sum = 0;
@@ -160,6 +164,7 @@ class PoolKernel final : public CpuKernel {
   // The outputs of a row whose windows lie within it.
   int64_t inner_begin_;
   int64_t inner_end_;
+  int64_t longest_run_;  // Of those, in one call.
   Scratch<float> folded_;
   Scratch<float> spare_;
 };
