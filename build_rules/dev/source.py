@@ -35,7 +35,7 @@ _BINDINGS = ["apple", "java", "web"]
 _GCC_ONLY = {"-fno-schedule-insns"}
 _THIRD_PARTY = "@deps//:"
 _VULKAN_HEADERS = tuple(f"{_THIRD_PARTY}{name}/" for name in ("spirv", "vk_video", "vulkan"))
-_COLD = ("//lite", "//serialization")
+_COLD = ("//lite", "//serialization", "//dnn/reference")
 _EXPORT = re.compile(r"^TIERCEL_(?:API|FALLIBLE)\b[^;(]*\b(tiercel_\w+)\(", re.MULTILINE)
 
 

@@ -126,8 +126,9 @@ def _selection_flags(models: Sequence[Path]) -> list[str]:
     # Bazel splits this option at each comma that is not escaped.
     macros = {"OPERATORS": "\\,".join(operators), "GROUPS": "\\,".join(groups)}
     flags = [f"--per_file_copt={','.join(TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
-    # Loading and planning happen once, so there size matters more than speed.
-    flags.append("--per_file_copt=^lite/,^serialization/@-Os")
+    # Loading and planning happen once, so there size matters more than speed. The reference kernels
+    # are a last resort.
+    flags.append("--per_file_copt=^lite/,^serialization/,^dnn/reference/@-Os")
     # Nothing throws through the runtime, and the tables would be an eighth of its size.
     return [*flags, "--copt=-fno-asynchronous-unwind-tables", "--copt=-fno-unwind-tables"]
 

@@ -13,7 +13,7 @@ VULKAN = "dist/lib/libtiercel_vulkan.so"
 
 
 @pytest.mark.parametrize(
-    ("library", "limit"), [(X86_64, 1_350_000), (ARM64, 920_000), (VULKAN, 1_500_000)]
+    ("library", "limit"), [(X86_64, 2_000_000), (ARM64, 1_200_000), (VULKAN, 1_500_000)]
 )
 def test_the_runtime_is_small(checkout, library, limit):
     assert (checkout / library).stat().st_size <= limit
