@@ -7,7 +7,9 @@
 namespace tiercel::cpu {
 
 Prepared PrepareGemv(Problem& problem);
+Prepared PrepareNarrowMatMul(Problem& problem);
 Prepared PrepareMatMul(Problem& problem);
+Prepared PrepareTypedMatMul(Problem& problem);
 Prepared PrepareRoundedBlockMatMul(Problem& problem);
 Prepared PrepareFewRowsBlockMatMul(Problem& problem);
 Prepared PrepareDecodedBlockMatMul(Problem& problem);
