@@ -79,7 +79,8 @@ def _part(closure: list[Rule]) -> str:
 
 def _describe(graph: Graph, roots: dict[str, str], platform: frozenset[str]) -> str:
     """Returns one file of cmake/graph."""
-    parts, lists = {}, []
+    parts: dict[str, str] = {}
+    lists = []
     for name, root in roots.items():
         rules = [rule for rule in graph.closure(root, platform) if _sources(rule)]
         parts |= {rule.label: _part(graph.closure(rule.label, platform)) for rule in rules}

@@ -201,7 +201,7 @@ def _source(results: Results) -> None:
 
 
 def _ports(results: Results) -> None:
-    export = [environments.python(models=True), "-m", "test.zoo.export"]
+    export: list[Argument] = [environments.python(models=True), "-m", "test.zoo.export"]
     minilm = output(*export, environments.CACHE / "exports", "--models", "minilm")
     _port_tests(
         results,

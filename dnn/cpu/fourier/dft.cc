@@ -67,7 +67,8 @@ struct Fft {
   void Join(int64_t done, int64_t radix, const Complex* from, Complex* to) const {
     const int64_t apart = size / radix;
     const int64_t count = apart / done;
-    for (int64_t k = 0; k < done && (size < kLongLine || !Interrupted(radix * count)); ++k, from += radix * count, to += count) {
+    for (int64_t k = 0; k < done && (size < kLongLine || !Interrupted(radix * count));
+         ++k, from += radix * count, to += count) {
       for (int64_t j = 0; j < count; ++j) {
         const auto term = [&](int64_t r) {
           return Times(from[r * count + j], roots[k * count * r]);
@@ -119,7 +120,8 @@ Result<Tables> MakeTables(BumpAllocator& pool, int64_t n) {
   Complex* const chirp = roots + size;
   Complex* const filter = chirp + n;
   std::fill_n(filter, size, Complex{});
-  for (int64_t i = 0, square = 0; i < n && !Interrupted(16); square = (square + 2 * i + 1) % (2 * n), ++i) {
+  for (int64_t i = 0, square = 0; i < n && !Interrupted(16);
+       square = (square + 2 * i + 1) % (2 * n), ++i) {
     chirp[i] = Root(square, 2 * n);
     filter[i] = filter[(size - i) % size] = Conjugate(chirp[i]) / static_cast<double>(size);
   }
