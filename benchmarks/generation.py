@@ -128,7 +128,8 @@ def open_llama(args: argparse.Namespace) -> tuple[Decode, Score]:
             **options,
         )
 
-    model, scorers = load(max(args.prompts) + args.tokens), []
+    model = load(max(args.prompts) + args.tokens)
+    scorers: list[Any] = []
 
     def decode(prompt: list[int], count: int) -> Iterator[int]:
         tokens = model.generate(prompt, temp=0)

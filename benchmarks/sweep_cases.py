@@ -135,11 +135,9 @@ def _binary(n: int) -> Iterator[Case]:
     for dtype in (U8, "uint32", "uint64"):
         yield Case("BitShift", Drawn(dtype, shape), Drawn(dtype, shape), direction="LEFT")
     pixels, rows = 40000 * n, 256 * n
-    for dtype, (a, b) in itertools.product(
-        (F32, F64, I32),
-        [(shape, ()), (shape, (512,)), (shape, (rows, 1)), ((rows, 1), (1, 512))]
-        + [((pixels, 3), (3,)), ((pixels, 3), (pixels, 1))],
-    ):
+    wide = [(shape, ()), (shape, (512,)), (shape, (rows, 1)), ((rows, 1), (1, 512))]
+    narrow = [((pixels, 3), (3,)), ((pixels, 3), (pixels, 1))]
+    for dtype, (a, b) in itertools.product((F32, F64, I32), [*wide, *narrow]):
         yield Case("Sub", Drawn(dtype, a), Drawn(dtype, b))
     yield Case("PRelu", Drawn(F32, (n, 32, 64, 64)), _weights(F32, 32, 1, 1))
     for op in ("Sum", "Mean"):

@@ -26,7 +26,7 @@ def _cache() -> tempfile.TemporaryDirectory[str]:
 
 
 def variables() -> dict[str, str]:
-    """Returns the variables under which lavapipe is the GPU, and any validation message is fatal."""
+    """Returns the variables that make lavapipe the GPU, and any validation message fatal."""
     prefix = environments.ensure("lavapipe")
     return {
         "LD_LIBRARY_PATH": f"{prefix}/lib:{DIST}/lib",

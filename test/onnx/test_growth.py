@@ -9,7 +9,8 @@ import pytest
 LOOP = """
 g (int64 n, float[2] x) => (seq(float[2]) all, float[2] last, float[?, 2] seen) {{
   start = {start}
-  all, last, seen = Loop(n, , start, x) <body = b (int64 i, bool go, items, v) => (more, longer, w, u) {{
+  all, last, seen = Loop(n, , start, x) <
+  body = b (int64 i, bool go, items, v) => (more, longer, w, u) {{
     more = Identity(go)
     w = Add(v, x)
     {body}
@@ -26,7 +27,9 @@ BODIES = {
     "reads the result": "longer = SequenceInsert(items, w)  u = SequenceAt(longer, i)",
     "reads in a branch": """longer = SequenceInsert(items, w)
         u = If(go) <
-          then_branch = t () => (c) { k = SequenceLength(items)  f = CastLike(k, w)  c = Mul(f, w) },
+          then_branch = t () => (c) {
+            k = SequenceLength(items)  f = CastLike(k, w)  c = Mul(f, w)
+          },
           else_branch = e () => (d) { d = Identity(w) }>""",
     "drops the item": "spare = SequenceInsert(items, w)  longer = Identity(items)  u = Neg(w)",
 }

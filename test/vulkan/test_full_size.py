@@ -1,4 +1,4 @@
-"""Checks networks of real size, with seeded weights, and reports their times. It needs no PyTorch."""
+"""Checks and times networks of real size, with seeded weights. It needs no PyTorch."""
 
 import statistics
 import time

@@ -20,7 +20,7 @@ class PackedDecoder:
         self.pools = {
             x.name: model.resident_empty((pages, *x.shape[1:]), x.dtype)
             for x in model.inputs
-            if x.name.startswith("kv_pages.")
+            if x.name.startswith("kv_pages.") and x.shape is not None
         }
         self._free = list(range(pages))
         self._table_width = table_width or pages

@@ -53,8 +53,8 @@ class _Instance:
 
     def engines(self, floats: tuple[str, ...]) -> _Engines:
         found = self.by_floats[floats] = self.by_floats.pop(floats, None) or _Engines()
-        if len(self.by_floats) > _MOST_FLOATS:
-            self.by_floats.pop(next(iter(self.by_floats)), None)
+        for oldest in list(self.by_floats)[:-_MOST_FLOATS]:
+            self.by_floats.pop(oldest, found)  # Another thread may have dropped it.
         return found
 
 
