@@ -54,7 +54,8 @@ def _run_each(results: Results, label: str, settings: Sequence[Mapping[str, str]
         reports = [Path(folder) / f"{number}.xml" for number in range(len(settings))]
 
         def run(report: Path, own: Mapping[str, str]) -> int:
-            return status(program, f"--gtest_output=xml:{report}", env={**shared, **own})
+            scratch = {"TEST_TMPDIR": tempfile.mkdtemp(dir=folder)}
+            return status(program, f"--gtest_output=xml:{report}", env={**shared, **scratch, **own})
 
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             codes = list(pool.map(run, reports, settings))

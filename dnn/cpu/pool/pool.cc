@@ -1,5 +1,7 @@
 // Pooling in two steps, both of which run their vectors across pixels as well as channels: the
 // input rows beneath an output row are folded into one, and that is folded along its length.
+// An average over one plane skips the first step and adds its taps in reading order: a quantized
+// one often lies halfway between two codes, where another order would round the other way.
 
 #include <algorithm>
 #include <cmath>
@@ -95,7 +97,8 @@ class PoolKernel final : public CpuKernel {
     const int64_t right =
         std::clamp<int64_t>(x.Position(outputs.end() - 1, 0) + reach_, 0, x.input);
     const float* line = rows.first + left * channels;
-    if (rows.planes * rows.rows != 1) {
+    const int64_t lines = kind_ == ReduceKind::kSum && rows.planes == 1 ? rows.rows : 1;
+    if (rows.planes * rows.rows != lines) {
       simd_.fold_window(kind_, {line, rows.planes, plane_stride_, rows.rows, row_stride_, folded,
                                 (right - left) * channels, 1});
       line = folded;
@@ -103,15 +106,16 @@ class PoolKernel final : public CpuKernel {
     // Folds the windows that start at that many consecutive pixels.
     const auto fold = [&](int64_t output, Part taps, double counted, int64_t pixels, float* to) {
       const int64_t start = taps.size == 0 ? 0 : x.Position(output, taps.begin) - left;
-      simd_.fold_window(kind_, {line + start * channels, 1, 0, taps.size, x.dilation * channels, to,
-                                pixels * channels, Scale(rows.counted * counted)});
+      simd_.fold_window(
+          kind_, {line + start * channels, lines, row_stride_, taps.size, x.dilation * channels, to,
+                  pixels * channels, Scale(rows.counted * counted)});
     };
     const Part all_taps = {0, x.kernel};
     const auto whole = static_cast<double>(x.kernel);
     for (int64_t output = outputs.begin; output < outputs.end();) {
       const int64_t end = std::min({outputs.end(), inner_end_, output + longest_run_});
       const int64_t run = output < inner_begin_ ? 0 : end - output;
-      if (Interrupted(x.kernel * std::max<int64_t>(run, 1))) return;
+      if (Interrupted(lines * x.kernel * std::max<int64_t>(run, 1))) return;
       float* to = y + output * channels;
       if (run <= 0) {
         const Part taps = x.TapsInside(output);

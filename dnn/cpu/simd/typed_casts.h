@@ -27,7 +27,7 @@ template <class From>
 [[gnu::noinline]] bool FitInt32(const From* x, int64_t count) {
   std::conditional_t<sizeof(From) == 4, int32_t, int64_t> outside = 0;
   for (int64_t i = 0; i < (count & -TIERCEL_LANES); ++i) {
-    outside |= (x[i] < From{0x1p31}) & (x[i] > From{-0x1p31}) ? 0 : -1;
+    outside |= ((x[i] < From{0x1p31}) & (x[i] > From{-0x1p31})) ? 0 : -1;
   }
   return outside == 0;
 }

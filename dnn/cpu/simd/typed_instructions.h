@@ -61,12 +61,12 @@ struct FloatPow {
     const double a = base;
     const double b = exponent;
     const double size = __builtin_fabs(a);
-    const double power = (b == 0) | (size == 1) ? 1 : doubles::Exp(b * doubles::Log(size));
+    const double power = ((b == 0) | (size == 1)) ? 1 : doubles::Exp(b * doubles::Log(size));
     // Adding and subtracting 2^52 rounds to a whole number. Every float from 2^24 up is even.
     const double small = __builtin_fabs(b) < 0x1p24 ? __builtin_fabs(b) : 0;
     const bool whole = small + 0x1p52 - 0x1p52 == small;
     const bool even = small + 0x1p53 - 0x1p53 == small;
-    const double with_sign = whole & !even ? __builtin_copysign(power, a) : power;
+    const double with_sign = (whole & !even) ? __builtin_copysign(power, a) : power;
     const bool undefined =
         ((a < 0) & (size < doubles::kInfinity) & !whole) | ((a == -1) & __builtin_isnan(b));
     const double result = undefined ? __builtin_nan("") : with_sign;
