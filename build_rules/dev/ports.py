@@ -159,7 +159,7 @@ def stage(target: str, models: Sequence[Path] = ()) -> Path:
     cmake = environments.ensure("packages") / "bin/cmake"
     with _unpacked(source.write_package()) as sources:
         run(cmake, "-S", sources, "-B", tree, *options, env=tools.variables)
-        run(cmake, "--build", tree, env=tools.variables)
+        run(cmake, "--build", tree, "--", "-k0", env=tools.variables)
         shutil.rmtree(prefix, ignore_errors=True)
         strip = [] if target in TARGETS else ["--strip"]  # The others' linkers have.
         run(cmake, "--install", tree, "--prefix", prefix, *strip, env=tools.variables)

@@ -10,9 +10,17 @@
 namespace tiercel {
 namespace {
 
+// Windows has no vasprintf.
 [[gnu::format(printf, 1, 0)]] char* Format(const char* format, va_list arguments) {
-  char* text = nullptr;
-  return vasprintf(&text, format, arguments) < 0 ? nullptr : text;
+  va_list copy;
+  va_copy(copy, arguments);
+  const int length = std::vsnprintf(nullptr, 0, format, copy);
+  va_end(copy);
+  if (length < 0) return nullptr;
+  const size_t bytes = static_cast<size_t>(length) + 1;
+  auto* text = static_cast<char*>(std::malloc(bytes));
+  if (text != nullptr) std::vsnprintf(text, bytes, format, arguments);
+  return text;
 }
 
 }  // namespace

@@ -6,8 +6,13 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <cstdlib>
 
 #include "dnn/platform/windows/win32.h"
+
+// The Universal CRT has this, but MinGW's headers do not declare it.
+extern "C" _CRTIMP _invalid_parameter_handler __cdecl _set_thread_local_invalid_parameter_handler(
+    _invalid_parameter_handler handler);
 
 namespace tiercel::platform {
 namespace {
