@@ -148,10 +148,12 @@ def stage(target: str, models: Sequence[Path] = ()) -> Path:
     """Builds and installs the runtime, with only the kernels of `models` if any are given."""
     tools = toolchain(target)
     prefix = DIST / (f"{target}-small" if models else target)
-    tree = _WORK / target / "build"
+    configuration = "MinSizeRel" if models else "Release"
+    tree = _WORK / target / ("build-small" if models else "build")
     options = [
         *("-GNinja", "--log-level=WARNING", f"--toolchain={tools.file}", *tools.options),
-        *("-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_INSTALL_LIBDIR=lib", "-DTIERCEL_WERROR=ON"),
+        f"-DCMAKE_BUILD_TYPE={configuration}",
+        *("-DCMAKE_INSTALL_LIBDIR=lib", "-DTIERCEL_WERROR=ON"),
         "-DCMAKE_INSTALL_MESSAGE=NEVER",
         f"-DTIERCEL_HOST_CXX={environments.native_tool('g++')}",
         f"-DTIERCEL_MODELS={';'.join(str(model.absolute()) for model in models)}",
