@@ -24,7 +24,13 @@ _MODULES = ["//python/native:_native.cpython-311-x86_64-linux-gnu.so", _ABI3_MOD
 _LIST_OPERATORS = "//build_rules/release:list_operators"
 
 # The sources that hold tables of algorithms or of loops; see dnn/selection.
-TABLES = ["dnn/cpu/algorithms.cc", "dnn/cpu/simd/typed_kernels.cc", "dnn/reference/reference.cc"]
+TABLES = [
+    "dnn/cpu/algorithms.cc",
+    "dnn/cpu/simd/integer_gemm.cc",
+    "dnn/cpu/simd/microkernels.cc",
+    "dnn/cpu/simd/typed_kernels.cc",
+    "dnn/reference/reference.cc",
+]
 
 # Where the wheels of the `cuda` extra put NVIDIA's libraries, seen from tiercel/lib.
 _NVIDIA_WHEELS = "$ORIGIN/../../nvidia/cu13/lib:$ORIGIN/../../nvidia/cudnn/lib"
@@ -132,7 +138,7 @@ def _selection_flags(models: Sequence[Path]) -> list[str]:
     flags = [f"--per_file_copt={','.join(TABLES)}@-DTIERCEL_{k}={v}" for k, v in macros.items()]
     # Loading and planning happen once, so there size matters more than speed. The reference kernels
     # are a last resort.
-    flags.append("--per_file_copt=^lite/,^serialization/,^dnn/reference/@-Os")
+    flags.append("--per_file_copt=^lite/,^serialization/,^dnn/reference/,/shape_inference@-Os")
     # Nothing throws through the runtime, and the tables would be an eighth of its size.
     return [*flags, "--copt=-fno-asynchronous-unwind-tables", "--copt=-fno-unwind-tables"]
 

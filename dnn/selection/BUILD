@@ -2,7 +2,10 @@ load("//build_rules:defs.bzl", "tiercel_runtime_library")
 
 tiercel_runtime_library(
     name = "selection",
-    hdrs = ["selection.h"],
+    hdrs = [
+        "operators.h",
+        "selection.h",
+    ],
     visibility = ["//dnn:__subpackages__"],
     deps = ["//dnn/core"],
 )

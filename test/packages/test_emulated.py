@@ -76,3 +76,8 @@ def test_a_runtime_for_mobilenet_v2_alone(run, check, checkout, mobilenet_v2, en
     with pytest.raises(subprocess.CalledProcessError):
         check(encoder_layer, "cortex-a53", prefix)
     assert "built for other models" in capfd.readouterr().err
+
+
+def test_a_runtime_for_a_transformer_keeps_its_microkernels(run, check, checkout, encoder_layer):
+    run(checkout / "dev", "build", "--arm64", "--models", encoder_layer[0])
+    check(encoder_layer, "cortex-a53", checkout / "dist/arm64-small")

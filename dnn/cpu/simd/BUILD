@@ -122,6 +122,7 @@ INSTRUCTION_SETS = [
         target_compatible_with = processors,
         deps = [
             "//dnn/core",
+            "//dnn/selection",
             "@deps//:highway",
         ],
     )

@@ -6,6 +6,7 @@
 #include "dnn/cpu/simd/dot_product.h"
 #include "dnn/cpu/simd/integer_words.h"
 #include "dnn/cpu/simd/unroll.h"
+#include "dnn/selection/operators.h"
 #ifdef TIERCEL_DOT_PAIRS
 #include "dnn/cpu/simd/integer_winograd.h"
 #endif
@@ -145,7 +146,7 @@ extern constinit const IntegerGemm kIntegerGemm = {
     .winograd = &winograd::kKernels,
 #endif
     .round_row = RoundRow,
-    .multiply_rounded = MultiplyRounded,
+    .multiply_rounded = OnlyFor<BlockMatMulOp, ExpertMatMulOp>(MultiplyRounded),
 };
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

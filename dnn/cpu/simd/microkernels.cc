@@ -12,6 +12,7 @@
 #include "dnn/cpu/simd/requantize.h"
 #include "dnn/cpu/simd/rows.h"
 #include "dnn/cpu/simd/winograd.h"
+#include "dnn/selection/operators.h"
 
 namespace tiercel::cpu::TIERCEL_ISA {
 
@@ -25,8 +26,8 @@ extern constinit const Microkernels kMicrokernels = {
     .gemm = Gemm<FloatTerms>,
     .dot_rows = DotRows,
     .mix_rows = MixRows,
-    .multiply_row_by_blocks = MultiplyRowByBlocks,
-    .decode_blocks = DecodeBlocks,
+    .multiply_row_by_blocks = OnlyFor<BlockMatMulOp, BlockGatherOp, ExpertMatMulOp>(MultiplyRowByBlocks),
+    .decode_blocks = OnlyFor<BlockMatMulOp, BlockGatherOp, ExpertMatMulOp>(DecodeBlocks),
     .depthwise = Depthwise,
     .winograd_input = WinogradInput,
     .winograd_weights = WinogradWeights,
@@ -34,13 +35,13 @@ extern constinit const Microkernels kMicrokernels = {
     .fold_window = FoldWindow,
     .fold_row = FoldRow,
     .fold_rows = FoldRows,
-    .softmax_columns = SoftmaxColumns,
-    .softmax = Softmax,
-    .norm = Norm,
-    .attend_to_span = AttendToSpan,
-    .merge_partial = MergePartial,
-    .column_moments = ColumnMoments,
-    .normalize_columns = NormalizeColumns,
+    .softmax_columns = OnlyFor<SoftmaxOp>(SoftmaxColumns),
+    .softmax = OnlyFor<SoftmaxOp, AttentionOp, PackedAttentionOp>(Softmax),
+    .norm = OnlyFor<NormOp>(Norm),
+    .attend_to_span = OnlyFor<PagedAttentionOp>(AttendToSpan),
+    .merge_partial = OnlyFor<PagedAttentionOp>(MergePartial),
+    .column_moments = OnlyFor<GroupNormOp>(ColumnMoments),
+    .normalize_columns = OnlyFor<GroupNormOp>(NormalizeColumns),
     .scale_and_clamp = ScaleAndClamp,
     .float_loop = FindFloatLoop,
     .typed = &kTypedKernels,
