@@ -70,7 +70,8 @@ class Graph:
             i for i, v in enumerate(traced) if isinstance(v, torch.Tensor) and i not in self.floats
         ]
         self.used = [i for i in tensors if any(user.op != "output" for user in nodes[i].users)]
-        self.changed = [i for i in tensors if not traced[i].is_inference() and traced[i]._version]
+        # Views of one tensor share their version, so it also rises for one that is only passed on.
+        self.changed = [i for i in self.used if not traced[i].is_inference() and traced[i]._version]
         self.weights = [
             i for i in tensors if i not in self.changed and _is_weight(nodes[i], examples[i])
         ]
