@@ -26,7 +26,8 @@ extern constinit const Microkernels kMicrokernels = {
     .gemm = Gemm<FloatTerms>,
     .dot_rows = DotRows,
     .mix_rows = MixRows,
-    .multiply_row_by_blocks = OnlyFor<BlockMatMulOp, BlockGatherOp, ExpertMatMulOp>(MultiplyRowByBlocks),
+    .multiply_row_by_blocks =
+        OnlyFor<BlockMatMulOp, BlockGatherOp, ExpertMatMulOp>(MultiplyRowByBlocks),
     .decode_blocks = OnlyFor<BlockMatMulOp, BlockGatherOp, ExpertMatMulOp>(DecodeBlocks),
     .depthwise = Depthwise,
     .winograd_input = WinogradInput,
