@@ -1,6 +1,7 @@
 #include "megengine_lite/network.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <utility>
 
 #include "megengine_lite/errors.h"
@@ -181,21 +182,22 @@ void Network::CheckShapes(const NamedTensors& arguments) {
 
 void Network::RunInBackground(NamedTensors arguments, const Callbacks& callbacks) {
   CheckShapes(arguments);
-  const auto done = [this, callbacks](NamedTensors results, std::exception_ptr failure) {
+  const auto done = [this, callbacks](NamedTensors results, const std::exception_ptr& failure) {
     const CallingBack mark(this);
     std::unique_lock lock(mutex_);  // Until the run is counted, below.
     lock.unlock();
+    Message message = {};
     try {
       if (failure) std::rethrow_exception(failure);
       Deliver(results);
       results_ = std::move(results);
       outputs_.ShowTo(callbacks.finish);
-    } catch (...) {
-      failure = std::current_exception();
+    } catch (const std::exception& error) {
+      std::snprintf(message.data(), message.size(), "%s", error.what());
       DropOutputs();
     }
     lock.lock();
-    failure_ = failure;
+    failure_ = message;
     is_running_ = false;
     lock.unlock();
     callbacks.async();
@@ -222,7 +224,7 @@ void Network::Wait() {
   RequireLoaded();
   Settle();
   const std::lock_guard lock(mutex_);
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  if (failure_[0] != 0) Fail(std::exchange(failure_, {}).data());
 }
 
 void Network::Retire() {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <array>
 #include <condition_variable>
-#include <exception>
 #include <functional>
 #include <map>
 #include <memory>
@@ -70,7 +70,9 @@ class Network {
   std::condition_variable settled_;
   bool is_running_ = false;
   int unfinished_ = 0;  // Runs in the background whose callbacks have not returned.
-  std::exception_ptr failure_;
+  // Of the last background run, or empty. Keeping it cannot fail, and shares no exception.
+  using Message = std::array<char, 2048>;
+  Message failure_ = {};
 
   // Last, since freeing it waits for a thread that uses the others.
   std::optional<Session> session_;
