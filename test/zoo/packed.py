@@ -1,6 +1,7 @@
 """Drives the packed decoders and encoders that Hugging Face folders convert to."""
 
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -18,9 +19,9 @@ class PackedDecoder:
         self.session = model.session()
         self.page_size = int(model.metadata["kv_page_size"])
         self.pools = {
-            x.name: model.resident_empty((pages, *x.shape[1:]), x.dtype)
+            x.name: model.resident_empty((pages, *cast("tuple[int, ...]", x.shape)[1:]), x.dtype)
             for x in model.inputs
-            if x.name.startswith("kv_pages.") and x.shape is not None
+            if x.name.startswith("kv_pages.")
         }
         self._free = list(range(pages))
         self._table_width = table_width or pages

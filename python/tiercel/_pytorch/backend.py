@@ -52,7 +52,7 @@ class _Instance:
     by_floats: dict[tuple[str, ...], _Engines] = field(default_factory=dict)  # Oldest use first.
 
     def engines(self, floats: tuple[str, ...]) -> _Engines:
-        found = self.by_floats[floats] = self.by_floats.pop(floats, None) or _Engines()
+        found = self.by_floats[floats] = self.by_floats.pop(floats, _Engines())
         for oldest in list(self.by_floats)[:-_MOST_FLOATS]:
             self.by_floats.pop(oldest, found)  # Another thread may have dropped it.
         return found
