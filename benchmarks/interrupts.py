@@ -22,12 +22,14 @@ _STEPS: dict[str, tuple[str, str, _Shape, _Shape]] = {
     "MatMul, deep": ("MatMul(a, b)", "float", (256, 1_000_000), (1_000_000, 256)),
     "MatMul, int8": ("MatMulInteger(a, b)", "int8", (16_000, 16_000), (16_000, 16_000)),
     "MatMul, float64": ("MatMul(a, b)", "double", (3000, 3000), (3000, 3000)),
+    "MatMul, deep float64": ("MatMul(a, b)", "double", (128, 1_000_000), (1_000_000, 256)),
     "Conv, 3 by 3": ("Conv(a, b)", "float", (1, 1024, 400, 400), (2048, 1024, 3, 3)),
     "Conv, 31 by 31": ("Conv(a, b)", "float", (1, 64, 600, 600), (64, 64, 31, 31)),
     "Conv, 3-D": ("Conv(a, b)", "float", (1, 64, 96, 96, 96), (64, 64, 5, 5, 5)),
     "Conv, depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 900, 900), (64, 1, 51, 51)),
     "Conv, 1-D depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 10**6), (64, 1, 2001)),
     "Softmax, one row": ("Softmax(a)", "float", (500_000_000,), (1,)),
+    "Softmax, float64": ("Softmax(a)", "double", (100_000_000,), (1,)),
     "LayerNorm, one row": ("LayerNormalization(a, a)", "float", (500_000_000,), (1,)),
 }
 _DELAYS = (0.02, 0.1, 0.3)

@@ -16,6 +16,8 @@ constexpr int64_t kMostColumns = 3;
 constexpr int64_t kRowsPerTask = 256;
 // Below this, transposing `a` costs less than summing a vector's lanes for each result.
 constexpr int64_t kShortestDot = 24;
+// Beyond this, a task would delay an interrupt. The packed kernel cuts K into blocks.
+constexpr int64_t kLongestDot = 1 << 15;
 
 class NarrowMatMulKernel final : public CpuKernel {
  public:
@@ -82,6 +84,7 @@ Prepared PrepareNarrowMatMul(Problem& problem) {
   const CpuDevice& device = CpuDevice::Of(problem);
   const int64_t columns = problem.output().shape.back();
   if (columns > kMostColumns || 2 * columns >= device.simd().lanes) return Decline("many columns");
+  if (problem.input(0).shape.back() > kLongestDot) return Decline("a long K");
   if (problem.precision() != Precision::kFp32) return Decline("a lowered precision");
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);

@@ -12,19 +12,23 @@ namespace tiercel::cpu {
 namespace {
 
 constexpr int64_t kColumnsPerTask = 128;
+constexpr int64_t kFewestRowsPerTask = 4;
 constexpr int64_t kMostRowsPerTask = 64;
 // Keeps a task's rows of `a` in the second-level cache, and its time to about a millisecond.
 constexpr int64_t kElementsOfRowsPerTask = 32 << 10;
+// A longer K goes in pieces, between which the run may be interrupted. Its tasks have fewest rows.
+constexpr int64_t kPiece = kElementsOfRowsPerTask;
 
 class TypedMatMulKernel final : public CpuKernel {
  public:
   TypedMatMulKernel(const CpuDevice& device, TypedGemm gemm, const MatMulShape& gemms)
       : gemm_(gemm),
+        add_(device.simd().typed->fold(ReduceKind::kSum, gemms.a.type).pairs),
         gemms_(gemms),
         width_(static_cast<int64_t>(SizeOf(gemms.a.type))),
-        row_blocks_(CeilDiv(
-            gemms.shape.rows,
-            std::clamp<int64_t>(kElementsOfRowsPerTask / gemms.shape.k_size, 4, kMostRowsPerTask))),
+        row_blocks_(CeilDiv(gemms.shape.rows,
+                            std::clamp<int64_t>(kElementsOfRowsPerTask / gemms.shape.k_size,
+                                                kFewestRowsPerTask, kMostRowsPerTask))),
         column_blocks_(CeilDiv(gemms.shape.columns, kColumnsPerTask)),
         threads_(device.ThreadsFor(
             2 * device.GemmCycles(static_cast<double>(gemms.shape.count * gemms.shape.rows) *
@@ -40,7 +44,8 @@ class TypedMatMulKernel final : public CpuKernel {
           Multiply(args, task, {0, shape.rows}, {0, shape.columns});
           continue;
         }
-        Multiply(args, task / blocks, Part::Of(shape.rows, row_blocks_, task % row_blocks_, 4),
+        Multiply(args, task / blocks,
+                 Part::Of(shape.rows, row_blocks_, task % row_blocks_, kFewestRowsPerTask),
                  Part::Of(shape.columns, column_blocks_, task % blocks / row_blocks_, 32));
       }
     });
@@ -53,18 +58,31 @@ class TypedMatMulKernel final : public CpuKernel {
     const int64_t a = gemms_.RowOffset(batch, rows.begin);
     const int64_t b = gemms_.MatrixOf(batch) * shape.k_size * shape.columns + columns.begin;
     const int64_t c = (batch * shape.rows + rows.begin) * shape.columns + columns.begin;
-    gemm_({.rows = rows.size,
-           .columns = columns.size,
-           .k_size = shape.k_size,
-           .a = static_cast<const std::byte*>(args.inputs[0]) + a * width_,
-           .a_stride = gemms_.row_stride(),
-           .b = static_cast<const std::byte*>(args.inputs[1]) + b * width_,
-           .b_stride = shape.columns,
-           .c = static_cast<std::byte*>(args.outputs[0]) + c * width_,
-           .c_stride = shape.columns});
+    const auto multiply = [&](int64_t k, void* to, int64_t stride) {
+      gemm_({.rows = rows.size,
+             .columns = columns.size,
+             .k_size = std::min(kPiece, shape.k_size - k),
+             .a = static_cast<const std::byte*>(args.inputs[0]) + (a + k) * width_,
+             .a_stride = gemms_.row_stride(),
+             .b = static_cast<const std::byte*>(args.inputs[1]) + (b + k * shape.columns) * width_,
+             .b_stride = shape.columns,
+             .c = to,
+             .c_stride = stride});
+    };
+    std::byte* const y = static_cast<std::byte*>(args.outputs[0]) + c * width_;
+    multiply(0, y, shape.columns);
+    for (int64_t k = kPiece; k < shape.k_size && !Interrupted(); k += kPiece) {
+      alignas(kAlignment) std::byte terms[kFewestRowsPerTask * kColumnsPerTask * sizeof(double)];
+      multiply(k, terms, columns.size);
+      for (int64_t row = 0; row < rows.size; ++row) {
+        std::byte* sums = y + row * shape.columns * width_;
+        add_(sums, terms + row * columns.size * width_, nullptr, sums, columns.size);
+      }
+    }
   }
 
   TypedGemm gemm_;
+  ElementLoop add_;
   MatMulShape gemms_;
   int64_t width_;
   int64_t row_blocks_;

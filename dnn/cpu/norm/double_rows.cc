@@ -14,6 +14,8 @@ namespace tiercel::cpu {
 namespace {
 
 constexpr DType kType = DType::kFloat64;
+// A row is not interrupted, and takes twice its size in scratch memory.
+constexpr int64_t kLongestRow = 1 << 20;
 
 // Over the middle dimension of [outer, length, inner].
 class DoubleRowsKernel final : public CpuKernel {
@@ -104,12 +106,13 @@ Prepared PrepareDoubleRows(Problem& problem) {
   if (device.simd().typed->instruction(Opcode::kExp, kType) == nullptr) {
     return Decline("a type that this build has no loops for");
   }
-  for (int i = 0; i < problem.input_count(); ++i) RequireDense(problem, i, kType);
   const Dims& shape = problem.output().shape;
   const auto* softmax = std::get_if<SoftmaxOp>(&problem.op());
   const int axis = softmax != nullptr ? softmax->axis : problem.op<NormOp>().axis;
-  return NewKernel<DoubleRowsKernel>(problem, device, problem.op(), shape, axis,
-                                     softmax != nullptr ? axis + 1 : shape.size());
+  const int end = softmax != nullptr ? axis + 1 : shape.size();
+  if (CountOf(shape, axis, end) > kLongestRow) return Decline("a very long row");
+  for (int i = 0; i < problem.input_count(); ++i) RequireDense(problem, i, kType);
+  return NewKernel<DoubleRowsKernel>(problem, device, problem.op(), shape, axis, end);
 }
 
 }  // namespace tiercel::cpu

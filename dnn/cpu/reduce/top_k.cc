@@ -236,8 +236,25 @@ class TopKKernel final : public CpuKernel {
     }
   }
 
-  // Vectors find the best value of a long, contiguous line. If that is NaN, no element equals it.
+  // In pieces, between which the run may be interrupted.
   int64_t BestOf(const Line& line) const {
+    const auto at = [&](int64_t position) {
+      return static_cast<const std::byte*>(line.first) + position * line.stride * width_;
+    };
+    const auto best_from = [&](int64_t begin) {
+      const int64_t length = std::min(kPiece, line.length - begin);
+      return begin + BestOfPiece({at(begin), length, line.stride, line.flip});
+    };
+    int64_t best = best_from(0);
+    for (int64_t begin = kPiece; begin < line.length && !Interrupted(); begin += kPiece) {
+      const int64_t rival = best_from(begin);
+      if (loops_.best({at(best), 2, (rival - best) * line.stride, line.flip}) == 1) best = rival;
+    }
+    return best;
+  }
+
+  // Vectors find the best value of a long, contiguous line. If that is NaN, no element equals it.
+  int64_t BestOfPiece(const Line& line) const {
     if (line.stride == 1 && line.length >= kTypedLoopUnit && extreme_.lines != nullptr) {
       alignas(double) std::byte value[sizeof(double)];
       extreme_.lines(line.first, 1, line.length, value);

@@ -150,6 +150,13 @@ void AddFolds(Cases& cases) {
       }
     }
   }
+  for (const bool smallest : {false, true}) {
+    const Spec x = Floats({2, 140'000});
+    for (const Spec& lines :
+         {x, x.Ordered({1, 0}), x.Values({1, 2, 0, 2, 0}), x.Values({1, NAN})}) {
+      Add(cases, "the best of a long line", TopKOp{1, smallest}, {lines, List({1})});
+    }
+  }
   for (const Dims& shape : kLineShapes) {
     Add(cases, "any", ReduceOp{ReduceKind::kMax}, {Typed(kBool, shape), List({1})});
     Add(cases, "all", ReduceOp{ReduceKind::kMin}, {Typed(kBool, shape), List({1})});
@@ -183,6 +190,7 @@ void AddProducts(Cases& cases) {
     for (const int64_t columns : {1, 3, 5, 19, 150}) {
       Add(cases, "product", MatMulOp(), {operand({70, 37}), operand({37, columns})});
     }
+    Add(cases, "a long K", MatMulOp(), {operand({5, 33'000}), operand({33'000, 3})});
     Add(cases, "batch", MatMulOp(),
         {operand({3, 1, 5, 4}).Within({3, 1, 6, 7}), operand({2, 4, 6}).Ordered({0, 2, 1})});
   }
