@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 
 #include "dnn/core/ops.h"
@@ -7,18 +8,15 @@
 // `./dev build --models` makes a smaller runtime by defining TIERCEL_OPERATORS and TIERCEL_GROUPS
 // as lists of numbers. The linker then drops each kernel that no table names any more.
 //
-// All here is consteval, so sources that are compiled for one instruction set may use it.
+// Sources that are compiled for one instruction set call only OnlyFor, which leaves no code.
 
 namespace tiercel {
 
-consteval bool IsAmong(int number, std::initializer_list<int> numbers) {
-  for (const int other : numbers) {
-    if (other == number) return true;
-  }
-  return false;
+constexpr bool IsAmong(int number, std::initializer_list<int> numbers) {
+  return std::ranges::count(numbers, number) != 0;
 }
 
-consteval bool KeepsOperator([[maybe_unused]] int id) {
+constexpr bool KeepsOperator([[maybe_unused]] int id) {
 #ifdef TIERCEL_OPERATORS
   // The planner's own copies are Maps.
   return IsAmong(id, {MapOp::kId, TIERCEL_OPERATORS});

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 #include <type_traits>
@@ -11,25 +12,19 @@ namespace tiercel {
 
 #ifdef TIERCEL_OPERATORS
 
-consteval bool IsSelected(const Algorithm& entry) { return KeepsOperator(entry.op_id); }
-consteval bool IsSelected(const GroupAlgorithm& entry) {
+constexpr bool IsSelected(const Algorithm& entry) { return KeepsOperator(entry.op_id); }
+constexpr bool IsSelected(const GroupAlgorithm& entry) {
   return IsAmong(static_cast<int>(entry.kind), {TIERCEL_GROUPS});
 }
 
 // The entries of a constexpr table of algorithms that this build keeps.
 template <const auto& kTable>
 auto Selected() {
-  static constexpr auto kCount = []() consteval {
-    size_t count = 0;
-    for (const auto& entry : kTable) count += IsSelected(entry) ? 1 : 0;
-    return count;
-  };
-  static constexpr auto kKept = []() consteval {
-    std::array<std::remove_cvref_t<decltype(kTable[0])>, kCount()> kept = {};
-    size_t count = 0;
-    for (const auto& entry : kTable) {
-      if (IsSelected(entry)) kept[count++] = entry;
-    }
+  static constexpr auto kIsSelected = [](const auto& entry) { return IsSelected(entry); };
+  static constexpr auto kKept = [] {
+    using Entry = std::remove_cvref_t<decltype(kTable[0])>;
+    std::array<Entry, std::ranges::count_if(kTable, kIsSelected)> kept = {};
+    std::ranges::copy_if(kTable, kept.begin(), kIsSelected);
     return kept;
   }();
   return std::span(kKept);

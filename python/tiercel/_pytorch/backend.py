@@ -52,9 +52,10 @@ class _Instance:
     by_floats: dict[tuple[str, ...], _Engines] = field(default_factory=dict)  # Oldest use first.
 
     def engines(self, floats: tuple[str, ...]) -> _Engines:
-        found = self.by_floats[floats] = self.by_floats.pop(floats, _Engines())
-        for oldest in list(self.by_floats)[:-_MOST_FLOATS]:
-            self.by_floats.pop(oldest, found)  # Another thread may have dropped it.
+        kept = self.by_floats.pop(floats, None)
+        found = self.by_floats[floats] = kept or _Engines()
+        if len(self.by_floats) > _MOST_FLOATS:
+            self.by_floats.pop(next(iter(self.by_floats)), None)
         return found
 
 
