@@ -26,7 +26,9 @@ constexpr Algorithm kAlgorithms[] = {
     {"matmul.narrow", MatMulOp::kId, PrepareNarrowMatMul},
     {"matmul.packed", MatMulOp::kId, PrepareMatMul},
     {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul},
+#ifndef TIERCEL_OPERATORS  // A smaller build has no GEMM for these types.
     {"matmul.typed", MatMulOp::kId, PrepareTypedMatMul},
+#endif
     {"block_matmul.rounded", BlockMatMulOp::kId, PrepareRoundedBlockMatMul},
     {"block_matmul.few_rows", BlockMatMulOp::kId, PrepareFewRowsBlockMatMul},
     {"block_matmul.decoded", BlockMatMulOp::kId, PrepareDecodedBlockMatMul},
