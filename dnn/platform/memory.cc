@@ -1,7 +1,9 @@
 #include "dnn/platform/memory.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
+#include <cstdint>
 #include <cstdlib>
 
 namespace tiercel::platform {
@@ -15,8 +17,18 @@ void FreePages(void* block, size_t /*bytes*/) { FreeAligned(block); }
 #else
 
 void* AllocatePages(size_t bytes) {
-  void* block = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (block == MAP_FAILED) return nullptr;
+  // Only aligned stretches get huge pages, and Linux aligns only a mapping of whole ones.
+  constexpr size_t kHugePage = size_t{2} << 20;
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  if (bytes > SIZE_MAX - 2 * kHugePage) return nullptr;
+  bytes = (bytes + page - 1) / page * page;
+  void* mapping =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return nullptr;
+  const size_t before = -reinterpret_cast<uintptr_t>(mapping) % kHugePage;
+  char* block = static_cast<char*>(mapping) + before;
+  if (before > 0) munmap(mapping, before);
+  munmap(block + bytes, kHugePage - before);
 #ifdef MADV_HUGEPAGE
   madvise(block, bytes, MADV_HUGEPAGE);
 #endif
