@@ -82,7 +82,7 @@ class IntegerWinogradConv final : public CpuKernel {
   void TransformInputs(const RunArgs& args, int slot, Part tiles) const {
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
       const uint8_t* pixels[kWinogradPoints];
-      tiling_.FindPixels<uint8_t>(shape_, tiles.begin + tile, args.inputs[0], pixel_stride_,
+      tiling_.FindPixels<uint8_t>(shape_, tiles.begin + tile, 0, args.inputs[0], pixel_stride_,
                                   padding_.In(args), pixels);
       gemm_.winograd->transform_input(pixels, shape_.channels, is_signed_,
                                       inputs_.In(args, slot) + tile * kIntegerWinogradBlockK / 2,
@@ -96,7 +96,7 @@ class IntegerWinogradConv final : public CpuKernel {
     const int64_t width = gemm_.panel_width;
     int32_t* accumulators = accumulators_.In(args, slot);
     for (int64_t first = 0, count = 0; first < tiles.size; first += count) {
-      const WinogradTiling::Corner corner = tiling_.CornerOf(tiles.begin + first);
+      const WinogradTiling::Corner corner = tiling_.CornerOf(shape_, tiles.begin + first);
       count = std::min(tiles.size - first, tiling_.across - corner.x / kWinogradTile);
       for (int64_t i = 0; i < count; ++i) {
         gemm_.winograd->transform_output(gemm, first + i, is_signed_,
@@ -104,7 +104,7 @@ class IntegerWinogradConv final : public CpuKernel {
       }
       for (int64_t y = 0; y < kWinogradTile && corner.y + y < shape_.y.output; ++y) {
         epilogue_.Run(args, {accumulators + y * capacity_, DType::kInt32, width},
-                      (corner.image * shape_.y.output + corner.y + y) * shape_.x.output + corner.x,
+                      (corner.plane * shape_.y.output + corner.y + y) * shape_.x.output + corner.x,
                       std::min(count * kWinogradTile, shape_.x.output - corner.x), filter, width,
                       {registers_.In(args, slot), capacity_});
       }
@@ -162,6 +162,9 @@ Prepared PrepareIntegerWinogradConv(Problem& problem) {
   if (const char* reason = WindowShape::WhyNotRank(problem)) return Decline(reason);
   const WindowShape shape = WindowShape::Of(problem);
   if (const char* reason = WinogradTiling::WhyNot(shape)) return Decline(reason);
+  if (!shape.IsPlanar() || shape.y.dilation != 1 || shape.x.dilation != 1) {
+    return Decline("a third dimension, or a dilation");
+  }
   if (shape.channels % (4 * gemm.lanes) != 0 || shape.filters % gemm.panel_width != 0) {
     return Decline("channels or filters that do not fill whole vectors");
   }

@@ -1,4 +1,5 @@
-// 3x3 convolution by Winograd's F(4x4, 3x3), with a quarter of the multiplications.
+// 3x3 convolution by Winograd's F(4x4, 3x3), with a quarter of the multiplications. The taps of a
+// third dimension count as more channels.
 //
 // Transformed weights would be four times as large, and a layer with few tiles would wait on
 // memory for them. So they are made in the cache as they are needed, from the direct algorithm's
@@ -41,7 +42,7 @@ bool SavesTime(const WindowShape& shape, const FloatGemm& float_gemm) {
   const double transforms =
       kWeightTransform * static_cast<double>(CeilDiv(count, WinogradTiling::kMaxTiles)) +
       tiles * kTileTransform / static_cast<double>(shape.filters) +
-      tiles * kTileTransform / static_cast<double>(shape.channels);
+      tiles * kTileTransform / static_cast<double>(shape.z.kernel * shape.channels);
   const double direct = 9.0 / 2 / float_gemm.speedup() * static_cast<double>(shape.output_pixels());
   return tiles * kWinogradPoints / 2 + transforms < 0.8 * direct;
 }
@@ -61,15 +62,15 @@ class WinogradConv final : public CpuKernel {
             device.ThreadsFor(device.GemmCycles(static_cast<double>(tiling_.count) * 4 *
                                                 static_cast<double>(weights.floats_per_matrix())))),
         blocks_(tiling_.Blocks(threads_)),
-        k_size_(std::min(shape.channels, device.cache_floats() / kCacheShare / simd_.panel_width)) {
+        k_size_(std::min(shape.channels, device.cache_floats() / kCacheShare / simd_.panel_width)),
+        parts_(CeilDiv(shape.channels, k_size_)) {
     const int64_t tiles = Part::MaxSize(tiling_.count, blocks_);
     input_stride_ = tiles * k_size_ + kSkew;
     weight_stride_ = k_size_ * simd_.panel_width + kSkew;
     product_stride_ = tiles * simd_.panel_width + kSkew;
     packed_ = Reserve<float>(weights.scratch_floats());
     zeros_ = Reserve<float>(shape.channels);
-    inputs_ = Reserve<float>(CeilDiv(shape.channels, k_size_) * kWinogradPoints * input_stride_,
-                             threads_);
+    inputs_ = Reserve<float>(shape.z.kernel * parts_ * kWinogradPoints * input_stride_, threads_);
     point_weights_ = Reserve<float>(kWinogradPoints * weight_stride_, threads_);
     products_ = Reserve<float>(kWinogradPoints * product_stride_, threads_);
   }
@@ -86,24 +87,26 @@ class WinogradConv final : public CpuKernel {
       const Part filters = Part::Of(shape_.filters, panels, task % panels, simd_.panel_width);
       if (transformed.Replace(slot, block) != block) TransformInputs(args, slot, tiles);
       Multiply(args, slot, tiles.size, filters.size,
-               weights + filters.begin * kTaps * shape_.channels);
+               weights + filters.begin * shape_.taps() * shape_.channels);
       if (!TransformOutputs(args, slot, tiles, filters)) finite = false;
     });
     return finite ? Status() : direct_.Run(args);
   }
 
  private:
-  // Gives [channels / k_size_, points, tiles, k_size_], the order in which Multiply reads.
+  // Gives [z taps, parts_, points, tiles, k_size_], the order in which Multiply reads.
   void TransformInputs(const RunArgs& args, int slot, Part tiles) const {
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
-      const float* pixels[kWinogradPoints];
-      tiling_.FindPixels<float>(shape_, tiles.begin + tile, args.inputs[0], pixel_stride_,
-                                zeros_.In(args), pixels);
       float* points = inputs_.In(args, slot) + tile * k_size_;
-      for (int64_t channel = 0; channel < shape_.channels; channel += k_size_) {
-        simd_.winograd_input(pixels, channel, std::min(k_size_, shape_.channels - channel), points,
-                             input_stride_);
-        points += kWinogradPoints * input_stride_;
+      for (int64_t z_tap = 0; z_tap < shape_.z.kernel; ++z_tap) {
+        const float* pixels[kWinogradPoints];
+        tiling_.FindPixels<float>(shape_, tiles.begin + tile, z_tap, args.inputs[0], pixel_stride_,
+                                  zeros_.In(args), pixels);
+        for (int64_t channel = 0; channel < shape_.channels; channel += k_size_) {
+          simd_.winograd_input(pixels, channel, std::min(k_size_, shape_.channels - channel),
+                               points, input_stride_);
+          points += kWinogradPoints * input_stride_;
+        }
       }
     }
   }
@@ -120,9 +123,10 @@ class WinogradConv final : public CpuKernel {
                      .a_stride = k_size_,
                      .c_stride = simd_.panel_width,
                      .epilogue = kNoEpilogue};
-    for (int64_t channel = 0; channel < shape_.channels; channel += k_size_) {
+    for (int64_t part = 0; part < shape_.z.kernel * parts_; ++part) {
+      const int64_t channel = part % parts_ * k_size_;
       gemm.k_size = gemm.packed_k = std::min(k_size_, shape_.channels - channel);
-      gemm.accumulate = channel > 0;
+      gemm.accumulate = part > 0;
       simd_.winograd_weights(panel + channel * width, tap_stride, gemm.k_size * width, weights,
                              weight_stride_);
       // The taps that follow, of these filters or the next, arrive from memory meanwhile.
@@ -135,6 +139,7 @@ class WinogradConv final : public CpuKernel {
         gemm.c = products_.In(args, slot) + point * product_stride_;
         simd_.gemm(gemm);
       }
+      if (last) panel += kTaps * tap_stride;
     }
   }
 
@@ -142,22 +147,27 @@ class WinogradConv final : public CpuKernel {
     bool finite = true;
     const int64_t image_width = shape_.x.output;
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
-      const WinogradTiling::Corner corner = tiling_.CornerOf(tiles.begin + tile);
-      const int64_t pixel = (corner.image * shape_.y.output + corner.y) * image_width + corner.x;
+      const WinogradTiling::Corner corner = tiling_.CornerOf(shape_, tiles.begin + tile);
+      const int64_t pixel = (corner.plane * shape_.y.output + corner.y) * image_width + corner.x;
       const WinogradOutputArgs output = {
           .products = products_.In(args, slot) + tile * simd_.panel_width,
           .point_stride = product_stride_,
           .channels = filters.size,
           .output = FloatOutput(args) + pixel * shape_.filters + filters.begin,
           .pixel_stride = shape_.filters,
-          .image_width = image_width,
-          .height = std::min<int64_t>(kWinogradTile, shape_.y.output - corner.y),
-          .width = std::min<int64_t>(kWinogradTile, image_width - corner.x),
+          .row_step = shape_.y.dilation * image_width,
+          .column_step = shape_.x.dilation,
+          .height = WinogradTiling::Extent(shape_.y, corner.y),
+          .width = WinogradTiling::Extent(shape_.x, corner.x),
           .epilogue = epilogue_.InRegisters(args, pixel, filters.begin)};
       finite &= simd_.winograd_output(output);
-      for (int64_t row = 0; row < output.height; ++row) {
-        epilogue_.Complete(args, {pixel + row * image_width, output.width}, filters,
-                           output.output + row * image_width * shape_.filters, shape_.filters);
+      const int64_t run = output.column_step == 1 ? output.width : 1;
+      for (int64_t y = 0; y < output.height; ++y) {
+        for (int64_t x = 0; x < output.width; x += run) {
+          const int64_t offset = y * output.row_step + x * output.column_step;
+          epilogue_.Complete(args, {pixel + offset, run}, filters,
+                             output.output + offset * shape_.filters, shape_.filters);
+        }
       }
     }
     return finite;
@@ -173,6 +183,7 @@ class WinogradConv final : public CpuKernel {
   int threads_;
   int64_t blocks_;  // Of tiles.
   int64_t k_size_;  // The channels that are multiplied at once.
+  int64_t parts_;   // Of the channels.
   // From one point to the next.
   int64_t input_stride_;
   int64_t weight_stride_;

@@ -87,7 +87,8 @@ struct WinogradOutputArgs {
   int64_t channels;
   float* output;
   int64_t pixel_stride;
-  int64_t image_width;
+  int64_t row_step;  // In pixels, from one of the tile's outputs to the next.
+  int64_t column_step;
   int64_t height;  // Of the tile's part that lies within the image.
   int64_t width;
   RegisterEpilogue epilogue;

@@ -120,7 +120,7 @@ inline bool WinogradOutput(const WinogradOutputArgs& shared) {
       zero_if_finite = MulAdd(all, Splat(0), zero_if_finite);
       TIERCEL_UNROLL for (int x = 0; x < kWinogradTile; ++x) {
         if (x >= args.width) break;
-        const int64_t pixel = y * args.image_width + x;
+        const int64_t pixel = y * args.row_step + x * args.column_step;
         lanes.Put(Finish(row.at[x] + bias, args.epilogue, pixel, channel, lanes),
                   args.output + pixel * args.pixel_stride + channel);
       }

@@ -72,6 +72,16 @@ void AddConvs(Cases& cases) {
   const Spec filters = Floats({24, 3, 3, 24});
   add("3x3, unpadded view", Sliding(1, 0), Floats({1, 14, 18, 24}).Within({1, 14, 18, 40}),
       filters);
+  for (const int64_t dilation : {2, 5}) {
+    const ConvOp dilated = {Sliding(1, dilation, dilation), 1};
+    cases.emplace_back("3x3, dilated", kFp32, dilated,
+                       std::vector{Floats({2, 8 * dilation, 11 * dilation + 1, 24}), filters});
+    cases.back().steps[0] = check::WithEpilogue(dilated, cases.back().steps[0].inputs,
+                                                dilation == 2 ? kSiluThenResidual : kResidualRelu);
+  }
+  add("3x3x3", Sliding(1, 1, 1, 3), Floats({2, 3, 8, 11, 140}), Floats({20, 3, 3, 3, 140}));
+  add("3x3 in two planes, unpadded and dilated", Sliding(1, 0, 2, 3), Floats({1, 5, 12, 20, 24}),
+      Floats({70, 2, 3, 3, 24}).Constant());
   for (const double special : {INFINITY, NAN}) {
     std::vector<double> values(3001, 0.25);
     values[1500] = special;
