@@ -13,6 +13,7 @@
 #include "dnn/cpu/simd/integer_gemm.h"
 #include "dnn/cpu/simd/pair_gemm.h"
 #include "dnn/cpu/testing/blocked_cases.h"
+#include "dnn/cpu/testing/inner_product_cases.h"
 #include "dnn/cpu/testing/integer_cases.h"
 #include "dnn/cpu/testing/prepared_case.h"
 #include "dnn/cpu/testing/typed_cases.h"
@@ -25,6 +26,7 @@ namespace emulated {
 extern const Microkernels kMicrokernels;
 extern const IntegerGemm kIntegerGemm;
 extern const PairGemm kPairGemm;
+extern const InnerProductKernels kInnerProduct;
 }  // namespace emulated
 
 namespace {
@@ -37,7 +39,7 @@ using testing::EndsWith;
 std::vector<InstructionSet> AllSets() {
   std::vector<InstructionSet> sets(InstructionSets().begin(), InstructionSets().end());
   sets.push_back({"avx512_shapes_emulated", &emulated::kMicrokernels, &emulated::kIntegerGemm,
-                  &emulated::kPairGemm, [] { return true; }});
+                  &emulated::kPairGemm, [] { return true; }, &emulated::kInnerProduct});
   return sets;
 }
 
@@ -211,6 +213,22 @@ TEST_P(PairKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
   ExpectSameBitsOnAnyNumberOfThreads(LoweredCases());
 }
 
+class InnerProductKernelsTest : public KernelsTest {};
+
+TEST_P(InnerProductKernelsTest, MatchTheReference) {
+  for (const check::Report& report : check::Checker(device_).Expect(InnerProductCases())) {
+    EXPECT_THAT(report.accepted, Contains(AnyOf("matmul.packed", "conv.direct")));
+  }
+}
+
+// This also ends each operand against a page that cannot be read.
+TEST_P(InnerProductKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
+  ExpectSameBitsOnAnyNumberOfThreads(InnerProductCases());
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, InnerProductKernelsTest,
+                         testing::ValuesIn(SetsByVersionOf(&InstructionSet::inner_product)),
+                         SetName);
 INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest,
                          testing::ValuesIn(SetsByVersionOf(&InstructionSet::microkernels)),
                          SetName);

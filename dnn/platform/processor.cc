@@ -21,7 +21,7 @@ namespace tiercel::platform {
 
 namespace {
 
-enum Level { kUnknown, kSse2, kAvx2, kAvx512, kVnni, kBf16 };
+enum Level { kUnknown, kSse2, kAvx2, kAvx512, kVnni, kBf16, kZen4 };
 
 struct Cpuid {
   // All zeros for a leaf that the processor lacks.
@@ -51,7 +51,8 @@ Level ReadLevel() {
       !HasAll(features.b, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL))
     return kAvx2;
   if (!HasAll(features.c, bit_AVX512VNNI)) return kAvx512;
-  return features.a >= 1 && HasAll(Cpuid(7, 1).a, bit_AVX512BF16) ? kBf16 : kVnni;
+  if (features.a < 1 || !HasAll(Cpuid(7, 1).a, bit_AVX512BF16)) return kVnni;
+  return Cpuid(0).b == signature_AMD_ebx ? kZen4 : kBf16;
 }
 
 // Each cpuid leaves a virtual machine for a while.
@@ -67,6 +68,7 @@ bool HasAvx2() { return CachedLevel() >= kAvx2; }
 bool HasAvx512() { return CachedLevel() >= kAvx512; }
 bool HasVnni() { return CachedLevel() >= kVnni; }
 bool HasBf16() { return CachedLevel() >= kBf16; }
+bool IsZen4() { return CachedLevel() >= kZen4; }
 
 uint64_t FloatMode() {
   constexpr uint32_t kExceptionFlags = 0x3f;  // The part of MXCSR that is no setting.

@@ -29,6 +29,7 @@ bool HasAvx2();
 bool HasAvx512();
 bool HasVnni();
 bool HasBf16();
+bool IsZen4();  // Or a later core of AMD's.
 #elif defined(__aarch64__)
 bool HasDotProduct();
 bool HasFp16Product();

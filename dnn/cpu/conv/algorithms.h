@@ -15,6 +15,7 @@ Prepared PrepareWinogradConv(Problem& problem);
 Prepared PrepareStemConv(Problem& problem);
 Prepared PrepareNarrowGroupsConv(Problem& problem);
 Prepared PrepareDirectConv(Problem& problem);
+// For a problem that WindowShape accepts.
 Prepared PrepareDirectConvWith(Problem& problem, const FloatGemm& float_gemm);
 Prepared PrepareIntegerDepthwiseConv(Problem& problem);
 Prepared PrepareIntegerWinogradConv(Problem& problem);

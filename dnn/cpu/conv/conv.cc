@@ -24,7 +24,7 @@ class DirectConv : public CpuKernel {
         weights_(weights),
         blocks_(device, weights.float_gemm(), GemmShapeOf(shape), epilogue, shape.filters),
         packed_(Reserve<float>(weights.scratch_floats())),
-        rounded_(Reserve<float>(blocks_.rounded_words(), blocks_.threads())) {
+        copies_(Reserve<float>(blocks_.copy_floats(), blocks_.threads())) {
     if (shape.IsPointwise()) return;
     zeros_ = Reserve<float>(shape.channels);
     table_ = Reserve<const float*>(blocks_.max_rows() * shape.taps(), blocks_.threads());
@@ -42,7 +42,7 @@ class DirectConv : public CpuKernel {
     if (!pointwise) std::fill_n(zeros_.In(args), shape_.channels, 0.0f);
     ScratchContents tables(blocks_.threads());
     blocks_.Run(
-        args, rounded_,
+        args, copies_,
         [&](int64_t group) -> GemmPlace {
           return {panels + group * weights_.floats_per_matrix(), 0,
                   group * (shape_.filters / shape_.groups)};
@@ -69,7 +69,7 @@ class DirectConv : public CpuKernel {
   PackedMatrices weights_;
   BlockedGemm blocks_;
   Scratch<float> packed_;
-  Scratch<float> rounded_;
+  Scratch<float> copies_;
   Scratch<float> zeros_;
   Scratch<const float*> table_;
 };
@@ -143,11 +143,13 @@ Prepared PrepareStemConv(Problem& problem) {
 }
 
 Prepared PrepareDirectConv(Problem& problem) {
-  return PrepareDirectConvWith(problem, FloatGemm::InPrecisionOf(problem));
+  if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
+  const GemmShape gemm = GemmShapeOf(WindowShape::Of(problem));
+  return PrepareDirectConvWith(problem,
+                               FloatGemm::Fastest(problem, gemm.taps * gemm.k_size, gemm.columns));
 }
 
 Prepared PrepareDirectConvWith(Problem& problem, const FloatGemm& float_gemm) {
-  if (const char* reason = WindowShape::WhyNot(problem)) return Decline(reason);
   const std::optional<FusedEpilogue> epilogue = FusedEpilogue::Match(problem);
   if (!epilogue) return Decline(kUnusualEpilogue);
   const WindowShape shape = WindowShape::Of(problem);

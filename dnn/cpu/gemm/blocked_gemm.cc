@@ -34,16 +34,26 @@ BlockedGemm::BlockedGemm(const CpuDevice& device, const FloatGemm& float_gemm,
       parts_per_tap_(CeilDiv(words_.k_size, kMaxBlockK)),
       grid_(CutIntoBlocks(device)) {}
 
+int64_t BlockedGemm::copy_floats() const {
+  return float_gemm_.slices() ? Sliced().RowFloats(max_rows())
+                              : float_gemm_.RoundedWords(max_rows(), shape_.taps * shape_.k_size);
+}
+
+SlicedMatrix BlockedGemm::Sliced() const {
+  return float_gemm_.Sliced(shape_.taps * shape_.k_size, shape_.columns);
+}
+
 GemmGrid BlockedGemm::CutIntoBlocks(const CpuDevice& device) const {
   // A few rows take as long as a whole strip, since their weights must still be read.
   const double rows = static_cast<double>(shape_.count * std::max<int64_t>(shape_.rows, 6));
   const int threads = device.ThreadsFor(device.GemmCycles(
       rows *
       static_cast<double>(float_gemm_.PackedWords(shape_.taps * shape_.k_size, shape_.columns))));
+  if (float_gemm_.slices()) return {shape_, threads, Sliced().BlockLimits(device, shape_.rows)};
   // A block of weights takes a quarter of the second-level cache, and so does the next. One row
   // uses no weight twice.
   const int64_t k_size = taps_at_once_ * Part::MaxSize(words_.k_size, parts_per_tap_);
-  const int panel_width = float_gemm_.simd().panel_width;
+  const int panel_width = float_gemm_.panel_width();
   const int64_t panels =
       device.cache_floats() * (shape_.rows == 1 ? 32 : 1) / 4 / (k_size * panel_width);
   // Rounded rows are kept for all blocks of columns, in another third of it.
@@ -53,7 +63,7 @@ GemmGrid BlockedGemm::CutIntoBlocks(const CpuDevice& device) const {
       shape_, threads, {float_gemm_.rounds() ? rounded_rows : kMaxBlockRows, panels, panel_width}};
 }
 
-void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& rounded,
+void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& copies,
                       FunctionRef<GemmPlace(int64_t)> place,
                       FunctionRef<void(int64_t, Part, int, GemmArgs&)> find_rows) const {
   const int64_t tasks = grid_.tasks();
@@ -73,22 +83,28 @@ void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& rounded,
                      .c = FloatOutput(args) + rows.begin * output_stride_ + columns.begin,
                      .c_stride = output_stride_,
                      .epilogue = epilogue_.InRegisters(args, rows.begin, columns.begin)};
-    const int64_t key = block.batch * shape_.rows + block.rows.begin;
-    if (float_gemm_.rounds() && held_rows.Replace(slot, key) == key) {
-      float_gemm_.UseRounded(gemm, rounded.In(args, slot));
-    } else {
-      find_rows(block.batch, block.rows, slot, gemm);
-      float_gemm_.Round(gemm, rounded.In(args, slot));
-    }
-
     const GemmGrid::Block next = grid_.BlockAt((task + 1) % tasks);
     const float* next_weights = place(next.batch).panels + next.columns.begin * k_size;
-    Multiply(gemm, next_weights == gemm.b ? nullptr : next_weights);
+    if (next_weights != gemm.b) gemm.prefetch = next_weights;
+
+    const int64_t key = block.batch * shape_.rows + block.rows.begin;
+    const bool held =
+        (float_gemm_.rounds() || float_gemm_.slices()) && held_rows.Replace(slot, key) == key;
+    float* copy = copies.In(args, slot);
+    if (!held) find_rows(block.batch, block.rows, slot, gemm);
+    if (float_gemm_.slices()) {
+      const SlicedMatrix sliced = Sliced();
+      if (!held) sliced.ScaleRows(gemm, at.panels, copy);
+      sliced.Multiply(gemm, at.panels, block.columns.begin, copy);
+    } else {
+      held ? float_gemm_.UseRounded(gemm, copy) : float_gemm_.Round(gemm, copy);
+      Multiply(gemm);
+    }
     epilogue_.Complete(args, rows, columns, gemm.c, output_stride_);
   });
 }
 
-void BlockedGemm::Multiply(const GemmArgs& whole, const float* next) const {
+void BlockedGemm::Multiply(const GemmArgs& whole) const {
   GemmArgs part = whole;
   for (int64_t tap = 0; tap < whole.taps; tap += taps_at_once_) {
     part.taps = std::min(taps_at_once_, whole.taps - tap);
@@ -102,7 +118,7 @@ void BlockedGemm::Multiply(const GemmArgs& whole, const float* next) const {
       const bool last = end == whole.packed_k;
       part.epilogue = last ? whole.epilogue : kNoEpilogue;
       part.epilogue.bias = whole.epilogue.bias;
-      part.prefetch = last ? next : whole.b + end * float_gemm_.simd().panel_width;
+      part.prefetch = last ? whole.prefetch : whole.b + end * float_gemm_.panel_width();
       float_gemm_.Multiply(part);
       part.b_row = end;
       part.accumulate = true;

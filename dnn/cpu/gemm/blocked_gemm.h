@@ -28,20 +28,19 @@ class BlockedGemm {
 
   int threads() const { return grid_.threads(); }
   int64_t max_rows() const { return grid_.max_rows(); }
-  // Each thread's share of `rounded`.
-  int64_t rounded_words() const {
-    return float_gemm_.RoundedWords(max_rows(), shape_.taps * shape_.k_size);
-  }
+  // Each thread's share of `copies`, which holds a block's rows once they are rounded or scaled.
+  int64_t copy_floats() const;
 
   // `find_rows` sets the members of GemmArgs that describe `a`, for those rows of that GEMM.
-  void Run(const RunArgs& args, const Scratch<float>& rounded,
+  void Run(const RunArgs& args, const Scratch<float>& copies,
            FunctionRef<GemmPlace(int64_t batch)> place,
            FunctionRef<void(int64_t batch, Part rows, int slot, GemmArgs& gemm)> find_rows) const;
 
  private:
   GemmGrid CutIntoBlocks(const CpuDevice& device) const;
-  // Runs `whole` in blocks along K. `next` is the weights that will be wanted afterwards.
-  void Multiply(const GemmArgs& whole, const float* next) const;
+  SlicedMatrix Sliced() const;
+  // Runs `whole` in blocks along K.
+  void Multiply(const GemmArgs& whole) const;
 
   FloatGemm float_gemm_;
   GemmShape shape_;

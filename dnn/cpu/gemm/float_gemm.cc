@@ -29,13 +29,22 @@ FloatGemm FloatGemm::InPrecisionOf(const Problem& problem) {
   return float_gemm;
 }
 
+FloatGemm FloatGemm::Fastest(const Problem& problem, int64_t k_size, int64_t columns) {
+  FloatGemm float_gemm = InPrecisionOf(problem);
+  if (kCanSlice && !float_gemm.rounds() && problem.IsConstant(1) &&
+      SlicedMatrix::Gains(k_size, columns)) {
+    float_gemm.inner_product_ = CpuDevice::Of(problem).inner_product();
+  }
+  return float_gemm;
+}
+
 void FloatGemm::Pack(const Source& matrix, int64_t k_size, Part columns, float* packed) const {
   PackBlock(matrix.At(0, columns.begin), k_size, {0, k_size}, columns, packed);
 }
 
 void FloatGemm::PackBlock(const Source& block, int64_t k_size, Part rows, Part columns,
                           float* packed) const {
-  const int64_t panel_width = simd_->panel_width;
+  const int64_t panel_width = this->panel_width();
   const bool streams = block.column_stride == 1 && columns.size > kRowsAtOnce * simd_->lanes;
   const int64_t at_once = streams ? kRowsAtOnce : rounds() ? kPairedKAtOnce : kPackedKAtOnce;
   for (int64_t row = rows.begin; row < rows.end(); row += at_once) {
@@ -43,7 +52,7 @@ void FloatGemm::PackBlock(const Source& block, int64_t k_size, Part rows, Part c
     if (Interrupted(count * columns.size / simd_->lanes)) return;
     for (int64_t column = columns.begin; column < columns.end(); column += panel_width) {
       const int64_t used = std::min(panel_width, columns.end() - column);
-      const int64_t width = RoundUp<int64_t>(used, simd_->lanes);
+      const int64_t width = slices() ? panel_width : RoundUp<int64_t>(used, simd_->lanes);
       float* piece = packed + column * Words(k_size) + Words(row) * width;
       const Source source = block.At(row - rows.begin, column - columns.begin);
       if (rounds()) {

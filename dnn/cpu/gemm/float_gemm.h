@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "dnn/core/problem.h"
+#include "dnn/cpu/gemm/sliced_matrix.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/strided_copy.h"
 #include "dnn/cpu/runtime/workspace.h"
@@ -18,12 +19,22 @@ class FloatGemm {
   FloatGemm() = default;
   static FloatGemm InFloat32(const Problem& problem);
   static FloatGemm InPrecisionOf(const Problem& problem);
+  // Likewise, but for Winograd's inner product if that is the faster on input 1, as matrices of
+  // that size. Only BlockedGemm can run the result.
+  static FloatGemm Fastest(const Problem& problem, int64_t k_size, int64_t columns);
 
   const Microkernels& simd() const { return *simd_; }
+  bool slices() const { return kCanSlice && inner_product_ != nullptr; }
+  // Only if this slices.
+  SlicedMatrix Sliced(int64_t k_size, int64_t columns) const {
+    return {*inner_product_, k_size, columns};
+  }
+  int panel_width() const { return slices() ? kSlicePanelWidth : simd_->panel_width; }
   bool rounds() const { return pairs_ != nullptr; }
   int speedup() const { return rounds() ? pairs_->speedup : 1; }
   int64_t Words(int64_t k_size) const { return rounds() ? CeilDiv<int64_t>(k_size, 2) : k_size; }
   int64_t PackedWords(int64_t k_size, int64_t columns) const {
+    if (slices()) return Sliced(k_size, columns).floats();
     return Words(k_size) * RoundUp<int64_t>(columns, simd_->lanes);
   }
   // The scratch that Round needs.
@@ -44,10 +55,18 @@ class FloatGemm {
   void Multiply(const GemmArgs& gemm) const { (rounds() ? pairs_->multiply : simd_->gemm)(gemm); }
 
  private:
+  // Other processors' builds are smaller without the code.
+#ifdef __x86_64__
+  static constexpr bool kCanSlice = true;
+#else
+  static constexpr bool kCanSlice = false;
+#endif
+
   void PackPairs(const Source& block, int64_t rows, int64_t columns, float* words) const;
 
   const Microkernels* simd_ = nullptr;
   const PairGemm* pairs_ = nullptr;
+  const InnerProductKernels* inner_product_ = nullptr;
 };
 
 }  // namespace tiercel::cpu

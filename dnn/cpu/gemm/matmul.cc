@@ -15,12 +15,12 @@ class MatMulKernel final : public CpuKernel {
         b_(b),
         blocks_(device, b.float_gemm(), gemms.shape, epilogue, gemms.shape.columns),
         packed_(Reserve<float>(b.scratch_floats())),
-        rounded_(Reserve<float>(blocks_.rounded_words(), blocks_.threads())) {}
+        copies_(Reserve<float>(blocks_.copy_floats(), blocks_.threads())) {}
 
   Status Run(const RunArgs& args) override {
     const float* panels = b_.Get(args, packed_.In(args));
     blocks_.Run(
-        args, rounded_,
+        args, copies_,
         [&](int64_t batch) -> GemmPlace {
           return {panels + gemms_.MatrixOf(batch) * b_.floats_per_matrix(),
                   batch * gemms_.shape.rows, 0};
@@ -37,7 +37,7 @@ class MatMulKernel final : public CpuKernel {
   PackedMatrices b_;
   BlockedGemm blocks_;
   Scratch<float> packed_;
-  Scratch<float> rounded_;
+  Scratch<float> copies_;
 };
 
 }  // namespace
@@ -48,9 +48,9 @@ Prepared PrepareMatMul(Problem& problem) {
   if (!epilogue) return Decline(kUnusualEpilogue);
   const MatMulShape gemms =
       MatMulShape::Of(RequireContiguousRows(problem, 0), problem.input(1), problem.output().shape);
-  TIERCEL_ASSIGN(
-      const PackedMatrices b,
-      PackedMatrices::Prepare(problem, 1, problem.input(1), FloatGemm::InPrecisionOf(problem)));
+  const FloatGemm float_gemm = FloatGemm::Fastest(problem, gemms.shape.k_size, gemms.shape.columns);
+  TIERCEL_ASSIGN(const PackedMatrices b,
+                 PackedMatrices::Prepare(problem, 1, problem.input(1), float_gemm));
   return NewKernel<MatMulKernel>(problem, CpuDevice::Of(problem), gemms, b, *epilogue);
 }
 

@@ -37,16 +37,21 @@ Result<PackedMatrices> PackedMatrices::Prepare(Problem& problem, int input,
   if (!problem.IsConstant(input)) return matrices;
 
   const bool streams = matrices.CanStream(problem.inputs()[input].constant);
-  const Packing packing = {matrices.float_gemm_.rounds() ? "cpu.pairs" : "cpu.panels",
+  const FloatGemm& form = matrices.float_gemm_;
+  const Packing packing = {form.slices()   ? "cpu.slices"
+                           : form.rounds() ? "cpu.pairs"
+                                           : "cpu.panels",
                            {k_size, columns, layout.strides.back()},
                            streams};
-  const auto pack = [&](const Constant& constant, void* packed) {
+  const auto pack = [&](const Constant& constant, void* packed) -> Status {
+    auto* panels = static_cast<float*>(packed);
     if (streams) {
-      return matrices.PackFromFile(constant, problem.pool().allocator(),
-                                   static_cast<float*>(packed));
+      TIERCEL_TRY(matrices.PackFromFile(constant, problem.pool().allocator(), panels));
+    } else {
+      matrices.Pack(constant.data, constant.type, panels);
     }
-    matrices.Pack(constant.data, constant.type, static_cast<float*>(packed));
-    return Status();
+    if (form.slices()) matrices.ScaleSlices(form.Sliced(k_size, columns), panels);
+    return {};
   };
   TIERCEL_ASSIGN(
       const void* packed,
@@ -59,6 +64,14 @@ const float* PackedMatrices::Get(const RunArgs& args, float* scratch) const {
   if (constant_ != nullptr) return constant_;
   Pack(args.inputs[input_], layout_.type, scratch);
   return scratch;
+}
+
+void PackedMatrices::ScaleSlices(const SlicedMatrix& sliced, float* packed) const {
+  const int threads = device_->ThreadsFor(static_cast<double>(count_ * floats_per_matrix_));
+  ParallelFor(threads, count_ * sliced.slices(), [&](int64_t task, int /*slot*/) {
+    sliced.ScaleWeights(task % sliced.slices(),
+                        packed + task / sliced.slices() * floats_per_matrix_);
+  });
 }
 
 bool PackedMatrices::lies_by_columns() const {
@@ -79,7 +92,7 @@ Status PackedMatrices::PackFromFile(const Constant& constant, Allocator& host,
   const bool by_columns = lies_by_columns();
   const IntegerGemm& integers = device_->integer_gemm();
   const bool is_int8 = constant.type == DType::kInt8;
-  const int64_t panel_width = is_int8 ? integers.panel_width : float_gemm_.simd().panel_width;
+  const int64_t panel_width = is_int8 ? integers.panel_width : float_gemm_.panel_width();
   const int64_t lines = by_columns ? columns : k_size;
   const int64_t line_bytes =
       (by_columns ? k_size : columns) * static_cast<int64_t>(SizeOf(constant.type));

@@ -28,6 +28,7 @@ class PackedMatrices {
 
  private:
   void Pack(const void* data, DType type, float* packed) const;
+  void ScaleSlices(const SlicedMatrix& sliced, float* packed) const;
   bool lies_by_columns() const;
   bool CanStream(const Constant& constant) const;
   Status PackFromFile(const Constant& constant, Allocator& host, float* packed) const;

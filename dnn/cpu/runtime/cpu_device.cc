@@ -28,6 +28,7 @@ CpuDevice::CpuDevice(Allocator& host, int threads, const InstructionSet& set,
       simd_(*set.microkernels),
       integer_gemm_(*set.integer_gemm),
       pair_gemm_(set.pair_gemm),
+      inner_product_(set.inner_product),
       cache_floats_(CacheBytes() / sizeof(float)) {}
 
 const PairGemm* CpuDevice::PairGemmFor(Precision precision) const {

@@ -26,6 +26,8 @@ class CpuDevice final : public Device {
   const IntegerGemm& integer_gemm() const { return integer_gemm_; }
   // Null for float32, and for a precision that the processor lacks.
   const PairGemm* PairGemmFor(Precision precision) const;
+  // Null where plain products are the faster.
+  const InnerProductKernels* inner_product() const { return inner_product_; }
   int threads() const { return claim_.threads(); }
   // How many floats fit in one core's second-level cache.
   int64_t cache_floats() const { return cache_floats_; }
@@ -61,6 +63,7 @@ class CpuDevice final : public Device {
   const Microkernels& simd_;
   const IntegerGemm& integer_gemm_;
   const PairGemm* pair_gemm_;
+  const InnerProductKernels* inner_product_;
   int64_t cache_floats_;
 };
 

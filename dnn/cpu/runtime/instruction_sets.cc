@@ -5,11 +5,12 @@
 #include "dnn/platform/processor.h"
 
 // What simd/BUILD compiles into each namespace.
-#define TIERCEL_DECLARE_KERNELS(name)      \
-  namespace name {                         \
-  extern const Microkernels kMicrokernels; \
-  extern const IntegerGemm kIntegerGemm;   \
-  extern const PairGemm kPairGemm;         \
+#define TIERCEL_DECLARE_KERNELS(name)             \
+  namespace name {                                \
+  extern const Microkernels kMicrokernels;        \
+  extern const IntegerGemm kIntegerGemm;          \
+  extern const PairGemm kPairGemm;                \
+  extern const InnerProductKernels kInnerProduct; \
   }
 
 namespace tiercel::cpu {
@@ -29,7 +30,7 @@ bool Always() { return true; }
 
 #ifdef __x86_64__
 
-constexpr const char* kNames = "sse2, avx2, avx512, avx512vnni or avx512bf16";
+constexpr const char* kNames = "sse2, avx2, avx512, avx512vnni, avx512bf16 or zen4";
 constexpr InstructionSet kInstructionSets[] = {
     {"sse2", &baseline::kMicrokernels, &baseline::kIntegerGemm, nullptr, Always},
     {"avx2", &avx2::kMicrokernels, &avx2::kIntegerGemm, nullptr, platform::HasAvx2},
@@ -37,6 +38,8 @@ constexpr InstructionSet kInstructionSets[] = {
     {"avx512vnni", &avx512::kMicrokernels, &vnni::kIntegerGemm, nullptr, platform::HasVnni},
     {"avx512bf16", &avx512::kMicrokernels, &vnni::kIntegerGemm, &bf16::kPairGemm,
      platform::HasBf16},
+    {"zen4", &avx512::kMicrokernels, &vnni::kIntegerGemm, &bf16::kPairGemm, platform::IsZen4,
+     &avx512::kInnerProduct},
 };
 
 #elif defined(__wasm__)

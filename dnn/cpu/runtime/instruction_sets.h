@@ -7,6 +7,7 @@
 
 namespace tiercel::cpu {
 
+struct InnerProductKernels;
 struct IntegerGemm;
 struct PairGemm;
 
@@ -18,6 +19,7 @@ struct InstructionSet {
   const IntegerGemm* integer_gemm;
   const PairGemm* pair_gemm;  // May be null.
   bool (*runs_here)();
+  const InnerProductKernels* inner_product = nullptr;  // Only where it is the faster.
 };
 
 // From the least capable to the most.

@@ -34,6 +34,8 @@ INTEGERS = ["integer_gemm.cc"]
 
 PAIRS = ["pair_gemm.cc"]
 
+INNER_PRODUCT = ["inner_product.cc"]
+
 ALL = INTEGERS + [
     "microkernels.cc",
     "typed_kernels.cc",
@@ -41,6 +43,7 @@ ALL = INTEGERS + [
 
 INTERFACES = [
     "block_weights.h",
+    "inner_product.h",
     "integer_gemm.h",
     "microkernels.h",
     "number_types.h",
@@ -53,7 +56,13 @@ INTERFACES = [
 INSTRUCTION_SETS = [
     ("baseline", [], 4, [], ALL),
     ("avx2", X86, 8, AVX2, ALL),
-    ("avx512", X86, 16, AVX512, ALL),
+    (
+        "avx512",
+        X86,
+        16,
+        AVX512,
+        ALL + INNER_PRODUCT,
+    ),
     (
         "vnni",
         X86,
@@ -94,7 +103,7 @@ INSTRUCTION_SETS = [
         [],
         16,
         EMULATED,
-        ALL + PAIRS,
+        ALL + INNER_PRODUCT + PAIRS,
     ),
 ]
 

@@ -45,6 +45,7 @@ inline Vec Ceil(Vec x) { return EachLane([&](int i) { return __builtin_ceilf(x[i
 inline Vec Floor(Vec x) { return EachLane([&](int i) { return __builtin_floorf(x[i]); }); }
 inline Vec Round(Vec x) { return EachLane([&](int i) { return __builtin_rintf(x[i]); }); }
 inline Vec Sqrt(Vec x) { return EachLane([&](int i) { return __builtin_sqrtf(x[i]); }); }
+inline Vec SwapNeighbours(Vec x) { return EachLane([&](int i) { return x[i ^ 1]; }); }
 inline Vec AddIntegers(Vec a, Vec b) { return Vec(Bits(a) + Bits(b)); }
 inline Vec SubtractIntegers(Vec a, Vec b) { return Vec(Bits(a) - Bits(b)); }
 inline Vec KeepSignAndExponent(Vec x) { return Vec(Bits(x) & 0xff800000); }

@@ -89,6 +89,7 @@ TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return Vec(vmaxq_f32(x.raw, lo
 TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return Vec(vminq_f32(x.raw, high.raw)); }
 #endif
 
+TIERCEL_SIMD_INLINE Vec SwapNeighbours(Vec x) { return hn::Reverse2(kTag, x); }
 TIERCEL_SIMD_INLINE Vec KeepSignAndExponent(Vec x) { return hn::And(x, Splat(-__builtin_inff())); }
 // Moves each lane's lowest bits into its exponent field.
 TIERCEL_SIMD_INLINE Vec ShiftIntoExponent(Vec x) {

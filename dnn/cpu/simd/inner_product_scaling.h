@@ -1,0 +1,168 @@
+#pragma once
+
+#include "dnn/cpu/simd/gemm.h"
+#include "dnn/cpu/simd/inner_product.h"
+
+// Makes the operands of Winograd's inner product, and decides which rows may be paired.
+
+namespace tiercel::cpu::TIERCEL_ISA {
+
+// In each group, depths 0 and 1 are a pair, as are 4 and 5. The second pair's excess is negative,
+// or the excess of a ReLU's outputs would grow with K until it swamped the sum.
+inline constexpr int kGroupDepth = 6;
+inline constexpr int kSliceVectors = kSlicePanelWidth / kLanes;
+
+// The product of two scales within this is a normal number.
+inline constexpr int kMaxScaleExponent = 63;
+// A row's excess is summed before it is scaled, and must neither overflow nor underflow.
+inline constexpr float kLeastPairedSquares = 0x1p-80f;
+inline constexpr float kMostPairedSquares = 0x1p100f;
+// A paired sum errs by a fraction of the row's norm times the column's, and a plain one by a
+// fraction of its terms. The next three keep those within a small factor. Nearly all rows and
+// columns of ResNet-50, ViT and BERT pass.
+//
+// A row's large elements must not meet only small weights.
+inline constexpr float kLeastEnergy = 0.4f;
+// A row must be spread over this many depths, and over one in this many if that is more.
+inline constexpr float kLeastSpread = 16;
+// No column may have many more weights near zero than a normal distribution has.
+inline constexpr float kNearZero = 0x1p-7f;
+inline constexpr float kMostNearZero = 1.0f / 8;
+
+struct Scale {
+  float factor;
+  float inverse;
+};
+
+// The power of two that brings a mean square into [1/2, 2), or as near as is allowed.
+inline Scale ScaleFor(float mean_square) {
+  const auto power = [](int exponent) { return __builtin_bit_cast(float, (127 + exponent) << 23); };
+  int exponent = ((__builtin_bit_cast(int32_t, mean_square) >> 23 & 0xff) - 126) >> 1;
+  if (exponent > kMaxScaleExponent) exponent = kMaxScaleExponent;
+  if (exponent < -kMaxScaleExponent) exponent = -kMaxScaleExponent;
+  return {power(-exponent), power(exponent)};
+}
+
+// A vector of columns. Adds their squares at each depth to `energy`, and gives false if some column
+// must not be paired.
+inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* energy,
+                         float* unscale, float* excess) {
+  Vec squares = Splat(0);
+  Vec magnitudes = Splat(0);
+  for (int64_t k = 0; k < depth; ++k) {
+    const Vec weight = Load(weights + k * kSlicePanelWidth);
+    squares = MulAdd(weight, weight, squares);
+    magnitudes = magnitudes + Abs(weight);
+  }
+  float factors[kLanes];
+  float sizes[kLanes];
+  Store(squares, factors);
+  Store(magnitudes, sizes);
+  bool pairable = true;
+  for (int i = 0; i < kLanes; ++i) {
+    pairable &= factors[i] < kInfinity;
+    const Scale scale = ScaleFor(factors[i] / static_cast<float>(depth));
+    factors[i] = scale.factor;
+    unscale[i] = sizes[i] == 0 ? 0 : scale.inverse;  // A column of zeros gives exact zeros.
+  }
+
+  const Vec factor = Load(factors);
+  Vec sum = Splat(0);
+  Vec previous = Splat(0);
+  Vec near_zero = Splat(0);
+  for (int64_t k = depth - 1; k >= 0; --k) {
+    const Vec weight = Load(weights + k * kSlicePanelWidth) * factor;
+    Store(weight, weights + k * kSlicePanelWidth);
+    energy[k] = MulAdd(weight, weight, energy[k]);
+    sum = MulAdd(weight * Splat(sign[k]), previous, sum);
+    near_zero = near_zero + IfThenElse(Abs(weight) < Splat(kNearZero), Splat(1), Splat(0));
+    previous = weight;
+  }
+  Store(sum, excess);
+  const Vec counted = IfThenElse(Splat(0) < magnitudes, near_zero, Splat(0));
+  return pairable && MaxOfLanes(counted) <= kMostNearZero * static_cast<float>(depth);
+}
+
+inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, SliceProfile& profile) {
+  const int64_t depth = slice.depth;
+  profile = {};
+  for (int64_t k = 0; k + kGroupDepth <= depth; k += kGroupDepth) {
+    profile.sign[k] = 1;
+    profile.sign[k + 4] = -1;
+  }
+  Vec energy[kMaxSliceDepth];
+  for (Vec& sum : energy) sum = Splat(0);
+  bool pairable = true;
+  for (int64_t panel = 0; panel < slice.panels; ++panel) {
+    for (int i = 0; i < kSlicePanelWidth; i += kLanes) {
+      pairable &= ScaleColumns(slice.first + panel * slice.panel_stride + i, depth, profile.sign,
+                               energy, columns[panel].unscale + i, columns[panel].excess + i);
+    }
+  }
+  Vec total = Splat(0);
+  for (int64_t k = 0; k < depth; ++k) total = total + energy[k];
+  const float mean = SumOfLanes(total) / static_cast<float>(depth);
+  if (!pairable || mean == 0) return;
+  for (int64_t k = 0; k < depth; ++k) profile.energy[k] = SumOfLanes(energy[k]) / mean;
+}
+
+// Gives the place of those depths of a row, which is `spare` if they span several taps.
+TIERCEL_SIMD_INLINE const float* JoinTaps(const GemmArgs& args, int64_t row, int64_t tap,
+                                          int64_t offset, int64_t depth, float* spare) {
+  for (int64_t done = 0; done < depth; ++tap, offset = 0) {
+    const float* from[1];
+    FindRows(args, row * args.a_stride + tap, from);
+    const int64_t count = args.k_size - offset < depth - done ? args.k_size - offset : depth - done;
+    if (count == depth) return from[0] + offset;
+    CopyRows(from[0] + offset, 0, spare + done, 0, 1, count);
+    done += count;
+  }
+  return spare;
+}
+
+inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
+                      const SliceProfile& profile, ScaledRow* rows) {
+  const GemmArgs args = shared;  // A copy, which the stores cannot alias.
+  const int64_t tap = begin / args.k_size;
+  const int64_t offset = begin % args.k_size;
+  const auto size = static_cast<float>(depth);
+  const float least_spread =
+      size / kLeastSpread > kLeastSpread ? size / kLeastSpread : kLeastSpread;
+  ScaledRow* front = rows;
+  ScaledRow* back = rows + args.rows;
+  for (int64_t index = 0; index < args.rows; ++index) {
+    const float* x = JoinTaps(args, index, tap, offset, depth, front->terms);
+    const float* later[1];
+    FindRows(args, (index + 2 < args.rows ? index + 2 : index) * args.a_stride + tap, later);
+    Vec squares = Splat(0);
+    Vec magnitudes = Splat(0);
+    Vec energy = Splat(0);
+    Vec excess = Splat(0);
+    ForEachVector(depth, [&](int64_t k, auto lanes) TIERCEL_SIMD_LAMBDA {
+      __builtin_prefetch(later[0] + offset + k);
+      const Vec term = lanes.Get(x + k);
+      const Vec square = term * term;
+      squares = squares + square;
+      magnitudes = magnitudes + Abs(term);
+      energy = MulAdd(square, Load(profile.energy + k), energy);
+      excess = MulAdd(term * SwapNeighbours(term), Load(profile.sign + k), excess);
+    });
+    const float norm = SumOfLanes(squares);
+    const float magnitude = SumOfLanes(magnitudes);
+    // NaN fails each of these.
+    const bool paired = norm > kLeastPairedSquares && norm < kMostPairedSquares &&
+                        SumOfLanes(energy) >= kLeastEnergy * norm &&
+                        magnitude * magnitude >= least_spread * norm;
+    const Scale scale = ScaleFor(norm * (1 / size));
+    ScaledRow& row = paired ? *front++ : *--back;
+    ForEachVector(depth, [&](int64_t k, auto lanes) TIERCEL_SIMD_LAMBDA {
+      Store(lanes.Get(x + k) * Splat(scale.factor), row.terms + k);
+    });
+    row.unscale = scale.inverse;
+    row.excess = SumOfLanes(excess) * scale.factor * scale.factor;
+    row.index = static_cast<int32_t>(index);
+    row.paired = paired;
+  }
+}
+
+}  // namespace tiercel::cpu::TIERCEL_ISA
