@@ -1,6 +1,7 @@
 """Times Tiercel, ONNX Runtime and OpenVINO on the CPU, taking turns.
 
-    python -m benchmarks.cpu [--int8 | --bf16 | --first-answer] [--avx2] [--timm NAME...]
+    python -m benchmarks.cpu [--int8 | --bf16 | --first-answer] [--avx2]
+    python -m benchmarks.cpu --timm NAME... | --broad [NAME...]
 
 An engine is timed only after its outputs agree with ONNX Runtime's. Tiercel's error against fp32
 may be at most 1.5 times ONNX Runtime's on the same file in int8, and OpenVINO's in bf16.
@@ -21,6 +22,7 @@ from pathlib import Path
 
 from benchmarks.report import TIERCEL, Row, make_parser, publish
 from test.zoo import engines
+from test.zoo.broad import KINDS, BroadOnCpu
 from test.zoo.catalog import Variant
 from test.zoo.derived import export_from_timm, quantize
 from test.zoo.export import export_all
@@ -130,6 +132,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=8, help="turns that each engine takes")
     parser.add_argument("--turn-seconds", type=float, default=0.4)
     parser.add_argument("--timm", nargs="+", metavar="NAME", help="these instead of the models")
+    parser.add_argument("--broad", nargs="*", choices=KINDS, help="likewise; all if none is named")
     parser.add_argument("--int8", action="store_true", help="on QDQ files from ONNX Runtime")
     parser.add_argument("--bf16", action="store_true", help="against OpenVINO, both in bf16")
     parser.add_argument("--first-answer", action="store_true", help="time loading and one run")
@@ -147,6 +150,10 @@ def main() -> int:
         # They all take ResNet's input.
         variants = [Variant("resnet50")] * len(names)
         sources = [export_from_timm(name, arguments.folder) for name in names]
+    elif arguments.broad is not None:
+        names = arguments.broad or list(KINDS)
+        variants = [BroadOnCpu(name, "seeded") for name in names]
+        sources = export_all(variants, arguments.folder, jobs=1)
     else:
         names = arguments.models
         variants = [Variant(name, arguments.weights, arguments.exporter) for name in names]

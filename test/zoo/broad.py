@@ -21,8 +21,9 @@ class Input:
 @dataclass(frozen=True)
 class Kind:
     batch: int
-    # A side, or a number of samples or tokens: as deployed on a GPU, and a small one.
+    # A side, or a number of samples or tokens: as deployed on a GPU, on two cores, and a small one.
     size: int
+    cpu_size: int
     small_size: int
     inputs: Callable[[int], tuple[Input, ...]]
     outputs: int = 1
@@ -46,33 +47,33 @@ _CLIP = _of(3, 16, None, None)
 _TOKENS = _of(None, limit=30000)
 
 KINDS = {
-    "yolo": Kind(16, 640, 64, _IMAGE, outputs=3),
-    "retinanet": Kind(4, 800, 128, _IMAGE, outputs=2),
-    "fcos": Kind(4, 800, 128, _IMAGE, outputs=3),
-    "deeplabv3": Kind(4, 520, 64, _IMAGE),
-    "lraspp": Kind(8, 512, 64, _IMAGE),
-    "segformer": Kind(4, 512, 64, _IMAGE),
-    "sam": Kind(1, 1024, 256, _IMAGE),
-    "edsr": Kind(1, 384, 16, _IMAGE),
-    "esrgan": Kind(1, 256, 16, _IMAGE),
-    "diffusion_unet": Kind(4, 64, 16, _noisy_latent),
-    "vae_decoder": Kind(1, 64, 4, _of(4, None, None)),
-    "unet3d": Kind(1, 128, 32, _of(1, None, None, None)),
-    "r3d": Kind(8, 112, 16, _CLIP),
-    "r2plus1d": Kind(8, 112, 16, _CLIP),
-    "resnext": Kind(32, 224, 32, _IMAGE),
-    "regnet": Kind(32, 224, 32, _IMAGE),
-    "convnext": Kind(32, 224, 32, _IMAGE),
-    "swin": Kind(32, 224, 224, _IMAGE),
-    "clip": Kind(32, 224, 32, _IMAGE),
-    "wav2vec2": Kind(8, 160000, 4000, _of(None)),
-    "whisper": Kind(4, 3000, 100, _of(80, None)),
-    "hifigan": Kind(1, 800, 8, _of(80, None)),
-    "lstm": Kind(32, 128, 6, _of(None, 256)),
-    "gru": Kind(32, 128, 6, _of(None, 256)),
-    "modernbert": Kind(4, 1024, 160, _TOKENS),
-    "t5": Kind(16, 256, 16, _TOKENS),
-    "dlrm": Kind(4096, 50000, 100, _user_features),
+    "yolo": Kind(16, 640, 416, 64, _IMAGE, outputs=3),
+    "retinanet": Kind(4, 800, 256, 128, _IMAGE, outputs=2),
+    "fcos": Kind(4, 800, 256, 128, _IMAGE, outputs=3),
+    "deeplabv3": Kind(4, 520, 192, 64, _IMAGE),
+    "lraspp": Kind(8, 512, 512, 64, _IMAGE),
+    "segformer": Kind(4, 512, 384, 64, _IMAGE),
+    "sam": Kind(1, 1024, 256, 256, _IMAGE),
+    "edsr": Kind(1, 384, 96, 16, _IMAGE),
+    "esrgan": Kind(1, 256, 64, 16, _IMAGE),
+    "diffusion_unet": Kind(4, 64, 32, 16, _noisy_latent),
+    "vae_decoder": Kind(1, 64, 12, 4, _of(4, None, None)),
+    "unet3d": Kind(1, 128, 64, 32, _of(1, None, None, None)),
+    "r3d": Kind(8, 112, 64, 16, _CLIP),
+    "r2plus1d": Kind(8, 112, 64, 16, _CLIP),
+    "resnext": Kind(32, 224, 224, 32, _IMAGE),
+    "regnet": Kind(32, 224, 224, 32, _IMAGE),
+    "convnext": Kind(32, 224, 224, 32, _IMAGE),
+    "swin": Kind(32, 224, 224, 224, _IMAGE),
+    "clip": Kind(32, 224, 224, 32, _IMAGE),
+    "wav2vec2": Kind(8, 160000, 32000, 4000, _of(None)),
+    "whisper": Kind(4, 3000, 400, 100, _of(80, None)),
+    "hifigan": Kind(1, 800, 48, 8, _of(80, None)),
+    "lstm": Kind(32, 128, 128, 6, _of(None, 256)),
+    "gru": Kind(32, 128, 128, 6, _of(None, 256)),
+    "modernbert": Kind(4, 1024, 160, 160, _TOKENS),
+    "t5": Kind(16, 256, 128, 16, _TOKENS),
+    "dlrm": Kind(4096, 50000, 5000, 100, _user_features),
 }
 
 
@@ -98,3 +99,15 @@ class Broad(Variant):
             else random.integers(0, x.limit, (batch, *x.shape))
             for i, x in enumerate(self.kind.inputs(self.size))
         }
+
+
+class BroadOnCpu(Broad):
+    """The same network at the size that suits two cores."""
+
+    @property
+    def name(self) -> str:
+        return f"{super().name}_cpu"
+
+    @property
+    def size(self) -> int:
+        return self.kind.cpu_size
