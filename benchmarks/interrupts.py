@@ -28,6 +28,7 @@ _STEPS: dict[str, tuple[str, str, _Shape, _Shape]] = {
     "Conv, 3-D": ("Conv(a, b)", "float", (1, 64, 96, 96, 96), (64, 64, 5, 5, 5)),
     "Conv, depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 900, 900), (64, 1, 51, 51)),
     "Conv, 1-D depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 10**6), (64, 1, 2001)),
+    "DFT, prime length": ("DFT(a)", "float", (1, 10_000_019, 2), (1,)),
     "Softmax, one row": ("Softmax(a)", "float", (500_000_000,), (1,)),
     "Softmax, float64": ("Softmax(a)", "double", (100_000_000,), (1,)),
     "LayerNorm, one row": ("LayerNormalization(a, a)", "float", (500_000_000,), (1,)),

@@ -20,6 +20,17 @@ constexpr int64_t kLargestRadix = 61;
 
 // From this length on, one transform could delay an interrupt.
 constexpr int64_t kLongLine = 1 << 16;
+constexpr int64_t kJoinsBetweenLooks = 1024;
+
+// Calls body(i) for each i below `count`, unless the run is interrupted.
+template <class Body>
+void ForEachIndex(int64_t count, Body body) {
+  for (int64_t begin = 0; begin < count; begin += kLongLine) {
+    if (count > kLongLine && Interrupted()) return;
+    const int64_t end = std::min(count, begin + kLongLine);
+    for (int64_t i = begin; i < end; ++i) body(i);
+  }
+}
 
 // The real part, then the imaginary one.
 using Complex [[gnu::vector_size(16)]] = double;
@@ -70,6 +81,7 @@ struct Fft {
     for (int64_t k = 0; k < done && (size < kLongLine || !Interrupted(radix * count));
          ++k, from += radix * count, to += count) {
       for (int64_t j = 0; j < count; ++j) {
+        if (j % kJoinsBetweenLooks == kJoinsBetweenLooks - 1 && Interrupted()) return;
         const auto term = [&](int64_t r) {
           return Times(from[r * count + j], roots[k * count * r]);
         };
@@ -109,17 +121,18 @@ struct Tables {
 Result<Tables> MakeTables(BumpAllocator& pool, int64_t n) {
   const bool direct = HasOnlySmallFactors(n);
   const int64_t size = direct ? n : static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * n - 1));
-  TIERCEL_ASSIGN(const std::span<Complex> memory,
-                 pool.NewArray<Complex>(SaturatedSize(direct ? n : 3 * size + n)));
-  Complex* const roots = memory.data();
-  for (int64_t i = 0; i < size && !Interrupted(16); ++i) roots[i] = Root(i, size);
+  const uint64_t count =
+      std::min<uint64_t>(direct ? n : 3 * size + n, UINT64_MAX / sizeof(Complex));
+  TIERCEL_ASSIGN(void* memory, pool.Allocate(SaturatedSize(count * sizeof(Complex))));
+  auto* const roots = static_cast<Complex*>(memory);
+  ForEachIndex(size, [=](int64_t i) { roots[i] = Root(i, size); });
   TIERCEL_TRY(CheckInterrupt());
   const Fft fft = {size, roots};
   if (direct) return Tables{fft};
 
   Complex* const chirp = roots + size;
   Complex* const filter = chirp + n;
-  std::fill_n(filter, size, Complex{});
+  ForEachIndex(size, [=](int64_t i) { filter[i] = Complex{}; });
   for (int64_t i = 0, square = 0; i < n && !Interrupted(16);
        square = (square + 2 * i + 1) % (2 * n), ++i) {
     chirp[i] = Root(square, 2 * n);
@@ -160,17 +173,17 @@ class DftKernel final : public CpuKernel {
     T* y = static_cast<T*>(args.outputs[0]) + 2 * length_ * line;
     const Complex signs = {1, inverse_ ? -1.0 : 1.0};
     bool is_real = true;
-    for (int64_t i = 0; i < length_; ++i) {
+    ForEachIndex(length_, [&](int64_t i) {
       values[i] = Complex{x[2 * i], x[2 * i + 1]} * signs;
       is_real &= x[2 * i + 1] == 0;
-    }
+    });
     const Complex* result = Forward(values);
     const Complex factors = inverse_ ? signs / static_cast<double>(length_) : signs;
-    for (int64_t i = 0; i < length_; ++i) {
+    ForEachIndex(length_, [&](int64_t i) {
       const Complex value = result[i] * factors;
       y[2 * i] = static_cast<T>(value[0]);
       y[2 * i + 1] = static_cast<T>(value[1]);
-    }
+    });
     // A real signal's first and middle bins are real. Rounding must not turn their phases.
     if (is_real) y[1] = y[length_ % 2 == 0 ? length_ + 1 : 1] = 0;
   }
@@ -179,14 +192,15 @@ class DftKernel final : public CpuKernel {
     const Fft& fft = tables_.fft;
     Complex* const spare = values + fft.size;
     if (tables_.chirp == nullptr) return fft.Transform(values, spare);
-    for (int64_t i = 0; i < length_; ++i) values[i] = Times(values[i], tables_.chirp[i]);
-    std::fill(values + length_, spare, Complex{});
+    const Complex* const chirp = tables_.chirp;
+    ForEachIndex(fft.size, [&](int64_t i) {
+      values[i] = i < length_ ? Times(values[i], chirp[i]) : Complex{};
+    });
     const Complex* spectrum = fft.Transform(values, spare);
-    for (int64_t i = 0; i < fft.size; ++i)
-      values[i] = Conjugate(Times(spectrum[i], tables_.filter[i]));
+    ForEachIndex(fft.size,
+                 [&](int64_t i) { values[i] = Conjugate(Times(spectrum[i], tables_.filter[i])); });
     const Complex* convolved = fft.Transform(values, spare);
-    for (int64_t i = 0; i < length_; ++i)
-      values[i] = Times(Conjugate(convolved[i]), tables_.chirp[i]);
+    ForEachIndex(length_, [&](int64_t i) { values[i] = Times(Conjugate(convolved[i]), chirp[i]); });
     return values;
   }
 
