@@ -1,7 +1,5 @@
 """Jobs that are linear stay so: in time, in memory, and off the reference kernels."""
 
-import time
-
 import numpy as np
 import onnxruntime
 import pytest
@@ -50,17 +48,14 @@ def test_a_loop_builds_its_sequence(models, start, body):
                 assert [item.tolist() for item in found] == [item.tolist() for item in wanted]
 
 
-def test_appending_in_a_loop_takes_linear_time(models):
+def test_appending_in_a_loop_copies_only_the_new_item(models):
     loaded = models.load(models.parse(LOOP.format(start="SequenceEmpty()", body=APPENDS)))
-
-    def seconds(n):
-        start = time.thread_time()
-        items = loaded.run({"n": np.array(n), "x": np.ones(2, np.float32)})["all"]
-        assert (len(items), items[-1][0]) == (n, n + 1)
-        return time.thread_time() - start
-
-    short, long = (min(seconds(n) for _ in range(3)) for n in (4000, 40000))
-    assert long < 25 * short
+    feeds = {"n": np.array(4000), "x": np.ones(2, np.float32)}
+    items = loaded.run(feeds)["all"]
+    assert (len(items), items[-1][0]) == (4000, 4001)
+    # The two long outputs are each written once, after the last iteration.
+    sizes = [int(np.prod(step.shape)) for step in loaded.profile(feeds)]
+    assert [size for size in sizes if size > 2] == [4000, 8000]
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
