@@ -10,7 +10,10 @@ namespace {
 
 // A cache line of floats.
 constexpr int64_t kTransposedRows = 16;
+// Finding a tile costs as much as working on this many elements of short rows, which are copied one
+// by one, or on that many in rows of whole cache lines.
 constexpr int64_t kSmallTile = 32;
+constexpr int64_t kSmallTileOfLines = 400;
 
 // The dimension in which some operand is contiguous though it is not in the last; or -1.
 int TransposedAxis(std::span<const TensorDesc> operands) {
@@ -28,9 +31,11 @@ int TransposedAxis(std::span<const TensorDesc> operands) {
 int RowAxis(std::span<const TensorDesc> operands, int transposed) {
   const Dims& shape = operands[0].shape;
   const int usual = transposed < 0 ? shape.size() - 2 : transposed;
-  if (usual < 0 || shape[usual] * shape.back() >= kSmallTile) return transposed;
+  const bool lines = transposed < 0 && shape.back() >= kTransposedRows;
+  const int64_t least = lines ? kSmallTileOfLines : kSmallTile;
+  if (usual < 0 || shape[usual] * shape.back() >= least) return transposed;
   for (int axis = shape.size() - 2; axis >= 0; --axis) {
-    if (shape[axis] * shape.back() >= kSmallTile) return axis;
+    if (shape[axis] * shape.back() >= least) return axis;
   }
   return transposed;
 }

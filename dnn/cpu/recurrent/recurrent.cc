@@ -1,5 +1,6 @@
 // Recurrent. A task takes all the gates of some units, so it finishes their states alone. It gets
-// the same units at each step, and so finds their weights in its core's cache.
+// the same units at each step, and so finds their weights in its core's cache. Where they overflow
+// it, the directions run one after the other, and each step begins with what the last one ended on.
 
 #include <algorithm>
 
@@ -32,6 +33,8 @@ class RecurrentKernel final : public CpuKernel {
         threads_(CpuDevice::Of(problem).ThreadsFor(CpuDevice::Of(problem).GemmCycles(
             static_cast<double>(problem.input(kWeights).elements()) *
             static_cast<double>(std::max<int64_t>(rows_, 6))))),
+        overflows_(problem.input(kWeights).elements() >
+                   threads_ * CpuDevice::Of(problem).cache_floats() * 3 / 4),
         panels_(Reserve<float>(weights.scratch_floats())),
         spare_(Reserve<float>(state_size_)),
         sums_(Reserve<float>(std::min(rows_, kTileRows) * op_.gates() * kTileUnits, threads_)) {}
@@ -39,20 +42,28 @@ class RecurrentKernel final : public CpuKernel {
   Status Run(const RunArgs& args) override {
     auto* const last = static_cast<float*>(args.outputs[1]);
     std::copy_n(FloatInput(args, kInitial), op_.states() * state_size_, last);
-    Step step = {0, weights_.Get(args, panels_.In(args)), last, spare_.In(args),
-                 last + state_size_};
+    const float* panels = weights_.Get(args, panels_.In(args));
     const int64_t across = CeilDiv(units_, kTileUnits);
     const int64_t down = CeilDiv(rows_, kTileRows);
-    for (; step.index < steps_; ++step.index) {
-      if (Interrupted(state_size_ * units_)) return CheckInterrupt();
-      ParallelFor(threads_, directions_ * across * down, [&](int64_t task, int slot) {
-        const int64_t unit = task / down % across * kTileUnits;
-        Advance(args, step, task / down / across, Part::Of(rows_, down, task % down, 1),
-                {unit, std::min(kTileUnits, units_ - unit)}, sums_.In(args, slot));
-      });
-      std::swap(step.before, step.after);
+    const int64_t at_once = overflows_ && across * down >= threads_ ? 1 : directions_;
+    const int64_t tasks = at_once * across * down;
+    const int64_t share = CeilDiv<int64_t>(tasks, threads_);
+    for (int64_t first = 0; first < directions_; first += at_once) {
+      Step step = {0, panels, last, spare_.In(args), last + state_size_};
+      for (; step.index < steps_; ++step.index) {
+        if (Interrupted(state_size_ * units_)) return CheckInterrupt();
+        ParallelFor(threads_, tasks, [&](int64_t task, int slot) {
+          if (overflows_ && step.index % 2 != 0) {
+            task = std::min(task - task % share + share, tasks) - 1 - task % share;
+          }
+          const int64_t unit = task / down % across * kTileUnits;
+          Advance(args, step, first + task / down / across, Part::Of(rows_, down, task % down, 1),
+                  {unit, std::min(kTileUnits, units_ - unit)}, sums_.In(args, slot));
+        });
+        std::swap(step.before, step.after);
+      }
     }
-    if (step.before != last) std::copy_n(step.before, state_size_, last);
+    if (steps_ % 2 != 0) std::copy_n(spare_.In(args), state_size_, last);
     return {};
   }
 
@@ -73,7 +84,8 @@ class RecurrentKernel final : public CpuKernel {
     const auto input = [&](int64_t row, int gate) {
       return FloatInput(args, kX) + (place(row) * gates + gate) * units_ + units.begin;
     };
-    for (int gate = 0; gate < gates; ++gate) {
+    for (int i = 0; i < gates; ++i) {
+      const int gate = step.index % 2 == 0 ? i : gates - 1 - i;
       const int64_t matrix = direction * gates + gate;
       RegisterEpilogue epilogue = kNoEpilogue;
       epilogue.bias = FloatInput(args, kBias) + matrix * units_ + units.begin;
@@ -153,6 +165,7 @@ class RecurrentKernel final : public CpuKernel {
   int64_t units_;
   int64_t state_size_;
   Parallelism threads_;
+  bool overflows_;
   Scratch<float> panels_;
   Scratch<float> spare_;
   Scratch<float> sums_;
