@@ -36,6 +36,9 @@ constexpr Algorithm kAlgorithms[] = {
     {"expert_matmul.sorted", ExpertMatMulOp::kId, PrepareExpertMatMul},
     {"recurrent.tiles", RecurrentOp::kId, PrepareRecurrent},
     {"conv.depthwise", ConvOp::kId, PrepareDepthwiseConv},
+#ifdef __x86_64__  // Other processors' vectors are short enough for a GEMM.
+    {"conv.few_filters", ConvOp::kId, PrepareFewFiltersConv},
+#endif
     {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
     {"conv.stem", ConvOp::kId, PrepareStemConv},
     {"conv.narrow_groups", ConvOp::kId, PrepareNarrowGroupsConv},

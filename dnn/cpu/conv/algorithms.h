@@ -11,6 +11,7 @@ namespace tiercel::cpu {
 class FloatGemm;
 
 Prepared PrepareDepthwiseConv(Problem& problem);
+Prepared PrepareFewFiltersConv(Problem& problem);
 Prepared PrepareWinogradConv(Problem& problem);
 Prepared PrepareStemConv(Problem& problem);
 Prepared PrepareNarrowGroupsConv(Problem& problem);

@@ -3,8 +3,9 @@
 //
 // Transformed weights would be four times as large, and a layer with few tiles would wait on
 // memory for them. So they are made in the cache as they are needed, from the direct algorithm's
-// packing. That algorithm also takes over when a sum is not finite, because the transforms would
-// spread a NaN over its tile and turn infinities into NaN.
+// packing, or once for each run if many blocks share them. The direct algorithm takes over when a
+// sum is not finite, because the transforms would spread a NaN over its tile and turn infinities
+// into NaN.
 
 #include <algorithm>
 #include <atomic>
@@ -23,6 +24,12 @@ constexpr int kTaps = 9;
 constexpr int64_t kCacheShare = 128;
 // Keeps the 36 points of one element out of the same cache set.
 constexpr int64_t kSkew = 16;
+
+// Weights are transformed once if each thread has this many blocks, and they then take at most this
+// many second-level caches.
+constexpr int64_t kBlocksToShareWeights = 3;
+constexpr int64_t kMaxSharedCaches = 4;
+constexpr int64_t kMaxSharedK = 128;
 
 // The floats need not exist.
 void Prefetch(const float* base, int64_t first, int64_t count) {
@@ -62,39 +69,79 @@ class WinogradConv final : public CpuKernel {
             device.ThreadsFor(device.GemmCycles(static_cast<double>(tiling_.count) * 4 *
                                                 static_cast<double>(weights.floats_per_matrix())))),
         blocks_(tiling_.Blocks(threads_)),
-        k_size_(std::min(shape.channels, device.cache_floats() / kCacheShare / simd_.panel_width)),
+        shares_weights_(blocks_ >= kBlocksToShareWeights * threads_ &&
+                        kWinogradPoints / kTaps * weights.floats_per_matrix() <=
+                            kMaxSharedCaches * device.cache_floats()),
+        width_(std::min<int64_t>(simd_.panel_width, RoundUp<int64_t>(shape.filters, simd_.lanes))),
+        panels_(CeilDiv(shape.filters, width_)),
+        k_size_(
+            shares_weights_
+                ? Part::MaxSize(shape.channels, CeilDiv(shape.channels, kMaxSharedK), simd_.lanes)
+                : std::min(shape.channels, device.cache_floats() / kCacheShare / width_)),
         parts_(CeilDiv(shape.channels, k_size_)) {
     const int64_t tiles = Part::MaxSize(tiling_.count, blocks_);
     input_stride_ = tiles * k_size_ + kSkew;
-    weight_stride_ = k_size_ * simd_.panel_width + kSkew;
-    product_stride_ = tiles * simd_.panel_width + kSkew;
+    weight_stride_ = k_size_ * width_ + kSkew;
+    product_stride_ = tiles * width_ + kSkew;
     packed_ = Reserve<float>(weights.scratch_floats());
     zeros_ = Reserve<float>(shape.channels);
-    inputs_ = Reserve<float>(shape.z.kernel * parts_ * kWinogradPoints * input_stride_, threads_);
-    point_weights_ = Reserve<float>(kWinogradPoints * weight_stride_, threads_);
+    inputs_ = Reserve<float>(steps() * kWinogradPoints * input_stride_, threads_);
+    point_weights_ =
+        Reserve<float>(kWinogradPoints * weight_stride_,
+                       shares_weights_ ? static_cast<int>(panels_ * steps()) : threads_);
     products_ = Reserve<float>(kWinogradPoints * product_stride_, threads_);
   }
 
   Status Run(const RunArgs& args) override {
     const float* weights = weights_.Get(args, packed_.In(args));
     std::fill_n(zeros_.In(args), shape_.channels, 0.0f);
-    const int64_t panels = CeilDiv<int64_t>(shape_.filters, simd_.panel_width);
+    if (shares_weights_) {
+      ParallelFor(threads_, panels_ * steps(), [&](int64_t task, int /*slot*/) {
+        TransformWeights(StepOf(weights, task / steps(), task % steps()),
+                         point_weights_.In(args, static_cast<int>(task)));
+      });
+    }
     ScratchContents transformed(threads_);
     std::atomic<bool> finite = true;
-    ParallelFor(threads_, blocks_ * panels, [&](int64_t task, int slot) {
-      const int64_t block = task / panels;
+    ParallelFor(threads_, blocks_ * panels_, [&](int64_t task, int slot) {
+      const int64_t block = task / panels_;
       const Part tiles = Part::Of(tiling_.count, blocks_, block);
-      const Part filters = Part::Of(shape_.filters, panels, task % panels, simd_.panel_width);
       if (transformed.Replace(slot, block) != block) TransformInputs(args, slot, tiles);
-      Multiply(args, slot, tiles.size, filters.size,
-               weights + filters.begin * shape_.taps() * shape_.channels);
-      if (!TransformOutputs(args, slot, tiles, filters)) finite = false;
+      Multiply(args, slot, tiles.size, weights, task % panels_);
+      if (!TransformOutputs(args, slot, tiles, FiltersOf(task % panels_))) finite = false;
     });
     return finite ? Status() : direct_.Run(args);
   }
 
  private:
-  // Gives [z taps, parts_, points, tiles, k_size_], the order in which Multiply reads.
+  // Some channels of one plane of a panel's filters.
+  struct Step {
+    const float* taps;
+    int64_t tap_stride;
+    int64_t width;
+    int64_t k_size;
+    bool ends_plane;
+  };
+
+  int64_t steps() const { return shape_.z.kernel * parts_; }
+  Part FiltersOf(int64_t panel) const { return Part::Of(shape_.filters, panels_, panel, width_); }
+
+  Step StepOf(const float* weights, int64_t panel, int64_t index) const {
+    const Part filters = FiltersOf(panel);
+    const int64_t width = RoundUp<int64_t>(filters.size, simd_.lanes);
+    const int64_t channels = shape_.channels;
+    const int64_t channel = index % parts_ * k_size_;
+    const int64_t row = index / parts_ * kTaps * channels + channel;
+    return {weights + filters.begin * shape_.taps() * channels + row * width, channels * width,
+            width, std::min(k_size_, channels - channel), channel + k_size_ >= channels};
+  }
+
+  void TransformWeights(const Step& step, float* points) const {
+    simd_.winograd_weights(step.taps, step.tap_stride, step.k_size * step.width, points,
+                           weight_stride_);
+  }
+
+  // Gives [steps, points, tiles, k_size_], the order in which Multiply reads.
   void TransformInputs(const RunArgs& args, int slot, Part tiles) const {
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
       float* points = inputs_.In(args, slot) + tile * k_size_;
@@ -111,35 +158,36 @@ class WinogradConv final : public CpuKernel {
     }
   }
 
-  void Multiply(const RunArgs& args, int slot, int64_t tiles, int64_t filters,
-                const float* panel) const {
-    const int64_t width = RoundUp<int64_t>(filters, simd_.lanes);
-    const int64_t tap_stride = shape_.channels * width;
-    float* weights = point_weights_.In(args, slot);
+  void Multiply(const RunArgs& args, int slot, int64_t tiles, const float* weights,
+                int64_t panel) const {
     GemmArgs gemm = {.rows = tiles,
-                     .columns = width,
                      .taps = 1,
                      .a = inputs_.In(args, slot),
                      .a_stride = k_size_,
-                     .c_stride = simd_.panel_width,
+                     .c_stride = width_,
                      .epilogue = kNoEpilogue};
-    for (int64_t part = 0; part < shape_.z.kernel * parts_; ++part) {
-      const int64_t channel = part % parts_ * k_size_;
-      gemm.k_size = gemm.packed_k = std::min(k_size_, shape_.channels - channel);
-      gemm.accumulate = part > 0;
-      simd_.winograd_weights(panel + channel * width, tap_stride, gemm.k_size * width, weights,
-                             weight_stride_);
-      // The taps that follow, of these filters or the next, arrive from memory meanwhile.
-      const bool last = channel + k_size_ >= shape_.channels;
-      const int64_t next = last ? kTaps * tap_stride : (channel + k_size_) * width;
-      const int64_t share = k_size_ * width / (kWinogradPoints / kTaps);
+    for (int64_t index = 0; index < steps(); ++index, gemm.accumulate = true) {
+      const Step step = StepOf(weights, panel, index);
+      float* points = point_weights_.In(
+          args, shares_weights_ ? static_cast<int>(panel * steps() + index) : slot);
+      if (!shares_weights_) TransformWeights(step, points);
+      gemm.columns = step.width;
+      gemm.k_size = gemm.packed_k = step.k_size;
+      // The weights that follow, of these filters or the next, arrive from memory meanwhile.
+      const int64_t next =
+          step.k_size * step.width + (step.ends_plane ? (kTaps - 1) * step.tap_stride : 0);
+      const int64_t share = k_size_ * step.width / (kWinogradPoints / kTaps);
       for (int point = 0; point < kWinogradPoints; ++point, gemm.a += input_stride_) {
-        Prefetch(panel, next + point % kTaps * tap_stride + point / kTaps * share, share);
-        gemm.b = weights + point * weight_stride_;
+        gemm.b = points + point * weight_stride_;
         gemm.c = products_.In(args, slot) + point * product_stride_;
+        if (shares_weights_) {
+          gemm.prefetch = gemm.b + weight_stride_;
+        } else {
+          Prefetch(step.taps, next + point % kTaps * step.tap_stride + point / kTaps * share,
+                   share);
+        }
         simd_.gemm(gemm);
       }
-      if (last) panel += kTaps * tap_stride;
     }
   }
 
@@ -150,7 +198,7 @@ class WinogradConv final : public CpuKernel {
       const WinogradTiling::Corner corner = tiling_.CornerOf(shape_, tiles.begin + tile);
       const int64_t pixel = (corner.plane * shape_.y.output + corner.y) * image_width + corner.x;
       const WinogradOutputArgs output = {
-          .products = products_.In(args, slot) + tile * simd_.panel_width,
+          .products = products_.In(args, slot) + tile * width_,
           .point_stride = product_stride_,
           .channels = filters.size,
           .output = FloatOutput(args) + pixel * shape_.filters + filters.begin,
@@ -182,6 +230,9 @@ class WinogradConv final : public CpuKernel {
   Kernel& direct_;
   int threads_;
   int64_t blocks_;  // Of tiles.
+  bool shares_weights_;
+  int64_t width_;  // Of a panel.
+  int64_t panels_;
   int64_t k_size_;  // The channels that are multiplied at once.
   int64_t parts_;   // Of the channels.
   // From one point to the next.

@@ -29,7 +29,7 @@ GemmGrid::Limits SlicedMatrix::BlockLimits(const CpuDevice& device, int64_t rows
   constexpr int kWidth = 2 * kSlicePanelWidth;
   if (rows <= kSlicePanelsForOneRow) return {rows, 1, kSlicePanelsForOneRow * kSlicePanelWidth};
   // A block of weights takes an eighth of the second-level cache; a quarter is 4% slower.
-  return {kMaxBlockRows, device.cache_floats() / 8 / (CeilDiv(k_size_, slices_) * kWidth), kWidth};
+  return {kMaxScaledRows, device.cache_floats() / 8 / (CeilDiv(k_size_, slices_) * kWidth), kWidth};
 }
 
 Part SlicedMatrix::Depths(int64_t slice) const {

@@ -22,7 +22,7 @@ struct SliceTile {
   }
 
   TIERCEL_SIMD_INLINE void Start(const ScaledRow* rows, const ScaledColumns& columns) {
-    if (!rows->paired)
+    if (rows->kind != RowKind::kPaired)
       return ForEach([](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = Splat(0); });
     ForEach([&](Vec& sum, int r, int i) TIERCEL_SIMD_LAMBDA {
       sum = Neg(Load(columns.excess + i)) - Splat(rows[r].excess);
@@ -98,13 +98,13 @@ struct Prefetch {
   int64_t lines;
 };
 
-// The rows are all paired, or none is. A few rows wait on memory, which is faster in several
+// The rows are of one kind. A few rows wait on memory, which is faster in several
 // streams, so they take several panels at once.
 template <int kRows, int kPanels = kRows == 1 ? kSlicePanelsForOneRow : kSliceTileRows / kRows>
 void MultiplyRows(const GemmArgs& args, const ScaledRow* rows, const ScaledColumns* columns,
                   const Prefetch& prefetch) {
-  const int64_t depth = args.k_size;
-  const int64_t paired_depth = rows->paired ? depth - depth % kGroupDepth : 0;
+  const int64_t depth = rows->kind == RowKind::kLeftOut ? 0 : args.k_size;
+  const int64_t paired_depth = rows->kind == RowKind::kPaired ? depth - depth % kGroupDepth : 0;
   const int64_t last = (args.columns - 1) / kSlicePanelWidth;
   const int64_t step = prefetch.step;
   const int64_t lines = prefetch.lines;
@@ -161,10 +161,13 @@ void MultiplySlice(const GemmArgs& args, const ScaledRow* rows, const ScaledColu
       MultiplyRows<1>, MultiplyRows<2>, MultiplyRows<3>, MultiplyRows<4>,
       MultiplyRows<5>, MultiplyRows<6>, MultiplyRows<7>, MultiplyRows<8>};
   const auto ceil_div = [](int64_t a, int64_t b) { return (a + b - 1) / b; };
-  int64_t paired = args.rows;
-  while (paired > 0 && !rows[paired - 1].paired) --paired;
-  const int64_t counts[] = {paired, args.rows - paired};
-  const int64_t strips = ceil_div(counts[0], kSliceTileRows) + ceil_div(counts[1], kSliceTileRows);
+  int64_t counts[3] = {};
+  for (int64_t r = 0; r < args.rows; ++r) ++counts[static_cast<int>(rows[r].kind)];
+  const int64_t working = ceil_div(counts[0], kSliceTileRows) + ceil_div(counts[2], kSliceTileRows);
+  const int64_t strips = working > 0 ? working : 1;
+  const RegisterEpilogue& epilogue = args.epilogue;
+  const bool only_adds = args.accumulate && epilogue.residual == nullptr &&
+                         epilogue.low == -kInfinity && epilogue.high == kInfinity;
 
   // Each strip prefetches its share of the next block, but a lone one its own weights.
   constexpr int64_t kLoneDistance = 3072;
@@ -180,10 +183,11 @@ void MultiplySlice(const GemmArgs& args, const ScaledRow* rows, const ScaledColu
   for (int64_t count : counts) {
     for (int64_t left = ceil_div(count, kSliceTileRows); left > 0; --left) {
       const int64_t height = count / left;
-      kByRows[height - 1](args, rows, columns, prefetch);
+      const bool works = rows->kind != RowKind::kLeftOut;
+      if (works || !only_adds) kByRows[height - 1](args, rows, columns, prefetch);
       rows += height;
       count -= height;
-      prefetch.distance += share;
+      if (works) prefetch.distance += share;
     }
   }
 }

@@ -20,16 +20,18 @@ namespace tiercel::cpu {
 
 // Sums start afresh in each slice, which more than makes up for the pairs' larger terms.
 inline constexpr int kMaxSliceDepth = 384;
+inline constexpr int kMaxScaledRows = 128;
 inline constexpr int kSlicePanelWidth = 32;
 inline constexpr int kSlicePanelsForOneRow = 4;  // Multiplied side by side.
 
 // What a slice of the weights tells each row of activations. Zero past the slice's depth.
-struct SliceProfile {
+struct alignas(64) SliceProfile {
   // The mean square of the scaled weights at each depth, over its mean. All zero if no row may be
   // paired.
   float energy[kMaxSliceDepth];
   // Of a pair's excess, at the pair's first depth.
   float sign[kMaxSliceDepth];
+  bool finite;
 };
 
 struct ScaledColumns {
@@ -37,12 +39,15 @@ struct ScaledColumns {
   float excess[kSlicePanelWidth];
 };
 
+// A row of zeros, such as a convolution's padding, is left out if the weights are finite.
+enum class RowKind : uint8_t { kPaired, kLeftOut, kPlain };
+
 struct alignas(64) ScaledRow {
   float terms[kMaxSliceDepth];
   float unscale;
   float excess;
   int32_t index;  // Of the row within its block.
-  bool paired;
+  RowKind kind;
 };
 
 struct WeightSlice {
@@ -55,8 +60,8 @@ struct WeightSlice {
 struct InnerProductKernels {
   // Scales the weights in place. `columns` has an entry for each panel.
   void (*scale_weights)(const WeightSlice& slice, ScaledColumns* columns, SliceProfile& profile);
-  // Takes depths [begin, begin + depth) of the rows of `args`, each with its taps end to end. The
-  // paired rows come first in `rows`.
+  // Takes depths [begin, begin + depth) of the rows of `args`, each with its taps end to end, and
+  // sorts them by kind. There are at most kMaxScaledRows.
   void (*scale_rows)(const GemmArgs& args, int64_t begin, int64_t depth,
                      const SliceProfile& profile, ScaledRow* rows);
   // One slice, of depth `args.k_size`, with `rows` in place of `args.a`.

@@ -58,9 +58,9 @@ inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* 
   float sizes[kLanes];
   Store(squares, factors);
   Store(magnitudes, sizes);
-  bool pairable = true;
+  bool scalable = true;
   for (int i = 0; i < kLanes; ++i) {
-    pairable &= factors[i] < kInfinity;
+    scalable &= factors[i] < kInfinity;
     const Scale scale = ScaleFor(factors[i] / static_cast<float>(depth));
     factors[i] = scale.factor;
     unscale[i] = sizes[i] == 0 ? 0 : scale.inverse;  // A column of zeros gives exact zeros.
@@ -80,7 +80,7 @@ inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* 
   }
   Store(sum, excess);
   const Vec counted = IfThenElse(Splat(0) < magnitudes, near_zero, Splat(0));
-  return pairable && MaxOfLanes(counted) <= kMostNearZero * static_cast<float>(depth);
+  return scalable && MaxOfLanes(counted) <= kMostNearZero * static_cast<float>(depth);
 }
 
 inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, SliceProfile& profile) {
@@ -102,6 +102,7 @@ inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, Slice
   Vec total = Splat(0);
   for (int64_t k = 0; k < depth; ++k) total = total + energy[k];
   const float mean = SumOfLanes(total) / static_cast<float>(depth);
+  profile.finite = mean < kInfinity;
   if (!pairable || mean == 0) return;
   for (int64_t k = 0; k < depth; ++k) profile.energy[k] = SumOfLanes(energy[k]) / mean;
 }
@@ -130,6 +131,8 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
       size / kLeastSpread > kLeastSpread ? size / kLeastSpread : kLeastSpread;
   ScaledRow* front = rows;
   ScaledRow* back = rows + args.rows;
+  int32_t left_out[kMaxScaledRows];
+  int32_t* next_left_out = left_out;
   for (int64_t index = 0; index < args.rows; ++index) {
     const float* x = JoinTaps(args, index, tap, offset, depth, front->terms);
     const float* later[1];
@@ -149,6 +152,10 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
     });
     const float norm = SumOfLanes(squares);
     const float magnitude = SumOfLanes(magnitudes);
+    if (magnitude == 0 && profile.finite) {
+      *next_left_out++ = static_cast<int32_t>(index);
+      continue;
+    }
     // NaN fails each of these.
     const bool paired = norm > kLeastPairedSquares && norm < kMostPairedSquares &&
                         SumOfLanes(energy) >= kLeastEnergy * norm &&
@@ -161,7 +168,12 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
     row.unscale = scale.inverse;
     row.excess = SumOfLanes(excess) * scale.factor * scale.factor;
     row.index = static_cast<int32_t>(index);
-    row.paired = paired;
+    row.kind = paired ? RowKind::kPaired : RowKind::kPlain;
+  }
+  for (const int32_t* index = left_out; index != next_left_out; ++index, ++front) {
+    front->unscale = 0;
+    front->index = *index;
+    front->kind = RowKind::kLeftOut;
   }
 }
 

@@ -26,6 +26,9 @@ extern constinit const Microkernels kMicrokernels = {
     .gemm = Gemm<FloatTerms>,
     .dot_rows = DotRows,
     .mix_rows = MixRows,
+#ifdef __x86_64__
+    .dot_taps = OnlyFor<ConvOp>(DotTaps),
+#endif
     .multiply_row_by_blocks =
         OnlyFor<BlockMatMulOp, BlockGatherOp, ExpertMatMulOp>(MultiplyRowByBlocks),
     .decode_blocks = OnlyFor<BlockMatMulOp, BlockGatherOp, ExpertMatMulOp>(DecodeBlocks),

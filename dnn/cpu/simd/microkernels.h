@@ -207,6 +207,9 @@ struct Microkernels {
   // y = matrix x, and y = x matrix.
   void (*dot_rows)(const float* x, const MatrixRows& matrix, float* y);
   void (*mix_rows)(const float* x, const MatrixRows& matrix, float* y);
+  // Like `gemm`, with a table, but `b` is a plain [columns, taps * k_size]. Only on
+  // x86-64.
+  void (*dot_taps)(const GemmArgs& args);
   // y = x panels. `x` fills whole blocks, and `block_sums` holds its sum over each.
   void (*multiply_row_by_blocks)(const float* x, const float* block_sums, const BlockPanels& panels,
                                  float* y);

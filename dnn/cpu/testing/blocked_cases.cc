@@ -72,6 +72,10 @@ void AddConvs(Cases& cases) {
   const Spec filters = Floats({24, 3, 3, 24});
   add("3x3, unpadded view", Sliding(1, 0), Floats({1, 14, 18, 24}).Within({1, 14, 18, 40}),
       filters);
+  for (const int64_t few : {1, 3, 5}) {
+    cases.push_back(ConvCase(kFp32, {2, 9, 7, 75}, few, 3, few == 5 ? 2 : 1, 1,
+                             few == 3 ? kResidualRelu : kSiluThenResidual));
+  }
   for (const int64_t dilation : {2, 5}) {
     const ConvOp dilated = {Sliding(1, dilation, dilation), 1};
     cases.emplace_back("3x3, dilated", kFp32, dilated,
@@ -79,6 +83,9 @@ void AddConvs(Cases& cases) {
     cases.back().steps[0] = check::WithEpilogue(dilated, cases.back().steps[0].inputs,
                                                 dilation == 2 ? kSiluThenResidual : kResidualRelu);
   }
+  cases.push_back(ConvCase(kFp32, {1, 70, 66, 35}, 70, 3, 1, 1, kResidualRelu));  // Many blocks.
+  add("3x3x3, in many blocks", Sliding(1, 1, 1, 3), Floats({1, 9, 24, 24, 17}),
+      Floats({17, 3, 3, 3, 17}));
   add("3x3x3", Sliding(1, 1, 1, 3), Floats({2, 3, 8, 11, 140}), Floats({20, 3, 3, 3, 140}));
   add("3x3 in two planes, unpadded and dilated", Sliding(1, 0, 2, 3), Floats({1, 5, 12, 20, 24}),
       Floats({70, 2, 3, 3, 24}).Constant());
@@ -167,6 +174,8 @@ void AddRowWise(Cases& cases) {
   add("long softmax", SoftmaxOp{1}, {Floats({2, 70'001}).Between(-6, 6)});
   add("softmax down long columns", SoftmaxOp{0, true}, {Floats({17'001, 5}).Between(-6, 6)});
   add("softmax down columns", SoftmaxOp{1}, {Floats({3, 101, 70}).Between(-20, 20)});
+  // Its weights overflow the caches.
+  cases.push_back(check::RecurrentCase(kFp32, {RecurrentCell::kLstm}, {3, 2, 2, 400}));
   add("wide pool", PoolOp{Sliding(2, 1), PoolKind::kMax, {3, 3}}, {Floats({2, 30, 31, 35})});
 }
 

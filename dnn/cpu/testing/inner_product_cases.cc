@@ -33,6 +33,7 @@ check::Cases InnerProductCases() {
     values.back() = odd;
     add(Floats({13, 400}).Values(values), Floats({400, 100}).Constant(), {.residual = true});
     add(Floats({5, 100}), Floats({100, 100}).Values(values).Constant());
+    add(Floats({2, 100}).Values({0}), Floats({100, 100}).Values(values).Constant(), {.bias = true});
   }
   add(Floats({9, 96}), Floats({96, 96}).Values({1, 0, 0, 0, 0}).Constant());
 
@@ -40,6 +41,11 @@ check::Cases InnerProductCases() {
   cases.push_back(ConvCase(kFp32, {1, 7, 6, 50}, 96, 3, 2, 1, kScaledGelu));  // Taps in a slice.
   cases.push_back(ConvCase(kFp32, {1, 3, 4, 410}, 96, 2, 2, 1, kRelu6));      // Slices of a tap.
   cases.push_back(ConvCase(kFp32, {2, 5, 5, 32}, 200, 3, 2, 2, kRelu6));
+  // Most taps lie in the padding.
+  cases.emplace_back("widely dilated", kFp32, ConvOp{check::Sliding(1, 4, 4), 1},
+                     std::vector{Floats({1, 3, 6, 130}), Floats({96, 3, 3, 130}).Constant()});
+  cases.back().steps[0] =
+      check::WithEpilogue(cases.back().steps[0].op(), cases.back().steps[0].inputs, kRelu6);
   return cases;
 }
 
