@@ -70,6 +70,11 @@ bool HasVnni() { return CachedLevel() >= kVnni; }
 bool HasBf16() { return CachedLevel() >= kBf16; }
 bool IsZen4() { return CachedLevel() >= kZen4; }
 
+bool HasAvxVnni() {
+  constexpr unsigned kAvxVnni = 1 << 4;
+  return HasAvx2() && Cpuid(7).a >= 1 && HasAll(Cpuid(7, 1).a, kAvxVnni);
+}
+
 uint64_t FloatMode() {
   constexpr uint32_t kExceptionFlags = 0x3f;  // The part of MXCSR that is no setting.
   return __builtin_ia32_stmxcsr() & ~kExceptionFlags;

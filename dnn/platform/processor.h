@@ -29,7 +29,8 @@ bool HasAvx2();
 bool HasAvx512();
 bool HasVnni();
 bool HasBf16();
-bool IsZen4();  // Or a later core of AMD's.
+bool IsZen4();      // Or a later core of AMD's.
+bool HasAvxVnni();  // This needs only AVX2, and none of the others implies it.
 #elif defined(__aarch64__)
 bool HasDotProduct();
 bool HasFp16Product();

@@ -24,6 +24,7 @@ tiercel_runtime_library(
         "@platforms//cpu:x86_64": [
             "//dnn/cpu/simd:avx2",
             "//dnn/cpu/simd:avx512",
+            "//dnn/cpu/simd:avxvnni",
             "//dnn/cpu/simd:bf16",
             "//dnn/cpu/simd:vnni",
         ],

@@ -1,6 +1,7 @@
 #include "dnn/cpu/runtime/instruction_sets.h"
 
 #include <cstring>
+#include <iterator>
 
 #include "dnn/platform/processor.h"
 
@@ -17,6 +18,7 @@ namespace tiercel::cpu {
 
 TIERCEL_DECLARE_KERNELS(baseline)
 TIERCEL_DECLARE_KERNELS(avx2)
+TIERCEL_DECLARE_KERNELS(avxvnni)
 TIERCEL_DECLARE_KERNELS(avx512)
 TIERCEL_DECLARE_KERNELS(vnni)
 TIERCEL_DECLARE_KERNELS(bf16)
@@ -30,10 +32,11 @@ bool Always() { return true; }
 
 #ifdef __x86_64__
 
-constexpr const char* kNames = "sse2, avx2, avx512, avx512vnni, avx512bf16 or zen4";
+constexpr const char* kNames = "sse2, avx2, avxvnni, avx512, avx512vnni, avx512bf16 or zen4";
 constexpr InstructionSet kInstructionSets[] = {
     {"sse2", &baseline::kMicrokernels, &baseline::kIntegerGemm, nullptr, Always},
     {"avx2", &avx2::kMicrokernels, &avx2::kIntegerGemm, nullptr, platform::HasAvx2},
+    {"avxvnni", &avx2::kMicrokernels, &avxvnni::kIntegerGemm, nullptr, platform::HasAvxVnni},
     {"avx512", &avx512::kMicrokernels, &avx512::kIntegerGemm, nullptr, platform::HasAvx512},
     {"avx512vnni", &avx512::kMicrokernels, &vnni::kIntegerGemm, nullptr, platform::HasVnni},
     {"avx512bf16", &avx512::kMicrokernels, &vnni::kIntegerGemm, &bf16::kPairGemm,
@@ -69,14 +72,14 @@ std::span<const InstructionSet> InstructionSets() { return kInstructionSets; }
 
 Result<const InstructionSet*> ChooseInstructionSet(const char* cap) {
   const bool capped = cap != nullptr && *cap != '\0';
-  const InstructionSet* best = nullptr;
-  for (const InstructionSet& set : kInstructionSets) {
-    if (set.runs_here()) best = &set;
-    if (capped && std::strcmp(cap, set.name) == 0) return best;
+  const InstructionSet* set = std::end(kInstructionSets) - 1;
+  for (; capped && std::strcmp(cap, set->name) != 0; --set) {
+    if (set != kInstructionSets) continue;
+    return Error(StatusCode::kInvalidArgument, "%s: expected %s, found \"%s\"",
+                 kInstructionSetVariable, kNames, cap);
   }
-  if (!capped) return best;
-  return Error(StatusCode::kInvalidArgument, "%s: expected %s, found \"%s\"",
-               kInstructionSetVariable, kNames, cap);
+  while (!set->runs_here()) --set;
+  return set;
 }
 
 }  // namespace tiercel::cpu

@@ -57,6 +57,13 @@ INSTRUCTION_SETS = [
     ("baseline", [], 4, [], ALL),
     ("avx2", X86, 8, AVX2, ALL),
     (
+        "avxvnni",
+        X86,
+        8,
+        AVX2 + ["-mavxvnni"],
+        INTEGERS,
+    ),
+    (
         "avx512",
         X86,
         16,

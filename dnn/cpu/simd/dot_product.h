@@ -106,6 +106,17 @@ TIERCEL_DOT Accumulators Dot(Accumulators acc, __m512i word, __m512i weights) {
   return acc;
 }
 
+#elif defined(__AVXVNNI__)
+
+inline constexpr int kSumRegisters = 16;
+using Term = uint8_t;
+TIERCEL_DOT __m256i LoadWord(const int32_t* word) { return _mm256_set1_epi32(*word); }
+TIERCEL_DOT __m256i LoadWeights(const int8_t* weights) { return LoadAs<__m256i>(weights); }
+TIERCEL_DOT Accumulators Dot(Accumulators acc, __m256i word, __m256i weights) {
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(acc) : "x"(word), "x"(weights));
+  return acc;
+}
+
 #elif defined(__AVX2__)
 
 #define TIERCEL_DOT_SATURATES
