@@ -19,17 +19,18 @@ constexpr int64_t kCopyTileBytes = 16 << 10;
 
 class CopyKernel final : public CpuKernel {
  public:
-  CopyKernel(const TileGrid& grid, int64_t input, Parallelism threads)
-      : grid_(grid), input_(input), threads_(threads) {}
+  CopyKernel(const Microkernels& simd, const TileGrid& grid, int64_t input, Parallelism threads)
+      : simd_(simd), grid_(grid), input_(input), threads_(threads) {}
 
   Status Run(const RunArgs& args) override {
     grid_.ForEach(threads_, [&](const TileGrid::Tile& tile, int /*slot*/) {
-      CopyBlock(tile.Input(args, input_), tile.Output(args), tile.rows, tile.columns);
+      CopyBlock(simd_, tile.Input(args, input_), tile.Output(args), tile.rows, tile.columns);
     });
     return {};
   }
 
  private:
+  const Microkernels& simd_;
   TileGrid grid_;
   int64_t input_;
   Parallelism threads_;
@@ -78,7 +79,7 @@ Prepared PrepareCopy(Problem& problem) {
   const bool fits = y.elements() < device.cache_floats();
   const Parallelism threads =
       fits ? Parallelism{1, 1} : device.ThreadsFor(static_cast<double>(y.elements()) / 2);
-  return NewKernel<CopyKernel>(problem, grid, input, threads);
+  return NewKernel<CopyKernel>(problem, device.simd(), grid, input, threads);
 }
 
 Prepared PrepareMap(Problem& problem) {

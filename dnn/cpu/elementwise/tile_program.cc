@@ -133,7 +133,7 @@ void Convert(const Microkernels& simd, const Source& from, const Target& to, int
                                ? simd.typed->cast(from.type, to.type)
                                : nullptr;
   if ((!fills && loop == nullptr) || to.column_stride != 1 || columns < kTypedLoopUnit) {
-    return CopyBlock(from, to, rows, columns);
+    return CopyBlock(simd, from, to, rows, columns);
   }
   for (int64_t row = 0; row < rows; ++row) {
     const void* x = from.At(row, 0).data;
@@ -214,7 +214,7 @@ void TileProgram::Run(const RunArgs& args, Registers registers, int64_t rows, in
     if (step.kind == Step::kInput) {
       const Source tile = input(step.instruction.immediate);
       if (i == last && tile.type == output.type && tile.type != DType::kBool) {
-        return CopyBlock(tile, output, rows, columns);
+        return CopyBlock(*simd_, tile, output, rows, columns);
       }
       if (IsRegister(tile, step.type, rows, columns)) {
         values[i] = tile.data;

@@ -60,7 +60,7 @@ void FloatGemm::PackBlock(const Source& block, int64_t k_size, Part rows, Part c
         continue;
       }
       if (used < width) std::fill_n(piece, count * width, 0.0f);
-      CopyBlock(source, {piece, DType::kFloat32, width}, count, used);
+      CopyBlock(*simd_, source, {piece, DType::kFloat32, width}, count, used);
     }
   }
 }
@@ -73,7 +73,7 @@ void FloatGemm::PackPairs(const Source& block, int64_t rows, int64_t columns, fl
   const bool whole = columns == width && rows % 2 == 0;
   if (!whole || block.type != DType::kFloat32 || block.column_stride != 1) {
     if (!whole) std::fill_n(copy, 2 * Words(rows) * width, 0.0f);
-    CopyBlock(block, {copy, DType::kFloat32, width}, rows, columns);
+    CopyBlock(*simd_, block, {copy, DType::kFloat32, width}, rows, columns);
     from = copy;
     stride = width;
   }

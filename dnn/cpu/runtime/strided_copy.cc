@@ -224,4 +224,20 @@ void CopyBlock(Source from, Target to, int64_t rows, int64_t columns) {
   FindConversion(from.type, to.type)(from, to, rows, columns);
 }
 
+void CopyBlock(const Microkernels& simd, Source from, Target to, int64_t rows, int64_t columns) {
+  if (simd.transpose == nullptr || from.type != DType::kFloat32 || to.type != DType::kFloat32 ||
+      std::min(rows, columns) < simd.lanes) {
+    return CopyBlock(from, to, rows, columns);
+  }
+  const auto* x = static_cast<const float*>(from.data);
+  auto* y = static_cast<float*>(to.data);
+  if (from.column_stride == 1 && to.row_stride == 1) {
+    simd.transpose({x, from.row_stride, rows, columns}, y, to.column_stride);
+  } else if (from.row_stride == 1 && to.column_stride == 1) {
+    simd.transpose({x, from.column_stride, columns, rows}, y, to.row_stride);
+  } else {
+    CopyBlock(from, to, rows, columns);
+  }
+}
+
 }  // namespace tiercel::cpu

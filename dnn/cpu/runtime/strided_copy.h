@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "dnn/core/dtype.h"
+#include "dnn/cpu/simd/microkernels.h"
 
 // Copying and converting two-dimensional blocks that fit the cache.
 
@@ -33,5 +34,7 @@ using Target = BasicBlock<void>;
 // The blocks have one type, or one is float32 and the other is float16, bfloat16 or E4M3. They do
 // not overlap.
 void CopyBlock(Source from, Target to, int64_t rows, int64_t columns);
+// The same, but transposes with the processor's widest vectors.
+void CopyBlock(const Microkernels& simd, Source from, Target to, int64_t rows, int64_t columns);
 
 }  // namespace tiercel::cpu

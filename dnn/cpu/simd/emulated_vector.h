@@ -46,6 +46,8 @@ inline Vec Floor(Vec x) { return EachLane([&](int i) { return __builtin_floorf(x
 inline Vec Round(Vec x) { return EachLane([&](int i) { return __builtin_rintf(x[i]); }); }
 inline Vec Sqrt(Vec x) { return EachLane([&](int i) { return __builtin_sqrtf(x[i]); }); }
 inline Vec SwapNeighbours(Vec x) { return EachLane([&](int i) { return x[i ^ 1]; }); }
+inline Vec EvenLanes(Vec a, Vec b) { return EachLane([&](int i) { return (i < kLanes / 2 ? a : b)[2 * i % kLanes]; }); }
+inline Vec OddLanes(Vec a, Vec b) { return EvenLanes(SwapNeighbours(a), SwapNeighbours(b)); }
 inline Vec AddIntegers(Vec a, Vec b) { return Vec(Bits(a) + Bits(b)); }
 inline Vec SubtractIntegers(Vec a, Vec b) { return Vec(Bits(a) - Bits(b)); }
 inline Vec KeepSignAndExponent(Vec x) { return Vec(Bits(x) & 0xff800000); }

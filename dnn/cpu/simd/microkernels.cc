@@ -11,6 +11,7 @@
 #include "dnn/cpu/simd/quantize.h"
 #include "dnn/cpu/simd/requantize.h"
 #include "dnn/cpu/simd/rows.h"
+#include "dnn/cpu/simd/transpose.h"
 #include "dnn/cpu/simd/winograd.h"
 #include "dnn/selection/operators.h"
 
@@ -36,6 +37,7 @@ extern constinit const Microkernels kMicrokernels = {
     .winograd_input = WinogradInput,
     .winograd_weights = WinogradWeights,
     .winograd_output = WinogradOutput,
+    .transpose = kLanes > 4 ? Transpose : nullptr,
     .fold_window = FoldWindow,
     .fold_row = FoldRow,
     .fold_rows = FoldRows,

@@ -226,6 +226,9 @@ struct Microkernels {
   // False if some sum is not finite.
   bool (*winograd_output)(const WinogradOutputArgs& args);
 
+  // Neither side of `x` is shorter than `lanes`. Null where vectors have only four.
+  void (*transpose)(const MatrixRows& x, float* y, int64_t y_stride);
+
   // These take kMean as kSum.
   void (*fold_window)(ReduceKind kind, const FoldWindowArgs& args);
   float (*fold_row)(ReduceKind kind, const float* x, int64_t count);

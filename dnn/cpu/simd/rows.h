@@ -51,13 +51,25 @@ TIERCEL_SIMD_INLINE Vec FoldVectors(int64_t count, Term term) {
 
 inline void FoldRows(ReduceKind kind, const MatrixRows& matrix, float scale, float* y) {
   WithFold(kind, [=, x = matrix]<class Fold>(Fold) {
-    for (int64_t row = 0; row < x.rows; ++row) {
-      const Vec total =
-          FoldVectors<Fold>(x.columns, [&](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
-            return lanes.Get(x.first + row * x.stride + i);
-          });
-      y[row] = scale *
-               FoldLanes(total, [](Vec a, Vec b) TIERCEL_SIMD_LAMBDA { return Fold::Apply(a, b); });
+    // A vector of rows share the folding of their lanes, which would take longer than a short row.
+    for (int64_t first = 0; first < x.rows; first += kLanes) {
+      int64_t count = x.rows - first < kLanes ? x.rows - first : kLanes;
+      const FirstLanes results = {count};
+      Vec totals[kLanes];
+      for (int64_t r = 0; r < count; ++r) {
+        const float* row = x.first + (first + r) * x.stride;
+        totals[r] = FoldVectors<Fold>(x.columns, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+          return lanes.Get(row + i);
+        });
+      }
+      for (int width = kLanes; width > 1; width /= 2, count = (count + 1) / 2) {
+        for (int64_t r = 0; r < count; r += 2) {
+          const Vec a = totals[r];
+          const Vec b = totals[r + 1 < count ? r + 1 : r];
+          totals[r / 2] = Fold::Apply(EvenLanes(a, b), OddLanes(a, b));
+        }
+      }
+      results.Put(totals[0] * Splat(scale), y + first);
     }
   });
 }

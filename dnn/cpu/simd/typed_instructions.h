@@ -101,6 +101,15 @@ inline ElementLoop FindDoubleLoop(Opcode opcode) {
   }
 }
 
+// Doubles divide int32 exactly, and in vectors. Dividing by 0 gives 0, and by -1 wraps.
+struct Quotient {
+  TIERCEL_ALWAYS_INLINE int32_t operator()(int32_t a, int32_t b) const {
+    const bool small = b == 0 || b == -1;
+    const auto quotient = static_cast<int32_t>(a / static_cast<double>(small ? 1 : b));
+    return static_cast<int32_t>(static_cast<uint32_t>(quotient) * (small ? b : 1));
+  }
+};
+
 template <class T>
 ElementLoop FindIntegerLoop(Opcode opcode) {
   using Bits = Signless<T>;
@@ -113,6 +122,9 @@ ElementLoop FindIntegerLoop(Opcode opcode) {
   }
   if constexpr (sizeof(T) == 1) {
     if (opcode == Opcode::kQuantize) return TypedLoop<QuantizeTo<T>, float>;
+  }
+  if constexpr (std::is_same_v<T, int32_t>) {
+    if (opcode == Opcode::kDiv) return TypedLoop<Quotient, T>;
   }
   if constexpr (std::is_signed_v<T>) {
     if (opcode == Opcode::kAbs) return kLoopOf<typed::Magnitude, T>;

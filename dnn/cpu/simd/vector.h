@@ -90,6 +90,9 @@ TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return Vec(vminq_f32(x.raw, hi
 #endif
 
 TIERCEL_SIMD_INLINE Vec SwapNeighbours(Vec x) { return hn::Reverse2(kTag, x); }
+// Those of `a`, then those of `b`.
+TIERCEL_SIMD_INLINE Vec EvenLanes(Vec a, Vec b) { return hn::ConcatEven(kTag, b, a); }
+TIERCEL_SIMD_INLINE Vec OddLanes(Vec a, Vec b) { return hn::ConcatOdd(kTag, b, a); }
 TIERCEL_SIMD_INLINE Vec KeepSignAndExponent(Vec x) { return hn::And(x, Splat(-__builtin_inff())); }
 // Moves each lane's lowest bits into its exponent field.
 TIERCEL_SIMD_INLINE Vec ShiftIntoExponent(Vec x) {
