@@ -114,9 +114,13 @@ void KeepInFloat(const std::string& pattern, std::vector<Layer>& layers) {
   const auto matches = [&](std::string_view name) {
     return name == pattern || platform::MatchesPattern(pattern.c_str(), std::string(name).c_str());
   };
+  const auto is_named = [&](const Node* node) {
+    return std::ranges::any_of(node->sources, matches);
+  };
   bool found = false;
   for (Layer& layer : layers) {
-    if (std::ranges::none_of(layer.node->sources, matches)) continue;
+    if (!is_named(layer.node) && std::ranges::none_of(LookupsIn(*layer.weights()), is_named))
+      continue;
     found = true;
     if (layer.IsWanted()) layer.outcome.reason = "it was asked to stay in float";
   }
@@ -128,6 +132,18 @@ void KeepInFloat(const std::string& pattern, std::vector<Layer>& layers) {
 }
 
 }  // namespace
+
+std::vector<Node*> LookupsIn(const Value& matrix) {
+  std::vector<Node*> lookups;
+  for (const graph::Use& use : matrix.uses()) {
+    const auto* gather = use.node->As<GatherOp>();
+    if (gather != nullptr && use.index == 0 && matrix.rank() == 2 && gather->axis == 1 &&
+        gather->mode == GatherMode::kSlices && use.node->output()->has_rank()) {
+      lookups.push_back(use.node);
+    }
+  }
+  return lookups;
+}
 
 std::vector<Layer> FindLayers(const graph::Graph& graph, const Options& options) {
   std::vector<Layer> layers;

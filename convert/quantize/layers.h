@@ -50,6 +50,10 @@ struct Layer {
 // The graph has been through graph::Simplify.
 std::vector<Layer> FindLayers(const graph::Graph& graph, const Options& options);
 
+// The steps that look up its columns. A table that is tied to a model's last layer has a token in
+// each.
+std::vector<graph::Node*> LookupsIn(const graph::Value& matrix);
+
 // A float constant's elements, which lie in `storage` if they had to be widened.
 std::span<const float> FloatsOf(const graph::Value& constant, std::vector<float>& storage);
 

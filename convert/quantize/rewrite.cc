@@ -37,19 +37,6 @@ std::span<const T> ElementsOf(const Value& constant) {
   return {reinterpret_cast<const T*>(constant.data()), constant.byte_size() / sizeof(T)};
 }
 
-// A table that is tied to a model's last layer has a token in each column.
-std::vector<Node*> LookupsIn(const Value& matrix) {
-  std::vector<Node*> lookups;
-  for (const graph::Use& use : matrix.uses()) {
-    const auto* gather = use.node->As<GatherOp>();
-    if (gather != nullptr && use.index == 0 && matrix.rank() == 2 && gather->axis == 1 &&
-        gather->mode == GatherMode::kSlices && use.node->output()->has_rank()) {
-      lookups.push_back(use.node);
-    }
-  }
-  return lookups;
-}
-
 Tensor Multiply(const Layer& layer, const Op& op, Tensor x, Value* weights) {
   const Tensor gemm = x.emit().Add(op, {x, x.emit().Wrap(weights)});
   gemm.value()->producer()->sources = layer.node->sources;

@@ -61,6 +61,13 @@ def test_tied_table_is_quantized_once_to_8_bits(folder):
 
 
 @pytest.mark.parametrize("method", ["dynamic-int8", "int4"])
+def test_tied_table_stays_in_float_under_either_name(folder, method):
+    for pattern in ["*embed*", "lm_head"]:
+        report = tiercel.quantize(folder, folder / "m.tier", method=method, float_nodes=[pattern])
+        assert [step.name for step in report.steps if "asked" in (step.reason or "")] == ["lm_head"]
+
+
+@pytest.mark.parametrize("method", ["dynamic-int8", "int4"])
 def test_budget_is_held_on_synthetic_packed_rows(folder, method):
     def quantized(max_error):
         report = tiercel.quantize(folder, folder / "m.tier", method=method, max_error=max_error)
