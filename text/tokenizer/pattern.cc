@@ -1,5 +1,8 @@
 #include "text/tokenizer/pattern.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "text/tokenizer/vocabulary.h"
 #include "text/unicode/characters.h"
 
@@ -7,6 +10,28 @@ namespace tiercel::text {
 namespace {
 
 using schema::PatternKind;
+
+// PCRE2's own limit holds for each place where a match may begin, and does not count the characters
+// that a repeat runs over. So machine code sees only a window of the text, with few steps for each
+// place. That settles nearly every word. The rest go to the interpreter, and all its work counts.
+constexpr size_t kWindowBytes = 256;
+constexpr uint32_t kNativeSteps = 128;
+// In characters that are run over, of which trying an item of the regex costs as much as 16.
+constexpr int64_t kBudgetPerByte = 16384;
+constexpr int64_t kItemCost = 16;
+
+struct Meter {
+  static int Charge(pcre2_callout_block* block, void* data) {
+    Meter& meter = *static_cast<Meter*>(data);
+    const size_t last = std::exchange(meter.position, block->current_position);
+    meter.budget -=
+        kItemCost + static_cast<int64_t>(meter.position - std::min(last, meter.position));
+    return meter.budget < 0 ? PCRE2_ERROR_CALLOUT : 0;
+  }
+
+  int64_t& budget;
+  size_t position;
+};
 
 PCRE2_SPTR Bytes(std::string_view text) { return reinterpret_cast<PCRE2_SPTR>(text.data()); }
 
@@ -25,16 +50,20 @@ Status Pattern::Compile(PatternKind kind, std::string_view text) {
   if (kind > PatternKind::MAX || !IsUtf8(text)) return MalformedTables("patterns");
   if (kind != PatternKind::kRegex) return {};
   int error = 0;
-  size_t offset = 0;
-  regex_ = pcre2_compile(
-      Bytes(text), text.size(),
-      PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C | PCRE2_ALT_EXTENDED_CLASS,
-      &error, &offset, nullptr);
-  if (regex_ == nullptr) return RegexError(StatusCode::kInvalidModel, text, error);
+  const auto compile = [&](uint32_t more) {
+    size_t offset = 0;
+    return pcre2_compile(Bytes(text), text.size(),
+                         PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_NEVER_BACKSLASH_C |
+                             PCRE2_ALT_EXTENDED_CLASS | more,
+                         &error, &offset, nullptr);
+  };
+  counted_ = compile(PCRE2_AUTO_CALLOUT);
+  if (counted_ == nullptr) return RegexError(StatusCode::kInvalidModel, text, error);
+  native_ = compile(0);
   size_t native_bytes = 0;
-  pcre2_jit_compile(regex_, PCRE2_JIT_COMPLETE);
-  pcre2_pattern_info(regex_, PCRE2_INFO_JITSIZE, &native_bytes);
-  is_native_ = native_bytes != 0;
+  if (pcre2_jit_compile(native_, PCRE2_JIT_COMPLETE | PCRE2_JIT_PARTIAL_HARD) == 0)
+    pcre2_pattern_info(native_, PCRE2_INFO_JITSIZE, &native_bytes);
+  if (native_bytes == 0) pcre2_code_free(std::exchange(native_, nullptr));
   return {};
 }
 
@@ -53,17 +82,54 @@ Pattern::Match Pattern::FindPlain(std::string_view text, size_t from) const {
   return {begin, begin + text_.size()};
 }
 
+int Pattern::MatchInWindows(std::string_view text, size_t& from, MatchScratch& scratch) const {
+  pcre2_set_match_limit(scratch.context_, kNativeSteps);
+  const auto match = [&](size_t end, uint32_t options) {
+    return pcre2_jit_match(native_, Bytes(text), end, from, options, scratch.data_,
+                           scratch.context_);
+  };
+  const size_t* found = pcre2_get_ovector_pointer(scratch.data_);
+  while (text.size() - from > kWindowBytes) {
+    // After a subject's last line end `^` fails, without asking for more.
+    size_t end = from + kWindowBytes;
+    while (end > from && (IsContinuation(text[end]) || text[end - 1] == '\n')) --end;
+    if (end == from) return PCRE2_ERROR_PARTIAL;
+    const int result = match(end, PCRE2_PARTIAL_HARD);
+    if (result == PCRE2_ERROR_NOMATCH) {
+      from = end;
+    } else if (result == PCRE2_ERROR_PARTIAL && found[0] > from) {
+      from = found[0];
+    } else {
+      return result >= 0 && found[1] == end ? PCRE2_ERROR_PARTIAL : result;
+    }
+  }
+  return match(text.size(), 0);
+}
+
+int Pattern::MatchCounting(std::string_view text, size_t from, MatchScratch& scratch,
+                           int64_t& budget) const {
+  Meter meter = {budget, from};
+  pcre2_set_match_limit(scratch.context_, UINT32_MAX);
+  pcre2_set_callout(scratch.context_, Meter::Charge, &meter);
+  const int result = pcre2_match(counted_, Bytes(text), text.size(), from, PCRE2_NO_UTF_CHECK,
+                                 scratch.data_, scratch.context_);
+  pcre2_set_callout(scratch.context_, nullptr, nullptr);
+  return result;
+}
+
 Status Pattern::FindRegex(std::string_view text, size_t from, MatchScratch& scratch,
-                          Match& match) const {
+                          int64_t& budget, Match& match) const {
   if (scratch.data_ == nullptr) scratch.data_ = pcre2_match_data_create(1, nullptr);
-  if (scratch.data_ == nullptr) return Error(StatusCode::kOutOfMemory, "out of host memory");
-  int result = PCRE2_ERROR_JIT_STACKLIMIT;
-  if (is_native_)
-    result = pcre2_jit_match(regex_, Bytes(text), text.size(), from, 0, scratch.data_, nullptr);
-  // The interpreter backtracks on the heap.
-  if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
-    result = pcre2_match(regex_, Bytes(text), text.size(), from, PCRE2_NO_UTF_CHECK | PCRE2_NO_JIT,
-                         scratch.data_, nullptr);
+  if (scratch.context_ == nullptr) scratch.context_ = pcre2_match_context_create(nullptr);
+  if (scratch.data_ == nullptr || scratch.context_ == nullptr)
+    return Error(StatusCode::kOutOfMemory, "out of host memory");
+  int result = native_ != nullptr ? MatchInWindows(text, from, scratch) : PCRE2_ERROR_PARTIAL;
+  if (result < 0 && result != PCRE2_ERROR_NOMATCH)
+    result = MatchCounting(text, from, scratch, budget);
+  if (result == PCRE2_ERROR_CALLOUT) {
+    return Error(StatusCode::kInvalidArgument,
+                 "the tokenizer's regex '%.*s' takes too many steps on a text of %zu bytes",
+                 static_cast<int>(text_.size()), text_.data(), text.size());
   }
   if (result == PCRE2_ERROR_NOMATCH) return {};
   if (result < 0) return RegexError(StatusCode::kInvalidArgument, text_, result);
@@ -75,10 +141,11 @@ Status Pattern::FindRegex(std::string_view text, size_t from, MatchScratch& scra
 
 Status Pattern::Partition(std::string_view text, MatchScratch& scratch, Visit visit) const {
   size_t done = 0;
+  int64_t budget = kBudgetPerByte * static_cast<int64_t>(text.size());
   for (size_t from = 0; from <= text.size() && !text.empty();) {
     Match match;
-    if (regex_ != nullptr) {
-      TIERCEL_TRY(FindRegex(text, from, scratch, match));
+    if (counted_ != nullptr) {
+      TIERCEL_TRY(FindRegex(text, from, scratch, budget, match));
     } else {
       match = FindPlain(text, from);
     }

@@ -16,12 +16,16 @@ class MatchScratch {
   MatchScratch() = default;
   MatchScratch(const MatchScratch&) = delete;
   MatchScratch& operator=(const MatchScratch&) = delete;
-  ~MatchScratch() { pcre2_match_data_free(data_); }
+  ~MatchScratch() {
+    pcre2_match_data_free(data_);
+    pcre2_match_context_free(context_);
+  }
 
  private:
   friend class Pattern;
 
   pcre2_match_data* data_ = nullptr;
+  pcre2_match_context* context_ = nullptr;
 };
 
 // A text, a regex or a class of characters to look for.
@@ -32,13 +36,17 @@ class Pattern {
   Pattern() = default;
   Pattern(const Pattern&) = delete;
   Pattern& operator=(const Pattern&) = delete;
-  ~Pattern() { pcre2_code_free(regex_); }
+  ~Pattern() {
+    pcre2_code_free(counted_);
+    pcre2_code_free(native_);
+  }
 
   // Borrows `text`.
   Status Compile(schema::PatternKind kind, std::string_view text);
 
   // Visits all of `text`, which is valid UTF-8, as matches and what lies between them. Only a match
-  // may be empty. `visit` may use `scratch` too.
+  // may be empty. `visit` may use `scratch` too. A regex is stopped with an error if its work is
+  // not within a fixed multiple of the text's size.
   Status Partition(std::string_view text, MatchScratch& scratch, Visit visit) const;
 
  private:
@@ -48,12 +56,17 @@ class Pattern {
   };
 
   Match FindPlain(std::string_view text, size_t from) const;
-  Status FindRegex(std::string_view text, size_t from, MatchScratch& scratch, Match& match) const;
+  // These two give what pcre2_match does. The first moves `from` past where no match begins.
+  int MatchInWindows(std::string_view text, size_t& from, MatchScratch& scratch) const;
+  int MatchCounting(std::string_view text, size_t from, MatchScratch& scratch,
+                    int64_t& budget) const;
+  Status FindRegex(std::string_view text, size_t from, MatchScratch& scratch, int64_t& budget,
+                   Match& match) const;
 
   schema::PatternKind kind_ = {};
   std::string_view text_;
-  pcre2_code* regex_ = nullptr;
-  bool is_native_ = false;
+  pcre2_code* counted_ = nullptr;  // It calls back before each of its items.
+  pcre2_code* native_ = nullptr;   // Null where PCRE2 cannot make machine code.
 };
 
 }  // namespace tiercel::text
