@@ -1,4 +1,4 @@
-// How many cores there are to use.
+// How many cores there are to use, and how much memory.
 
 #include <sched.h>
 #include <unistd.h>
@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "dnn/platform/memory.h"
 #include "dnn/platform/processor.h"
 #include "dnn/platform/sysctl.h"
 
@@ -24,8 +25,8 @@ FILE* OpenFile(const char* root, const char* mount, const char* group, const cha
 
 // A file's first two numbers. What is absent, or is a word such as "max", reads as 0.
 struct Numbers {
-  long first = 0;
-  long second = 0;
+  int64_t first = 0;
+  int64_t second = 0;
 };
 
 Numbers ReadNumbers(FILE* file) {
@@ -34,14 +35,14 @@ Numbers ReadNumbers(FILE* file) {
   char line[64];
   if (std::fgets(line, sizeof(line), file) != nullptr) {
     char* rest = nullptr;
-    numbers.first = std::strtol(line, &rest, 10);
-    numbers.second = std::strtol(rest, nullptr, 10);
+    numbers.first = std::strtoll(line, &rest, 10);
+    numbers.second = std::strtoll(rest, nullptr, 10);
   }
   std::fclose(file);
   return numbers;
 }
 
-int OwnQuota(const char* root, const char* group, bool version2) {
+int64_t OwnQuota(const char* root, const char* group, bool version2) {
   const auto read = [&](const char* mount, const char* name) {
     return ReadNumbers(OpenFile(root, mount, group, name));
   };
@@ -50,16 +51,53 @@ int OwnQuota(const char* root, const char* group, bool version2) {
                                    : Numbers{read("/sys/fs/cgroup/cpu", "cpu.cfs_quota_us").first,
                                              read("/sys/fs/cgroup/cpu", "cpu.cfs_period_us").first};
   if (quota <= 0 || period <= 0) return 0;
-  return static_cast<int>(std::min<long>((quota - 1) / period + 1, INT_MAX));
+  return std::min<int64_t>((quota - 1) / period + 1, INT_MAX);
 }
 
-int Tighter(int a, int b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
+int64_t OwnMemory(const char* root, const char* group, bool version2) {
+  FILE* file = version2 ? OpenFile(root, "/sys/fs/cgroup", group, "memory.max")
+                        : OpenFile(root, "/sys/fs/cgroup/memory", group, "memory.limit_in_bytes");
+  return std::max<int64_t>(ReadNumbers(file).first, 0);
+}
 
-bool ListsCpu(char* controllers) {
+template <class T>
+T Tighter(T a, T b) {
+  return a == 0 || b == 0 ? a + b : std::min(a, b);
+}
+
+bool Lists(char* controllers, const char* wanted) {
   while (const char* controller = strsep(&controllers, ",")) {
-    if (std::strcmp(controller, "cpu") == 0) return true;
+    if (std::strcmp(controller, wanted) == 0) return true;
   }
   return false;
+}
+
+// Of the limits that this process's cgroup and its ancestors have, where 0 is none.
+int64_t TightestLimit(const char* root, const char* controller,
+                      int64_t (*own)(const char* root, const char* group, bool version2)) {
+  FILE* memberships = OpenFile(root, "/proc/self", "", "cgroup");
+  if (memberships == nullptr) return 0;
+  int64_t limit = 0;
+  char line[PATH_MAX];
+  while (std::fgets(line, sizeof(line), memberships) != nullptr) {
+    // Each line is "id:controllers:path", with no controllers under version 2.
+    char* rest = line;
+    strsep(&rest, ":");
+    char* controllers = strsep(&rest, ":");
+    char* group = strsep(&rest, "\n");
+    if (group == nullptr) continue;
+    const bool version2 = *controllers == '\0';
+    if (!version2 && !Lists(controllers, controller)) continue;
+    // Walking up also finds a container's own group, which is mounted at the top.
+    while (true) {
+      limit = Tighter(limit, own(root, group, version2));
+      char* last_slash = std::strrchr(group, '/');
+      if (last_slash == nullptr) break;
+      *last_slash = '\0';
+    }
+  }
+  std::fclose(memberships);
+  return limit;
 }
 
 #ifdef __linux__
@@ -78,34 +116,15 @@ struct Affinity {
 
 }  // namespace
 
-int CgroupCores(const char* root) {
-  FILE* memberships = OpenFile(root, "/proc/self", "", "cgroup");
-  if (memberships == nullptr) return 0;
-  int cores = 0;
-  char line[PATH_MAX];
-  while (std::fgets(line, sizeof(line), memberships) != nullptr) {
-    // Each line is "id:controllers:path", with no controllers under version 2.
-    char* rest = line;
-    strsep(&rest, ":");
-    char* controllers = strsep(&rest, ":");
-    char* group = strsep(&rest, "\n");
-    if (group == nullptr) continue;
-    const bool version2 = *controllers == '\0';
-    if (!version2 && !ListsCpu(controllers)) continue;
-    // Walking up also finds a container's own group, which is mounted at the top.
-    while (true) {
-      cores = Tighter(cores, OwnQuota(root, group, version2));
-      char* last_slash = std::strrchr(group, '/');
-      if (last_slash == nullptr) break;
-      *last_slash = '\0';
-    }
-  }
-  std::fclose(memberships);
-  return cores;
+int CgroupCores(const char* root) { return static_cast<int>(TightestLimit(root, "cpu", OwnQuota)); }
+
+uint64_t UsableMemory(const char* root) {
+  const int64_t machine = int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  return Tighter(machine > 0 ? machine : INT64_MAX, TightestLimit(root, "memory", OwnMemory));
 }
 
 int FastCoresAmong(uint32_t cores, const char* root) {
-  long capacities[kMaxMixedCores] = {};
+  int64_t capacities[kMaxMixedCores] = {};
   for (int core = 0; core < kMaxMixedCores; ++core) {
     if ((cores >> core & 1) == 0) continue;
     char folder[16];
@@ -116,10 +135,11 @@ int FastCoresAmong(uint32_t cores, const char* root) {
   }
   // A step waits for its last task, and a slow core's is late. The slowest kind is left out if it
   // is far behind; a middle kind stays, even beside a much faster one.
-  long least = LONG_MAX;
-  for (const long capacity : capacities) least = capacity > 0 ? std::min(least, capacity) : least;
-  const long bar = least < std::ranges::max(capacities) / 5 * 3 ? least : 0;
-  return static_cast<int>(std::ranges::count_if(capacities, [&](long c) { return c > bar; }));
+  int64_t least = INT64_MAX;
+  for (const int64_t capacity : capacities)
+    least = capacity > 0 ? std::min(least, capacity) : least;
+  const int64_t bar = least < std::ranges::max(capacities) / 5 * 3 ? least : 0;
+  return static_cast<int>(std::ranges::count_if(capacities, [&](int64_t c) { return c > bar; }));
 }
 
 #if defined(__linux__)

@@ -10,6 +10,8 @@
 #include <thread>
 #include <vector>
 
+#include "dnn/platform/memory.h"
+
 namespace tiercel::platform {
 namespace {
 
@@ -70,6 +72,24 @@ TEST(CgroupCores, FindsAContainersVersionOneQuota) {
                         {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n"},
                         {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
             2);
+}
+
+TEST(UsableMemory, IsTheLeastOfTheMachinesAndOfEachAncestors) {
+  const auto given = [](const std::map<std::string, std::string>& files) {
+    return UsableMemory(RootWith(files).c_str());
+  };
+  EXPECT_EQ(given({{"proc/self/cgroup", "0::/a/b/c\n"},
+                   {"sys/fs/cgroup/a/memory.max", "5000000\n"},
+                   {"sys/fs/cgroup/a/b/memory.max", "8000000\n"},
+                   {"sys/fs/cgroup/a/b/c/memory.max", "max\n"}}),
+            5000000U);
+  EXPECT_EQ(given({{"proc/self/cgroup", "5:cpu:/\n4:memory:/docker/1f\n"},
+                   {"sys/fs/cgroup/memory/memory.limit_in_bytes", "7000000\n"}}),
+            7000000U);
+  EXPECT_EQ(given({{"proc/self/cgroup", "4:memory:/\n"},
+                   {"sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n"}}),
+            given({}));
+  EXPECT_LT(given({}), uint64_t{1} << 50);
 }
 
 TEST(CgroupCores, IsZeroWithoutAQuota) {

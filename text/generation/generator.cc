@@ -1,9 +1,11 @@
 #include "text/generation/generator.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "dnn/platform/clock.h"
+#include "dnn/platform/memory.h"
 #include "text/generation/request.h"
 
 namespace tiercel::text {
@@ -29,10 +31,18 @@ constexpr size_t kLargestCache = size_t{1} << 28;  // In tokens.
 // A tiny model's would be all bookkeeping.
 constexpr size_t kLargestDefaultCache = size_t{1} << 20;
 constexpr int32_t kLargestStep = 1 << 20;
+// In seconds. Requests that await their masks keep others from starting for about this long.
+constexpr double kMaskPatience = 1;
 
 Result<size_t> CountOr(const char* name, int32_t given, size_t absent) {
   if (given >= 0 && given <= kLargestStep) return given == 0 ? absent : given;
   return Error(kInvalid, "%s: expected at most %d, found %d", name, kLargestStep, given);
+}
+
+// Linux grants more than it has, so an allocation that succeeds proves nothing.
+uint64_t SpareMemory(const tiercel_model* model) {
+  const uint64_t usable = platform::UsableMemory();
+  return usable - std::min<uint64_t>(usable, tiercel_model_host_bytes(model));
 }
 
 }  // namespace
@@ -67,8 +77,10 @@ Status Generator::Open(const tiercel_model* model, const tiercel_generator_optio
   const size_t page_size = decoder_.page_size();
   uint64_t pages = CeilDiv(options.cache_tokens, page_size);
   if (pages == 0) {
+    uint64_t bytes = std::min<uint64_t>(defaults.cache_bytes, SIZE_MAX / 8);
+    if (decoder_.is_on_host()) bytes = std::min(bytes, SpareMemory(model) / 2);
     pages = std::min<uint64_t>(
-        {std::min<uint64_t>(defaults.cache_bytes, SIZE_MAX / 8) / decoder_.page_bytes(),
+        {bytes / decoder_.page_bytes(),
          uint64_t{scheduling_.max_running} * (CeilDiv(model_context_, page_size) + 1),
          kLargestDefaultCache / page_size});
   }
@@ -136,6 +148,7 @@ void Generator::Wake() {
 // It ends when there is nothing to do, so that an idle Generator has no thread to go stale in a
 // fork, or to outlive the program's main one.
 void Generator::Work() {
+  double stalled_at = INFINITY;
   while (true) {
     const uint32_t wakes = wakes_;
     Request* arrived = nullptr;
@@ -146,7 +159,13 @@ void Generator::Work() {
       if (!is_working_) return;
     }
     while (arrived != nullptr) scheduler_->Add(*std::exchange(arrived, arrived->next_));
-    if (!scheduler_->Step() && !scheduler_->empty()) platform::WaitOnWord(&wakes_, wakes);
+    const bool is_overdue = platform::Seconds() - stalled_at >= kMaskPatience;
+    if (scheduler_->Step(is_overdue) || scheduler_->empty()) {
+      stalled_at = INFINITY;
+      continue;
+    }
+    stalled_at = std::min(stalled_at, platform::Seconds());
+    platform::WaitOnWord(&wakes_, wakes, is_overdue ? 0 : kMaskPatience / 4);
   }
 }
 

@@ -39,7 +39,9 @@ Request::Request(Generator& generator, bool continues)
       stops_(generator.memory()),
       detokenizer_(generator.codec().tokenizer(), false, continues),
       unsettled_(generator.memory()),
-      parts_{Part(generator.memory()), Part(generator.memory())} {}
+      parts_{Part(generator.memory()), Part(generator.memory())} {
+  reader = platform::CurrentThread();
+}
 
 Status Request::ConfigureSampling(const tiercel_generate_options& options) {
   if (options.logit_bias_count > 0) TIERCEL_TRY(RequireArgument(options.logit_bias, "logit_bias"));
@@ -250,7 +252,10 @@ Result<const tiercel_reply*> Request::Await(bool until_end, double seconds) {
       announcements = announcements_;
     }
     if (!masks) {
+      blocks_reader = true;
+      generator_.Wake();
       platform::WaitOnWord(&announcements_, announcements, std::min(left, kLongestWait));
+      blocks_reader = false;
       continue;
     }
     TIERCEL_TRY(RenewMask());
@@ -261,6 +266,7 @@ Result<const tiercel_reply*> Request::Await(bool until_end, double seconds) {
 Result<const tiercel_reply*> Request::Read(bool until_end, double seconds) {
   if (is_being_read_.exchange(true))
     return Error(kInvalid, "the Generation is being read by another call");
+  reader = platform::CurrentThread();
   Result<const tiercel_reply*> reply = Await(until_end, seconds);
   is_being_read_ = false;
   return reply;

@@ -193,7 +193,22 @@ void Scheduler::AddDrafts() {
   }
 }
 
-void Scheduler::Plan() {
+// For when all that run await their masks. It goes to the back of the queue.
+bool Scheduler::SuspendStalled(bool are_masks_overdue) {
+  for (size_t i = running_.size(); i-- > 0;) {
+    Sequence* stalled = running_[i];
+    const auto holds_up_mask = [&](const Sequence* other) {
+      return other->blocks_reader && other->reader == stalled->reader;
+    };
+    if (!are_masks_overdue && std::ranges::none_of(waiting_, holds_up_mask)) continue;
+    ReleasePages(*stalled);
+    Push(waiting_, stalled);
+    return true;
+  }
+  return false;
+}
+
+void Scheduler::Plan(bool are_masks_overdue) {
   chunks_.clear();
   members_.clear();
   rows_ = scored_rows_ = 0;
@@ -211,12 +226,7 @@ void Scheduler::Plan() {
     } else if (running_.size() < options_.max_running && Start(sequence)) {
       Remove(waiting_, &sequence);
       AddChunk(sequence);
-    } else if (chunks_.empty()) {
-      // All that run await their masks, perhaps from the very thread that waits for this one.
-      Sequence* stalled = running_.back();
-      ReleasePages(*stalled);
-      Push(waiting_, stalled);
-    } else {
+    } else if (!chunks_.empty() || !SuspendStalled(are_masks_overdue)) {
       break;
     }
   }
@@ -268,9 +278,9 @@ Result<bool> Scheduler::Advance(Sequence& sequence, const Chunk& chunk, const fl
   return goes_on;
 }
 
-bool Scheduler::Step() {
+bool Scheduler::Step(bool are_masks_overdue) {
   DropCancelled();
-  Plan();
+  Plan(are_masks_overdue);
   if (chunks_.empty()) return false;
   const auto is_abandoned = [&] {
     return std::ranges::all_of(members_, [](Sequence* s) { return s->is_cancelled.load(); });

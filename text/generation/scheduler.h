@@ -37,7 +37,10 @@ class Scheduler {
   // It is the scheduler's until its OnEnd, which comes at once if there is no memory for it.
   void Add(Sequence& sequence);
   // False if nothing can advance until a sequence is added, cancelled or given a mask.
-  bool Step();
+  //
+  // Sequences that await their masks keep their places, unless their reader is waiting for one that
+  // has none, or the masks are overdue.
+  bool Step(bool are_masks_overdue = false);
 
   bool empty() const { return running_.empty() && waiting_.empty(); }
   const PagePool& pool() const { return pool_; }
@@ -50,7 +53,8 @@ class Scheduler {
 
   void DropCancelled();
   void GrowRunning();
-  void Plan();
+  void Plan(bool are_masks_overdue);
+  bool SuspendStalled(bool are_masks_overdue);
   bool IsBeingComputed(const Sequence& sequence, size_t page) const;
   bool Start(Sequence& sequence);
   void AddChunk(Sequence& sequence);

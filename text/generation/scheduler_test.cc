@@ -210,7 +210,7 @@ TEST(SchedulerTest, NoOrderOfEventsChangesAReply) {
         if (request.awaits_mask && random() % 2 == 0) request.RenewMask();
         if (!request.end && random() % 500 == 0) request.is_cancelled = true;
       }
-      if (rig.scheduler.Step()) continue;
+      if (rig.scheduler.Step(random() % 2 == 0) || rig.scheduler.Step(true)) continue;
       for (const FakeRequest& request : rig.requests)
         ASSERT_TRUE(request.end || request.awaits_mask);
     }
@@ -263,6 +263,44 @@ TEST(SchedulerTest, DraftsSaveStepsWhereTextRepeats) {
   rig.Finish();
   EXPECT_EQ(request.reply, request.Expected(rig.memory));
   EXPECT_LT(rig.decoder.steps, 130U);
+}
+
+TEST(SchedulerTest, MaskedRequestsInAFullPoolTakeTurnsAndComputeNothingTwice) {
+  std::mt19937 random(0);
+  Rig rig({kVocabulary, {6, kPageSize}, 64, 8, 0});
+  const TokenScore endless[] = {{kEnd, -100}};
+  for (int i = 0; i < 3; ++i) {
+    FakeRequest& request = rig.Make(RandomTokens(random, 14), 10);
+    request.sampling.biases = endless;
+    request.reader = i;
+    request.blocks_reader = true;
+    ASSERT_TRUE(request.allowed.Resize(kVocabulary).ok());
+    rig.scheduler.Add(request);
+  }
+  while (!rig.scheduler.empty()) {
+    for (FakeRequest& request : rig.requests) request.RenewMask();
+    rig.Finish();
+  }
+  EXPECT_EQ(rig.decoder.rows, 3U * (14 + 9));
+}
+
+TEST(SchedulerTest, AMaskThatCannotComeOrIsOverdueGivesWay) {
+  for (const bool is_overdue : {false, true}) {
+    std::mt19937 random(0);
+    Rig rig({kVocabulary, {6, kPageSize}, 64, 8, 0});
+    const TokenScore endless[] = {{kEnd, -100}};
+    FakeRequest& masked = rig.Make(RandomTokens(random, 14), 10);
+    masked.sampling.biases = endless;
+    ASSERT_TRUE(masked.allowed.Resize(kVocabulary).ok());
+    masked.RenewMask();
+    rig.scheduler.Add(masked);
+    FakeRequest& other = rig.Add(RandomTokens(random, 14), 1);
+    rig.Finish();
+    EXPECT_FALSE(other.end.has_value());
+    other.blocks_reader = !is_overdue;
+    EXPECT_TRUE(rig.scheduler.Step(is_overdue));
+    EXPECT_EQ(other.end, StatusCode::kOk);
+  }
 }
 
 TEST(SchedulerTest, AFailureEndsOnlyItsOwnRequest) {

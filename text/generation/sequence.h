@@ -43,6 +43,9 @@ class Sequence {
   Vector<uint8_t> allowed;
   std::atomic<bool> awaits_mask = false;
   std::atomic<bool> is_cancelled = false;
+  // The thread that last read it, or else made it, and whether that is now waiting for it.
+  std::atomic<uintptr_t> reader = 0;
+  std::atomic<bool> blocks_reader = false;
 
  protected:
   ~Sequence() = default;

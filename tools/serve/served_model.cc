@@ -6,12 +6,12 @@
 #include <filesystem>
 #include <utility>
 
+#include "dnn/platform/memory.h"
 #include "dnn/platform/processor.h"
 #include "tiercel/tiercel_convert.hpp"
 #include "tools/serve/batching.h"
 #include "tools/serve/kserve.h"
 #include "tools/serve/log.h"
-#include "tools/serve/system.h"
 
 namespace tiercel::serve {
 namespace {
@@ -19,11 +19,6 @@ namespace {
 int WorkerCount(const Options& options) {
   if (options.replicas > 0) return options.replicas;
   return options.device == "cpu" && options.threads == 1 ? platform::UsableCores() : 1;
-}
-
-size_t MemoryLimit(const Options& options) {
-  if (options.memory_limit > 0) return options.memory_limit;
-  return UsableMemory() / 2 / options.models.size();
 }
 
 std::pair<Model, std::unique_ptr<RowProof>> LoadWithProof(const std::string& path,
@@ -43,6 +38,11 @@ std::pair<Model, std::unique_ptr<RowProof>> LoadWithProof(const std::string& pat
 }
 
 }  // namespace
+
+size_t MemoryLimit(const Options& options) {
+  if (options.memory_limit > 0) return options.memory_limit;
+  return platform::UsableMemory() / 2 / options.models.size();
+}
 
 // One loading of the file. Its workers share the weights.
 struct ServedModel::Version {

@@ -21,6 +21,9 @@
 
 namespace tiercel::serve {
 
+// Of each model: as given, or else a share of half the machine's or the container's memory.
+size_t MemoryLimit(const Options& options);
+
 struct Job {
   std::string body;
   std::string json_length;  // The header's value, or empty.

@@ -2,10 +2,6 @@
 
 #include <arpa/inet.h>
 #include <sys/resource.h>
-#include <unistd.h>
-
-#include <algorithm>
-#include <fstream>
 
 namespace tiercel::serve {
 
@@ -21,15 +17,6 @@ bool IsLoopback(const std::string& host) {
   if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
   if (inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
   return host == "localhost";
-}
-
-size_t UsableMemory() {
-  auto bytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-  for (const char* path :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    if (size_t limit = 0; std::ifstream(path) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
 }
 
 size_t RaiseOpenFileLimit() {

@@ -10,9 +10,6 @@ namespace tiercel::serve {
 bool IsAddress(const std::string& host);
 bool IsLoopback(const std::string& host);
 
-// The machine's memory, or the container's if that is less.
-size_t UsableMemory();
-
 // Raises the limit on open files as far as the process may, and returns it.
 size_t RaiseOpenFileLimit();
 

@@ -1,5 +1,6 @@
 #include "tools/serve/text_service.h"
 
+#include <algorithm>
 #include <ctime>
 #include <filesystem>
 #include <utility>
@@ -8,13 +9,18 @@
 #include "tools/serve/openai_answers.h"
 #include "tools/serve/served_encoder.h"
 #include "tools/serve/served_generator.h"
-#include "tools/serve/system.h"
 
 namespace tiercel::serve {
 namespace {
 
 // So that one long prompt that is being tokenized holds up no other request.
 constexpr int kReaders = 2;
+
+bool HasSeveralLabels(const Model& classifier) {
+  return std::ranges::any_of(classifier.outputs(), [](const ValueInfo& output) {
+    return output.name == "logits" && !output.shape.empty() && output.shape.back() > 1;
+  });
+}
 
 // Null for a model of tensors.
 std::unique_ptr<TextModel> OpenTextModel(const ModelSource& source, const Options& options) {
@@ -26,8 +32,10 @@ std::unique_ptr<TextModel> OpenTextModel(const ModelSource& source, const Option
   switch (TaskOf(model)) {
     case TIERCEL_TASK_GENERATION:
       return std::make_unique<ServedGenerator>(source, options, model);
-    case TIERCEL_TASK_EMBEDDING:
     case TIERCEL_TASK_RERANKING:
+      if (HasSeveralLabels(model)) return nullptr;
+      [[fallthrough]];
+    case TIERCEL_TASK_EMBEDDING:
       return std::make_unique<ServedEncoder>(source, options, model);
     default:
       return nullptr;
@@ -42,7 +50,7 @@ void Refuse(Job& job, Response response) {
 }  // namespace
 
 TextService::TextService(Options& options) : started_(std::time(nullptr)) {
-  if (options.memory_limit == 0) options.memory_limit = UsableMemory() / 2 / options.models.size();
+  options.memory_limit = MemoryLimit(options);
   std::vector<ModelSource> others;
   for (const ModelSource& source : options.models) {
     std::unique_ptr<TextModel> model = OpenTextModel(source, options);

@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "dnn/platform/memory.h"
 #include "dnn/platform/processor.h"
 #include "dnn/platform/windows/win32.h"
 
@@ -16,5 +17,11 @@ int UsableCores() {
 
 // A PC's efficient cores are not slow enough to leave out.
 int FastCores() { return UsableCores(); }
+
+uint64_t UsableMemory(const char* /*root*/) {
+  MEMORYSTATUSEX status = {};
+  status.dwLength = sizeof(status);
+  return GlobalMemoryStatusEx(&status) ? status.ullTotalPhys : INT64_MAX;
+}
 
 }  // namespace tiercel::platform
