@@ -128,7 +128,7 @@ Status RenderChat(const tiercel_tokenizer* handle, const tiercel_chat* chat, tie
   TIERCEL_TRY(RequireCall(handle, take));
   TextBuffer text(handle->allocator);
   TextBuffer guarded(handle->allocator);
-  TIERCEL_TRY(handle->codec->RenderChat(chat, text, guarded));
+  TIERCEL_TRY(handle->codec->RenderChat(chat, text, guarded).status());
   take(context, ToC(text.view()));
   return {};
 }

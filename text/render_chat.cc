@@ -8,8 +8,8 @@
 
 namespace tiercel::text {
 
-Status TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text,
-                             TextBuffer& guarded) const {
+Result<std::string_view> TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text,
+                                               TextBuffer& guarded) const {
   using jinja::Value;
   TIERCEL_TRY(RequireArgument(chat, "chat"));
   TIERCEL_ASSIGN(const tiercel_chat given, ReadOptions(chat));
@@ -32,14 +32,16 @@ Status TextCodec::RenderChat(const tiercel_chat* chat, TextBuffer& text,
     return Error(StatusCode::kInvalidArgument,
                  "the model has no chat template: give one, or give text instead of messages");
   }
-  Result<Value> rendered =
-      jinja::Render(context, given.chat_template != nullptr ? given.chat_template : own, variables);
+  const std::string_view source = given.chat_template != nullptr ? given.chat_template : own;
+  Result<Value> rendered = jinja::Render(context, source, variables);
   if (!rendered.ok()) return std::move(rendered).status().In("the chat template");
+  if (given.continue_final_message != 0) TIERCEL_TRY(jinja::CutAfterFinalMessage(*rendered));
   text.Append(rendered->text());
   for (size_t at = 0; at < rendered->size; ++at)
     guarded.AppendByte(rendered->IsGuarded(at) ? 1 : 0);
   TIERCEL_TRY(text.status());
-  return guarded.status();
+  TIERCEL_TRY(guarded.status());
+  return source;
 }
 
 }  // namespace tiercel::text

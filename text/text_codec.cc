@@ -1,5 +1,7 @@
 #include "text/text_codec.h"
 
+#include "text/template/chat.h"
+
 namespace tiercel::text {
 
 Result<Owned<TextCodec>> TextCodec::Open(const tiercel_model* model, Allocator& allocator) {
@@ -16,10 +18,13 @@ Result<Owned<TextCodec>> TextCodec::Open(const tiercel_model* model, Allocator& 
 Status TextCodec::EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids) const {
   TextBuffer text(allocator_);
   TextBuffer guarded(allocator_);
-  TIERCEL_TRY(RenderChat(chat, text, guarded));
+  TIERCEL_ASSIGN(const std::string_view source, RenderChat(chat, text, guarded));
+  const auto test = [&](std::string_view token) { return jinja::IsMarkerOf(source, token); };
+  const FunctionRef<bool(std::string_view)> is_marker = test;
   // A template writes the opening token itself.
-  return tokenizer_->Encode(text.view(), {.add_special_tokens = false, .guarded = guarded.view()},
-                            ids);
+  return tokenizer_->Encode(
+      text.view(),
+      {.add_special_tokens = false, .guarded = guarded.view(), .is_marker = &is_marker}, ids);
 }
 
 }  // namespace tiercel::text

@@ -19,7 +19,9 @@ class TextCodec {
 
   // `chat` is a caller's, unchecked. `guarded` receives a byte for each of the text's, which is
   // nonzero if that came from the caller and not from the template.
-  Status RenderChat(const tiercel_chat* chat, TextBuffer& text, TextBuffer& guarded) const;
+  // Gives the template that it took.
+  Result<std::string_view> RenderChat(const tiercel_chat* chat, TextBuffer& text,
+                                      TextBuffer& guarded) const;
   // Appends to `ids`.
   Status EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids) const;
 

@@ -31,8 +31,8 @@ void InitMessage(ChatMessage* self, const nb::bytes& role, const nb::bytes& cont
 }
 
 void InitOptions(ChatOptions* self, std::vector<ChatValue> variables, bool add_generation_prompt,
-                 const std::optional<nb::bytes>& chat_template) {
-  new (self) ChatOptions{std::move(variables), add_generation_prompt};
+                 const std::optional<nb::bytes>& chat_template, bool continue_final_message) {
+  new (self) ChatOptions{std::move(variables), add_generation_prompt, {}, continue_final_message};
   if (chat_template) self->chat_template = View(*chat_template);
 }
 
@@ -43,7 +43,7 @@ void BindChats(nb::module_& module) {
       .def("__init__", InitMessage, "role"_a, "content"_a, "fields"_a);
   nb::class_<ChatOptions>(module, "ChatOptions")
       .def("__init__", InitOptions, "variables"_a, "add_generation_prompt"_a,
-           "chat_template"_a.none());
+           "chat_template"_a.none(), "continue_final_message"_a);
 }
 
 Tokenizer OfFile(const std::string& path) { return Tokenizer(LoadForTokenizer(path)); }

@@ -3,6 +3,7 @@
 import os
 import pty
 import random
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -117,6 +118,36 @@ def test_masks_of_bools_and_masks_that_fail(generator):
         generator.generate("a", mask=lambda _: [])
     with pytest.raises(tiercel.InvalidArgumentError, match="expected ids below"):
         generator.generate("a", mask=lambda _: [-1])
+
+
+def test_one_thread_reads_more_masked_streams_than_the_cache_holds(generator):
+    small = tiercel.Generator(generator.model, cache_tokens=64)
+    streams = [small.stream(prompt, mask=spelling(b"owl")) for prompt in "abc"]
+    for stream in streams:
+        next(stream)
+    for stream in streams:
+        list(stream)
+        assert stream.reply.text == "owl"
+
+
+def test_a_final_message_is_continued(generator, tiny):
+    chat = [*HELLO, {"role": "assistant", "content": "Hi"}]
+    reply = generator.generate(chat, continue_final_message=True, max_tokens=8, temperature=0)
+    assert tiny.is_greedy([*chat_tokens(HELLO), *b"Hi"], reply.tokens)
+
+
+def test_the_default_cache_fits_a_container(tiny, tmp_path):
+    """In a mount namespace of its own, where the cgroup's files are ours."""
+    (tmp_path / "memory").mkdir()
+    for name in ["memory.max", "memory/memory.limit_in_bytes"]:
+        (tmp_path / name).write_text("4000000")
+    inside = ["unshare", "-rm", "sh", "-c", 'mount --bind "$0" /sys/fs/cgroup && "$@"', tmp_path]
+    if not shutil.which("unshare") or subprocess.run([*inside, "true"], check=False).returncode:
+        pytest.skip("no mount namespace can be made")
+    code = "import sys, tiercel; g = tiercel.Generator(sys.argv[1]); print(g.model.host_bytes)"
+    command = [sys.executable, "-c", code, tiny.folder]
+    limited, free = (int(subprocess.check_output([*start, *command])) for start in (inside, []))
+    assert limited < 4_000_000 < free
 
 
 def test_a_shared_prefix_is_reused(generator, tiny):

@@ -71,10 +71,14 @@ def to_messages(messages: Messages) -> list[_native.ChatMessage]:
 
 
 def to_options(
-    variables: Mapping[str, Any], add_generation_prompt: bool, chat_template: str | None
+    variables: Mapping[str, Any],
+    add_generation_prompt: bool,
+    chat_template: str | None,
+    continue_final_message: bool,
 ) -> _native.ChatOptions:
     return _native.ChatOptions(
         _members("the template's variables", variables),
         bool(add_generation_prompt),
         None if chat_template is None else utf8("chat_template", chat_template),
+        bool(continue_final_message),
     )

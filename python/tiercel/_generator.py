@@ -42,6 +42,7 @@ class GenerateOptions(TypedDict, total=False):
         logprobs: Gives each token's log-probability, and so many of the likeliest tokens (0 to 20).
         prompt_logprobs: Gives those of the prompt's tokens.
         variables: For a chat's template, such as `tools` or `enable_thinking`.
+        continue_final_message: Goes on with a chat's last message, and opens no new one.
         mask: Is called on the caller's thread before each token, with the reply's tokens so far. It
             returns the ids that may come, or an array with a bool for each of the vocabulary.
     """
@@ -61,6 +62,7 @@ class GenerateOptions(TypedDict, total=False):
     logprobs: int | None
     prompt_logprobs: bool | None
     variables: Mapping[str, Any] | None
+    continue_final_message: bool | None
     mask: Callable[[list[int]], Any] | None
 
 
@@ -179,8 +181,11 @@ def _native_options(options: Mapping[str, Any], vocabulary_size: int) -> _native
                 result.set_mask(lambda reply, f=value: _mask_bytes(f(reply), vocabulary_size))
             elif name == "stop" and isinstance(value, str):
                 result.stop = [value]
-            elif name == "variables":
-                result.chat = _chat.to_options(value, True, None)
+            elif name in ("variables", "continue_final_message"):
+                continues = bool(options.get("continue_final_message"))
+                result.chat = _chat.to_options(
+                    options.get("variables") or {}, True, None, continues
+                )
             elif name == "seed":
                 result.seed = operator.index(value) % 2**64
             elif name == "logprobs" and isinstance(value, bool):

@@ -120,6 +120,7 @@ class Tokenizer:
         messages: Messages,
         *,
         add_generation_prompt: bool = True,
+        continue_final_message: bool = False,
         chat_template: str | None = None,
         **variables: Any,
     ) -> list[int]:
@@ -128,10 +129,13 @@ class Tokenizer:
         Args:
             messages: Each has a "role" and a "content", and perhaps more, such as "tool_calls".
             add_generation_prompt: Ends with the opening of the assistant's reply.
+            continue_final_message: Ends inside the last message instead, for the model to go on.
             chat_template: A Jinja template to use instead of the model's.
             variables: For the template, such as `tools`.
         """
-        options = _chat.to_options(variables, add_generation_prompt, chat_template)
+        options = _chat.to_options(
+            variables, add_generation_prompt, chat_template, continue_final_message
+        )
         return self._handle.encode_chat(_chat.to_messages(messages), options)
 
     def render_chat(
@@ -139,9 +143,12 @@ class Tokenizer:
         messages: Messages,
         *,
         add_generation_prompt: bool = True,
+        continue_final_message: bool = False,
         chat_template: str | None = None,
         **variables: Any,
     ) -> str:
         """The same as text, for reading. Encoding that could turn a message into special tokens."""
-        options = _chat.to_options(variables, add_generation_prompt, chat_template)
+        options = _chat.to_options(
+            variables, add_generation_prompt, chat_template, continue_final_message
+        )
         return self._handle.render_chat(_chat.to_messages(messages), options).decode()

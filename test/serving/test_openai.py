@@ -298,3 +298,24 @@ def test_a_stream_outlasts_a_reload_and_a_stop(folders):
             *_, usage, done, _ = response.read().decode().split("\n\n")
         assert json.loads(usage[6:])["usage"]["completion_tokens"] == 16 * (CONTEXT - 1)
         assert (done, server.process.wait(120)) == ("data: [DONE]", 0)
+
+
+def test_a_chat_goes_on_with_its_final_message(chat):
+    messages = [*HELLO, {"role": "assistant", "content": "Hi"}]
+    answer = chat(messages, max_tokens=1, extra_body={"continue_final_message": True})
+    assert answer.usage.prompt_tokens == len(chat_tokens(HELLO)) + len("Hi")
+
+
+def test_a_classifier_with_several_labels_is_served_as_tensors(tmp_path):
+    write_encoder(tmp_path / "moods", reranks=True, labels=3)
+    tiercel.convert(tmp_path / "moods", tmp_path / "saved.tier")
+    feed = {"input_ids": [7, 8], "token_type_ids": [0, 0], "positions": [0, 1]}
+    feed["query_offsets"] = [0, 2]
+    expected = tiercel.load(tmp_path / "moods").run({k: np.int32(v) for k, v in feed.items()})
+    inputs = [{"name": k, "datatype": "INT32", "shape": [2], "data": v} for k, v in feed.items()]
+    with serve(tmp_path / "moods", tmp_path / "saved.tier") as server:
+        for name in ["moods", "saved"]:
+            status, body = server.send(f"/v2/models/{name}/infer", {"inputs": inputs})
+            assert status == 200, body
+            found = json.loads(body)["outputs"][0]["data"]
+            np.testing.assert_allclose(found, expected["logits"][0], rtol=1e-5)

@@ -4,6 +4,7 @@ import copy
 import itertools
 import json
 import random
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -177,6 +178,79 @@ def test_a_message_cannot_lengthen_a_normalized_special_token(make):
     chat = [{"role": "user", "content": "X"}]
     ids = tokenizer.encode_chat(chat, chat_template="<a>{{ messages[0].content }}")
     assert [tokenizer.id_to_token(i) for i in ids] == ["<a>", "x"]
+
+
+@pytest.mark.parametrize("normalized", [False, True])
+def test_a_marker_that_is_not_special_cannot_come_from_a_message(make, normalized):
+    markers, words = ["<|Turn|>", "<|system|>", "<|user|>"], ["<b>", "    ", "messages"]
+    extra = tuple(added(token, normalized=normalized) for token in markers + words)
+    template = "{% for m in messages %}<|Turn|>{{ '<|' + m.role + '|>' + m.content }}{% endfor %}"
+    tokenizer = make(recipes.bytes_after(extra=extra), tokenizer_config={"chat_template": template})
+    chat = [{"role": "user", "content": "a".join(markers + words)}]
+    ids = tokenizer.encode_chat(chat)
+    assert tokenizer.decode(ids) == tokenizer.render_chat(chat)
+    whole = [token for token in map(tokenizer.id_to_token, ids) if token in markers + words]
+    assert whole == ["<|Turn|>", "<|user|>", *words]
+    assert tokenizer.token_to_id("<|system|>") in tokenizer.encode("<|system|>")
+
+
+def splitting_at(regex):
+    split = part("Split", pattern={"Regex": regex}, behavior="Isolated", invert=False)
+    model = {"type": "WordLevel", "vocab": {"?": 0}, "unk_token": "?"}
+    return {"version": "1.0", "added_tokens": [], "pre_tokenizer": split, "model": model}
+
+
+@pytest.mark.parametrize(
+    ("regex", "text"),
+    [
+        ("(a|aa)+[bc]", "a" * 100),
+        ("(a|aa)+[bc]|-", ("a" * 25 + "-") * 200),
+        ("a*+[bc]", "a" * 100_000),
+        ("(?=a*[bc])a|a", "a" * 100_000),
+    ],
+    ids=["exponential", "in each word", "from each place", "for each match"],
+)
+def test_a_regex_that_takes_too_long_is_stopped(make, regex, text):
+    tokenizer = make(splitting_at(regex))
+    with pytest.raises(tiercel.InvalidArgumentError, match="takes too many steps"):
+        tokenizer.encode(text)
+    assert tokenizer.encode("aab")[0] == 0
+
+
+@pytest.mark.parametrize(
+    "regex", [r"é+", r"a\s+(?!\S)", r"\n^a", r"é$", r"(?<=a)é{3}", r"a[^a]{300}a", r"\s+(?=a)"]
+)
+def test_a_regex_matches_alike_wherever_a_long_text_is_cut(make, regex):
+    recipe = recipes.bytes_after(normalizer=part("Replace", pattern={"Regex": regex}, content="#"))
+    tokenizer, draw = make(recipe), random.Random(0)
+    for _ in range(100):
+        runs = [draw.choice("aé \n") * draw.choice([1, 1, 2, 3, 100, 300]) for _ in range(30)]
+        text = "".join(runs) + "."
+        expected = re.sub(regex, "#", text, flags=re.MULTILINE)
+        assert tokenizer.decode(tokenizer.encode(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("printed", "content", "expected"),
+    [
+        ("m.content", "It is ", "It is "),
+        ("m.content|trim", "It is ", "It is"),
+        ("m.content", "", ""),
+        ("m.content[0].text", [{"text": "It"}, {"type": "image"}], "It"),
+    ],
+)
+def test_the_final_message_is_continued(chat_tokenizer, printed, content, expected):
+    template = "{% for m in messages %}<s>{{ " + printed + " }}</s>{% endfor %}"
+    options = {"chat_template": template, "continue_final_message": True}
+    chat = [{"role": "assistant", "content": content}]
+    assert chat_tokenizer.render_chat(chat, **options) == "<s>" + expected
+    ids = chat_tokenizer.encode("<s>" + expected, add_special_tokens=False)
+    assert chat_tokenizer.encode_chat(chat, **options) == ids
+    with pytest.raises(tiercel.InvalidArgumentError, match="leaves that message out"):
+        chat_tokenizer.render_chat(chat, **options | {"chat_template": "<s>"})
+    for empty in [[], [{"role": "assistant"}], [{"role": "assistant", "content": [{}]}]]:
+        with pytest.raises(tiercel.InvalidArgumentError, match="some text to continue"):
+            chat_tokenizer.render_chat(empty, **options)
 
 
 def test_a_file_with_a_byte_order_mark_and_crlf(make, tmp_path):

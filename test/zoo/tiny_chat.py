@@ -145,12 +145,13 @@ class TinyChat:
         return self._weights[f"{name}.weight"]
 
 
-def write_encoder(folder: Path, reranks: bool = False) -> None:
-    """A BERT of one layer with the same tokenizer, for embeddings or else for one score."""
+def write_encoder(folder: Path, reranks: bool = False, labels: int = 1) -> None:
+    """A BERT of one layer with the same tokenizer, for embeddings or else for labels' scores."""
     random, layer = np.random.default_rng(1), "bert.encoder.layer.0"
     linear = ["bert.pooler.dense", f"{layer}.intermediate.dense", f"{layer}.output.dense"]
     linear += [f"{layer}.attention.{n}" for n in ["self.query", "self.key", "self.value"]]
-    rows = dict.fromkeys([*linear, f"{layer}.attention.output.dense"], HIDDEN) | {"classifier": 1}
+    rows = dict.fromkeys([*linear, f"{layer}.attention.output.dense"], HIDDEN)
+    rows["classifier"] = labels
     tables = {"word": VOCABULARY, "position": CONTEXT, "token_type": 2}
     shapes: dict[str, tuple[int, ...]] = {
         f"bert.embeddings.{name}_embeddings.weight": (n, HIDDEN) for name, n in tables.items()
@@ -175,6 +176,6 @@ def write_encoder(folder: Path, reranks: bool = False) -> None:
         "layer_norm_eps": 1e-12,
         "type_vocab_size": 2,
         "vocab_size": VOCABULARY,
-        "id2label": {"0": "LABEL_0"},
+        "id2label": {str(i): f"LABEL_{i}" for i in range(labels)},
     }
     _write_folder(folder, {k: v.astype(np.float32) for k, v in weights.items()}, config=config)

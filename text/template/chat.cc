@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "text/template/operators.h"
 #include "text/unicode/characters.h"
@@ -11,6 +12,10 @@ namespace {
 
 constexpr std::string_view kUsualRoles[] = {"system", "developer", "user",    "assistant",
                                             "tool",   "function",  "ipython", "observation"};
+
+// Is added to a message that is to be continued, to show where it ends in the template's text. Its
+// space tells whether the template trims messages. transformers does the same.
+constexpr std::string_view kEndOfMessage = "CONTINUE_FINAL_MESSAGE_TAG ";
 
 template <class T>
 std::span<const T> ReadArray(Context& context, const T* items, size_t count) {
@@ -83,7 +88,45 @@ Value ReadMessage(Context& context, const tiercel_message& message) {
   return map;
 }
 
+// Marks the end of the content, or of the last of its parts that has a "text".
+void MarkEnd(Context& context, Value message) {
+  Value key = Value::Text("content");
+  const Value* content = Lookup(context, message, key);
+  if (content != nullptr && content->is(Kind::kList)) {
+    const Value parts = *std::exchange(content, nullptr);
+    key = Value::Text("text");
+    for (size_t i = parts.size; i-- > 0 && content == nullptr;) {
+      message = parts[i];
+      if (message.is(Kind::kMap)) content = Lookup(context, message, key);
+    }
+  }
+  if (content == nullptr || !content->is(Kind::kText))
+    return void(context.Fail("expected some text to continue, found none"));
+  Value marked = *content;
+  context.Append(marked, kEndOfMessage, true);
+  Insert(context, message, key, marked);
+}
+
 }  // namespace
+
+Status CutAfterFinalMessage(Value& rendered) {
+  const std::string_view text = rendered.text();
+  const size_t end = text.rfind(kEndOfMessage.substr(0, kEndOfMessage.size() - 1));
+  if (end == text.npos) {
+    return Error(StatusCode::kInvalidArgument,
+                 "continue_final_message: the chat template leaves that message out");
+  }
+  const bool trims = !text.substr(end).starts_with(kEndOfMessage);
+  rendered = rendered.Part(0, trims ? SkipSpacesBack(text, end) : end);
+  return {};
+}
+
+bool IsMarkerOf(std::string_view source, std::string_view token) {
+  const auto is_in_token = [&](std::string_view role) {
+    return !std::ranges::search(token, role, {}, [](char c) { return c | 0x20; }).empty();
+  };
+  return source.find(token) != source.npos || std::ranges::any_of(kUsualRoles, is_in_token);
+}
 
 Status AddChat(Context& context, const tiercel_chat& chat, Value& variables) {
   Value messages = Value::Of(Kind::kList);
@@ -91,9 +134,14 @@ Status AddChat(Context& context, const tiercel_chat& chat, Value& variables) {
     context.Push(messages, ReadMessage(context, message));
     if (!context.ok()) return context.TakeStatus().In("message %u", messages.size);
   }
+  const bool continues = chat.continue_final_message != 0;
+  if (continues) {
+    MarkEnd(context, messages.size > 0 ? messages[messages.size - 1] : Value::Of(Kind::kMap));
+    if (!context.ok()) return context.TakeStatus().In("continue_final_message");
+  }
   Insert(context, variables, Value::Text("messages"), messages);
   Insert(context, variables, Value::Text("add_generation_prompt"),
-         Value::Bool(chat.omit_generation_prompt == 0));
+         Value::Bool(chat.omit_generation_prompt == 0 && !continues));
   Insert(context, variables, Value::Text("tools"), Value::None());
   Insert(context, variables, Value::Text("documents"), Value::None());
   for (const tiercel_chat_value& variable :

@@ -9,4 +9,11 @@ namespace tiercel::text::jinja {
 // and guards all of its text but for the usual roles, with which templates spell special tokens.
 Status AddChat(Context& context, const tiercel_chat& chat, Value& variables);
 
+// For a chat that has `continue_final_message`: drops what its template wrote after that message.
+Status CutAfterFinalMessage(Value& rendered);
+
+// Whether a template may write that token to mark a part of a chat: it spells the token, or could
+// build it around a usual role.
+bool IsMarkerOf(std::string_view source, std::string_view token);
+
 }  // namespace tiercel::text::jinja

@@ -17,14 +17,15 @@ bool IsWholeWord(std::string_view text, size_t begin, size_t end) {
 Status AddedTokens::Load(const schema::Tables& tables, Vocabulary& vocabulary,
                          std::span<const Step> normalizers, BumpAllocator& pool) {
   tokens_ = tables.added();
+  vocabulary_ = &vocabulary;
   Rewriter rewriter(pool.allocator());
-  for (const Set set : {kRaw, kNormalized, kRawAndSpecial}) {
+  for (const Set set : {kRaw, kNormalized, kRawAndControl}) {
     Vector<Trie::Entry> entries(pool.allocator());
     for (uint32_t i = 0; i < tokens_->size(); ++i) {
       const schema::AddedToken& token = *tokens_->Get(i);
-      const bool is_both = token.normalized() && token.special();
-      has_normalized_specials_ |= is_both;
-      if (token.normalized() != (set == kNormalized) && !(is_both && set == kRawAndSpecial))
+      const bool is_both = token.normalized() && vocabulary.may_control(token.id());
+      has_normalized_controls_ |= is_both;
+      if (token.normalized() != (set == kNormalized) && !(is_both && set == kRawAndControl))
         continue;
       std::string_view key = vocabulary.token(token.id());
       if (set == kNormalized) {
@@ -56,7 +57,7 @@ Status AddedTokens::Partition(Set set, std::string_view text, const Visitor& vis
     if (index < 0) continue;
     const schema::AddedToken& token = *tokens_->Get(index);
     if (token.single_word() && !IsWholeWord(text, begin, at)) continue;
-    if (token.special() && !visit.allows(begin, at)) continue;
+    if (vocabulary_->may_control(token.id()) && !visit.allows(token.id(), begin, at)) continue;
     std::string_view before = text.substr(done, std::max(begin, done) - done);
     if (token.strip_left()) before = before.substr(0, SkipSpacesBack(before, before.size()));
     if (!before.empty()) TIERCEL_TRY(visit.text(before));

@@ -15,11 +15,11 @@ class AddedTokens {
   enum Set : uint8_t {
     kRaw,            // Those that are looked for before normalizing.
     kNormalized,     // And after.
-    kRawAndSpecial,  // kRaw, and the special ones of kNormalized.
+    kRawAndControl,  // kRaw, and those of kNormalized that may be control tokens.
   };
   struct Visitor {
-    // Whether the bytes from `begin` to `end` may become a special token.
-    FunctionRef<bool(size_t begin, size_t end)> allows;
+    // Whether the bytes from `begin` to `end` may become a token that may be a control token.
+    FunctionRef<bool(int32_t id, size_t begin, size_t end)> allows;
     FunctionRef<Status(std::string_view text)> text;  // Never empty.
     FunctionRef<Status(int32_t id)> token;
   };
@@ -28,14 +28,15 @@ class AddedTokens {
   Status Load(const schema::Tables& tables, Vocabulary& vocabulary,
               std::span<const Step> normalizers, BumpAllocator& pool);
 
-  bool has_normalized_specials() const { return has_normalized_specials_; }
+  bool has_normalized_controls() const { return has_normalized_controls_; }
   // Visits all of `text`. Of the tokens that begin first, it takes the longest.
   Status Partition(Set set, std::string_view text, const Visitor& visit) const;
 
  private:
   const flatbuffers::Vector<const schema::AddedToken*>* tokens_ = nullptr;
+  const Vocabulary* vocabulary_ = nullptr;
   Trie tries_[3];  // To indices of `tokens_`.
-  bool has_normalized_specials_ = false;
+  bool has_normalized_controls_ = false;
 };
 
 }  // namespace tiercel::text

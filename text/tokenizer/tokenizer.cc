@@ -47,13 +47,17 @@ class Tokenizer::Workspace {
         rewriter_(tokenizer.allocator()),
         scratch_(tokenizer.allocator()),
         rewritten_(tokenizer.allocator()),
-        ids_(tokenizer.allocator()) {}
+        ids_(tokenizer.allocator()),
+        markers_(tokenizer.allocator()) {}
 
   Status Encode(std::string_view text, const EncodeOptions& options, Vector<int32_t>& ids,
                 Vector<int32_t>* types) {
     while (rewritten_.size() < tokenizer_.pre_tokenizers_.size())
       TIERCEL_TRY(rewritten_.Append(TextBuffer(tokenizer_.allocator())));
     ids_.clear();
+    markers_.clear();
+    is_marker_ = options.guarded.empty() ? nullptr : options.is_marker;
+    if (is_marker_ != nullptr) TIERCEL_TRY(markers_.Resize(tokenizer_.vocabulary_.size()));
     TIERCEL_TRY(EncodeText(text, options.plain_text, options.guarded));
     const size_t boundary = ids_.size();
     if (options.pair) TIERCEL_TRY(EncodeText(*options.pair, options.plain_text, {}));
@@ -89,6 +93,18 @@ class Tokenizer::Workspace {
   Owned<Workspace> self;  // While it is idle.
 
  private:
+  enum class Verdict : uint8_t { kUnknown, kText, kMarker };
+
+  // Whether it is special or a marker.
+  bool IsControl(int32_t id) {
+    const Vocabulary& vocabulary = tokenizer_.vocabulary_;
+    if (is_marker_ == nullptr || vocabulary.is_special(id) || !vocabulary.may_control(id))
+      return vocabulary.is_special(id);
+    if (markers_[id] == Verdict::kUnknown)
+      markers_[id] = (*is_marker_)(vocabulary.token(id)) ? Verdict::kMarker : Verdict::kText;
+    return markers_[id] == Verdict::kMarker;
+  }
+
   Status EncodeText(std::string_view text, bool plain, std::string_view guarded) {
     if (text.size() > kMaxTextBytes) {
       return Error(StatusCode::kInvalidArgument, "expected a text of at most %zu bytes, found %zu",
@@ -97,34 +113,35 @@ class Tokenizer::Workspace {
     TIERCEL_TRY(RequireUtf8(text));
     plain_ = plain || !guarded.empty();
     limit_ = std::min(MaxRewrittenSize(text.size()), 4 * kMaxTextBytes);
-    const auto allows = [&](size_t begin, size_t end) {
+    const auto allows = [&](int32_t id, size_t begin, size_t end) {
+      if (!IsControl(id)) return true;
       return !plain && (guarded.empty() ||
                         guarded.substr(begin, end - begin).find_first_not_of('\0') == guarded.npos);
     };
-    if (guarded.empty() || !tokenizer_.added_.has_normalized_specials())
+    if (guarded.empty() || !tokenizer_.added_.has_normalized_controls())
       return EncodeRaw(AddedTokens::kRaw, text, allows, !plain_);
-    // Normalized text no longer shows what was guarded. So first take out the special tokens that
+    // Normalized text no longer shows what was guarded. So first take out the control tokens that
     // are allowed, and see whether the rest spells any. If not, take the usual way, unless that
-    // makes another special token of an allowed one and its neighbours.
+    // makes another control token of an allowed one and its neighbours.
     const size_t first = ids_.size();
     has_refused_ = false;
-    TIERCEL_TRY(EncodeRaw(AddedTokens::kRawAndSpecial, text, allows, false));
+    TIERCEL_TRY(EncodeRaw(AddedTokens::kRawAndControl, text, allows, false));
     if (has_refused_) return {};
     const size_t second = ids_.size();
     TIERCEL_TRY(EncodeRaw(AddedTokens::kRaw, text, allows, true));
     const std::span<int32_t> safe(ids_.data() + first, second - first);
     const std::span<int32_t> usual(ids_.data() + second, ids_.size() - second);
-    if (!HasSpecialsOf(safe, usual)) return ids_.Resize(second);
+    if (!HasControlsOf(safe, usual)) return ids_.Resize(second);
     std::shift_left(ids_.data() + first, ids_.data() + ids_.size(), safe.size());
     return ids_.Resize(first + usual.size());
   }
 
   // In their order. The unknown token does not count.
-  bool HasSpecialsOf(std::span<const int32_t> ids, std::span<const int32_t> others) const {
+  bool HasControlsOf(std::span<const int32_t> ids, std::span<const int32_t> others) {
     const int32_t unknown = TablesIn(tokenizer_.tables_).unknown();
     auto at = ids.begin();
     for (const int32_t id : others) {
-      if (id == unknown || !tokenizer_.vocabulary_.is_special(id)) continue;
+      if (id == unknown || !IsControl(id)) continue;
       at = std::find(at, ids.end(), id);
       if (at == ids.end()) return false;
       ++at;
@@ -133,9 +150,10 @@ class Tokenizer::Workspace {
   }
 
   Status EncodeRaw(AddedTokens::Set set, std::string_view text,
-                   FunctionRef<bool(size_t, size_t)> allows, bool allows_normalized) {
+                   FunctionRef<bool(int32_t, size_t, size_t)> allows, bool allows_normalized) {
     const auto token = [&](int32_t id) { return ids_.Append(id); };
-    const auto allows_later = [&](size_t, size_t) {
+    const auto allows_later = [&](int32_t id, size_t, size_t) {
+      if (!IsControl(id)) return true;
       has_refused_ = true;
       return allows_normalized;
     };
@@ -204,6 +222,8 @@ class Tokenizer::Workspace {
   WordModel::Scratch scratch_;
   Vector<TextBuffer> rewritten_;  // By each pre-tokenizer.
   Vector<int32_t> ids_;
+  const FunctionRef<bool(std::string_view)>* is_marker_ = nullptr;
+  Vector<Verdict> markers_;  // By id, so that `is_marker_` is asked once about each.
   size_t limit_ = 0;
   bool plain_ = false;
   bool has_refused_ = false;

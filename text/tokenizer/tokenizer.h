@@ -18,9 +18,11 @@ namespace tiercel::text {
 struct EncodeOptions {
   bool add_special_tokens = true;  // Those that the tokenizer puts around a text.
   bool plain_text = false;         // No text becomes a special token.
-  // Otherwise, empty or a byte for each of the first text's. No special token is made of a byte for
-  // which it is nonzero.
+  // Otherwise, empty or a byte for each of the first text's. No special token or marker is made of
+  // a byte for which it is nonzero.
   std::string_view guarded = {};
+  // With `guarded`: whether an added token that is not special is a marker. Null if none is.
+  const FunctionRef<bool(std::string_view token)>* is_marker = nullptr;
   size_t max_tokens = 0;  // 0 is no limit.
   bool truncate_left = false;
   std::optional<std::string_view> pair = {};

@@ -5,6 +5,20 @@
 #include "text/unicode/characters.h"
 
 namespace tiercel::text {
+namespace {
+
+bool IsTag(std::string_view token) {
+  bool has_letter = false;
+  bool has_sign = false;
+  for (size_t at = 0; at < token.size();) {
+    const char32_t c = NextCharacter(token, at);
+    has_letter |= IsWordCharacter(c);
+    has_sign |= !IsWordCharacter(c) && !IsSpace(c);
+  }
+  return has_letter && has_sign;
+}
+
+}  // namespace
 
 Status MalformedTables(const char* part) {
   return Error(StatusCode::kInvalidModel, "the tokenizer is damaged: its %s are malformed", part);
@@ -22,10 +36,11 @@ Status Vocabulary::Load(const schema::Tables& tables, BumpAllocator& pool) {
       return MalformedTables("tokens");
     begin = end;
   }
-  TIERCEL_ASSIGN(special_, pool.NewArray<bool>(ends_.size()));
+  TIERCEL_ASSIGN(roles_, pool.NewArray<Role>(ends_.size()));
   for (const schema::AddedToken* added : *tables.added()) {
     if (!has(added->id())) return MalformedTables("added tokens");
-    special_[added->id()] = added->special();
+    const Role plain = IsTag(token(added->id())) ? Role::kTag : Role::kText;
+    roles_[added->id()] = added->special() ? Role::kSpecial : plain;
   }
   return {};
 }

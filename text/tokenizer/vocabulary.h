@@ -28,7 +28,10 @@ class Vocabulary {
   std::string_view spelling(int32_t id) const {
     return spellings_.empty() || spellings_[id].empty() ? token(id) : spellings_[id];
   }
-  bool is_special(int32_t id) const { return special_[id]; }
+  bool is_special(int32_t id) const { return roles_[id] == Role::kSpecial; }
+  // It is special, or an added token with both letters and other signs, as a template's markers
+  // are.
+  bool may_control(int32_t id) const { return roles_[id] != Role::kText; }
   // By either form, or -1. It looks at every token.
   int32_t Find(std::string_view text) const;
 
@@ -36,9 +39,11 @@ class Vocabulary {
   Status SetSpelling(int32_t id, std::string_view text, BumpAllocator& pool);
 
  private:
+  enum class Role : uint8_t { kText, kTag, kSpecial };
+
   const char* letters_ = nullptr;
   std::span<const uint32_t> ends_;
-  std::span<bool> special_;
+  std::span<Role> roles_;
   std::span<std::string_view> spellings_;  // Empty if none differs.
 };
 

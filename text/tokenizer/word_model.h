@@ -42,14 +42,14 @@ class WordModel {
   Status Load(const schema::Tables& tables, const Vocabulary& vocabulary, BumpAllocator& pool);
 
   // Appends to `ids`. `word` is valid UTF-8 of under 256 MiB. With `plain`, it is never spelled by
-  // a special token, though the unknown token may stand for a part of it.
+  // what may be a control token, though the unknown token may stand for a part of it.
   Status Encode(std::string_view word, bool plain, Scratch& scratch, Vector<int32_t>& ids) const;
 
  private:
   Status IndexTokens(BumpAllocator& pool);
   Status IndexMerges(BumpAllocator& pool);
   bool Allows(int32_t id, bool plain) const {
-    return id >= 0 && !(plain && vocabulary_->is_special(id));
+    return id >= 0 && !(plain && vocabulary_->may_control(id));
   }
   size_t SlotOf(int32_t left, int32_t right) const;
   bool HasBytes(std::string_view text) const;

@@ -192,6 +192,7 @@ CompletionRequest ParseChatRequest(std::string_view body) {
     if (!variables->is_object()) Expected("chat_template_kwargs", "an object");
     request.options.chat.variables = ToChatValue(*variables, "").items;
   }
+  request.options.chat.continue_final_message = fields.Flag("continue_final_message");
   const json::array* given = fields.Require("messages").if_array();
   if (given == nullptr || given->empty()) Expected("messages", "an array of at least one message");
   std::vector<ChatMessage> messages;

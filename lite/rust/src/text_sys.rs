@@ -28,6 +28,7 @@ pub struct Chat {
     pub variable_count: usize,
     pub omit_generation_prompt: i64,
     pub chat_template: *const c_char,
+    pub continue_final_message: i64,
 }
 
 #[repr(C)]

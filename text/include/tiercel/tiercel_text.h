@@ -122,7 +122,8 @@ typedef struct tiercel_message {
   size_t field_count;
 } tiercel_message;
 
-/* No text in it can become a special token, or a part of one, but for the usual roles' names. */
+/* No text in it can become a special token or one of the template's markers, or a part of one,
+ * but for the usual roles' names. */
 typedef struct tiercel_chat {
   size_t struct_size;
   const tiercel_message* messages;
@@ -134,6 +135,9 @@ typedef struct tiercel_chat {
   int64_t omit_generation_prompt;
   /* A Jinja template to use instead of the model's, or NULL. */
   const char* chat_template;
+  /* Nonzero ends the chat inside its last message, for the model to go on with. No reply is opened.
+   */
+  int64_t continue_final_message;
 } tiercel_chat;
 
 /* The first is for reading: encoding its text could turn a message into special tokens. */

@@ -39,6 +39,7 @@ struct ChatOptions {
   std::vector<ChatValue> variables = {};
   bool add_generation_prompt = true;
   std::optional<std::string> chat_template = {};
+  bool continue_final_message = false;
 };
 
 // See tiercel_encode_options.
@@ -78,7 +79,8 @@ class CChat {
              Keep(options.variables),
              options.variables.size(),
              options.add_generation_prompt ? 0 : 1,
-             options.chat_template ? Terminated(*options.chat_template, "chat_template") : nullptr};
+             options.chat_template ? Terminated(*options.chat_template, "chat_template") : nullptr,
+             options.continue_final_message ? 1 : 0};
   }
   CChat(const CChat&) = delete;
   CChat& operator=(const CChat&) = delete;
