@@ -106,94 +106,76 @@ inline void RoundRow(const float* x, int64_t count, RoundedRun* runs, int64_t ru
   }
 }
 
-inline constexpr int kRoundedRows = 4;
-inline constexpr int kRoundedVectors = kSumRegisters / 8;
+inline constexpr int kRoundedVectors = kSumRegisters / 8;  // In a panel.
 inline constexpr int kRoundedWidth = kRoundedVectors * kAccumulatorLanes;
+// The codes of one run take half the registers for so many vectors. Rows stream past them.
+inline constexpr int kHeldVectors = kSumRegisters / 16;
+inline constexpr int kRunFours = kRoundedRun / 4;
+// Their totals stay in the first-level cache.
+inline constexpr int kRoundedRows = 32;
+// Far enough to cover memory's latency. With this, one stream of weights is faster than several.
+inline constexpr int kPrefetchBytes = 3072;
 
-// Without a dot product instruction a word takes so many that unrolling would only add size.
-#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_DOTPROD)
-#define TIERCEL_UNROLL_RUN TIERCEL_UNROLL
-#else
-#define TIERCEL_UNROLL_RUN _Pragma("GCC unroll 1")
-#endif
+// One run of some of a panel's columns, with a code in each byte.
+template <int kBits>
+struct HeldRun {
+  static constexpr int kParts = kBits > kWidestCode ? 2 : 1;  // Nibbles that go in turn.
+  static constexpr bool kIsWhole = kBits == 8 && kParts == 1;
 
-// The products of one run and its codes of kBits bits, or only their nibbles from bit `lowest` on.
-template <int kRows, int kBits>
-TIERCEL_DOT void MultiplyRun(const RoundedRun* a, int64_t runs, const uint8_t* b, int lowest,
-                             Accumulators (&acc)[kRows][kRoundedVectors]) {
-  constexpr int kFoursInWord = 8 / kBits;
-  TIERCEL_UNROLL_RUN for (int word = 0; word < kRoundedRun / 4 / kFoursInWord; ++word) {
-    TIERCEL_UNROLL for (int four = 0; four < kFoursInWord; ++four) {
-      Words codes[kRoundedVectors];
-      TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-        codes[v] = LoadAs<Words>(b + (word * kRoundedVectors + v) * sizeof(Words));
-        if constexpr (kBits == 4) codes[v] = codes[v] >> 4 * four & 0x0f0f0f0f;
-        if constexpr (kBits > kWidestCode) codes[v] = codes[v] >> lowest & 0x0f0f0f0f;
-      }
-      TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-        const Accumulators terms = Accumulators{} + a[r * runs].words[word * kFoursInWord + four];
-        TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-          acc[r][v] = AddCodes(acc[r][v], codes[v], terms);
-        }
+  TIERCEL_DOT HeldRun(const uint8_t* header, const uint8_t* b, int first) {
+    TIERCEL_UNROLL for (int v = 0; v < kHeldVectors; ++v) {
+      scales[v] = LoadAs<Floats>(header + (first + v) * sizeof(Floats));
+      zeros[v] =
+          LoadZeroPoints(header + kRoundedWidth * sizeof(float) + (first + v) * kAccumulatorLanes);
+      TIERCEL_UNROLL for (int i = 0; i < kRunFours * kParts; ++i) {
+        const int word = kIsWhole ? i : i / 2;
+        const auto all = LoadAs<Words>(b + (word * kRoundedVectors + first + v) * sizeof(Words));
+        codes[i][v] = kIsWhole ? all : all >> i % 2 * 4 & 0x0f0f0f0f;
       }
     }
   }
-}
 
-template <int kRows, int kBits>
-TIERCEL_DOT void AddRun(const RoundedRun* a, int64_t runs, const uint8_t* header, const uint8_t* b,
-                        Floats (&totals)[kRows][kRoundedVectors]) {
-  Accumulators dots[kRows][kRoundedVectors] = {};
-  _Pragma("GCC unroll 1") for (int lowest = 0; lowest < kBits; lowest += kWidestCode) {
-    Accumulators acc[kRows][kRoundedVectors] = {};
-    MultiplyRun<kRows, kBits>(a, runs, b, lowest, acc);
-    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-        dots[r][v] += Accumulators(Words(WidenAccumulators(acc[r][v])) << lowest);
+  TIERCEL_DOT void AddProducts(const RoundedRun& a, Floats* totals) const {
+    Accumulators acc[kHeldVectors][kParts] = {};
+    TIERCEL_UNROLL for (int i = 0; i < kRunFours * kParts; ++i) {
+      const Accumulators terms = Accumulators{} + a.words[i / kParts];
+      TIERCEL_UNROLL for (int v = 0; v < kHeldVectors; ++v) {
+        acc[v][i % kParts] = AddCodes(acc[v][i % kParts], codes[i][v], terms);
       }
     }
-  }
-  TIERCEL_UNROLL for (int v = 0; v < kRoundedVectors; ++v) {
-    const auto scale = LoadAs<Floats>(header + v * sizeof(Floats));
-    const Floats zero =
-        LoadZeroPoints(header + kRoundedWidth * sizeof(float) + v * kAccumulatorLanes);
-    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      const Floats dot = __builtin_convertvector(dots[r][v], Floats);
-      totals[r][v] += (dot * a[r * runs].scale - zero * a[r * runs].sum) * scale;
+    TIERCEL_UNROLL for (int v = 0; v < kHeldVectors; ++v) {
+      Accumulators whole = WidenAccumulators(acc[v][0]);
+      if constexpr (kParts == 2) whole += Accumulators(Words(WidenAccumulators(acc[v][1])) << 4);
+      const Floats dot = __builtin_convertvector(whole, Floats);
+      totals[v] += (dot * a.scale - zeros[v] * a.sum) * scales[v];
     }
   }
-}
 
-// Those rows by `streams` panels, `apart` columns from each other.
-template <int kRows, int kMaxStreams, int kBits>
-void MultiplyRoundedTile(const RoundedGemmArgs& args, int64_t row, int64_t column, int64_t streams,
-                         int64_t apart) {
-  constexpr int kRunWords = kRoundedRun * kBits / 32;
-  const BlockPanels& panels = args.b;
-  const int64_t runs = panels.blocks * panels.words / kRunWords;
-  const int64_t column_bytes = panels.blocks * (kBlockHeaderBytes + 4 * panels.words);
-  const RoundedRun* a = args.a + row * runs;
-  const uint8_t* b = panels.first + column * column_bytes;
-  Floats totals[kMaxStreams][kRows][kRoundedVectors] = {};
-  for (int64_t block = 0; block < panels.blocks; ++block) {
+  Words codes[kRunFours * kParts][kHeldVectors];
+  Floats scales[kHeldVectors];
+  Floats zeros[kHeldVectors];
+};
+
+// Adds `rows` rows times the panel at `b` to `totals`.
+template <int kBits>
+TIERCEL_DOT void MultiplyRoundedPanel(const RoundedRun* a, int64_t rows, int64_t runs,
+                                      int64_t block_runs, const uint8_t* b, Floats* totals) {
+  constexpr int kHeaderBytes = kBlockHeaderBytes * kRoundedWidth;
+  constexpr int kRunBytes = kRoundedRun * kBits / 8 * kRoundedWidth;
+  constexpr int kShare = (kHeaderBytes + kRunBytes) / kRoundedVectors;
+  for (int64_t run = 0; run < runs;) {
     const uint8_t* header = b;
-    b += kBlockHeaderBytes * kRoundedWidth;
-    for (int64_t word = 0; word < panels.words; word += kRunWords, ++a) {
-      for (int64_t s = 0; s < (kMaxStreams == 1 ? 1 : streams); ++s) {
-        const int64_t offset = s * apart * column_bytes;
-        AddRun<kRows, kBits>(a, runs, header + offset, b + offset, totals[s]);
-      }
-      b += kRunWords * kRoundedWidth * sizeof(uint32_t);
-    }
-  }
-  for (int64_t s = 0; s < streams; ++s, column += apart) {
-    const int64_t left = panels.columns - column;
-    float* c = args.c + row * args.c_stride + column;
-    for (int r = 0; r < kRows; ++r, c += args.c_stride) {
-      if (left >= kRoundedWidth) {
-        __builtin_memcpy(c, totals[s][r], sizeof(totals[s][r]));
-      } else {
-        __builtin_memcpy(c, totals[s][r], left * sizeof(float));
+    b += kHeaderBytes;
+    for (const int64_t end = run + block_runs; run < end; ++run, b += kRunBytes) {
+      _Pragma("GCC unroll 1") for (int first = 0; first < kRoundedVectors; first += kHeldVectors) {
+        const uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + kPrefetchBytes + first * kShare;
+        TIERCEL_UNROLL for (int i = 0; i < kHeldVectors * kShare; i += 64) {
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead + i));
+        }
+        const HeldRun<kBits> held(header, b, first);
+        for (int64_t r = 0; r < rows; ++r) {
+          held.AddProducts(a[r * runs + run], totals + r * kRoundedVectors + first);
+        }
       }
     }
   }
@@ -201,21 +183,24 @@ void MultiplyRoundedTile(const RoundedGemmArgs& args, int64_t row, int64_t colum
 
 template <int kBits>
 void MultiplyRoundedBy(const RoundedGemmArgs& args) {
-  // Codes that go by halves would double a tile's code, and few layers have them.
-  constexpr int kRows = kBits > kWidestCode ? 1 : kRoundedRows;
-  const int64_t count = (args.b.columns + kRoundedWidth - 1) / kRoundedWidth;
-  const int64_t apart = (count + kBlockStreams - 1) / kBlockStreams;
-  const int64_t tiled_rows = kRows == 1 ? 0 : args.rows - args.rows % kRows;
-  for (int64_t first = 0; first < apart; ++first) {
-    for (int64_t row = tiled_rows; row < args.rows; ++row) {
-      MultiplyRoundedTile<1, kBlockStreams, kBits>(args, row, first * kRoundedWidth,
-                                                   (count - first + apart - 1) / apart,
-                                                   apart * kRoundedWidth);
-    }
-    if constexpr (kRows > 1) {
-      for (int64_t panel = first; panel < count; panel += apart) {
-        for (int64_t row = 0; row < tiled_rows; row += kRows) {
-          MultiplyRoundedTile<kRows, 1, kBits>(args, row, panel * kRoundedWidth, 1, 0);
+  const BlockPanels& panels = args.b;
+  const int64_t block_runs = panels.words * (32 / kBits) / kRoundedRun;
+  const int64_t runs = panels.blocks * block_runs;
+  const int64_t column_bytes = panels.blocks * (kBlockHeaderBytes + 4 * panels.words);
+  for (int64_t column = 0; column < panels.columns; column += kRoundedWidth) {
+    for (int64_t row = 0; row < args.rows; row += kRoundedRows) {
+      const int64_t rows = args.rows - row < kRoundedRows ? args.rows - row : kRoundedRows;
+      Floats totals[kRoundedRows * kRoundedVectors];
+      for (int64_t i = 0; i < rows * kRoundedVectors; ++i) totals[i] = Floats{};
+      MultiplyRoundedPanel<kBits>(args.a + row * runs, rows, runs, block_runs,
+                                  panels.first + column * column_bytes, totals);
+      const int64_t left = panels.columns - column;
+      for (int64_t r = 0; r < rows; ++r) {
+        float* c = args.c + (row + r) * args.c_stride + column;
+        if (left >= kRoundedWidth) {
+          __builtin_memcpy(c, totals + r * kRoundedVectors, kRoundedWidth * sizeof(float));
+        } else {
+          __builtin_memcpy(c, totals + r * kRoundedVectors, left * sizeof(float));
         }
       }
     }

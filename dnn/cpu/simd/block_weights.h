@@ -19,8 +19,7 @@ struct BlockPanels {
 };
 
 inline constexpr int kBlockHeaderBytes = 5;  // For each column.
-// One row waits on memory, which serves several streams faster than one (see gemm.h). Prefetching
-// only slows them.
+// One row of floats waits on memory, which serves several streams faster than one (see gemm.h).
 inline constexpr int kBlockStreams = 4;
 
 inline constexpr int kRoundedRun = 32;
