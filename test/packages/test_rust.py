@@ -7,7 +7,7 @@ import shutil
 import onnx.parser
 import pytest
 
-from test.zoo.tiny_chat import TinyChat
+from test.zoo.tiny_chat import TinyChat, write_encoder
 
 ONES = ", ".join("1" * 300 * 300)
 MODELS = {
@@ -46,14 +46,13 @@ def test_the_crates_own_tests_pass(run, cargo, copied, prefix, tmp_path):
     assert re.search(r"misuse.* compile fail \.\.\. ok", printed)
 
 
-def test_the_text_feature_generates(run, cargo, copied, prefix, tmp_path):
-    run(
-        prefix / "bin/tiercel",
-        "convert",
-        TinyChat(tmp_path / "chat").folder,
-        tmp_path / "chat.tier",
-    )
-    assert "2 passed" in cargo(copied("lite/rust"), "test", "--features=text", "--test=generate")
+def test_the_text_features_tests_pass(run, cargo, copied, prefix, tmp_path):
+    TinyChat(tmp_path / "chat")
+    write_encoder(tmp_path / "embed")
+    write_encoder(tmp_path / "rank", reranks=True)
+    for name in ["chat", "embed", "rank"]:
+        run(prefix / "bin/tiercel", "convert", tmp_path / name, tmp_path / f"{name}.tier")
+    assert "5 passed" in cargo(copied("lite/rust"), "test", "--features=text", "--test=text")
 
 
 def test_a_cargo_project_runs_a_model(cargo, copied, digits, tmp_path):

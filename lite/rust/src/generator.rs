@@ -1,11 +1,12 @@
 //! Text generation, under the feature `text`.
 
-use std::ffi::{CString, c_char};
+use std::ffi::c_char;
 use std::marker::PhantomData;
 use std::ptr::{null, null_mut};
 
 use crate::error::{c_string, check};
-use crate::{Model, Result, sys, text_sys};
+use crate::tokenizer::with_chat;
+use crate::{ChatEnd, Model, Result, sys, text_sys};
 
 /// The limits of a [`Generator`]. Zero is each one's default. Write `..Default::default()`.
 #[derive(Clone, Debug, Default)]
@@ -62,6 +63,8 @@ pub struct GenerateOptions<'a> {
     pub logprobs: Option<u8>,
     /// Gives those of the prompt's tokens.
     pub prompt_logprobs: bool,
+    /// Whether a chat gets a new message, or its last one goes on.
+    pub chat_end: ChatEnd,
 }
 
 /// A token with a bias or a log-probability.
@@ -114,9 +117,9 @@ impl Reply {
             let raw = &*raw;
             let scored = if raw.logprobs.is_null() { 0 } else { raw.token_count };
             let likeliest = sys::slice(raw.top_logprobs, scored * raw.top_logprob_count);
-            let text = sys::slice(raw.text.cast::<u8>(), raw.text_size);
+            let text = text_sys::Text { data: raw.text, size: raw.text_size };
             Self {
-                text: String::from_utf8_lossy(text).into_owned(),
+                text: text.copied(),
                 tokens: sys::slice(raw.tokens, raw.token_count).to_vec(),
                 logprobs: sys::slice(raw.logprobs, scored).to_vec(),
                 top_logprobs: likeliest
@@ -149,11 +152,6 @@ unsafe impl Sync for Generator {}
 
 fn address<T>(value: &Option<T>) -> *const T {
     value.as_ref().map_or(null(), std::ptr::from_ref)
-}
-
-fn message(((_, content), role): (&(&str, &str), &CString)) -> text_sys::Message {
-    let content = text_sys::Text { data: content.as_ptr().cast(), size: content.len() };
-    text_sys::Message { role: role.as_ptr(), content, fields: null(), field_count: 0 }
 }
 
 impl Generator {
@@ -224,17 +222,9 @@ impl Generator {
                         self.raw, data, count, &given, &mut raw,
                     )
                 }
-                Prompt::Chat(chat) => {
-                    let roles = chat.iter().map(|m| c_string(m.0)).collect::<Result<Vec<_>>>()?;
-                    let messages: Vec<_> = chat.iter().zip(&roles).map(message).collect();
-                    let chat = text_sys::Chat {
-                        struct_size: size_of::<text_sys::Chat>(),
-                        messages: messages.as_ptr(),
-                        message_count: messages.len(),
-                        ..std::mem::zeroed()
-                    };
-                    text_sys::tiercel_generator_start_chat(self.raw, &chat, &given, &mut raw)
-                }
+                Prompt::Chat(messages) => with_chat(messages, options.chat_end, |chat| {
+                    Ok(text_sys::tiercel_generator_start_chat(self.raw, chat, &given, &mut raw))
+                })?,
             })?;
         }
         Ok(Stream { raw, has_ended: false, generator: PhantomData })

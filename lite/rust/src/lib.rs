@@ -15,6 +15,8 @@
 //! once.
 
 mod element;
+#[cfg(feature = "text")]
+mod encoder;
 mod error;
 #[cfg(feature = "text")]
 mod generator;
@@ -25,12 +27,16 @@ mod sys;
 mod tensor;
 #[cfg(feature = "text")]
 mod text_sys;
+#[cfg(feature = "text")]
+mod tokenizer;
 mod value;
 
 #[cfg(doctest)]
 mod misuse;
 
 pub use element::{DType, Element, Number};
+#[cfg(feature = "text")]
+pub use encoder::{Embedder, EncoderOptions, Reranker};
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "text")]
 pub use generator::{
@@ -40,6 +46,8 @@ pub use model::{Dim, Model, Options, ValueInfo};
 pub use pinned::Pinned;
 pub use session::{Canceller, Session};
 pub use tensor::{Buffer, Tensor};
+#[cfg(feature = "text")]
+pub use tokenizer::{ChatEnd, Detokenizer, EncodeOptions, Tokenizer};
 pub use value::{Kind, Value};
 
 /// The runtime's version, as "major.minor.patch".

@@ -1,15 +1,46 @@
-//! The part of tiercel_generator.h that this crate uses. That header has the contracts.
+//! The part of tiercel_text.h and tiercel_generator.h that this crate uses. They have the contracts.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 
 use crate::TokenScore;
-use crate::sys::{Fallible, Names, Opaque};
+use crate::sys::{self, Fallible, Names, Opaque};
 
 #[repr(C)]
 pub struct Text {
     pub data: *const c_char,
     pub size: usize,
 }
+
+impl Text {
+    pub fn of(text: &str) -> Self {
+        Self { data: text.as_ptr().cast(), size: text.len() }
+    }
+
+    /// Its bytes must be alive.
+    pub unsafe fn copied(&self) -> String {
+        // SAFETY: The caller's promise.
+        String::from_utf8_lossy(unsafe { sys::slice(self.data.cast(), self.size) }).into_owned()
+    }
+}
+
+#[repr(C)]
+pub struct EncodeOptions<'a> {
+    pub struct_size: usize,
+    pub omit_special_tokens: i32,
+    pub plain_text: i32,
+    pub max_tokens: usize,
+    pub pair: Option<&'a Text>,
+}
+
+#[repr(C)]
+pub struct EncoderOptions {
+    pub struct_size: usize,
+    pub max_tokens: usize,
+    pub batch_tokens: usize,
+}
+
+type TakeText = unsafe extern "C" fn(*mut c_void, Text);
+type TakeTokens = unsafe extern "C" fn(*mut c_void, *const i32, *const i32, usize);
 
 #[repr(C)]
 pub struct Message {
@@ -83,6 +114,77 @@ pub struct Reply {
 }
 
 unsafe extern "C" {
+    pub fn tiercel_tokenizer_create(model: *const Opaque, out: &mut *mut Opaque) -> Fallible;
+    pub fn tiercel_tokenizer_free(tokenizer: *mut Opaque);
+    pub fn tiercel_tokenizer_size(tokenizer: *const Opaque) -> i32;
+    pub fn tiercel_tokenizer_find(tokenizer: *const Opaque, token: Text) -> i32;
+    pub fn tiercel_tokenizer_token(tokenizer: *const Opaque, id: i32) -> Text;
+    pub fn tiercel_tokenizer_encode(
+        tokenizer: *const Opaque,
+        text: Text,
+        options: &EncodeOptions,
+        take: TakeTokens,
+        context: *mut c_void,
+    ) -> Fallible;
+    pub fn tiercel_tokenizer_decode(
+        tokenizer: *const Opaque,
+        ids: *const i32,
+        count: usize,
+        keep_special_tokens: c_int,
+        take: TakeText,
+        context: *mut c_void,
+    ) -> Fallible;
+    pub fn tiercel_tokenizer_render_chat(
+        tokenizer: *const Opaque,
+        chat: &Chat,
+        take: TakeText,
+        context: *mut c_void,
+    ) -> Fallible;
+    pub fn tiercel_tokenizer_encode_chat(
+        tokenizer: *const Opaque,
+        chat: &Chat,
+        take: TakeTokens,
+        context: *mut c_void,
+    ) -> Fallible;
+    pub fn tiercel_decode_stream_create(
+        tokenizer: *const Opaque,
+        keep_special_tokens: c_int,
+        out: &mut *mut Opaque,
+    ) -> Fallible;
+    pub fn tiercel_decode_stream_free(stream: *mut Opaque);
+    pub fn tiercel_decode_stream_push(stream: *mut Opaque, id: i32, piece: &mut Text) -> Fallible;
+    pub fn tiercel_decode_stream_finish(stream: *mut Opaque, piece: &mut Text) -> Fallible;
+
+    pub fn tiercel_embedder_create(
+        model: *const Opaque,
+        options: &EncoderOptions,
+        out: &mut *mut Opaque,
+    ) -> Fallible;
+    pub fn tiercel_embedder_free(embedder: *mut Opaque);
+    pub fn tiercel_embedder_dimensions(embedder: *const Opaque) -> usize;
+    pub fn tiercel_embedder_embed(
+        embedder: *mut Opaque,
+        texts: *const Text,
+        count: usize,
+        prompt_name: *const c_char,
+        vectors: *mut f32,
+        token_counts: *mut usize,
+    ) -> Fallible;
+    pub fn tiercel_reranker_create(
+        model: *const Opaque,
+        options: &EncoderOptions,
+        out: &mut *mut Opaque,
+    ) -> Fallible;
+    pub fn tiercel_reranker_free(reranker: *mut Opaque);
+    pub fn tiercel_reranker_score(
+        reranker: *mut Opaque,
+        queries: *const Text,
+        passages: *const Text,
+        count: usize,
+        scores: *mut f32,
+        token_counts: *mut usize,
+    ) -> Fallible;
+
     pub fn tiercel_generator_create(
         model: *const Opaque,
         options: &GeneratorOptions,
