@@ -20,6 +20,8 @@ _LOGGING = {"log_level": "WARNING", "enable_access_log": False}
 _HEALTH_CHECK_SECONDS = 2
 # Leaves a gateway room to answer health checks, and to refuse, while its queues are full.
 _SPARE_REQUESTS = 256
+# A gateway holds the requests that it has accepted, so it must outlive any worker node.
+_ON_HEAD_NODE = {"node:__internal_head__": 0.001}
 
 
 def _deploy_model(name: str, settings: Settings) -> tuple[str, Answer, serve.Application]:
@@ -45,7 +47,7 @@ def _application(settings: Settings) -> serve.Application:
         max_ongoing_requests=len(settings.models) * options.max_queue + _SPARE_REQUESTS,
         max_queued_requests=_SPARE_REQUESTS,
         health_check_period_s=_HEALTH_CHECK_SECONDS,
-        ray_actor_options={"num_cpus": 0},
+        ray_actor_options={"num_cpus": 0, "resources": _ON_HEAD_NODE},
     )(Gateway)
     return gateway.bind([_deploy_model(name, settings) for name in settings.models], settings)
 
