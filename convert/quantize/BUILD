@@ -44,6 +44,7 @@ tiercel_test(
 tiercel_library(
     name = "quantize",
     srcs = [
+        "balance.cc",
         "difference.cc",
         "drift.cc",
         "layers.cc",
@@ -54,6 +55,7 @@ tiercel_library(
         "seeds.cc",
     ],
     hdrs = [
+        "balance.h",
         "difference.h",
         "drift.h",
         "layers.h",
@@ -73,6 +75,7 @@ tiercel_library(
         "//dnn/platform:file_system",
         "//graph:optimizer",
         "//graph/ir",
+        "//graph/passes",
         "//lite:c_error",
         "//serialization/format:writer",
         "//serialization/lowering",

@@ -16,7 +16,7 @@ enum class Method : uint8_t { kStaticInt8, kDynamicInt8, kInt4 };
 
 struct Options {
   Method method = Method::kStaticInt8;
-  int block_size = 32;
+  int block_size = 0;                    // 0 leaves it to each layer.
   std::vector<std::string> float_nodes;  // Names or shell patterns.
   Precision precision = Precision::kFp32;
   int threads = 0;
@@ -44,6 +44,7 @@ struct Layer {
 
   graph::Node* node;
   Outcome outcome;
+  std::vector<float> importance = {};  // Empty, or what an error costs in each row of its weights.
 };
 
 // In the order in which they run, each with the reason, if there is one, for leaving it as it is.

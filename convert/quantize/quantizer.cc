@@ -85,6 +85,7 @@ Quantizer::Quantizer(std::function<Result<graph::Graph>()> import, Options optio
       held_out_(kHeldOutStride, kMaxHeldOut),
       tests_(1, kMaxTestSamples) {
   const Source& source = spare_.emplace(TakeSource());
+  is_language_model_ = IsLanguageModel(source.graph);
   no_drifts_ = DriftsOf(source.graph, source.layers);
   Require(!no_drifts_.empty() || std::isinf(options_.max_error),
           "expected an output of numbers to measure the error on, found none; set the maximum "
@@ -229,6 +230,7 @@ std::vector<Outcome> Quantizer::Rewrite(Source& source, const Calibration& calib
       layers[i].outcome.reason = "its input was zero or empty in every sample";
   }
   RequireWork(layers);
+  Balance(source.graph, importances_, layers);
   LayerRewriter rewriter(source.graph, options_, layers);
   std::vector<Outcome> outcomes;
   tick(0);
@@ -237,6 +239,18 @@ std::vector<Outcome> Quantizer::Rewrite(Source& source, const Calibration& calib
     outcomes.push_back(layers[i].outcome);
   }
   return outcomes;
+}
+
+// A plainly rounded model shows them as well as the float one, in a fraction of the memory.
+std::vector<Importance> Quantizer::FindImportances(const Tick& tick) {
+  std::vector<std::string> probes;
+  SampleRunner model = [&] {
+    Source source = TakeSource();
+    probes = AddImportanceProbes(source.graph, source.layers);
+    Rewrite(source, calibration_, std::vector(source.layers.size(), false), tick);
+    return SampleRunner(Compile(source.graph, Precision::kFp32), options_.threads);
+  }();
+  return MeasureImportance(model, probes);
 }
 
 Candidate Quantizer::Try(const Calibration& calibration, const std::vector<bool>& spared,
@@ -331,10 +345,14 @@ void Quantizer::Finish(const Report& report) {
     half = SplitLoneSample(calibration, is_seen);
     tests = &half;
   }
-  // The last part is optimizing and measuring.
-  const size_t parts = probe_of_.size() + 1;
+  // The last part is optimizing and measuring. Finding importances takes a pass of its own.
+  const bool weighs =
+      options_.method == Method::kInt4 && is_language_model_ && importances_.empty();
+  const size_t first = weighs ? probe_of_.size() : 0;
+  const size_t parts = first + probe_of_.size() + 1;
+  if (weighs) importances_ = FindImportances([&](size_t done) { Reach(report, done, parts); });
   Candidate made = Try(calibration, std::vector(probe_of_.size(), false), *tests,
-                       [&](size_t done) { Reach(report, done, parts); });
+                       [&](size_t done) { Reach(report, first + done, parts); });
   Reach(report, parts, parts);
   if (!tests->empty() && !std::isinf(options_.max_error))
     RequireMeasured(made, kSamplesShowNothing);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "convert/quantize/balance.h"
 #include "convert/quantize/drift.h"
 #include "convert/quantize/layers.h"
 #include "convert/quantize/sample_runner.h"
@@ -76,6 +77,7 @@ class Quantizer {
   KeptSample Keep(const Sample& sample);
   Samples SplitLoneSample(Calibration& calibration, bool& is_seen);
   Samples SyntheticSamples();
+  std::vector<Importance> FindImportances(const Tick& tick);
 
   // `spared` marks the layers to leave in float.
   std::vector<Outcome> Rewrite(Source& source, const Calibration& calibration,
@@ -93,11 +95,13 @@ class Quantizer {
   std::vector<int> probe_of_;  // For each layer, or -1.
   std::vector<Drift> no_drifts_;
   std::optional<SampleRunner> float_model_;
+  bool is_language_model_ = false;
   bool is_random_ = false;  // Known with the float model.
   uint64_t last_series_ = 0;
   Calibration calibration_;
-  SampleStore held_out_;  // Of the samples of Calibrate.
-  SampleStore tests_;     // Those of AddTestSample, and after finishing those of Compare.
+  std::vector<Importance> importances_;  // For each layer, if any.
+  SampleStore held_out_;                 // Of the samples of Calibrate.
+  SampleStore tests_;  // Those of AddTestSample, and after finishing those of Compare.
   std::optional<Candidate> result_;
   std::optional<SampleRunner> quantized_model_;
 };

@@ -16,8 +16,12 @@ using lowering::Emitter;
 using lowering::Tensor;
 
 constexpr DType kFloat32 = DType::kFloat32;
-// Codes of 8 bits lose little by sharing a scale, and most models' widths are a multiple of this.
-constexpr int kTableBlock = 64;
+constexpr int kDefaultBlock = 32;
+// Most models' widths are a multiple of this. Weights whose importance is known lose less in such
+// blocks than others do in the default ones.
+constexpr int kLongBlock = 64;
+// Codes of 8 bits lose little by sharing a scale.
+constexpr int kMostTableBlock = 1024;
 // The CPU's kernel for experts takes multiples of this.
 constexpr int kExpertBlock = 32;
 
@@ -100,18 +104,21 @@ LayerRewriter::Rounded LayerRewriter::RoundToBlocks(const Layer& layer,
   const int64_t k_size = shape[shape.size() - 2];
   BlockMatMulOp op = {
       .epilogue = {}, .bits = 4, .block = options_.block_size, .may_round_input = true};
+  if (op.block == 0)
+    op.block = !layer.importance.empty() && k_size % kLongBlock == 0 ? kLongBlock : kDefaultBlock;
   if (!LookupsIn(*layer.weights()).empty()) {
     // Its errors reach every token twice, with no later layer to average them.
     op.bits = 8;
-    op.block = std::max(op.block, kTableBlock);
+    op.block = kMostTableBlock;
+    while (op.block > kLongBlock && k_size % op.block != 0) op.block -= kLongBlock;
   }
   if (layer.node->As<ExpertMatMulOp>() != nullptr) op.block = RoundUp(op.block, kExpertBlock);
   std::vector<uint8_t> blocks;
   double squares = 0;
   const int64_t count = std::ssize(values) / (k_size * columns);
   for (int64_t i = 0; i < count; ++i) {
-    const BlockWeights made =
-        ToBlocks({values.subspan(i * k_size * columns, k_size * columns), columns}, op);
+    const BlockWeights made = ToBlocks(
+        {values.subspan(i * k_size * columns, k_size * columns), columns}, op, layer.importance);
     blocks.reserve(count * made.blocks.size());
     blocks.insert(blocks.end(), made.blocks.begin(), made.blocks.end());
     squares += made.error * made.error;

@@ -73,6 +73,7 @@ struct Strip {
   int64_t stride;
   int64_t k_size;
   int64_t width;
+  const float* importance;  // Of each row, or null.
 };
 
 struct Grids {
@@ -120,16 +121,18 @@ Grids BestGrids(const Strip& strip, float top) {
       Strip::Lanes products = {};
       Strip::Lanes squares = {};
       for (int64_t k = 0; k < strip.k_size; ++k) {
+        const float cost = strip.importance != nullptr ? strip.importance[k] : 1;
         for (int64_t n = 0; n < strip.width; ++n) {
           const float x = strip.At(k, n) * inverse[n] * stretch;
           const float level = std::min(std::max(Round(x), -zero[n]), top - zero[n]);
-          misses[n] += (x - level) * (x - level);
-          products[n] += (x - level) * level;
-          squares[n] += level * level;
+          misses[n] += cost * (x - level) * (x - level);
+          products[n] += cost * (x - level) * level;
+          squares[n] += cost * level * level;
         }
       }
       for (int64_t n = 0; n < strip.width; ++n) {
-        const float correction = products[n] / std::max(squares[n], 1.0f);
+        const float correction =
+            products[n] / std::max(squares[n], std::numeric_limits<float>::min());
         const float error =
             std::max(misses[n] - correction * products[n], 0.0f) / (stretch * stretch);
         if (!(error < least[n])) continue;
@@ -147,7 +150,8 @@ Grids BestGrids(const Strip& strip, float top) {
 ByteWeights ToBytesByRow(const Weights& weights) { return ToBytes<true>(weights); }
 ByteWeights ToBytesByColumn(const Weights& weights) { return ToBytes<false>(weights); }
 
-BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op) {
+BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op,
+                      std::span<const float> importance) {
   const int64_t columns = weights.columns;
   const int64_t count = CeilDiv(weights.rows(), op.block);
   BlockWeights result = {std::vector<uint8_t>(columns * count * op.BlockBytes())};
@@ -159,7 +163,8 @@ BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op) {
       const int64_t row = block * op.block;
       const Strip strip = {&weights.values[row * columns + first], columns,
                            std::min<int64_t>(op.block, weights.rows() - row),
-                           std::min(Strip::kMaxWidth, columns - first)};
+                           std::min(Strip::kMaxWidth, columns - first),
+                           importance.empty() ? nullptr : &importance[row]};
       const Grids grids = BestGrids(strip, static_cast<float>((1 << op.bits) - 1));
       for (int64_t n = 0; n < strip.width; ++n) {
         for (int64_t k = 0; k < strip.k_size; ++k) {

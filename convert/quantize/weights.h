@@ -33,7 +33,8 @@ struct BlockWeights {
   double error = 0;
 };
 
-// For weights [K, N].
-BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op);
+// For weights [K, N]. `importance` is empty, or weighs the squared errors of each row.
+BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op,
+                      std::span<const float> importance);
 
 }  // namespace tiercel::quantize

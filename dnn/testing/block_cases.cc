@@ -63,6 +63,7 @@ Cases BlockMatMulCases(Precision precision) {
                                       kEpilogues[cases.size() % std::size(kEpilogues)]));
     }
   };
+  for (const int64_t rows : {1, 6, 35}) add(8, 576, Floats({rows, 576}), 70);
   for (const int bits : {2, 4, 8}) {
     add(bits, 32, Floats({1, 256}), 200);
     add(bits, 16, Floats({1, 5}), 1);

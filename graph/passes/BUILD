@@ -8,6 +8,7 @@ tiercel_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//convert/quantize:__pkg__",
         "//graph:__subpackages__",
         "//test/graphs:__pkg__",
         "//tools/cli/tests:__pkg__",

@@ -117,7 +117,8 @@ def quantize(
             this: by default 0.1, or 0.3 for "int4". `math.inf` is no limit.
         pictures: How the images among the samples become inputs.
         float_nodes: Source nodes to leave in float, by name or by shell pattern.
-        block_size: For "int4", how many weights share a scale: a multiple of 16, by default 32.
+        block_size: For "int4", how many weights share a scale: a multiple of 16, by default 32,
+            or 64 in a language model from a Hugging Face folder.
         precision: As for `convert`, for what stays in float.
         freeze_defaults: As for `convert`.
         allow_newer_opsets: As for `convert`.

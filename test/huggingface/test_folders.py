@@ -60,6 +60,28 @@ def test_tied_table_is_quantized_once_to_8_bits(folder):
     assert np.linalg.norm(found - expected) < 0.3 * np.linalg.norm(expected)
 
 
+@pytest.mark.parametrize(
+    ("maker", "takers"),
+    [
+        ("input_layernorm", ["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"]),
+        ("post_attention_layernorm", ["mlp.gate_proj", "mlp.up_proj"]),
+        ("mlp.up_proj", ["mlp.down_proj"]),
+    ],
+)
+def test_outlier_channels_cost_4_bits_no_accuracy(folder, maker, takers):
+    def error(weights):
+        tiercel.quantize(write(folder, TINY, weights), folder / "m.tier", method="int4")
+        return np.linalg.norm(logits_of(folder / "m.tier") - logits_of(folder))
+
+    # The same function, in which every fourth channel is large and meets small weights.
+    uneven = {name: x.copy() for name, x in WEIGHTS.items()}
+    for layer in range(TINY["num_hidden_layers"]):
+        uneven[f"model.layers.{layer}.{maker}.weight"][::4] *= 8
+        for taker in takers:
+            uneven[f"model.layers.{layer}.{taker}.weight"][:, ::4] /= 8
+    assert error(uneven) < 1.15 * error(WEIGHTS)
+
+
 @pytest.mark.parametrize("method", ["dynamic-int8", "int4"])
 def test_tied_table_stays_in_float_under_either_name(folder, method):
     for pattern in ["*embed*", "lm_head"]:

@@ -183,7 +183,8 @@ CLI::App* AddQuantize(CLI::App& app, CommonOptions& common, QuantizeArguments& q
           "Leave this source node in float. Takes shell patterns", "NODE");
   command
       .add_option("--block-size", quantize.block_size,
-                  "For int4, how many weights share a scale. Default: 32")
+                  "For int4, how many weights share a scale. Default: 32, or 64 in a language "
+                  "model's folder")
       ->check(AtLeast(1));
   command.add_option("--threads", common.model.threads, "CPU threads. Default: one for each core")
       ->check(AtLeast(1));

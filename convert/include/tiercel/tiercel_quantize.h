@@ -31,7 +31,8 @@ typedef struct tiercel_quantize_options {
   /* As in tiercel_convert_options, for what stays in float. */
   const char* precision;
   int64_t freeze_defaults;
-  /* For "int4": how many weights share a scale. A multiple of 16; the default is 32. */
+  /* For "int4": how many weights share a scale. A multiple of 16; the default is 32, or 64 in a
+   * language model from a Hugging Face folder. */
   int32_t block_size;
   /* CPU threads that run the samples. The default is one for each core. */
   int32_t threads;
