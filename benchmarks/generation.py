@@ -5,12 +5,14 @@
     python -m benchmarks.generation llama.tier --write llama-1b [--method int4]
 
 The second form writes a model of a published shape with seeded weights, and needs no download.
-Each engine runs in a process of its own, on the same tokens. A rate is the median of its repeats,
-and no repeat shares a prefix with another. onnxruntime-genai and llama.cpp are measured if their
-models are given, through the packages `onnxruntime_genai` and `llama_cpp`.
+Each engine runs in a process of its own, on the same tokens, and they take turns. A rate is the
+median of its repeats, and no repeat shares a prefix with another. onnxruntime-genai and llama.cpp
+are measured if their models are given, through the packages `onnxruntime_genai` and `llama_cpp`.
 """
 
 import argparse
+import contextlib
+import functools
 import importlib
 import math
 import multiprocessing
@@ -18,7 +20,7 @@ import random
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -128,7 +130,7 @@ def open_llama(args: argparse.Namespace) -> tuple[Decode, Score]:
             **options,
         )
 
-    model = load(max(args.prompts) + args.tokens)
+    model = load(max(args.prompts, default=0) + args.tokens)
     scorers: list[Any] = []
 
     def decode(prompt: list[int], count: int) -> Iterator[int]:
@@ -155,29 +157,66 @@ def peak_megabytes() -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
 
-def measure(engine: str, args: argparse.Namespace, text: list[int]) -> dict[str, float]:
-    draw, before = random.Random(0), peak_megabytes()
-    decode, score = ENGINES[engine](args)
-    results = {}
-    for length in args.prompts:
-        reading, writing = [], []
-        for repeat in range(args.repeats + 1):
-            prompt = random_prompt(draw, length)
-            start = time.perf_counter()
-            marks = [(done, time.perf_counter()) for done in decode(prompt, args.tokens)]
-            (first, begun), (last, ended) = marks[0], marks[-1]
-            if repeat == 0:  # It makes the plans. Later ones leave their prompts in the cache.
-                results[f"peak host MB after {length}"] = peak_megabytes() - before
-                continue
-            reading.append(length / (begun - start))
-            writing.append((last - first) / (ended - begun))
-        results[f"prompt of {length}, tokens/s"] = statistics.median(reading)
-        results[f"decoding after {length}, tokens/s"] = statistics.median(writing)
-    if text:
-        starts = range(0, len(text) - 1, WINDOW)
-        scores = [value for start in starts for value in score(text[start : start + WINDOW])]
-        results[f"perplexity on {len(text)} tokens"] = math.exp(-statistics.fmean(scores))
-    return results
+@functools.cache
+def opened(engine: str) -> tuple[Decode, Score, float]:
+    """In the engine's own process. The number is that process's memory beforehand."""
+    before = peak_megabytes()
+    return *ENGINES[engine](parse_arguments()), before
+
+
+def time_reply(engine: str, prompt: list[int], count: int) -> tuple[float, float, float]:
+    """The rates of the prompt and of decoding, and the engine's peak memory so far."""
+    decode, _, before = opened(engine)
+    start = time.perf_counter()
+    marks = [(done, time.perf_counter()) for done in decode(prompt, count)]
+    (first, begun), (last, ended) = marks[0], marks[-1]
+    time.sleep(0.05)  # Its threads stop spinning before the next engine is timed.
+    return (
+        len(prompt) / (begun - start),
+        (last - first) / (ended - begun),
+        peak_megabytes() - before,
+    )
+
+
+def perplexity(engine: str, text: list[int]) -> float:
+    score, starts = opened(engine)[1], range(0, len(text) - 1, WINDOW)
+    scores = [value for start in starts for value in score(text[start : start + WINDOW])]
+    return math.exp(-statistics.fmean(scores))
+
+
+def file_megabytes(path: Path) -> float:
+    return (
+        sum(file.stat().st_size for file in [path, *path.glob("*.onnx*")] if file.is_file()) / 1e6
+    )
+
+
+def print_row(title: str, values: Iterable[float]) -> None:
+    print("|", title, "|", " | ".join(f"{value:,.2f}" for value in values), "|", flush=True)
+
+
+def compare(args: argparse.Namespace, text: list[int]) -> None:
+    given = zip(ENGINES, [args.model, args.genai, args.gguf], strict=True)
+    paths, draw = {engine: Path(path) for engine, path in given if path}, random.Random(0)
+    print("| |", " | ".join(paths), "|\n" + "|---" * (len(paths) + 1) + "|")
+    print_row("File, MB", map(file_megabytes, paths.values()))
+    with contextlib.ExitStack() as stack:
+        spawning = multiprocessing.get_context("spawn")
+        processes = {name: stack.enter_context(ProcessPoolExecutor(1, spawning)) for name in paths}
+
+        def on_each(function: Callable[..., Any], *arguments: Any) -> list[Any]:
+            return [
+                own.submit(function, name, *arguments).result() for name, own in processes.items()
+            ]
+
+        for length in args.prompts:
+            prompts = [random_prompt(draw, length) for _ in range(args.repeats + 1)]
+            # The first makes the plans. Later ones leave their prompts in the cache.
+            first, *rest = (np.array(on_each(time_reply, each, args.tokens)) for each in prompts)
+            print_row(f"Prompt of {length:,}, tokens a second", np.median(rest, 0)[:, 0])
+            print_row(f"Decoding after {length:,}, tokens a second", np.median(rest, 0)[:, 1])
+            print_row(f"Peak host MB after {length:,}", first[:, 2])
+        if text:
+            print_row(f"Perplexity on {len(text):,} tokens", on_each(perplexity, text))
 
 
 def concurrent_rate(args: argparse.Namespace) -> float:
@@ -218,7 +257,7 @@ def draft_speedup(args: argparse.Namespace, text: list[int]) -> float:
     return seconds[0] / seconds[1]
 
 
-def main() -> None:
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
@@ -227,10 +266,11 @@ def main() -> None:
     add("--device", default="cpu")
     add("--precision")
     add("--threads", type=int)
-    add("--prompts", type=int, nargs="+", default=[64, 4000], help="their lengths")
+    add("--prompts", type=int, nargs="*", default=[64, 4000], help="their lengths")
     add("--tokens", type=int, default=128, help="to decode after each")
     add("--repeats", type=int, default=3)
-    add("--text", type=Path, help="for the perplexity and for drafts")
+    add("--text", type=Path, help="for the perplexity")
+    add("--drafts", action="store_true", help="also time what they gain on --text")
     add("--requests", type=int, default=8, help="at once; 0 skips that")
     add("--lengths", type=int, nargs=2, default=[32, 128], help="of their prompts and replies")
     add("--temperature", type=float, default=0, help="of those requests")
@@ -238,7 +278,11 @@ def main() -> None:
     add("--gguf", help="the same model for llama.cpp")
     add("--write", choices=SHAPES, help="write the model, and measure nothing")
     add("--method", help="quantize what --write writes")
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = parse_arguments()
     if args.write:
         write_seeded(args)
         return
@@ -246,20 +290,13 @@ def main() -> None:
     text = []
     if args.text:
         text = list(tiercel.Tokenizer(args.model).encode(args.text.read_text()))[:PERPLEXITY_TOKENS]
-    for engine, path in zip(ENGINES, [args.model, args.genai, args.gguf], strict=True):
-        if path is None:
-            continue
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            results = process.submit(measure, engine, args, text).result()
-        files = [Path(path), *Path(path).glob("*.onnx*")]
-        results["file MB"] = sum(file.stat().st_size for file in files if file.is_file()) / 1e6
-        for name, value in results.items():
-            print(f"{engine:18} {name:36} {value:10.2f}", flush=True)
+    compare(args, text)
     if args.requests:
-        name = f"{args.requests} requests, new tokens/s"
-        print(f"{'Tiercel':18} {name:36} {concurrent_rate(args):10.2f}", flush=True)
-    if text:
-        print(f"{'Tiercel':18} {'speed-up from drafts':36} {draft_speedup(args, text):10.2f}")
+        print(
+            f"\n{args.requests} requests at once: {concurrent_rate(args):,.0f} new tokens a second"
+        )
+    if text and args.drafts:
+        print(f"\nSpeed-up from drafts: {draft_speedup(args, text):.2f}")
 
 
 if __name__ == "__main__":

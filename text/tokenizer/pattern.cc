@@ -16,6 +16,7 @@ using schema::PatternKind;
 // place. That settles nearly every word. The rest go to the interpreter, and all its work counts.
 constexpr size_t kWindowBytes = 256;
 constexpr uint32_t kNativeSteps = 128;
+constexpr uint32_t kCountedSteps = 10'000'000;  // PCRE2's default. It bounds the memory too.
 // In characters that are run over, of which trying an item of the regex costs as much as 16.
 constexpr int64_t kBudgetPerByte = 16384;
 constexpr int64_t kItemCost = 16;
@@ -57,7 +58,7 @@ Status Pattern::Compile(PatternKind kind, std::string_view text) {
                              PCRE2_ALT_EXTENDED_CLASS | more,
                          &error, &offset, nullptr);
   };
-  counted_ = compile(PCRE2_AUTO_CALLOUT);
+  counted_ = compile(PCRE2_AUTO_CALLOUT | PCRE2_NO_START_OPTIMIZE);
   if (counted_ == nullptr) return RegexError(StatusCode::kInvalidModel, text, error);
   native_ = compile(0);
   size_t native_bytes = 0;
@@ -109,7 +110,7 @@ int Pattern::MatchInWindows(std::string_view text, size_t& from, MatchScratch& s
 int Pattern::MatchCounting(std::string_view text, size_t from, MatchScratch& scratch,
                            int64_t& budget) const {
   Meter meter = {budget, from};
-  pcre2_set_match_limit(scratch.context_, UINT32_MAX);
+  pcre2_set_match_limit(scratch.context_, kCountedSteps);
   pcre2_set_callout(scratch.context_, Meter::Charge, &meter);
   const int result = pcre2_match(counted_, Bytes(text), text.size(), from, PCRE2_NO_UTF_CHECK,
                                  scratch.data_, scratch.context_);
