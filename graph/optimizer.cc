@@ -72,6 +72,10 @@ constexpr PhasedRule kRules[] = {
     {{"sink_map", SinkMap}, kFuse},
     {{"hoist_quantize", HoistQuantize}, kFuse},
     {{"hoist_transpose", HoistTranspose}, kFuse},
+    {{"nest_concat", NestConcat}, kFuse},
+    {{"pad_channels", PadChannels}, kFuse},
+    {{"merge_repeats", MergeRepeats}, kFuse},
+    {{"map_while_shuffling", MapWhileShuffling}, kFuse},
 };
 constexpr std::string_view kOrderForMemory = "order_for_memory";
 constexpr std::string_view kMarkGroups = "mark_groups";

@@ -115,9 +115,10 @@ Value* SourcePads(Rewriter& r, const Value* operand, const Dims& permutation) {
   return r.Sizes(moved);
 }
 
-Value* SinkThroughFirst(Rewriter& r, const Node& node, const Dims& permutation) {
+// `source` is what `permutation` turns into the node's first input.
+Value* SinkThroughFirst(Rewriter& r, const Node& node, Value* source, const Dims& permutation) {
   Values inputs = node.inputs();
-  inputs[0] = inputs[0]->producer()->input(0);
+  inputs[0] = source;
   if (node.As<ReduceOp>() != nullptr) return SinkThroughReduce(r, node, inputs[0], permutation);
   Op op = node.op();
   const int last = permutation.size() - 1;
@@ -135,6 +136,15 @@ Value* SinkThroughFirst(Rewriter& r, const Node& node, const Dims& permutation) 
     return nullptr;
   }
   return r.Transpose(r.Add(op, inputs), permutation);
+}
+
+// A Resize of tokens that have become a picture gathers whole pixels.
+Value* SinkThroughResize(Rewriter& r, const Node& node) {
+  Value* picture = node.input(0);
+  if (TokensOf(picture) == nullptr || node.As<GatherOp>()->axis < 2) return nullptr;
+  Dims permutation = {0, picture->rank() - 1};
+  for (int axis = 2; axis < picture->rank(); ++axis) permutation.push_back(axis - 1);
+  return SinkThroughFirst(r, node, Untransposed(r, picture, permutation, false), permutation);
 }
 
 // How many groups of whole channels the rows of `norm` make of each image, if `permutation` has
@@ -192,9 +202,11 @@ bool SinkTranspose(Rewriter& r, Node& node) {
     return r.Replace(node, SinkThroughAll(r, node));
   }
   if (node.As<NormOp>() != nullptr) return r.Replace(node, SinkThroughNorm(r, node));
+  if (node.As<GatherOp>() != nullptr && r.Replace(node, SinkThroughResize(r, node))) return true;
   const Dims* permutation = node.input_count() > 0 ? PermutationOf(node.input(0)) : nullptr;
   return permutation != nullptr && node.regions().empty() &&
-         r.Replace(node, SinkThroughFirst(r, node, *permutation));
+         r.Replace(node,
+                   SinkThroughFirst(r, node, node.input(0)->producer()->input(0), *permutation));
 }
 
 bool HoistTranspose(Rewriter& r, Node& node) {

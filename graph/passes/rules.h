@@ -57,6 +57,23 @@ bool HoistSlice(Rewriter& r, Node& node);
 // Map(Concat(constants, x), constants) becomes Concat(constants, Map(x, constants)).
 bool SinkConcat(Rewriter& r, Node& node);
 
+// ---- concats.cc ----
+
+// Concat(a, b, c) takes an earlier Concat(a, b) as one part, so that the two can share memory.
+bool NestConcat(Rewriter& r, Node& node);
+
+// ---- channels.cc ----
+
+// Rounds a Conv's channels up to a multiple of 8, if only another Conv or a Transpose reads them.
+bool PadChannels(Rewriter& r, Node& node);
+
+// ---- upsampling.cc ----
+
+// Gathers that repeat pixels along several axes become one Broadcast, and so one copy.
+bool MergeRepeats(Rewriter& r, Node& node);
+// A Map after a transposed convolution or a pixel shuffle does the interleaving too.
+bool MapWhileShuffling(Rewriter& r, Node& node);
+
 // ---- activations.cc, norms.cc, attention.cc ----
 
 bool RecognizeActivation(Rewriter& r, Node& node);
@@ -132,7 +149,7 @@ bool MergeSiblings(Rewriter& r, Node& node);
 
 // ---- epilogues.cc ----
 
-// Takes in what fits the standard epilogue of a float GEMM.
+// Takes in what fits the standard epilogue of a float GEMM, or the extended one of a dense layer.
 bool FuseEpilogue(Rewriter& r, Node& node);
 // Takes in all that follows an 8-bit GEMM.
 bool FuseIntegerEpilogue(Rewriter& r, Node& node);
