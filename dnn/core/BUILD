@@ -6,6 +6,7 @@ tiercel_runtime_library(
         ["*.cc"],
         exclude = [
             "*_test.cc",
+            "extended_epilogue.cc",
             "sequences.cc",
             "weight_blocks.cc",
         ],
@@ -13,12 +14,21 @@ tiercel_runtime_library(
     hdrs = glob(
         ["**/*.h"],
         exclude = [
+            "extended_epilogue.h",
             "sequences.h",
             "weight_blocks.h",
         ],
     ),
     visibility = ["//visibility:public"],
     deps = ["//dnn/platform"],
+)
+
+tiercel_runtime_library(
+    name = "extended_epilogue",
+    srcs = ["extended_epilogue.cc"],
+    hdrs = ["extended_epilogue.h"],
+    visibility = ["//visibility:public"],
+    deps = [":core"],
 )
 
 tiercel_runtime_library(
@@ -65,5 +75,8 @@ tiercel_runtime_library(
 tiercel_test(
     name = "core_test",
     srcs = glob(["*_test.cc"]),
-    deps = [":core"],
+    deps = [
+        ":core",
+        ":extended_epilogue",
+    ],
 )

@@ -4,6 +4,8 @@
 
 #include <vector>
 
+#include "dnn/core/extended_epilogue.h"
+
 namespace tiercel {
 namespace {
 
@@ -19,14 +21,30 @@ class Epilogue : public testing::Test {
     x = p.Apply(opcode, x, p.Constant(DType::kFloat32, value));
   }
 
-  std::optional<StandardEpilogue> Match() {
+  int Number(double value) { return p.Constant(DType::kFloat32, value); }
+  // Gives the scaled value's register.
+  int Leak(double bend, double slope) {
+    const int scaled = p.Apply(Opcode::kMul, x, Number(slope));
+    x = p.Apply(Opcode::kSelect, p.Apply(Opcode::kLess, x, Number(bend)), scaled, x);
+    return scaled;
+  }
+  void Swish(double slope) {
+    x = p.Apply(Opcode::kMul, p.Apply(Opcode::kSigmoid, p.Apply(Opcode::kMul, Number(slope), x)),
+                x);
+  }
+
+  std::optional<StandardEpilogue> Match() { return MatchWith(MatchStandardEpilogue); }
+  std::optional<ExtendedEpilogue> MatchExtended() { return MatchWith(MatchExtendedEpilogue); }
+
+  template <class Form>
+  std::optional<Form> MatchWith(std::optional<Form> (*match)(const Problem&)) {
     std::vector<Operand> operands;
     for (const Dims& shape : {Dims{3, 2}, {2, 4}, {4}, {3, 4}, {3, 1}, {3, 4}}) {
       operands.emplace_back().desc = TensorDesc::Dense(DType::kFloat32, shape);
     }
     operands[kBias + 1].constant.data = constant_bias ? &operands : nullptr;
     const Op op = MatMulOp{p.program()};
-    return MatchStandardEpilogue(
+    return match(
         Problem({}, op, Precision::kFp32, std::span(operands).first(5), {&operands.back(), 1}));
   }
 
@@ -34,6 +52,38 @@ class Epilogue : public testing::Test {
   ProgramBuilder p;
   int x = p.Input(0, DType::kFloat32);
 };
+
+TEST_F(Epilogue, LeakyReluIsOnlyExtended) {
+  With(Opcode::kAdd, kBias);
+  Leak(0, 0.25);
+  With(Opcode::kAdd, kResidual);
+  EXPECT_FALSE(Match());
+  const ExtendedEpilogue form = MatchExtended().value();
+  EXPECT_EQ(form.parametric, ParametricActivation::kLeakyRelu);
+  EXPECT_EQ(form.slope, 0.25f);
+  EXPECT_EQ(form.activation, Activation::kNone);
+  EXPECT_EQ(std::pair(form.bias, form.residual), std::pair(2, 3));
+  EXPECT_TRUE(form.residual_after_activation);
+}
+
+TEST_F(Epilogue, SwishIsExtendedUnlessAnotherActivationFollows) {
+  Swish(1.5);
+  EXPECT_EQ(MatchExtended().value().parametric, ParametricActivation::kSwish);
+  EXPECT_EQ(MatchExtended().value().slope, 1.5f);
+  WithConstant(Opcode::kMax, 0);
+  EXPECT_FALSE(MatchExtended());
+}
+
+TEST_F(Epilogue, ABendBesideZeroIsNotExtended) {
+  Leak(1, 0.25);
+  EXPECT_FALSE(MatchExtended());
+}
+
+TEST_F(Epilogue, AnActivationWhosePartIsReadAgainIsNotExtended) {
+  const int scaled = Leak(0, 0.25);
+  p.Apply(Opcode::kMul, x, scaled);
+  EXPECT_FALSE(MatchExtended());
+}
 
 TEST_F(Epilogue, ScaleBiasResidualAndClamp) {
   WithConstant(Opcode::kMul, 0.5);

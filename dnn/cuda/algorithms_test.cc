@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
 
 #include "dnn/cuda/testing/described_gpu.h"
@@ -200,6 +201,40 @@ TEST_P(AlgorithmsTest, Conv) {
 INSTANTIATE_TEST_SUITE_P(Cuda, AlgorithmsTest,
                          testing::Values(Precision::kFp32, Precision::kTf32, Precision::kFp16,
                                          Precision::kBf16),
+                         PrecisionName);
+
+// The planner has these operators write straight into a Concat's result.
+struct GapsTest : PrecisionTest {
+  GapsTest() : PrecisionTest({"matmul.*", "conv.*", "gather.*"}) {}
+};
+
+TEST_P(GapsTest, EveryAlgorithmLeavesThemAlone) {
+  const auto within = [](const Case& one, Dims shape) {
+    const check::Spec part = Floats(shape);
+    shape.back() += 24;
+    return one.Into(part.Within(shape).Aligned(16));
+  };
+  const Precision p = GetParam();
+  Cases cases = {
+      within({"rows", p, GatherOp(), {Floats({9, 32}), Typed(DType::kInt64, {5}).Between(0, 8)}},
+             {5, 32})};
+  for (const check::Fused& fused : {check::Fused(), {1, true, true, false, Activation::kSilu}}) {
+    for (const int64_t rows : {2, 70}) {
+      cases.push_back(
+          within(check::MatMulCase(p, Floats({rows, 64}), Floats({64, 32}).Constant(), fused),
+                 {rows, 32}));
+    }
+    for (const auto [channels, kernel, groups] :
+         {std::array<int64_t, 3>{32, 1, 1}, {32, 3, 1}, {3, 3, 1}, {48, 3, 2}, {48, 3, 48}}) {
+      cases.push_back(within(check::ConvCase(p, {1, 6, 5, channels}, 48, kernel, 1, groups, fused),
+                             {1, 6, 5, 48}));
+    }
+  }
+  check::Checker checker(device());
+  ExpectServed(checker, cases);
+}
+
+INSTANTIATE_TEST_SUITE_P(Cuda, GapsTest, testing::Values(Precision::kFp32, Precision::kFp16),
                          PrecisionName);
 
 struct DriverTest : GpuTest {

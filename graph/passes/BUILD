@@ -14,6 +14,7 @@ tiercel_library(
     ],
     deps = [
         "//dnn/core",
+        "//dnn/core:extended_epilogue",
         "//dnn/reference:evaluate",
         "//graph/ir",
     ],

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "dnn/core/elements.h"
-#include "dnn/core/epilogue.h"
+#include "dnn/core/extended_epilogue.h"
 #include "dnn/core/views.h"
 #include "graph/passes/dequantized.h"
 #include "graph/passes/magnitudes.h"
@@ -77,8 +77,16 @@ bool RoundsByAdding(ScalarProgram epilogue, const Values& operands) {
   return false;
 }
 
-// Asks the matcher that the backends use, with 2 standing for every symbolic size.
-bool IsStandard(const Op& op, DType type, const Shape& shape, const Values& operands) {
+// Whether some kernel for the GEMM takes the extended epilogue.
+bool IsDenseLayer(const Node& gemm) {
+  const auto* conv = gemm.As<ConvOp>();
+  return gemm.input(1)->is_constant() &&
+         (conv != nullptr ? conv->groups == 1 : gemm.As<MatMulOp>() != nullptr);
+}
+
+// Asks the matchers that the backends use, with 2 standing for every symbolic size.
+bool IsFusible(const Op& op, bool extended, DType type, const Shape& shape,
+               const Values& operands) {
   const auto describe = [](DType element, const Shape& symbolic) {
     Dims dims;
     for (const Dim& dim : symbolic) dims.push_back(dim.number().value_or(2));
@@ -93,7 +101,9 @@ bool IsStandard(const Op& op, DType type, const Shape& shape, const Values& oper
     if (BehindViews(operand)->is_constant()) inputs.back().constant.data = operand;
   }
   Operand output = describe(type, shape);
-  return MatchStandardEpilogue(Problem({}, op, Precision::kFp32, inputs, {&output, 1})).has_value();
+  const Problem problem({}, op, Precision::kFp32, inputs, {&output, 1});
+  return extended ? MatchExtendedEpilogue(problem).has_value()
+                  : MatchStandardEpilogue(problem).has_value();
 }
 
 // `x` broadcasts to `seen`, a Reshape of `made`. Gives what broadcasts to `made` in the same way.
@@ -156,7 +166,7 @@ Value* Absorb(Rewriter& r, const Node& node, Value* seen) {
   const int result = composer.Inline(node.As<MapOp>()->program, arguments);
   Op op = gemm->op();
   *EpilogueOf(op) = composer.Finish(composer.Cast(result, type));
-  if (!IsStandard(op, type, made, composer.inputs())) return nullptr;
+  if (!IsFusible(op, IsDenseLayer(*gemm), type, made, composer.inputs())) return nullptr;
   return r.Reshape(WithEpilogue(r, *gemm, op, composer.inputs()), seen->shape());
 }
 

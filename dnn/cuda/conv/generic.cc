@@ -40,6 +40,7 @@ Prepared PreparePlainConv(Problem& problem) {
   if (!op.epilogue.empty()) return Decline("an epilogue");
   const TensorDesc& x = problem.RequireInput(0);
   const TensorDesc& w = problem.RequireInput(1);
+  problem.RequireOutput(0, problem.output().type);
   DenseWindowParams params =
       DescribeWindow(ResolveWindow(op, x.shape, w.shape, problem.output().shape), problem);
   params.groups = op.groups;

@@ -1,5 +1,7 @@
 #include "dnn/cuda/conv/sm90_conv.h"
 
+#include <algorithm>
+
 #include "dnn/cuda/conv/sm90_stem_launch.h"
 #include "dnn/cuda/gemm/sm90_plan_choice.h"
 
@@ -11,11 +13,12 @@ using gemm::ConvAxis;
 using gemm::GemmAddresses;
 using gemm::GemmBindings;
 using gemm::GemmLaunch;
+using gemm::GemmShape;
 using gemm::GemmStep;
 using gemm::MachineOf;
 using gemm::PackConstants;
 using gemm::PackedWeights;
-using gemm::PackFilters;
+using gemm::PackGroupedFilters;
 using gemm::PlanChooser;
 using gemm::PrepareGemm;
 using gemm::PrepareGemmWithin;
@@ -26,6 +29,8 @@ using gemm::SingleKernel;
 // Unfolding multiplies the input's size by the taps; with more channels of floats the libraries do
 // better.
 constexpr int kMaxUnfoldedChannels = 16;
+// Narrower groups would leave most of each tile empty, and cuDNN is faster.
+constexpr int kLeastGroupChannels = 24;
 
 class UnfoldedKernel final : public Kernel {
  public:
@@ -50,10 +55,17 @@ Prepared PrepareSm90ConvWith(PlanChooser choose_plan, Problem& problem) {
   GemmStep step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
   if (step.shape.padding != 0) return Decline("padding that is not zero");
+  const GemmShape& shape = step.shape;
+  if (shape.groups > 1 && std::min(shape.channels, shape.columns) < kLeastGroupChannels) {
+    return Decline("narrow groups");
+  }
+  if (shape.channels < kMaxUnfoldedChannels && shape.channels % 8 != 0) {
+    return Decline("few channels, which are better unfolded");
+  }
   const auto pack = [&](const Constant& filters, const PackedWeights& layout, void* packed) {
-    PackFilters(filters, step.shape.taps(), layout, packed);
+    PackGroupedFilters(filters, shape.taps(), shape.columns, layout, packed);
   };
-  return PrepareGemm(problem, step, choose_plan, {"hopper filters", pack});
+  return PrepareGemm(problem, step, choose_plan, {"hopper filters", pack, shape.groups});
 }
 
 Prepared PrepareSm90Conv(Problem& problem) { return PrepareSm90ConvWith(&ChoosePlan, problem); }
@@ -61,6 +73,12 @@ Prepared PrepareSm90Conv(Problem& problem) { return PrepareSm90ConvWith(&ChooseP
 Prepared PrepareSm90Stem(Problem& problem) {
   GemmStep step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
+  const Dims input = problem.input(0).shape;
+  if (input.size() == 5) {
+    // Its planes and images need not be evenly spaced together.
+    step.shape.images = static_cast<int>(input[0]);
+    step.shape.z.input = static_cast<int>(input[1]);
+  }
   if (const char* reason = StemLaunch::WhyUnsupported(step.shape)) return Decline(reason);
   const TensorDesc image = RequireImage(problem, step);
   if (const char* reason = WhyImageUnsupported(image)) return Decline(reason);
@@ -84,6 +102,9 @@ Prepared PrepareSm90Unfolded(Problem& problem) {
   GemmStep step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
   if (IsFloat8(step.shape.type)) return Decline("float8");
+  if (step.shape.groups > 1 || problem.input(0).rank() > 4) {
+    return Decline("groups, or three spatial dimensions");
+  }
   if (step.shape.channels > kMaxUnfoldedChannels && !IsByte(step.shape.type)) {
     return Decline("more than 16 channels");
   }

@@ -95,6 +95,8 @@ Prepared PrepareSm90Groups(Problem& problem) {
     return Decline("one group, or narrow ones");
   }
 
+  if (problem.input(0).rank() > 4) return Decline("more than two spatial dimensions");
+
   Operand inputs[] = {problem.inputs()[0], problem.inputs()[1]};
   inputs[0].desc.shape.back() = channels;
   inputs[1].desc.shape[0] = columns;

@@ -12,16 +12,13 @@
 
 namespace tiercel::cuda::conv {
 
-// Converts the input of a tile to cells. `corner` is its top left input pixel.
-// load(inside, image, index) gives an element, and pack(elements) a cell.
+// One plane of LoadPatch. Its `height` is 0 if it lies outside the volume.
 template <class Load, class Pack>
-__device__ __forceinline__ void LoadPatch(const StemParams& p, Pixel corner, int element_bytes,
-                                          Load load, Pack pack) {
+__device__ __forceinline__ void LoadPlane(const StemParams& p, const void* data, uint32_t height,
+                                          Pixel corner, uint32_t target, Load load, Pack pack) {
   // Enough loads in flight for the usual patch to take one trip to memory.
   constexpr int kBatch = 4;
   const ImageParams& image = p.image;
-  const void* data =
-      static_cast<const char*>(image.data) + corner.image * image.image_stride * element_bytes;
 #pragma unroll 1
   for (int first = threadIdx.x; first < p.patch_cells; first += kBatch * kStemThreads) {
     decltype(load(true, data, 0)) values[kBatch][kCellElements];
@@ -31,7 +28,7 @@ __device__ __forceinline__ void LoadPatch(const StemParams& p, Pixel corner, int
       if (cell >= p.patch_cells) break;
       const uint32_t y = corner.y + p.patch_width.Quotient(cell);
       const uint32_t x = corner.x + p.patch_width.Remainder(cell) * p.grid.stride_x;
-      const uint32_t width = y < image.height ? image.width : 0;
+      const uint32_t width = y < height ? image.width : 0;
       const uint32_t offset = y * image.stride_y + x * image.stride_x;
 #pragma unroll
       for (int e = 0; e < kCellElements; ++e) {
@@ -43,8 +40,27 @@ __device__ __forceinline__ void LoadPatch(const StemParams& p, Pixel corner, int
     for (int i = 0; i < kBatch; ++i) {
       const int cell = first + i * kStemThreads;
       if (cell >= p.patch_cells) break;
-      StoreShared(SharedBase() + p.patch_offset + cell * kCellBytes, pack(values[i]));
+      StoreShared(target + cell * kCellBytes, pack(values[i]));
     }
+  }
+}
+
+// Converts the input of a tile to cells. `corner` is its top left input pixel, and counts the
+// output's planes. load(inside, image, index) gives an element, and pack(elements) a cell.
+template <class Load, class Pack>
+__device__ __forceinline__ void LoadPatch(const StemParams& p, Pixel corner, int element_bytes,
+                                          Load load, Pack pack) {
+  const ImageParams& image = p.image;
+  const gemm::DepthAxis& depth = p.depth;
+  const int64_t volume = depth.planes.Quotient(corner.image) * image.image_stride;
+  const int front = depth.planes.Remainder(corner.image) * depth.stride - depth.pad;
+#pragma unroll 1
+  for (int plane = 0; plane < p.patch_planes; ++plane) {
+    const uint32_t z = front + plane * depth.dilation;
+    const int64_t first = volume + static_cast<int>(z * image.height * image.stride_y);
+    LoadPlane(p, static_cast<const char*>(image.data) + first * element_bytes,
+              z < p.input_planes ? image.height : 0, corner,
+              SharedBase() + p.patch_offset + plane * p.patch_cells * kCellBytes, load, pack);
   }
 }
 
@@ -92,10 +108,13 @@ __device__ __forceinline__ void Stem(const StemParams& p, const Kind& kind) {
     }
     static_assert(kCellBytes == gemm::kCursorUnit);
     const int eight_row_bytes = grid.stride_y * p.patch_width.value * kCellBytes;
-    uint32_t line = gemm::MatrixCursor(SharedBase() + p.patch_offset);
+    const uint32_t plane_steps = grid.kernel_height.value * p.cell_pairs;
+    uint32_t plane = gemm::MatrixCursor(SharedBase() + p.patch_offset);
+    uint32_t line = plane;
+    uint32_t plane_end = plane_steps;
     int pair = 0;
 #pragma unroll 1
-    for (uint32_t step = 0; step < grid.kernel_height.value * p.cell_pairs; ++step) {
+    for (uint32_t step = 0; step < p.patch_planes * plane_steps; ++step) {
       const uint64_t b =
           gemm::SwizzledRows(gemm::MatrixCursor(SharedBase()) +
                              (step / 4 * kBlockBytes + step % 4 * 32) / gemm::kCursorUnit);
@@ -109,6 +128,10 @@ __device__ __forceinline__ void Stem(const StemParams& p, const Kind& kind) {
       if (++pair == p.cell_pairs) {
         pair = 0;
         line += grid.dilation_y * p.patch_width.value;
+      }
+      if (step + 1 == plane_end) {
+        plane_end += plane_steps;
+        line = plane += p.patch_cells;
       }
     }
     WaitForMultiplies<0>();

@@ -13,6 +13,7 @@ namespace {
 
 using gemm::Bind;
 using gemm::ConvAxis;
+using gemm::DepthOf;
 using gemm::EpilogueParams;
 using gemm::GemmAddresses;
 using gemm::GemmShape;
@@ -67,8 +68,9 @@ const char* StemLaunch::WhyUnsupported(const GemmShape& shape) {
   if (int64_t{shape.channels} * shape.x.stride > kCellElements) {
     return "more than 8 elements between windows";
   }
-  if (shape.has_residual) return "a residual";
-  if (std::max({shape.x.reach(), shape.y.reach(), shape.y.stride}) > kMaxStemReach) {
+  if (shape.has_residual || shape.groups > 1) return "a residual, or groups";
+  if (std::max({shape.x.reach(), shape.y.reach(), shape.z.reach(), shape.y.stride}) >
+      kMaxStemReach) {
     return "a window or stride above 64";
   }
   return nullptr;
@@ -80,13 +82,18 @@ StemLaunch::StemLaunch(const GemmShape& shape, const TensorDesc& image,
     : quantized_(quantized), shape_(shape) {
   StemParams& p = params_;
   p.image = DescribeImage(shape, image);
+  p.image.height = shape.y.input;
+  p.depth = DepthOf(shape);
+  p.input_planes = shape.z.input;
+  p.patch_planes = shape.z.kernel;
   p.epilogue = epilogue;
   p.grid = OutputGrid(shape);
   p.grid.width = Divisor(CeilDiv(shape.x.output(), kStemTileWidth));
   p.grid.height = Divisor(CeilDiv(shape.y.output(), kStemTileHeight));
-  p.tiles = shape.images * p.grid.height.value * p.grid.width.value;
+  p.tiles = static_cast<int>(shape.planes()) * p.grid.height.value * p.grid.width.value;
   p.cell_pairs = CeilDiv(shape.x.reach() + 1, 2 * shape.x.stride);
-  p.weight_blocks = CeilDiv(shape.y.kernel * p.cell_pairs * 2 * kCellBytes, kRowBytes);
+  p.weight_blocks =
+      CeilDiv(shape.z.kernel * shape.y.kernel * p.cell_pairs * 2 * kCellBytes, kRowBytes);
   p.weight_block_bytes = weight_layout().block_bytes();
   p.patch_width = Divisor(kStemTileWidth + 2 * p.cell_pairs - 1);
   p.patch_cells =
@@ -100,7 +107,7 @@ StemLaunch::StemLaunch(const GemmShape& shape, const TensorDesc& image,
   }
   const int tile_columns = TileColumns(shape);
   p.patch_offset = p.weight_blocks * tile_columns * kRowBytes;
-  p.bias_offset = p.patch_offset + p.patch_cells * kCellBytes;
+  p.bias_offset = p.patch_offset + p.patch_planes * p.patch_cells * kCellBytes;
 
   const int shared_bytes = p.bias_offset + tile_columns * 2 * 4;  // Biases and scales.
   const int resident = std::clamp(machine.BlocksOf(shared_bytes), 1, kStemResidentBlocks);

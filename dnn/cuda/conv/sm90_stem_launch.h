@@ -13,7 +13,8 @@
 #include "dnn/cuda/runtime/stream.h"
 
 // Convolutions whose pixels are too small for TMA. Their input, `image`, is
-// [N, H, W, C] with any strides, in float32 or in the shape's type.
+// [N, H, W, C] with any strides, in float32 or in the shape's type. The stem also takes volumes,
+// whose planes lie one below the other in H.
 
 namespace tiercel::cuda::conv {
 

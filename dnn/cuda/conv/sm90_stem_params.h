@@ -42,12 +42,15 @@ struct StemParams {
   int cell_pairs = 0;  // In one row of the kernel.
   int weight_blocks = 0;
   Divisor patch_width;  // In cells.
-  int patch_cells = 0;
+  int patch_cells = 0;  // Of one plane.
   // For each element of a cell, its pixel (past any width if it is unused) and its offset.
   uint32_t element_x[kCellElements] = {};
   int element_offset[kCellElements] = {};
   int patch_offset = 0;
   int bias_offset = 0;
+  gemm::DepthAxis depth;
+  int input_planes = 1;
+  int patch_planes = 1;  // One for each tap along the depth.
 };
 
 inline constexpr int kUnfoldThreads = 256;

@@ -149,6 +149,8 @@ template <class T> T Log(T a) { return log(a); }
 template <class T> T Log1p(T a) { return log1p(a); }
 template <class T> T Erf(T a) { return erf(a); }
 template <class T> T Sigmoid(T a) { return 1 / (1 + exp(-a)); }
+// An exact division branches, which keeps a thread from starting its next loads early.
+inline float Sigmoid(float a) { return __fdividef(1, 1 + expf(-a)); }
 template <class T> T Tanh(T a) { return tanh(a); }
 template <class T> T Gelu(T a) { return a / 2 * (1 + erf(a * T(0.70710678118654752))); }
 template <class T> T GeluTanh(T a) { return a * Sigmoid(T(1.5957691216057308) * (a + T(0.044715) * a * a * a)); }

@@ -176,6 +176,35 @@ __device__ __forceinline__ void LoadPixels(uint32_t target, const void* map, int
   }
 }
 
+struct Voxel {
+  int image;
+  int z;
+  int y;
+  int x;
+};
+
+// As LoadPixels, from a map of rank 5.
+__device__ __forceinline__ void LoadVoxels(uint32_t target, const void* map, int channel,
+                                           Voxel first, uint16_t dx, uint16_t dy, uint16_t dz,
+                                           uint32_t barrier, int sharers) {
+  if (sharers == 1) {
+    asm volatile(
+        "cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        " [%0], [%1, {%2, %3, %4, %5, %6}], [%7], {%8, %9, %10};" ::"r"(target),
+        "l"(map), "r"(channel), "r"(first.x), "r"(first.y), "r"(first.z), "r"(first.image),
+        "r"(barrier), "h"(dx), "h"(dy), "h"(dz)
+        : "memory");
+  } else {
+    asm volatile(
+        "cp.async.bulk.tensor.5d.shared::cluster.global.im2col.mbarrier::complete_tx::bytes"
+        ".multicast::cluster [%0], [%1, {%2, %3, %4, %5, %6}], [%7], {%8, %9, %10}, %11;" ::"r"(
+            target),
+        "l"(map), "r"(channel), "r"(first.x), "r"(first.y), "r"(first.z), "r"(first.image),
+        "r"(barrier), "h"(dx), "h"(dy), "h"(dz), "h"(RankMask(sharers))
+        : "memory");
+  }
+}
+
 __device__ __forceinline__ void PrefetchTensorMap(const void* map) {
   asm volatile("prefetch.tensormap [%0];" ::"l"(map) : "memory");
 }

@@ -16,6 +16,7 @@ cuda_operator(
         ":sm90_gemm_float8",
         ":sm90_gemm_int8",
         ":sm90_gemm_uint8",
+        "//dnn/core:extended_epilogue",
         "//dnn/core:weight_blocks",
         "//dnn/cuda/elementwise",
         "//dnn/cuda/quantization",

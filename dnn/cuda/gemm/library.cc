@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dnn/core/epilogue.h"
+#include "dnn/core/extended_epilogue.h"
 #include "dnn/cuda/elementwise/map.h"
 
 namespace tiercel::cuda::gemm {
@@ -40,7 +40,7 @@ DType GemmType(const Problem& problem) {
 Prepared PrepareThenMap(Problem& problem, Prepared (*prepare_bare)(Problem&)) {
   const ScalarProgram program = *EpilogueOf(problem.op());
   if (program.empty()) return Decline("no epilogue");
-  const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
+  const std::optional<ExtendedEpilogue> epilogue = MatchExtendedEpilogue(problem);
   if (!epilogue) return Decline("an unsupported epilogue");
   if (epilogue->scale != 1)
     return Decline("a scaled epilogue, whose unscaled accumulators could overflow the output");

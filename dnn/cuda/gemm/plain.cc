@@ -10,7 +10,7 @@ Prepared PreparePlainMatMul(Problem& problem) {
   if (!problem.op<MatMulOp>().epilogue.empty()) return Decline("an epilogue");
   const TensorDesc& a = problem.input(0);
   const TensorDesc& b = problem.input(1);
-  const TensorDesc& y = problem.output();
+  const TensorDesc& y = problem.RequireOutput(0, problem.output().type);
   const auto matrices = [](const TensorDesc& desc) {
     return gpu::Select(desc, (1u << (desc.rank() - 2)) - 1);
   };

@@ -37,6 +37,9 @@ __device__ __forceinline__ void ApplyActivation(const EpilogueParams& p, float (
   } else if (p.activation == ActivationKind::kHardSwish) {
 #pragma unroll
     for (float& x : values) x *= __saturatef(fmaf(x, 1.0f / 6, 0.5f));
+  } else if (__builtin_expect(p.activation == ActivationKind::kLeakyRelu, false)) {
+#pragma unroll
+    for (float& x : values) x = x < 0 ? x * p.linear : x;
   } else {
 #pragma unroll
     for (float& x : values) x = Logistic(p, x);

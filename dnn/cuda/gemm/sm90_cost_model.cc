@@ -39,6 +39,8 @@ constexpr double kSpillRate = 1680;
 constexpr double kL2CostRate = 7990;
 constexpr double kHalvingReaders = 6.66;
 constexpr double kCachedBytes = 25e6;
+// A lone warp group pauses between patches, and those of a line are short.
+constexpr double kLinesOnOneGroup = 1.07;
 
 // How a plan's blocks fall on the SMs.
 struct Occupancy {
@@ -72,10 +74,11 @@ double SoftMaximum(std::initializer_list<double> limits) {
 }
 
 double SpilledBytes(const GemmShape& shape) {
-  const double inputs = shape.taps() == 1 ? static_cast<double>(shape.rows())
-                                          : 1.0 * shape.images * shape.y.input * shape.x.input;
+  const double inputs = shape.taps() == 1
+                            ? static_cast<double>(shape.rows())
+                            : 1.0 * shape.images * shape.z.input * shape.y.input * shape.x.input;
   const double outputs = static_cast<double>(shape.rows()) * (shape.has_residual ? 2 : 1);
-  const double elements = inputs * shape.channels + outputs * shape.columns;
+  const double elements = shape.groups * (inputs * shape.channels + outputs * shape.columns);
   return std::max(elements * static_cast<double>(SizeOf(shape.type)) - kCachedBytes, 0.0);
 }
 
@@ -90,7 +93,7 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
 
   // A narrow tile waits for shared memory rather than for the tensor cores.
   const double tensor =
-      blocks / (shape.has_half_rows() ? 2 : 1) * tile.rows / kBlockRows *
+      blocks / (plan.half_rows ? 2 : 1) * tile.rows / kBlockRows *
       std::max<double>(kTensorPerColumn * tile.columns, kBlockRows + tile.columns);
   const double multiply = std::max(tensor, blocks * kIssuePerBlock);
   const double activationd = shape.activation >= ActivationKind::kGelu ? 1 : 0;
@@ -115,7 +118,8 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
   const double activation_bytes = activation_loads * plan.stage_rows * kRowBytes;
   const double weight_bytes = weight_loads * plan.weight_stage_bytes();
   const double column_tiles = CeilDiv(shape.columns, tile.columns);
-  const double row_tiles = 1.0 * plan.blocks() / splits / column_tiles;  // At any one time.
+  // At any one time.
+  const double row_tiles = 1.0 * plan.blocks() / splits / column_tiles / shape.groups;
   // Blocks that stay for long gain nothing by sharing the operand that most of them read anyway.
   const bool shares = plan.rounds == 1 || column_tiles <= row_tiles;
   const double l2_activations = plan.blocks() * activation_bytes /
@@ -125,8 +129,8 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
   const auto laps = [](double loads, int stages) {
     return std::max(loads - stages, 0.0) / std::max(stages - 1, 1);
   };
-  const double all_weights =
-      1.0 * shape.taps() * shape.channels * shape.columns * static_cast<double>(SizeOf(shape.type));
+  const double all_weights = 1.0 * shape.groups * shape.taps() * shape.channels * shape.columns *
+                             static_cast<double>(SizeOf(shape.type));
   const double body = SoftMaximum(
       {compute, (activation_bytes + late_weights * weight_bytes) * sm.tiles / plan.rounds / kSmRate,
        (l2_activations + late_weights * l2_weights) / kL2Rate,
@@ -144,7 +148,9 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
   const double l2_cost = (l2_activations / (1 + column_tiles / kHalvingReaders) +
                           l2_weights / (1 + row_tiles / kHalvingReaders)) /
                          kL2CostRate;
-  return sm.waves * (start + body + exchange + epilogue + l2_cost) / kCyclesPerMicrosecond;
+  const double pauses =
+      plan.schedule.patch == Patch::kLine && tile.groups == 1 ? kLinesOnOneGroup : 1;
+  return pauses * sm.waves * (start + body + exchange + epilogue + l2_cost) / kCyclesPerMicrosecond;
 }
 
 Candidates RankSchedules(const GemmShape& shape, const Machine& machine) {

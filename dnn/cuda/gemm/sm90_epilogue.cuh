@@ -22,13 +22,14 @@ __device__ __forceinline__ int LaneColumn() { return Lane() % 4 * 8; }
 // Starts one warp's copy of kColumns biases, with zeros for those that do not exist.
 template <int kColumns>
 __device__ __forceinline__ void FetchBias(const EpilogueParams& p, int first_column,
-                                          uint32_t target) {
+                                          uint32_t target, int group = 0) {
+  const float* bias = p.bias + group * p.bias_columns;
 #pragma unroll
   for (int base = 0; base < kColumns; base += 4 * kWarpSize) {
     const int i = base + 4 * Lane();
     const int count = max(min(p.bias_columns - first_column - i, 4), 0);
     if (i < kColumns)
-      CopyBytesAsync(target + 4 * i, p.bias + (count > 0 ? first_column + i : 0), 4 * count);
+      CopyBytesAsync(target + 4 * i, bias + (count > 0 ? first_column + i : 0), 4 * count);
   }
 }
 
@@ -75,7 +76,7 @@ struct Slab {
   __device__ __forceinline__ void LoadResidual(const EpilogueParams& p, int vector,
                                                uint4& residual) const {
     const int64_t row = p.residual_rows.Remainder(rows[RowOf(vector)]);
-    const auto* line = static_cast<const uint16_t*>(p.residual) + row * p.columns + column;
+    const auto* line = static_cast<const uint16_t*>(p.residual) + row * p.residual_pitch + column;
     StreamGlobalIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector), residual);
   }
 
@@ -132,7 +133,7 @@ struct Slab {
         return kNarrow(values[IndexOf(vector, i)], values[IndexOf(vector, i + 1)]);
       };
       auto* line =
-          static_cast<uint16_t*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
+          static_cast<uint16_t*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.output_pitch;
       StoreIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector),
               uint4{pair(0), pair(2), pair(4), pair(6)});
     }
@@ -150,7 +151,8 @@ struct Slab {
         float eight[8];
 #pragma unroll
         for (int i = 0; i < 8; ++i) eight[i] = values[IndexOf(half, i)];
-        if (row >= 0) StoreUpToEight(p, int64_t{row} * p.columns + first, p.columns - first, eight);
+        if (row >= 0)
+          StoreUpToEight(p, int64_t{row} * p.output_pitch + first, p.columns - first, eight);
       }
 #pragma unroll
       for (int i = kChunkValues; i < 8 * kVectors; ++i) values[i - kChunkValues] = values[i];

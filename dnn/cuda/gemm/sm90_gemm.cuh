@@ -44,7 +44,8 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
         place.y * kTile.rows + group_row + warp % kWarpsPerGroup * kWarpRows + Lane() / 4,
         place.x * kTile.columns);
     Loop loop(p, work, ordinal, group_row);
-    AwaitEarlierKernels();
+    // With nothing to fetch, it goes on to wait in the main loop, whose code is then in the cache.
+    if (p.epilogue.residual_place != ResidualPlace::kNone) AwaitEarlierKernels();
     typename Epilogue::Residual residual = {};
     epilogue.FetchOperands(residual);
     if (kConsumers > 1 && ordinal > 0) WaitForTurn<kThreads>(consumer);
@@ -54,6 +55,7 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
       loop.WaitForResidual();
       PassTurn<kThreads>(consumer);
     }
+    AwaitEarlierKernels();
     loop.Finish(acc);
     epilogue.Store(acc, residual, loop);
   }

@@ -87,11 +87,16 @@ GemmLaunch::GemmLaunch(const GemmShape& shape, const GemmPlan& plan, int64_t pix
   params_.grid = OutputGrid(shape);
   params_.grid.width = Divisor(plan.grid_width);
   params_.grid.height = Divisor(plan.grid_height);
+  if (plan.schedule.patch == Patch::kPlane) params_.grid.kernel_height = Divisor(1);
+  params_.has_depth = shape.has_depth();
+  params_.depth = DepthOf(shape);
+  params_.groups = {shape.groups, Divisor(RoundUp(shape.columns, plan.schedule.tile.columns)),
+                    shape.packed_columns()};
   params_.steps = plan.steps;
   params_.residual_boxes = plan.residual_boxes;
   params_.box_columns = kRowBytes / shape.residual_bytes;
   params_.blocks_per_step = plan.blocks_per_step;
-  params_.half_rows = shape.has_half_rows();
+  params_.half_rows = plan.half_rows;
   params_.steps_per_channel_block = Divisor(plan.steps / shape.channel_blocks());
   params_.splits = Divisor(plan.cluster_for(ClusterMode::kSplitK));
   params_.units = plan.row_units * plan.column_units;
@@ -109,7 +114,8 @@ GemmLaunch::GemmLaunch(const GemmShape& shape, const GemmPlan& plan, int64_t pix
 }
 
 PackedWeights GemmLaunch::WeightLayout(const GemmShape& shape) {
-  return {shape.columns, int64_t{shape.channel_blocks()} * shape.taps(), shape.weight_type()};
+  const int columns = (shape.groups - 1) * shape.packed_columns() + shape.columns;
+  return {columns, int64_t{shape.channel_blocks()} * shape.taps(), shape.weight_type()};
 }
 
 Status GemmLaunch::Load(CudaDevice& device) {
@@ -130,8 +136,8 @@ Status GemmLaunch::Run(CudaStream& stream, const GemmAddresses& addresses) {
   }
   if (plan_.residual_boxes > 0 && addresses.residual != mapped_residual_) {
     const DType type = shape_.residual_bytes == 1 ? DType::kUint8 : DType::kUint16;
-    const TmaMatrix residual = {addresses.residual, type, plan_.rows, shape_.columns,
-                                shape_.columns};
+    const int pitch = params_.epilogue.residual_pitch;
+    const TmaMatrix residual = {addresses.residual, type, plan_.rows, shape_.columns, pitch};
     TIERCEL_ASSIGN(params_.residual, MapRows(driver, residual, plan_.schedule.tile.rows));
     mapped_residual_ = addresses.residual;
   }

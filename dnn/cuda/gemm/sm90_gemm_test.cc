@@ -61,8 +61,8 @@ class HopperKernels : public GpuTest, public testing::WithParamInterface<Precisi
   }
 
   // Runs the case under every schedule that suits it. With few multiprocessors those include every
-  // tile; with all of them, every tile of one consumer.
-  void ExpectOfEverySchedule(const Case& one, int multiprocessors) {
+  // tile; with all of them, every tile of one consumer. Tiles wider than `widest` do not suit it.
+  void ExpectOfEverySchedule(const Case& one, int multiprocessors, int widest = kMaxTileColumns) {
     const DType type = StorageType(one.steps[0].inputs[0].type, GetParam());
     tour = {};
     tour.multiprocessors = multiprocessors;
@@ -83,7 +83,7 @@ class HopperKernels : public GpuTest, public testing::WithParamInterface<Precisi
       seen.insert(name.substr(0, name.find('/')));
     }
     const auto expected = [&](const GemmTile& tile) {
-      return tile.consumers == 1 || multiprocessors == kFew;
+      return tile.columns <= widest && (tile.consumers == 1 || multiprocessors == kFew);
     };
     EXPECT_EQ(seen.size(), std::ranges::count_if(TilesFor(type), expected)) << one.name;
   }
@@ -92,6 +92,14 @@ class HopperKernels : public GpuTest, public testing::WithParamInterface<Precisi
     const double bound = 2 / std::sqrt(k_size);
     return MatMulCase(GetParam(), Floats({rows, k_size}),
                       Floats({k_size, columns}).Between(-bound, bound).Constant(), fused);
+  }
+
+  static Case Volume(const check::Spec& x, const Dims& filters, const Window& window,
+                     const Fused& fused = {}) {
+    const double bound = 2 / std::sqrt(ElementCount(filters) / filters[0]);
+    const check::Step step = check::WithEpilogue(
+        ConvOp{window, 1, {}}, {x, Floats(filters).Between(-bound, bound).Constant()}, fused);
+    return {DimsText(filters).c_str(), GetParam(), step.op(), step.inputs};
   }
 };
 
@@ -142,6 +150,80 @@ TEST_P(HopperKernels, WalkOverManyTilesOfAConvolution) {
 
 TEST_P(HopperKernels, WalkOverManyTilesOfAStridedConvolution) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 27, 28, 24}, 232, 3, 2, 1, kGelu), kFew);
+}
+
+TEST_P(HopperKernels, SkipTheEmptyHalfOfShortRowsOfFloats) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {2, 5, 150, 32}, 40, 3, 1, 1, kResidual), kFew, 64);
+}
+
+TEST_P(HopperKernels, PatchLinesOfAWindowThatIsStridedDownwards) {
+  const Window window = {{2, 1}, {1, 2}, {0, 3}, {2, 1}};
+  ExpectOfEverySchedule(Volume(Floats({3, 17, 30, 72}), {64, 2, 3, 72}, window), kFew, 64);
+}
+
+TEST_P(HopperKernels, ConvolveVolumes) {
+  const Window same = check::Sliding(1, 1, 1, 3);
+  const Window uneven = {{2, 1, 1}, {1, 2, 1}, {2, 0, 1}, {0, 3, 1}};
+  ExpectOfEverySchedule(Volume(Floats({2, 5, 7, 9, 72}), {96, 3, 3, 3, 72}, same, kResidual), kFew,
+                        96);
+  ExpectOfEverySchedule(Volume(Floats({2, 7, 6, 5, 24}), {128, 3, 2, 3, 24}, uneven), kAll, 128);
+  const check::Spec x = Floats({2, 4, 5, 6, 16});
+  ExpectAccepted("conv.hopper", Volume(x, {16, 1, 1, 1, 16}, check::Sliding(1, 0, 1, 3)));
+  ExpectAccepted("conv.hopper", Volume(x, {16, 1, 1, 1, 16}, check::Sliding(2, 0, 1, 3)));
+  ExpectAccepted("conv.hopper", Volume(x, {16, 3, 1, 1, 16}, check::Sliding(2, 2, 2, 3), kGelu));
+}
+
+TEST_P(HopperKernels, ConvolveVolumesOfFewChannels) {
+  const check::Spec clip = Floats({2, 5, 12, 14, 3});
+  const Window window = {{1, 2, 2}, {1, 1, 1}, {1, 3, 3}, {1, 3, 3}};
+  const Window planar = {{1, 2, 2}, {1, 1, 1}, {0, 3, 3}, {0, 3, 3}};
+  for (const check::Spec& x :
+       {clip.Ordered({0, 4, 1, 2, 3}).StoredAs(DType::kFloat32), clip.Ordered({0, 2, 1, 3, 4})}) {
+    ExpectAccepted("conv.hopper_stem", Volume(x, {64, 3, 7, 7, 3}, window));
+    ExpectAccepted("conv.hopper_stem", Volume(x, {45, 1, 7, 7, 3}, planar, kGelu));
+  }
+  ExpectAccepted("conv.hopper_stem",
+                 Volume(Floats({2, 7, 19, 9, 1}), {8, 3, 2, 3, 1}, check::Sliding(2, 3, 2, 3)));
+}
+
+TEST_P(HopperKernels, GiveEachGroupItsOwnTiles) {
+  ExpectOfEverySchedule(ConvCase(GetParam(), {3, 14, 14, 72}, 72, 3, 1, 3, kResidual), kFew, 32);
+  ExpectOfEverySchedule(ConvCase(GetParam(), {3, 15, 13, 144}, 208, 3, 2, 2, kGelu), kAll, 128);
+  ExpectAccepted("conv.hopper", ConvCase(GetParam(), {3, 5, 7, 48}, 48, 1, 1, 2, kResidual));
+  Case one_group_nan = ConvCase(GetParam(), {1, 8, 8, 48}, 48, 3, 1, 2);
+  std::vector<double> pixel(48, 0.5);
+  pixel[24] = NAN;
+  one_group_nan.steps[0].inputs[0].values = pixel;
+  ExpectAccepted("conv.hopper", one_group_nan);
+}
+
+TEST_P(HopperKernels, ReadAndWriteRowsWithGaps) {
+  Case one = ConvCase(GetParam(), {3, 13, 14, 72}, 128, 3, 1, 1, kResidual);
+  std::vector<check::Spec>& inputs = one.steps[0].inputs;
+  inputs[0] = inputs[0].Within({3, 13, 14, 200}).Aligned(16);
+  inputs.back() = inputs.back().Within({3, 13, 14, 136}).Aligned(16);
+  ExpectOfEverySchedule(one.Into(inputs.back().Within({3, 13, 14, 184})), kFew, 128);
+}
+
+TEST_P(HopperKernels, SpaceOutRowsOfOddLength) {
+  ExpectAccepted("matmul.hopper", Gemm(133, 415, 72, kResidual));
+  ExpectAccepted("conv.hopper", ConvCase(GetParam(), {2, 9, 7, 45}, 64, 3, 1, 1, kGelu));
+}
+
+TEST_P(HopperKernels, FuseLeakyReluAndQuickGelu) {
+  using enum Opcode;
+  for (const bool leaky : {false, true}) {
+    ProgramBuilder p;
+    const int x = p.Input(0, DType::kFloat32);
+    const int scaled = p.Apply(kMul, x, p.Constant(DType::kFloat32, leaky ? 0.2 : 1.702));
+    const int y =
+        leaky ? p.Apply(kSelect, p.Apply(kLess, x, p.Constant(DType::kFloat32, 0)), scaled, x)
+              : p.Apply(kMul, x, p.Apply(kSigmoid, scaled));
+    p.Apply(kAdd, y, p.Input(1, DType::kFloat32));
+    ExpectAccepted("matmul.hopper",
+                   Case(leaky ? "leaky" : "quick", GetParam(), MatMulOp{p.program()},
+                        {Floats({70, 48}), Floats({48, 40}).Constant(), Floats({70, 40})}));
+  }
 }
 
 TEST_P(HopperKernels, FuseEachEpilogueFormOfAnIntegerGemm) {

@@ -5,11 +5,22 @@
 #include <numbers>
 
 namespace tiercel::cuda::gemm {
+namespace {
+
+// Of the form sigmoid(linear * x + cubic * x^3).
+void SetLogistic(float linear, float cubic, EpilogueParams& params) {
+  params.activation = ActivationKind::kLogistic;
+  params.linear = -std::numbers::log2e_v<float> * linear;
+  // Never zero, which would make an infinite x NaN.
+  params.cubic = -std::numbers::log2e_v<float> * std::max(cubic, 1e-30f);
+}
+
+}  // namespace
 
 EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
                                 int64_t residual_rows, DType output_type) {
   EpilogueParams params;
-  params.columns = columns;
+  params.columns = params.output_pitch = params.residual_pitch = columns;
   params.scale = epilogue.scale;
   params.low = epilogue.low;
   params.high = epilogue.high;
@@ -20,13 +31,7 @@ EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
     params.residual_place = epilogue.residual_after_activation ? ResidualPlace::kAfterActivation
                                                                : ResidualPlace::kBeforeActivation;
   }
-  // Of the form sigmoid(linear * x + cubic * x^3).
-  const auto logistic = [&](float linear, float cubic) {
-    params.activation = ActivationKind::kLogistic;
-    params.linear = -std::numbers::log2e_v<float> * linear;
-    // Never zero, which would make an infinite x NaN.
-    params.cubic = -std::numbers::log2e_v<float> * std::max(cubic, 1e-30f);
-  };
+  const auto logistic = [&](float linear, float cubic) { SetLogistic(linear, cubic, params); };
   // (1 + tanh(u)) / 2 is sigmoid(2 u).
   constexpr float kGeluSlope = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
   switch (epilogue.activation) {
@@ -62,6 +67,14 @@ EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
       break;
   }
   return params;
+}
+
+void DescribeParametric(const ExtendedEpilogue& epilogue, EpilogueParams& params) {
+  if (epilogue.parametric == ParametricActivation::kSwish) SetLogistic(epilogue.slope, 0, params);
+  if (epilogue.parametric == ParametricActivation::kLeakyRelu) {
+    params.activation = ActivationKind::kLeakyRelu;
+    params.linear = epilogue.slope;
+  }
 }
 
 }  // namespace tiercel::cuda::gemm

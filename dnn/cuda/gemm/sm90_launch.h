@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "dnn/core/dtype.h"
-#include "dnn/core/epilogue.h"
+#include "dnn/core/extended_epilogue.h"
 #include "dnn/cuda/gemm/sm90_params.h"
 #include "dnn/cuda/gemm/sm90_quantized_params.h"
 #include "dnn/cuda/gemm/sm90_schedule.h"
@@ -29,9 +29,11 @@ inline Machine MachineOf(const DeviceLimits& limits) {
           limits.max_cluster_blocks};
 }
 
-// The epilogue as the kernels take it, without its addresses.
+// The epilogue as the kernels take it, without its addresses, for dense operands.
 EpilogueParams DescribeEpilogue(const StandardEpilogue& epilogue, int columns,
                                 int64_t residual_rows, DType output_type);
+// Adds the epilogue's parametric activation, if it has one, to such a description.
+void DescribeParametric(const ExtendedEpilogue& epilogue, EpilogueParams& params);
 
 inline void Bind(const GemmAddresses& addresses, const QuantizedParams& quantized,
                  EpilogueParams& epilogue) {

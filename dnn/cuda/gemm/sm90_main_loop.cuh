@@ -37,7 +37,7 @@ class MainLoop {
   __device__ __forceinline__ void Start(Accumulators& acc) {
     if constexpr (kFloat8) {
       MultiplyInStretches(acc);
-    } else if (kIntegers && p_.half_rows) {
+    } else if ((kIntegers || SkipsHalfRows(kRowBlocks, kColumns)) && p_.half_rows) {
       MultiplyAll<kRowBytes / 2>(acc);
     } else {
       MultiplyAll<kRowBytes>(acc);

@@ -74,16 +74,24 @@ void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packe
 }
 
 void PackFilters(const Constant& filters, int taps, const PackedWeights& layout, void* packed) {
+  PackGroupedFilters(filters, taps, layout.columns, layout, packed);
+}
+
+void PackGroupedFilters(const Constant& filters, int taps, int group_columns,
+                        const PackedWeights& layout, void* packed) {
   std::memset(packed, 0, layout.bytes());
-  const int64_t channels = filters.elements / layout.columns / taps;
+  const int spacing = RoundUp(group_columns, kChunkColumns);
+  const int columns = CeilDiv(layout.columns, spacing) * group_columns;
+  const int64_t channels = filters.elements / columns / taps;
   const auto k_size = static_cast<int64_t>(kRowBytes / SizeOf(layout.type));
-  for (int column = 0; column < layout.columns; ++column) {
+  for (int column = 0; column < columns; ++column) {
+    const int place = column / group_columns * spacing + column % group_columns;
     for (int tap = 0; tap < taps; ++tap) {
       for (int64_t first = 0; first < channels; first += k_size) {
         alignas(uint16_t) char row[kRowBytes] = {};
         ReadElements(filters, (int64_t{column} * taps + tap) * channels + first,
                      std::min<int64_t>(k_size, channels - first), layout.type, row);
-        WriteRow(row, layout, column, first / k_size * taps + tap, packed);
+        WriteRow(row, layout, place, first / k_size * taps + tap, packed);
       }
     }
   }

@@ -37,6 +37,10 @@ void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packe
 // next.
 void PackFilters(const Constant& filters, int taps, const PackedWeights& layout, void* packed);
 
+// The same for groups of so many columns, each of which starts at a multiple of 32 in the layout.
+void PackGroupedFilters(const Constant& filters, int taps, int group_columns,
+                        const PackedWeights& layout, void* packed);
+
 // From [columns, ...]. Element i of each filter goes to k_of(i).
 void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
                    const PackedWeights& layout, void* packed);

@@ -9,21 +9,33 @@
 namespace tiercel::cuda::gemm {
 
 // The activations, grouped by the code that computes them.
-enum class ActivationKind : uint8_t { kIdentity, kRelu, kClamp, kGelu, kHardSwish, kLogistic };
+enum class ActivationKind : uint8_t {
+  kIdentity,
+  kRelu,
+  kClamp,
+  kLeakyRelu,
+  kGelu,
+  kHardSwish,
+  kLogistic,
+};
 
 enum class ResidualPlace : uint8_t { kNone, kBeforeActivation, kAfterActivation };
 
 struct EpilogueParams {
-  void* output = nullptr;          // Dense rows of `columns` elements.
+  void* output = nullptr;          // Rows of `columns` elements.
   const float* bias = nullptr;     // Never null, even if there are no `bias_columns`.
-  const void* residual = nullptr;  // Dense, 16-bit. Needs `columns` to be a multiple of 8.
+  const void* residual = nullptr;  // 16-bit. Needs `columns` to be a multiple of 8.
   Divisor residual_rows;           // The residual repeats after so many rows.
+  // The distances between rows, in elements: `columns`, or a multiple of 16 bytes.
+  int output_pitch = 0;
+  int residual_pitch = 0;
   int columns = 0;
   int bias_columns = 0;
   float scale = 1;
   // kClamp: min(max(x, low), high).
   float low = 0;
   float high = 0;
+  // kLeakyRelu: x < 0 ? linear * x : x.
   // kLogistic: (height == 0 ? x : height) / (1 + 2^(linear * x + cubic * x^3)) + offset.
   float linear = 0;
   float cubic = 0;
@@ -73,6 +85,25 @@ struct PixelGrid {
   Divisor kernel_height;
 };
 
+// The third spatial axis, for which TMA needs a map of rank 5. A PixelGrid's images are then the
+// output's planes.
+struct DepthAxis {
+  Divisor planes;
+  int stride = 1;
+  int pad = 0;
+  int dilation = 1;
+  int reach = 0;  // How far the last tap lies from the first.
+};
+
+// The groups of a convolution, each of which has whole tiles of columns to itself. The tensor map
+// takes them as images and the real images as planes, so TMA reads nothing of another group. The
+// epilogue sees each group of each pixel as a row.
+struct ColumnGroups {
+  int count = 1;
+  Divisor tiled_columns;  // Of one group's tiles together.
+  int packed_columns = 0;
+};
+
 struct GemmParams {
   TensorMap activations = {};
   TensorMap residual = {};
@@ -82,13 +113,14 @@ struct GemmParams {
 
   int rows = 0;
   bool im2col = false;
-  PixelGrid grid;
+  bool has_depth = false;
+  PixelGrid grid;  // Its kernel's height is 1 where a patch holds all the lines.
 
-  // A step is one stage of activations, and meets `blocks_per_step` stages of weights: one, or all
-  // the taps where the stage is a patch with its halo.
+  // A step is one stage of activations, and meets `blocks_per_step` stages of weights: one, or the
+  // taps of a line or a plane where the stage is a patch with its halo.
   int steps = 0;
   int blocks_per_step = 1;
-  bool half_rows = false;  // The second half of each row is zeros, which the integer kernels skip.
+  bool half_rows = false;  // The second half of each row is zeros, which some tiles skip.
   // If not 0, a tile's residual follows its steps through their ring, in boxes of 128 bytes. Loads
   // straight to registers stall once a few kilobytes are in flight.
   int residual_boxes = 0;
@@ -110,6 +142,10 @@ struct GemmParams {
   int partials_offset = 0;
   int bias_offset = 0;
   int barrier_offset = 0;
+
+  // Read only if it has depth. Each line of parameters that a short kernel reads delays it.
+  DepthAxis depth;
+  ColumnGroups groups;
 };
 
 }  // namespace tiercel::cuda::gemm

@@ -21,14 +21,16 @@ ScheduleRanking Rank(const GemmShape& shape, const Machine& machine) {
   const auto mix = [&](const auto& bytes) {
     ranking.key = XXH3_64bits_withSeed(&bytes, sizeof(bytes), ranking.key);
   };
+  mix(shape.z);
   mix(shape.y);
   mix(shape.x);
-  mix(std::array<int, 7>{shape.images, shape.channels, shape.columns, shape.has_residual,
-                         static_cast<int>(shape.activation), shape.plain_residual,
-                         static_cast<int>(shape.type)});
+  mix(std::array<int, 8>{shape.images, shape.groups, shape.channels, shape.columns,
+                         shape.has_residual, static_cast<int>(shape.activation),
+                         shape.plain_residual, static_cast<int>(shape.type)});
   for (const auto& [tile, cluster_mode, cluster, patch, resident] : ranking.candidates) {
     mix(tile);
-    mix(std::array<int, 4>{static_cast<int>(cluster_mode), cluster, patch, resident});
+    mix(std::array<int, 4>{static_cast<int>(cluster_mode), cluster, static_cast<int>(patch),
+                           resident});
   }
   return ranking;
 }
@@ -36,7 +38,7 @@ ScheduleRanking Rank(const GemmShape& shape, const Machine& machine) {
 // GEMMs whose rows fill the same tiles have the same plans, so they share a ranking, and what
 // tuning has learned.
 GemmShape WithWholeTiles(GemmShape shape) {
-  if (shape.y == ConvAxis() && shape.x == ConvAxis())
+  if (!shape.has_depth() && shape.y == ConvAxis() && shape.x == ConvAxis())
     shape.images = RoundUp(shape.images, kBlockRows);
   return shape;
 }

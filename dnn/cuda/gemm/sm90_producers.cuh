@@ -73,9 +73,13 @@ __device__ __forceinline__ void ProduceWeights(const GemmParams& p, const Work& 
   const int tiles = p.weights_stay ? 1 : work.tiles;
   for (int ordinal = 0; ordinal < tiles; ++ordinal) {
     const int2 place = work.Place(p, ordinal);
+    int column = place.x * tile_columns;
+    if (__builtin_expect(p.has_depth, false)) {
+      const Divisor& tiled = p.groups.tiled_columns;
+      column = tiled.Quotient(column) * p.groups.packed_columns + tiled.Remainder(column);
+    }
     const char* source = p.weights + work.first_step * p.blocks_per_step * p.weight_block_bytes +
-                         int64_t{place.x} * tile_columns * kRowBytes +
-                         work.Slice(ring) * ring.slice_bytes;
+                         int64_t{column} * kRowBytes + work.Slice(ring) * ring.slice_bytes;
     writer.Fill(blocks, [&](uint32_t target, uint32_t barrier) {
       LoadBytes(target, source, ring.slice_bytes, barrier, ring.sharers);
       source += p.weight_block_bytes;
@@ -84,18 +88,21 @@ __device__ __forceinline__ void ProduceWeights(const GemmParams& p, const Work& 
   writer.Drain();
 }
 
-// The taps of the window whose top left pixel belongs to `row`. A patch holds them all at once.
+// The taps of the window whose top left pixel belongs to `row`. A patch holds those of a line or of
+// a plane at once.
 struct WindowWalk {
   __device__ WindowWalk(const GemmParams& p, int row, int first_step) {
     const PixelGrid& grid = p.grid;
     const Pixel pixel = PixelOfRow(grid, row);
     corner = {pixel.image, pixel.y * grid.stride_y - grid.pad_y,
               pixel.x * grid.stride_x - grid.pad_x};
+    const bool is_patch = p.blocks_per_step > 1;
     const int tap = p.steps_per_channel_block.Remainder(first_step);
-    dx = grid.kernel_width.Remainder(tap) * grid.dilation_x;
-    dy = grid.kernel_width.Quotient(tap) * grid.dilation_y;
-    last_dx = p.blocks_per_step > 1 ? 0 : (grid.kernel_width.value - 1) * grid.dilation_x;
-    last_dy = p.blocks_per_step > 1 ? 0 : (grid.kernel_height.value - 1) * grid.dilation_y;
+    first_line = is_patch ? tap : grid.kernel_width.Quotient(tap);
+    dx = is_patch ? 0 : grid.kernel_width.Remainder(tap) * grid.dilation_x;
+    dy = first_line * grid.dilation_y;
+    last_dx = is_patch ? 0 : (grid.kernel_width.value - 1) * grid.dilation_x;
+    last_dy = (grid.kernel_height.value - 1) * grid.dilation_y;
   }
 
   // True if it starts over.
@@ -108,10 +115,35 @@ struct WindowWalk {
   }
 
   Pixel corner;
+  int first_line;
   int dx;
   int dy;
   int last_dx;
   int last_dy;
+};
+
+// The same through each plane of the window in turn, for the tile that starts at `column`.
+struct VolumeWalk {
+  __device__ VolumeWalk(const GemmParams& p, int row, int column, int first_step)
+      : plane(p, row, first_step) {
+    const DepthAxis& depth = p.depth;
+    const Pixel& first = plane.corner;
+    corner = {depth.planes.Quotient(first.image) + p.groups.tiled_columns.Quotient(column),
+              depth.planes.Remainder(first.image) * depth.stride - depth.pad, first.y, first.x};
+    plane.dy = p.grid.kernel_height.Remainder(plane.first_line) * p.grid.dilation_y;
+    dz = p.grid.kernel_height.Quotient(plane.first_line) * depth.dilation;
+  }
+
+  __device__ bool Step(const GemmParams& p) {
+    const bool ends_plane = plane.Step(p.grid);
+    const bool ends_window = ends_plane && dz == p.depth.reach;
+    dz = ends_window ? 0 : dz + (ends_plane ? p.depth.dilation : 0);
+    return ends_window;
+  }
+
+  WindowWalk plane;
+  Voxel corner;
+  int dz;
 };
 
 __device__ __forceinline__ void ProduceActivations(const GemmParams& p, const Work& work,
@@ -128,7 +160,15 @@ __device__ __forceinline__ void ProduceActivations(const GemmParams& p, const Wo
     const int slice_offset = work.Slice(ring) * ring.slice_bytes;
     const int row = place.y * tile_rows + slice_offset / kRowBytes;
     int channel = p.steps_per_channel_block.Quotient(work.first_step) * kOperandsPerRow;
-    if (p.im2col) {
+    if (__builtin_expect(p.has_depth, false)) {
+      VolumeWalk walk(p, row, place.x * tile_columns, work.first_step);
+      wait_once(ordinal);
+      writer.Fill(work.steps, [&](uint32_t target, uint32_t barrier) {
+        LoadVoxels(target, &p.activations, channel, walk.corner, walk.plane.dx, walk.plane.dy,
+                   walk.dz, barrier, ring.sharers);
+        channel += walk.Step(p) ? kOperandsPerRow : 0;
+      });
+    } else if (p.im2col) {
       WindowWalk walk(p, row, work.first_step);
       wait_once(ordinal);
       writer.Fill(work.steps, [&](uint32_t target, uint32_t barrier) {

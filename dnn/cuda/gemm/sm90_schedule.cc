@@ -22,11 +22,14 @@ constexpr int kReservedSharedBytes = 1024;
 constexpr int kMaxPatchPixels = 1024;
 constexpr int kMaxCornerOffset = 127;
 constexpr int kMaxTraversalStride = 8;
+constexpr int kMaxCornerOffsetOfRank5 = 15;
 // Row numbers and the counts of a block's loads stay below 2^31, with a margin for the last tiles.
 constexpr int64_t kMaxIndex = (int64_t{1} << 31) - (1 << 16);
 // With one stage in use and one held, it takes a third for any load to be in flight.
 constexpr int kFewestStages = 3;
 constexpr int kAmpleStages = 4;
+// A patch is held for only one of its blocks longer than it is used.
+constexpr int kFewestPatches = 2;
 
 // In a patch, the zeros before one line or image also serve as those after the one before it.
 int PatchExtent(const ConvAxis& axis) {
@@ -35,34 +38,45 @@ int PatchExtent(const ConvAxis& axis) {
 bool AdmitsPatch(const ConvAxis& axis) {
   return axis.stride == 1 && axis.output() <= PatchExtent(axis);
 }
+bool AdmitsPatch(const GemmShape& shape, Patch patch) {
+  if (patch == Patch::kNone) return true;
+  return AdmitsPatch(shape.x) &&
+         (patch == Patch::kLine ? shape.x.kernel > 1 : shape.y.kernel > 1 && AdmitsPatch(shape.y));
+}
 
 bool DivideWork(const GemmShape& shape, const Machine& machine, GemmPlan& plan) {
   const GemmSchedule& schedule = plan.schedule;
   const GemmTile& tile = schedule.tile;
-  plan.grid_width = schedule.patch ? PatchExtent(shape.x) : shape.x.output();
-  plan.grid_height = schedule.patch ? PatchExtent(shape.y) : shape.y.output();
-  const int64_t lines = int64_t{shape.images - 1} * plan.grid_height + shape.y.output();
+  const bool holds_x = schedule.patch != Patch::kNone;
+  const bool holds_y = schedule.patch == Patch::kPlane;
+  plan.grid_width = holds_x ? PatchExtent(shape.x) : shape.x.output();
+  plan.grid_height = holds_y ? PatchExtent(shape.y) : shape.y.output();
+  const int64_t lines = (shape.planes() - 1) * plan.grid_height + shape.y.output();
   const int64_t rows = (lines - 1) * plan.grid_width + shape.x.output();
   const int64_t halo =
-      schedule.patch ? int64_t{shape.y.reach()} * plan.grid_width + shape.x.reach() : 0;
+      (holds_y ? int64_t{shape.y.reach()} * plan.grid_width : 0) + (holds_x ? shape.x.reach() : 0);
   if (rows > kMaxIndex || tile.rows + halo > kMaxPatchPixels) return false;
   plan.rows = static_cast<int>(rows);
   plan.stage_rows = tile.rows + static_cast<int>(halo);
-  plan.blocks_per_step = schedule.patch ? shape.taps() : 1;
-  plan.steps = shape.channel_blocks() * (schedule.patch ? 1 : shape.taps());
+  plan.blocks_per_step = (holds_y ? shape.y.kernel : 1) * (holds_x ? shape.x.kernel : 1);
+  plan.steps = shape.channel_blocks() * (shape.taps() / plan.blocks_per_step);
+  plan.half_rows = shape.has_half_rows() &&
+                   (IsByte(shape.type) ||
+                    (IsHalfWidth(shape.type) && SkipsHalfRows(tile.row_blocks(), tile.columns)));
 
   const int row_tiles = CeilDiv(plan.rows, tile.rows);
-  const int column_tiles = CeilDiv(shape.columns, tile.columns);
+  const int column_tiles = shape.groups * CeilDiv(shape.columns, tile.columns);
   const int across = plan.cluster_for(ClusterMode::kShareActivations);
   const int down = plan.cluster_for(ClusterMode::kShareWeights);
   const int splits = plan.cluster_for(ClusterMode::kSplitK);
   const bool must_stage = shape.has_residual && IsQuantized(shape.type);
-  if (shape.plain_residual && (must_stage || tile.can_stage_residual()) && !schedule.patch &&
-      splits == 1) {
+  if (shape.plain_residual && (must_stage || tile.can_stage_residual()) && !holds_x &&
+      splits == 1 && shape.groups == 1) {
     plan.residual_boxes = CeilDiv(tile.columns * shape.residual_bytes, kRowBytes);
   }
   if (must_stage && plan.residual_boxes == 0) return false;
   plan.column_floats = IsQuantized(shape.type) ? 2 : 1;
+  if (across > 1 && shape.groups > 1) return false;
   if (column_tiles % across != 0 || row_tiles < down || plan.steps < splits) return false;
   plan.row_units = CeilDiv(row_tiles, down);
   plan.column_units = column_tiles / across;
@@ -87,7 +101,7 @@ bool KeepWeights(int capacity, GemmPlan& plan) {
   }
   const int stages =
       (capacity - blocks * plan.weight_stage_bytes()) / plan.activation_stage_bytes();
-  if (stages < (plan.schedule.patch ? 2 : kAmpleStages)) return false;
+  if (stages < (plan.schedule.patch != Patch::kNone ? kFewestPatches : kAmpleStages)) return false;
   plan.clusters = clusters;
   plan.weights_stay = true;
   plan.weight_stages = blocks;
@@ -106,10 +120,13 @@ bool SizeRings(int budget, GemmPlan& plan) {
   const int loads = plan.rounds * CeilDiv(plan.steps, plan.cluster_for(ClusterMode::kSplitK));
   const int most_activations = std::min(loads + plan.rounds * plan.residual_boxes, kMaxStages);
   const int most_weights = std::min(loads * plan.blocks_per_step, kMaxStages);
-  int activations = std::min(
-      most_activations,
-      plan.schedule.patch ? 2
-                          : std::max(kFewestStages, capacity / (activation_bytes + weight_bytes)));
+  const int whole_steps = capacity / (activation_bytes + plan.blocks_per_step * weight_bytes);
+  const Patch patch = plan.schedule.patch;
+  int activations =
+      std::min(most_activations,
+               patch == Patch::kPlane
+                   ? kFewestPatches
+                   : std::max(patch == Patch::kLine ? kFewestPatches : kFewestStages, whole_steps));
   // A small tile loads its weights while the previous kernel runs, so the shared memory is worth
   // more to them.
   if (plan.rounds == 1 && plan.schedule.tile.groups == 1)
@@ -129,10 +146,12 @@ bool DivideSharedMemory(const Machine& machine, GemmPlan& plan) {
          (plan.schedule.tile.consumers == 1 || plan.activation_stages > plan.residual_boxes);
 }
 
-const char* WhyAxisUnsupported(const ConvAxis& axis) {
+const char* WhyAxisUnsupported(const ConvAxis& axis, bool has_depth) {
   if (axis.stride > kMaxTraversalStride) return "a stride above 8";
-  if (std::max({axis.pad_begin, axis.pad_end, axis.reach()}) > kMaxCornerOffset) {
-    return "a window or padding wider than 127";
+  const int widest = std::max({axis.pad_begin, axis.pad_end, axis.reach()});
+  if (widest > kMaxCornerOffset) return "a window or padding wider than 127";
+  if (has_depth && widest > kMaxCornerOffsetOfRank5) {
+    return "a window or padding wider than 15, with groups or three spatial dimensions";
   }
   return nullptr;
 }
@@ -141,11 +160,12 @@ const char* WhyAxisUnsupported(const ConvAxis& axis) {
 
 std::array<char, 32> NameOf(const GemmSchedule& schedule) {
   static constexpr const char* kClusterMode[] = {"alone", "split", "across", "down"};
+  static constexpr const char* kPatch[] = {"rows", "line", "patch"};
   std::array<char, 32> name = {};
   std::snprintf(name.data(), name.size(), "%dx%dx%d/%s%d/%s/%d", schedule.tile.rows,
                 schedule.tile.columns, schedule.tile.consumers,
                 kClusterMode[static_cast<int>(schedule.cluster_mode)], schedule.cluster,
-                schedule.patch ? "patch" : "rows", schedule.resident);
+                kPatch[static_cast<int>(schedule.patch)], schedule.resident);
   return name;
 }
 
@@ -178,16 +198,22 @@ int GemmPlan::shared_bytes() const {
 }
 
 const char* WhyGemmUnsupported(const GemmShape& shape) {
-  if (shape.channels * SizeOf(shape.type) % 16 != 0)
+  return WhyGemmUnsupported(shape, shape.channels);
+}
+
+const char* WhyGemmUnsupported(const GemmShape& shape, int64_t row_stride) {
+  if ((shape.groups > 1 ? shape.channels : row_stride) * SizeOf(shape.type) % 16 != 0)
     return "rows that are not a multiple of 16 bytes";
-  if (const char* reason = WhyAxisUnsupported(shape.y)) return reason;
-  if (const char* reason = WhyAxisUnsupported(shape.x)) return reason;
+  for (const ConvAxis& axis : {shape.z, shape.y, shape.x}) {
+    if (const char* reason = WhyAxisUnsupported(axis, shape.has_depth())) return reason;
+  }
   // Counted for the smallest tile, on the padded grid.
-  const double tiles = (1.0 * shape.images * (shape.y.input + shape.y.pad_begin + shape.y.pad_end) *
-                            (shape.x.input + shape.x.pad_begin + shape.x.pad_end) / kBlockRows +
-                        1) *
-                       CeilDiv(shape.columns, kChunkColumns);
-  if (shape.rows() > kMaxIndex ||
+  const double tiles =
+      (static_cast<double>(shape.planes()) * (shape.y.input + shape.y.pad_begin + shape.y.pad_end) *
+           (shape.x.input + shape.x.pad_begin + shape.x.pad_end) / kBlockRows +
+       1) *
+      shape.groups * CeilDiv(shape.columns, kChunkColumns);
+  if (shape.rows() * shape.groups > kMaxIndex ||
       tiles * (1.0 * shape.channel_blocks() * shape.taps() + shape.plain_residual) > kMaxIndex) {
     return "a tensor too large for the kernel's indices";
   }
@@ -216,8 +242,10 @@ void ForEachSchedule(DType type, FunctionRef<void(const GemmSchedule&)> visit) {
         continue;
       // Two consumers need several tiles for each block, which these clusters do not allow.
       if (tile.consumers > 1 && size > 2) continue;
-      for (const bool patch : {false, true}) {
-        if (patch && (cluster_mode == ClusterMode::kShareActivations || IsFloat8(type))) continue;
+      for (const Patch patch : {Patch::kNone, Patch::kLine, Patch::kPlane}) {
+        if (patch != Patch::kNone &&
+            (cluster_mode == ClusterMode::kShareActivations || IsFloat8(type)))
+          continue;
         for (int resident = 1; resident <= tile.max_resident(); ++resident) {
           visit({tile, cluster_mode, size, patch, resident});
         }
@@ -233,9 +261,7 @@ std::optional<GemmPlan> MakePlan(const GemmShape& shape, const Machine& machine,
   if (schedule.tile.columns > std::max(RoundUp(shape.columns, kChunkColumns), narrowest)) {
     return std::nullopt;
   }
-  if (schedule.patch && (shape.taps() == 1 || !AdmitsPatch(shape.y) || !AdmitsPatch(shape.x))) {
-    return std::nullopt;
-  }
+  if (!AdmitsPatch(shape, schedule.patch)) return std::nullopt;
   GemmPlan plan = {.schedule = schedule};
   if (!DivideWork(shape, machine, plan) || !DivideSharedMemory(machine, plan)) {
     return std::nullopt;
@@ -246,6 +272,9 @@ std::optional<GemmPlan> MakePlan(const GemmShape& shape, const Machine& machine,
 void ForEachPlan(const GemmShape& shape, const Machine& machine,
                  FunctionRef<void(const GemmPlan&)> visit) {
   ForEachSchedule(shape.type, [&](const GemmSchedule& schedule) {
+    // The tall, narrow tile is for layers that no wider one suits. The cost model overrates it.
+    if (schedule.tile.rows > 4 * schedule.tile.columns && shape.columns > schedule.tile.columns)
+      return;
     if (const std::optional<GemmPlan> plan = MakePlan(shape, machine, schedule)) visit(*plan);
   });
 }

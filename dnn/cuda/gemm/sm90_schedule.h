@@ -29,13 +29,16 @@ bool IsCore(const GemmTile& tile);
 // What the blocks of a cluster do together.
 enum class ClusterMode : uint8_t { kNone, kSplitK, kShareActivations, kShareWeights };
 
+// A patch is a tile's pixels with their halo, loaded once for several taps, along axes of stride 1.
+// The rows then run over the padded image, and those in the padding are wasted. A plane's halo is
+// whole lines, so wide images do better with a patch for each line of the window.
+enum class Patch : uint8_t { kNone, kLine, kPlane };
+
 struct GemmSchedule {
   GemmTile tile = {};
   ClusterMode cluster_mode = ClusterMode::kNone;
   int cluster = 1;
-  // For a convolution of stride 1: load each tile's pixels once, with their halo, not once a tap.
-  // The rows then run over the padded image, and those in the padding are wasted.
-  bool patch = false;
+  Patch patch = Patch::kNone;
   // A block takes at most this fraction of an SM's shared memory. The rest goes to other blocks, of
   // this kernel or of the next, which can then fetch its weights early.
   int resident = 1;
@@ -71,6 +74,7 @@ struct GemmPlan {
   int rounds = 0;  // The most tiles that one block computes.
   int steps = 0;
   int blocks_per_step = 1;
+  bool half_rows = false;
   int residual_boxes = 0;
   int column_floats = 1;  // A bias, and for 8-bit operands a scale.
   int stage_rows = 0;
@@ -81,6 +85,8 @@ struct GemmPlan {
 
 // What keeps the kernel from running the shape, as a literal fit for Decline; or null.
 const char* WhyGemmUnsupported(const GemmShape& shape);
+// The same for an input whose rows are that many elements apart.
+const char* WhyGemmUnsupported(const GemmShape& shape, int64_t row_stride);
 
 // Nothing if the schedule does not suit the shape, which the kernel must support.
 std::optional<GemmPlan> MakePlan(const GemmShape& shape, const Machine& machine,

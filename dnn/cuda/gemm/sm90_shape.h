@@ -26,19 +26,27 @@ struct ConvAxis {
 
 // A channels-last convolution. A GEMM is a pointwise one, with an image for each row.
 struct GemmShape {
-  bool is_pointwise() const { return y.is_pointwise() && x.is_pointwise(); }
-  int64_t rows() const { return int64_t{images} * y.output() * x.output(); }
-  int taps() const { return y.kernel * x.kernel; }
+  // Whether its tensor map has rank 5. See DepthAxis and ColumnGroups.
+  bool has_depth() const { return z != ConvAxis() || groups > 1; }
+  bool is_pointwise() const { return !has_depth() && y.is_pointwise() && x.is_pointwise(); }
+  int64_t planes() const { return int64_t{images} * z.output(); }
+  int64_t rows() const { return planes() * y.output() * x.output(); }
+  int taps() const { return z.kernel * y.kernel * x.kernel; }
+  // The axis of planes as the tensor map has it.
+  ConvAxis mapped_z() const { return groups > 1 ? ConvAxis{.input = images} : z; }
+  // How far apart the groups' weights are packed.
+  int packed_columns() const { return RoundUp(columns, kChunkColumns); }
   int channel_blocks() const {
     return CeilDiv(channels, kRowBytes / static_cast<int>(SizeOf(type)));
   }
-  bool has_half_rows() const { return IsByte(type) && channels <= kRowBytes / 2; }
+  bool has_half_rows() const { return channels * SizeOf(type) <= kRowBytes / 2; }
   DType weight_type() const { return IsByte(type) ? DType::kInt8 : type; }
   bool operator==(const GemmShape&) const = default;
 
   int images = 1;
   ConvAxis y = {};
   ConvAxis x = {};
+  // Of one group.
   int channels = 0;
   int columns = 0;
   // What the epilogue adds to the cost.
@@ -48,7 +56,15 @@ struct GemmShape {
   DType type = DType::kFloat16;  // Of the activations.
   uint8_t padding = 0;           // What lies outside an image of integers.
   int residual_bytes = 2;        // Of one element.
+  // At most one of these two is other than the default.
+  ConvAxis z = {};
+  int groups = 1;
 };
+
+inline DepthAxis DepthOf(const GemmShape& shape) {
+  const ConvAxis z = shape.mapped_z();
+  return {Divisor(z.output()), z.stride, z.pad_begin, z.dilation, z.reach()};
+}
 
 // The grid of the output's own pixels.
 inline PixelGrid OutputGrid(const GemmShape& shape) {

@@ -2,13 +2,25 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
-#include "dnn/core/epilogue.h"
+#include "dnn/core/extended_epilogue.h"
 #include "dnn/core/window.h"
 #include "dnn/cuda/jit/operands.h"
 
 namespace tiercel::cuda::gemm {
 namespace {
+
+// The distance between the operand's rows, if the kernel can take them as they lie.
+std::optional<int> PitchOf(const Operand& operand, DType type) {
+  const TensorDesc& desc = operand.desc;
+  const int64_t columns = desc.shape.back();
+  const std::optional<TensorDesc> rows = Reshaped(desc, {desc.elements() / columns, columns});
+  const bool fits = rows && desc.type == type && operand.alignment >= 16 && rows->strides[1] == 1 &&
+                    rows->strides[0] >= columns && rows->strides[0] * SizeOf(type) % 16 == 0 &&
+                    rows->strides[0] <= kMaxSize;
+  return fits ? std::optional(static_cast<int>(rows->strides[0])) : std::nullopt;
+}
 
 // Whether the residual is the output's last dimensions, repeated.
 bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {
@@ -20,32 +32,46 @@ bool RepeatsWholeRows(const TensorDesc& residual, const TensorDesc& output) {
   return true;
 }
 
+const char* ReadResidual(Problem& problem, int index, GemmStep& step) {
+  GemmShape& shape = step.shape;
+  const TensorDesc& residual = problem.input(index);
+  if (shape.columns % 8 != 0) return "a residual whose rows are not a multiple of 16 bytes";
+  if (!RepeatsWholeRows(residual, problem.output()))
+    return "a residual broadcast along an inner dimension";
+  if (index <= 1 || index == step.bindings.bias) return "a residual that is also another operand";
+  const std::optional<int> pitch = PitchOf(problem.inputs()[index], shape.type);
+  if (pitch && shape.groups == 1 && !problem.IsConstant(index)) {
+    step.epilogue.residual_pitch = *pitch;
+  } else {
+    problem.RequireInput(index, shape.type);
+  }
+  shape.has_residual = true;
+  shape.plain_residual = step.epilogue.residual_place == ResidualPlace::kBeforeActivation &&
+                         residual.elements() == problem.output().elements();
+  return nullptr;
+}
+
 const char* ReadFloatEpilogue(Problem& problem, GemmStep& step) {
-  const std::optional<StandardEpilogue> epilogue = MatchStandardEpilogue(problem);
+  const std::optional<ExtendedEpilogue> epilogue = MatchExtendedEpilogue(problem);
   if (!epilogue) return "an unsupported epilogue";
   if (std::ranges::any_of(*EpilogueOf(problem.op()), IsNarrow, &Instruction::type))
     return "an epilogue of narrow types";
-  const bool keeps_float = problem.output().type == DType::kFloat32;
-  const TensorDesc& output =
-      problem.RequireOutput(0, keeps_float ? DType::kFloat32 : step.shape.type);
+  const DType type = problem.output().type == DType::kFloat32 ? DType::kFloat32 : step.shape.type;
   const int columns = step.shape.columns;
-  if (epilogue->bias >= 0) problem.RequireInput(epilogue->bias, DType::kFloat32);
-  int64_t residual_rows = 1;
-  if (epilogue->residual >= 0) {
-    const TensorDesc& residual = problem.input(epilogue->residual);
-    if (columns % 8 != 0) return "a residual whose rows are not a multiple of 16 bytes";
-    if (!RepeatsWholeRows(residual, output)) return "a residual broadcast along an inner dimension";
-    if (epilogue->residual <= 1 || epilogue->residual == epilogue->bias)
-      return "a residual that is also another operand";
-    residual_rows = problem.RequireInput(epilogue->residual, step.shape.type).elements() / columns;
-  }
-  step.epilogue = DescribeEpilogue(*epilogue, step.shape.columns, residual_rows, output.type);
-  step.shape.has_residual = epilogue->residual >= 0;
-  step.shape.plain_residual = step.epilogue.residual_place == ResidualPlace::kBeforeActivation &&
-                              residual_rows * columns == output.elements();
+  const int residual = epilogue->residual;
+  const int64_t residual_rows = residual >= 0 ? problem.input(residual).elements() / columns : 1;
+  step.epilogue = DescribeEpilogue(*epilogue, columns, residual_rows, type);
+  DescribeParametric(*epilogue, step.epilogue);
   step.shape.activation = step.epilogue.activation;
-  step.bindings = {.bias = epilogue->bias, .residual = epilogue->residual};
-  return nullptr;
+  step.bindings = {.bias = epilogue->bias, .residual = residual};
+  if (epilogue->bias >= 0) problem.RequireInput(epilogue->bias, DType::kFloat32);
+  const std::optional<int> pitch = PitchOf(problem.outputs()[0], type);
+  if (pitch && step.shape.groups == 1) {
+    step.epilogue.output_pitch = *pitch;
+  } else {
+    problem.RequireOutput(0, type);
+  }
+  return residual >= 0 ? ReadResidual(problem, residual, step) : nullptr;
 }
 
 const char* ReadQuantizedEpilogue(Problem& problem, GemmStep& step) {
@@ -88,7 +114,10 @@ const char* ReadOperands(Problem& problem, GemmStep& step) {
   if (columns > kMaxSize || problem.output().elements() / columns > INT32_MAX) {
     return "a tensor too large for the kernel's indices";
   }
-  step.shape.columns = static_cast<int>(columns);
+  step.shape.columns = static_cast<int>(columns / step.shape.groups);
+  if (step.shape.groups > 1 && (IsQuantized(type) || step.shape.columns % 8 != 0)) {
+    return "groups of 8-bit values, or that are not a multiple of 16 bytes";
+  }
   return IsQuantized(type) ? ReadQuantizedEpilogue(problem, step)
                            : ReadFloatEpilogue(problem, step);
 }
@@ -108,42 +137,41 @@ const char* ReadMatMul(Problem& problem, GemmStep& step) {
 
 const char* ReadConv(Problem& problem, GemmStep& step) {
   const auto& op = problem.op<ConvOp>();
-  if (op.groups != 1) return "groups";
+  if (op.groups > kMaxSize / kMaxTileColumns) return "too many groups";
+  GemmShape& shape = step.shape;
+  shape.groups = static_cast<int>(op.groups);
   const Dims input = problem.input(0).shape;
-  if (input.size() > 4) return "more than two spatial dimensions";
+  if (input.size() > 5) return "more than three spatial dimensions";
   if (const char* reason = ReadOperands(problem, step)) return reason;
   const WindowGeometry window =
-      WithSpatialRank(ResolveWindow(op, input, problem.input(1).shape, problem.output().shape), 2);
-  if (problem.input(1).elements() / step.shape.columns > kMaxSize) return "K is above 2^28";
-  for (int i = 0; i < 2; ++i) {
+      WithSpatialRank(ResolveWindow(op, input, problem.input(1).shape, problem.output().shape), 3);
+  if (problem.input(1).elements() / problem.output().shape.back() > kMaxSize)
+    return "K is above 2^28";
+  ConvAxis* const axes[] = {&shape.z, &shape.y, &shape.x};
+  for (int i = 0; i < 3; ++i) {
     const auto [least, most] = std::minmax({window.input[i], window.strides[i], window.dilations[i],
                                             window.pads_begin[i], window.pads_end[i]});
     if (least < 0 || most > kMaxSize)
       return "a window size or padding that is negative or above 2^28";
-    (i == 0 ? step.shape.y : step.shape.x) =
+    *axes[i] =
         ConvAxis{static_cast<int>(window.input[i]),      static_cast<int>(window.kernel[i]),
                  static_cast<int>(window.strides[i]),    static_cast<int>(window.dilations[i]),
                  static_cast<int>(window.pads_begin[i]), static_cast<int>(window.pads_end[i])};
-    if (window.pads_begin[i] + window.pads_end[i] > 0 && IsByte(step.shape.type)) {
-      step.shape.padding = static_cast<uint8_t>(op.pad_value);
+    if (window.pads_begin[i] + window.pads_end[i] > 0 && IsByte(shape.type)) {
+      shape.padding = static_cast<uint8_t>(op.pad_value);
     }
   }
-  step.shape.images = static_cast<int>(input[0]);
-  step.shape.channels = static_cast<int>(input[input.size() - 1]);
+  shape.images = static_cast<int>(input[0]);
+  shape.channels = static_cast<int>(input.back() / op.groups);
+  // Planes that no window joins are images.
+  if (shape.z.is_pointwise()) shape.images *= std::exchange(shape.z, {}).input;
+  if (shape.groups > 1 && shape.z != ConvAxis()) return "groups in three spatial dimensions";
   return nullptr;
 }
 
 int64_t RequireTmaRows(Problem& problem, const GemmStep& step) {
-  const TensorDesc& input = problem.input(0);
-  const int64_t channels = step.shape.channels;
-  const std::optional<TensorDesc> rows = Reshaped(input, {input.elements() / channels, channels});
-  if (rows && input.type == step.shape.type && problem.inputs()[0].alignment >= 16 &&
-      rows->strides[1] == 1 && rows->strides[0] >= channels &&
-      rows->strides[0] * SizeOf(input.type) % 16 == 0 && rows->strides[0] <= kMaxSize) {
-    return rows->strides[0];
-  }
-  problem.RequireInput(0, step.shape.type);
-  return channels;
+  const std::optional<int> pitch = PitchOf(problem.inputs()[0], step.shape.type);
+  return pitch ? *pitch : problem.RequireInput(0, step.shape.type).shape.back();
 }
 
 TensorDesc RequireImage(Problem& problem, const GemmStep& step) {
@@ -156,6 +184,11 @@ TensorDesc RequireImage(Problem& problem, const GemmStep& step) {
   if (image.rank() == 3) {
     image.shape = {image.shape[0], 1, image.shape[1], image.shape[2]};
     image.strides = {image.strides[0], 0, image.strides[1], image.strides[2]};
+  } else if (image.rank() == 5) {
+    const Dims stacked = {image.shape[0], image.shape[1] * image.shape[2], image.shape[3],
+                          image.shape[4]};
+    if (const std::optional<TensorDesc> view = Reshaped(image, stacked)) return *view;
+    return TensorDesc::Dense(problem.RequireInput(0, step.shape.type).type, stacked);
   }
   return image;
 }

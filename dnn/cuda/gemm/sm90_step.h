@@ -42,7 +42,7 @@ const char* ReadConv(Problem& problem, GemmStep& step);
 
 // The distance between the rows of input 0, which is copied unless the tensor map can describe it.
 int64_t RequireTmaRows(Problem& problem, const GemmStep& step);
-// Input 0 as [N, H, W, C].
+// Input 0 as [N, H, W, C]. The planes of a volume lie one below the other.
 TensorDesc RequireImage(Problem& problem, const GemmStep& step);
 
 }  // namespace tiercel::cuda::gemm

@@ -36,9 +36,17 @@ class TileEpilogue {
   // bias varies.
   __device__ __forceinline__ void Locate(int row, int column) {
     __syncwarp();  // All lanes have read the last tile's bias.
-    FetchBias<kColumns>(p_.epilogue, column, StagedBias());
-    slab_.column = column + LaneColumn();
     FindOutputRows(p_, row, slab_.rows);
+    int group = 0;
+    if (__builtin_expect(p_.has_depth, false)) {
+      group = p_.groups.tiled_columns.Quotient(column);
+      column = p_.groups.tiled_columns.Remainder(column);
+      // A dropped row stays negative.
+#pragma unroll
+      for (int& each : slab_.rows) each = each * p_.groups.count + group;
+    }
+    FetchBias<kColumns>(p_.epilogue, column, StagedBias(), group);
+    slab_.column = column + LaneColumn();
   }
 
   __device__ __forceinline__ void FetchOperands(Residual& residual) const {

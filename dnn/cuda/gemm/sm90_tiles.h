@@ -18,6 +18,12 @@ inline constexpr int kChunkValues = 16;
 inline constexpr int kBoxColumns = 64;  // 128 bytes of a residual.
 inline constexpr int kMaxTileColumns = 256;
 
+// Whether a tile of floats has a second loop, for rows that are half empty. Layers of few channels
+// seldom have more columns, and in the tiles for short kernels a jump over that loop is felt.
+constexpr bool SkipsHalfRows(int row_blocks, int columns) {
+  return row_blocks > 1 && columns <= 64;
+}
+
 // A consumer of `groups` warp groups computes one tile. Two consumers take turns at the tensor
 // cores, so that one's epilogue runs beside the other's main loop.
 struct GemmTile {
@@ -64,6 +70,7 @@ struct GemmTile {
   X(128, 96, 2, 1)                    \
   X(128, 256, 2, 1)                   \
   X(192, 192, 3, 1)                   \
+  X(256, 32, 2, 1)                    \
   X(64, 128, 1, 2)                    \
   X(128, 128, 1, 2)
 

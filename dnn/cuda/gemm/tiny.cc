@@ -17,7 +17,7 @@ constexpr int64_t kMostRows = 64;
 }  // namespace
 
 Prepared PrepareTinyGemm(Problem& problem, const TinyOperand& a, const TinyOperand& b) {
-  const TensorDesc& y = problem.output();
+  const TensorDesc& y = problem.RequireOutput(0, problem.output().type);
   const int64_t k_size = problem.input(0).shape.back();
   const int inputs = problem.input_count();
   if (inputs > kMaxInputs) return Decline("more than 8 operands");

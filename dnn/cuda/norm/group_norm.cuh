@@ -195,7 +195,11 @@ void Apply(const Addresses& at, const GroupNormParams& p, const Share& s, InputL
     const ImageStrides& strides = p.strides[tensor];
     return s.image * strides.image + pixel * strides.pixel + s.channel * strides.channel;
   };
-  for (int64_t first = s.first_pixel; first < p.pixels; first += kBatch * s.step) {
+  if (s.first_pixel >= p.pixels) return;
+  // From the end, which is what measuring has left in L2.
+  const int64_t span = kBatch * s.step;
+  for (int64_t first = s.first_pixel + (p.pixels - 1 - s.first_pixel) / span * span; first >= 0;
+       first -= span) {
     Pack<Y, kPackSize> results[kBatch];
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
