@@ -6,6 +6,9 @@ tiercel_runtime_library(
         "operators.h",
         "selection.h",
     ],
-    visibility = ["//dnn:__subpackages__"],
+    visibility = [
+        "//dnn:__subpackages__",
+        "//lite/plan:__pkg__",
+    ],
     deps = ["//dnn/core"],
 )

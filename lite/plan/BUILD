@@ -11,6 +11,7 @@ tiercel_runtime_library(
     deps = [
         "//dnn/core",
         "//dnn/reference",
+        "//dnn/selection",
         "//lite:headers",
         "//lite/model",
         "//serialization/format:reader",

@@ -6,6 +6,7 @@
 #include "dnn/core/groups.h"
 #include "dnn/core/interrupt.h"
 #include "dnn/core/views.h"
+#include "dnn/selection/operators.h"
 
 namespace tiercel::lite {
 namespace {
@@ -41,6 +42,15 @@ Result<std::span<T>> AllocateArray(size_t count, BumpAllocator& pool) {
   return std::span(static_cast<T*>(memory), count);
 }
 
+// For views of one shape.
+bool AreSameElements(const TensorView& a, const TensorView& b) {
+  bool same = a.storage == b.storage && a.offset == b.offset;
+  for (int axis = 0; same && axis < a.desc.rank(); ++axis) {
+    same = a.desc.shape[axis] == 1 || a.desc.strides[axis] == b.desc.strides[axis];
+  }
+  return same;
+}
+
 Status Blame(Status status, const Step& step) {
   return std::move(status).In("node '%s' (%s)", step.name, NameOf(step.op));
 }
@@ -51,7 +61,9 @@ Result<Owned<Plan>> MakePlan(const PlanScope& scope, std::span<const PlanInput> 
                              Stream& stream) {
   TIERCEL_ASSIGN(Owned<Plan> plan, MakeOwned<Plan>(scope.model.host(), scope.model.host()));
   PlanBuilder builder(scope.model, *plan);
-  Planner planner(scope, builder, kMaxFoldedElements);
+  ConcatPlaces places(scope.model.host(), !scope.model.device().is_host());
+  if constexpr (KeepsOperator(ConcatOp::kId)) TIERCEL_TRY(Planner::Survey(scope, inputs, places));
+  Planner planner(scope, builder, kMaxFoldedElements, &places);
   TIERCEL_TRY(planner.PlanInputs(inputs));
   TIERCEL_TRY(planner.ForEachPart([&](Planner::Steps steps) { return planner.PlanPart(steps); }));
   TIERCEL_TRY(planner.PlanOutputs());
@@ -59,7 +71,8 @@ Result<Owned<Plan>> MakePlan(const PlanScope& scope, std::span<const PlanInput> 
   return plan;
 }
 
-Planner::Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_elements)
+Planner::Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_elements,
+                 ConcatPlaces* places)
     : model_(scope.model),
       region_(model_.program().regions[scope.region]),
       facts_(model_.schedule().regions[scope.region].values),
@@ -69,11 +82,46 @@ Planner::Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_el
       first_value_(segment_.steps.empty() ? region_.value_count : segment_.steps[0].first_output),
       folded_elements_(folded_elements),
       builder_(builder),
+      places_(places),
       selector_(model_, builder_),
       defined_(model_.host()),
       inputs_(model_.host()),
       states_(model_.host()),
       scratch_(model_.host()) {}
+
+Status Planner::Survey(const PlanScope& scope, std::span<const PlanInput> inputs,
+                       ConcatPlaces& places) {
+  const auto facts = scope.model.schedule().regions[scope.region].values;
+  const auto joins_temporary = [&](const Step& step) {
+    return std::holds_alternative<ConcatOp>(step.op) && !facts[step.first_output].exported &&
+           !facts[step.first_output].needed_by_planner;
+  };
+  if (std::ranges::none_of(scope.segment.steps, joins_temporary)) return {};
+  Plan discarded(scope.model.host());
+  PlanBuilder builder(scope.model, discarded);
+  Planner planner(scope, builder, 0);
+  planner.surveys_ = true;
+  TIERCEL_TRY(planner.PlanInputs(inputs));
+  TIERCEL_TRY(planner.ForEachPart([&](Steps steps) { return planner.SurveyPart(steps, places); }));
+  places.Settle();
+  return {};
+}
+
+Status Planner::SurveyPart(Steps steps, ConcatPlaces& places) {
+  if (Interrupted(kWorkPerPart)) return CheckInterrupt();
+  scratch_.Clear();
+  for (const Step& step : steps) {
+    const int64_t first_new_storage = builder_.mark().storages;
+    Call call;
+    TIERCEL_TRY(Blame(Declare(step, call), step));
+    const TensorView& output = call.outputs[0];
+    const bool is_movable = step.output_count == 1 && output.storage >= first_new_storage &&
+                            !builder_.IsKnown(output) && !facts_[step.first_output].exported;
+    TIERCEL_TRY(call.now ? Blame(Emit(call), step)
+                         : places.Note(call, is_movable, &step != &steps.back()));
+  }
+  return {};
+}
 
 Status Planner::PlanInputs(std::span<const PlanInput> inputs) {
   if (!segment_.steps.empty()) {
@@ -216,15 +264,35 @@ Result<TensorView> Planner::PlaceOutput(const Call& call, const TensorDesc& infe
     if (const auto grown = states_.Extend(call.inputs[0], concat->axis, inferred.shape))
       return *grown;
   }
-  const bool exported = facts_[value].exported;
+  if (facts_[value].exported) return builder_.AddTemporary(inferred.type, inferred, true);
   TensorDesc desc = inferred;
-  if (!exported) desc.type = model_.device().TemporaryType(desc.type, call.precision);
-  return builder_.AddTemporary(inferred.type, desc, exported);
+  desc.type = model_.device().TemporaryType(desc.type, call.precision);
+  return PlaceTemporary(value, inferred.type, desc);
+}
+
+Result<TensorView> Planner::PlaceTemporary(uint32_t value, DType declared_type,
+                                           const TensorDesc& desc) {
+  if (KeepsOperator(ConcatOp::kId) && places_ != nullptr) {
+    TIERCEL_ASSIGN(const auto place, places_->Take(value, declared_type, desc, builder_));
+    if (place) return *place;
+  }
+  return builder_.AddTemporary(declared_type, desc);
 }
 
 Result<TensorView> Planner::PlaceView(const Call& call, const Dims& shape) {
   TensorView source = call.inputs[0];
   std::optional<View> view = MakeView(*call.op, source.desc, call.shapes, shape);
+  if (!view && !call.now) {
+    TIERCEL_ASSIGN(const TensorView copy,
+                   PlaceTemporary(call.step->first_output, source.declared_type,
+                                  TensorDesc::Dense(source.desc.type, shape)));
+    TensorView target = copy;
+    if (const std::optional<TensorDesc> desc = Reshaped(copy.desc, source.desc.shape)) {
+      target.desc = *desc;
+      if (!surveys_) TIERCEL_TRY(selector_.EmitCopy(call, source, target));
+      return copy;
+    }
+  }
   if (!view) {
     TIERCEL_ASSIGN(source, selector_.EmitDenseCopy(call, source, source.desc.type));
     view = View{TensorDesc::Dense(source.desc.type, shape)};
@@ -238,8 +306,7 @@ Status Planner::Emit(const Call& call) {
     TensorView part = call.outputs[0];
     for (const TensorView& input : call.inputs) {
       part.desc.shape = input.desc.shape;
-      const bool in_place = &input == call.inputs.data() && input.storage == part.storage;
-      if (!in_place) TIERCEL_TRY(selector_.EmitCopy(call, input, part));
+      if (!AreSameElements(input, part)) TIERCEL_TRY(selector_.EmitCopy(call, input, part));
       part.offset += part.desc.shape[concat->axis] * part.desc.strides[concat->axis];
     }
   } else if (const auto* expression = std::get_if<ShapeExprOp>(call.op)) {

@@ -6,6 +6,7 @@
 
 #include "dnn/core/function_ref.h"
 #include "lite/model/model.h"
+#include "lite/plan/concat_places.h"
 #include "lite/plan/kernel_selector.h"
 #include "lite/plan/liveness.h"
 #include "lite/plan/plan.h"
@@ -47,7 +48,13 @@ class Planner {
   using Steps = std::span<const format::Step>;
 
   // A step on known tensors of up to `folded_elements` is computed while planning.
-  Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_elements);
+  // Tensors take the places that `places`, if not null, has settled.
+  Planner(const PlanScope& scope, PlanBuilder& builder, int64_t folded_elements,
+          ConcatPlaces* places = nullptr);
+
+  // Fills in `places` from the shapes alone, if the segment has a Concat that could gain by it.
+  static Status Survey(const PlanScope& scope, std::span<const PlanInput> inputs,
+                       ConcatPlaces& places);
 
   Status PlanInputs(std::span<const PlanInput> inputs);
   // Visits each step that is needed. The members of a group are visited together, as one part.
@@ -77,11 +84,13 @@ class Planner {
   const TensorView& FindVariable(uint32_t value) const;
   Result<TensorView> Find(uint32_t value);
   Result<std::span<const int64_t>> ReadHostOperand(const TensorView& tensor);
+  Status SurveyPart(Steps steps, ConcatPlaces& places);
   Status Declare(const format::Step& step, Call& call);
   bool CanComputeNow(const format::Step& step, std::span<const TensorView> inputs,
                      const InferredOutputs& outputs) const;
   Result<TensorView> PlaceOutput(const Call& call, const TensorDesc& inferred, uint32_t value);
   Result<TensorView> PlaceView(const Call& call, const Dims& shape);
+  Result<TensorView> PlaceTemporary(uint32_t value, DType declared_type, const TensorDesc& desc);
   Status Emit(const Call& call);
   Status Export(uint32_t value);
 
@@ -94,6 +103,8 @@ class Planner {
   uint32_t first_value_;  // Of those that the segment defines.
   int64_t folded_elements_;
   PlanBuilder& builder_;
+  ConcatPlaces* places_;
+  bool surveys_ = false;
   KernelSelector selector_;
   Vector<Definition> defined_;
   Vector<Definition> inputs_;

@@ -91,8 +91,10 @@ Prepared PrepareChain(std::span<Problem> members) {
   Prepared prepared = members[0].NewKernel<ChainKernel>();
   if (prepared.kernel == nullptr) return prepared;
   auto& chain = *static_cast<ChainKernel*>(prepared.kernel);
-  if (members.size() > 1)
+  if (members.size() > 1) {
     chain.passed_bytes = RoundUp(members[0].output().dense_bytes(), kAlignment);
+    members.back().RequireOutput(0, members.back().output().type);
+  }
   for (Problem& member : members) {
     Prepared link = Dispatch(reference::Algorithms(), member).prepared;
     if (link.kernel == nullptr) return link;
