@@ -20,6 +20,7 @@ namespace tiercel::cuda {
 // Algorithms that nothing else calls have no header. Their definitions say what they take.
 namespace attention {
 Prepared PrepareFewQueries(Problem& problem);
+Prepared PrepareSm90Float32Attention(Problem& problem);
 Prepared PrepareSequenceMma(Problem& problem);
 Prepared PrepareSequenceSimt(Problem& problem);
 Prepared PrepareAppendPages(Problem& problem);
@@ -135,6 +136,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"attention.few_queries", AttentionOp::kId, attention::PrepareFewQueries}},
     {kHopperFamily, {"attention.wgmma", AttentionOp::kId, attention::PrepareSm90Attention}},
     {kMmaFamily, {"attention.mma", AttentionOp::kId, attention::PrepareMmaAttention}},
+    {kHopperFamily, {"attention.float32_mma", AttentionOp::kId, attention::PrepareSm90Float32Attention}},
     {kSimtFamily, {"attention.simt", AttentionOp::kId, attention::PrepareSimtAttention}},
 
     {kMmaFamily, {"packed_attention.mma", PackedAttentionOp::kId, attention::PrepareSequenceMma}},

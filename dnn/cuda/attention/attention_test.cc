@@ -22,7 +22,7 @@ using enum DType;
 using enum Precision;
 
 // All but the kernel for decoding.
-Selection General() { return {"attention.wgmma", "attention.mma", "attention.simt"}; }
+Selection General() { return {"attention.wgmma", "attention.mma", "attention.float32_mma", "attention.simt"}; }
 
 template <AttentionTiling kTiling>
 Prepared Attend(Problem& problem) {
@@ -73,6 +73,23 @@ TEST_P(AttentionTest, AttentionOverManyTiles) {
                      std::vector{Floats({1, 19, 4, 96}), Floats({1, 45, 2, 96}),
                                  Floats({1, 45, 2, 24}), Floats({1, 4, 1, 45})});
   Check({}, cases, OnTensorCores() ? "attention.mma" : "attention.simt");
+}
+
+TEST_P(AttentionTest, Float32OnTensorCores) {
+  if (GetParam() != kFp32 || !kHopperFamily.Serves(device().capability())) {
+    GTEST_SKIP() << "the kernel serves float32 on Hopper";
+  }
+  const check::Spec x = Floats({1, 37, 2, 8});
+  check::Cases cases = {AttentionCase(kFp32, {2, 131, 97, 4, 2, 128, true, true})};
+  for (const double special : {INFINITY, NAN}) {
+    std::vector<double> values(37 * 2 * 8, 0.3);
+    values[100] = special;
+    cases.emplace_back("in the values", kFp32, AttentionOp{0.3f},
+                       std::vector{x, x, x.Values(values)});
+    cases.emplace_back("in the keys", kFp32, AttentionOp{-0.3f},
+                       std::vector{x.Between(0.1, 1), x.Values(values), x});
+  }
+  Check({}, cases, "attention.float32_mma");
 }
 
 TEST_P(AttentionTest, AttentionInSlicesOfLargeHeads) {
@@ -139,6 +156,14 @@ TEST(DescribedGpuTest, AttentionFitsEachCard) {
               ElementsAre("attention.simt"));
   EXPECT_THAT(Choices(Card::kH100, General(), {AttentionCase(kFp16, {1, 40, 40, 2, 2, 32, true})}),
               ElementsAre("attention.wgmma"));
+}
+
+TEST(DescribedGpuTest, OnlyHopperTakesFloat32ToTensorCores) {
+  const check::Cases cases = {AttentionCase(kFp32, {1, 70, 70, 4, 2, 64, true, true}),
+                              AttentionCase(kFp32, {1, 70, 70, 2, 2, 20})};
+  EXPECT_THAT(Choices(Card::kH100, General(), cases),
+              ElementsAre("attention.float32_mma", "attention.simt"));
+  EXPECT_THAT(Choices(Card::kRtx4090, General(), {cases[0]}), ElementsAre("attention.simt"));
 }
 
 TEST(DescribedGpuTest, LargeHeadsFitLittleSharedMemory) {

@@ -68,6 +68,11 @@ struct AttentionLayout {
   int value_size;
 };
 
+// The float32 tensor-core kernel. Its shared memory holds the queries, and two steps' keys and
+// values, in rows of an odd number of 16-byte units.
+inline constexpr AttentionTiling kFloat32Tiling = {4, 1, 1, 32};
+constexpr int Float32Pitch(int head_size) { return 4 * head_size + 16; }
+
 // The SIMT kernel's block takes kSimtRows rows and one slice of a value head. It walks the
 // keys a warp's width at a time, and their heads in slices.
 inline constexpr int kSimtWarps = 4;

@@ -84,6 +84,7 @@ Prepared PrepareSm90Unfolded(Problem& problem) {
   GemmStep step;
   if (const char* reason = ReadConv(problem, step)) return Decline(reason);
   if (IsFloat8(step.shape.type)) return Decline("float8");
+  if (step.shape.type == DType::kFloat32) return Decline("float32");
   if (step.shape.channels > kMaxUnfoldedChannels && !IsByte(step.shape.type)) {
     return Decline("more than 16 channels");
   }

@@ -25,5 +25,6 @@ filegroup(
         "elements.cuh",
         "ptx.cuh",
         "sm90_ptx.cuh",
+        "sm90_tf32.cuh",
     ],
 )

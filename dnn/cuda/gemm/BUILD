@@ -13,6 +13,7 @@ cuda_operator(
         ":sm90_gemm_bfloat16",
         ":sm90_gemm_extra",
         ":sm90_gemm_float16",
+        ":sm90_gemm_float32",
         ":sm90_gemm_float8",
         ":sm90_gemm_int8",
         ":sm90_gemm_uint8",
@@ -26,10 +27,13 @@ cuda_operator(
 
 filegroup(
     name = "sm90_headers",
-    srcs = glob([
-        "sm90_*.cuh",
-        "sm90_*params.h",
-    ]) + [
+    srcs = glob(
+        [
+            "sm90_*.cuh",
+            "sm90_*params.h",
+        ],
+        exclude = ["sm90_float32_products.cuh"],
+    ) + [
         "sm90_tiles.h",
         "//dnn/cuda/device:nvcc_headers",
     ],
@@ -112,3 +116,18 @@ FLOAT8 = "-DTIERCEL_HOPPER_FLOAT8"
         ),
     ]
 ]
+
+tiercel_cuda_fatbin(
+    name = "sm90_gemm_float32",
+    src = "sm90_gemm.cu",
+    hdrs = [
+        "sm90_float32_products.cuh",
+        ":sm90_headers",
+    ],
+    archs = ["90a"],
+    copts = [
+        "-DTIERCEL_HOPPER_TILE_LIST=TIERCEL_HOPPER_FLOAT32_TILES",
+        "-DTIERCEL_HOPPER_FLOAT32",
+    ],
+    symbol = "kGemmFloat32",
+)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "dnn/cuda/device/ptx.cuh"
+#include "dnn/cuda/gemm/sm90_operands.cuh"
 #include "dnn/cuda/gemm/sm90_params.h"
 
 // The activations of the epilogue, which the kernel chooses among as it runs.
@@ -8,8 +9,10 @@
 namespace tiercel::cuda::gemm {
 
 // The erf form, as max(x, 0) - |x| Q(|x|) with Q the normal distribution's tail. The polynomial is
-// a weighted minimax fit of log2 Q on [0, 6], and leaves an absolute error below 6e-7.
+// a weighted minimax fit of log2 Q on [0, 6], and leaves an absolute error below 6e-7, which
+// would show in float32.
 __device__ __forceinline__ float Gelu(float x) {
+  if (kFloat32) return x / 2 * (1 + erff(x * 0.70710678f));
   const float t = fminf(fabsf(x), 6.0f);
   float log_tail = fmaf(-0.000487562385f, t, 0.00719400449f);
   log_tail = fmaf(log_tail, t, -0.0521309339f);
@@ -37,6 +40,10 @@ __device__ __forceinline__ void ApplyActivation(const EpilogueParams& p, float (
   } else if (p.activation == ActivationKind::kHardSwish) {
 #pragma unroll
     for (float& x : values) x *= __saturatef(fmaf(x, 1.0f / 6, 0.5f));
+  } else if (kFloat32 && p.offset != 0) {
+    // The offset cancels most bits of a small tanh.
+#pragma unroll
+    for (float& x : values) x = tanhf(x);
   } else {
 #pragma unroll
     for (float& x : values) x = Logistic(p, x);

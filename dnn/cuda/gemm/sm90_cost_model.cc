@@ -88,9 +88,10 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
   const double steps = CeilDiv(plan.steps, splits);
   const double blocks = steps * plan.blocks_per_step;
 
+  const int products = 2 * tile.parts - 1;
   // A narrow tile waits for shared memory rather than for the tensor cores.
   const double tensor =
-      blocks / (shape.has_half_rows() ? 2 : 1) * tile.rows / kBlockRows *
+      blocks * products / (shape.has_half_rows() ? 2 : 1) * tile.rows / kBlockRows *
       std::max<double>(kTensorPerColumn * tile.columns, kBlockRows + tile.columns);
   const double multiply = std::max(tensor, blocks * kIssuePerBlock);
   const double activationd = shape.activation >= ActivationKind::kGelu ? 1 : 0;
@@ -113,7 +114,7 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
   const double weights_ahead = std::min<double>(weight_loads, plan.weight_stages);
   const double late_weights = 1 - sm.early * weights_ahead / weight_loads;
   const double activation_bytes = activation_loads * plan.stage_rows * kRowBytes;
-  const double weight_bytes = weight_loads * plan.weight_stage_bytes();
+  const double weight_bytes = weight_loads * plan.weight_load_bytes();
   const double column_tiles = CeilDiv(shape.columns, tile.columns);
   const double row_tiles = 1.0 * plan.blocks() / splits / column_tiles;  // At any one time.
   // Blocks that stay for long gain nothing by sharing the operand that most of them read anyway.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "dnn/cuda/device/sm90_ptx.cuh"
 #include "dnn/cuda/gemm/sm90_operands.cuh"
@@ -31,6 +32,22 @@ __device__ __forceinline__ void FetchBias(const EpilogueParams& p, int first_col
       CopyBytesAsync(target + 4 * i, p.bias + (count > 0 ? first_column + i : 0), 4 * count);
   }
 }
+
+// Eight elements of a residual.
+struct Addends {
+  static constexpr int kElementBytes = kFloat32 ? 4 : 2;
+  static constexpr int kRuns = kElementBytes / 2;
+  static constexpr int kBoxColumns = kRowBytes / kElementBytes;
+
+  __device__ __forceinline__ float2 Pair(int i) const {
+    const uint4& run = runs[i * kRuns / 4];
+    const uint32_t words[] = {run.x, run.y, run.z, run.w};
+    if (!kFloat32) return WidenPair(words[i]);
+    return {__uint_as_float(words[i % 2 * 2]), __uint_as_float(words[i % 2 * 2 + 1])};
+  }
+
+  uint4 runs[kRuns];
+};
 
 // Where one thread's accumulators belong: two rows in each of kBlocks, and 8 columns in each of
 // kChunks.
@@ -73,17 +90,20 @@ struct Slab {
   }
 
   __device__ __forceinline__ void LoadResidual(const EpilogueParams& p, int vector,
-                                               uint4& residual) const {
+                                               Addends& residual) const {
     const int64_t row = p.residual_rows.Remainder(rows[RowOf(vector)]);
-    const auto* line = static_cast<const uint16_t*>(p.residual) + row * p.columns + column;
-    StreamGlobalIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector), residual);
+    using Bits = std::conditional_t<kFloat32, uint32_t, uint16_t>;
+    const auto* line = static_cast<const Bits*>(p.residual) + row * p.columns + column;
+#pragma unroll
+    for (int i = 0; i < Addends::kRuns; ++i) {
+      StreamGlobalIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector) + 4 * i, residual.runs[i]);
+    }
   }
 
-  __device__ __forceinline__ static void AddVector(uint4 addends, int vector, Values& values) {
-    const uint32_t pairs[] = {addends.x, addends.y, addends.z, addends.w};
+  __device__ __forceinline__ static void AddVector(Addends addends, int vector, Values& values) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const float2 addend = WidenPair(pairs[i]);
+      const float2 addend = addends.Pair(i);
       values[IndexOf(vector, 2 * i)] += addend.x;
       values[IndexOf(vector, 2 * i + 1)] += addend.y;
     }
@@ -94,20 +114,25 @@ struct Slab {
     const int row = threadIdx.x / kWarpSize % kWarpsPerGroup * kWarpRows + Lane() / 4;
 #pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
-      if (OffsetOf(vector) / kBoxColumns != box) continue;
-      const int run = (OffsetOf(vector) % kBoxColumns + LaneColumn()) / 8 ^ row % 8;
+      if (OffsetOf(vector) / Addends::kBoxColumns != box) continue;
+      const int run = (OffsetOf(vector) % Addends::kBoxColumns + LaneColumn()) / 8 * Addends::kRuns;
       const int below = RowOf(vector) / 2 * kBlockRows + vector % 2 * 8;
-      AddVector(LoadShared(rows + (row + below) * kRowBytes + run * 16), vector, values);
+      Addends addends;
+#pragma unroll
+      for (int i = 0; i < Addends::kRuns; ++i) {
+        addends.runs[i] = LoadShared(rows + (row + below) * kRowBytes + ((run + i) ^ row % 8) * 16);
+      }
+      AddVector(addends, vector, values);
     }
   }
 
   // `held` has the first vectors' residual; the rest pass through it.
   template <int kHeld>
-  __device__ __forceinline__ void AddResidual(const EpilogueParams& p, uint4 (&held)[kHeld],
+  __device__ __forceinline__ void AddResidual(const EpilogueParams& p, Addends (&held)[kHeld],
                                               Values& values) const {
 #pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
-      uint4& residual = held[vector % kHeld];
+      Addends& residual = held[vector % kHeld];
       AddVector(residual, vector, values);
       if (vector + kHeld < kVectors) LoadResidual(p, vector + kHeld, residual);
     }
@@ -115,7 +140,9 @@ struct Slab {
 
   // Leaves the values undefined.
   __device__ __forceinline__ void Store(const EpilogueParams& p, Values& values) const {
-    if (p.activation == ActivationKind::kRelu) {
+    if (kFloat32) {
+      StoreUncommon(p, values);
+    } else if (p.activation == ActivationKind::kRelu) {
       StorePacked<NarrowRectifiedPair>(p, values);
     } else if (__builtin_expect(p.packed_output, true)) {
       StorePacked<NarrowPair<Element>>(p, values);
@@ -159,7 +186,7 @@ struct Slab {
 
   __device__ __forceinline__ static void StoreUpToEight(const EpilogueParams& p, int64_t offset,
                                                         int count, const float (&eight)[8]) {
-    if (!p.float_output) {
+    if (!kFloat32 && !p.float_output) {
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
         if (i < count)

@@ -1,7 +1,12 @@
-// The GEMM kernel on 16-bit floats, for the tiles that the macro TIERCEL_HOPPER_TILE_LIST names.
+// The GEMM kernel on 16-bit floats or float32, for the tiles that the macro
+// TIERCEL_HOPPER_TILE_LIST names.
 
 #include "dnn/cuda/gemm/sm90_gemm.cuh"
 #include "dnn/cuda/gemm/sm90_tile_epilogue.cuh"
+
+#ifdef TIERCEL_HOPPER_FLOAT32
+#include "dnn/cuda/gemm/sm90_float32_products.cuh"
+#endif
 
 namespace tiercel::cuda::gemm {
 

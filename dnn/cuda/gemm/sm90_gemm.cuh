@@ -46,7 +46,8 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
     Loop loop(p, work, ordinal, group_row);
     AwaitEarlierKernels();
     typename Epilogue::Residual residual = {};
-    epilogue.FetchOperands(residual);
+    // Float32 has no registers to spare during the loop.
+    if (!kFloat32) epilogue.FetchOperands(residual);
     if (kConsumers > 1 && ordinal > 0) WaitForTurn<kThreads>(consumer);
     loop.Start(acc);
     if (kConsumers > 1 && ordinal + 1 < work.tiles) {
@@ -55,6 +56,7 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
       PassTurn<kThreads>(consumer);
     }
     loop.Finish(acc);
+    if (kFloat32) epilogue.FetchOperands(residual);
     epilogue.Store(acc, residual, loop);
   }
 }
@@ -77,6 +79,11 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) InitBarrier(Barriers(p, set) + 8 * (first + i), arrivals);
     }
+    if (kFloat32 && set == kWeightsFull) {
+#pragma unroll 1
+      for (int i = warp / kPartialsFull; i < stages; i += 2)
+        InitBarrier(Barriers(p, kLowPartsFull) + 8 * i, 2);
+    }
     if (warp == kPartialsFull + 1) InitBarrier(IdleBarrier(p), kMostArrivals);
     if (warp == kPartialsFull + 2 && p.splits.value > 1) {
       const int owned =
@@ -91,7 +98,8 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
   if (gridDim.x != p.clusters.value) SyncClusterRelaxed();
 }
 
-// The warp group after the consumers. Its last two warps only give up their registers.
+// The warp group after the consumers. Its last two warps split float32 weights, and otherwise only
+// give up their registers.
 template <class Epilogue>
 __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
   constexpr GemmTile kTile = Epilogue::tile();
@@ -99,6 +107,8 @@ __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
     if (ElectOne()) ProduceActivations(p, Work(p), kTile.rows, kTile.columns);
   } else if (warp == 1) {
     if (ElectOne()) ProduceWeights(p, Work(p), kTile.columns);
+  } else if constexpr (kFloat32) {
+    Float32Products<kTile.columns>::SplitWeights(p, Work(p), warp - 2);
   }
 }
 
@@ -123,7 +133,7 @@ __device__ __forceinline__ void Gemm(const GemmParams& p, const Extras&... extra
 #define TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)      \
   extern "C" __global__ void __launch_bounds__(                    \
       (GemmTile{rows, columns, groups, consumers}.threads()),      \
-      (GemmTile{rows, columns, groups, consumers}.max_resident())) \
+      (GemmTile{rows, columns, groups, consumers, kParts}.max_resident())) \
       hopper_gemm_##rows##x##columns##x##consumers
 
 }  // namespace tiercel::cuda::gemm

@@ -5,6 +5,7 @@
 #include "dnn/cuda/gemm/sm90_gemm_bfloat16.h"
 #include "dnn/cuda/gemm/sm90_gemm_extra.h"
 #include "dnn/cuda/gemm/sm90_gemm_float16.h"
+#include "dnn/cuda/gemm/sm90_gemm_float32.h"
 #include "dnn/cuda/gemm/sm90_gemm_float8.h"
 #include "dnn/cuda/gemm/sm90_gemm_int8.h"
 #include "dnn/cuda/gemm/sm90_gemm_uint8.h"
@@ -19,18 +20,20 @@ constexpr int64_t kPanelBytes = 12 << 20;
 const void* FatbinOf(DType type, const GemmTile& tile) {
   if (IsByte(type)) return type == DType::kInt8 ? +kGemmInt8 : +kGemmUint8;
   if (IsFloat8(type)) return kGemmFloat8;
+  if (type == DType::kFloat32) return kGemmFloat32;
   if (type == DType::kBFloat16) return kGemmBFloat16;
   return IsCore(tile) ? +kGemmFloat16 : +kGemmExtra;
 }
 
 const char* KernelName(const GemmTile& tile) {
 #define TIERCEL_NAME_TILE(rows, columns, groups, consumers) \
-  if (tile == GemmTile{rows, columns, groups, consumers})   \
+  if (tile == GemmTile{rows, columns, groups, consumers, tile.parts})   \
     return "hopper_gemm_" #rows "x" #columns "x" #consumers;
   TIERCEL_HOPPER_CORE_TILES(TIERCEL_NAME_TILE)
   TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_NAME_TILE)
   TIERCEL_HOPPER_BYTE_TILES(TIERCEL_NAME_TILE)
   TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_NAME_TILE)
+  TIERCEL_HOPPER_FLOAT32_TILES(TIERCEL_NAME_TILE)
 #undef TIERCEL_NAME_TILE
   return "";
 }
@@ -44,7 +47,7 @@ Result<const Function*> LoadGemm(CudaDevice& device, DType type, const GemmTile&
 int PanelWidth(const GemmPlan& plan) {
   if (plan.weights_stay) return plan.column_units;
   const int64_t unit_bytes = int64_t{plan.steps} * plan.blocks_per_step *
-                             plan.weight_stage_bytes() *
+                             plan.weight_load_bytes() *
                              plan.cluster_for(ClusterMode::kShareActivations);
   auto width =
       static_cast<int>(std::clamp<int64_t>(kPanelBytes / unit_bytes, 1, plan.column_units));
@@ -61,7 +64,7 @@ void LayOutSharedMemory(const GemmPlan& plan, GemmParams& params) {
       Ring(0, plan.activation_stage_bytes(), plan.stage_rows * kRowBytes, plan.activation_stages,
            plan.cluster_for(ClusterMode::kShareActivations));
   params.weight_ring = Ring(plan.activation_stages * plan.activation_stage_bytes(),
-                            plan.weight_stage_bytes(), plan.weight_stage_bytes(),
+                            plan.weight_stage_bytes(), plan.weight_load_bytes(),
                             plan.weight_stages, plan.cluster_for(ClusterMode::kShareWeights));
   params.weights_stay = plan.weights_stay;
   params.partials_offset =
@@ -129,7 +132,7 @@ Status GemmLaunch::Run(CudaStream& stream, const GemmAddresses& addresses) {
     mapped_input_ = addresses.input;
   }
   if (plan_.residual_boxes > 0 && addresses.residual != mapped_residual_) {
-    const DType type = shape_.residual_bytes == 1 ? DType::kUint8 : DType::kUint16;
+    const DType type = shape_.residual_bytes == 1 ? DType::kUint8 : shape_.residual_bytes == 2 ? DType::kUint16 : DType::kFloat32;
     const TmaMatrix residual = {addresses.residual, type, plan_.rows, shape_.columns,
                                 shape_.columns};
     TIERCEL_ASSIGN(params_.residual, MapRows(driver, residual, plan_.schedule.tile.rows));

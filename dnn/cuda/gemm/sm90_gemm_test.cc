@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -95,12 +96,19 @@ class HopperKernels : public GpuTest, public testing::WithParamInterface<Precisi
   }
 };
 
-TEST_P(HopperKernels, PassTheCommonCases) {
+// The tests that float32 takes too. python/tests/test_gpu_float32.py checks its accuracy.
+class HopperFloats : public HopperKernels {};
+
+TEST_P(HopperFloats, PassTheCommonCases) {
   check::Checker checker(device());
   checker.Expect(check::MatMulCases(GetParam()));
   checker.Expect(check::ConvCases(GetParam()));
   checker.Expect(ConvCase(GetParam(), {1, 9, 8, 32}, 32, 7, 1, 2));
-  EXPECT_EQ(checker.Unexercised(), std::vector<std::string>());
+  std::vector<std::string> unused;
+  if (GetParam() == Precision::kFp32) {
+    unused = {"conv.hopper_groups", "conv.hopper_stem", "conv.hopper_unfolded"};
+  }
+  EXPECT_THAT(checker.Unexercised(), testing::UnorderedElementsAreArray(unused));
 }
 
 TEST_P(HopperKernels, ConvolveEachGroup) {
@@ -120,27 +128,27 @@ TEST_P(HopperKernels, ConvolveEachGroup) {
   ExpectAccepted("conv.hopper_groups", one_group_nan);
 }
 
-TEST_P(HopperKernels, SplitAndShareOneRoundOfGemms) {
+TEST_P(HopperFloats, SplitAndShareOneRoundOfGemms) {
   ExpectOfEverySchedule(Gemm(133, 520, 248, kResidual), kAll);
 }
 
-TEST_P(HopperKernels, WalkOverManyTilesOfAGemm) {
+TEST_P(HopperFloats, WalkOverManyTilesOfAGemm) {
   ExpectOfEverySchedule(Gemm(523, 328, 376, kResidual), kFew);
 }
 
-TEST_P(HopperKernels, KeepShallowWeightsForManyTiles) {
+TEST_P(HopperFloats, KeepShallowWeightsForManyTiles) {
   ExpectOfEverySchedule(Gemm(777, 72, 250, kGelu), kFew);
 }
 
-TEST_P(HopperKernels, SplitAndShareOneRoundOfConvolutions) {
+TEST_P(HopperFloats, SplitAndShareOneRoundOfConvolutions) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {2, 7, 5, 136}, 232, 3, 1, 1, kResidual), kAll);
 }
 
-TEST_P(HopperKernels, WalkOverManyTilesOfAConvolution) {
+TEST_P(HopperFloats, WalkOverManyTilesOfAConvolution) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 13, 14, 72}, 232, 3, 1, 1, kResidual), kFew);
 }
 
-TEST_P(HopperKernels, WalkOverManyTilesOfAStridedConvolution) {
+TEST_P(HopperFloats, WalkOverManyTilesOfAStridedConvolution) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 27, 28, 24}, 232, 3, 2, 1, kGelu), kFew);
 }
 
@@ -218,7 +226,7 @@ TEST_P(HopperKernels, ConvolveImagesOfFewChannels) {
                  ConvCase(GetParam(), {2, 48, 32, 3}, 40, 16, 16, 1, kResidual));
 }
 
-TEST_P(HopperKernels, StoreOddRowsAndFloat32) {
+TEST_P(HopperFloats, StoreOddRowsAndFloat32) {
   ExpectAccepted("matmul.hopper", Gemm(3, 2048, 1001, kGelu));
   ExpectAccepted("matmul.hopper",
                  Gemm(3, 2048, 1001, kGelu).Into(Floats({}).StoredAs(DType::kFloat32)));
@@ -227,6 +235,8 @@ TEST_P(HopperKernels, StoreOddRowsAndFloat32) {
 INSTANTIATE_TEST_SUITE_P(Precisions, HopperKernels,
                          testing::Values(Precision::kFp16, Precision::kBf16),
                          [](const auto& info) { return NameOf(info.param); });
+INSTANTIATE_TEST_SUITE_P(Precisions, HopperFloats,
+                         testing::Values(Precision::kFp32, Precision::kFp16, Precision::kBf16), PrecisionName);
 
 }  // namespace
 }  // namespace tiercel::cuda::gemm

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "dnn/cuda/device/sm90_ptx.cuh"
 #include "dnn/cuda/gemm/sm90_params.h"
@@ -8,6 +9,10 @@
 #include "dnn/cuda/gemm/sm90_wgmma.cuh"
 
 namespace tiercel::cuda::gemm {
+
+// Only the float32 module has and defines it: see sm90_float32_products.cuh.
+template <int kColumns>
+class Float32Products;
 
 // One warp group's multiplications for one tile.
 //
@@ -24,17 +29,19 @@ class MainLoop {
         steps_(work.steps),
         activations_(Reader(p.activation_ring, kActivationsFull, first_row,
                             ordinal * (steps_ + p.residual_boxes))),
-        weights_(Reader(p.weight_ring, kWeightsFull, 0,
+        weights_(Reader(p.weight_ring, kWeightsReady, 0,
                         p.weights_stay ? 0 : ordinal * steps_ * p.blocks_per_step)),
         held_(InBlock(IdleBarrier(p), work.rank)) {
     const int sharers = ForWeights() ? p.weight_ring.sharers : p.activation_ring.sharers;
     signals_ = Lane() % 16 < sharers;
     to_empty_ = InBlock(SharedBase(), sharers > 1 && signals_ ? Lane() % 16 : work.rank) -
                 SharedBase() + kEmptyBarrierDistance;
+    if (ForWeights()) to_empty_ -= (kWeightsReady - kWeightsFull) * kMaxStages * 8;
   }
 
   // Returns once the last multiplication is under way.
   __device__ __forceinline__ void Start(Accumulators& acc) {
+    if constexpr (kFloat32) products_.Start(acc);
     if constexpr (kFloat8) {
       MultiplyInStretches(acc);
     } else if (kIntegers && p_.half_rows) {
@@ -48,6 +55,7 @@ class MainLoop {
     WaitForMultiplies<0>();
     PinAccumulators(acc);
     ArriveIf(signals_, held_);
+    if constexpr (kFloat32) products_.Finish(acc);
     if (kFloat8 && steps_ > kFloat8Stretch) {
 #pragma unroll
       for (int i = 0; i < kTotals; ++i) acc[i] += totals_[i];
@@ -69,7 +77,7 @@ class MainLoop {
   template <class Read>
   __device__ __forceinline__ void ReadResidual(Read read) {
     Wait(activations_.barrier, activations_.lap & 1);
-    read(SharedBase() + (activations_.data - MatrixCursor(SharedBase())) * kCursorUnit);
+    read(AddressOf(activations_.data));
     // Or TMA may overwrite what a load has yet to read.
     FenceForAsyncUnits();
     __syncwarp();
@@ -80,7 +88,12 @@ class MainLoop {
 
  private:
   static constexpr int kTotals = kFloat8 ? kRowBlocks * kColumns / 2 : 1;
+  static constexpr BarrierSet kWeightsReady = kFloat32 ? kLowPartsFull : kWeightsFull;
+  struct Nothing {};
 
+  __device__ static uint32_t AddressOf(uint32_t cursor) {
+    return SharedBase() + (cursor - MatrixCursor(SharedBase())) * kCursorUnit;
+  }
   __device__ static bool ForWeights() { return Lane() < 16; }
   __device__ RingCursor Reader(const RingParams& ring, BarrierSet set, int row, int first) const {
     return {ring, Barriers(p_, set), MatrixCursor(SharedBase() + ring.offset + row * kRowBytes),
@@ -114,6 +127,10 @@ class MainLoop {
   // Takes the first kBytes of each row. Returns when the block before this one is done.
   template <int kBytes>
   __device__ __forceinline__ void MultiplyBlock(uint32_t rows, Accumulators& acc) {
+    if constexpr (kFloat32) {
+      products_.Add(AddressOf(rows), weights_.data, acc);
+      return weights_.Step();
+    }
     BeginMultiplies();
 #pragma unroll
     for (int offset = 0; offset < kBytes; offset += 32) {
@@ -206,6 +223,7 @@ class MainLoop {
   bool signals_;
   int accumulate_ = 0;
   Accumulator totals_[kTotals] = {};
+  std::conditional_t<kFloat32, Float32Products<kColumns>, Nothing> products_;
 };
 
 }  // namespace tiercel::cuda::gemm

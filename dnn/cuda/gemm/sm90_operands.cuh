@@ -6,7 +6,8 @@
 #include "dnn/cuda/device/elements.cuh"
 
 // What this module multiplies: Element; or if TIERCEL_HOPPER_BYTES names a PTX type,
-// such activations by int8 weights; or with TIERCEL_HOPPER_FLOAT8, E4M3 by E4M3.
+// such activations by int8 weights; or with TIERCEL_HOPPER_FLOAT8, E4M3 by E4M3; or with
+// TIERCEL_HOPPER_FLOAT32, the TF32 parts of float32 operands.
 
 namespace tiercel::cuda::gemm {
 
@@ -33,6 +34,12 @@ inline constexpr int kOperandsPerRow = 128;
 #define TIERCEL_ACC(acc) "+f"(acc)
 using Accumulator = float;
 inline constexpr int kOperandsPerRow = 128;
+#elif defined(TIERCEL_HOPPER_FLOAT32)
+#define TIERCEL_WGMMA_TYPES "k8.f32.tf32.tf32"
+#define TIERCEL_WGMMA_FLAGS ", 1, 1"
+#define TIERCEL_ACC(acc) "+f"(acc)
+using Accumulator = float;
+inline constexpr int kOperandsPerRow = 32;
 #else
 #define TIERCEL_WGMMA_TYPES "k16.f32." TIERCEL_ELEMENT "." TIERCEL_ELEMENT
 #define TIERCEL_WGMMA_FLAGS ", 1, 1, 0, 0"
@@ -43,6 +50,8 @@ inline constexpr int kOperandsPerRow = 64;
 
 inline constexpr bool kIntegers = std::is_integral_v<Accumulator>;
 inline constexpr bool kFloat8 = !kIntegers && kOperandsPerRow == 128;
+inline constexpr bool kFloat32 = kOperandsPerRow == 32;
+inline constexpr int kParts = kFloat32 ? 2 : 1;
 
 // Negative values become zero.
 __device__ __forceinline__ uint32_t NarrowRectifiedPair(float low, float high) {

@@ -1,10 +1,14 @@
 #include "dnn/cuda/gemm/sm90_packing.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
+#include <span>
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
+#include "dnn/cuda/gemm/sm90_params.h"
 #include "dnn/cuda/gemm/sm90_tiles.h"
 
 namespace tiercel::cuda::gemm {
@@ -70,6 +74,7 @@ int64_t PackedWeights::OffsetOf(int column, int64_t byte) const {
 
 void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packed) {
   std::memset(packed, 0, layout.bytes());
+  if (layout.type == DType::kFloat32) return Transpose<float>(matrix, layout, packed);
   (SizeOf(layout.type) == 1 ? Transpose<uint8_t> : Transpose<uint16_t>)(matrix, layout, packed);
 }
 
@@ -80,7 +85,7 @@ void PackFilters(const Constant& filters, int taps, const PackedWeights& layout,
   for (int column = 0; column < layout.columns; ++column) {
     for (int tap = 0; tap < taps; ++tap) {
       for (int64_t first = 0; first < channels; first += k_size) {
-        alignas(uint16_t) char row[kRowBytes] = {};
+        alignas(float) char row[kRowBytes] = {};
         ReadElements(filters, (int64_t{column} * taps + tap) * channels + first,
                      std::min<int64_t>(k_size, channels - first), layout.type, row);
         WriteRow(row, layout, column, first / k_size * taps + tap, packed);
@@ -102,6 +107,19 @@ void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
   }
 }
 
+void EncodeFloat32(const PackedWeights& layout, void* packed) {
+  // The tensor cores round sums toward zero, which shrinks a block's by this much on average. That
+  // is under one rounding error, but unlike those it would add up over a network's layers.
+  const float kShrinkage = getenv("SHRINK") ? atof(getenv("SHRINK")) : 8e-8f;  // TEMP
+  // Weights without these bits are left as they are, so that products of integers stay exact.
+  constexpr uint32_t kLastBits = 0xff;
+  for (uint32_t& bits : std::span(static_cast<uint32_t*>(packed), layout.bytes() / 4)) {
+    const float half = std::bit_cast<float>(bits) / 2;
+    const float weight = (bits & kLastBits) != 0 ? half + half * kShrinkage : half;
+    bits = std::bit_cast<uint32_t>(std::isnan(weight) ? NAN : weight) + kTf32HalfUnit;
+  }
+}
+
 Result<const void*> PackWeights(Problem& problem, const PackedWeights& layout,
                                 const WeightForm& form) {
   const Packing packing = {form.name,
@@ -109,6 +127,7 @@ Result<const void*> PackWeights(Problem& problem, const PackedWeights& layout,
                             problem.input(0).shape.back(), form.variant}};
   const auto fill = [&](const Constant& constant, void* packed) {
     form.pack(constant, layout, packed);
+    if (layout.type == DType::kFloat32) EncodeFloat32(layout, packed);
     return Status();
   };
   return problem.Pack(1, packing, layout.bytes(), fill);

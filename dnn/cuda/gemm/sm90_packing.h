@@ -25,7 +25,7 @@ struct PackedWeights {
 
   int columns = 0;
   int64_t blocks = 0;
-  DType type = DType::kFloat16;  // Or bfloat16, int8 or float8.
+  DType type = DType::kFloat16;  // Or bfloat16, float32, int8 or float8.
 };
 
 // Each of these writes all of layout.bytes().
@@ -40,6 +40,10 @@ void PackFilters(const Constant& filters, int taps, const PackedWeights& layout,
 // From [columns, ...]. Element i of each filter goes to k_of(i).
 void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
                    const PackedWeights& layout, void* packed);
+
+// Turns packed float32 weights into the form that sm90_float32_products.cuh reads. PackWeights does
+// this itself.
+void EncodeFloat32(const PackedWeights& layout, void* packed);
 
 // One packed form of the weights. `name` and `variant` tell it from the others of the same layout.
 struct WeightForm {

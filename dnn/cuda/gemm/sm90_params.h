@@ -16,7 +16,7 @@ enum class ResidualPlace : uint8_t { kNone, kBeforeActivation, kAfterActivation 
 struct EpilogueParams {
   void* output = nullptr;          // Dense rows of `columns` elements.
   const float* bias = nullptr;     // Never null, even if there are no `bias_columns`.
-  const void* residual = nullptr;  // Dense, 16-bit. Needs `columns` to be a multiple of 8.
+  const void* residual = nullptr;  // Dense. Needs `columns` to be a multiple of 8.
   Divisor residual_rows;           // The residual repeats after so many rows.
   int columns = 0;
   int bias_columns = 0;
@@ -39,11 +39,17 @@ inline constexpr int kMaxStages = 32;
 // A full and an empty barrier for each stage of two rings, one for the partial sums, and an idle
 // one.
 inline constexpr int kBarrierBytes = (4 * kMaxStages + 2) * 8;
+// With float32, a full barrier for the low parts of each stage of weights follows them.
+inline constexpr int kFloat32BarrierBytes = 6 * kMaxStages * 8;
 // One warp's share of a chunk, as partial sums.
 inline constexpr int kPartialBytes = kWarpSize * kChunkValues * 4;
 
 // The steps, of 128 along K each, that the float8 tensor cores accumulate by themselves.
 inline constexpr int kFloat8Stretch = 8;
+
+// Added to the bits of a float32, this turns cutting it to TF32 into rounding. Weights are packed
+// with it.
+inline constexpr uint32_t kTf32HalfUnit = 1 << 12;
 
 // A ring of buffers in shared memory that one producer warp fills.
 struct RingParams {

@@ -66,7 +66,14 @@ __device__ __forceinline__ void FindOutputRows(const GemmParams& p, int first,
 }
 
 // The barriers lie in this order, kMaxStages of each.
-enum BarrierSet { kActivationsFull, kActivationsEmpty, kWeightsFull, kWeightsEmpty, kPartialsFull };
+enum BarrierSet {
+  kActivationsFull,
+  kActivationsEmpty,
+  kWeightsFull,
+  kWeightsEmpty,
+  kPartialsFull,
+  kLowPartsFull,  // Only for float32.
+};
 inline constexpr int kEmptyBarrierDistance = kMaxStages * 8;
 
 __device__ __forceinline__ uint32_t Barriers(const GemmParams& p, BarrierSet set) {

@@ -8,6 +8,7 @@
 #include "dnn/cuda/gemm/sm90_gemm_launch.h"
 #include "dnn/cuda/gemm/sm90_plan_choice.h"
 #include "dnn/cuda/testing/described_gpu.h"
+#include "dnn/cuda/testing/fixture.h"
 #include "dnn/testing/catalogue.h"
 #include "dnn/testing/checker.h"
 
@@ -31,6 +32,11 @@ std::vector<GemmShape> Shapes() {
         shapes.push_back({3, axis, axis, channels, columns, columns % 8 == 0, columns % 8 == 0});
       }
     }
+  }
+  for (GemmShape shape : std::vector(shapes)) {
+    shape.type = DType::kFloat32;
+    shape.residual_bytes = 4;
+    shapes.push_back(shape);
   }
   return shapes;
 }
@@ -127,6 +133,17 @@ TEST(HopperPlans, NeedNoMoreCodeAfterTheFirstGemm) {
   for (const int64_t rows : {300, 3000, 30000}) {
     EXPECT_THAT(takers(rows), testing::Contains("matmul.hopper")) << rows;
   }
+}
+
+TEST(HopperPlans, TakeFloat32UnlessItHasFewChannelsOrMayBeRounded) {
+  const auto gemm = [](Precision precision, int64_t k_size) {
+    return check::MatMulCase(precision, check::Floats({99, k_size}),
+                             check::Floats({k_size, 40}).Constant());
+  };
+  EXPECT_THAT(Choices(Card::kH100, {"*.hopper*"},
+                      {gemm(Precision::kFp32, 16), gemm(Precision::kFp32, 12),
+                       gemm(Precision::kTf32, 16)}),
+              testing::ElementsAre("matmul.hopper", "", ""));
 }
 
 TEST(HopperDivisor, AgreesWithDivision) {

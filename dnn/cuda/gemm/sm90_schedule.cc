@@ -15,6 +15,8 @@ constexpr GemmTile kTiles[] = {TIERCEL_HOPPER_CORE_TILES(TIERCEL_TILE_ENTRY)
                                    TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_TILE_ENTRY)};
 constexpr GemmTile kByteTiles[] = {TIERCEL_HOPPER_BYTE_TILES(TIERCEL_TILE_ENTRY)};
 constexpr GemmTile kFloat8Tiles[] = {TIERCEL_HOPPER_FLOAT8_TILES(TIERCEL_TILE_ENTRY)};
+#define TIERCEL_TWO_PART_ENTRY(...) {__VA_ARGS__, 2},
+constexpr GemmTile kFloat32Tiles[] = {TIERCEL_HOPPER_FLOAT32_TILES(TIERCEL_TWO_PART_ENTRY)};
 
 // The driver keeps this much of an SM's shared memory for each block.
 constexpr int kReservedSharedBytes = 1024;
@@ -156,6 +158,7 @@ int Machine::BlocksOf(int bytes) const {
 std::span<const GemmTile> TilesFor(DType type) {
   if (IsByte(type)) return kByteTiles;
   if (IsFloat8(type)) return kFloat8Tiles;
+  if (type == DType::kFloat32) return kFloat32Tiles;
   return std::span(kTiles).first(type == DType::kFloat16 ? std::size(kTiles)
                                                          : std::size(kCoreTiles));
 }
@@ -174,7 +177,8 @@ int GemmPlan::bias_bytes() const {
 
 int GemmPlan::shared_bytes() const {
   return activation_stages * activation_stage_bytes() + weight_stages * weight_stage_bytes() +
-         partial_bytes() + bias_bytes() + kBarrierBytes;
+         partial_bytes() + bias_bytes() +
+ (schedule.tile.parts > 1 ? kFloat32BarrierBytes : kBarrierBytes);
 }
 
 const char* WhyGemmUnsupported(const GemmShape& shape) {

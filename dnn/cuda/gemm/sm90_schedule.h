@@ -55,7 +55,8 @@ struct GemmPlan {
     return schedule.cluster_mode == cluster_mode ? schedule.cluster : 1;
   }
   int activation_stage_bytes() const { return RoundUp(stage_rows * kRowBytes, 1024); }
-  int weight_stage_bytes() const { return schedule.tile.columns * kRowBytes; }
+  int weight_load_bytes() const { return schedule.tile.columns * kRowBytes; }
+  int weight_stage_bytes() const { return weight_load_bytes() * schedule.tile.parts; }
   int partial_bytes() const;
   int bias_bytes() const;
   int shared_bytes() const;

@@ -76,11 +76,21 @@ const char* ReadQuantizedEpilogue(Problem& problem, GemmStep& step) {
   return nullptr;
 }
 
+const char* WhyFloat32Unsupported(const Problem& problem) {
+  // Fewer would leave most of each block empty, and plain float32 adds so few terms more exactly.
+  constexpr int kFewestChannels = 16;
+  if (problem.precision() == Precision::kTf32) return "tf32, which needs only one product";
+  return problem.input(0).shape.back() < kFewestChannels ? "float32 of under 16 channels" : nullptr;
+}
+
 // Fills in all but the geometry.
 const char* ReadOperands(Problem& problem, GemmStep& step) {
   const DType type = step.shape.type = problem.ComputeType(0);
-  if (!IsHalfWidth(type) && !IsQuantized(type)) {
-    return "a type other than 16-bit floats, 8-bit integers and float8 E4M3";
+  if (type == DType::kFloat32) {
+    if (const char* reason = WhyFloat32Unsupported(problem)) return reason;
+    step.shape.residual_bytes = sizeof(float);
+  } else if (!IsHalfWidth(type) && !IsQuantized(type)) {
+    return "a type other than float32, 16-bit floats, 8-bit integers and float8 E4M3";
   }
   if (!problem.IsConstant(1)) return "weights that are not constant";
   if (problem.input(0).elements() == 0 || problem.input(1).elements() == 0) return "an empty input";

@@ -11,6 +11,7 @@ cuuint64_t RowBytes(const TmaMatrix& matrix) {
 cuuint32_t BoxColumns(const TmaMatrix& matrix) { return kRowBytes / SizeOf(matrix.type); }
 
 CUtensorMapDataType DataType(const TmaMatrix& matrix) {
+  if (SizeOf(matrix.type) == 4) return CU_TENSOR_MAP_DATA_TYPE_UINT32;
   return SizeOf(matrix.type) == 2 ? CU_TENSOR_MAP_DATA_TYPE_UINT16 : CU_TENSOR_MAP_DATA_TYPE_UINT8;
 }
 

@@ -19,15 +19,15 @@ class TileEpilogue {
   static constexpr int kChunks = kColumns / kChunkColumns;
   static constexpr int kHeld = kRowBlocks * kChunks > 1 ? 4 : 2;  // Vectors of the residual.
   static constexpr bool kCanStage =
-      GemmTile{kRows, kColumns, kGroups, kConsumers}.can_stage_residual();
+      GemmTile{kRows, kColumns, kGroups, kConsumers, kParts}.can_stage_residual();
   static constexpr bool kCanSplit = GemmTile{kRows, kColumns, kGroups, kConsumers}.can_split();
   static_assert(kRowBlocks <= 2 && (!kCanSplit || kRowBlocks == 1));
   using TileSlab = Slab<kRowBlocks, kChunks>;
 
  public:
-  using Residual = uint4[kHeld];
+  using Residual = Addends[kHeld];
 
-  static constexpr GemmTile tile() { return {kRows, kColumns, kGroups, kConsumers}; }
+  static constexpr GemmTile tile() { return {kRows, kColumns, kGroups, kConsumers, kParts}; }
 
   __device__ TileEpilogue(const GemmParams& p, int warp)
       : p_(p), rank_(RankInCluster()), warp_(warp), consumer_warp_(warp % kConsumerWarps) {}
@@ -68,7 +68,7 @@ class TileEpilogue {
     const bool staged = kCanStage && p_.residual_boxes > 0;
     if (staged) {
 #pragma unroll
-      for (int box = 0; box * kBoxColumns < kColumns; ++box) {
+      for (int box = 0; box * Addends::kBoxColumns < kColumns; ++box) {
         loop.ReadResidual([&](uint32_t rows) { TileSlab::AddResidualBox(box, rows, acc); });
       }
     }
@@ -82,7 +82,7 @@ class TileEpilogue {
 
   template <class AnySlab, int kCount>
   __device__ __forceinline__ void Complete(const AnySlab& slab, ResidualPlace place,
-                                           uint4 (&residual)[kCount],
+                                           Addends (&residual)[kCount],
                                            typename AnySlab::Values& values) const {
     const EpilogueParams& p = p_.epilogue;
     if (place == ResidualPlace::kBeforeActivation) slab.AddResidual(p, residual, values);
@@ -125,7 +125,7 @@ class TileEpilogue {
 
   // Adds in the order of the senders' ranks, so results repeat bit for bit.
   __device__ __forceinline__ void StoreOwnedChunks(Residual& residual) const {
-    uint4 held[] = {residual[0], residual[1]};
+    Addends held[] = {residual[0], residual[1]};
 #pragma unroll 1
     for (int chunk = FirstOwned(); chunk < kChunks; chunk += p_.splits.value) {
       const uint32_t partials = PartialOf(chunk, 0);

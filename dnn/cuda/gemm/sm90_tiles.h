@@ -15,7 +15,7 @@ inline constexpr int kRowBytes = 128;
 // The epilogue works on 64 x 32 chunks, in which a thread holds 8 columns of 2 rows.
 inline constexpr int kChunkColumns = 32;
 inline constexpr int kChunkValues = 16;
-inline constexpr int kBoxColumns = 64;  // 128 bytes of a residual.
+inline constexpr int kBoxColumns = 64;  // 128 bytes of a 16-bit residual.
 inline constexpr int kMaxTileColumns = 256;
 
 // A consumer of `groups` warp groups computes one tile. Two consumers take turns at the tensor
@@ -28,14 +28,17 @@ struct GemmTile {
   constexpr int consumer_warps() const { return consumers * warps_per_consumer(); }
   constexpr int threads() const { return (consumer_warps() + kWarpsPerGroup) * kWarpSize; }
   // Large tiles take registers from the producers' warp group.
-  constexpr bool moves_registers() const { return accumulators() > 64; }
+  constexpr bool moves_registers() const { return accumulators() > 64 || parts > 1; }
   constexpr int producer_registers() const { return groups > 2 ? 32 : 40; }
-  constexpr int consumer_registers() const { return groups > 2 ? 160 : 232; }
+  constexpr int consumer_registers() const {
+    return groups > 2 ? 160 : groups * consumers == 1 ? 216 : 232;
+  }
   constexpr bool can_split() const { return groups * consumers == 1; }
   // A smaller tile's residual waits in registers during the main loop.
-  constexpr bool can_stage_residual() const { return chunks() > 2; }
+  constexpr bool can_stage_residual() const { return chunks() > 2 || parts > 1; }
   // How many blocks the register file of one SM holds.
   constexpr int max_resident() const {
+    if (parts > 1) return groups == 1 ? 2 : 1;
     if (groups * consumers == 1) return accumulators() <= 16 ? 3 : 2;
     return accumulators() <= 32 ? 2 : 1;
   }
@@ -45,6 +48,7 @@ struct GemmTile {
   int columns;
   int groups;
   int consumers;
+  int parts = 1;  // Of each operand. A float32 has two: see device/sm90_tf32.cuh.
 };
 
 // X(rows, columns, groups, consumers). Each takes seconds to compile, so bfloat16 has only the
@@ -66,5 +70,13 @@ struct GemmTile {
   X(192, 192, 3, 1)                   \
   X(64, 128, 1, 2)                    \
   X(128, 128, 1, 2)
+
+// A thread keeps three sums for each result, so it has registers for no more than 96 columns.
+#define TIERCEL_HOPPER_FLOAT32_TILES(X) \
+  X(64, 32, 1, 1)                       \
+  X(64, 64, 1, 1)                       \
+  X(64, 96, 1, 1)                       \
+  X(128, 64, 2, 1)                      \
+  X(128, 96, 2, 1)
 
 }  // namespace tiercel::cuda::gemm

@@ -18,9 +18,11 @@ constexpr int64_t kBallastBytes = 96 << 20;  // Twice an H100's L2.
 
 }  // namespace
 
-Result<Layer> Layer::Parse(const std::string& line) {
+Result<Layer> Layer::Parse(const std::string& line, DType type) {
   Layer layer;
   GemmShape& shape = layer.shape;
+  shape.type = type;
+  shape.residual_bytes = static_cast<int>(SizeOf(type));
   ConvAxis& x = shape.x;
   int height = 0;
   std::string epilogue_name;
@@ -47,7 +49,7 @@ Result<Layer> Layer::Parse(const std::string& line) {
     layer.activation = ReferenceActivation::kGelu;
     epilogue.activation = Activation::kGelu;
   }
-  layer.epilogue = DescribeEpilogue(epilogue, shape.columns, shape.rows(), DType::kFloat16);
+  layer.epilogue = DescribeEpilogue(epilogue, shape.columns, shape.rows(), type);
   shape.activation = layer.epilogue.activation;
   return layer;
 }
@@ -67,24 +69,26 @@ Status Fixture::Run(const char* kernel, const Arguments&... arguments) {
 
 Status Fixture::Fill(Buffer& buffer, int64_t count, DType type) {
   TIERCEL_TRY(buffer.Reserve(stream_.device().memory(), count * SizeOf(type)));
-  return Run("fill", buffer.data(), count, type == DType::kFloat32, ++seed_);
+  return Run("fill", buffer.data(), count, type == DType::kFloat32, !layer_.is_float(), ++seed_);
 }
 
 Status Fixture::Initialize() {
   const GemmShape& shape = layer_.shape;
   const int64_t k_size = int64_t{shape.taps()} * shape.channels;
-  host_weights_.resize(k_size * shape.columns);
-  std::minstd_rand random(host_weights_.size());
+  std::vector<float> values(k_size * shape.columns);
+  std::minstd_rand random(values.size());
   const float bound = 2 / std::sqrt(static_cast<float>(k_size));
   std::uniform_real_distribution<float> weight(-bound, bound);
-  for (uint16_t& element : host_weights_) element = FloatToHalf(weight(random));
-  TIERCEL_TRY(UploadWeights(host_weights_.data(), 2 * host_weights_.size()));
+  for (float& value : values) value = weight(random);
+  host_weights_.resize(values.size() * SizeOf(shape.type));
+  ConvertElements(values.data(), DType::kFloat32, host_weights_.data(), shape.type, std::ssize(values));
+  TIERCEL_TRY(UploadWeights(host_weights_.data(), host_weights_.size()));
 
   TIERCEL_TRY(
-      Fill(input_, layer_.image().elements(), layer_.planar() ? DType::kFloat32 : DType::kFloat16));
+      Fill(input_, layer_.image().elements(), layer_.planar() ? DType::kFloat32 : shape.type));
   TIERCEL_TRY(Fill(bias_, shape.columns, DType::kFloat32));
-  if (shape.has_residual) TIERCEL_TRY(Fill(residual_, elements(), DType::kFloat16));
-  TIERCEL_TRY(Fill(output_, elements(), DType::kFloat16));
+  if (shape.has_residual) TIERCEL_TRY(Fill(residual_, elements(), shape.type));
+  TIERCEL_TRY(Fill(output_, elements(), shape.type));
   TIERCEL_TRY(Fill(expected_, elements(), DType::kFloat32));
   TIERCEL_TRY(Fill(ballast_, kBallastBytes / 4, DType::kFloat32));
   TIERCEL_TRY(Fill(counters_, 2, DType::kFloat32));
@@ -105,13 +109,15 @@ Status Fixture::Initialize() {
                                   .dilation = shape.x.dilation,
                                   .pad = shape.x.pad_begin,
                                   .planar = layer_.planar(),
-                                  .activation = layer_.activation};
+ .is_float = layer_.is_float(),
+ .activation = layer_.activation};
   TIERCEL_TRY(Run("convolve", params));
   return stream_.Synchronize();
 }
 
 Constant Fixture::weights() const {
-  return {host_weights_.data(), DType::kFloat16, static_cast<int64_t>(host_weights_.size())};
+  const DType type = layer_.shape.type;
+  return {host_weights_.data(), type, static_cast<int64_t>(host_weights_.size() / SizeOf(type))};
 }
 
 Status Fixture::UploadWeights(const void* packed, size_t bytes) {
@@ -146,7 +152,7 @@ Result<Measurement> Fixture::Measure(Launcher launch) {
   double milliseconds[2 * kTrials];
   TIERCEL_TRY(stream_.Time(step, milliseconds));
   result.microseconds = std::min(milliseconds[1], milliseconds[3]) * 1000 / kChainLength;
-  TIERCEL_TRY(Run("compare", expected_.data(), output_.data(), elements(), counters_.data()));
+  TIERCEL_TRY(Run("compare", expected_.data(), output_.data(), elements(), layer_.is_float(), counters_.data()));
   TIERCEL_TRY(stream_.Copy(&result.wrong, counters_.data(), 4, CopyDirection::kToHost));
   TIERCEL_TRY(stream_.Synchronize());
   return result;

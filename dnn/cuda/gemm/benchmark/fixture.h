@@ -16,7 +16,8 @@ namespace tiercel::cuda::gemm {
 
 // One line of layers.txt.
 struct Layer {
-  static Result<Layer> Parse(const std::string& line);
+  static Result<Layer> Parse(const std::string& line, DType type);
+  bool is_float() const { return shape.type == DType::kFloat32; }
   // An image of few channels comes as a model's input does: float32 and channels-first.
   bool planar() const { return shape.channels % 8 != 0; }
   TensorDesc image() const;
@@ -40,7 +41,7 @@ class Fixture {
   Fixture(CudaStream& stream, const Layer& layer) : stream_(stream), layer_(layer) {}
   Status Initialize();
 
-  // Float16 OHWI.
+  // OHWI.
   Constant weights() const;
   // Sets the bytes that launches find at GemmAddresses::weights.
   Status UploadWeights(const void* packed, size_t bytes);
@@ -58,7 +59,7 @@ class Fixture {
 
   CudaStream& stream_;
   const Layer& layer_;
-  std::vector<uint16_t> host_weights_;
+  std::vector<char> host_weights_;
   uint32_t seed_ = 0;
   size_t copy_bytes_ = 0;
   Buffer input_, weights_, bias_, residual_, output_, expected_, ballast_, counters_;

@@ -1,10 +1,11 @@
 // Checks and times the Hopper kernels on the layers that standard input lists:
 //
-//   benchmark [REACH] < layers.txt
+//   benchmark [REACH [float32]] < layers.txt
 //
 // For each layer it runs the plan that the cost model chooses, and every plan whose estimate is
 // within REACH times that one's (default 1), and prints a line for each: the layer, the plan, the
-// estimated and the measured microseconds, and the count of wrong elements.
+// estimated and the measured microseconds, and the count of wrong elements. The operands are
+// float16 unless float32 is named.
 
 #include <cstdio>
 #include <cstdlib>
@@ -33,6 +34,7 @@ class LayerBenchmark {
   Status Run(double reach) {
     TIERCEL_TRY(fixture_.Initialize());
     if (!layer_.planar()) return RunGemm(reach);
+    if (layer_.is_float()) return {};
     return conv::StemLaunch::WhyUnsupported(layer_.shape) == nullptr ? RunStem() : RunUnfolded();
   }
   bool all_right() const { return all_right_; }
@@ -45,6 +47,7 @@ class LayerBenchmark {
   Status Upload(const PackedWeights& layout, FunctionRef<void(void*)> pack) {
     std::vector<char> packed(layout.bytes());
     pack(packed.data());
+    if (layer_.is_float()) EncodeFloat32(layout, packed.data());
     return fixture_.UploadWeights(packed.data(), packed.size());
   }
 
@@ -84,7 +87,7 @@ class LayerBenchmark {
           Report(NameOf(plan.schedule).data(), estimate(plan),
                  [&](const GemmAddresses& addresses) { return gemm.Run(stream_, addresses); }));
     }
-    if (!shape.is_pointwise()) return {};
+    if (!shape.is_pointwise() || layer_.is_float()) return {};
     TIERCEL_ASSIGN(const double rival, TimeCublasLt(stream_, shape, fixture_));
     std::printf("%-22s %-28s %8s %8.2f -\n", layer_.name.c_str(), "cuBLASLt", "-", rival);
     return {};
@@ -124,7 +127,7 @@ class LayerBenchmark {
   bool all_right_ = true;
 };
 
-Status RunAll(double reach) {
+Status RunAll(double reach, DType type) {
   Allocator host;
   TIERCEL_ASSIGN(const Settings settings, Settings::FromEnvironment());
   TIERCEL_ASSIGN(const DriverApi* driver, InstalledDriver());
@@ -134,7 +137,7 @@ Status RunAll(double reach) {
   bool all_right = true;
   for (std::string line; std::getline(std::cin, line);) {
     if (line.empty() || line[0] == '#') continue;
-    TIERCEL_ASSIGN(const Layer layer, Layer::Parse(line));
+    TIERCEL_ASSIGN(const Layer layer, Layer::Parse(line, type));
     LayerBenchmark benchmark(static_cast<CudaStream&>(*stream), layer);
     TIERCEL_TRY(benchmark.Run(reach).In("layer %s", layer.name.c_str()));
     all_right &= benchmark.all_right();
@@ -147,7 +150,8 @@ Status RunAll(double reach) {
 
 int main(int argc, char** argv) {
   const double reach = argc > 1 ? std::strtod(argv[1], nullptr) : 1;
-  const tiercel::Status status = tiercel::cuda::gemm::RunAll(reach);
+  const bool is_float = argc > 2 && argv[2] == std::string("float32");
+  const tiercel::Status status = tiercel::cuda::gemm::RunAll(reach, is_float ? tiercel::DType::kFloat32 : tiercel::DType::kFloat16);
   if (!status.ok()) std::fprintf(stderr, "\n%s\n", status.message());
   return status.ok() ? 0 : 1;
 }

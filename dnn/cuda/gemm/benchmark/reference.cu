@@ -17,24 +17,31 @@ __device__ void ForEach(int64_t count, Visit visit) {
   }
 }
 
-__device__ float DotOfPixel(const ReferenceParams& p, int64_t image, int y, int x,
-                            const half* weights) {
+__device__ float Read(const void* data, int64_t i, bool is_float) {
+  return is_float ? static_cast<const float*>(data)[i]
+                  : __half2float(static_cast<const half*>(data)[i]);
+}
+
+template <class T>
+__device__ float DotOfPixel(const ReferenceParams& p, int64_t image, int y, int x, int64_t first) {
+  constexpr int kRun = 16 / sizeof(T);
+  const T* weights = static_cast<const T*>(p.weights) + first;
   float sum = 0;
   if (p.planar) {
     for (int c = 0; c < p.channels; ++c) {
       const int64_t index = ((image * p.channels + c) * p.height + y) * p.width + x;
-      sum += static_cast<const float*>(p.input)[index] * __half2float(weights[c]);
+      sum += static_cast<const float*>(p.input)[index] * static_cast<float>(weights[c]);
     }
     return sum;
   }
-  const half* pixel =
-      static_cast<const half*>(p.input) + ((image * p.height + y) * p.width + x) * p.channels;
-  for (int c = 0; c < p.channels; c += 8) {
+  const T* pixel =
+      static_cast<const T*>(p.input) + ((image * p.height + y) * p.width + x) * p.channels;
+  for (int c = 0; c < p.channels; c += kRun) {
     const uint4 a = *reinterpret_cast<const uint4*>(pixel + c);
     const uint4 b = *reinterpret_cast<const uint4*>(weights + c);
-    for (int i = 0; i < 8; ++i) {
-      sum += __half2float(reinterpret_cast<const half*>(&a)[i]) *
-             __half2float(reinterpret_cast<const half*>(&b)[i]);
+    for (int i = 0; i < kRun; ++i) {
+      sum += static_cast<float>(reinterpret_cast<const T*>(&a)[i]) *
+             static_cast<float>(reinterpret_cast<const T*>(&b)[i]);
     }
   }
   return sum;
@@ -42,14 +49,15 @@ __device__ float DotOfPixel(const ReferenceParams& p, int64_t image, int y, int 
 
 }  // namespace
 
-// Values in [-1, 1) that float16 holds exactly.
-extern "C" __global__ void fill(void* data, int64_t count, bool is_float, uint32_t seed) {
+// Values in [-1, 1) that float16 holds exactly, if `is_short`.
+extern "C" __global__ void fill(void* data, int64_t count, bool is_float, bool is_short, uint32_t seed) {
   ForEach(count, [&](int64_t i) {
     uint64_t bits = (i + (uint64_t{seed} << 40)) * 0x9e3779b97f4a7c15;
     bits = (bits ^ bits >> 31) * 0xd6e8feb86659fd93;
-    const half value = __float2half(static_cast<int>(bits >> 32) * 0x1p-31f);
+    const float exact = static_cast<int>(bits >> 32) * 0x1p-31f;
+    const half value = __float2half(exact);
     if (is_float) {
-      static_cast<float*>(data)[i] = __half2float(value);
+      static_cast<float*>(data)[i] = is_short ? __half2float(value) : exact;
     } else {
       static_cast<half*>(data)[i] = value;
     }
@@ -68,23 +76,25 @@ extern "C" __global__ void convolve(ReferenceParams p) {
       const int x = left + tap % p.kernel * p.dilation;
       if (y < 0 || y >= p.height || x < 0 || x >= p.width) continue;
       const int64_t first = (int64_t{column} * p.kernel * p.kernel + tap) * p.channels;
-      sum +=
-          DotOfPixel(p, line / p.output_height, y, x, static_cast<const half*>(p.weights) + first);
+      const int64_t image = line / p.output_height;
+      sum += p.is_float ? DotOfPixel<float>(p, image, y, x, first) : DotOfPixel<half>(p, image, y, x, first);
     }
-    if (p.residual != nullptr) sum += __half2float(static_cast<const half*>(p.residual)[i]);
+    if (p.residual != nullptr) sum += Read(p.residual, i, p.is_float);
     if (p.activation == ReferenceActivation::kRelu) sum = fmaxf(sum, 0);
     if (p.activation == ReferenceActivation::kGelu) sum *= normcdff(sum);
     p.output[i] = sum;
   });
 }
 
-// Counts the results that are off by more than two roundings, and leaves NaNs for the next trial.
-extern "C" __global__ void compare(const float* expected, half* found, int64_t count,
+// Counts the results that are off by more than two roundings, or in float32 by more than this
+// reference may be. Leaves NaNs for the next trial.
+extern "C" __global__ void compare(const float* expected, void* found, int64_t count, bool is_float,
                                    unsigned* wrong) {
   ForEach(count, [&](int64_t i) {
-    const float error = fabsf(__half2float(found[i]) - expected[i]);
-    if (!(error <= 0x1p-10f * (fabsf(expected[i]) + 0.1f))) atomicAdd(wrong, 1);
-    found[i] = __ushort_as_half(0x7fff);
+    const float error = fabsf(Read(found, i, is_float) - expected[i]);
+    const float size = fabsf(expected[i]);
+    if (!(error <= (is_float ? 0x1p-16f * (size + 1) : 0x1p-10f * (size + 0.1f)))) atomicAdd(wrong, 1);
+    static_cast<half*>(found)[is_float ? 2 * i + 1 : i] = __ushort_as_half(0x7fff);
   });
 }
 

@@ -10,10 +10,10 @@ enum class ReferenceActivation : uint8_t { kNone, kRelu, kGelu };
 
 // A convolution with a square kernel, and activation(sum + bias + residual).
 struct ReferenceParams {
-  const void* input;    // Float32 NCHW if `planar`, else float16 NHWC.
-  const void* weights;  // Float16 OHWI.
+  const void* input;    // Float32 NCHW if `planar`, else NHWC.
+  const void* weights;  // OHWI.
   const float* bias;
-  const void* residual;  // Float16, or null.
+  const void* residual;  // Or null.
   float* output;
   int64_t elements;
   int height;
@@ -27,6 +27,7 @@ struct ReferenceParams {
   int dilation;
   int pad;
   bool planar;
+  bool is_float;  // The operands are float32, and not float16.
   ReferenceActivation activation;
 };
 
