@@ -6,38 +6,7 @@
 namespace tiercel::cuda::gemm {
 namespace {
 
-// Fitted to the benchmark's times on an H100, with most weight on ranking each layer's best plans
-// rightly. Times are in cycles, and rates in bytes a cycle.
 constexpr double kCyclesPerMicrosecond = 1750;
-constexpr double kLaunch = 820;
-constexpr double kClusterLaunch = 548;
-constexpr double kFullGrid = 907;
-constexpr double kSharedSm = 342;
-// Of a block that cannot start until the previous kernel has left, and for 64 more rows in its
-// stages.
-constexpr double kLateStart = 1490;
-constexpr double kLateStartPerRows = 30.5;
-constexpr double kIssuePerBlock = 256;
-constexpr double kTensorPerColumn = 1.7;
-constexpr double kTileEpilogue = 542;
-constexpr double kStoreChunk = 259;
-constexpr double kActivationChunk = 113;
-constexpr double kResidualChunk = 45.9;
-constexpr double kUnstagedResidual = 601;
-constexpr double kActivationDelaysOtherConsumer = 77.3;
-constexpr double kExchange = 47.5;
-constexpr double kExchangePerSender = 95.2;
-constexpr double kExchangePerChunk = 607;
-constexpr double kActivationLatency = 1420;
-constexpr double kWeightLatency = 1010;
-constexpr double kSmRate = 141;
-constexpr double kL2Rate = 9650;
-constexpr double kColdWeightRate = 3550;
-constexpr double kSpillRate = 1680;
-// Traffic from L2 costs time even where it limits nothing, but less when many SMs ask for the same
-// lines at once: half as much with so many.
-constexpr double kL2CostRate = 7990;
-constexpr double kHalvingReaders = 6.66;
 constexpr double kCachedBytes = 25e6;
 
 // How a plan's blocks fall on the SMs.
@@ -81,29 +50,36 @@ double SpilledBytes(const GemmShape& shape) {
 
 }  // namespace
 
-double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, const GemmPlan& plan) {
+const CostConstants& CostsFor(DType type) {
+#define TIERCEL_SHORT_COST(name, for_short, for_float32) for_short,
+#define TIERCEL_FLOAT32_COST(name, for_short, for_float32) for_float32,
+  static constexpr CostConstants kShort = {TIERCEL_HOPPER_COSTS(TIERCEL_SHORT_COST)};
+  static constexpr CostConstants kFloat32 = {TIERCEL_HOPPER_COSTS(TIERCEL_FLOAT32_COST)};
+  return type == DType::kFloat32 ? kFloat32 : kShort;
+}
+
+double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, const GemmPlan& plan, const CostConstants& c) {
   const GemmTile& tile = plan.schedule.tile;
   const Occupancy sm(machine, plan);
   const int splits = plan.cluster_for(ClusterMode::kSplitK);
   const double steps = CeilDiv(plan.steps, splits);
   const double blocks = steps * plan.blocks_per_step;
 
-  const int products = 2 * tile.parts - 1;
   // A narrow tile waits for shared memory rather than for the tensor cores.
   const double tensor =
-      blocks * products / (shape.has_half_rows() ? 2 : 1) * tile.rows / kBlockRows *
-      std::max<double>(kTensorPerColumn * tile.columns, kBlockRows + tile.columns);
-  const double multiply = std::max(tensor, blocks * kIssuePerBlock);
+      blocks / (shape.has_half_rows() ? 2 : 1) * tile.rows / kBlockRows *
+      std::max<double>(c.tensor_per_column * tile.columns, kBlockRows + tile.columns);
+  const double multiply = std::max(tensor + blocks * c.gap_per_block, blocks * c.issue_per_block);
   const double activationd = shape.activation >= ActivationKind::kGelu ? 1 : 0;
   const double store =
-      (kStoreChunk + activationd * kActivationChunk + (shape.has_residual ? kResidualChunk : 0)) *
+      (c.store_chunk + activationd * c.activation_chunk + (shape.has_residual ? c.residual_chunk : 0)) *
       tile.chunks() * tile.groups / splits;
   const bool waits_for_residual = shape.has_residual && plan.residual_boxes == 0 && plan.rounds > 1;
-  const double epilogue = kTileEpilogue + store + (waits_for_residual ? kUnstagedResidual : 0);
+  const double epilogue = c.tile_epilogue + store + (waits_for_residual ? c.unstaged_residual : 0);
   const double compute =
       tile.consumers > 1
           ? std::max(plan.rounds * std::max(multiply + activationd * tile.chunks() *
-                                                           kActivationDelaysOtherConsumer,
+                                                           c.activation_delays_other_consumer,
                                             (multiply + epilogue) / 2),
                      sm.tiles * tensor)
           : std::max(plan.rounds * (multiply + epilogue) - epilogue,
@@ -129,22 +105,22 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
   const double all_weights =
       1.0 * shape.taps() * shape.channels * shape.columns * static_cast<double>(SizeOf(shape.type));
   const double body = SoftMaximum(
-      {compute, (activation_bytes + late_weights * weight_bytes) * sm.tiles / plan.rounds / kSmRate,
-       (l2_activations + late_weights * l2_weights) / kL2Rate,
-       std::max(laps(activation_loads, plan.activation_stages) * kActivationLatency,
-                laps(weight_loads, plan.weight_stages) * kWeightLatency),
-       late_weights * all_weights / kColdWeightRate + SpilledBytes(shape) / kSpillRate});
+      {compute, (activation_bytes + late_weights * weight_bytes) * sm.tiles / plan.rounds / c.sm_rate,
+       (l2_activations + late_weights * l2_weights) / c.l2_rate,
+       std::max(laps(activation_loads, plan.activation_stages) * c.activation_latency,
+                laps(weight_loads, plan.weight_stages) * c.weight_latency),
+       late_weights * all_weights / c.cold_weight_rate + SpilledBytes(shape) / c.spill_rate});
 
   const double start =
-      kLaunch + (plan.schedule.cluster > 1 ? kClusterLaunch : 0) + (sm.blocks - 1) * kSharedSm +
-      kFullGrid * std::min(1.0 * plan.blocks() / machine.multiprocessors, 1.0) +
-      (1 - sm.early) * (kLateStart + kLateStartPerRows * (tile.rows + tile.columns) / kBlockRows);
-  const double exchange = splits > 1 ? kExchange + splits * kExchangePerSender +
-                                           sm.blocks * tile.chunks() * kExchangePerChunk
+      c.launch + (plan.schedule.cluster > 1 ? c.cluster_launch : 0) + (sm.blocks - 1) * c.shared_sm +
+      c.full_grid * std::min(1.0 * plan.blocks() / machine.multiprocessors, 1.0) +
+      (1 - sm.early) * (c.late_start + c.late_start_per_rows * (tile.rows + tile.columns) / kBlockRows);
+  const double exchange = splits > 1 ? c.exchange + splits * c.exchange_per_sender +
+                                           sm.blocks * tile.chunks() * c.exchange_per_chunk
                                      : 0;
-  const double l2_cost = (l2_activations / (1 + column_tiles / kHalvingReaders) +
-                          l2_weights / (1 + row_tiles / kHalvingReaders)) /
-                         kL2CostRate;
+  const double l2_cost = (l2_activations / (1 + column_tiles / c.halving_readers) +
+                          l2_weights / (1 + row_tiles / c.halving_readers)) /
+                         c.l2_cost_rate;
   return sm.waves * (start + body + exchange + epilogue + l2_cost) / kCyclesPerMicrosecond;
 }
 
@@ -158,7 +134,7 @@ Candidates RankSchedules(const GemmShape& shape, const Machine& machine) {
   Ranked ranked[Candidates::capacity() + 1];
   Ranked* end = ranked;
   ForEachPlan(shape, machine, [&](const GemmPlan& plan) {
-    const double estimate = EstimateMicroseconds(shape, machine, plan);
+    const double estimate = EstimateMicroseconds(shape, machine, plan, CostsFor(shape.type));
     if (end == ranked + Candidates::capacity() && estimate > end[-1].estimate) return;
     Ranked* place = std::ranges::lower_bound(ranked, end, estimate, {}, &Ranked::estimate);
     // Schedules that differ only in shared memory that they do not use give the same plan.

@@ -1,6 +1,7 @@
 #include "dnn/cuda/gemm/sm90_gemm_launch.h"
 
 #include <algorithm>
+#include <cstdio>  // TEMP
 
 #include "dnn/cuda/gemm/sm90_gemm_bfloat16.h"
 #include "dnn/cuda/gemm/sm90_gemm_extra.h"
@@ -40,6 +41,7 @@ const char* KernelName(const GemmTile& tile) {
 
 // `tile` is one of TilesFor(type).
 Result<const Function*> LoadGemm(CudaDevice& device, DType type, const GemmTile& tile) {
+  if (getenv("CUBIN") && type == DType::kFloat32) { static char* b; if (!b) { b = (char*)malloc(8 << 20); (void)!fread(b, 1, 8 << 20, fopen(getenv("CUBIN"), "rb")); } return device.functions().Load(b, KernelName(tile)); }  // TEMP
   return device.functions().Load(FatbinOf(type, tile), KernelName(tile));
 }
 

@@ -106,7 +106,7 @@ TEST_P(HopperFloats, PassTheCommonCases) {
   checker.Expect(ConvCase(GetParam(), {1, 9, 8, 32}, 32, 7, 1, 2));
   std::vector<std::string> unused;
   if (GetParam() == Precision::kFp32) {
-    unused = {"conv.hopper_groups", "conv.hopper_stem", "conv.hopper_unfolded"};
+    unused = {"conv.hopper_groups", "conv.hopper_stem"};
   }
   EXPECT_THAT(checker.Unexercised(), testing::UnorderedElementsAreArray(unused));
 }

@@ -1,4 +1,9 @@
-load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_cuda_fatbin")
+load("//build_rules:defs.bzl", "tiercel_binary", "tiercel_cuda_fatbin", "tiercel_library")
+
+COPTS = [
+    "-O1",
+    "-fno-rtti",
+]
 
 tiercel_cuda_fatbin(
     name = "reference_kernels",
@@ -8,22 +13,42 @@ tiercel_cuda_fatbin(
     symbol = "kReferenceKernels",
 )
 
+tiercel_library(
+    name = "fixture",
+    srcs = ["fixture.cc"],
+    hdrs = [
+        "fixture.h",
+        "reference.h",
+    ],
+    copts = COPTS,
+    deps = [
+        ":reference_kernels",
+        "//dnn/core",
+        "//dnn/cuda/gemm",
+        "//dnn/cuda/runtime",
+    ],
+)
+
+tiercel_binary(
+    name = "fit",
+    srcs = ["fit.cc"],
+    copts = COPTS,
+    deps = [
+        ":fixture",
+        "//dnn/cuda/gemm",
+    ],
+)
+
 tiercel_binary(
     name = "benchmark",
     srcs = [
         "blas.cc",
         "blas.h",
-        "fixture.cc",
-        "fixture.h",
         "main.cc",
-        "reference.h",
     ],
-    copts = [
-        "-O1",
-        "-fno-rtti",
-    ],
+    copts = COPTS,
     deps = [
-        ":reference_kernels",
+        ":fixture",
         "//dnn/core",
         "//dnn/cuda/conv",
         "//dnn/cuda/gemm",

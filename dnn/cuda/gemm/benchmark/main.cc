@@ -9,6 +9,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>  // TEMP
 #include <iostream>
 #include <string>
 #include <vector>
@@ -71,7 +72,7 @@ class LayerBenchmark {
       PackFilters(fixture_.weights(), shape.taps(), layout, packed);
     }));
     const auto estimate = [&](const GemmPlan& plan) {
-      return EstimateMicroseconds(shape, machine_, plan);
+      return EstimateMicroseconds(shape, machine_, plan, CostsFor(shape.type));
     };
     std::vector<GemmPlan> plans = {BestPlan(shape)};
     ForEachPlan(shape, machine_, [&](const GemmPlan& plan) {
@@ -81,6 +82,7 @@ class LayerBenchmark {
       }
     });
     for (const GemmPlan& plan : plans) {
+      if (getenv("ONLY") && !strstr(getenv("ONLY"), NameOf(plan.schedule).data())) continue;  // TEMP
       GemmLaunch gemm(shape, plan, shape.channels, layer_.epilogue);
       TIERCEL_TRY(gemm.Load(device_));
       TIERCEL_TRY(
