@@ -136,7 +136,8 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"attention.few_queries", AttentionOp::kId, attention::PrepareFewQueries}},
     {kHopperFamily, {"attention.wgmma", AttentionOp::kId, attention::PrepareSm90Attention}},
     {kMmaFamily, {"attention.mma", AttentionOp::kId, attention::PrepareMmaAttention}},
-    {kHopperFamily, {"attention.float32_mma", AttentionOp::kId, attention::PrepareSm90Float32Attention}},
+    {kHopperFamily,
+     {"attention.float32_mma", AttentionOp::kId, attention::PrepareSm90Float32Attention}},
     {kSimtFamily, {"attention.simt", AttentionOp::kId, attention::PrepareSimtAttention}},
 
     {kMmaFamily, {"packed_attention.mma", PackedAttentionOp::kId, attention::PrepareSequenceMma}},

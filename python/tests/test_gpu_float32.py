@@ -74,7 +74,15 @@ def scaled(name: str, x: Array, w: Array) -> tuple[Array, Array]:
 @pytest.mark.parametrize("k_size", [36, 200, 4100])
 @pytest.mark.parametrize(
     "scales",
-    ["usual", "positive", "elements", "rows and columns", "channels", "tiny by huge", "huge by tiny"],
+    [
+        "usual",
+        "positive",
+        "elements",
+        "rows and columns",
+        "channels",
+        "tiny by huge",
+        "huge by tiny",
+    ],
 )
 def test_the_error_is_at_most_twice_plain_float32s(scales: str, k_size: int) -> None:
     x, w = scaled(scales, *operands(k_size))

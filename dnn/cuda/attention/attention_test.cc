@@ -22,7 +22,9 @@ using enum DType;
 using enum Precision;
 
 // All but the kernel for decoding.
-Selection General() { return {"attention.wgmma", "attention.mma", "attention.float32_mma", "attention.simt"}; }
+Selection General() {
+  return {"attention.wgmma", "attention.mma", "attention.float32_mma", "attention.simt"};
+}
 
 template <AttentionTiling kTiling>
 Prepared Attend(Problem& problem) {

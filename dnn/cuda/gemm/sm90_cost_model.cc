@@ -58,7 +58,8 @@ const CostConstants& CostsFor(DType type) {
   return type == DType::kFloat32 ? kFloat32 : kShort;
 }
 
-double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, const GemmPlan& plan, const CostConstants& c) {
+double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, const GemmPlan& plan,
+                            const CostConstants& c) {
   const GemmTile& tile = plan.schedule.tile;
   const Occupancy sm(machine, plan);
   const int splits = plan.cluster_for(ClusterMode::kSplitK);
@@ -71,9 +72,9 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
       std::max<double>(c.tensor_per_column * tile.columns, kBlockRows + tile.columns);
   const double multiply = std::max(tensor + blocks * c.gap_per_block, blocks * c.issue_per_block);
   const double activationd = shape.activation >= ActivationKind::kGelu ? 1 : 0;
-  const double store =
-      (c.store_chunk + activationd * c.activation_chunk + (shape.has_residual ? c.residual_chunk : 0)) *
-      tile.chunks() * tile.groups / splits;
+  const double store = (c.store_chunk + activationd * c.activation_chunk +
+                        (shape.has_residual ? c.residual_chunk : 0)) *
+                       tile.chunks() * tile.groups / splits;
   const bool waits_for_residual = shape.has_residual && plan.residual_boxes == 0 && plan.rounds > 1;
   const double epilogue = c.tile_epilogue + store + (waits_for_residual ? c.unstaged_residual : 0);
   const double compute =
@@ -105,16 +106,19 @@ double EstimateMicroseconds(const GemmShape& shape, const Machine& machine, cons
   const double all_weights =
       1.0 * shape.taps() * shape.channels * shape.columns * static_cast<double>(SizeOf(shape.type));
   const double body = SoftMaximum(
-      {compute, (activation_bytes + late_weights * weight_bytes) * sm.tiles / plan.rounds / c.sm_rate,
+      {compute,
+       (activation_bytes + late_weights * weight_bytes) * sm.tiles / plan.rounds / c.sm_rate,
        (l2_activations + late_weights * l2_weights) / c.l2_rate,
        std::max(laps(activation_loads, plan.activation_stages) * c.activation_latency,
                 laps(weight_loads, plan.weight_stages) * c.weight_latency),
        late_weights * all_weights / c.cold_weight_rate + SpilledBytes(shape) / c.spill_rate});
 
   const double start =
-      c.launch + (plan.schedule.cluster > 1 ? c.cluster_launch : 0) + (sm.blocks - 1) * c.shared_sm +
+      c.launch + (plan.schedule.cluster > 1 ? c.cluster_launch : 0) +
+      (sm.blocks - 1) * c.shared_sm +
       c.full_grid * std::min(1.0 * plan.blocks() / machine.multiprocessors, 1.0) +
-      (1 - sm.early) * (c.late_start + c.late_start_per_rows * (tile.rows + tile.columns) / kBlockRows);
+      (1 - sm.early) *
+          (c.late_start + c.late_start_per_rows * (tile.rows + tile.columns) / kBlockRows);
   const double exchange = splits > 1 ? c.exchange + splits * c.exchange_per_sender +
                                            sm.blocks * tile.chunks() * c.exchange_per_chunk
                                      : 0;

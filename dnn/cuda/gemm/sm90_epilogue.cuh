@@ -18,7 +18,10 @@
 namespace tiercel::cuda::gemm {
 
 // The first of this thread's 8 columns within a chunk.
-__device__ __forceinline__ int LaneColumn() { return Lane() % 4 * 8; }
+__device__ __forceinline__ int LaneColumn() { return Lane() % 4 * (kFloat32 ? 4 : 8); }
+// How far its last four lie from its first four. Float32's stores would otherwise fill half
+// sectors.
+inline constexpr int kLastFour = kFloat32 ? 16 : 4;
 
 // Starts one warp's copy of kColumns biases, with zeros for those that do not exist.
 template <int kColumns>
@@ -79,7 +82,7 @@ struct Slab {
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       float bias[8];
       LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn()), bias);
-      LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn()) + 16, bias + 4);
+      LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn() + kLastFour), bias + 4);
 #pragma unroll
       for (int i = 0; i < 8 * kRows; ++i) {
         const int row = i / 8;
@@ -96,7 +99,8 @@ struct Slab {
     const auto* line = static_cast<const Bits*>(p.residual) + row * p.columns + column;
 #pragma unroll
     for (int i = 0; i < Addends::kRuns; ++i) {
-      StreamGlobalIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector) + 4 * i, residual.runs[i]);
+      StreamGlobalIf(ColumnsLeft(p, vector) > i * kLastFour,
+                     line + OffsetOf(vector) + i * kLastFour, residual.runs[i]);
     }
   }
 
@@ -115,12 +119,14 @@ struct Slab {
 #pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
       if (OffsetOf(vector) / Addends::kBoxColumns != box) continue;
-      const int run = (OffsetOf(vector) % Addends::kBoxColumns + LaneColumn()) / 8 * Addends::kRuns;
+      const int run =
+          (OffsetOf(vector) % Addends::kBoxColumns + LaneColumn()) * Addends::kElementBytes / 16;
       const int below = RowOf(vector) / 2 * kBlockRows + vector % 2 * 8;
       Addends addends;
 #pragma unroll
       for (int i = 0; i < Addends::kRuns; ++i) {
-        addends.runs[i] = LoadShared(rows + (row + below) * kRowBytes + ((run + i) ^ row % 8) * 16);
+        addends.runs[i] =
+            LoadShared(rows + (row + below) * kRowBytes + ((run + 4 * i) ^ row % 8) * 16);
       }
       AddVector(addends, vector, values);
     }
@@ -140,8 +146,8 @@ struct Slab {
 
   // Leaves the values undefined.
   __device__ __forceinline__ void Store(const EpilogueParams& p, Values& values) const {
-    if (kFloat32) {
-      StoreUncommon(p, values);
+    if constexpr (kFloat32) {
+      p.columns % 4 == 0 ? StoreFours(p, values) : StoreUncommon(p, values);
     } else if (p.activation == ActivationKind::kRelu) {
       StorePacked<NarrowRectifiedPair>(p, values);
     } else if (__builtin_expect(p.packed_output, true)) {
@@ -165,8 +171,21 @@ struct Slab {
     }
   }
 
-  // For float32 results, and rows that are not a multiple of 16 bytes. To keep the code short, it
-  // stores the first chunk and moves the others down.
+  __device__ __forceinline__ void StoreFours(const EpilogueParams& p, const Values& values) const {
+#pragma unroll
+    for (int four = 0; four < 2 * kVectors; ++four) {
+      const int vector = four / 2;
+      const int at = four % 2 * kLastFour;
+      const auto value = [&](int i) { return values[IndexOf(vector, four % 2 * 4 + i)]; };
+      float* line =
+          static_cast<float*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
+      StoreIf(ColumnsLeft(p, vector) > at, line + OffsetOf(vector) + at,
+              float4{value(0), value(1), value(2), value(3)});
+    }
+  }
+
+  // For float32 results of shorter operands, and rows that are not a multiple of 16 bytes. To keep
+  // the code short, it stores the first chunk and moves the others down.
   __device__ __forceinline__ void StoreUncommon(const EpilogueParams& p, Values& values) const {
 #pragma unroll 1
     for (int chunk = 0; chunk < kBlocks * kChunks; ++chunk) {
@@ -192,10 +211,11 @@ struct Slab {
         if (i < count)
           static_cast<uint16_t*>(p.output)[offset + i] = NarrowPair<Element>(eight[i], 0);
       }
-    } else if (p.columns % 8 != 0) {
+    } else if (kFloat32 || p.columns % 8 != 0) {
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        if (i < count) static_cast<float*>(p.output)[offset + i] = eight[i];
+        const int at = i / 4 * kLastFour + i % 4;
+        if (at < count) static_cast<float*>(p.output)[offset + at] = eight[i];
       }
     } else if (count > 0) {
       auto* target = reinterpret_cast<float4*>(static_cast<float*>(p.output) + offset);

@@ -44,21 +44,25 @@ class Float32Products {
   static constexpr int kCount = kColumns / 2;
   // A stage of weights is what TMA loaded, which serves as the high parts, and then the low parts.
   static constexpr int kPartBytes = kColumns * kRowBytes;
+  static constexpr int kSlices = 4;  // Of 8 along K, in a block.
 
  public:
-  // The work of one of the two warps that write the low parts. Packing them would double the
+  // The work of one of kWarps warps that write the low parts. Packing those would double the
   // weights' memory and traffic.
+  template <int kWarps>
   __device__ __forceinline__ static void SplitWeights(const GemmParams& p, const Work& work,
                                                       int warp) {
-    constexpr int kPassBytes = 2 * kWarpSize * 16;
-    constexpr int kBatch = 4;
+    constexpr int kPassBytes = kWarps * kWarpSize * 16;
+    constexpr int kPasses = kPartBytes / kPassBytes;
+    constexpr int kBatch = kPasses % 4 == 0 ? 4 : 3;
+    static_assert(kPasses % kBatch == 0);
     const RingParams& ring = p.weight_ring;
     RingCursor stage(ring, Barriers(p, kWeightsFull),
                      SharedBase() + ring.offset + (warp * kWarpSize + Lane()) * 16,
                      ring.stage_bytes, 0);
+    const int blocks = work.steps * p.blocks_per_step * (p.weights_stay ? 1 : work.tiles);
 #pragma unroll 1
-    for (int left = work.steps * p.blocks_per_step * (p.weights_stay ? 1 : work.tiles); left > 0;
-         --left) {
+    for (int block = 0; block < blocks; ++block) {
       Wait(stage.barrier, stage.lap & 1);
 #pragma unroll
       for (int first = 0; first < kPartBytes; first += kBatch * kPassBytes) {
@@ -85,26 +89,43 @@ class Float32Products {
     for (int i = 0; i < kCount; ++i) totals[i] = block_[i] = cross_[i] = 0;
   }
 
-  // `rows` is an address and `weights` a cursor. Returns when the block before this one is done.
-  // Each half of the block is split while the tensor cores work on the other.
-  __device__ __forceinline__ void Add(uint32_t rows, uint32_t weights, float (&totals)[kCount]) {
+  // `rows` is an address and `weights` a cursor. Calls `release` when the block before is done.
+  template <class Release>
+  __device__ __forceinline__ void Add(uint32_t rows, uint32_t weights, float (&totals)[kCount],
+                                      Release release) {
     const uint32_t row =
         rows + (threadIdx.x / kWarpSize % kWarpsPerGroup * kWarpRows + Lane() % 16) * kRowBytes;
     const uint32_t run = row + (Lane() / 16 ^ row / kRowBytes % 8) * 16;
-    Split(run, 0);
+    uint4 slices[kSlices];
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i) slices[i] = LoadMatricesAt(run ^ 32 * i);
+    WaitForMultiplies<0>();
+    release();
+    float high[kSlices][4];
+    float low[kSlices][4];
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i) Split(slices[i], high[i], low[i]);
+
+    const auto at = [&](int offset) { return SwizzledRows(weights + offset / kCursorUnit); };
     BeginMultiplies();
-    MultiplyHighParts(weights, 0);
-    MultiplyCrossTerms(weights, 0);
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i)
+      MultiplyRegisters<kColumns>(block_, high[i], at(32 * i), i > 0);
     CommitMultiplies();
+#pragma unroll
+    for (int i = 0; i < kSlices; ++i) {
+      MultiplyRegisters<kColumns>(cross_, low[i], at(32 * i), 1);
+      MultiplyRegisters<kColumns>(cross_, high[i], at(kPartBytes + 32 * i), 1);
+    }
+    CommitMultiplies();
+
+    // The tensor cores round toward zero, so they add only one block's high products at a time. The
+    // cross terms are too small for that to matter.
     WaitForMultiplies<1>();
-    Split(run, 2);
-    BeginMultiplies();
-    MultiplyHighParts(weights, 2);
-    CommitMultiplies();
-    MultiplyCrossTerms(weights, 2);
-    CommitMultiplies();
-    WaitForMultiplies<1>();
-    MoveToTotals(totals);
+    PinAccumulators(block_);
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) totals[i] += block_[i];
+    PinAccumulators(totals);
   }
 
   // Follows the wait for all multiplications.
@@ -115,64 +136,30 @@ class Float32Products {
   }
 
  private:
-  // Of a weight as EncodeFloat32 leaves it. The tensor cores ignore the last 13 bits.
+  // See kTf32LastBits. One instruction masks, which the compiler would make two.
   __device__ __forceinline__ static uint32_t LowPart(uint32_t weight) {
-    const float high = __uint_as_float(weight & ~(2 * kTf32HalfUnit - 1));
-    return __float_as_uint((__uint_as_float(weight - kTf32HalfUnit) - high) * kLowPartScale);
+    uint32_t middle;
+    asm("lop3.b32 %0, %1, %2, %3, (0xf0 & 0xcc) | 0xaa;"
+        : "=r"(middle)
+        : "r"(weight), "n"(~kTf32LastBits), "n"(kTf32HalfUnit));
+    return __float_as_uint((__uint_as_float(weight) - __uint_as_float(middle)) * kLowPartScale);
   }
 
-  // These three take two slices of 8 along K, from `first` on.
-
-  __device__ __forceinline__ void Split(uint32_t run, int first) {
-    const uint4 slices[] = {LoadMatricesAt(run ^ first * 32), LoadMatricesAt(run ^ (first + 1) * 32)};
+  __device__ __forceinline__ static void Split(uint4 slice, float (&high)[4], float (&low)[4]) {
+    const uint32_t words[] = {slice.x, slice.y, slice.z, slice.w};
 #pragma unroll
-    for (int i = 0; i < 8; ++i) {
-      const auto [x, y, z, w] = slices[i / 4];
-      const uint32_t words[] = {x, y, z, w};
-      const Tf32Parts parts = SplitToTf32(__uint_as_float(words[i % 4]));
-      high_[first + i / 4][i % 4] = parts.high;
-      low_[first + i / 4][i % 4] = parts.low;
+    for (int i = 0; i < 4; ++i) {
+      const Tf32Parts parts = SplitToTf32(__uint_as_float(words[i]));
+      high[i] = parts.high;
+      low[i] = parts.low;
     }
-    // Or the compiler may finish them after the fence.
-#pragma unroll
-    for (int i = first; i < first + 2; ++i) {
-      PinAccumulators(high_[i]);
-      PinAccumulators(low_[i]);
-    }
-  }
-
-  __device__ __forceinline__ void MultiplyHighParts(uint32_t weights, int first) {
-#pragma unroll
-    for (int i = first; i < first + 2; ++i) {
-      MultiplyRegisters<kColumns>(block_, high_[i], Slice(weights, 32 * i), i > 0);
-    }
-  }
-
-  __device__ __forceinline__ void MultiplyCrossTerms(uint32_t weights, int first) {
-#pragma unroll
-    for (int i = first; i < first + 2; ++i) {
-      MultiplyRegisters<kColumns>(cross_, low_[i], Slice(weights, 32 * i), 1);
-      MultiplyRegisters<kColumns>(cross_, high_[i], Slice(weights, kPartBytes + 32 * i), 1);
-    }
-  }
-
-  __device__ __forceinline__ static uint64_t Slice(uint32_t weights, int offset) {
-    return SwizzledRows(weights + offset / kCursorUnit);
-  }
-
-  // The tensor cores round toward zero, so they add only one block's high products at a time. The
-  // cross terms are too small for that to matter.
-  __device__ __forceinline__ void MoveToTotals(float (&totals)[kCount]) {
-    PinAccumulators(block_);
-#pragma unroll
-    for (int i = 0; i < kCount; ++i) totals[i] += block_[i];
-    PinAccumulators(totals);
+    // Or the compiler may finish them after BeginMultiplies.
+    PinAccumulators(high);
+    PinAccumulators(low);
   }
 
   float block_[kCount];
   float cross_[kCount];
-  float high_[4][4];
-  float low_[4][4];
 };
 
 }  // namespace tiercel::cuda::gemm

@@ -62,7 +62,7 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
 }
 
 __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int warps_per_consumer,
-                                             int chunks) {
+                                             int chunks, int splitting_warps) {
   // A warp can initialise only one barrier at a time, so two warps share each set.
   constexpr int kBatch = 4;
   constexpr int kMostArrivals = (1 << 20) - 1;
@@ -82,7 +82,7 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
     if (kFloat32 && set == kWeightsFull) {
 #pragma unroll 1
       for (int i = warp / kPartialsFull; i < stages; i += 2)
-        InitBarrier(Barriers(p, kLowPartsFull) + 8 * i, 2);
+        InitBarrier(Barriers(p, kLowPartsFull) + 8 * i, splitting_warps);
     }
     if (warp == kPartialsFull + 1) InitBarrier(IdleBarrier(p), kMostArrivals);
     if (warp == kPartialsFull + 2 && p.splits.value > 1) {
@@ -98,8 +98,7 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
   if (gridDim.x != p.clusters.value) SyncClusterRelaxed();
 }
 
-// The warp group after the consumers. Its last two warps split float32 weights, and otherwise only
-// give up their registers.
+// The warps after the consumers. Those with no task only give up their registers.
 template <class Epilogue>
 __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
   constexpr GemmTile kTile = Epilogue::tile();
@@ -108,7 +107,11 @@ __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
   } else if (warp == 1) {
     if (ElectOne()) ProduceWeights(p, Work(p), kTile.columns);
   } else if constexpr (kFloat32) {
-    Float32Products<kTile.columns>::SplitWeights(p, Work(p), warp - 2);
+    const int index = kTile.warps() - kTile.consumer_warps() - 1 - warp;
+    if (index < kTile.splitting_warps()) {
+      Float32Products<kTile.columns>::template SplitWeights<kTile.splitting_warps()>(p, Work(p),
+                                                                                     index);
+    }
   }
 }
 
@@ -119,7 +122,7 @@ __device__ __forceinline__ void Gemm(const GemmParams& p, const Extras&... extra
   const int warp = Warp();
   if (threadIdx.x == kTile.consumer_warps() * kWarpSize) PrefetchTensorMap(&p.activations);
   if (threadIdx.x == 0 && p.residual_boxes > 0) PrefetchTensorMap(&p.residual);
-  InitBarriers(p, warp, kTile.warps_per_consumer(), kTile.chunks());
+  InitBarriers(p, warp, kTile.warps_per_consumer(), kTile.chunks(), kTile.splitting_warps());
   if (warp >= kTile.consumer_warps()) {
     if constexpr (kTile.moves_registers()) ShrinkRegisters<kTile.producer_registers()>();
     Produce<Epilogue>(p, warp - kTile.consumer_warps());
@@ -130,9 +133,9 @@ __device__ __forceinline__ void Gemm(const GemmParams& p, const Extras&... extra
 }
 
 // Begins the definition of a kernel.
-#define TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)      \
-  extern "C" __global__ void __launch_bounds__(                    \
-      (GemmTile{rows, columns, groups, consumers}.threads()),      \
+#define TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)              \
+  extern "C" __global__ void __launch_bounds__(                            \
+      (GemmTile{rows, columns, groups, consumers, kParts}.threads()),      \
       (GemmTile{rows, columns, groups, consumers, kParts}.max_resident())) \
       hopper_gemm_##rows##x##columns##x##consumers
 

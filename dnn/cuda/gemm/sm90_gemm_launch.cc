@@ -1,7 +1,6 @@
 #include "dnn/cuda/gemm/sm90_gemm_launch.h"
 
 #include <algorithm>
-#include <cstdio>  // TEMP
 
 #include "dnn/cuda/gemm/sm90_gemm_bfloat16.h"
 #include "dnn/cuda/gemm/sm90_gemm_extra.h"
@@ -27,8 +26,8 @@ const void* FatbinOf(DType type, const GemmTile& tile) {
 }
 
 const char* KernelName(const GemmTile& tile) {
-#define TIERCEL_NAME_TILE(rows, columns, groups, consumers) \
-  if (tile == GemmTile{rows, columns, groups, consumers, tile.parts})   \
+#define TIERCEL_NAME_TILE(rows, columns, groups, consumers)           \
+  if (tile == GemmTile{rows, columns, groups, consumers, tile.parts}) \
     return "hopper_gemm_" #rows "x" #columns "x" #consumers;
   TIERCEL_HOPPER_CORE_TILES(TIERCEL_NAME_TILE)
   TIERCEL_HOPPER_EXTRA_TILES(TIERCEL_NAME_TILE)
@@ -41,15 +40,13 @@ const char* KernelName(const GemmTile& tile) {
 
 // `tile` is one of TilesFor(type).
 Result<const Function*> LoadGemm(CudaDevice& device, DType type, const GemmTile& tile) {
-  if (getenv("CUBIN") && type == DType::kFloat32) { static char* b; if (!b) { b = (char*)malloc(8 << 20); (void)!fread(b, 1, 8 << 20, fopen(getenv("CUBIN"), "rb")); } return device.functions().Load(b, KernelName(tile)); }  // TEMP
   return device.functions().Load(FatbinOf(type, tile), KernelName(tile));
 }
 
 // The widest panel that divides the columns and whose weights stay in L2.
 int PanelWidth(const GemmPlan& plan) {
   if (plan.weights_stay) return plan.column_units;
-  const int64_t unit_bytes = int64_t{plan.steps} * plan.blocks_per_step *
-                             plan.weight_load_bytes() *
+  const int64_t unit_bytes = int64_t{plan.steps} * plan.blocks_per_step * plan.weight_load_bytes() *
                              plan.cluster_for(ClusterMode::kShareActivations);
   auto width =
       static_cast<int>(std::clamp<int64_t>(kPanelBytes / unit_bytes, 1, plan.column_units));
@@ -66,8 +63,8 @@ void LayOutSharedMemory(const GemmPlan& plan, GemmParams& params) {
       Ring(0, plan.activation_stage_bytes(), plan.stage_rows * kRowBytes, plan.activation_stages,
            plan.cluster_for(ClusterMode::kShareActivations));
   params.weight_ring = Ring(plan.activation_stages * plan.activation_stage_bytes(),
-                            plan.weight_stage_bytes(), plan.weight_load_bytes(),
-                            plan.weight_stages, plan.cluster_for(ClusterMode::kShareWeights));
+                            plan.weight_stage_bytes(), plan.weight_load_bytes(), plan.weight_stages,
+                            plan.cluster_for(ClusterMode::kShareWeights));
   params.weights_stay = plan.weights_stay;
   params.partials_offset =
       params.weight_ring.offset + plan.weight_stages * plan.weight_stage_bytes();
@@ -134,7 +131,9 @@ Status GemmLaunch::Run(CudaStream& stream, const GemmAddresses& addresses) {
     mapped_input_ = addresses.input;
   }
   if (plan_.residual_boxes > 0 && addresses.residual != mapped_residual_) {
-    const DType type = shape_.residual_bytes == 1 ? DType::kUint8 : shape_.residual_bytes == 2 ? DType::kUint16 : DType::kFloat32;
+    const DType type = shape_.residual_bytes == 1   ? DType::kUint8
+                       : shape_.residual_bytes == 2 ? DType::kUint16
+                                                    : DType::kFloat32;
     const TmaMatrix residual = {addresses.residual, type, plan_.rows, shape_.columns,
                                 shape_.columns};
     TIERCEL_ASSIGN(params_.residual, MapRows(driver, residual, plan_.schedule.tile.rows));

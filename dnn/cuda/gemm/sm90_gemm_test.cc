@@ -236,7 +236,8 @@ INSTANTIATE_TEST_SUITE_P(Precisions, HopperKernels,
                          testing::Values(Precision::kFp16, Precision::kBf16),
                          [](const auto& info) { return NameOf(info.param); });
 INSTANTIATE_TEST_SUITE_P(Precisions, HopperFloats,
-                         testing::Values(Precision::kFp32, Precision::kFp16, Precision::kBf16), PrecisionName);
+                         testing::Values(Precision::kFp32, Precision::kFp16, Precision::kBf16),
+                         PrecisionName);
 
 }  // namespace
 }  // namespace tiercel::cuda::gemm

@@ -124,11 +124,12 @@ class MainLoop {
     }
   }
 
-  // Takes the first kBytes of each row. Returns when the block before this one is done.
+  // Takes the first kBytes of each row. Once the block before this one is done, the lanes with
+  // `signals` release it.
   template <int kBytes>
-  __device__ __forceinline__ void MultiplyBlock(uint32_t rows, Accumulators& acc) {
+  __device__ __forceinline__ void MultiplyBlock(uint32_t rows, bool signals, Accumulators& acc) {
     if constexpr (kFloat32) {
-      products_.Add(AddressOf(rows), weights_.data, acc);
+      products_.Add(AddressOf(rows), weights_.data, acc, [&] { ArriveIf(signals, held_); });
       return weights_.Step();
     }
     BeginMultiplies();
@@ -146,6 +147,7 @@ class MainLoop {
     accumulate_ = 1;
     weights_.Step();
     WaitForMultiplies<1>();
+    ArriveIf(signals, held_);
   }
 
   template <int kBytes>
@@ -158,9 +160,8 @@ class MainLoop {
 #pragma unroll 1
       do {
         WaitForBoth(weights_.barrier, weights_.lap & 1, activations_.barrier, activations_.lap & 1);
-        MultiplyBlock<kBytes>(activations_.data, acc);
+        MultiplyBlock<kBytes>(activations_.data, signals_, acc);
         activations_.Step();
-        ArriveIf(signals_, held_);
         held_ = next;
         next += 8;
       } while (weights_.barrier != end);
@@ -196,8 +197,7 @@ class MainLoop {
         do {
           const uint32_t next = weights_.barrier + to_empty_;
           Wait(weights_.barrier, weights_.lap & 1);
-          MultiplyBlock<kBytes>(rows, acc);
-          ArriveIf(signals, held_);
+          MultiplyBlock<kBytes>(rows, signals, acc);
           held_ = next;
           signals = signals_taps;
           const bool ends_line = --line_taps == 0;

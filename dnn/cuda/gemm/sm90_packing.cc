@@ -54,6 +54,29 @@ void Transpose(const Constant& matrix, const PackedWeights& layout, void* packed
   }
 }
 
+// An integer of up to 16 significant bits, or any number of up to 4. Products with these are often
+// meant to be exact.
+bool IsShort(float x) {
+  const auto bits = std::bit_cast<uint32_t>(x);
+  return bits % (1 << 8) == 0 && (bits % (1 << 20) == 0 || x == std::trunc(x));
+}
+
+// Halved, as device/sm90_tf32.cuh needs, and in the form that kTf32LastBits describes.
+uint32_t Encoded(float weight) {
+  constexpr uint32_t kMantissa = (1 << 23) - 1;
+  if (std::isnan(weight)) return std::bit_cast<uint32_t>(NAN);
+  // The tensor cores round toward zero, which shrinks a block's sum by about 8e-8 on average.
+  // Unlike other rounding errors that would add up over a network's layers. One more unit in the
+  // last place of the weights cancels it.
+  const uint32_t bits =
+      std::bit_cast<uint32_t>(weight / 2) + (IsShort(weight) ? 0 : 1) + kTf32HalfUnit;
+  // Where the high part has rounded up to a power of two, its last place is twice as large.
+  const uint32_t mantissa = bits & kMantissa;
+  const uint32_t exponent = bits >> 23 & 0xff;
+  const bool carried = mantissa < kTf32HalfUnit && exponent > 1;
+  return carried ? bits + (kTf32HalfUnit - mantissa) / 2 : bits;
+}
+
 }  // namespace
 
 int64_t PackedWeights::block_bytes() const {
@@ -67,7 +90,10 @@ size_t PackedWeights::bytes() const {
 
 int64_t PackedWeights::OffsetOf(int column, int64_t byte) const {
   // Thread q holds the accumulators of rows 8 j + 2 q + e, which are to be columns 8 q + 2 j + e.
-  const int64_t row = (column & ~0b11110) | (column & 0b110) << 2 | (column & 0b11000) >> 2;
+  // With float32 they are columns 16 (j / 2) + 4 q + 2 (j % 2) + e.
+  const int64_t row = type == DType::kFloat32
+                          ? (column & ~0b1110) | (column & 0b10) << 2 | (column & 0b1100) >> 1
+                          : (column & ~0b11110) | (column & 0b110) << 2 | (column & 0b11000) >> 2;
   return byte / kRowBytes * block_bytes() + row * kRowBytes +
          (byte % kRowBytes ^ row % 8 * kRunBytes);
 }
@@ -108,15 +134,8 @@ void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
 }
 
 void EncodeFloat32(const PackedWeights& layout, void* packed) {
-  // The tensor cores round sums toward zero, which shrinks a block's by this much on average. That
-  // is under one rounding error, but unlike those it would add up over a network's layers.
-  const float kShrinkage = getenv("SHRINK") ? atof(getenv("SHRINK")) : 8e-8f;  // TEMP
-  // Weights without these bits are left as they are, so that products of integers stay exact.
-  constexpr uint32_t kLastBits = 0xff;
-  for (uint32_t& bits : std::span(static_cast<uint32_t*>(packed), layout.bytes() / 4)) {
-    const float half = std::bit_cast<float>(bits) / 2;
-    const float weight = (bits & kLastBits) != 0 ? half + half * kShrinkage : half;
-    bits = std::bit_cast<uint32_t>(std::isnan(weight) ? NAN : weight) + kTf32HalfUnit;
+  for (float& weight : std::span(static_cast<float*>(packed), layout.bytes() / sizeof(float))) {
+    weight = std::bit_cast<float>(Encoded(weight));
   }
 }
 

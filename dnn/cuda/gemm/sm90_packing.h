@@ -12,7 +12,8 @@
 //
 // The reduction is cut into blocks. A block has one row of 128 bytes for each output column,
 // in the 128-byte swizzle. Each 32 rows are so ordered that a thread's accumulators are 8
-// neighbouring columns. Whatever lies past the last column or the end of K is zero.
+// neighbouring columns, or with float32 twice 4. Whatever lies past the last column or the end of K
+// is zero.
 
 namespace tiercel::cuda::gemm {
 

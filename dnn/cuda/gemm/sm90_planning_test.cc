@@ -1,6 +1,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <bit>
+#include <cfloat>
 #include <set>
 #include <vector>
 
@@ -140,10 +142,10 @@ TEST(HopperPlans, TakeFloat32UnlessItHasFewChannelsOrMayBeRounded) {
     return check::MatMulCase(precision, check::Floats({99, k_size}),
                              check::Floats({k_size, 40}).Constant());
   };
-  EXPECT_THAT(Choices(Card::kH100, {"*.hopper*"},
-                      {gemm(Precision::kFp32, 16), gemm(Precision::kFp32, 12),
-                       gemm(Precision::kTf32, 16)}),
-              testing::ElementsAre("matmul.hopper", "", ""));
+  EXPECT_THAT(
+      Choices(Card::kH100, {"*.hopper*"},
+              {gemm(Precision::kFp32, 16), gemm(Precision::kFp32, 12), gemm(Precision::kTf32, 16)}),
+      testing::ElementsAre("matmul.hopper", "", ""));
 }
 
 TEST(HopperDivisor, AgreesWithDivision) {
@@ -156,15 +158,35 @@ TEST(HopperDivisor, AgreesWithDivision) {
 }
 
 TEST(HopperPacking, GivesEachWeightAPlaceOfItsOwn) {
-  const PackedWeights layout = {.columns = 72, .blocks = 3};
-  std::set<int64_t> places;
-  for (int column = 0; column < 72; ++column) {
-    for (int byte = 0; byte < 3 * kRowBytes; ++byte) {
-      places.insert(layout.OffsetOf(column, byte));
+  for (const DType type : {DType::kFloat16, DType::kFloat32}) {
+    const PackedWeights layout = {.columns = 72, .blocks = 3, .type = type};
+    std::set<int64_t> places;
+    for (int column = 0; column < 72; ++column) {
+      for (int byte = 0; byte < 3 * kRowBytes; ++byte) {
+        places.insert(layout.OffsetOf(column, byte));
+      }
     }
+    EXPECT_EQ(places.size(), 72 * 3 * kRowBytes);
+    EXPECT_LT(*places.rbegin(), 3 * layout.block_bytes());
   }
-  EXPECT_EQ(places.size(), 72 * 3 * kRowBytes);
-  EXPECT_LT(*places.rbegin(), 3 * layout.block_bytes());
+}
+
+TEST(HopperPacking, SplitsFloat32WithinAUnitOrTwoAndShortNumbersExactly) {
+  const PackedWeights layout = {.columns = 1, .blocks = 1, .type = DType::kFloat32};
+  const auto decoded = [&](float weight) {
+    std::vector<float> packed(layout.bytes() / sizeof(float), weight);
+    EncodeFloat32(layout, packed.data());
+    const uint32_t high = std::bit_cast<uint32_t>(packed[0]) & ~kTf32LastBits;
+    const double low = packed[0] - std::bit_cast<float>(high | kTf32HalfUnit);
+    return 2 * (std::bit_cast<float>(high) + low);
+  };
+  for (const float weight : {0.0f, 1.0f, -0.375f, 4095.0f, -65535.0f, 8193.0f, 0x1p-140f}) {
+    EXPECT_EQ(decoded(weight), weight);
+  }
+  for (const float weight :
+       {0.1f, -1.99991f, 0.99999994f, FLT_MAX, 3.99991f * FLT_MIN, 1.99991f * FLT_MIN}) {
+    EXPECT_NEAR(decoded(weight) / weight, 1 + 1e-7, 1.5e-7) << weight;
+  }
 }
 
 }  // namespace

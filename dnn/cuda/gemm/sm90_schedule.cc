@@ -178,7 +178,7 @@ int GemmPlan::bias_bytes() const {
 int GemmPlan::shared_bytes() const {
   return activation_stages * activation_stage_bytes() + weight_stages * weight_stage_bytes() +
          partial_bytes() + bias_bytes() +
- (schedule.tile.parts > 1 ? kFloat32BarrierBytes : kBarrierBytes);
+         (schedule.tile.parts > 1 ? kFloat32BarrierBytes : kBarrierBytes);
 }
 
 const char* WhyGemmUnsupported(const GemmShape& shape) {

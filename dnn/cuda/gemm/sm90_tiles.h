@@ -26,13 +26,17 @@ struct GemmTile {
   constexpr int chunks() const { return accumulators() / kChunkValues; }
   constexpr int warps_per_consumer() const { return groups * kWarpsPerGroup; }
   constexpr int consumer_warps() const { return consumers * warps_per_consumer(); }
-  constexpr int threads() const { return (consumer_warps() + kWarpsPerGroup) * kWarpSize; }
+  // The last warps split float32 weights. Their instructions delay the tensor cores, so where there
+  // are registers for it they are a group of their own, with a warp on each scheduler.
+  constexpr int splitting_warps() const { return parts == 1 ? 0 : groups == 1 ? 2 : 4; }
+  constexpr int warps() const {
+    return consumer_warps() + Padded(2 + splitting_warps(), kWarpsPerGroup);
+  }
+  constexpr int threads() const { return warps() * kWarpSize; }
   // Large tiles take registers from the producers' warp group.
   constexpr bool moves_registers() const { return accumulators() > 64 || parts > 1; }
-  constexpr int producer_registers() const { return groups > 2 ? 32 : 40; }
-  constexpr int consumer_registers() const {
-    return groups > 2 ? 160 : groups * consumers == 1 ? 216 : 232;
-  }
+  constexpr int producer_registers() const { return groups > 2 || parts > 1 ? 32 : 40; }
+  constexpr int consumer_registers() const { return groups > 2 ? 160 : parts > 1 ? 224 : 232; }
   constexpr bool can_split() const { return groups * consumers == 1; }
   // A smaller tile's residual waits in registers during the main loop.
   constexpr bool can_stage_residual() const { return chunks() > 2 || parts > 1; }

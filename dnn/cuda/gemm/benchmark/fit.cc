@@ -2,8 +2,8 @@
 //
 //   fit TIMES [float32] < layers.txt
 //
-// It prints how well today's constants and the fitted ones do, and then the latter. The layers whose
-// names start with "unseen." are left out of the fit, and have figures of their own.
+// It prints how well today's constants and the fitted ones do, and then the latter. The layers
+// whose names start with "unseen." are left out of the fit, and have figures of their own.
 
 #include <algorithm>
 #include <cmath>
@@ -21,7 +21,8 @@
 namespace tiercel::cuda::gemm {
 namespace {
 
-constexpr Machine kH100 = {.multiprocessors = 132, .shared_bytes = 227 << 10, .max_cluster_blocks = 8};
+constexpr Machine kH100 = {
+    .multiprocessors = 132, .shared_bytes = 227 << 10, .max_cluster_blocks = 8};
 
 struct Parameter {
   const char* name;
@@ -129,10 +130,11 @@ void Report(const char* label, const Layers& layers, const CostConstants& consta
     most_lost = std::max(most_lost, own);
   }
   const auto count = static_cast<double>(layers.size());
-  std::printf("%s, %zu layers: the chosen plan's estimate is off by %.1f%%, and it is %.1f%% slower"
-              " than the best (at most %.0f%%)\n",
-              label, layers.size(), 100 * std::expm1(error / count), 100 * std::expm1(lost / count),
-              100 * std::expm1(most_lost));
+  std::printf(
+      "%s, %zu layers: the chosen plan's estimate is off by %.1f%%, and it is %.1f%% slower"
+      " than the best (at most %.0f%%)\n",
+      label, layers.size(), 100 * std::expm1(error / count), 100 * std::expm1(lost / count),
+      100 * std::expm1(most_lost));
 }
 
 Status Run(const char* path, DType type) {

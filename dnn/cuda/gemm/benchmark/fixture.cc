@@ -81,7 +81,8 @@ Status Fixture::Initialize() {
   std::uniform_real_distribution<float> weight(-bound, bound);
   for (float& value : values) value = weight(random);
   host_weights_.resize(values.size() * SizeOf(shape.type));
-  ConvertElements(values.data(), DType::kFloat32, host_weights_.data(), shape.type, std::ssize(values));
+  ConvertElements(values.data(), DType::kFloat32, host_weights_.data(), shape.type,
+                  std::ssize(values));
   TIERCEL_TRY(UploadWeights(host_weights_.data(), host_weights_.size()));
 
   TIERCEL_TRY(
@@ -109,8 +110,8 @@ Status Fixture::Initialize() {
                                   .dilation = shape.x.dilation,
                                   .pad = shape.x.pad_begin,
                                   .planar = layer_.planar(),
- .is_float = layer_.is_float(),
- .activation = layer_.activation};
+                                  .is_float = layer_.is_float(),
+                                  .activation = layer_.activation};
   TIERCEL_TRY(Run("convolve", params));
   return stream_.Synchronize();
 }
@@ -152,7 +153,8 @@ Result<Measurement> Fixture::Measure(Launcher launch) {
   double milliseconds[2 * kTrials];
   TIERCEL_TRY(stream_.Time(step, milliseconds));
   result.microseconds = std::min(milliseconds[1], milliseconds[3]) * 1000 / kChainLength;
-  TIERCEL_TRY(Run("compare", expected_.data(), output_.data(), elements(), layer_.is_float(), counters_.data()));
+  TIERCEL_TRY(Run("compare", expected_.data(), output_.data(), elements(), layer_.is_float(),
+                  counters_.data()));
   TIERCEL_TRY(stream_.Copy(&result.wrong, counters_.data(), 4, CopyDirection::kToHost));
   TIERCEL_TRY(stream_.Synchronize());
   return result;

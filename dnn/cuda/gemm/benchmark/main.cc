@@ -9,7 +9,6 @@
 
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>  // TEMP
 #include <iostream>
 #include <string>
 #include <vector>
@@ -82,7 +81,6 @@ class LayerBenchmark {
       }
     });
     for (const GemmPlan& plan : plans) {
-      if (getenv("ONLY") && !strstr(getenv("ONLY"), NameOf(plan.schedule).data())) continue;  // TEMP
       GemmLaunch gemm(shape, plan, shape.channels, layer_.epilogue);
       TIERCEL_TRY(gemm.Load(device_));
       TIERCEL_TRY(
@@ -153,7 +151,8 @@ Status RunAll(double reach, DType type) {
 int main(int argc, char** argv) {
   const double reach = argc > 1 ? std::strtod(argv[1], nullptr) : 1;
   const bool is_float = argc > 2 && argv[2] == std::string("float32");
-  const tiercel::Status status = tiercel::cuda::gemm::RunAll(reach, is_float ? tiercel::DType::kFloat32 : tiercel::DType::kFloat16);
+  const tiercel::Status status = tiercel::cuda::gemm::RunAll(
+      reach, is_float ? tiercel::DType::kFloat32 : tiercel::DType::kFloat16);
   if (!status.ok()) std::fprintf(stderr, "\n%s\n", status.message());
   return status.ok() ? 0 : 1;
 }

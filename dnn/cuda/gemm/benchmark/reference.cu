@@ -50,7 +50,8 @@ __device__ float DotOfPixel(const ReferenceParams& p, int64_t image, int y, int 
 }  // namespace
 
 // Values in [-1, 1) that float16 holds exactly, if `is_short`.
-extern "C" __global__ void fill(void* data, int64_t count, bool is_float, bool is_short, uint32_t seed) {
+extern "C" __global__ void fill(void* data, int64_t count, bool is_float, bool is_short,
+                                uint32_t seed) {
   ForEach(count, [&](int64_t i) {
     uint64_t bits = (i + (uint64_t{seed} << 40)) * 0x9e3779b97f4a7c15;
     bits = (bits ^ bits >> 31) * 0xd6e8feb86659fd93;
@@ -77,7 +78,8 @@ extern "C" __global__ void convolve(ReferenceParams p) {
       if (y < 0 || y >= p.height || x < 0 || x >= p.width) continue;
       const int64_t first = (int64_t{column} * p.kernel * p.kernel + tap) * p.channels;
       const int64_t image = line / p.output_height;
-      sum += p.is_float ? DotOfPixel<float>(p, image, y, x, first) : DotOfPixel<half>(p, image, y, x, first);
+      sum += p.is_float ? DotOfPixel<float>(p, image, y, x, first)
+                        : DotOfPixel<half>(p, image, y, x, first);
     }
     if (p.residual != nullptr) sum += Read(p.residual, i, p.is_float);
     if (p.activation == ReferenceActivation::kRelu) sum = fmaxf(sum, 0);
@@ -93,7 +95,8 @@ extern "C" __global__ void compare(const float* expected, void* found, int64_t c
   ForEach(count, [&](int64_t i) {
     const float error = fabsf(Read(found, i, is_float) - expected[i]);
     const float size = fabsf(expected[i]);
-    if (!(error <= (is_float ? 0x1p-16f * (size + 1) : 0x1p-10f * (size + 0.1f)))) atomicAdd(wrong, 1);
+    if (!(error <= (is_float ? 0x1p-16f * (size + 1) : 0x1p-10f * (size + 0.1f))))
+      atomicAdd(wrong, 1);
     static_cast<half*>(found)[is_float ? 2 * i + 1 : i] = __ushort_as_half(0x7fff);
   });
 }
