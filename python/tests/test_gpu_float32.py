@@ -27,7 +27,7 @@ def run(body: str, x: Array, w: Array) -> Array:
         m (float{list(x.shape)} x) => (float[{dims}] y) {{ {body} }}""")
     source.graph.initializer.append(onnx.numpy_helper.from_array(w, "w"))
     model = tiercel.load(source.SerializeToString(), device="cuda")
-    if not any(step.kernel.endswith(".hopper") for step in model.profile({"x": x})):
+    if not any(step.kernel.endswith((".hopper", ".few_rows")) for step in model.profile({"x": x})):
         pytest.skip("needs a Hopper GPU")
     return model.run({"x": x})["y"]
 
@@ -92,8 +92,24 @@ def test_the_error_is_at_most_twice_plain_float32s(scales: str, k_size: int) -> 
     assert own <= 2 * plain
 
 
-def test_results_are_not_too_small_on_average() -> None:
+@pytest.mark.parametrize("rows", [1, 5, 8])
+def test_few_rows_read_the_same_packed_weights(rows: int) -> None:
+    random = np.random.default_rng(rows)
+    x = random.standard_normal((rows, 1000), np.float32)
+    w = random.standard_normal((1000, 2200), np.float32)
+    exact = exactly(x, w)
+    errors = multiply(x, w) - exact
+    assert np.linalg.norm(errors) < np.linalg.norm(plainly(x, w) - exact)
+    assert abs(np.vdot(errors, exact)) < 2**-25 * np.vdot(exact, exact)
+    x[0, 5], w[3, 7], w[4, 9], w[999, 2199] = 0, -np.inf, np.nan, np.inf
+    w[5, 11] = np.inf
+    np.testing.assert_allclose(multiply(x, w), exactly(x, w), rtol=0, atol=1e-4)
+
+
+@pytest.mark.parametrize("origin", [np.float32, np.float16])
+def test_results_are_not_too_small_on_average(origin: type) -> None:
     x, w = operands(512)
+    w = w.astype(origin).astype(np.float32)
     exact = exactly(x, w)
     assert abs(np.vdot(multiply(x, w) - exact, exact)) < 2**-25 * np.vdot(exact, exact)
 

@@ -121,6 +121,7 @@ tiercel_cuda_fatbin(
     name = "sm90_gemm_float32",
     src = "sm90_gemm.cu",
     hdrs = [
+        "float32_weights.cuh",
         "sm90_float32_products.cuh",
         ":sm90_headers",
     ],

@@ -2,10 +2,11 @@
 
 #include "dnn/cuda/gemm/few_rows_step.h"
 #include "dnn/cuda/gemm/sm90_packing.h"
+#include "dnn/cuda/gemm/sm90_tiles.h"
 
 namespace tiercel::cuda::gemm {
 
-// Takes a MatMul of up to 8 rows in 16 bits, or a kRowsGemm group that ends in one.
+// Takes a MatMul of up to 8 rows of floats, or a kRowsGemm group that ends in one.
 Prepared PrepareFewRows(std::span<Problem> members) {
   if (IdOf(members.back().op()) != MatMulOp::kId)
     return Decline("a group that ends with another operator");
@@ -13,10 +14,13 @@ Prepared PrepareFewRows(std::span<Problem> members) {
   Problem& problem = step.matmul;
   const DType type = problem.ComputeType(0);
   if (step.rows > kFewRows) return Decline("more than 8 rows");
-  if (!IsHalfWidth(type)) return Decline("an unsupported type");
+  // Under tf32, more rows would not share these packed weights.
+  if (!IsHalfWidth(type) && (type != DType::kFloat32 || problem.precision() == Precision::kTf32)) {
+    return Decline("an unsupported type");
+  }
   if (step.k_size % 8 != 0) return Decline("K is not a multiple of 8");
   if (problem.input(1).elements() != step.k_size * step.columns) return Decline("batched weights");
-  const int64_t blocks = CeilDiv(step.k_size, 64);
+  const int64_t blocks = CeilDiv(step.k_size * static_cast<int64_t>(SizeOf(type)), kRowBytes);
   // One thread finishes each element, so there are at least four warps.
   const int threads =
       kWarpSize * static_cast<int>(std::clamp<int64_t>(CeilDiv(blocks, kHeldBlocks), 4, 16));
@@ -26,7 +30,8 @@ Prepared PrepareFewRows(std::span<Problem> members) {
                          .block = {threads},
                          .static_shared_bytes = kStaticSharedBytes};
   if (step.makes_rows()) {
-    config.dynamic_shared_bytes = 2 * step.rows * StagedPitch(static_cast<int>(step.k_size));
+    config.dynamic_shared_bytes =
+        static_cast<int64_t>(SizeOf(type)) * step.rows * StagedPitch(static_cast<int>(step.k_size));
   } else {
     step.params.row_strides[0] = RequireRows(problem, type, step.k_size, 16);
   }

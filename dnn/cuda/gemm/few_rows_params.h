@@ -19,7 +19,7 @@ inline constexpr int kMappedRows = 2;
 struct FewRowsParams {
   long long row_strides[2];  // Of x, and of a Map's second input.
   long long residual_stride;
-  long long block_runs;  // Of float weights: those of 64 steps of K, in units of 16 bytes.
+  long long block_runs;  // Of float weights: those of one block of K, in units of 16 bytes.
   int rows;
   int columns;
   float epsilon;
@@ -28,7 +28,7 @@ struct FewRowsParams {
 };
 
 inline constexpr int kFewRows = 8;
-inline constexpr int kHeldBlocks = 3;  // Of 64 steps of K, in each warp's registers.
+inline constexpr int kHeldBlocks = 3;  // Of 128 bytes of a column, in each warp's registers.
 // In elements. The padding spreads two rows over all banks.
 constexpr int StagedPitch(int k_size) { return Padded(k_size, 64) + 32; }
 

@@ -69,8 +69,8 @@ INSTANTIATE_TEST_SUITE_P(Gpu, FewRowsTest, testing::Values(kFp32, kFp16, kBf16),
 
 TEST_P(FewRowsTest, Floats) {
   const Precision p = GetParam();
-  if (p == kFp32 || !kHopperFamily.Serves(device().capability())) {
-    GTEST_SKIP() << "the kernel serves Hopper's tensor cores";
+  if (!kHopperFamily.Serves(device().capability())) {
+    GTEST_SKIP() << "the kernel serves Hopper";
   }
   Check(
       {},
@@ -115,15 +115,19 @@ TEST(FewRowsOnADescribedGpu, AmpereMultipliesBlocksOnTensorCores) {
 }
 
 TEST(FewRowsOnADescribedGpu, HopperTakesASingleRow) {
-  EXPECT_THAT(Choices(Card::kH100, {"*.few_rows"}, {Gemm(kFp16, Floats({1, 64}), 8)}),
-              testing::ElementsAre("matmul.few_rows"));
+  EXPECT_THAT(Choices(Card::kH100, {"*.few_rows"},
+                      {Gemm(kFp16, Floats({1, 64}), 8), Gemm(kFp32, Floats({1, 64}), 8),
+                       Gemm(kTf32, Floats({1, 64}), 8)}),
+              testing::ElementsAre("matmul.few_rows", "matmul.few_rows", ""));
 }
 
 TEST(FewRowsOnADescribedGpu, HopperFusesAGate) {
-  const check::Cases groups =
-      Groups([](const check::Spec& x, int64_t columns) { return Gemm(kFp16, x, columns); });
-  EXPECT_THAT(Choices(Card::kH100, {"*.few_rows"}, {groups.back()}),
-              testing::ElementsAre("rows_matmul.few_rows"));
+  for (const Precision p : {kFp16, kFp32}) {
+    const check::Cases groups =
+        Groups([&](const check::Spec& x, int64_t columns) { return Gemm(p, x, columns); });
+    EXPECT_THAT(Choices(Card::kH100, {"*.few_rows"}, {groups.back()}),
+                testing::ElementsAre("rows_matmul.few_rows"));
+  }
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "dnn/cuda/device/sm90_ptx.cuh"
 #include "dnn/cuda/device/sm90_tf32.cuh"
+#include "dnn/cuda/gemm/float32_weights.cuh"
 #include "dnn/cuda/gemm/sm90_params.h"
 #include "dnn/cuda/gemm/sm90_pipeline.cuh"
 #include "dnn/cuda/gemm/sm90_wgmma.cuh"
@@ -136,13 +137,8 @@ class Float32Products {
   }
 
  private:
-  // See kTf32LastBits. One instruction masks, which the compiler would make two.
-  __device__ __forceinline__ static uint32_t LowPart(uint32_t weight) {
-    uint32_t middle;
-    asm("lop3.b32 %0, %1, %2, %3, (0xf0 & 0xcc) | 0xaa;"
-        : "=r"(middle)
-        : "r"(weight), "n"(~kTf32LastBits), "n"(kTf32HalfUnit));
-    return __float_as_uint((__uint_as_float(weight) - __uint_as_float(middle)) * kLowPartScale);
+  __device__ __forceinline__ static uint32_t LowPart(uint32_t packed) {
+    return __float_as_uint(LowPartOfWeight(packed) * kLowPartScale);
   }
 
   __device__ __forceinline__ static void Split(uint4 slice, float (&high)[4], float (&low)[4]) {

@@ -8,7 +8,7 @@
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
-#include "dnn/cuda/gemm/sm90_params.h"
+#include "dnn/cuda/gemm/float32_weights.cuh"
 #include "dnn/cuda/gemm/sm90_tiles.h"
 
 namespace tiercel::cuda::gemm {
@@ -58,18 +58,19 @@ void Transpose(const Constant& matrix, const PackedWeights& layout, void* packed
 // meant to be exact.
 bool IsShort(float x) {
   const auto bits = std::bit_cast<uint32_t>(x);
-  return bits % (1 << 8) == 0 && (bits % (1 << 20) == 0 || x == std::trunc(x));
+  return (bits & kLongWeightBits) == 0 && (bits % (1 << 20) == 0 || x == std::trunc(x));
 }
 
-// Halved, as device/sm90_tf32.cuh needs, and in the form that kTf32LastBits describes.
+// See float32_weights.cuh.
 uint32_t Encoded(float weight) {
   constexpr uint32_t kMantissa = (1 << 23) - 1;
   if (std::isnan(weight)) return std::bit_cast<uint32_t>(NAN);
   // The tensor cores round toward zero, which shrinks a block's sum by about 8e-8 on average.
   // Unlike other rounding errors that would add up over a network's layers. One more unit in the
   // last place of the weights cancels it.
-  const uint32_t bits =
-      std::bit_cast<uint32_t>(weight / 2) + (IsShort(weight) ? 0 : 1) + kTf32HalfUnit;
+  const float half = weight / 2;
+  const bool raised = std::isnormal(half) && !IsShort(weight);
+  const uint32_t bits = std::bit_cast<uint32_t>(half) + (raised ? 1 : 0) + kTf32HalfUnit;
   // Where the high part has rounded up to a power of two, its last place is twice as large.
   const uint32_t mantissa = bits & kMantissa;
   const uint32_t exponent = bits >> 23 & 0xff;

@@ -42,7 +42,7 @@ void PackFilters(const Constant& filters, int taps, const PackedWeights& layout,
 void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
                    const PackedWeights& layout, void* packed);
 
-// Turns packed float32 weights into the form that sm90_float32_products.cuh reads. PackWeights does
+// Turns packed float32 weights into the form that float32_weights.cuh describes. PackWeights does
 // this itself.
 void EncodeFloat32(const PackedWeights& layout, void* packed);
 

@@ -47,11 +47,6 @@ inline constexpr int kPartialBytes = kWarpSize * kChunkValues * 4;
 // The steps, of 128 along K each, that the float8 tensor cores accumulate by themselves.
 inline constexpr int kFloat8Stretch = 8;
 
-// The bits of a float32 that the tensor cores ignore. The others of a packed weight are its high
-// part, and these are its low part plus kTf32HalfUnit.
-inline constexpr uint32_t kTf32LastBits = (1 << 13) - 1;
-inline constexpr uint32_t kTf32HalfUnit = 1 << 12;
-
 // A ring of buffers in shared memory that one producer warp fills.
 struct RingParams {
   int offset = 0;

@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "dnn/cuda/gemm/float32_weights.cuh"
 #include "dnn/cuda/gemm/sm90_cost_model.h"
 #include "dnn/cuda/gemm/sm90_gemm_launch.h"
 #include "dnn/cuda/gemm/sm90_plan_choice.h"
@@ -185,7 +186,7 @@ TEST(HopperPacking, SplitsFloat32WithinAUnitOrTwoAndShortNumbersExactly) {
   }
   for (const float weight :
        {0.1f, -1.99991f, 0.99999994f, FLT_MAX, 3.99991f * FLT_MIN, 1.99991f * FLT_MIN}) {
-    EXPECT_NEAR(decoded(weight) / weight, 1 + 1e-7, 1.5e-7) << weight;
+    EXPECT_NEAR(decoded(weight) / weight, 1, 2 * FLT_EPSILON) << weight;
   }
 }
 
