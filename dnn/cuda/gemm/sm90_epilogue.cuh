@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "dnn/cuda/device/sm90_ptx.cuh"
 #include "dnn/cuda/gemm/sm90_operands.cuh"
@@ -17,7 +18,10 @@
 namespace tiercel::cuda::gemm {
 
 // The first of this thread's 8 columns within a chunk.
-__device__ __forceinline__ int LaneColumn() { return Lane() % 4 * 8; }
+__device__ __forceinline__ int LaneColumn() { return Lane() % 4 * (kFloat32 ? 4 : 8); }
+// How far its last four lie from its first four. Float32's stores would otherwise fill half
+// sectors.
+inline constexpr int kLastFour = kFloat32 ? 16 : 4;
 
 // Starts one warp's copy of kColumns biases, with zeros for those that do not exist.
 template <int kColumns>
@@ -32,6 +36,22 @@ __device__ __forceinline__ void FetchBias(const EpilogueParams& p, int first_col
       CopyBytesAsync(target + 4 * i, bias + (count > 0 ? first_column + i : 0), 4 * count);
   }
 }
+
+// Eight elements of a residual.
+struct Addends {
+  static constexpr int kElementBytes = kFloat32 ? 4 : 2;
+  static constexpr int kRuns = kElementBytes / 2;
+  static constexpr int kBoxColumns = kRowBytes / kElementBytes;
+
+  __device__ __forceinline__ float2 Pair(int i) const {
+    const uint4& run = runs[i * kRuns / 4];
+    const uint32_t words[] = {run.x, run.y, run.z, run.w};
+    if (!kFloat32) return WidenPair(words[i]);
+    return {__uint_as_float(words[i % 2 * 2]), __uint_as_float(words[i % 2 * 2 + 1])};
+  }
+
+  uint4 runs[kRuns];
+};
 
 // Where one thread's accumulators belong: two rows in each of kBlocks, and 8 columns in each of
 // kChunks.
@@ -63,7 +83,7 @@ struct Slab {
     for (int chunk = 0; chunk < kChunks; ++chunk) {
       float bias[8];
       LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn()), bias);
-      LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn()) + 16, bias + 4);
+      LoadSharedFloats(staged + 4 * (chunk * kChunkColumns + LaneColumn() + kLastFour), bias + 4);
 #pragma unroll
       for (int i = 0; i < 8 * kRows; ++i) {
         const int row = i / 8;
@@ -74,17 +94,21 @@ struct Slab {
   }
 
   __device__ __forceinline__ void LoadResidual(const EpilogueParams& p, int vector,
-                                               uint4& residual) const {
+                                               Addends& residual) const {
     const int64_t row = p.residual_rows.Remainder(rows[RowOf(vector)]);
-    const auto* line = static_cast<const uint16_t*>(p.residual) + row * p.residual_pitch + column;
-    StreamGlobalIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector), residual);
+    using Bits = std::conditional_t<kFloat32, uint32_t, uint16_t>;
+    const auto* line = static_cast<const Bits*>(p.residual) + row * p.residual_pitch + column;
+#pragma unroll
+    for (int i = 0; i < Addends::kRuns; ++i) {
+      StreamGlobalIf(ColumnsLeft(p, vector) > i * kLastFour,
+                     line + OffsetOf(vector) + i * kLastFour, residual.runs[i]);
+    }
   }
 
-  __device__ __forceinline__ static void AddVector(uint4 addends, int vector, Values& values) {
-    const uint32_t pairs[] = {addends.x, addends.y, addends.z, addends.w};
+  __device__ __forceinline__ static void AddVector(Addends addends, int vector, Values& values) {
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const float2 addend = WidenPair(pairs[i]);
+      const float2 addend = addends.Pair(i);
       values[IndexOf(vector, 2 * i)] += addend.x;
       values[IndexOf(vector, 2 * i + 1)] += addend.y;
     }
@@ -95,20 +119,27 @@ struct Slab {
     const int row = threadIdx.x / kWarpSize % kWarpsPerGroup * kWarpRows + Lane() / 4;
 #pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
-      if (OffsetOf(vector) / kBoxColumns != box) continue;
-      const int run = (OffsetOf(vector) % kBoxColumns + LaneColumn()) / 8 ^ row % 8;
+      if (OffsetOf(vector) / Addends::kBoxColumns != box) continue;
+      const int run =
+          (OffsetOf(vector) % Addends::kBoxColumns + LaneColumn()) * Addends::kElementBytes / 16;
       const int below = RowOf(vector) / 2 * kBlockRows + vector % 2 * 8;
-      AddVector(LoadShared(rows + (row + below) * kRowBytes + run * 16), vector, values);
+      Addends addends;
+#pragma unroll
+      for (int i = 0; i < Addends::kRuns; ++i) {
+        addends.runs[i] =
+            LoadShared(rows + (row + below) * kRowBytes + ((run + 4 * i) ^ row % 8) * 16);
+      }
+      AddVector(addends, vector, values);
     }
   }
 
   // `held` has the first vectors' residual; the rest pass through it.
   template <int kHeld>
-  __device__ __forceinline__ void AddResidual(const EpilogueParams& p, uint4 (&held)[kHeld],
+  __device__ __forceinline__ void AddResidual(const EpilogueParams& p, Addends (&held)[kHeld],
                                               Values& values) const {
 #pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
-      uint4& residual = held[vector % kHeld];
+      Addends& residual = held[vector % kHeld];
       AddVector(residual, vector, values);
       if (vector + kHeld < kVectors) LoadResidual(p, vector + kHeld, residual);
     }
@@ -116,7 +147,9 @@ struct Slab {
 
   // Leaves the values undefined.
   __device__ __forceinline__ void Store(const EpilogueParams& p, Values& values) const {
-    if (p.activation == ActivationKind::kRelu) {
+    if constexpr (kFloat32) {
+      p.columns % 4 == 0 ? StoreFours(p, values) : StoreUncommon(p, values);
+    } else if (p.activation == ActivationKind::kRelu) {
       StorePacked<NarrowRectifiedPair>(p, values);
     } else if (__builtin_expect(p.packed_output, true)) {
       StorePacked<NarrowPair<Element>>(p, values);
@@ -139,8 +172,21 @@ struct Slab {
     }
   }
 
-  // For float32 results, and rows that are not a multiple of 16 bytes. To keep the code short, it
-  // stores the first chunk and moves the others down.
+  __device__ __forceinline__ void StoreFours(const EpilogueParams& p, const Values& values) const {
+#pragma unroll
+    for (int four = 0; four < 2 * kVectors; ++four) {
+      const int vector = four / 2;
+      const int at = four % 2 * kLastFour;
+      const auto value = [&](int i) { return values[IndexOf(vector, four % 2 * 4 + i)]; };
+      float* line =
+          static_cast<float*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.output_pitch;
+      StoreIf(ColumnsLeft(p, vector) > at, line + OffsetOf(vector) + at,
+              float4{value(0), value(1), value(2), value(3)});
+    }
+  }
+
+  // For float32 results of shorter operands, and rows that are not a multiple of 16 bytes. To keep
+  // the code short, it stores the first chunk and moves the others down.
   __device__ __forceinline__ void StoreUncommon(const EpilogueParams& p, Values& values) const {
 #pragma unroll 1
     for (int chunk = 0; chunk < kBlocks * kChunks; ++chunk) {
@@ -161,16 +207,17 @@ struct Slab {
 
   __device__ __forceinline__ static void StoreUpToEight(const EpilogueParams& p, int64_t offset,
                                                         int count, const float (&eight)[8]) {
-    if (!p.float_output) {
+    if (!kFloat32 && !p.float_output) {
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
         if (i < count)
           static_cast<uint16_t*>(p.output)[offset + i] = NarrowPair<Element>(eight[i], 0);
       }
-    } else if (p.columns % 8 != 0) {
+    } else if (kFloat32 || p.columns % 8 != 0) {
 #pragma unroll
       for (int i = 0; i < 8; ++i) {
-        if (i < count) static_cast<float*>(p.output)[offset + i] = eight[i];
+        const int at = i / 4 * kLastFour + i % 4;
+        if (at < count) static_cast<float*>(p.output)[offset + at] = eight[i];
       }
     } else if (count > 0) {
       auto* target = reinterpret_cast<float4*>(static_cast<float*>(p.output) + offset);

@@ -1,3 +1,4 @@
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -103,12 +104,19 @@ class HopperKernels : public GpuTest, public testing::WithParamInterface<Precisi
   }
 };
 
-TEST_P(HopperKernels, PassTheCommonCases) {
+// The tests that float32 takes too. python/tests/test_gpu_float32.py checks its accuracy.
+class HopperFloats : public HopperKernels {};
+
+TEST_P(HopperFloats, PassTheCommonCases) {
   check::Checker checker(device());
   checker.Expect(check::MatMulCases(GetParam()));
   checker.Expect(check::ConvCases(GetParam()));
   checker.Expect(ConvCase(GetParam(), {1, 9, 8, 32}, 32, 7, 1, 2));
-  EXPECT_EQ(checker.Unexercised(), std::vector<std::string>());
+  std::vector<std::string> unused;
+  if (GetParam() == Precision::kFp32) {
+    unused = {"conv.hopper_groups", "conv.hopper_stem"};
+  }
+  EXPECT_THAT(checker.Unexercised(), testing::UnorderedElementsAreArray(unused));
 }
 
 TEST_P(HopperKernels, ConvolveEachGroup) {
@@ -128,27 +136,27 @@ TEST_P(HopperKernels, ConvolveEachGroup) {
   ExpectAccepted("conv.hopper_groups", one_group_nan);
 }
 
-TEST_P(HopperKernels, SplitAndShareOneRoundOfGemms) {
+TEST_P(HopperFloats, SplitAndShareOneRoundOfGemms) {
   ExpectOfEverySchedule(Gemm(133, 520, 248, kResidual), kAll);
 }
 
-TEST_P(HopperKernels, WalkOverManyTilesOfAGemm) {
+TEST_P(HopperFloats, WalkOverManyTilesOfAGemm) {
   ExpectOfEverySchedule(Gemm(523, 328, 376, kResidual), kFew);
 }
 
-TEST_P(HopperKernels, KeepShallowWeightsForManyTiles) {
+TEST_P(HopperFloats, KeepShallowWeightsForManyTiles) {
   ExpectOfEverySchedule(Gemm(777, 72, 250, kGelu), kFew);
 }
 
-TEST_P(HopperKernels, SplitAndShareOneRoundOfConvolutions) {
+TEST_P(HopperFloats, SplitAndShareOneRoundOfConvolutions) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {2, 7, 5, 136}, 232, 3, 1, 1, kResidual), kAll);
 }
 
-TEST_P(HopperKernels, WalkOverManyTilesOfAConvolution) {
+TEST_P(HopperFloats, WalkOverManyTilesOfAConvolution) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 13, 14, 72}, 232, 3, 1, 1, kResidual), kFew);
 }
 
-TEST_P(HopperKernels, WalkOverManyTilesOfAStridedConvolution) {
+TEST_P(HopperFloats, WalkOverManyTilesOfAStridedConvolution) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 27, 28, 24}, 232, 3, 2, 1, kGelu), kFew);
 }
 
@@ -156,12 +164,12 @@ TEST_P(HopperKernels, SkipTheEmptyHalfOfShortRowsOfFloats) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {2, 5, 150, 32}, 40, 3, 1, 1, kResidual), kFew, 64);
 }
 
-TEST_P(HopperKernels, PatchLinesOfAWindowThatIsStridedDownwards) {
+TEST_P(HopperFloats, PatchLinesOfAWindowThatIsStridedDownwards) {
   const Window window = {{2, 1}, {1, 2}, {0, 3}, {2, 1}};
   ExpectOfEverySchedule(Volume(Floats({3, 17, 30, 72}), {64, 2, 3, 72}, window), kFew, 64);
 }
 
-TEST_P(HopperKernels, ConvolveVolumes) {
+TEST_P(HopperFloats, ConvolveVolumes) {
   const Window same = check::Sliding(1, 1, 1, 3);
   const Window uneven = {{2, 1, 1}, {1, 2, 1}, {2, 0, 1}, {0, 3, 1}};
   ExpectOfEverySchedule(Volume(Floats({2, 5, 7, 9, 72}), {96, 3, 3, 3, 72}, same, kResidual), kFew,
@@ -186,7 +194,7 @@ TEST_P(HopperKernels, ConvolveVolumesOfFewChannels) {
                  Volume(Floats({2, 7, 19, 9, 1}), {8, 3, 2, 3, 1}, check::Sliding(2, 3, 2, 3)));
 }
 
-TEST_P(HopperKernels, GiveEachGroupItsOwnTiles) {
+TEST_P(HopperFloats, GiveEachGroupItsOwnTiles) {
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 14, 14, 72}, 72, 3, 1, 3, kResidual), kFew, 32);
   ExpectOfEverySchedule(ConvCase(GetParam(), {3, 15, 13, 144}, 208, 3, 2, 2, kGelu), kAll, 128);
   ExpectAccepted("conv.hopper", ConvCase(GetParam(), {3, 5, 7, 48}, 48, 1, 1, 2, kResidual));
@@ -197,7 +205,7 @@ TEST_P(HopperKernels, GiveEachGroupItsOwnTiles) {
   ExpectAccepted("conv.hopper", one_group_nan);
 }
 
-TEST_P(HopperKernels, ReadAndWriteRowsWithGaps) {
+TEST_P(HopperFloats, ReadAndWriteRowsWithGaps) {
   Case one = ConvCase(GetParam(), {3, 13, 14, 72}, 128, 3, 1, 1, kResidual);
   std::vector<check::Spec>& inputs = one.steps[0].inputs;
   inputs[0] = inputs[0].Within({3, 13, 14, 200}).Aligned(16);
@@ -210,7 +218,7 @@ TEST_P(HopperKernels, SpaceOutRowsOfOddLength) {
   ExpectAccepted("conv.hopper", ConvCase(GetParam(), {2, 9, 7, 45}, 64, 3, 1, 1, kGelu));
 }
 
-TEST_P(HopperKernels, FuseLeakyReluAndQuickGelu) {
+TEST_P(HopperFloats, FuseLeakyReluAndQuickGelu) {
   using enum Opcode;
   for (const bool leaky : {false, true}) {
     ProgramBuilder p;
@@ -300,7 +308,7 @@ TEST_P(HopperKernels, ConvolveImagesOfFewChannels) {
                  ConvCase(GetParam(), {2, 48, 32, 3}, 40, 16, 16, 1, kResidual));
 }
 
-TEST_P(HopperKernels, StoreOddRowsAndFloat32) {
+TEST_P(HopperFloats, StoreOddRowsAndFloat32) {
   ExpectAccepted("matmul.hopper", Gemm(3, 2048, 1001, kGelu));
   ExpectAccepted("matmul.hopper",
                  Gemm(3, 2048, 1001, kGelu).Into(Floats({}).StoredAs(DType::kFloat32)));
@@ -309,6 +317,9 @@ TEST_P(HopperKernels, StoreOddRowsAndFloat32) {
 INSTANTIATE_TEST_SUITE_P(Precisions, HopperKernels,
                          testing::Values(Precision::kFp16, Precision::kBf16),
                          [](const auto& info) { return NameOf(info.param); });
+INSTANTIATE_TEST_SUITE_P(Precisions, HopperFloats,
+                         testing::Values(Precision::kFp32, Precision::kFp16, Precision::kBf16),
+                         PrecisionName);
 
 }  // namespace
 }  // namespace tiercel::cuda::gemm

@@ -1,10 +1,14 @@
 #include "dnn/cuda/gemm/sm90_packing.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <cstring>
+#include <span>
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/elements.h"
+#include "dnn/cuda/gemm/float32_weights.cuh"
 #include "dnn/cuda/gemm/sm90_tiles.h"
 
 namespace tiercel::cuda::gemm {
@@ -50,6 +54,30 @@ void Transpose(const Constant& matrix, const PackedWeights& layout, void* packed
   }
 }
 
+// An integer of up to 16 significant bits, or any number of up to 4. Products with these are often
+// meant to be exact.
+bool IsShort(float x) {
+  const auto bits = std::bit_cast<uint32_t>(x);
+  return (bits & kLongWeightBits) == 0 && (bits % (1 << 20) == 0 || x == std::trunc(x));
+}
+
+// See float32_weights.cuh.
+uint32_t Encoded(float weight) {
+  constexpr uint32_t kMantissa = (1 << 23) - 1;
+  if (std::isnan(weight)) return std::bit_cast<uint32_t>(NAN);
+  // The tensor cores round toward zero, which shrinks a block's sum by about 8e-8 on average.
+  // Unlike other rounding errors that would add up over a network's layers. One more unit in the
+  // last place of the weights cancels it.
+  const float half = weight / 2;
+  const bool raised = std::isnormal(half) && !IsShort(weight);
+  const uint32_t bits = std::bit_cast<uint32_t>(half) + (raised ? 1 : 0) + kTf32HalfUnit;
+  // Where the high part has rounded up to a power of two, its last place is twice as large.
+  const uint32_t mantissa = bits & kMantissa;
+  const uint32_t exponent = bits >> 23 & 0xff;
+  const bool carried = mantissa < kTf32HalfUnit && exponent > 1;
+  return carried ? bits + (kTf32HalfUnit - mantissa) / 2 : bits;
+}
+
 }  // namespace
 
 int64_t PackedWeights::block_bytes() const {
@@ -63,13 +91,17 @@ size_t PackedWeights::bytes() const {
 
 int64_t PackedWeights::OffsetOf(int column, int64_t byte) const {
   // Thread q holds the accumulators of rows 8 j + 2 q + e, which are to be columns 8 q + 2 j + e.
-  const int64_t row = (column & ~0b11110) | (column & 0b110) << 2 | (column & 0b11000) >> 2;
+  // With float32 they are columns 16 (j / 2) + 4 q + 2 (j % 2) + e.
+  const int64_t row = type == DType::kFloat32
+                          ? (column & ~0b1110) | (column & 0b10) << 2 | (column & 0b1100) >> 1
+                          : (column & ~0b11110) | (column & 0b110) << 2 | (column & 0b11000) >> 2;
   return byte / kRowBytes * block_bytes() + row * kRowBytes +
          (byte % kRowBytes ^ row % 8 * kRunBytes);
 }
 
 void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packed) {
   std::memset(packed, 0, layout.bytes());
+  if (layout.type == DType::kFloat32) return Transpose<float>(matrix, layout, packed);
   (SizeOf(layout.type) == 1 ? Transpose<uint8_t> : Transpose<uint16_t>)(matrix, layout, packed);
 }
 
@@ -88,7 +120,7 @@ void PackGroupedFilters(const Constant& filters, int taps, int group_columns,
     const int place = column / group_columns * spacing + column % group_columns;
     for (int tap = 0; tap < taps; ++tap) {
       for (int64_t first = 0; first < channels; first += k_size) {
-        alignas(uint16_t) char row[kRowBytes] = {};
+        alignas(float) char row[kRowBytes] = {};
         ReadElements(filters, (int64_t{column} * taps + tap) * channels + first,
                      std::min<int64_t>(k_size, channels - first), layout.type, row);
         WriteRow(row, layout, place, first / k_size * taps + tap, packed);
@@ -110,6 +142,12 @@ void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
   }
 }
 
+void EncodeFloat32(const PackedWeights& layout, void* packed) {
+  for (float& weight : std::span(static_cast<float*>(packed), layout.bytes() / sizeof(float))) {
+    weight = std::bit_cast<float>(Encoded(weight));
+  }
+}
+
 Result<const void*> PackWeights(Problem& problem, const PackedWeights& layout,
                                 const WeightForm& form) {
   const Packing packing = {form.name,
@@ -117,6 +155,7 @@ Result<const void*> PackWeights(Problem& problem, const PackedWeights& layout,
                             problem.input(0).shape.back(), form.variant}};
   const auto fill = [&](const Constant& constant, void* packed) {
     form.pack(constant, layout, packed);
+    if (layout.type == DType::kFloat32) EncodeFloat32(layout, packed);
     return Status();
   };
   return problem.Pack(1, packing, layout.bytes(), fill);

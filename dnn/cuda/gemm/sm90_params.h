@@ -24,7 +24,7 @@ enum class ResidualPlace : uint8_t { kNone, kBeforeActivation, kAfterActivation 
 struct EpilogueParams {
   void* output = nullptr;          // Rows of `columns` elements.
   const float* bias = nullptr;     // Never null, even if there are no `bias_columns`.
-  const void* residual = nullptr;  // 16-bit. Needs `columns` to be a multiple of 8.
+  const void* residual = nullptr;  // Needs `columns` to be a multiple of 8.
   Divisor residual_rows;           // The residual repeats after so many rows.
   // The distances between rows, in elements: `columns`, or a multiple of 16 bytes.
   int output_pitch = 0;
@@ -51,6 +51,8 @@ inline constexpr int kMaxStages = 32;
 // A full and an empty barrier for each stage of two rings, one for the partial sums, and an idle
 // one.
 inline constexpr int kBarrierBytes = (4 * kMaxStages + 2) * 8;
+// With float32, a full barrier for the low parts of each stage of weights follows them.
+inline constexpr int kFloat32BarrierBytes = 6 * kMaxStages * 8;
 // One warp's share of a chunk, as partial sums.
 inline constexpr int kPartialBytes = kWarpSize * kChunkValues * 4;
 

@@ -1,13 +1,17 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <bit>
+#include <cfloat>
 #include <set>
 #include <vector>
 
+#include "dnn/cuda/gemm/float32_weights.cuh"
 #include "dnn/cuda/gemm/sm90_cost_model.h"
 #include "dnn/cuda/gemm/sm90_gemm_launch.h"
 #include "dnn/cuda/gemm/sm90_plan_choice.h"
 #include "dnn/cuda/testing/described_gpu.h"
+#include "dnn/cuda/testing/fixture.h"
 #include "dnn/testing/catalogue.h"
 #include "dnn/testing/checker.h"
 
@@ -31,6 +35,11 @@ std::vector<GemmShape> Shapes() {
         shapes.push_back({3, axis, axis, channels, columns, columns % 8 == 0, columns % 8 == 0});
       }
     }
+  }
+  for (GemmShape shape : std::vector(shapes)) {
+    shape.type = DType::kFloat32;
+    shape.residual_bytes = 4;
+    shapes.push_back(shape);
   }
   return shapes;
 }
@@ -129,6 +138,17 @@ TEST(HopperPlans, NeedNoMoreCodeAfterTheFirstGemm) {
   }
 }
 
+TEST(HopperPlans, TakeFloat32UnlessItHasFewChannelsOrMayBeRounded) {
+  const auto gemm = [](Precision precision, int64_t k_size) {
+    return check::MatMulCase(precision, check::Floats({99, k_size}),
+                             check::Floats({k_size, 40}).Constant());
+  };
+  EXPECT_THAT(
+      Choices(Card::kH100, {"*.hopper*"},
+              {gemm(Precision::kFp32, 16), gemm(Precision::kFp32, 12), gemm(Precision::kTf32, 16)}),
+      testing::ElementsAre("matmul.hopper", "", ""));
+}
+
 TEST(HopperDivisor, AgreesWithDivision) {
   for (const int divisor : {1, 2, 3, 7, 132, 65537, INT32_MAX}) {
     for (const int dividend : {0, 1, divisor - 1, divisor, 123456789, INT32_MAX}) {
@@ -139,15 +159,35 @@ TEST(HopperDivisor, AgreesWithDivision) {
 }
 
 TEST(HopperPacking, GivesEachWeightAPlaceOfItsOwn) {
-  const PackedWeights layout = {.columns = 72, .blocks = 3};
-  std::set<int64_t> places;
-  for (int column = 0; column < 72; ++column) {
-    for (int byte = 0; byte < 3 * kRowBytes; ++byte) {
-      places.insert(layout.OffsetOf(column, byte));
+  for (const DType type : {DType::kFloat16, DType::kFloat32}) {
+    const PackedWeights layout = {.columns = 72, .blocks = 3, .type = type};
+    std::set<int64_t> places;
+    for (int column = 0; column < 72; ++column) {
+      for (int byte = 0; byte < 3 * kRowBytes; ++byte) {
+        places.insert(layout.OffsetOf(column, byte));
+      }
     }
+    EXPECT_EQ(places.size(), 72 * 3 * kRowBytes);
+    EXPECT_LT(*places.rbegin(), 3 * layout.block_bytes());
   }
-  EXPECT_EQ(places.size(), 72 * 3 * kRowBytes);
-  EXPECT_LT(*places.rbegin(), 3 * layout.block_bytes());
+}
+
+TEST(HopperPacking, SplitsFloat32WithinAUnitOrTwoAndShortNumbersExactly) {
+  const PackedWeights layout = {.columns = 1, .blocks = 1, .type = DType::kFloat32};
+  const auto decoded = [&](float weight) {
+    std::vector<float> packed(layout.bytes() / sizeof(float), weight);
+    EncodeFloat32(layout, packed.data());
+    const uint32_t high = std::bit_cast<uint32_t>(packed[0]) & ~kTf32LastBits;
+    const double low = packed[0] - std::bit_cast<float>(high | kTf32HalfUnit);
+    return 2 * (std::bit_cast<float>(high) + low);
+  };
+  for (const float weight : {0.0f, 1.0f, -0.375f, 4095.0f, -65535.0f, 8193.0f, 0x1p-140f}) {
+    EXPECT_EQ(decoded(weight), weight);
+  }
+  for (const float weight :
+       {0.1f, -1.99991f, 0.99999994f, FLT_MAX, 3.99991f * FLT_MIN, 1.99991f * FLT_MIN}) {
+    EXPECT_NEAR(decoded(weight) / weight, 1, 2 * FLT_EPSILON) << weight;
+  }
 }
 
 }  // namespace
