@@ -44,9 +44,11 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
         place.y * kTile.rows + group_row + warp % kWarpsPerGroup * kWarpRows + Lane() / 4,
         place.x * kTile.columns);
     Loop loop(p, work, ordinal, group_row);
-    AwaitEarlierKernels();
+    // With nothing to fetch, it goes on to wait in the main loop, whose code is then in the cache.
+    if (p.epilogue.residual_place != ResidualPlace::kNone) AwaitEarlierKernels();
     typename Epilogue::Residual residual = {};
-    epilogue.FetchOperands(residual);
+    // Float32 has no registers to spare during the loop.
+    if (!kFloat32) epilogue.FetchOperands(residual);
     if (kConsumers > 1 && ordinal > 0) WaitForTurn<kThreads>(consumer);
     loop.Start(acc);
     if (kConsumers > 1 && ordinal + 1 < work.tiles) {
@@ -54,13 +56,15 @@ __device__ __forceinline__ void Consume(const GemmParams& p, int warp, const Ext
       loop.WaitForResidual();
       PassTurn<kThreads>(consumer);
     }
+    AwaitEarlierKernels();
     loop.Finish(acc);
+    if (kFloat32) epilogue.FetchOperands(residual);
     epilogue.Store(acc, residual, loop);
   }
 }
 
 __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int warps_per_consumer,
-                                             int chunks) {
+                                             int chunks, int splitting_warps) {
   // A warp can initialise only one barrier at a time, so two warps share each set.
   constexpr int kBatch = 4;
   constexpr int kMostArrivals = (1 << 20) - 1;
@@ -77,6 +81,11 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) InitBarrier(Barriers(p, set) + 8 * (first + i), arrivals);
     }
+    if (kFloat32 && set == kWeightsFull) {
+#pragma unroll 1
+      for (int i = warp / kPartialsFull; i < stages; i += 2)
+        InitBarrier(Barriers(p, kLowPartsFull) + 8 * i, splitting_warps);
+    }
     if (warp == kPartialsFull + 1) InitBarrier(IdleBarrier(p), kMostArrivals);
     if (warp == kPartialsFull + 2 && p.splits.value > 1) {
       const int owned =
@@ -91,7 +100,7 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
   if (gridDim.x != p.clusters.value) SyncClusterRelaxed();
 }
 
-// The warp group after the consumers. Its last two warps only give up their registers.
+// The warps after the consumers. Those with no task only give up their registers.
 template <class Epilogue>
 __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
   constexpr GemmTile kTile = Epilogue::tile();
@@ -99,6 +108,12 @@ __device__ __forceinline__ void Produce(const GemmParams& p, int warp) {
     if (ElectOne()) ProduceActivations(p, Work(p), kTile.rows, kTile.columns);
   } else if (warp == 1) {
     if (ElectOne()) ProduceWeights(p, Work(p), kTile.columns);
+  } else if constexpr (kFloat32) {
+    const int index = kTile.warps() - kTile.consumer_warps() - 1 - warp;
+    if (index < kTile.splitting_warps()) {
+      Float32Products<kTile.columns>::template SplitWeights<kTile.splitting_warps()>(p, Work(p),
+                                                                                     index);
+    }
   }
 }
 
@@ -109,7 +124,7 @@ __device__ __forceinline__ void Gemm(const GemmParams& p, const Extras&... extra
   const int warp = Warp();
   if (threadIdx.x == kTile.consumer_warps() * kWarpSize) PrefetchTensorMap(&p.activations);
   if (threadIdx.x == 0 && p.residual_boxes > 0) PrefetchTensorMap(&p.residual);
-  InitBarriers(p, warp, kTile.warps_per_consumer(), kTile.chunks());
+  InitBarriers(p, warp, kTile.warps_per_consumer(), kTile.chunks(), kTile.splitting_warps());
   if (warp >= kTile.consumer_warps()) {
     if constexpr (kTile.moves_registers()) ShrinkRegisters<kTile.producer_registers()>();
     Produce<Epilogue>(p, warp - kTile.consumer_warps());
@@ -120,10 +135,10 @@ __device__ __forceinline__ void Gemm(const GemmParams& p, const Extras&... extra
 }
 
 // Begins the definition of a kernel.
-#define TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)      \
-  extern "C" __global__ void __launch_bounds__(                    \
-      (GemmTile{rows, columns, groups, consumers}.threads()),      \
-      (GemmTile{rows, columns, groups, consumers}.max_resident())) \
+#define TIERCEL_GEMM_KERNEL(rows, columns, groups, consumers)              \
+  extern "C" __global__ void __launch_bounds__(                            \
+      (GemmTile{rows, columns, groups, consumers, kParts}.threads()),      \
+      (GemmTile{rows, columns, groups, consumers, kParts}.max_resident())) \
       hopper_gemm_##rows##x##columns##x##consumers
 
 }  // namespace tiercel::cuda::gemm

@@ -12,7 +12,8 @@
 //
 // The reduction is cut into blocks. A block has one row of 128 bytes for each output column,
 // in the 128-byte swizzle. Each 32 rows are so ordered that a thread's accumulators are 8
-// neighbouring columns. Whatever lies past the last column or the end of K is zero.
+// neighbouring columns, or with float32 twice 4. Whatever lies past the last column or the end of K
+// is zero.
 
 namespace tiercel::cuda::gemm {
 
@@ -25,7 +26,7 @@ struct PackedWeights {
 
   int columns = 0;
   int64_t blocks = 0;
-  DType type = DType::kFloat16;  // Or bfloat16, int8 or float8.
+  DType type = DType::kFloat16;  // Or bfloat16, float32, int8 or float8.
 };
 
 // Each of these writes all of layout.bytes().
@@ -37,9 +38,17 @@ void PackMatrix(const Constant& matrix, const PackedWeights& layout, void* packe
 // next.
 void PackFilters(const Constant& filters, int taps, const PackedWeights& layout, void* packed);
 
+// The same for groups of so many columns, each of which starts at a multiple of 32 in the layout.
+void PackGroupedFilters(const Constant& filters, int taps, int group_columns,
+                        const PackedWeights& layout, void* packed);
+
 // From [columns, ...]. Element i of each filter goes to k_of(i).
 void PackScattered(const Constant& filters, FunctionRef<int64_t(int64_t)> k_of,
                    const PackedWeights& layout, void* packed);
+
+// Turns packed float32 weights into the form that float32_weights.cuh describes. PackWeights does
+// this itself.
+void EncodeFloat32(const PackedWeights& layout, void* packed);
 
 // One packed form of the weights. `name` and `variant` tell it from the others of the same layout.
 struct WeightForm {
