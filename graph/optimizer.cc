@@ -41,6 +41,7 @@ constexpr PhasedRule kRules[] = {
     {{"simplify_arithmetic", SimplifyArithmetic}, kUnfused},
     {kRoundSum, kUnfused},
     {{"gather_as_view", GatherAsView}, kUnfused},
+    {{"share_table", ShareTable}, kSimplify},
     {{"compare_indices", CompareIndices}, kUnfused},
     {{"recognize_activation", RecognizeActivation}, kUnfused},
     {{"recognize_log_softmax", RecognizeLogSoftmax}, kUnfused},

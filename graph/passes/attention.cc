@@ -1,6 +1,7 @@
 // MatMul(guard(Softmax(masks and scales(MatMul(q, k^T)))), v), read from the end backward.
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 #include <utility>
 
@@ -12,8 +13,8 @@
 namespace tiercel::graph {
 namespace {
 
-// A scale, a position bias, two masks and the Reshapes around one, with room to spare.
-constexpr int kMaxScoreSteps = 8;
+// A scale, a Cast, a position bias, two masks and the Reshapes around one, with room to spare.
+constexpr int kMaxScoreSteps = 10;
 // Past this, the exponential of a score's bias would overflow.
 constexpr double kLargestBias = 88;
 
@@ -28,7 +29,29 @@ struct Scores {
   const Node* matmul = nullptr;
   double scale = 1;
   std::vector<MaskTerm> masks;
+  bool needs_float32 = false;
 };
+
+// float16's lowest value is too near to hide a score that is added to it. It is float32's lowest
+// that does what selecting it did.
+bool IsHalfFill(const Value* value) {
+  return value->type() == DType::kFloat16 && ScalarOf(value) == -kHalfMax;
+}
+
+bool IsRegrouping(const MaskTerm& term) { return term.step->As<ReshapeOp>() != nullptr; }
+
+// Whether both are stacks of matrices of one shape.
+bool SameMatrices(const Value* a, const Value* b) {
+  return a->rank() >= 2 && b->rank() >= 2 &&
+         std::ranges::equal(std::span(a->shape()).last(2), std::span(b->shape()).last(2));
+}
+
+// Whether `x` may be as large as `whole`, to which it broadcasts. Sizes that cannot be proved equal
+// mostly are, and then broadcasting is free. What is known to be shared would be copied.
+bool MayFill(const Shape& x, const Shape& whole) {
+  const auto fills = [](const Dim& a, const Dim& b) { return a != 1 || b == 1; };
+  return x.size() >= 2 && std::ranges::equal(x, whole, fills);
+}
 
 bool MatchScores(const Value* value, int depth, Scores& scores) {
   if (depth > kMaxScoreSteps || OnlyUse(value) == nullptr || value->producer() == nullptr) {
@@ -49,11 +72,21 @@ bool MatchScores(const Value* value, int depth, Scores& scores) {
            MatchScores(step.input(0), depth + 1, scores);
   }
   const std::optional<Opcode> opcode = PrimitiveOpcode(step);
+  if (opcode == Opcode::kCast) {
+    scores.needs_float32 = true;
+    return value->type() == DType::kFloat32 && IsHalfWidth(step.input(0)->type()) &&
+           MatchScores(step.input(0), depth + 1, scores);
+  }
   if (opcode != Opcode::kAdd && opcode != Opcode::kSelect) return false;
   const bool selects = opcode == Opcode::kSelect;
   for (int i = selects ? 1 : 0; i < step.input_count(); ++i) {
-    if (!SameShape(step.input(i), value) || (selects && !IsMaskFill(step.input(3 - i)))) continue;
+    const bool half_fill = selects && IsHalfFill(step.input(3 - i));
+    if (!MayFill(step.input(i)->shape(), value->shape()) ||
+        (selects && !half_fill && !IsMaskFill(step.input(3 - i)))) {
+      continue;
+    }
     Scores attempt = scores;
+    attempt.needs_float32 |= half_fill;
     attempt.masks.push_back({&step, i, scores.scale});
     if (MatchScores(step.input(i), depth + 1, attempt)) {
       scores = std::move(attempt);
@@ -82,9 +115,15 @@ Value* BuildMask(Rewriter& r, const Scores& scores, DType type) {
     Values inputs = term.step->inputs();
     inputs[term.scores_input] = mask;
     const double later = i > 0 ? scores.masks[i - 1].scale : 1;
-    mask = term.step->As<ReshapeOp>() != nullptr
-               ? Regrouped(r, mask, term.step->input(0)->shape(), term.step->output()->shape())
-               : r.Repeat(*term.step, inputs);
+    if (IsRegrouping(term)) {
+      mask = Regrouped(r, mask, term.step->input(0)->shape(), term.step->output()->shape());
+    } else {
+      const Opcode opcode = *PrimitiveOpcode(*term.step);
+      Value*& other = inputs[(opcode == Opcode::kSelect ? 3 : 1) - term.scores_input];
+      other = opcode == Opcode::kSelect && IsHalfFill(other) ? r.Scalar(type, -FLT_MAX)
+                                                             : r.Cast(other, type);
+      mask = r.Apply(opcode, inputs);
+    }
     mask = r.Apply(Opcode::kMul, {mask, r.Scalar(type, term.scale / later)});
   }
   return mask;
@@ -163,8 +202,7 @@ Value* Unscaled(Rewriter& r, Value* x, double& scale) {
 }
 
 // Splits the leading dimensions into a batch and heads, so that the model's own views cancel.
-std::pair<Dim, Dim> BatchAndHeads(const Value* q) {
-  const Shape& shape = q->shape();
+std::pair<Dim, Dim> BatchAndHeads(const Value* q, const Shape& shape) {
   const int leading = shape.size() - 2;
   const Dim all = Product(std::span(shape).first(leading));
   if (leading >= 2) return {Product(std::span(shape).first(leading - 1)), shape[leading - 1]};
@@ -175,6 +213,13 @@ std::pair<Dim, Dim> BatchAndHeads(const Value* q) {
   return {all, 1};
 }
 
+// A stack of matrices of that size, with the leading dimensions of `like`.
+Shape StackOf(Shape like, const Dim& rows, const Dim& columns) {
+  like[like.size() - 2] = rows;
+  like.back() = columns;
+  return like;
+}
+
 // A mask that broadcasts to `scores`, as one that broadcasts to [batch, heads, Sq, Sk].
 Value* MaskOfRank4(Rewriter& r, Value* mask, const Shape& scores, const Dim& batch,
                    const Dim& heads) {
@@ -183,57 +228,116 @@ Value* MaskOfRank4(Rewriter& r, Value* mask, const Shape& scores, const Dim& bat
   const Shape shape = Padded(mask->shape(), scores.size());
   const auto varying = std::span(shape).first(leading);
   const bool shared = Product(varying) == 1;
-  if (!shared && !std::ranges::equal(varying, std::span(scores).first(leading))) return nullptr;
+  if (!shared) {
+    const Shape full = StackOf(scores, shape[leading], shape.back());
+    if (!MayFill(shape, full)) return nullptr;
+    mask = r.Broadcast(mask, full);
+  }
   return r.Reshape(mask, {shared ? 1 : batch, shared ? 1 : heads, shape[leading], shape.back()});
 }
 
-bool SameLeadingDims(const Value* a, const Value* b) {
-  return a->rank() >= 2 && a->rank() == b->rank() &&
-         std::equal(a->shape().begin(), a->shape().end() - 2, b->shape().begin());
+// Reads through the Reshapes and the narrowing Cast that may lie between a Softmax and its MatMul.
+Value* BeforeViews(Value* weights, Scores& scores) {
+  for (int depth = 0; depth < kMaxScoreSteps && OnlyUse(weights) != nullptr; ++depth) {
+    const Node* step = weights->producer();
+    if (MadeBy<ReshapeOp>(weights) != nullptr && SameMatrices(step->input(0), weights)) {
+      scores.masks.push_back({step, 0, 1});
+    } else if (Primitive(weights, Opcode::kCast) == nullptr || !IsHalfWidth(weights->type()) ||
+               step->input(0)->type() != DType::kFloat32) {
+      return weights;
+    } else {
+      scores.needs_float32 = true;
+    }
+    weights = step->input(0);
+  }
+  return nullptr;
+}
+
+// Whether broadcasting the operands to `whole` beforehand does what the steps on the scores do.
+bool MayBroadcastFirst(const Rewriter& r, const Scores& scores, const Value* weights,
+                       const Shape& whole) {
+  const auto enlarges = [](const MaskTerm& term) {
+    return !IsRegrouping(term) &&
+           !SameShape(term.step->input(term.scores_input), term.step->output());
+  };
+  if (std::ranges::any_of(scores.masks, IsRegrouping) &&
+      (std::ranges::any_of(scores.masks, enlarges) ||
+       !SameShape(scores.matmul->output(), weights))) {
+    return false;
+  }
+  if (HasShape(scores.matmul->output(), whole)) return true;
+  // A size that only those steps tell would keep them running.
+  const auto is_of_scores = [&](const Value* x) {
+    return x->producer() == scores.matmul ||
+           std::ranges::count(scores.masks, x->producer(), &MaskTerm::step) != 0;
+  };
+  const std::optional<ShapeCode> sizes = r.shape_sources().Compile(whole);
+  return sizes && std::ranges::none_of(sizes->inputs, is_of_scores);
 }
 
 }  // namespace
 
 bool RecognizeAttention(Rewriter& r, Node& node) {
   if (node.As<MatMulOp>() == nullptr || BareGemm(node.output()) == nullptr ||
-      !AccumulatesInFloat32(node.output()->type()) || OnlyUse(node.input(0)) == nullptr) {
+      !AccumulatesInFloat32(node.output()->type())) {
     return false;
   }
-  const Value* weights = Unguarded(node.input(0));
-  const Node* softmax = MadeBy<SoftmaxOp>(weights);
   Scores scores;
+  Value* shares = BeforeViews(node.input(0), scores);
+  if (shares == nullptr) return false;
+  const Value* weights = Unguarded(shares);
+  const Node* softmax = MadeBy<SoftmaxOp>(weights);
   if (softmax == nullptr || softmax->As<SoftmaxOp>()->log ||
       softmax->As<SoftmaxOp>()->axis != weights->rank() - 1 ||
-      !MatchScores(softmax->input(0), 0, scores) || !SameShape(scores.matmul->output(), weights)) {
+      !MatchScores(softmax->input(0), 0, scores)) {
     return false;
   }
+  const Shape result = node.output()->shape();
   Value* q = scores.matmul->input(0);
   Value* k = scores.matmul->input(1);
   Value* v = node.input(1);
-  if (!HasModerateScales(scores, q->type()) ||
-      (scores.masks.size() > 1 && std::ranges::any_of(scores.masks, MayUndoAMask)) ||
-      !SameLeadingDims(q, k) || !SameLeadingDims(q, v))
+  const auto is_stack = [&](const Value* x) {
+    return x->rank() >= 2 && x->rank() == result.size();
+  };
+  if (!std::ranges::all_of(Values{q, k, v, node.input(0)}, is_stack)) return false;
+  const Dim& queries = result[result.size() - 2];
+  const Dim keys = node.input(0)->shape().back();
+  const Shape whole = StackOf(result, queries, keys);
+  const Shape q_shape = StackOf(result, queries, q->shape().back());
+  const Shape k_shape = StackOf(result, k->shape()[k->rank() - 2], keys);
+  const Shape v_shape = StackOf(result, v->shape()[v->rank() - 2], v->shape().back());
+  if (!AccumulatesInFloat32(q->type()) || !MayFill(q->shape(), q_shape) ||
+      !MayFill(k->shape(), k_shape) || !MayFill(v->shape(), v_shape) ||
+      !MayBroadcastFirst(r, scores, node.input(0), whole)) {
     return false;
-  const bool guarded = weights != node.input(0);
+  }
+  const DType type = scores.needs_float32 ? DType::kFloat32 : q->type();
+  if (!HasModerateScales(scores, type) ||
+      (scores.masks.size() > 1 && std::ranges::any_of(scores.masks, MayUndoAMask))) {
+    return false;
+  }
+  const bool guarded = weights != shares;
   if (guarded && std::ranges::any_of(scores.masks, MayMakeNan)) return false;
 
   double scale = scores.scale;
   q = Unscaled(r, q, scale);
   k = Unscaled(r, k, scale);
   if (q == nullptr || k == nullptr || !std::isnormal(static_cast<float>(scale))) return false;
-  const auto [batch, heads] = BatchAndHeads(q);
-  const auto by_head = [&](Value* x) {
-    return r.Reshape(x, {batch, heads, x->shape()[x->rank() - 2], x->shape().back()});
+  const auto [batch, heads] = BatchAndHeads(q, whole);
+  const auto by_head = [&](Value* x, const Shape& stack, const Dims& order) {
+    const Shape split = {batch, heads, stack[stack.size() - 2], stack.back()};
+    x = r.Cast(x, type);
+    if (stack.size() != 4) x = r.Reshape(r.Broadcast(x, stack), split);
+    // In this order the Transpose can cancel the model's own.
+    return r.Broadcast(r.Transpose(x, order), Permuted(split, order));
   };
-  Values inputs = {r.Transpose(by_head(q), {0, 2, 1, 3}), r.Transpose(by_head(k), {0, 3, 1, 2}),
-                   r.Transpose(by_head(v), {0, 2, 1, 3})};
-  if (!scores.masks.empty()) {
-    inputs.push_back(
-        MaskOfRank4(r, BuildMask(r, scores, q->type()), weights->shape(), batch, heads));
-  }
+  Values inputs = {by_head(q, q_shape, {0, 2, 1, 3}), by_head(k, k_shape, {0, 3, 1, 2}),
+                   by_head(v, v_shape, {0, 2, 1, 3})};
+  if (!scores.masks.empty())
+    inputs.push_back(MaskOfRank4(r, BuildMask(r, scores, type), whole, batch, heads));
   const AttentionOp op = {.scale = static_cast<float>(scale)};
-  return r.Replace(node,
-                   r.Reshape(r.Transpose(r.Add(op, inputs), {0, 2, 1, 3}), node.output()->shape()));
+  Value* y = r.Transpose(r.Cast(r.Add(op, inputs), node.output()->type()), {0, 2, 1, 3});
+  return r.Replace(node, r.Reshape(y, result));
 }
 
 }  // namespace tiercel::graph

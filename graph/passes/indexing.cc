@@ -1,6 +1,8 @@
 // Exporters spell "the first n positions" and "every row and column" as Gathers of computed
 // indices. Knowing the indices as a linear function of their own position turns those into views.
 
+#include <algorithm>
+
 #include "graph/passes/linear.h"
 #include "graph/passes/match.h"
 #include "graph/passes/rules.h"
@@ -88,6 +90,34 @@ bool GatherAsView(Rewriter& r, Node& node) {
   if (gather->mode == GatherMode::kSlices) view = SlicesAsView(r, node, gather->axis);
   if (gather->mode == GatherMode::kTuples && gather->axis == 0) view = TuplesAsView(r, node);
   return r.Replace(node, r.Reshape(view, node.output()->shape()));
+}
+
+bool ShareTable(Rewriter& r, Node& node) {
+  const auto* gather = node.As<GatherOp>();
+  if (gather == nullptr || gather->mode != GatherMode::kSlices || gather->axis != 0) return false;
+  Value* table = node.input(0);
+  if (!table->is_constant() || table->rank() != 2 || !node.output()->has_rank()) return false;
+  const auto makes_weights = [](const Use& use) {
+    const Node* next =
+        use.node->As<TransposeOp>() != nullptr ? OnlyUse(use.node->output()) : nullptr;
+    return next != nullptr && next->As<MatMulOp>() != nullptr &&
+           next->input(1) == use.node->output();
+  };
+  const auto head = std::ranges::find_if(table->uses(), makes_weights);
+  if (head == table->uses().end()) return false;
+  // Any other Gather must still find that Transpose, and the file then drops the copies.
+  Node* twin =
+      table->uses().size() == 2 && head->node->region() == node.region() ? head->node : nullptr;
+  Value* weights = r.Transpose(table, {1, 0});
+  Dims rows_last;
+  for (int axis = 1; axis < node.output()->rank(); ++axis) rows_last.push_back(axis);
+  rows_last.push_back(0);
+  GatherOp columns = *gather;
+  columns.axis = 1;
+  if (!r.Replace(node, r.Transpose(r.Add(columns, {weights, node.input(1)}), rows_last)))
+    return false;
+  if (twin != nullptr && !r.IsSettled(*twin)) r.Replace(*twin, weights);
+  return true;
 }
 
 bool CompareIndices(Rewriter& r, Node& node) {

@@ -47,6 +47,8 @@ bool MergeViews(Rewriter& r, Node& node);
 
 // A Gather of evenly spaced indices becomes a view.
 bool GatherAsView(Rewriter& r, Node& node);
+// A table whose Transpose is a MatMul's weights is looked up in those, and so is stored once.
+bool ShareTable(Rewriter& r, Node& node);
 // Decides a comparison of such indices with a bound.
 bool CompareIndices(Rewriter& r, Node& node);
 

@@ -77,11 +77,18 @@ class Widener {
   std::unordered_map<const Value*, Value*> widened_;
 };
 
+// The input that holds scores or terms of them; -1 if none does.
+int ScoresInput(const Node& node) {
+  if (node.As<SoftmaxOp>() != nullptr) return 0;
+  const bool masked = node.As<AttentionOp>() != nullptr && node.input_count() == 4;
+  return masked && node.output()->type() == DType::kFloat32 ? 3 : -1;
+}
+
 }  // namespace
 
-std::vector<Node*> ScoreSteps(const Node& softmax) {
+std::vector<Node*> ScoreSteps(const Node& node) {
   ScoreFinder finder;
-  if (softmax.As<SoftmaxOp>() != nullptr) finder.Visit(softmax.input(0), 0);
+  if (const int input = ScoresInput(node); input >= 0) finder.Visit(node.input(input), 0);
   return std::move(finder.steps);
 }
 
@@ -93,8 +100,10 @@ bool WidenScores(Rewriter& r, Node& node) {
   if (std::ranges::none_of(steps, is_half_matmul)) return false;
   Widener widener(r);
   for (const Node* step : steps) widener.Repeat(*step);
-  return r.Replace(node,
-                   r.Cast(r.Repeat(node, {widener.Of(node.input(0))}), node.output()->type()));
+  Values inputs = node.inputs();
+  Value*& scores = inputs[ScoresInput(node)];
+  scores = widener.Of(scores);
+  return r.Replace(node, r.Cast(r.Repeat(node, inputs), node.output()->type()));
 }
 
 }  // namespace tiercel::graph

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <map>
 #include <unordered_map>
 
 #include "dnn/core/allocator.h"
@@ -115,12 +117,29 @@ class Encoder {
     return checksums;
   }
 
+  // An earlier constant that would be stored as this one, such as another branch's copy of a
+  // weight. Only the first with the same opening bytes is compared, which keeps the time linear.
+  const graph::Value* FindTwin(const graph::Value& constant, DType stored_type) {
+    constexpr size_t kOpening = 4096;
+    if (constant.byte_size() <= kOpening) return nullptr;
+    const std::string_view bytes(reinterpret_cast<const char*>(constant.data()),
+                                 constant.byte_size());
+    const auto [first, added] = first_by_opening_.try_emplace(
+        {bytes.size(), constant.type(), stored_type, bytes.substr(0, kOpening)}, &constant);
+    const graph::Value* twin = first->second;
+    const bool same = !added && twin->fixed_shape() == constant.fixed_shape() &&
+                      std::memcmp(twin->data(), bytes.data(), bytes.size()) == 0;
+    return same ? twin : nullptr;
+  }
+
   Result<uint32_t> ConstantIndex(const graph::Value& constant) {
     const auto [entry, added] = constant_indices_.try_emplace(&constant, constants_.size());
     if (!added) return entry->second;
     const Dims shape = *constant.fixed_shape();
     DType type = StoredType(constant, precision_);
     if (type == constant.type() && graph_.has_widened_weights) type = ExactType(constant);
+    if (const graph::Value* twin = FindTwin(constant, type))
+      return entry->second = constant_indices_.at(twin);
     StoredConstant stored = {constant.bytes(), ElementCount(shape) * SizeOf(type)};
     if (type != constant.type()) {
       const std::shared_ptr<std::byte> narrowed = graph::AllocateBytes(stored.size);
@@ -231,6 +250,8 @@ class Encoder {
   std::vector<const graph::Region*> queue_;
   Offsets<schema::Constant> constants_;
   std::unordered_map<const graph::Value*, uint32_t> constant_indices_;
+  std::map<std::tuple<size_t, DType, DType, std::string_view>, const graph::Value*>
+      first_by_opening_;
   uint64_t weights_bytes_ = 0;
   std::unordered_map<const graph::Value*, uint32_t> numbers_;  // In the current region.
 };

@@ -46,11 +46,26 @@ bool DropAnAlias(Expr& root, const Subject& subject) {
   return false;
 }
 
+// Each constant is drawn after those before it. So an unused one may be needed, and several not.
+bool DropStatements(Expr& root, const Subject& subject) {
+  for (std::ptrdiff_t count = std::ssize(root.items) - 1; count > 1; --count) {
+    for (std::ptrdiff_t first = 0; first + count < std::ssize(root.items); ++first) {
+      Script shorter = root.items;
+      shorter.erase(shorter.begin() + first, shorter.begin() + first + count);
+      if (Judge(shorter, subject).verdict != Verdict::kDisagreed) continue;
+      root.items = std::move(shorter);
+      return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 Script Shrink(Script script, const Subject& subject) {
   Expr root = {"", '{', std::move(script)};
-  for (bool shrunk = true; std::exchange(shrunk, false) || DropAnAlias(root, subject);) {
+  for (bool shrunk = true; std::exchange(shrunk, false) || DropAnAlias(root, subject) ||
+                           DropStatements(root, subject);) {
     for (size_t index = 0; index < Parts(root).size(); ++index) {
       const Result<ScriptedGraph> built = BuildScript(root.items);
       Expr& part = *Parts(root)[index];

@@ -175,3 +175,24 @@ def test_squeezing_every_unit_axis_of_a_free_shape(models):
     for shape in [(2, 1, 3), (1, 1, 3), (1, 1, 1)]:
         x = np.ones(shape, np.float32)
         models.expect(model, {"x": x}, [x.squeeze()])
+
+
+def test_a_weight_that_two_branches_transpose_is_stored_once(models, tmp_path):
+    model = models.parse("""g (float[2, 64] x, bool c) => (float[2, 512] y) {
+        y = If(c) <
+            then_branch = t () => (float[2, 512] u) { a = Transpose(w)  u = MatMul(x, a) },
+            else_branch = f () => (float[2, 512] v) { b = Transpose(w)  v = MatMul(x, b)  }> }""")
+    weights = models.floats(512, 64)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "w"))
+    for condition in (True, False):
+        models.compare(model, {"x": models.floats(2, 64), "c": np.array(condition)}, atol=1e-4)
+    tiercel.convert(model, tmp_path / "m.tier")
+    assert (tmp_path / "m.tier").stat().st_size < 1.1 * weights.nbytes
+
+
+def test_weights_that_differ_only_at_their_end_stay_apart(models):
+    model = models.parse("g (float[2000] x) => (float[2000] y) { s = Mul(x, a)  y = Add(s, b) }")
+    a = models.floats(2000)
+    for name, weights in [("a", a), ("b", np.append(a[:-1], a[:1]))]:
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
+    models.compare(model, {"x": models.floats(2000)})
