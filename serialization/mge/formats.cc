@@ -80,8 +80,13 @@ SourceOperator& AddOperator(SourceGraph& graph, const Table& table, const std::s
 // Format v1 does not store this. `read` is the variables that something reads.
 size_t CountOutputs(const SourceOperator& op, uint32_t first, const std::set<uint32_t>& read) {
   if (op.Is("Split")) return std::max<size_t>(op.inputs.size(), 1) - 1;
-  if (op.Is("LayerNorm") || op.Is("GroupNorm")) return 3;
-  if (op.Is("Argsort") || op.Is("CondTake")) return 2;
+  constexpr std::pair<const char*, size_t> kSeveral[] = {
+      {"Argsort", 2},     {"CondTake", 2},  {"GroupNorm", 3},  {"LSTMCellForward", 3},
+      {"LSTMForward", 4}, {"LayerNorm", 3}, {"NMSKeepMGB", 2}, {"RNNForward", 3},
+      {"ROIAlign", 2},    {"ROIPooling", 2}};
+  for (const auto& [name, count] : kSeveral) {
+    if (op.Is(name)) return count;
+  }
   if (op.Is("TopK")) return op.Parameters<fb::TopK>().mode() == fb::TopKMode::KthOnly ? 1 : 2;
   // Release 1.7 put a scratch output third, where the result had been. The writer's version does
   // not tell in development builds, but only the result is ever read.

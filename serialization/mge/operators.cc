@@ -20,12 +20,10 @@ constexpr const char* kForTraining =
 constexpr const char* kPlugIns =
     "AtlasRuntimeOpr CambriconRuntimeOpr ExternCOprRunner MagicMindRuntimeOpr TensorRTRuntimeOpr";
 constexpr const char* kOthers =
-    "BatchConvBiasForward BatchedMeshIndexing Convolution3D Convolution3DBackwardData Correlation "
-    "CvtColor DeformableConvForward DeformablePSROIPooling Diag Dropout Eye FakeQuant Fill "
-    "GaussianRNG GeneralNorm Images2Neibs InstanceNorm LSQ LSTM LSTMCellForward MatrixInverse "
-    "MeshIndexing MultiHeadAttn NMSKeepMGB RNN RNNCellForward ROIAlign ROIPooling "
-    "RegionRestrictedConvolution Remap Resize3D SVD SlidingWindowTranspose TQT UniformRNG "
-    "WarpAffine Where";
+    "BatchConvBiasForward BatchedMeshIndexing Convolution3DBackwardData Correlation CvtColor "
+    "DeformablePSROIPooling Diag Dropout Eye FakeQuant Fill GaussianRNG GeneralNorm Images2Neibs "
+    "InstanceNorm LSQ MatrixInverse MeshIndexing MultiHeadAttn RegionRestrictedConvolution "
+    "Resize3D SVD SlidingWindowTranspose TQT UniformRNG Where";
 constexpr int kHighestVersion = 4;
 
 // Files hash the name with or without its closing NUL, and the former with its version or without.
@@ -54,7 +52,8 @@ std::string FindName(uint64_t id, std::string_view names) {
 const Operator& FindOperator(uint64_t id, const std::string& type_name) {
   for (const Operators family :
        {SourceOperators(), ElementwiseOperators(), ConvMatMulOperators(), ShapeOperators(),
-        IndexingOperators(), ReductionOperators(), NormalizationOperators(), ImageOperators()}) {
+        IndexingOperators(), ReductionOperators(), NormalizationOperators(), ImageOperators(),
+        DetectionOperators(), RecurrentOperators()}) {
     for (const Operator& op : family) {
       if (IsIdOf(id, op.name, op.version)) return op;
     }

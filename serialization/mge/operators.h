@@ -18,10 +18,12 @@ using Operators = std::span<const Operator>;
 
 // One for each file of lowerings/.
 Operators ConvMatMulOperators();
+Operators DetectionOperators();
 Operators ElementwiseOperators();
 Operators ImageOperators();
 Operators IndexingOperators();
 Operators NormalizationOperators();
+Operators RecurrentOperators();
 Operators ReductionOperators();
 Operators ShapeOperators();
 Operators SourceOperators();

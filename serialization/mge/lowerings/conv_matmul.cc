@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "serialization/lowering/taps.h"
 #include "serialization/lowering/transposed_conv.h"
 #include "serialization/mge/node.h"
 
@@ -97,6 +98,38 @@ void Convolution(Node& node) {
   node.Output(AsRequested(node, Convolve(node, p)).InLayout(LayoutsOf(p.format()).output));
 }
 
+void Convolution3D(Node& node) {
+  const auto& p = node.Parameters<fb::Convolution3D>();
+  if (p.channels_last() != 0) Unsupported("expected the layout NCDHW");
+  Tensor w = p.grouped() != 0 ? node.Input(1).Real() : node.Input(1).Real().Unsqueeze({0});
+  w.RequireShape("filters", Ints(6, -1));
+  if (p.flipped() != 0) w = w.Reverse(3).Reverse(4).Reverse(5);
+  const Dims pads = {p.pad_d(), p.pad_h(), p.pad_w()};
+  const Window window = {{p.stride_d(), p.stride_h(), p.stride_w()},
+                         {p.dilate_d(), p.dilate_h(), p.dilate_w()},
+                         pads,
+                         pads};
+  const Tensor filters = w.Reshape(Chain({w.Elements(0, 2)}, w.DimList(2, 6))).MoveAxis(1, -1);
+  const Tensor x = node.Input(0).Real().MoveAxis(1, -1);
+  node.Output(node.emit().Add(ConvOp{window, w.FixedDim(0), {}}, {x, filters}).MoveAxis(-1, 1));
+}
+
+// Its inputs are the image, the filters, their offsets and a mask.
+void DeformableConv(Node& node) {
+  const auto& p = node.Parameters<fb::Convolution>();
+  if (p.format() != fb::Format::Nchw || p.flipped() != 0)
+    Unsupported("expected a cross-correlation in the layout NCHW");
+  const Tensor w = ReadFilters(node.Input(1).Real(), p);
+  const Tensor mask = node.Input(3).Real();
+  const int64_t taps = w.FixedDim(2) * w.FixedDim(3);
+  if (taps < 1 || mask.FixedDim(1) < taps)
+    Invalid("expected a mask for each tap, found %s", mask.Describe().c_str());
+  const Tensor x = node.Input(0).Real();
+  node.Output(ConvolveDeformed({WindowOf(p), w.FixedDim(0), {}}, x,
+                               Rearrange(JoinGroups(w), "OHWI", "OIHW"), mask.FixedDim(1) / taps,
+                               node.Input(2).Real().Cast(DType::kFloat32), mask.Cast(x.type())));
+}
+
 // clang-format off
 Tensor Activate(fb::Activation activation, Tensor x) {
   switch (activation) {
@@ -182,7 +215,9 @@ constexpr Operator kConvMatMulOperators[] = {
     {"BatchedMatrixMul", 2, MatrixMul},
     {"ConvBiasForward", 4, ConvBias},
     {"Convolution", 2, Convolution},
+    {"Convolution3D", 0, Convolution3D},
     {"ConvolutionBackwardData", 2, ConvolutionBackwardData},
+    {"DeformableConvForward", 1, DeformableConv},
     {"Dot", 0, Dot},
     {"GroupLocal", 2, Local<true>},
     {"Local", 2, Local<false>},

@@ -101,7 +101,8 @@ void Resize(Node& node) {
 }
 
 // x [N, H, W, C] at the points [N, P], each of which has a row and a column.
-Tensor SampleWithBorder(Tensor x, Tensors at, const fb::WarpPerspective& p) {
+template <class Table>
+Tensor SampleWithBorder(Tensor x, Tensors at, const Table& p) {
   const Filter filter = FilterOf(p.interpolation());
   if (filter.kind == Filter::kCubic) Unsupported("expected nearest or linear interpolation");
   switch (p.border()) {
@@ -124,33 +125,61 @@ Tensor SampleWithBorder(Tensor x, Tensors at, const fb::WarpPerspective& p) {
   Unsupported("expected a supported border, found mode %u", static_cast<unsigned>(p.border()));
 }
 
+// Each matrix [N, rows, 3] times each pixel (column, row, 1) of an image, as one [N, P] a row.
+Tensors MapPixels(Tensor matrices, int rows, const Tensors& size) {
+  matrices = matrices.Cast(kFloat32);
+  matrices.RequireShape("matrices", {-1, rows, 3});
+  const Tensor pixel = matrices.emit().Iota(size[0] * size[1]);
+  Tensors mapped;
+  for (int row = 0; row < rows; ++row) {
+    const auto entry = [&](int column) {
+      return matrices.Gather(1, row).Slice(1, column, column + 1);
+    };
+    mapped.push_back(entry(0) * Apply(Opcode::kRem, pixel, size[1]).Cast(kFloat32) +
+                     entry(1) * (pixel / size[1]).Cast(kFloat32) + entry(2));
+  }
+  return mapped;
+}
+
+template <class Table>
+Tensor Warped(Tensor x, const Tensors& at, const Tensors& size, const Table& p) {
+  const Tensor y = SampleWithBorder(x.Cast(kFloat32), at, p);
+  return y.Reshape({y.Dim(0), size[0], size[1], y.Dim(2)});
+}
+
+void WarpAffine(Node& node) {
+  const auto& p = node.Parameters<fb::WarpAffine>();
+  const Tensors size = OutputSize(node);
+  const Tensors at = MapPixels(node.Input(1).Real(), 2, size);
+  OutputImage(node, p.format(), true, [&](Tensor x) { return Warped(x, {at[1], at[0]}, size, p); });
+}
+
+void Remap(Node& node) {
+  const auto& p = node.Parameters<fb::Remap>();
+  const Tensor map = node.Input(1).Real().Cast(kFloat32);
+  map.RequireShape("columns and rows", {-1, -1, -1, 2});
+  const Tensor points = map.Reshape({map.Dim(0), map.Elements(1, 3), 2});
+  OutputImage(node, p.format(), true, [&](Tensor x) {
+    return Warped(x, {points.Gather(2, 1), points.Gather(2, 0)}, {map.Dim(1), map.Dim(2)}, p);
+  });
+}
+
 // Its inputs are one or more images, the matrices, perhaps each matrix's image, and the size.
 void WarpPerspective(Node& node) {
   const auto& p = node.Parameters<fb::WarpPerspective>();
   int next = 1;
   while (node.Input(next).Elements().rank() > 3) ++next;
-  const Tensor matrices = node.Input(next).Real().Cast(kFloat32);
-  matrices.RequireShape("matrices", {-1, 3, 3});
   const Tensors size = OutputSize(node);
-
-  const Tensor pixel = node.emit().Iota(size[0] * size[1]);
-  const auto mapped = [&](int row) {
-    const auto entry = [&](int column) {
-      return matrices.Gather(1, row).Slice(1, column, column + 1);
-    };
-    return entry(0) * Apply(Opcode::kRem, pixel, size[1]).Cast(kFloat32) +
-           entry(1) * (pixel / size[1]).Cast(kFloat32) + entry(2);
-  };
+  const Tensors at = MapPixels(node.Input(next).Real(), 3, size);
   OutputImage(node, p.format(), true, [&](Tensor first) {
     Tensors images = {first};
     for (int i = 1; i < next; ++i) {
       const Variable image = node.Input(i).FromLayout(LayoutsOf(p.format()).input);
       images.push_back(Rearrange(image.Stored(), "NCHW", "NHWC").Cast(first.type()));
     }
-    Tensor x = Concat(0, images).Cast(kFloat32);
+    Tensor x = Concat(0, images);
     if (next + 2 < node.input_count()) x = x.Gather(0, node.Input(next + 1).Integers());
-    const Tensor y = SampleWithBorder(x, {mapped(1) / mapped(2), mapped(0) / mapped(2)}, p);
-    return y.Reshape({y.Dim(0), size[0], size[1], y.Dim(2)});
+    return Warped(x, {at[1] / at[2], at[0] / at[2]}, size, p);
   });
 }
 
@@ -192,8 +221,12 @@ void RelayoutFormat(Node& node) {
 }
 
 constexpr Operator kImageOperators[] = {
-    {"AdaptivePooling", 1, AdaptivePooling}, {"Pooling", 1, Pooling},
-    {"RelayoutFormat", 1, RelayoutFormat},   {"Resize", 2, Resize},
+    {"AdaptivePooling", 1, AdaptivePooling},
+    {"Pooling", 1, Pooling},
+    {"RelayoutFormat", 1, RelayoutFormat},
+    {"Remap", 1, Remap},
+    {"Resize", 2, Resize},
+    {"WarpAffine", 2, WarpAffine},
     {"WarpPerspective", 2, WarpPerspective},
 };
 

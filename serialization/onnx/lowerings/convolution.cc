@@ -1,4 +1,3 @@
-#include "serialization/lowering/sampling.h"
 #include "serialization/lowering/transposed_conv.h"
 #include "serialization/onnx/lowerings/families.h"
 #include "serialization/onnx/lowerings/formulas.h"
@@ -48,30 +47,8 @@ void DeformConv(Node& node) {
   const Tensor w = node.Input(1);
   const ConvOp op = ReadConv(node, x, w);
   const int rank = w.rank();
-  const int64_t fields = PositiveInt(node, "offset_group", 1);
-  const Tensor batch = x.Dim(0);
-  const Tensor group_channels = x.Dim(1) / fields;
-  const Tensor taps = w.Elements(2, rank);
-  const Sizes plane = WindowCounts(op.window, x.DimList(2, rank), w.DimList(2, rank));
-  const Tensor points = node.Input(2).Elements(2, rank);
-  // Each group of channels with offsets of its own becomes an image.
-  const Tensor images = x.Reshape(Chain({batch * fields, group_channels}, x.DimList(2, rank)));
-  const Tensor offsets = Widened(node.Input(2)).Reshape({batch * fields, taps, rank - 2, points});
-  Tensors at = WindowPositions(node.emit(), op.window, w.DimList(2, rank), plane);
-  for (int i = 0; i < rank - 2; ++i) {
-    at[i] =
-        at[i].Cast(offsets.type()) + offsets.Gather(2, i).Reshape({batch * fields, taps * points});
-  }
-  Tensor samples = SampleAt(ChannelsLast(images, rank), at, {}, Border::kZeros)
-                       .Reshape({batch, fields, taps, points, group_channels});
-  if (const auto mask = node.OptionalInput(4)) {
-    samples = samples * mask->Reshape({batch, fields, taps, points, 1});
-  }
-  const Tensor summed = w.Elements(1, rank);
-  const Tensor columns =
-      samples.Transpose({0, 1, 4, 2, 3}).Reshape({batch, op.groups, summed, points});
-  const Tensor y = MatMul(w.Reshape({op.groups, w.Dim(0) / op.groups, summed}), columns)
-                       .Reshape(Chain({batch, w.Dim(0)}, plane));
+  const Tensor y = ConvolveDeformed(op, x, w, PositiveInt(node, "offset_group", 1),
+                                    Widened(node.Input(2)), node.OptionalInput(4));
   node.Output(ChannelsFirst(AddBias(ChannelsLast(y, rank), node.OptionalInput(3)), rank));
 }
 

@@ -56,27 +56,4 @@ Tensor PadBefore(const Window& window, int axis, Tensor total) {
   return (Max(total, 0) + (window.pad_mode == PadMode::kSameLower ? 1 : 0)) / 2;
 }
 
-Sizes WindowCounts(const Window& window, const Sizes& plane, const Sizes& kernel) {
-  Sizes counts;
-  for (int i = 0; i < std::ssize(plane); ++i) {
-    const Tensor padded = plane[i] + (window.pads_begin[i] + window.pads_end[i]);
-    counts.emplace_back((padded - (kernel[i] - 1) * window.dilations[i] - 1) / window.strides[i] +
-                        1);
-  }
-  return counts;
-}
-
-Tensors WindowPositions(Emitter& emit, const Window& window, const Sizes& kernel,
-                        const Sizes& counts) {
-  const int spatial = static_cast<int>(kernel.size());
-  Tensors positions;
-  for (int i = 0; i < spatial; ++i) {
-    const Tensor tap = emit.Iota(kernel[i]) * window.dilations[i] - window.pads_begin[i];
-    const Tensor start = emit.Iota(counts[i]) * window.strides[i];
-    const Tensor at = tap.AlongAxis(i, 2 * spatial) + start.AlongAxis(i, spatial);
-    positions.push_back(at.Broadcast(Chain(kernel, counts)).Reshape({-1}));
-  }
-  return positions;
-}
-
 }  // namespace tiercel::onnx

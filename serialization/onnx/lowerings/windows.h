@@ -1,5 +1,6 @@
 #pragma once
 
+#include "serialization/lowering/taps.h"
 #include "serialization/onnx/node.h"
 
 // What the operators that slide a kernel share.
@@ -18,11 +19,6 @@ Tensor ChannelsFirst(Tensor x, int rank);
 Window ReadWindow(Node& node, int spatial_rank);
 // The padding at the beginning of a spatial axis, where the "same" modes have `total` to share.
 Tensor PadBefore(const Window& window, int axis, Tensor total);
-// How many windows fit along each axis of a plane, with explicit pads.
-Sizes WindowCounts(const Window& window, const Sizes& plane, const Sizes& kernel);
-// For each axis, where every tap of every window lies: a list in the order [kernel..., counts...].
-Tensors WindowPositions(Emitter& emit, const Window& window, const Sizes& kernel,
-                        const Sizes& counts);
 
 // These are in ONNX's layout, and go by the node's attributes.
 ConvOp ReadConv(Node& node, Tensor x, Tensor w);

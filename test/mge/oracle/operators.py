@@ -2,6 +2,7 @@
 
 import megengine as mge
 import megengine.functional as F
+import megengine.module as M
 import numpy as np
 from megengine.core._imperative_rt.core2 import apply
 from megengine.core.ops import builtin
@@ -255,7 +256,95 @@ def erfc_tails():
     return Case(function, [{"x": x, "tiny": tiny}])
 
 
+def warps():
+    borders = ("replicate", "reflect", "reflect_101", "wrap", "constant")
+    # MegEngine's CPU kernel rounds these positions to 1/32 of a pixel.
+    matrices = mge.Tensor(np.round((np.eye(2, 3) + normal(2, 2, 3) * 0.4) * 16) / 16, "float32")
+
+    def function(x, points):
+        def affine(mode):
+            image = x.transpose(0, 2, 3, 1)
+            return F.vision.warp_affine(image, matrices, (7, 8), mode, border_val=0.5)
+
+        return {
+            **{f"affine {mode}": affine(mode) for mode in borders},
+            **{f"remap {mode}": F.vision.remap(x, points, mode, 0.5) for mode in borders},
+            "remap nearest": F.vision.remap(x, points, interp_mode="nearest"),
+        }
+
+    runs = [{"x": normal(2, 3, n, 5), "points": uniform(-3, 8, 2, n, 3, 2)} for n in (4, 6)]
+    return Case(function, runs)
+
+
+def detection():
+    filters, grouped = weights(6, 4, 2, 3), weights(2, 4, 2, 2, 3)
+
+    def function(x, boxes, scores, fields):
+        rois = F.concat([(scores > 0).astype("float32").reshape(-1, 1), boxes], 1)
+
+        def deformed(w, groups):
+            offsets, mask = fields[:, :24] * 2, F.sigmoid(fields[:, 24:])
+            return F.deformable_conv2d(x, w, offsets, mask, None, 2, (0, 1), 1, groups)
+
+        return {
+            "aligned": F.vision.roi_align(x, rois, (2, 3), spatial_scale=0.5),
+            "unaligned": F.vision.roi_align(x, rois, 2, "average", 0.5, (1, 3), aligned=False),
+            "largest sample": F.vision.roi_align(x, rois, (3, 2), "max", 0.5),
+            "largest pixel": F.vision.roi_pooling(x, rois, (2, 3), scale=0.5),
+            "kept": F.vision.nms(boxes, scores, 0.2, 30),
+            "best": F.vision.nms(boxes, scores, 0.5, 3),
+            "deformed": deformed(filters, 1),
+            "deformed groups": deformed(grouped, 2),
+        }
+
+    def run(count):
+        corners = uniform(-4, 12, count, 2)  # Some boxes leave the image.
+        boxes = np.hstack([corners, corners + uniform(0.5, 10, count, 2)])
+        x, fields = normal(2, 4, 6, 8), normal(2, 36, 3, 4)
+        return {"x": x, "boxes": boxes, "scores": normal(count), "fields": fields}
+
+    return Case(function, [run(12), run(19)])
+
+
+def volumes():
+    plain, grouped = weights(3, 4, 2, 3, 1), weights(2, 3, 2, 2, 2, 3)
+
+    def function(x):
+        return {
+            "plain": F.conv3d(x, plain, None, (1, 2, 3), (2, 1, 0)),
+            "grouped": F.conv3d(x, grouped, None, 1, 1, (1, 3, 2), 2),
+        }
+
+    return Case(function, [{"x": normal(2, 4, 3, 4, 5)}, {"x": normal(1, 4, 4, 5, 6)}])
+
+
+def recurrent():
+    layers = {
+        "tanh": M.RNN(3, 4),
+        "relu": M.RNN(3, 4, 2, bias=False, nonlinearity="relu", bidirectional=True),
+        "lstm": M.LSTM(3, 4, batch_first=True),
+        "stacked": M.LSTM(3, 4, 2, bidirectional=True),
+    }
+    rnn_cell, lstm_cell = M.RNNCell(3, 4, nonlinearity="relu"), M.LSTMCell(3, 4)
+
+    def function(x, states):
+        outputs = {"rnn cell": rnn_cell(x[0], states[0])}
+        outputs["cell h"], outputs["cell c"] = lstm_cell(x[0], (states[0], states[1]))
+        initial = {"relu": states, "stacked": (states, -states)}
+        for name, layer in layers.items():
+            layer.eval()
+            outputs[name], last = layer(x, initial.get(name))
+            outputs[f"{name} last"] = F.concat(list(last)) if isinstance(last, tuple) else last
+        return outputs
+
+    runs = [{"x": normal(t, n, 3), "states": normal(4, n, 4)} for t, n in [(5, 2), (7, 3)]]
+    return Case(function, runs)
+
+
 CASES = {
     f.__name__: f
-    for f in (erfc_tails, elementwise, newer_operators, logic, convolutions, rows, shapes, images)
+    for f in (
+        *(erfc_tails, elementwise, newer_operators, logic, convolutions, rows, shapes, images),
+        *(warps, detection, volumes, recurrent),
+    )
 }
