@@ -76,6 +76,7 @@ Result<format::FileImage> Compile(const char* source, const tiercel_convert_opti
         import({.custom_operators = {custom.begin(), custom.end()},
                 .freeze_defaults = options.freeze_defaults != 0,
                 .allow_newer_opsets = options.allow_newer_opsets != 0,
+                .trust_dimension_names = options.skip_padding != 0,
                 .collector = options.on_blocker != nullptr ? &collector : nullptr});
     TIERCEL_TRY(ReportBlockers(collector, options));
     if (!graph.ok()) return std::move(graph).status();

@@ -34,6 +34,59 @@ Status Split(std::string_view text, std::string_view delimiter, int64_t cuts,
   }
 }
 
+// A regular expression as a table, which serialization/onnx/regex_automaton.h describes.
+struct Automaton {
+  static constexpr size_t kEdge = 256;
+  static constexpr size_t kColumns = 257;
+
+  // Where the longest match that begins at `start` ends, or npos.
+  size_t MatchAt(std::string_view text, size_t start) const {
+    // Before the first byte, the position wraps around.
+    const auto column = [&](size_t at) {
+      return at < text.size() ? static_cast<uint8_t>(text[at]) : kEdge;
+    };
+    size_t end = std::string_view::npos;
+    size_t state = table[column(start - 1)] >> 1;
+    for (size_t at = start; state != 0 && state < rows && at <= text.size(); ++at) {
+      const uint16_t entry = table[state * kColumns + column(at)];
+      if ((entry & 1) != 0) end = at;
+      state = entry >> 1;
+    }
+    return end;
+  }
+
+  const uint16_t* table;
+  size_t rows;
+};
+
+bool StartsCharacter(char byte) { return (byte & 0xc0) != 0x80; }
+
+// Calls take(part) for each match, or each gap between matches, of at least `least` characters.
+Status Search(std::string_view text, const Automaton& automaton, bool gaps, int64_t least,
+              FunctionRef<Status(std::string_view)> take) {
+  const auto is_long = [&](size_t begin, size_t end) {
+    return std::count_if(text.begin() + begin, text.begin() + end, StartsCharacter) >= least;
+  };
+  size_t gap = 0;
+  for (size_t start = 0; start <= text.size();) {
+    if (Interrupted(kWorkPerString)) return CheckInterrupt();
+    const size_t end = automaton.MatchAt(text, start);
+    size_t next = start + 1;
+    while (next < text.size() && !StartsCharacter(text[next])) ++next;
+    if (end != std::string_view::npos) {
+      const size_t from = gaps ? gap : start;
+      const size_t to = gaps ? start : end;
+      const bool kept = is_long(from, to);
+      if (kept) TIERCEL_TRY(take({text.data() + from, to - from}));
+      if (end > start && (gaps || kept)) next = end;
+      gap = next;
+    }
+    start = next;
+  }
+  if (!gaps || gap > text.size() || !is_long(gap, text.size())) return {};
+  return take({text.data() + gap, text.size() - gap});
+}
+
 class TextRun {
  public:
   TextRun(std::span<const TensorRef> inputs, StringTable& strings, Allocator& host)
@@ -99,6 +152,11 @@ class TextRun {
     if (Interrupted(kWorkPerString)) return CheckInterrupt();
     draft_.clear();
     TIERCEL_TRY(AppendElement(0, index));
+    if (const TensorRef& table = inputs_[1]; table.desc.type == DType::kUint16) {
+      const Automaton automaton = {reinterpret_cast<const uint16_t*>(table.data),
+                                   table.desc.elements() / Automaton::kColumns};
+      return Search(draft(), automaton, Load(2, 0).integer != 0, Load(2, 1).integer, take);
+    }
     const size_t length = draft_.size();
     TIERCEL_TRY(AppendElement(1, 0));
     return Split({draft_.data(), length}, {draft_.data() + length, draft_.size() - length},
@@ -184,7 +242,11 @@ bool Fits(TextFunction function, std::span<const TensorRef> inputs) {
   if (function == TextFunction::kConcat)
     return inputs.size() == 2 && inputs[0].desc.shape == inputs[1].desc.shape;
   if (function != TextFunction::kSplit) return inputs.size() == 1;
-  return inputs.size() == 3 && inputs[1].desc.elements() == 1 && inputs[2].desc.elements() == 1;
+  if (inputs.size() != 3) return false;
+  const auto cutter = static_cast<size_t>(inputs[1].desc.elements());
+  return inputs[1].desc.type == DType::kUint16
+             ? cutter >= Automaton::kColumns && inputs[2].desc.elements() == 2
+             : cutter == 1 && inputs[2].desc.elements() == 1;
 }
 
 }  // namespace

@@ -33,6 +33,8 @@ tiercel_library(
         "binding.h",
         "custom.cc",
         "custom.h",
+        "dimension_names.cc",
+        "dimension_names.h",
         "expansion.cc",
         "expansion.h",
         "importer.cc",
@@ -42,6 +44,10 @@ tiercel_library(
         "opsets.cc",
         "ranks.cc",
         "ranks.h",
+        "regex_automaton.cc",
+        "regex_automaton.h",
+        "regex_syntax.cc",
+        "regex_syntax.h",
         "scope.cc",
         "scope.h",
     ] + glob(["lowerings/*.h"]) + joined_sources(
@@ -68,6 +74,7 @@ tiercel_library(
         "//graph/ir",
         "//serialization/lowering",
         "//serialization/lowering:blocker_collector",
+        "@deps//:utf8proc",
     ],
 )
 

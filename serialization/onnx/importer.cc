@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "serialization/lowering/blocker_collector.h"
+#include "serialization/onnx/dimension_names.h"
 #include "serialization/onnx/expansion.h"
 #include "serialization/onnx/opsets.h"
 #include "serialization/onnx/scope.h"
@@ -29,7 +30,7 @@ Binding AddContainerInput(const SourcePort& port, Emitter& emitter) {
   return {handles, port.dims ? static_cast<int>(port.dims->size()) : kAnyItemRank};
 }
 
-Binding AddInput(const SourcePort& port, Emitter& emitter) {
+Binding AddInput(const SourcePort& port, DimensionNames& names, Emitter& emitter) {
   if (port.dims && port.dims->size() > kMaxRank) {
     Unsupported("rank %zu is over the limit of %d", port.dims->size(), kMaxRank);
   }
@@ -39,7 +40,7 @@ Binding AddInput(const SourcePort& port, Emitter& emitter) {
     fixed.push_back(dim.size < 0 ? 1 : dim.size);
   }
   if (!IsValidShape(fixed)) Invalid("expected a possible shape, found %s", DimsText(fixed).c_str());
-  return emitter.Wrap(emitter.builder().graph().AddInput(port.name, TypeOf(port), port.dims));
+  return emitter.Wrap(names.AddInput(emitter.builder().graph(), port, TypeOf(port)));
 }
 
 void SetDefault(Tensor input, Tensor value) {
@@ -68,11 +69,12 @@ void DefineInputs(const SourceModel& model, const ImportOptions& options, Scope&
   Scope initializers(model, options, scope.emitter());
   initializers.DefineInitializers(model.graph);
   const bool has_defaults = model.ir_version >= kFirstIrWithDefaults && !options.freeze_defaults;
+  DimensionNames names(options.trust_dimension_names || AttendsToTokens(model));
   for (const SourcePort& port : model.graph.inputs) {
     const bool initialized = initializers.Defines(port.name);
     if (initialized && !has_defaults) continue;
     const bool added = LowerPort("input", port.name, options, [&] {
-      const Binding input = AddInput(port, scope.emitter());
+      const Binding input = AddInput(port, names, scope.emitter());
       scope.Define(port.name, input);
       if (initialized) SetDefault(input.tensor(), initializers.Find(port.name).tensor());
     });

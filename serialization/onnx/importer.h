@@ -25,6 +25,8 @@ struct ImportOptions {
   bool freeze_defaults = false;
   // Reads an opset newer than the newest known as that one, rather than refusing it.
   bool allow_newer_opsets = false;
+  // Takes inputs' dimensions of one name to be equal where they meet, whatever the model.
+  bool trust_dimension_names = false;
   // If set, takes the failures of nodes, inputs and outputs, which then do not end the import.
   lowering::BlockerCollector* collector = nullptr;
   // If set, opens the model's files. Imports that share it fail unless they read the same version.

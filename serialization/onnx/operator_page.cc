@@ -28,7 +28,7 @@ A newer opset is refused, because it can change what an operator computes. `--al
 - A rank may be known only in the run, as after a Squeeze with no axes. An operator that depends on it
   is converted once for each rank, and fuses with no other. Scan alone needs its inputs' ranks.
 - Where a limit below says "fixed", the value must follow from the model alone.
-- Gradient, ImageDecoder and RegexFullMatch are refused. `test/onnx/exceptions.toml` lists the cases
+- Gradient and ImageDecoder are refused. `test/onnx/exceptions.toml` lists the cases
   of ONNX's conformance suite that do not pass.
 - A float that is out of an integer type's range, which ONNX leaves undefined, has no result to rely
   on. On the CPU it usually wraps: 300 to int8 gives 44. For the types of 2 and 4 bits it gives 0, as

@@ -40,8 +40,6 @@ const char* AdviceOn(std::string_view domain, std::string_view name) {
   }
   if (name == "EPContext")
     return ". It holds code that was compiled for another engine: use the original model";
-  if (name == "Tokenizer")
-    return ". Split the text in your program, and export the model from the tokens on";
   return "";
 }
 

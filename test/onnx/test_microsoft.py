@@ -257,12 +257,16 @@ def test_inverse(models, shape, dtype):
 
 
 @pytest.mark.parametrize(
-    "dtype", [np.int32, np.uint32, np.int64, np.uint64, np.float32, np.float64]
+    "dtype", [np.int32, np.uint32, np.int64, np.uint64, np.float32, np.float64, object]
 )
 @pytest.mark.parametrize(("seed", "positive"), [(0, 1), (2**32 - 5, 0)])
 def test_murmur_hash(models, dtype, seed, positive):
-    is_float = np.issubdtype(dtype, np.floating)
-    x = models.floats(3, 9).astype(dtype) if is_float else models.integers(dtype, 3, 9)
+    if dtype is object:
+        x = np.array([["Wäldern 隼 and more"[:n] for n in range(16)]], object)
+    elif np.issubdtype(dtype, np.floating):
+        x = models.floats(3, 9).astype(dtype)
+    else:
+        x = models.integers(dtype, 3, 9)
     model, feeds = models.node("com.microsoft.MurmurHash3", [x], seed=seed, positive=positive)
     [expected] = onnxruntime.InferenceSession(model.SerializeToString()).run(None, feeds)
     np.testing.assert_array_equal(models.run(model, feeds)[0], expected, strict=True)

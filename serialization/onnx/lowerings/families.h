@@ -88,6 +88,8 @@ inline constexpr Operators (*kFamilies[])() = {
 
 // ONNX's Cast, which reads and writes strings as text. Tensor::Cast takes their numbers.
 Tensor Convert(Tensor x, DType type);
+// The bytes of each string, [..., most bytes] and padded with zeros, and their counts.
+Tensors BytesOfStrings(Tensor x);
 // A Loop of `count` iterations. `body` gives the next carried values and then the values to stack.
 Tensors Repeat(Tensor count, const Tensors& initial,
                const std::function<Tensors(Tensor iteration, const Tensors& carried)>& body);

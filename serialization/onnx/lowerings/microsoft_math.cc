@@ -50,25 +50,57 @@ void PairwiseDistances(Node& node) {
   node.Output((squared ? squares : Apply(kSqrt, squares)).Cast(node.Input(0).type()));
 }
 
-// MurmurHash3_x86_32 of each number's bytes.
+// ---- MurmurHash3_x86_32, of the bytes of each number or string ----
+
+Tensor RotatedLeft(Tensor h, int by) {
+  return Apply(kShiftLeft, h, by) | Apply(kShiftRight, h, 32 - by);
+}
+
+Tensor WithTail(Tensor hash, Tensor block) {
+  return Apply(kXor, hash, RotatedLeft(block * 0xcc9e2d51U, 15) * 0x1b873593U);
+}
+
+Tensor WithBlock(Tensor hash, Tensor block) {
+  return RotatedLeft(WithTail(hash, block), 13) * 5 + 0xe6546b64U;
+}
+
+Tensor WithNumbers(Tensor hash, Tensor x) {
+  const int bits = BitsOf(x.type());
+  if (bits != 32 && bits != 64)
+    Unsupported("expected strings, or numbers of 32 or 64 bits, found %s", x.Describe().c_str());
+  const DType word = bits == 32 ? kUint32 : kUint64;
+  const Tensor key = x.type() == word ? x : x.emit().Add(BitCastOp{x.type(), word}, {x});
+  for (int low = 0; low < bits; low += 32)
+    hash = WithBlock(hash, (Apply(kShiftRight, key, low) & 0xffffffffU).Cast(kUint32));
+  return Apply(kXor, hash, bits / 8);
+}
+
+Tensor WithStrings(Tensor seed, Tensor x) {
+  Emitter& emit = x.emit();
+  const Tensors parts = BytesOfStrings(x.Reshape({x.Elements(0, x.rank())}));
+  const Tensor lengths = parts[1];
+  const Tensor count = (parts[0].Dim(1) + 3) / 4;
+  const Tensor bytes = parts[0].Pad(1, 0, count * 4 - parts[0].Dim(1), 0).Cast(kInt64);
+  const Tensor blocks =
+      (bytes.Reshape({bytes.Dim(0), count, 4}) * emit.List({1, 1 << 8, 1 << 16, 1 << 24}))
+          .Reduce(ReduceKind::kSum, {2})
+          .Cast(kUint32);
+  const auto add_block = [&](const Tensors& carried) -> Tensors {
+    const Tensor block = blocks.Gather(1, carried[0]);
+    // A tail of zeros changes nothing, so neither does the padding.
+    return {carried[1], Select(carried[0] < lengths / 4, WithBlock(carried[2], block),
+                               WithTail(carried[2], block))};
+  };
+  const Tensor hash =
+      emit.Loop(count, emit.Number(kBool, 1), {seed.Broadcast({lengths.Shape()})}, add_block)[0];
+  return Apply(kXor, hash, lengths.Cast(kUint32)).Reshape({x.Shape()});
+}
+
 void MurmurHash3(Node& node) {
   const Tensor x = node.Input(0);
-  if (x.type() == kString || (BitsOf(x.type()) != 32 && BitsOf(x.type()) != 64))
-    Unsupported("expected numbers of 32 or 64 bits, found %s", x.Describe().c_str());
-  const int bits = BitsOf(x.type());
-  const DType word = bits == 32 ? kUint32 : kUint64;
-  const Tensor key = x.type() == word ? x : node.emit().Add(BitCastOp{x.type(), word}, {x});
-  const auto rotated = [](Tensor h, int by) {
-    return Apply(kShiftLeft, h, by) | Apply(kShiftRight, h, 32 - by);
-  };
+  const Tensor seed = node.emit().Number(kUint32, static_cast<uint32_t>(node.Int("seed", 0)));
   const auto folded = [](Tensor h, int by) { return Apply(kXor, h, Apply(kShiftRight, h, by)); };
-  Tensor hash = node.emit().Number(kUint32, static_cast<uint32_t>(node.Int("seed", 0)));
-  for (int low = 0; low < bits; low += 32) {
-    const Tensor block = (Apply(kShiftRight, key, low) & 0xffffffffU).Cast(kUint32);
-    hash = Apply(kXor, hash, rotated(block * 0xcc9e2d51U, 15) * 0x1b873593U);
-    hash = rotated(hash, 13) * 5 + 0xe6546b64U;
-  }
-  hash = folded(Apply(kXor, hash, bits / 8), 16);
+  Tensor hash = folded(x.type() == kString ? WithStrings(seed, x) : WithNumbers(seed, x), 16);
   hash = folded(folded(hash * 0x85ebca6bU, 13) * 0xc2b2ae35U, 16);
   node.Output(node.Flag("positive", true) ? hash
                                           : node.emit().Add(BitCastOp{kUint32, kInt32}, {hash}));
@@ -95,7 +127,7 @@ constexpr Operator kMicrosoftMathOperators[] = {
     {"com.microsoft.CDist", PairwiseDistances, "The metric is `euclidean` or `sqeuclidean`"},
     {"com.microsoft.ExpandDims", ExpandDims},
     {"com.microsoft.Inverse", Inverse},
-    {"com.microsoft.MurmurHash3", MurmurHash3, "No strings"},
+    {"com.microsoft.MurmurHash3", MurmurHash3},
     {"com.microsoft.UnfoldTensor", UnfoldTensor},
 };
 
