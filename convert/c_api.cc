@@ -44,6 +44,13 @@ Status ClearResult(tiercel_bytes** out) {
   return {};
 }
 
+// The C library would keep the pages of the graph's weights.
+void DropWeights(format::FileImage& image) {
+  const bool is_large = image.size() >= ScratchFile::kLeastBytes;
+  image = {};
+  if (is_large) platform::TrimHeap();
+}
+
 Status ToBytes(Result<format::FileImage> image, tiercel_bytes** out) {
   if (!image.ok()) return std::move(image).status();
   auto bytes = std::make_unique<tiercel_bytes>();
@@ -52,6 +59,7 @@ Status ToBytes(Result<format::FileImage> image, tiercel_bytes** out) {
   image->CopyTo(bytes->buffer.data());
   bytes->data = bytes->buffer.data();
   *out = bytes.release();
+  DropWeights(*image);
   return {};
 }
 
@@ -65,9 +73,7 @@ Status ToScratchBytes(Result<format::FileImage> image, tiercel_bytes** out) {
   bytes->data = bytes->file->data();
   bytes->size = image->size();
   *out = bytes.release();
-  // The C library would keep the pages of the graph's weights.
-  *image = {};
-  platform::TrimHeap();
+  DropWeights(*image);
   return {};
 }
 

@@ -76,16 +76,26 @@ const tiercel_allocator* AllocatorOf(const Settings& settings) {
   return &entry->second;
 }
 
-}  // namespace
+ModelOptions OptionsOf(const Settings& settings) {
+  settings.Check();
+  ModelOptions options;
+  options.device = settings.DeviceName();
+  options.threads = static_cast<int32_t>(std::max<size_t>(settings.threads, 1));
+  options.allocator = AllocatorOf(settings);
+  return options;
+}
 
-Bytes ReadFile(const std::string& path) {
+// At most that many of its first bytes.
+Bytes ReadFile(const std::string& path, size_t most) {
   Result<format::FileBytes> file = format::FileBytes::Open(path.c_str());
   if (!file.ok()) Fail(std::move(file).status().In("%s", path.c_str()));
-  Bytes bytes(file->size());
+  Bytes bytes(std::min<size_t>(file->size(), most));
   Status read = file->Read(0, std::as_writable_bytes(std::span(bytes)));
   if (!read.ok()) Fail(std::move(read).In("%s", path.c_str()));
   return bytes;
 }
+
+}  // namespace
 
 PlainModel::PlainModel(ByteSpan file, Settings& settings)
     : cipher_(settings.bare_cipher), bytes_(file) {
@@ -104,14 +114,23 @@ PlainModel::PlainModel(ByteSpan file, Settings& settings)
 }
 
 Model PlainModel::Load(const Settings& settings) const {
-  settings.Check();
-  ModelOptions options;
-  options.device = settings.DeviceName();
-  options.threads = static_cast<int32_t>(std::max<size_t>(settings.threads, 1));
-  options.allocator = AllocatorOf(settings);
+  ModelOptions options = OptionsOf(settings);
   options.copy_file = tiercel_is_tier_data(bytes_.data(), bytes_.size()) != 0;
   const std::shared_ptr<const void> borrowed(std::shared_ptr<void>(), bytes_.data());
   return BlamingKey(cipher_, "", [&] { return LoadAnyMemory(borrowed, bytes_.size(), options); });
+}
+
+Model LoadModel(ByteSpan file, Settings& settings) {
+  return PlainModel(file, settings).Load(settings);
+}
+
+Model LoadModel(const std::string& path, Settings& settings) {
+  constexpr size_t kOpening = 64;
+  const Bytes opening = ReadFile(path, kOpening);
+  if (!settings.bare_cipher.empty() || mge::IsPackage(std::as_bytes(std::span(opening))))
+    return LoadModel(ReadFile(path, SIZE_MAX), settings);
+  // The converter reads a path in parts, and so holds the weights fewer times.
+  return LoadAny(path, OptionsOf(settings));
 }
 
 }  // namespace tiercel::megengine_lite

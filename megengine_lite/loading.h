@@ -8,8 +8,6 @@
 
 namespace tiercel::megengine_lite {
 
-Bytes ReadFile(const std::string& path);
-
 // The bytes of a model as the converter takes them, out of its package and its cipher.
 class PlainModel {
  public:
@@ -25,5 +23,9 @@ class PlainModel {
   Bytes own_;
   ByteSpan bytes_;
 };
+
+// As PlainModel. From a path, a model that is neither packed nor encrypted loads as in LoadAny.
+Model LoadModel(ByteSpan file, Settings& settings);
+Model LoadModel(const std::string& path, Settings& settings);
 
 }  // namespace tiercel::megengine_lite

@@ -62,9 +62,9 @@ void Network::ShareArenaWith(std::shared_ptr<Network> source) {
   arena_source_ = std::move(source);
 }
 
-void Network::Load(ByteSpan file) {
+void Network::Load(const ModelSource& source) {
   Settings settings = ChangeSettings();
-  const Model model = PlainModel(file, settings).Load(settings);
+  const Model model = std::visit([&](const auto& x) { return LoadModel(x, settings); }, source);
   Start(model, std::move(settings));
 }
 

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "megengine_lite/ciphers.h"
 #include "megengine_lite/ports.h"
@@ -15,6 +16,8 @@
 #include "tiercel/session.hpp"
 
 namespace tiercel::megengine_lite {
+
+using ModelSource = std::variant<ByteSpan, std::string>;  // A file's bytes, or its path.
 
 // What a LiteNetwork handle names: a Session, and tensors that outlast its runs. network_c.h has
 // the contracts.
@@ -31,7 +34,7 @@ class Network {
   Settings& ChangeSettings();
   void ShareArenaWith(std::shared_ptr<Network> source);
   // After a failure the network is as it was.
-  void Load(ByteSpan file);
+  void Load(const ModelSource& source);
   void ShareWeightsWith(const Network& source);
 
   // A run keeps those that it started with.

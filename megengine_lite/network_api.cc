@@ -4,7 +4,6 @@
 #include "lite-c/network_c.h"
 #include "megengine_lite/errors.h"
 #include "megengine_lite/handles.h"
-#include "megengine_lite/loading.h"
 #include "megengine_lite/network.h"
 
 using namespace tiercel::megengine_lite;  // NOLINT(google-build-using-namespace): C functions.
@@ -42,7 +41,7 @@ void ListNames(const Ports& ports, bool configured_first, size_t* count, const c
   }
 }
 
-void DescribeModel(ByteSpan file, const LiteConfig& config, LiteNetworkIO& io) {
+void DescribeModel(const ModelSource& source, const LiteConfig& config, LiteNetworkIO& io) {
   struct Description {
     LiteIO* Take(const Ports& ports) {
       settings.clear();
@@ -64,7 +63,7 @@ void DescribeModel(ByteSpan file, const LiteConfig& config, LiteNetworkIO& io) {
   settings.Take(config);
   settings.device = LITE_CPU;
   settings.keeps_own_config = true;
-  network.Load(file);
+  network.Load(source);
   io = {inputs.Take(network.inputs()), outputs.Take(network.outputs()), inputs.list.size(),
         outputs.list.size()};
 }
@@ -136,7 +135,7 @@ int LITE_share_runtime_memroy(LiteNetwork network, LiteNetwork source) {
 }
 
 int LITE_load_model_from_path(LiteNetwork network, const char* path) {
-  return With(__func__, network, [&](Network& n) { n.Load(ReadFile(NotNull(path))); });
+  return With(__func__, network, [&](Network& n) { n.Load(NotNull(path)); });
 }
 
 int LITE_load_model_from_mem(LiteNetwork network, void* data, size_t size) {
@@ -148,7 +147,7 @@ int LITE_shared_weight_with_network(LiteNetwork network, LiteNetwork source) {
 }
 
 int LITE_get_model_io_info_by_path(const char* path, LiteConfig config, LiteNetworkIO* io) {
-  return Guarded(__func__, [&] { DescribeModel(ReadFile(NotNull(path)), config, *NotNull(io)); });
+  return Guarded(__func__, [&] { DescribeModel(NotNull(path), config, *NotNull(io)); });
 }
 
 int LITE_get_model_io_info_by_memory(const void* data, size_t size, LiteConfig config,

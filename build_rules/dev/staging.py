@@ -102,7 +102,7 @@ def build_stub() -> None:
 def _stage_python(with_cuda: bool) -> None:
     _write_stub()
     package = PYTHON_PATH / "tiercel"
-    unwanted = shutil.ignore_patterns("__pycache__", "*.a", "cmake", "pkgconfig", "liblite_*")
+    unwanted = shutil.ignore_patterns("__pycache__", "*.a", "cmake", "pkgconfig", "*_whl.so")
     shutil.copytree(ROOT / "python/tiercel", package, ignore=unwanted)
     for folder in ("bin", "lib"):
         shutil.copytree(DIST / folder, package / folder, ignore=unwanted)

@@ -15,7 +15,7 @@ import ports
 import source
 import staging
 from results import Results
-from shell import DIST, Argument, DevError, output, run, say, status
+from shell import Argument, DevError, output, run, say, status
 
 # Runs a command with loopback as its whole network. Whatever that starts ends with it.
 _ISOLATED = [
@@ -270,7 +270,7 @@ def _megengine(results: Results) -> None:
         python = environments.ensure("megengine") / "bin/python"
         run(python, "test/mge/oracle", folder, "--full")
         env = staging.python_variables() | {
-            "TIERCEL_LITE_LIBRARY": str(DIST / "lib/liblite_shared.so"),
+            "TIERCEL_LITE_LIBRARY": str(staging.PYTHON_PATH / "tiercel/lib/liblite_shared.so"),
             "TIERCEL_MEGENGINE_PYTHON": str(python),
             "TIERCEL_MGE_FIXTURES": folder,
         }
