@@ -268,6 +268,18 @@ def test_every_write_to_a_weight_reaches_the_compiled_module(device, loaded):
         check(4)
 
 
+def test_loading_a_module_leaves_its_weights_cheap_to_watch(device, monkeypatch):
+    module = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4)).eval().to(device)
+    x = torch.randn(2, 3, device=device)
+    tiercel.load(module, example_inputs=x, device=device)
+    compiled = torch.compile(module, backend="tiercel")
+    with torch.inference_mode():
+        compiled(x)
+        compiled(x)
+        monkeypatch.setattr("tiercel._native.checksum", lambda _: pytest.fail("read the weights"))
+        torch.testing.assert_close(compiled(x), module(x))
+
+
 def test_old_floats_let_go_of_their_engines(device, loaded):
     compiled = torch.compile(lambda x, scale: x * scale, backend="tiercel", dynamic=True)
     x = torch.randn(3, device=device)

@@ -63,8 +63,34 @@ def _set_names(model: ir.Model, input_names: list[str], output_names: list[str])
     NameFixPass()(model)
 
 
+@contextlib.contextmanager
+def _aliased_weights(program: ExportedProgram) -> Iterator[None]:
+    """Gives the program other storages over the same memory.
+
+    The exporter shares each storage with NumPy, which marks it for good as one that may change
+    unseen. The module would then have all its weights read on each call under torch.compile.
+    """
+    tables = [program.state_dict, program.constants]
+    originals = [dict(table) for table in tables]
+    aliases: dict[int, torch.Tensor] = {}  # Tied weights stay one tensor.
+    for table in tables:
+        for name, weight in table.items():
+            if type(weight) not in (torch.Tensor, torch.nn.Parameter) or not weight.is_cpu:
+                continue
+            with contextlib.suppress(BufferError, RuntimeError):  # DLPack has no sparse tensors.
+                alias = torch.from_dlpack(weight.detach())
+                if isinstance(weight, torch.nn.Parameter):
+                    alias = torch.nn.Parameter(alias, weight.requires_grad)
+                table[name] = aliases.setdefault(id(weight), alias)
+    try:
+        yield
+    finally:
+        for table, original in zip(tables, originals, strict=True):
+            table.update(original)
+
+
 def translate(program: ExportedProgram, output_names: list[str]) -> torch.onnx.ONNXProgram:
-    with _exporting(), torch.no_grad():
+    with _exporting(), _aliased_weights(program), torch.no_grad():
         result = torch.onnx.export(program, dynamo=True, verbose=False)
     signature = result.exported_program.graph_signature
     if changed := [*signature.buffers_to_mutate.values(), *signature.parameters_to_mutate.values()]:
