@@ -6,6 +6,7 @@ from dataclasses import replace
 import onnx
 import pytest
 
+import tiercel
 from examples.models import EXAMPLES, detection, embeddings, text_to_speech, voice_detection
 from examples.models.comparison import compare
 from test.zoo.catalog import PUBLISHED_MINILM
@@ -70,12 +71,23 @@ def test_example(agreed, folder, name):
     assert re.fullmatch(ANSWERS[name], agreed(EXAMPLES[name](folder)), re.DOTALL)
 
 
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_a_tier_file_is_hardly_larger_than_its_source(folder, tmp_path, name, record_property):
+    target = tmp_path / "model.tier"
+    for source in EXAMPLES[name](folder).files:
+        tiercel.convert(source, target)
+        # External data is named after its model.
+        size = sum(file.stat().st_size for file in source.parent.glob(f"{source.name}*"))
+        ratio = target.stat().st_size / size
+        target.unlink()
+        record_property(source.name, f"{ratio:.2f}")
+        assert ratio <= 1.1
+
+
 @pytest.mark.parametrize(
     ("name", "kernel"), [("boosted_trees", "trees.walks"), ("faster_rcnn", "roi_pool.boxes")]
 )
 def test_a_rare_operator_that_takes_the_time_has_a_cpu_kernel(folder, name, kernel):
-    import tiercel
-
     job = EXAMPLES[name](folder)
     session = tiercel.load(job.files[0], threads=1).session()
     job.run(session.run)
