@@ -4,8 +4,8 @@
 #include "dnn/cuda/gemm/sm90_schedule.h"
 #include "dnn/cuda/gemm/sm90_shape.h"
 
-// X(name, for operands of 16 bits or fewer, for float32), as benchmark/fit.cc gives them for an
-// H100. Times are in cycles, and rates in bytes a cycle.
+// X(name, for operands of 16 bits or fewer, for float32), fitted to the benchmark's times on an
+// H100. benchmark/fit.cc refits them. Times are in cycles, and rates in bytes a cycle.
 #define TIERCEL_HOPPER_COSTS(X)                                                           \
   X(launch, 820, 1500)                                                                    \
   X(cluster_launch, 548, 967)                                                             \

@@ -9,7 +9,7 @@
 
 // From accumulators to stored results. The weights' columns are packed in an order that leaves each
 // thread 8 neighbouring columns of a chunk, so results go from registers straight to memory in
-// 16-byte stores.
+// 16-byte stores. With float32 operands they are twice 4 columns.
 //
 // Each stage passes over all of a thread's accumulators in straight code. A scheduler has only a
 // warp or two to choose from here, so a loop over chunks with the choices inside it took five times
@@ -73,6 +73,10 @@ struct Slab {
   // How many columns from the vector's first on exist.
   __device__ int ColumnsLeft(const EpilogueParams& p, int vector) const {
     return (rows[RowOf(vector)] < 0 ? 0 : p.columns - column) - OffsetOf(vector);
+  }
+
+  __device__ static int64_t OutputRow(const EpilogueParams& p, int row) {
+    return int64_t{row} * p.columns;
   }
 
   // `staged` is where FetchBias put the first chunk.
@@ -164,8 +168,7 @@ struct Slab {
       const auto pair = [&](int i) {
         return kNarrow(values[IndexOf(vector, i)], values[IndexOf(vector, i + 1)]);
       };
-      auto* line =
-          static_cast<uint16_t*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
+      auto* line = static_cast<uint16_t*>(p.output) + column + OutputRow(p, rows[RowOf(vector)]);
       StoreIf(ColumnsLeft(p, vector) > 0, line + OffsetOf(vector),
               uint4{pair(0), pair(2), pair(4), pair(6)});
     }
@@ -177,8 +180,7 @@ struct Slab {
       const int vector = four / 2;
       const int at = four % 2 * kLastFour;
       const auto value = [&](int i) { return values[IndexOf(vector, four % 2 * 4 + i)]; };
-      float* line =
-          static_cast<float*>(p.output) + column + int64_t{rows[RowOf(vector)]} * p.columns;
+      float* line = static_cast<float*>(p.output) + column + OutputRow(p, rows[RowOf(vector)]);
       StoreIf(ColumnsLeft(p, vector) > at, line + OffsetOf(vector) + at,
               float4{value(0), value(1), value(2), value(3)});
     }
@@ -196,7 +198,7 @@ struct Slab {
         float eight[8];
 #pragma unroll
         for (int i = 0; i < 8; ++i) eight[i] = values[IndexOf(half, i)];
-        if (row >= 0) StoreUpToEight(p, int64_t{row} * p.columns + first, p.columns - first, eight);
+        if (row >= 0) StoreUpToEight(p, OutputRow(p, row) + first, p.columns - first, eight);
       }
 #pragma unroll
       for (int i = kChunkValues; i < 8 * kVectors; ++i) values[i - kChunkValues] = values[i];
