@@ -92,7 +92,7 @@ def test_the_error_is_at_most_twice_plain_float32s(scales: str, k_size: int) -> 
     assert own <= 2 * plain
 
 
-@pytest.mark.parametrize("rows", [1, 5, 8])
+@pytest.mark.parametrize("rows", [1, 4, 5])
 def test_few_rows_read_the_same_packed_weights(rows: int) -> None:
     random = np.random.default_rng(rows)
     x = random.standard_normal((rows, 1000), np.float32)

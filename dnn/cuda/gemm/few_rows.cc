@@ -6,7 +6,7 @@
 
 namespace tiercel::cuda::gemm {
 
-// Takes a MatMul of up to 8 rows of floats, or a kRowsGemm group that ends in one.
+// Takes a MatMul of up to 8 rows in 16 bits or 4 in float32, or a kRowsGemm group that ends in one.
 Prepared PrepareFewRows(std::span<Problem> members) {
   if (IdOf(members.back().op()) != MatMulOp::kId)
     return Decline("a group that ends with another operator");
@@ -18,6 +18,7 @@ Prepared PrepareFewRows(std::span<Problem> members) {
   if (!IsHalfWidth(type) && (type != DType::kFloat32 || problem.precision() == Precision::kTf32)) {
     return Decline("an unsupported type");
   }
+  if (type == DType::kFloat32 && step.rows > kFewRows / 2) return Decline("over 4 rows of float32");
   if (step.k_size % 8 != 0) return Decline("K is not a multiple of 8");
   if (problem.input(1).elements() != step.k_size * step.columns) return Decline("batched weights");
   const int64_t blocks = CeilDiv(step.k_size * static_cast<int64_t>(SizeOf(type)), kRowBytes);

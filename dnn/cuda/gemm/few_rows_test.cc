@@ -72,14 +72,15 @@ TEST_P(FewRowsTest, Floats) {
   if (!kHopperFamily.Serves(device().capability())) {
     GTEST_SKIP() << "the kernel serves Hopper";
   }
-  Check(
-      {},
-      {Gemm(p, Floats({1, 576}), 960), Gemm(p, Floats({1, 1, 1536}), 72, {.residual = true}),
-       Gemm(p, Floats({2, 4, 6920}), 33, {0.5, true, true, true, Activation::kSilu}),
-       Gemm(p, Floats({5, 8}).Within({5, 80}), 3, {.bias = true, .activation = Activation::kGelu}),
-       Gemm(p, Floats({3, 200}).StoredAs(DType::kFloat32), 1000, {.bias = true})
-           .Into(check::Spec().StoredAs(DType::kFloat32))},
-      "matmul.few_rows");
+  const int64_t most = p == kFp32 ? 4 : 8;
+  Check({},
+        {Gemm(p, Floats({1, 576}), 960), Gemm(p, Floats({1, 1, 1536}), 72, {.residual = true}),
+         Gemm(p, Floats({2, most / 2, 6920}), 33, {0.5, true, true, true, Activation::kSilu}),
+         Gemm(p, Floats({most / 2 + 1, 8}).Within({most, 80}), 3,
+              {.bias = true, .activation = Activation::kGelu}),
+         Gemm(p, Floats({3, 200}).StoredAs(DType::kFloat32), 1000, {.bias = true})
+             .Into(check::Spec().StoredAs(DType::kFloat32))},
+        "matmul.few_rows");
   Check({}, Groups([&](const check::Spec& x, int64_t columns) {
           return Gemm(p, x, columns, {.bias = true, .residual = true});
         }),

@@ -78,8 +78,7 @@ class Float32Products {
         }
       }
       FenceForAsyncUnits();
-      __syncwarp();
-      if (Lane() == 0) Arrive(stage.barrier + (kLowPartsFull - kWeightsFull) * kMaxStages * 8);
+      Arrive(stage.barrier + (kLowPartsFull - kWeightsFull) * kMaxStages * 8);
       stage.Step();
       stage.EndRun(1);
     }

@@ -82,7 +82,7 @@ __device__ __forceinline__ void InitBarriers(const GemmParams& p, int warp, int 
     if (kFloat32 && set == kWeightsFull) {
 #pragma unroll 1
       for (int i = warp / kPartialsFull; i < stages; i += 2)
-        InitBarrier(Barriers(p, kLowPartsFull) + 8 * i, splitting_warps);
+        InitBarrier(Barriers(p, kLowPartsFull) + 8 * i, splitting_warps * kWarpSize);
     }
     if (warp == kPartialsFull + 1) InitBarrier(IdleBarrier(p), kMostArrivals);
     if (warp == kPartialsFull + 2 && p.splits.value > 1) {
