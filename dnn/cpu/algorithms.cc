@@ -44,7 +44,9 @@ constexpr Algorithm kAlgorithms[] = {
     {"conv.narrow_groups", ConvOp::kId, PrepareNarrowGroupsConv},
     {"conv.direct", ConvOp::kId, PrepareDirectConv},
     {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv},
+#ifdef __x86_64__  // Only AVX2 has its microkernels.
     {"conv.winograd_int8", ConvOp::kId, PrepareIntegerWinogradConv},
+#endif
     {"conv.int8", ConvOp::kId, PrepareIntegerConv},
     {"local_conv.lines", LocalConvOp::kId, PrepareLocalConv},
     {"pool.window", PoolOp::kId, PreparePool},

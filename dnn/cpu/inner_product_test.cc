@@ -130,13 +130,21 @@ TEST(InnerProductTest, IsAccurateBesideOutliers) {
   }
 }
 
-TEST(InnerProductTest, IsAccurateWhereAColumnIgnoresHalfOfARow) {
-  ExpectAsAccurate([](double x, auto, auto k) { return k % 2 ? x : 1e5 * x; },
-                   [](double x, auto k, auto j) { return j == 7 && k % 2 == 0 ? 0 : x; });
+TEST(InnerProductTest, IsAccurateWhereSomeColumnsHardlyReadARowsLargeElements) {
+  for (const double faint : {1e-5, 0.02, 0.05}) {
+    for (const int64_t columns : {int64_t{1}, kColumns / 2}) {
+      SCOPED_TRACE(testing::Message() << faint << " in " << columns);
+      ExpectAsAccurate(
+          [=](double x, auto, auto k) { return k % 2 ? faint * x : x; },
+          [=](double x, auto k, auto j) { return (j < columns) == (k % 2) ? x : faint * x; });
+    }
+  }
 }
 
 TEST(InnerProductTest, KeepsZerosAndSelectionsExact) {
-  const Matrix a = Draw(kRows, kDepth, [](double x, auto i, auto) { return i == 3 ? 0 : x; });
+  const Matrix a = Draw(kRows, kDepth, [](double x, auto i, auto k) {
+    return i == 3 ? 0 : i != 4 ? x : k == 1 ? -1e37 : 1e-25 * x;
+  });
   const std::vector<float> zeros = Multiply(
       a, Draw(kDepth, kColumns, [](double x, auto, auto j) { return j == 5 ? 0 : x; }), true);
   const std::vector<float> picks = Multiply(
@@ -165,13 +173,12 @@ TEST(InnerProductTest, GivesARowTheSameBitsWhateverItsNeighbours) {
 TEST(InnerProductTest, RoundsOtherwiseThanPlainProducts) {
   const Matrix a = Draw(kRows, kDepth, Same);
   const Matrix b = Draw(kDepth, kColumns, Same);
-  // A column of mostly zeros keeps the whole matrix from being paired.
+  // A column of mostly zeros keeps its whole panel from being paired.
   Matrix unpaired = b;
-  for (int64_t k = 0; k < kDepth; k += 2) unpaired[k * kColumns + kColumns - 1] = 0;
+  for (int64_t k = 0; k < kDepth; k += 2) unpaired[k * kColumns + 1] = 0;
   const auto first = [&](const Matrix& weights) {
-    std::vector<float> c = Multiply(a, weights, true);
-    c.resize(kColumns - 1);
-    return c;
+    const std::vector<float> c = Multiply(a, weights, true);
+    return std::vector(c.begin() + 2, c.begin() + 32);
   };
   EXPECT_NE(first(b), first(unpaired));
 }

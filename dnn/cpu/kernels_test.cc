@@ -163,8 +163,10 @@ TEST_P(IntegerKernelsTest, MatchTheReference) {
   }
   EXPECT_THAT(checker.Unexercised(),
               Each(AnyOf(testing::Not(EndsWith("int8")), "conv.winograd_int8")));
+#ifdef __x86_64__
   EXPECT_EQ(checker.Unexercised("conv.winograd_int8").empty(),
             GetParam().integer_gemm->winograd != nullptr);
+#endif
 }
 
 TEST_P(IntegerKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {

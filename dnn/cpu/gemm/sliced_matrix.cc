@@ -1,5 +1,7 @@
 #include "dnn/cpu/gemm/sliced_matrix.h"
 
+#include <algorithm>
+
 #include "dnn/core/interrupt.h"
 #include "dnn/cpu/epilogue/fused_epilogue.h"
 
@@ -11,6 +13,8 @@ constexpr int64_t kDepthUnit = 48;
 // Below these, starting and ending a tile, or scaling the rows, costs what the pairs save.
 constexpr int64_t kMinDepth = 96;
 constexpr int64_t kMinColumns = 96;
+// With fewer, weights arrive from memory more slowly than they are used.
+constexpr int64_t kMinBlockRows = 24;
 
 }  // namespace
 
@@ -28,8 +32,11 @@ GemmGrid::Limits SlicedMatrix::BlockLimits(const CpuDevice& device, int64_t rows
   // With fewer columns, a block would fetch each row for a single tile.
   constexpr int kWidth = 2 * kSlicePanelWidth;
   if (rows <= kSlicePanelsForOneRow) return {rows, 1, kSlicePanelsForOneRow * kSlicePanelWidth};
+  // Scaled rows are kept for all blocks of columns, and long ones must not take much memory.
+  const int64_t block_rows =
+      std::clamp<int64_t>(2 * device.cache_floats() / k_size_, kMinBlockRows, kMaxScaledRows);
   // A block of weights takes an eighth of the second-level cache; a quarter is 4% slower.
-  return {kMaxScaledRows, device.cache_floats() / 8 / (CeilDiv(k_size_, slices_) * kWidth), kWidth};
+  return {block_rows, device.cache_floats() / 8 / (CeilDiv(k_size_, slices_) * kWidth), kWidth};
 }
 
 Part SlicedMatrix::Depths(int64_t slice) const {

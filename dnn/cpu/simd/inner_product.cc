@@ -21,9 +21,8 @@ struct SliceTile {
     }
   }
 
-  TIERCEL_SIMD_INLINE void Start(const ScaledRow* rows, const ScaledColumns& columns) {
-    if (rows->kind != RowKind::kPaired)
-      return ForEach([](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = Splat(0); });
+  TIERCEL_SIMD_INLINE void Start(const ScaledRow* rows, const ScaledColumns& columns, bool pairs) {
+    if (!pairs) return ForEach([](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = Splat(0); });
     ForEach([&](Vec& sum, int r, int i) TIERCEL_SIMD_LAMBDA {
       sum = Neg(Load(columns.excess + i)) - Splat(rows[r].excess);
     });
@@ -104,11 +103,17 @@ template <int kRows, int kPanels = kRows == 1 ? kSlicePanelsForOneRow : kSliceTi
 void MultiplyRows(const GemmArgs& args, const ScaledRow* rows, const ScaledColumns* columns,
                   const Prefetch& prefetch) {
   const int64_t depth = rows->kind == RowKind::kLeftOut ? 0 : args.k_size;
-  const int64_t paired_depth = rows->kind == RowKind::kPaired ? depth - depth % kGroupDepth : 0;
-  const int64_t last = (args.columns - 1) / kSlicePanelWidth;
+  const int64_t panels = (args.columns - 1) / kSlicePanelWidth + 1;
   const int64_t step = prefetch.step;
   const int64_t lines = prefetch.lines;
-  for (int64_t first = 0; first <= last; first += kPanels) {
+  for (int64_t first = 0, last = 0; first < panels; first = ++last) {
+    // The last panel stands in for any that are missing, or that go the other way.
+    const bool pairable = columns[first].pairable;
+    while (last + 1 < first + kPanels && last + 1 < panels &&
+           columns[last + 1].pairable == pairable)
+      ++last;
+    const bool pairs = pairable && rows->kind == RowKind::kPaired;
+    const int64_t paired_depth = pairs ? depth - depth % kGroupDepth : 0;
     SliceTile<kRows> tiles[kPanels];
     const float* b[kPanels];
     const auto each_panel = [&](auto function) TIERCEL_SIMD_LAMBDA {
@@ -117,7 +122,7 @@ void MultiplyRows(const GemmArgs& args, const ScaledRow* rows, const ScaledColum
     each_panel([&](int p) TIERCEL_SIMD_LAMBDA {
       const int64_t panel = first + p < last ? first + p : last;
       b[p] = args.b + (panel * args.packed_k + args.b_row) * kSlicePanelWidth;
-      tiles[p].Start(rows, columns[panel]);
+      tiles[p].Start(rows, columns[panel], pairs);
     });
     int64_t ahead = prefetch.distance;
     const auto fetch = [&]() TIERCEL_SIMD_LAMBDA {

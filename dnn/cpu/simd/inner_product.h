@@ -26,17 +26,17 @@ inline constexpr int kSlicePanelsForOneRow = 4;  // Multiplied side by side.
 
 // What a slice of the weights tells each row of activations. Zero past the slice's depth.
 struct alignas(64) SliceProfile {
-  // The mean square of the scaled weights at each depth, over its mean. All zero if no row may be
-  // paired.
+  // The mean square of the scaled weights at each depth, over its mean.
   float energy[kMaxSliceDepth];
   // Of a pair's excess, at the pair's first depth.
   float sign[kMaxSliceDepth];
   bool finite;
 };
 
-struct ScaledColumns {
+struct alignas(64) ScaledColumns {
   float unscale[kSlicePanelWidth];
   float excess[kSlicePanelWidth];
+  bool pairable;
 };
 
 // A row of zeros, such as a convolution's padding, is left out if the weights are finite.

@@ -25,9 +25,15 @@ inline constexpr float kMostPairedSquares = 0x1p100f;
 inline constexpr float kLeastEnergy = 0.4f;
 // A row must be spread over this many depths, and over one in this many if that is more.
 inline constexpr float kLeastSpread = 16;
-// No column may have many more weights near zero than a normal distribution has.
-inline constexpr float kNearZero = 0x1p-7f;
-inline constexpr float kMostNearZero = 1.0f / 8;
+// A column may have only so many small weights, or a row's large elements could all meet those. A
+// normal distribution has a tenth below the first size, and a fortieth below the second.
+struct SmallWeights {
+  float size;
+  float most;
+};
+inline constexpr SmallWeights kSmallWeights[2] = {{1.0f / 8, 1.0f / 3}, {1.0f / 32, 1.0f / 7}};
+// A plain row is scaled down only enough that it cannot overflow, which spares its small elements.
+inline constexpr float kMostPlainSquare = 0x1p32f;
 
 struct Scale {
   float factor;
@@ -58,9 +64,9 @@ inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* 
   float sizes[kLanes];
   Store(squares, factors);
   Store(magnitudes, sizes);
-  bool scalable = true;
+  bool pairable = true;
   for (int i = 0; i < kLanes; ++i) {
-    scalable &= factors[i] < kInfinity;
+    pairable &= factors[i] < kInfinity;
     const Scale scale = ScaleFor(factors[i] / static_cast<float>(depth));
     factors[i] = scale.factor;
     unscale[i] = sizes[i] == 0 ? 0 : scale.inverse;  // A column of zeros gives exact zeros.
@@ -69,18 +75,24 @@ inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* 
   const Vec factor = Load(factors);
   Vec sum = Splat(0);
   Vec previous = Splat(0);
-  Vec near_zero = Splat(0);
+  Vec small[2] = {Splat(0), Splat(0)};
   for (int64_t k = depth - 1; k >= 0; --k) {
     const Vec weight = Load(weights + k * kSlicePanelWidth) * factor;
     Store(weight, weights + k * kSlicePanelWidth);
     energy[k] = MulAdd(weight, weight, energy[k]);
     sum = MulAdd(weight * Splat(sign[k]), previous, sum);
-    near_zero = near_zero + IfThenElse(Abs(weight) < Splat(kNearZero), Splat(1), Splat(0));
+    TIERCEL_UNROLL for (int i = 0; i < 2; ++i) {
+      small[i] =
+          small[i] + IfThenElse(Abs(weight) < Splat(kSmallWeights[i].size), Splat(1), Splat(0));
+    }
     previous = weight;
   }
   Store(sum, excess);
-  const Vec counted = IfThenElse(Splat(0) < magnitudes, near_zero, Splat(0));
-  return scalable && MaxOfLanes(counted) <= kMostNearZero * static_cast<float>(depth);
+  for (int i = 0; i < 2; ++i) {
+    const Vec counted = IfThenElse(Splat(0) < magnitudes, small[i], Splat(0));
+    pairable &= MaxOfLanes(counted) <= kSmallWeights[i].most * static_cast<float>(depth);
+  }
+  return pairable;
 }
 
 inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, SliceProfile& profile) {
@@ -92,8 +104,8 @@ inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, Slice
   }
   Vec energy[kMaxSliceDepth];
   for (Vec& sum : energy) sum = Splat(0);
-  bool pairable = true;
   for (int64_t panel = 0; panel < slice.panels; ++panel) {
+    bool& pairable = columns[panel].pairable = true;
     for (int i = 0; i < kSlicePanelWidth; i += kLanes) {
       pairable &= ScaleColumns(slice.first + panel * slice.panel_stride + i, depth, profile.sign,
                                energy, columns[panel].unscale + i, columns[panel].excess + i);
@@ -103,7 +115,7 @@ inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, Slice
   for (int64_t k = 0; k < depth; ++k) total = total + energy[k];
   const float mean = SumOfLanes(total) / static_cast<float>(depth);
   profile.finite = mean < kInfinity;
-  if (!pairable || mean == 0) return;
+  if (!profile.finite || mean == 0) return;
   for (int64_t k = 0; k < depth; ++k) profile.energy[k] = SumOfLanes(energy[k]) / mean;
 }
 
@@ -160,7 +172,9 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
     const bool paired = norm > kLeastPairedSquares && norm < kMostPairedSquares &&
                         SumOfLanes(energy) >= kLeastEnergy * norm &&
                         magnitude * magnitude >= least_spread * norm;
-    const Scale scale = ScaleFor(norm * (1 / size));
+    const float mean_square = norm * (1 / size);
+    const Scale scale =
+        ScaleFor(paired || mean_square < kMostPlainSquare ? mean_square : kMostPlainSquare);
     ScaledRow& row = paired ? *front++ : *--back;
     ForEachVector(depth, [&](int64_t k, auto lanes) TIERCEL_SIMD_LAMBDA {
       Store(lanes.Get(x + k) * Splat(scale.factor), row.terms + k);

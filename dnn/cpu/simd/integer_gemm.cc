@@ -145,7 +145,7 @@ extern constinit const IntegerGemm kIntegerGemm = {
 #ifdef TIERCEL_DOT_PAIRS
     .winograd = &winograd::kKernels,
 #endif
-    .round_row = RoundRow,
+    .round_row = OnlyFor<BlockMatMulOp, ExpertMatMulOp>(RoundRow),
     .multiply_rounded = OnlyFor<BlockMatMulOp, ExpertMatMulOp>(MultiplyRounded),
 };
 

@@ -49,7 +49,8 @@ TIERCEL_SIMD_INLINE Vec FoldVectors(int64_t count, Term term) {
   return total;
 }
 
-inline void FoldRows(ReduceKind kind, const MatrixRows& matrix, float scale, float* y) {
+[[gnu::noinline]] inline void FoldRows(ReduceKind kind, const MatrixRows& matrix, float scale,
+                                       float* y) {
   WithFold(kind, [=, x = matrix]<class Fold>(Fold) {
     // A vector of rows share the folding of their lanes, which would take longer than a short row.
     for (int64_t first = 0; first < x.rows; first += kLanes) {

@@ -35,7 +35,13 @@ check::Cases InnerProductCases() {
     add(Floats({5, 100}), Floats({100, 100}).Values(values).Constant());
     add(Floats({2, 100}).Values({0}), Floats({100, 100}).Values(values).Constant(), {.bias = true});
   }
-  add(Floats({9, 96}), Floats({96, 96}).Values({1, 0, 0, 0, 0}).Constant());
+  // Only the second panel has a sparse column.
+  std::vector<double> weights(96 * 170);
+  for (size_t i = 0; i < weights.size(); ++i) {
+    weights[i] = i % 340 == 40 ? 0 : std::sin(static_cast<double>(i * i));
+  }
+  for (const int64_t rows : {1, 3, 9})
+    add(Floats({rows, 96}), Floats({96, 170}).Values(weights).Constant());
 
   cases.push_back(ConvCase(kFp32, {1, 5, 4, 100}, 112, 1, 1, 1, kRelu6));
   cases.push_back(ConvCase(kFp32, {1, 7, 6, 50}, 96, 3, 2, 1, kScaledGelu));  // Taps in a slice.
