@@ -207,14 +207,21 @@ def splitting_at(regex):
         ("(a|aa)+[bc]|-", ("a" * 25 + "-") * 200),
         ("a*+[bc]", "a" * 100_000),
         ("(?=a*[bc])a|a", "a" * 100_000),
+        ("^(a+b)[ab]*?(?=a{60000}c)|a", "ab" + "a" * 59_000),
+        (r"^(a+)b(?:\1c|a)*+d|a", "a" * 50_000 + "b" + "a" * 100_000),
     ],
-    ids=["exponential", "in each word", "from each place", "for each match"],
+    ids=["exponential", "each word", "each place", "each match", "counted repeat", "reference"],
 )
 def test_a_regex_that_takes_too_long_is_stopped(make, regex, text):
     tokenizer = make(splitting_at(regex))
     with pytest.raises(tiercel.InvalidArgumentError, match="takes too many steps"):
         tokenizer.encode(text)
     assert tokenizer.encode("aab")[0] == 0
+
+
+def test_a_long_list_of_words_is_not_stopped(make):
+    words = "|".join(f"{chr(97 + i % 26)}{i}" for i in range(1100))
+    assert len(make(splitting_at(words + "|#[^!]*!")).encode("# none of them " * 70)) == 1
 
 
 @pytest.mark.parametrize(
@@ -247,7 +254,11 @@ def test_the_final_message_is_continued(chat_tokenizer, printed, content, expect
     ids = chat_tokenizer.encode("<s>" + expected, add_special_tokens=False)
     assert chat_tokenizer.encode_chat(chat, **options) == ids
     with pytest.raises(tiercel.InvalidArgumentError, match="leaves that message out"):
-        chat_tokenizer.render_chat(chat, **options | {"chat_template": "<s>"})
+        first = {"role": "user", "content": "CONTINUE_FINAL_MESSAGE_TAG "}
+        only_first = {"chat_template": "{{ messages[0].content }}"}
+        chat_tokenizer.render_chat([first, *chat], **options | only_first)
+    with pytest.raises(tiercel.InvalidArgumentError, match="prints that message twice"):
+        chat_tokenizer.render_chat(chat, **options | {"chat_template": 2 * template})
     for empty in [[], [{"role": "assistant"}], [{"role": "assistant", "content": [{}]}]]:
         with pytest.raises(tiercel.InvalidArgumentError, match="some text to continue"):
             chat_tokenizer.render_chat(empty, **options)

@@ -103,7 +103,7 @@ void MarkEnd(Context& context, Value message) {
   if (content == nullptr || !content->is(Kind::kText))
     return void(context.Fail("expected some text to continue, found none"));
   Value marked = *content;
-  context.Append(marked, kEndOfMessage, true);
+  context.Append(marked, kEndOfMessage);  // Not guarded, so no message can spell it.
   Insert(context, message, key, marked);
 }
 
@@ -111,10 +111,16 @@ void MarkEnd(Context& context, Value message) {
 
 Status CutAfterFinalMessage(Value& rendered) {
   const std::string_view text = rendered.text();
-  const size_t end = text.rfind(kEndOfMessage.substr(0, kEndOfMessage.size() - 1));
-  if (end == text.npos) {
-    return Error(StatusCode::kInvalidArgument,
-                 "continue_final_message: the chat template leaves that message out");
+  const auto find = [&](size_t from) {
+    const std::string_view tag = kEndOfMessage.substr(0, kEndOfMessage.size() - 1);
+    size_t at = text.find(tag, from);
+    while (at != text.npos && rendered.IsGuarded(at)) at = text.find(tag, at + 1);
+    return at;
+  };
+  const size_t end = find(0);
+  if (end == text.npos || find(end + 1) != text.npos) {
+    return Error(StatusCode::kInvalidArgument, "continue_final_message: the chat template %s",
+                 end == text.npos ? "leaves that message out" : "prints that message twice");
   }
   const bool trims = !text.substr(end).starts_with(kEndOfMessage);
   rendered = rendered.Part(0, trims ? SkipSpacesBack(text, end) : end);

@@ -1,6 +1,7 @@
 #include "text/tokenizer/pattern.h"
 
 #include <algorithm>
+#include <charconv>
 #include <utility>
 
 #include "text/tokenizer/vocabulary.h"
@@ -25,11 +26,24 @@ struct Meter {
   static int Charge(pcre2_callout_block* block, void* data) {
     Meter& meter = *static_cast<Meter*>(data);
     const size_t last = std::exchange(meter.position, block->current_position);
-    meter.budget -=
-        kItemCost + static_cast<int64_t>(meter.position - std::min(last, meter.position));
+    const size_t run = meter.position - std::min(last, meter.position) + meter.HiddenRun(*block);
+    meter.budget -= kItemCost + static_cast<int64_t>(run);
     return meter.budget < 0 ? PCRE2_ERROR_CALLOUT : 0;
   }
 
+  // How far the next item may run before it fails, which no later callout would show.
+  size_t HiddenRun(const pcre2_callout_block& block) const {
+    const std::string_view item = regex.substr(block.pattern_position, block.next_item_length);
+    size_t run = 0;
+    if (const size_t brace = item.rfind('{'); brace != item.npos)
+      std::from_chars(item.data() + brace + 1, item.data() + item.size(), run);
+    for (uint32_t i = 1; has_references && i < block.capture_top; ++i)
+      run = std::max(run, block.offset_vector[2 * i + 1] - block.offset_vector[2 * i]);
+    return std::min(run, block.subject_length - block.current_position);
+  }
+
+  std::string_view regex;
+  bool has_references;
   int64_t& budget;
   size_t position;
 };
@@ -109,7 +123,9 @@ int Pattern::MatchInWindows(std::string_view text, size_t& from, MatchScratch& s
 
 int Pattern::MatchCounting(std::string_view text, size_t from, MatchScratch& scratch,
                            int64_t& budget) const {
-  Meter meter = {budget, from};
+  uint32_t references = 0;
+  pcre2_pattern_info(counted_, PCRE2_INFO_BACKREFMAX, &references);
+  Meter meter = {text_, references != 0, budget, from};
   pcre2_set_match_limit(scratch.context_, kCountedSteps);
   pcre2_set_callout(scratch.context_, Meter::Charge, &meter);
   const int result = pcre2_match(counted_, Bytes(text), text.size(), from, PCRE2_NO_UTF_CHECK,
@@ -142,7 +158,8 @@ Status Pattern::FindRegex(std::string_view text, size_t from, MatchScratch& scra
 
 Status Pattern::Partition(std::string_view text, MatchScratch& scratch, Visit visit) const {
   size_t done = 0;
-  int64_t budget = kBudgetPerByte * static_cast<int64_t>(text.size());
+  // Each item of the regex may be tried once more at each place.
+  int64_t budget = (kBudgetPerByte + kItemCost * std::ssize(text_)) * std::ssize(text);
   for (size_t from = 0; from <= text.size() && !text.empty();) {
     Match match;
     if (counted_ != nullptr) {
