@@ -69,9 +69,9 @@ const char* StemLaunch::WhyUnsupported(const GemmShape& shape) {
     return "more than 8 elements between windows";
   }
   if (shape.has_residual || shape.groups > 1) return "a residual, or groups";
-  if (std::max({shape.x.reach(), shape.y.reach(), shape.z.reach(), shape.y.stride}) >
-      kMaxStemReach) {
-    return "a window or stride above 64";
+  if (std::max({shape.x.reach(), shape.y.reach(), shape.z.reach(), shape.y.stride, shape.z.stride,
+                shape.z.pad_begin}) > kMaxStemReach) {
+    return "a window, stride or padding above 64";
   }
   return nullptr;
 }

@@ -92,11 +92,10 @@ GemmLaunch::GemmLaunch(const GemmShape& shape, const GemmPlan& plan, int64_t pix
   if (plan.schedule.patch == Patch::kPlane) params_.grid.kernel_height = Divisor(1);
   params_.has_depth = shape.has_depth();
   params_.depth = DepthOf(shape);
-  params_.groups = {shape.groups, Divisor(RoundUp(shape.columns, plan.schedule.tile.columns)),
-                    shape.packed_columns()};
+  params_.groups = {shape.groups, Divisor(RoundUp(shape.columns, plan.schedule.tile.columns))};
   params_.steps = plan.steps;
   params_.residual_boxes = plan.residual_boxes;
-  params_.box_columns = kRowBytes / shape.residual_bytes;
+  params_.box_columns = static_cast<int16_t>(kRowBytes / shape.residual_bytes);
   params_.blocks_per_step = plan.blocks_per_step;
   params_.half_rows = plan.half_rows;
   params_.steps_per_channel_block = Divisor(plan.steps / shape.channel_blocks());

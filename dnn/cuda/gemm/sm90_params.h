@@ -91,10 +91,10 @@ struct PixelGrid {
 // output's planes.
 struct DepthAxis {
   Divisor planes;
-  int stride = 1;
-  int pad = 0;
-  int dilation = 1;
-  int reach = 0;  // How far the last tap lies from the first.
+  int16_t stride = 1;
+  int16_t pad = 0;
+  int16_t dilation = 1;
+  int16_t reach = 0;  // How far the last tap lies from the first.
 };
 
 // The groups of a convolution, each of which has whole tiles of columns to itself. The tensor map
@@ -103,7 +103,6 @@ struct DepthAxis {
 struct ColumnGroups {
   int count = 1;
   Divisor tiled_columns;  // Of one group's tiles together.
-  int packed_columns = 0;
 };
 
 struct GemmParams {
@@ -116,17 +115,19 @@ struct GemmParams {
   int rows = 0;
   bool im2col = false;
   bool has_depth = false;
-  PixelGrid grid;  // Its kernel's height is 1 where a patch holds all the lines.
+  bool half_rows = false;  // The second half of each row is zeros, which some tiles skip.
+  bool backward = false;   // Take the units from the last to the first.
+  PixelGrid grid;          // Its kernel's height is 1 where a patch holds all the lines.
 
   // A step is one stage of activations, and meets `blocks_per_step` stages of weights: one, or the
   // taps of a line or a plane where the stage is a patch with its halo.
   int steps = 0;
   int blocks_per_step = 1;
-  bool half_rows = false;  // The second half of each row is zeros, which some tiles skip.
   // If not 0, a tile's residual follows its steps through their ring, in boxes of 128 bytes. Loads
   // straight to registers stall once a few kilobytes are in flight.
   int residual_boxes = 0;
-  int box_columns = 0;
+  int16_t box_columns = 0;
+  bool weights_stay = false;  // Their ring holds all that this block ever needs.
   Divisor steps_per_channel_block;
   Divisor splits;  // The blocks of a cluster that divide the steps.
 
@@ -136,11 +137,9 @@ struct GemmParams {
   Divisor clusters;
   Divisor panel_units;
   Divisor panel_width;
-  bool backward = false;  // Take the units from the last to the first.
 
   RingParams activation_ring;
   RingParams weight_ring;
-  bool weights_stay = false;  // The ring holds all that this block ever needs.
   int partials_offset = 0;
   int bias_offset = 0;
   int barrier_offset = 0;

@@ -76,7 +76,8 @@ __device__ __forceinline__ void ProduceWeights(const GemmParams& p, const Work& 
     int column = place.x * tile_columns;
     if (__builtin_expect(p.has_depth, false)) {
       const Divisor& tiled = p.groups.tiled_columns;
-      column = tiled.Quotient(column) * p.groups.packed_columns + tiled.Remainder(column);
+      column = tiled.Quotient(column) * Padded(p.epilogue.columns, kChunkColumns) +
+               tiled.Remainder(column);
     }
     const char* source = p.weights + work.first_step * p.blocks_per_step * p.weight_block_bytes +
                          int64_t{column} * kRowBytes + work.Slice(ring) * ring.slice_bytes;
@@ -160,15 +161,13 @@ __device__ __forceinline__ void ProduceActivations(const GemmParams& p, const Wo
     const int slice_offset = work.Slice(ring) * ring.slice_bytes;
     const int row = place.y * tile_rows + slice_offset / kRowBytes;
     int channel = p.steps_per_channel_block.Quotient(work.first_step) * kOperandsPerRow;
-    if (__builtin_expect(p.has_depth, false)) {
-      VolumeWalk walk(p, row, place.x * tile_columns, work.first_step);
+    if (!p.im2col) {
       wait_once(ordinal);
       writer.Fill(work.steps, [&](uint32_t target, uint32_t barrier) {
-        LoadVoxels(target, &p.activations, channel, walk.corner, walk.plane.dx, walk.plane.dy,
-                   walk.dz, barrier, ring.sharers);
-        channel += walk.Step(p) ? kOperandsPerRow : 0;
+        LoadBox(target, &p.activations, channel, row, barrier, ring.sharers);
+        channel += kOperandsPerRow;
       });
-    } else if (p.im2col) {
+    } else if (!p.has_depth) {
       WindowWalk walk(p, row, work.first_step);
       wait_once(ordinal);
       writer.Fill(work.steps, [&](uint32_t target, uint32_t barrier) {
@@ -177,10 +176,12 @@ __device__ __forceinline__ void ProduceActivations(const GemmParams& p, const Wo
         channel += walk.Step(p.grid) ? kOperandsPerRow : 0;
       });
     } else {
+      VolumeWalk walk(p, row, place.x * tile_columns, work.first_step);
       wait_once(ordinal);
       writer.Fill(work.steps, [&](uint32_t target, uint32_t barrier) {
-        LoadBox(target, &p.activations, channel, row, barrier, ring.sharers);
-        channel += kOperandsPerRow;
+        LoadVoxels(target, &p.activations, channel, walk.corner, walk.plane.dx, walk.plane.dy,
+                   walk.dz, barrier, ring.sharers);
+        channel += walk.Step(p) ? kOperandsPerRow : 0;
       });
     }
     int column = place.x * tile_columns;

@@ -63,7 +63,10 @@ struct GemmShape {
 
 inline DepthAxis DepthOf(const GemmShape& shape) {
   const ConvAxis z = shape.mapped_z();
-  return {Divisor(z.output()), z.stride, z.pad_begin, z.dilation, z.reach()};
+  // The kernels take only small ones, but for the dilation of a single tap, which has no effect.
+  const auto narrow = [](int value) { return static_cast<int16_t>(value); };
+  return {Divisor(z.output()), narrow(z.stride), narrow(z.pad_begin), narrow(z.dilation),
+          narrow(z.reach())};
 }
 
 // The grid of the output's own pixels.
