@@ -109,7 +109,7 @@ class Packing : public testing::Test {
   const tiercel_allocator allocator = {
       this,
       [](void* self, size_t bytes) {
-        if (bytes == kSide * kSide * sizeof(float)) {
+        if (bytes >= kSide * kSide * sizeof(float)) {
           if (const auto once = std::exchange(static_cast<Packing*>(self)->hook, {})) once();
         }
         return SystemMemory().allocate(nullptr, bytes);
