@@ -30,6 +30,7 @@ TABLES = [
     "dnn/cpu/simd/microkernels.cc",
     "dnn/cpu/simd/typed_kernels.cc",
     "dnn/reference/reference.cc",
+    "lite/plan/planner.cc",
 ]
 
 # Where the wheels of the `cuda` extra put NVIDIA's libraries, seen from tiercel/lib.

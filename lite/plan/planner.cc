@@ -272,7 +272,8 @@ Result<TensorView> Planner::PlaceOutput(const Call& call, const TensorDesc& infe
 
 Result<TensorView> Planner::PlaceTemporary(uint32_t value, DType declared_type,
                                            const TensorDesc& desc) {
-  if (KeepsOperator(ConcatOp::kId) && places_ != nullptr) {
+  constexpr bool kHasConcat = KeepsOperator(ConcatOp::kId);
+  if (kHasConcat && places_ != nullptr) {
     TIERCEL_ASSIGN(const auto place, places_->Take(value, declared_type, desc, builder_));
     if (place) return *place;
   }
