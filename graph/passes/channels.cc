@@ -33,21 +33,21 @@ Value* Widened(Rewriter& r, const Value* x) {
     if (!IsPerColumn(operand, x) || Product(operand->shape()) != channels) return nullptr;
   }
 
-  // The new channels repeat old ones, so they are finite if those are. Zero filters would make NaN
-  // of an infinity that the activation removes.
+  // The new channels repeat old ones. Zero filters would make NaN of an infinity that the
+  // activation removes.
   inputs[1] = WithRepeats(r, inputs[1], 0, extra);
   for (Value*& operand : operands) operand = WithRepeats(r, operand, operand->rank() - 1, extra);
   return r.Repeat(*first, inputs);
 }
 
-// The filters with zeros for the channels up to `channels`. A Broadcast of this many zeros would
-// not be folded.
-Value* WithZeros(Rewriter& r, Value* filters, int64_t channels) {
-  Dims shape = filters->fixed_shape().value_or(Dims());
-  shape.back() = channels - shape.back();
-  std::vector<double> zeros(ElementCount(shape));
-  return r.Add(ConcatOp{shape.size() - 1},
-               {filters, r.graph().Constant(filters->type(), shape, AdoptBytes(std::move(zeros)))});
+// The filters for an input whose first `count` channels are repeated at its end. Each copy gets
+// half of its weights, since zeros would make NaN of an infinity.
+Value* ForRepeats(Rewriter& r, Value* filters, int64_t count) {
+  const int axis = filters->rank() - 1;
+  Value* halves =
+      r.Apply(Opcode::kMul, {r.Slice(filters, axis, 0, count), r.Scalar(filters->type(), 0.5)});
+  return r.Add(ConcatOp{axis},
+               {halves, r.Slice(filters, axis, count, filters->shape().back()), halves});
 }
 
 }  // namespace
@@ -63,7 +63,8 @@ bool PadChannels(Rewriter& r, Node& node) {
     inputs[0] = r.Slice(wide, wide->rank() - 1, 0, inputs[0]->shape().back());
   } else {
     inputs[0] = wide;
-    inputs[1] = WithZeros(r, inputs[1], wide->shape().back().offset());
+    inputs[1] = ForRepeats(r, inputs[1],
+                           wide->shape().back().offset() - node.input(0)->shape().back().offset());
   }
   return r.Replace(node, r.Repeat(node, inputs));
 }

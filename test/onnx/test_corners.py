@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 
 import tiercel
 
@@ -179,3 +180,11 @@ def test_embeddings_of_any_size_are_normalized_by_a_norm(models, guard, steps):
     assert [step.op for step in models.load(model).profile({"x": x})] == ["Norm"] + ["Map"] * (
         guard > 0
     )
+
+
+def test_an_infinity_passes_through_an_odd_number_of_channels(models):
+    model = models.parse("g (float[1, 1, 2, 2] x) => (y) { h = Conv(x, v)  y = Conv(h, w) }")
+    for name, shape in [("v", (35, 1, 1, 1)), ("w", (2, 35, 1, 1))]:
+        model.graph.initializer.append(numpy_helper.from_array(np.ones(shape, np.float32), name))
+    x = np.array([[[[np.inf, 1], [-np.inf, 2]]]], np.float32)
+    models.expect(model, {"x": x}, [np.repeat(35 * x, 2, axis=1)])
