@@ -208,9 +208,8 @@ def splitting_at(regex):
         ("a*+[bc]", "a" * 100_000),
         ("(?=a*[bc])a|a", "a" * 100_000),
         ("^(a+b)[ab]*?(?=a{60000}c)|a", "ab" + "a" * 59_000),
-        (r"^(a+)b(?:\1c|a)*+d|a", "a" * 50_000 + "b" + "a" * 100_000),
     ],
-    ids=["exponential", "each word", "each place", "each match", "counted repeat", "reference"],
+    ids=["exponential", "each word", "each place", "each match", "counted repeat"],
 )
 def test_a_regex_that_takes_too_long_is_stopped(make, regex, text):
     tokenizer = make(splitting_at(regex))

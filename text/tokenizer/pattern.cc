@@ -37,13 +37,10 @@ struct Meter {
     size_t run = 0;
     if (const size_t brace = item.rfind('{'); brace != item.npos)
       std::from_chars(item.data() + brace + 1, item.data() + item.size(), run);
-    for (uint32_t i = 1; has_references && i < block.capture_top; ++i)
-      run = std::max(run, block.offset_vector[2 * i + 1] - block.offset_vector[2 * i]);
     return std::min(run, block.subject_length - block.current_position);
   }
 
   std::string_view regex;
-  bool has_references;
   int64_t& budget;
   size_t position;
 };
@@ -74,6 +71,10 @@ Status Pattern::Compile(PatternKind kind, std::string_view text) {
   };
   counted_ = compile(PCRE2_AUTO_CALLOUT | PCRE2_NO_START_OPTIMIZE);
   if (counted_ == nullptr) return RegexError(StatusCode::kInvalidModel, text, error);
+  // The converter refuses these, and their work could not be counted.
+  uint32_t references = 0;
+  pcre2_pattern_info(counted_, PCRE2_INFO_BACKREFMAX, &references);
+  if (references != 0) return MalformedTables("patterns");
   native_ = compile(0);
   size_t native_bytes = 0;
   if (pcre2_jit_compile(native_, PCRE2_JIT_COMPLETE | PCRE2_JIT_PARTIAL_HARD) == 0)
@@ -123,9 +124,7 @@ int Pattern::MatchInWindows(std::string_view text, size_t& from, MatchScratch& s
 
 int Pattern::MatchCounting(std::string_view text, size_t from, MatchScratch& scratch,
                            int64_t& budget) const {
-  uint32_t references = 0;
-  pcre2_pattern_info(counted_, PCRE2_INFO_BACKREFMAX, &references);
-  Meter meter = {text_, references != 0, budget, from};
+  Meter meter = {text_, budget, from};
   pcre2_set_match_limit(scratch.context_, kCountedSteps);
   pcre2_set_callout(scratch.context_, Meter::Charge, &meter);
   const int result = pcre2_match(counted_, Bytes(text), text.size(), from, PCRE2_NO_UTF_CHECK,
