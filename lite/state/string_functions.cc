@@ -153,8 +153,9 @@ class TextRun {
     draft_.clear();
     TIERCEL_TRY(AppendElement(0, index));
     if (const TensorRef& table = inputs_[1]; table.desc.type == DType::kUint16) {
-      const Automaton automaton = {reinterpret_cast<const uint16_t*>(table.data),
-                                   table.desc.elements() / Automaton::kColumns};
+      const Automaton automaton = {
+          reinterpret_cast<const uint16_t*>(table.data),
+          static_cast<size_t>(table.desc.elements()) / Automaton::kColumns};
       return Search(draft(), automaton, Load(2, 0).integer != 0, Load(2, 1).integer, take);
     }
     const size_t length = draft_.size();

@@ -35,6 +35,14 @@ def cli(*arguments, exit_code=0, **variables):
     return process.stderr if exit_code else process.stdout
 
 
+@pytest.mark.parametrize("zero", [0.0, -0.0])
+def test_dividing_by_a_constant_zero_gives_infinities(zero):
+    model = load(f"(float[3] x) => (float[3] y) <float z = {{{zero}}}> {{ y = Div(x, z) }}")
+    x = np.array([2, -2, 0], np.float32)
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(model.run({"x": x})["y"], x / np.float32(zero))
+
+
 @pytest.mark.parametrize("precision", TOLERANCES)
 @pytest.mark.parametrize("make", [tiny.resnet, tiny.mobilenet, tiny.vit, tiny.bert, tiny.decoder])
 def test_networks_run_wholly_on_the_gpu(make, precision):
