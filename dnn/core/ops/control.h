@@ -92,6 +92,8 @@ enum class TextFunction : uint8_t {
   kParseInteger = 5,  // strings -> int64.
   // x, one delimiter ("" for runs of white space), the most cuts (one int64; negative for any)
   //   -> the parts [..., most parts], padded with empty strings; their counts [...].
+  // Or x, a regular expression's uint16 automaton, and int64 [2]: whether the parts are the gaps
+  // between its matches, and the fewest characters that a part has.
   kSplit = 6,
 };
 inline bool IsValid(TextFunction function) { return function <= TextFunction::kSplit; }
