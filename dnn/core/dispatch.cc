@@ -63,7 +63,12 @@ Choice FirstAccepting(std::span<const Entry> algorithms, Subject& subject, Appli
 }  // namespace
 
 Prepared TryAlgorithm(const Algorithm& algorithm, Problem& problem) {
-  return UndoUnlessPrepared({&problem, 1}, [&] { return algorithm.prepare(problem); });
+  return UndoUnlessPrepared({&problem, 1}, [&] {
+    const bool takes_gaps = (algorithm.takes & kOutputGaps) != 0 || algorithm.op_id == MapOp::kId ||
+                            OperandsOf(problem.op()).in_place;
+    if (!takes_gaps && !problem.output().IsDense()) problem.RequireOutput(0, problem.output().type);
+    return algorithm.prepare(problem);
+  });
 }
 
 Prepared TryAlgorithm(const GroupAlgorithm& algorithm, std::span<Problem> members) {
@@ -74,7 +79,7 @@ Choice Dispatch(std::span<const Algorithm> algorithms, Problem& problem) {
   const uint16_t id = IdOf(problem.op());
   const bool open_to_all = problem.context().device == nullptr || !HasRareType(problem);
   return FirstAccepting(algorithms, problem, [&](const Algorithm& a) {
-    return a.op_id == id && (open_to_all || a.takes_narrow_types);
+    return a.op_id == id && (open_to_all || (a.takes & kNarrowTypes) != 0);
   });
 }
 

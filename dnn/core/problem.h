@@ -26,9 +26,10 @@ namespace tiercel {
 
 // An input or output of a step.
 //
-// Inputs may be views with any strides. Outputs are dense, except that a Map's may have gaps; an
-// output never overlaps an input, but see Operands::in_place. Under a lowered precision the float
-// operands of one step can differ in type: the model's own inputs and outputs stay float32.
+// Inputs may be views with any strides. Outputs are dense, except that a Map's may have gaps, as
+// may the first of an algorithm that takes kOutputGaps. An output shares no element with an input,
+// but see Operands::in_place. Under a lowered precision the float operands of one step can differ
+// in type: the model's own inputs and outputs stay float32.
 struct Operand {
   TensorDesc desc;
   // A power of two that divides the address on every run, at most kAlignment. It is at least 16
@@ -138,12 +139,19 @@ class Problem {
   std::span<Operand> outputs_;
 };
 
+// What an algorithm is spared unless it says that it takes it.
+enum Extras : uint8_t {
+  // Narrow types, strings and handles. Dispatch passes over a device's other algorithms.
+  kNarrowTypes = 1,
+  // An output that is part of a Concat's result. The others write a dense copy.
+  kOutputGaps = 2,
+};
+
 struct Algorithm {
   const char* name;  // Unique in its backend: "conv.winograd".
   uint16_t op_id;
   Prepared (*prepare)(Problem& problem);
-  // Otherwise Dispatch keeps narrow types, strings and handles from a device's algorithm.
-  bool takes_narrow_types = false;
+  uint8_t takes = 0;  // Of Extras.
 };
 
 // Claims a whole group. The kernel receives the members' inputs one after another, with null for

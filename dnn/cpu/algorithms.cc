@@ -20,8 +20,8 @@ namespace tiercel::cpu {
 namespace {
 
 constexpr Algorithm kAlgorithms[] = {
-    {"map.copy", MapOp::kId, PrepareCopy, /*takes_narrow_types=*/true},
-    {"map.tiled", MapOp::kId, PrepareMap, /*takes_narrow_types=*/true},
+    {"map.copy", MapOp::kId, PrepareCopy, kNarrowTypes},
+    {"map.tiled", MapOp::kId, PrepareMap, kNarrowTypes},
     {"matmul.few_rows", MatMulOp::kId, PrepareGemv},
     {"matmul.narrow", MatMulOp::kId, PrepareNarrowMatMul},
     {"matmul.packed", MatMulOp::kId, PrepareMatMul},
@@ -63,7 +63,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"norm.float64", NormOp::kId, PrepareDoubleRows},
     {"group_norm.columns", GroupNormOp::kId, PrepareGroupNorm},
     {"pad.rows", PadOp::kId, PreparePad},
-    {"gather.slices", GatherOp::kId, PrepareGather, true},
+    {"gather.slices", GatherOp::kId, PrepareGather, kNarrowTypes},
     {"scatter.slices", ScatterOp::kId, PrepareScatter},
     {"top_k.keys", TopKOp::kId, PrepareTopK},
     {"iota.plain", IotaOp::kId, PrepareIota},

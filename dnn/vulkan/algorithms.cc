@@ -28,12 +28,7 @@ bool HasOtherTypes(const Problem& problem) {
 
 template <Prepared (*kPrepare)(Problem&)>
 Prepared OnShaderTypes(Problem& problem) {
-  if (HasOtherTypes(problem)) return Decline("this type");
-  // Only the Map's shader writes an output with gaps.
-  if (IdOf(problem.op()) != MapOp::kId && !OperandsOf(problem.op()).in_place &&
-      !problem.output().IsDense())
-    problem.RequireOutput(0, problem.output().type);
-  return kPrepare(problem);
+  return HasOtherTypes(problem) ? Decline("this type") : kPrepare(problem);
 }
 
 constexpr Algorithm kAlgorithms[] = {

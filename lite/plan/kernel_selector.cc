@@ -165,11 +165,6 @@ Result<bool> KernelSelector::TryBackend(const Call& call, Backend backend, const
     TIERCEL_TRY(Commit({&offer, 1}, *kept, false));
     return true;
   }
-  // Of the reference kernels, only the Map's writes an output with gaps.
-  if (!on_device && IdOf(*call.op) != MapOp::kId && !OperandsOf(*call.op).in_place &&
-      !problem.output().IsDense()) {
-    problem.RequireOutput(0, problem.output().type);
-  }
   Choice choice =
       Dispatch(on_device ? model_.algorithms().single : reference::Algorithms(), problem);
   reason = choice.prepared.declined;
