@@ -11,21 +11,24 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
+import onnx.numpy_helper
 import onnx.parser
 
 import tiercel
 
 _Shape = tuple[int, ...]
-# A node, its type, and the shapes of `a` and `b`.
+# A node, its type, and the shapes of `a` and `b`. Where the name says so, `b` is constant.
 _STEPS: dict[str, tuple[str, str, _Shape, _Shape]] = {
     "MatMul, square": ("MatMul(a, b)", "float", (10_000, 10_000), (10_000, 10_000)),
     "MatMul, deep": ("MatMul(a, b)", "float", (256, 1_000_000), (1_000_000, 256)),
+    "MatMul, constant": ("MatMul(a, b)", "float", (20_000, 6000), (6000, 6000)),
     "MatMul, int8": ("MatMulInteger(a, b)", "int8", (16_000, 16_000), (16_000, 16_000)),
     "MatMul, float64": ("MatMul(a, b)", "double", (3000, 3000), (3000, 3000)),
     "MatMul, deep float64": ("MatMul(a, b)", "double", (128, 1_000_000), (1_000_000, 256)),
     "Conv, 3 by 3": ("Conv(a, b)", "float", (1, 1024, 400, 400), (2048, 1024, 3, 3)),
     "Conv, 31 by 31": ("Conv(a, b)", "float", (1, 64, 600, 600), (64, 64, 31, 31)),
     "Conv, 3-D": ("Conv(a, b)", "float", (1, 64, 96, 96, 96), (64, 64, 5, 5, 5)),
+    "Conv, 3 by 3 by 3": ("Conv(a, b)", "float", (1, 256, 96, 96, 96), (512, 256, 3, 3, 3)),
     "Conv, depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 900, 900), (64, 1, 51, 51)),
     "Conv, 1-D depthwise": ("Conv<group=64>(a, b)", "float", (1, 64, 10**6), (64, 1, 2001)),
     "DFT, prime length": ("DFT(a)", "float", (1, 10_000_019, 2), (1,)),
@@ -96,9 +99,13 @@ def main() -> None:
         a, b = (f"{kind}{list(shape)}" for shape in shapes)
         y = f"{'int32' if kind == 'int8' else kind}[]"
         text = f'<ir_version: 10, opset_import: ["": 21]> g ({a} a, {b} b) => ({y} y) {{y={node}}}'
-        source = onnx.parser.parse_model(text).SerializeToString()
+        model = onnx.parser.parse_model(text)
         dtype = np.dtype("float32" if kind == "float" else kind)
         inputs = {"a": np.ones(shapes[0], dtype), "b": np.ones(shapes[1], dtype)}
+        if name.endswith("constant"):
+            model.graph.initializer.append(onnx.numpy_helper.from_array(inputs.pop("b"), "b"))
+            model.graph.input.pop()
+        source = model.SerializeToString()
         sessions = (tiercel.load(source, threads=threads).session() for threads in (1, 2))
         times = [_overruns(session, inputs, delay) for session in sessions for delay in _DELAYS]
         print(f"{name:24}" + "".join(f"{worst:9.1f}" for worst in np.max(times, axis=0)))

@@ -24,8 +24,8 @@ constexpr Algorithm kAlgorithms[] = {
     {"map.tiled", MapOp::kId, PrepareMap, kNarrowTypes},
     {"matmul.few_rows", MatMulOp::kId, PrepareGemv},
     {"matmul.narrow", MatMulOp::kId, PrepareNarrowMatMul},
-    {"matmul.packed", MatMulOp::kId, PrepareMatMul},
-    {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul},
+    {"matmul.packed", MatMulOp::kId, PrepareMatMul, kOutputGaps},
+    {"matmul.int8", MatMulOp::kId, PrepareIntegerMatMul, kOutputGaps},
 #ifndef TIERCEL_OPERATORS  // A smaller build has no GEMM for these types.
     {"matmul.typed", MatMulOp::kId, PrepareTypedMatMul},
 #endif
@@ -39,15 +39,16 @@ constexpr Algorithm kAlgorithms[] = {
 #ifdef __x86_64__  // Other processors' vectors are short enough for a GEMM.
     {"conv.few_filters", ConvOp::kId, PrepareFewFiltersConv},
 #endif
-    {"conv.winograd", ConvOp::kId, PrepareWinogradConv},
-    {"conv.stem", ConvOp::kId, PrepareStemConv},
-    {"conv.narrow_groups", ConvOp::kId, PrepareNarrowGroupsConv},
-    {"conv.direct", ConvOp::kId, PrepareDirectConv},
-    {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv},
-#ifdef __x86_64__  // Only AVX2 has its microkernels.
-    {"conv.winograd_int8", ConvOp::kId, PrepareIntegerWinogradConv},
+    {"conv.winograd", ConvOp::kId, PrepareWinogradConv, kOutputGaps},
+    {"conv.stem", ConvOp::kId, PrepareStemConv, kOutputGaps},
+    {"conv.narrow_groups", ConvOp::kId, PrepareNarrowGroupsConv, kOutputGaps},
+    {"conv.direct", ConvOp::kId, PrepareDirectConv, kOutputGaps},
+#ifdef __x86_64__  // Other processors lack their microkernels.
+    {"conv.depthwise_dots_int8", ConvOp::kId, PrepareDepthwiseDots, kOutputGaps},
+    {"conv.winograd_int8", ConvOp::kId, PrepareIntegerWinogradConv, kOutputGaps},
 #endif
-    {"conv.int8", ConvOp::kId, PrepareIntegerConv},
+    {"conv.depthwise_int8", ConvOp::kId, PrepareIntegerDepthwiseConv, kOutputGaps},
+    {"conv.int8", ConvOp::kId, PrepareIntegerConv, kOutputGaps},
     {"local_conv.lines", LocalConvOp::kId, PrepareLocalConv},
     {"pool.window", PoolOp::kId, PreparePool},
     {"pool.max_int8", PoolOp::kId, PrepareIntegerPool},
@@ -64,6 +65,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"group_norm.columns", GroupNormOp::kId, PrepareGroupNorm},
     {"pad.rows", PadOp::kId, PreparePad},
     {"gather.slices", GatherOp::kId, PrepareGather, kNarrowTypes},
+    {"resample.rows", ResampleOp::kId, PrepareResample, kOutputGaps},
     {"scatter.slices", ScatterOp::kId, PrepareScatter},
     {"top_k.keys", TopKOp::kId, PrepareTopK},
     {"iota.plain", IotaOp::kId, PrepareIota},

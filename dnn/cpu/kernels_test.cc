@@ -75,6 +75,11 @@ TEST_P(KernelsTest, MatchTheReference) {
   for (const check::Report& report : checker.Expect(check::LanguageModelCases(Precision::kFp32))) {
     EXPECT_FALSE(report.accepted.empty());
   }
+  for (const auto cases : {check::GapCases, check::ParametricCases}) {
+    for (const check::Report& report : checker.Expect(cases(Precision::kFp32))) {
+      EXPECT_FALSE(report.accepted.empty());
+    }
+  }
   const check::Cases blocked = BlockedCases();
   const std::vector<check::Report> reports = checker.Expect(blocked);
   for (size_t i = 0; i < blocked.size(); ++i) {
@@ -161,11 +166,13 @@ TEST_P(IntegerKernelsTest, MatchTheReference) {
   for (const check::Report& report : checker.Expect(IntegerCases())) {
     EXPECT_FALSE(report.accepted.empty());
   }
-  EXPECT_THAT(checker.Unexercised(),
-              Each(AnyOf(testing::Not(EndsWith("int8")), "conv.winograd_int8")));
+  EXPECT_THAT(checker.Unexercised(), Each(AnyOf(testing::Not(EndsWith("int8")),
+                                                "conv.winograd_int8", "conv.depthwise_dots_int8")));
 #ifdef __x86_64__
   EXPECT_EQ(checker.Unexercised("conv.winograd_int8").empty(),
             GetParam().integer_gemm->winograd != nullptr);
+  EXPECT_EQ(checker.Unexercised("conv.depthwise_dots_int8").empty(),
+            GetParam().integer_gemm->find_depthwise != nullptr);
 #endif
 }
 

@@ -56,6 +56,7 @@ Prepared PrepareExperts(Problem& problem);
 }  // namespace gemm
 namespace indexing {
 Prepared PrepareGather(Problem& problem);
+Prepared PrepareResample(Problem& problem);
 Prepared PrepareScatter(Problem& problem);
 Prepared PreparePad(Problem& problem);
 Prepared PrepareNonZero(Problem& problem);
@@ -167,6 +168,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kSimtFamily, {"scan.generated", ScanOp::kId, reduce::PrepareScan}},
     {kSimtFamily, {"top_k.generated", TopKOp::kId, top_k::PrepareTopK}},
     {kSimtFamily, {"gather.generated", GatherOp::kId, indexing::PrepareGather, kOutputGaps}},
+    {kSimtFamily, {"resample.generated", ResampleOp::kId, indexing::PrepareResample, kOutputGaps}},
     {kSimtFamily, {"scatter.generated", ScatterOp::kId, indexing::PrepareScatter}},
     {kSimtFamily, {"pad.generated", PadOp::kId, indexing::PreparePad}},
     {kSimtFamily, {"nonzero.generated", NonZeroOp::kId, indexing::PrepareNonZero}},

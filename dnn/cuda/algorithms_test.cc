@@ -209,27 +209,7 @@ struct GapsTest : PrecisionTest {
 };
 
 TEST_P(GapsTest, EveryAlgorithmLeavesThemAlone) {
-  const auto within = [](const Case& one, Dims shape) {
-    const check::Spec part = Floats(shape);
-    shape.back() += 24;
-    return one.Into(part.Within(shape).Aligned(16));
-  };
-  const Precision p = GetParam();
-  Cases cases = {
-      within({"rows", p, GatherOp(), {Floats({9, 32}), Typed(DType::kInt64, {5}).Between(0, 8)}},
-             {5, 32})};
-  for (const check::Fused& fused : {check::Fused(), {1, true, true, false, Activation::kSilu}}) {
-    for (const int64_t rows : {2, 70}) {
-      cases.push_back(
-          within(check::MatMulCase(p, Floats({rows, 64}), Floats({64, 32}).Constant(), fused),
-                 {rows, 32}));
-    }
-    for (const auto [channels, kernel, groups] :
-         {std::array<int64_t, 3>{32, 1, 1}, {32, 3, 1}, {3, 3, 1}, {48, 3, 2}, {48, 3, 48}}) {
-      cases.push_back(within(check::ConvCase(p, {1, 6, 5, channels}, 48, kernel, 1, groups, fused),
-                             {1, 6, 5, 48}));
-    }
-  }
+  const Cases cases = check::GapCases(GetParam());
   check::Checker checker(device());
   ExpectServed(checker, cases);
 }

@@ -37,6 +37,7 @@ struct Call {
   X(GroupNormOp, "group_norm")             \
   X(PadOp, "pad")                          \
   X(GatherOp, "gather")                    \
+  X(ResampleOp, "resample")                \
   X(IotaOp, "iota")                        \
   X(NonZeroOp, "nonzero")                  \
   X(LocalConvOp, "local_conv")             \

@@ -77,6 +77,28 @@ Status Compute(const GatherOp& op, const Call& call) {
   return {};
 }
 
+Status Compute(const ResampleOp& op, const Call& call) {
+  const Tensor& x = call.inputs[0];
+  const Tensor& starts = call.inputs[1];
+  const Tensor& weights = call.inputs[2];
+  const int64_t size = x.shape[op.axis];
+  const int64_t taps = weights.shape[1];
+  int64_t next = 0;
+  for (const Dims& index : Indices(call.outputs[0].shape)) {
+    const int64_t i = index[op.axis];
+    const int64_t start = std::clamp(starts.Load(starts.Offset({i})).integer, -taps, size);
+    Scalar sum;
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      const Scalar term =
+          x.Load(x.Offset(With(index, op.axis, std::clamp<int64_t>(start + tap, 0, size - 1))));
+      sum.real += (IsFloat(x.type) ? term.real : static_cast<double>(term.integer)) *
+                  weights.Real(weights.Offset({i, tap}));
+    }
+    call.outputs[0].Store(next++, sum);
+  }
+  return {};
+}
+
 Status Compute(const ScatterOp& op, const Call& call) {
   const Tensor& x = call.inputs[0];
   const Tensor& indices = call.inputs[1];

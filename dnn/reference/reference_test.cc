@@ -289,6 +289,8 @@ TEST(Pad, FillsAfterCropping) {
 
 TEST(Gather, ModesAndRange) {
   const HostTensor x = Floats({2, 3}, {1, 2, 3, 4, 5, 6});
+  Expect(ResampleOp{1}, {x, List({-1, 1, 2}), Floats({3, 2}, {1, 2, 0.5, 0.5, 1, 1})},
+         Floats({2, 3}, {3, 2.5, 6, 12, 5.5, 12}));
   Expect(GatherOp{}, {x, Make(kInt32, {}, {-1})}, Floats({3}, {4, 5, 6}));
   Expect(GatherOp{GatherMode::kSlices, 1}, {x, List({2, 0})}, Floats({2, 2}, {3, 1, 6, 4}));
   Expect(GatherOp{GatherMode::kElements, 0}, {x, Make(kInt64, {1, 2}, {1, 0})},

@@ -12,6 +12,13 @@
 
 namespace tiercel {
 
+// A smaller build also leaves rare types to the reference kernels, and rare epilogues to a Map.
+#ifdef TIERCEL_OPERATORS
+inline constexpr bool kIsFullBuild = false;
+#else
+inline constexpr bool kIsFullBuild = true;
+#endif
+
 constexpr bool IsAmong(int number, std::initializer_list<int> numbers) {
   return std::ranges::count(numbers, number) != 0;
 }

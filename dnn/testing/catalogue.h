@@ -22,11 +22,13 @@ Cases ReduceCases(Precision precision);
 Cases SoftmaxCases(Precision precision);
 Cases NormCases(Precision precision);
 Cases GroupNormCases(Precision precision);
-Cases MovementCases(Precision precision);  // Pad, Gather, Iota and NonZero.
+Cases MovementCases(Precision precision);  // Pad, Gather, Resample, Iota and NonZero.
 Cases RecurrentCases(Precision precision);
 Cases GroupCases(Precision precision);
 Cases AllCases(Precision precision);
 // Not among AllCases.
+Cases GapCases(Precision precision);  // MatMul, Conv and Gather into part of a Concat's result.
+Cases ParametricCases(Precision precision);  // MatMul with leaky ReLU or quick GELU.
 Cases BlockMatMulCases(Precision precision);
 Cases BlockGatherCases(Precision precision);
 Cases ExpertMatMulCases(Precision precision);

@@ -250,4 +250,47 @@ Cases GroupCases(Precision precision) {
   return cases;
 }
 
+Cases GapCases(Precision precision) {
+  const auto within = [](const Case& one, Dims shape) {
+    const Spec part = Floats(shape);
+    shape.back() += 24;
+    return one.Into(part.Within(shape).Aligned(16));
+  };
+  Cases cases = {within(
+      {"rows", precision, GatherOp(), {Floats({9, 32}), Typed(DType::kInt64, {5}).Between(0, 8)}},
+      {5, 32})};
+  for (const Fused& fused : {Fused(), {1, true, true, false, Activation::kSilu}}) {
+    for (const int64_t rows : {2, 70}) {
+      cases.push_back(
+          within(MatMulCase(precision, Floats({rows, 64}), Floats({64, 32}).Constant(), fused),
+                 {rows, 32}));
+    }
+    for (const auto [channels, kernel, groups] :
+         {std::array<int64_t, 3>{32, 1, 1}, {32, 3, 1}, {3, 3, 1}, {48, 3, 2}, {48, 3, 48}}) {
+      cases.push_back(within(ConvCase(precision, {1, 6, 5, channels}, 48, kernel, 1, groups, fused),
+                             {1, 6, 5, 48}));
+    }
+  }
+  return cases;
+}
+
+Cases ParametricCases(Precision precision) {
+  using enum Opcode;
+  Cases cases;
+  for (const bool leaky : {false, true}) {
+    ProgramBuilder p;
+    const int x = p.Input(0, DType::kFloat32);
+    const int scaled = p.Apply(kMul, x, p.Constant(DType::kFloat32, leaky ? 0.2 : 1.702));
+    const int y =
+        leaky ? p.Apply(kSelect, p.Apply(kLess, x, p.Constant(DType::kFloat32, 0)), scaled, x)
+              : p.Apply(kMul, x, p.Apply(kSigmoid, scaled));
+    p.Apply(kAdd, y, p.Input(1, DType::kFloat32));
+    cases.push_back({leaky ? "leaky" : "quick",
+                     precision,
+                     MatMulOp{p.program()},
+                     {Floats({70, 48}), Floats({48, 40}).Constant(), Floats({70, 40})}});
+  }
+  return cases;
+}
+
 }  // namespace tiercel::check

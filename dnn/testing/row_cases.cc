@@ -271,6 +271,34 @@ Cases MovementCases(Precision precision) {
   gather("index far off", {}, x, indices({1}).Values({0x1p32}));
   AddLayouts(precision, GatherOp{.axis = 1}, {x, indices({3})}, cases);
 
+  const auto resample = [&](const Spec& data, int axis, int64_t outputs, int64_t taps) -> Case& {
+    const auto size = static_cast<double>(data.shape[axis]);
+    const Spec weights = Typed(data.type == kFloat64 ? kFloat64 : kFloat32, {outputs, taps});
+    return cases.emplace_back(
+        Text(data.shape) + " along " + std::to_string(axis), precision, ResampleOp{axis},
+        std::vector{data, Typed(kInt64, {outputs}).Between(-3, size + 1), weights.Constant()});
+  };
+  for (int axis = 0; axis < 3; ++axis) {
+    for (const int64_t taps : {1, 2, 4, 19}) resample(x, axis, 9, taps);
+    for (const DType type : {kUint8, kInt8, kFloat16, kFloat64})
+      resample(Typed(type, {3, 70, 21}), axis, 5, 2);
+  }
+  resample(Typed(kUint8, {9, 17000}), 0, 6, 4);
+  resample(Typed(kUint8, {70000}), 0, 40, 3);
+  resample(x.Ordered({2, 0, 1}), 1, 7, 2);
+  for (const int axis : {1, 2, 3}) {
+    Dims shape = {2, 3, 4, 16};
+    Case& gaps = resample(Floats(shape), axis, 16, 2);
+    shape[axis] = 16;
+    const Spec part = Floats(shape);
+    shape.back() += 8;
+    gaps = gaps.Into(part.Within(shape).Aligned(16));
+  }
+  cases.push_back({"starts far off",
+                   precision,
+                   ResampleOp{1},
+                   {x, Typed(kInt64, {3}).Values({0x1p32, -0x1p63, 0x1p62}), Floats({3, 2})}});
+
   for (const int64_t count : {1, 1000})
     cases.push_back({"count", precision, IotaOp(), {List({count})}});
   for (const Spec& data :

@@ -58,6 +58,7 @@ constexpr Algorithm kAlgorithms[] = {
     {"scan", ScanOp::kId, OnShaderTypes<PrepareScan>},
     {"top_k.one", TopKOp::kId, OnShaderTypes<PrepareTop1>},
     {"gather", GatherOp::kId, OnShaderTypes<PrepareGather>},
+    {"resample", ResampleOp::kId, OnShaderTypes<PrepareResample>, kOutputGaps},
     {"pad", PadOp::kId, OnShaderTypes<PreparePad>},
 };
 

@@ -35,6 +35,7 @@ double Multiplications(const Node& node) {
   if (node.As<AttentionOp>() != nullptr || node.As<PackedAttentionOp>() != nullptr)
     return ElementsOf(x) * ElementsOf(node.input(1));
   if (node.As<ExpertMatMulOp>() != nullptr) return outputs * SizeFromEnd(x, 1);
+  if (node.As<ResampleOp>() != nullptr) return outputs * SizeFromEnd(node.input(2), 1);
   if (node.As<RecurrentOp>() != nullptr) return ElementsOf(x) * SizeFromEnd(node.input(1), 1);
   if (node.As<DftOp>() != nullptr || node.As<DetOp>() != nullptr) {
     return ElementsOf(x) * SizeFromEnd(x, 2);

@@ -115,6 +115,12 @@ Value* SourcePads(Rewriter& r, const Value* operand, const Dims& permutation) {
   return r.Sizes(moved);
 }
 
+// A Transpose finds no inverse after the graph's result, and costs less on the smaller tensor.
+bool MayEnlargeAResult(const Node& node, int axis) {
+  return BecomesResult(node.output()) && node.output()->shape()[axis].number().value_or(INT64_MAX) >
+                                             node.input(0)->shape()[axis].number().value_or(0);
+}
+
 // `source` is what `permutation` turns into the node's first input.
 Value* SinkThroughFirst(Rewriter& r, const Node& node, Value* source, const Dims& permutation) {
   Values inputs = node.inputs();
@@ -129,6 +135,9 @@ Value* SinkThroughFirst(Rewriter& r, const Node& node, Value* source, const Dims
   } else if (auto* gather = std::get_if<GatherOp>(&op);
              gather != nullptr && gather->mode == GatherMode::kSlices && inputs[1]->rank() == 1) {
     gather->axis = static_cast<int>(permutation[gather->axis]);
+  } else if (auto* resample = std::get_if<ResampleOp>(&op)) {
+    if (MayEnlargeAResult(node, resample->axis)) return nullptr;
+    resample->axis = static_cast<int>(permutation[resample->axis]);
   } else if (auto* softmax = std::get_if<SoftmaxOp>(&op);
              softmax != nullptr && permutation[softmax->axis] == last) {
     softmax->axis = last;
@@ -140,10 +149,13 @@ Value* SinkThroughFirst(Rewriter& r, const Node& node, Value* source, const Dims
 
 // A Resize of tokens that have become a picture gathers whole pixels.
 Value* SinkThroughResize(Rewriter& r, const Node& node) {
+  const auto* gather = node.As<GatherOp>();
+  const auto* resample = node.As<ResampleOp>();
+  const int axis = gather != nullptr ? gather->axis : resample != nullptr ? resample->axis : 0;
+  if (axis < 2 || TokensOf(node.input(0)) == nullptr) return nullptr;
   Value* picture = node.input(0);
-  if (TokensOf(picture) == nullptr || node.As<GatherOp>()->axis < 2) return nullptr;
   Dims permutation = {0, picture->rank() - 1};
-  for (int axis = 2; axis < picture->rank(); ++axis) permutation.push_back(axis - 1);
+  for (int i = 2; i < picture->rank(); ++i) permutation.push_back(i - 1);
   return SinkThroughFirst(r, node, Untransposed(r, picture, permutation, false), permutation);
 }
 
@@ -202,7 +214,7 @@ bool SinkTranspose(Rewriter& r, Node& node) {
     return r.Replace(node, SinkThroughAll(r, node));
   }
   if (node.As<NormOp>() != nullptr) return r.Replace(node, SinkThroughNorm(r, node));
-  if (node.As<GatherOp>() != nullptr && r.Replace(node, SinkThroughResize(r, node))) return true;
+  if (r.Replace(node, SinkThroughResize(r, node))) return true;
   const Dims* permutation = node.input_count() > 0 ? PermutationOf(node.input(0)) : nullptr;
   return permutation != nullptr && node.regions().empty() &&
          r.Replace(node,

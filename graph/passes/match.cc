@@ -146,7 +146,7 @@ bool AlwaysSeesInput(const PoolOp& pool) {
 bool IsLight(const Node& node) {
   return IsView(node.op()) || node.As<MapOp>() != nullptr || node.As<ConcatOp>() != nullptr ||
          node.As<PadOp>() != nullptr || node.As<GatherOp>() != nullptr ||
-         node.As<ReduceOp>() != nullptr;
+         node.As<ResampleOp>() != nullptr || node.As<ReduceOp>() != nullptr;
 }
 
 bool TouchesFloat32(const Node& node) {

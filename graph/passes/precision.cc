@@ -288,6 +288,7 @@ class Marker {
     std::vector<Term> terms;
     for (const Value* input : node.inputs()) terms.push_back(TermOf(input));
     if (const auto* map = node.As<MapOp>()) return Run(map->program, terms);
+    if (node.As<ResampleOp>() != nullptr) return terms[0].needs;
     const ScalarProgram* epilogue = EpilogueOf(node.op());
     if (epilogue == nullptr) {
       Needs needs;

@@ -29,7 +29,8 @@ int32_t ConcatPlaces::TensorOf(const TensorView& view) const {
 bool ConcatPlaces::TakesGaps(const Op& op) const {
   const uint16_t id = IdOf(op);
   return id == MapOp::kId || id == ConcatOp::kId || IsView(op) || OperandsOf(op).shapes_only ||
-         (on_gpu_ && (id == ConvOp::kId || id == MatMulOp::kId || id == GatherOp::kId));
+         id == ConvOp::kId || id == MatMulOp::kId || id == ResampleOp::kId ||
+         (on_gpu_ && id == GatherOp::kId);
 }
 
 Status ConcatPlaces::Note(const Call& call, bool is_movable, bool may_pass_in_group) {

@@ -32,23 +32,6 @@ std::vector<Tap> TapsAround(Tensor at, const Filter& filter) {
 
 Tensor IsInside(Tensor position, Tensor size) { return (0 <= position) & (position < size); }
 
-Tensor Pick(Tensor x, int axis, Tensor positions, const Resampling& how) {
-  return x.Gather(axis, positions).Cast(how.result_type.value_or(x.type()));
-}
-
-Tensor Antialiased(Tensor x, int axis, Tensor at, const Resampling& how, Tensor scale) {
-  const Tensor reach = Apply(kCeil, Radius(how.filter) / scale).Cast(kInt64);
-  const Tensor centers = at.Unsqueeze({1});
-  const Tensor positions =
-      Apply(kFloor, centers).Cast(kInt64) + (x.emit().Iota(2 * reach) + (1 - reach));
-  Tensor weights = WeightAt(how.filter, (positions.Cast(at.type()) - centers) * scale);
-  if (how.exclude_outside) weights = Select(IsInside(positions, x.Dim(axis)), weights, 0);
-  const Tensor taps = Pick(x, axis, Clamp(positions, 0, x.Dim(axis) - 1), how);
-  weights = (weights / weights.Reduce(ReduceKind::kSum, {1}, true)).Cast(taps.type());
-  return (taps * weights.Unsqueeze(Range(2, taps.rank() - axis)))
-      .Reduce(ReduceKind::kSum, {axis + 1});
-}
-
 Tensor Confined(Tensor position, Tensor size, Border border) {
   if (border == Border::kZeros || border == Border::kEdge) return Clamp(position, 0, size - 1);
   const bool centers = border == Border::kMirrorCenters;
@@ -60,28 +43,23 @@ Tensor Confined(Tensor position, Tensor size, Border border) {
 }  // namespace
 
 Tensor Resample(Tensor x, int axis, Tensor at, const Resampling& how) {
-  if (how.antialias_scale && how.filter.kind != Filter::kNearest) {
-    return Antialiased(x, axis, at, how, Min(*how.antialias_scale, 1));
-  }
   const Tensor size = x.Dim(axis);
-  std::vector<Tap> taps = TapsAround(at, how.filter);
-  const auto read = [&](const Tap& tap) {
-    return Pick(x, axis, Confined(tap.position, size, Border::kEdge), how);
-  };
-  Tensors weights;
-  for (const Tap& tap : taps) {
-    if (!tap.weight) return read(tap);
-    weights.push_back(how.exclude_outside ? Select(IsInside(tap.position, size), *tap.weight, 0)
-                                          : *tap.weight);
+  if (how.filter.kind == Filter::kNearest) {
+    return x.Gather(axis, Confined(Apply(kRound, at).Cast(kInt64), size, Border::kEdge));
   }
-  const Tensor total = Sum(weights);
-  Tensors terms;
-  for (size_t k = 0; k < taps.size(); ++k) {
-    const Tensor weight = how.exclude_outside ? weights[k] / total : weights[k];
-    const Tensor picked = read(taps[k]);
-    terms.push_back(picked * weight.Cast(picked.type()).AlongAxis(axis, x.rank()));
+  Emitter& emit = x.emit();
+  const Tensor scale =
+      how.antialias_scale ? Min(*how.antialias_scale, 1) : emit.Number(at.type(), 1);
+  const Tensor reach = Apply(kCeil, Radius(how.filter) / scale).Cast(kInt64);
+  const Tensor starts = Apply(kFloor, at).Cast(kInt64) + (1 - reach);
+  const Tensor positions = starts.Unsqueeze({1}) + emit.Iota(2 * reach);
+  Tensor weights = WeightAt(how.filter, (positions.Cast(at.type()) - at.Unsqueeze({1})) * scale);
+  if (how.exclude_outside) weights = Select(IsInside(positions, size), weights, 0);
+  if (how.exclude_outside || how.antialias_scale) {
+    weights = weights / weights.Reduce(ReduceKind::kSum, {1}, true);
   }
-  return Sum(terms);
+  return emit.Add(ResampleOp{axis},
+                  {x, starts, weights.Cast(x.type() == kFloat64 ? kFloat64 : kFloat32)});
 }
 
 Tensor SampleAt(Tensor x, const Tensors& at, const Filter& filter, Border border) {

@@ -4,8 +4,7 @@
 
 #include "serialization/lowering/tensor.h"
 
-// Reading a tensor between its elements, composed of Gathers and Maps. Coordinates are floats in
-// which element i lies at i.
+// Reading a tensor between its elements. Coordinates are floats in which element i lies at i.
 
 namespace tiercel::lowering {
 
@@ -22,11 +21,10 @@ struct Resampling {
   bool exclude_outside = false;
   // Below 1, it widens the filter by its reciprocal. Of rank 0, and of the coordinates' type.
   std::optional<Tensor> antialias_scale = std::nullopt;
-  // If set, the elements are cast to this once they are picked, so the whole input never is.
-  std::optional<DType> result_type = std::nullopt;
 };
 
-// `x` read along `axis` at the list of coordinates `at`. Only kNearest gives other than floats.
+// `x` read along `axis` at the list of coordinates `at`. Other filters than kNearest take
+// and give the types that ResampleOp does.
 Tensor Resample(Tensor x, int axis, Tensor at, const Resampling& how);
 
 // What lies outside the image.

@@ -36,6 +36,7 @@ class RowRules {
   bool operator()(const LookupOp&) const { return HasRowsOn(0, axis_) && SharedFrom(1); }
 
   bool operator()(const SoftmaxOp& op) const { return AlongOtherAxis(op.axis); }
+  bool operator()(const ResampleOp& op) const { return AlongOtherAxis(op.axis); }
   bool operator()(const TopKOp& op) const { return AlongOtherAxis(op.axis); }
   bool operator()(const ScanOp&) const { return AlongOtherAxis(Axes(1)[0]); }
   bool operator()(const NormOp& op) const { return axis_ < op.axis && AlongOtherAxis(op.axis); }

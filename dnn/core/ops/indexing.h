@@ -29,6 +29,18 @@ struct GatherOp {
   int axis = 0;
 };
 
+// x, starts [N] (int64), weights [N, taps] -> x with N elements along `axis`, each a weighted sum
+// of `taps` neighbours from its start on. A position beyond an end reads that end. The weights are
+// float64 if x is, and otherwise float32. x is a float, or an 8-bit integer that gives float32.
+struct ResampleOp {
+  static constexpr uint16_t kId = 68;
+  static constexpr const char* kName = "Resample";
+  static constexpr Operands kOperands = {3, 3};
+  void Fields(auto& visit) { visit(1, "axis", axis); }
+
+  int axis = 0;
+};
+
 enum class Combine : uint8_t { kReplace = 0, kAdd = 1, kMul = 2, kMax = 3, kMin = 4 };
 inline bool IsValid(Combine combine) { return combine <= Combine::kMin; }
 
@@ -83,6 +95,6 @@ struct TreesOp {
   Combine combine = Combine::kAdd;
 };
 
-using IndexingOps = OpList<GatherOp, ScatterOp, LookupOp, NonZeroOp, TreesOp>;
+using IndexingOps = OpList<GatherOp, ResampleOp, ScatterOp, LookupOp, NonZeroOp, TreesOp>;
 
 }  // namespace tiercel

@@ -48,6 +48,26 @@ Status Infer(C& c, const GatherOp& op) {
 }
 
 template <class C>
+Status Infer(C& c, const ResampleOp& op) {
+  TIERCEL_TRY(RequireAxis(c, op.axis));
+  const DType type = IsByte(c.type(0)) ? DType::kFloat32 : c.type(0);
+  const Shape<C>& weights = c.shape(2);
+  if (!IsFloat(type) || IsNarrow(type) || c.type(1) != DType::kInt64 ||
+      c.type(2) != (type == DType::kFloat64 ? type : DType::kFloat32) || weights.size() != 2 ||
+      IsKnown(c, weights[1], 0) || !HasShape(c, 1, {weights[0]})) {
+    return Mismatch(c, "floats or bytes, int64 starts [N] and float weights [N, taps]", 1, 2);
+  }
+  Shape<C> shape = c.shape(0);
+  const bool is_empty = IsKnown(c, shape[op.axis], 0);
+  shape[op.axis] = weights[0];
+  if (is_empty && c.Known(Product(c, shape)).value_or(0) != 0) {
+    return Mismatch(c, "elements to resample", 0);
+  }
+  c.AddOutput(type, shape);
+  return {};
+}
+
+template <class C>
 Status Infer(C& c, const ScatterOp& op) {
   TIERCEL_TRY(RequireSameType(c, 2));
   const GatherOp gather = {op.tuples ? GatherMode::kTuples : GatherMode::kElements, op.axis};

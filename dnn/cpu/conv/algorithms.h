@@ -18,6 +18,7 @@ Prepared PrepareNarrowGroupsConv(Problem& problem);
 Prepared PrepareDirectConv(Problem& problem);
 // For a problem that WindowShape accepts.
 Prepared PrepareDirectConvWith(Problem& problem, const FloatGemm& float_gemm);
+Prepared PrepareDepthwiseDots(Problem& problem);
 Prepared PrepareIntegerDepthwiseConv(Problem& problem);
 Prepared PrepareIntegerWinogradConv(Problem& problem);
 Prepared PrepareIntegerConv(Problem& problem);

@@ -22,7 +22,7 @@ class DirectConv : public CpuKernel {
       : shape_(shape),
         pixel_stride_(pixel_stride),
         weights_(weights),
-        blocks_(device, weights.float_gemm(), GemmShapeOf(shape), epilogue, shape.filters),
+        blocks_(device, weights.float_gemm(), GemmShapeOf(shape), epilogue),
         packed_(Reserve<float>(weights.scratch_floats())),
         copies_(Reserve<float>(blocks_.copy_floats(), blocks_.threads())) {
     if (shape.IsPointwise()) return;

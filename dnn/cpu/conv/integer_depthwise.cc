@@ -1,5 +1,5 @@
 // 8-bit depthwise convolution on the float32 microkernel. Its accumulators stay small enough to be
-// exact, and no instruction set multiplies single 8-bit pairs faster than floats.
+// exact. It serves the filters and processors that integer_depthwise_dots.cc does not.
 
 #include <algorithm>
 
@@ -17,11 +17,11 @@ constexpr int64_t kMaxTaps = 256;
 // Repays loading the epilogue's values for a vector of channels.
 constexpr int64_t kMinPixels = 14;
 
-class IntegerDepthwise final : public CpuKernel {
+class DepthwiseInFloats final : public CpuKernel {
  public:
   // `weights` is [taps, channels], followed by each channel's sum over a window of padding.
-  IntegerDepthwise(const Problem& problem, const WindowShape& shape, const float* weights,
-                   const IntegerEpilogue& epilogue)
+  DepthwiseInFloats(const Problem& problem, const WindowShape& shape, const float* weights,
+                    const IntegerEpilogue& epilogue)
       : simd_(CpuDevice::Of(problem).simd()),
         shape_(shape),
         weights_(weights),
@@ -122,8 +122,8 @@ Prepared PrepareIntegerDepthwiseConv(Problem& problem) {
   RequireDense(problem, 0, problem.input(0).type);
   TIERCEL_ASSIGN(const IntegerEpilogue epilogue, IntegerEpilogue::Compile(problem));
   TIERCEL_ASSIGN(const void* weights, PackWeights(problem, shape));
-  return NewKernel<IntegerDepthwise>(problem, problem, shape, static_cast<const float*>(weights),
-                                     epilogue);
+  return NewKernel<DepthwiseInFloats>(problem, problem, shape, static_cast<const float*>(weights),
+                                      epilogue);
 }
 
 }  // namespace tiercel::cpu

@@ -16,7 +16,6 @@ namespace {
 
 // A transformed weight then meets enough tiles, and a tile enough filters.
 constexpr int64_t kMinPixelsInTile = 10;
-constexpr int64_t kMinTiles = 4;
 constexpr int64_t kMinFilters = 32;
 
 class IntegerWinogradConv final : public CpuKernel {
@@ -169,7 +168,7 @@ Prepared PrepareIntegerWinogradConv(Problem& problem) {
     return Decline("channels or filters that do not fill whole vectors");
   }
   const int64_t tiles = WinogradTiling(shape).count;
-  if (tiles < kMinTiles || shape.output_pixels() < kMinPixelsInTile * tiles ||
+  if (tiles < gemm.winograd->min_tiles || shape.output_pixels() < kMinPixelsInTile * tiles ||
       shape.filters < kMinFilters) {
     return Decline("too few pixels or filters to repay its transforms");
   }

@@ -74,7 +74,7 @@ class NarrowGroups final : public CpuKernel {
     }
     const Part filters = {groups.begin * gemms_.columns, groups.size * gemms_.columns};
     epilogue_.ApplyWhole(args, pixels, filters, accumulators, accumulator_stride_);
-    const Target output = {args.outputs[0], DType::kFloat32, shape_.filters};
+    const Target output = {args.outputs[0], DType::kFloat32, epilogue_.output_stride()};
     CopyBlock({accumulators, DType::kFloat32, accumulator_stride_},
               output.At(pixels.begin, filters.begin), pixels.size, filters.size);
   }

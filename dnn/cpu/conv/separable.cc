@@ -32,11 +32,11 @@ struct Pointwise {
                      .b = panels,
                      .packed_k = float_gemm.Words(shape.channels),
                      .c = c,
-                     .c_stride = shape.filters,
+                     .c_stride = epilogue.output_stride(),
                      .epilogue = epilogue.InRegisters(args, pixels.begin, 0)};
     float_gemm.Round(gemm, rounded);
     float_gemm.Multiply(gemm);
-    epilogue.Complete(args, pixels, {0, shape.filters}, c, shape.filters);
+    epilogue.Complete(args, pixels, {0, shape.filters}, c, gemm.c_stride);
   }
 
   WindowShape shape;
@@ -63,13 +63,19 @@ int64_t BandRows(const WindowShape& depthwise) {
   return std::min(CeilDiv(kMinBandPixels, depthwise.x.output), depthwise.y.output);
 }
 
+// In each image. Where images are few, each thread gets as many of their rows.
+int64_t CountBands(const WindowShape& depthwise, int threads) {
+  const int64_t bands = CeilDiv(depthwise.y.output, BandRows(depthwise));
+  return std::min(RoundUp(bands, CeilDiv<int64_t>(threads, depthwise.batch)), depthwise.y.output);
+}
+
 class SeparableConvs final : public CpuKernel {
  public:
   SeparableConvs(const Members& members, int threads)
       : members_(members),
         shape_(members_.depthwise.shape),
         threads_(threads),
-        bands_(CeilDiv(shape_.y.output, BandRows(shape_))),
+        bands_(CountBands(shape_, threads)),
         ring_(Reserve<std::byte>(members.expand ? RowRing::Bytes(shape_) : 0, threads)),
         band_(Reserve<float>(BandRows(shape_) * shape_.x.output * shape_.channels, threads)),
         rounded_(Reserve<float>(RoundedWords(), threads)) {}
@@ -94,9 +100,10 @@ class SeparableConvs final : public CpuKernel {
             band + i * width * shape_.channels);
       }
       const Part pixels = {first_line * width, rows.size * width};
-      members_.project.Compute(project_args, pixels, band,
-                               FloatOutput(args) + pixels.begin * members_.project.shape.filters,
-                               rounded_.In(args, slot));
+      members_.project.Compute(
+          project_args, pixels, band,
+          FloatOutput(args) + pixels.begin * members_.project.epilogue.output_stride(),
+          rounded_.In(args, slot));
     });
     return {};
   }

@@ -193,6 +193,7 @@ class WinogradConv final : public CpuKernel {
 
   bool TransformOutputs(const RunArgs& args, int slot, Part tiles, Part filters) const {
     bool finite = true;
+    const int64_t stride = epilogue_.output_stride();
     const int64_t image_width = shape_.x.output;
     for (int64_t tile = 0; tile < tiles.size; ++tile) {
       const WinogradTiling::Corner corner = tiling_.CornerOf(shape_, tiles.begin + tile);
@@ -201,8 +202,8 @@ class WinogradConv final : public CpuKernel {
           .products = products_.In(args, slot) + tile * width_,
           .point_stride = product_stride_,
           .channels = filters.size,
-          .output = FloatOutput(args) + pixel * shape_.filters + filters.begin,
-          .pixel_stride = shape_.filters,
+          .output = FloatOutput(args) + pixel * stride + filters.begin,
+          .pixel_stride = stride,
           .row_step = shape_.y.dilation * image_width,
           .column_step = shape_.x.dilation,
           .height = WinogradTiling::Extent(shape_.y, corner.y),
@@ -213,8 +214,8 @@ class WinogradConv final : public CpuKernel {
       for (int64_t y = 0; y < output.height; ++y) {
         for (int64_t x = 0; x < output.width; x += run) {
           const int64_t offset = y * output.row_step + x * output.column_step;
-          epilogue_.Complete(args, {pixel + offset, run}, filters,
-                             output.output + offset * shape_.filters, shape_.filters);
+          epilogue_.Complete(args, {pixel + offset, run}, filters, output.output + offset * stride,
+                             stride);
         }
       }
     }

@@ -12,7 +12,9 @@ tiercel_runtime_library(
     ],
     deps = [
         "//dnn/core",
+        "//dnn/core:extended_epilogue",
         "//dnn/cpu/elementwise",
         "//dnn/cpu/runtime",
+        "//dnn/selection",
     ],
 )

@@ -2,6 +2,7 @@
 
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/operands.h"
+#include "dnn/selection/operators.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -24,10 +25,16 @@ ElementLoop LoopOf(Activation activation, const Microkernels& simd) {
 }  // namespace
 
 std::optional<FusedEpilogue> FusedEpilogue::Match(Problem& problem) {
-  const std::optional<StandardEpilogue> form = MatchStandardEpilogue(problem);
+  std::optional<ExtendedEpilogue> form;
+  if constexpr (kIsFullBuild) {
+    form = MatchExtendedEpilogue(problem);
+  } else if (const std::optional<StandardEpilogue> standard = MatchStandardEpilogue(problem)) {
+    form = {*standard};
+  }
   if (!form) return std::nullopt;
-  const TensorDesc& y = RequireFloatOutput(problem);
+  const TensorDesc& y = problem.output();
   FusedEpilogue fused;
+  fused.output_stride_ = RequireOutputMatrix(problem);
   fused.simd_ = &CpuDevice::Of(problem).simd();
   fused.form_ = *form;
   fused.activation_ = LoopOf(form->activation, *fused.simd_);
@@ -60,7 +67,7 @@ RegisterEpilogue FusedEpilogue::InRegisters(const RunArgs& args, int64_t row,
 void FusedEpilogue::Complete(const RunArgs& args, Part rows, Part columns, float* block,
                              int64_t stride) const {
   const bool scaled = form_.scale != 1;
-  if (!scaled && activation_ == nullptr && !form_.residual_after_activation) return;
+  if (!scaled && !has_function() && !form_.residual_after_activation) return;
   Apply(args, rows, columns, block, stride, scaled);
 }
 
@@ -69,10 +76,17 @@ void FusedEpilogue::ApplyWhole(const RunArgs& args, Part rows, Part columns, flo
   Apply(args, rows, columns, block, stride, true);
 }
 
+void FusedEpilogue::ApplyFunction(float* y, int64_t count) const {
+  using enum ParametricActivation;
+  if (activation_ != nullptr) activation_(y, nullptr, nullptr, y, count);
+  if (form_.parametric == kLeakyRelu) simd_->leaky_relu(y, count, form_.slope);
+  if (form_.parametric == kSwish) simd_->swish(y, count, form_.slope);
+}
+
 void FusedEpilogue::Apply(const RunArgs& args, Part rows, Part columns, float* block,
                           int64_t stride, bool whole) const {
   if (!whole && !form_.residual_after_activation && stride == columns.size) {
-    return activation_(block, nullptr, nullptr, block, rows.size * columns.size);
+    return ApplyFunction(block, rows.size * columns.size);
   }
   const ElementLoop add = simd_->float_loop(Opcode::kAdd);
   for (int64_t row = rows.begin; row < rows.end(); ++row) {
@@ -91,7 +105,7 @@ void FusedEpilogue::Apply(const RunArgs& args, Part rows, Part columns, float* b
         simd_->scale_and_clamp(y, columns.size, 1, form_.low, form_.high);
       }
     }
-    if (activation_ != nullptr) activation_(y, nullptr, nullptr, y, columns.size);
+    ApplyFunction(y, columns.size);
     if (form_.residual_after_activation) add_input(form_.residual, row * residual_stride_);
   }
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "dnn/cpu/runtime/cpu_device.h"
+#include "dnn/cpu/runtime/operands.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -30,7 +31,7 @@ class IntegerEpilogue::Matcher {
 
     const int scaled = stages_.position();
     epilogue_.rounds_first_ = TakeFakeQuantize(epilogue_.first_);
-    TakeColumns(kAdd, epilogue_.late_bias_);
+    epilogue_.has_late_bias_ = TakeColumns(kAdd, epilogue_.late_bias_);
     TakeResidual();
     TakeBound(kMax, epilogue_.low_);
     TakeBound(kMin, epilogue_.high_);
@@ -39,7 +40,7 @@ class IntegerEpilogue::Matcher {
     if (TakeFakeQuantize(epilogue_.last_)) {
       epilogue_.output_kind_ = RequantizeOutput::kFakeQuantized;
     } else if (const Stage* last = stages_.Peek(kQuantize);
-               last != nullptr && IsByte(last->type) &&
+               last != nullptr && IsByte(last->type) && IsWhole(last->quantization.zero) &&
                last->end + 1 == std::ssize(program_.code)) {
       epilogue_.last_.quantize = {program_.problem, last->quantization};
       epilogue_.output_kind_ = RequantizeOutput::kBytes;
@@ -87,14 +88,16 @@ class IntegerEpilogue::Matcher {
     return false;
   }
 
-  void TakeColumns(Opcode opcode, Line& line) {
+  bool TakeColumns(Opcode opcode, Line& line) {
     const Stage* stage = stages_.Peek(opcode);
-    if (stage != nullptr && MatchLine(stage->term, stage->type, true, line)) stages_.Advance();
+    if (stage == nullptr || !MatchLine(stage->term, stage->type, true, line)) return false;
+    stages_.Advance();
+    return true;
   }
 
-  // The microkernel never leaves floats, so it cannot truncate a fraction as Quantize would.
+  // The microkernel rounds and clamps before it adds the zero, which must then be exact.
   bool IsWhole(const Term& zero) const {
-    return zero.operand < 0 ? zero.number == std::floor(zero.number)
+    return zero.operand < 0 ? zero.number == std::floor(zero.number) && std::abs(zero.number) <= 256
                             : IsByte(program_.problem.input(zero.operand).type);
   }
 
@@ -103,7 +106,7 @@ class IntegerEpilogue::Matcher {
     const std::optional<Stage> there = ahead.Take(kQuantize);
     if (!there || !IsByte(there->type) || !IsWhole(there->quantization.zero)) return false;
     const std::optional<Stage> back = ahead.Take(kDequantize);
-    if (!back) return false;
+    if (!back || !IsWhole(back->quantization.zero)) return false;
     fake = {{program_.problem, there->quantization}, {program_.problem, back->quantization}};
     stages_ = ahead;
     return true;
@@ -157,10 +160,11 @@ const char* IntegerEpilogue::WhyNot(const Problem& problem) {
   return TileProgram::WhyNot(CpuDevice::Of(problem).simd(), *EpilogueOf(problem.op()));
 }
 
-Result<IntegerEpilogue> IntegerEpilogue::Compile(const Problem& problem) {
+Result<IntegerEpilogue> IntegerEpilogue::Compile(Problem& problem) {
   IntegerEpilogue epilogue;
   epilogue.simd_ = &CpuDevice::Of(problem).simd();
-  epilogue.output_ = {problem.output().type, problem.output().shape.back(), 1};
+  epilogue.output_ = {problem.output().type, RequireOutputMatrix(problem, problem.output().type),
+                      1};
   for (int i = kFirstEpilogueOperand; i < problem.input_count(); ++i) {
     epilogue.operands_[i] = AsMatrix(problem, i).value_or(Matrix());
   }
@@ -203,16 +207,21 @@ void IntegerEpilogue::Run(const RunArgs& args, const Target& accumulators, int64
       .bias = find(bias_, floats[1]),
       .has_middle = has_middle_,
       .rounds_first = rounds_first_,
-      .first = {first_.quantize.Resolve(args), first_.dequantize.Resolve(args)},
+      .has_late_bias = has_late_bias_,
       .late_bias = find(late_bias_, floats[2]),
-      .residual_form = residual_form_.Resolve(args),
       .low = low_,
       .high = high_,
       .output_kind = output_kind_,
-      .last = {last_.quantize.Resolve(args), last_.dequantize.Resolve(args)},
+      .last = {last_.quantize.Resolve(args)},
       .output = writes_output_ ? output.data : accumulators.data,
       .output_stride = writes_output_ ? output.row_stride : accumulators.row_stride};
+  if (rounds_first_)
+    scaling.first = {first_.quantize.Resolve(args), first_.dequantize.Resolve(args)};
+  if (output_kind_ == RequantizeOutput::kFakeQuantized) {
+    scaling.last.dequantize = last_.dequantize.Resolve(args);
+  }
   if (residual_ >= 0) {
+    scaling.residual_form = residual_form_.Resolve(args);
     const Source residual = Tile(args, residual_, row, column);
     scaling.residual = static_cast<const uint8_t*>(residual.data);
     scaling.residual_stride = residual.row_stride;

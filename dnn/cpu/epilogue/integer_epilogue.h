@@ -13,7 +13,7 @@ class IntegerEpilogue {
  public:
   // Null, or the reason to decline the step.
   static const char* WhyNot(const Problem& problem);
-  static Result<IntegerEpilogue> Compile(const Problem& problem);
+  static Result<IntegerEpilogue> Compile(Problem& problem);
 
   const TileProgram& rest() const { return rest_; }
   // How many accumulators to pass at once, so that they and the registers stay in the first-level
@@ -58,7 +58,8 @@ class IntegerEpilogue {
   bool has_middle_ = false;
   bool rounds_first_ = false;
   FakeQuantizeForm first_;
-  Line late_bias_ = {.uniform = -0.0};
+  bool has_late_bias_ = false;
+  Line late_bias_;
   int residual_ = -1;
   ByteQuantization residual_form_;
   float low_ = -__builtin_inff();

@@ -19,23 +19,34 @@ GemmShape InWords(GemmShape shape, const FloatGemm& float_gemm) {
   return shape;
 }
 
+// Those rows of the weights. The first start from the bias, and the last get the rest of the
+// epilogue.
+GemmArgs WithDepths(GemmArgs gemm, Part depths) {
+  gemm.b_row = depths.begin;
+  gemm.accumulate = depths.begin > 0;
+  if (depths.end() != gemm.packed_k) {
+    const float* bias = gemm.epilogue.bias;
+    gemm.epilogue = kNoEpilogue;
+    gemm.epilogue.bias = bias;
+  }
+  return gemm;
+}
+
 }  // namespace
 
 BlockedGemm::BlockedGemm(const CpuDevice& device, const FloatGemm& float_gemm,
-                         const GemmShape& shape, const FusedEpilogue& epilogue,
-                         int64_t output_stride)
+                         const GemmShape& shape, const FusedEpilogue& epilogue)
     : float_gemm_(float_gemm),
       shape_(shape),
       words_(InWords(shape, float_gemm)),
       epilogue_(epilogue),
-      output_stride_(output_stride),
       taps_at_once_(Part::MaxSize(
           words_.taps, CeilDiv(words_.taps, std::max<int64_t>(kMaxBlockK / words_.k_size, 1)))),
       parts_per_tap_(CeilDiv(words_.k_size, kMaxBlockK)),
       grid_(CutIntoBlocks(device)) {}
 
 int64_t BlockedGemm::copy_floats() const {
-  return float_gemm_.slices() ? Sliced().RowFloats(max_rows())
+  return float_gemm_.slices() ? SlicedMatrix::RowFloats(max_rows())
                               : float_gemm_.RoundedWords(max_rows(), shape_.taps * shape_.k_size);
 }
 
@@ -63,9 +74,14 @@ GemmGrid BlockedGemm::CutIntoBlocks(const CpuDevice& device) const {
       shape_, threads, {float_gemm_.rounds() ? rounded_rows : kMaxBlockRows, panels, panel_width}};
 }
 
-void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& copies,
-                      FunctionRef<GemmPlace(int64_t)> place,
-                      FunctionRef<void(int64_t, Part, int, GemmArgs&)> find_rows) const {
+void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& copies, FindPlace place,
+                      FindRows find_rows) const {
+  const int64_t slices = float_gemm_.slices() ? Sliced().slices() : 1;
+  for (int64_t slice = 0; slice < slices; ++slice) RunSlice(slice, args, copies, place, find_rows);
+}
+
+void BlockedGemm::RunSlice(int64_t slice, const RunArgs& args, const Scratch<float>& copies,
+                           FindPlace place, FindRows find_rows) const {
   const int64_t tasks = grid_.tasks();
   const int64_t k_size = words_.taps * words_.k_size;
   ScratchContents held_rows(grid_.threads());
@@ -74,15 +90,16 @@ void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& copies,
     const GemmPlace at = place(block.batch);
     const Part rows = {at.row + block.rows.begin, block.rows.size};
     const Part columns = {at.column + block.columns.begin, block.columns.size};
-    GemmArgs gemm = {.rows = rows.size,
-                     .columns = columns.size,
-                     .taps = shape_.taps,
-                     .k_size = shape_.k_size,
-                     .b = at.panels + block.columns.begin * k_size,
-                     .packed_k = k_size,
-                     .c = FloatOutput(args) + rows.begin * output_stride_ + columns.begin,
-                     .c_stride = output_stride_,
-                     .epilogue = epilogue_.InRegisters(args, rows.begin, columns.begin)};
+    GemmArgs gemm = {
+        .rows = rows.size,
+        .columns = columns.size,
+        .taps = shape_.taps,
+        .k_size = shape_.k_size,
+        .b = at.panels + block.columns.begin * k_size,
+        .packed_k = k_size,
+        .c = FloatOutput(args) + rows.begin * epilogue_.output_stride() + columns.begin,
+        .c_stride = epilogue_.output_stride(),
+        .epilogue = epilogue_.InRegisters(args, rows.begin, columns.begin)};
     const GemmGrid::Block next = grid_.BlockAt((task + 1) % tasks);
     const float* next_weights = place(next.batch).panels + next.columns.begin * k_size;
     if (next_weights != gemm.b) gemm.prefetch = next_weights;
@@ -94,34 +111,36 @@ void BlockedGemm::Run(const RunArgs& args, const Scratch<float>& copies,
     if (!held) find_rows(block.batch, block.rows, slot, gemm);
     if (float_gemm_.slices()) {
       const SlicedMatrix sliced = Sliced();
-      if (!held) sliced.ScaleRows(gemm, at.panels, copy);
-      sliced.Multiply(gemm, at.panels, block.columns.begin, copy);
+      if (!held) sliced.ScaleRows(gemm, slice, at.panels, copy);
+      const Part depths = sliced.Depths(slice);
+      GemmArgs part = WithDepths(gemm, depths);
+      part.k_size = depths.size;
+      if (part.prefetch != nullptr) part.prefetch += depths.begin * kSlicePanelWidth;
+      sliced.Multiply(part, slice, at.panels, block.columns.begin, copy);
+      if (depths.end() != k_size) return;
     } else {
       held ? float_gemm_.UseRounded(gemm, copy) : float_gemm_.Round(gemm, copy);
       Multiply(gemm);
     }
-    epilogue_.Complete(args, rows, columns, gemm.c, output_stride_);
+    epilogue_.Complete(args, rows, columns, gemm.c, epilogue_.output_stride());
   });
 }
 
 void BlockedGemm::Multiply(const GemmArgs& whole) const {
-  GemmArgs part = whole;
+  int64_t done = 0;
   for (int64_t tap = 0; tap < whole.taps; tap += taps_at_once_) {
-    part.taps = std::min(taps_at_once_, whole.taps - tap);
-    if (whole.a_table != nullptr) part.a_table = whole.a_table + tap;
+    const int64_t taps = std::min(taps_at_once_, whole.taps - tap);
     for (int64_t index = 0; index < parts_per_tap_; ++index) {
-      if (part.accumulate && Interrupted(part.rows * part.columns)) return;
+      if (done > 0 && Interrupted(whole.rows * whole.columns)) return;
       const Part k_size = Part::Of(whole.k_size, parts_per_tap_, index);
+      GemmArgs part = WithDepths(whole, {done, taps * k_size.size});
+      done += taps * k_size.size;
+      part.taps = taps;
       part.k_size = k_size.size;
-      part.a_offset = whole.a_offset + k_size.begin;
-      const int64_t end = part.b_row + part.taps * part.k_size;
-      const bool last = end == whole.packed_k;
-      part.epilogue = last ? whole.epilogue : kNoEpilogue;
-      part.epilogue.bias = whole.epilogue.bias;
-      part.prefetch = last ? whole.prefetch : whole.b + end * float_gemm_.panel_width();
+      part.a_offset += k_size.begin;
+      if (part.a_table != nullptr) part.a_table += tap;
+      if (done != whole.packed_k) part.prefetch = whole.b + done * float_gemm_.panel_width();
       float_gemm_.Multiply(part);
-      part.b_row = end;
-      part.accumulate = true;
     }
   }
 }

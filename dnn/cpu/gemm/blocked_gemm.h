@@ -23,22 +23,28 @@ struct GemmPlace {
 
 class BlockedGemm {
  public:
+  using FindPlace = FunctionRef<GemmPlace(int64_t batch)>;
+  // Sets the members of GemmArgs that describe `a`, for those rows of that GEMM.
+  using FindRows = FunctionRef<void(int64_t batch, Part rows, int slot, GemmArgs& gemm)>;
+
   BlockedGemm(const CpuDevice& device, const FloatGemm& float_gemm, const GemmShape& shape,
-              const FusedEpilogue& epilogue, int64_t output_stride);
+              const FusedEpilogue& epilogue);
 
   int threads() const { return grid_.threads(); }
   int64_t max_rows() const { return grid_.max_rows(); }
   // Each thread's share of `copies`, which holds a block's rows once they are rounded or scaled.
   int64_t copy_floats() const;
 
-  // `find_rows` sets the members of GemmArgs that describe `a`, for those rows of that GEMM.
-  void Run(const RunArgs& args, const Scratch<float>& copies,
-           FunctionRef<GemmPlace(int64_t batch)> place,
-           FunctionRef<void(int64_t batch, Part rows, int slot, GemmArgs& gemm)> find_rows) const;
+  void Run(const RunArgs& args, const Scratch<float>& copies, FindPlace place,
+           FindRows find_rows) const;
 
  private:
   GemmGrid CutIntoBlocks(const CpuDevice& device) const;
   SlicedMatrix Sliced() const;
+  // The inner product goes over the whole output once for each slice of K, so that a thread need
+  // hold only that slice of its rows. Otherwise there is one.
+  void RunSlice(int64_t slice, const RunArgs& args, const Scratch<float>& copies, FindPlace place,
+                FindRows find_rows) const;
   // Runs `whole` in blocks along K.
   void Multiply(const GemmArgs& whole) const;
 
@@ -46,7 +52,6 @@ class BlockedGemm {
   GemmShape shape_;
   GemmShape words_;  // The same, as the microkernel sees it.
   FusedEpilogue epilogue_;
-  int64_t output_stride_;
   // One of these is 1: a part is several whole taps, or a piece of one.
   int64_t taps_at_once_;
   int64_t parts_per_tap_;

@@ -13,7 +13,7 @@ class MatMulKernel final : public CpuKernel {
                const FusedEpilogue& epilogue)
       : gemms_(gemms),
         b_(b),
-        blocks_(device, b.float_gemm(), gemms.shape, epilogue, gemms.shape.columns),
+        blocks_(device, b.float_gemm(), gemms.shape, epilogue),
         packed_(Reserve<float>(b.scratch_floats())),
         copies_(Reserve<float>(blocks_.copy_floats(), blocks_.threads())) {}
 

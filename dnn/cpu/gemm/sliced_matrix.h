@@ -19,25 +19,25 @@ class SlicedMatrix {
   static bool Gains(int64_t k_size, int64_t columns);
 
   int64_t slices() const { return slices_; }
-  int64_t floats() const { return ColumnsOffset(slices_); }
+  Part Depths(int64_t slice) const;
+  int64_t floats() const { return RoundUp<int64_t>(ColumnsOffset(slices_), kSlicePanelWidth); }
   // The scratch that ScaleRows needs.
-  int64_t RowFloats(int64_t rows) const { return slices_ * rows * kFloatsIn<ScaledRow>; }
+  static int64_t RowFloats(int64_t rows) { return rows * kFloatsIn<ScaledRow>; }
 
   GemmGrid::Limits BlockLimits(const CpuDevice& device, int64_t rows) const;
 
   // Finishes one slice of a matrix whose panels hold the plain weights.
   void ScaleWeights(int64_t slice, float* matrix) const;
   // `scratch` is aligned.
-  void ScaleRows(const GemmArgs& gemm, const float* matrix, float* scratch) const;
-  // `gemm` starts at that column of the matrix, and `scratch` holds its rows.
-  void Multiply(const GemmArgs& gemm, const float* matrix, int64_t column,
+  void ScaleRows(const GemmArgs& gemm, int64_t slice, const float* matrix, float* scratch) const;
+  // `gemm` is that slice from that column of the matrix on, and `scratch` holds its rows.
+  void Multiply(const GemmArgs& gemm, int64_t slice, const float* matrix, int64_t column,
                 const float* scratch) const;
 
  private:
   template <class T>
   static constexpr int64_t kFloatsIn = sizeof(T) / sizeof(float);
 
-  Part Depths(int64_t slice) const;
   int64_t ProfileOffset(int64_t slice) const {
     return panels_ * kSlicePanelWidth * k_size_ + slice * kFloatsIn<SliceProfile>;
   }

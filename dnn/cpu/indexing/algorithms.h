@@ -2,13 +2,14 @@
 
 #include "dnn/core/problem.h"
 
-// Gather, Scatter, Pad, Iota, NonZero and Lookup. dnn/cpu/algorithms.cc names these and puts them
-// in order.
+// Gather, Resample, Scatter, Pad, Iota, NonZero and Lookup. dnn/cpu/algorithms.cc names these and
+// puts them in order.
 
 namespace tiercel::cpu {
 
 Prepared PreparePad(Problem& problem);
 Prepared PrepareGather(Problem& problem);
+Prepared PrepareResample(Problem& problem);
 Prepared PrepareScatter(Problem& problem);
 Prepared PrepareIota(Problem& problem);
 Prepared PrepareNonZero(Problem& problem);

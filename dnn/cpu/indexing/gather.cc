@@ -7,6 +7,7 @@
 #include "dnn/cpu/runtime/workspace.h"
 #include "dnn/cpu/simd/number_types.h"
 #include "dnn/cpu/simd/typed_kernels.h"
+#include "dnn/cpu/simd/unroll.h"
 
 namespace tiercel::cpu {
 namespace {
@@ -27,6 +28,9 @@ struct SliceRun {
   int64_t stride;
   int64_t size;
   int64_t bytes;  // Of a slice.
+  // A Gather repeats the run this often, with bases that many bytes apart.
+  int64_t lines = 1;
+  int64_t line_step = 0;
 };
 using SliceLoop = void (*)(SliceRun run, const std::byte* from, std::byte* to);
 
@@ -34,8 +38,21 @@ using SliceLoop = void (*)(SliceRun run, const std::byte* from, std::byte* to);
 template <class Index, int kBytes>
 void GatherSlices(SliceRun run, const std::byte* x, std::byte* y) {
   const int64_t bytes = kBytes != 0 ? kBytes : run.bytes;
-  for (int64_t i = 0; i < run.count; ++i)
-    std::memcpy(y + i * bytes, x + run.Offset<Index>(i), bytes);
+  const auto copy = [&](int64_t line, int64_t i, int64_t offset) {
+    std::memcpy(y + (line * run.count + i) * bytes, x + line * run.line_step + offset, bytes);
+  };
+  // Finding a short slice takes longer than moving it, so several lines share that.
+  constexpr int kLines = kBytes != 0 ? 4 : 1;
+  int64_t line = 0;
+  for (; kLines > 1 && line + kLines <= run.lines; line += kLines) {
+    for (int64_t i = 0; i < run.count; ++i) {
+      const int64_t offset = run.Offset<Index>(i);
+      TIERCEL_UNROLL for (int k = 0; k < kLines; ++k) copy(line + k, i, offset);
+    }
+  }
+  for (; line < run.lines; ++line) {
+    for (int64_t i = 0; i < run.count; ++i) copy(line, i, run.Offset<Index>(i));
+  }
 }
 
 template <class Index>
@@ -80,6 +97,7 @@ class GatherKernel final : public CpuKernel {
                const TensorDesc& indices, ScatterLoops scatter = {})
       : typed_(*device.simd().typed),
         scatter_(scatter),
+        repeats_indices_(op.mode == GatherMode::kSlices),
         x_bytes_(x.dense_bytes()),
         index_type_(indices.type),
         width_(SizeOf(x.type)) {
@@ -116,12 +134,8 @@ class GatherKernel final : public CpuKernel {
   Status Run(const RunArgs& args) override {
     TIERCEL_TRY(CheckIndices(args.inputs[1]));
     if (scatters()) std::memcpy(args.outputs[0], args.inputs[0], x_bytes_);
-    const int64_t length = bases_.shape.back();
     ParallelRanges(threads_, bases_.elements(), [&](int64_t slice, int64_t end, int /*slot*/) {
-      while (slice < end) {
-        const int64_t count = std::min(end - slice, length - slice % length);
-        slice += MoveSlices(args, slice, count);
-      }
+      while (slice < end) slice += MoveSlices(args, slice, end - slice);
     });
     return {};
   }
@@ -153,8 +167,10 @@ class GatherKernel final : public CpuKernel {
     return {};
   }
 
-  // Moves some of those slices, whose bases are evenly spaced, and gives their number.
-  int64_t MoveSlices(const RunArgs& args, int64_t slice, int64_t count) const {
+  // Moves some of the `left` slices from that one on, and gives their number.
+  int64_t MoveSlices(const RunArgs& args, int64_t slice, int64_t left) const {
+    const int64_t length = bases_.shape.back();
+    const int64_t count = std::min(left, length - slice % length);
     const int tuple = sizes_.size();
     const int64_t first = slice % tuples_ * tuple;
     SliceRun run = {.count = count,
@@ -178,11 +194,15 @@ class GatherKernel final : public CpuKernel {
       run.indices = static_cast<const std::byte*>(args.inputs[1]) + first * index_width;
       run.stride *= strides_[0];
       run.size = sizes_[0];
+      if (repeats_indices_ && count == length) {
+        run.lines = left / length;
+        run.line_step = bases_.strides[0] * width_;
+      }
     }
     auto* y = static_cast<std::byte*>(args.outputs[0]);
     if (!scatters()) {
       loop_(run, static_cast<const std::byte*>(args.inputs[0]), y + slice * slice_bytes_);
-      return run.count;
+      return run.lines * run.count;
     }
     const auto* updates = static_cast<const std::byte*>(args.inputs[2]) + slice * slice_bytes_;
     if (scatter_.pairs == nullptr) loop_(run, updates, y);
@@ -196,6 +216,7 @@ class GatherKernel final : public CpuKernel {
 
   const TypedKernels& typed_;
   ScatterLoops scatter_;
+  bool repeats_indices_;  // For each line of `bases_`.
   SliceLoop loop_;
   bool takes_offsets_;
   size_t x_bytes_;
@@ -227,7 +248,14 @@ class IotaKernel final : public CpuKernel {
 
   Status Run(const RunArgs& args) override {
     auto* y = static_cast<int64_t*>(args.outputs[0]);
-    for (int64_t i = 0, count = count_; i < count; ++i) y[i] = i;
+    // A trip count that -O2 vectorises.
+    constexpr int64_t kRun = 8;
+    const int64_t count = count_;
+    int64_t i = 0;
+    for (; i + kRun <= count; i += kRun) {
+      TIERCEL_UNROLL for (int64_t k = 0; k < kRun; ++k) y[i + k] = i + k;
+    }
+    for (; i < count; ++i) y[i] = i;
     return {};
   }
 

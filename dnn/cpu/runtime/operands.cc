@@ -39,6 +39,16 @@ const TensorDesc& RequireFloatOutput(Problem& problem) {
   return desc.type == DType::kFloat32 ? desc : problem.RequireOutput(0, DType::kFloat32);
 }
 
+int64_t RequireOutputMatrix(Problem& problem, DType type) {
+  const TensorDesc& y = problem.output();
+  const int64_t columns = y.shape.back();
+  const auto matrix = Reshaped(y, {y.elements() / columns, columns});
+  if (y.type != type || !matrix || (columns > 1 && matrix->strides[1] != 1)) {
+    problem.RequireOutput(0, type);
+  }
+  return y.IsDense() || !matrix ? columns : matrix->strides[0];
+}
+
 DType RequireNumberOutput(Problem& problem) {
   return IsHalfWidth(problem.output().type) ? RequireFloatOutput(problem).type
                                             : problem.output().type;

@@ -25,6 +25,8 @@ const TensorDesc& RequireContiguousRows(Problem& problem, int input, DType type 
 // Likewise, but also with one stride between all rows. Returns that stride.
 int64_t RequireMatrix(Problem& problem, int input, DType type = DType::kFloat32);
 const TensorDesc& RequireFloatOutput(Problem& problem);
+// Like RequireMatrix, for the first output of an algorithm that takes kOutputGaps.
+int64_t RequireOutputMatrix(Problem& problem, DType type = DType::kFloat32);
 
 // The type with a C++ counterpart that holds a number: float32 for the 16-bit floats.
 inline DType NumberType(DType type) { return IsHalfWidth(type) ? DType::kFloat32 : type; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #include "dnn/core/elements.h"
@@ -46,6 +47,13 @@ void ConvertRow(const From* __restrict from, int64_t from_stride, To* __restrict
   if (to_stride == 1 && from_stride == 1) {
     for (; i + kRun <= count; i += kRun) {
       for (int64_t j = 0; j < kRun; ++j) to[i + j] = kConvert(from[i + j]);
+    }
+  } else if (std::is_same_v<From, uint32_t> && to_stride == 1 && from_stride == 2) {
+    // Every other pixel. The vectors also load the element after the last.
+    for (; i + kRun < count; i += kRun) {
+      From both[2 * kRun];
+      std::memcpy(both, from + 2 * i, sizeof(both));
+      TIERCEL_UNROLL for (int64_t j = 0; j < kRun; ++j) to[i + j] = kConvert(both[2 * j]);
     }
   } else if (to_stride == 1 && from_stride == 0) {
     const To value = kConvert(*from);

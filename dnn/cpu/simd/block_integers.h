@@ -23,7 +23,7 @@ inline constexpr int kWidestCode = 4;
 
 #if defined(__AVX512VNNI__)
 TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
-  return Dot(acc, __m512i(codes), __m512i(word));
+  return Dot(acc, codes, word);
 }
 TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return acc; }
 #elif defined(__ARM_FEATURE_DOTPROD)

@@ -33,14 +33,20 @@ inline void DepthwisePixel(const DepthwiseArgs& shared, int64_t pixel) {
 }
 
 // A run of output pixels that reaches at most kWidth / 2 columns into the padding on each side.
+// With dilation, both the pixels and the columns are that far apart.
 template <int kWidth, int kStride>
 void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
   constexpr int kSpan = (kDepthwiseRun - 1) * kStride + kWidth;
   const DepthwiseArgs args = shared;
   const int64_t channels = args.channels;
   const int64_t left = pixel * kStride - args.pad;
-  const int64_t first = -left;
-  const int64_t end = args.input_width - left;
+  const int64_t step = args.dilation;
+  int64_t first = -left;
+  int64_t end = args.input_width - left;
+  if (step > 1) {
+    first = (first + step - 1) / step;
+    end = (end + step - 1) / step;
+  }
 
   ForEachVector(channels, [&](int64_t channel, auto lanes) TIERCEL_SIMD_LAMBDA {
     Vec acc[kDepthwiseRun];
@@ -55,7 +61,7 @@ void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
       TIERCEL_UNROLL for (int column = 0; column < kSpan; ++column) {
         if (column < kWidth / 2 && column < first) continue;
         if (column >= kSpan - kWidth / 2 && column >= end) continue;
-        const Vec x = lanes.Get(input + (left + column) * channels);
+        const Vec x = lanes.Get(input + (left + column * step) * channels);
         TIERCEL_UNROLL for (int i = 0; i < kDepthwiseRun; ++i) {
           const int t = column - i * kStride;
           if (t >= 0 && t < kWidth) acc[i] = MulAdd(x, taps[t], acc[i]);
@@ -63,8 +69,8 @@ void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
       }
     }
     TIERCEL_UNROLL for (int i = 0; i < kDepthwiseRun; ++i) {
-      lanes.Put(Finish(acc[i], args.epilogue, pixel + i, channel, lanes),
-                args.output + (pixel + i) * channels + channel);
+      lanes.Put(Finish(acc[i], args.epilogue, pixel + i * step, channel, lanes),
+                args.output + (pixel + i * step) * channels + channel);
     }
   });
 }
@@ -72,7 +78,8 @@ void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
 inline void Depthwise(const DepthwiseArgs& args) {
   const int64_t width = args.kernel_width;
   void (*run)(const DepthwiseArgs&, int64_t) = nullptr;
-  if (args.dilation == 1 && args.stride <= 2) {
+  const int64_t step = args.dilation;
+  if (args.stride == 1 || (args.stride == 2 && step == 1)) {
     if (width == 3) run = args.stride == 1 ? DepthwiseRun<3, 1> : DepthwiseRun<3, 2>;
     if (width == 5) run = args.stride == 1 ? DepthwiseRun<5, 1> : DepthwiseRun<5, 2>;
     if (width == 7 && args.stride == 1) run = DepthwiseRun<7, 1>;
@@ -80,14 +87,16 @@ inline void Depthwise(const DepthwiseArgs& args) {
   // Runs cover the pixels whose middle tap lies within the image.
   int64_t first = 0;
   int64_t end = args.output_width;
-  while (first < end && first * args.stride - args.pad + width / 2 < 0) ++first;
-  while (first < end && (end - 1) * args.stride - args.pad + width / 2 >= args.input_width) --end;
-  if (run == nullptr || end - first < kDepthwiseRun) end = first;
+  while (first < end && first * args.stride - args.pad + width / 2 * step < 0) ++first;
+  while (first < end && (end - 1) * args.stride - args.pad + width / 2 * step >= args.input_width)
+    --end;
+  const int64_t span = kDepthwiseRun * step;
+  if (run == nullptr || end - first < span) end = first;
 
   for (int64_t pixel = 0; pixel < first; ++pixel) DepthwisePixel(args, pixel);
-  for (int64_t pixel = first; pixel < end; pixel += kDepthwiseRun) {
-    // The last run may overlap the one before.
-    run(args, pixel + kDepthwiseRun <= end ? pixel : end - kDepthwiseRun);
+  for (int64_t pixel = first; pixel < end; pixel += span) {
+    // The last runs may overlap those before.
+    for (int64_t i = 0; i < step; ++i) run(args, (pixel + span <= end ? pixel : end - span) + i);
   }
   for (int64_t pixel = end; pixel < args.output_width; ++pixel) DepthwisePixel(args, pixel);
 }

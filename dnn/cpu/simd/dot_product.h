@@ -10,6 +10,8 @@
 //   Dot(acc, word, weights)
 //
 // Where TIERCEL_DOT_PAIRS is defined, DotPairs does likewise with pairs of int16.
+// Where TIERCEL_DOT_LANES is defined, DotLanes takes a word of uint8 for each lane, and WidenBytes
+// loads one byte into each.
 // Where TIERCEL_DOT_SATURATES is defined, Dot is exact only on what integer_words.h makes.
 
 #if defined(TIERCEL_EMULATE_VECTORS)
@@ -48,6 +50,19 @@ inline const Term* LoadWord(const int32_t* word) { return reinterpret_cast<const
 inline const int8_t* LoadWeights(const int8_t* weights) { return weights; }
 inline Accumulators Dot(Accumulators acc, const Term* word, const int8_t* weights) {
   for (int i = 0; i < 4 * kAccumulatorLanes; ++i) acc[i / 4] += word[i % 4] * weights[i];
+  return acc;
+}
+
+#define TIERCEL_DOT_LANES
+inline Words WidenBytes(const uint8_t* bytes) {
+  Words words;
+  for (int i = 0; i < kAccumulatorLanes; ++i) words[i] = bytes[i];
+  return words;
+}
+inline Accumulators DotLanes(Accumulators acc, Words words, Words weights) {
+  for (int bit = 0; bit < 32; bit += 8) {
+    acc += Accumulators(words >> bit & 0xff) * (Accumulators(weights << (24 - bit)) >> 24);
+  }
   return acc;
 }
 
@@ -94,26 +109,37 @@ TIERCEL_DOT Accumulators Dot(Accumulators acc, v128_t word, v128_t weights) {
   return wasm_i32x4_add(acc, wasm_i32x4_dot_i16x8(word, weights));
 }
 
-#elif defined(__AVX512VNNI__)
+#elif defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 
-inline constexpr int kSumRegisters = 32;
+#ifdef __AVX512VNNI__
+#define TIERCEL_VNNI(name) #name " %2, %1, %0"
+#define TIERCEL_WIDEN_BYTES(bytes) _mm512_cvtepu8_epi32(LoadAs<__m128i>(bytes))
+#else
+#define TIERCEL_VNNI(name) "%{vex%} " #name " %2, %1, %0"
+#define TIERCEL_WIDEN_BYTES(bytes) _mm256_cvtepu8_epi32(_mm_loadu_si64(bytes))
+#endif
+
+inline constexpr int kSumRegisters = kAccumulatorLanes == 16 ? 32 : 16;
 using Term = uint8_t;
-TIERCEL_DOT __m512i LoadWord(const int32_t* word) { return _mm512_set1_epi32(*word); }
-TIERCEL_DOT __m512i LoadWeights(const int8_t* weights) { return _mm512_loadu_si512(weights); }
-TIERCEL_DOT Accumulators Dot(Accumulators acc, __m512i word, __m512i weights) {
+TIERCEL_DOT Accumulators LoadWord(const int32_t* word) { return Accumulators{} + *word; }
+TIERCEL_DOT Accumulators LoadWeights(const int8_t* weights) {
+  return LoadAs<Accumulators>(weights);
+}
+TIERCEL_DOT Accumulators Dot(Accumulators acc, auto word, auto weights) {
   // As an intrinsic, GCC copies each accumulator to another register and back.
-  asm("vpdpbusd %2, %1, %0" : "+v"(acc) : "v"(word), "v"(weights));
+  asm(TIERCEL_VNNI(vpdpbusd) : "+v"(acc) : "v"(word), "v"(weights));
   return acc;
 }
 
-#elif defined(__AVXVNNI__)
+#define TIERCEL_DOT_LANES
+TIERCEL_DOT Words WidenBytes(const uint8_t* bytes) { return Words(TIERCEL_WIDEN_BYTES(bytes)); }
+TIERCEL_DOT Accumulators DotLanes(Accumulators acc, Words words, Words weights) {
+  return Dot(acc, words, weights);
+}
 
-inline constexpr int kSumRegisters = 16;
-using Term = uint8_t;
-TIERCEL_DOT __m256i LoadWord(const int32_t* word) { return _mm256_set1_epi32(*word); }
-TIERCEL_DOT __m256i LoadWeights(const int8_t* weights) { return LoadAs<__m256i>(weights); }
-TIERCEL_DOT Accumulators Dot(Accumulators acc, __m256i word, __m256i weights) {
-  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(acc) : "x"(word), "x"(weights));
+#define TIERCEL_DOT_PAIRS
+TIERCEL_DOT Accumulators DotPairs(Accumulators acc, Accumulators a, Accumulators b) {
+  asm(TIERCEL_VNNI(vpdpwssd) : "+v"(acc) : "v"(a), "v"(b));
   return acc;
 }
 

@@ -78,4 +78,18 @@ inline void ScaleAndClamp(float* x, int64_t count, float scale, float low, float
   });
 }
 
+inline void LeakyRelu(float* x, int64_t count, float slope) {
+  ForEachVector(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec value = lanes.Get(x + i);
+    lanes.Put(IfThenElse(value < Splat(0), value * Splat(slope), value), x + i);
+  });
+}
+
+inline void Swish(float* x, int64_t count, float slope) {
+  ForEachVector(count, [=](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    const Vec value = lanes.Get(x + i);
+    lanes.Put(TimesSigmoid(value, value * Splat(slope)), x + i);
+  });
+}
+
 }  // namespace tiercel::cpu::TIERCEL_ISA

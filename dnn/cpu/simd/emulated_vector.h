@@ -38,6 +38,7 @@ inline Vec Neg(Vec x) { return -x; }
 inline Mask IsNaN(Vec x) { return x != x; }  // NOLINT(misc-redundant-expression)
 inline Vec IfThenElse(Mask mask, Vec yes, Vec no) { return mask ? yes : no; }
 inline Vec AtLeast(Vec x, Vec low) { return x < low ? low : x; }
+inline Vec NumberAtLeast(Vec x, Vec low) { return low < x ? x : low; }
 inline Vec AtMost(Vec x, Vec high) { return high < x ? high : x; }
 inline Vec ShiftIntoExponent(Vec x) { return reinterpret_cast<Vec>(reinterpret_cast<Bits>(x) << 23); }
 inline Vec Abs(Vec x) { return EachLane([&](int i) { return __builtin_fabsf(x[i]); }); }
@@ -55,6 +56,7 @@ inline Vec MultiplyIntegers(Vec a, Vec b) { return Vec(Bits(a) * Bits(b)); }
 inline Vec BitField(Vec x, int lowest, int bits) { return Vec(Bits(x) >> lowest & ((1 << bits) - 1)); }
 inline Vec IntegersToFloats(Vec x) { return __builtin_convertvector(Mask(x), Vec); }
 inline Vec FloatsToIntegers(Vec x) { return Vec(__builtin_convertvector(IsNaN(x) ? Vec{} : x, Mask)); }
+inline Vec NearestIntegers(Vec x) { return FloatsToIntegers(Round(x)); }
 // clang-format on
 
 inline Vec SplatBits(const void* from) {

@@ -12,6 +12,10 @@ constexpr int kSliceTileRows = 8;
 constexpr int64_t kPanelRowBytes = kSlicePanelWidth * sizeof(float);
 constexpr int64_t kLinesPerGroup = kGroupDepth * kPanelRowBytes / 64;
 
+TIERCEL_SIMD_INLINE Vec Correction(const ScaledRow& row, const ScaledColumns& columns, int column) {
+  return Load(columns.correction + column) + Splat(row.correction);
+}
+
 template <int kRows>
 struct SliceTile {
   template <class Function>
@@ -23,9 +27,8 @@ struct SliceTile {
 
   TIERCEL_SIMD_INLINE void Start(const ScaledRow* rows, const ScaledColumns& columns, bool pairs) {
     if (!pairs) return ForEach([](Vec& sum, int, int) TIERCEL_SIMD_LAMBDA { sum = Splat(0); });
-    ForEach([&](Vec& sum, int r, int i) TIERCEL_SIMD_LAMBDA {
-      sum = Neg(Load(columns.excess + i)) - Splat(rows[r].excess);
-    });
+    ForEach([&](Vec& sum, int r, int i)
+                TIERCEL_SIMD_LAMBDA { sum = Correction(rows[r], columns, i); });
   }
 
   // Half a group. The factors are a0 + b1 and a1 + b0, or in the second half b1 - a0 and a1 - b0.
@@ -59,7 +62,7 @@ struct SliceTile {
   }
 
   TIERCEL_SIMD_INLINE void Write(const GemmArgs& args, const ScaledRow* rows,
-                                 const ScaledColumns& columns, int64_t column) {
+                                 const ScaledColumns& columns, int64_t column, bool pairs) {
     const RegisterEpilogue& epilogue = args.epilogue;
     const auto lanes = [left = args.columns - column](int i) TIERCEL_SIMD_LAMBDA {
       return FirstLanes{left < i ? 0 : left - i < kLanes ? left - i : kLanes};
@@ -69,8 +72,14 @@ struct SliceTile {
         sum = sum + lanes(i).Get(first + column + rows[r].index * stride + i);
       });
     };
+    if (pairs) {
+      // Opaque, or GCC keeps the corrections from Start on the stack.
+      const ScaledColumns& again = *Opaque(&columns);
+      ForEach([&](Vec& sum, int r, int i)
+                  TIERCEL_SIMD_LAMBDA { sum = sum + Correction(rows[r], again, i); });
+    }
     ForEach([&](Vec& sum, int r, int i) TIERCEL_SIMD_LAMBDA {
-      sum = sum * (Load(columns.unscale + i) * Splat(rows[r].unscale));
+      sum = sum * (ShiftIntoExponent(LoadBytes(columns.unscale + i)) * Splat(rows[r].unscale));
     });
     if (const float* start = args.accumulate ? args.c : epilogue.bias) {
       add(start, args.accumulate ? args.c_stride : 0);
@@ -156,7 +165,8 @@ void MultiplyRows(const GemmArgs& args, const ScaledRow* rows, const ScaledColum
     }
     each_panel([&](int p) TIERCEL_SIMD_LAMBDA {
       const int64_t panel = first + p;
-      if (panel <= last) tiles[p].Write(args, rows, columns[panel], panel * kSlicePanelWidth);
+      if (panel <= last)
+        tiles[p].Write(args, rows, columns[panel], panel * kSlicePanelWidth, pairs);
     });
   }
 }

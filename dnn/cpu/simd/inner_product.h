@@ -18,24 +18,27 @@
 
 namespace tiercel::cpu {
 
-// Sums start afresh in each slice, which more than makes up for the pairs' larger terms.
-inline constexpr int kMaxSliceDepth = 384;
+// Deeper slices have fewer scales to hold and sums to store, but larger errors.
+inline constexpr int kMaxSliceDepth = 768;
 inline constexpr int kMaxScaledRows = 128;
 inline constexpr int kSlicePanelWidth = 32;
 inline constexpr int kSlicePanelsForOneRow = 4;  // Multiplied side by side.
 
+inline constexpr float kEnergyUnit = 1.0f / 32;
+
 // What a slice of the weights tells each row of activations. Zero past the slice's depth.
 struct alignas(64) SliceProfile {
-  // The mean square of the scaled weights at each depth, over its mean.
-  float energy[kMaxSliceDepth];
-  // Of a pair's excess, at the pair's first depth.
-  float sign[kMaxSliceDepth];
+  // The mean square of the scaled weights at each depth, over its mean. It is in whole
+  // kEnergyUnits, and never too high.
+  uint8_t energy[kMaxSliceDepth];
   bool finite;
 };
 
-struct alignas(64) ScaledColumns {
-  float unscale[kSlicePanelWidth];
-  float excess[kSlicePanelWidth];
+// A correction is minus half of the excess. Added both before the pairs and after them, it keeps
+// the sums smallest.
+struct ScaledColumns {
+  float correction[kSlicePanelWidth];
+  uint8_t unscale[kSlicePanelWidth];  // The exponent field of a power of two, or of zero.
   bool pairable;
 };
 
@@ -45,7 +48,7 @@ enum class RowKind : uint8_t { kPaired, kLeftOut, kPlain };
 struct alignas(64) ScaledRow {
   float terms[kMaxSliceDepth];
   float unscale;
-  float excess;
+  float correction;
   int32_t index;  // Of the row within its block.
   RowKind kind;
 };

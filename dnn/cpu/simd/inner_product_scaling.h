@@ -12,6 +12,23 @@ namespace tiercel::cpu::TIERCEL_ISA {
 inline constexpr int kGroupDepth = 6;
 inline constexpr int kSliceVectors = kSlicePanelWidth / kLanes;
 
+// The sign of each pair's excess, at the pair's first depth. Zeros follow.
+struct PairSigns {
+  constexpr PairSigns() {
+    for (int k = 0; k < kMaxSliceDepth; k += kGroupDepth) {
+      signs[k] = 1;
+      signs[k + 4] = -1;
+    }
+  }
+  // For a slice of that depth, whose last few terms may make no group.
+  const float* For(int64_t depth) const {
+    return signs + kMaxSliceDepth - depth / kGroupDepth * kGroupDepth;
+  }
+
+  float signs[kMaxSliceDepth + kGroupDepth + kLanes] = {};
+};
+inline constexpr PairSigns kPairSigns;
+
 // The product of two scales within this is a normal number.
 inline constexpr int kMaxScaleExponent = 63;
 // A row's excess is summed before it is scaled, and must neither overflow nor underflow.
@@ -51,8 +68,9 @@ inline Scale ScaleFor(float mean_square) {
 
 // A vector of columns. Adds their squares at each depth to `energy`, and gives false if some column
 // must not be paired.
-inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* energy,
-                         float* unscale, float* excess) {
+inline bool ScaleColumns(float* weights, int64_t depth, Vec* energy, uint8_t* unscale,
+                         float* correction) {
+  const float* sign = kPairSigns.For(depth);
   Vec squares = Splat(0);
   Vec magnitudes = Splat(0);
   for (int64_t k = 0; k < depth; ++k) {
@@ -69,25 +87,32 @@ inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* 
     pairable &= factors[i] < kInfinity;
     const Scale scale = ScaleFor(factors[i] / static_cast<float>(depth));
     factors[i] = scale.factor;
-    unscale[i] = sizes[i] == 0 ? 0 : scale.inverse;  // A column of zeros gives exact zeros.
+    // A column of zeros gives exact zeros.
+    unscale[i] = sizes[i] == 0 ? 0 : __builtin_bit_cast(uint32_t, scale.inverse) >> 23;
   }
 
   const Vec factor = Load(factors);
   Vec sum = Splat(0);
+  Vec recent = Splat(0);
   Vec previous = Splat(0);
   Vec small[2] = {Splat(0), Splat(0)};
   for (int64_t k = depth - 1; k >= 0; --k) {
     const Vec weight = Load(weights + k * kSlicePanelWidth) * factor;
     Store(weight, weights + k * kSlicePanelWidth);
     energy[k] = MulAdd(weight, weight, energy[k]);
-    sum = MulAdd(weight * Splat(sign[k]), previous, sum);
+    recent = MulAdd(weight * Splat(sign[k]), previous, recent);
+    // An error in this sum would be in every row's result, so it is made of short ones.
+    if (k % 64 == 0) {
+      sum = sum + recent;
+      recent = Splat(0);
+    }
     TIERCEL_UNROLL for (int i = 0; i < 2; ++i) {
       small[i] =
           small[i] + IfThenElse(Abs(weight) < Splat(kSmallWeights[i].size), Splat(1), Splat(0));
     }
     previous = weight;
   }
-  Store(sum, excess);
+  Store(sum * Splat(-0.5f), correction);
   for (int i = 0; i < 2; ++i) {
     const Vec counted = IfThenElse(Splat(0) < magnitudes, small[i], Splat(0));
     pairable &= MaxOfLanes(counted) <= kSmallWeights[i].most * static_cast<float>(depth);
@@ -98,17 +123,13 @@ inline bool ScaleColumns(float* weights, int64_t depth, const float* sign, Vec* 
 inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, SliceProfile& profile) {
   const int64_t depth = slice.depth;
   profile = {};
-  for (int64_t k = 0; k + kGroupDepth <= depth; k += kGroupDepth) {
-    profile.sign[k] = 1;
-    profile.sign[k + 4] = -1;
-  }
   Vec energy[kMaxSliceDepth];
   for (Vec& sum : energy) sum = Splat(0);
   for (int64_t panel = 0; panel < slice.panels; ++panel) {
     bool& pairable = columns[panel].pairable = true;
     for (int i = 0; i < kSlicePanelWidth; i += kLanes) {
-      pairable &= ScaleColumns(slice.first + panel * slice.panel_stride + i, depth, profile.sign,
-                               energy, columns[panel].unscale + i, columns[panel].excess + i);
+      pairable &= ScaleColumns(slice.first + panel * slice.panel_stride + i, depth, energy,
+                               columns[panel].unscale + i, columns[panel].correction + i);
     }
   }
   Vec total = Splat(0);
@@ -116,7 +137,10 @@ inline void ScaleWeights(const WeightSlice& slice, ScaledColumns* columns, Slice
   const float mean = SumOfLanes(total) / static_cast<float>(depth);
   profile.finite = mean < kInfinity;
   if (!profile.finite || mean == 0) return;
-  for (int64_t k = 0; k < depth; ++k) profile.energy[k] = SumOfLanes(energy[k]) / mean;
+  for (int64_t k = 0; k < depth; ++k) {
+    const float units = SumOfLanes(energy[k]) / mean / kEnergyUnit;
+    profile.energy[k] = units < UINT8_MAX ? static_cast<uint8_t>(units) : UINT8_MAX;
+  }
 }
 
 // Gives the place of those depths of a row, which is `spare` if they span several taps.
@@ -141,6 +165,7 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
   const auto size = static_cast<float>(depth);
   const float least_spread =
       size / kLeastSpread > kLeastSpread ? size / kLeastSpread : kLeastSpread;
+  const float* sign = kPairSigns.For(depth);
   ScaledRow* front = rows;
   ScaledRow* back = rows + args.rows;
   int32_t left_out[kMaxScaledRows];
@@ -159,8 +184,8 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
       const Vec square = term * term;
       squares = squares + square;
       magnitudes = magnitudes + Abs(term);
-      energy = MulAdd(square, Load(profile.energy + k), energy);
-      excess = MulAdd(term * SwapNeighbours(term), Load(profile.sign + k), excess);
+      energy = MulAdd(square, IntegersToFloats(LoadBytes(profile.energy + k)), energy);
+      excess = MulAdd(term * SwapNeighbours(term), Load(sign + k), excess);
     });
     const float norm = SumOfLanes(squares);
     const float magnitude = SumOfLanes(magnitudes);
@@ -170,7 +195,7 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
     }
     // NaN fails each of these.
     const bool paired = norm > kLeastPairedSquares && norm < kMostPairedSquares &&
-                        SumOfLanes(energy) >= kLeastEnergy * norm &&
+                        SumOfLanes(energy) >= kLeastEnergy / kEnergyUnit * norm &&
                         magnitude * magnitude >= least_spread * norm;
     const float mean_square = norm * (1 / size);
     const Scale scale =
@@ -180,7 +205,7 @@ inline void ScaleRows(const GemmArgs& shared, int64_t begin, int64_t depth,
       Store(lanes.Get(x + k) * Splat(scale.factor), row.terms + k);
     });
     row.unscale = scale.inverse;
-    row.excess = SumOfLanes(excess) * scale.factor * scale.factor;
+    row.correction = -0.5f * SumOfLanes(excess) * scale.factor * scale.factor;
     row.index = static_cast<int32_t>(index);
     row.kind = paired ? RowKind::kPaired : RowKind::kPlain;
   }

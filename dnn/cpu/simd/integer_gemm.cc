@@ -10,6 +10,9 @@
 #ifdef TIERCEL_DOT_PAIRS
 #include "dnn/cpu/simd/integer_winograd.h"
 #endif
+#ifdef TIERCEL_DOT_LANES
+#include "dnn/cpu/simd/integer_depthwise.h"
+#endif
 #ifdef __ARM_FEATURE_MATMUL_INT8
 #include "dnn/cpu/simd/matrix_tiles.h"
 #endif
@@ -144,6 +147,9 @@ extern constinit const IntegerGemm kIntegerGemm = {
     .multiply = Multiply,
 #ifdef TIERCEL_DOT_PAIRS
     .winograd = &winograd::kKernels,
+#endif
+#ifdef TIERCEL_DOT_LANES
+    .find_depthwise = OnlyFor<ConvOp>(depthwise::Find),
 #endif
     .round_row = OnlyFor<BlockMatMulOp, ExpertMatMulOp>(RoundRow),
     .multiply_rounded = OnlyFor<BlockMatMulOp, ExpertMatMulOp>(MultiplyRounded),

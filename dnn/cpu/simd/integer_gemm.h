@@ -72,6 +72,7 @@ struct IntegerWinogradArgs {
 };
 
 struct IntegerWinograd {
+  int min_tiles;  // That repay transforming the weights.
   // From a tile's 6x6 pixels.
   void (*transform_input)(const uint8_t* const* pixels, int64_t channels, bool is_signed,
                           int32_t* points, int64_t point_stride);
@@ -80,6 +81,21 @@ struct IntegerWinograd {
   void (*transform_output)(const IntegerWinogradArgs& args, int64_t tile, bool is_signed,
                            int32_t* acc, int64_t row_stride);
 };
+
+// Adjacent pixels of one output row of a depthwise convolution with a square filter.
+struct IntegerDepthwiseArgs {
+  const uint8_t* rows[5];  // Under each row of the filter, [input_width, channels].
+  int64_t input_width;
+  int64_t channels;  // At least the lanes.
+  uint8_t padding;
+  bool is_signed;
+  // [columns, words, channels], where a word holds four rows; then each channel's sum.
+  const int32_t* weights;
+  int64_t left;  // The input column of the first pixel's first tap.
+  int64_t pixels;
+  int32_t* c;  // [pixels, channels]
+};
+using IntegerDepthwise = void (*)(const IntegerDepthwiseArgs& args);
 
 struct IntegerGemm {
   int lanes;
@@ -92,6 +108,8 @@ struct IntegerGemm {
   int64_t (*make_words)(const MakeWordsArgs& args);
   void (*multiply)(const IntegerGemmArgs& args);
   const IntegerWinograd* winograd;  // Null where 16-bit products are much slower than 8-bit ones.
+  // Null without VNNI, and gives null for a filter that it lacks.
+  IntegerDepthwise (*find_depthwise)(int64_t side, int64_t stride);
 
   // Runs past the row's `count` elements hold zeros.
   void (*round_row)(const float* x, int64_t count, RoundedRun* runs, int64_t run_count);

@@ -189,6 +189,13 @@ inline void TransformOutput(const IntegerWinogradArgs& args, int64_t tile, bool 
   }
 }
 
-inline constexpr IntegerWinograd kKernels = {TransformInput, Multiply, TransformOutput};
+// With VNNI, the direct algorithm multiplies twice as many terms at a time as this one.
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
+inline constexpr int kMinTiles = 16;
+#else
+inline constexpr int kMinTiles = 4;
+#endif
+
+inline constexpr IntegerWinograd kKernels = {kMinTiles, TransformInput, Multiply, TransformOutput};
 
 }  // namespace tiercel::cpu::TIERCEL_ISA::winograd

@@ -10,6 +10,7 @@
 #include "dnn/cpu/simd/pages.h"
 #include "dnn/cpu/simd/quantize.h"
 #include "dnn/cpu/simd/requantize.h"
+#include "dnn/cpu/simd/resample.h"
 #include "dnn/cpu/simd/rows.h"
 #include "dnn/cpu/simd/transpose.h"
 #include "dnn/cpu/simd/winograd.h"
@@ -38,6 +39,7 @@ extern constinit const Microkernels kMicrokernels = {
     .winograd_weights = WinogradWeights,
     .winograd_output = WinogradOutput,
     .transpose = kLanes > 4 ? Transpose : nullptr,
+    .resample = OnlyFor<ResampleOp>(Resample),
     .fold_window = FoldWindow,
     .fold_row = FoldRow,
     .fold_rows = FoldRows,
@@ -49,6 +51,8 @@ extern constinit const Microkernels kMicrokernels = {
     .column_moments = OnlyFor<GroupNormOp>(ColumnMoments),
     .normalize_columns = OnlyFor<GroupNormOp>(NormalizeColumns),
     .scale_and_clamp = ScaleAndClamp,
+    .leaky_relu = kIsFullBuild ? LeakyRelu : nullptr,
+    .swish = kIsFullBuild ? Swish : nullptr,
     .float_loop = FindFloatLoop,
     .typed = &kTypedKernels,
     .requantize = Requantize,

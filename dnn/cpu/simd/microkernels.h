@@ -106,6 +106,25 @@ struct FoldWindowArgs {
   float scale;
 };
 
+// Some outputs of a ResampleOp. Each is `runs` of `columns` adjacent elements.
+template <class T>
+struct ResampleArgs {
+  const T*
+      x;  // Positions [first, first + size) of the axis, of which the ends stand for all beyond.
+  int64_t first;
+  int64_t size;
+  int64_t x_stride;  // Between positions. Within one, the runs have no gaps.
+  const int64_t* starts;
+  const T* weights;  // [outputs, taps]
+  int64_t outputs;
+  int64_t taps;
+  T* y;
+  int64_t y_stride;  // Between outputs.
+  int64_t runs;
+  int64_t columns;
+  int64_t run_stride;
+};
+
 // A 32-bit value for each column, or one for all.
 struct PerColumn {
   const void* first;
@@ -126,7 +145,7 @@ struct Quantization {
   bool is_signed;
 };
 
-// To 8 bits and back. The zero and the bounds of the first are whole numbers.
+// To 8 bits and back. Both zeros are small whole numbers.
 struct FakeQuantize {
   Quantization quantize;
   Quantization dequantize;
@@ -154,6 +173,7 @@ struct RequantizeArgs {
   bool has_middle;
   bool rounds_first;
   FakeQuantize first;
+  bool has_late_bias;
   PerColumn late_bias;
   const uint8_t* residual;  // May be null.
   int64_t residual_stride;
@@ -229,6 +249,8 @@ struct Microkernels {
   // Neither side of `x` is shorter than `lanes`. Null where vectors have only four.
   void (*transpose)(const MatrixRows& x, float* y, int64_t y_stride);
 
+  void (*resample)(const ResampleArgs<float>& args);
+
   // These take kMean as kSum.
   void (*fold_window)(ReduceKind kind, const FoldWindowArgs& args);
   float (*fold_row)(ReduceKind kind, const float* x, int64_t count);
@@ -254,6 +276,9 @@ struct Microkernels {
 
   // x[i] = clamp(x[i] * scale, low, high)
   void (*scale_and_clamp)(float* x, int64_t count, float scale, float low, float high);
+  // In place: x < 0 ? slope * x : x, and x * sigmoid(slope * x). Null in a smaller build.
+  void (*leaky_relu)(float* x, int64_t count, float slope);
+  void (*swish)(float* x, int64_t count, float slope);
   // Null for an opcode that has no vector form, or that `typed` has.
   ElementLoop (*float_loop)(Opcode opcode);
   const TypedKernels* typed;

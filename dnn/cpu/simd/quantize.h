@@ -16,16 +16,22 @@ TIERCEL_SIMD_INLINE void Update(Vec (&x)[kCount], Function function) {
   TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = function(x[i]);
 }
 
-// "Steps" are 8-bit values held as floats.
 template <int kCount>
-TIERCEL_SIMD_INLINE void ToSteps(Vec (&x)[kCount], const Quantization& form) {
+TIERCEL_SIMD_INLINE void ScaleToSteps(Vec (&x)[kCount], const Quantization& form) {
   if (form.divides) {
     Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return v / Splat(form.scale); });
   } else {
     Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return v * Splat(form.scale); });
   }
+}
+
+// Gives 8-bit values as int32.
+template <int kCount>
+TIERCEL_SIMD_INLINE void ToSteps(Vec (&x)[kCount], const Quantization& form) {
+  ScaleToSteps(x, form);
   Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return Round(v) + Splat(form.zero); });
-  Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return Clamp(v, form.low, form.high); });
+  Update(x, [&](Vec v)
+                TIERCEL_SIMD_LAMBDA { return FloatsToIntegers(Clamp(v, form.low, form.high)); });
 }
 
 TIERCEL_SIMD_INLINE Vec FromSteps(Vec steps, const Quantization& form) {
@@ -44,17 +50,16 @@ TIERCEL_SIMD_INLINE Vec GetBytes(FirstLanes lanes, const uint8_t* from, bool is_
 }
 
 TIERCEL_SIMD_INLINE void PutBytes(AllLanes /*lanes*/, Vec steps, uint8_t* to) {
-  StoreLowBytes(FloatsToIntegers(steps), to);
+  StoreLowBytes(steps, to);
 }
 
 TIERCEL_SIMD_INLINE void PutBytes(FirstLanes lanes, Vec steps, uint8_t* to) {
-  StoreFirstLowBytes(FloatsToIntegers(steps), to, lanes.count);
+  StoreFirstLowBytes(steps, to, lanes.count);
 }
 
 template <class Lanes, int kCount>
-TIERCEL_SIMD_INLINE void PutAllBytes(Lanes lanes, Vec (&steps)[kCount], uint8_t* to) {
+TIERCEL_SIMD_INLINE void PutAllBytes(Lanes lanes, const Vec (&steps)[kCount], uint8_t* to) {
   if constexpr (kCount == 4) {
-    Update(steps, [](Vec v) TIERCEL_SIMD_LAMBDA { return FloatsToIntegers(v); });
     StoreLowBytes(steps, to);
   } else {
     TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) PutBytes(lanes, steps[i], to + i * kLanes);

@@ -12,12 +12,27 @@ TIERCEL_SIMD_INLINE Vec GetColumns(Lanes lanes, const PerColumn& values, int64_t
   return values.varies ? lanes.Get(first + column) : SplatBits(first);
 }
 
+// Gives steps from the zero, within the bounds but not yet rounded. A whole zero need not be added
+// first, which spares the adders that limit this pass.
+template <int kCount>
+TIERCEL_SIMD_INLINE void ToStepsFromZero(Vec (&x)[kCount], const Quantization& form) {
+  ScaleToSteps(x, form);
+  if (form.is_signed) {
+    Update(x,
+           [&](Vec v) TIERCEL_SIMD_LAMBDA { return IfThenElse(IsNaN(v), Splat(-form.zero), v); });
+  }
+  Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA {
+    return AtMost(NumberAtLeast(v, Splat(form.low - form.zero)), Splat(form.high - form.zero));
+  });
+}
+
 template <int kCount>
 TIERCEL_SIMD_INLINE void ApplyFakeQuantize(Vec (&x)[kCount], const FakeQuantize& fake) {
-  ToSteps(x, fake.quantize);
-  Update(x, [&](Vec steps) TIERCEL_SIMD_LAMBDA {
-    return FromSteps(IfThenElse(IsNaN(steps), Splat(0), steps), fake.dequantize);
-  });
+  ToStepsFromZero(x, fake.quantize);
+  // Adding the zeros' difference also turns -0 into 0.
+  const Vec shift = Splat(fake.quantize.zero - fake.dequantize.zero);
+  Update(x, [&](Vec v)
+                TIERCEL_SIMD_LAMBDA { return (Round(v) + shift) * Splat(fake.dequantize.scale); });
 }
 
 // kCount vectors of columns, row by row. With kPlain, the accumulators are scaled straight to
@@ -75,7 +90,9 @@ class RequantizeColumns {
 
   TIERCEL_SIMD_INLINE void ApplyMiddle(int64_t row, Vec (&x)[kCount]) const {
     if (args_.rounds_first) ApplyFakeQuantize(x, args_.first);
-    TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = x[i] + late_bias_[i];
+    if (args_.has_late_bias) {
+      TIERCEL_UNROLL for (int i = 0; i < kCount; ++i) x[i] = x[i] + late_bias_[i];
+    }
     if (args_.residual != nullptr) {
       const Quantization& form = args_.residual_form;
       const uint8_t* bytes = args_.residual + row * args_.residual_stride + column_;
@@ -90,7 +107,9 @@ class RequantizeColumns {
   TIERCEL_SIMD_INLINE void End(int64_t row, Vec (&x)[kCount]) const {
     const int64_t first = row * args_.output_stride + column_;
     if (kPlain || args_.output_kind == RequantizeOutput::kBytes) {
-      ToSteps(x, args_.last.quantize);
+      ToStepsFromZero(x, args_.last.quantize);
+      const Vec zero = NearestIntegers(Splat(args_.last.quantize.zero));
+      Update(x, [&](Vec v) TIERCEL_SIMD_LAMBDA { return AddIntegers(NearestIntegers(v), zero); });
       return PutAllBytes(lanes_, x, static_cast<uint8_t*>(args_.output) + first);
     }
     if (args_.output_kind == RequantizeOutput::kFakeQuantized) ApplyFakeQuantize(x, args_.last);

@@ -42,7 +42,10 @@ TIERCEL_SIMD_INLINE Vec FoldVectors(int64_t count, Term term) {
       chains[j] = Fold::Apply(chains[j], term(done + j * kLanes, AllLanes()));
     }
   }
-  Vec total = Fold::Apply(Fold::Apply(chains[0], chains[1]), Fold::Apply(chains[2], chains[3]));
+  Vec total = identity;
+  if (done > 0) {
+    total = Fold::Apply(Fold::Apply(chains[0], chains[1]), Fold::Apply(chains[2], chains[3]));
+  }
   ForEachVector(count - done, [&](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
     total = Fold::Apply(total, lanes.Or(term(done + i, lanes), identity));
   });

@@ -86,9 +86,9 @@ inline constexpr ElementLoop ConvertHalves = nullptr;  // NOLINT(readability-ide
 inline ElementLoop FindCastLoop(DType from, DType to) {
   if (from == DType::kFloat16 && to == DType::kFloat32) return ConvertHalves<true>;
   if (from == DType::kFloat32 && to == DType::kFloat16) return ConvertHalves<false>;
-  return WithNumberType<kAllTypes>(from, [=]<class From>(From) -> ElementLoop {
+  return WithNumberType<kIsFullBuild>(from, [=]<class From>(From) -> ElementLoop {
     if (to == DType::kBool) return TypedLoop<IsNonZero, Signless<From>>;
-    return WithNumberType<kAllTypes>(to, []<class To>(To) { return CastLoop<From, To>(); });
+    return WithNumberType<kIsFullBuild>(to, []<class To>(To) { return CastLoop<From, To>(); });
   });
 }
 

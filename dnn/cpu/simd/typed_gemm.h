@@ -83,8 +83,8 @@ void GemmOf(const TypedGemmArgs& args) {
 }
 
 inline TypedGemm FindTypedGemm(DType type) {
-  return WithNumberType<kAllTypes>(type, []<class T>(T) -> TypedGemm {
-    if constexpr (kAllTypes && sizeof(T) >= 4 && !std::is_same_v<T, float>)
+  return WithNumberType<kIsFullBuild>(type, []<class T>(T) -> TypedGemm {
+    if constexpr (kIsFullBuild && sizeof(T) >= 4 && !std::is_same_v<T, float>)
       return GemmOf<Signless<T>>;
     return nullptr;
   });

@@ -164,7 +164,7 @@ ElementLoop FindLoopOn(Opcode opcode) {
 
 inline ElementLoop FindInstructionLoop(Opcode opcode, DType operand) {
   if (operand == DType::kBool && opcode == Opcode::kNot) return kLoopOf<typed::IsZero, uint8_t>;
-  return WithNumberType<kAllTypes>(operand, [=]<class T>(T) { return FindLoopOn<T>(opcode); });
+  return WithNumberType<kIsFullBuild>(operand, [=]<class T>(T) { return FindLoopOn<T>(opcode); });
 }
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

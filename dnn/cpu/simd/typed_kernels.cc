@@ -55,7 +55,7 @@ void Fill(const void* value, int64_t width, void* y, int64_t count) {
 }
 
 FoldLoops FindFoldLoops(ReduceKind kind, DType type) {
-  return WithTypedFold<kAllTypes>(kind, type, []<class T, class Fold>(T, Fold) {
+  return WithTypedFold<kIsFullBuild>(kind, type, []<class T, class Fold>(T, Fold) {
     return FoldLoops{TypedLoop<Fold, T>, FoldLines<Fold, T>};
   });
 }

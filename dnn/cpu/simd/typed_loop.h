@@ -5,6 +5,7 @@
 
 #include "dnn/cpu/simd/number_types.h"
 #include "dnn/cpu/simd/typed_kernels.h"
+#include "dnn/selection/operators.h"
 
 // Turns a function of single elements into an ElementLoop that the compiler vectorises. The loop
 // covers whole vectors only, which keeps it to a few instructions; all share the code for the rest.
@@ -18,13 +19,6 @@
 #endif
 
 namespace tiercel::cpu::TIERCEL_ISA {
-
-// A smaller build (dnn/selection) leaves the rare types to the reference kernels.
-#ifdef TIERCEL_OPERATORS
-inline constexpr bool kAllTypes = false;
-#else
-inline constexpr bool kAllTypes = true;
-#endif
 
 inline constexpr int kVectorBytes = 4 * TIERCEL_LANES;
 static_assert(kVectorBytes <= kTypedLoopUnit);

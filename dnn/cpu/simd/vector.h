@@ -89,6 +89,15 @@ TIERCEL_SIMD_INLINE Vec AtLeast(Vec x, Vec low) { return Vec(vmaxq_f32(x.raw, lo
 TIERCEL_SIMD_INLINE Vec AtMost(Vec x, Vec high) { return Vec(vminq_f32(x.raw, high.raw)); }
 #endif
 
+// Like AtLeast, but NaN gives `low`.
+TIERCEL_SIMD_INLINE Vec NumberAtLeast(Vec x, Vec low) {
+#if HWY_ARCH_X86
+  return hn::Max(x, low);
+#else
+  return IfThenElse(low < x, x, low);
+#endif
+}
+
 TIERCEL_SIMD_INLINE Vec SwapNeighbours(Vec x) { return hn::Reverse2(kTag, x); }
 // Those of `a`, then those of `b`.
 TIERCEL_SIMD_INLINE Vec EvenLanes(Vec a, Vec b) { return hn::ConcatEven(kTag, b, a); }
@@ -125,6 +134,10 @@ TIERCEL_SIMD_INLINE Vec IntegersToFloats(Vec x) { return hn::ConvertTo(kTag, Int
 // Truncates what lies in int32's range. NaN gives a multiple of 256.
 TIERCEL_SIMD_INLINE Vec FloatsToIntegers(Vec x) {
   return hn::BitCast(kTag, hn::ConvertInRangeTo(kIntegerTag, x));
+}
+// Rounds what lies in int32's range, with ties to even.
+TIERCEL_SIMD_INLINE Vec NearestIntegers(Vec x) {
+  return hn::BitCast(kTag, hn::NearestIntInRange(kIntegerTag, x));
 }
 template <class Byte>
 TIERCEL_SIMD_INLINE Vec LoadBytes(const Byte* from) {

@@ -104,6 +104,10 @@ void AddConvs(Cases& cases) {
             Floats({16, kernel, kernel, 1}), 16);
       }
     }
+    for (const int64_t pad : {int64_t{0}, kernel / 2 * 3, 2 * kernel}) {
+      add("depthwise, dilated", Sliding(1, pad, 3), Floats({1, 26, 50, 17}),
+          Floats({17, kernel, kernel, 1}), 17);
+    }
   }
 }
 
@@ -127,6 +131,16 @@ void AddGroups(Cases& cases) {
                      kFp32,
                      GroupKind::kDepthwisePointwise,
                      {conv(wide, 44, kernel, stride, 44, kRelu6, false), project}});
+  }
+  const Spec part = Floats({1, 24, 16, 32});
+  const check::Case bands = {"bands into gaps",
+                             kFp32,
+                             GroupKind::kDepthwisePointwise,
+                             {conv(part.shape, 32, 3, 1, 32, kRelu6, false),
+                              conv(part.shape, 32, 1, 1, 1, kSiluThenResidual, true)}};
+  for (const check::Case& one :
+       {bands, ConvCase(kFp32, part.shape, 32, 3, 1, 1, kSiluThenResidual)}) {
+    cases.push_back(one.Into(part.Within({1, 24, 16, 48})));
   }
 }
 

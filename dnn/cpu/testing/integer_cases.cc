@@ -168,7 +168,9 @@ void AddConvs(Cases& cases) {
                            {18, 9, 1, 1, 2, 1},
                            {35, 35, 35, 3, 1, 1},
                            {200, 200, 200, 3, 2, 1},
-                           {9, 9, 9, 5, 1, 2}}) {
+                           {9, 9, 9, 5, 1, 2},
+                           {17, 17, 17, 5, 1, 1},
+                           {32, 32, 32, 5, 2, 1}}) {
     for (const DType type : {kUint8, kInt8, kUint8}) {
       const int64_t kernel = conv[3];
       const int64_t stride = conv[4];
@@ -180,6 +182,12 @@ void AddConvs(Cases& cases) {
               {2, 6 / stride + 1, 22 / stride + 1, conv[1]}, ElementCount(w.shape) / conv[1],
               kForms[cases.size() % std::size(kForms)]);
     }
+  }
+  for (const int64_t groups : {1, 64}) {
+    AddGemm(cases, ConvOp{.window = Sliding(1, 1), .groups = groups},
+            Bytes(kUint8, {1, 24, 24, 64}), Bytes(kInt8, {64, 3, 3, 64 / groups}).Constant(),
+            {1, 24, 24, 64}, 576 / groups, Form::kQuantized);
+    cases.back() = cases.back().Into(Bytes(kUint8, {1, 24, 24, 64}).Within({1, 24, 24, 80}));
   }
   AddGemm(cases, ConvOp{.window = Sliding(1, 1, 1, 3), .pad_value = 9},
           Bytes(kUint8, {1, 3, 4, 5, 6}).Within({1, 3, 4, 5, 8}), Bytes(kInt8, {7, 3, 3, 3, 6}),
@@ -196,6 +204,7 @@ void AddWinogradConvs(Cases& cases) {
   add(Bytes(kUint8, {1, 7, 7, 128}), Bytes(kInt8, {64, 3, 3, 128}), 1, Form::kProjection);
   add(Bytes(kInt8, {1, 9, 10, 96}).Within({1, 9, 10, 99}), Bytes(kInt8, {32, 3, 3, 96}), 0,
       Form::kUnusual);
+  add(Bytes(kInt8, {2, 14, 15, 128}), Bytes(kInt8, {64, 3, 3, 128}), 1, Form::kResidual);
   add(Bytes(kUint8, {3, 11, 15, 32}), Bytes(kInt8, {32, 3, 3, 32}), 1, Form::kResidual);
   // The largest sums that it may take, and then larger ones.
   for (const double weight : {-113, -114}) {

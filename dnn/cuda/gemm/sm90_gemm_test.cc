@@ -219,19 +219,7 @@ TEST_P(HopperKernels, SpaceOutRowsOfOddLength) {
 }
 
 TEST_P(HopperFloats, FuseLeakyReluAndQuickGelu) {
-  using enum Opcode;
-  for (const bool leaky : {false, true}) {
-    ProgramBuilder p;
-    const int x = p.Input(0, DType::kFloat32);
-    const int scaled = p.Apply(kMul, x, p.Constant(DType::kFloat32, leaky ? 0.2 : 1.702));
-    const int y =
-        leaky ? p.Apply(kSelect, p.Apply(kLess, x, p.Constant(DType::kFloat32, 0)), scaled, x)
-              : p.Apply(kMul, x, p.Apply(kSigmoid, scaled));
-    p.Apply(kAdd, y, p.Input(1, DType::kFloat32));
-    ExpectAccepted("matmul.hopper",
-                   Case(leaky ? "leaky" : "quick", GetParam(), MatMulOp{p.program()},
-                        {Floats({70, 48}), Floats({48, 40}).Constant(), Floats({70, 40})}));
-  }
+  for (const Case& one : check::ParametricCases(GetParam())) ExpectAccepted("matmul.hopper", one);
 }
 
 TEST_P(HopperKernels, FuseEachEpilogueFormOfAnIntegerGemm) {

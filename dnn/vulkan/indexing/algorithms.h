@@ -5,6 +5,7 @@
 namespace tiercel::vulkan {
 
 Prepared PrepareGather(Problem& problem);
+Prepared PrepareResample(Problem& problem);
 Prepared PreparePad(Problem& problem);
 
 }  // namespace tiercel::vulkan

@@ -134,8 +134,8 @@ void OutputResized(Node& node, const std::vector<Stretch>& stretches, std::strin
       node.Flag("exclude_outside")};
   const bool antialias = node.Flag("antialias");
   const double extrapolated = node.Float("extrapolation_value", 0);
-  how.result_type = RealType(x.type(), how.filter);
-  Tensor y = x;
+  // A photograph's bytes or halves are never widened as a whole.
+  Tensor y = IsByte(x.type()) || IsFloat(x.type()) ? x : x.Cast(RealType(x.type(), how.filter));
   std::optional<Tensor> outside;
   for (const Stretch* stretch : InCheapestOrder(x, stretches)) {
     const Tensor old_size = x.Dim(stretch->axis).Cast(kFloat64);
