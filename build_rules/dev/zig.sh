@@ -9,6 +9,7 @@ for argument; do
     -c) [ -z "$header" ] || continue ;;
     -static) continue ;;
     -emit-pch) argument=-fpch-instantiate-templates ;;
+    -march=armv8.2-a+fp16) argument=-mcpu=generic+v8_2a+fullfp16 ;;
     -march=armv8.2-a*) argument=-mcpu=generic+v8_2a${argument#-march=armv8.2-a} ;;
   esac
   set -- "$@" "$argument"

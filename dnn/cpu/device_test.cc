@@ -6,7 +6,6 @@
 #include "dnn/cpu/algorithms.h"
 #include "dnn/cpu/runtime/cpu_device.h"
 #include "dnn/cpu/runtime/instruction_sets.h"
-#include "dnn/cpu/simd/pair_gemm.h"
 #include "dnn/platform/processor.h"
 
 namespace tiercel::cpu {
@@ -53,11 +52,10 @@ TEST_F(OpenDeviceTest, CapsTheInstructionSet) {
 TEST_F(OpenDeviceTest, OffersTheLoweredPrecisionOfItsInstructionSet) {
   for (const InstructionSet& set : InstructionSets()) {
     const CpuDevice device(host_, 1, set, Algorithms());
-    const DType type = set.pair_gemm != nullptr ? set.pair_gemm->type : DType::kFloat32;
     EXPECT_TRUE(device.Supports(Precision::kFp32));
     EXPECT_FALSE(device.Supports(Precision::kTf32));
-    EXPECT_EQ(device.Supports(Precision::kFp16), type == DType::kFloat16) << set.name;
-    EXPECT_EQ(device.Supports(Precision::kBf16), type == DType::kBFloat16) << set.name;
+    EXPECT_EQ(device.Supports(Precision::kFp16), set.fp16_gemm != nullptr) << set.name;
+    EXPECT_EQ(device.Supports(Precision::kBf16), set.bf16_gemm != nullptr) << set.name;
   }
 }
 

@@ -173,7 +173,7 @@ TEST_P(IntegerKernelsTest, GiveTheSameBitsOnAnyNumberOfThreads) {
   ExpectSameBitsOnAnyNumberOfThreads(IntegerCases());
 }
 
-TEST_P(IntegerKernelsTest, MultiplyBlocksOfCodes) {
+TEST_P(IntegerKernelsTest, MatchTheReferenceOnBlocksOfCodes) {
   check::Checker(device_).Expect(check::BlockMatMulCases(Precision::kFp32));
   check::Checker(device_).Expect(check::ExpertMatMulCases(Precision::kFp32));
 }
@@ -197,13 +197,51 @@ TEST_P(IntegerKernelsTest, RoundEachRunToItsOwnScale) {
   EXPECT_EQ(runs[4].sum, 0);
 }
 
+// Each has one of the two 16-bit types.
+std::vector<InstructionSet> PairSets() {
+  std::vector<InstructionSet> sets = SetsByVersionOf(&InstructionSet::fp16_gemm);
+  for (InstructionSet& set : sets) set.bf16_gemm = nullptr;
+  for (InstructionSet set : SetsByVersionOf(&InstructionSet::bf16_gemm)) {
+    set.fp16_gemm = nullptr;
+    sets.push_back(set);
+  }
+  return sets;
+}
+
+std::string PairSetName(const testing::TestParamInfo<InstructionSet>& info) {
+  return SetName(info) + (info.param.bf16_gemm != nullptr ? "_in_bf16" : "_in_fp16");
+}
+
 class PairKernelsTest : public KernelsTest {
  protected:
-  static check::Cases LoweredCases() {
-    const bool brain = GetParam().pair_gemm->type == DType::kBFloat16;
-    return WithLoweredOperands(BlockedCases(), brain ? Precision::kBf16 : Precision::kFp16);
+  static check::Cases LoweredCases(check::Cases cases = BlockedCases()) {
+    const bool brain = GetParam().bf16_gemm != nullptr;
+    return WithLoweredOperands(std::move(cases), brain ? Precision::kBf16 : Precision::kFp16);
   }
 };
+
+// Float16 holds these operands, but not their products.
+TEST_P(PairKernelsTest, MatchTheReferenceBeyondTheRangeOfFloat16) {
+  check::Cases cases;
+  for (const double size : {0x1p-11, 0x1p-6, 128.0, 30000.0}) {
+    for (const int64_t columns : {3, 7, 28, 33}) {
+      cases.push_back(
+          check::MatMulCase(Precision::kFp32, check::Floats({9, 203}).Between(-size, size),
+                            check::Floats({203, columns}).Between(-size, size).Constant()));
+    }
+  }
+  for (const check::Report& report : check::Checker(device_).Expect(LoweredCases(cases))) {
+    EXPECT_THAT(report.accepted, Contains("matmul.packed"));
+  }
+}
+
+// Sums that stayed in float16 would stop growing at 2,048.
+TEST_P(PairKernelsTest, MatchTheReferenceOnLongSums) {
+  const check::Case one = check::MatMulCase(Precision::kFp32, check::Floats({5, 9001}).Between(0, 2),
+                                            check::Floats({9001, 24}).Between(0, 2).Constant());
+  EXPECT_THAT(check::Checker(device_).Expect(LoweredCases({one})[0]).accepted,
+              Contains("matmul.packed"));
+}
 
 TEST_P(PairKernelsTest, MatchTheReference) {
   for (const check::Report& report : check::Checker(device_).Expect(LoweredCases())) {
@@ -237,8 +275,7 @@ INSTANTIATE_TEST_SUITE_P(Cpu, KernelsTest,
 INSTANTIATE_TEST_SUITE_P(Cpu, IntegerKernelsTest,
                          testing::ValuesIn(SetsByVersionOf(&InstructionSet::integer_gemm)),
                          SetName);
-INSTANTIATE_TEST_SUITE_P(Cpu, PairKernelsTest,
-                         testing::ValuesIn(SetsByVersionOf(&InstructionSet::pair_gemm)), SetName);
+INSTANTIATE_TEST_SUITE_P(Cpu, PairKernelsTest, testing::ValuesIn(PairSets()), PairSetName);
 
 }  // namespace
 }  // namespace tiercel::cpu

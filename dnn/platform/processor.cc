@@ -84,30 +84,28 @@ void SetFloatMode(uint64_t mode) { __builtin_ia32_ldmxcsr(static_cast<uint32_t>(
 
 #elif defined(__aarch64__)
 
+namespace {
+
+// By Apple's name, or by its bit in Linux's first or second word, which not every C library names.
+bool HasFeature([[maybe_unused]] const char* name, [[maybe_unused]] int word,
+                [[maybe_unused]] int bit) {
 #ifdef __APPLE__
-
-bool HasDotProduct() { return Sysctl("hw.optional.arm.FEAT_DotProd") != 0; }
-bool HasFp16Product() { return HasDotProduct() && Sysctl("hw.optional.arm.FEAT_FHM") != 0; }
-bool HasMatrixProduct() { return HasFp16Product() && Sysctl("hw.optional.arm.FEAT_I8MM") != 0; }
-
+  return Sysctl(name) != 0;
 #else
-
-bool HasDotProduct() {
-  constexpr unsigned long kDot = 1 << 20;  // HWCAP_ASIMDDP. Not every C library names these.
-  return (getauxval(AT_HWCAP) & kDot) != 0;
-}
-
-bool HasFp16Product() {
-  constexpr unsigned long kFhm = 1 << 23;  // HWCAP_ASIMDFHM
-  return HasDotProduct() && (getauxval(AT_HWCAP) & kFhm) != 0;
-}
-
-bool HasMatrixProduct() {
-  constexpr unsigned long kI8mm = 1 << 13;  // HWCAP2_I8MM
-  return HasFp16Product() && (getauxval(AT_HWCAP2) & kI8mm) != 0;
-}
-
+  return (getauxval(word == 1 ? AT_HWCAP : AT_HWCAP2) >> bit & 1) != 0;
 #endif
+}
+
+}  // namespace
+
+bool HasDotProduct() { return HasFeature("hw.optional.arm.FEAT_DotProd", 1, 20); }
+bool HasFp16() { return HasDotProduct() && HasFeature("hw.optional.arm.FEAT_FP16", 1, 10); }
+bool HasFp16Product() { return HasFp16() && HasFeature("hw.optional.arm.FEAT_FHM", 1, 23); }
+bool HasMatrixProduct() {
+  return HasFp16Product() && HasFeature("hw.optional.arm.FEAT_I8MM", 2, 13);
+}
+bool HasBf16() { return HasMatrixProduct() && HasFeature("hw.optional.arm.FEAT_BF16", 2, 14); }
+bool HasSme2() { return HasBf16() && HasFeature("hw.optional.arm.FEAT_SME2", 2, 37); }
 
 uint64_t FloatMode() {
   uint64_t mode = 0;

@@ -33,8 +33,11 @@ bool IsZen4();      // Or a later core of AMD's.
 bool HasAvxVnni();  // This needs only AVX2, and none of the others implies it.
 #elif defined(__aarch64__)
 bool HasDotProduct();
-bool HasFp16Product();
+bool HasFp16();
+bool HasFp16Product();  // That is added to a float32.
 bool HasMatrixProduct();
+bool HasBf16();
+bool HasSme2();
 #endif
 
 // This thread's settings for rounding and for flushing to zero.

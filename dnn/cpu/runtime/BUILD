@@ -17,8 +17,10 @@ tiercel_runtime_library(
         "//dnn/platform",
     ] + select({
         "@platforms//cpu:aarch64": [
+            "//dnn/cpu/simd:bfdot",
             "//dnn/cpu/simd:dotprod",
             "//dnn/cpu/simd:fp16",
+            "//dnn/cpu/simd:fp16fml",
             "//dnn/cpu/simd:i8mm",
         ],
         "@platforms//cpu:x86_64": [

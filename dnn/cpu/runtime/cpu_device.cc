@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "dnn/cpu/simd/pair_gemm.h"
 #include "dnn/platform/processor.h"
 
 namespace tiercel::cpu {
@@ -27,13 +26,14 @@ CpuDevice::CpuDevice(Allocator& host, int threads, const InstructionSet& set,
       claim_(threads),
       simd_(*set.microkernels),
       integer_gemm_(*set.integer_gemm),
-      pair_gemm_(set.pair_gemm),
+      bf16_gemm_(set.bf16_gemm),
       inner_product_(set.inner_product),
-      cache_floats_(CacheBytes() / sizeof(float)) {}
+      cache_floats_(CacheBytes() / sizeof(float)),
+      fp16_gemm_(set.fp16_gemm) {}
 
 const PairGemm* CpuDevice::PairGemmFor(Precision precision) const {
   const DType type = StorageType(DType::kFloat32, precision);
-  return pair_gemm_ != nullptr && pair_gemm_->type == type ? pair_gemm_ : nullptr;
+  return type == DType::kBFloat16 ? bf16_gemm_ : type == DType::kFloat16 ? fp16_gemm_ : nullptr;
 }
 
 Parallelism CpuDevice::ThreadsFor(double cycles) const {

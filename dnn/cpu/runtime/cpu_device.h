@@ -62,9 +62,10 @@ class CpuDevice final : public Device {
   ThreadPoolClaim claim_;
   const Microkernels& simd_;
   const IntegerGemm& integer_gemm_;
-  const PairGemm* pair_gemm_;
+  const PairGemm* bf16_gemm_;
   const InnerProductKernels* inner_product_;
   int64_t cache_floats_;
+  const PairGemm* fp16_gemm_;
 };
 
 }  // namespace tiercel::cpu

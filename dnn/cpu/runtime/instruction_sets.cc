@@ -12,6 +12,9 @@
   extern const IntegerGemm kIntegerGemm;          \
   extern const PairGemm kPairGemm;                \
   extern const InnerProductKernels kInnerProduct; \
+  extern const Microkernels kSmeMicrokernels;     \
+  extern const IntegerGemm kSmeIntegerGemm;       \
+  extern const PairGemm kSmePairGemm;             \
   }
 
 namespace tiercel::cpu {
@@ -24,7 +27,9 @@ TIERCEL_DECLARE_KERNELS(vnni)
 TIERCEL_DECLARE_KERNELS(bf16)
 TIERCEL_DECLARE_KERNELS(dotprod)
 TIERCEL_DECLARE_KERNELS(fp16)
+TIERCEL_DECLARE_KERNELS(fp16fml)
 TIERCEL_DECLARE_KERNELS(i8mm)
+TIERCEL_DECLARE_KERNELS(bfdot)
 
 namespace {
 
@@ -54,14 +59,20 @@ constexpr InstructionSet kInstructionSets[] = {
 
 #else
 
-constexpr const char* kNames = "neon, dotprod, fp16fml or i8mm";
+constexpr const char* kNames = "neon, dotprod, fp16, fp16fml, i8mm, bf16 or sme2";
 constexpr InstructionSet kInstructionSets[] = {
     {"neon", &baseline::kMicrokernels, &baseline::kIntegerGemm, nullptr, Always},
     {"dotprod", &baseline::kMicrokernels, &dotprod::kIntegerGemm, nullptr, platform::HasDotProduct},
-    {"fp16fml", &baseline::kMicrokernels, &dotprod::kIntegerGemm, &fp16::kPairGemm,
-     platform::HasFp16Product},
-    {"i8mm", &baseline::kMicrokernels, &i8mm::kIntegerGemm, &fp16::kPairGemm,
-     platform::HasMatrixProduct},
+    {"fp16", &baseline::kMicrokernels, &dotprod::kIntegerGemm, nullptr, platform::HasFp16, nullptr,
+     &fp16::kPairGemm},
+    {"fp16fml", &baseline::kMicrokernels, &dotprod::kIntegerGemm, nullptr, platform::HasFp16Product,
+     nullptr, &fp16fml::kPairGemm},
+    {"i8mm", &baseline::kMicrokernels, &i8mm::kIntegerGemm, nullptr, platform::HasMatrixProduct,
+     nullptr, &fp16fml::kPairGemm},
+    {"bf16", &baseline::kMicrokernels, &i8mm::kIntegerGemm, &bfdot::kPairGemm, platform::HasBf16,
+     nullptr, &fp16fml::kPairGemm},
+    {"sme2", &baseline::kSmeMicrokernels, &i8mm::kSmeIntegerGemm, &bfdot::kSmePairGemm,
+     platform::HasSme2, nullptr, &fp16fml::kSmePairGemm},
 };
 
 #endif

@@ -17,9 +17,10 @@ struct InstructionSet {
   const char* name;
   const Microkernels* microkernels;
   const IntegerGemm* integer_gemm;
-  const PairGemm* pair_gemm;  // May be null.
+  const PairGemm* bf16_gemm;  // May be null.
   bool (*runs_here)();
   const InnerProductKernels* inner_product = nullptr;  // Only where it is the faster.
+  const PairGemm* fp16_gemm = nullptr;
 };
 
 // From the least capable to the most.

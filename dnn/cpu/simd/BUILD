@@ -48,6 +48,7 @@ INTERFACES = [
     "microkernels.h",
     "number_types.h",
     "pair_gemm.h",
+    "sme.h",
     "typed_kernels.h",
     "unroll.h",
 ]
@@ -88,8 +89,29 @@ INSTRUCTION_SETS = [
         "fp16",
         ARM,
         4,
+        ["-march=armv8.2-a+fp16"],
+        PAIRS,
+    ),
+    (
+        "fp16fml",
+        ARM,
+        4,
         ["-march=armv8.2-a+fp16fml"],
         PAIRS,
+    ),
+    (
+        "bfdot",
+        ARM,
+        4,
+        ["-march=armv8.2-a+bf16"],
+        PAIRS,
+    ),
+    (
+        "sme2",
+        ARM,
+        4,
+        ["-march=armv8.2-a"],  # Its assembly names the extension.
+        ["sme.cc"],
     ),
     (
         "dotprod",
@@ -140,7 +162,10 @@ INSTRUCTION_SETS = [
             "//dnn/core",
             "//dnn/selection",
             "@deps//:highway",
-        ],
+        ] + select({
+            "@platforms//cpu:aarch64": [] if name == "sme2" else [":sme2"],
+            "//conditions:default": [],
+        }),
     )
     for name, processors, lanes, flags, sources in INSTRUCTION_SETS
 ]

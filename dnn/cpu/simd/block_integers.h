@@ -14,8 +14,8 @@ using Floats [[gnu::vector_size(sizeof(Accumulators))]] = float;
 
 // AddCodes adds the products of each lane's four codes, one in each byte, and four int8. Without a
 // dot product instruction, a lane holds two accumulators of 16 bits, which a run cannot overflow.
-// Only VNNI takes a code of 8 bits whole. The others take its two nibbles in turn.
-#if defined(__AVX512VNNI__)
+// Only VNNI and i8mm take a code of 8 bits whole. The others take its two nibbles in turn.
+#if defined(__AVX512VNNI__) || defined(__ARM_FEATURE_MATMUL_INT8)
 inline constexpr int kWidestCode = 8;
 #else
 inline constexpr int kWidestCode = 4;
@@ -28,9 +28,21 @@ TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators wo
 TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return acc; }
 #elif defined(__ARM_FEATURE_DOTPROD)
 TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
+#ifdef __ARM_FEATURE_MATMUL_INT8
+  return vusdotq_s32(acc, uint8x16_t(codes), int8x16_t(word));
+#else
   return vdotq_s32(acc, int8x16_t(codes), int8x16_t(word));
+#endif
 }
 TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return acc; }
+#elif defined(__aarch64__) && !defined(TIERCEL_EMULATE_VECTORS)
+TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
+  const auto a = int8x16_t(codes);
+  const auto b = int8x16_t(word);
+  const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
+  return Accumulators(vaddq_s16(int16x8_t(acc), pairs));
+}
+TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return vpaddlq_s16(int16x8_t(acc)); }
 #elif defined(__AVX2__)
 TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
   Accumulators products;
@@ -108,8 +120,6 @@ inline void RoundRow(const float* x, int64_t count, RoundedRun* runs, int64_t ru
 
 inline constexpr int kRoundedVectors = kSumRegisters / 8;  // In a panel.
 inline constexpr int kRoundedWidth = kRoundedVectors * kAccumulatorLanes;
-// The codes of one run take half the registers for so many vectors. Rows stream past them.
-inline constexpr int kHeldVectors = kSumRegisters / 16;
 inline constexpr int kRunFours = kRoundedRun / 4;
 // Their totals stay in the first-level cache.
 inline constexpr int kRoundedRows = 32;
@@ -121,6 +131,13 @@ template <int kBits>
 struct HeldRun {
   static constexpr int kParts = kBits > kWidestCode ? 2 : 1;  // Nibbles that go in turn.
   static constexpr bool kIsWhole = kBits == 8 && kParts == 1;
+  // The codes take half the registers for so many vectors. Rows stream past them.
+#ifdef __aarch64__
+  static constexpr int kHeldVectors = kSumRegisters / 16 / kParts;
+#else
+  // Here an instruction can read from memory those that do not fit.
+  static constexpr int kHeldVectors = kSumRegisters / 16;
+#endif
 
   TIERCEL_DOT HeldRun(const uint8_t* header, const uint8_t* b, int first) {
     TIERCEL_UNROLL for (int v = 0; v < kHeldVectors; ++v) {
@@ -146,10 +163,43 @@ struct HeldRun {
     TIERCEL_UNROLL for (int v = 0; v < kHeldVectors; ++v) {
       Accumulators whole = WidenAccumulators(acc[v][0]);
       if constexpr (kParts == 2) whole += Accumulators(Words(WidenAccumulators(acc[v][1])) << 4);
-      const Floats dot = __builtin_convertvector(whole, Floats);
-      totals[v] += (dot * a.scale - zeros[v] * a.sum) * scales[v];
+      AddScaled(whole, a, v, totals);
     }
   }
+
+  TIERCEL_DOT void AddScaled(Accumulators dot, const RoundedRun& a, int v, Floats* totals) const {
+    totals[v] += (__builtin_convertvector(dot, Floats) * a.scale - zeros[v] * a.sum) * scales[v];
+  }
+
+#ifdef __ARM_FEATURE_MATMUL_INT8
+  // One instruction multiplies eight codes of two columns by two rows. This regroups the codes for
+  // it, so nothing else may follow.
+  TIERCEL_DOT void AddPairsOfRows(const RoundedRun* a, int64_t stride, int64_t pairs,
+                                  Floats* totals) {
+    TIERCEL_UNROLL for (int i = 0; i < kRunFours; i += 2) {
+      TIERCEL_UNROLL for (int v = 0; v < kHeldVectors; ++v) {
+        const Words first = codes[i][v];
+        codes[i][v] = vzip1q_u32(first, codes[i + 1][v]);
+        codes[i + 1][v] = vzip2q_u32(first, codes[i + 1][v]);
+      }
+    }
+    for (; pairs > 0; --pairs, a += 2 * stride, totals += 2 * kRoundedVectors) {
+      Accumulators acc[kHeldVectors][2] = {};
+      TIERCEL_UNROLL for (int i = 0; i < kRunFours; i += 2) {
+        const auto rows =
+            int8x16_t(vcombine_s32(vld1_s32(a->words + i), vld1_s32(a[stride].words + i)));
+        TIERCEL_UNROLL for (int v = 0; v < 2 * kHeldVectors; ++v) {
+          acc[v / 2][v % 2] =
+              vusmmlaq_s32(acc[v / 2][v % 2], uint8x16_t(codes[i + v % 2][v / 2]), rows);
+        }
+      }
+      TIERCEL_UNROLL for (int v = 0; v < kHeldVectors; ++v) {
+        AddScaled(vuzp1q_s32(acc[v][0], acc[v][1]), *a, v, totals);
+        AddScaled(vuzp2q_s32(acc[v][0], acc[v][1]), a[stride], v, totals + kRoundedVectors);
+      }
+    }
+  }
+#endif
 
   Words codes[kRunFours * kParts][kHeldVectors];
   Floats scales[kHeldVectors];
@@ -162,6 +212,7 @@ TIERCEL_DOT void MultiplyRoundedPanel(const RoundedRun* a, int64_t rows, int64_t
                                       int64_t block_runs, const uint8_t* b, Floats* totals) {
   constexpr int kHeaderBytes = kBlockHeaderBytes * kRoundedWidth;
   constexpr int kRunBytes = kRoundedRun * kBits / 8 * kRoundedWidth;
+  constexpr int kHeldVectors = HeldRun<kBits>::kHeldVectors;
   constexpr int kShare = (kHeaderBytes + kRunBytes) / kRoundedVectors;
   for (int64_t run = 0; run < runs;) {
     const uint8_t* header = b;
@@ -172,10 +223,18 @@ TIERCEL_DOT void MultiplyRoundedPanel(const RoundedRun* a, int64_t rows, int64_t
         TIERCEL_UNROLL for (int i = 0; i < kHeldVectors * kShare; i += 64) {
           __builtin_prefetch(reinterpret_cast<const void*>(ahead + i));
         }
-        const HeldRun<kBits> held(header, b, first);
+        HeldRun<kBits> held(header, b, first);
+#ifdef __ARM_FEATURE_MATMUL_INT8
+        const int64_t odd = rows % 2;
+        if (odd != 0) held.AddProducts(a[run], totals + first);
+        if (rows == 1) continue;
+        held.AddPairsOfRows(a + odd * runs + run, runs, rows / 2,
+                            totals + odd * kRoundedVectors + first);
+#else
         for (int64_t r = 0; r < rows; ++r) {
           held.AddProducts(a[r * runs + run], totals + r * kRoundedVectors + first);
         }
+#endif
       }
     }
   }

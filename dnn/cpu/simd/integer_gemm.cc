@@ -12,6 +12,7 @@
 #endif
 #ifdef __ARM_FEATURE_MATMUL_INT8
 #include "dnn/cpu/simd/matrix_tiles.h"
+#include "dnn/cpu/simd/sme.h"
 #endif
 
 namespace tiercel::cpu::TIERCEL_ISA {
@@ -134,7 +135,7 @@ void Multiply(const IntegerGemmArgs& args) {
 
 }  // namespace
 
-extern constinit const IntegerGemm kIntegerGemm = {
+extern constexpr IntegerGemm kIntegerGemm = {
     .lanes = kAccumulatorLanes,
     .panel_width = kWidth,
     .terms = kTerms,
@@ -148,5 +149,15 @@ extern constinit const IntegerGemm kIntegerGemm = {
     .round_row = OnlyFor<BlockMatMulOp, ExpertMatMulOp>(RoundRow),
     .multiply_rounded = OnlyFor<BlockMatMulOp, ExpertMatMulOp>(MultiplyRounded),
 };
+
+#ifdef __ARM_FEATURE_MATMUL_INT8
+extern constinit const IntegerGemm kSmeIntegerGemm = [] {
+  IntegerGemm gemm = kIntegerGemm;
+  gemm.multiply = [](const IntegerGemmArgs& args) {
+    (sme2::Gains(args.rows, args.columns, args.words) ? sme2::MultiplyIntegers : Multiply)(args);
+  };
+  return gemm;
+}();
+#endif
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

@@ -11,6 +11,7 @@
 #include "dnn/cpu/simd/quantize.h"
 #include "dnn/cpu/simd/requantize.h"
 #include "dnn/cpu/simd/rows.h"
+#include "dnn/cpu/simd/sme.h"
 #include "dnn/cpu/simd/transpose.h"
 #include "dnn/cpu/simd/winograd.h"
 #include "dnn/selection/operators.h"
@@ -21,7 +22,7 @@ static_assert(kLanes == TIERCEL_LANES, "the flags do not select the intended Hig
 
 extern const TypedKernels kTypedKernels;
 
-extern constinit const Microkernels kMicrokernels = {
+extern constexpr Microkernels kMicrokernels = {
     .lanes = kLanes,
     .panel_width = kPanelWidth,
     .gemm = Gemm<FloatTerms>,
@@ -55,5 +56,16 @@ extern constinit const Microkernels kMicrokernels = {
     .quantize = Quantize,
     .dequantize = Dequantize,
 };
+
+#if defined(__aarch64__) && !defined(TIERCEL_EMULATE_VECTORS)
+extern constinit const Microkernels kSmeMicrokernels = [] {
+  Microkernels kernels = kMicrokernels;
+  kernels.gemm = [](const GemmArgs& args) {
+    const bool gains = sme2::Gains(args.rows, args.columns, args.taps * args.k_size);
+    (gains ? sme2::MultiplyFloats : Gemm<FloatTerms>)(args);
+  };
+  return kernels;
+}();
+#endif
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

@@ -4,6 +4,11 @@
 
 #include "dnn/cpu/simd/gemm.h"
 #include "dnn/cpu/simd/pair_terms.h"
+#if defined(__aarch64__) && !defined(TIERCEL_EMULATE_VECTORS)
+#define TIERCEL_ARM_PAIRS
+#include "dnn/cpu/simd/pair_tiles.h"
+#include "dnn/cpu/simd/sme.h"
+#endif
 
 namespace tiercel::cpu::TIERCEL_ISA {
 namespace {
@@ -29,8 +34,37 @@ void InterleaveRows(const float* even, const float* odd, int64_t count, float* w
   }
 }
 
+#ifdef TIERCEL_ARM_PAIRS
+constexpr bool kIsFloat16 = kPairType == DType::kFloat16;
+
+[[maybe_unused]] void JoinRows(const float* even, const float* odd, int64_t count, float* words) {
+  auto* terms = reinterpret_cast<uint16_t*>(words);
+  for (int64_t i = 0; i < count; i += kLanes) {
+    vst1_u16(terms + i, Rounded(Load(even + i)));
+    vst1_u16(terms + count + i, Rounded(Load(odd + i)));
+  }
+}
+#endif
+
 }  // namespace
 
+#ifdef TIERCEL_ARM_PAIRS
+extern constinit const PairGemm kPairGemm = {
+    .type = kPairType,
+    .speedup = kPairSpeedup,
+    .round_rows = RoundRows,
+    .interleave = kIsFloat16 ? JoinRows : InterleaveRows,
+    .multiply = MultiplyPairs,
+};
+
+extern constinit const PairGemm kSmePairGemm = {
+    .type = kPairType,
+    .speedup = 1,
+    .round_rows = RoundRows,
+    .interleave = InterleaveRows,
+    .multiply = kIsFloat16 ? sme2::MultiplyFloat16Pairs : sme2::MultiplyBFloat16Pairs,
+};
+#else
 extern constinit const PairGemm kPairGemm = {
     .type = kPairType,
     .speedup = kPairSpeedup,
@@ -38,5 +72,6 @@ extern constinit const PairGemm kPairGemm = {
     .interleave = InterleaveRows,
     .multiply = Gemm<PairTerms>,
 };
+#endif
 
 }  // namespace tiercel::cpu::TIERCEL_ISA

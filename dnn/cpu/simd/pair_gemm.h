@@ -5,7 +5,7 @@
 #include "dnn/core/dtype.h"
 #include "dnn/cpu/simd/microkernels.h"
 
-// GEMMs of 16-bit floats, accumulated in float32. A "word" is the 32 bits that hold two consecutive
+// GEMMs of 16-bit floats, with totals in float32. A "word" is the 32 bits that hold two consecutive
 // terms, and stands wherever a float32 GEMM has one element. Like microkernels.h, this header
 // must define no function.
 

@@ -9,7 +9,7 @@
 //
 //   RoundRun(from, count, to)       up to kRun floats
 //   Interleave(even, odd)           the weights that one word meets in kLanes columns
-//   PairTerms::Add(sum, word, weights)
+//   PairTerms::Add(sum, word, weights)   except on Arm, whose tiles are in pair_tiles.h
 
 // NOLINTBEGIN(portability-simd-intrinsics)
 namespace tiercel::cpu::TIERCEL_ISA {
@@ -41,36 +41,29 @@ struct PairTerms {
 
 #elif defined(__aarch64__)
 
+#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+inline constexpr DType kPairType = DType::kBFloat16;
+inline constexpr int kPairSpeedup = 2;
+TIERCEL_SIMD_INLINE uint16x4_t Rounded(Vec x) { return vreinterpret_u16_bf16(vcvt_bf16_f32(x.raw)); }
+#else
 inline constexpr DType kPairType = DType::kFloat16;
-// With float32 accumulators, an instruction multiplies no more terms than in float32. The gain is
-// in reading half the bytes.
+// Widening the sums takes back part of the gain.
 inline constexpr int kPairSpeedup = 1;
+TIERCEL_SIMD_INLINE uint16x4_t Rounded(Vec x) { return vreinterpret_u16_f16(vcvt_f16_f32(x.raw)); }
+#endif
 
-TIERCEL_SIMD_INLINE float16x8_t Rounded(Vec low, Vec high) {
-  return vcvt_high_f16_f32(vcvt_f16_f32(low.raw), high.raw);
-}
 TIERCEL_SIMD_INLINE void RoundRun(const float* from, int64_t count, void* to) {
   float last[kRun] = {};
   if (count < kRun) {
     from = static_cast<const float*>(__builtin_memcpy(last, from, count * sizeof(float)));
   }
-  const float16x8_t terms = Rounded(Load(from), Load(from + kLanes));
+  const uint16x8_t terms = vcombine_u16(Rounded(Load(from)), Rounded(Load(from + kLanes)));
   __builtin_memcpy(to, &terms, count * sizeof(uint16_t));
 }
-// The first terms' weights, then the second terms'.
 TIERCEL_SIMD_INLINE Vec Interleave(Vec even, Vec odd) {
-  return Vec(vreinterpretq_f32_f16(Rounded(even, odd)));
+  const uint16x4x2_t pairs = vzip_u16(Rounded(even), Rounded(odd));
+  return Vec(vreinterpretq_f32_u16(vcombine_u16(pairs.val[0], pairs.val[1])));
 }
-struct PairTerms {
-  TIERCEL_SIMD_INLINE static void Add(Vec& sum, Vec word, Vec weights) {
-    // As intrinsics, GCC lets the accumulators take the low registers, which alone can hold a lane.
-    auto raw = sum.raw;
-    asm("fmlal %0.4s, %1.4h, %2.h[0]\n\tfmlal2 %0.4s, %1.4h, %2.h[1]"
-        : "+w"(raw)
-        : "w"(weights.raw), "x"(word.raw));
-    sum.raw = raw;
-  }
-};
 
 #else
 

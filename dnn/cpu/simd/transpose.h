@@ -5,10 +5,7 @@
 namespace tiercel::cpu::TIERCEL_ISA {
 
 // Parting the even elements from the odd, once for each bit of a lane's index, transposes a square.
-TIERCEL_SIMD_INLINE void TransposeSquare(const float* x, int64_t x_stride, float* y,
-                                         int64_t y_stride) {
-  Vec lines[kLanes];
-  TIERCEL_UNROLL for (int i = 0; i < kLanes; ++i) lines[i] = Load(x + i * x_stride);
+TIERCEL_SIMD_INLINE void StoreTransposed(Vec (&lines)[kLanes], float* y, int64_t y_stride) {
   TIERCEL_UNROLL for (int bit = 0; bit < __builtin_ctz(kLanes); ++bit) {
     Vec parted[kLanes];
     TIERCEL_UNROLL for (int i = 0; i < kLanes / 2; ++i) {
@@ -18,6 +15,13 @@ TIERCEL_SIMD_INLINE void TransposeSquare(const float* x, int64_t x_stride, float
     TIERCEL_UNROLL for (int i = 0; i < kLanes; ++i) lines[i] = parted[i];
   }
   TIERCEL_UNROLL for (int i = 0; i < kLanes; ++i) Store(lines[i], y + i * y_stride);
+}
+
+TIERCEL_SIMD_INLINE void TransposeSquare(const float* x, int64_t x_stride, float* y,
+                                         int64_t y_stride) {
+  Vec lines[kLanes];
+  TIERCEL_UNROLL for (int i = 0; i < kLanes; ++i) lines[i] = Load(x + i * x_stride);
+  StoreTransposed(lines, y, y_stride);
 }
 
 inline void Transpose(const MatrixRows& shared, float* y, int64_t y_stride) {
