@@ -17,11 +17,17 @@ LIBRARY = "libtiercel_jni.so"
 NOTICES = "THIRD_PARTY_NOTICES.txt"
 
 
-def build_library(abi: str, ndk: Path, models: list[Path]) -> Path:
+def build_library(abi: str, ndk: Path, models: list[Path], text: Path | None) -> Path:
     preset = f"android-{abi}"
     selection = ";".join(str(model.resolve()) for model in models)
+    options = [f"-DTIERCEL_TEXT={text is not None}"]
+    if text:
+        # The AAR holds one library, so the two must be static.
+        options.append(f"-DCMAKE_PREFIX_PATH={text.resolve() / abi}")
+        for name, file in [("PCRE2", "libpcre2-8.a"), ("UTF8PROC", "libutf8proc.a")]:
+            options.append(f"-DTIERCEL_{name}_LIBRARY={text.resolve() / abi / 'lib' / file}")
     for arguments in [
-        ["--preset", preset, f"-DTIERCEL_MODELS={selection}"],
+        ["--preset", preset, *options, f"-DTIERCEL_MODELS={selection}"],
         ["--build", f"build/{preset}"],
         ["--install", f"build/{preset}", "--strip"],
     ]:
@@ -54,6 +60,12 @@ def main() -> None:
     parser.add_argument(
         "--models", nargs="+", type=Path, default=[], help="keep only these .tier files' kernels"
     )
+    parser.add_argument(
+        "--text",
+        type=Path,
+        metavar="FOLDER",
+        help="add text generation; FOLDER/ABI is where static PCRE2 and utf8proc are installed",
+    )
     options = parser.parse_args()
     if not (PACKAGE / "CMakePresets.json").exists():
         parser.error("run the copy of this script that is in the package of `./dev source`")
@@ -61,7 +73,7 @@ def main() -> None:
         parser.error("give the NDK's folder, which holds build/cmake, with --ndk")
 
     jar = build_jar()
-    libraries = {abi: build_library(abi, options.ndk, options.models) for abi in options.abis}
+    libraries = {abi: build_library(abi, options.ndk, options.models, options.text) for abi in options.abis}
     target = PACKAGE / "install/tiercel.aar"
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as aar:
         for name in ("AndroidManifest.xml", "proguard.txt"):

@@ -1,43 +1,8 @@
 /* The C API for tiercel/Native.java, which says what each function does. Java checks the arguments.
- * A JNI call that returns NULL has raised an exception of its own. */
-#include <jni.h>
-#include <stdint.h>
+ */
+#include "native.h"
+
 #include <stdlib.h>
-#include <string.h>
-
-#include "tiercel/tiercel.h"
-
-_Static_assert(sizeof(void*) == sizeof(jlong), "a long[] serves as an array of pointers");
-
-static void* pointer(jlong address) { return (void*)(intptr_t)address; }
-static jlong address_of(const void* data) { return (jlong)(intptr_t)data; }
-
-/* Text crosses as bytes, because JNI's own strings are not quite UTF-8. */
-static jbyteArray new_text(JNIEnv* env, const char* text) {
-  const jsize length = (jsize)strlen(text);
-  jbyteArray bytes = (*env)->NewByteArray(env, length);
-  if (bytes) (*env)->SetByteArrayRegion(env, bytes, 0, length, (const jbyte*)text);
-  return bytes;
-}
-
-static jlongArray new_longs(JNIEnv* env, const void* values, size_t count) {
-  jlongArray array = (*env)->NewLongArray(env, (jsize)count);
-  if (array && count) (*env)->SetLongArrayRegion(env, array, 0, (jsize)count, values);
-  return array;
-}
-
-/* Raises a TiercelException unless `error` is NULL, and frees it. */
-static void check(JNIEnv* env, tiercel_error* error) {
-  if (!error) return;
-  jclass type = (*env)->FindClass(env, "tiercel/TiercelException");
-  jmethodID constructor = type ? (*env)->GetMethodID(env, type, "<init>", "(I[B)V") : NULL;
-  jbyteArray message = constructor ? new_text(env, tiercel_error_message(error)) : NULL;
-  jobject exception =
-      message ? (*env)->NewObject(env, type, constructor, tiercel_error_code(error), message)
-              : NULL;
-  if (exception) (*env)->Throw(env, exception);
-  tiercel_error_free(error);
-}
 
 JNIEXPORT jlong JNICALL Java_tiercel_Native_allocate(JNIEnv* env, jclass type, jlong bytes) {
   void* block = calloc((size_t)bytes + 1, 1);
@@ -61,6 +26,11 @@ JNIEXPORT void JNICALL Java_tiercel_Native_writeLongs(JNIEnv* env, jclass type, 
 
 JNIEXPORT jbyteArray JNICALL Java_tiercel_Native_readText(JNIEnv* env, jclass type, jlong text) {
   return new_text(env, pointer(text));
+}
+
+JNIEXPORT jbyteArray JNICALL Java_tiercel_Native_readBytes(JNIEnv* env, jclass type, jlong source,
+                                                           jint count) {
+  return new_bytes(env, pointer(source), (size_t)count);
 }
 
 JNIEXPORT jlongArray JNICALL Java_tiercel_Native_readLongs(JNIEnv* env, jclass type, jlong source,

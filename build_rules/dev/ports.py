@@ -51,7 +51,7 @@ def _toolchain_file(target: str, **settings: str | Path) -> Path:
 
 
 def _native(target: str) -> Toolchain:
-    """The pinned GCC or Clang, with the Java library."""
+    """The pinned GCC or Clang, with the Java library. Clang, as in the NDK, also builds text."""
     prefix = environments.ensure("native")
     c, cxx = (str(environments.native_tool(tool)) for tool in ("gcc", "g++"))
     if target == "clang":
@@ -62,7 +62,11 @@ def _native(target: str) -> Toolchain:
     # The machine's own libstdc++ may be older.
     options = [f"-DCMAKE_{kind}_LINKER_FLAGS=-static-libstdc++" for kind in ("EXE", "SHARED")]
     variables = {"JAVA_HOME": str(prefix / "lib/jvm")}
-    return Toolchain(file, variables, options=[*options, "-DTIERCEL_JAVA=ON"])
+    options += ["-DTIERCEL_JAVA=ON", f"-DTIERCEL_TEXT={target == 'clang'}"]
+    if target == "clang":
+        text = environments.ensure("text")
+        options += [f"-DCMAKE_PREFIX_PATH={text}", f"-DCMAKE_INSTALL_RPATH={text}/lib"]
+    return Toolchain(file, variables, options=options)
 
 
 def _zig(target: str) -> Toolchain:
@@ -165,7 +169,8 @@ def stage(target: str, models: Sequence[Path] = ()) -> Path:
         shutil.rmtree(prefix, ignore_errors=True)
         strip = [] if target in TARGETS else ["--strip"]  # The others' linkers have.
         run(cmake, "--install", tree, "--prefix", prefix, *strip, env=tools.variables)
-    labels = [label for label, _ in source.LIBRARIES.values()]
+    built = [name for name in source.LIBRARIES if any(prefix.glob(f"lib/*tiercel_{name}.*"))]
+    labels = [source.LIBRARIES[name][0] for name in built]
     notices.write_without_gcc(prefix / "share/tiercel" / notices.FILE_NAME, labels, tools.licences)
     if target == "wasm":
         _add_page(prefix / "web")

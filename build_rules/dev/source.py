@@ -16,7 +16,7 @@ from shell import ROOT, output
 
 # The library that defines each API, and the folder of its public headers. build_rules/source/
 # CMakeLists.txt calls `tiercel_library` or `tiercel_program` with each of these names.
-LIBRARIES = {"lite": ("//lite/api:api", "lite/include")}
+LIBRARIES = {"lite": ("//lite/api:api", "lite/include"), "text": ("//text:c_api", "text/include")}
 # The runtime opens it when it is asked for that device.
 VULKAN = "//dnn/vulkan:plugin"
 _PROGRAMS = {
@@ -35,6 +35,8 @@ _BINDINGS = ["apple", "java", "web"]
 _GCC_ONLY = {"-fno-schedule-insns"}
 _THIRD_PARTY = "@deps//:"
 _VULKAN_HEADERS = tuple(f"{_THIRD_PARTY}{name}/" for name in ("spirv", "vk_video", "vulkan"))
+# The user supplies PCRE2 and utf8proc, which conda-forge has only in compiled form.
+_USERS_OWN = f"{_THIRD_PARTY}text/"
 _COLD = ("//lite", "//serialization", "//dnn/reference")
 _EXPORT = re.compile(r"^TIERCEL_(?:API|FALLIBLE)\b[^;(]*\b(tiercel_\w+)\(", re.MULTILINE)
 
@@ -96,6 +98,7 @@ def _files(graph: Graph, roots: Iterable[str]) -> dict[str, Path]:
     """Returns the files of all platforms by their places, after generating some."""
     rules = [r for root in roots for p in _PLATFORMS.values() for r in graph.closure(root, p)]
     labels = {label for rule in rules for label in (*rule.srcs, *rule.hdrs)}
+    labels = {label for label in labels if not label.startswith(_USERS_OWN)}
     bazel.build(*sorted(labels & graph.generated))
 
     def find(label: str) -> Path:

@@ -23,6 +23,14 @@ final class Arguments implements AutoCloseable {
     return block;
   }
 
+  /** The address of an Integer, a Long or a Float, or 0 for null. */
+  long number(Number value) {
+    if (value == null) return 0;
+    // Every supported processor is little-endian.
+    long bits = value instanceof Float ? Float.floatToIntBits((Float) value) : value.longValue();
+    return longs(new long[] {bits});
+  }
+
   long text(String text) {
     byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
     if (text.indexOf(0) >= 0 || !new String(bytes, StandardCharsets.UTF_8).equals(text)) {

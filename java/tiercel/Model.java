@@ -10,7 +10,7 @@ import java.util.Objects;
 
 /**
  * A loaded .tier file, which owns the weights. Threads may share it. Its memory is freed once it
- * and all its Sessions are closed, in any order.
+ * and all its Sessions and Generators are closed, in any order.
  */
 public final class Model implements AutoCloseable {
   /** How to load a model. Each setting has the meaning and the default that tiercel.h gives. */
@@ -175,7 +175,25 @@ public final class Model implements AutoCloseable {
     }
   }
 
-  /** Its Sessions keep working. Closing again does nothing. */
+  public Generator newGenerator() {
+    return newGenerator(0);
+  }
+
+  /**
+   * Generates text with a language model that was converted from a Hugging Face folder. Its KV cache
+   * holds that many tokens, for all requests together; 0 is the default of tiercel_generator.h.
+   */
+  public synchronized Generator newGenerator(int cacheTokens) {
+    if (cacheTokens < 0) throw new IllegalArgumentException("a negative count: " + cacheTokens);
+    try {
+      return new Generator(Native.createGenerator(openHandle(), cacheTokens), file);
+    } catch (UnsatisfiedLinkError missing) {
+      throw new TiercelException(
+          TiercelException.Code.UNSUPPORTED, "this library was built without TIERCEL_TEXT");
+    }
+  }
+
+  /** Its Sessions and Generators keep working. Closing again does nothing. */
   @Override
   public synchronized void close() {
     Native.freeModel(handle);

@@ -33,6 +33,8 @@ final class Native {
 
   private static native byte[] readText(long text);
 
+  static native byte[] readBytes(long source, int count);
+
   static native long[] readLongs(long source, int count);
 
   /** Of a direct buffer's first byte, whatever its position. */
@@ -94,4 +96,36 @@ final class Native {
   static native long itemOf(long container, int index);
 
   static native void readTensor(long tensor, long target, long bytes);
+
+  // Only a library that was built with TIERCEL_TEXT has the rest.
+
+  static native long createGenerator(long model, long cacheTokens);
+
+  static native void freeGenerator(long generator);
+
+  static native int contextLength(long generator);
+
+  /** From the text unless it is 0, or else the messages. A setting is an address, or 0 if unset. */
+  static native long startGeneration(
+      long generator,
+      long text,
+      long roles,
+      long contents,
+      int messageCount,
+      long maxTokens,
+      long repetitionPenalty,
+      long temperature,
+      long topK,
+      long topP,
+      long minP,
+      long seed,
+      long stops,
+      int stopCount);
+
+  /** Text, bytes of text, tokens, count of tokens, prompt's length, cached length and ending. */
+  static native long[] readReply(long generation, double seconds, boolean whole);
+
+  static native void cancelGeneration(long generation);
+
+  static native void freeGeneration(long generation);
 }

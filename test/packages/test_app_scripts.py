@@ -62,7 +62,9 @@ def test_the_aar_has_androids_layout(run_script, package, tmp_path):
     (tmp_path / "ndk/build/cmake").mkdir(parents=True)
     (tmp_path / "ndk/build/cmake/android.toolchain.cmake").touch()
     script = package / "java/make_aar.py"
-    calls = run_script(sys.executable, script, "--ndk", "ndk", "--models", "a.tier", "b.tier")
+    options = ["--ndk", "ndk", "--text", "text", "--models", "a.tier", "b.tier"]
+    calls = run_script(sys.executable, script, *options)
+    assert f"-DTIERCEL_TEXT=True -DCMAKE_PREFIX_PATH={tmp_path}/text/arm64-v8a " in calls[0]
     assert calls[0].endswith(f"-DTIERCEL_MODELS={tmp_path}/a.tier;{tmp_path}/b.tier")
 
     aar = zipfile.ZipFile(package / "install/tiercel.aar")

@@ -27,13 +27,13 @@ public final class ApiTest {
 
   private ApiTest() {}
 
-  private static void same(Object expected, Object found) {
+  static void same(Object expected, Object found) {
     if (Objects.deepEquals(expected, found)) return;
     throw new AssertionError(Arrays.deepToString(new Object[] {expected, found}));
   }
 
   /** Expects an exception of a class, or a TiercelException with a Code. */
-  private static void fails(Object kind, String words, Runnable action) {
+  static void fails(Object kind, String words, Runnable action) {
     try {
       action.run();
     } catch (RuntimeException error) {
