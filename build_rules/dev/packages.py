@@ -9,12 +9,11 @@ from pathlib import Path
 import environments
 import notices
 import staging
-from shell import DIST, ROOT, output, run
+import symbol_versions
+from shell import DIST, ROOT, DevError, output, run
 
-# Tiercel's own code needs glibc 2.28. The bundled Abseil needs the libstdc++ of GCC 12, which
-# the manylinux policies promise from 2.35 on. The tag admits 3.11 and later: the wheel has a module
-# for 3.11 beside the abi3 one.
-_TAG = "cp311-abi3-manylinux_2_35_x86_64"
+# The tag admits 3.11 and later: the wheel has a module for 3.11 beside the abi3 one.
+_TAG = "cp311-abi3-manylinux_2_28_x86_64"
 
 
 def remove_earlier(pattern: str) -> None:
@@ -45,6 +44,9 @@ def write_wheel() -> Path:
     with tempfile.TemporaryDirectory() as folder:
         tree = Path(folder) / "tree"
         shutil.copytree(staging.PYTHON_PATH, tree, ignore=shutil.ignore_patterns("__pycache__"))
+        for binary in [*tree.rglob("*.so*"), *tree.glob("tiercel/bin/*")]:
+            if imports := symbol_versions.too_new_imports(binary):
+                raise DevError(f"{binary.name} is too new for {_TAG}: {sorted(imports)}")
         info = tree / f"{name}.dist-info"
         (info / "WHEEL").write_text(
             f"Wheel-Version: 1.0\nGenerator: dev\nRoot-Is-Purelib: false\nTag: {_TAG}\n"

@@ -2,9 +2,11 @@
 
 import importlib.metadata
 import os
+import re
 import sys
 import tarfile
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +51,23 @@ def test_the_wheel_passes_the_packages_tests_on_a_later_python(run, checkout, tm
     topics = ("control", "extension", "guest", "run", "values")
     tests = [f"python/tests/test_{topic}.py" for topic in topics]
     run(python, "-m", "pytest", "-p", "no:cacheprovider", *tests, cwd=checkout, env=env)
+
+
+def test_the_wheel_runs_on_the_c_library_that_its_tag_names(run, digits_onnx, tmp_path):
+    assert os.environ["TIERCEL_WHEEL"].endswith("-manylinux_2_28_x86_64.whl")
+    with zipfile.ZipFile(os.environ["TIERCEL_WHEEL"]) as wheel:
+        wheel.extractall(tmp_path)
+    libraries = [*tmp_path.glob("tiercel/lib/tiercel/*")]
+    needs = run(os.environ["READELF"], "--version-info", *libraries)
+    assert max(map(int, re.findall(r"Name: GLIBCXX_3\.4\.(\d+)", needs))) <= 24
+
+    # The compiler's own root holds glibc 2.28. Its libstdc++ is new, as the line above allows for.
+    root = run(os.environ["CC"], "-print-sysroot").strip()
+    search = f"{root}/lib64:{Path(os.environ['CC']).parents[1]}/lib"
+    loader = [f"{root}/lib64/ld-linux-x86-64.so.2", "--library-path", search]
+    program = tmp_path / "tiercel/bin/tiercel"
+    run(*loader, program, "convert", digits_onnx, tmp_path / "a.tier", env={"LD_BIND_NOW": "1"})
+    assert "logits" in run(*loader, program, "inspect", tmp_path / "a.tier")
 
 
 def test_the_wheel_has_the_notices(checkout):

@@ -50,7 +50,7 @@ class AttentionKernel final : public CpuKernel {
  public:
   AttentionKernel(const Problem& problem, const TensorDesc& q, const TensorDesc& v)
       : simd_(CpuDevice::Of(problem).simd()),
-        float_gemm_(FloatGemm::InPrecisionOf(problem)),
+        float_gemm_(FloatGemm::ForAttention(problem)),
         q_(q),
         k_(AsBatch(problem.input(1))),
         v_(v),

@@ -29,6 +29,11 @@ FloatGemm FloatGemm::InPrecisionOf(const Problem& problem) {
   return float_gemm;
 }
 
+FloatGemm FloatGemm::ForAttention(const Problem& problem) {
+  const FloatGemm lowered = InPrecisionOf(problem);
+  return lowered.rounds() && lowered.pairs_->rounds_sums ? InFloat32(problem) : lowered;
+}
+
 FloatGemm FloatGemm::Fastest(const Problem& problem, int64_t k_size, int64_t columns) {
   FloatGemm float_gemm = InPrecisionOf(problem);
   if (kCanSlice && !float_gemm.rounds() && problem.IsConstant(1) &&

@@ -11,7 +11,7 @@
 
 namespace tiercel::cpu {
 
-// Packs and multiplies the operands of a step's float GEMMs. Tensors and accumulators are float32
+// Packs and multiplies the operands of a step's float GEMMs. Tensors and totals are float32
 // under every precision, but bf16 and fp16 round the operands to 16 bits and pack them in pairs.
 // Sizes count 32-bit words, each of which holds one float or one such pair.
 class FloatGemm {
@@ -19,7 +19,9 @@ class FloatGemm {
   FloatGemm() = default;
   static FloatGemm InFloat32(const Problem& problem);
   static FloatGemm InPrecisionOf(const Problem& problem);
-  // Likewise, but for Winograd's inner product if that is the faster on input 1, as matrices of
+  // Likewise, but in float32 if sums would be rounded too, which Softmax would magnify.
+  static FloatGemm ForAttention(const Problem& problem);
+  // As InPrecisionOf, but for Winograd's inner product if that is the faster on input 1, as matrices of
   // that size. Only BlockedGemm can run the result.
   static FloatGemm Fastest(const Problem& problem, int64_t k_size, int64_t columns);
 

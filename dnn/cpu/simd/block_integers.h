@@ -37,10 +37,15 @@ TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators wo
 TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return acc; }
 #elif defined(__aarch64__) && !defined(TIERCEL_EMULATE_VECTORS)
 TIERCEL_DOT Accumulators AddCodes(Accumulators acc, Words codes, Accumulators word) {
-  const auto a = int8x16_t(codes);
-  const auto b = int8x16_t(word);
-  const int16x8_t pairs = vpaddq_s16(vmull_s8(vget_low_s8(a), vget_low_s8(b)), vmull_high_s8(a, b));
-  return Accumulators(vaddq_s16(int16x8_t(acc), pairs));
+  // As intrinsics, GCC holds each half of the codes in a register of its own.
+  Halves low;
+  Halves high;
+  asm volatile(
+      "smull %1.8h, %3.8b, %4.8b\n\tsmull2 %2.8h, %3.16b, %4.16b\n\t"
+      "addp %1.8h, %1.8h, %2.8h\n\tadd %0.8h, %0.8h, %1.8h"
+      : "+w"(acc), "=&w"(low), "=&w"(high)
+      : "w"(codes), "w"(word));
+  return acc;
 }
 TIERCEL_DOT Accumulators WidenAccumulators(Accumulators acc) { return vpaddlq_s16(int16x8_t(acc)); }
 #elif defined(__AVX2__)

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "dnn/cpu/simd/unroll.h"
+
 // The integer dot product of the instruction set that the compiler's flags select:
 //
 //   Term                      what a word holds two or four of
@@ -66,7 +68,9 @@ TIERCEL_DOT int8x8_t LoadWord(const int32_t* word) {
 }
 TIERCEL_DOT int8x16_t LoadWeights(const int8_t* weights) { return vld1q_s8(weights); }
 TIERCEL_DOT Accumulators Dot(Accumulators acc, int8x8_t word, int8x16_t weights) {
-  return vdotq_lane_s32(acc, weights, word, 0);
+  acc = vdotq_lane_s32(acc, weights, word, 0);
+  TIERCEL_KEEP_ORDER(acc);
+  return acc;
 }
 
 #elif defined(__aarch64__)
@@ -81,7 +85,9 @@ TIERCEL_DOT int16x8_t LoadWeights(const int8_t* weights) {
   return vmovl_s8(vtbl1_s8(vld1_s8(weights), int8x8_t{0, 2, 4, 6, 1, 3, 5, 7}));
 }
 TIERCEL_DOT Accumulators Dot(Accumulators acc, int16x4_t word, int16x8_t weights) {
-  return vmlal_high_lane_s16(vmlal_lane_s16(acc, vget_low_s16(weights), word, 0), weights, word, 1);
+  acc = vmlal_high_lane_s16(vmlal_lane_s16(acc, vget_low_s16(weights), word, 0), weights, word, 1);
+  TIERCEL_KEEP_ORDER(acc);
+  return acc;
 }
 
 #elif defined(__wasm__)

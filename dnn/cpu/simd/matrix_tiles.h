@@ -38,6 +38,8 @@ TIERCEL_DOT void AddPairsOfWords(const int32_t* a, int64_t stride, const int8_t*
       TIERCEL_UNROLL for (int r = 0; r < kRows; r += 2) {
         acc[r][v] = vmmlaq_s32(acc[r][v], rows[r / 2], left);
         acc[r + 1][v] = vmmlaq_s32(acc[r + 1][v], rows[r / 2], right);
+        TIERCEL_KEEP_ORDER(acc[r][v]);
+        TIERCEL_KEEP_ORDER(acc[r + 1][v]);
       }
     }
   }

@@ -55,6 +55,7 @@ extern constinit const PairGemm kPairGemm = {
     .round_rows = RoundRows,
     .interleave = kIsFloat16 ? JoinRows : InterleaveRows,
     .multiply = MultiplyPairs,
+    .rounds_sums = kIsFloat16,
 };
 
 extern constinit const PairGemm kSmePairGemm = {

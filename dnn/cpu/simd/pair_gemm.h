@@ -22,6 +22,7 @@ struct PairGemm {
   void (*interleave)(const float* even, const float* odd, int64_t count, float* words);
   // Sizes along K count words, and there is no table.
   void (*multiply)(const GemmArgs& args);
+  bool rounds_sums = false;  // Of a few terms, to the type, before they join the total.
 };
 
 }  // namespace tiercel::cpu

@@ -110,10 +110,12 @@ TIERCEL_SIMD_INLINE void AddWidened(float32x4_t& low, float32x4_t& high, float16
 #endif
 }
 
-// A run's sums are float16, with eight products in each instruction, and the totals of the runs are
-// float32. So the error does not grow with K, as it does if all is summed in float16.
+// So many terms are summed in float16, eight columns at once, and then added to a float32 total. With
+// eight terms, a few results in a million err by more than the checker's four roundings.
+inline constexpr int kHalfTerms = 4;
+
 template <int kRows>
-TIERCEL_SIMD_INLINE void SumInRuns(const float* const* rows, const PairPanel& panel,
+TIERCEL_SIMD_INLINE void SumInHalves(const float* const* rows, const PairPanel& panel,
                                    RowSums* sums) {
   // In a narrow panel the two vectors overlap.
   const int64_t width = panel.width;
@@ -121,29 +123,31 @@ TIERCEL_SIMD_INLINE void SumInRuns(const float* const* rows, const PairPanel& pa
   const auto* b = reinterpret_cast<const float16_t*>(panel.first);
   float32x4_t totals[kRows][2][2] = {};
   ForEachRun<kRows>(rows, panel.words, [&]<int kWords>(const auto& terms) TIERCEL_SIMD_LAMBDA {
-    float16x8_t run[kRows][2];
+    float16x8_t halves[kRows][2];
     ForEachLane<2 * kWords>([&]<int kTerm>() TIERCEL_SIMD_LAMBDA {
       TIERCEL_UNROLL for (int v = 0; v < 2; ++v) {
         const float16x8_t weights = vld1q_f16(b + places[v]);
         TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-          if constexpr (kTerm == 0) {
-            asm volatile("fmul %0.8h, %1.8h, %2.h[0]"
-                         : "=w"(run[r][v])
-                         : "w"(weights), "x"(terms[r]));
+          if constexpr (kTerm % kHalfTerms == 0) {
+            asm volatile("fmul %0.8h, %1.8h, %2.h[%3]"
+                         : "=w"(halves[r][v])
+                         : "w"(weights), "x"(terms[r]), "i"(kTerm));
           } else {
             asm volatile("fmla %0.8h, %1.8h, %2.h[%3]"
-                         : "+w"(run[r][v])
+                         : "+w"(halves[r][v])
                          : "w"(weights), "x"(terms[r]), "i"(kTerm));
           }
         }
       }
       b = Opaque(b + width);
-    });
-    TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
-      TIERCEL_UNROLL for (int v = 0; v < 2; ++v) {
-        AddWidened(totals[r][v][0], totals[r][v][1], run[r][v]);
+      if constexpr ((kTerm + 1) % kHalfTerms == 0 || kTerm + 1 == 2 * kWords) {
+        TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
+          TIERCEL_UNROLL for (int v = 0; v < 2; ++v) {
+            AddWidened(totals[r][v][0], totals[r][v][1], halves[r][v]);
+          }
+        }
       }
-    }
+    });
   });
   TIERCEL_UNROLL for (int r = 0; r < kRows; ++r) {
     TIERCEL_UNROLL for (int v = 0; v < kPanelVectors; ++v) {
@@ -166,7 +170,7 @@ TIERCEL_SIMD_INLINE bool KeptInRange(const float* sums, const PairPanel& panel) 
 template <int kRows>
 [[gnu::noinline]] void SumPairs(const float* const* rows, const PairPanel& panel, RowSums* sums) {
   const bool fills_a_vector = panel.width > kLanes;
-  if (fills_a_vector) SumInRuns<kRows>(rows, panel, sums);
+  if (fills_a_vector) SumInHalves<kRows>(rows, panel, sums);
   _Pragma("GCC unroll 1") for (int r = 0; r < kRows; ++r) {
     if (!fills_a_vector || !KeptInRange(sums[r], panel)) SumWidened(rows[r], panel, sums[r]);
   }

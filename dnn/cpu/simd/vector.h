@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "dnn/cpu/simd/unroll.h"
 #include "hwy/highway.h"
 
 // The float vector of the instruction set that the compiler's flags select, and the operations
@@ -58,6 +59,7 @@ TIERCEL_SIMD_INLINE void AddProduct(Vec& sum, Vec a, Vec b) {
   sum.raw = raw;
 #else
   sum = MulAdd(a, b, sum);
+  TIERCEL_KEEP_ORDER(sum.raw);
 #endif
 }
 
