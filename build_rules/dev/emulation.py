@@ -15,8 +15,17 @@ from shell import status
 _X86_64 = "x86-64"
 
 _KERNEL_TESTS = "//dnn/cpu:cpu_test"
+# Real processors refuse NEON's instructions in SME's streaming mode, and so does this one.
+_SME2 = "max,sme_fa64=off,sme-default-vector-length="
+_ARM64 = {name: name for name in ("cortex-a53", "cortex-a76", "neoverse-n2")}
+_ARM64 |= {f"sme2-{bits}": f"{_SME2}{bits // 8}" for bits in (128, 512)}
 # Emulating wide vectors inside an emulator takes long and shows nothing new.
 _FILTER = "*MatchTheReference*-*emulated*"
+# The lesser processors have run the other kernels.
+_FILTERS = {name: "*MatchTheReference*/sme2*:Sme*" for name in _ARM64 if name.startswith("sme2")}
+_FILTERS["neoverse-n2"] = ":".join(
+    f"*MatchTheReference*/{name}*" for name in ("fp16fml", "i8mm", "bf16")
+)
 
 
 def commands() -> dict[str, list[str] | None]:
@@ -24,7 +33,7 @@ def commands() -> dict[str, list[str] | None]:
     arm64 = [*environments.arm64_emulator(), "-cpu"]
     x86_64 = shutil.which("qemu-x86_64")  # conda-forge has none.
     return {
-        **{name: [*arm64, name] for name in ("cortex-a53", "cortex-a76", "max")},
+        **{name: [*arm64, cpu] for name, cpu in _ARM64.items()},
         _X86_64: [x86_64, "-cpu", "qemu64"] if x86_64 else None,
     }
 
@@ -49,7 +58,8 @@ def run_kernel_tests(results: Results) -> None:
 
         def run_on(processor: str) -> int:
             report = f"--gtest_output=xml:{folder}/{processor}.xml"
-            return status(*jobs[processor], f"--gtest_filter={_FILTER}", report)
+            chosen = _FILTERS.get(processor, _FILTER)
+            return status(*jobs[processor], f"--gtest_filter={chosen}", report)
 
         for processor, code in zip(jobs, pool.map(run_on, jobs), strict=True):
             if code:

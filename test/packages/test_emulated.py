@@ -58,14 +58,24 @@ def test_models_agree_with_onnx_runtime(request, check, checkout, model, process
 
 
 @pytest.mark.parametrize("model", ["mobilenet_v2", "encoder_layer"])
-def test_fp16_runs_on_the_processors_that_have_it(request, check, checkout, model, tmp_path, capfd):
+@pytest.mark.parametrize(
+    ("precision", "tolerance", "lacking", "having"),
+    [
+        ("fp16", 5e-3, "cortex-a53", ["cortex-a76", "neoverse-n2", "sme2-512"]),
+        ("bf16", 4e-2, "cortex-a76", ["neoverse-n2", "sme2-512"]),
+    ],
+)
+def test_16_bits_run_on_the_processors_that_have_them(
+    request, check, checkout, tmp_path, capfd, model, precision, tolerance, lacking, having
+):
     path, x, expected = request.getfixturevalue(model)
     half = tmp_path / "half.tier"
-    tiercel.convert(path.with_suffix(".onnx"), half, precision="fp16")
-    check((half, x, expected), "max", checkout / "dist/arm64", tolerance=5e-3)
+    tiercel.convert(path.with_suffix(".onnx"), half, precision=precision)
+    for processor in having:
+        check((half, x, expected), processor, checkout / "dist/arm64", tolerance)
     with pytest.raises(subprocess.CalledProcessError):
-        check((half, x, expected), "cortex-a76", checkout / "dist/arm64")
-    assert "cannot compute in fp16" in capfd.readouterr().err
+        check((half, x, expected), lacking, checkout / "dist/arm64")
+    assert f"cannot compute in {precision}" in capfd.readouterr().err
 
 
 def test_a_runtime_for_mobilenet_v2_alone(run, check, checkout, mobilenet_v2, encoder_layer, capfd):

@@ -18,7 +18,7 @@ MACHINES = [
     for target, machines in {
         "clang": ["native"],
         "gcc": ["native"],
-        "arm64-musl": ["cortex-a53", "cortex-a76", "max"],
+        "arm64-musl": ["cortex-a53", "cortex-a76", "neoverse-n2", "sme2-128", "sme2-512"],
         "windows-x86_64": ["wine"],
     }.items()
     for machine in machines
