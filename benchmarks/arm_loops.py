@@ -44,7 +44,9 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("files", nargs="+", type=Path, help="objects or archives, with symbols")
-    parser.add_argument("--llvm", type=Path, help="the folder of LLVM's tools, of version 18 or later")
+    parser.add_argument(
+        "--llvm", type=Path, help="the folder of LLVM's tools, of version 18 or later"
+    )
     parser.add_argument("--processors", nargs="*", default=["cortex-a55", "neoverse-v2"])
     parser.add_argument("--products", type=int, default=16, help="the fewest in a listed loop")
     arguments = parser.parse_args()

@@ -73,7 +73,9 @@ def main() -> None:
         parser.error("give the NDK's folder, which holds build/cmake, with --ndk")
 
     jar = build_jar()
-    libraries = {abi: build_library(abi, options.ndk, options.models, options.text) for abi in options.abis}
+    libraries = {
+        abi: build_library(abi, options.ndk, options.models, options.text) for abi in options.abis
+    }
     target = PACKAGE / "install/tiercel.aar"
     with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as aar:
         for name in ("AndroidManifest.xml", "proguard.txt"):

@@ -1,4 +1,5 @@
-/* What the native sources share. A JNI call that returns NULL has raised an exception of its own. */
+/* What the native sources share. A JNI call that returns NULL has raised an exception of its own.
+ */
 #pragma once
 
 #include <jni.h>

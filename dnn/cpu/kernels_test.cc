@@ -237,8 +237,9 @@ TEST_P(PairKernelsTest, MatchTheReferenceBeyondTheRangeOfFloat16) {
 
 // Sums that stayed in float16 would stop growing at 2,048.
 TEST_P(PairKernelsTest, MatchTheReferenceOnLongSums) {
-  const check::Case one = check::MatMulCase(Precision::kFp32, check::Floats({5, 9001}).Between(0, 2),
-                                            check::Floats({9001, 24}).Between(0, 2).Constant());
+  const check::Case one =
+      check::MatMulCase(Precision::kFp32, check::Floats({5, 9001}).Between(0, 2),
+                        check::Floats({9001, 24}).Between(0, 2).Constant());
   EXPECT_THAT(check::Checker(device_).Expect(LoweredCases({one})[0]).accepted,
               Contains("matmul.packed"));
 }

@@ -73,7 +73,7 @@ def chat(folder):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in methods_of("TextTest") if HAS_TEXT != (name == "withoutText")]
+    "name", [name for name in methods_of("TextTest") if (name == "withoutText") != HAS_TEXT]
 )
 def test_generation(java, chat, name):
     java("TextTest", name)

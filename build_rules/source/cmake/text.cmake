@@ -21,3 +21,7 @@ foreach(kind "" _static)
                           PRIVATE ${TIERCEL_PCRE2_LIBRARY} ${TIERCEL_UTF8PROC_LIBRARY})
   endif()
 endforeach()
+if(TARGET tiercel_text)  # It finds the runtime beside itself.
+  set_property(TARGET tiercel_text APPEND PROPERTY INSTALL_RPATH
+               $<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>)
+endif()

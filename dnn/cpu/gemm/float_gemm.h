@@ -21,8 +21,8 @@ class FloatGemm {
   static FloatGemm InPrecisionOf(const Problem& problem);
   // Likewise, but in float32 if sums would be rounded too, which Softmax would magnify.
   static FloatGemm ForAttention(const Problem& problem);
-  // As InPrecisionOf, but for Winograd's inner product if that is the faster on input 1, as matrices of
-  // that size. Only BlockedGemm can run the result.
+  // As InPrecisionOf, but for Winograd's inner product if that is the faster on input 1, as
+  // matrices of that size. Only BlockedGemm can run the result.
   static FloatGemm Fastest(const Problem& problem, int64_t k_size, int64_t columns);
 
   const Microkernels& simd() const { return *simd_; }

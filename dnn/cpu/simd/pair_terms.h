@@ -44,7 +44,9 @@ struct PairTerms {
 #ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
 inline constexpr DType kPairType = DType::kBFloat16;
 inline constexpr int kPairSpeedup = 2;
-TIERCEL_SIMD_INLINE uint16x4_t Rounded(Vec x) { return vreinterpret_u16_bf16(vcvt_bf16_f32(x.raw)); }
+TIERCEL_SIMD_INLINE uint16x4_t Rounded(Vec x) {
+  return vreinterpret_u16_bf16(vcvt_bf16_f32(x.raw));
+}
 #else
 inline constexpr DType kPairType = DType::kFloat16;
 // Widening the sums takes back part of the gain.

@@ -5,7 +5,8 @@
 #include "dnn/cpu/simd/gemm.h"
 
 // NEON's GEMM of 16-bit floats. One register holds four words of a row, whose lanes multiply the
-// weights in turn. A tile gives plain sums, and one loop applies the epilogue, which keeps it small.
+// weights in turn. A tile gives plain sums, and one loop applies the epilogue, which keeps it
+// small.
 
 // NOLINTBEGIN(portability-simd-intrinsics)
 namespace tiercel::cpu::TIERCEL_ISA {
@@ -110,13 +111,13 @@ TIERCEL_SIMD_INLINE void AddWidened(float32x4_t& low, float32x4_t& high, float16
 #endif
 }
 
-// So many terms are summed in float16, eight columns at once, and then added to a float32 total. With
-// eight terms, a few results in a million err by more than the checker's four roundings.
+// So many terms are summed in float16, eight columns at once, and then added to a float32 total.
+// With eight terms, a few results in a million err by more than the checker's four roundings.
 inline constexpr int kHalfTerms = 4;
 
 template <int kRows>
 TIERCEL_SIMD_INLINE void SumInHalves(const float* const* rows, const PairPanel& panel,
-                                   RowSums* sums) {
+                                     RowSums* sums) {
   // In a narrow panel the two vectors overlap.
   const int64_t width = panel.width;
   const int64_t places[2] = {0, width - 2 * kLanes};
@@ -156,8 +157,8 @@ TIERCEL_SIMD_INLINE void SumInHalves(const float* const* rows, const PairPanel& 
   }
 }
 
-// False if float16's range may have spoiled a row's sums. An overflow leaves one of them infinite or
-// NaN. An underflow errs by up to 2^-25 for each term, which must be small beside the largest.
+// False if float16's range may have spoiled a row's sums. An overflow leaves one of them infinite
+// or NaN. An underflow errs by up to 2^-25 for each term, which must be small beside the largest.
 TIERCEL_SIMD_INLINE bool KeptInRange(const float* sums, const PairPanel& panel) {
   float32x4_t sizes = {};
   for (int64_t i = 0; i < panel.width; i += kLanes) {

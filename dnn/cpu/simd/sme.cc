@@ -148,7 +148,8 @@ void SaveCallersSquares() {
 }
 // clang-format on
 
-// Puts the words `first` to `end` of some rows, with their taps end to end, into [words, kMostRows].
+// Puts the words `first` to `end` of some rows, with their taps end to end, into [words,
+// kMostRows].
 void TransposeRows(const GemmArgs& args, int64_t row, int64_t rows, int64_t first, int64_t end,
                    float* to) {
   while (first < end) {
@@ -210,8 +211,8 @@ void FinishRows(const GemmArgs& args, int64_t first, int64_t end) {
       for (int64_t column = 0; column < args.columns;) {
         Square squares[2 * kTilesAtOnce];
         float* c = args.c + row * args.c_stride + column;
-        Tiles tiles = {terms, side, rows, end - word, a, squares, 0, c, args.c_stride, c,
-                       args.c_stride};
+        Tiles tiles = {terms, side,          rows, end - word,   a, squares, 0,
+                       c,     args.c_stride, c,    args.c_stride};
         if (word == 0 && !args.accumulate) {
           tiles.start = args.epilogue.bias != nullptr ? args.epilogue.bias + column : zeros;
           tiles.start_stride = 0;

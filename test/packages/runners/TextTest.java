@@ -57,7 +57,9 @@ public final class TextTest {
       check("greedy", reply);
       ApiTest.same(FinishReason.LENGTH, reply.finishReason());
       ApiTest.same(0, reply.cachedTokens());
-      ApiTest.same(true, finish(generator.start(CHAT, greedy())).cachedTokens() > 0);
+      String pages = "b".repeat(150);
+      finish(generator.start(pages, greedy()));
+      ApiTest.same(true, finish(generator.start(pages, greedy())).cachedTokens() > 0);
       Options options = new Options().maxTokens(40).repetitionPenalty(1.3f).temperature(1.5f);
       options.topK(30).topP(0.9f).minP(0.01f).seed(1L << 40);
       check("sampled", finish(generator.start("Once", options)));
@@ -114,7 +116,7 @@ public final class TextTest {
 
   static void wrongAndClosedArguments() {
     try (Model model = Model.load("sum.tier")) {
-      ApiTest.fails(Code.INVALID_ARGUMENT, "", model::newGenerator);
+      ApiTest.fails(Code.UNSUPPORTED, "language model", model::newGenerator);
       ApiTest.fails(IllegalArgumentException.class, "negative", () -> model.newGenerator(-1));
     }
     Generator generator = open();
