@@ -17,10 +17,11 @@ import tiercel
 from test.zoo.catalog import Variant
 from test.zoo.engines import bench
 from test.zoo.export import DEFAULT_FOLDER, export
+from test.zoo.inputs import Arrays
 
 _WEB_BENCH = Path(__file__).parents[1] / "dist/wasm/bin/tiercel_bench.js"
 # tiercel_bench makes up values like these.
-_INPUTS = {
+_INPUTS: dict[str, Arrays] = {
     "mobilenetv2": {"input": np.random.default_rng(0).random((1, 3, 224, 224), np.float32)},
     "minilm": {
         name: np.ones((1, 128), np.int64)

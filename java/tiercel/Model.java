@@ -180,7 +180,7 @@ public final class Model implements AutoCloseable {
   }
 
   /**
-   * Generates text with a language model that was converted from a Hugging Face folder. Its KV cache
+   * Generates text with a language model that was converted from a Hugging Face folder. Its cache
    * holds that many tokens, for all requests together; 0 is the default of tiercel_generator.h.
    */
   public synchronized Generator newGenerator(int cacheTokens) {

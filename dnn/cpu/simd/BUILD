@@ -103,7 +103,11 @@ INSTRUCTION_SETS = [
         "bfdot",
         ARM,
         4,
-        ["-march=armv8.2-a+bf16"],
+        [
+            "-march=armv8.2-a+bf16",
+            # A user's -mcpu may give the other sets this feature too, so it cannot choose the type.
+            "-DTIERCEL_ARM_BF16",
+        ],
         PAIRS,
     ),
     (

@@ -41,7 +41,7 @@ struct PairTerms {
 
 #elif defined(__aarch64__)
 
-#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+#ifdef TIERCEL_ARM_BF16
 inline constexpr DType kPairType = DType::kBFloat16;
 inline constexpr int kPairSpeedup = 2;
 TIERCEL_SIMD_INLINE uint16x4_t Rounded(Vec x) {

@@ -46,7 +46,7 @@ TIERCEL_SIMD_INLINE void ForEachRun(const float* const* rows, int64_t words, aut
 // The instructions are written out and volatile, since compilers that may reorder them run out of
 // registers.
 
-#ifdef __ARM_FEATURE_BF16_VECTOR_ARITHMETIC
+#ifdef TIERCEL_ARM_BF16
 
 // Each word of the panel holds two terms of one column.
 template <int kRows>
