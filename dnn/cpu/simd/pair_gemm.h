@@ -5,7 +5,7 @@
 #include "dnn/core/dtype.h"
 #include "dnn/cpu/simd/microkernels.h"
 
-// GEMMs of 16-bit floats, accumulated in float32. A "word" is the 32 bits that hold two consecutive
+// GEMMs of 16-bit floats, with totals in float32. A "word" is the 32 bits that hold two consecutive
 // terms, and stands wherever a float32 GEMM has one element. Like microkernels.h, this header
 // must define no function.
 
@@ -22,6 +22,7 @@ struct PairGemm {
   void (*interleave)(const float* even, const float* odd, int64_t count, float* words);
   // Sizes along K count words, and there is no table.
   void (*multiply)(const GemmArgs& args);
+  bool rounds_sums = false;  // Of a few terms, to the type, before they join the total.
 };
 
 }  // namespace tiercel::cpu
