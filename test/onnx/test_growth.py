@@ -58,11 +58,14 @@ def test_appending_in_a_loop_copies_only_the_new_item(models):
     assert [size for size in sizes if size > 2] == [4000, 8000]
 
 
-@pytest.mark.parametrize("dtype", [np.uint8, np.float32])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float16, np.float32])
 @pytest.mark.parametrize("mode", ["nearest", "linear", "cubic"])
-def test_shrinking_a_photograph_needs_less_memory_than_it(models, dtype, mode):
+@pytest.mark.parametrize("antialias", [0, 1])
+def test_shrinking_a_photograph_needs_less_memory_than_it(models, dtype, mode, antialias):
     photograph = np.full((1, 3, 3000, 4000), 7, dtype)
-    model, feeds = models.node("Resize", [photograph, None, None, [1, 3, 224, 224]], mode=mode)
+    model, feeds = models.node(
+        "Resize", [photograph, None, None, [1, 3, 224, 224]], mode=mode, antialias=antialias
+    )
     session = models.load(model).session()
     np.testing.assert_allclose(session.run(feeds)["y0"], 7, rtol=1e-6)
     assert session.arena_bytes <= photograph.nbytes

@@ -18,7 +18,9 @@ constexpr int64_t kSmallTileOfLines = 400;
 // The dimension in which some operand is contiguous though it is not in the last; or -1.
 int TransposedAxis(std::span<const TensorDesc> operands) {
   for (const TensorDesc& desc : operands) {
-    if (std::abs(desc.strides.back()) <= 1) continue;
+    // Every other word is read as quickly in place.
+    const int64_t stride = desc.strides.back();
+    if (std::abs(stride) <= 1 || (stride == 2 && SizeOf(desc.type) == 4)) continue;
     for (int axis = desc.rank() - 2; axis >= 0; --axis) {
       if (desc.strides[axis] == 1) return axis;
     }

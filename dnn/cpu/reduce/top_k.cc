@@ -137,7 +137,15 @@ constexpr TopKLoops kLoopsOf = {
       const T* x = static_cast<const T*>(line.first);
       T wanted;
       std::memcpy(&wanted, value, sizeof(T));
-      return std::find(x, x + line.length, wanted) - x;
+      // -O2 vectorises a count over a fixed run, but not a search.
+      constexpr int64_t kRun = 32;
+      int64_t first = 0;
+      for (; sizeof(T) == 4 && first + kRun <= line.length; first += kRun) {
+        int matches = 0;
+        for (int64_t i = 0; i < kRun; ++i) matches += x[first + i] == wanted;
+        if (matches != 0) break;
+      }
+      return std::find(x + first, x + line.length, wanted) - x;
     }};
 
 class TopKKernel final : public CpuKernel {

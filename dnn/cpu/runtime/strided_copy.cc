@@ -49,11 +49,12 @@ void ConvertRow(const From* __restrict from, int64_t from_stride, To* __restrict
       for (int64_t j = 0; j < kRun; ++j) to[i + j] = kConvert(from[i + j]);
     }
   } else if (std::is_same_v<From, uint32_t> && to_stride == 1 && from_stride == 2) {
-    // Every other pixel. The vectors also load the element after the last.
-    for (; i + kRun < count; i += kRun) {
-      From both[2 * kRun];
+    // Each run also loads the element after its last, so none may be the row's end.
+    constexpr int64_t kShortRun = 4;
+    for (; i + kShortRun < count; i += kShortRun) {
+      From both[2 * kShortRun];
       std::memcpy(both, from + 2 * i, sizeof(both));
-      TIERCEL_UNROLL for (int64_t j = 0; j < kRun; ++j) to[i + j] = kConvert(both[2 * j]);
+      TIERCEL_UNROLL for (int64_t j = 0; j < kShortRun; ++j) to[i + j] = kConvert(both[2 * j]);
     }
   } else if (to_stride == 1 && from_stride == 0) {
     const To value = kConvert(*from);

@@ -75,6 +75,41 @@ void DepthwiseRun(const DepthwiseArgs& shared, int64_t pixel) {
   });
 }
 
+inline constexpr int kMaxFlatTaps = 49;
+inline constexpr int kMinFlatWidth = 96;  // Repays repeating the weights.
+
+// Pixels [first, end) at stride 1, whose taps all lie within the row. A vector holds several.
+inline void DepthwiseFlat(const DepthwiseArgs& shared, int64_t first, int64_t end) {
+  const DepthwiseArgs args = shared;
+  const int64_t channels = args.channels;
+  const int64_t used = kLanes / channels * channels;
+  const auto repeated = [&](const float* values) {
+    float lanes[kLanes] = {};
+    for (int64_t i = 0; i < used; ++i) lanes[i] = i < channels ? values[i] : lanes[i - channels];
+    return Load(lanes);
+  };
+  Vec weights[kMaxFlatTaps];
+  for (int64_t tap = 0; tap < args.kernel_height * args.kernel_width; ++tap) {
+    weights[tap] = repeated(args.weights + tap * channels);
+  }
+  const Vec bias = args.epilogue.bias != nullptr ? repeated(args.epilogue.bias) : Splat(0);
+  const auto compute = [&](int64_t i, auto lanes) TIERCEL_SIMD_LAMBDA {
+    Vec sum = bias;
+    const Vec* weight = weights;
+    for (int64_t row = 0; row < args.kernel_height; ++row) {
+      const float* input = args.input_rows[row] + (i - args.pad * channels);
+      for (int64_t tap = 0; tap < args.kernel_width; ++tap) {
+        sum = MulAdd(lanes.Get(input + tap * args.dilation * channels), *weight++, sum);
+      }
+    }
+    lanes.Put(Finish(sum, args.epilogue, 0, i, lanes), args.output + i);
+  };
+  // The next vector overwrites the lanes that hold no whole pixel.
+  int64_t i = first * channels;
+  for (; i + kLanes <= end * channels; i += used) compute(i, AllLanes());
+  if (i < end * channels) compute(i, FirstLanes{end * channels - i});
+}
+
 inline void Depthwise(const DepthwiseArgs& args) {
   const int64_t width = args.kernel_width;
   void (*run)(const DepthwiseArgs&, int64_t) = nullptr;
@@ -84,17 +119,24 @@ inline void Depthwise(const DepthwiseArgs& args) {
     if (width == 5) run = args.stride == 1 ? DepthwiseRun<5, 1> : DepthwiseRun<5, 2>;
     if (width == 7 && args.stride == 1) run = DepthwiseRun<7, 1>;
   }
+  const bool is_flat =
+      kLanes > 4 && 4 * args.channels <= kLanes && args.stride == 1 &&
+      args.kernel_height * width <= kMaxFlatTaps && args.output_width >= kMinFlatWidth &&
+      (args.epilogue.residual == nullptr || args.epilogue.residual_stride == args.channels);
   // Runs cover the pixels whose middle tap lies within the image.
+  const int64_t first_tap = is_flat ? 0 : width / 2;
+  const int64_t last_tap = is_flat ? width - 1 : width / 2;
   int64_t first = 0;
   int64_t end = args.output_width;
-  while (first < end && first * args.stride - args.pad + width / 2 * step < 0) ++first;
-  while (first < end && (end - 1) * args.stride - args.pad + width / 2 * step >= args.input_width)
+  while (first < end && first * args.stride - args.pad + first_tap * step < 0) ++first;
+  while (first < end && (end - 1) * args.stride - args.pad + last_tap * step >= args.input_width)
     --end;
   const int64_t span = kDepthwiseRun * step;
-  if (run == nullptr || end - first < span) end = first;
+  if (!is_flat && (run == nullptr || end - first < span)) end = first;
 
   for (int64_t pixel = 0; pixel < first; ++pixel) DepthwisePixel(args, pixel);
-  for (int64_t pixel = first; pixel < end; pixel += span) {
+  if (is_flat) DepthwiseFlat(args, first, end);
+  for (int64_t pixel = first; !is_flat && pixel < end; pixel += span) {
     // The last runs may overlap those before.
     for (int64_t i = 0; i < step; ++i) run(args, (pixel + span <= end ? pixel : end - span) + i);
   }

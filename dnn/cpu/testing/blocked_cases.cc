@@ -104,6 +104,12 @@ void AddConvs(Cases& cases) {
             Floats({16, kernel, kernel, 1}), 16);
       }
     }
+    for (const int64_t channels : {1, 2, 3}) {
+      cases.push_back(
+          ConvCase(kFp32, {1, 4, 101, channels}, channels, kernel, 1, channels, kResidualRelu));
+      add("depthwise, few channels", Sliding(1, 2 * kernel, 2), Floats({1, 3, 100, channels}),
+          Floats({channels, kernel, kernel, 1}), channels);
+    }
     for (const int64_t pad : {int64_t{0}, kernel / 2 * 3, 2 * kernel}) {
       add("depthwise, dilated", Sliding(1, pad, 3), Floats({1, 26, 50, 17}),
           Floats({17, kernel, kernel, 1}), 17);
