@@ -24,6 +24,7 @@ _ZIG_TARGETS = {
     "windows-x86_64": ("x86_64-windows-gnu", "Windows", "AMD64"),
 }
 TARGETS = sorted([*_ZIG_TARGETS, "wasm"])
+_WITH_VULKAN = ("arm64-musl", "windows-x86_64")
 
 # All checkouts share it, so a second build compiles only the files that differ.
 _WORK = environments.CACHE / "ports"
@@ -155,6 +156,7 @@ def stage(target: str, models: Sequence[Path] = ()) -> Path:
         f"-DCMAKE_BUILD_TYPE={configuration}",
         *("-DCMAKE_INSTALL_LIBDIR=lib", "-DTIERCEL_WERROR=ON"),
         "-DCMAKE_INSTALL_MESSAGE=NEVER",
+        f"-DTIERCEL_VULKAN={target in _WITH_VULKAN and not models}",
         f"-DTIERCEL_HOST_CXX={environments.native_tool('g++')}",
         f"-DTIERCEL_MODELS={';'.join(str(model.absolute()) for model in models)}",
     ]

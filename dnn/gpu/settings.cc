@@ -23,13 +23,15 @@ Result<int> ReadSetting(const char* name, int lowest, int highest, int usual) {
 void FindCacheFolder(const char* variable, const char* backend, std::span<char> folder) {
   const char* const places[][3] = {{variable, "", ""},
                                    {"XDG_CACHE_HOME", "/tiercel/", backend},
-                                   {"HOME", "/.cache/tiercel/", backend}};
+                                   {"HOME", "/.cache/tiercel/", backend},
+                                   {"LOCALAPPDATA", "/tiercel/", backend}};
   for (const auto& [name, below, last] : places) {
     const char* base = platform::EnvironmentVariable(name);
     if (base == nullptr) continue;
-    if (std::strcmp(base, "none") != 0) {
-      std::snprintf(folder.data(), folder.size(), "%s%s%s", base, below, last);
-    }
+    if (std::strcmp(base, "none") == 0) return;
+    const int length = std::snprintf(folder.data(), folder.size(), "%s%s%s", base, below, last);
+    // A shortened path would name some other folder.
+    if (length >= std::ssize(folder)) folder[0] = '\0';
     return;
   }
 }

@@ -38,7 +38,10 @@ tiercel_runtime_library(
     srcs = EVERYWHERE + select({
         "@platforms//os:windows": glob(
             ["windows/*"],
-            exclude = ["windows/process.cc"],
+            exclude = [
+                "windows/private_files.cc",
+                "windows/process.cc",
+            ],
         ) + ["condition.h"],
         "//conditions:default": glob(
             ["*.cc"],
@@ -76,7 +79,10 @@ tiercel_library(
 
 tiercel_runtime_library(
     name = "private_files",
-    srcs = ["private_files.cc"],
+    srcs = select({
+        "@platforms//os:windows": ["windows/private_files.cc"],
+        "//conditions:default": ["private_files.cc"],
+    }),
     hdrs = ["private_files.h"],
     deps = [":platform"],
 )

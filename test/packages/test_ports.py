@@ -122,3 +122,15 @@ def test_only_the_c_api_is_exported(run, checkout, target):
         return {row.split()[-1] for row in rows if " GLOBAL " in row and " UND " not in row}
 
     assert exports(f"dist/{target}") == exports("dist")
+
+
+@built("arm64-musl")
+def test_the_vulkan_backend_is_small(checkout, target):
+    assert (checkout / f"dist/{target}/lib/libtiercel_vulkan.so").stat().st_size <= 1_500_000
+
+
+@built("windows-x86_64")
+def test_the_vulkan_backend_is_where_the_runtime_looks(checkout, target):
+    folder = checkout / f"dist/{target}/bin"
+    assert (folder / "tiercel_lite.dll").exists()
+    assert b"tiercel_vulkan_open_device" in (folder / "tiercel_vulkan.dll").read_bytes()
