@@ -61,6 +61,11 @@ Cases TileCases(Precision precision) {
     cases.push_back(check::MatMulCase(precision, Floats({m, k}), Floats({k, n}).Constant(), fused));
   }
   cases.push_back(check::MatMulCase(precision, Floats({3, 9, 900}), Floats({3, 900, 10})));
+  // Factors whose rows are adjacent, with tiles that reach past the last.
+  const Spec turned = Floats({2, 136, 43}).Ordered({0, 2, 1});
+  cases.push_back(check::MatMulCase(precision, turned, Floats({2, 43, 200})));
+  cases.push_back(check::MatMulCase(precision, turned, Floats({43, 12})));
+  cases.push_back(check::MatMulCase(precision, Floats({21, 700}), Floats({700, 24})));
   cases.push_back(check::ConvCase(precision, {1, 5, 5, 256}, 40, 3, 1, 2, fused));
   cases.push_back(check::ConvCase(precision, {2, 1, 1, 96}, 24, 1, 1, 1, fused));
   for (const DType a : {kUint8, kInt8}) {
@@ -115,6 +120,14 @@ Cases OtherCases(Precision precision) {
                        ScanOp{flag, axis == 1},
                        {Typed(kInt64, {9, 20}), check::List({axis})}});
     }
+  }
+  // Sequences long enough for their queries to go in blocks, with offsets that are out of range.
+  for (const double offset : {-7.0, 45.0, 2e9}) {
+    const Spec rows = Floats({40, 4, 16});
+    cases.push_back({"a wrong offset",
+                     precision,
+                     PackedAttentionOp{{0.25}},
+                     {rows, rows, rows, Typed(kInt32, {3}).Values({0, offset, 33})}});
   }
   const Spec wide = Floats({1, 6, 1, 512});
   cases.push_back({"wide heads", precision, AttentionOp{0.05f}, {wide, wide, wide}});
@@ -203,6 +216,39 @@ TEST(Algorithms, MeetTheSubgroupsThatLavapipeIsAskedFor) {
   const Owned<VulkanDevice> device = OpenForTest(host);
   ASSERT_TRUE(device);
   EXPECT_EQ(device->limits().subgroup_size, bits / 32);
+}
+
+// A driver simplifies arithmetic on what it can prove constant, also after other instructions.
+TEST(Algorithms, SpecialConstantsKeepTheirMeaning) {
+  using enum Opcode;
+  Allocator host;
+  const Owned<VulkanDevice> device = OpenForTest(host);
+  ASSERT_TRUE(device);
+  const Spec x = Floats({9}).Values({2, -2, 0, -0.0, 1, 0.5, INFINITY, -INFINITY, NAN});
+  Cases cases;
+  for (const Opcode opcode : {kDiv, kMod, kRem, kMul, kPow}) {
+    for (const double special : {0.0, -0.0, double{INFINITY}, double{NAN}}) {
+      for (const bool is_first : {false, true}) {
+        ProgramBuilder p;
+        const int input = p.Input(0, kFloat32);
+        const int constant = p.Apply(kNeg, p.Constant(kFloat32, -special));
+        p.Apply(opcode, is_first ? constant : input, is_first ? input : constant);
+        const std::string name = NameOf(opcode) + std::string(is_first ? " of " : " by ");
+        cases.push_back(
+            {name + std::to_string(special), Precision::kFp32, MapOp{p.program()}, {x}});
+      }
+    }
+  }
+  ProgramBuilder p;
+  const int dividend = p.Input(0, kFloat32);
+  p.Apply(kDiv, dividend, p.Input(1, kFloat32));
+  cases.push_back({"huge divisors",
+                   Precision::kFp32,
+                   MapOp{p.program()},
+                   {Floats({2}).Values({3e38, -1e38}), Floats({2}).Values({2e38, 3e38})}});
+  for (const check::Report& report : check::Checker(*device).Expect(cases)) {
+    EXPECT_FALSE(report.accepted.empty());
+  }
 }
 
 TEST(Algorithms, EachAcceptsACase) {

@@ -13,7 +13,7 @@ namespace {
 using enum DType;
 
 // Raise it when the probes or the kernels change enough to ask each driver again.
-constexpr int kRevision = 1;
+constexpr int kRevision = 2;
 constexpr int kMaxOperands = 4;
 
 struct Probe {

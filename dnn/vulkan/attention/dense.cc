@@ -22,7 +22,7 @@ class DenseHeads final : public AttentionSource {
     const int64_t blocks = CeilDiv(queries_, block);
     const int64_t groups = problem_.input(0).shape[0] * heads_ * blocks;
     s_.Launch(groups, 4 * groups * block * keys_ * (k.size + v.size));
-    const Value sequence = s_.group() / s_.Number(blocks);
+    const Value sequence = s_.Quotient(s_.group(), blocks);
     first_ = (s_.group() - sequence * s_.Number(blocks)) * block;
     batch_ = sequence / heads_;
     head_ = sequence % heads_;
@@ -76,16 +76,12 @@ class DenseHeads final : public AttentionSource {
 }  // namespace
 
 Prepared PrepareAttention(Problem& problem) {
-  Prepared prepared = Decline("heads of this size");
-  for (const AttentionLayout& layout : {kManyQueries, kOneQuery}) {
-    if (layout.queries > problem.input(0).shape[1]) continue;
-    Shader shader(problem, layout.threads(), true);
+  const auto prepare = [](Shader& shader, const AttentionLayout& layout) {
     DenseHeads heads(shader, layout.queries_in_group());
-    if (!WriteAttention(shader, layout, heads)) continue;
-    prepared = MakeKernel({&shader});
-    if (prepared.declined == nullptr) break;
-  }
-  return prepared;
+    return WriteAttention(shader, layout, heads) ? MakeKernel({&shader})
+                                                 : Decline("heads of this size");
+  };
+  return WithBestLayout(problem, problem.input(0).shape[1], prepare);
 }
 
 }  // namespace tiercel::vulkan

@@ -15,9 +15,13 @@ Value RowOf(Shader& shader, const TensorDesc& desc, const Value& row, const Valu
 
 class PackedHeads final : public AttentionSource {
  public:
-  // Launches a workgroup for each head of each row.
-  PackedHeads(Shader& shader, const Scoring& scoring, bool causal)
-      : s_(shader), problem_(shader.problem()), scoring_(scoring), sequences_(shader) {
+  // Launches a workgroup for each head of each `block` rows.
+  PackedHeads(Shader& shader, const Scoring& scoring, bool causal, int block)
+      : s_(shader),
+        problem_(shader.problem()),
+        scoring_(scoring),
+        causal_(causal),
+        sequences_(shader) {
     const Dims& shape = problem_.input(0).shape;
     const TensorDesc* pages = sequences_.pages();
     q = HeadRows::Input(s_, 0);
@@ -27,33 +31,37 @@ class PackedHeads final : public AttentionSource {
     const int64_t keys = pages != nullptr
                              ? std::min(problem_.input(4).shape[1], pages->shape[0]) * k.step
                              : shape[0];
-    s_.Launch(shape[0] * shape[1], 8 * ElementCount(shape) * keys);
-    row_ = s_.group() / shape[1];
+    s_.Launch(sequences_.Blocks(block) * shape[1], 8 * ElementCount(shape) * keys);
     head_ = s_.group() % shape[1];
     key_head_ = head_ / (shape[1] / problem_.input(1).shape[1]);
-    token_ = sequences_.Locate(row_);
-    const Value reach = scoring.window != 0 ? Min(scoring.window, token_.length) : token_.length;
-    const Value last = causal ? token_.position + 1 : Min(token_.position + reach, token_.length);
-    begin = Select(token_.is_token, Max(token_.position + 1 - reach, 0), 0);
-    end = Select(token_.is_token, last, 0);
+    token_ = sequences_.LocateBlock(s_.group() / shape[1], block);
+    reach_ = scoring.window != 0 ? Min(scoring.window, token_.length) : token_.length;
+    const Value ahead = Min(causal ? block : reach_ + (block - 1), token_.length - token_.position);
+    begin = Select(token_.is_token, Max(token_.position + 1 - reach_, 0), 0);
+    end = Select(token_.is_token, token_.position + ahead, 0);
   }
 
-  Value QueryRow(const Value& /*query*/) override {
-    return RowOf(s_, problem_.input(0), row_, head_);
+  Value QueryRow(const Value& query) override {
+    return RowOf(s_, problem_.input(0), Select(Exists(query), token_.number + query, 0), head_);
   }
   Value KeyRow(const Value& key) override { return Find(key, false); }
   Value ValueRow(const Value& key) override { return Find(key, true); }
-  Value OutputRow(const Value& /*query*/) override {
-    return RowOf(s_, problem_.output(), row_, head_);
+  Value OutputRow(const Value& query) override {
+    return RowOf(s_, problem_.output(), token_.number + query, head_);
   }
-  Value Exists(const Value& /*query*/) override { return true; }
+  Value Exists(const Value& query) override {
+    const Value row = token_.number + query;
+    return (row < token_.end) & Below(row, s_.Number(problem_.input(0).shape[0]));
+  }
 
-  Value Score(const Value& product, const Value& /*query*/, const Value& key) override {
+  Value Score(const Value& product, const Value& query, const Value& key) override {
     Value score = product * double{scoring_.scale};
     if (const double cap = scoring_.soft_cap; cap != 0) {
       score = ApplyToFloats(Opcode::kTanh, score / cap, {}) * cap;
     }
-    return Select(key < end, score, -kInfinity);
+    const Value behind = token_.position + query - key;
+    const Value is_near = (behind < reach_) & (causal_ ? behind >= 0 : -behind < reach_);
+    return Select((key < end) & is_near, score, -kInfinity);
   }
 
  private:
@@ -70,11 +78,12 @@ class PackedHeads final : public AttentionSource {
   Shader& s_;
   const Problem& problem_;
   const Scoring& scoring_;
+  bool causal_;
   SequenceReader sequences_;
-  Value row_;
+  Value reach_;  // A query sees the keys that are fewer tokens away.
   Value head_;
   Value key_head_;
-  SequenceReader::Row token_;
+  SequenceReader::Row token_;  // Of the first query.
 };
 
 Prepared WithCheck(Shader& shader) {
@@ -85,10 +94,15 @@ Prepared WithCheck(Shader& shader) {
 
 Prepared Attend(Problem& problem, const Scoring& scoring, bool causal) {
   if (const char* reason = SequenceReader::Obstacle(problem)) return Decline(reason);
-  Shader shader(problem, kOneQuery.threads(), true);
-  PackedHeads heads(shader, scoring, causal);
-  if (!WriteAttention(shader, kOneQuery, heads)) return Decline("heads of this size");
-  return WithCheck(shader);
+  // A prompt's queries share their reads of keys, if that leaves workgroups enough for the GPU.
+  const Dims& shape = problem.input(0).shape;
+  const bool fills = shape[0] * shape[1] >= 16 * LimitsOf(problem).cores;
+  const int64_t queries = fills ? shape[0] / SequenceReader::Count(problem) : 1;
+  return WithBestLayout(problem, queries, [&](Shader& shader, const AttentionLayout& layout) {
+    PackedHeads heads(shader, scoring, causal, layout.queries_in_group());
+    return WriteAttention(shader, layout, heads) ? WithCheck(shader)
+                                                 : Decline("heads of this size");
+  });
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ namespace tiercel::vulkan {
 namespace {
 
 constexpr int kMaxSums = 64;
+constexpr AttentionLayout kManyQueries = {4, 32, 4, 2};
+constexpr AttentionLayout kOneQuery = {1, 128, 1, 1};
 
 class Attention {
  public:
@@ -197,6 +199,18 @@ class Attention {
 };
 
 }  // namespace
+
+Prepared WithBestLayout(Problem& problem, int64_t queries,
+                        FunctionRef<Prepared(Shader&, const AttentionLayout&)> prepare) {
+  const auto attempt = [&](const AttentionLayout& layout) {
+    Shader shader(problem, layout.threads(), true);
+    return prepare(shader, layout);
+  };
+  if (queries >= kManyQueries.queries) {
+    if (Prepared prepared = attempt(kManyQueries); prepared.declined == nullptr) return prepared;
+  }
+  return attempt(kOneQuery);
+}
 
 HeadRows HeadRows::Input(Shader& shader, int index) {
   const Operand& operand = shader.problem().inputs()[index];

@@ -20,8 +20,9 @@ struct AttentionLayout {
   int keys;     // Of a lane, in each tile.
 };
 
-inline constexpr AttentionLayout kManyQueries = {4, 32, 4, 2};
-inline constexpr AttentionLayout kOneQuery = {1, 128, 1, 1};
+// Offers `prepare` the layouts that suit sequences of so many queries, until it accepts one.
+Prepared WithBestLayout(Problem& problem, int64_t queries,
+                        FunctionRef<Prepared(Shader&, const AttentionLayout&)> prepare);
 
 // How the elements of one head of one token lie in a tensor.
 struct HeadRows {

@@ -22,12 +22,15 @@ int OffsetsOf(const Problem& problem) {
 
 const char* SequenceReader::Obstacle(const Problem& problem) {
   const auto is_empty = [](const Operand& operand) { return operand.desc.elements() == 0; };
-  if (std::ranges::any_of(problem.inputs(), is_empty) ||
-      problem.input(OffsetsOf(problem)).shape[0] == 1) {
+  if (std::ranges::any_of(problem.inputs(), is_empty) || Count(problem) == 0) {
     return "empty operands";
   }
   const TensorDesc* pages = PagesOf(problem);
   return pages != nullptr && !pages->IsDense() ? "pages with gaps" : nullptr;
+}
+
+int64_t SequenceReader::Count(const Problem& problem) {
+  return problem.input(OffsetsOf(problem)).shape[0] - 1;
 }
 
 SequenceReader::SequenceReader(Shader& shader)
@@ -36,7 +39,7 @@ SequenceReader::SequenceReader(Shader& shader)
       pages_(PagesOf(problem_)),
       offsets_(OffsetsOf(problem_)),
       rows_(problem_.input(Appends(problem_) ? 1 : 0).shape[0]),
-      count_(problem_.input(offsets_).shape[0] - 1) {}
+      count_(Count(problem_)) {}
 
 int64_t SequenceReader::capacity() const {
   constexpr int64_t kMost = 1 << 30;
@@ -79,19 +82,42 @@ void SequenceReader::WriteCheck() const {
   });
 }
 
-SequenceReader::Row SequenceReader::Locate(const Value& row) const {
-  // Bisects for the last sequence that starts at or before the row.
+Value SequenceReader::Bisect(int64_t count, FunctionRef<Value(Value)> is_reached) const {
   const Variable low(shader_, 0);
-  const Variable high(shader_, shader_.Number(count_) - 1);
+  const Variable high(shader_, shader_.Number(count) - 1);
   While(
       shader_, [&] { return low < high; },
       [&] {
         const Value middle = (low + high + 1) >> 1;
-        const Value reached = FirstRow(middle) <= row;
+        const Value reached = is_reached(middle);
         low.Set(Select(reached, middle, low));
         high.Set(Select(reached, high, middle - 1));
       });
-  const Value sequence = low;
+  return low;
+}
+
+SequenceReader::Row SequenceReader::Locate(const Value& row) const {
+  return RowIn(Bisect(count_, [&](Value sequence) { return FirstRow(sequence) <= row; }), row);
+}
+
+SequenceReader::Row SequenceReader::LocateBlock(const Value& block, int size) const {
+  if (size == 1) {
+    Row row = Locate(block);
+    row.end = block + 1;
+    return row;
+  }
+  // A spare block for each sequence leaves room for its last rows, with no sum over the others.
+  const auto first_block = [&](const Value& sequence) {
+    return FirstRow(sequence) / size + sequence;
+  };
+  const Value found = Bisect(count_ + 1, [&](Value each) { return first_block(each) <= block; });
+  const Value count = shader_.Number(count_);
+  Row row = RowIn(Min(found, count - 1), FirstRow(found) + (block - first_block(found)) * size);
+  row.end = Select(found < count, row.end, shader_.Number(rows_));
+  return row;
+}
+
+SequenceReader::Row SequenceReader::RowIn(const Value& sequence, const Value& row) const {
   const Value first = FirstRow(sequence);
   const Value next = FirstRow(sequence + 1);
   const Value length = pages_ != nullptr ? Read(offsets_ + 1, sequence) : next - first;
@@ -99,7 +125,7 @@ SequenceReader::Row SequenceReader::Locate(const Value& row) const {
   if (pages_ != nullptr) {
     is_token = is_token & (length >= next - first) & (length <= shader_.Number(capacity()));
   }
-  return {is_token, sequence, first, length - next + row, length};
+  return {is_token, sequence, first, length - next + row, length, row, next};
 }
 
 SequenceReader::Slot SequenceReader::SlotOf(const Value& sequence, const Value& token,

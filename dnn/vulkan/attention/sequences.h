@@ -12,6 +12,7 @@ class SequenceReader {
  public:
   // Null, or the reason to decline.
   static const char* Obstacle(const Problem& problem);
+  static int64_t Count(const Problem& problem);
 
   explicit SequenceReader(Shader& shader);
 
@@ -24,8 +25,15 @@ class SequenceReader {
     Value first_row;
     Value position;
     Value length;
+    Value number;
+    Value end;  // A block has no rows from this one on.
   };
   Row Locate(const Value& row) const;
+
+  // Each sequence's rows, and then the padding, are cut into blocks of `size`. Some are empty.
+  int64_t Blocks(int size) const { return size == 1 ? rows_ : rows_ / size + count_ + 1; }
+  // The block's first row. Its number may be anything if an offset is out of range.
+  Row LocateBlock(const Value& block, int size) const;
 
   // Null for packed attention.
   const TensorDesc* pages() const { return pages_; }
@@ -40,6 +48,9 @@ class SequenceReader {
  private:
   Value Read(int input, const Value& index) const;
   Value FirstRow(const Value& sequence) const { return Read(offsets_, sequence); }
+  // The last of the first `count` sequences that has been reached, or 0.
+  Value Bisect(int64_t count, FunctionRef<Value(Value sequence)> is_reached) const;
+  Row RowIn(const Value& sequence, const Value& row) const;
   Value Page(const Value& sequence, const Value& entry) const;
   // The tokens that a row of the table has room for.
   int64_t capacity() const;

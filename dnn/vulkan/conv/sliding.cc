@@ -56,7 +56,7 @@ Prepared PrepareDepthwise(Problem& problem) {
   const Results results(shader);
   const SlidingWindow window(shader, geometry, x);
   shader.ForEach(y.elements() / width, (64 + 8 * taps) * y.elements(), [&](Value item) {
-    const Value pixel = item / shader.Number(channels / width);
+    const Value pixel = shader.Quotient(item, channels / width);
     const Value channel = item * width - pixel * shader.Number(channels);
     const Pack corner = window.Corner(pixel);
     const Sums sums = Start(shader, width, IsFloat(type) ? Value(0.0) : Value(0));
@@ -108,7 +108,7 @@ Prepared PreparePool(Problem& problem) {
   Shader shader(problem, 128);
   const SlidingWindow window(shader, geometry, x);
   shader.ForEach(y.elements() / width, (64 + 8 * taps) * y.elements(), [&](Value item) {
-    const Value pixel = item / shader.Number(y.shape.back() / width);
+    const Value pixel = shader.Quotient(item, y.shape.back() / width);
     const Value channel = item * width - pixel * shader.Number(y.shape.back());
     const Pack corner = window.Corner(pixel);
     const Sums sums = Start(shader, width, nothing);

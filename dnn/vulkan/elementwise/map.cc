@@ -11,7 +11,7 @@ Prepared PrepareMap(Problem& problem) {
   const int64_t cost = 32 * (problem.input_count() + 1) + std::ssize(problem.op<MapOp>().program);
   shader.ForEach(results.rows() * packs, cost * problem.output().elements(), [&](Value index) {
     const Value length = shader.Number(packs);
-    const Value row = results.rows() == 1 ? 0 : index / length;
+    const Value row = results.rows() == 1 ? 0 : shader.Quotient(index, packs);
     results.Store(row, (index - row * length) * width, Pack(width, 0));
   });
   return MakeKernel({&shader});

@@ -48,35 +48,46 @@ void Write(const TileShader& tiles) {
     }
   }
 
-  // A spare cell in each row spreads a matrix over the banks.
-  const int pitch = tile.cells + 1;
+  // A spare cell in each line spreads a matrix over the banks. A line is a row of a factor, or one
+  // k of a turned one.
+  int pitches[2];
+  int starts[3] = {};
+  for (int factor = 0; factor < 2; ++factor) {
+    const int rows = factor == 0 ? tile.rows : tile.columns;
+    const bool turned = tiles.IsTurned(factor);
+    pitches[factor] = (turned ? rows / 8 : tile.cells) + 1;
+    starts[factor + 1] = starts[factor] + pitches[factor] * (turned ? 8 * tile.cells : rows);
+  }
   const int sums_pitch = tile.columns / 4 + 1;
-  const Shared shared(s, std::max((tile.rows + tile.columns) * pitch, 2 * m * sums_pitch), 4);
-  const auto cell_of = [&](int factor, Value slot, Value cell) {
-    return (slot + factor * tile.rows) * pitch + cell;
+  const Shared shared(s, std::max(starts[2], 2 * m * sums_pitch), 4);
+  const auto cell_of = [&](int factor, Value row, Value depth) {
+    return starts[factor] + (tiles.IsTurned(factor) ? depth * pitches[factor] + row / 8
+                                                    : row * pitches[factor] + depth / 8);
   };
-  const auto load = [&](Id type, Id layout, const Value& cell) {
-    return s.Emit(spv::OpCooperativeMatrixLoadKHR, type,
-                  {shared.Pointer(cell), layout, s.Constant(pitch),
-                   kShared | spv::MemoryAccessMakePointerVisibleMask, workgroup});
+  const auto load = [&](int factor, const Value& row, int depth) {
+    return s.Emit(spv::OpCooperativeMatrixLoadKHR, factor == 0 ? a_type : b_type,
+                  {shared.Pointer(cell_of(factor, row, depth)),
+                   tiles.IsTurned(factor) == (factor == 0) ? by_columns : by_rows,
+                   s.Constant(pitches[factor]), kShared | spv::MemoryAccessMakePointerVisibleMask,
+                   workgroup});
   };
-  tiles.Loop(
-      shared, [](int /*factor*/, Value slot) { return slot; }, cell_of,
-      [&] {
-        for (int cell = 0; cell < tile.cells; cell += k / 8) {
-          Id right[4];
-          for (int j = 0; j < across; ++j)
-            right[j] = load(b_type, by_columns, cell_of(1, (x + 2 * j) * n, cell));
-          for (int i = 0; i < down; ++i) {
-            const Id left = load(a_type, by_rows, cell_of(0, (y + 2 * i) * m, cell));
-            for (int j = 0; j < across; ++j) {
-              const Id before = s.Emit(spv::OpLoad, sum_type, {sums[i][j]});
-              s.Do(spv::OpStore, {sums[i][j], s.Emit(spv::OpCooperativeMatrixMulAddKHR, sum_type,
-                                                     {left, right[j], before})});
-            }
-          }
+  const auto keep = [&](int factor, Value row, Value depth, const Pack& words) {
+    shared.Store(cell_of(factor, row, depth), words);
+  };
+  tiles.Loop(keep, [&] {
+    for (int depth = 0; depth < 8 * tile.cells; depth += k) {
+      Id right[4];
+      for (int j = 0; j < across; ++j) right[j] = load(1, (x + 2 * j) * n, depth);
+      for (int i = 0; i < down; ++i) {
+        const Id left = load(0, (y + 2 * i) * m, depth);
+        for (int j = 0; j < across; ++j) {
+          const Id before = s.Emit(spv::OpLoad, sum_type, {sums[i][j]});
+          s.Do(spv::OpStore, {sums[i][j], s.Emit(spv::OpCooperativeMatrixMulAddKHR, sum_type,
+                                                 {left, right[j], before})});
         }
-      });
+      }
+    }
+  });
 
   // Which thread holds which sum is the driver's secret, so they pass through shared memory, two
   // rows of matrices at a time.

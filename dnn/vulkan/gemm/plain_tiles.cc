@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "dnn/vulkan/gemm/algorithms.h"
 #include "dnn/vulkan/gemm/tiles.h"
 
@@ -33,46 +35,57 @@ void Write(const TileShader& tiles) {
   Shader& shader = tiles.shader();
   const Tile& tile = tiles.tile();
   const bool integer = tiles.product().is_integer();
+  const Type type = integer ? Type::kInt : Type::kFloat;
   const int share = tile.rows * tile.columns / tile.threads;
   const int rows = share > 16 ? 8 : 4;
   const int columns = share / rows;
   const int across = tile.columns / columns;
   const int down = tile.rows / rows;
-  const Value x = shader.thread() % across;
-  const Value y = shader.thread() / across;
+  // Each four threads make a square, since shared memory serves pairs that read the same cell
+  // faster, and each 32 at most 8 columns.
+  const int near = std::min(across, 8);
+  const Value pair = shader.thread() / 2;
+  const Value x = pair % near + pair / (2 * near) % (across / near) * near;
+  const Value y = shader.thread() % 2 + pair / near % 2 * 2 + pair / (2 * across) * 4;
 
-  // A thread's columns come in fours, so that it can store packs. Their slots are a quarter of the
-  // tile apart, so that neighbouring threads read neighbouring cells. Two spare cells spread the
+  // The slab is transposed: a line holds one word of each row of both factors. So a step is an
+  // outer product, whose operands need few registers. Spare cells after each four lines spread the
   // stores over the banks.
-  const int pitch = tile.rows + tile.columns + 2;
-  const int quarter = tile.columns / 4;
+  const int line = (tile.rows + tile.columns) / 4;
+  const int pitch = 4 * line + std::max(8 / tile.cells, 1);
   const Shared shared(shader, tile.cells * pitch, 4);
-  const auto row_in = [&](int factor, Value slot) {
-    return factor == 0 ? slot : slot % quarter * 4 + slot / quarter;
+  const auto keep = [&](int factor, Value row, Value k, const Pack& words) {
+    const Value first = k / (integer ? 16 : 4) * pitch + (row / 4 + factor * tile.rows / 4);
+    if (tiles.IsTurned(factor)) return shared.Store(first + k % 4 * line, words);
+    for (int i = 0; i < 4; ++i) shared.StoreWord(first + i * line, row % 4, words[i]);
   };
-  const auto cell_of = [&](int factor, Value slot, Value cell) {
-    return slot + (cell * pitch + factor * tile.rows);
+  // A thread's rows and columns come in fours, which are `apart` cells from each other.
+  const auto load = [&](const Value& first, int offset, int count, int apart) {
+    Pack words;
+    for (int i = 0; i < count / 4; ++i) {
+      for (const Value& word : shared.Load(first + (offset + i * apart), type))
+        words.push_back(word);
+    }
+    return words;
   };
   Variable sums[8][8];
   for (int i = 0; i < rows; ++i) {
     for (int j = 0; j < columns; ++j) sums[i][j] = {shader, integer ? Value(0) : Value(0.0)};
   }
-  const Type type = integer ? Type::kInt : Type::kFloat;
-  tiles.Loop(shared, row_in, cell_of, [&] {
+  tiles.Loop(keep, [&] {
     For(shader, 0, tile.cells, 1, [&](Value cell) {
-      Pack right[8];
-      for (int j = 0; j < columns; ++j) {
-        right[j] = shared.Load(cell_of(1, x, cell) + (j % 4 * quarter + j / 4 * across), type);
-      }
-      for (int i = 0; i < rows; ++i) {
-        const Pack left = shared.Load(cell_of(0, y, cell) + i * down, type);
-        for (int j = 0; j < columns; ++j) {
-          Value sum = sums[i][j];
-          for (int k = 0; k < 4; ++k) {
-            sum = integer ? sum + Dot(shader, tiles.product(), left[k], right[j][k])
-                          : Fma(left[k], right[j][k], sum);
+      const Value start = cell * pitch;
+      for (int k = 0; k < 4; ++k) {
+        const Pack left = load(start + y, k * line, rows, down);
+        const Pack right = load(start + x, k * line + tile.rows / 4, columns, across);
+        for (int i = 0; i < rows; ++i) {
+          for (int turn = 0; turn < columns; ++turn) {
+            // Back and forth, so that each product shares an operand with the last.
+            const int j = i % 2 == 0 ? turn : columns - 1 - turn;
+            const Variable& sum = sums[i][j];
+            sum.Set(integer ? sum + Dot(shader, tiles.product(), left[i], right[j])
+                            : Fma(left[i], right[j], sum));
           }
-          sums[i][j].Set(sum);
         }
       }
     });
@@ -80,7 +93,7 @@ void Write(const TileShader& tiles) {
   // A loop that always takes the first row has the epilogue's code once, and indexes no register.
   For(shader, 0, rows, 1, [&](Value i) {
     for (int j = 0; j < columns; j += 4) {
-      tiles.Deliver(y + i * down, (x + j / 4 * across) * 4,
+      tiles.Deliver((y + i / 4 * down) * 4 + i % 4, (x + j / 4 * across) * 4,
                     {sums[0][j], sums[0][j + 1], sums[0][j + 2], sums[0][j + 3]});
     }
     for (int next = 1; next < rows; ++next) {

@@ -14,12 +14,17 @@ using Form = Factor::Form;
 // `desc` has k last. Its first `batch_rank` dimensions are the batches.
 Factor Strided(const TensorDesc& desc, size_t alignment, int batch_rank) {
   const unsigned batches = (1u << batch_rank) - 1;
+  TensorDesc turned = desc;
+  const int last = desc.rank() - 1;
+  std::swap(turned.shape[last - 1], turned.shape[last]);
+  std::swap(turned.strides[last - 1], turned.strides[last]);
   return {Form::kStrided,
           desc.type,
           gpu::Select(desc, batches),
           gpu::Select(desc, ((1u << (desc.rank() - 1)) - 1) & ~batches),
           desc.strides.back(),
-          LongestRun(desc, alignment, 16)};
+          LongestRun(desc, alignment, 16),
+          LongestRun(turned, alignment, 16)};
 }
 
 void UsePackedWeights(const Problem& problem, Product& product) {
@@ -79,6 +84,7 @@ const char* ReadConv(Problem& problem, Product& product) {
   Factor& a = product.a;
   a = Strided(x, problem.inputs()[0].alignment, 0);
   a.batches = {x.type, {op.groups}, {depth * x.strides.back()}};
+  a.run_across = 1;
   while (depth % a.run != 0) a.run /= 2;
   const auto is = [](const Dims& dims, int64_t value) { return dims == Dims(dims.size(), value); };
   const WindowGeometry& window = product.window;
@@ -215,6 +221,14 @@ Pack FactorReader::Fetch(const Pack& place, const Value& k, int count, const Val
     for (const Value& word : Guarded(wanted, none, load)) fetched.push_back(word);
   }
   return fetched;
+}
+
+Pack FactorReader::FetchAcross(const Pack& place, const Value& k, int count,
+                               const Value& end) const {
+  const Pack none(count * static_cast<int>(SizeOf(factor_.type)) / 4,
+                  Value(0).In(shader_, Type::kInt));
+  return Guarded(k < end, none,
+                 [&] { return tensor_.Fetch(place[0] + k * shader_.Number(factor_.step), count); });
 }
 
 Pack FactorReader::Decode(const Pack& fetched, int count) const {

@@ -18,7 +18,8 @@ struct Factor {
   TensorDesc batches;
   TensorDesc rows;
   int64_t step = 1;
-  int run = 1;  // Elements along k that one access can move.
+  int run = 1;         // Elements along k that one access can move.
+  int run_across = 1;  // Likewise along the rows.
 };
 
 struct Product {
@@ -53,6 +54,8 @@ class FactorReader {
   // `count` elements from `k`, which is a multiple of that power of two up to 16. Those from `end`
   // on, which is the product's depth or a multiple of 16, read as zero.
   Pack Fetch(const Pack& place, const Value& k, int count, const Value& end) const;
+  // The elements at `k` of `count` rows, a power of two up to `run_across`, as words.
+  Pack FetchAcross(const Pack& place, const Value& k, int count, const Value& end) const;
   Pack Decode(const Pack& fetched, int count) const;
   // As words of `type`. Where the tensor is of that type, this costs nothing.
   Pack DecodeAs(DType type, const Pack& fetched, int count) const;

@@ -45,8 +45,8 @@ void AddParts(Shader& shader, const Product& product, int parts) {
       for (int i = 0; i < 4; ++i) sums[i] = sums[i] + more[i];
     }
     const Value packs = shader.Number(CeilDiv(product.n, 4));
-    const Value row = item / packs;
-    const Value batch = product.batches == 1 ? 0 : row / shader.Number(product.m);
+    const Value row = shader.Quotient(item, CeilDiv(product.n, 4));
+    const Value batch = product.batches == 1 ? 0 : shader.Quotient(row, product.m);
     StoreSums(shader, results, product, batch, row - batch * shader.Number(product.m),
               (item - row * packs) * 4, sums);
   });
@@ -90,9 +90,9 @@ TileShader::TileShader(Shader& shader, const Product& product, const Tile& tile,
   Value digits[3];
   Value rest = shader.group();
   for (int i = 0; i < 3; ++i) {
-    const Value count = shader.Number(counts[i]);
-    digits[i] = rest % count;
-    rest = rest / count;
+    const Value outer = shader.Quotient(rest, counts[i]);
+    digits[i] = counts[i] == 1 ? 0 : rest - outer * shader.Number(counts[i]);
+    rest = outer;
   }
   first_[1] = digits[0] * tile.columns;
   first_[0] = digits[1] * tile.rows;
@@ -100,8 +100,13 @@ TileShader::TileShader(Shader& shader, const Product& product, const Tile& tile,
   batch_ = product.batches == 1 ? 0 : rest;
 }
 
-void TileShader::Loop(const Shared& shared, FunctionRef<Value(int, Value)> row_in,
-                      FunctionRef<Value(int, Value, Value)> cell_of,
+bool TileShader::IsTurned(int factor) const {
+  const Factor& own = factor == 0 ? product_.a : product_.b;
+  return !product_.is_integer() && own.step != 1 &&
+         own.run_across >= ElementsInCell(product_, cell_type_);
+}
+
+void TileShader::Loop(FunctionRef<void(int, Value, Value, const Pack&)> keep,
                       FunctionRef<void()> multiply) const {
   const int count = ElementsInCell(product_, cell_type_);
   const int depth = tile_.cells * count;
@@ -113,8 +118,8 @@ void TileShader::Loop(const Shared& shared, FunctionRef<Value(int, Value)> row_i
   struct Errand {
     int factor = 0;
     Pack place;
+    Value row;
     Value k;
-    Value target;
     Value exists;
     Pack fetched;
   };
@@ -122,33 +127,42 @@ void TileShader::Loop(const Shared& shared, FunctionRef<Value(int, Value)> row_i
   InlineVector<Errand, kMaxCellsOfAThread> errands;
   for (int factor = 0; factor < 2; ++factor) {
     const int slots = factor == 0 ? tile_.rows : tile_.columns;
-    const Value last = shader_.Number(factor == 0 ? product_.m : product_.n) - 1;
+    const int height = IsTurned(factor) ? count : 1;  // Of a cell, in rows.
+    const Value last = shader_.Number(factor == 0 ? product_.m : product_.n) - height;
     // Neighbouring threads read neighbouring addresses.
     const bool along_k = readers[factor].factor().step == 1;
     for (int first = 0; first < slots * tile_.cells; first += tile_.threads) {
       const Value index = shader_.thread() + first;
-      const Value slot =
-          along_k ? shader_.thread() / tile_.cells + first / tile_.cells : index % slots;
-      const Value cell = along_k ? shader_.thread() % tile_.cells : index / slots;
-      const Value row = Min(first_[factor] + row_in(factor, slot), last);
+      const Value row = along_k ? shader_.thread() / tile_.cells + first / tile_.cells
+                                : index % (slots / height) * height;
+      const Value cell = along_k ? shader_.thread() % tile_.cells : index / (slots / height);
       const bool whole = first + tile_.threads <= slots * tile_.cells;
-      errands.push_back({factor, readers[factor].Locate(batch_, row), cell * count,
-                         cell_of(factor, slot, cell),
+      errands.push_back({factor, readers[factor].Locate(batch_, Min(first_[factor] + row, last)),
+                         row, cell * (count / height),
                          whole ? Value(true) : index < slots * tile_.cells});
     }
   }
   // The first turn only fetches, so that the code for that is written once.
   For(shader_, begin, end + depth, depth, [&](Value k) {
     for (Errand& errand : errands) {
-      errand.fetched = readers[errand.factor].Fetch(errand.place, k + errand.k, count, end);
+      const FactorReader& reader = readers[errand.factor];
+      errand.fetched = IsTurned(errand.factor)
+                           ? reader.FetchAcross(errand.place, k + errand.k, count, end)
+                           : reader.Fetch(errand.place, k + errand.k, count, end);
     }
     If(k > begin, multiply);
     shader_.Barrier();
     for (const Errand& errand : errands) {
       const FactorReader& reader = readers[errand.factor];
       const DType type = product_.is_integer() ? reader.factor().type : cell_type_;
-      If(errand.exists,
-         [&] { shared.Store(errand.target, reader.DecodeAs(type, errand.fetched, count)); });
+      If(errand.exists, [&] {
+        const DType own = reader.factor().type;
+        const Pack words = !IsTurned(errand.factor) ? reader.DecodeAs(type, errand.fetched, count)
+                           : own == type
+                               ? errand.fetched
+                               : Encode(shader_, type, Decode(own, errand.fetched, count));
+        keep(errand.factor, errand.row, errand.k, words);
+      });
     }
     shader_.Barrier();
   });
@@ -195,7 +209,8 @@ Prepared PrepareTiles(Problem& problem, const Product& product, std::span<const 
                            product.n,
                            product.k,
                            static_cast<int64_t>(product.a.form),
-                           static_cast<int64_t>(product.a.type)};
+                           static_cast<int64_t>(product.a.type),
+                           product.b.step == 1};
   const uint64_t key =
       XXH3_64bits_withSeed(tiles.data(), tiles.size_bytes(), XXH3_64bits(sizes, sizeof(sizes)));
   const Schedule& schedule = schedules[problem.device<VulkanDevice>().tuning().Choose(key, kept)];

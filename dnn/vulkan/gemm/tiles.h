@@ -6,7 +6,7 @@
 #include "dnn/vulkan/shader/program.h"
 
 // What the tiled kernels share. A workgroup computes a tile of the sums. For each slab of k, it
-// puts its rows of both factors in shared memory, as cells of 16 bytes along k, and fetches the
+// puts its rows of both factors in shared memory, in cells of 16 bytes, and fetches the
 // next slab while it multiplies this one. If there are too few tiles to fill the GPU, k is cut into
 // parts, which a second shader adds up.
 
@@ -30,10 +30,11 @@ class TileShader {
   const Product& product() const { return product_; }
   const Tile& tile() const { return tile_; }
 
-  // `row_in` maps each of a factor's slots to a row of the tile, and `cell_of` gives the place in
-  // `shared` of a slot's cell. `multiply` uses a slab.
-  void Loop(const Shared& shared, FunctionRef<Value(int factor, Value slot)> row_in,
-            FunctionRef<Value(int factor, Value slot, Value cell)> cell_of,
+  // Whether a factor's cells each hold one k of neighbouring rows, since those are adjacent.
+  bool IsTurned(int factor) const;
+  // `keep` puts a cell in shared memory. Its first element is in that row of the tile, and at that
+  // k of the slab. `multiply` uses a slab.
+  void Loop(FunctionRef<void(int factor, Value row, Value k, const Pack& words)> keep,
             FunctionRef<void()> multiply) const;
   // Takes four sums, at a row and column of the tile, which may be outside the product.
   void Deliver(const Value& row, const Value& column, const Pack& sums) const;

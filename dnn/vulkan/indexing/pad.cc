@@ -31,9 +31,9 @@ Prepared PreparePad(Problem& problem) {
     Value from = 0;
     Value inside = true;
     for (int axis = last; axis >= 0; --axis) {
-      const Value size = shader.Number(y.shape[axis]);
-      Value position = rest % size;
-      rest = rest / size;
+      const Value outer = shader.Quotient(rest, y.shape[axis]);
+      Value position = rest - outer * shader.Number(y.shape[axis]);
+      rest = outer;
       if (pads[axis] != 0 || pads[x.rank() + axis] != 0) {
         const int64_t before = std::max<int64_t>(pads[axis], 0);
         const int64_t cropped = before - pads[axis];

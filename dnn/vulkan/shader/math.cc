@@ -73,7 +73,6 @@ Value Atan(const Value& x) {
 Value Sine(const Value& x, int quarters) {
   constexpr int64_t kBits[] = {0,          0x28be60db, 0x9391054a, 0x7f09d5f4,
                                0x7d4d3770, 0x36d8a566, 0x4f10e410};
-  Module& module = *x.module();
   const Value position = Max(Field(Bits(x), 23, 8, false) - 118, 0);
   const auto word = [&](int next) {
     Value chosen = kBits[next];
@@ -85,10 +84,7 @@ Value Sine(const Value& x, int quarters) {
     return word(next) << shift | word(next + 1) >> 1 >> (31 - shift);
   };
   const Value mantissa = (Bits(x) & 0x7fffff) | 0x800000;
-  const Id pair = module.Declare(spv::OpTypeStruct, 0, {module.TypeOf(kInt), module.TypeOf(kInt)});
-  const Pack product = Split(
-      module, module.Emit(spv::OpUMulExtended, pair, {mantissa.id(module), window(1).id(module)}),
-      kInt, 2);
+  const Pack product = WideProduct(mantissa, window(1));
   const Value turn = mantissa * window(0) + product[1];
   const Value nearest = (turn + (1 << 29)) >> 30;
   const Value rest = Fma(ToFloat(product[0] >> 8), 0x1p-24, ToFloat(turn - (nearest << 30)));
@@ -136,17 +132,25 @@ Value HalfExp(const Value& x) {
 
 }  // namespace
 
-// One step of Newton's method, on a residual that Dekker's splitting makes exact.
-Value Divide(const Value& a, const Value& b) {
+// Vulkan defines a quotient only for divisors from 2^-126 to 2^126, and drivers fold one that they
+// can prove has a zero in it. So other divisors are scaled into that range, and a zero is told
+// apart. Then comes one step of Newton's method, on a residual that Dekker's splitting makes exact.
+Value Divide(const Value& dividend, const Value& divisor) {
+  Module& module = *(dividend.is_literal() ? divisor : dividend).module();
+  const Value given = divisor.In(module, kFloat);
+  const Value zoom = Select(Abs(given) > 0x1p126, 0.25, Select(Abs(given) < 0x1p-126, 0x1p24, 1.0));
+  const Value a = dividend * zoom;
+  const Value b = given * zoom;
   const auto high = [](const Value& x) { return BitCast(Bits(x) & -4096, kFloat); };
   const Value q = a / b;
-  const Value divisor = b.In(*q.module(), kFloat);
   const Value q1 = high(q);
   const Value q2 = q - q1;
-  const Value b1 = high(divisor);
-  const Value b2 = divisor - b1;
-  const Value step = (a - q1 * b1 - q1 * b2 - q2 * b1 - q2 * b2) / divisor;
-  return Select((Abs(step) < Abs(q)) & (Abs(a) > 0x1p-100), q + step, q);
+  const Value b1 = high(b);
+  const Value b2 = b - b1;
+  const Value step = (a - q1 * b1 - q1 * b2 - q2 * b1 - q2 * b2) / b;
+  const Value usual = Select((Abs(step) < Abs(q)) & (Abs(a) > 0x1p-100), q + step, q);
+  const Value pole = Select(Equal(b, 0.0) & (Abs(a) > 0.0), kInfinity, kNan);
+  return Select(Abs(b) > 0.0, usual, Signed(Signed(pole, a), b));
 }
 
 Value Exp(const Value& x) { return Apply(GLSLstd450Exp, {x}); }

@@ -1,7 +1,6 @@
 #include "dnn/vulkan/shader/program.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "dnn/vulkan/shader/math.h"
 
@@ -180,15 +179,6 @@ Value Evaluate(Module& module, ScalarProgram program, std::span<const Value> inp
           return Quantize(a, b, c, type);
         case kDequantize:
           return (Cast(a, from, DType::kFloat32) - c) * b;
-        case kDiv:
-        case kMod:
-        case kRem:
-          // Mesa takes a division by a constant zero to be undefined.
-          if (const Instruction& divisor = program[operands[1]];
-              IsFloat(from) && divisor.opcode == kConstant && divisor.constant().real == 0) {
-            return a * (opcode == kDiv ? std::copysign(HUGE_VAL, divisor.constant().real) : NAN);
-          }
-          [[fallthrough]];
         default:
           return Compute(opcode, from, a, b);
       }

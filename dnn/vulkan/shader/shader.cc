@@ -52,12 +52,23 @@ Value Shader::Pushed(int word) {
 
 Value Shader::Number(int64_t number) {
   demands_.largest_index = std::max(demands_.largest_index, std::abs(number));
-  if (number == 0 || number == 1) return number;
-  const auto word = static_cast<uint32_t>(number);
+  return number == 0 || number == 1 ? number : Word(static_cast<uint32_t>(number));
+}
+
+Value Shader::Word(uint32_t word) {
   const int slot = std::find(push_.begin() + first_number_, push_.end(), word) - push_.begin();
-  if (slot == limits_.push_words) return number;
+  if (slot == limits_.push_words) return static_cast<int32_t>(word);
   if (slot == push_.size()) push_.push_back(word);
   return Pushed(slot);
+}
+
+// The reciprocal is rounded down, so the estimate is right or one too small.
+Value Shader::Quotient(const Value& index, int64_t size) {
+  const Value divisor = Number(size);
+  if (divisor.is_literal() || index.Is(0)) return index / divisor;
+  const Value reciprocal = Word(static_cast<uint32_t>((int64_t{1} << 32) / size));
+  const Value estimate = WideProduct(index.In(*this, kInt), reciprocal)[1];
+  return estimate + Select(Below(index - estimate * divisor, divisor), 0, 1);
 }
 
 void Shader::Launch(int64_t groups, int64_t work) {
@@ -79,7 +90,7 @@ Value Shader::OffsetAt(TensorDesc desc, const Value& index) {
   Value rest = index;
   for (int axis = desc.rank() - 1; axis > 0; --axis) {
     const Value size = Number(desc.shape[axis]);
-    const Value outer = rest / size;
+    const Value outer = Quotient(rest, desc.shape[axis]);
     offset = offset + (rest - outer * size) * Number(desc.strides[axis]);
     rest = outer;
   }
@@ -230,7 +241,15 @@ Pack Shared::Load(const Value& cell, Type type) const {
   return values;
 }
 
-void Shared::Store(const Value& cell, const Pack& values) const {
+void Shared::Store(const Value& cell, const Pack& values) const { Put(Pointer(cell), values); }
+
+void Shared::StoreWord(const Value& cell, const Value& word, const Value& value) const {
+  const Id type = shader_->PointerTo(spv::StorageClassWorkgroup, shader_->TypeOf(kInt));
+  Put(shader_->Emit(spv::OpAccessChain, type, {variable_, cell.id(*shader_), word.id(*shader_)}),
+      {value});
+}
+
+void Shared::Put(Id pointer, const Pack& values) const {
   constexpr uint32_t kAvailable =
       uint32_t{spv::MemoryAccessMakePointerAvailableMask} | spv::MemoryAccessNonPrivatePointerMask;
   Pack words = values;
@@ -238,9 +257,9 @@ void Shared::Store(const Value& cell, const Pack& values) const {
   const Id joined = Join(*shader_, words);
   if (shader_->Requires(spv::CapabilityVulkanMemoryModel)) {
     shader_->Do(spv::OpStore,
-                {Pointer(cell), joined, kAvailable, shader_->Constant(spv::ScopeWorkgroup)});
+                {pointer, joined, kAvailable, shader_->Constant(spv::ScopeWorkgroup)});
   } else {
-    shader_->Do(spv::OpStore, {Pointer(cell), joined});
+    shader_->Do(spv::OpStore, {pointer, joined});
   }
 }
 

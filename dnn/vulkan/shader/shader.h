@@ -61,8 +61,12 @@ class Shared {
   Id Pointer(const Value& cell) const;
   Pack Load(const Value& cell, Type type) const;
   void Store(const Value& cell, const Pack& values) const;
+  // Leaves the cell's other words to other threads.
+  void StoreWord(const Value& cell, const Value& word, const Value& value) const;
 
  private:
+  void Put(Id pointer, const Pack& values) const;
+
   Shader* shader_ = nullptr;
   Id variable_ = 0;
   int64_t cells_ = 0;
@@ -106,6 +110,8 @@ class Shader : public Module {
   // A size or stride that can differ between shapes. It is a push constant while there is room, so
   // that one pipeline serves them all.
   Value Number(int64_t number);
+  // `index` divided by such a size. GPUs have no instruction for that, so it multiplies.
+  Value Quotient(const Value& index, int64_t size);
   Value Step() { return Pushed(kStep); }
   // The offset of the element of `desc` that has this number in row-major order.
   Value OffsetAt(TensorDesc desc, const Value& index);
@@ -131,6 +137,7 @@ class Shader : public Module {
 
   Value BuiltIn(spv::BuiltIn which, int components);
   Value Pushed(int word);
+  Value Word(uint32_t word);
   Tensor Bind(Binding binding, const TensorDesc& desc);
   // To one of a binding's units of 1 to 16 bytes.
   Id Pointer(int binding, int unit_bytes, const Value& unit);

@@ -19,7 +19,7 @@ class SlidingWindow {
     Value offset = 0;
     for (int axis = rank() - 1; axis >= 0; --axis) {
       const Value size = shader_.Number(geometry_.output[axis]);
-      const Value outer = rest / size;
+      const Value outer = shader_.Quotient(rest, geometry_.output[axis]);
       corner[axis] = (rest - outer * size) * geometry_.strides[axis] - geometry_.pads_begin[axis];
       offset = offset + corner[axis] * shader_.Number(x_.strides[axis + 1]);
       rest = outer;

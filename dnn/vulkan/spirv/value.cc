@@ -198,6 +198,13 @@ Value Fma(const Value& a, const Value& b, const Value& c) {
   return Apply(GLSLstd450Fma, {a, b, c});
 }
 
+Pack WideProduct(const Value& a, const Value& b) {
+  Module& module = *a.module();
+  const Id pair = module.Declare(spv::OpTypeStruct, 0, {module.TypeOf(kInt), module.TypeOf(kInt)});
+  return Split(module, module.Emit(spv::OpUMulExtended, pair, {a.id(module), b.id(module)}), kInt,
+               2);
+}
+
 Value IsNan(const Value& a) { return Apply(spv::OpIsNan, kBool, {a}); }
 
 Value BitCast(const Value& a, Type type) {

@@ -78,6 +78,8 @@ Value Min(const Value& a, const Value& b);
 Value Max(const Value& a, const Value& b);
 Value Abs(const Value& a);
 Value Fma(const Value& a, const Value& b, const Value& c);
+// Of two 32-bit integers, as unsigned: the low word and the high one. `a` is no literal.
+Pack WideProduct(const Value& a, const Value& b);
 Value IsNan(const Value& a);
 Value BitCast(const Value& a, Type type);
 // `count` bits of a 32-bit integer, from bit `first`.
