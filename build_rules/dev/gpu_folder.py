@@ -57,8 +57,6 @@ def _stage_python() -> None:
         shutil.copytree(ROOT / folder, FOLDER / folder, ignore=unwanted, dirs_exist_ok=True)
     shutil.copy(ROOT / "pyproject.toml", FOLDER)
     shutil.copy(ROOT / "test/__init__.py", FOLDER / "test")
-    (FOLDER / "test/packages").mkdir()
-    shutil.copy(ROOT / "test/packages/networks.py", FOLDER / "test/packages")
     cases = FOLDER / "test/onnx/node_cases.gz"
     run(
         environments.python(),

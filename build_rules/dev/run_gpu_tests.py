@@ -19,7 +19,11 @@ _PYTEST_PARTS = {
     "python": ["python/tests", "test/mge", "-m", "gpu"],
     "onnx": ["test/onnx/test_gpu_conformance.py", "-rP"],
     "models": ["test/models", "--device", "cuda", "--weights", "seeded"],
-    "vulkan-models": ["test/vulkan/test_full_size.py", "--full-size", "--tb=short"],
+    "vulkan-models": [
+        *(f"test/models/test_{name}.py" for name in ("agreement", "gpu_agreement", "plans")),
+        *("--device", "vulkan", "--weights", "seeded"),
+        *("test/vulkan/test_full_size.py", "--full-size"),
+    ],
 }
 # How many algorithms to launch on one case. Only the Hopper tests offer more than eight: every
 # schedule, which racecheck would take many minutes over.

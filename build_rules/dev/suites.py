@@ -1,6 +1,7 @@
 """`./dev test`: the parts of the test suite."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
@@ -248,9 +249,12 @@ def _lavapipe(results: Results) -> None:
 def _vulkan(results: Results) -> None:
     staging.stage()
     lavapipe.run_kernel_tests(results, every=10)
-    lavapipe.run_random_graphs(results, 200)
+    lavapipe.run_random_graphs(results, 1000)
     env = staging.python_variables() | lavapipe.variables() | {"TIERCEL_GPU": "vulkan"}
     _pytest(results, environments.python(), "test/onnx/test_gpu_conformance.py", "-rP", env=env)
+    env = staging.python_variables(models=True) | lavapipe.variables()
+    timm = ["test/models/test_gpu_agreement.py", "--device=vulkan", "-k", "timm"]
+    _pytest(results, environments.python(models=True), *timm, f"--jobs={os.cpu_count()}", env=env)
 
 
 def _page(results: Results) -> None:

@@ -6,6 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import pytest
 
+from test.zoo.catalog import ARCHITECTURES
 from test.zoo.device_agreement import NAMES, compare
 from test.zoo.engines import FP32_TOLERANCE
 
@@ -14,7 +15,7 @@ from test.zoo.engines import FP32_TOLERANCE
 def comparisons(request):
     option = request.config.getoption
     if option("device") == "cpu":
-        pytest.skip("needs --device cuda")
+        pytest.skip("needs --device cuda or vulkan")
     os.environ.setdefault("OMP_NUM_THREADS", "2")
     tests = [test for test in request.session.items if "comparisons" in test.fixturenames]
     names = [test.callspec.params["name"] for test in tests]
@@ -22,7 +23,7 @@ def comparisons(request):
         yield {n: pool.submit(compare, n, option("folder"), option("device")) for n in names}
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", NAMES, ids=lambda n: f"timm-{n}" if n in ARCHITECTURES else n)
 def test_gives_the_cpus_results_with_every_kernel_on_the_gpu(comparisons, name, record_property):
     agreement = comparisons[name].result()
     assert agreement.error <= FP32_TOLERANCE

@@ -28,6 +28,13 @@ def steps(runs, variant):
     return runs.plans(variant).result()[1]
 
 
+def test_every_step_is_on_the_gpu(runs, variant):
+    if runs.device == "cpu":
+        pytest.skip("needs --device cuda or vulkan")
+    for plan in runs.plans(variant).result().values():
+        assert plan and [step["name"] for step in plan if step["device"] == "cpu"] == []
+
+
 def test_no_step_is_spare(variant, steps):
     assert Counter(step["op"] for step in steps) - budget(variant) == {}
 

@@ -1,105 +1,93 @@
-"""Checks and times networks of real size, with seeded weights. It needs no PyTorch."""
+"""Seeded decoders of SmolLM2-135M's shape, in 4 bits. test/models has the other large models."""
 
-import statistics
-import time
-import timeit
-from collections import Counter
+from dataclasses import asdict
 
 import numpy as np
 import pytest
 
 import tiercel
-from test.packages.networks import Network, mobilenet_v2
-from test.zoo.engines import FP32_TOLERANCE, relative_error
+from test.zoo import decoding, llama_folder
+from test.zoo.engines import FP32_TOLERANCE, open_onnx_runtime, relative_error
+from test.zoo.packed import PackedDecoder
+from test.zoo.seeded_decoder import DecoderShape, export_decoder
 
-# The precision, whether cooperative matrices may be used, and the error that `tiercel diff` allows.
-MODES = {"fp32": ("fp32", 1, FP32_TOLERANCE), "fp16": ("fp16", 1, 0.02), "plain": ("fp16", 0, 0.02)}
-
-
-def resnet50(folder):
-    net = Network()
-
-    def conv(x, inputs, outputs, size=1, stride=1):
-        weights = net.weight(outputs, inputs, size, size, fan_in=inputs * size * size)
-        operator = f"Conv<strides={[stride] * 2}, pads={[size // 2] * 4}>"
-        return net(operator, x, weights, net.weight(outputs))
-
-    x, width = net("Relu", conv("x", 3, 64, 7, 2)), 64
-    x = net("MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>", x)
-    for inner, blocks in [(64, 3), (128, 4), (256, 6), (512, 3)]:
-        for block in range(blocks):
-            stride = 2 if block == 0 and inner > 64 else 1
-            y = net("Relu", conv(net("Relu", conv(x, width, inner)), inner, inner, 3, stride))
-            shortcut = x if block else conv(x, width, 4 * inner, 1, stride)
-            x, width = net("Relu", net("Add", conv(y, inner, 4 * inner), shortcut)), 4 * inner
-    x = net("Flatten", net("GlobalAveragePool", x))
-    y = net("Gemm", x, net.weight(width, 1000, fan_in=width), net.weight(1000))
-    return net.save(folder, (1, 3, 224, 224), y)
+TOKENS = np.arange(3, 136)
+# A prompt, and then single tokens.
+SPANS = [(0, 130), (130, 131), (131, 132), (132, 133)]
+# As for the decoders of test/models/test_huggingface.py.
+FP16_TOLERANCE = 8e-3
 
 
-def mobilenet(folder):
-    return mobilenet_v2(folder, 224)
-
-
-def vit_encoder(folder):
-    """The twelve layers of ViT-B/16, without its patches and its head."""
-    net = Network()
-
-    def linear(x, inputs=768, outputs=768):
-        product = net("MatMul", x, net.weight(inputs, outputs, fan_in=inputs))
-        return net("Add", product, net.weight(outputs))
-
-    def norm(x):
-        return net("LayerNormalization", x, net.weight(768, fan_in=1), net.weight(768))
-
-    def heads(x, order):
-        split = net("Reshape", linear(x), net.constant(np.array([1, 197, 12, 64])))
-        return net(f"Transpose<perm={order}>", split)
-
-    x = "x"
-    for _ in range(12):
-        y = norm(x)
-        scores = net("MatMul", heads(y, [0, 2, 1, 3]), heads(y, [0, 2, 3, 1]))
-        shares = net("Softmax", net("Mul", scores, net.constant(np.array(0.125, np.float32))))
-        y = net("Transpose<perm=[0, 2, 1, 3]>", net("MatMul", shares, heads(y, [0, 2, 1, 3])))
-        x = net("Add", x, linear(net("Reshape", y, net.constant(np.array([1, 197, 768])))))
-        x = net("Add", x, linear(net("Gelu", linear(norm(x), 768, 3072)), 3072))
-    return net.save(folder, (1, 197, 768), norm(x))
-
-
-def gemm_4096(folder):
-    """137 billion operations."""
-    net = Network()
-    return net.save(folder, (4096, 4096), net("MatMul", "x", net.weight(4096, 4096, fan_in=4096)))
-
-
-@pytest.fixture(scope="module", params=[mobilenet, resnet50, vit_encoder, gemm_4096])
-def network(request, tmp_path_factory):
+@pytest.fixture(scope="module")
+def shape(request):
     if not request.config.getoption("full_size"):
         pytest.skip("needs --full-size")
-    return request.param(tmp_path_factory.mktemp("network"))
+    return DecoderShape()
 
 
-@pytest.mark.parametrize("mode", MODES)
-def test_network(network, mode, monkeypatch, record_property):
-    (path, x, expected), (precision, matrices, tolerance) = network, MODES[mode]
-    monkeypatch.setenv("TIERCEL_VULKAN_CACHE", "none")
-    monkeypatch.setenv("TIERCEL_VULKAN_COOPERATIVE_MATRICES", str(matrices))
-    start = time.perf_counter()
-    session = tiercel.load(path, device="vulkan", precision=precision).session()
-    session.run({"x": x})
-    first = time.perf_counter() - start
-    times = []
-    while len(times) < 2 or sum(times) < 0.2:
-        times.append(timeit.timeit(lambda: session.run({"x": x}), number=1))
-    error = relative_error(session.run({"x": x})["y"], expected)
-    session.profiling = True
-    session.run({"x": x})
-    kernels = Counter()
-    for step in session.steps:
-        kernels[step.kernel] += step.milliseconds
-    slowest = ", ".join(f"{name} {ms:.2f}" for name, ms in kernels.most_common(4))
-    median = 1000 * statistics.median(times)
-    record_property("error", f"{error:.1e}; first {first:.2f} s; then {median:.2f} ms ({slowest})")
-    assert error <= tolerance
+@pytest.fixture(params=[("fp32", "1"), ("fp16", "1"), ("fp16", "0")], ids=["fp32", "fp16", "plain"])
+def precision(request, monkeypatch):
+    monkeypatch.setenv("TIERCEL_VULKAN_COOPERATIVE_MATRICES", request.param[1])
+    return request.param[0]
+
+
+def check_plan(session):
     assert {step.device for step in session.steps} == {"vulkan:0"}
+    assert any(step.op == "BlockMatMul" for step in session.steps)
+
+
+def inputs_of(begin, end):
+    return {
+        "input_ids": TOKENS[None, begin:end],
+        "attention_mask": np.ones((1, end), np.int64),
+        "position_ids": np.arange(begin, end)[None],
+    }
+
+
+@pytest.fixture(scope="module")
+def export(shape, tmp_path_factory):
+    """ONNX Runtime's 4-bit form of an export, converted, and its logits there."""
+    from test.zoo.lowered import write_four_bit
+
+    folder = tmp_path_factory.mktemp("export")
+    source, path = folder / "4.onnx", folder / "4.tier"
+    write_four_bit(export_decoder(shape, folder), source)
+    tiercel.convert(source, path)
+    inputs = inputs_of(0, len(TOKENS)) | decoding.empty_cache(tiercel.load(path))
+    return path, open_onnx_runtime(source, threads=2, spin=False)(inputs)["logits"]
+
+
+def test_an_export_agrees_with_onnx_runtime(export, precision, record_property):
+    path, expected = export
+    model = tiercel.load(path, device="vulkan", precision=precision)
+    session, errors = decoding.keeping_session(model), []
+    for begin, end in SPANS:
+        start = {} if begin else decoding.empty_cache(model)
+        found = session.run(inputs_of(begin, end) | start)["logits"]
+        errors.append(relative_error(found, expected[:, begin:end]))
+        check_plan(session)
+    assert max(errors) <= (FP32_TOLERANCE if precision == "fp32" else FP16_TOLERANCE)
+    record_property("largest relative error", f"{max(errors):.1e}")
+
+
+def decode(decoder):
+    return np.concatenate([decoder.step({"a": TOKENS[a:b]}, all_rows=True) for a, b in SPANS])
+
+
+@pytest.fixture(scope="module")
+def folder(shape, tmp_path_factory):
+    """A folder's 4-bit file, and the CPU's logits from that and from the folder."""
+    source = llama_folder.write(tmp_path_factory.mktemp("llama"), llama_folder.TINY | asdict(shape))
+    tiercel.quantize(source, source / "4.tier", method="int4")
+    paths = source / "4.tier", source
+    return paths[0], *(decode(PackedDecoder(tiercel.load(path), pages=4)) for path in paths)
+
+
+def test_a_folder_agrees_with_the_cpu(folder, precision, record_property):
+    path, expected, unquantized = folder
+    decoder = PackedDecoder(tiercel.load(path, device="vulkan", precision=precision), pages=4)
+    error = relative_error(decode(decoder), expected)
+    check_plan(decoder.session)
+    # The CPU rounds activations to 8 bits, whose steps are a 16th of the weights'.
+    assert error <= relative_error(expected, unquantized) / 5
+    record_property("relative error", f"{error:.1e}")

@@ -127,6 +127,8 @@ def open_pytorch_fp16(variant: Variant, device: str) -> Engine:
 
     from test.zoo.networks import build_network
 
+    if device.startswith("vulkan"):  # Which PyTorch lacks.
+        device = "cuda" if torch.cuda.is_available() else "cpu"
     network = build_network(variant).to(device, torch.float16)
 
     def run(inputs: Arrays) -> Arrays:
