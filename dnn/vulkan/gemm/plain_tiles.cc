@@ -91,7 +91,7 @@ void Write(const TileShader& tiles) {
     });
   });
   // A loop that always takes the first row has the epilogue's code once, and indexes no register.
-  For(shader, 0, rows, 1, [&](Value i) {
+  const auto deliver = [&](Value i) {
     for (int j = 0; j < columns; j += 4) {
       tiles.Deliver((y + i / 4 * down) * 4 + i % 4, (x + j / 4 * across) * 4,
                     {sums[0][j], sums[0][j + 1], sums[0][j + 2], sums[0][j + 3]});
@@ -99,7 +99,10 @@ void Write(const TileShader& tiles) {
     for (int next = 1; next < rows; ++next) {
       for (int j = 0; j < columns; ++j) sums[next - 1][j].Set(sums[next][j]);
     }
-  });
+  };
+  // Unrolled, the stores would fix each sum's register, and so its bank, for the products too.
+  For(shader, 0, rows, 1, deliver,
+      rows == 8 ? spv::LoopControlDontUnrollMask : spv::LoopControlMaskNone);
 }
 
 }  // namespace

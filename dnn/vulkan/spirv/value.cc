@@ -272,7 +272,8 @@ void If(const Value& condition, FunctionRef<void()> body) {
   module.Do(spv::OpLabel, {after});
 }
 
-void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> body) {
+void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> body,
+           spv::LoopControlMask hint) {
   const Id header = module.NewId();
   const Id test = module.NewId();
   const Id inside = module.NewId();
@@ -283,7 +284,7 @@ void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> b
     module.Do(spv::OpLabel, {label});
   };
   enter(header);
-  module.Do(spv::OpLoopMerge, {after, again, spv::LoopControlMaskNone});
+  module.Do(spv::OpLoopMerge, {after, again, hint});
   enter(test);
   module.Do(spv::OpBranchConditional, {condition().id(module), inside, after});
   module.Do(spv::OpLabel, {inside});
@@ -294,7 +295,7 @@ void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> b
 }
 
 void For(Module& module, const Value& begin, const Value& end, const Value& step,
-         FunctionRef<void(Value)> body) {
+         FunctionRef<void(Value)> body, spv::LoopControlMask hint) {
   if (AreKnown(begin, end) && step.is_literal() && end.bits() - begin.bits() <= step.bits()) {
     return If(begin < end, [&] { body(begin); });
   }
@@ -305,7 +306,8 @@ void For(Module& module, const Value& begin, const Value& end, const Value& step
         const Value now = counter;
         body(now);
         counter.Set(now + step);
-      });
+      },
+      hint);
 }
 
 Pack Guarded(const Value& condition, const Pack& otherwise, FunctionRef<Pack()> compute) {

@@ -107,9 +107,10 @@ class Variable {
 
 // A Value that is made in a body may not be used after it.
 void If(const Value& condition, FunctionRef<void()> body);
-void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> body);
+void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> body,
+           spv::LoopControlMask hint = spv::LoopControlMaskNone);
 void For(Module& module, const Value& begin, const Value& end, const Value& step,
-         FunctionRef<void(Value)> body);
+         FunctionRef<void(Value)> body, spv::LoopControlMask hint = spv::LoopControlMaskNone);
 // What `compute` gives if the condition holds, and else `otherwise` in each place.
 Pack Guarded(const Value& condition, const Pack& otherwise, FunctionRef<Pack()> compute);
 
