@@ -5,7 +5,7 @@
 
 The models run in fp16, from host arrays to host arrays. In the rows marked "plain", Tiercel's
 cooperative matrices are switched off; the rivals keep theirs. An engine is timed only if its
-outputs are near those of ONNX Runtime's CPU. A first answer includes starting Vulkan, with no cache.
+outputs are near those of ONNX Runtime's CPU. A first answer has no cache, and starts Vulkan.
 """
 
 import argparse

@@ -1,7 +1,6 @@
 """ncnn and ONNX Runtime's WebGPU provider, in fp16, from host arrays to host arrays.
 
-Each gets a file with fixed shapes. They need `pip install --no-deps ncnn pnnx
-onnxruntime-ep-webgpu`.
+Each gets a file with fixed shapes. docs/performance.md says what to install.
 """
 
 import subprocess
@@ -60,10 +59,9 @@ def _run_pnnx(inputs: Arrays, stem: Path) -> None:
     package = find_spec("pnnx")
     if package is None or package.origin is None:
         raise ModuleNotFoundError("pnnx")
-    command = [Path(package.origin).with_name("pnnx"), f"{stem}.pt"]
-    subprocess.run(
-        [*command, f"inputshape={shapes.replace(' ', '')}"], check=True, capture_output=True
-    )
+    program = str(Path(package.origin).with_name("pnnx"))
+    command = [program, f"{stem}.pt", f"inputshape={shapes.replace(' ', '')}"]
+    subprocess.run(command, check=True, capture_output=True)
 
 
 def open_ncnn(variant: Variant, stem: Path) -> Engine:

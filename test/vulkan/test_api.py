@@ -12,7 +12,7 @@ import onnxruntime
 import pytest
 
 import tiercel
-from test.zoo import llama_folder, tiny
+from test.zoo import llama_folder, tiny, tiny_chat
 from test.zoo.engines import FP32_TOLERANCE, command_line, relative_error
 from test.zoo.packed import PackedDecoder
 
@@ -71,6 +71,18 @@ def test_a_decoder_keeps_its_pages_on_the_gpu(tmp_path, method, tolerance):
     inputs = decoder.inputs({"a": [1]}, all_rows=False)
     with pytest.raises(tiercel.InvalidArgumentError, match="index 7"):
         decoder.session.run(inputs | {"page_table": np.full((1, 4), 7, np.int32)})
+
+
+def test_a_generator_chooses_the_cpus_tokens(tmp_path):
+    tiny_chat.write_decoder(tmp_path, llama_folder.TINY)
+    prompt = "A prompt that is long enough to fill more than one page of the cache of keys."
+    on_cpu, on_gpu = (
+        tiercel.Generator(tmp_path, device=device, cache_tokens=256).generate(
+            prompt, max_tokens=8, temperature=1, seed=1
+        )
+        for device in ("cpu", "vulkan")
+    )
+    assert on_gpu.tokens == on_cpu.tokens and len(set(on_cpu.tokens)) > 1
 
 
 def test_other_operators_run_on_the_host_and_the_plan_shows_it():

@@ -41,8 +41,8 @@ void Write(const TileShader& tiles) {
   const int columns = share / rows;
   const int across = tile.columns / columns;
   const int down = tile.rows / rows;
-  // Each four threads make a square, since shared memory serves pairs that read the same cell
-  // faster, and each 32 at most 8 columns.
+  // Shared memory is faster if neighbouring threads read the same cell. So each four threads make a
+  // square, and each 32 span at most 8 columns.
   const int near = std::min(across, 8);
   const Value pair = shader.thread() / 2;
   const Value x = pair % near + pair / (2 * near) % (across / near) * near;
