@@ -78,6 +78,8 @@ Value Min(const Value& a, const Value& b);
 Value Max(const Value& a, const Value& b);
 Value Abs(const Value& a);
 Value Fma(const Value& a, const Value& b, const Value& c);
+// Of two 32-bit integers, as unsigned: the low word and the high one. `a` is no literal.
+Pack WideProduct(const Value& a, const Value& b);
 Value IsNan(const Value& a);
 Value BitCast(const Value& a, Type type);
 // `count` bits of a 32-bit integer, from bit `first`.
@@ -105,9 +107,10 @@ class Variable {
 
 // A Value that is made in a body may not be used after it.
 void If(const Value& condition, FunctionRef<void()> body);
-void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> body);
+void While(Module& module, FunctionRef<Value()> condition, FunctionRef<void()> body,
+           spv::LoopControlMask hint = spv::LoopControlMaskNone);
 void For(Module& module, const Value& begin, const Value& end, const Value& step,
-         FunctionRef<void(Value)> body);
+         FunctionRef<void(Value)> body, spv::LoopControlMask hint = spv::LoopControlMaskNone);
 // What `compute` gives if the condition holds, and else `otherwise` in each place.
 Pack Guarded(const Value& condition, const Pack& otherwise, FunctionRef<Pack()> compute);
 
