@@ -21,8 +21,8 @@ from tiercel._tensors import ResidentTensor, is_on_gpu
 from tiercel._values import ValueInfo, describe
 
 # Values of a session's stream: none of the caller's, and CUDA's handle for the default stream.
-_OWN_STREAM = 0
-_DEFAULT_STREAM = 1
+OWN_STREAM = 0
+DEFAULT_STREAM = 1
 
 _Result = TypeVar("_Result")
 
@@ -48,7 +48,7 @@ class Model:
         self._inputs = tuple(map(describe, handle.inputs))
         self._outputs = tuple(map(describe, handle.outputs))
         self._metadata = MappingProxyType(handle.metadata)
-        self._pools = {_OWN_STREAM: SessionPool(), _DEFAULT_STREAM: SessionPool()}
+        self._pools = {OWN_STREAM: SessionPool(), DEFAULT_STREAM: SessionPool()}
         # Or else each new session of `run` would repeat the draws of a seeded operator.
         self._random_series = itertools.count()
 
@@ -113,13 +113,16 @@ class Model:
         """Lends `work` a session for a run on these arrays."""
         # GPU arrays are ordered with their producer on the default stream. Without any, each
         # thread's session has a stream of its own, and the runs overlap.
-        stream = _OWN_STREAM
+        stream = OWN_STREAM
         if self._device.startswith("cuda"):
             buffers = checked_mapping("out", {} if out is None else out)
             if any(
                 map(is_on_gpu, [*checked_mapping("inputs", inputs).values(), *buffers.values()])
             ):
-                stream = _DEFAULT_STREAM
+                stream = DEFAULT_STREAM
+        return self._on_stream(stream, work)
+
+    def _on_stream(self, stream: int, work: Callable[[Session], _Result]) -> _Result:
         return self._pools[stream].run(lambda: self._pooled_session(stream), work)
 
     def session(
@@ -151,10 +154,10 @@ class Model:
         if not on_cuda and stream not in (None, "own"):
             where = "the CPU" if self._device == "cpu" else self._device
             raise InvalidArgumentError(f"stream: expected None, since the model is on {where}")
-        handle = _OWN_STREAM
+        handle = OWN_STREAM
         if on_cuda and stream != "own":
             # PyTorch calls the default stream 0.
-            handle = checked_count("stream", stream or _DEFAULT_STREAM, 64)
+            handle = checked_count("stream", stream or DEFAULT_STREAM, 64)
         series = 0 if random_series == 0 else checked_count("random_series", random_series)
         return Session(
             self._handle,

@@ -8,7 +8,7 @@ import numbers
 import os
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -142,6 +142,20 @@ class Session:
             else _values.to_value(result, self._outputs[name].containers)
             for name, result in zip(targets, results, strict=True)
         }
+
+    def _run_beside(
+        self,
+        inputs: dict[str, _native.Tensor],
+        outputs: dict[str, Any],
+        meanwhile: Callable[[], object],
+    ) -> None:
+        """Calls `meanwhile` between queuing a run and waiting for it."""
+        with self._lock:
+            try:
+                self._handle.enqueue(inputs, outputs)
+                meanwhile()
+            finally:
+                self._handle.wait()
 
     def enqueue(self, inputs: Mapping[str, Any], *, out: Mapping[str, Any]) -> None:
         """Queues a run on the session's CUDA stream that computes the outputs in `out`.

@@ -268,6 +268,37 @@ def test_every_write_to_a_weight_reaches_the_compiled_module(device, loaded):
         check(4)
 
 
+@torch.no_grad()
+def test_repeated_calls_read_their_own_arguments_and_report_bad_ones(device, monkeypatch):
+    module = nn.Embedding(5, 3).to(device)
+    compiled = torch.compile(module, backend="tiercel")
+    batches = [torch.randint(5, (4, 2), device=device).T for _ in range(3)]
+    compiled(batches[0])
+    monkeypatch.setattr(tiercel.Model, "run", lambda *_: pytest.fail("took the slower way"))
+    assert_close([compiled(x) for x in batches], [module(x) for x in batches])
+    with pytest.raises(tiercel.InvalidArgumentError):
+        compiled(batches[0] + 5)
+    assert_close(compiled(batches[1]), module(batches[1]))
+
+
+@torch.no_grad()
+def test_a_call_does_not_fail_for_what_a_buffer_held_before(device):
+    class Shifted(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("shift", torch.tensor([2]))
+
+        def forward(self, table, ids):
+            return table[ids + self.shift]
+
+    module = Shifted().to(device)
+    compiled = torch.compile(module, backend="tiercel")
+    table, ids = torch.randn(4, 3, device=device), torch.tensor([0, 1], device=device)
+    assert_close(compiled(table, ids), table[2:])
+    module.shift.zero_()
+    assert_close(compiled(table, ids + 2), table[2:])
+
+
 def test_loading_a_module_leaves_its_weights_cheap_to_watch(device, monkeypatch):
     module = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.BatchNorm1d(4)).eval().to(device)
     x = torch.randn(2, 3, device=device)

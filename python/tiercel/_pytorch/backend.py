@@ -11,11 +11,13 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import sympy
 import torch
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 import tiercel
-from tiercel._errors import InvalidArgumentError, UnsupportedError
+from tiercel._errors import Error, InvalidArgumentError, UnsupportedError
 from tiercel._pytorch import export, fused_layers
 from tiercel._pytorch.conditions import Conditions
+from tiercel._pytorch.direct import DirectRun
 from tiercel._pytorch.graph import Frozen, Graph
 from tiercel._pytorch.weights import Watch
 
@@ -41,6 +43,7 @@ class _Layout(NamedTuple):
 class _Engines:
     all: list[_Engine] = field(default_factory=list)
     by_sizes: dict[tuple[int, ...], _Engine] = field(default_factory=dict)
+    direct: dict[tuple[int, ...], DirectRun] = field(default_factory=dict)
 
 
 @dataclass
@@ -107,6 +110,8 @@ class _CompiledGraph:
         traced = graph.traced_results
         self._likes = [traced[i] for i in graph.computed]
         self._likes += [graph.traced_arguments[i] for i in graph.changed]
+        # Whether the arguments' sizes tell those of the results, which data may decide instead.
+        self._has_known_sizes = not free_unbacked_symbols(self._likes)
         self._differentiable = [i for i in graph.computed if traced[i].requires_grad]
         tensors = [v for v in (*graph.traced_arguments, *traced) if isinstance(v, torch.Tensor)]
         self._device = next((str(t.device) for t in tensors if t.device.type != "cpu"), "cpu")
@@ -141,9 +146,33 @@ class _CompiledGraph:
         return results[: graph.result_count]
 
     def _run(self, arguments: Sequence[Any], sizes: tuple[int, ...]) -> list[torch.Tensor]:
-        inputs = [arguments[i] for i in self._graph.inputs]
+        weights = [arguments[i] for i in self._graph.weights]
         floats = tuple([arguments[i].item().hex() for i in self._graph.floats])
-        engines = self._instance(arguments).engines(floats)
+        key = tuple(map(id, weights))
+        instance = self._instances.get(key)
+        if instance is not None:
+            watch, direct = instance.watch, instance.engines(floats).direct.get(sizes)
+            if direct is not None and direct.is_in_order():
+                # Weights seldom change, so a GPU starts before they have been looked at.
+                try:
+                    results = direct(arguments, lambda: watch.check(weights))
+                    if not watch.has_changed:
+                        return results
+                except Error:
+                    watch.check(weights)
+                    if not watch.has_changed:
+                        raise
+            watch.check(weights)
+        if instance is None or instance.watch.has_changed:
+            instances = self._instances
+            finalizers = [weakref.ref(w, lambda _: instances.pop(key, None)) for w in weights]
+            instance = instances[key] = _Instance(Watch(weights), [*finalizers])
+        return self._run_anew(instance.engines(floats), arguments, sizes)
+
+    def _run_anew(
+        self, engines: _Engines, arguments: Sequence[Any], sizes: tuple[int, ...]
+    ) -> list[torch.Tensor]:
+        inputs = [arguments[i] for i in self._graph.inputs]
         engine = engines.by_sizes.get(sizes)
         if engine is None:
             engine = next((e for e in engines.all if e.conditions.hold_for(inputs)), None)
@@ -152,27 +181,21 @@ class _CompiledGraph:
                 engines.all.append(engine)
             if len(engines.by_sizes) >= _MOST_REMEMBERED:
                 engines.by_sizes.clear()
+                engines.direct.clear()
             engines.by_sizes[sizes] = engine
-        given = dict(zip(engine.conditions.names, inputs, strict=True))
+        places = dict(zip(engine.conditions.names, self._graph.inputs, strict=True))
         feed = {}
         for info in engine.model.inputs:
-            value = given[info.name]
+            value = arguments[places[info.name]]
             if isinstance(value, int):
                 value = np.full([1] * len(info.shape or ()), value, np.int64)
             elif value.requires_grad:
                 value = value.detach()
             feed[info.name] = value
-        return list(map(_to_tensor, engine.model.run(feed).values(), self._likes))
-
-    def _instance(self, arguments: Sequence[Any]) -> _Instance:
-        weights = [arguments[i] for i in self._graph.weights]
-        key = tuple(map(id, weights))
-        instance = self._instances.get(key)
-        if instance is None or instance.watch.has_changed(weights):
-            instances = self._instances
-            finalizers = [weakref.ref(w, lambda _: instances.pop(key, None)) for w in weights]
-            instance = instances[key] = _Instance(Watch(weights), [*finalizers])
-        return instance
+        results = list(map(_to_tensor, engine.model.run(feed).values(), self._likes))
+        if self._has_known_sizes and DirectRun.can_repeat(engine.model, [*feed.values()], results):
+            engines.direct[sizes] = DirectRun(engine.model, places, results)
+        return results
 
     def _build(self, arguments: Sequence[Any], inputs: Sequence[Any]) -> _Engine:
         examples = tuple(v.detach() if isinstance(v, torch.Tensor) else v for v in inputs)

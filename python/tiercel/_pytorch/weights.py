@@ -54,19 +54,24 @@ def _places(weights: Sequence[torch.Tensor]) -> list[int]:
     ]
 
 
+def _look(weights: Sequence[torch.Tensor]) -> tuple[object, object]:
+    """Their values, and what stays the same while nothing can have written to them."""
+    with _lock:
+        return [(_checksum(w), w.storage_offset()) for w in weights], (_epoch, _places(weights))
+
+
 class Watch:
     """Remembers the values of some weights, and keeps none of them alive."""
 
     def __init__(self, weights: Sequence[torch.Tensor]) -> None:
-        self._values = self._look(weights)
+        self._values, self._seen = _look(weights)
+        self.has_changed = False  # Once true, it stays so.
 
-    def has_changed(self, weights: Sequence[torch.Tensor]) -> bool:
+    def check(self, weights: Sequence[torch.Tensor]) -> None:
         if all(map(_is_marked, weights)) and self._seen == (_epoch, _places(weights)):
-            return False
-        return self._values != self._look(weights)
-
-    def _look(self, weights: Sequence[torch.Tensor]) -> list[object]:
-        with _lock:
-            values: list[object] = [(_checksum(w), w.storage_offset()) for w in weights]
-            self._seen = _epoch, _places(weights)
-        return values
+            return
+        values, seen = _look(weights)
+        if values == self._values:
+            self._seen = seen
+        else:
+            self.has_changed = True

@@ -1,0 +1,68 @@
+"""Runs a model from PyTorch's memory into PyTorch's memory.
+
+Finding and guarding a compiled graph's arguments costs PyTorch about as much as DLPack costs
+`Model.run`, which on a GPU is a fifth of a small model's time. So a repeated call does without it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+
+import tiercel
+from tiercel import _native
+from tiercel._dtypes import CODES
+from tiercel._model import DEFAULT_STREAM, OWN_STREAM
+
+
+def _has_memory_on(value: object, device: torch.device) -> bool:
+    return isinstance(value, torch.Tensor) and value.device == device and value.numel() > 0
+
+
+class DirectRun:
+    """Repeats a run that `Model.run` has made, on other tensors of the same shapes and types."""
+
+    def __init__(
+        self, model: tiercel.Model, places: Mapping[str, int], results: Sequence[torch.Tensor]
+    ) -> None:
+        """`places` has each input's position among a call's arguments."""
+        self._model = model
+        self._device = results[0].device
+        self._on_gpu = self._device.type == "cuda"
+        self._inputs = [(x.name, places[x.name], CODES[x.dtype]) for x in model.inputs]
+        self._outputs = [
+            (y.name, tuple(like.shape), like.dtype, CODES[y.dtype])
+            for y, like in zip(model.outputs, results, strict=True)
+        ]
+
+    @staticmethod
+    def can_repeat(
+        model: tiercel.Model, inputs: Sequence[object], results: Sequence[torch.Tensor]
+    ) -> bool:
+        device = torch.device(model.device)
+        types = [f"torch.{y.dtype.name}" for y in model.outputs]
+        return all(_has_memory_on(value, device) for value in (*inputs, *results)) and types == [
+            str(result.dtype) for result in results
+        ]
+
+    def is_in_order(self) -> bool:
+        """Whether a run would follow the work that PyTorch has queued."""
+        return not (self._on_gpu and torch._C._cuda_getCurrentRawStream(self._device.index))
+
+    def __call__(
+        self, arguments: Sequence[Any], meanwhile: Callable[[], object]
+    ) -> list[torch.Tensor]:
+        """Calls `meanwhile` while a GPU works."""
+        wrap, device, model = _native.Tensor.wrap, self._model.device, self._model
+        inputs, outputs, results = {}, {}, []
+        for name, place, code in self._inputs:
+            x = arguments[place]
+            inputs[name] = wrap(x.data_ptr(), code, x.shape, x.stride(), device)
+        for name, shape, dtype, code in self._outputs:
+            results.append(y := torch.empty(shape, dtype=dtype, device=self._device))
+            outputs[name] = wrap(y.data_ptr(), code, shape, (), device)
+        stream = DEFAULT_STREAM if self._on_gpu else OWN_STREAM
+        model._on_stream(stream, lambda session: session._run_beside(inputs, outputs, meanwhile))
+        return results
