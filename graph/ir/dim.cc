@@ -113,7 +113,13 @@ std::optional<Dim> DivideExactly(const Dim& a, const Dim& b) {
   const std::vector<Dim::Term> divisors = b.AllTerms();
   if (a.unknown() || divisors.empty()) return std::nullopt;
   if (a == b) return Dim(1);
-  if (divisors.size() != 1) return std::nullopt;
+  if (divisors.size() != 1) {
+    const Dim first = Dim::Sum({b.terms()[0]});
+    Dim factor = 0;
+    for (const Dim::Term& term : a.terms())
+      factor = factor + DivideExactly(Dim::Sum({term}), first).value_or(0);
+    return factor * b == a ? std::optional(factor) : std::nullopt;
+  }
   const Dim::Term& divisor = divisors[0];
   std::vector<Dim::Term> quotient;
   for (const Dim::Term& term : a.AllTerms()) {

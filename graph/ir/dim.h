@@ -58,7 +58,8 @@ class Dim {
   bool unknown_ = false;
 };
 
-// a / b, if b is a single term that divides every term of a, or the two are equal.
+// a / b, if that is a polynomial. For a b of several terms, it is found only if the terms of a that
+// b's first one divides tell it, as in batch * heads * (past + new).
 std::optional<Dim> DivideExactly(const Dim& a, const Dim& b);
 
 using Shape = InlineVector<Dim, kMaxRank>;

@@ -40,6 +40,8 @@ TEST_F(Sizing, OverflowIsUnknownAndUnknownEqualsNothing) {
 TEST_F(Sizing, DivisionIsExactOrAnAtom) {
   EXPECT_EQ(DivideExactly(n_ * s_ * 6 + n_ * 3, n_ * 3), s_ * 2 + 1);
   EXPECT_EQ(DivideExactly(n_ * 6 + 1, 3), std::nullopt);
+  EXPECT_EQ(DivideExactly(n_ * (s_ + 3) * 8, (s_ + 3) * 2), n_ * 4);
+  EXPECT_EQ(DivideExactly(n_ * (s_ + 3) * 8 + n_, (s_ + 3) * 2), std::nullopt);
   EXPECT_EQ(DivideExactly(n_, 0), std::nullopt);
   EXPECT_EQ(symbols_.FloorDiv(n_ * 4 + 3, 2), n_ * 2 + 1);
   EXPECT_EQ(symbols_.FloorDiv(symbols_.FloorDiv(n_ + 1, 2) + 1, 2), symbols_.FloorDiv(n_ + 3, 4));

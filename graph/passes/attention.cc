@@ -304,8 +304,12 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
   const Dim keys = node.input(0)->shape().back();
   const Shape whole = StackOf(result, queries, keys);
   const Shape q_shape = StackOf(result, queries, q->shape().back());
-  const Shape k_shape = StackOf(result, k->shape()[k->rank() - 2], keys);
-  const Shape v_shape = StackOf(result, v->shape()[v->rank() - 2], v->shape().back());
+  // In multi-query attention, one head of keys and values is broadcast to all the queries' heads.
+  const bool has_one_head = result.size() == 4 && k->shape()[1] == 1 && v->shape()[1] == 1;
+  Shape shared = result;
+  if (has_one_head) shared[1] = 1;
+  const Shape k_shape = StackOf(shared, k->shape()[k->rank() - 2], keys);
+  const Shape v_shape = StackOf(shared, v->shape()[v->rank() - 2], v->shape().back());
   if (!AccumulatesInFloat32(q->type()) || !MayFill(q->shape(), q_shape) ||
       !MayFill(k->shape(), k_shape) || !MayFill(v->shape(), v_shape) ||
       !MayBroadcastFirst(r, scores, node.input(0), whole)) {
@@ -325,7 +329,8 @@ bool RecognizeAttention(Rewriter& r, Node& node) {
   if (q == nullptr || k == nullptr || !std::isnormal(static_cast<float>(scale))) return false;
   const auto [batch, heads] = BatchAndHeads(q, whole);
   const auto by_head = [&](Value* x, const Shape& stack, const Dims& order) {
-    const Shape split = {batch, heads, stack[stack.size() - 2], stack.back()};
+    const Shape split =
+        stack.size() == 4 ? stack : Shape{batch, heads, stack[stack.size() - 2], stack.back()};
     x = r.Cast(x, type);
     if (stack.size() != 4) x = r.Reshape(r.Broadcast(x, stack), split);
     // In this order the Transpose can cancel the model's own.
