@@ -241,10 +241,27 @@ Status Bindings::TakeAlias(size_t index, const TensorRef& result) {
 }
 
 Status Bindings::KeepStates() {
+  // A merged decoder gives an empty batch in place of a cache that it has not changed. That cannot
+  // be the next value of an input whose batch, by its name, is that of another, which is not empty.
+  const auto is_placeholder = [&](const TensorDesc& result, const format::ValueInfo& declared) {
+    if (result.rank() == 0 || result.shape[0] != 0 || declared.dim_names.empty()) return false;
+    const std::string_view batch = declared.dim_names[0];
+    for (size_t index = 0; index < inputs_.size() && !batch.empty(); ++index) {
+      const auto& names = main_.parameters[index].dim_names;
+      const Input& other = inputs_[index];
+      if (other.state == nullptr && other.given && other.desc.rank() > 0 &&
+          other.desc.shape[0] > 0 && !names.empty() && names[0] == batch) {
+        return true;
+      }
+    }
+    return false;
+  };
   for (State& state : states_) {
     Output& output = outputs_[state.output()];
     if (output.in_state) {
       state.KeepInPlace(*output.in_state, transfers_);
+    } else if (is_placeholder(output.result.desc, main_.parameters[state.input()])) {
+      if (inputs_[state.input()].given) state.Forget();
     } else if (Status status = state.Keep(output.result.desc, output.staging,
                                           inputs_[state.input()].desc.shape, transfers_);
                !status.ok()) {

@@ -114,3 +114,27 @@ def test_a_session_keeps_a_cache_between_runs(onnx_bytes):
         y = session.run({**start, "x": columns[:, n : n + 1]})
         assert list(y) == ["gram"]
         np.testing.assert_array_equal(y["gram"], columns[:, : n + 1] @ columns[:, : n + 1].T)
+
+
+def test_a_merged_decoder_keeps_the_cache_that_it_gives_only_once(onnx_bytes):
+    model = tiercel.load(
+        onnx_bytes("""g (float[batch, 2] x, float[batch, 2] past, bool cached) => (y, present) {
+        y, present = If(cached) <
+            then_branch = t () => (sum, none) {
+                sum = Add(x, past)
+                none = Constant<value = float[0, 2] {}>()
+            },
+            else_branch = e () => (same, kept) {
+                same = Identity(x)
+                kept = Neg(x)
+            }>
+    }""")
+    )
+    session = model.session(state={"past": "present"})
+    x = np.float32([[1, 2]])
+    session.run({"x": x, "past": x * 0, "cached": False})
+    for n in (2, 3):
+        assert session.run({"x": n * x, "cached": True})["y"].tolist() == ((n - 1) * x).tolist()
+    session.run({"x": x, "past": 5 * x, "cached": True})
+    with pytest.raises(tiercel.InvalidArgumentError, match="'past'"):
+        session.run({"x": x, "cached": True})

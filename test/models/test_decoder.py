@@ -6,6 +6,7 @@ import pytest
 import tiercel
 from test.zoo.decoding import empty_cache, keeping_session
 from test.zoo.engines import FP32_TOLERANCE, relative_errors
+from test.zoo.published import from_hub
 from test.zoo.seeded_decoder import DecoderShape, build_decoder, export_decoder
 
 SHAPE = DecoderShape(2, 128, 192, 4, 2, 300)
@@ -66,3 +67,21 @@ def test_padded_batches_and_turns_of_many_tokens_share_a_session(model, precisio
         mask[1:, :3] = 0
         ends = [*range(5, 20), 23, 26, 29, 30, 31, 120, *range(121, 141)]
         expect_stock_logits(ids, mask, list(feed(model, session, ids, mask, ends)), precision)
+
+
+def test_whispers_merged_decoder_keeps_both_of_its_caches(pytestconfig, hub):
+    path = from_hub("Xenova/whisper-tiny", "onnx/decoder_model_merged.onnx")
+    model = tiercel.load(path, device=pytestconfig.getoption("device"))
+    session, empty = keeping_session(model), empty_cache(model)
+    random = np.random.default_rng(0)
+    for _ in range(2):
+        heard = {"encoder_hidden_states": random.standard_normal((1, 1500, 384), np.float32)}
+        ids = random.integers(50000, size=(1, 6))
+        first = heard | empty | {"use_cache_branch": [False]}
+        expected = model.run(first | {"input_ids": ids}, ["logits"])
+        logits = [session.run(first | {"input_ids": ids[:, :2]})["logits"]]
+        for i in range(2, 6):
+            step = {"input_ids": ids[:, i : i + 1], "use_cache_branch": [True]}
+            logits.append(session.run(heard | step)["logits"])
+        found = {"logits": np.concatenate(logits, 1)}
+        assert relative_errors(found, expected)["logits"] < FP32_TOLERANCE
