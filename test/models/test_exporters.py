@@ -7,7 +7,7 @@ import pytest
 
 import tiercel
 from test.zoo.engines import FP32_TOLERANCE, relative_error
-from test.zoo.exporters import exports_of
+from test.zoo.exporters import ask_for_exact_products, exports_of
 
 
 def as_array(output):
@@ -22,14 +22,6 @@ def on_onnx_runtime(model, inputs):
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, inputs)
-
-
-def ask_for_exact_products(model):
-    """Returns whether any MatMulNBits was allowed to round its input to 8 bits."""
-    levels = [a for node in model.graph.node for a in node.attribute if a.name == "accuracy_level"]
-    for level in levels:
-        level.i = 0
-    return bool(levels)
 
 
 def check(path, device):
@@ -56,7 +48,8 @@ def check(path, device):
 
 
 @pytest.mark.parametrize(
-    ("program", "count"), [("tabular", 47), ("keras_layers", 14), ("genai", 37)]
+    ("program", "count"),
+    [("tabular", 47), ("keras_layers", 14), ("genai", 40), ("genai_gemma3", 2)],
 )
 def test_every_export_agrees_with_onnx_runtime(pytestconfig, hub, program, count):
     paths = exports_of(program, pytestconfig.getoption("folder"))

@@ -7,14 +7,9 @@ from pathlib import Path
 
 from test.zoo.published import kept, unpack
 
+OLDER_TRANSFORMERS = ("transformers==4.57.6", "huggingface_hub==0.36.2", "tokenizers==0.22.2")
 # Optimum needs an older transformers than the environment's, so it runs in a process of its own.
-_OPTIMUM = (
-    "optimum-onnx==0.1.0",
-    "optimum==2.1.0",
-    "transformers==4.57.6",
-    "huggingface_hub==0.36.2",
-    "tokenizers==0.22.2",
-)
+_OPTIMUM = ("optimum-onnx==0.1.0", "optimum==2.1.0", *OLDER_TRANSFORMERS)
 _EXPORT = """
 import sys
 from optimum.exporters.onnx import main_export

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from test.zoo.hub_exports import OLDER_TRANSFORMERS
 from test.zoo.inputs import Arrays
 from test.zoo.published import kept, unpack
 
@@ -30,6 +31,7 @@ PROGRAMS = {
         *("optree", "termcolor", "wrapt", "protobuf==7.37.1"),
     ),
     "genai": ("onnxruntime-genai==0.18.0",),
+    "genai_gemma3": ("onnxruntime-genai==0.11.4", *OLDER_TRANSFORMERS),
 }
 
 
@@ -44,6 +46,14 @@ def exports_of(program: str, folder: Path) -> list[Path]:
         subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, check=True)
 
     return sorted(kept(folder / f"{program}-exports", write).glob("*.onnx"))
+
+
+def ask_for_exact_products(model: onnx.ModelProto) -> bool:
+    """Returns whether any MatMulNBits was allowed to round its input to 8 bits."""
+    levels = [a for node in model.graph.node for a in node.attribute if a.name == "accuracy_level"]
+    for level in levels:
+        level.i = 0
+    return bool(levels)
 
 
 def keep(name: str, model: onnx.ModelProto, inputs: Arrays) -> None:

@@ -10,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import onnx
+import safetensors.torch
 import tokenizers
 import torch
 import transformers
@@ -43,7 +44,6 @@ LINEAR = {
     "rope_parameters": {"rope_type": "default", "rope_theta": 1e4, "mrope_section": [2, 1, 1]},
 }
 LONG_ROPE = {"type": "longrope", "short_factor": [1.0] * 16, "long_factor": [2.0] * 16}
-# The builder itself fails on Gemma 3 and SmolLM3, with this version of `transformers`.
 FAMILIES: dict[str, dict[str, Any]] = {
     "Ernie4_5ForCausalLM": {},
     "GemmaForCausalLM": {},
@@ -81,18 +81,33 @@ FAMILIES: dict[str, dict[str, Any]] = {
         "moe_intermediate_size": 64,
         "shared_expert_intermediate_size": 64,
     },
+    # The builder fails on a layer with no rotation: it asks for positions that it has left out.
+    "SmolLM3ForCausalLM": {"no_rope_layers": [1, 1]},
 }
 TOKENS = 7
 
 
-def save_family(name: str, folder: str) -> None:
+def add_mxfp4_experts(path: Path) -> None:
+    """For 4 bits the builder reads gpt-oss's experts only in their published form."""
+    tensors = safetensors.torch.load_file(path)
+    for name in [name for name in tensors if name.endswith(("gate_up_proj", "down_proj"))]:
+        experts, inputs, outputs = tensors[name].shape
+        blocks = experts, outputs, inputs // 32
+        tensors[f"{name}_blocks"] = torch.randint(256, (*blocks, 16), dtype=torch.uint8)
+        tensors[f"{name}_scales"] = torch.randint(121, 124, blocks, dtype=torch.uint8)
+    safetensors.torch.save_file(tensors, path, {"format": "pt"})
+
+
+def save_family(name: str, own: dict[str, Any], folder: str) -> None:
     model_class = getattr(transformers, name)
-    settings = SIZES | FAMILIES[name]
+    settings = SIZES | own
     if name.endswith("ForConditionalGeneration"):
         vision = {"depth": 1, "hidden_size": 16, "num_heads": 2, "intermediate_size": 16}
         settings = {"text_config": settings, "vision_config": vision | {"out_hidden_size": 64}}
     torch.manual_seed(0)
     model_class(model_class.config_class(**settings)).save_pretrained(folder)
+    if name == "GptOssForCausalLM":
+        add_mxfp4_experts(Path(folder, "model.safetensors"))
     words = tokenizers.Tokenizer(tokenizers.models.WordLevel({"a": 0}, "a"))
     transformers.PreTrainedTokenizerFast(tokenizer_object=words).save_pretrained(folder)
 
@@ -116,9 +131,9 @@ def prompt_for(model: onnx.ModelProto) -> Arrays:
     return inputs
 
 
-def build(name: str, precision: str) -> None:
+def build(name: str, settings: dict[str, Any], precision: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        save_family(name, folder)
+        save_family(name, settings, folder)
         arguments = ["-i", folder, "-o", f"{folder}/built", "-c", f"{folder}/cache"]
         arguments += ["-p", precision, "-e", "cpu", "--extra_options", "hf_token=false"]
         with mock.patch("sys.argv", ["builder", *arguments]):
@@ -128,11 +143,14 @@ def build(name: str, precision: str) -> None:
         keep(f"{name}-{precision}", model, prompt_for(model))
 
 
-if __name__ == "__main__":
+def build_all(families: dict[str, dict[str, Any]]) -> None:
     package = importlib.util.find_spec("onnxruntime_genai")
     assert package and package.origin
     sys.path.append(str(Path(package.origin).with_name("models")))
-    for family in FAMILIES:
-        build(family, "fp32")
-        if family != "GptOssForCausalLM":  # That takes only the published MXFP4 weights.
-            build(family, "int4")
+    for family, settings in families.items():
+        for precision in ("fp32", "int4"):
+            build(family, settings, precision)
+
+
+if __name__ == "__main__":
+    build_all(FAMILIES)
