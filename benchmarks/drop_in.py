@@ -1,29 +1,34 @@
-"""Times Tiercel where it stands in for ONNX Runtime, and under torch.compile.
+"""Times Tiercel where it stands in for ONNX Runtime or MegEngine Lite, and under torch.compile.
 
     ./dev python --models -m benchmarks.drop_in [--only fastembed compile-resnet] [--device cuda]
 
 Each library runs unchanged in two processes, with and without `install()`, which take turns and
-use all cores. The other rows time torch.compile beside `model.run`, on batches of changing size.
+use all cores. So does `megenginelite`, on our library and on its own with fast-run. The other rows
+time torch.compile beside `model.run`, on batches of changing size.
 A row is timed only if its two results agree.
 """
 
 import argparse
 import json
+import os
 import statistics
+import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from subprocess import Popen
 from typing import Any
 
 import numpy as np
 
+from benchmarks import megengine_lite
 from test.zoo import libraries
 from test.zoo.engines import FP32_TOLERANCE, relative_error
 from test.zoo.export import DEFAULT_FOLDER
+from test.zoo.published import kept
 
 LIBRARIES = ("fastembed", "sentence-transformers", "optimum", "insightface")
+LITE_NETWORKS = {"resnet": "ResNet-50", "shufflenet": "ShuffleNetV2"}
 BATCHES = (1, 4, 2, 8)
 # Idle threads of both engines spin for a while, and would take the other's cores.
 PAUSE_S = 0.1
@@ -51,7 +56,7 @@ def programs(library: str, folder: Path) -> Iterator[tuple[str, libraries.Progra
         yield "MiniLM, 32 texts", embed(folder, texts, 32)
 
 
-def answer(process: Popen[str]) -> Any:
+def answer(process: subprocess.Popen[str]) -> Any:
     assert process.stdout
     for line in process.stdout:
         if line.startswith("answer "):
@@ -59,7 +64,7 @@ def answer(process: Popen[str]) -> Any:
     raise RuntimeError(f"the program exited with {process.wait()}")
 
 
-def timer_of(process: Popen[str]) -> Timer:
+def timer_of(process: subprocess.Popen[str]) -> Timer:
     def measure() -> float:
         print(file=process.stdin, flush=True)
         return float(answer(process))
@@ -81,16 +86,37 @@ def compare(name: str, results: list[Any], timers: list[Timer], rounds: int) -> 
         for own, timer in zip(times, timers, strict=True):
             time.sleep(PAUSE_S)
             own.append(timer())
-    ours, theirs = (1000 * statistics.median(own) for own in times)
+    print_row(name, *(1000 * statistics.median(own) for own in times))
+
+
+def print_row(name: str, ours: float, theirs: float) -> None:
     print(f"| {name} | {ours:.4g} | {theirs:.4g} | {ours / theirs:.2f} |", flush=True)
 
 
-def time_library(library: str, options: argparse.Namespace) -> None:
-    for work, program in programs(library, options.folder):
+def time_library(name: str, options: argparse.Namespace) -> None:
+    for work, program in programs(name, options.folder):
         with ExitStack() as stack:
             processes = [stack.enter_context(program.start(ANSWER, ours)) for ours in (True, False)]
             results = [answer(process) for process in processes]
-            compare(f"{library}: {work}", results, [*map(timer_of, processes)], options.rounds)
+            compare(f"{name}: {work}", results, [*map(timer_of, processes)], options.rounds)
+
+
+def time_lite(name: str, options: argparse.Namespace) -> None:
+    def write(draft: Path) -> None:
+        oracle = Path(__file__).parents[1] / "test/mge/oracle"
+        command = [*megengine_lite.LITE_PYTHON, str(oracle), str(draft), "--full", *LITE_NETWORKS]
+        subprocess.run(command, check=True)
+
+    arguments = argparse.Namespace(
+        folder=kept(options.folder / "mge-networks", write),
+        settings=["fast_run"],
+        threads=len(os.sched_getaffinity(0)),
+        rounds=options.rounds,
+        turn_seconds=0.1,
+    )
+    for network, title in LITE_NETWORKS.items():
+        times = megengine_lite.measure(network, arguments)
+        print_row(f"{name}: {title}", times[megengine_lite.DROP_IN][0], times["fast_run"][0])
 
 
 def time_compiled(name: str, module: Any, batches: list[Any], options: argparse.Namespace) -> None:
@@ -148,16 +174,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    everything = (*LIBRARIES, "compile-resnet", "compile-minilm")
-    parser.add_argument("--only", nargs="+", choices=everything, default=everything)
+    parts = dict.fromkeys(LIBRARIES, time_library) | {"megenginelite": time_lite}
+    parts |= dict.fromkeys(("compile-resnet", "compile-minilm"), time_pytorch)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--device", default="cpu", help="for torch.compile")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--folder", type=Path, default=DEFAULT_FOLDER, help="keeps the models")
     options = parser.parse_args()
-    print("| Work | Stand-in or compiled, ms | ONNX Runtime or `model.run`, ms | Ratio |")
+    print("| Work | Stand-in or compiled, ms | The original or `model.run`, ms | Ratio |")
     print("|---|---|---|---|")
     for name in options.only:
-        (time_library if name in LIBRARIES else time_pytorch)(name, options)
+        parts[name](name, options)
 
 
 if __name__ == "__main__":

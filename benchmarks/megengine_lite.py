@@ -122,7 +122,8 @@ def ask(worker: subprocess.Popen[str], request: str = "") -> Any:
     return reply
 
 
-def compare(model: str, arguments: argparse.Namespace) -> None:
+def measure(model: str, arguments: argparse.Namespace) -> dict[str, tuple[float, float]]:
+    """Gives each engine's median milliseconds and peak megabytes."""
     arrays = np.load(arguments.folder / f"{model}.npz")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -148,11 +149,15 @@ def compare(model: str, arguments: argparse.Namespace) -> None:
         times: dict[str, list[float]] = {name: [] for name in workers}
         for name in [*workers] * arguments.rounds:
             times[name] += ask(workers[name], f"{arguments.turn_seconds}\n")
-    for name, samples in times.items():
-        median = statistics.median(samples)
-        ratio = median / statistics.median(times[TIERCEL])
+    return {name: (statistics.median(samples), memory[name]) for name, samples in times.items()}
+
+
+def compare(model: str, arguments: argparse.Namespace) -> None:
+    measured = measure(model, arguments)
+    for name, (median, megabytes) in measured.items():
+        ratio = median / measured[TIERCEL][0]
         engine = f"Lite, {name}" if name in SETTINGS else name
-        print(f"| {model} | {engine} | {median:.3g} | {ratio:.2f} | {memory[name]:.1f} |")
+        print(f"| {model} | {engine} | {median:.3g} | {ratio:.2f} | {megabytes:.1f} |")
 
 
 def main() -> None:
