@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+import tiercel
+
 NBITS = "com.microsoft.MatMulNBits"
 
 
@@ -81,3 +83,18 @@ def test_a_scaled_gate_merges_only_blocks_of_one_size(models, other_block, produ
     assert operators(models, *model).count("BlockMatMul") == products
     nodes[1:] = [helper.make_node("Mul", ["gate", "factors"], ["y"])]
     models.compare(*graph_of(nodes, models.floats(2, 32), constants), atol=1e-4)
+
+
+def test_a_table_that_is_tied_to_packed_columns_is_stored_once(models, tmp_path):
+    model = models.parse("""g (int64[n] ids) => (y) {
+        shape = Constant <value_ints = [4000, 32]> ()
+        table = Reshape(codes, shape)
+        x = com.microsoft.GatherBlockQuantized <block_size = 32> (table, ids, scales)
+        y = com.microsoft.MatMulNBits <K = 64, N = 4000, bits = 4, block_size = 32> (
+            x, codes, scales) }""")
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    constants = {"codes": models.integers(np.uint8, 4000, 2, 16), "scales": models.floats(4000, 2)}
+    model.graph.initializer.extend(numpy_helper.from_array(x, n) for n, x in constants.items())
+    models.compare(model, {"ids": np.array([3999, 0, -2])}, atol=1e-3)
+    tiercel.convert(model, tmp_path / "m.tier")
+    assert (tmp_path / "m.tier").stat().st_size <= 1.1 * model.ByteSize()

@@ -20,10 +20,13 @@ const graph::Node* MadeByInstruction(const graph::Value* x, Opcode opcode) {
   return fits ? x->producer() : nullptr;
 }
 
-bool SuitsBlockMatMul(Tensor a, int64_t block) {
+bool IsBlockSize(int64_t block) {
   constexpr int64_t kLargestBlock = 1 << 20;
-  return a.value()->rank() >= 1 && block > 0 && block % 16 == 0 && block <= kLargestBlock &&
-         AccumulatesInFloat32(a.type());
+  return block > 0 && block % 16 == 0 && block <= kLargestBlock;
+}
+
+bool SuitsBlockMatMul(Tensor a, int64_t block) {
+  return a.value()->rank() >= 1 && IsBlockSize(block) && AccumulatesInFloat32(a.type());
 }
 
 // Whether it is a constant of that many rows and columns of elements, in whatever shape.
@@ -41,14 +44,17 @@ float ScaleAt(const graph::Value* scales, int64_t index) {
   return static_cast<float>(LoadScalar(scales->data(), scales->type(), index).real);
 }
 
-Tensor AddBlockMatMul(Tensor a, const BlockMatMulOp& op, int64_t columns, int64_t blocks,
-                      const std::function<WeightBlock(int64_t column, int64_t block)>& block_at) {
+Tensor BlockWeights(Emitter& emit, const BlockMatMulOp& op, int64_t columns, int64_t blocks,
+                    const std::function<WeightBlock(int64_t column, int64_t block)>& block_at) {
   std::vector<uint8_t> bytes(columns * blocks * op.BlockBytes());
   for (int64_t i = 0; i < columns * blocks; ++i) {
     WriteBlock(op, bytes.data(), i, block_at(i / blocks, i % blocks));
   }
-  const Tensor w = a.emit().Constant(kUint8, {columns, blocks, op.BlockBytes()},
-                                     graph::AdoptBytes(std::move(bytes)));
+  return emit.Constant(kUint8, {columns, blocks, op.BlockBytes()},
+                       graph::AdoptBytes(std::move(bytes)));
+}
+
+Tensor AddBlockMatMul(Tensor a, const BlockMatMulOp& op, Tensor w) {
   if (a.rank() > 1) return a.emit().Add(op, {a, w});
   return a.emit().Add(op, {a.Unsqueeze({0}), w}).Squeeze({0});
 }
@@ -111,13 +117,8 @@ std::optional<DequantizedBlocks> MatchDequantizedBlocks(const graph::Value* w, i
   return DequantizedBlocks{codes, zeros->table, *scales};
 }
 
-}  // namespace
-
-std::optional<Tensor> MultiplyPacked(Tensor a, const PackedColumns& w, bool may_round_input) {
-  if (!SuitsBlockMatMul(a, w.block) || a.KnownDim(-1).value_or(w.k_size) != w.k_size) {
-    return std::nullopt;
-  }
-  const BlockMatMulOp op = {{}, w.bits, static_cast<int>(w.block), may_round_input};
+std::optional<Tensor> BlockWeightsOf(const PackedColumns& w) {
+  const BlockMatMulOp op = {{}, w.bits, static_cast<int>(w.block)};
   const int64_t blocks = (w.k_size - 1) / w.block + 1;
   const int64_t code_bytes = w.block * w.bits / 8;
   const int64_t zero_bytes = CeilDiv(blocks, 8 / w.bits);
@@ -129,16 +130,39 @@ std::optional<Tensor> MultiplyPacked(Tensor a, const PackedColumns& w, bool may_
       (w.zero_points && !holds_bytes(*w.zero_points, zero_bytes))) {
     return std::nullopt;
   }
-  // The operator alone would take any K that has as many blocks.
-  if (!a.KnownDim(-1)) a = a.Reshape(Chain(a.DimList(0, a.rank() - 1), {w.k_size}));
   const uint8_t* zeros = w.zero_points ? BytesOf(w.zero_points->value()) : nullptr;
-  return AddBlockMatMul(a, op, w.columns, blocks, [&](int64_t column, int64_t block) {
+  return BlockWeights(w.codes.emit(), op, w.columns, blocks, [&](int64_t column, int64_t block) {
     const int64_t index = column * blocks + block;
     return WeightBlock{
         ScaleAt(w.scales.value(), index),
         zeros != nullptr ? CodeAt(zeros + column * zero_bytes, w.bits, block) : 1 << (w.bits - 1),
         BytesOf(w.codes.value()) + index * code_bytes};
   });
+}
+
+}  // namespace
+
+std::optional<Tensor> MultiplyPacked(Tensor a, const PackedColumns& w, bool may_round_input) {
+  if (!SuitsBlockMatMul(a, w.block) || a.KnownDim(-1).value_or(w.k_size) != w.k_size) {
+    return std::nullopt;
+  }
+  const std::optional<Tensor> weights = BlockWeightsOf(w);
+  if (!weights) return std::nullopt;
+  // The operator alone would take any K that has as many blocks.
+  if (!a.KnownDim(-1)) a = a.Reshape(Chain(a.DimList(0, a.rank() - 1), {w.k_size}));
+  return AddBlockMatMul(a, {{}, w.bits, static_cast<int>(w.block), may_round_input}, *weights);
+}
+
+std::optional<Tensor> GatherPacked(PackedColumns w, Tensor indices) {
+  if (!IsBlockSize(w.block) || w.columns == 0 || w.k_size == 0 || w.k_size % w.block != 0)
+    return std::nullopt;
+  // A table that is tied to a MatMulNBits is a Reshape of its weights.
+  const graph::Node* view = w.codes.value()->producer();
+  if (view != nullptr && view->As<ReshapeOp>() != nullptr)
+    w.codes = indices.emit().Wrap(view->input(0));
+  const std::optional<Tensor> weights = BlockWeightsOf(w);
+  if (!weights) return std::nullopt;
+  return indices.emit().Add(BlockGatherOp{w.bits, static_cast<int>(w.block)}, {*weights, indices});
 }
 
 std::optional<Tensor> MultiplyDequantizedBlocks(Tensor a, Tensor b) {
@@ -161,7 +185,7 @@ std::optional<Tensor> MultiplyDequantizedBlocks(Tensor a, Tensor b) {
   const BlockMatMulOp op = {{}, BitsOf(type), static_cast<int>(w->scales.block)};
   const int offset = IsSignedInteger(type) ? 1 << (op.bits - 1) : 0;
   std::vector<uint8_t> codes(op.BlockBytes());
-  return AddBlockMatMul(a, op, columns, blocks, [&](int64_t column, int64_t block) {
+  const auto block_at = [&](int64_t column, int64_t block) {
     const int64_t first = block * op.block;
     PackCodes(
         op, BytesOf(w->codes) + (axis == 1 ? column * k_size + first : first * columns + column),
@@ -170,7 +194,8 @@ std::optional<Tensor> MultiplyDequantizedBlocks(Tensor a, Tensor b) {
     const int zero = w->zero_points != nullptr ? BytesOf(w->zero_points)[index] : 0;
     return WeightBlock{ScaleAt(w->scales.table, index), (zero + offset) & ((1 << op.bits) - 1),
                        codes.data()};
-  });
+  };
+  return AddBlockMatMul(a, op, BlockWeights(a.emit(), op, columns, blocks, block_at));
 }
 
 }  // namespace tiercel::onnx

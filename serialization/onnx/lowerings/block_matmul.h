@@ -21,6 +21,9 @@ struct PackedColumns {
 };
 
 std::optional<Tensor> MultiplyPacked(Tensor a, const PackedColumns& w, bool may_round_input);
+// The columns that `indices` name, as float32. A file stores their weights once, if they are also
+// those of a MatMul.
+std::optional<Tensor> GatherPacked(PackedColumns w, Tensor indices);
 
 // `b` may be what DequantizeLinear made of blocks along K, perhaps transposed since.
 std::optional<Tensor> MultiplyDequantizedBlocks(Tensor a, Tensor b);

@@ -167,11 +167,23 @@ void GatherBlockQuantized(Node& node) {
       data.Axis(node.Int("quantize_axis", 1)) != data.rank() - 1 || data.rank() < 2) {
     Unsupported("expected to gather along the first axis, with blocks along the last");
   }
+  const int64_t block_size = PositiveInt(node, "block_size", 128);
+  if (const std::optional<Dims> shape = data.value()->fixed_shape(); shape && shape->size() == 2) {
+    const PackedColumns table = {.columns = (*shape)[0],
+                                 .k_size = (*shape)[1] * 8 / bits,
+                                 .block = block_size,
+                                 .bits = bits,
+                                 .codes = data,
+                                 .scales = node.Input(2),
+                                 .zero_points = node.OptionalInput(3)};
+    if (const std::optional<Tensor> y = GatherPacked(table, node.Input(1)))
+      return node.Output(y->Cast(table.scales.type()));
+  }
   const auto rows = [&](int index) {
     return Unpacked(node.Input(index).Gather(0, node.Input(1)), bits);
   };
   const Tensor q = rows(0);
-  const Tensor block = node.emit().Iota(q.Dim(-1)) / PositiveInt(node, "block_size", 128);
+  const Tensor block = node.emit().Iota(q.Dim(-1)) / block_size;
   const Quantization how = {
       rows(2).Gather(-1, block),
       node.OptionalInput(3)
