@@ -37,6 +37,7 @@ tiercel_library(
         [
             "*.cc",
             "*.h",
+            "paging/*",
         ],
         exclude = [
             "model_files.*",
@@ -53,7 +54,10 @@ tiercel_library(
         "//dnn/core",
         "//dnn/platform:file_system",
         "//dnn/platform:process",
+        "//dnn/reference:evaluate",
+        "//graph:independence",
         "//graph:optimizer",
+        "//graph/passes",
         "//lite:c_error",
         "//serialization/format:atomic_file",
         "//serialization/format:file_bytes",
@@ -61,6 +65,7 @@ tiercel_library(
         "//serialization/huggingface",
         "//serialization/lowering",
         "//serialization/lowering:blocker_collector",
+        "//serialization/lowering:paged_ports",
         "//serialization/mge",
         "//serialization/onnx",
     ],

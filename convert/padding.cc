@@ -8,6 +8,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "convert/masks.h"
 #include "graph/optimizer.h"
 #include "serialization/lowering/tensor.h"
 
@@ -25,8 +26,6 @@ using lowering::Sizes;
 using lowering::Tensor;
 
 constexpr DType kIndex = DType::kInt32;
-// The highest value that exporters hide a key with is -10,000, which bfloat16 rounds to -9,984.
-constexpr double kHides = -9000;
 // The count of rows is rounded up, so that batches of one shape need at most so many plans.
 constexpr int64_t kMostRowCounts = 64;
 constexpr int64_t kRowMultiple = 8;
@@ -41,15 +40,6 @@ bool MasksPadding(const Node& node) {
   const graph::Shape& v = node.input(2)->shape();
   return AccumulatesInFloat32(node.output()->type()) && q[1] == v[1] && q[3] == v[3] &&
          node.input(3)->shape() == graph::Shape{q[0], 1, 1, q[1]};
-}
-
-std::unordered_set<const Node*> AncestorsOf(const Value* value, const std::vector<Node*>& order) {
-  std::unordered_set<const Node*> found = {value->producer()};
-  for (const Node* node : std::views::reverse(order)) {
-    if (!found.contains(node)) continue;
-    for (const Value* input : node->inputs()) found.insert(input->producer());
-  }
-  return found;
 }
 
 // For each value, the model's inputs whose elements it depends on.

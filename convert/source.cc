@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "convert/paging/paging.h"
 #include "convert/scratch_file.h"
 #include "convert/text/attachments.h"
 #include "serialization/huggingface/importer.h"
 #include "serialization/lowering/watched_files.h"
 #include "serialization/mge/importer.h"
+#include "serialization/onnx/decoder_step.h"
 
 namespace tiercel {
 namespace {
@@ -30,6 +32,20 @@ Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size,
   return mge::Import(copy->mapped(), collector);
 }
 
+// A decoder gets a paged cache if it can, and otherwise says why not in its metadata.
+Result<graph::Graph> ImportExport(const std::string& path, int64_t context_length,
+                                  const onnx::ImportOptions& options) {
+  if (context_length == 0) return onnx::ImportFile(path, options);
+  Result<graph::Graph> step = onnx::ImportDecoderStep(path, options);
+  const bool is_imported = step.ok();
+  Result<graph::Graph> paged =
+      is_imported ? PageDecoder(*std::move(step), context_length) : std::move(step);
+  if (paged.ok()) return paged;
+  TIERCEL_ASSIGN(graph::Graph plain, onnx::ImportFile(path, options));
+  plain.metadata.emplace_back("why_not_paged", paged.status().message());
+  return plain;
+}
+
 // Of a Hugging Face folder. Its ONNX export serves where its own weights cannot.
 Result<graph::Graph> ImportNetwork(const char* path, const onnx::ImportOptions& options,
                                    lowering::WatchedFiles& files) {
@@ -37,7 +53,8 @@ Result<graph::Graph> ImportNetwork(const char* path, const onnx::ImportOptions& 
   if (graph.status().code() != StatusCode::kUnsupported) return graph;
   const std::string exported = huggingface::FindOnnxExport(path);
   if (exported.empty()) return graph;
-  graph = onnx::ImportFile(exported, options);
+  TIERCEL_ASSIGN(const int64_t context_length, huggingface::ReadDecoderContextLength(path, files));
+  graph = ImportExport(exported, context_length, options);
   if (!graph.ok()) return std::move(graph).status().In("%s", exported.c_str());
   return graph;
 }

@@ -17,6 +17,20 @@ tiercel_library(
 
 filegroup(
     name = "sources",
-    srcs = glob(["*.cc"]),
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["independence.cc"],
+    ),
     visibility = ["//test/graphs:__pkg__"],
+)
+
+tiercel_library(
+    name = "independence",
+    srcs = ["independence.cc"],
+    hdrs = ["independence.h"],
+    visibility = [
+        "//convert:__pkg__",
+        "//serialization/onnx:__pkg__",
+    ],
+    deps = ["//graph/ir"],
 )

@@ -240,6 +240,13 @@ std::string WriteSettings(const ReadFile& read, const Object& tokenizer_config,
   Plan plan;
   plan.special_tokens = special.named;
   WithFile(read, "config.json", [&](const Object& config) { ReadConfig(config, graph, plan); });
+  WithFile(read, "genai_config.json", [&](const Object& config) {
+    if (!config.Has("model")) return;
+    plan.task = Task::kGeneration;
+    plan.context_length = Limit(config.Child("model"), "context_length");
+    ReadEndIds(config.Child("model"), plan);
+    if (config.Has("search")) ReadGeneration(config.Child("search"), plan);
+  });
   WithFile(read, "generation_config.json",
            [&](const Object& config) { ReadGeneration(config, plan); });
   Within("tokenizer_config.json", [&] {

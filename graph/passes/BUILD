@@ -8,6 +8,7 @@ tiercel_library(
     ),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//convert:__pkg__",
         "//convert/quantize:__pkg__",
         "//graph:__subpackages__",
         "//test/graphs:__pkg__",

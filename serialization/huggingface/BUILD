@@ -45,6 +45,7 @@ tiercel_library(
         "//serialization/format:file_bytes",
         "//serialization/lowering",
         "//serialization/lowering:foreign_files",
+        "//serialization/lowering:paged_ports",
         "@deps//:json",
     ],
 )

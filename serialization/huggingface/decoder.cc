@@ -5,15 +5,13 @@
 
 #include "serialization/huggingface/models.h"
 #include "serialization/huggingface/rotary.h"
+#include "serialization/lowering/paged_ports.h"
 
 namespace tiercel::huggingface {
 namespace {
 
 using lowering::Invalid;
 using lowering::Unsupported;
-
-// One tile of keys on a GPU, and four vectors of them under AVX-512.
-constexpr int64_t kPageSize = 64;
 
 constexpr const char* kCommonDefaults = R"({
   "hidden_act": "silu", "hidden_activation": "gelu_pytorch_tanh", "rms_norm_eps": 1e-6,
@@ -37,12 +35,7 @@ class Decoder {
         key_heads_(SizeOr("num_key_value_heads", heads_)),
         head_size_(SizeOr("head_dim", hidden_ / heads_)),
         context_length_(config_.Size("max_position_embeddings")),
-        ids_(layers.Indices("input_ids", {"tokens"})),
-        positions_(layers.Indices("positions", {"tokens"})),
-        offsets_(layers.Indices("query_offsets", {"sequences + 1"})),
-        lengths_(layers.Indices("lengths", {"sequences"})),
-        page_table_(layers.Indices("page_table", {"sequences", "max_pages"})),
-        logit_rows_(layers.Indices("logit_rows", {"rows"})) {
+        ports_(emit_) {
     if (heads_ % key_heads_ != 0 || head_size_ == 0) {
       Invalid("%" PRId64 " heads of %" PRId64 " cannot share %" PRId64 " key heads", heads_,
               head_size_, key_heads_);
@@ -65,8 +58,8 @@ class Decoder {
       tied = layers_.Matrix({{embedding, vocabulary}}, hidden_);
     }
     emit_.SetSource(embedding);
-    Tensor x = tied ? tied->Gather(1, ids_).Transpose({1, 0})
-                    : layers_.Table(embedding, vocabulary, hidden_).Gather(0, ids_);
+    Tensor x = tied ? tied->Gather(1, ports_.ids()).Transpose({1, 0})
+                    : layers_.Table(embedding, vocabulary, hidden_).Gather(0, ports_.ids());
     if (family_.is_gemma) x = x * std::sqrt(hidden_);
 
     const int64_t count = config_.Size("num_hidden_layers");
@@ -78,10 +71,7 @@ class Decoder {
     Tensor logits = tied ? MatMul(x, *tied) : layers_.Linear(x, HeadModule(), vocabulary);
     const double cap = family_.is_gemma ? config_.Positive("final_logit_softcapping", 0) : 0;
     if (cap != 0) logits = Apply(Opcode::kTanh, logits / cap) * cap;
-    graph::Graph& graph = layers_.graph();
-    graph.AddOutput("logits", logits.value(), {"rows", ""});
-    graph.metadata.emplace_back("kv_page_size", std::to_string(kPageSize));
-    graph.metadata.emplace_back("context_length", std::to_string(context_length_));
+    ports_.Finish(logits, context_length_);
   }
 
  private:
@@ -138,7 +128,7 @@ class Decoder {
     // Only Gemma's two types of layer differ in this.
     const std::string type = slides && family_.is_gemma ? kSliding : kFull;
     const Rotary& rotary =
-        rotaries_.try_emplace(type, config_, type, head_size_, positions_).first->second;
+        rotaries_.try_emplace(type, config_, type, head_size_, ports_.positions()).first->second;
     context_length_ = std::min(context_length_, rotary.position_limit().value_or(INT64_MAX));
     return rotary;
   }
@@ -160,22 +150,15 @@ class Decoder {
     emit_.SetSource(module + "attention");
     qk = rotary.Apply(qk);
 
-    const std::vector<graph::DeclaredDim> pool = {
-        {.name = "pages"}, {key_heads_, ""}, {2, ""}, {kPageSize, ""}, {head_size_, ""}};
-    Tensor pages = emit_.Wrap(
-        layers_.graph().AddInput("kv_pages." + std::to_string(layer), DType::kFloat16, pool));
-    pages =
-        emit_.Add(AppendPagesOp{}, {pages, qk.Slice(1, heads_, turned), qkv.Slice(1, turned, all),
-                                    offsets_, lengths_, page_table_});
     const double squared = family_.is_gemma ? config_.Positive("query_pre_attn_scalar")
                                             : static_cast<double>(head_size_);
     const double cap = family_.caps_scores ? config_.Positive("attn_logit_softcapping", 0) : 0;
     const Scoring scoring = {static_cast<float>(1 / std::sqrt(squared)),
                              slides ? static_cast<int>(config_.Size("sliding_window")) : 0,
                              static_cast<float>(cap)};
-    return emit_
-        .Add(PagedAttentionOp{scoring},
-             {qk.Slice(1, 0, heads_), pages, offsets_, lengths_, page_table_})
+    return ports_
+        .Attend(qk.Slice(1, 0, heads_), qk.Slice(1, heads_, turned), qkv.Slice(1, turned, all),
+                scoring)
         .Reshape({-1, heads_ * head_size_});
   }
 
@@ -233,8 +216,8 @@ class Decoder {
     Tensor y = Attend(Norm(x, module + "input_layernorm"), module + "self_attn.", layer);
     if (is_last) {  // No later step looks from one row to another.
       emit_.SetSource("logit_rows");
-      x = x.Gather(0, logit_rows_);
-      y = y.Gather(0, logit_rows_);
+      x = x.Gather(0, ports_.logit_rows());
+      y = y.Gather(0, ports_.logit_rows());
     }
     y = layers_.Linear(y, module + "self_attn.o_proj", hidden_);
     if (!family_.is_gemma) {
@@ -256,12 +239,7 @@ class Decoder {
   int64_t key_heads_;
   int64_t head_size_;
   int64_t context_length_;
-  Tensor ids_;
-  Tensor positions_;
-  Tensor offsets_;
-  Tensor lengths_;
-  Tensor page_table_;
-  Tensor logit_rows_;
+  lowering::PagedPorts ports_;
   std::vector<std::string> layer_types_;
   std::map<std::string, Rotary> rotaries_;
 };

@@ -135,4 +135,28 @@ std::string FindOnnxExport(const std::string& folder) {
   return found.size() == 1 ? found[0].string() : "";
 }
 
+Result<int64_t> ReadDecoderContextLength(const std::string& folder,
+                                         lowering::WatchedFiles& files) try {
+  constexpr const char* kGenai = "genai_config.json";
+  if (Exists(fs::path(folder) / kGenai)) {
+    const Object config = ReadJson(folder, kGenai, files);
+    return Within(kGenai, [&] { return config.Child("model").Size("context_length"); });
+  }
+  if (!Exists(fs::path(folder) / kConfig)) return 0;
+  const Object config = ReadJson(folder, kConfig, files);
+  return Within(kConfig, [&]() -> int64_t {
+    const auto generates = [](const std::string& name) {
+      return name.ends_with("ForCausalLM") || name.ends_with("LMHeadModel");
+    };
+    if (!config.Has("architectures") ||
+        std::ranges::none_of(config.Texts("architectures"), generates)) {
+      return 0;
+    }
+    const char* key = config.Has("n_positions") ? "n_positions" : "max_position_embeddings";
+    return config.Has(key) ? config.Size(key) : 0;
+  });
+} catch (const lowering::Failure& failure) {
+  return Error(failure.code, "%s", failure.message.c_str());
+}
+
 }  // namespace tiercel::huggingface

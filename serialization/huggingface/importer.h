@@ -24,4 +24,8 @@ Result<graph::Graph> ImportMemory(std::string_view config, std::span<const std::
 // The path of the folder's ONNX export, or "" if it has none or several to choose from.
 std::string FindOnnxExport(const std::string& folder);
 
+// How many tokens the folder's model takes, by its config.json or by onnxruntime-genai's. Zero
+// unless it is a causal language model.
+Result<int64_t> ReadDecoderContextLength(const std::string& folder, lowering::WatchedFiles& files);
+
 }  // namespace tiercel::huggingface

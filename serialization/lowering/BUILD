@@ -8,6 +8,7 @@ tiercel_library(
         exclude = [
             "blocker_collector.cc",
             "foreign_files.cc",
+            "paged_ports.cc",
         ],
     ),
     hdrs = glob(
@@ -15,6 +16,7 @@ tiercel_library(
         exclude = [
             "blocker_collector.h",
             "foreign_files.h",
+            "paged_ports.h",
         ],
     ),
     # Lowerings run once a node, so inlining would buy only size and compile time.
@@ -44,6 +46,18 @@ tiercel_library(
     visibility = [
         "//convert:__pkg__",
         "//serialization:__subpackages__",
+    ],
+    deps = [":lowering"],
+)
+
+tiercel_library(
+    name = "paged_ports",
+    srcs = ["paged_ports.cc"],
+    hdrs = ["paged_ports.h"],
+    copts = ["-O1"],
+    visibility = [
+        "//convert:__pkg__",
+        "//serialization/huggingface:__pkg__",
     ],
     deps = [":lowering"],
 )

@@ -50,12 +50,15 @@ tiercel_library(
         "regex_syntax.h",
         "scope.cc",
         "scope.h",
+        "shared_inputs.cc",
+        "shared_inputs.h",
     ] + glob(["lowerings/*.h"]) + joined_sources(
         name = "lowerings",
         srcs = glob(["lowerings/*.cc"]),
         parts = 3,
     ),
     hdrs = [
+        "decoder_step.h",
         "importer.h",
         "operators.h",
         "opsets.h",
@@ -71,6 +74,7 @@ tiercel_library(
         ":source",
         "//dnn/core",
         "//dnn/core:weight_blocks",
+        "//graph:independence",
         "//graph/ir",
         "//serialization/lowering",
         "//serialization/lowering:blocker_collector",

@@ -32,12 +32,15 @@ bool AttendsToTokens(const SourceModel& model) {
 }
 
 graph::Value* DimensionNames::AddInput(graph::Graph& graph, const SourcePort& port, DType type) {
-  if (trusted_ || !port.dims) return graph.AddInput(port.name, type, port.dims);
+  if (!port.dims) return graph.AddInput(port.name, type, port.dims);
   std::vector<graph::DeclaredDim> dims = *port.dims;
   std::vector<std::string> declared;
   for (graph::DeclaredDim& dim : dims) {
+    const InputAxis at = {static_cast<int>(graph.inputs().size()),
+                          static_cast<int>(declared.size())};
     declared.push_back(dim.name);
-    if (const int use = ++uses_[dim.name]; use > 1 && !dim.name.empty())
+    const bool is_apart = !trusted_ || std::ranges::count(shared_, at, &SharedAxis::own) != 0;
+    if (const int use = ++uses_[dim.name]; is_apart && (trusted_ || use > 1) && !dim.name.empty())
       dim.name += "#" + std::to_string(use);
   }
   graph::Value* value = graph.AddInput(port.name, type, dims);

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 
+#include "serialization/onnx/shared_inputs.h"
 #include "serialization/onnx/source.h"
 
 // ONNX Runtime lets two dimensions of one name differ, and exporters call every first axis "batch".
@@ -17,13 +19,16 @@ bool AttendsToTokens(const SourceModel& model);
 
 class DimensionNames {
  public:
-  explicit DimensionNames(bool trusted) : trusted_(trusted) {}
+  // The `shared` axes are not trusted in any case.
+  DimensionNames(bool trusted, std::span<const SharedAxis> shared)
+      : trusted_(trusted), shared_(shared) {}
 
   // The port keeps the declared names either way.
   graph::Value* AddInput(graph::Graph& graph, const SourcePort& port, DType type);
 
  private:
   bool trusted_;
+  std::span<const SharedAxis> shared_;
   std::map<std::string, int> uses_;
 };
 

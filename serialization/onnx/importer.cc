@@ -3,10 +3,12 @@
 #include <functional>
 
 #include "serialization/lowering/blocker_collector.h"
+#include "serialization/onnx/decoder_step.h"
 #include "serialization/onnx/dimension_names.h"
 #include "serialization/onnx/expansion.h"
 #include "serialization/onnx/opsets.h"
 #include "serialization/onnx/scope.h"
+#include "serialization/onnx/shared_inputs.h"
 
 namespace tiercel::onnx {
 namespace {
@@ -65,21 +67,30 @@ bool LowerPort(const std::string& role, const std::string& name, const ImportOpt
   });
 }
 
-void DefineInputs(const SourceModel& model, const ImportOptions& options, Scope& scope) {
+void DefineInputs(const SourceModel& model, const ImportOptions& options,
+                  const std::vector<SharedAxis>& shared, Scope& scope) {
   Scope initializers(model, options, scope.emitter());
   initializers.DefineInitializers(model.graph);
   const bool has_defaults = model.ir_version >= kFirstIrWithDefaults && !options.freeze_defaults;
-  DimensionNames names(options.trust_dimension_names || AttendsToTokens(model));
+  DimensionNames names(options.trust_dimension_names, shared);
+  std::vector<std::pair<std::string, Binding>> inputs;
   for (const SourcePort& port : model.graph.inputs) {
     const bool initialized = initializers.Defines(port.name);
     if (initialized && !has_defaults) continue;
     const bool added = LowerPort("input", port.name, options, [&] {
       const Binding input = AddInput(port, names, scope.emitter());
-      scope.Define(port.name, input);
+      shared.empty() ? scope.Define(port.name, input) : inputs.push_back({port.name, input});
       if (initialized) SetDefault(input.tensor(), initializers.Find(port.name).tensor());
     });
     if (!added && !scope.Defines(port.name))
       scope.Define(port.name, options.collector->Guess(scope.emitter(), port.name, nullptr));
+  }
+  Tensors tensors;
+  for (const auto& [name, input] : inputs) tensors.push_back(input.AsValue());
+  BroadcastSharedAxes(shared, tensors);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [name, input] = inputs[i];
+    scope.Define(name, tensors[i].value() == input.value() ? input : Binding(tensors[i]));
   }
   for (const auto& [name, tensor] : model.graph.initializers) {
     if (!scope.Defines(name)) scope.Define(name, initializers.Find(name));
@@ -121,7 +132,8 @@ void AddOutput(SourcePort port, const Binding& binding, graph::Graph& graph) {
   if (!port.containers.empty()) DescribeContainers(port, graph.last_output());
 }
 
-graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
+graph::Graph Lower(const SourceModel& model, const ImportOptions& options,
+                   const std::vector<SharedAxis>& shared = {}) {
   if (options.collector == nullptr && !model.unreadable.empty())
     throw Failure(model.unreadable[0].failure);
   if (!options.allow_newer_opsets) RequireKnownOpsets(model, options);
@@ -130,7 +142,7 @@ graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
   graph::Builder builder(graph);
   Emitter emitter(builder, CountExpandedNodes(model));
   Scope scope(model, options, emitter);
-  DefineInputs(model, options, scope);
+  DefineInputs(model, options, shared, scope);
   if (options.collector != nullptr) StandInForUnreadable(model, *options.collector, scope);
   scope.LowerNodes(model.graph);
   if (model.graph.outputs.empty()) Invalid("expected a graph with outputs, found none");
@@ -140,26 +152,60 @@ graph::Graph Lower(const SourceModel& model, const ImportOptions& options) {
   return graph;
 }
 
+// A model that attends to tokens is fast only if dimensions of one name are known to be equal. A
+// first import finds the inputs that can be made so.
+graph::Graph LowerWithEqualNames(const SourceModel& model, ImportOptions options) {
+  if (options.trust_dimension_names || !AttendsToTokens(model)) return Lower(model, options);
+  ImportOptions first = options;
+  first.collector = nullptr;
+  std::vector<SharedAxis> shared;
+  try {
+    shared = FindSharedAxes(Lower(model, first));
+  } catch (const Failure&) {
+    shared.clear();  // The next import may succeed, or else it reports this.
+  }
+  options.trust_dimension_names = true;
+  return Lower(model, options, shared);
+}
+
 Result<graph::Graph> Import(const ImportOptions& options,
                             const std::function<SourceModel()>& parse) {
   try {
-    return Lower(parse(), options);
+    return LowerWithEqualNames(parse(), options);
   } catch (const Failure& failure) {
     return Error(failure.code, "%s", failure.message.c_str());
   }
 }
 
-}  // namespace
-
-Result<graph::Graph> ImportFile(const std::string& path, const ImportOptions& options) {
+Result<graph::Graph> ImportEdited(const std::string& path, const ImportOptions& options,
+                                  void (*edit)(SourceModel&)) {
   WatchedFiles own;
   WatchedFiles& files = options.files != nullptr ? *options.files : own;
   Result<graph::Graph> graph = Import(options, [&] {
     ExternalFiles external(path, files);
-    return Parse(Unwrap(files.Open(path)), external);
+    SourceModel model = Parse(Unwrap(files.Open(path)), external);
+    edit(model);
+    return model;
   });
   TIERCEL_TRY(files.RequireUnchanged());
   return graph;
+}
+
+}  // namespace
+
+Result<graph::Graph> ImportFile(const std::string& path, const ImportOptions& options) {
+  return ImportEdited(path, options, [](SourceModel& /*model*/) {});
+}
+
+Result<graph::Graph> ImportDecoderStep(const std::string& path, ImportOptions options) {
+  options.trust_dimension_names = true;
+  options.collector = nullptr;
+  return ImportEdited(path, options, [](SourceModel& model) {
+    for (SourceNode& node : model.graph.nodes) {
+      if (QualifiedType(node) == "com.microsoft.GroupQueryAttention")
+        node.attributes[kLeavesCacheToCaller] = int64_t{1};
+    }
+  });
 }
 
 Result<graph::Graph> ImportMemory(std::span<const std::byte> file, const ImportOptions& options) {

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import tiercel
+from test.zoo import tiny
 
 ATTENTION = """g (float[batch, 2, n, 4] q, float[batch, 2, n, 4] x, float[batch, 1, 1, n] mask)
         => (float[batch, 2, n, 4] y) {
@@ -46,11 +47,41 @@ def test_attention_is_fused_whichever_input_is_shared(models):
         assert "Attention" in [step.op for step in session.steps]
 
 
-def test_a_model_that_attends_to_tokens_holds_them_to_their_names(models):
-    model = models.parse("""g (int64[batch, n] ids, int64[batch, n] types) => (float[batch, n] y) {
-        sum = Add(ids, types)
+def on_tokens(models, steps):
+    """`steps` make `other` of `types`."""
+    return models.parse(f"""g (int64[batch, n] ids, int64[batch, n] types) => (float[batch, n] y) {{
+        zero = Constant <value_ints = [0]> ()
+        {steps}
+        sum = Add(ids, other)
         scores = Cast <to = 1> (sum)
-        y = Softmax(scores) }""")
-    ids = np.ones((3, 4), np.int64)
-    with pytest.raises(tiercel.InvalidArgumentError, match="like dimension 0 of input 'ids'"):
+        y = Softmax(scores) }}""")
+
+
+def test_token_inputs_broadcast_either_way(models):
+    model = on_tokens(models, "other = Neg(types)")
+    shapes = [(3, 4), (1, 4), (3, 1), (1, 1)]
+    for ids, types in itertools.product(shapes, shapes):
+        feeds = {"ids": models.random.integers(5, size=ids)}
+        models.compare(model, feeds | {"types": models.random.integers(5, size=types)})
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "axis = Squeeze(zero) other = CumSum(types, axis)",
+        "total = ReduceSum(types, zero) other = Add(types, total)",
+        "sizes = Shape <end = 1> (types) other = Mul(types, sizes)",
+        "sizes = Shape <end = 1> (types) more = Add(ids, sizes) other = Add(more, types)",
+    ],
+)
+def test_an_input_whose_own_size_matters_is_never_enlarged(models, steps):
+    model, ids = on_tokens(models, steps), models.random.integers(1, 5, size=(3, 4))
+    models.compare(model, {"ids": ids, "types": ids[::-1]})
+    with pytest.raises(tiercel.InvalidArgumentError, match="like dimension 0 of input"):
         models.run(model, {"ids": ids, "types": ids[:1]})
+
+
+def test_an_encoder_takes_one_row_of_types_or_of_its_mask_for_a_batch(models):
+    model, feeds = tiny.bert()
+    for name in ("token_type_ids", "attention_mask"):
+        models.compare(model, feeds | {name: feeds[name][-1:]}, atol=1e-4)

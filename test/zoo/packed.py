@@ -1,11 +1,15 @@
 """Drives the packed decoders and encoders that Hugging Face folders convert to."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import cast
 
 import numpy as np
 
 import tiercel
+from test.zoo.engines import relative_error
+
+_PAGED_TOLERANCE = 2e-3  # The cache has 16 bits.
 
 
 def _offsets(sequences: Sequence[Sequence[int]]) -> np.ndarray:
@@ -53,6 +57,41 @@ class PackedDecoder:
     def step(self, tokens: Mapping[object, Sequence[int]], all_rows: bool = False) -> np.ndarray:
         """Gives the logits of each sequence's last token, or of all the tokens."""
         return np.asarray(self.session.run(self.inputs(tokens, all_rows))["logits"])
+
+
+def _logits_of_export(path: Path, ids: np.ndarray) -> np.ndarray:
+    """ONNX Runtime's, for one whole sequence."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    rows = {"input_ids": ids, "position_ids": range(len(ids)), "attention_mask": [1] * len(ids)}
+    feeds = {}
+    for x in session.get_inputs():
+        if x.name in rows:
+            feeds[x.name] = np.array([rows[x.name]], np.int64)
+        else:  # onnxruntime-genai's builder leaves some sizes open, which are 32 in the zoo.
+            size = x.shape[3] if isinstance(x.shape[3], int) else 32
+            # A sliding cache has a capacity in place of a length.
+            length = 64 if x.shape[2] == "past_sliding_length" else 0
+            feeds[x.name] = np.zeros((1, x.shape[1], length, size), np.float32)
+    return np.asarray(session.run(["logits"], feeds)[0])[0]
+
+
+def expect_logits_of_export(folder: Path) -> None:
+    """Runs two sequences together and in parts."""
+    first, second = (np.random.default_rng(n).integers(50, size=n) for n in (40, 9))
+    model = tiercel.load(folder, threads=1)
+    assert "why_not_paged" not in model.metadata, model.metadata["why_not_paged"]
+    decoder = PackedDecoder(model, pages=2)
+    found = [
+        decoder.step({"first": list(first[:30])}, all_rows=True),
+        decoder.step({"first": list(first[30:]), "second": list(second[:8])}, all_rows=True),
+        decoder.step({"second": list(second[8:])}),
+    ]
+    expected = [_logits_of_export(folder / "model.onnx", ids) for ids in (first, second)]
+    assert relative_error(np.concatenate(found), np.concatenate(expected)) <= _PAGED_TOLERANCE
 
 
 def encode(

@@ -61,8 +61,9 @@ Status PackedDecoder::Open(const tiercel_model* model) {
   if (page_size_ == 0 || page_size_ > kLargestPage || context_length_ == 0 ||
       names_.size() == kIndexCount) {
     return Error(StatusCode::kUnsupported,
-                 "expected a language model that was converted from a Hugging Face folder of "
-                 "safetensors, found a model with no paged KV cache");
+                 "expected a language model that was converted from a Hugging Face folder, found "
+                 "a model with no paged KV cache; for an ONNX export, see the metadata's "
+                 "'why_not_paged'");
   }
   TIERCEL_TRY(tensors_.Resize(names_.size()));
   TIERCEL_TRY(inputs_.Resize(names_.size()));

@@ -99,19 +99,29 @@ Tensor Attention::Result() const {
   return q.emit().Add(op, inputs);
 }
 
+Tensor Attention::ResultInWindow(int window) const {
+  const auto rows = [](Tensor x) { return x.Reshape({x.Elements(0, 2), x.Dim(2), x.Dim(3)}); };
+  const Tensor offsets = (q.emit().Iota(q.Dim(0) + 1) * q.Dim(1)).Cast(DType::kInt32);
+  const double factor = scale != 0 ? scale : 1 / std::sqrt(q.FixedDim(3));
+  const Scoring scoring = {static_cast<float>(factor), window, static_cast<float>(softcap)};
+  return q.emit()
+      .Add(PackedAttentionOp{scoring, true}, {rows(q), rows(k), rows(v), offsets})
+      .Reshape(q.DimList(0, 4));
+}
+
 Tensor Rotate(Tensor x, Tensor cosines, Tensor sines, bool interleaved) {
   const Tensor pairs = cosines.Dim(2);
-  const Tensor cos = cosines.Unsqueeze({2});
-  const Tensor sin = sines.Unsqueeze({2});
-  const Tensor a = interleaved ? x.Slice(3, 0, 2 * pairs, 2) : x.Slice(3, 0, pairs);
-  const Tensor b = interleaved ? x.Slice(3, 1, 2 * pairs, 2) : x.Slice(3, pairs, 2 * pairs);
-  Tensors parts = {a * cos - b * sin, a * sin + b * cos};
-  if (interleaved) {
-    parts = {Concat(4, {parts[0].Unsqueeze({4}), parts[1].Unsqueeze({4})})
-                 .Reshape(Chain(x.DimList(0, 3), {2 * pairs}))};
-  }
-  if (!ProvablyEqual(2 * pairs, x.Dim(3))) parts.push_back(x.Slice(3, 2 * pairs, kEnd));
-  return Concat(3, parts);
+  const bool is_whole = ProvablyEqual(2 * pairs, x.Dim(3));
+  // With an axis for the two elements of a pair, a view swaps them, and the rest is one Map.
+  const int within = interleaved ? 4 : 3;
+  const Sizes heads = x.DimList(0, 3);
+  const Tensor paired = (is_whole ? x : x.Slice(3, 0, 2 * pairs))
+                            .Reshape(Chain(heads, interleaved ? Sizes{pairs, 2} : Sizes{2, pairs}));
+  const Tensor signs = x.emit().Reals({-1, 1}).Cast(x.type()).AlongAxis(within, 5);
+  const Tensor y = (paired * cosines.Unsqueeze({2, within}) +
+                    paired.Reverse(within) * (sines.Unsqueeze({2, within}) * signs))
+                       .Reshape(Chain(heads, {2 * pairs}));
+  return is_whole ? y : Concat(3, {y, x.Slice(3, 2 * pairs, kEnd)});
 }
 
 }  // namespace tiercel::onnx

@@ -39,6 +39,9 @@ struct Attention {
   Tensor Mix(Tensor weights) const;
   // The same as Mix(Weights()), but as one operator where it can be.
   Tensor Result() const;
+  // With no mask: each query sees its own key and the `window` - 1 before it, or all of them for a
+  // window of 0. It is a PackedAttention.
+  Tensor ResultInWindow(int window) const;
 
   Tensor q;
   Tensor k;

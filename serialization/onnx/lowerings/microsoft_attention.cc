@@ -1,3 +1,4 @@
+#include "serialization/onnx/decoder_step.h"
 #include "serialization/onnx/lowerings/attention.h"
 #include "serialization/onnx/lowerings/families.h"
 #include "serialization/onnx/lowerings/formulas.h"
@@ -110,7 +111,9 @@ Tensor Appended(const std::optional<Tensor>& past, Tensor x, Tensor kept, Tensor
 }
 
 // Rotates the queries and the new keys, which are at `positions` unless the node gives others.
-void ReadRotation(Node& node, Attention& attention, Tensor positions, Tensor total) {
+// `total` is the longest sequence's length, if the batch may be padded.
+void ReadRotation(Node& node, Attention& attention, Tensor positions,
+                  const std::optional<Tensor>& total) {
   const std::optional<Tensor> cosines = node.OptionalInput(7);
   const std::optional<Tensor> sines = node.OptionalInput(8);
   const std::optional<Tensor> given = node.OptionalInput(9);
@@ -118,10 +121,11 @@ void ReadRotation(Node& node, Attention& attention, Tensor positions, Tensor tot
   if (!node.Flag("do_rotary")) return;
   if (!cosines || !sines) Invalid("expected cosines and sines to rotate by, found none");
   const Tensor queries = attention.q.Dim(1);
-  if (given) {
+  if (given) positions = *given;
+  if (given && total) {
     // A first prompt counts on from the very first of them.
     const Tensor counted = given->Slice(0, 0, 1).Slice(1, 0, 1) + node.emit().Iota(queries);
-    positions = Select(Equal(queries, total), counted, *given);
+    positions = Select(Equal(queries, *total), counted, *given);
   }
   for (Tensor* x : {&attention.q, &attention.k}) {
     const Tensor at =
@@ -183,6 +187,23 @@ CacheUpdate UpdateSlidingCache(Node& node, Attention& attention, Tensor kept, Te
           (first + emit.Iota(length)).Unsqueeze({1, 2})};
 }
 
+// For ImportDecoderStep. `ends` is each sequence's length, [B, 1].
+void AttendAmongNewTokens(Node& node, Attention& attention, Tensor ends) {
+  const Tensor queries = attention.q.Dim(1);
+  const int64_t window = node.Int("local_window_size", -1);
+  if (!node.Flag("causal", true) || !ProvablyEqual(attention.k.Dim(1), queries) ||
+      node.OptionalInput(10) || node.OptionalInput(11) || node.Int("smooth_softmax", 0) > 0) {
+    Unsupported("expected causal attention with keys of its own, and with no bias or sinks");
+  }
+  node.OptionalInput(4);
+  ReadHeadNorms(node, attention);
+  ReadRotation(node, attention, ends - queries + node.emit().Iota(queries), std::nullopt);
+  node.Output(MergeHeads(
+      attention.ResultInWindow(static_cast<int>(std::clamp<int64_t>(window, 0, INT32_MAX)))));
+  node.Output(SwapHeads(attention.k));
+  node.Output(SwapHeads(attention.v));
+}
+
 void GroupQueryAttention(Node& node) {
   Emitter& emit = node.emit();
   const int64_t heads = PositiveInt(node, "num_heads");
@@ -204,6 +225,7 @@ void GroupQueryAttention(Node& node) {
   const Tensor total = OneElement(node.Input(6)).Cast(kInt64);
   Tensor ends = node.Input(5).Cast(kInt64).Reshape({attention.q.Dim(0), 1}) + 1;
   const bool slides = node.Flag("sliding_window_cache");
+  if (node.Flag(kLeavesCacheToCaller)) return AttendAmongNewTokens(node, attention, ends);
   if (!slides) {
     ends = ends + node.Expect(total <= (past ? past->Dim(2) + added : added),
                               "a total_sequence_length within the past and the new keys");
