@@ -79,7 +79,7 @@ def test_the_attention_operator(tmp_path, mask):
 
 
 def test_positions_that_count_on_from_the_cache(tmp_path):
-    model = one_layer(x="counted = Gather(table, queries) x = Add(words, counted)")
+    model = one_layer(x="angles = Cast <to = 1> (query) waves = Sin(angles) x = Add(words, waves)")
     del model.graph.input[1], model.graph.node[1:3]
     expect_logits_of_export(in_folder(model, tmp_path))
 
@@ -108,6 +108,7 @@ def test_only_the_wanted_rows_reach_the_last_layer(tmp_path):
         ({"kept": "kept = Slice(new_keys, back, end, third)"}, "grows by the new tokens"),
         ({"x": "a = ReduceMax(embedded, first) x = Sub(embedded, a)"}, "affect another"),
         ({"x": "x = Softmax <axis = 0> (embedded)"}, "affect another"),
+        ({"x": "a = Gather(table, queries) x = Add(words, a)"}, "input 'keys' is needed"),
         ({"x": "a = Gather(table, total) x = Add(words, a)"}, "input 'keys' is needed"),
     ],
 )
