@@ -18,6 +18,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,10 +58,25 @@ class _Work:
     read: Callable[[http.client.HTTPResponse, bytes], NDArray[Any]]
     in_process: float  # Such requests a second, on all cores.
 
+    def send(self, connection: http.client.HTTPConnection) -> http.client.HTTPResponse:
+        connection.request("POST", self.path, self.body, {_JSON_LENGTH: str(self.json_length)})
+        return connection.getresponse()
+
+    def time_refusals(self, port: int, seconds: float) -> list[float]:
+        """As one more client: the milliseconds of each of its requests that was refused."""
+        times, end = [], time.perf_counter() + seconds
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+            while (start := time.perf_counter()) < end:
+                response = self.send(connection)
+                response.read()
+                if response.status == 503:
+                    times.append(1e3 * (time.perf_counter() - start))
+                time.sleep(0.005)
+        return times
+
     def check(self, port: int) -> None:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
-            connection.request("POST", self.path, self.body, {_JSON_LENGTH: str(self.json_length)})
-            response = connection.getresponse()
+            response = self.send(connection)
             body = response.read()
         assert response.status == 200, body
         found = self.read(response, body).reshape(self.expected.shape)
@@ -109,10 +125,9 @@ def _embedding(model: Path, text: str, seconds: int) -> _Work:
 
 
 @contextlib.contextmanager
-def _serving(model: Path, flags: list[str]) -> Iterator[tuple[int, int]]:
+def serving(model: Path, flags: list[str]) -> Iterator[tuple[int, int]]:
     """Gives the server's process id and port."""
-    options = ["--max-queue", str(_QUEUE), "--client-timeout", "60", *flags]
-    command = [command_line(), "serve", f"m={model}", *options, "--host=127.0.0.1", "--port=0"]
+    command = [command_line(), "serve", f"m={model}", *flags, "--host=127.0.0.1", "--port=0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout is not None
@@ -121,8 +136,9 @@ def _serving(model: Path, flags: list[str]) -> Iterator[tuple[int, int]]:
             server.terminate()
 
 
-def _resident_mb(pid: int) -> float:
-    return int(re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) / 1e3
+def resident_mb(pid: int) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.findall(r"VmRSS:\s*(\d+)", status)[0]) * 1024 / 1e6
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -144,7 +160,8 @@ def _wrk(work: _Work, port: int, clients: int, seconds: int, pause_ms: float) ->
 
 def _measure(model: Path, work: _Work, arguments: argparse.Namespace) -> None:
     seconds, start = arguments.seconds, time.perf_counter()
-    with _serving(model, arguments.flags) as (pid, port):
+    flags = ["--max-queue", str(_QUEUE), "--client-timeout", "60", *arguments.flags]
+    with serving(model, flags) as (pid, port):
 
         def load(title: str, clients: int, pause_ms: float = 0, seconds: int = seconds) -> float:
             microseconds, requests, refused, lost, *times = _wrk(
@@ -160,11 +177,11 @@ def _measure(model: Path, work: _Work, arguments: argparse.Namespace) -> None:
                 lost,
                 *(t / 1e3 for t in times),
             ]
-            print("|", " | ".join(map(str, cells)), f"| {_resident_mb(pid):.1f} |", flush=True)
+            print("|", " | ".join(map(str, cells)), f"| {resident_mb(pid):.1f} |", flush=True)
             return float(rate)
 
         work.check(port)
-        print(f"First answer: {time.perf_counter() - start:.3f} s, in {_resident_mb(pid):.1f} MB")
+        print(f"First answer: {time.perf_counter() - start:.3f} s, in {resident_mb(pid):.1f} MB")
         print(f"The model's file: {model.stat().st_size / 1e6:.1f} MB")
         time.sleep(0.1)  # Its threads spin for a moment after a run.
         before = _cpu_seconds(pid)
@@ -174,8 +191,10 @@ def _measure(model: Path, work: _Work, arguments: argparse.Namespace) -> None:
         print("|---" * 9 + "|")
         load("One at a time", 1)
         capacity = load("Full queue", _QUEUE)
-        # Most answers are refusals then, so the median is a refusal's.
-        load("Offered ten times that rate", 10 * _QUEUE, 1e3 * _QUEUE / capacity)
+        # They offer ten times the capacity, unless that is more than wrk can send.
+        with ThreadPoolExecutor(1) as pool:
+            refusals = pool.submit(work.time_refusals, port, seconds)
+            overloaded = load("Ten times the clients", 10 * _QUEUE, 1e3 * _QUEUE / capacity)
         load("Full queue again", _QUEUE)
         with contextlib.ExitStack() as stack:
             for _ in range(_STALLED):
@@ -186,8 +205,12 @@ def _measure(model: Path, work: _Work, arguments: argparse.Namespace) -> None:
             length = math.ceil(arguments.soak / _SOAK_PARTS / capacity)
             load(f"Soak, part {part}", _QUEUE, seconds=min(length, _LONGEST_SECONDS))
         work.check(port)
+    print(f"\nWith ten times the clients it keeps {overloaded / capacity:.0%} of its rate")
+    if times := refusals.result():
+        median, high = np.percentile(times, [50, 99])
+        print(f"Of {len(times)} refusals, the median took {median:.1f} ms, and p99 {high:.1f}")
     share = capacity / work.in_process
-    print(f"\nIn process: {work.in_process:.0f} / s, of which it serves {share:.0%}")
+    print(f"In process: {work.in_process:.0f} / s, of which it serves {share:.0%}")
 
 
 def main() -> None:

@@ -570,6 +570,52 @@ def test_a_burst_gets_the_answers_of_single_requests(server):
     assert look_up_together(server, *[[[0]]] * 50) == [[[10], [1]]] * 50
 
 
+@pytest.mark.parametrize("gateways", [1, 2])
+def test_a_burst_at_a_full_queue_is_answered_or_refused(serving, models, gateways):
+    bodies = [request_for("FP32", [], [i]) for i in range(300)]
+    with serving(models["scalar"], "--max-queue", 1, "--gateways", gateways) as server:
+        with contextlib.ExitStack() as stack:
+            # The last bytes come together, and every third client leaves at once.
+            clients = [stack.enter_context(server.begin("scalar", x[:-1], len(x))) for x in bodies]
+            for i, client in enumerate(clients):
+                client.sendall(b"}")
+                if i % 3 == 0:
+                    client.close()
+            answers = {i: read_answer(client) for i, client in enumerate(clients) if i % 3}
+        for i, (status, answer) in answers.items():
+            assert status == 503 or answer["outputs"][0]["data"] == [-i]
+        eventually(lambda: server.metric("connections") == 1)
+        server.await_queue("scalar", 0)
+        assert server.infer("scalar", bodies[1])[0] == 200
+
+
+def test_a_cpu_joins_only_what_needs_little_memory(serving, write_model):
+    path = write_model(
+        """g (float[n, k] x) => (float[n] y)
+        <int64[3] wide = {1, 1, 8192}, int64[1] last = {2}, int64[2] rest = {1, 2}> {
+            column = Unsqueeze(x, last)
+            many = Expand(column, wide)
+            shares = Softmax<axis = 1>(many)
+            y = ReduceMax<keepdims = 0>(shares, rest)
+        }"""
+    )
+
+    def burst(server, width):
+        """Gives the mean batch so far. A request needs 32 KiB for each unit of its width."""
+        body = request_for("FP32", [1, width], [0] * width)
+        with contextlib.ExitStack() as stack:
+            for client in [stack.enter_context(server.begin("m", body)) for _ in range(32)]:
+                assert read_answer(client)[1]["outputs"][0]["data"] == [1 / width]
+        runs = server.metric('runs_total{model="m"}')
+        return server.metric('run_requests_total{model="m"}') / runs
+
+    with serving(path, "--replicas", 1) as server:
+        assert burst(server, 128) == 1
+        eventually(lambda: burst(server, 8) > 1)
+    with serving(path, "--replicas", 1, "--batch-wait", 600) as server:
+        assert burst(server, 128) == 8
+
+
 def test_metrics_and_logs_count_requests_and_hold_no_content(serving, models):
     with serving(models["count"], "--log-requests") as server:
         assert server.infer("count", BRIEF)[0] == 200

@@ -193,6 +193,34 @@ def test_embeddings(server, folders, form):
     assert [answer.usage.prompt_tokens for answer in answers[1:4]] == [len(text) for text in TEXTS]
 
 
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_large_requests_are_cut_into_runs_by_their_tokens(folders, replicas):
+    texts = [f"{i} " + "falcon " * (i % 70) for i in range(300)]
+    expected = tiercel.Embedder(folders / "embed").embed(texts)
+    with serve(folders / "embed.tier", f"--replicas={replicas}") as server:
+
+        def embed(batch):
+            status, body = server.send("/v1/embeddings", {"input": batch})
+            return json.loads(body) if status == 200 else status
+
+        embed(["a"] * 200)
+        assert server.metric("runs_total", "embed") == 1
+        embed(["a" * 500] * 200)
+        assert server.metric("runs_total", "embed") > 20
+        # An empty text has no tokens, and fails only its own request.
+        batches = [texts, [*texts, "", *texts], texts[:3], [""], texts[::-1]] * 2
+        with ThreadPoolExecutor(len(batches)) as pool:
+            answers = list(pool.map(embed, batches))
+        assert server.metric("queue_size", "embed") == 0
+    for batch, answer in zip(batches, answers, strict=True):
+        if "" in batch:
+            assert answer == 400
+            continue
+        rows = expected[[texts.index(text) for text in batch]]
+        np.testing.assert_allclose([item["embedding"] for item in answer["data"]], rows, atol=1e-5)
+        assert answer["usage"]["prompt_tokens"] == sum(map(len, batch))
+
+
 def test_reranking(server, folders):
     expected = tiercel.Reranker(folders / "rank").score("falcon", TEXTS)
     request = {"query": "falcon", "documents": TEXTS, "top_n": 2, "return_documents": True}

@@ -1,6 +1,7 @@
 """Seeded models with a tokenizer of bytes, written as Hugging Face folders with NumPy alone."""
 
 import json
+import string
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,8 @@ def write_decoder(folder: Path, config: dict[str, Any]) -> None:
     tokenizer = _tokenizer()
     tokenizer["model"]["vocab"] |= {"<|start|>": START, "<|end|>": END}
     tokenizer["model"]["vocab"] |= {f"t{i}": i for i in range(VOCABULARY, config["vocab_size"])}
-    _write_folder(folder, weights_for(config), config=config, tokenizer=tokenizer)
+    files = {"tokenizer": tokenizer, "tokenizer_config": {"chat_template": TEMPLATE}}
+    _write_folder(folder, weights_for(config), config=config, **files)
 
 
 def _weights(seed: int) -> Weights:
@@ -145,26 +147,41 @@ class TinyChat:
         return self._weights[f"{name}.weight"]
 
 
-def write_encoder(folder: Path, reranks: bool = False, labels: int = 1) -> None:
-    """A BERT of one layer with the same tokenizer, for embeddings or else for labels' scores."""
-    random, layer = np.random.default_rng(1), "bert.encoder.layer.0"
-    linear = ["bert.pooler.dense", f"{layer}.intermediate.dense", f"{layer}.output.dense"]
-    linear += [f"{layer}.attention.{n}" for n in ["self.query", "self.key", "self.value"]]
-    rows = dict.fromkeys([*linear, f"{layer}.attention.output.dense"], HIDDEN)
-    rows["classifier"] = labels
-    tables = {"word": VOCABULARY, "position": CONTEXT, "token_type": 2}
-    shapes: dict[str, tuple[int, ...]] = {
-        f"bert.embeddings.{name}_embeddings.weight": (n, HIDDEN) for name, n in tables.items()
+def _word_pieces(count: int) -> dict[str, Any]:
+    """A tokenizer of BERT's form. Its words are made up, and a fifth of them are endings."""
+    random = np.random.default_rng(0)
+    letters = list(string.ascii_lowercase)
+    words = dict.fromkeys(["[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{x}" for x in letters)])
+    while len(words) < count:
+        is_ending = random.random() < 0.2
+        spelling = random.integers(97, 123, random.integers(2, 5 if is_ending else 9), np.uint8)
+        words["##" * is_ending + spelling.tobytes().decode()] = None
+    cleaning = dict.fromkeys(["clean_text", "handle_chinese_chars", "lowercase"], True)
+    return {
+        "version": "1.0",
+        "added_tokens": [],
+        "normalizer": {"type": "BertNormalizer", "strip_accents": None, **cleaning},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": {word: token for token, word in enumerate(words)},
+        },
     }
-    for name, n in rows.items():
-        shapes |= {f"{name}.weight": (n, HIDDEN), f"{name}.bias": (n,)}
-    weights = {name: random.normal(0, HIDDEN**-0.5, shape) for name, shape in shapes.items()}
-    for name in ["bert.embeddings", f"{layer}.attention.output", f"{layer}.output"]:
-        weights[f"{name}.LayerNorm.weight"] = np.ones(HIDDEN)
-        weights[f"{name}.LayerNorm.bias"] = np.zeros(HIDDEN)
-    if not reranks:
-        weights = {k.removeprefix("bert."): v for k, v in weights.items() if "classifier" not in k}
-    config = {
+
+
+def write_encoder(
+    folder: Path, reranks: bool = False, labels: int = 1, sizes: dict[str, int] | None = None
+) -> None:
+    """A BERT for embeddings, or else for labels' scores.
+
+    It has one layer and the tokenizer of bytes, unless `sizes` replaces entries of its config.
+    """
+    config: dict[str, Any] = {
         "architectures": ["BertForSequenceClassification" if reranks else "BertModel"],
         "model_type": "bert",
         "hidden_act": "gelu",
@@ -177,5 +194,29 @@ def write_encoder(folder: Path, reranks: bool = False, labels: int = 1) -> None:
         "type_vocab_size": 2,
         "vocab_size": VOCABULARY,
         "id2label": {str(i): f"LABEL_{i}" for i in range(labels)},
+    } | (sizes or {})
+    hidden, inner = config["hidden_size"], config["intermediate_size"]
+    linear, norms = {"bert.pooler.dense": (hidden, hidden)}, ["bert.embeddings"]
+    for layer in (f"bert.encoder.layer.{i}" for i in range(config["num_hidden_layers"])):
+        linear[f"{layer}.intermediate.dense"] = (inner, hidden)
+        linear[f"{layer}.output.dense"] = (hidden, inner)
+        for name in ["self.query", "self.key", "self.value", "output.dense"]:
+            linear[f"{layer}.attention.{name}"] = (hidden, hidden)
+        norms += [f"{layer}.attention.output", f"{layer}.output"]
+    linear["classifier"] = (labels, hidden)
+    tables = {"word": config["vocab_size"], "position": CONTEXT, "token_type": 2}
+    shapes: dict[str, tuple[int, ...]] = {
+        f"bert.embeddings.{name}_embeddings.weight": (n, hidden) for name, n in tables.items()
     }
-    _write_folder(folder, {k: v.astype(np.float32) for k, v in weights.items()}, config=config)
+    for name, shape in linear.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    random = np.random.default_rng(1)
+    weights = {name: random.normal(0, hidden**-0.5, shape) for name, shape in shapes.items()}
+    for name in norms:
+        weights[f"{name}.LayerNorm.weight"] = np.ones(hidden)
+        weights[f"{name}.LayerNorm.bias"] = np.zeros(hidden)
+    if not reranks:
+        weights = {k.removeprefix("bert."): v for k, v in weights.items() if "classifier" not in k}
+    tokenizer = _word_pieces(config["vocab_size"]) if sizes else _tokenizer()
+    narrow = {name: array.astype(np.float32) for name, array in weights.items()}
+    _write_folder(folder, narrow, config=config, tokenizer=tokenizer)

@@ -88,6 +88,7 @@ tiercel_library(
     deps = [
         ":openai_requests",
         ":served_model",
+        "//dnn/platform",
     ],
 )
 

@@ -19,6 +19,7 @@
 #include <deque>
 #include <format>
 #include <list>
+#include <map>
 #include <optional>
 #include <thread>
 #include <utility>
@@ -48,6 +49,9 @@ constexpr size_t kLargeRead = size_t{64} << 10;
 constexpr size_t kSpareFiles = 64;
 // Longer than the minute for which load balancers usually keep a connection.
 constexpr double kKeepAliveSeconds = 75;
+// How long a request waits for a place in a full queue. A small model works off a burst sooner than
+// that, and for little more than it would cost to refuse it.
+constexpr double kPatienceSeconds = 0.002;
 
 Clock::time_point After(double seconds, Clock::time_point start = Clock::now()) {
   return start +
@@ -89,6 +93,8 @@ class Connection;
 // One thread's share of the connections. Only that thread touches them.
 struct Gateway {
   std::list<Connection*> connections;  // The one whose request began first is first.
+  using Line = std::list<std::shared_ptr<Connection>>;
+  std::map<size_t, Line> lines;  // For each model of tensors, those that wait for a place.
   bool is_stopping = false;
   asio::io_context context{1};
   asio::executor_work_guard<Executor> work{context.get_executor()};
@@ -96,7 +102,7 @@ struct Gateway {
   void Run();
 };
 
-// Lives for as long as an operation on its socket, or its job, is pending.
+// Lives for as long as it is in a line, or an operation on its socket or its job is pending.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
   Connection(Socket socket, Gateway& gateway, Service& service)
@@ -120,7 +126,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     AwaitRequest(options_.client_timeout);
   }
 
-  bool is_working() const { return phase_ == Phase::kWork || phase_ == Phase::kStream; }
+  bool is_working() const {
+    return phase_ == Phase::kLine || phase_ == Phase::kWork || phase_ == Phase::kStream;
+  }
   bool has_request() const { return is_working() || phase_ == Phase::kWrite; }
 
   void CloseIfIdle() {
@@ -134,12 +142,23 @@ class Connection : public std::enable_shared_from_this<Connection> {
     std::ignore = socket_.close(ignored);
     gateway_.connections.erase(place_);
     --service_.connection_count();
+    if (phase_ == Phase::kLine) line().erase(place_in_line_);
     if (phase_ == Phase::kBody || is_working()) EndRequest(kClientClosed);
     phase_ = Phase::kClosed;
   }
 
  private:
-  enum class Phase : uint8_t { kIdle, kHead, kBody, kWork, kStream, kWrite, kDrain, kClosed };
+  enum class Phase : uint8_t {
+    kIdle,
+    kHead,
+    kBody,
+    kLine,
+    kWork,
+    kStream,
+    kWrite,
+    kDrain,
+    kClosed
+  };
 
   // Wraps a handler, which is skipped if the connection has since left its present phase.
   template <typename Handler>
@@ -180,6 +199,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void OnTimer() {
     is_timing_ = false;
     if (Clock::now() < deadline_) return SetDeadline(deadline_);
+    if (phase_ == Phase::kLine) return LeaveLine();
     if (phase_ == Phase::kStream && body_.empty())
       return EndStream(openai::CompletionWriter::Abort(TimedOut()));
     if (phase_ != Phase::kBody && phase_ != Phase::kWork) return Close();
@@ -272,6 +292,25 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   void Dispatch() {
     if (!route_.takes_job()) return Respond(service_.Answer(route_));
+    if (!route_.model || (line().empty() && !service_.model(route_).is_full())) return Submit();
+    Enter(Phase::kLine, After(kPatienceSeconds));
+    place_in_line_ = line().insert(line().end(), shared_from_this());
+    AdvanceLine();
+  }
+
+  Gateway::Line& line() { return gateway_.lines[*route_.model]; }
+
+  void AdvanceLine() {
+    while (!line().empty() && !service_.model(route_).is_full()) line().front()->LeaveLine();
+  }
+
+  void LeaveLine() {
+    const std::shared_ptr<Connection> self = std::move(*place_in_line_);
+    line().erase(place_in_line_);
+    Submit();
+  }
+
+  void Submit() {
     Enter(Phase::kWork, RequestDeadline());
     job_ = std::make_shared<Job>();
     job_->body = std::move(parser_->get().body());
@@ -350,6 +389,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void OnDone(Response response) {
     NoteModel();
     job_.reset();
+    if (route_.model) AdvanceLine();
     if (phase_ == Phase::kStream) return EndStream(response);
     Respond(service_.Reserve(reserved_, response.body.size()) ? std::move(response) : NoRoom());
   }
@@ -408,6 +448,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Socket socket_;
   Timer timer_;
   std::list<Connection*>::iterator place_;
+  Gateway::Line::iterator place_in_line_;
 
   Phase phase_ = Phase::kIdle;
   uint64_t serial_ = 0;

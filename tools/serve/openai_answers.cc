@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <boost/archive/iterators/base64_from_binary.hpp>
 #include <boost/archive/iterators/transform_width.hpp>
+#include <charconv>
 #include <cmath>
 #include <ctime>
 #include <format>
@@ -28,9 +29,16 @@ void RequireFinite(float value) {
   if (!std::isfinite(value)) throw Refusal("the model's result is not finite", kInternalError);
 }
 
-std::string Number(float value) {
+void AddNumber(std::string& list, float value) {
   RequireFinite(value);
-  return std::format("{}", value);
+  char digits[32];
+  AddItem(list, {digits, std::to_chars(digits, std::end(digits), value).ptr});
+}
+
+std::string Number(float value) {
+  std::string text;
+  AddNumber(text, value);
+  return text;
 }
 
 // OpenAI's stand-in for a token that is all but impossible.
@@ -177,7 +185,7 @@ Response EncodeEmbeddings(const std::string& model, const EncoderRequest& reques
     const std::span<const float> vector = vectors.subspan(i * size, size);
     std::string numbers;
     for (const float value : vector)
-      request.wants_base64 ? RequireFinite(value) : AddItem(numbers, Number(value));
+      request.wants_base64 ? RequireFinite(value) : AddNumber(numbers, value);
     AddItem(data,
             std::format(R"({{"object":"embedding","index":{},"embedding":{}}})", i,
                         request.wants_base64 ? '"' + Base64(vector) + '"' : '[' + numbers + ']'));

@@ -2,32 +2,73 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 #include <utility>
 
+#include "dnn/platform/processor.h"
 #include "tiercel/tiercel_text.hpp"
 #include "tools/serve/openai_answers.h"
 
 namespace tiercel::serve {
+namespace {
+
+// Tokenizing a batch and writing its answers take several times as long as a GPU takes to run it.
+size_t ReplicaCount(const Options& options) {
+  if (options.replicas > 0) return options.replicas;
+  return options.device == "cpu" ? 1 : std::clamp(platform::UsableCores() / 2, 2, 8);
+}
+
+// Enough to fill the device, and yet soon over.
+size_t BatchTokens(const Options& options) {
+  if (options.device != "cpu") return 8192;
+  return std::clamp<size_t>(size_t{256} * TextModel::ThreadCount(options), 512, 2048);
+}
+
+// They are counted only once the batch is made.
+size_t LikelyTokens(const openai::EncoderRequest& request, size_t index) {
+  return 2 + (request.query.size() + request.texts[index].size()) / 4;
+}
+
+}  // namespace
 
 struct ServedEncoder::Version {
   Model model;
-  std::optional<Embedder> embedder = {};
-  std::optional<Reranker> reranker = {};
+  std::vector<Embedder> embedders = {};  // One for each replica, of these or the next.
+  std::vector<Reranker> rerankers = {};
 };
 
-ServedEncoder::ServedEncoder(ModelSource source, Options options, const Model& model)
-    : TextModel(std::move(source), std::move(options)),
-      reranks_(TaskOf(model) == TIERCEL_TASK_RERANKING) {
+struct ServedEncoder::Task {
+  const std::shared_ptr<Job> job;
+  const openai::EncoderRequest request;
+  const std::shared_ptr<Version> version;
+  // The mutex guards the rest.
+  size_t taken = 0;  // Texts.
+  size_t ended = 0;
+  size_t tokens = 0;
+  std::vector<float> results = {};
+  std::optional<Response> failure = {};
+};
+
+ServedEncoder::ServedEncoder(ModelSource source, Options given, const Model& model)
+    : TextModel(std::move(source), std::move(given)),
+      reranks_(TaskOf(model) == TIERCEL_TASK_RERANKING),
+      replica_count_(ReplicaCount(options())),
+      batch_tokens_(BatchTokens(options())) {
   Replace(model);
-  worker_ = std::jthread([this](const std::stop_token& stop) { Work(stop); });
+  for (size_t i = 0; i < replica_count_; ++i)
+    replicas_.emplace_back([this, i](const std::stop_token& stop) { Work(i, stop); });
 }
 
 void ServedEncoder::Replace(const Model& model) {
   std::shared_ptr<Version> loaded(new Version{model});
-  if (reranks_) {
-    loaded->reranker.emplace(model);
-  } else {
-    loaded->embedder.emplace(model);
+  // With room for more than seemed likely, so that few batches take two runs.
+  const EncoderOptions limits = {.batch_tokens = batch_tokens_ * 3 / 2};
+  for (size_t i = 0; i < replica_count_; ++i) {
+    if (reranks_) {
+      loaded->rerankers.emplace_back(model, limits);
+    } else {
+      loaded->embedders.emplace_back(model, limits);
+    }
   }
   const std::lock_guard lock(mutex_);
   version_.swap(loaded);
@@ -44,11 +85,11 @@ void ServedEncoder::Submit(const std::shared_ptr<Job>& job, openai::EncoderReque
                   kContentTooLarge);
   }
   const std::lock_guard lock(mutex_);
-  if (request.dimensions != 0 && request.dimensions != version_->embedder->dimensions()) {
+  if (request.dimensions != 0 && request.dimensions != version_->embedders[0].dimensions()) {
     throw Refusal("'dimensions': expected the model's, " +
-                  std::to_string(version_->embedder->dimensions()));
+                  std::to_string(version_->embedders[0].dimensions()));
   }
-  queue_.push_back({job, std::move(request), version_});
+  queue_.push_back(std::shared_ptr<Task>(new Task{job, std::move(request), version_}));
   try {
     Admit();
   } catch (const Refusal&) {
@@ -58,76 +99,92 @@ void ServedEncoder::Submit(const std::shared_ptr<Job>& job, openai::EncoderReque
   changed_.notify_one();
 }
 
-std::vector<ServedEncoder::Task> ServedEncoder::TakeBatch() {
-  // Enough to fill the device, and yet soon over.
-  size_t room = options().device == "cpu" ? 64 : 1024;
-  std::vector<Task> batch;
-  while (!queue_.empty() && room > 0 &&
-         (batch.empty() || batch[0].version == queue_.front().version)) {
-    Task& task = batch.emplace_back(std::move(queue_.front()));
-    queue_.pop_front();
-    task.share = task.job->is_cancelled ? 0 : std::min(room, task.request.texts.size() - task.done);
-    room -= task.share;
+std::vector<ServedEncoder::Share> ServedEncoder::TakeBatch(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, stop, [&] { return !queue_.empty(); });
+  std::vector<Share> batch;
+  size_t tokens = 0;
+  while (!queue_.empty() && tokens < batch_tokens_ &&
+         (batch.empty() || batch[0].task->version == queue_.front()->version)) {
+    Task& task = *queue_.front();
+    const size_t first = task.taken;
+    const size_t size = task.request.texts.size();
+    const bool is_wanted = !task.job->is_cancelled && !task.failure;
+    if (!is_wanted) task.taken = size;
+    while (task.taken < size && tokens < batch_tokens_)
+      tokens += LikelyTokens(task.request, task.taken++);
+    batch.push_back({queue_.front(), first, task.taken - first, is_wanted});
+    if (task.taken == size) queue_.pop_front();
   }
+  if (!queue_.empty()) changed_.notify_one();
   return batch;
 }
 
-void ServedEncoder::Run(std::span<Task> tasks) {
+void ServedEncoder::Run(size_t replica, std::span<const Share> shares) {
+  auto wanted = shares | std::views::filter(&Share::is_wanted);
   std::vector<std::string> texts;
   std::vector<std::string> queries;
-  for (const Task& task : tasks) {
-    const auto first = task.request.texts.begin() + task.done;
-    texts.insert(texts.end(), first, first + task.share);
-    if (reranks_) queries.resize(texts.size(), task.request.query);
+  for (const Share& share : wanted) {
+    const auto first = share.task->request.texts.begin() + share.first;
+    texts.insert(texts.end(), first, first + share.count);
+    if (reranks_) queries.resize(texts.size(), share.task->request.query);
+    ++requests_run_;
   }
   if (texts.empty()) return;
   ++runs_;
-  requests_run_ += tasks.size();
-  Version& version = *tasks[0].version;
-  const auto [values, token_counts] =
-      reranks_ ? version.reranker->Score(queries, texts) : version.embedder->Embed(texts);
+  const Version& version = *shares[0].task->version;
+  const auto [values, token_counts] = reranks_ ? version.rerankers[replica].Score(queries, texts)
+                                               : version.embedders[replica].Embed(texts);
   const size_t width = values.size() / texts.size();
-  for (Task& task : tasks) task.results.reserve(task.request.texts.size() * width);
+  const std::lock_guard lock(mutex_);
+  for (const Share& share : wanted)
+    share.task->results.resize(share.task->request.texts.size() * width);
   size_t row = 0;
-  for (Task& task : tasks) {
-    for (const size_t end = row + task.share; row < end; ++row) {
-      task.results.insert(task.results.end(), values.data() + row * width,
-                          values.data() + (row + 1) * width);
-      task.tokens += token_counts[row];
-    }
-    task.done += task.share;
+  for (const Share& share : wanted) {
+    std::copy_n(&values[row * width], share.count * width,
+                &share.task->results[share.first * width]);
+    for (const size_t end = row + share.count; row < end; ++row)
+      share.task->tokens += token_counts[row];
   }
 }
 
-bool ServedEncoder::Conclude(Task& task, bool has_run) {
-  Response response;
+void ServedEncoder::Conclude(size_t replica, const Share& share, bool has_run) {
+  Task& task = *share.task;
+  std::optional<Response> answer;
   try {
     if (task.job->is_cancelled) throw Refusal("cancelled", kClientClosed);
-    if (!has_run) Run({&task, 1});
-    if (task.done < task.request.texts.size()) return false;
-    const auto encode = reranks_ ? openai::EncodeRanking : openai::EncodeEmbeddings;
-    response = encode(name(), task.request, task.results, task.tokens);
+    if (!has_run) Run(replica, {&share, 1});
   } catch (const std::exception& error) {
-    response = Failure(error);
+    answer = Failure(error);
   }
-  Finish(*task.job, std::move(response));
-  return true;
+  {
+    const std::lock_guard lock(mutex_);
+    if (!task.failure) task.failure = std::move(answer);
+    if (queue_.size() > 1 && queue_.front() == share.task)
+      std::rotate(queue_.begin(), queue_.begin() + 1, queue_.end());
+    task.ended += share.count;
+    if (task.ended < task.request.texts.size()) return;
+  }
+  try {
+    const auto encode = reranks_ ? openai::EncodeRanking : openai::EncodeEmbeddings;
+    answer = task.failure ? *task.failure : encode(name(), task.request, task.results, task.tokens);
+  } catch (const std::exception& error) {
+    answer = Failure(error);
+  }
+  Finish(*task.job, *std::move(answer));
 }
 
-void ServedEncoder::Work(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [&] { return !queue_.empty(); })) {
-    std::vector<Task> batch = TakeBatch();
-    lock.unlock();
+void ServedEncoder::Work(size_t replica, const std::stop_token& stop) {
+  while (true) {
+    const std::vector<Share> batch = TakeBatch(stop);
+    if (batch.empty()) return;
     bool has_run = batch.size() > 1;
     try {
-      if (has_run) Run(batch);
+      if (has_run) Run(replica, batch);
     } catch (const std::exception&) {
       has_run = false;  // Each runs alone, so that none fails because of another.
     }
-    std::erase_if(batch, [&](Task& task) { return Conclude(task, has_run); });
-    lock.lock();
-    for (Task& task : batch) queue_.push_back(std::move(task));
+    for (const Share& share : batch) Conclude(replica, share, has_run);
   }
 }
 

@@ -14,8 +14,9 @@
 
 namespace tiercel::serve {
 
-// One thread takes a share of texts from each waiting request in turn, and runs them together. So
-// an idle model answers at once, and a large request holds up a small one for only one run.
+// Each replica takes about a run's worth of the waiting texts, and a request that has had a run
+// goes to the back. So an idle model answers at once, and a large request can use every replica,
+// yet holds up a small one for only one run.
 class ServedEncoder final : public TextModel {
  public:
   ServedEncoder(ModelSource source, Options options, const Model& model);
@@ -29,31 +30,33 @@ class ServedEncoder final : public TextModel {
 
  private:
   struct Version;
-  struct Task {
-    std::shared_ptr<Job> job;
-    openai::EncoderRequest request;
-    std::shared_ptr<Version> version;
-    size_t done = 0;   // Texts.
-    size_t share = 0;  // Those after them that are in the present run.
-    size_t tokens = 0;
-    std::vector<float> results = {};
+  struct Task;
+  // The texts of one request that are in one run.
+  struct Share {
+    std::shared_ptr<Task> task;
+    size_t first;
+    size_t count;
+    bool is_wanted;
   };
 
   void Replace(const Model& model) override;
-  void Work(const std::stop_token& stop);
-  std::vector<Task> TakeBatch();
-  void Run(std::span<Task> tasks);
-  // Runs its share unless that `has_run`. False if it has more to do.
-  bool Conclude(Task& task, bool has_run);
+  void Work(size_t replica, const std::stop_token& stop);
+  // Empty on stopping.
+  std::vector<Share> TakeBatch(const std::stop_token& stop);
+  void Run(size_t replica, std::span<const Share> shares);
+  // Runs it unless it `has_run`, and answers the request if this was the last of its shares.
+  void Conclude(size_t replica, const Share& share, bool has_run);
 
   const bool reranks_;
+  const size_t replica_count_;
+  const size_t batch_tokens_;
   std::atomic<uint64_t> runs_ = 0;
   std::atomic<uint64_t> requests_run_ = 0;
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
   std::shared_ptr<Version> version_;
-  std::deque<Task> queue_;
-  std::jthread worker_;
+  std::deque<std::shared_ptr<Task>> queue_;  // Those with texts that no replica has taken.
+  std::vector<std::jthread> replicas_;
 };
 
 }  // namespace tiercel::serve

@@ -21,6 +21,19 @@ int WorkerCount(const Options& options) {
   return options.device == "cpu" && options.threads == 1 ? platform::UsableCores() : 1;
 }
 
+// Beyond this much of temporaries and results for each thread, a batch only leaves the caches.
+constexpr size_t kCpuBatchBytes = size_t{4} << 20;
+
+bool WantsFullBatches(const Options& options) {
+  return options.max_batch > 0 || options.batch_wait > 0;
+}
+
+size_t BytesOf(const NamedTensors& tensors) {
+  size_t bytes = 0;
+  for (const NamedTensor& each : tensors) bytes += each.tensor.byte_count();
+  return bytes;
+}
+
 std::pair<Model, std::unique_ptr<RowProof>> LoadWithProof(const std::string& path,
                                                           const ModelOptions& options) {
   if (!convert_detail::IsTierFile(path)) {
@@ -66,9 +79,14 @@ class ServedModel::Worker {
   void Serve(const Jobs& jobs) {
     Jobs group;
     Jobs rest;
+    size_t bytes = 0;
     for (const std::shared_ptr<Job>& job : jobs) {
       if (!Decode(*job)) continue;
-      (group.empty() || CanJoin(*group[0]->request, *job->request) ? group : rest).push_back(job);
+      const size_t more = BytesOf(job->request->inputs);
+      const bool joins =
+          group.empty() || (HasRoomFor(bytes + more) && CanJoin(*group[0]->request, *job->request));
+      (joins ? group : rest).push_back(job);
+      if (joins) bytes += more;
     }
     if (group.size() > 1 && version_->proof && !IsProved(RequestsOf(group), *version_->proof)) {
       rest.insert(rest.begin(), group.begin() + 1, group.end());
@@ -87,6 +105,15 @@ class ServedModel::Worker {
     std::vector<const kserve::InferRequest*> requests;
     for (const std::shared_ptr<Job>& job : group) requests.push_back(&*job->request);
     return requests;
+  }
+
+  bool HasRoomFor(size_t input_bytes) const {
+    const Options& options = owner_.options_;
+    if (options.device != "cpu" || WantsFullBatches(options)) return true;
+    // Its first run shows how much memory the model needs for a byte of input.
+    return largest_.memory > 0 &&
+           1.0 * input_bytes * largest_.memory <=
+               1.0 * largest_.inputs * std::max(largest_.memory, kCpuBatchBytes * options.threads);
   }
 
   // False if the job was refused.
@@ -159,6 +186,8 @@ class ServedModel::Worker {
         Log("error", "model_failed", {{"model", owner_.name()}, {"code", error.code()}});
       throw;
     }
+    if (const size_t memory = session_->arena_bytes() + BytesOf(outputs); memory > largest_.memory)
+      largest_ = {BytesOf(inputs), memory};
     LimitArena();
     return outputs;
   }
@@ -191,6 +220,10 @@ class ServedModel::Worker {
   std::shared_ptr<Version> version_;
   std::optional<Session> session_;
   Group running_;
+  struct {
+    size_t inputs = 0;
+    size_t memory = 0;
+  } largest_;  // The bytes of the run that needed most memory.
 };
 
 ServedModel::ServedModel(ModelSource source, Options options)
@@ -258,7 +291,7 @@ ServedModel::State ServedModel::state() const {
 
 void ServedModel::Submit(const std::shared_ptr<Job>& job) {
   std::unique_lock lock(mutex_);
-  if (held_ < options_.max_queue) {
+  if (!is_full()) {
     queue_.push_back(job);
     ++held_;
     lock.unlock();
@@ -308,7 +341,7 @@ std::optional<ServedModel::Jobs> ServedModel::Take(std::shared_ptr<Version>& ver
   }
   version = version_;
   // Unless asked for full batches, a worker leaves the others their share of what waits.
-  const size_t sharers = options_.max_batch > 0 || options_.batch_wait > 0 ? 1 : worker_count_;
+  const size_t sharers = WantsFullBatches(options_) ? 1 : worker_count_;
   const size_t share = (queue_.size() + sharers - 1) / sharers;
   const auto end = queue_.begin() + std::min(share, version->max_batch);
   Jobs jobs(queue_.begin(), end);

@@ -56,6 +56,7 @@ class ServedModel {
   const std::string& name() const { return source_.name; }
   Response metadata() const;
   State state() const;
+  bool is_full() const { return held_ >= options_.max_queue; }
 
   // Never waits: a full queue refuses the job.
   void Submit(const std::shared_ptr<Job>& job);

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "dnn/platform/processor.h"
 #include "tiercel/tiercel_convert.hpp"
 #include "tools/serve/log.h"
 
@@ -14,16 +15,18 @@ TextModel::TextModel(ModelSource source, Options options)
       options_(std::move(options)) {}
 
 // One batch on all the threads reads the weights once, where replicas would each read them.
-Model TextModel::Load(const std::string& path, const Options& options) {
-  const bool has_every_core = options.threads == 1 && options.replicas == 0;
+int32_t TextModel::ThreadCount(const Options& options) {
+  if (options.threads == 1 && options.replicas == 0) return platform::FastCores();
   const int64_t threads = int64_t{options.threads} * std::max(options.replicas, 1);
-  return LoadAny(
-      path,
-      {.device = options.device,
-       .precision = options.precision,
-       .threads = has_every_core ? 0 : static_cast<int32_t>(std::min<int64_t>(threads, INT32_MAX)),
-       .verify_weights = true,
-       .host_memory_limit = options.memory_limit});
+  return static_cast<int32_t>(std::min<int64_t>(threads, INT32_MAX));
+}
+
+Model TextModel::Load(const std::string& path, const Options& options) {
+  return LoadAny(path, {.device = options.device,
+                        .precision = options.precision,
+                        .threads = ThreadCount(options),
+                        .verify_weights = true,
+                        .host_memory_limit = options.memory_limit});
 }
 
 void TextModel::Reload() {

@@ -19,6 +19,8 @@ class TextModel {
   TextModel(ModelSource source, Options options);
   virtual ~TextModel() = default;
 
+  // Of the CPU, for all of a model's runs.
+  static int32_t ThreadCount(const Options& options);
   // Converts the model if need be, and checks its weights.
   static Model Load(const std::string& path, const Options& options);
 
