@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -404,6 +405,18 @@ def test_a_large_run_leaves_its_memory_to_the_other_replicas(serving, write_mode
         for _ in range(8):
             assert server.infer("m", request_for("INT64", [1], [3_000_000]))[0] == 200
         assert server.metric('model_memory_bytes{model="m"}') < 2**22
+
+
+def test_huge_requests_are_refused_under_a_memory_cap(serving, models):
+    with serving(models["count"], "--replicas", 2) as server:
+        assert server.infer("count", BRIEF)[0] == 200
+        status, size = Path(f"/proc/{server.process.pid}/status").read_text(), 15_000_000
+        cap = 1024 * int(status.partition("VmData:")[2].split()[0]) + 10 * size
+        resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
+        for piece in ["[", "[0,", '{"a":', " "] * 2:
+            assert server.infer("count", piece * (size // len(piece)))[0] == 400
+        assert server.infer("count", "[" + "0," * (size // 2) + "0]")[0] == 400
+        assert server.infer("count", BRIEF)[0] == 200
 
 
 def test_a_full_queue_refuses_and_clients_that_leave_cancel_their_work(serving, models):

@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import openai
@@ -140,6 +141,18 @@ def test_a_stream_gives_the_same_choices_and_usage(chat):
         )
 
 
+def test_metrics_count_tokens(server, chat):
+    def counts():
+        names = ["input_tokens_total", "output_tokens_total"]
+        return np.array([[server.metric(name, m) for name in names] for m in ["chat-0.1", "embed"]])
+
+    before = counts()
+    chat(max_tokens=5)
+    list(chat(max_tokens=7, stream=True))
+    server.client.embeddings.create(model="embed", input=["owl", "hawk"])
+    assert (counts() - before).tolist() == [[2 * len(chat_tokens(HELLO)), 12], [7, 0]]
+
+
 def test_log_probabilities(server, chat, generator):
     expected = generator.generate(HELLO, max_tokens=5, logprobs=2)
     entries = chat(max_tokens=5, logprobs=True, top_logprobs=2).choices[0].logprobs.content
@@ -212,6 +225,7 @@ def test_large_requests_are_cut_into_runs_by_their_tokens(folders, replicas):
         with ThreadPoolExecutor(len(batches)) as pool:
             answers = list(pool.map(embed, batches))
         assert server.metric("queue_size", "embed") == 0
+        assert "only models of text" in server.send("/v2/models/embed")[1]
     for batch, answer in zip(batches, answers, strict=True):
         if "" in batch:
             assert answer == 400
@@ -219,6 +233,19 @@ def test_large_requests_are_cut_into_runs_by_their_tokens(folders, replicas):
         rows = expected[[texts.index(text) for text in batch]]
         np.testing.assert_allclose([item["embedding"] for item in answer["data"]], rows, atol=1e-5)
         assert answer["usage"]["prompt_tokens"] == sum(map(len, batch))
+
+
+def test_long_texts_leave_no_memory_behind(folders):
+    with serve(folders / "embed.tier") as server:
+
+        def resident_after(text):
+            assert server.send("/v1/embeddings", {"input": text})[0] == 200
+            assert server.send("/v1/embeddings", {"input": "owl"})[0] == 200
+            status = Path(f"/proc/{server.process.pid}/status").read_text()
+            return 1024 * int(status.partition("VmRSS:")[2].split()[0])
+
+        before = resident_after("a" * CONTEXT)
+        assert max(resident_after("falcon " * 2**20) for _ in range(4)) < before + 2**24
 
 
 def test_reranking(server, folders):

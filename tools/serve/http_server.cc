@@ -575,9 +575,15 @@ class Server {
         Log("info", "stopping");
         signals_.clear();  // A second SIGINT or SIGTERM ends the process.
         std::signal(SIGHUP, SIG_IGN);
+        tidying_.cancel();
         return Stop();
       }
       service_.Reload();
+      // By then the old models have mostly finished their requests, and are gone.
+      tidying_.expires_after(std::chrono::seconds(1));
+      tidying_.async_wait([](error_code error) {
+        if (!error) ReturnFreeMemory();
+      });
       AwaitSignal();
     });
   }
@@ -602,6 +608,7 @@ class Server {
   Service service_;
   asio::io_context control_{1};  // Reloads here hold up no connection.
   asio::signal_set signals_;
+  Timer tidying_{control_};
   Timer pause_;
   size_t accepted_ = 0;
   size_t max_connections_;
@@ -612,6 +619,7 @@ class Server {
 void Serve(const Options& options) {
   std::signal(SIGPIPE, SIG_IGN);  // Whoever reads the log may go away.
   std::signal(SIGHUP, SIG_IGN);   // Until there is a model to reload.
+  LimitFreeMemory();
   Server(options).Run();
   Log("info", "stopped");
 }

@@ -42,6 +42,8 @@ Response Metrics::Report(const States& models, size_t connections, size_t buffer
     add(gauge, "queue_size", "Requests that wait or run.", state.held);
     add(counter, "runs_total", "Runs of the model.", state.runs);
     add(counter, "run_requests_total", "Requests in those runs.", state.requests_run);
+    add(counter, "input_tokens_total", "Tokens of prompts and texts.", state.input_tokens);
+    add(counter, "output_tokens_total", "Tokens that were generated.", state.output_tokens);
   }
   const prometheus::TextSerializer serializer;
   return {kOk, serializer.Serialize(now.Collect()) + serializer.Serialize(registry_.Collect()),

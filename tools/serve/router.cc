@@ -62,6 +62,7 @@ Route NothingAt(std::string_view path) {
 }
 
 Route MatchModel(std::string_view path, std::string_view rest, const Options& options) {
+  if (options.models.empty()) return Refuse(kNotFound, "only models of text are served, at /v1");
   const std::string name(ConsumeSegment(rest));
   const auto model = std::ranges::find(options.models, name, &ModelSource::name);
   if (model == options.models.end()) {

@@ -1,6 +1,7 @@
 #include "tools/serve/served_encoder.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <ranges>
 #include <utility>
@@ -135,6 +136,7 @@ void ServedEncoder::Run(size_t replica, std::span<const Share> shares) {
   const Version& version = *shares[0].task->version;
   const auto [values, token_counts] = reranks_ ? version.rerankers[replica].Score(queries, texts)
                                                : version.embedders[replica].Embed(texts);
+  CountTokens(std::reduce(token_counts.begin(), token_counts.end()), 0);
   const size_t width = values.size() / texts.size();
   const std::lock_guard lock(mutex_);
   for (const Share& share : wanted)

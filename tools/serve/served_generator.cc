@@ -110,7 +110,9 @@ std::optional<Response> ServedGenerator::Poll(Completion& completion) try {
     for (int read = 0; read < 2 && choice; ++read) {
       const Reply piece = choice->Next(0);
       completion.events += completion.writer.Add(i, piece);
-      if (piece.finish_reason != TIERCEL_UNFINISHED) choice.reset();
+      const bool ends = piece.finish_reason != TIERCEL_UNFINISHED;
+      CountTokens(ends ? piece.prompt_tokens : 0, piece.tokens.size());
+      if (ends) choice.reset();
     }
     if (choice) ++going;
     if (completion.writer.held_bytes() > options().max_buffered)

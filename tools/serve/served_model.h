@@ -46,6 +46,8 @@ class ServedModel {
     uint64_t requests_run;  // A request counts for each run that it was in.
     uint64_t loads;
     size_t host_bytes;
+    uint64_t input_tokens = 0;  // Of a model of text.
+    uint64_t output_tokens = 0;
   };
 
   // Loads the model and checks its weights, or throws an Error.

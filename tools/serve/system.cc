@@ -3,6 +3,10 @@
 #include <arpa/inet.h>
 #include <sys/resource.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace tiercel::serve {
 
 bool IsAddress(const std::string& host) {
@@ -24,6 +28,19 @@ size_t RaiseOpenFileLimit() {
   getrlimit(RLIMIT_NOFILE, &limit);
   const rlimit raised = {limit.rlim_max, limit.rlim_max};
   return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+void LimitFreeMemory() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 4 << 20);
+#endif
+}
+
+void ReturnFreeMemory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace tiercel::serve

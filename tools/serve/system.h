@@ -13,4 +13,10 @@ bool IsLoopback(const std::string& host);
 // Raises the limit on open files as far as the process may, and returns it.
 size_t RaiseOpenFileLimit();
 
+// glibc comes to keep up to 64 MiB of freed memory for each thread, once it has seen large blocks.
+// This holds it to a few.
+void LimitFreeMemory();
+// Gives the system the pages of small blocks that have been freed.
+void ReturnFreeMemory();
+
 }  // namespace tiercel::serve

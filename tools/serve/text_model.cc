@@ -37,7 +37,13 @@ void TextModel::Reload() {
 
 ServedModel::State TextModel::StateWith(uint64_t runs, uint64_t requests_run,
                                         const Model& model) const {
-  return {!has_failed_, held_, runs, requests_run, loads_, model.host_bytes()};
+  return {!has_failed_,       held_,         runs,          requests_run, loads_,
+          model.host_bytes(), input_tokens_, output_tokens_};
+}
+
+void TextModel::CountTokens(size_t input, size_t output) {
+  input_tokens_ += input;
+  output_tokens_ += output;
 }
 
 void TextModel::Admit(size_t places) {

@@ -41,6 +41,7 @@ class TextModel {
   void Vacate(size_t places) { held_ -= places; }
   // Also vacates the job's last places.
   void Finish(Job& job, Response response, size_t places = 1);
+  void CountTokens(size_t input, size_t output);
   // An ErrorResponse. A failed device also ends the model's readiness.
   Response Failure(const std::exception& error);
 
@@ -49,6 +50,8 @@ class TextModel {
   const Options options_;
   std::atomic<size_t> held_ = 0;
   std::atomic<uint64_t> loads_ = 1;
+  std::atomic<uint64_t> input_tokens_ = 0;
+  std::atomic<uint64_t> output_tokens_ = 0;
   std::atomic<bool> has_failed_ = false;
 };
 
