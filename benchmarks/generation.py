@@ -46,14 +46,14 @@ SIZE_NAMES = [
 SHAPES = {"llama-1b": [128256, 2048, 8192, 16, 32, 8], "smollm2": [49152, 576, 1536, 30, 9, 3]}
 
 
-def write_seeded(args: argparse.Namespace) -> None:
-    sizes = dict(zip(SIZE_NAMES, SHAPES[args.write], strict=True))
+def write_seeded(shape: str, path: Path, method: Any) -> None:
+    sizes = dict(zip(SIZE_NAMES, SHAPES[shape], strict=True))
     with tempfile.TemporaryDirectory() as folder:
         write_decoder(Path(folder), TINY | sizes | {"max_position_embeddings": 16384})
-        if args.method:
-            tiercel.quantize(folder, args.model, method=args.method)
+        if method:
+            tiercel.quantize(folder, path, method=method)
         else:
-            tiercel.convert(folder, args.model)
+            tiercel.convert(folder, path)
 
 
 def random_prompt(draw: random.Random, length: int) -> list[int]:
@@ -219,18 +219,21 @@ def compare(args: argparse.Namespace, text: list[int]) -> None:
             print_row(f"Perplexity on {len(text):,} tokens", on_each(perplexity, text))
 
 
-def concurrent_rate(args: argparse.Namespace) -> float:
+def concurrent_rate(
+    generator: tiercel.Generator, requests: int, lengths: tuple[int, int], options: dict[str, Any]
+) -> float:
     """New tokens a second, over requests that all arrive at once."""
-    generator, draw = make_generator(args), random.Random(1)
+    # The same lengths every time, but tokens that are not in the cache.
+    draw, fresh = random.Random(1), random.Random()
     for _ in range(2):  # The first round makes the plans.
         work = [
-            (random_prompt(draw, draw.randint(*args.lengths)), draw.randint(*args.lengths))
-            for _ in range(args.requests)
+            (random_prompt(fresh, draw.randint(*lengths)), draw.randint(*lengths))
+            for _ in range(requests)
         ]
         start = time.perf_counter()
         streams = [
             generator.stream(
-                prompt, max_tokens=count, temperature=args.temperature, ignore_eos=True
+                prompt, max_tokens=count, ignore_eos=True, **options
             )
             for prompt, count in work
         ]
@@ -284,7 +287,7 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     args = parse_arguments()
     if args.write:
-        write_seeded(args)
+        write_seeded(args.write, Path(args.model), args.method)
         return
 
     text = []
@@ -292,9 +295,9 @@ def main() -> None:
         text = list(tiercel.Tokenizer(args.model).encode(args.text.read_text()))[:PERPLEXITY_TOKENS]
     compare(args, text)
     if args.requests:
-        print(
-            f"\n{args.requests} requests at once: {concurrent_rate(args):,.0f} new tokens a second"
-        )
+        options = {"temperature": args.temperature}
+        rate = concurrent_rate(make_generator(args), args.requests, args.lengths, options)
+        print(f"\n{args.requests} requests at once: {rate:,.0f} new tokens a second")
     if text and args.drafts:
         print(f"\nSpeed-up from drafts: {draft_speedup(args, text):.2f}")
 

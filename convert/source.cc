@@ -5,6 +5,7 @@
 
 #include "convert/scratch_file.h"
 #include "convert/text/attachments.h"
+#include "convert/text/chooser.h"
 #include "serialization/huggingface/importer.h"
 #include "serialization/lowering/watched_files.h"
 #include "serialization/mge/importer.h"
@@ -34,6 +35,7 @@ Result<graph::Graph> ImportMegEngine(graph::Bytes bytes, size_t size,
 Result<graph::Graph> ImportNetwork(const char* path, const onnx::ImportOptions& options,
                                    lowering::WatchedFiles& files) {
   Result<graph::Graph> graph = huggingface::ImportFolder(path, files);
+  if (graph.ok()) TIERCEL_TRY(text::AttachChooser(*graph));
   if (graph.status().code() != StatusCode::kUnsupported) return graph;
   const std::string exported = huggingface::FindOnnxExport(path);
   if (exported.empty()) return graph;

@@ -9,6 +9,16 @@ tiercel_runtime_library(
 )
 
 tiercel_runtime_library(
+    name = "handles",
+    hdrs = ["handles.h"],
+    visibility = ["//text:__subpackages__"],
+    deps = [
+        "//lite:c_error",
+        "//lite:headers",
+    ],
+)
+
+tiercel_runtime_library(
     name = "text_codec",
     srcs = [
         "render_chat.cc",

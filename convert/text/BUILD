@@ -11,9 +11,13 @@ tiercel_library(
         exclude = [
             "*_test.cc",
             "attachments.h",
+            "chooser.h",
         ],
     ),
-    hdrs = ["attachments.h"],
+    hdrs = [
+        "attachments.h",
+        "chooser.h",
+    ],
     # Most of its time goes to parsing, so a higher level would buy only compile time.
     copts = ["-O1"],
     visibility = [
@@ -22,10 +26,13 @@ tiercel_library(
     ],
     deps = [
         "//dnn/core",
+        "//graph:optimizer",
         "//graph/ir",
         "//serialization/format:attach",
+        "//serialization/format:writer",
         "//serialization/huggingface:json",
         "//serialization/lowering",
+        "//text/settings:chooser",
         "//text/settings:schema",
         "//text/tokenizer:schema",
         "@deps//:abseil",

@@ -21,6 +21,7 @@ namespace tiercel::cuda {
 namespace attention {
 Prepared PrepareFewQueries(Problem& problem);
 Prepared PrepareSm90Float32Attention(Problem& problem);
+Prepared PreparePagedTokens(Problem& problem);
 Prepared PrepareSequenceMma(Problem& problem);
 Prepared PrepareSequenceSimt(Problem& problem);
 Prepared PrepareAppendPages(Problem& problem);
@@ -49,6 +50,7 @@ Prepared PrepareFewRows(std::span<Problem> members);
 Prepared PrepareBlasMatMul(Problem& problem);
 Prepared PreparePlainMatMul(Problem& problem);
 Prepared PrepareFewRowsByBlocks(std::span<Problem> members);
+Prepared PrepareBlockDots(std::span<Problem> members);
 Prepared PrepareBlockMma(Problem& problem);
 Prepared PrepareExpandedBlocks(Problem& problem);
 Prepared PrepareBlockGather(Problem& problem);
@@ -110,6 +112,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kLibraryFamily, {"matmul.cublaslt_then_map", MatMulOp::kId, ThenMap<gemm::PrepareBlasMatMul>}},
     {kSimtFamily, {"matmul.plain", MatMulOp::kId, gemm::PreparePlainMatMul}},
 
+    {kMmaFamily, {"block_matmul.dots", BlockMatMulOp::kId, Alone<gemm::PrepareBlockDots>}},
     {kMmaFamily, {"block_matmul.mma", BlockMatMulOp::kId, gemm::PrepareBlockMma}},
     {kSimtFamily,
      {"block_matmul.few_rows", BlockMatMulOp::kId, Alone<gemm::PrepareFewRowsByBlocks>}},
@@ -143,6 +146,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
     {kMmaFamily, {"packed_attention.mma", PackedAttentionOp::kId, attention::PrepareSequenceMma}},
     {kSimtFamily,
      {"packed_attention.simt", PackedAttentionOp::kId, attention::PrepareSequenceSimt}},
+    {kHopperFamily, {"paged_attention.clusters", PagedAttentionOp::kId, attention::PreparePagedTokens}},
     {kMmaFamily, {"paged_attention.mma", PagedAttentionOp::kId, attention::PrepareSequenceMma}},
     {kSimtFamily, {"paged_attention.simt", PagedAttentionOp::kId, attention::PrepareSequenceSimt}},
     {kSimtFamily, {"append_pages.tokens", AppendPagesOp::kId, attention::PrepareAppendPages}},
@@ -178,6 +182,7 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
 
 constexpr Offer<GroupAlgorithm> kGroupAlgorithms[] = {
     {kHopperFamily, {"rows_matmul.few_rows", GroupKind::kRowsGemm, gemm::PrepareFewRows}},
+    {kMmaFamily, {"rows_block_matmul.dots", GroupKind::kRowsGemm, gemm::PrepareBlockDots}},
     {kSimtFamily,
      {"rows_block_matmul.few_rows", GroupKind::kRowsGemm, gemm::PrepareFewRowsByBlocks}},
     {kMmaFamily, {"block.inverted_residual", GroupKind::kInvertedResidual, conv::PrepareBlock}},

@@ -1,6 +1,7 @@
 """Writes a Hugging Face folder of Llama's form with seeded weights, with nothing but NumPy."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,11 @@ TINY = {
     "num_key_value_heads": 2,
     "tie_word_embeddings": True,
 }
+# A larger tensor repeats itself, which is far quicker to make. As a prime, this makes no rows alike.
+_PERIOD = 1_000_003
 
 
-def weights_for(config: Mapping[str, Any]) -> dict[str, np.ndarray]:
+def _shapes_for(config: Mapping[str, Any]) -> dict[str, tuple[int, ...]]:
     hidden, inner = config["hidden_size"], config["intermediate_size"]
     keys = hidden // config["num_attention_heads"] * config["num_key_value_heads"]
     layer = {
@@ -37,11 +40,16 @@ def weights_for(config: Mapping[str, Any]) -> dict[str, np.ndarray]:
     shapes = {"embed_tokens": (config["vocab_size"], hidden), "norm": (hidden,)}
     for index in range(config["num_hidden_layers"]):
         shapes |= {f"layers.{index}.{name}": shape for name, shape in layer.items()}
+    return shapes
+
+
+def weights_for(config: Mapping[str, Any]) -> dict[str, np.ndarray]:
     random = np.random.default_rng(0)
     weights = {}
-    for name, shape in shapes.items():
-        noise = random.standard_normal(shape, np.float32) / shape[-1] ** 0.5
-        weights[f"model.{name}.weight"] = (noise + (len(shape) == 1)).astype(np.float16)
+    for name, shape in _shapes_for(config).items():
+        count = min(math.prod(shape), _PERIOD)
+        noise = random.standard_normal(count, np.float32) / shape[-1] ** 0.5 + (len(shape) == 1)
+        weights[f"model.{name}.weight"] = np.resize(noise.astype(np.float16), shape)
     return weights
 
 

@@ -1,6 +1,7 @@
 """Seeded models with a tokenizer of bytes, written as Hugging Face folders with NumPy alone."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,13 @@ Weights = dict[str, NDArray[np.float32]]
 HIDDEN, HEADS, KV_HEADS, HEAD, LAYERS, CONTEXT = 64, 4, 2, 16, 2, 512
 START, END = 256, 257  # Each byte is the token of its own value.
 VOCABULARY = 258
+ENCODER_SIZES = {
+    "hidden_size": HIDDEN,
+    "intermediate_size": HIDDEN,
+    "num_attention_heads": HEADS,
+    "num_hidden_layers": 1,
+    "vocab_size": VOCABULARY,
+}
 TEMPLATE = (
     "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>"
     "{% endfor %}{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
@@ -145,37 +153,39 @@ class TinyChat:
         return self._weights[f"{name}.weight"]
 
 
-def write_encoder(folder: Path, reranks: bool = False, labels: int = 1) -> None:
-    """A BERT of one layer with the same tokenizer, for embeddings or else for labels' scores."""
-    random, layer = np.random.default_rng(1), "bert.encoder.layer.0"
-    linear = ["bert.pooler.dense", f"{layer}.intermediate.dense", f"{layer}.output.dense"]
-    linear += [f"{layer}.attention.{n}" for n in ["self.query", "self.key", "self.value"]]
-    rows = dict.fromkeys([*linear, f"{layer}.attention.output.dense"], HIDDEN)
-    rows["classifier"] = labels
-    tables = {"word": VOCABULARY, "position": CONTEXT, "token_type": 2}
+def write_encoder(
+    folder: Path, reranks: bool = False, labels: int = 1, sizes: Mapping[str, int] = ENCODER_SIZES
+) -> None:
+    """A BERT with the same tokenizer, for embeddings or else for labels' scores."""
+    random, hidden, inner = np.random.default_rng(1), sizes["hidden_size"], sizes["intermediate_size"]
+    linear, norms = {"bert.pooler.dense": (hidden, hidden)}, ["bert.embeddings"]
+    for layer in (f"bert.encoder.layer.{i}" for i in range(sizes["num_hidden_layers"])):
+        linear[f"{layer}.intermediate.dense"] = (inner, hidden)
+        linear[f"{layer}.output.dense"] = (hidden, inner)
+        for name in ["self.query", "self.key", "self.value", "output.dense"]:
+            linear[f"{layer}.attention.{name}"] = (hidden, hidden)
+        norms += [f"{layer}.attention.output", f"{layer}.output"]
+    linear["classifier"] = (labels, hidden)
+    tables = {"word": sizes["vocab_size"], "position": CONTEXT, "token_type": 2}
     shapes: dict[str, tuple[int, ...]] = {
-        f"bert.embeddings.{name}_embeddings.weight": (n, HIDDEN) for name, n in tables.items()
+        f"bert.embeddings.{name}_embeddings.weight": (n, hidden) for name, n in tables.items()
     }
-    for name, n in rows.items():
-        shapes |= {f"{name}.weight": (n, HIDDEN), f"{name}.bias": (n,)}
-    weights = {name: random.normal(0, HIDDEN**-0.5, shape) for name, shape in shapes.items()}
-    for name in ["bert.embeddings", f"{layer}.attention.output", f"{layer}.output"]:
-        weights[f"{name}.LayerNorm.weight"] = np.ones(HIDDEN)
-        weights[f"{name}.LayerNorm.bias"] = np.zeros(HIDDEN)
+    for name, shape in linear.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    weights = {name: random.normal(0, hidden**-0.5, shape) for name, shape in shapes.items()}
+    for name in norms:
+        weights[f"{name}.LayerNorm.weight"] = np.ones(hidden)
+        weights[f"{name}.LayerNorm.bias"] = np.zeros(hidden)
     if not reranks:
         weights = {k.removeprefix("bert."): v for k, v in weights.items() if "classifier" not in k}
     config = {
         "architectures": ["BertForSequenceClassification" if reranks else "BertModel"],
         "model_type": "bert",
         "hidden_act": "gelu",
-        "hidden_size": HIDDEN,
-        "intermediate_size": HIDDEN,
-        "num_attention_heads": HEADS,
-        "num_hidden_layers": 1,
+        **sizes,
         "max_position_embeddings": CONTEXT,
         "layer_norm_eps": 1e-12,
         "type_vocab_size": 2,
-        "vocab_size": VOCABULARY,
         "id2label": {str(i): f"LABEL_{i}" for i in range(labels)},
     }
     _write_folder(folder, {k: v.astype(np.float32) for k, v in weights.items()}, config=config)

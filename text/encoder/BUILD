@@ -8,6 +8,7 @@ tiercel_runtime_library(
     deps = [
         "//dnn/core",
         "//lite:c_error",
+        "//text:handles",
         "//text:headers",
         "//text:text_codec",
         "//text/settings",

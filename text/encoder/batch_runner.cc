@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <memory>
 #include <utility>
 
 #include "lite/c_error.h"
@@ -20,10 +19,6 @@ size_t RoundedSize(size_t size) {
   return RoundUp(size, std::max<size_t>(std::bit_floor(size) / 16, 1));
 }
 
-struct FreeTensor {
-  void operator()(tiercel_tensor* tensor) const { tiercel_tensor_free(tensor); }
-};
-
 // One input, over memory that holds int64 but is used as the model's type.
 struct IntegerInput {
   void Set(size_t index, int64_t value) const {
@@ -38,15 +33,10 @@ struct IntegerInput {
 
   int64_t* data = nullptr;  // Null if the model has no such input.
   bool is_wide = false;
-  std::unique_ptr<tiercel_tensor, FreeTensor> tensor;
+  TensorHandle tensor;
 };
 
 }  // namespace
-
-BatchRunner::~BatchRunner() {
-  tiercel_tensor_free(result_);
-  tiercel_session_free(session_);
-}
 
 Status BatchRunner::Open(const tiercel_model* model, Output output, int32_t pad_id,
                          size_t batch_tokens) {
@@ -56,7 +46,13 @@ Status BatchRunner::Open(const tiercel_model* model, Output output, int32_t pad_
   batch_tokens_ = batch_tokens != 0 ? batch_tokens : is_cpu ? kCpuBatchTokens : kGpuBatchTokens;
   TIERCEL_TRY(FindInputs(model));
   TIERCEL_TRY(FindOutput(model));
-  return FromCError(tiercel_session_create(model, nullptr, &session_));
+  if (!is_cpu) {
+    TIERCEL_ASSIGN(result_, NewVector(tiercel_tensor_create_pinned, model, TIERCEL_FLOAT32, 0));
+  }
+  tiercel_session* session = nullptr;
+  TIERCEL_TRY(FromCError(tiercel_session_create(model, nullptr, &session)));
+  session_.reset(session);
+  return {};
 }
 
 Status BatchRunner::FindInputs(const tiercel_model* model) {
@@ -136,7 +132,7 @@ Status BatchRunner::RunBatch(std::span<const TokenRun> texts, const int32_t* ids
   size_t rows = 0;
   for (const TokenRun& text : texts) rows += is_packed() ? text.length : longest;
   if (is_packed()) rows = std::max(rows, std::min(RoundedSize(rows), batch_tokens_));
-  const size_t sequences = is_packed() ? RoundedSize(texts.size()) : texts.size();
+  const size_t sequences = is_packed() ? std::bit_ceil(texts.size()) : texts.size();
 
   const size_t room = std::max(rows, sequences + 1);
   integers_.clear();
@@ -175,15 +171,17 @@ Status BatchRunner::RunBatch(std::span<const TokenRun> texts, const int32_t* ids
     inputs[kOffsets].Set(i + 1, static_cast<int64_t>(row));
   }
 
+  tiercel_tensor* result = result_.get();
   TIERCEL_TRY(FromCError(
-      tiercel_session_run(session_, names, tensors, input_count, &output_name_, &result_, 1)));
+      tiercel_session_run(session_.get(), names, tensors, input_count, &output_name_, &result, 1)));
+  if (!result_) result_.reset(result);
   const bool is_per_token = output_ == Output::kTokenVectors;
   const size_t expected = (is_per_token ? rows : sequences) * width_;
-  if (tiercel_tensor_element_count(result_) != expected) {
+  if (tiercel_tensor_element_count(result) != expected) {
     return Error(StatusCode::kUnsupported, "expected %zu numbers in the output '%s', found %zu",
-                 expected, output_name_, tiercel_tensor_element_count(result_));
+                 expected, output_name_, tiercel_tensor_element_count(result));
   }
-  const auto* values = static_cast<const float*>(tiercel_tensor_data(result_));
+  const auto* values = static_cast<const float*>(tiercel_tensor_data(result));
   for (const TokenRun& text : texts) {
     take(text, {values, (is_per_token ? text.length : 1) * width_});
     values += (!is_per_token ? 1 : is_packed() ? text.length : longest) * width_;

@@ -6,7 +6,7 @@
 
 #include "dnn/core/function_ref.h"
 #include "dnn/core/vector.h"
-#include "tiercel/tiercel.h"
+#include "text/handles.h"
 
 namespace tiercel::text {
 
@@ -26,22 +26,20 @@ class BatchRunner {
   using Take = FunctionRef<void(const TokenRun& text, std::span<const float> rows)>;
 
   explicit BatchRunner(Allocator& allocator) : integers_(allocator) {}
-  BatchRunner(const BatchRunner&) = delete;
-  BatchRunner& operator=(const BatchRunner&) = delete;
-  ~BatchRunner();
 
   // `batch_tokens` is 0 for the device's default. It keeps the model alive.
   Status Open(const tiercel_model* model, Output output, int32_t pad_id, size_t batch_tokens);
 
   size_t width() const { return width_; }  // Of a row.
   size_t batch_tokens() const { return batch_tokens_; }
+  bool is_packed() const { return inputs_[kOffsets] != nullptr; }
 
   // It reorders `texts`.
   Status Run(std::span<TokenRun> texts, const int32_t* ids, const int32_t* types, Take take);
   // In a forked child, if another thread was in Run. It leaks what that may have left half changed.
   void AbandonRun(Allocator& allocator) {
     new (&integers_) Vector<int64_t>(allocator);
-    result_ = nullptr;
+    new (&result_) TensorHandle();
   }
 
  private:
@@ -52,7 +50,6 @@ class BatchRunner {
   size_t CountNextBatch(std::span<const TokenRun> texts) const;
   Status RunBatch(std::span<const TokenRun> texts, const int32_t* ids, const int32_t* types,
                   Take take);
-  bool is_packed() const { return inputs_[kOffsets] != nullptr; }
 
   Output output_ = Output::kTokenVectors;
   int32_t pad_id_ = 0;
@@ -60,8 +57,8 @@ class BatchRunner {
   size_t width_ = 0;
   const tiercel_value_info* inputs_[kRoleCount] = {};  // Null for those that the model lacks.
   const char* output_name_ = nullptr;
-  tiercel_session* session_ = nullptr;
-  tiercel_tensor* result_ = nullptr;
+  SessionHandle session_;
+  TensorHandle result_;
   Vector<int64_t> integers_;  // Holds the inputs, of either width.
 };
 

@@ -26,11 +26,13 @@ tiercel_runtime_library(
 tiercel_runtime_library(
     name = "generation",
     srcs = [
+        "device_chooser.cc",
         "generator.cc",
         "packed_decoder.cc",
         "request.cc",
     ],
     hdrs = [
+        "device_chooser.h",
         "generator.h",
         "packed_decoder.h",
         "request.h",
@@ -40,8 +42,11 @@ tiercel_runtime_library(
         "//dnn/platform:small_pages",
         "//lite:c_error",
         "//lite/model:shared",
+        "//text:handles",
         "//text:headers",
         "//text:text_codec",
+        "//text/settings",
+        "//text/settings:chooser",
         "//text/unicode",
     ],
 )

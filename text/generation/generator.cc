@@ -174,7 +174,7 @@ void Generator::RecoverFromFork() {
   worker_ = 0;
   if (!std::exchange(is_working_, false)) return;
   new (&scheduler_) Owned<Scheduler>();
-  decoder_.AbandonStep(memory_);
+  decoder_.AbandonStep();
   first_arrived_ = nullptr;
   unfinished_ = 0;
   ++forks_;

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 
 #include "dnn/core/vector.h"
 #include "text/generation/decoder.h"
-#include "tiercel/tiercel.h"
+#include "text/generation/device_chooser.h"
+#include "text/handles.h"
 
 namespace tiercel::text {
 
@@ -36,28 +36,56 @@ class PackedDecoder final : public Decoder {
   size_t page_count() const { return page_count_; }
   const Counts& counts() const { return counts_; }
 
-  Result<const float*> Run(std::span<const Chunk> chunks,
-                           FunctionRef<bool()> is_abandoned) override;
+  size_t MostTurns() const override { return most_turns_; }
+  Status Run(std::span<const Chunk> chunks, size_t turns, FunctionRef<bool()> is_abandoned) override;
+  Summary SummaryOf(size_t row, size_t turn) const override;
+  Result<std::span<const float>> LogitsOf(size_t row) override;
   // In a forked child, if another thread may have been in Run. It neither allocates nor frees.
-  void AbandonStep(Allocator& memory) { new (&indices_) Vector<int32_t>(memory); }
+  void AbandonStep() {
+    new (&indices_) Vector<int32_t>(memory_);
+    new (&kinds_) Vector<SummaryKind>(memory_);
+  }
 
  private:
-  template <auto kFree>
-  struct Freed {
-    void operator()(auto* object) const { kFree(object); }
+  // The parts of one turn's indices. The last two are the chooser's, and hold floats.
+  enum Part : uint8_t { kIds, kPositions, kOffsets, kLengths, kPageTable, kLogitRows, kScales, kDraws, kPartCount };
+  static constexpr size_t kIndexCount = kScales;
+
+  struct Layout {
+    size_t turn_size() const { return starts[kPartCount]; }
+    // From one turn's summaries to the next, which stay aligned.
+    size_t summary_rows() const { return RoundUp<size_t>(lengths[kLogitRows], 4); }
+
+    size_t lengths[kPartCount];
+    size_t width;  // Of the page table.
+    size_t starts[kPartCount + 1];
   };
-  using Tensor = std::unique_ptr<tiercel_tensor, Freed<tiercel_tensor_free>>;
 
+  Status OpenSession(const tiercel_model* model);
   Status MakePools(const tiercel_model* model, size_t count);
-  Status Pack(std::span<const Chunk> chunks);
+  Status PlanStep(std::span<const Chunk> chunks, size_t turns);
+  void Pack(std::span<const Chunk> chunks, size_t turn);
+  // `ids` and the other indices lie on `device`.
+  Status Enqueue(int32_t* indices, int32_t* ids, const char* device, tiercel_tensor* logits);
+  Status EnqueueTurns(size_t turns);
 
-  std::unique_ptr<tiercel_session, Freed<tiercel_session_free>> session_;
-  Vector<const char*> names_;  // The indices, and then the pools.
-  Vector<Tensor> tensors_;
+  Allocator& memory_;
+  SessionHandle session_;
+  Owned<DeviceChooser> chooser_;  // Null on the CPU, and for a file that has none.
+  Vector<const char*> names_;     // The indices, and then the pools.
+  Vector<TensorHandle> tensors_;
   Vector<const tiercel_tensor*> inputs_;
-  Vector<int32_t> indices_;
-  Tensor logits_;
-  size_t logit_rows_ = 0;  // With the padding.
+  TensorHandle host_logits_;
+  TensorHandle device_logits_;
+  size_t most_turns_ = 1;
+
+  // The step in hand.
+  Layout layout_ = {};
+  Vector<int32_t> indices_;    // Of each turn.
+  Vector<SummaryKind> kinds_;  // Of each row of logits, if they stay on the device.
+  SummaryKind kind_;           // Of all together.
+  bool keeps_logits_ = false;  // On the device.
+
   bool is_on_host_ = true;
   size_t vocabulary_ = 0;
   size_t context_length_ = 0;

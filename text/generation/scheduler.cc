@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kMaxScoredRows = 64;
 // A step that finds no memory is wasted, so a budget that has shrunk is doubled only this seldom.
 constexpr size_t kStepsBeforeGrowing = 64;
+// More rows make a step so long that the wait after it hardly counts.
+constexpr size_t kMaxRowsWithTurns = 16;
 
 // Where room was reserved beforehand.
 template <class T>
@@ -165,11 +167,14 @@ void Scheduler::AddChunk(Sequence& sequence) {
   }
   if (end == start) return;
   const size_t logit_rows = end - std::min(end, first_logit);
+  const bool only_chooses = !is_scoring && !sequence.wants_scores && sequence.allowed.empty();
   Push(chunks_, {.tokens = {sequence.tokens.data() + start, end - start},
                  .draft = {},
                  .position = start,
                  .pages = {sequence.pages_.data(), sequence.pages_.size()},
-                 .logit_rows = logit_rows});
+                 .logit_rows = logit_rows,
+                 .sampling = only_chooses ? &sequence.sampling : nullptr,
+                 .reply_size = sequence.tokens.size() - sequence.prompt_size_});
   Push(members_, &sequence);
   rows_ += end - start;
   if (is_scoring) scored_rows_ += logit_rows;
@@ -190,6 +195,30 @@ void Scheduler::AddDrafts() {
     chunk.pages = {sequence.pages_.data(), sequence.pages_.size()};
     chunk.logit_rows += chunk.draft.size();
     rows_ += chunk.draft.size();
+  }
+}
+
+// Between two steps a GPU waits for the host. A few replies that it can continue by itself
+// therefore get several turns in one step. One that ends early wastes the rest.
+void Scheduler::AddTurns() {
+  turns_ = 1;
+  if (chunks_.empty() || rows_ > kMaxRowsWithTurns || rows_ > pool_.available()) return;
+  size_t turns = std::min(decoder_.MostTurns(), options_.pool.page_size);
+  const auto kind = [&](const Chunk& chunk) {
+    return SummaryKind::For(*chunk.sampling, options_.vocabulary);
+  };
+  for (size_t i = 0; i < chunks_.size() && turns > 1; ++i) {
+    const Chunk& chunk = chunks_[i];
+    if (chunk.rows() != 1 || chunk.logit_rows != 1 || chunk.sampling == nullptr ||
+        !kind(chunk).IsFinal() || kind(chunk) != kind(chunks_[0]))
+      return;
+    turns = std::min(turns, members_[i]->max_size - members_[i]->tokens.size());
+  }
+  turns_ = turns;
+  for (size_t i = 0; i < chunks_.size(); ++i) {
+    Sequence& sequence = *members_[i];
+    TakePages(sequence, chunks_[i].position + turns);
+    chunks_[i].pages = {sequence.pages_.data(), sequence.pages_.size()};
   }
 }
 
@@ -231,18 +260,24 @@ void Scheduler::Plan(bool are_masks_overdue) {
     }
   }
   AddDrafts();
+  AddTurns();
 }
 
-Result<bool> Scheduler::Emit(Sequence& sequence, std::span<const float> logits) {
+Result<bool> Scheduler::Emit(Sequence& sequence, size_t logit_row, size_t turn) {
   const SamplingContext context = {{sequence.tokens.data(), sequence.tokens.size()},
                                    sequence.prompt_size_,
                                    {sequence.allowed.data(), sequence.allowed.size()}};
-  TokenScore choice = {0, NAN};
-  TIERCEL_ASSIGN(choice.token, sampler_.Choose(logits, sequence.sampling, context));
+  TIERCEL_ASSIGN(const std::optional<int32_t> summarized,
+                 sampler_.ChooseFrom(decoder_.SummaryOf(logit_row, turn), sequence.sampling, context));
+  TokenScore choice = {summarized.value_or(0), NAN};
   TokenScore storage[kMaxLikeliest];
   const std::span<TokenScore> likeliest(storage, sequence.likeliest_count);
-  if (sequence.wants_scores) {
-    TIERCEL_ASSIGN(choice.score, sampler_.Score(logits, choice.token, likeliest));
+  if (!summarized) {
+    TIERCEL_ASSIGN(const std::span<const float> logits, decoder_.LogitsOf(logit_row));
+    TIERCEL_ASSIGN(choice.token, sampler_.Choose(logits, sequence.sampling, context));
+    if (sequence.wants_scores) {
+      TIERCEL_ASSIGN(choice.score, sampler_.Score(logits, choice.token, likeliest));
+    }
   }
   Push(sequence.tokens, choice.token);
   if (!sequence.allowed.empty()) sequence.awaits_mask = true;
@@ -252,26 +287,29 @@ Result<bool> Scheduler::Emit(Sequence& sequence, std::span<const float> logits) 
 
 // Every token is chosen from the model's own logits. A draft that it agrees with only means that
 // the next row's are valid too.
-Result<bool> Scheduler::Advance(Sequence& sequence, const Chunk& chunk, const float* logits) {
+Result<bool> Scheduler::Advance(Sequence& sequence, const Chunk& chunk, size_t logit_row) {
   const size_t draft_start = chunk.position + chunk.tokens.size();
   const size_t end = chunk.position + chunk.rows();
   sequence.computed_ = draft_start;
   bool goes_on = true;
-  for (size_t row = end - chunk.logit_rows; row < end && goes_on; ++row) {
-    const std::span<const float> row_logits(logits, options_.vocabulary);
-    logits += options_.vocabulary;
+  for (size_t row = end - chunk.logit_rows; row < end && goes_on; ++row, ++logit_row) {
     if (row >= draft_start) {
       if (sequence.tokens[row] != chunk.draft[row - draft_start]) break;
       sequence.computed_ = row + 1;
     }
     if (row + 1 < sequence.prompt_size_) {
-      TIERCEL_ASSIGN(const float score, sampler_.Score(row_logits, sequence.tokens[row + 1], {}));
+      TIERCEL_ASSIGN(const std::span<const float> logits, decoder_.LogitsOf(logit_row));
+      TIERCEL_ASSIGN(const float score, sampler_.Score(logits, sequence.tokens[row + 1], {}));
       TIERCEL_TRY(sequence.OnPromptScore(score));
       sequence.scored_ = row + 2 < sequence.prompt_size_ ? row + 1 : SIZE_MAX;
       goes_on = row + 2 < sequence.max_size;
     } else {
-      TIERCEL_ASSIGN(goes_on, Emit(sequence, row_logits));
+      TIERCEL_ASSIGN(goes_on, Emit(sequence, logit_row, 0));
     }
+  }
+  for (size_t turn = 1; turn < turns_ && goes_on; ++turn) {
+    ++sequence.computed_;
+    TIERCEL_ASSIGN(goes_on, Emit(sequence, logit_row - 1, turn));
   }
   for (size_t& i = sequence.published_; i < sequence.computed_ / options_.pool.page_size; ++i)
     pool_.Publish(sequence.pages_[i], sequence.prefix_, PageOfTokens(sequence, i));
@@ -285,9 +323,8 @@ bool Scheduler::Step(bool are_masks_overdue) {
   const auto is_abandoned = [&] {
     return std::ranges::all_of(members_, [](Sequence* s) { return s->is_cancelled.load(); });
   };
-  const Result<const float*> result = decoder_.Run({chunks_.data(), chunks_.size()}, is_abandoned);
-  if (!result.ok()) {
-    const Status& failure = result.status();
+  if (const Status failure = decoder_.Run({chunks_.data(), chunks_.size()}, turns_, is_abandoned);
+      !failure.ok()) {
     if (failure.code() == StatusCode::kOutOfMemory && rows_ > 1) {
       step_tokens_ = rows_ / 2;
       good_steps_ = 0;
@@ -299,10 +336,10 @@ bool Scheduler::Step(bool are_masks_overdue) {
   }
   if (++good_steps_ % kStepsBeforeGrowing == 0)
     step_tokens_ = std::min(2 * step_tokens_, options_.step_tokens);
-  const float* logits = *result;
+  size_t logit_row = 0;
   for (size_t i = 0; i < chunks_.size(); ++i) {
-    Result<bool> goes_on = Advance(*members_[i], chunks_[i], logits);
-    logits += chunks_[i].logit_rows * options_.vocabulary;
+    Result<bool> goes_on = Advance(*members_[i], chunks_[i], logit_row);
+    logit_row += chunks_[i].logit_rows;
     if (!goes_on.ok() || !*goes_on) End(*members_[i], std::move(goes_on).status());
   }
   return true;

@@ -59,14 +59,15 @@ class Scheduler {
   bool Start(Sequence& sequence);
   void AddChunk(Sequence& sequence);
   void AddDrafts();
+  void AddTurns();
   void TakePages(Sequence& sequence, size_t tokens);
   void ReleasePages(Sequence& sequence);
   void Suspend(Sequence& sequence);
   void End(Sequence& sequence, Status status);
 
   // Each says whether the sequence goes on.
-  Result<bool> Advance(Sequence& sequence, const Chunk& chunk, const float* logits);
-  Result<bool> Emit(Sequence& sequence, std::span<const float> logits);
+  Result<bool> Advance(Sequence& sequence, const Chunk& chunk, size_t logit_row);
+  Result<bool> Emit(Sequence& sequence, size_t logit_row, size_t turn);
 
   Decoder& decoder_;
   Options options_;
@@ -82,6 +83,7 @@ class Scheduler {
   Vector<Sequence*> members_;
   size_t rows_ = 0;
   size_t scored_rows_ = 0;
+  size_t turns_ = 1;
 };
 
 }  // namespace tiercel::text

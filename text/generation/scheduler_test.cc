@@ -40,7 +40,37 @@ class FakeDecoder final : public Decoder {
   explicit FakeDecoder(const Scheduler::Options& options)
       : options_(options), cache_(options.pool.page_count * kPageSize) {}
 
-  Result<const float*> Run(std::span<const Chunk> chunks, FunctionRef<bool()>) override {
+  size_t MostTurns() const override { return most_turns; }
+
+  Status Run(std::span<const Chunk> chunks, size_t turns, FunctionRef<bool()>) override {
+    std::vector<Chunk> next(chunks.begin(), chunks.end());
+    chosen_.assign(turns, {});
+    for (size_t turn = 0; turn < turns; ++turn) {
+      TIERCEL_TRY(RunTurn(next, chosen_[turn]));
+      for (size_t i = 0; i < next.size() && turn + 1 < turns; ++i) {
+        EXPECT_EQ(next[i].rows(), 1U);
+        EXPECT_TRUE(chosen_[turn].at(i).kind.IsFinal());
+        next[i].tokens = {&chosen_[turn][i].best.token, 1};
+        ++next[i].position;
+      }
+    }
+    ++steps;
+    return {};
+  }
+
+  Summary SummaryOf(size_t row, size_t turn) const override { return chosen_.at(turn).at(row); }
+  Result<std::span<const float>> LogitsOf(size_t row) override {
+    EXPECT_EQ(chosen_.size(), 1U);
+    return std::span<const float>(logits_.at(row));
+  }
+
+  size_t steps = 0;
+  size_t rows = 0;
+  size_t affordable_rows = SIZE_MAX;
+  size_t most_turns = 1;  // More makes it summarize, but only for greedy choices.
+
+ private:
+  Status RunTurn(std::span<const Chunk> chunks, std::vector<Summary>& summaries) {
     const auto slot = [](const Chunk& chunk, size_t position) {
       EXPECT_LT(position / kPageSize, chunk.pages.size());
       return chunk.pages[position / kPageSize] * kPageSize + position % kPageSize;
@@ -57,7 +87,6 @@ class FakeDecoder final : public Decoder {
     EXPECT_LE(written.size(), options_.step_tokens);
     EXPECT_LE(chunks.size(), options_.max_running);
     if (written.size() > affordable_rows) return Error(StatusCode::kOutOfMemory, "too many rows");
-    ++steps;
     rows += written.size();
     logits_.clear();
     for (const Chunk& chunk : chunks) {
@@ -65,20 +94,21 @@ class FakeDecoder final : public Decoder {
       for (size_t end = chunk.position + chunk.rows(); seen.size() < end;) {
         seen.push_back(cache_.at(slot(chunk, seen.size())));
         if (seen.size() + chunk.logit_rows <= end) continue;
-        std::ranges::copy(LogitsAfter(seen), std::back_inserter(logits_));
+        const std::vector<float>& logits = logits_.emplace_back(LogitsAfter(seen));
+        const auto best = std::ranges::max_element(logits);
+        const bool is_greedy = most_turns > 1 && chunk.sampling != nullptr &&
+                               SummaryKind::For(*chunk.sampling, kVocabulary).best;
+        summaries.push_back({.kind = {.best = is_greedy},
+                             .best = {static_cast<int32_t>(best - logits.begin()), *best}});
       }
     }
-    return logits_.data();
+    return {};
   }
 
-  size_t steps = 0;
-  size_t rows = 0;
-  size_t affordable_rows = SIZE_MAX;
-
- private:
   Scheduler::Options options_;
   Tokens cache_;
-  std::vector<float> logits_;
+  std::vector<std::vector<float>> logits_;
+  std::vector<std::vector<Summary>> chosen_;  // In each turn.
 };
 
 struct Transcript {
@@ -99,7 +129,7 @@ class FakeRequest final : public Sequence {
 
   Result<bool> OnToken(TokenScore token, std::span<const TokenScore>) override {
     reply.tokens.push_back(token.token);
-    reply.scores.push_back(token.score);
+    if (wants_scores) reply.scores.push_back(token.score);
     return token.token != kEnd;
   }
   Status OnPromptScore(float score) override {
@@ -136,7 +166,7 @@ class FakeRequest final : public Sequence {
       mask.resize(allowed.size());
       all.push_back(*sampler.Choose(logits, sampling, {all, prompt.size(), mask}));
       expected.tokens.push_back(all.back());
-      expected.scores.push_back(*sampler.Score(logits, all.back(), {}));
+      if (wants_scores) expected.scores.push_back(*sampler.Score(logits, all.back(), {}));
     }
     return expected;
   }
@@ -188,6 +218,7 @@ TEST(SchedulerTest, NoOrderOfEventsChangesAReply) {
              1 + random() % 8,
              random() % 20});
     if (seed % 7 == 0) rig.decoder.affordable_rows = 1 + random() % 9;
+    if (seed % 2 == 0) rig.decoder.most_turns = 2 + seed / 2 % 5;
     const Tokens common = RandomTokens(random, capacity);
     for (int turn = 0; rig.requests.size() < 20 || !rig.scheduler.empty(); ++turn) {
       ASSERT_LT(turn, 100'000);
@@ -199,6 +230,10 @@ TEST(SchedulerTest, NoOrderOfEventsChangesAReply) {
         request.sampling = {.presence_penalty = random() % 4 == 0 ? 0.5F : 0,
                             .temperature = random() % 2 == 0 ? 0 : 0.7F,
                             .seed = random()};
+        if (rig.decoder.most_turns > 1) {
+          request.sampling.temperature = 0;
+          request.wants_scores = rig.requests.size() % 7 == 0;
+        }
         request.scores_prompt = random() % 5 == 0;
         if (random() % 5 == 0) {
           ASSERT_TRUE(request.allowed.Resize(kVocabulary).ok());
@@ -263,6 +298,22 @@ TEST(SchedulerTest, DraftsSaveStepsWhereTextRepeats) {
   rig.Finish();
   EXPECT_EQ(request.reply, request.Expected(rig.memory));
   EXPECT_LT(rig.decoder.steps, 130U);
+}
+
+TEST(SchedulerTest, TurnsSaveStepsAndStopAtTheLimit) {
+  std::mt19937 random(0);
+  Rig rig(Roomy());
+  rig.decoder.most_turns = 4;
+  for (int i = 0; i < 20; ++i) {
+    FakeRequest& request = rig.Make(RandomTokens(random, 9), 11);
+    request.wants_scores = false;
+    rig.scheduler.Add(request);
+    rig.decoder.steps = rig.decoder.rows = 0;
+    rig.Finish();
+    EXPECT_EQ(request.reply, request.Expected(rig.memory));
+    EXPECT_EQ(rig.decoder.steps, 1 + CeilDiv<size_t>(request.reply.tokens.size() - 1, 4));
+    EXPECT_LE(rig.decoder.rows, 9U + 10);
+  }
 }
 
 TEST(SchedulerTest, MaskedRequestsInAFullPoolTakeTurnsAndComputeNothingTwice) {

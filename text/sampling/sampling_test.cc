@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 #include <random>
@@ -29,6 +30,58 @@ class SamplerTest : public testing::Test {
   Allocator memory_;
   Sampler sampler_{memory_};
 };
+
+TEST_F(SamplerTest, ASummaryGivesTheRowsChoiceOrNone) {
+  constexpr size_t kVocabulary = 300;
+  ASSERT_TRUE(sampler_.Initialize(kVocabulary).ok());
+  std::mt19937 random(0);
+  const auto one_of = [&](auto... values) { return std::array{values...}[random() % sizeof...(values)]; };
+  int given = 0;
+  int refused = 0;
+  for (int trial = 0; trial < 3000; ++trial) {
+    // Coarse steps make ties.
+    std::normal_distribution<float> normal(0, one_of(0.3F, 2.0F, 6.0F));
+    const float step = one_of(1.0F, 0x1p-12F);
+    std::vector<float> logits(kVocabulary);
+    for (float& logit : logits) logit = std::round(normal(random) / step) * step;
+    std::vector<int32_t> order(kVocabulary);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::shuffle(order, random);
+    std::ranges::sort(order, [&](int32_t a, int32_t b) { return logits[a] > logits[b]; });
+    const Sampling sampling = {.repetition_penalty = one_of(1.0F, 1.0F, 1.5F, 0.5F),
+                               .presence_penalty = one_of(0.0F, 0.0F, 9.0F),
+                               .temperature = one_of(0.0F, 0.5F, 1.5F),
+                               .top_k = one_of(0, 0, 5, 63, 64, 300),
+                               .top_p = one_of(1.0F, 0.5F, 0.97F),
+                               .min_p = one_of(0.0F, 0.1F),
+                               .seed = random()};
+    const SummaryKind kind = SummaryKind::For(sampling, kVocabulary);
+    if (!kind.top) continue;
+    std::vector<float> sorted;
+    double total = 0;
+    for (const int32_t token : order) {
+      sorted.push_back(logits[token]);
+      total += std::exp((logits[token] - sorted[0]) * ScaleOf(sampling.temperature));
+    }
+    const Summary summary = {kind, {}, order.data(), sorted.data(), 0, kind.drawn ? static_cast<float>(total) : 0};
+    const SamplingContext context = {std::span(order).subspan(random() % 3, 1 + random() % 90), 1};
+    const std::optional<int32_t> choice = *sampler_.ChooseFrom(summary, sampling, context);
+    ++(choice ? given : refused);
+    if (choice) {
+      ASSERT_EQ(*choice, Choose(logits, sampling, context)) << trial;
+    }
+  }
+  EXPECT_GT(given, 500);
+  EXPECT_GT(refused, 100);
+}
+
+TEST_F(SamplerTest, AFinalSummaryThatIsNotFiniteIsAnError) {
+  ASSERT_TRUE(sampler_.Initialize(100).ok());
+  for (const Summary& summary : {Summary{.kind = {.best = true}, .best = {3, INFINITY}},
+                                 Summary{.kind = {.drawn = true}, .total_weight = NAN}}) {
+    EXPECT_EQ(sampler_.ChooseFrom(summary, {}, {}).status().code(), StatusCode::kInvalidModel);
+  }
+}
 
 // The definition, by sorting.
 std::vector<double> Probabilities(const std::vector<float>& logits, const Sampling& sampling) {

@@ -7,6 +7,15 @@ tiercel_flatbuffer(
 )
 
 tiercel_runtime_library(
+    name = "chooser",
+    hdrs = ["chooser.h"],
+    visibility = [
+        "//convert/text:__pkg__",
+        "//text:__subpackages__",
+    ],
+)
+
+tiercel_runtime_library(
     name = "settings",
     srcs = ["attachments.cc"],
     hdrs = ["attachments.h"],

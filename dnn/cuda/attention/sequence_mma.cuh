@@ -1,112 +1,13 @@
-#include "dnn/cuda/attention/sequence_scores.cuh"
-#include "dnn/cuda/device/sm80_mma.cuh"
+#include "dnn/cuda/attention/sequence_tiles.cuh"
 
 // Attention over sequences on mma.sync. Row r of a sequence and a key head is its token r / kGroup
 // and the group's head r % kGroup, so the heads of a group read each page once. A block takes
 // kTileRows of them. In decoding only its first warp has rows, and the others just help to fetch.
-// The grid is blocks of rows by key heads by splits. Needs Query, Key (the type of the values and
-// of the products too), Output, and what sequence_scores.cuh does.
+// The grid is blocks of rows by key heads by splits. Needs Output, and what sequence_tiles.cuh does.
 
 namespace tiercel::cuda::attention {
 
-constexpr TileLayout kTile = {kHeadSize, kPaged != 0};
-constexpr int kKeyPitch = kTile.key_pitch();
-constexpr int kValuePitch = kTile.value_pitch();
-constexpr int kValuesAt = kTile.values();
-constexpr int kStageBytes = kTile.bytes();
-constexpr int kHeadTiles = Tiles(kHeadSize, 16);
 constexpr int kThreads = kTileWarps * kWarpSize;
-
-// Starts to copy kCount rows of kWidth elements. Rows from `present` on become zeros, as does what
-// fills up the last 16 columns.
-template <int kCount, int kWidth>
-void StartRows(int target, int pitch, const Key* source, long long stride, int present) {
-  constexpr int kUnits = Padded(kWidth, 16) / 8;
-  Distribute<kCount * kUnits, kThreads>([&](int i) {
-    const int row = i / kUnits;
-    const int column = i % kUnits * 8;
-    const bool exists = row < present && column < kWidth;
-    CopyAsync(target + row * pitch + 2 * column, exists ? source + row * stride + column : source,
-              exists);
-  });
-}
-
-// One warp's 16 rows. Index [h] is row 8 h + lane / 4 of them.
-struct WarpRows {
-  // Takes in the tile of keys from position `key` on, which lies at `stage` in shared memory.
-  __forceinline__ void Attend(const SequenceParams& p, int key, int stage) {
-    const int lane = Lane();
-    float scores[kTileKeys / 2] = {};
-#pragma unroll
-    for (int d = 0; d < kHeadTiles; ++d) {
-#pragma unroll
-      for (int n = 0; n < kTileKeys / 16; ++n) {
-        uint4 k;
-        if constexpr (kPaged) {
-          k = LoadMatricesTransposed(stage + (16 * d + lane % 16) * kKeyPitch + 32 * n +
-                                     lane / 16 * 16);
-        } else {
-          k = LoadMatrices(stage + (16 * n + lane / 16 * 8 + lane % 8) * kKeyPitch + 32 * d +
-                           lane / 8 % 2 * 16);
-        }
-        MultiplyWide<Key>(scores + 8 * n, q[d], k);
-      }
-    }
-#pragma unroll
-    for (float& score : scores) score = ScoreOf(p, score);
-    // The second row's keys begin and end no earlier than the first's.
-    const bool hides = key < seen[1].first || key + kTileKeys > seen[0].end;
-    if (__ballot_sync(~0u, hides) != 0) Hide(key + lane % 4 * 2, scores);
-    Weigh(0, scores);
-    Weigh(1, scores + 2);
-    const int values = stage + kValuesAt + lane % 16 * kValuePitch + lane / 16 * 16;
-#pragma unroll
-    for (int n = 0; n < kTileKeys / 16; ++n) {
-      const uint4 weights = NarrowMatrices<Key>(scores + 8 * n);
-#pragma unroll
-      for (int d = 0; d < kHeadTiles; ++d) {
-        MultiplyWide<Key>(sums + 8 * d, weights,
-                          LoadMatricesTransposed(values + 16 * n * kValuePitch + 32 * d));
-      }
-    }
-  }
-
-  // `key` is this lane's first. A slot that holds no token may give NaN, so a hidden score is
-  // replaced and not added to.
-  __forceinline__ void Hide(int key, float* scores) const {
-#pragma unroll
-    for (int i = 0; i < kTileKeys / 2; ++i) {
-      const int position = key + i / 4 * 8 + i % 2;
-      const KeyRange& range = seen[i / 2 % 2];
-      if (position < range.first || position >= range.end) scores[i] = -Infinity();
-    }
-  }
-
-  // Turns one row's pairs of scores, 4 floats and 8 keys apart, into weights.
-  __forceinline__ void Weigh(int h, float* scores) {
-    const float earlier = top[h];
-#pragma unroll
-    for (int i = 0; i < kTileKeys / 4; ++i) top[h] = fmaxf(top[h], scores[i / 2 * 4 + i % 2]);
-    top[h] = MaxOverLanes<4>(top[h]);
-    const float origin = Origin(top[h]);
-    const float decay = Exp2(earlier - origin);
-    total[h] *= decay;
-#pragma unroll
-    for (int i = 0; i < kTileKeys / 4; ++i) {
-      float& score = scores[i / 2 * 4 + i % 2];
-      score = Exp2(score - origin);
-      total[h] += score;
-    }
-#pragma unroll
-    for (int i = 0; i < 4 * kHeadTiles; ++i) sums[i / 2 * 4 + 2 * h + i % 2] *= decay;
-  }
-
-  uint4 q[kHeadTiles];
-  KeyRange seen[2];
-  float top[2];
-  float total[2] = {};  // Of this lane's keys.
-  float sums[8 * kHeadTiles] = {};
-};
 
 __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p) {
   // A sequence's blocks start at the number that it would have if each before it had one to spare.
@@ -131,18 +32,15 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
   };
   const auto fetch = [&](int key, int page, int stage) {
     if (max(key, keys.first) < keys.end) {
-      const Key* k = static_cast<const Key*>(at.inputs[1]);
-      const Key* v = static_cast<const Key*>(at.inputs[2]);
       if constexpr (kPaged) {
-        k += PageOffset(p, max(page, 0), key_head, kHeadSize);
-        StartRows<kHeadSize, kTileKeys>(stage, kKeyPitch, k, kTileKeys, page < 0 ? 0 : kHeadSize);
-        StartRows<kTileKeys, kHeadSize>(stage + kValuesAt, kValuePitch, k + kTileKeys * kHeadSize,
-                                        kHeadSize, page < 0 ? 0 : keys.end - key);
+        StartPage<kThreads>(at, p, page, key_head, keys.end - key, stage);
       } else {
+        const Key* k = static_cast<const Key*>(at.inputs[1]);
+        const Key* v = static_cast<const Key*>(at.inputs[2]);
         k += (sequence.first_row + key) * p.k.token + key_head * p.k.head;
         v += (sequence.first_row + key) * p.v.token + key_head * p.v.head;
-        StartRows<kTileKeys, kHeadSize>(stage, kKeyPitch, k, p.k.token, keys.end - key);
-        StartRows<kTileKeys, kHeadSize>(stage + kValuesAt, kValuePitch, v, p.v.token,
+        StartRows<kThreads, kTileKeys, kHeadSize>(stage, kKeyPitch, k, p.k.token, keys.end - key);
+        StartRows<kThreads, kTileKeys, kHeadSize>(stage + kValuesAt, kValuePitch, v, p.v.token,
                                         keys.end - key);
       }
     }
@@ -163,18 +61,8 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
   for (int h = 0; h < 2; ++h) {
     const int row = min(own_row(h), last);
     warp.seen[h] = KeyRange::Of(p, sequence, row / kGroup);
-    warp.top[h] = -Infinity();
-    const Query* q = static_cast<const Query*>(at.inputs[0]) + token_of(row) * p.q.token +
-                     head_of(row) * p.q.head;
-    const auto pair = [&](int columns) {
-      const int column = columns + Lane() % 4 * 2;
-      return columns < kHeadSize ? NarrowPair<Key>(Widen(q[column]), Widen(q[column + 1])) : 0u;
-    };
-#pragma unroll
-    for (int d = 0; d < kHeadTiles; ++d) {
-      (h == 0 ? warp.q[d].x : warp.q[d].y) = pair(16 * d);
-      (h == 0 ? warp.q[d].z : warp.q[d].w) = pair(16 * d + 8);
-    }
+    warp.Start(h, static_cast<const Query*>(at.inputs[0]) + token_of(row) * p.q.token +
+                      head_of(row) * p.q.head);
   }
 
   for (int stage = 0; max(key, keys.first) < keys.end; key += kTileKeys) {

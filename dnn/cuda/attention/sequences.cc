@@ -2,10 +2,13 @@
 // so one plan and one graph serve any sequences of that many tokens.
 
 #include <algorithm>
+#include <bit>
 
 #include "dnn/cuda/attention/sequence_params.h"
 #include "dnn/cuda/jit/launch.h"
 
+#include <cstdlib>  // KNOB
+static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda::attention {
 namespace {
 
@@ -14,6 +17,8 @@ constexpr int kMaxHeadSize = 1024;
 constexpr int kBlockWarps = kBlockThreads / kWarpSize;
 // A multiprocessor needs about so many blocks with loads in flight to draw its share from memory.
 constexpr int kBlocksPerMultiprocessor = 4;
+// A warp that fetches its own pages waits for each, so more are better spread over the whole GPU.
+constexpr int kMostWarpPages = 8;
 
 // Where a step has its operands; -1 for those that it lacks.
 struct Places {
@@ -78,18 +83,37 @@ class SequenceStep {
                                                            Params(1));
   }
 
+  Prepared PrepareTokens() {
+    if (Knob("NO_TOKENS", 0)) return Decline("x");
+    if (const char* reason = WhyTilesUnsupported()) return Decline(reason);
+    if (group() > kTileRows / kTileWarps) return Decline("more than 16 heads for a key head");
+    // All clusters should run at once, beside the kernels that wait for them.
+    const DeviceLimits& limits = device_.limits();
+    const int64_t clusters = rows_[0] * key_heads_;
+    if (clusters > limits.multiprocessors) return Decline("many tokens");
+    const int64_t pages = std::min<int64_t>(table_width_, window() / kTileKeys + 2);
+    const auto blocks = static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(
+        std::min(limits.multiprocessors / clusters, Knob("SPREAD", 1) ? pages : pages / 4), 1,
+        std::min(limits.max_cluster_blocks, kWarpSize / kTileWarps))));
+    if (pages > blocks * kTileWarps * kMostWarpPages) return Decline("a long context");
+    const LaunchConfig config = {
+        .grid = {blocks, key_heads_, rows_[0]},
+        .block = {kTileWarps * kWarpSize},
+        .cluster = {blocks},
+        .dynamic_shared_bytes = kTileWarps * TileLayout{head_size(), true}.bytes()};
+    return PrepareAttention(config, 1, 8, "attention/sm90_paged_token.cuh", "paged_token");
+  }
+
   Prepared PrepareMma() {
-    if (!IsHalfWidth(problem_.ComputeType(0))) return Decline("float32");
-    if (head_size() > kMaxMmaHeadSize || head_size() % (is_paged() ? 16 : 8) != 0)
-      return Decline("an unsupported head size");
-    if (is_paged() && page_size_ != kTileKeys) return Decline("pages of other than 64 tokens");
+    if (const char* reason = WhyTilesUnsupported()) return Decline(reason);
     for (int i = 1; !is_paged() && i <= 2; ++i) RequireRows(i, problem_.ComputeType(0), 8);
     const int64_t blocks = rows_[0] * group() / kTileRows + sequences_;
+    const int64_t splits = Splits(blocks * key_heads_);
     return PrepareAttention(
-        {.grid = {blocks + 1, key_heads_, Splits(blocks * key_heads_)},
+        {.grid = {blocks + 1, key_heads_, splits},
          .block = {kTileWarps * kWarpSize},
          .dynamic_shared_bytes = 2 * TileLayout{head_size(), is_paged()}.bytes()},
-        8, "attention/sequence_mma.cuh", "sequence_mma");
+        splits, 8, "attention/sequence_mma.cuh", "sequence_mma");
   }
 
   Prepared PrepareSimt() {
@@ -98,8 +122,9 @@ class SequenceStep {
       RequireRows(1, problem_.input(1).type, width);
       RequireRows(2, problem_.input(2).type, 1);
     }
+    const int64_t splits = Splits(WarpBlocks());
     return PrepareAttention(
-        {.grid = {WarpBlocks(), 1, Splits(WarpBlocks())}, .block = {kBlockThreads}}, width,
+        {.grid = {WarpBlocks(), 1, splits}, .block = {kBlockThreads}}, splits, width,
         "attention/sequence_simt.cuh", "sequence_simt");
   }
 
@@ -121,8 +146,18 @@ class SequenceStep {
   bool is_paged() const { return places_.pages >= 0; }
   int head_size() const { return static_cast<int>(std::min(rows_[2], kMaxSize)); }
   int64_t group() const { return rows_[1] / key_heads_; }
+  int64_t window() const {
+    return scoring_.window == 0 || scoring_.window > kMaxSize ? kMaxSize : scoring_.window;
+  }
   // With a warp for each head of each token.
   int64_t WarpBlocks() const { return CeilDiv(rows_[0] * rows_[1], kBlockWarps); }
+
+  const char* WhyTilesUnsupported() const {
+    if (!IsHalfWidth(problem_.ComputeType(0))) return "float32";
+    if (head_size() > kMaxMmaHeadSize || head_size() % (is_paged() ? 16 : 8) != 0)
+      return "an unsupported head size";
+    return is_paged() && page_size_ != kTileKeys ? "pages of other than 64 tokens" : nullptr;
+  }
 
   // A decoder's few rows would leave a long context to a few multiprocessors. Merging costs about
   // what two more pages do.
@@ -163,8 +198,7 @@ class SequenceStep {
             .table_width = narrow(table_width_),
             .pages = narrow(pages_),
             .page_size = narrow(page_size_),
-            .window = narrow(scoring_.window == 0 || scoring_.window > kMaxSize ? kMaxSize
-                                                                                : scoring_.window),
+            .window = narrow(window()),
             .scale = scoring_.scale,
             .soft_cap = scoring_.soft_cap,
             .splits = narrow(splits)};
@@ -177,7 +211,7 @@ class SequenceStep {
     builder.Constant("kHeadSize", head_size());
   }
 
-  Prepared PrepareAttention(const LaunchConfig& config, int key_width, const char* file,
+  Prepared PrepareAttention(const LaunchConfig& config, int64_t splits, int key_width, const char* file,
                             const char* name) {
     if (const char* reason = WhyLaunchUnsupported(config, device_.limits())) return Decline(reason);
     RequireRows(0, problem_.input(0).type, 1);
@@ -195,7 +229,6 @@ class SequenceStep {
     builder.Constant("kCausal", causal_);
     builder.Constant("kCaps", scoring_.soft_cap != 0);
     TIERCEL_ASSIGN(const Function* function, builder.Compile(device_, file, name));
-    const int64_t splits = config.grid.z;
     Prepared prepared =
         problem_.NewKernel<AttentionKernel>(function, config, bindings, Params(splits));
     if (prepared.kernel == nullptr || !is_paged()) return prepared;
@@ -236,6 +269,9 @@ Prepared PrepareBy(Problem& problem) {
 
 }  // namespace
 
+Prepared PreparePagedTokens(Problem& problem) {
+  return PrepareBy<&SequenceStep::PrepareTokens>(problem);
+}
 Prepared PrepareSequenceMma(Problem& problem) {
   return PrepareBy<&SequenceStep::PrepareMma>(problem);
 }

@@ -69,6 +69,23 @@ struct Sequence {
   int length = 0;
 };
 
+// A token's sequence if each has one row, or if there is only one; -1 if there is none.
+inline int LikelySequence(const SequenceParams& p, int token) { return min(token, p.sequences - 1); }
+
+// Finding a token's page takes three loads, each of which needs the last. This brings what they
+// are likely to read into the first-level cache, in the time of one. A whole warp calls it.
+inline void LoadIndicesTogether(const Addresses& at, const SequenceParams& p, int token, int entry) {
+  constexpr int kSectorEntries = 8;
+  const int index = LikelySequence(p, token);
+  if (index < 0 || p.table_width == 0) return;
+  const auto load = [&](int input, long long i) { return static_cast<const int*>(at.inputs[input])[i]; };
+  const int ahead = Lane() * kSectorEntries;
+  const int bits = load(3, min(ahead, p.sequences)) | load(4, index) |
+                   load(5, 1LL * index * p.table_width + min(entry + ahead, p.table_width - 1));
+  // The assembler drops loads that have no use.
+  if (bits == -1 << 31) __nanosleep(0);
+}
+
 // No search may come upon a wrong offset, so every kernel ends with this.
 inline void CheckSequences(const Addresses& at, const SequenceParams& p) {
   if (blockIdx.y != 0 || blockIdx.z != 0) return;

@@ -53,7 +53,7 @@ TEST(DescribedGpuTest, SequencesCompileForOldAndNewCards) {
               ElementsAre("paged_attention.simt", "packed_attention.simt", "append_pages.tokens",
                           "block_gather.units", "expert_matmul.warps", "expert_matmul.warps"));
   EXPECT_THAT(Choices(Card::kH100, ForLanguageModels(), OneOfEach(kBf16)),
-              ElementsAre("paged_attention.mma", "packed_attention.mma", "append_pages.tokens",
+              ElementsAre("paged_attention.clusters", "packed_attention.mma", "append_pages.tokens",
                           "block_gather.units", "expert_matmul.warps", "expert_matmul.warps"));
 }
 

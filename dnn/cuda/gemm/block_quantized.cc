@@ -4,6 +4,8 @@
 #include "dnn/cuda/gemm/block_packing.h"
 #include "dnn/cuda/gemm/few_rows_step.h"
 
+#include <cstdlib>  // KNOB
+static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda::gemm {
 namespace {
 
@@ -70,7 +72,44 @@ Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
   return step.NewKernel(function, config, weights);
 }
 
-// Takes more rows than the kernel above has in one pass, in 16 bits.
+// Takes the same of up to 4 rows in 16 bits.
+Prepared PrepareBlockDots(std::span<Problem> members) {
+  if (IdOf(members.back().op()) != BlockMatMulOp::kId)
+    return Decline("a group that ends with another operator");
+  if (Knob("NO_DOTS", 0)) return Decline("x");
+  FewRowsStep step(members);
+  const DType type = step.matmul.ComputeType(0);
+  if (!IsHalfWidth(type)) return Decline("float32");
+  if (step.rows > kRowsAtOnce) return Decline("more than 4 rows");
+  const auto& op = step.matmul.op<BlockMatMulOp>();
+  if (step.k_size % kShareCodes != 0 || op.block % kShareCodes != 0)
+    return Decline("K or the block is not a multiple of 32");
+  if (type == DType::kBFloat16 && op.bits == 8) return Decline("codes too long for bfloat16");
+  // One thread finishes each element, so there are at least four warps.
+  const int64_t warps = CeilDiv(step.k_size, 4 * kShareCodes * HeldShares(op.bits));
+  const int threads = kWarpSize * static_cast<int>(std::clamp<int64_t>(warps, 4, 16));
+  if (const char* reason = step.Bind(threads)) return Decline(reason);
+  const LaunchConfig config = {
+      .grid = {CeilDiv(step.columns, kBlockColumns)},
+      .block = {threads},
+      .static_shared_bytes = kStaticSharedBytes,
+      .dynamic_shared_bytes = 2 * step.rows * StagedPitch(static_cast<int>(step.k_size))};
+  auto& device = step.matmul.device<CudaDevice>();
+  if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
+  const PackedBlocks layout = LayoutOf(step.matmul);
+  step.PlanPrefetching(config.grid.x, layout.bytes());
+  KernelBuilder builder;
+  builder.Type("Element", type);
+  builder.Constant("kRowPairs", CeilDiv(step.rows, 2));
+  DescribeUnits(layout, builder);
+  step.Describe(builder);
+  TIERCEL_ASSIGN(const Function* function,
+                 builder.Compile(device, "gemm/block_quantized_dots.cuh", "block_dots"));
+  TIERCEL_ASSIGN(const void* weights, PackBlocks(step.matmul, 1, layout));
+  return step.NewKernel(function, config, weights);
+}
+
+// Takes more rows than the kernels above have in one pass, in 16 bits.
 Prepared PrepareBlockMma(Problem& problem) {
   auto& device = problem.device<CudaDevice>();
   FewRowsStep step({&problem, 1});

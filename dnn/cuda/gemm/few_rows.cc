@@ -40,6 +40,7 @@ Prepared PrepareFewRows(std::span<Problem> members) {
   if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
   const PackedWeights layout = {static_cast<int>(step.columns), blocks, type};
   step.params.block_runs = layout.block_bytes() / 16;
+  step.PlanPrefetching(config.grid.x, layout.blocks * layout.block_bytes());
   KernelBuilder builder;
   builder.Type("Element", type);
   step.Describe(builder);

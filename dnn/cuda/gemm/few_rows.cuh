@@ -1,3 +1,4 @@
+#include "dnn/cuda/device/cluster.cuh"
 #include "dnn/cuda/device/sm80_mma.cuh"
 #include "dnn/cuda/gemm/few_rows_step.cuh"
 #include "dnn/cuda/gemm/float32_weights.cuh"
@@ -112,6 +113,14 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   };
   fetch(warp);
+  const auto prefetch = [&](int columns, int first) {
+    for (int block = first + threadIdx.x; block < kBlocks; block += kThreads) {
+      PrefetchBytes(static_cast<const uint4*>(a.inputs[1]) + 8LL * columns + block * p.block_runs,
+                    kBlockColumns * 128);
+    }
+  };
+  if (p.own) prefetch(kBlockColumns * blockIdx.x, kHeldBlocks * kWarps);
+  ForEachLaterBlock(p, [&](int block) { prefetch(kBlockColumns * block, 0); });
 
   // Each of the first threads finishes one element.
   const int row = threadIdx.x / 16;

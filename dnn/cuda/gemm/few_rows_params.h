@@ -25,6 +25,10 @@ struct FewRowsParams {
   float epsilon;
   float scale;
   Bounds bounds;
+  // The first `leaders` blocks ask for the weights of the next ones, up to this one.
+  int leaders;
+  int prefetch_end;
+  int own;
 };
 
 inline constexpr int kFewRows = 8;
@@ -39,12 +43,26 @@ inline constexpr int kHeldUnits = 4;
 // In floats. The padding spreads eight units over all banks.
 inline constexpr int kUnitPitch = kUnitCodes + 4;
 
+// On tensor cores a lane takes shares of 32, and holds so many of each of its two columns.
+inline constexpr int kShareCodes = 32;
+constexpr int HeldShares(int bits) { return bits == 8 ? 2 : 4; }
+
 // Packed, they are every block's codes, then every block's scale, then every block's zero point.
 struct PackedBlocks {
   constexpr long long count() const { return 1LL * columns * blocks; }
   constexpr long long scales() const { return count() * block * bits / 8; }
   constexpr long long zero_points() const { return scales() + 4 * count(); }
   constexpr long long bytes() const { return zero_points() + count(); }
+
+  // Calls visit(offset, bytes) for the three stretches of up to `width` columns.
+  template <class Visit>
+  constexpr void ForEachPart(int first_column, int width, Visit visit) const {
+    const long long first = 1LL * first_column * blocks;
+    const long long taken = 1LL * (width < columns - first_column ? width : columns - first_column) * blocks;
+    visit(first * block * bits / 8, taken * block * bits / 8);
+    visit(scales() + 4 * first, 4 * taken);
+    visit(zero_points() + first, taken);
+  }
 
   int columns;
   int blocks;  // Of one column.

@@ -6,6 +6,8 @@
 
 #include "dnn/cuda/jit/rows.h"
 
+#include <cstdlib>  // KNOB
+static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda::gemm {
 namespace {
 
@@ -89,6 +91,14 @@ const char* FewRowsStep::BindEpilogue() {
   params.scale = epilogue_.scale;
   params.bounds = {epilogue_.low, epilogue_.high};
   return nullptr;
+}
+
+void FewRowsStep::PlanPrefetching(int64_t blocks, int64_t weight_bytes) {
+  const DeviceLimits& limits = matmul.device<CudaDevice>().limits();
+  const int64_t affordable = (int64_t{Knob("AHEAD_MB", 0)} << 20) / CeilDiv(weight_bytes, blocks);
+  params.leaders = limits.multiprocessors;
+  params.prefetch_end = static_cast<int>(std::min(blocks, params.leaders + affordable));
+  params.own = Knob("OWN", 0);
 }
 
 void FewRowsStep::Describe(KernelBuilder& builder) const {

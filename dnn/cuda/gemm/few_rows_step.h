@@ -20,6 +20,7 @@ class FewRowsStep {
   // Asks for the operands that the kernel needs; or gives the reason that it cannot run.
   const char* Bind(int threads);
   // Only after Bind.
+  void PlanPrefetching(int64_t blocks, int64_t weight_bytes);
   void Describe(KernelBuilder& builder) const;
   Prepared NewKernel(const Function* function, const LaunchConfig& config,
                      const void* weights) const;

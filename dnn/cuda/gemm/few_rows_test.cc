@@ -59,10 +59,22 @@ check::Cases BlocksForTensorCores(Precision p) {
                           {0.5, true, true, true, Activation::kSilu})};
 }
 
+// Each width of code and count of rows, with lanes that get no share, and several rounds of them.
+check::Cases BlocksForDots(Precision p) {
+  using check::BlockMatMulCase;
+  return {BlockMatMulCase(p, {{}, 4, 64}, Floats({1, 576}), 72, {.residual = true}),
+          BlockMatMulCase(p, {{}, p == kFp16 ? 8 : 4, 96}, Floats({2, 2208}), 19, {.bias = true}),
+          BlockMatMulCase(p, {{}, 2, 32}, Floats({3, 32}).Within({3, 40}), 1),
+          BlockMatMulCase(p, {{}, 4, 32}, Floats({1, 96}).StoredAs(DType::kFloat32), 4500)
+              .Into(check::Spec().StoredAs(DType::kFloat32)),
+          BlockMatMulCase(p, {{}, 4, 128}, Floats({2, 2, 8352}), 33,
+                          {0.5, true, true, true, Activation::kSilu})};
+}
+
 struct FewRowsTest : PrecisionTest {
   // Expanded weights go into the general GEMMs.
   FewRowsTest()
-      : PrecisionTest({"*.few_rows", "block_matmul.*", "matmul.cublaslt*", "matmul.plain"}) {}
+      : PrecisionTest({"*.few_rows", "*.dots", "block_matmul.*", "matmul.cublaslt*", "matmul.plain"}) {}
 };
 
 INSTANTIATE_TEST_SUITE_P(Gpu, FewRowsTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
@@ -103,6 +115,8 @@ TEST_P(FewRowsTest, Blocks) {
 TEST_P(FewRowsTest, BlocksOnTensorCores) {
   if (!OnTensorCores()) GTEST_SKIP() << "the kernel multiplies 16-bit floats on tensor cores";
   Check({}, BlocksForTensorCores(GetParam()), "block_matmul.mma");
+  Check({}, BlocksForDots(GetParam()), "block_matmul.dots");
+  Check({}, {BlockGroups(GetParam())[0]}, "rows_block_matmul.dots");
 }
 
 TEST(FewRowsOnADescribedGpu, TheOldestTakesBlocks) {
@@ -113,6 +127,11 @@ TEST(FewRowsOnADescribedGpu, TheOldestTakesBlocks) {
 TEST(FewRowsOnADescribedGpu, AmpereMultipliesBlocksOnTensorCores) {
   EXPECT_THAT(Choices(Card::kA100, {"block_matmul.mma"}, {BlocksForTensorCores(kBf16)[0]}),
               testing::ElementsAre("block_matmul.mma"));
+}
+
+TEST(FewRowsOnADescribedGpu, AmpereMultipliesOneRowByBlocksOnTensorCores) {
+  EXPECT_THAT(Choices(Card::kA100, {"*.dots"}, {BlocksForDots(kBf16)[2], BlockGroups(kFp16)[0]}),
+              testing::ElementsAre("block_matmul.dots", "rows_block_matmul.dots"));
 }
 
 TEST(FewRowsOnADescribedGpu, HopperTakesASingleRow) {

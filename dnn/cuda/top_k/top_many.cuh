@@ -51,7 +51,15 @@ TIERCEL_KERNEL(top_many, TopKParams) {
       }
     }
     __syncthreads();
+    // Eight digits at a time first, since each step waits for its loads.
     int digit = 255;
+    for (;; digit -= 8) {
+      int eight = 0;
+#pragma unroll
+      for (int i = 0; i < 8; ++i) eight += counts[digit - i];
+      if (eight >= wanted) break;
+      wanted -= eight;
+    }
     while (counts[digit] < wanted) wanted -= counts[digit--];
     weakest.Set(known, digit);
     if (counts[digit] == wanted) wanted = 0;
