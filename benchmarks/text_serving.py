@@ -32,18 +32,11 @@ import numpy as np
 import tiercel
 from benchmarks import generation
 from benchmarks.serving import resident_mb, serving
+from test.zoo import seeded_bert
 from test.zoo.engines import relative_error
-from test.zoo.tiny_chat import write_encoder
 
 Request = dict[str, Any]
 
-BERT_BASE = {
-    "vocab_size": 30522,
-    "hidden_size": 768,
-    "intermediate_size": 3072,
-    "num_attention_heads": 12,
-    "num_hidden_layers": 12,
-}
 # llama-server's defaults. A greedy reply to random words would soon repeat itself, and be drafted.
 SAMPLING = {"temperature": 0.8, "top_k": 40, "top_p": 0.95, "min_p": 0.05, "ignore_eos": True}
 DISTINCT_TEXTS = 1024
@@ -238,11 +231,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         written = Path(folder) / "m.tier"
         if args.model == "bert-base":
-            write_encoder(Path(folder), sizes=BERT_BASE)
+            seeded_bert.write(Path(folder))
             tiercel.convert(folder, written)
         elif args.model in generation.SHAPES:
-            seeded = argparse.Namespace(write=args.model, model=written, method=None)
-            generation.write_seeded(seeded)
+            generation.write_seeded(args.model, written, None)
         args.model = written if written.exists() else Path(args.model)
         compare(args)
 

@@ -1,7 +1,7 @@
 """Seeded models with a tokenizer of bytes, written as Hugging Face folders with NumPy alone."""
 
 import json
-import string
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,13 @@ Weights = dict[str, NDArray[np.float32]]
 HIDDEN, HEADS, KV_HEADS, HEAD, LAYERS, CONTEXT = 64, 4, 2, 16, 2, 512
 START, END = 256, 257  # Each byte is the token of its own value.
 VOCABULARY = 258
+ENCODER_SIZES = {
+    "hidden_size": HIDDEN,
+    "intermediate_size": HIDDEN,
+    "num_attention_heads": HEADS,
+    "num_hidden_layers": 1,
+    "vocab_size": VOCABULARY,
+}
 TEMPLATE = (
     "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>"
     "{% endfor %}{% if add_generation_prompt %}<|start|>assistant\n{% endif %}"
@@ -147,76 +154,39 @@ class TinyChat:
         return self._weights[f"{name}.weight"]
 
 
-def _word_pieces(count: int) -> dict[str, Any]:
-    """A tokenizer of BERT's form. Its words are made up, and a fifth of them are endings."""
-    random = np.random.default_rng(0)
-    letters = list(string.ascii_lowercase)
-    words = dict.fromkeys(["[UNK]", "[CLS]", "[SEP]", *letters, *(f"##{x}" for x in letters)])
-    while len(words) < count:
-        is_ending = random.random() < 0.2
-        spelling = random.integers(97, 123, random.integers(2, 5 if is_ending else 9), np.uint8)
-        words["##" * is_ending + spelling.tobytes().decode()] = None
-    cleaning = dict.fromkeys(["clean_text", "handle_chinese_chars", "lowercase"], True)
-    return {
-        "version": "1.0",
-        "added_tokens": [],
-        "normalizer": {"type": "BertNormalizer", "strip_accents": None, **cleaning},
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {"type": "BertProcessing", "cls": ["[CLS]", 1], "sep": ["[SEP]", 2]},
-        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": {word: token for token, word in enumerate(words)},
-        },
-    }
-
-
 def write_encoder(
-    folder: Path, reranks: bool = False, labels: int = 1, sizes: dict[str, int] | None = None
+    folder: Path, reranks: bool = False, labels: int = 1, sizes: Mapping[str, int] = ENCODER_SIZES
 ) -> None:
-    """A BERT for embeddings, or else for labels' scores.
-
-    It has one layer and the tokenizer of bytes, unless `sizes` replaces entries of its config.
-    """
-    config: dict[str, Any] = {
-        "architectures": ["BertForSequenceClassification" if reranks else "BertModel"],
-        "model_type": "bert",
-        "hidden_act": "gelu",
-        "hidden_size": HIDDEN,
-        "intermediate_size": HIDDEN,
-        "num_attention_heads": HEADS,
-        "num_hidden_layers": 1,
-        "max_position_embeddings": CONTEXT,
-        "layer_norm_eps": 1e-12,
-        "type_vocab_size": 2,
-        "vocab_size": VOCABULARY,
-        "id2label": {str(i): f"LABEL_{i}" for i in range(labels)},
-    } | (sizes or {})
-    hidden, inner = config["hidden_size"], config["intermediate_size"]
+    """A BERT with the same tokenizer, for embeddings or else for labels' scores."""
+    random, hidden, inner = np.random.default_rng(1), sizes["hidden_size"], sizes["intermediate_size"]
     linear, norms = {"bert.pooler.dense": (hidden, hidden)}, ["bert.embeddings"]
-    for layer in (f"bert.encoder.layer.{i}" for i in range(config["num_hidden_layers"])):
+    for layer in (f"bert.encoder.layer.{i}" for i in range(sizes["num_hidden_layers"])):
         linear[f"{layer}.intermediate.dense"] = (inner, hidden)
         linear[f"{layer}.output.dense"] = (hidden, inner)
         for name in ["self.query", "self.key", "self.value", "output.dense"]:
             linear[f"{layer}.attention.{name}"] = (hidden, hidden)
         norms += [f"{layer}.attention.output", f"{layer}.output"]
     linear["classifier"] = (labels, hidden)
-    tables = {"word": config["vocab_size"], "position": CONTEXT, "token_type": 2}
+    tables = {"word": sizes["vocab_size"], "position": CONTEXT, "token_type": 2}
     shapes: dict[str, tuple[int, ...]] = {
         f"bert.embeddings.{name}_embeddings.weight": (n, hidden) for name, n in tables.items()
     }
     for name, shape in linear.items():
         shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
-    random = np.random.default_rng(1)
     weights = {name: random.normal(0, hidden**-0.5, shape) for name, shape in shapes.items()}
     for name in norms:
         weights[f"{name}.LayerNorm.weight"] = np.ones(hidden)
         weights[f"{name}.LayerNorm.bias"] = np.zeros(hidden)
     if not reranks:
         weights = {k.removeprefix("bert."): v for k, v in weights.items() if "classifier" not in k}
-    tokenizer = _word_pieces(config["vocab_size"]) if sizes else _tokenizer()
-    narrow = {name: array.astype(np.float32) for name, array in weights.items()}
-    _write_folder(folder, narrow, config=config, tokenizer=tokenizer)
+    config = {
+        "architectures": ["BertForSequenceClassification" if reranks else "BertModel"],
+        "model_type": "bert",
+        "hidden_act": "gelu",
+        **sizes,
+        "max_position_embeddings": CONTEXT,
+        "layer_norm_eps": 1e-12,
+        "type_vocab_size": 2,
+        "id2label": {str(i): f"LABEL_{i}" for i in range(labels)},
+    }
+    _write_folder(folder, {k: v.astype(np.float32) for k, v in weights.items()}, config=config)

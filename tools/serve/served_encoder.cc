@@ -13,7 +13,7 @@
 namespace tiercel::serve {
 namespace {
 
-// Tokenizing a batch and writing its answers take several times as long as a GPU takes to run it.
+// Tokenizing a batch and writing its answers can take longer than a GPU takes to run it.
 size_t ReplicaCount(const Options& options) {
   if (options.replicas > 0) return options.replicas;
   return options.device == "cpu" ? 1 : std::clamp(platform::UsableCores() / 2, 2, 8);
@@ -34,8 +34,8 @@ size_t LikelyTokens(const openai::EncoderRequest& request, size_t index) {
 
 struct ServedEncoder::Version {
   Model model;
-  std::vector<Embedder> embedders = {};  // One for each replica, of these or the next.
-  std::vector<Reranker> rerankers = {};
+  std::optional<Embedder> embedder = {};
+  std::optional<Reranker> reranker = {};
 };
 
 struct ServedEncoder::Task {
@@ -53,23 +53,21 @@ struct ServedEncoder::Task {
 ServedEncoder::ServedEncoder(ModelSource source, Options given, const Model& model)
     : TextModel(std::move(source), std::move(given)),
       reranks_(TaskOf(model) == TIERCEL_TASK_RERANKING),
-      replica_count_(ReplicaCount(options())),
       batch_tokens_(BatchTokens(options())) {
   Replace(model);
-  for (size_t i = 0; i < replica_count_; ++i)
-    replicas_.emplace_back([this, i](const std::stop_token& stop) { Work(i, stop); });
+  while (replicas_.size() < ReplicaCount(options()))
+    replicas_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
 }
 
 void ServedEncoder::Replace(const Model& model) {
   std::shared_ptr<Version> loaded(new Version{model});
-  // With room for more than seemed likely, so that few batches take two runs.
-  const EncoderOptions limits = {.batch_tokens = batch_tokens_ * 3 / 2};
-  for (size_t i = 0; i < replica_count_; ++i) {
-    if (reranks_) {
-      loaded->rerankers.emplace_back(model, limits);
-    } else {
-      loaded->embedders.emplace_back(model, limits);
-    }
+  // This bounds a CPU's arena, with room for more tokens than seemed likely.
+  const EncoderOptions limits = {.batch_tokens =
+                                     options().device == "cpu" ? batch_tokens_ * 3 / 2 : 0};
+  if (reranks_) {
+    loaded->reranker.emplace(model, limits);
+  } else {
+    loaded->embedder.emplace(model, limits);
   }
   const std::lock_guard lock(mutex_);
   version_.swap(loaded);
@@ -86,9 +84,9 @@ void ServedEncoder::Submit(const std::shared_ptr<Job>& job, openai::EncoderReque
                   kContentTooLarge);
   }
   const std::lock_guard lock(mutex_);
-  if (request.dimensions != 0 && request.dimensions != version_->embedders[0].dimensions()) {
+  if (request.dimensions != 0 && request.dimensions != version_->embedder->dimensions()) {
     throw Refusal("'dimensions': expected the model's, " +
-                  std::to_string(version_->embedders[0].dimensions()));
+                  std::to_string(version_->embedder->dimensions()));
   }
   queue_.push_back(std::shared_ptr<Task>(new Task{job, std::move(request), version_}));
   try {
@@ -121,7 +119,7 @@ std::vector<ServedEncoder::Share> ServedEncoder::TakeBatch(const std::stop_token
   return batch;
 }
 
-void ServedEncoder::Run(size_t replica, std::span<const Share> shares) {
+void ServedEncoder::Run(std::span<const Share> shares) {
   auto wanted = shares | std::views::filter(&Share::is_wanted);
   std::vector<std::string> texts;
   std::vector<std::string> queries;
@@ -134,8 +132,8 @@ void ServedEncoder::Run(size_t replica, std::span<const Share> shares) {
   if (texts.empty()) return;
   ++runs_;
   const Version& version = *shares[0].task->version;
-  const auto [values, token_counts] = reranks_ ? version.rerankers[replica].Score(queries, texts)
-                                               : version.embedders[replica].Embed(texts);
+  const auto [values, token_counts] =
+      reranks_ ? version.reranker->Score(queries, texts) : version.embedder->Embed(texts);
   CountTokens(std::reduce(token_counts.begin(), token_counts.end()), 0);
   const size_t width = values.size() / texts.size();
   const std::lock_guard lock(mutex_);
@@ -150,12 +148,12 @@ void ServedEncoder::Run(size_t replica, std::span<const Share> shares) {
   }
 }
 
-void ServedEncoder::Conclude(size_t replica, const Share& share, bool has_run) {
+void ServedEncoder::Conclude(const Share& share, bool has_run) {
   Task& task = *share.task;
   std::optional<Response> answer;
   try {
     if (task.job->is_cancelled) throw Refusal("cancelled", kClientClosed);
-    if (!has_run) Run(replica, {&share, 1});
+    if (!has_run) Run({&share, 1});
   } catch (const std::exception& error) {
     answer = Failure(error);
   }
@@ -176,17 +174,17 @@ void ServedEncoder::Conclude(size_t replica, const Share& share, bool has_run) {
   Finish(*task.job, *std::move(answer));
 }
 
-void ServedEncoder::Work(size_t replica, const std::stop_token& stop) {
+void ServedEncoder::Work(const std::stop_token& stop) {
   while (true) {
     const std::vector<Share> batch = TakeBatch(stop);
     if (batch.empty()) return;
     bool has_run = batch.size() > 1;
     try {
-      if (has_run) Run(replica, batch);
+      if (has_run) Run(batch);
     } catch (const std::exception&) {
       has_run = false;  // Each runs alone, so that none fails because of another.
     }
-    for (const Share& share : batch) Conclude(replica, share, has_run);
+    for (const Share& share : batch) Conclude(share, has_run);
   }
 }
 

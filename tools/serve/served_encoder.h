@@ -40,15 +40,14 @@ class ServedEncoder final : public TextModel {
   };
 
   void Replace(const Model& model) override;
-  void Work(size_t replica, const std::stop_token& stop);
+  void Work(const std::stop_token& stop);
   // Empty on stopping.
   std::vector<Share> TakeBatch(const std::stop_token& stop);
-  void Run(size_t replica, std::span<const Share> shares);
+  void Run(std::span<const Share> shares);
   // Runs it unless it `has_run`, and answers the request if this was the last of its shares.
-  void Conclude(size_t replica, const Share& share, bool has_run);
+  void Conclude(const Share& share, bool has_run);
 
   const bool reranks_;
-  const size_t replica_count_;
   const size_t batch_tokens_;
   std::atomic<uint64_t> runs_ = 0;
   std::atomic<uint64_t> requests_run_ = 0;
