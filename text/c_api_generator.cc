@@ -30,6 +30,12 @@ Status Create(const tiercel_model* model, const tiercel_generator_options* given
   return {};
 }
 
+// A prompt that is somewhat too long is still counted in full, for the error.
+EncodeOptions LimitsOf(const Generator& generator) {
+  const size_t context = generator.context_length();
+  return {.max_tokens = 2 * context, .max_bytes = MaxBytesFor(context + 1)};
+}
+
 Status Start(tiercel_generator* handle, const void* prompt, size_t size, bool continues,
              const tiercel_generate_options* given, tiercel_generation** out,
              FunctionRef<Status(const Generator&, Vector<int32_t>&)> tokenize) {
@@ -42,6 +48,9 @@ Status Start(tiercel_generator* handle, const void* prompt, size_t size, bool co
   generation->generator = Shared(&generator);
   TIERCEL_ASSIGN(generation->request, Shared<Request>::Make(SystemMemory(), generator, continues));
   TIERCEL_TRY(tokenize(generator, generation->request->tokens));
+  if (const size_t most = LimitsOf(generator).max_tokens;
+      generation->request->tokens.size() == most)
+    return generator.TooLong(most, "tokens or more");
   TIERCEL_TRY(generation->request->Configure(options));
   TIERCEL_TRY(generator.Submit(generation->request));
   *out = reinterpret_cast<tiercel_generation*>(generation.Release());
@@ -61,7 +70,7 @@ Status EncodeChat(const Generator& generator, const tiercel_chat* given, Vector<
   for (size_t i = 0; chat.messages != nullptr && i < chat.message_count; ++i)
     bytes += chat.messages[i].content.size;
   TIERCEL_TRY(CheckBytes(generator, bytes));
-  return generator.codec().EncodeChat(given, tokens);
+  return generator.codec().EncodeChat(given, tokens, LimitsOf(generator));
 }
 
 Status Read(tiercel_generation* handle, bool until_end, double seconds, const tiercel_reply** out) {
@@ -106,7 +115,7 @@ tiercel_error* tiercel_generator_start_text(tiercel_generator* generator, const 
                                             tiercel_generation** out) {
   const auto tokenize = [&](const text::Generator& self, Vector<int32_t>& tokens) -> Status {
     TIERCEL_TRY(text::CheckBytes(self, size));
-    return self.codec().tokenizer().Encode({text, size}, {}, tokens);
+    return self.codec().tokenizer().Encode({text, size}, text::LimitsOf(self), tokens);
   };
   return ToCError(text::Start(generator, text, size, true, options, out, tokenize));
 }

@@ -15,16 +15,21 @@ Result<Owned<TextCodec>> TextCodec::Open(const tiercel_model* model, Allocator& 
   return codec;
 }
 
-Status TextCodec::EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids) const {
+Status TextCodec::EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids,
+                             EncodeOptions limits) const {
   TextBuffer text(allocator_);
   TextBuffer guarded(allocator_);
   TIERCEL_ASSIGN(const std::string_view source, RenderChat(chat, text, guarded));
   const auto test = [&](std::string_view token) { return jinja::IsMarkerOf(source, token); };
   const FunctionRef<bool(std::string_view)> is_marker = test;
   // A template writes the opening token itself.
-  return tokenizer_->Encode(
-      text.view(),
-      {.add_special_tokens = false, .guarded = guarded.view(), .is_marker = &is_marker}, ids);
+  return tokenizer_->Encode(text.view(),
+                            {.add_special_tokens = false,
+                             .guarded = guarded.view(),
+                             .is_marker = &is_marker,
+                             .max_tokens = limits.max_tokens,
+                             .max_bytes = limits.max_bytes},
+                            ids);
 }
 
 }  // namespace tiercel::text

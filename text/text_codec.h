@@ -22,8 +22,9 @@ class TextCodec {
   // Gives the template that it took.
   Result<std::string_view> RenderChat(const tiercel_chat* chat, TextBuffer& text,
                                       TextBuffer& guarded) const;
-  // Appends to `ids`.
-  Status EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids) const;
+  // Appends to `ids`, with the `limits` on tokens and bytes.
+  Status EncodeChat(const tiercel_chat* chat, Vector<int32_t>& ids,
+                    EncodeOptions limits = {}) const;
 
  private:
   Allocator& allocator_;

@@ -189,6 +189,11 @@ def test_the_context_limits_prompts_and_replies(generator):
     ]:
         with pytest.raises(tiercel.InvalidArgumentError, match=r"too long.*512"):
             generator.generate(prompt)
+    with pytest.raises(tiercel.InvalidArgumentError, match="it has 600 tokens,"):
+        generator.generate("a" * 600)
+    for prompt in ["a " * 9000, [{"role": "a " * 10**6, "content": "a"}]]:
+        with pytest.raises(tiercel.InvalidArgumentError, match="it has 1024 tokens or more"):
+            generator.generate(prompt)
     with pytest.raises(tiercel.InvalidArgumentError, match="KV cache"):
         tiercel.Generator(generator.model, cache_tokens=128).generate("a" * 200)
 

@@ -11,8 +11,9 @@ import onnx
 import pytest
 
 import tiercel
+from test.text.recipes import RECIPES
 from test.zoo.packed import encode
-from test.zoo.tiny_chat import CONTEXT, HIDDEN, VOCABULARY, write_encoder
+from test.zoo.tiny_chat import CONTEXT, ENCODER_SIZES, HIDDEN, VOCABULARY, write_encoder
 
 TABLE = np.random.default_rng(0).normal(size=(VOCABULARY, HIDDEN)).astype(np.float32)
 # Each token's row is its entry of the table, plus a tenth of the number of real tokens.
@@ -97,6 +98,18 @@ def test_a_long_text_is_cut(folder):
     np.testing.assert_allclose(long, cut, atol=1e-6)
     shorter = tiercel.Embedder(embedder.model, max_tokens=3)
     np.testing.assert_allclose(shorter.embed(["abcd"]), embedder.embed(["abc"]), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["bert", "t5", "qwen", "llama2", "gemma"])
+def test_a_huge_text_is_cut_unless_all_of_it_must_be_read(tmp_path, name):
+    write_encoder(tmp_path, sizes=ENCODER_SIZES | {"vocab_size": 4096})
+    write(tmp_path, "tokenizer.json", RECIPES[name])
+    embedder, sentence = tiercel.Embedder(tmp_path), "The falcon's wings were still. "
+    huge, long = embedder.embed([sentence * 2**19, sentence * CONTEXT])
+    np.testing.assert_allclose(huge, long, atol=1e-6)
+    if name in ("bert", "t5", "qwen"):
+        with pytest.raises(tiercel.InvalidArgumentError, match="more than its first 4194304 bytes"):
+            embedder.embed(["a" * 2**23])
 
 
 def test_each_pair_gets_its_own_score(tmp_path):

@@ -77,6 +77,75 @@ def test_long_runs_of_one_kind_are_encoded(make, name):
             assert tokenizer.decode(ids) == text
 
 
+def check_every_limit(tokenizer, text):
+    """Each limit makes it look at other starts of the text, whose rest it does not see."""
+    ids = tokenizer.encode(text, add_special_tokens=False)
+    for limit in range(1, len(ids) + 2):
+        found = tokenizer.encode(text, add_special_tokens=False, max_tokens=limit)
+        assert found == ids[:limit], (limit, ascii(text))
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_limit_gives_the_first_ids_of_the_whole_text(make, name):
+    tokenizer, draw = make(RECIPES[name]), random.Random(0)
+    tokens = [token["content"] for token in RECIPES[name].get("added_tokens", [])]
+    pieces = list(odd_texts(0, 100, tokens))
+    # These make few tokens or none, so that the last one wanted is near the end of what is read.
+    sparse = [" ", "\x7f", "\u0301", "\u0323", "\U000e0100", "a", "7", "\n", " the"]
+    for _ in range(50):
+        parts = [draw.choice(sparse) * draw.randrange(40) + draw.choice(pieces)[:9] for _ in "abc"]
+        check_every_limit(tokenizer, "".join(parts) + draw.choice(pieces) + " and so on" * 9)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        part("NFC"),
+        part("NFKD"),
+        part("Strip", strip_left=True, strip_right=True),
+        part("Replace", pattern={"String": "aé a"}, content="#"),
+        *(
+            part("Replace", pattern={"Regex": regex}, content="#")
+            for regex in [r"a\s+(?!\S)", r"\n^", r"é$", r"a(?=[^\n]*\n)", r"a\b", r"\s*\n|<s"]
+        ),
+    ],
+    ids=str,
+)
+def test_the_rest_of_a_text_cannot_change_its_first_ids(make, step):
+    # Dropping the x's first puts every character of the rest at the end of what is read, in turn.
+    drop = part("Replace", pattern={"Regex": "x"}, content="")
+    recipe = recipes.bytes_after(
+        normalizer=part("Sequence", normalizers=[drop, step]),
+        extra=(added("<left>", lstrip=True, normalized=True), added("aa", single_word=True)),
+    )
+    tokenizer, draw = make(recipe), random.Random(0)
+    units = [*"aaé  \n\u0307\u0323\u1112\u1161\u11ab", "aé a", "<s>", "<left>"]
+    for _ in range(30):
+        text = "".join(draw.choices(units, k=8))
+        for count in range(70):
+            check_every_limit(tokenizer, "x" * count + text + "x" * 500)
+
+
+@pytest.mark.parametrize("name", ["bert", "gpt2", "llama2", "t5"])
+def test_the_longer_text_of_a_pair_gets_the_odd_place(make, name):
+    tokenizer = make(RECIPES[name])
+    for counts, limit in itertools.product(itertools.product([1, 90, 91, 900], repeat=2), [20, 21]):
+        texts = ["wings " * counts[0], "still " * counts[1]]
+        ids = [tokenizer.encode(text, add_special_tokens=False) for text in texts]
+        shorter = int(len(ids[0]) > len(ids[1]))
+        ids[shorter] = ids[shorter][: limit // 2 if sum(map(len, ids)) > limit else None]
+        ids[1 - shorter] = ids[1 - shorter][: limit - len(ids[shorter])]
+        found = tokenizer.encode_pair(*texts, add_special_tokens=False, max_tokens=limit)[0]
+        assert found == ids[0] + ids[1]
+
+
+def test_what_lies_far_past_the_limit_is_not_tokenized(make):
+    tokenizer, text = make(splitting_at("a*+[bc]|-")), "-" * 999 + "a" * 100_000
+    assert tokenizer.encode(text, max_tokens=9) == [0] * 9
+    with pytest.raises(tiercel.InvalidArgumentError, match="takes too many steps"):
+        tokenizer.encode(text)
+
+
 def test_the_file_s_own_padding_and_truncation_are_ignored(make):
     truncation = {"max_length": 2, "strategy": "LongestFirst", "stride": 0}
     cut = make(RECIPES["gpt2"] | {"truncation": truncation, "padding": {"strategy": {"Fixed": 99}}})

@@ -33,13 +33,15 @@ const char* Describe(schema::Task task) {
 
 // It borrows `buffer` if the text has to change.
 Result<std::string_view> Prepare(std::string_view prompt, tiercel_text given, bool lowercase,
-                                 TextBuffer& buffer) {
+                                 size_t max_bytes, TextBuffer& buffer) {
   if (given.size != 0) TIERCEL_TRY(RequireArgument(given.data, "data"));
   const std::string_view text(given.size != 0 ? given.data : "", given.size);
   if (prompt.empty() && !lowercase) return text;
   for (const std::string_view part : {prompt, text}) {
     TIERCEL_TRY(RequireUtf8(part));
-    lowercase ? AppendLowercase(part, buffer) : buffer.Append(part);
+    // Even in lowercase, this is more than the tokenizer will read.
+    const std::string_view start = StartOf(part, 4 * max_bytes);
+    lowercase ? AppendLowercase(start, buffer) : buffer.Append(start);
   }
   TIERCEL_TRY(buffer.status());
   return buffer.view();
@@ -96,11 +98,13 @@ Status Encoder::Tokenize(std::string_view prompt, tiercel_text text, const tierc
                          Vector<int32_t>& ids, Vector<int32_t>& types) {
   TextBuffer buffers[] = {TextBuffer(allocator_), TextBuffer(allocator_)};
   EncodeOptions options = {.max_tokens = max_tokens_, .truncate_left = settings()->truncate_left()};
+  options.max_bytes = MaxBytesFor(max_tokens_);
   if (second != nullptr) {
-    TIERCEL_ASSIGN(options.pair, Prepare("", *second, settings()->lowercase(), buffers[1]));
+    TIERCEL_ASSIGN(options.pair,
+                   Prepare("", *second, settings()->lowercase(), options.max_bytes, buffers[1]));
   }
   TIERCEL_ASSIGN(const std::string_view first,
-                 Prepare(prompt, text, settings()->lowercase(), buffers[0]));
+                 Prepare(prompt, text, settings()->lowercase(), options.max_bytes, buffers[0]));
   const size_t before = ids.size();
   TIERCEL_TRY(codec_->tokenizer().Encode(first, options, ids, &types));
   if (ids.size() != before) return {};

@@ -35,6 +35,7 @@ Status AddedTokens::Load(const schema::Tables& tables, Vocabulary& vocabulary,
         key = {kept.data(), kept.size()};
         TIERCEL_TRY(vocabulary.SetSpelling(token.id(), key, pool));
       }
+      longest_ = std::max(longest_, key.size());
       TIERCEL_TRY(entries.Append({key, static_cast<int32_t>(i)}));
     }
     TIERCEL_TRY(tries_[set].Build({entries.data(), entries.size()}, pool));
@@ -42,11 +43,14 @@ Status AddedTokens::Load(const schema::Tables& tables, Vocabulary& vocabulary,
   return {};
 }
 
-Status AddedTokens::Partition(Set set, std::string_view text, const Visitor& visit) const {
+Status AddedTokens::Partition(Set set, std::string_view text, bool is_open,
+                              const Visitor& visit) const {
   const Trie& trie = tries_[set];
+  // A token that begins before this is there in full, and so is the character after it.
+  size_t end = is_open && !trie.empty() ? WithoutLast(text, longest_).size() : text.size();
   size_t done = 0;
   size_t spaces_end = 0;  // So that a long run of spaces is read once.
-  for (size_t at = 0; at < text.size() && !trie.empty();) {
+  for (size_t at = 0; at < end && !trie.empty();) {
     const size_t begin = at++;
     int32_t index = -1;
     trie.Prefixes(Trie::kRoot, {&text[begin], text.size() - begin},
@@ -60,12 +64,13 @@ Status AddedTokens::Partition(Set set, std::string_view text, const Visitor& vis
     if (vocabulary_->may_control(token.id()) && !visit.allows(token.id(), begin, at)) continue;
     std::string_view before = text.substr(done, std::max(begin, done) - done);
     if (token.strip_left()) before = before.substr(0, SkipSpacesBack(before, before.size()));
-    if (!before.empty()) TIERCEL_TRY(visit.text(before));
+    if (!before.empty()) TIERCEL_TRY(visit.text(before, false));
     TIERCEL_TRY(visit.token(token.id()));
     done = at;
     if (token.strip_right()) done = spaces_end = SkipSpaces(text, std::max(at, spaces_end));
   }
-  return done < text.size() ? visit.text(text.substr(done)) : Status();
+  if (is_open) end = SkipSpacesBack(text, end);  // The next token may strip them.
+  return done < end ? visit.text(text.substr(done, end - done), is_open) : Status();
 }
 
 }  // namespace tiercel::text

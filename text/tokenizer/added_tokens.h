@@ -20,7 +20,7 @@ class AddedTokens {
   struct Visitor {
     // Whether the bytes from `begin` to `end` may become a token that may be a control token.
     FunctionRef<bool(int32_t id, size_t begin, size_t end)> allows;
-    FunctionRef<Status(std::string_view text)> text;  // Never empty.
+    FunctionRef<Status(std::string_view text, bool is_open)> text;  // Never empty.
     FunctionRef<Status(int32_t id)> token;
   };
 
@@ -29,13 +29,15 @@ class AddedTokens {
               std::span<const Step> normalizers, BumpAllocator& pool);
 
   bool has_normalized_controls() const { return has_normalized_controls_; }
-  // Visits all of `text`. Of the tokens that begin first, it takes the longest.
-  Status Partition(Set set, std::string_view text, const Visitor& visit) const;
+  // Visits all of `text`. Of the tokens that begin first, it takes the longest. Of an open
+  // text, it visits only what the rest cannot change, and the last part may be open.
+  Status Partition(Set set, std::string_view text, bool is_open, const Visitor& visit) const;
 
  private:
   const flatbuffers::Vector<const schema::AddedToken*>* tokens_ = nullptr;
   const Vocabulary* vocabulary_ = nullptr;
-  Trie tries_[3];  // To indices of `tokens_`.
+  Trie tries_[3];       // To indices of `tokens_`.
+  size_t longest_ = 0;  // Of their keys, in bytes.
   bool has_normalized_controls_ = false;
 };
 

@@ -55,9 +55,10 @@ std::optional<std::string_view> CharacterMap::Replacement(std::string_view text)
   return std::nullopt;
 }
 
-void CharacterMap::Apply(std::string_view text, TextBuffer& result) const {
+void CharacterMap::Apply(std::string_view text, TextBuffer& result, bool is_open) const {
   for (size_t at = 0; at < text.size();) {
     const size_t end = GraphemeEnd(text, at);
+    if (is_open && end == text.size()) return;  // It may go on.
     if (const auto whole =
             end - at <= kLongestGrapheme ? Replacement({&text[at], end - at}) : std::nullopt) {
       result.Append(*whole);

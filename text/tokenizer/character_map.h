@@ -14,7 +14,7 @@ class CharacterMap {
  public:
   // Borrows the bytes, which are untrusted.
   Status Load(std::span<const uint8_t> bytes);
-  void Apply(std::string_view text, TextBuffer& result) const;
+  void Apply(std::string_view text, TextBuffer& result, bool is_open = false) const;
 
  private:
   uint32_t Unit(size_t index) const;

@@ -98,11 +98,11 @@ Pattern::Match Pattern::FindPlain(std::string_view text, size_t from) const {
   return {begin, begin + text_.size()};
 }
 
-int Pattern::MatchInWindows(std::string_view text, size_t& from, MatchScratch& scratch) const {
+int Pattern::MatchInWindows(std::string_view text, size_t& from, uint32_t options,
+                            MatchScratch& scratch) const {
   pcre2_set_match_limit(scratch.context_, kNativeSteps);
-  const auto match = [&](size_t end, uint32_t options) {
-    return pcre2_jit_match(native_, Bytes(text), end, from, options, scratch.data_,
-                           scratch.context_);
+  const auto match = [&](size_t end, uint32_t flags) {
+    return pcre2_jit_match(native_, Bytes(text), end, from, flags, scratch.data_, scratch.context_);
   };
   const size_t* found = pcre2_get_ovector_pointer(scratch.data_);
   while (text.size() - from > kWindowBytes) {
@@ -119,54 +119,66 @@ int Pattern::MatchInWindows(std::string_view text, size_t& from, MatchScratch& s
       return result >= 0 && found[1] == end ? PCRE2_ERROR_PARTIAL : result;
     }
   }
-  return match(text.size(), 0);
+  return match(text.size(), options);
 }
 
-int Pattern::MatchCounting(std::string_view text, size_t from, MatchScratch& scratch,
-                           int64_t& budget) const {
+int Pattern::MatchCounting(std::string_view text, size_t from, uint32_t options,
+                           MatchScratch& scratch, int64_t& budget) const {
   Meter meter = {text_, budget, from};
   pcre2_set_match_limit(scratch.context_, kCountedSteps);
   pcre2_set_callout(scratch.context_, Meter::Charge, &meter);
-  const int result = pcre2_match(counted_, Bytes(text), text.size(), from, PCRE2_NO_UTF_CHECK,
-                                 scratch.data_, scratch.context_);
+  const int result = pcre2_match(counted_, Bytes(text), text.size(), from,
+                                 PCRE2_NO_UTF_CHECK | options, scratch.data_, scratch.context_);
   pcre2_set_callout(scratch.context_, nullptr, nullptr);
   return result;
 }
 
-Status Pattern::FindRegex(std::string_view text, size_t from, MatchScratch& scratch,
+Status Pattern::FindRegex(std::string_view text, size_t from, bool is_open, MatchScratch& scratch,
                           int64_t& budget, Match& match) const {
   if (scratch.data_ == nullptr) scratch.data_ = pcre2_match_data_create(1, nullptr);
   if (scratch.context_ == nullptr) scratch.context_ = pcre2_match_context_create(nullptr);
   if (scratch.data_ == nullptr || scratch.context_ == nullptr)
     return Error(StatusCode::kOutOfMemory, "out of host memory");
-  int result = native_ != nullptr ? MatchInWindows(text, from, scratch) : PCRE2_ERROR_PARTIAL;
+  const uint32_t options = is_open ? PCRE2_PARTIAL_HARD : 0;
+  int result =
+      native_ != nullptr ? MatchInWindows(text, from, options, scratch) : PCRE2_ERROR_PARTIAL;
   if (result < 0 && result != PCRE2_ERROR_NOMATCH)
-    result = MatchCounting(text, from, scratch, budget);
+    result = MatchCounting(text, from, options, scratch, budget);
   if (result == PCRE2_ERROR_CALLOUT) {
     return Error(StatusCode::kInvalidArgument,
                  "the tokenizer's regex '%.*s' takes too many steps on a text of %zu bytes",
                  static_cast<int>(text_.size()), text_.data(), text.size());
   }
   if (result == PCRE2_ERROR_NOMATCH) return {};
-  if (result < 0) return RegexError(StatusCode::kInvalidArgument, text_, result);
+  if (result < 0 && result != PCRE2_ERROR_PARTIAL)
+    return RegexError(StatusCode::kInvalidArgument, text_, result);
   const size_t* found = pcre2_get_ovector_pointer(scratch.data_);
   if (found[0] < from || found[1] < found[0]) return MalformedTables("patterns");
   match = {found[0], found[1]};
   return {};
 }
 
-Status Pattern::Partition(std::string_view text, MatchScratch& scratch, Visit visit) const {
+Status Pattern::Partition(std::string_view text, MatchScratch& scratch, Visit visit,
+                          bool is_open) const {
+  const bool awaits_regex = is_open && counted_ != nullptr;
+  while (awaits_regex && text.ends_with('\n')) text.remove_suffix(1);  // As for a window.
+  size_t end = text.size();                                            // Of the last part.
+  if (is_open && kind_ == PatternKind::kLiteral) end = WithoutLast(text, text_.size()).size();
   size_t done = 0;
   // Each item of the regex may be tried once more at each place.
   int64_t budget = (kBudgetPerByte + kItemCost * std::ssize(text_)) * std::ssize(text);
   for (size_t from = 0; from <= text.size() && !text.empty();) {
     Match match;
     if (counted_ != nullptr) {
-      TIERCEL_TRY(FindRegex(text, from, scratch, budget, match));
+      TIERCEL_TRY(FindRegex(text, from, is_open, scratch, budget, match));
     } else {
       match = FindPlain(text, from);
     }
     if (match.begin == std::string_view::npos) break;
+    if (awaits_regex && match.end == text.size()) {
+      end = match.begin;
+      break;
+    }
     const bool is_empty = match.begin == match.end;
     // An empty match where the last one ended does not count.
     if (!is_empty || from == 0 || match.begin != done) {
@@ -178,7 +190,7 @@ Status Pattern::Partition(std::string_view text, MatchScratch& scratch, Visit vi
     if (is_empty && from == text.size()) break;
     if (is_empty) NextCharacter(text, from);
   }
-  return done < text.size() ? visit({&text[done], text.size() - done}, false) : Status();
+  return done < end ? visit({&text[done], end - done}, false) : Status();
 }
 
 }  // namespace tiercel::text

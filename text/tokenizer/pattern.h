@@ -46,8 +46,10 @@ class Pattern {
 
   // Visits all of `text`, which is valid UTF-8, as matches and what lies between them. Only a match
   // may be empty. `visit` may use `scratch` too. A regex is stopped with an error if its work is
-  // not within a fixed multiple of the text's size.
-  Status Partition(std::string_view text, MatchScratch& scratch, Visit visit) const;
+  // not within a fixed multiple of the text's size. If `is_open`, the text is only the start of
+  // one: then it stops where the rest could matter, and its last part may be only a start too.
+  Status Partition(std::string_view text, MatchScratch& scratch, Visit visit,
+                   bool is_open = false) const;
 
  private:
   struct Match {
@@ -57,11 +59,13 @@ class Pattern {
 
   Match FindPlain(std::string_view text, size_t from) const;
   // These two give what pcre2_match does. The first moves `from` past where no match begins.
-  int MatchInWindows(std::string_view text, size_t& from, MatchScratch& scratch) const;
-  int MatchCounting(std::string_view text, size_t from, MatchScratch& scratch,
+  int MatchInWindows(std::string_view text, size_t& from, uint32_t options,
+                     MatchScratch& scratch) const;
+  int MatchCounting(std::string_view text, size_t from, uint32_t options, MatchScratch& scratch,
                     int64_t& budget) const;
-  Status FindRegex(std::string_view text, size_t from, MatchScratch& scratch, int64_t& budget,
-                   Match& match) const;
+  // In an open text, a match that the rest could change reaches the end.
+  Status FindRegex(std::string_view text, size_t from, bool is_open, MatchScratch& scratch,
+                   int64_t& budget, Match& match) const;
 
   schema::PatternKind kind_ = {};
   std::string_view text_;

@@ -84,11 +84,13 @@ Result<std::span<const Step>> LoadSteps(
   return steps;
 }
 
-Status Replace(const Step& step, std::string_view text, MatchScratch& scratch, TextBuffer& result) {
-  return step.pattern->Partition(text, scratch, [&](std::string_view part, bool is_match) {
+Status Replace(const Step& step, std::string_view text, MatchScratch& scratch, TextBuffer& result,
+               bool is_open) {
+  const auto append = [&](std::string_view part, bool is_match) {
     result.Append(is_match ? step.text : part);
     return Status();
-  });
+  };
+  return step.pattern->Partition(text, scratch, append, is_open);
 }
 
 void AppendLowercase(std::string_view text, TextBuffer& result) {
@@ -116,7 +118,8 @@ Status Rewriter::OrderMarks() {
 }
 
 // ASCII is in every form, but its last character may take the marks that follow.
-Status Rewriter::ToNormalForm(StepKind form, std::string_view text, TextBuffer& result) {
+Status Rewriter::ToNormalForm(StepKind form, std::string_view text, bool is_open,
+                              TextBuffer& result) {
   const bool composes = form == StepKind::kNfc || form == StepKind::kNfkc;
   const auto options = static_cast<utf8proc_option_t>(
       UTF8PROC_STABLE | (composes ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE) |
@@ -125,7 +128,9 @@ Status Rewriter::ToNormalForm(StepKind form, std::string_view text, TextBuffer& 
   for (size_t at = 0; at < text.size();) {
     const size_t begin = at;
     while (at < text.size() && !is_wide(at) && !is_wide(at + 1)) ++at;
-    result.Append({&text[begin], at - begin});
+    if (is_open && at == text.size()) text.remove_suffix(1);
+    at = std::min(at, text.size());
+    result.Append(text.substr(begin, at - begin));
     if (at == text.size()) break;
     characters_.clear();
     do {
@@ -135,14 +140,17 @@ Status Rewriter::ToNormalForm(StepKind form, std::string_view text, TextBuffer& 
       for (ptrdiff_t i = 0; i < count; ++i) TIERCEL_TRY(characters_.Append(parts[i]));
     } while (is_wide(at));
     TIERCEL_TRY(OrderMarks());
-    const ptrdiff_t count =
-        utf8proc_normalize_utf32(characters_.data(), characters_.size(), options);
+    ptrdiff_t count = utf8proc_normalize_utf32(characters_.data(), characters_.size(), options);
+    // What follows can change the last starter and its marks.
+    while (is_open && at == text.size() && count > 0 && CombiningClass(characters_[--count]) != 0)
+      continue;
     for (ptrdiff_t i = 0; i < count; ++i) result.AppendCharacter(characters_[i]);
   }
   return {};
 }
 
-Status Rewriter::Apply(const Step& step, std::string_view text, bool is_first, TextBuffer& result) {
+Status Rewriter::Apply(const Step& step, std::string_view text, bool is_first, TextBuffer& result,
+                       bool is_open) {
   const auto change = [&](const auto& applies, const auto& how) {
     ChangeCharacters(text, result, applies, how);
   };
@@ -153,7 +161,7 @@ Status Rewriter::Apply(const Step& step, std::string_view text, bool is_first, T
     case StepKind::kNfd:
     case StepKind::kNfkc:
     case StepKind::kNfkd:
-      TIERCEL_TRY(ToNormalForm(step.kind, text, result));
+      TIERCEL_TRY(ToNormalForm(step.kind, text, is_open, result));
       break;
     case StepKind::kLowercase:
       AppendLowercase(text, result);
@@ -183,9 +191,10 @@ Status Rewriter::Apply(const Step& step, std::string_view text, bool is_first, T
              });
       break;
     case StepKind::kReplace:
-      TIERCEL_TRY(Replace(step, text, scratch_, result));
+      TIERCEL_TRY(Replace(step, text, scratch_, result, is_open));
       break;
     case StepKind::kEnsurePrefix:
+      if (is_open && step.text.starts_with(text)) break;
       if (!text.starts_with(step.text) && (is_first || !step.flag)) result.Append(step.text);
       result.Append(text);
       break;
@@ -197,7 +206,7 @@ Status Rewriter::Apply(const Step& step, std::string_view text, bool is_first, T
       for (const uint8_t byte : text) result.AppendCharacter(kByteLetters[byte]);
       break;
     case StepKind::kCharacterMap:
-      step.map.Apply(text, result);
+      step.map.Apply(text, result, is_open);
       break;
     default:
       return MalformedTables("steps");
@@ -206,12 +215,12 @@ Status Rewriter::Apply(const Step& step, std::string_view text, bool is_first, T
 }
 
 Result<std::string_view> Rewriter::Normalize(std::span<const Step> steps, std::string_view text,
-                                             bool& is_first) {
+                                             bool& is_first, bool is_open) {
   const size_t limit = MaxRewrittenSize(text.size());
   for (size_t i = 0; i < steps.size() && !text.empty(); ++i) {
     TextBuffer& result = buffers_[i % 2];
     result.Reset(limit);
-    TIERCEL_TRY(Apply(steps[i], text, is_first, result));
+    TIERCEL_TRY(Apply(steps[i], text, is_first, result, is_open));
     if (steps[i].kind == StepKind::kStripLeft && result.size() != text.size()) is_first = false;
     text = result.view();
   }
@@ -219,7 +228,7 @@ Result<std::string_view> Rewriter::Normalize(std::span<const Step> steps, std::s
 }
 
 Status Split(const Step& step, std::string_view text, MatchScratch& scratch,
-             FunctionRef<Status(std::string_view word)> visit) {
+             FunctionRef<Status(std::string_view word)> visit, bool is_open) {
   if (step.kind == StepKind::kChunk) {
     for (size_t at = 0; at < text.size();) {
       const size_t begin = at;
@@ -230,14 +239,15 @@ Status Split(const Step& step, std::string_view text, MatchScratch& scratch,
     return {};
   }
   if (step.behavior <= Behavior::kIsolated) {
-    return step.pattern->Partition(text, scratch, [&](std::string_view part, bool is_match) {
+    const auto isolate = [&](std::string_view part, bool is_match) {
       const bool is_removed = step.behavior == Behavior::kRemoved && is_match != step.flag;
       return part.empty() || is_removed ? Status() : visit(part);
-    });
+    };
+    return step.pattern->Partition(text, scratch, isolate, is_open);
   }
   std::string_view word(text.data(), 0);
   bool follows_match = false;
-  TIERCEL_TRY(step.pattern->Partition(text, scratch, [&](std::string_view part, bool is_match) {
+  const auto join = [&](std::string_view part, bool is_match) {
     is_match = is_match != step.flag;
     if (JoinsPrevious(step.behavior, is_match, std::exchange(follows_match, is_match))) {
       word = {word.data(), word.size() + part.size()};
@@ -245,7 +255,8 @@ Status Split(const Step& step, std::string_view text, MatchScratch& scratch,
     }
     const std::string_view ended = std::exchange(word, part);
     return ended.empty() ? Status() : visit(ended);
-  }));
+  };
+  TIERCEL_TRY(step.pattern->Partition(text, scratch, join, is_open));
   return word.empty() ? Status() : visit(word);
 }
 

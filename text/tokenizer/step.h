@@ -43,8 +43,12 @@ struct Step {
 Result<std::span<const Step>> LoadSteps(
     const flatbuffers::Vector<flatbuffers::Offset<schema::Step>>& stored, BumpAllocator& pool);
 
+// A text that `is_open` is only the start of one. What a step makes of it is the start of what it
+// would make of the whole, whatever the rest is.
+
 // Appends `text` with each match of the step's pattern replaced.
-Status Replace(const Step& step, std::string_view text, MatchScratch& scratch, TextBuffer& result);
+Status Replace(const Step& step, std::string_view text, MatchScratch& scratch, TextBuffer& result,
+               bool is_open = false);
 
 // One thread's means to apply the steps that rewrite text. All text is valid UTF-8.
 class Rewriter {
@@ -57,13 +61,15 @@ class Rewriter {
   MatchScratch& scratch() { return scratch_; }
 
   // Appends to `result`. `is_first` says that the text is the start of the input.
-  Status Apply(const Step& step, std::string_view text, bool is_first, TextBuffer& result);
+  Status Apply(const Step& step, std::string_view text, bool is_first, TextBuffer& result,
+               bool is_open = false);
   // The result is valid until the next call of this. `is_first` is cleared if its start was cut.
   Result<std::string_view> Normalize(std::span<const Step> steps, std::string_view text,
-                                     bool& is_first);
+                                     bool& is_first, bool is_open = false);
 
  private:
-  Status ToNormalForm(schema::StepKind form, std::string_view text, TextBuffer& result);
+  Status ToNormalForm(schema::StepKind form, std::string_view text, bool is_open,
+                      TextBuffer& result);
   Status OrderMarks();
 
   MatchScratch scratch_;
@@ -75,8 +81,8 @@ class Rewriter {
 // Appends the lowercase form of each character, whatever its neighbours.
 void AppendLowercase(std::string_view text, TextBuffer& result);
 
-// Visits the words of a kSplit or kChunk step. None is empty.
+// Visits the words of a kSplit or kChunk step. None is empty. Of an open text, the last is open.
 Status Split(const Step& step, std::string_view text, MatchScratch& scratch,
-             FunctionRef<Status(std::string_view word)> visit);
+             FunctionRef<Status(std::string_view word)> visit, bool is_open = false);
 
 }  // namespace tiercel::text

@@ -17,6 +17,7 @@ constexpr size_t kMaxTextBytes = 256 << 20;
 constexpr size_t kMaxKeptBytes = 256 << 10;
 // 512 KiB, which holds the words that make up most of a language's text.
 constexpr size_t kCachedWords = 8192;
+constexpr size_t kLikelyTokenBytes = 6;
 
 struct CachedWord {
   uint8_t size;
@@ -27,6 +28,21 @@ struct CachedWord {
 };
 
 const schema::Tables& TablesIn(const Buffer& bytes) { return *schema::GetTables(bytes.data()); }
+
+Status CheckText(std::string_view text) {
+  if (text.size() <= kMaxTextBytes) return RequireUtf8(text);
+  return Error(StatusCode::kInvalidArgument, "expected a text of at most %zu bytes, found %zu",
+               kMaxTextBytes, text.size());
+}
+
+Status TooManyBytes(size_t most) {
+  return Error(StatusCode::kInvalidArgument,
+               "the text is too long: its tokens depend on more than its first %zu bytes", most);
+}
+
+bool MakesWords(const Step& step) {
+  return step.kind == StepKind::kSplit || step.kind == StepKind::kChunk;
+}
 
 // The rule that `tokenizers` calls longest_first.
 void ShareRoom(size_t room, size_t& first, size_t& second) {
@@ -54,17 +70,12 @@ class Tokenizer::Workspace {
                 Vector<int32_t>* types) {
     while (rewritten_.size() < tokenizer_.pre_tokenizers_.size())
       TIERCEL_TRY(rewritten_.Append(TextBuffer(tokenizer_.allocator())));
-    ids_.clear();
     markers_.clear();
     is_marker_ = options.guarded.empty() ? nullptr : options.is_marker;
     if (is_marker_ != nullptr) TIERCEL_TRY(markers_.Resize(tokenizer_.vocabulary_.size()));
-    TIERCEL_TRY(EncodeText(text, options.plain_text, options.guarded));
-    const size_t boundary = ids_.size();
-    if (options.pair) TIERCEL_TRY(EncodeText(*options.pair, options.plain_text, {}));
-    std::span<const int32_t> texts[] = {{ids_.data(), boundary},
-                                        {ids_.data() + boundary, ids_.size() - boundary}};
     const schema::Tables& tables = TablesIn(tokenizer_.tables_);
     const auto& slots = options.pair ? *tables.pair() : *tables.single();
+    size_t room = SIZE_MAX;
     if (options.max_tokens != 0) {
       size_t added = 0;
       for (const schema::Slot* slot : slots) added += options.add_special_tokens && slot->id() >= 0;
@@ -73,11 +84,15 @@ class Tokenizer::Workspace {
                      "max_tokens: expected room for %zu special tokens, found %zu", added,
                      options.max_tokens);
       }
-      size_t sizes[] = {texts[0].size(), texts[1].size()};
-      ShareRoom(options.max_tokens - added, sizes[0], sizes[1]);
-      for (const int i : {0, 1})
-        texts[i] = options.truncate_left ? texts[i].last(sizes[i]) : texts[i].first(sizes[i]);
+      room = options.max_tokens - added;
     }
+    TIERCEL_ASSIGN(const size_t boundary, EncodeEnough(text, options, room));
+    std::span<const int32_t> texts[] = {{ids_.data(), boundary},
+                                        {ids_.data() + boundary, ids_.size() - boundary}};
+    size_t sizes[] = {texts[0].size(), texts[1].size()};
+    ShareRoom(room, sizes[0], sizes[1]);
+    for (const int i : {0, 1})
+      texts[i] = options.truncate_left ? texts[i].last(sizes[i]) : texts[i].first(sizes[i]);
     for (const schema::Slot* slot : slots) {
       const int32_t id = slot->id();
       const std::span<const int32_t> part =
@@ -105,12 +120,45 @@ class Tokenizer::Workspace {
     return markers_[id] == Verdict::kMarker;
   }
 
-  Status EncodeText(std::string_view text, bool plain, std::string_view guarded) {
-    if (text.size() > kMaxTextBytes) {
-      return Error(StatusCode::kInvalidArgument, "expected a text of at most %zu bytes, found %zu",
-                   kMaxTextBytes, text.size());
+  // Fills `ids_` from ever longer starts of the texts, until the rest cannot change what `room`
+  // keeps. Gives where the second text's begin.
+  Result<size_t> EncodeEnough(std::string_view first, const EncodeOptions& options, size_t room) {
+    const std::string_view texts[] = {first, options.pair.value_or("")};
+    for (const std::string_view text : texts) TIERCEL_TRY(CheckText(text));
+    const bool needs_all =
+        room >= kMaxTextBytes || options.truncate_left || ComparesWays(options.guarded);
+    size_t bytes = needs_all ? kMaxTextBytes : kLikelyTokenBytes * (room + 1);
+    for (;; bytes *= 2) {
+      // Reading a little more at once is cheaper than trying again.
+      const size_t whole = std::min(2 * bytes, options.max_bytes);
+      size_t counts[2] = {};
+      bool is_open[2] = {};
+      ids_.clear();
+      for (const int i : {0, 1}) {
+        is_open[i] = texts[i].size() > whole;
+        if (is_open[i] && needs_all) return TooManyBytes(whole);
+        const std::string_view part =
+            is_open[i] ? StartOf(texts[i], std::min(bytes, whole)) : texts[i];
+        TIERCEL_TRY(
+            EncodeText(part, is_open[i], options.plain_text, i == 0 ? options.guarded : ""));
+        counts[i] = ids_.size() - counts[0];
+      }
+      // If both fill half of an odd room, the longer one gets the last place.
+      const bool is_contested = room % 2 == 1 && std::min(counts[0], counts[1]) > room / 2;
+      const auto is_enough = [&](int i) {
+        return !is_open[i] || (counts[i] > room && (!is_contested || counts[i] > counts[1 - i]));
+      };
+      if (is_enough(0) && is_enough(1)) return counts[0];
+      if (bytes >= options.max_bytes) return TooManyBytes(options.max_bytes);
     }
-    TIERCEL_TRY(RequireUtf8(text));
+  }
+
+  // Whether the ids depend on two encodings of the whole text.
+  bool ComparesWays(std::string_view guarded) const {
+    return !guarded.empty() && tokenizer_.added_.has_normalized_controls();
+  }
+
+  Status EncodeText(std::string_view text, bool is_open, bool plain, std::string_view guarded) {
     plain_ = plain || !guarded.empty();
     limit_ = std::min(MaxRewrittenSize(text.size()), 4 * kMaxTextBytes);
     const auto allows = [&](int32_t id, size_t begin, size_t end) {
@@ -118,17 +166,16 @@ class Tokenizer::Workspace {
       return !plain && (guarded.empty() ||
                         guarded.substr(begin, end - begin).find_first_not_of('\0') == guarded.npos);
     };
-    if (guarded.empty() || !tokenizer_.added_.has_normalized_controls())
-      return EncodeRaw(AddedTokens::kRaw, text, allows, !plain_);
+    if (!ComparesWays(guarded)) return EncodeRaw(AddedTokens::kRaw, text, is_open, allows, !plain_);
     // Normalized text no longer shows what was guarded. So first take out the control tokens that
     // are allowed, and see whether the rest spells any. If not, take the usual way, unless that
     // makes another control token of an allowed one and its neighbours.
     const size_t first = ids_.size();
     has_refused_ = false;
-    TIERCEL_TRY(EncodeRaw(AddedTokens::kRawAndControl, text, allows, false));
+    TIERCEL_TRY(EncodeRaw(AddedTokens::kRawAndControl, text, false, allows, false));
     if (has_refused_) return {};
     const size_t second = ids_.size();
-    TIERCEL_TRY(EncodeRaw(AddedTokens::kRaw, text, allows, true));
+    TIERCEL_TRY(EncodeRaw(AddedTokens::kRaw, text, false, allows, true));
     const std::span<int32_t> safe(ids_.data() + first, second - first);
     const std::span<int32_t> usual(ids_.data() + second, ids_.size() - second);
     if (!HasControlsOf(safe, usual)) return ids_.Resize(second);
@@ -149,7 +196,7 @@ class Tokenizer::Workspace {
     return true;
   }
 
-  Status EncodeRaw(AddedTokens::Set set, std::string_view text,
+  Status EncodeRaw(AddedTokens::Set set, std::string_view text, bool is_open,
                    FunctionRef<bool(int32_t, size_t, size_t)> allows, bool allows_normalized) {
     const auto token = [&](int32_t id) { return ids_.Append(id); };
     const auto allows_later = [&](int32_t id, size_t, size_t) {
@@ -157,17 +204,18 @@ class Tokenizer::Workspace {
       has_refused_ = true;
       return allows_normalized;
     };
-    const auto between = [&](std::string_view raw) -> Status {
+    const auto between = [&](std::string_view raw, bool raw_is_open) -> Status {
       bool is_first = raw.data() == text.data();
       TIERCEL_ASSIGN(const std::string_view normal,
-                     rewriter_.Normalize(tokenizer_.normalizers_, raw, is_first));
-      const auto words = [&](std::string_view part) {
-        return EncodeFrom(0, part, is_first && part.data() == normal.data());
+                     rewriter_.Normalize(tokenizer_.normalizers_, raw, is_first, raw_is_open));
+      const auto words = [&](std::string_view part, bool part_is_open) {
+        const bool is_start = is_first && part.data() == normal.data();
+        return part_is_open ? EncodeOpen(0, part, is_start) : EncodeFrom(0, part, is_start);
       };
-      return tokenizer_.added_.Partition(AddedTokens::kNormalized, normal,
+      return tokenizer_.added_.Partition(AddedTokens::kNormalized, normal, raw_is_open,
                                          {allows_later, words, token});
     };
-    return tokenizer_.added_.Partition(set, text, {allows, between, token});
+    return tokenizer_.added_.Partition(set, text, is_open, {allows, between, token});
   }
 
   // Applies the pre-tokenizers from `index` on, and then the model.
@@ -179,7 +227,7 @@ class Tokenizer::Workspace {
         (index + 1 == steps.size() && steps[index].kind == StepKind::kBytesToLetters)) {
       return EncodeCached(index, text);
     }
-    if (steps[index].kind == StepKind::kSplit || steps[index].kind == StepKind::kChunk) {
+    if (MakesWords(steps[index])) {
       return Split(steps[index], text, rewriter_.scratch(), [&](std::string_view word) {
         return EncodeFrom(index + 1, word, is_first && word.data() == text.data());
       });
@@ -188,10 +236,29 @@ class Tokenizer::Workspace {
     return EncodeFrom(index + 1, text, is_first);
   }
 
-  Status Rewrite(size_t index, std::string_view& text, bool is_first) {
+  // The same for an open text. It gives only those tokens that the rest cannot change.
+  Status EncodeOpen(size_t index, std::string_view text, bool is_first) {
+    const std::span<const Step> steps = tokenizer_.pre_tokenizers_;
+    if (text.empty()) return {};
+    if (index == steps.size())
+      return EncodeFrom(index, tokenizer_.model_.SettledPart(text, plain_), false);
+    if (!MakesWords(steps[index])) {
+      TIERCEL_TRY(Rewrite(index, text, is_first, true));
+      return EncodeOpen(index + 1, text, is_first);
+    }
+    std::string_view last;
+    const auto take = [&](std::string_view word) {
+      const std::string_view ended = std::exchange(last, word);
+      return EncodeFrom(index + 1, ended, is_first && ended.data() == text.data());
+    };
+    TIERCEL_TRY(Split(steps[index], text, rewriter_.scratch(), take, true));
+    return EncodeOpen(index + 1, last, is_first && last.data() == text.data());
+  }
+
+  Status Rewrite(size_t index, std::string_view& text, bool is_first, bool is_open = false) {
     rewritten_[index].Reset(limit_);
-    TIERCEL_TRY(
-        rewriter_.Apply(tokenizer_.pre_tokenizers_[index], text, is_first, rewritten_[index]));
+    TIERCEL_TRY(rewriter_.Apply(tokenizer_.pre_tokenizers_[index], text, is_first,
+                                rewritten_[index], is_open));
     text = rewritten_[index].view();
     return {};
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <optional>
@@ -23,10 +24,16 @@ struct EncodeOptions {
   std::string_view guarded = {};
   // With `guarded`: whether an added token that is not special is a marker. Null if none is.
   const FunctionRef<bool(std::string_view token)>* is_marker = nullptr;
-  size_t max_tokens = 0;  // 0 is no limit.
+  // 0 is no limit. Unless `truncate_left`, it tokenizes little more of a text than that takes.
+  size_t max_tokens = 0;
   bool truncate_left = false;
+  size_t max_bytes = SIZE_MAX;  // It fails if it would have to tokenize more of a text.
   std::optional<std::string_view> pair = {};
 };
+
+// A `max_bytes` for a model that reads so many tokens. It bounds the work on any text, and real
+// tokens average a few bytes.
+inline size_t MaxBytesFor(size_t tokens) { return std::max(size_t{4} << 20, 64 * tokens); }
 
 // Gives the ids that Hugging Face's `tokenizers` does. Thread-safe.
 class Tokenizer {

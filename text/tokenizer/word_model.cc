@@ -19,6 +19,10 @@ size_t CountCharacters(std::string_view text) {
   return text.size() - std::ranges::count_if(text, IsContinuation);
 }
 
+size_t PairBefore(std::string_view text, size_t at) {
+  return static_cast<uint8_t>(text[at - 1]) << 8 | static_cast<uint8_t>(text[at]);
+}
+
 }  // namespace
 
 Status WordModel::Load(const schema::Tables& tables, const Vocabulary& vocabulary,
@@ -53,6 +57,8 @@ Status WordModel::IndexTokens(BumpAllocator& pool) {
   for (int32_t id = 0; id < static_cast<int32_t>(tables_->model_size()); ++id) {
     const std::string_view token = vocabulary_->token(id);
     if (CountCharacters(token) <= longest) TIERCEL_TRY(entries.Append({token, id}));
+    for (size_t at = 1; merges && at < token.size(); ++at)
+      neighbours_[PairBefore(token, at)] = true;
     const int byte = ByteOfToken(token);
     if (byte >= 0 && tables_->byte_fallback()) byte_tokens_[byte] = id;
   }
@@ -163,6 +169,21 @@ Status WordModel::EncodeBpe(std::string_view word, bool plain, Scratch& scratch,
   }
   for (int32_t i = 0; i != count; i = symbols[i].next) ids[end++] = symbols[i].id;
   return ids.Resize(end);
+}
+
+// No merge crosses the place between two characters that no token has side by side.
+std::string_view WordModel::SettledPart(std::string_view start, bool plain) const {
+  if (neighbours_.none() || !prefix_.empty() || !suffix_.empty()) return {};
+  bool next_is_token = false;
+  for (size_t at = start.size(); at > 0;) {
+    const size_t end = at;
+    PreviousCharacter(start, at);
+    const bool is_token = Allows(trie_.Find(start.substr(at, end - at)), plain);
+    if (is_token && next_is_token && !neighbours_[PairBefore(start, end)])
+      return start.substr(0, end);
+    next_is_token = is_token;
+  }
+  return {};
 }
 
 Status WordModel::EncodeWordPiece(std::string_view word, bool plain, Vector<int32_t>& ids) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -44,6 +45,9 @@ class WordModel {
   // Appends to `ids`. `word` is valid UTF-8 of under 256 MiB. With `plain`, it is never spelled by
   // what may be a control token, though the unknown token may stand for a part of it.
   Status Encode(std::string_view word, bool plain, Scratch& scratch, Vector<int32_t>& ids) const;
+  // Of the start of a word, a part whose tokens are the word's first, whatever follows. Some BPE
+  // models take a whole text as one word. For the other kinds it is empty.
+  std::string_view SettledPart(std::string_view start, bool plain) const;
 
  private:
   Status IndexTokens(BumpAllocator& pool);
@@ -70,6 +74,7 @@ class WordModel {
   int32_t byte_tokens_[256] = {};
   std::span<const schema::Merge> merges_;
   std::span<uint32_t> merge_slots_;  // A hash table of ranks plus one.
+  std::bitset<1 << 16> neighbours_;  // Each two bytes that are next to each other in a token.
   std::span<const double> scores_;
   double unknown_score_ = 0;
 };

@@ -18,6 +18,15 @@ size_t ValidPrefix(std::string_view bytes);
 inline bool IsUtf8(std::string_view bytes) { return ValidPrefix(bytes) == bytes.size(); }
 Status RequireUtf8(std::string_view bytes);
 
+// As many whole characters of valid UTF-8 as fit in `size` bytes.
+inline std::string_view StartOf(std::string_view text, size_t size) {
+  while (size < text.size() && IsContinuation(text[size])) --size;
+  return text.substr(0, size);
+}
+inline std::string_view WithoutLast(std::string_view text, size_t bytes) {
+  return StartOf(text, text.size() > bytes ? text.size() - bytes : 0);
+}
+
 // These two step over one character of valid UTF-8, and give it.
 inline char32_t NextCharacter(std::string_view text, size_t& at) {
   const auto lead = static_cast<uint8_t>(text[at++]);
