@@ -248,6 +248,16 @@ def test_long_texts_leave_no_memory_behind(folders):
         assert max(resident_after("falcon " * 2**20) for _ in range(4)) < before + 2**24
 
 
+def test_a_text_may_have_zero_bytes(server, chat, folders):
+    found = server.client.embeddings.create(model="embed", input="a\0b").data[0].embedding
+    expected = tiercel.Embedder(folders / "embed").embed(["a\0b"])[0]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    messages = [{"role": "user", "content": "a\0b"}]
+    assert chat(messages, max_tokens=1).usage.prompt_tokens == len(chat_tokens(messages))
+    with pytest.raises(openai.BadRequestError, match="zero byte"):
+        chat(stop="a\0b")
+
+
 def test_reranking(server, folders):
     expected = tiercel.Reranker(folders / "rank").score("falcon", TEXTS)
     request = {"query": "falcon", "documents": TEXTS, "top_n": 2, "return_documents": True}
@@ -308,6 +318,8 @@ def test_a_client_that_leaves_cancels_its_work(folders, streams):
         with contextlib.closing(server.begin("/v1/completions", LENGTHY | {"stream": streams})):
             eventually(lambda: server.metric("runs_total") > 0)
             assert server.send("/v1/completions", {"prompt": "a"})[0] == 503
+            assert server.send("/v1/completions", "not even read")[0] == 503
+            assert server.metric("requests_total", more=',status="503"') == 2
         eventually(lambda: server.metric("queue_size") == 0)
         assert server.send("/v1/completions", {"prompt": "a"})[0] == 200
         assert server.metric("runs_total") < 128 * (CONTEXT - 1) / 2

@@ -222,9 +222,18 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void Read() {
-    const bool is_large = phase_ == Phase::kDrain || parser_->get().body().size() > kSmallRead;
-    socket_.async_read_some(buffer_.prepare(is_large ? kLargeRead : kSmallRead),
-                            InPhase([this](error_code error, size_t count) {
+    if (phase_ == Phase::kDrain || parser_->get().body().size() > kSmallRead)
+      return Receive(kLargeRead);
+    if (phase_ != Phase::kBody) return Receive(kSmallRead);
+    // An upload that stalls holds no buffer.
+    buffer_.shrink_to_fit();
+    socket_.async_wait(Socket::wait_read, InPhase([this](error_code error) {
+                         error ? Close() : Receive(kSmallRead);
+                       }));
+  }
+
+  void Receive(size_t most) {
+    socket_.async_read_some(buffer_.prepare(most), InPhase([this](error_code error, size_t count) {
                               if (error) return Close();
                               if (phase_ == Phase::kDrain) return Read();
                               buffer_.commit(count);

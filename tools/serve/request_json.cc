@@ -89,7 +89,9 @@ class Handler {
     return on_key_part(part, size, error);
   }
   bool on_string(json::string_view part, size_t /*size*/, error_code&) {
-    if (text_.append(part).find('\0') != std::string::npos)
+    text_.append(part);
+    // Tensors' names and strings end at one. A text for a tokenizer has a size.
+    if (has_tensors_ && text_.find('\0') != std::string::npos)
       throw Refusal("expected strings with no zero byte, found one");
     if (in_data()) {
       AddLeaf(Kind::kString, data_.back().strings.size());

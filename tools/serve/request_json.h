@@ -30,7 +30,8 @@ struct RequestJson {
 // Takes NaN and Infinity as numbers. Throws a Refusal for what is not JSON, is nested too deeply or
 // has too many values outside `data`, and for `data` that is ragged or has objects or zero bytes.
 RequestJson ParseRequestJson(std::string_view text);
-// The same for a request that has no tensors, in which `data` is a key like any other.
+// The same for a request that has no tensors, in which `data` is a key like any other, and a
+// string may have zero bytes.
 boost::json::value ParsePlainJson(std::string_view text);
 
 }  // namespace tiercel::serve

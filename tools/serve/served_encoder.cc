@@ -88,11 +88,11 @@ void ServedEncoder::Submit(const std::shared_ptr<Job>& job, openai::EncoderReque
     throw Refusal("'dimensions': expected the model's, " +
                   std::to_string(version_->embedder->dimensions()));
   }
-  queue_.push_back(std::shared_ptr<Task>(new Task{job, std::move(request), version_}));
+  if (!Admit(*job)) return;
   try {
-    Admit();
-  } catch (const Refusal&) {
-    queue_.pop_back();
+    queue_.push_back(std::shared_ptr<Task>(new Task{job, std::move(request), version_}));
+  } catch (const std::bad_alloc&) {
+    Vacate(1);
     throw;
   }
   changed_.notify_one();

@@ -71,7 +71,7 @@ void ServedGenerator::Wake() {
 void ServedGenerator::Submit(const std::shared_ptr<Job>& job, openai::CompletionRequest request) {
   // Each choice has its own copy of the prompt, and waits for its own turn.
   const size_t places = request.prompts.size() * request.choices_per_prompt;
-  Admit(places);
+  if (!Admit(*job, places)) return;
   try {
     const Version current = version();
     std::list<Completion> one;

@@ -57,6 +57,17 @@ size_t MemoryLimit(const Options& options) {
   return platform::UsableMemory() / 2 / options.models.size();
 }
 
+Response QueueIsFull(const Options& options) {
+  return ErrorResponse(kUnavailable, "the queue is full: it holds " +
+                                         std::to_string(options.max_queue) +
+                                         " requests (--max-queue)");
+}
+
+void Job::End(Response response) {
+  send = nullptr;
+  std::exchange(done, {})(std::move(response));
+}
+
 // One loading of the file. Its workers share the weights.
 struct ServedModel::Version {
   Model model;
@@ -300,10 +311,7 @@ void ServedModel::Submit(const std::shared_ptr<Job>& job) {
     return;
   }
   lock.unlock();
-  Response refusal = ErrorResponse(kUnavailable, "the queue is full: it holds " +
-                                                     std::to_string(options_.max_queue) +
-                                                     " requests (--max-queue)");
-  std::exchange(job->done, {})(std::move(refusal));
+  job->End(QueueIsFull(options_));
 }
 
 void ServedModel::Cancel(const std::shared_ptr<Job>& job) {
@@ -325,7 +333,7 @@ void ServedModel::GiveBack(const Jobs& jobs) {
 
 void ServedModel::Finish(Job& job, Response response) {
   --held_;
-  std::exchange(job.done, {})(std::move(response));
+  job.End(std::move(response));
 }
 
 std::optional<ServedModel::Jobs> ServedModel::Take(std::shared_ptr<Version>& version) {

@@ -24,7 +24,13 @@ namespace tiercel::serve {
 // Of each model: as given, or else a share of half the machine's or the container's memory.
 size_t MemoryLimit(const Options& options);
 
+// For a request that is refused because of --max-queue.
+Response QueueIsFull(const Options& options);
+
 struct Job {
+  // Calls `done`, and lets go of the connection.
+  void End(Response response);
+
   std::string body;
   std::string json_length;  // The header's value, or empty.
   // Called exactly once, on any thread, also for a job that is refused or cancelled.

@@ -46,18 +46,16 @@ void TextModel::CountTokens(size_t input, size_t output) {
   output_tokens_ += output;
 }
 
-void TextModel::Admit(size_t places) {
-  if (held_.fetch_add(places) < options_.max_queue) return;
+bool TextModel::Admit(Job& job, size_t places) {
+  if (held_.fetch_add(places) < options_.max_queue) return true;
   Vacate(places);
-  throw Refusal("the queue is full: it holds " + std::to_string(options_.max_queue) +
-                    " requests (--max-queue)",
-                kUnavailable);
+  job.End(QueueIsFull(options_));
+  return false;
 }
 
 void TextModel::Finish(Job& job, Response response, size_t places) {
   Vacate(places);
-  job.send = nullptr;
-  std::exchange(job.done, {})(std::move(response));
+  job.End(std::move(response));
 }
 
 Response TextModel::Failure(const std::exception& error) {

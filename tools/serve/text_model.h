@@ -26,6 +26,7 @@ class TextModel {
 
   const std::string& name() const { return source_.name; }
   virtual ServedModel::State state() const = 0;
+  bool is_full() const { return held_ >= options_.max_queue; }
   // Tells it that a job's `is_cancelled` may have been set.
   virtual void NoticeCancelling() = 0;
   // Loads the file again. Requests that have begun keep the old model, as all do if this throws.
@@ -36,8 +37,8 @@ class TextModel {
 
   const Options& options() const { return options_; }
   ServedModel::State StateWith(uint64_t runs, uint64_t requests_run, const Model& model) const;
-  // Gives a job its places in the queue, or throws a Refusal if that is full.
-  void Admit(size_t places = 1);
+  // Gives a job its places in the queue. If that is full, it ends the job and gives false.
+  bool Admit(Job& job, size_t places = 1);
   void Vacate(size_t places) { held_ -= places; }
   // Also vacates the job's last places.
   void Finish(Job& job, Response response, size_t places = 1);

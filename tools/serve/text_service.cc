@@ -42,14 +42,10 @@ std::unique_ptr<TextModel> OpenTextModel(const ModelSource& source, const Option
   }
 }
 
-void Refuse(Job& job, Response response) {
-  job.send = nullptr;
-  std::exchange(job.done, {})(std::move(response));
-}
-
 }  // namespace
 
-TextService::TextService(Options& options) : started_(std::time(nullptr)) {
+TextService::TextService(Options& options)
+    : started_(std::time(nullptr)), full_(QueueIsFull(options)) {
   options.memory_limit = MemoryLimit(options);
   std::vector<ModelSource> others;
   for (const ModelSource& source : options.models) {
@@ -73,15 +69,18 @@ Response TextService::Describe(const std::string& name) const {
 }
 
 void TextService::Submit(Endpoint endpoint, const std::shared_ptr<Job>& job) {
+  if (models_.empty())
+    return job->End(ErrorResponse(kNotFound, "no model of text is being served"));
   std::unique_lock lock(mutex_);
-  if (unread_.size() < max_unread_) {
+  // Whichever model the body names, there is then no need to wait for a reader.
+  if (unread_.size() < max_unread_ && !std::ranges::all_of(models_, &TextModel::is_full)) {
     unread_.emplace_back(endpoint, job);
     lock.unlock();
     return changed_.notify_one();
   }
   lock.unlock();
-  Refuse(*job, models_.empty() ? ErrorResponse(kNotFound, "no model of text is being served")
-                               : ErrorResponse(kUnavailable, "the queue is full (--max-queue)"));
+  if (models_.size() == 1) job->model = &models_[0]->name();
+  job->End(full_);
 }
 
 void TextService::Cancel(Job& job) {
@@ -141,7 +140,7 @@ void TextService::Read(const std::stop_token& stop) {
     try {
       Dispatch(endpoint, job);
     } catch (const std::exception& error) {
-      Refuse(*job, ErrorResponse(error));
+      job->End(ErrorResponse(error));
     }
     lock.lock();
   }

@@ -39,6 +39,7 @@ class TextService {
   const int64_t started_;
   std::vector<std::unique_ptr<TextModel>> models_;
   size_t max_unread_;
+  const Response full_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::deque<std::pair<Endpoint, std::shared_ptr<Job>>> unread_;
