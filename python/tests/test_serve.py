@@ -112,6 +112,10 @@ class Server:
         head = f"POST /v2/models/{model}/infer HTTP/1.1\r\nContent-Length: {length or len(body)}"
         return self.connect(f"{head}\r\n\r\n{body}")
 
+    def status_bytes(self, name):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return 1024 * int(status.partition(f"{name}:")[2].split()[0])
+
     def metric(self, name):
         lines = self.exchange("GET", "/metrics")[1].decode().splitlines()
         return float(dict(line.rsplit(" ", 1) for line in lines).get(f"tiercel_{name}", 0))
@@ -360,6 +364,17 @@ def test_stalled_uploads_take_no_place_in_the_queue(serving, models):
         assert read_answer(stalled[0])[0] == 200
 
 
+def test_stalled_uploads_hold_no_buffers(serving, models):
+    options = ["--client-timeout", 600, "--timeout", 600]
+    with serving(models["count"], *options) as server, contextlib.ExitStack() as stack:
+        resident = []
+        for _ in range(900):
+            stack.enter_context(server.begin("count", "{", 9))
+            assert server.infer("count", BRIEF)[0] == 200
+            resident.append(server.status_bytes("RssAnon"))
+        assert resident[-1] - resident[99] < 800 * 3000  # A buffer has 4 KiB.
+
+
 @pytest.mark.parametrize(("flag", "status"), [("--client-timeout", 408), ("--timeout", 504)])
 def test_a_stalled_upload_is_ended(serving, models, flag, status):
     with serving(models["count"], flag, 1) as server, server.begin("count", "{", 9) as stalled:
@@ -410,8 +425,8 @@ def test_a_large_run_leaves_its_memory_to_the_other_replicas(serving, write_mode
 def test_huge_requests_are_refused_under_a_memory_cap(serving, models):
     with serving(models["count"], "--replicas", 2) as server:
         assert server.infer("count", BRIEF)[0] == 200
-        status, size = Path(f"/proc/{server.process.pid}/status").read_text(), 15_000_000
-        cap = 1024 * int(status.partition("VmData:")[2].split()[0]) + 10 * size
+        size = 15_000_000
+        cap = server.status_bytes("VmData") + 10 * size
         resource.prlimit(server.process.pid, resource.RLIMIT_DATA, (cap, cap))
         for piece in ["[", "[0,", '{"a":', " "] * 2:
             assert server.infer("count", piece * (size // len(piece)))[0] == 400
