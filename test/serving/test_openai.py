@@ -9,6 +9,7 @@ import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import openai
@@ -140,6 +141,18 @@ def test_a_stream_gives_the_same_choices_and_usage(chat):
         )
 
 
+def test_metrics_count_tokens(server, chat):
+    def counts():
+        names = ["input_tokens_total", "output_tokens_total"]
+        return np.array([[server.metric(name, m) for name in names] for m in ["chat-0.1", "embed"]])
+
+    before = counts()
+    chat(max_tokens=5)
+    list(chat(max_tokens=7, stream=True))
+    server.client.embeddings.create(model="embed", input=["owl", "hawk"])
+    assert (counts() - before).tolist() == [[2 * len(chat_tokens(HELLO)), 12], [7, 0]]
+
+
 def test_log_probabilities(server, chat, generator):
     expected = generator.generate(HELLO, max_tokens=5, logprobs=2)
     entries = chat(max_tokens=5, logprobs=True, top_logprobs=2).choices[0].logprobs.content
@@ -191,6 +204,58 @@ def test_embeddings(server, folders, form):
     vectors = [item.embedding for answer in answers for item in answer.data]
     np.testing.assert_allclose(vectors, np.tile(expected, (8, 1)), atol=1e-5)
     assert [answer.usage.prompt_tokens for answer in answers[1:4]] == [len(text) for text in TEXTS]
+
+
+@pytest.mark.parametrize("replicas", [1, 3])
+def test_large_requests_are_cut_into_runs_by_their_tokens(folders, replicas):
+    texts = [f"{i} " + "falcon " * (i % 70) for i in range(300)]
+    expected = tiercel.Embedder(folders / "embed").embed(texts)
+    with serve(folders / "embed.tier", f"--replicas={replicas}") as server:
+
+        def embed(batch):
+            status, body = server.send("/v1/embeddings", {"input": batch})
+            return json.loads(body) if status == 200 else status
+
+        embed(["a"] * 200)
+        assert server.metric("runs_total", "embed") == 1
+        embed(["a" * 500] * 200)
+        assert server.metric("runs_total", "embed") > 20
+        # An empty text has no tokens, and fails only its own request.
+        batches = [texts, [*texts, "", *texts], texts[:3], [""], texts[::-1]] * 2
+        with ThreadPoolExecutor(len(batches)) as pool:
+            answers = list(pool.map(embed, batches))
+        assert server.metric("queue_size", "embed") == 0
+        assert "only models of text" in server.send("/v2/models/embed")[1]
+    for batch, answer in zip(batches, answers, strict=True):
+        if "" in batch:
+            assert answer == 400
+            continue
+        rows = expected[[texts.index(text) for text in batch]]
+        np.testing.assert_allclose([item["embedding"] for item in answer["data"]], rows, atol=1e-5)
+        assert answer["usage"]["prompt_tokens"] == sum(map(len, batch))
+
+
+def test_long_texts_leave_no_memory_behind(folders):
+    with serve(folders / "embed.tier") as server:
+
+        def resident_after(text):
+            assert server.send("/v1/embeddings", {"input": text})[0] == 200
+            assert server.send("/v1/embeddings", {"input": "owl"})[0] == 200
+            status = Path(f"/proc/{server.process.pid}/status").read_text()
+            return 1024 * int(status.partition("VmRSS:")[2].split()[0])
+
+        before = resident_after("a" * CONTEXT)
+        assert max(resident_after("falcon " * 2**20) for _ in range(4)) < before + 2**24
+
+
+def test_a_text_may_have_zero_bytes(server, chat, folders):
+    found = server.client.embeddings.create(model="embed", input="a\0b").data[0].embedding
+    expected = tiercel.Embedder(folders / "embed").embed(["a\0b"])[0]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    messages = [{"role": "user", "content": "a\0b"}]
+    assert chat(messages, max_tokens=1).usage.prompt_tokens == len(chat_tokens(messages))
+    with pytest.raises(openai.BadRequestError, match="zero byte"):
+        chat(stop="a\0b")
 
 
 def test_reranking(server, folders):
@@ -253,6 +318,8 @@ def test_a_client_that_leaves_cancels_its_work(folders, streams):
         with contextlib.closing(server.begin("/v1/completions", LENGTHY | {"stream": streams})):
             eventually(lambda: server.metric("runs_total") > 0)
             assert server.send("/v1/completions", {"prompt": "a"})[0] == 503
+            assert server.send("/v1/completions", "not even read")[0] == 503
+            assert server.metric("requests_total", more=',status="503"') == 2
         eventually(lambda: server.metric("queue_size") == 0)
         assert server.send("/v1/completions", {"prompt": "a"})[0] == 200
         assert server.metric("runs_total") < 128 * (CONTEXT - 1) / 2

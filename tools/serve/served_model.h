@@ -24,7 +24,13 @@ namespace tiercel::serve {
 // Of each model: as given, or else a share of half the machine's or the container's memory.
 size_t MemoryLimit(const Options& options);
 
+// For a request that is refused because of --max-queue.
+Response QueueIsFull(const Options& options);
+
 struct Job {
+  // Calls `done`, and lets go of the connection.
+  void End(Response response);
+
   std::string body;
   std::string json_length;  // The header's value, or empty.
   // Called exactly once, on any thread, also for a job that is refused or cancelled.
@@ -46,6 +52,8 @@ class ServedModel {
     uint64_t requests_run;  // A request counts for each run that it was in.
     uint64_t loads;
     size_t host_bytes;
+    uint64_t input_tokens = 0;  // Of a model of text.
+    uint64_t output_tokens = 0;
   };
 
   // Loads the model and checks its weights, or throws an Error.
@@ -56,6 +64,7 @@ class ServedModel {
   const std::string& name() const { return source_.name; }
   Response metadata() const;
   State state() const;
+  bool is_full() const { return held_ >= options_.max_queue; }
 
   // Never waits: a full queue refuses the job.
   void Submit(const std::shared_ptr<Job>& job);

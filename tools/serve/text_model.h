@@ -19,11 +19,14 @@ class TextModel {
   TextModel(ModelSource source, Options options);
   virtual ~TextModel() = default;
 
+  // Of the CPU, for all of a model's runs.
+  static int32_t ThreadCount(const Options& options);
   // Converts the model if need be, and checks its weights.
   static Model Load(const std::string& path, const Options& options);
 
   const std::string& name() const { return source_.name; }
   virtual ServedModel::State state() const = 0;
+  bool is_full() const { return held_ >= options_.max_queue; }
   // Tells it that a job's `is_cancelled` may have been set.
   virtual void NoticeCancelling() = 0;
   // Loads the file again. Requests that have begun keep the old model, as all do if this throws.
@@ -34,11 +37,12 @@ class TextModel {
 
   const Options& options() const { return options_; }
   ServedModel::State StateWith(uint64_t runs, uint64_t requests_run, const Model& model) const;
-  // Gives a job its places in the queue, or throws a Refusal if that is full.
-  void Admit(size_t places = 1);
+  // Gives a job its places in the queue. If that is full, it ends the job and gives false.
+  bool Admit(Job& job, size_t places = 1);
   void Vacate(size_t places) { held_ -= places; }
   // Also vacates the job's last places.
   void Finish(Job& job, Response response, size_t places = 1);
+  void CountTokens(size_t input, size_t output);
   // An ErrorResponse. A failed device also ends the model's readiness.
   Response Failure(const std::exception& error);
 
@@ -47,6 +51,8 @@ class TextModel {
   const Options options_;
   std::atomic<size_t> held_ = 0;
   std::atomic<uint64_t> loads_ = 1;
+  std::atomic<uint64_t> input_tokens_ = 0;
+  std::atomic<uint64_t> output_tokens_ = 0;
   std::atomic<bool> has_failed_ = false;
 };
 
