@@ -67,17 +67,17 @@ def print_profile(action: Callable[[], object], runs: int) -> None:
         action()
     events = [event for event in profiler.events() if event.device_type.name == "CUDA"]
     events.sort(key=lambda event: event.time_range.end)
+    # A layer has several kernels of one name, which the three before them tell apart.
+    names = ["", *(event.name[:24] for event in events)]
     times = collections.defaultdict(list)
-    for before, event in itertools.pairwise(events):
-        # The one before tells a layer's kernels of one name apart.
-        times[before.name[:30], event.name[:30]].append(event.time_range.end - before.time_range.end)
-    print(f"  {'After':30} {'Kernel':30} {'Count':>6} {'Median us':>10} {'All, us':>9}")
-    for (before_name, name), each in times.items():
-        if sum(each) >= 0.002 * sum(map(sum, times.values())):
-            print(
-                f"  {before_name:30} {name:30} {len(each) / runs:6.1f}"
-                f" {statistics.median(each):10.1f} {sum(each) / runs:9.1f}"
-            )
+    for i, (before, event) in enumerate(itertools.pairwise(events)):
+        times[tuple(names[max(i - 1, 0) : i + 3])].append(event.time_range.end - before.time_range.end)
+    whole = sum(map(sum, times.values()))
+    print(f"  {'Kernel':24} {'Count':>6} {'Median us':>10} {'All, us':>9}")
+    for (*_, name), each in times.items():
+        if sum(each) >= 0.003 * whole:
+            count, total = len(each) / runs, sum(each) / runs
+            print(f"  {name:24} {count:6.1f} {statistics.median(each):10.1f} {total:9.1f}")
 
 
 def time_decoding(generator: tiercel.Generator, length: int, title: str, profiles: bool) -> None:

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cmath>
+#include <future>
 #include <limits>
+#include <thread>
 
 #include "dnn/core/allocator.h"
 #include "dnn/core/weight_blocks.h"
@@ -27,6 +30,10 @@ class ErrorSum {
   void Add(double exact, double rounded) {
     error_ += (exact - rounded) * (exact - rounded);
     total_ += exact * exact;
+  }
+  void Add(const ErrorSum& other) {
+    error_ += other.error_;
+    total_ += other.total_;
   }
   double Relative() const { return total_ > 0 ? std::sqrt(error_ / total_) : 0; }
 
@@ -145,39 +152,62 @@ Grids BestGrids(const Strip& strip, float top) {
   return best;
 }
 
+// Writes the blocks of one strip of columns, from `first` on.
+ErrorSum RoundColumns(const Weights& weights, const BlockMatMulOp& op,
+                      std::span<const float> importance, int64_t first, uint8_t* blocks) {
+  const int64_t columns = weights.columns;
+  const int64_t count = CeilDiv(weights.rows(), op.block);
+  std::vector<uint8_t> codes(op.block);
+  std::vector<uint8_t> packed(op.block);
+  // The rows of a wide matrix compete for the same few lines of the cache.
+  std::vector<float> copy(std::min<int64_t>(op.block, weights.rows()) * Strip::kMaxWidth);
+  ErrorSum error;
+  for (int64_t block = 0; block < count; ++block) {
+    const int64_t row = block * op.block;
+    const Strip strip = {copy.data(), Strip::kMaxWidth, std::min<int64_t>(op.block, weights.rows() - row),
+                         std::min(Strip::kMaxWidth, columns - first),
+                         importance.empty() ? nullptr : &importance[row]};
+    for (int64_t k = 0; k < strip.k_size; ++k)
+      std::copy_n(&weights.values[(row + k) * columns + first], strip.width, &copy[k * strip.stride]);
+    const Grids grids = BestGrids(strip, static_cast<float>((1 << op.bits) - 1));
+    for (int64_t n = 0; n < strip.width; ++n) {
+      for (int64_t k = 0; k < strip.k_size; ++k) {
+        const float code = grids.Code(strip.At(k, n), n);
+        codes[k] = static_cast<uint8_t>(code);
+        error.Add(strip.At(k, n), grids.Weight(code, n));
+      }
+      PackCodes(op, codes.data(), 1, strip.k_size, 0, packed.data());
+      WriteBlock(op, blocks, (first + n) * count + block,
+                 {grids.scale[n], static_cast<int>(grids.zero[n]), packed.data()});
+    }
+  }
+  return error;
+}
+
 }  // namespace
 
 ByteWeights ToBytesByRow(const Weights& weights) { return ToBytes<true>(weights); }
 ByteWeights ToBytesByColumn(const Weights& weights) { return ToBytes<false>(weights); }
 
 BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op,
-                      std::span<const float> importance) {
-  const int64_t columns = weights.columns;
+                      std::span<const float> importance, int threads) {
   const int64_t count = CeilDiv(weights.rows(), op.block);
-  BlockWeights result = {std::vector<uint8_t>(columns * count * op.BlockBytes())};
-  std::vector<uint8_t> codes(op.block);
-  std::vector<uint8_t> packed(op.block);
+  BlockWeights result = {std::vector<uint8_t>(weights.columns * count * op.BlockBytes())};
+  // Each strip has its own sum, so that the total does not depend on the threads.
+  std::vector<ErrorSum> errors(CeilDiv(weights.columns, Strip::kMaxWidth));
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t i = next++; i < errors.size(); i = next++)
+      errors[i] = RoundColumns(weights, op, importance, i * Strip::kMaxWidth, result.blocks.data());
+  };
+  if (threads == 0) threads = static_cast<int>(std::thread::hardware_concurrency());
+  std::vector<std::future<void>> helpers;
+  while (std::ssize(helpers) + 1 < std::min<int64_t>(threads, std::ssize(errors)))
+    helpers.push_back(std::async(work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
   ErrorSum error;
-  for (int64_t first = 0; first < columns; first += Strip::kMaxWidth) {
-    for (int64_t block = 0; block < count; ++block) {
-      const int64_t row = block * op.block;
-      const Strip strip = {&weights.values[row * columns + first], columns,
-                           std::min<int64_t>(op.block, weights.rows() - row),
-                           std::min(Strip::kMaxWidth, columns - first),
-                           importance.empty() ? nullptr : &importance[row]};
-      const Grids grids = BestGrids(strip, static_cast<float>((1 << op.bits) - 1));
-      for (int64_t n = 0; n < strip.width; ++n) {
-        for (int64_t k = 0; k < strip.k_size; ++k) {
-          const float code = grids.Code(strip.At(k, n), n);
-          codes[k] = static_cast<uint8_t>(code);
-          error.Add(strip.At(k, n), grids.Weight(code, n));
-        }
-        PackCodes(op, codes.data(), 1, strip.k_size, 0, packed.data());
-        WriteBlock(op, result.blocks.data(), (first + n) * count + block,
-                   {grids.scale[n], static_cast<int>(grids.zero[n]), packed.data()});
-      }
-    }
-  }
+  for (const ErrorSum& part : errors) error.Add(part);
   result.error = error.Relative();
   return result;
 }

@@ -33,8 +33,9 @@ struct BlockWeights {
   double error = 0;
 };
 
-// For weights [K, N]. `importance` is empty, or weighs the squared errors of each row.
+// For weights [K, N]. `importance` is empty, or weighs the squared errors of each row. No
+// `threads` means one for each core.
 BlockWeights ToBlocks(const Weights& weights, const BlockMatMulOp& op,
-                      std::span<const float> importance);
+                      std::span<const float> importance, int threads);
 
 }  // namespace tiercel::quantize

@@ -22,6 +22,7 @@ namespace attention {
 Prepared PrepareFewQueries(Problem& problem);
 Prepared PrepareSm90Float32Attention(Problem& problem);
 Prepared PreparePagedTokens(Problem& problem);
+Prepared PrepareSequenceWgmma(Problem& problem);
 Prepared PrepareSequenceMma(Problem& problem);
 Prepared PrepareSequenceSimt(Problem& problem);
 Prepared PrepareAppendPages(Problem& problem);
@@ -143,10 +144,12 @@ constexpr Offer<Algorithm> kAlgorithms[] = {
      {"attention.float32_mma", AttentionOp::kId, attention::PrepareSm90Float32Attention}},
     {kSimtFamily, {"attention.simt", AttentionOp::kId, attention::PrepareSimtAttention}},
 
+    {kHopperFamily, {"packed_attention.wgmma", PackedAttentionOp::kId, attention::PrepareSequenceWgmma}},
     {kMmaFamily, {"packed_attention.mma", PackedAttentionOp::kId, attention::PrepareSequenceMma}},
     {kSimtFamily,
      {"packed_attention.simt", PackedAttentionOp::kId, attention::PrepareSequenceSimt}},
     {kHopperFamily, {"paged_attention.clusters", PagedAttentionOp::kId, attention::PreparePagedTokens}},
+    {kHopperFamily, {"paged_attention.wgmma", PagedAttentionOp::kId, attention::PrepareSequenceWgmma}},
     {kMmaFamily, {"paged_attention.mma", PagedAttentionOp::kId, attention::PrepareSequenceMma}},
     {kSimtFamily, {"paged_attention.simt", PagedAttentionOp::kId, attention::PrepareSequenceSimt}},
     {kSimtFamily, {"append_pages.tokens", AppendPagesOp::kId, attention::PrepareAppendPages}},

@@ -148,6 +148,7 @@ Cases SequenceCases(Precision precision) {
       Paged(precision, {{150}, {340}}, {1, 1, 80}, {0.2f, 70, 1.5}),
       Paged(precision, {{20}, {70}}, {2, 1, 256}, {0.06f, 1}),
       Paged(precision, Crowd(40), {2, 1, 16}, {0.25}),
+      Paged(precision, mixed, {3, 1, 64}, {0.125, 90}),
       Append(precision, Crowd(40), {1, 1, 16}),
       Append(precision, {{1}, {65}}, {1, 1, 16}),
       Append(precision, mixed, {3, 3, 24}),
@@ -156,6 +157,9 @@ Cases SequenceCases(Precision precision) {
       Packed(precision, Crowd(1100), {1, 1, 8}, {{0.3f}}),
       Packed(precision, {{40, 9}}, {3, 3, 32}, {{0.2f, 7}}),
       Packed(precision, {{150, 17}, {}, 70}, {4, 2, 24}, {{0.2f, 50, 2}, true}),
+      Packed(precision, {{70, 3}}, {2, 1, 128}, {{0.1f}, true}),
+      Paged(precision, {{2}, {1200}}, {11, 1, 32}, {0.2f}),
+      Append(precision, {{20, 1}, {70, 9}}, {2, 2, 6}),
   };
   const Batch small = {{2, 1}, {3, 65}};
   for (const Case& one :

@@ -16,7 +16,7 @@ from tiercel._model import Model
 
 # The text of one call of the library. Python runs its signal handlers between calls.
 _CPU_CALL_BYTES = 1 << 15
-_GPU_CALL_BYTES = 1 << 21
+_GPU_CALL_BYTES = 1 << 23
 _BYTES_AROUND_A_TEXT = 8  # What its special tokens cost.
 
 

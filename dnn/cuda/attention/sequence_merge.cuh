@@ -19,7 +19,9 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads)
   };
   const float top = Lane() < p.splits ? partial(Lane())[kHeadSize] : -Infinity();
   const float total = Lane() < p.splits ? partial(Lane())[kHeadSize + 1] : 0;
-  const float share = ShareOfPartial(top, total);
+  const float weight = Exp2(top - Origin(MaxOverLanes<kWarpSize>(top)));
+  const float normalizer = Normalizer(SumOverLanes<kWarpSize>(weight * total));
+  const float share = total == 0 ? 0 : weight * normalizer;
   float sums[kColumns] = {};
 #pragma unroll 8
   for (int split = 0; split < p.splits; ++split) {

@@ -1,9 +1,9 @@
 #include "dnn/cuda/attention/sequence_tiles.cuh"
 
-// Attention over sequences on mma.sync. Row r of a sequence and a key head is its token r / kGroup
+// Attention over sequences on tensor cores. Row r of a sequence and a key head is its token r / kGroup
 // and the group's head r % kGroup, so the heads of a group read each page once. A block takes
 // kTileRows of them. In decoding only its first warp has rows, and the others just help to fetch.
-// The grid is blocks of rows by key heads by splits. Needs Output, and what sequence_tiles.cuh does.
+// The grid is blocks of rows times key heads, by 1, by splits. Needs Output, and what sequence_tiles.cuh does.
 
 namespace tiercel::cuda::attention {
 
@@ -15,40 +15,40 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
   const auto first_block = [](long long row, int index) {
     return row * kGroup / kTileRows + index;
   };
-  const int block = gridDim.x - 1 - blockIdx.x;
+  const int block = (gridDim.x - 1 - blockIdx.x) / p.key_heads;
   const Sequence sequence = Sequence::Find(at, p, block, first_block);
   const long long start = (block - first_block(sequence.first_row, sequence.index)) * kTileRows;
   if (start < 0 || start >= sequence.rows * kGroup) return;
   const int first = static_cast<int>(start);
   const int last = min(first + kTileRows, sequence.rows * kGroup) - 1;
-  const int key_head = blockIdx.y;
+  const int key_head = blockIdx.x % p.key_heads;
   const KeyRange keys = KeyRange{KeyRange::Of(p, sequence, first / kGroup).first,
                                  KeyRange::Of(p, sequence, last / kGroup).end}
-                            .Share(p, kTileKeys);
+                            .Share(p, kKeys);
 
   // Each tile's page is looked up a turn before it is fetched.
   const auto page_of = [&](int key) {
-    return kPaged && max(key, keys.first) < keys.end ? sequence.PageOf(at, p, key / kTileKeys) : -1;
+    return kPaged && max(key, keys.first) < keys.end ? sequence.PageOf(at, p, key / kKeys) : -1;
   };
   const auto fetch = [&](int key, int page, int stage) {
     if (max(key, keys.first) < keys.end) {
       if constexpr (kPaged) {
-        StartPage<kThreads>(at, p, page, key_head, keys.end - key, stage);
+        StartPage<kThreads>(at, p, page, key_head, 0, keys.end - key, stage);
       } else {
         const Key* k = static_cast<const Key*>(at.inputs[1]);
         const Key* v = static_cast<const Key*>(at.inputs[2]);
         k += (sequence.first_row + key) * p.k.token + key_head * p.k.head;
         v += (sequence.first_row + key) * p.v.token + key_head * p.v.head;
-        StartRows<kThreads, kTileKeys, kHeadSize>(stage, kKeyPitch, k, p.k.token, keys.end - key);
-        StartRows<kThreads, kTileKeys, kHeadSize>(stage + kValuesAt, kValuePitch, v, p.v.token,
+        StartRows<kThreads, kKeys, kHeadSize>(stage, kKeyPitch, k, p.k.token, keys.end - key);
+        StartRows<kThreads, kKeys, kHeadSize>(stage + kValuesAt, kValuePitch, v, p.v.token,
                                         keys.end - key);
       }
     }
     CommitCopies();
   };
-  int key = keys.first / kTileKeys * kTileKeys;
+  int key = keys.first / kKeys * kKeys;
   const int first_page = page_of(key);
-  int next_page = page_of(key + kTileKeys);
+  int next_page = page_of(key + kKeys);
   fetch(key, first_page, 0);
 
   // The lanes past the last row repeat it.
@@ -65,12 +65,13 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
                       head_of(row) * p.q.head);
   }
 
-  for (int stage = 0; max(key, keys.first) < keys.end; key += kTileKeys) {
-    fetch(key + kTileKeys, next_page, kStageBytes - stage);
-    next_page = page_of(key + 2 * kTileKeys);
+  for (int stage = 0; max(key, keys.first) < keys.end; key += kKeys) {
+    fetch(key + kKeys, next_page, kStageBytes - stage);
+    next_page = page_of(key + 2 * kKeys);
     WaitForCopies<1>();
+    if constexpr (kOnWarpGroups) FenceForAsyncUnits();
     __syncthreads();
-    if (warp_first <= last) warp.Attend(p, key, stage);
+    if (kOnWarpGroups || warp_first <= last) warp.Attend(p, key, stage);
     __syncthreads();
     stage = kStageBytes - stage;
   }
@@ -99,7 +100,7 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads)
+extern "C" __global__ void __launch_bounds__(kThreads, kOnWarpGroups && kHeadSize == 64 ? 4 : 1)
     sequence_mma(const __grid_constant__ Addresses at, const __grid_constant__ SequenceParams p) {
   ReleaseLaterKernels();
   AwaitEarlierKernels();

@@ -1,14 +1,14 @@
 #pragma once
 
 #include "dnn/cuda/attention/sequence_scores.cuh"
-#include "dnn/cuda/device/sm80_mma.cuh"
+#include "dnn/cuda/attention/sm90_wgmma.cuh"
 
-// Attention to tiles of keys in shared memory, on mma.sync. Needs Query, Key (the type of the values
-// and of the products too), and what sequence_scores.cuh does.
+// Attention to tiles of keys in shared memory, on tensor cores. Needs Query, Key (the type of the
+// values and of the products too), kKeys (of a tile), kOnWarpGroups (wgmma and not mma.sync), and what sequence_scores.cuh does.
 
 namespace tiercel::cuda::attention {
 
-constexpr TileLayout kTile = {kHeadSize, kPaged != 0};
+constexpr TileLayout kTile = {kHeadSize, kKeys, kPaged != 0, kOnWarpGroups != 0};
 constexpr int kKeyPitch = kTile.key_pitch();
 constexpr int kValuePitch = kTile.value_pitch();
 constexpr int kValuesAt = kTile.values();
@@ -27,20 +27,23 @@ void StartRows(int target, int pitch, const Key* source, long long stride, int p
     const int row = i / kUnits;
     const int column = i % kUnits * 8;
     const bool exists = row < present && column < kWidth;
-    CopyAsync(target + row * pitch + 2 * column, exists ? source + row * stride + column : source,
+    const int place = kOnWarpGroups ? (column / 64 * kCount + row) * 128 + (column / 8 ^ row) % 8 * 16
+                                    : row * pitch + 2 * column;
+    CopyAsync(target + place, exists ? source + row * stride + column : source,
               exists);
   }
 }
 
-// Likewise for one head of a page that has so many tokens. A negative page becomes zeros.
+// Likewise for a tile of one head of a page, from `slot` on, where so many tokens are left. A
+// negative page becomes zeros.
 template <int kCopiers>
-void StartPage(const Addresses& at, const SequenceParams& p, int page, int key_head, int tokens,
+void StartPage(const Addresses& at, const SequenceParams& p, int page, int key_head, int slot, int tokens,
                int stage) {
   const Key* k =
       static_cast<const Key*>(at.inputs[1]) + PageOffset(p, max(page, 0), key_head, kHeadSize);
-  StartRows<kCopiers, Padded(kHeadSize, 16), kTileKeys>(stage, kKeyPitch, k, kTileKeys, page < 0 ? 0 : kHeadSize);
-  StartRows<kCopiers, kTileKeys, kHeadSize>(stage + kValuesAt, kValuePitch, k + kTileKeys * kHeadSize,
-                                            kHeadSize, page < 0 ? 0 : tokens);
+  StartRows<kCopiers, Padded(kHeadSize, 16), kKeys>(stage, kKeyPitch, k + slot, kPageKeys, page < 0 ? 0 : kHeadSize);
+  StartRows<kCopiers, kKeys, kHeadSize>(stage + kValuesAt, kValuePitch, k + (kPageKeys + slot) * kHeadSize,
+                                        kHeadSize, page < 0 ? 0 : tokens);
 }
 
 // One warp's 16 rows. Index [h] is row 8 h + lane / 4 of them.
@@ -49,7 +52,10 @@ struct WarpRows {
     top[h] = -Infinity();
     const auto pair = [&](int columns) {
       const int column = columns + Lane() % 4 * 2;
-      return columns < kHeadSize ? NarrowPair<Key>(Widen(query[column]), Widen(query[column + 1])) : 0u;
+      if (columns >= kHeadSize) return 0u;
+      const auto two = Floats<Query, 2>::Load(query, column);
+      if constexpr (kSame<Query, Key>) return reinterpret_cast<const unsigned&>(two);
+      return NarrowPair<Key>(two[0], two[1]);
     };
 #pragma unroll
     for (int d = 0; d < kHeadTiles; ++d) {
@@ -58,40 +64,68 @@ struct WarpRows {
     }
   }
 
-  // Takes in the tile of keys from position `key` on, which lies at `stage` in shared memory.
+  // Takes in the tile of keys from position `key` on, which lies at `stage` in shared memory. With
+  // kHalves of 1, the last 8 rows come out as anything.
+  template <int kHalves = 2>
   __forceinline__ void Attend(const SequenceParams& p, int key, int stage) {
-    const int lane = Lane();
-    float scores[kTileKeys / 2] = {};
-#pragma unroll
-    for (int d = 0; d < kHeadTiles; ++d) {
-#pragma unroll
-      for (int n = 0; n < kTileKeys / 16; ++n) {
-        uint4 k;
-        if constexpr (kPaged) {
-          k = LoadMatricesTransposed(stage + (16 * d + lane % 16) * kKeyPitch + 32 * n +
-                                     lane / 16 * 16);
-        } else {
-          k = LoadMatrices(stage + (16 * n + lane / 16 * 8 + lane % 8) * kKeyPitch + 32 * d +
-                           lane / 8 % 2 * 16);
-        }
-        MultiplyWide<Key>(scores + 8 * n, q[d], k);
-      }
-    }
+    float scores[kKeys / 2] = {};
+    MultiplyKeys(stage, scores);
 #pragma unroll
     for (float& score : scores) score = ScoreOf(p, score);
     // The second row's keys begin and end no earlier than the first's.
-    const bool hides = key < seen[1].first || key + kTileKeys > seen[0].end;
-    if (__ballot_sync(~0u, hides) != 0) Hide(key + lane % 4 * 2, scores);
+    const bool hides = key < seen[1].first || key + kKeys > seen[0].end;
+    if (__ballot_sync(~0u, hides) != 0) Hide(key + Lane() % 4 * 2, scores);
     Weigh(0, scores);
-    Weigh(1, scores + 2);
-    const int values = stage + kValuesAt + lane % 16 * kValuePitch + lane / 16 * 16;
+    if (kHalves == 2) Weigh(1, scores + 2);
+    uint4 weights[kKeys / 16];
 #pragma unroll
-    for (int n = 0; n < kTileKeys / 16; ++n) {
-      const uint4 weights = NarrowMatrices<Key>(scores + 8 * n);
+    for (int n = 0; n < kKeys / 16; ++n) weights[n] = NarrowMatrices<Key>(scores + 8 * n);
+    MultiplyValues(stage + kValuesAt, weights);
+  }
+
+  __forceinline__ void MultiplyKeys(int keys, float (&scores)[kKeys / 2]) const {
+    if constexpr (kOnWarpGroups) {
+      const SwizzledMatrix<128> matrix(keys);
+      MultiplyInto(scores, [&] {
 #pragma unroll
-      for (int d = 0; d < kHeadTiles; ++d) {
-        MultiplyWide<Key>(sums + 8 * d, weights,
-                          LoadMatricesTransposed(values + 16 * n * kValuePitch + 32 * d));
+        for (int d = 0; d < kHeadTiles; ++d) {
+          const auto k = matrix.Descriptor(kPaged ? d * 16 * 128 : d / 4 * kKeys * 128 + d % 4 * 32);
+          if (d == 0) StartMultiply<Key, kKeys, false, kPaged>(scores, q[d], k);
+          if (d != 0) StartMultiply<Key, kKeys, true, kPaged>(scores, q[d], k);
+        }
+      });
+    } else {
+      const int lane = Lane();
+#pragma unroll
+      for (int i = 0; i < kHeadTiles * kKeys / 16; ++i) {
+        const int d = i / (kKeys / 16);
+        const int n = i % (kKeys / 16);
+        const uint4 k = kPaged ? LoadMatricesTransposed(keys + (16 * d + lane % 16) * kKeyPitch + 32 * n + lane / 16 * 16)
+                               : LoadMatrices(keys + (16 * n + lane / 16 * 8 + lane % 8) * kKeyPitch + 32 * d + lane / 8 % 2 * 16);
+        MultiplyWide<Key>(scores + 8 * n, q[d], k);
+      }
+    }
+  }
+
+  __forceinline__ void MultiplyValues(int values, uint4 (&weights)[kKeys / 16]) {
+    if constexpr (kOnWarpGroups) {
+      const SwizzledMatrix<128> matrix(values);
+      Pin(weights);
+      Pin(sums);
+      MultiplyInto(sums, [&] {
+#pragma unroll
+        for (int i = 0; i < kHeadSize / 64 * kKeys / 16; ++i) {
+          StartMultiply<Key, 64, true, true>(sums + i / (kKeys / 16) * 32, weights[i % (kKeys / 16)],
+                                             matrix.Descriptor(i * 16 * 128));
+        }
+      });
+    } else {
+      values += Lane() % 16 * kValuePitch + Lane() / 16 * 16;
+#pragma unroll
+      for (int i = 0; i < kKeys / 16 * kHeadTiles; ++i) {
+        const int n = i / kHeadTiles;
+        const int d = i % kHeadTiles;
+        MultiplyWide<Key>(sums + 8 * d, weights[n], LoadMatricesTransposed(values + 16 * n * kValuePitch + 32 * d));
       }
     }
   }
@@ -100,7 +134,7 @@ struct WarpRows {
   // replaced and not added to.
   __forceinline__ void Hide(int key, float* scores) const {
 #pragma unroll
-    for (int i = 0; i < kTileKeys / 2; ++i) {
+    for (int i = 0; i < kKeys / 2; ++i) {
       const int position = key + i / 4 * 8 + i % 2;
       const KeyRange& range = seen[i / 2 % 2];
       if (position < range.first || position >= range.end) scores[i] = -Infinity();
@@ -111,13 +145,13 @@ struct WarpRows {
   __forceinline__ void Weigh(int h, float* scores) {
     const float earlier = top[h];
 #pragma unroll
-    for (int i = 0; i < kTileKeys / 4; ++i) top[h] = fmaxf(top[h], scores[i / 2 * 4 + i % 2]);
+    for (int i = 0; i < kKeys / 4; ++i) top[h] = fmaxf(top[h], scores[i / 2 * 4 + i % 2]);
     top[h] = MaxOverLanes<4>(top[h]);
     const float origin = Origin(top[h]);
     const float decay = Exp2(earlier - origin);
     total[h] *= decay;
 #pragma unroll
-    for (int i = 0; i < kTileKeys / 4; ++i) {
+    for (int i = 0; i < kKeys / 4; ++i) {
       float& score = scores[i / 2 * 4 + i % 2];
       score = Exp2(score - origin);
       total[h] += score;

@@ -17,8 +17,8 @@ constexpr int kMaxHeadSize = 1024;
 constexpr int kBlockWarps = kBlockThreads / kWarpSize;
 // A multiprocessor needs about so many blocks with loads in flight to draw its share from memory.
 constexpr int kBlocksPerMultiprocessor = 4;
-// A warp that fetches its own pages waits for each, so more are better spread over the whole GPU.
-constexpr int kMostWarpPages = 8;
+// A warp that fetches its own tiles waits for each, so more are better spread over the whole GPU.
+constexpr int kMostWarpTiles = 16;
 
 // Where a step has its operands; -1 for those that it lacks.
 struct Places {
@@ -68,17 +68,25 @@ class SequenceStep {
 
   Prepared PrepareAppend() {
     if (!problem_.output().IsDense()) return Decline("pages with gaps");
+    const int width = head_size() % 8 == 0 && problem_.outputs()[0].alignment >= 16 &&
+                              HasRows(1, 8) && HasRows(2, 8)
+                          ? 8
+                          : 1;
+    const LaunchConfig config = {
+        .grid = {CeilDiv(std::max<int64_t>(rows_[0], 1), kAppendedTokens),
+                 1 + CeilDiv(key_heads_ * head_size() / width, kBlockThreads / kAppendedTokens)},
+        .block = {kBlockThreads}};
+    if (const char* reason = WhyLaunchUnsupported(config, device_.limits())) return Decline(reason);
     RequireRows(1, problem_.input(1).type, 1);
     RequireRows(2, problem_.input(2).type, 1);
     KernelBuilder builder;
     builder.Type("Key", problem_.input(1).type);
     builder.Type("Value", problem_.input(2).type);
     builder.Constant("kHeadSize", head_size());
+    builder.Constant("kWidth", width);
     builder.Constant("kPaged", 1);
     TIERCEL_ASSIGN(const Function* function,
                    builder.Compile(device_, "attention/append_pages.cuh", "append_pages"));
-    const LaunchConfig config = {.grid = {std::max<int64_t>(rows_[0], 1)},
-                                 .block = {kBlockThreads}};
     return problem_.NewKernel<BoundKernel<SequenceParams>>(function, config, FirstInputs(6),
                                                            Params(1));
   }
@@ -91,29 +99,28 @@ class SequenceStep {
     const DeviceLimits& limits = device_.limits();
     const int64_t clusters = rows_[0] * key_heads_;
     if (clusters > limits.multiprocessors) return Decline("many tokens");
-    const int64_t pages = std::min<int64_t>(table_width_, window() / kTileKeys + 2);
+    const int64_t pages = std::min<int64_t>(table_width_, window() / kPageKeys + 2);
     const auto blocks = static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(
-        std::min(limits.multiprocessors / clusters, Knob("SPREAD", 1) ? pages : pages / 4), 1,
-        std::min(limits.max_cluster_blocks, kWarpSize / kTileWarps))));
-    if (pages > blocks * kTileWarps * kMostWarpPages) return Decline("a long context");
-    const LaunchConfig config = {
-        .grid = {blocks, key_heads_, rows_[0]},
-        .block = {kTileWarps * kWarpSize},
-        .cluster = {blocks},
-        .dynamic_shared_bytes = kTileWarps * TileLayout{head_size(), true}.bytes()};
-    return PrepareAttention(config, 1, 8, "attention/sm90_paged_token.cuh", "paged_token");
+        std::min(limits.multiprocessors / clusters, pages), 1,
+        std::min(limits.max_cluster_blocks, Knob("CLUSTER", kMostTokenBlocks)))));
+    if (pages * kPageKeys > blocks * kTokenWarps * kTokenTileKeys * kMostWarpTiles)
+      return Decline("a long context");
+    const TokenLayout layout = {head_size(), static_cast<int>(group())};
+    const LaunchConfig config = {.grid = {blocks, key_heads_, rows_[0]},
+                                 .block = {kTokenWarps * kWarpSize},
+                                 .cluster = {blocks},
+                                 .dynamic_shared_bytes = layout.bytes()};
+    return PrepareTiled(config, 1, layout.tile(), "attention/sm90_paged_token.cuh", "paged_token");
   }
 
-  Prepared PrepareMma() {
-    if (const char* reason = WhyTilesUnsupported()) return Decline(reason);
-    for (int i = 1; !is_paged() && i <= 2; ++i) RequireRows(i, problem_.ComputeType(0), 8);
-    const int64_t blocks = rows_[0] * group() / kTileRows + sequences_;
-    const int64_t splits = Splits(blocks * key_heads_);
-    return PrepareAttention(
-        {.grid = {blocks + 1, key_heads_, splits},
-         .block = {kTileWarps * kWarpSize},
-         .dynamic_shared_bytes = 2 * TileLayout{head_size(), is_paged()}.bytes()},
-        splits, 8, "attention/sequence_mma.cuh", "sequence_mma");
+  Prepared PrepareMma() { return PrepareBlocksOfRows(false); }
+
+  Prepared PrepareWgmma() {
+    if (Knob("NO_WG", 0)) return Decline("x");
+    if (head_size() % 64 != 0) return Decline("a head size that is not a multiple of 64");
+    // All four warps of a block compute, whether or not they have rows.
+    if (rows_[0] * group() < sequences_ * (kTileRows / 4)) return Decline("few rows for a sequence");
+    return PrepareBlocksOfRows(true);
   }
 
   Prepared PrepareSimt() {
@@ -123,8 +130,10 @@ class SequenceStep {
       RequireRows(2, problem_.input(2).type, 1);
     }
     const int64_t splits = Splits(WarpBlocks());
+    KernelBuilder builder;
+    builder.Constant("kWidth", width);
     return PrepareAttention(
-        {.grid = {WarpBlocks(), 1, splits}, .block = {kBlockThreads}}, splits, width,
+        {.grid = {WarpBlocks(), 1, splits}, .block = {kBlockThreads}}, splits, builder,
         "attention/sequence_simt.cuh", "sequence_simt");
   }
 
@@ -156,25 +165,27 @@ class SequenceStep {
     if (!IsHalfWidth(problem_.ComputeType(0))) return "float32";
     if (head_size() > kMaxMmaHeadSize || head_size() % (is_paged() ? 16 : 8) != 0)
       return "an unsupported head size";
-    return is_paged() && page_size_ != kTileKeys ? "pages of other than 64 tokens" : nullptr;
+    return is_paged() && page_size_ != kPageKeys ? "pages of other than 64 tokens" : nullptr;
   }
 
   // A decoder's few rows would leave a long context to a few multiprocessors. Merging costs about
   // what two more pages do.
   int64_t Splits(int64_t blocks) const {
     const int64_t wanted = kBlocksPerMultiprocessor * device_.limits().multiprocessors;
-    const int64_t useful = table_width_ * page_size_ / (2 * kTileKeys);
+    const int64_t useful = table_width_ * page_size_ / (2 * kPageKeys);
     return std::clamp<int64_t>(std::min(wanted / std::max<int64_t>(blocks, 1), useful), 1,
                                kMaxSplits);
   }
 
+  bool HasRows(int input, int elements) const {
+    const Operand& operand = problem_.inputs()[input];
+    return HasAlignedRows(operand, elements * static_cast<int64_t>(SizeOf(operand.desc.type)));
+  }
+
   // Of that type, with heads that start at multiples of `elements`.
   void RequireRows(int input, DType type, int elements) const {
-    const Operand& operand = problem_.inputs()[input];
-    if (operand.desc.type != type ||
-        !HasAlignedRows(operand, elements * static_cast<int64_t>(SizeOf(type)))) {
+    if (problem_.input(input).type != type || !HasRows(input, elements))
       problem_.RequireInput(input, type);
-    }
   }
 
   TokenStrides StridesOf(int input) const {
@@ -211,7 +222,28 @@ class SequenceStep {
     builder.Constant("kHeadSize", head_size());
   }
 
-  Prepared PrepareAttention(const LaunchConfig& config, int64_t splits, int key_width, const char* file,
+  Prepared PrepareBlocksOfRows(bool on_warp_groups) {
+    if (const char* reason = WhyTilesUnsupported()) return Decline(reason);
+    for (int i = 1; !is_paged() && i <= 2; ++i) RequireRows(i, problem_.ComputeType(0), 8);
+    const int64_t blocks = rows_[0] * group() / kTileRows + sequences_;
+    const int64_t splits = Splits(blocks * key_heads_);
+    const TileLayout tile = {head_size(), kPageKeys, is_paged(), on_warp_groups};
+    const LaunchConfig config = {.grid = {(blocks + 1) * key_heads_, 1, splits},
+                                 .block = {kTileWarps * kWarpSize},
+                                 .dynamic_shared_bytes = 2 * tile.bytes()};
+    return PrepareTiled(config, splits, tile, "attention/sequence_mma.cuh", "sequence_mma");
+  }
+
+  Prepared PrepareTiled(const LaunchConfig& config, int64_t splits, const TileLayout& tile,
+                        const char* file, const char* name) {
+    RequireRows(0, problem_.input(0).type, 2);
+    KernelBuilder builder;
+    builder.Constant("kKeys", tile.keys);
+    builder.Constant("kOnWarpGroups", tile.is_swizzled);
+    return PrepareAttention(config, splits, builder, file, name);
+  }
+
+  Prepared PrepareAttention(const LaunchConfig& config, int64_t splits, KernelBuilder& builder, const char* file,
                             const char* name) {
     if (const char* reason = WhyLaunchUnsupported(config, device_.limits())) return Decline(reason);
     RequireRows(0, problem_.input(0).type, 1);
@@ -219,12 +251,10 @@ class SequenceStep {
     problem_.RequireOutput(0, problem_.output().type);
     InputBindings bindings = FirstInputs(is_paged() ? 2 : 4);
     for (int i = 1; is_paged() && i < 5; ++i) bindings.push_back({i});
-    KernelBuilder builder;
     DescribeOutput(builder);
     builder.Type("Query", problem_.input(0).type);
     builder.Type("Key", problem_.input(1).type);
     builder.Type("Value", problem_.input(bindings[2].index).type);
-    builder.Constant("kWidth", key_width);
     builder.Constant("kPaged", is_paged());
     builder.Constant("kCausal", causal_);
     builder.Constant("kCaps", scoring_.soft_cap != 0);
@@ -271,6 +301,9 @@ Prepared PrepareBy(Problem& problem) {
 
 Prepared PreparePagedTokens(Problem& problem) {
   return PrepareBy<&SequenceStep::PrepareTokens>(problem);
+}
+Prepared PrepareSequenceWgmma(Problem& problem) {
+  return PrepareBy<&SequenceStep::PrepareWgmma>(problem);
 }
 Prepared PrepareSequenceMma(Problem& problem) {
   return PrepareBy<&SequenceStep::PrepareMma>(problem);

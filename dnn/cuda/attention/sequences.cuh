@@ -8,6 +8,12 @@
 
 namespace tiercel::cuda::attention {
 
+// So many entries of a table are loaded together.
+inline constexpr int kSectorEntries = 8;
+
+// A token's sequence if each has one row, or if there is only one.
+inline int LikelySequence(const SequenceParams& p, int token) { return max(min(token, p.sequences - 1), 0); }
+
 // The padding counts as one more sequence, whose length is 0.
 struct Sequence {
   // One that is out of range is reported, and gets no rows.
@@ -47,8 +53,25 @@ struct Sequence {
     }
     return {at, p, low};
   }
+  // Any thread may call these two.
   static Sequence OfToken(const Addresses& at, const SequenceParams& p, int token) {
-    return Find(at, p, token, [](long long row, int) { return row; });
+    const Sequence likely(at, p, LikelySequence(p, token));
+    if (likely.Holds(token)) return likely;
+    int low = 0;
+    for (int high = p.sequences; low < high;) {
+      const int middle = (low + high + 1) / 2;
+      static_cast<const int*>(at.inputs[3])[middle] <= token ? low = middle : high = middle - 1;
+    }
+    return {at, p, low};
+  }
+  // Meanwhile it brings that entry of the likely row of the table into the first-level cache.
+  static Sequence OfTokenNear(const Addresses& at, const SequenceParams& p, int token, int entry) {
+    const int* row = static_cast<const int*>(at.inputs[5]) + 1LL * LikelySequence(p, token) * p.table_width;
+    const int page = p.sequences > 0 && entry < p.table_width ? row[entry] : 0;
+    const Sequence sequence = OfToken(at, p, token);
+    // The assembler drops a load that has no use.
+    if (page == -1 << 31) __nanosleep(0);
+    return sequence;
   }
 
   bool Holds(int token) const { return token >= first_row && token < first_row + rows; }
@@ -68,23 +91,6 @@ struct Sequence {
   int rows = 0;
   int length = 0;
 };
-
-// A token's sequence if each has one row, or if there is only one; -1 if there is none.
-inline int LikelySequence(const SequenceParams& p, int token) { return min(token, p.sequences - 1); }
-
-// Finding a token's page takes three loads, each of which needs the last. This brings what they
-// are likely to read into the first-level cache, in the time of one. A whole warp calls it.
-inline void LoadIndicesTogether(const Addresses& at, const SequenceParams& p, int token, int entry) {
-  constexpr int kSectorEntries = 8;
-  const int index = LikelySequence(p, token);
-  if (index < 0 || p.table_width == 0) return;
-  const auto load = [&](int input, long long i) { return static_cast<const int*>(at.inputs[input])[i]; };
-  const int ahead = Lane() * kSectorEntries;
-  const int bits = load(3, min(ahead, p.sequences)) | load(4, index) |
-                   load(5, 1LL * index * p.table_width + min(entry + ahead, p.table_width - 1));
-  // The assembler drops loads that have no use.
-  if (bits == -1 << 31) __nanosleep(0);
-}
 
 // No search may come upon a wrong offset, so every kernel ends with this.
 inline void CheckSequences(const Addresses& at, const SequenceParams& p) {

@@ -48,6 +48,12 @@ check::Cases OneOfEach(Precision precision) {
   return cases;
 }
 
+TEST(DescribedGpuTest, LongSequencesCompileForWarpGroups) {
+  const check::Cases all = check::SequenceCases(kFp16);
+  EXPECT_THAT(Choices(Card::kH100, {"*_attention.wgmma"}, {all[9], all[14]}),
+              ElementsAre("paged_attention.wgmma", "packed_attention.wgmma"));
+}
+
 TEST(DescribedGpuTest, SequencesCompileForOldAndNewCards) {
   EXPECT_THAT(Choices(Card::kT4, ForLanguageModels(), OneOfEach(kFp16)),
               ElementsAre("paged_attention.simt", "packed_attention.simt", "append_pages.tokens",

@@ -13,11 +13,6 @@ inline void SyncCluster() {
   asm volatile("barrier.cluster.arrive.aligned; barrier.cluster.wait.aligned;" ::: "memory");
 }
 
-// Brings a multiple of 16 bytes, aligned to that, into the L2 cache.
-inline void PrefetchBytes(const void* start, unsigned bytes) {
-  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start), "r"(bytes));
-}
-
 inline Floats<float, 4> LoadFromBlock(int offset, int rank) {
   Floats<float, 4> loaded;
   float* four = loaded.storage.items;

@@ -14,6 +14,8 @@ constexpr int64_t kMostRows = 16;
 constexpr int kRowsAtOnce = 4;
 // On tensor cores each 32 rows widen the weights again.
 constexpr int64_t kMostMmaRows = 128;
+// No GPU has shared memory for the tiles of longer columns.
+constexpr int64_t kMostStagedK = 1 << 15;
 
 PackedBlocks LayoutOf(const Problem& problem) {
   return gemm::LayoutOf(problem.op<BlockMatMulOp>(), problem.input(1));
@@ -84,22 +86,18 @@ Prepared PrepareBlockDots(std::span<Problem> members) {
   const auto& op = step.matmul.op<BlockMatMulOp>();
   if (step.k_size % kShareCodes != 0 || op.block % kShareCodes != 0)
     return Decline("K or the block is not a multiple of 32");
-  if (type == DType::kBFloat16 && op.bits == 8) return Decline("codes too long for bfloat16");
-  // One thread finishes each element, so there are at least four warps.
-  const int64_t warps = CeilDiv(step.k_size, 4 * kShareCodes * HeldShares(op.bits));
-  const int threads = kWarpSize * static_cast<int>(std::clamp<int64_t>(warps, 4, 16));
-  if (const char* reason = step.Bind(threads)) return Decline(reason);
-  const LaunchConfig config = {
-      .grid = {CeilDiv(step.columns, kBlockColumns)},
-      .block = {threads},
-      .static_shared_bytes = kStaticSharedBytes,
-      .dynamic_shared_bytes = 2 * step.rows * StagedPitch(static_cast<int>(step.k_size))};
+  if (op.bits != 4 && (op.bits != 8 || type != DType::kFloat16))
+    return Decline("codes other than of 4 bits, or of 8 in float16");
+  if (std::max<int64_t>(step.k_size, op.block) > kMostStagedK) return Decline("K is above 32,768");
+  const int warps = StreamWarps(CeilDiv(step.k_size, 4 * kShareCodes));
+  if (const char* reason = step.Bind(warps * kWarpSize)) return Decline(reason);
+  const PackedBlocks layout = LayoutOf(step.matmul);
+  const StagedBlocks staged = {layout.blocks, layout.block, layout.bits};
+  KernelBuilder builder;
+  const LaunchConfig config =
+      step.PlanStream(type, CeilDiv(step.columns, kBlockColumns), 1, staged.bytes(), builder);
   auto& device = step.matmul.device<CudaDevice>();
   if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
-  const PackedBlocks layout = LayoutOf(step.matmul);
-  step.PlanPrefetching(config.grid.x, layout.bytes());
-  KernelBuilder builder;
-  builder.Type("Element", type);
   builder.Constant("kRowPairs", CeilDiv(step.rows, 2));
   DescribeUnits(layout, builder);
   step.Describe(builder);

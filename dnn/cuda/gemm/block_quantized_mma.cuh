@@ -17,6 +17,24 @@ constexpr int kSteps = Tiles(kUnits, 4);
 constexpr int kRows = 8 * kRowTiles;
 constexpr int kColumns = 16 * kColumnTiles;
 
+// The block's columns follow each other in each of the three parts of the packed weights.
+inline void PrefetchColumns(const void* weights, const PackedBlocks& layout, int first) {
+  constexpr int kLineBytes = 128;
+  const long long blocks = 1LL * min(kColumns, layout.columns - first) * layout.blocks;
+  const auto prefetch = [&](long long part, int block_bytes) {
+    const char* start =
+        static_cast<const char*>(weights) + part + 1LL * first * layout.blocks * block_bytes;
+#pragma unroll 1
+    for (long long at = threadIdx.x * kLineBytes; at < blocks * block_bytes;
+         at += kThreads * kLineBytes) {
+      Prefetch(start + at);
+    }
+  };
+  prefetch(0, kBlock * kBits / 8);
+  prefetch(layout.scales(), sizeof(float));
+  prefetch(layout.zero_points(), 1);
+}
+
 inline unsigned WeightPair(const Unit& unit, int k) {
   return NarrowPair<First>(unit[k] * unit.scale, unit[k + 1] * unit.scale);
 }
@@ -40,11 +58,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   };
   fetch(warp);
-  if (blockIdx.x == 0) {
-    layout.ForEachPart(first_column, kColumns, [&](long long first, long long bytes) {
-      PrefetchByBlock<kThreads>(static_cast<const char*>(a.inputs[1]) + first, bytes);
-    });
-  }
+  if (blockIdx.x == 0) PrefetchColumns(a.inputs[1], layout, first_column);
   AwaitEarlierKernels();
 
   float acc[kColumnTiles][kRowTiles][4] = {};

@@ -25,14 +25,14 @@ struct FewRowsParams {
   float epsilon;
   float scale;
   Bounds bounds;
-  // The first `leaders` blocks ask for the weights of the next ones, up to this one.
-  int leaders;
-  int prefetch_end;
-  int own;
+  // For few_rows_stream.cuh. The offsets are in shared memory.
+  int tiles;
+  int sums_offset;
+  int ring_offset;
 };
 
 inline constexpr int kFewRows = 8;
-inline constexpr int kHeldBlocks = 3;  // Of 128 bytes of a column, in each warp's registers.
+inline constexpr int kTileBlockBytes = kBlockColumns * 128;  // Of one block of K.
 // In elements. The padding spreads two rows over all banks.
 constexpr int StagedPitch(int k_size) { return Padded(k_size, 64) + 32; }
 
@@ -43,10 +43,6 @@ inline constexpr int kHeldUnits = 4;
 // In floats. The padding spreads eight units over all banks.
 inline constexpr int kUnitPitch = kUnitCodes + 4;
 
-// On tensor cores a lane takes shares of 32, and holds so many of each of its two columns.
-inline constexpr int kShareCodes = 32;
-constexpr int HeldShares(int bits) { return bits == 8 ? 2 : 4; }
-
 // Packed, they are every block's codes, then every block's scale, then every block's zero point.
 struct PackedBlocks {
   constexpr long long count() const { return 1LL * columns * blocks; }
@@ -54,21 +50,29 @@ struct PackedBlocks {
   constexpr long long zero_points() const { return scales() + 4 * count(); }
   constexpr long long bytes() const { return zero_points() + count(); }
 
-  // Calls visit(offset, bytes) for the three stretches of up to `width` columns.
-  template <class Visit>
-  constexpr void ForEachPart(int first_column, int width, Visit visit) const {
-    const long long first = 1LL * first_column * blocks;
-    const long long taken = 1LL * (width < columns - first_column ? width : columns - first_column) * blocks;
-    visit(first * block * bits / 8, taken * block * bits / 8);
-    visit(scales() + 4 * first, 4 * taken);
-    visit(zero_points() + first, taken);
-  }
-
   int columns;
   int blocks;  // Of one column.
   int block;
   int bits;
 };
+
+// On tensor cores a lane takes shares of so many codes.
+inline constexpr int kShareCodes = 32;
+
+// The blocks of 16 columns in shared memory, in bytes. The padding spreads them over all banks.
+struct StagedBlocks {
+  constexpr int column_bytes() const { return blocks * block * bits / 8; }
+  constexpr int code_pitch() const { return Padded(column_bytes(), 128) + (bits == 4 ? 64 : 16); }
+  constexpr int scale_pitch() const { return 4 * (Padded(blocks, 8) | 4); }
+  constexpr int scales() const { return kBlockColumns * code_pitch(); }
+  constexpr int zero_points() const { return scales() + kBlockColumns * scale_pitch(); }
+  constexpr int bytes() const { return zero_points() + kBlockColumns * blocks; }
+
+  int blocks;  // Of one column.
+  int block;
+  int bits;
+};
+
 inline constexpr int kExpandThreads = 256;
 // In floats, of a row of one warp's sums on tensor cores. The padding spreads them over all banks.
 constexpr int MmaPartsPitch(int columns) { return columns + 4; }

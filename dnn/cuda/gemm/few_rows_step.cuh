@@ -13,24 +13,6 @@ namespace tiercel::cuda::gemm {
 
 inline constexpr int kWarps = kThreads / kWarpSize;
 
-// Brings those bytes into the L2 cache. The whole block calls this.
-template <int kCallers>
-void PrefetchByBlock(const char* start, long long bytes) {
-  constexpr int kLineBytes = 128;
-#pragma unroll 1
-  for (long long at = threadIdx.x * kLineBytes; at < bytes; at += kCallers * kLineBytes)
-    Prefetch(start + at);
-}
-
-// Registers hold the weights of only a few blocks, and memory would idle while earlier kernels wait
-// for each other. This calls visit(block) for those whose weights this one is to ask for meanwhile.
-template <class Visit>
-void ForEachLaterBlock(const FewRowsParams& p, Visit visit) {
-  if (blockIdx.x >= p.leaders) return;
-#pragma unroll 1
-  for (int block = blockIdx.x + p.leaders; block < p.prefetch_end; block += p.leaders) visit(block);
-}
-
 class RowMaker {
  public:
   // Reads only constants.
@@ -130,6 +112,9 @@ struct ElementEpilogue {
 
   void Await() {
     AwaitEarlierKernelsWith(residual_at, target);
+    LoadResidual();
+  }
+  void LoadResidual() {
     if (kResidualPlace != 0 && is_active) residual = *residual_at;
   }
 
