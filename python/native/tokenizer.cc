@@ -1,4 +1,5 @@
 // Tokenizers, chats and encoders. Text crosses as UTF-8 in bytes, since it may hold a zero.
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 
@@ -84,21 +85,25 @@ std::vector<std::string> ToStrings(const std::vector<nb::bytes>& texts) {
   return strings;
 }
 
-nb::bytes Floats(const EncoderResult& result) {
-  return nb::bytes(result.values.data(), result.values.size() * sizeof(float));
-}
-
-nb::bytes Embed(const Embedder& self, const std::vector<nb::bytes>& texts,
-                const std::optional<std::string>& prompt_name) {
+// Vectors can be as large as a GPU is fast, so they go straight to the caller's array.
+void Embed(const Embedder& self, const std::vector<nb::bytes>& texts,
+           const std::optional<std::string>& prompt_name,
+           const nb::ndarray<float, nb::c_contig, nb::device::cpu>& vectors) {
+  if (vectors.size() != texts.size() * self.dimensions())
+    throw nb::value_error("expected room for a vector of each text");
+  std::vector<tiercel_text> views;
+  for (const nb::bytes& text : texts) views.push_back({text.c_str(), text.size()});
   const char* name = prompt_name ? prompt_name->c_str() : nullptr;
-  return Floats(Unlocked([&, strings = ToStrings(texts)] { return self.Embed(strings, name); }));
+  ThrowIfError(Unlocked([&] {
+    return tiercel_embedder_embed(self.get(), views.data(), views.size(), name, vectors.data(), nullptr);
+  }));
 }
 
-nb::bytes Score(const Reranker& self, const nb::bytes& query,
-                const std::vector<nb::bytes>& passages) {
-  return Floats(Unlocked([&, view = View(query), strings = ToStrings(passages)] {
-    return self.Score(view, strings);
-  }));
+std::vector<float> Score(const Reranker& self, const nb::bytes& query,
+                         const std::vector<nb::bytes>& passages) {
+  return Unlocked([&, view = View(query), strings = ToStrings(passages)] {
+    return self.Score(view, strings).values;
+  });
 }
 
 void BindEncoders(nb::module_& module) {
@@ -107,7 +112,7 @@ void BindEncoders(nb::module_& module) {
   nb::class_<Embedder>(module, "Embedder")
       .def(nb::init<const Model&, const EncoderOptions&>(), "model"_a, "options"_a)
       .def_prop_ro("dimensions", &Embedder::dimensions)
-      .def("embed", Embed, "texts"_a, "prompt_name"_a.none());
+      .def("embed", Embed, "texts"_a, "prompt_name"_a.none(), "vectors"_a.noconvert());
   nb::class_<Reranker>(module, "Reranker")
       .def(nb::init<const Model&, const EncoderOptions&>(), "model"_a, "options"_a)
       .def("score", Score, "query"_a, "passages"_a);

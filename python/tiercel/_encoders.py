@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -30,22 +30,20 @@ class _Encoder:
     def model(self) -> Model:
         return self._model
 
-    def _map(
-        self, what: str, texts: Iterable[str], call: Callable[[list[bytes]], bytes], extra: int = 0
-    ) -> NDArray[np.float32]:
+    def _batches(self, what: str, texts: Iterable[str], extra: int = 0) -> Iterator[list[bytes]]:
+        """The texts of each call of the library. The last may have none."""
         if isinstance(texts, str | bytes) or not isinstance(texts, Iterable):
             raise InvalidArgumentError(f"{what}: expected a list, found {type(texts).__name__}")
         limit = _CPU_CALL_BYTES if self._model.device == "cpu" else _GPU_CALL_BYTES
-        floats, size = bytearray(), 0
+        size = 0
         waiting: list[bytes] = []
         for i, text in enumerate(texts):
             waiting.append(utf8(f"{what}[{i}]", text))
             size += len(waiting[-1]) + extra + _BYTES_AROUND_A_TEXT
             if size >= limit:
-                floats += call(waiting)
+                yield waiting
                 waiting, size = [], 0
-        floats += call(waiting)
-        return np.frombuffer(floats, np.float32)
+        yield waiting
 
 
 def _options(max_tokens: int | None, batch_tokens: int | None) -> _native.EncoderOptions:
@@ -89,8 +87,11 @@ class Embedder(_Encoder):
                 is the model's default, and "" is no prompt.
         """
         name = None if prompt_name is None else checked_text("prompt_name", prompt_name)
-        floats = self._map("texts", texts, lambda some: self._handle.embed(some, name))
-        return floats.reshape(-1, self.dimensions)
+        parts = []
+        for some in self._batches("texts", texts):
+            parts.append(np.empty((len(some), self.dimensions), np.float32))
+            self._handle.embed(some, name, parts[-1])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 class Reranker(_Encoder):
@@ -111,6 +112,5 @@ class Reranker(_Encoder):
     def score(self, query: str, passages: Iterable[str]) -> NDArray[np.float32]:
         """Returns a score for each passage. A higher one is more relevant."""
         text = utf8("query", query)
-        return self._map(
-            "passages", passages, lambda some: self._handle.score(text, some), len(text)
-        )
+        batches = self._batches("passages", passages, len(text))
+        return np.array([x for some in batches for x in self._handle.score(text, some)], np.float32)
