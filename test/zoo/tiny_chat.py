@@ -58,7 +58,8 @@ def write_decoder(folder: Path, config: dict[str, Any]) -> None:
     tokenizer = _tokenizer()
     tokenizer["model"]["vocab"] |= {"<|start|>": START, "<|end|>": END}
     tokenizer["model"]["vocab"] |= {f"t{i}": i for i in range(VOCABULARY, config["vocab_size"])}
-    _write_folder(folder, weights_for(config), config=config, tokenizer=tokenizer)
+    files = {"tokenizer": tokenizer, "tokenizer_config": {"chat_template": TEMPLATE}}
+    _write_folder(folder, weights_for(config), config=config, **files)
 
 
 def _weights(seed: int) -> Weights:

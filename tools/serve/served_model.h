@@ -46,6 +46,8 @@ class ServedModel {
     uint64_t requests_run;  // A request counts for each run that it was in.
     uint64_t loads;
     size_t host_bytes;
+    uint64_t input_tokens = 0;  // Of a model of text.
+    uint64_t output_tokens = 0;
   };
 
   // Loads the model and checks its weights, or throws an Error.
@@ -56,6 +58,7 @@ class ServedModel {
   const std::string& name() const { return source_.name; }
   Response metadata() const;
   State state() const;
+  bool is_full() const { return held_ >= options_.max_queue; }
 
   // Never waits: a full queue refuses the job.
   void Submit(const std::shared_ptr<Job>& job);

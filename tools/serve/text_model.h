@@ -19,6 +19,8 @@ class TextModel {
   TextModel(ModelSource source, Options options);
   virtual ~TextModel() = default;
 
+  // Of the CPU, for all of a model's runs.
+  static int32_t ThreadCount(const Options& options);
   // Converts the model if need be, and checks its weights.
   static Model Load(const std::string& path, const Options& options);
 
@@ -39,6 +41,7 @@ class TextModel {
   void Vacate(size_t places) { held_ -= places; }
   // Also vacates the job's last places.
   void Finish(Job& job, Response response, size_t places = 1);
+  void CountTokens(size_t input, size_t output);
   // An ErrorResponse. A failed device also ends the model's readiness.
   Response Failure(const std::exception& error);
 
@@ -47,6 +50,8 @@ class TextModel {
   const Options options_;
   std::atomic<size_t> held_ = 0;
   std::atomic<uint64_t> loads_ = 1;
+  std::atomic<uint64_t> input_tokens_ = 0;
+  std::atomic<uint64_t> output_tokens_ = 0;
   std::atomic<bool> has_failed_ = false;
 };
 
