@@ -4,6 +4,7 @@
 """
 
 import argparse
+import functools
 import statistics
 import time
 
@@ -17,6 +18,23 @@ def inputs_for(model: tiercel.Model, is_real: np.ndarray) -> Arrays:
     ids = np.random.default_rng(0).integers(1000, 9000, is_real.shape)
     given = {"input_ids": ids, "attention_mask": is_real}
     return {x.name: given.get(x.name, np.zeros_like(ids)).astype(x.dtype) for x in model.inputs}
+
+
+def compare(cases: dict[str, tuple[tiercel.Model, Arrays]], rounds: int, resident: bool) -> None:
+    runs = {}
+    for title, (model, inputs) in cases.items():
+        session = model.session()
+        out = {name: model.resident_empty(x.shape, x.dtype) for name, x in session.run(inputs).items()}
+        runs[title] = functools.partial(session.run, inputs, out=out if resident else None)
+    times: dict[str, list[float]] = {title: [] for title in cases}
+    for _ in range(rounds):
+        for title, run in runs.items():
+            start = time.perf_counter()
+            run()
+            times[title].append(time.perf_counter() - start)
+    medians = [statistics.median(each) for each in times.values()]
+    for title, median in zip(cases, medians, strict=True):
+        print(f"{title}: {1e3 * median:.2f} ms, {median / medians[0]:.2f} times")
 
 
 def main() -> None:
@@ -48,15 +66,11 @@ def main() -> None:
         "Padded, with skip_padding": (packed, padded),
         "Padded": (plain, padded),
     }
-    times: dict[str, list[float]] = {title: [] for title in cases}
-    for _ in range(args.rounds):
-        for title, (model, inputs) in cases.items():
-            start = time.perf_counter()
-            model.run(inputs)
-            times[title].append(time.perf_counter() - start)
-    medians = [statistics.median(each) for each in times.values()]
-    for title, median in zip(cases, medians, strict=True):
-        print(f"{title}: {1e3 * median:.2f} ms, {median / medians[0]:.2f} times")
+    compare(cases, args.rounds, resident=False)
+    if args.device != "cpu":
+        # A padded result is four times as much to copy, however it was computed.
+        print("With the results left on the device:")
+        compare(cases, args.rounds, resident=True)
 
 
 if __name__ == "__main__":
