@@ -232,9 +232,7 @@ def concurrent_rate(
         ]
         start = time.perf_counter()
         streams = [
-            generator.stream(
-                prompt, max_tokens=count, ignore_eos=True, **options
-            )
+            generator.stream(prompt, max_tokens=count, ignore_eos=True, **options)
             for prompt, count in work
         ]
         while generator.counts["unfinished"]:

@@ -71,7 +71,9 @@ def print_profile(action: Callable[[], object], runs: int) -> None:
     names = ["", *(event.name[:24] for event in events)]
     times = collections.defaultdict(list)
     for i, (before, event) in enumerate(itertools.pairwise(events)):
-        times[tuple(names[max(i - 1, 0) : i + 3])].append(event.time_range.end - before.time_range.end)
+        times[tuple(names[max(i - 1, 0) : i + 3])].append(
+            event.time_range.end - before.time_range.end
+        )
     whole = sum(map(sum, times.values()))
     print(f"  {'Kernel':24} {'Count':>6} {'Median us':>10} {'All, us':>9}")
     for (*_, name), each in times.items():

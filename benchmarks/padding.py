@@ -20,12 +20,18 @@ def inputs_for(model: tiercel.Model, is_real: np.ndarray) -> Arrays:
     return {x.name: given.get(x.name, np.zeros_like(ids)).astype(x.dtype) for x in model.inputs}
 
 
+def on_gpu(array: np.ndarray) -> object:
+    import torch
+
+    return torch.from_numpy(array).cuda()
+
+
 def compare(cases: dict[str, tuple[tiercel.Model, Arrays]], rounds: int, resident: bool) -> None:
     runs = {}
     for title, (model, inputs) in cases.items():
         session = model.session()
-        out = {name: model.resident_empty(x.shape, x.dtype) for name, x in session.run(inputs).items()}
-        runs[title] = functools.partial(session.run, inputs, out=out if resident else None)
+        out = {name: on_gpu(x) for name, x in session.run(inputs).items() if resident}
+        runs[title] = functools.partial(session.run, inputs, out=out or None)
     times: dict[str, list[float]] = {title: [] for title in cases}
     for _ in range(rounds):
         for title, run in runs.items():
@@ -67,7 +73,7 @@ def main() -> None:
         "Padded": (plain, padded),
     }
     compare(cases, args.rounds, resident=False)
-    if args.device != "cpu":
+    if args.device.startswith("cuda"):
         # A padded result is four times as much to copy, however it was computed.
         print("With the results left on the device:")
         compare(cases, args.rounds, resident=True)

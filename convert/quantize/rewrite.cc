@@ -117,8 +117,9 @@ LayerRewriter::Rounded LayerRewriter::RoundToBlocks(const Layer& layer,
   double squares = 0;
   const int64_t count = std::ssize(values) / (k_size * columns);
   for (int64_t i = 0; i < count; ++i) {
-    const BlockWeights made = ToBlocks(
-        {values.subspan(i * k_size * columns, k_size * columns), columns}, op, layer.importance, options_.threads);
+    const BlockWeights made =
+        ToBlocks({values.subspan(i * k_size * columns, k_size * columns), columns}, op,
+                 layer.importance, options_.threads);
     blocks.reserve(count * made.blocks.size());
     blocks.insert(blocks.end(), made.blocks.begin(), made.blocks.end());
     squares += made.error * made.error;

@@ -164,11 +164,13 @@ ErrorSum RoundColumns(const Weights& weights, const BlockMatMulOp& op,
   ErrorSum error;
   for (int64_t block = 0; block < count; ++block) {
     const int64_t row = block * op.block;
-    const Strip strip = {copy.data(), Strip::kMaxWidth, std::min<int64_t>(op.block, weights.rows() - row),
+    const Strip strip = {copy.data(), Strip::kMaxWidth,
+                         std::min<int64_t>(op.block, weights.rows() - row),
                          std::min(Strip::kMaxWidth, columns - first),
                          importance.empty() ? nullptr : &importance[row]};
     for (int64_t k = 0; k < strip.k_size; ++k)
-      std::copy_n(&weights.values[(row + k) * columns + first], strip.width, &copy[k * strip.stride]);
+      std::copy_n(&weights.values[(row + k) * columns + first], strip.width,
+                  &copy[k * strip.stride]);
     const Grids grids = BestGrids(strip, static_cast<float>((1 << op.bits) - 1));
     for (int64_t n = 0; n < strip.width; ++n) {
       for (int64_t k = 0; k < strip.k_size; ++k) {

@@ -158,7 +158,8 @@ Cases SequenceCases(Precision precision) {
       Packed(precision, {{40, 9}}, {3, 3, 32}, {{0.2f, 7}}),
       Packed(precision, {{150, 17}, {}, 70}, {4, 2, 24}, {{0.2f, 50, 2}, true}),
       Packed(precision, {{70, 3}}, {2, 1, 128}, {{0.1f}, true}),
-      Paged(precision, {{2}, {1200}}, {11, 1, 32}, {0.2f}),
+      Paged(precision, {{2}, {4200}, 1}, {11, 1, 32}, {0.2f}),
+      Paged(precision, {{20}, {600}}, {4, 1, 64}, {0.125}),
       Append(precision, {{20, 1}, {70, 9}}, {2, 2, 6}),
   };
   const Batch small = {{2, 1}, {3, 65}};

@@ -95,7 +95,8 @@ void Embed(const Embedder& self, const std::vector<nb::bytes>& texts,
   for (const nb::bytes& text : texts) views.push_back({text.c_str(), text.size()});
   const char* name = prompt_name ? prompt_name->c_str() : nullptr;
   ThrowIfError(Unlocked([&] {
-    return tiercel_embedder_embed(self.get(), views.data(), views.size(), name, vectors.data(), nullptr);
+    return tiercel_embedder_embed(self.get(), views.data(), views.size(), name, vectors.data(),
+                                  nullptr);
   }));
 }
 

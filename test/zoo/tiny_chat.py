@@ -158,7 +158,11 @@ def write_encoder(
     folder: Path, reranks: bool = False, labels: int = 1, sizes: Mapping[str, int] = ENCODER_SIZES
 ) -> None:
     """A BERT with the same tokenizer, for embeddings or else for labels' scores."""
-    random, hidden, inner = np.random.default_rng(1), sizes["hidden_size"], sizes["intermediate_size"]
+    random, hidden, inner = (
+        np.random.default_rng(1),
+        sizes["hidden_size"],
+        sizes["intermediate_size"],
+    )
     linear, norms = {"bert.pooler.dense": (hidden, hidden)}, ["bert.embeddings"]
     for layer in (f"bert.encoder.layer.{i}" for i in range(sizes["num_hidden_layers"])):
         linear[f"{layer}.intermediate.dense"] = (inner, hidden)

@@ -4,6 +4,8 @@ tiercel_runtime_library(
     name = "encoder",
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
+    # Pooling reads every row that the model gives, and its loops then become vector code.
+    copts = ["-O3"],
     visibility = ["//text:__pkg__"],
     deps = [
         "//dnn/core",

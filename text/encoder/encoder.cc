@@ -12,8 +12,8 @@ namespace {
 // Texts are tokenized in slices of so many bytes for each token of a batch. A long slice has enough
 // texts to sort them by length, or to fill its batches, in bounded memory.
 constexpr size_t kLongSliceBytes = 64;
-// A short one is seldom more than a batch, so that the next lane soon has work too.
-constexpr size_t kShortSliceBytes = 2;
+// A short one is at most about a batch, so that the next lane soon has work too.
+constexpr size_t kShortSliceBytes = 1;
 constexpr size_t kBytesAroundAText = 8;  // What its special tokens cost.
 // Offsets into a batch are int32.
 constexpr size_t kMostBatchTokens = 1 << 24;
@@ -48,7 +48,8 @@ Result<std::string_view> Prepare(std::string_view prompt, tiercel_text given, bo
 }  // namespace
 
 Encoder::Encoder()
-    : lanes_{Lane(allocator_), Lane(allocator_), Lane(allocator_), Lane(allocator_)},
+    : lanes_{Lane(allocator_), Lane(allocator_), Lane(allocator_),
+             Lane(allocator_), Lane(allocator_), Lane(allocator_)},
       fork_guard_(
           nullptr, [](void* self) { static_cast<Encoder*>(self)->RecoverFromFork(); }, this) {}
 
@@ -84,7 +85,6 @@ Status Encoder::Open(const tiercel_model* model, schema::Task task,
   const auto output = task == schema::Task::kReranking ? BatchRunner::Output::kLogits
                                                        : BatchRunner::Output::kTokenVectors;
   if (std::string_view(tiercel_model_device(model)).starts_with("cuda")) lane_count_ = kGpuLanes;
-  if (getenv("LANES")) lane_count_ = atoi(getenv("LANES"));  // KNOB
   for (Lane& lane : std::span(lanes_, lane_count_)) {
     TIERCEL_TRY(lane.runner.Open(model, output, settings()->pad_id(),
                                  std::min(options.batch_tokens, kMostBatchTokens)));
@@ -134,7 +134,12 @@ class Encoder::Call {
  public:
   Call(Encoder& encoder, std::string_view prompt, std::span<const tiercel_text> texts,
        const tiercel_text* seconds, size_t* token_counts, BatchRunner::Take take)
-      : encoder_(encoder), prompt_(prompt), texts_(texts), seconds_(seconds), token_counts_(token_counts), take_(take) {}
+      : encoder_(encoder),
+        prompt_(prompt),
+        texts_(texts),
+        seconds_(seconds),
+        token_counts_(token_counts),
+        take_(take) {}
 
   Status Run() {
     const auto work = [](void* self) -> void* {
@@ -143,7 +148,8 @@ class Encoder::Call {
     };
     platform::ThreadId helpers[kGpuLanes];
     size_t count = 0;
-    for (size_t end = SliceEnd(0); end < texts_.size() && count + 1 < encoder_.lane_count_; end = SliceEnd(end)) {
+    for (size_t end = SliceEnd(0); end < texts_.size() && count + 1 < encoder_.lane_count_;
+         end = SliceEnd(end)) {
       if (platform::StartWorker(work, this, helpers[count]) == 0) ++count;
     }
     Work();

@@ -34,7 +34,7 @@ class Encoder {
  private:
   // A GPU needs several batches on their way at once: it computes one while others are tokenized,
   // copied and pooled. The CPU has one lane.
-  static constexpr size_t kGpuLanes = 4;
+  static constexpr size_t kGpuLanes = 6;
 
   struct Lane {
     explicit Lane(Allocator& allocator) : runner(allocator) {}

@@ -48,8 +48,8 @@ Result<Owned<DeviceChooser>> DeviceChooser::Open(const tiercel_model* decoder,
   tiercel_session* session = nullptr;
   TIERCEL_TRY(FromCError(tiercel_session_create(model, &options, &session)));
   made->session_.reset(session);
-  TIERCEL_ASSIGN(made->fetched_row_,
-                 NewVector(tiercel_tensor_create_pinned, model, TIERCEL_FLOAT32, made->vocabulary_));
+  TIERCEL_ASSIGN(made->fetched_row_, NewVector(tiercel_tensor_create_pinned, model, TIERCEL_FLOAT32,
+                                               made->vocabulary_));
   return made;
 }
 
@@ -67,7 +67,8 @@ Status DeviceChooser::Enqueue(std::span<const tiercel_tensor*, kInputCount> inpu
   TensorHandle unused[kInputCount];
   for (size_t i = 0; i < kInputCount; ++i) {
     if (inputs[i] != nullptr) continue;
-    TIERCEL_ASSIGN(unused[i], i == kLogits ? Wrap(anywhere, TIERCEL_FLOAT32, {0, vocabulary_}, device())
+    TIERCEL_ASSIGN(unused[i], i == kLogits
+                                  ? Wrap(anywhere, TIERCEL_FLOAT32, {0, vocabulary_}, device())
                               : i == kIndices ? Wrap(anywhere, TIERCEL_INT32, {0}, device())
                                               : Wrap(anywhere, TIERCEL_FLOAT32, {rows}, device()));
     inputs[i] = unused[i].get();
@@ -90,7 +91,7 @@ Result<int32_t*> DeviceChooser::Begin(std::span<const int32_t> indices, size_t r
   if (!summaries_ || rows > row_capacity_) {
     const size_t capacity = std::max(std::bit_ceil(rows), kLeastRows);
     TIERCEL_ASSIGN(summaries_, NewVector(tiercel_tensor_create_pinned, model_.get(), TIERCEL_INT32,
-                                      capacity * WidthBefore(kSummaryOutputs)));
+                                         capacity * WidthBefore(kSummaryOutputs)));
     row_capacity_ = capacity;
   }
   auto* staged = static_cast<int32_t*>(tiercel_tensor_data(staged_indices_.get()));
@@ -135,7 +136,8 @@ Status DeviceChooser::Wait() { return FromCError(tiercel_session_wait(session_.g
 
 Summary DeviceChooser::SummaryOf(SummaryKind kind, size_t row) const {
   Summary summary = {.kind = kind};
-  if (kind.best) summary.best = {*PlaceOf<int32_t>(kBestToken, row), *PlaceOf<float>(kBestLogit, row)};
+  if (kind.best)
+    summary.best = {*PlaceOf<int32_t>(kBestToken, row), *PlaceOf<float>(kBestLogit, row)};
   if (kind.drawn) {
     summary.drawn = *PlaceOf<int32_t>(kDrawnToken, row);
     summary.total_weight = *PlaceOf<float>(kTotalWeight, row);
@@ -149,7 +151,8 @@ Result<const float*> DeviceChooser::Fetch(const tiercel_tensor* logits, size_t r
   auto index = static_cast<int32_t>(row);
   auto* fetched = static_cast<float*>(tiercel_tensor_data(fetched_row_.get()));
   TIERCEL_ASSIGN(const TensorHandle indices, Wrap(&index, TIERCEL_INT32, {1}, "cpu"));
-  TIERCEL_ASSIGN(const TensorHandle target, Wrap(fetched, TIERCEL_FLOAT32, {1, vocabulary_}, "cpu"));
+  TIERCEL_ASSIGN(const TensorHandle target,
+                 Wrap(fetched, TIERCEL_FLOAT32, {1, vocabulary_}, "cpu"));
   const tiercel_tensor* inputs[kInputCount] = {logits, nullptr, nullptr, indices.get()};
   tiercel_tensor* output = target.get();
   TIERCEL_TRY(Enqueue(inputs, {kOutputNames + kIndexedRows, 1}, &output));

@@ -18,7 +18,8 @@ class DeviceChooser {
  public:
   // Null if the model has no chooser.
   static Result<Owned<DeviceChooser>> Open(const tiercel_model* decoder,
-                                           const tiercel_session_options& options, Allocator& memory);
+                                           const tiercel_session_options& options,
+                                           Allocator& memory);
 
   const char* device() const { return tiercel_model_device(model_.get()); }
 

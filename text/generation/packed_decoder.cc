@@ -51,16 +51,17 @@ size_t BytesOf(const tiercel_tensor* tensor) {
 }  // namespace
 
 PackedDecoder::PackedDecoder(Allocator& memory)
-    : memory_(memory), names_(memory), tensors_(memory), inputs_(memory), indices_(memory), kinds_(memory) {}
+    : memory_(memory),
+      names_(memory),
+      tensors_(memory),
+      inputs_(memory),
+      indices_(memory),
+      kinds_(memory) {}
 
 Status PackedDecoder::OpenSession(const tiercel_model* model) {
   tiercel_session_options options = {};
   options.struct_size = sizeof(options);
   options.plan_cache_size = kPlans;
-  if (getenv("FORCE_CHOOSER")) {  // KNOB
-    TIERCEL_ASSIGN(chooser_, DeviceChooser::Open(model, options, memory_));  // KNOB
-  }  // KNOB
-  if (getenv("NO_CHOOSER") == nullptr)  // KNOB
   if (std::string_view(tiercel_model_device(model)).starts_with("cuda")) {
     // cudaStreamPerThread. It puts the work of both Sessions in one queue.
     options.cuda_stream = reinterpret_cast<void*>(2);
@@ -73,7 +74,8 @@ Status PackedDecoder::OpenSession(const tiercel_model* model) {
   session_.reset(session);
   TIERCEL_ASSIGN(host_logits_, NewVector(tiercel_tensor_create_pinned, model, TIERCEL_FLOAT32, 0));
   if (chooser_) {
-    TIERCEL_ASSIGN(device_logits_, NewVector(tiercel_tensor_create_on_device, model, TIERCEL_FLOAT32, 0));
+    TIERCEL_ASSIGN(device_logits_,
+                   NewVector(tiercel_tensor_create_on_device, model, TIERCEL_FLOAT32, 0));
   }
   return {};
 }
@@ -146,7 +148,9 @@ Status PackedDecoder::PlanStep(std::span<const Chunk> chunks, size_t turns) {
     logit_rows += chunk.logit_rows;
     pages = std::max(pages, CeilDiv(chunk.position + chunk.rows() + turns - 1, page_size_));
     for (size_t i = 0; chooser_ && i < chunk.logit_rows; ++i) {
-      TIERCEL_TRY(kinds_.Append(chunk.sampling != nullptr ? SummaryKind::For(*chunk.sampling, vocabulary_) : SummaryKind()));
+      TIERCEL_TRY(kinds_.Append(chunk.sampling != nullptr
+                                    ? SummaryKind::For(*chunk.sampling, vocabulary_)
+                                    : SummaryKind()));
       kind_ = kind_ | kinds_.back();
     }
   }
@@ -192,17 +196,20 @@ void PackedDecoder::Pack(std::span<const Chunk> chunks, size_t turn) {
     }
     data[kOffsets][i + 1] = row;
     data[kLengths][i] = end;
-    std::ranges::copy(chunk.pages.first(CeilDiv(end, page_size_)), data[kPageTable] + i * layout_.width);
+    std::ranges::copy(chunk.pages.first(CeilDiv(end, page_size_)),
+                      data[kPageTable] + i * layout_.width);
   }
   std::fill(data[kOffsets] + chunks.size(), data[kOffsets] + layout_.lengths[kOffsets], row);
 }
 
-Status PackedDecoder::Enqueue(int32_t* indices, int32_t* ids, const char* device, tiercel_tensor* logits) {
+Status PackedDecoder::Enqueue(int32_t* indices, int32_t* ids, const char* device,
+                              tiercel_tensor* logits) {
   for (size_t i = 0; i < kIndexCount; ++i) {
     int32_t* data = i == kIds ? ids : indices + layout_.starts[i];
     const size_t length = layout_.lengths[i];
-    TIERCEL_ASSIGN(tensors_[i], i == kPageTable ? Wrap(data, TIERCEL_INT32, {length, layout_.width}, device)
-                                                : Wrap(data, TIERCEL_INT32, {length}, device));
+    TIERCEL_ASSIGN(tensors_[i], i == kPageTable
+                                    ? Wrap(data, TIERCEL_INT32, {length, layout_.width}, device)
+                                    : Wrap(data, TIERCEL_INT32, {length}, device));
     inputs_[i] = tensors_[i].get();
   }
   TIERCEL_TRY(FromCError(tiercel_session_enqueue(session_.get(), names_.data(), inputs_.data(),
@@ -211,7 +218,8 @@ Status PackedDecoder::Enqueue(int32_t* indices, int32_t* ids, const char* device
   const bool is_matrix =
       tiercel_tensor_type(logits) == TIERCEL_FLOAT32 && tiercel_tensor_rank(logits) == 2;
   if (is_matrix && vocabulary_ == 0) vocabulary_ = shape[1];
-  if (!is_matrix || vocabulary_ == 0 || static_cast<size_t>(shape[0]) != layout_.lengths[kLogitRows] ||
+  if (!is_matrix || vocabulary_ == 0 ||
+      static_cast<size_t>(shape[0]) != layout_.lengths[kLogitRows] ||
       static_cast<size_t>(shape[1]) != vocabulary_)
     return Error(StatusCode::kInvalidModel, "expected float32 logits of shape [rows, vocabulary]");
   return {};
@@ -220,7 +228,8 @@ Status PackedDecoder::Enqueue(int32_t* indices, int32_t* ids, const char* device
 Status PackedDecoder::EnqueueTurns(size_t turns) {
   if (!keeps_logits_) return Enqueue(indices_.data(), indices_.data(), "cpu", host_logits_.get());
   const size_t rows = layout_.summary_rows();
-  TIERCEL_ASSIGN(int32_t* indices, chooser_->Begin({indices_.data(), indices_.size()}, turns * rows));
+  TIERCEL_ASSIGN(int32_t* indices,
+                 chooser_->Begin({indices_.data(), indices_.size()}, turns * rows));
   for (size_t turn = 0; turn < turns; ++turn, indices += layout_.turn_size()) {
     int32_t* ids = turn == 0 ? indices : chooser_->ChosenTokens(kind_, (turn - 1) * rows);
     TIERCEL_TRY(Enqueue(indices, ids, chooser_->device(), device_logits_.get()));
@@ -230,7 +239,8 @@ Status PackedDecoder::EnqueueTurns(size_t turns) {
   return {};
 }
 
-Status PackedDecoder::Run(std::span<const Chunk> chunks, size_t turns, FunctionRef<bool()> is_abandoned) {
+Status PackedDecoder::Run(std::span<const Chunk> chunks, size_t turns,
+                          FunctionRef<bool()> is_abandoned) {
   const double start = platform::Seconds();
   TIERCEL_TRY(PlanStep(chunks, turns));
   for (size_t turn = 0; turn < turns; ++turn) Pack(chunks, turn);
@@ -246,7 +256,6 @@ Status PackedDecoder::Run(std::span<const Chunk> chunks, size_t turns, FunctionR
   const double affordable = kTurnsSeconds * turns / (platform::Seconds() - start);
   const bool has_decoded = keeps_logits_ && chunks.back().rows() == 1;
   most_turns_ = has_decoded ? static_cast<size_t>(std::clamp<double>(affordable, 1, kMaxTurns)) : 1;
-  if (getenv("NO_TURNS")) most_turns_ = 1;  // KNOB
   return {};
 }
 

@@ -37,7 +37,8 @@ class PackedDecoder final : public Decoder {
   const Counts& counts() const { return counts_; }
 
   size_t MostTurns() const override { return most_turns_; }
-  Status Run(std::span<const Chunk> chunks, size_t turns, FunctionRef<bool()> is_abandoned) override;
+  Status Run(std::span<const Chunk> chunks, size_t turns,
+             FunctionRef<bool()> is_abandoned) override;
   Summary SummaryOf(size_t row, size_t turn) const override;
   Result<std::span<const float>> LogitsOf(size_t row) override;
   // In a forked child, if another thread may have been in Run. It neither allocates nor frees.
@@ -48,7 +49,17 @@ class PackedDecoder final : public Decoder {
 
  private:
   // The parts of one turn's indices. The last two are the chooser's, and hold floats.
-  enum Part : uint8_t { kIds, kPositions, kOffsets, kLengths, kPageTable, kLogitRows, kScales, kDraws, kPartCount };
+  enum Part : uint8_t {
+    kIds,
+    kPositions,
+    kOffsets,
+    kLengths,
+    kPageTable,
+    kLogitRows,
+    kScales,
+    kDraws,
+    kPartCount
+  };
   static constexpr size_t kIndexCount = kScales;
 
   struct Layout {

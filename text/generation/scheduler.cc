@@ -267,8 +267,9 @@ Result<bool> Scheduler::Emit(Sequence& sequence, size_t logit_row, size_t turn) 
   const SamplingContext context = {{sequence.tokens.data(), sequence.tokens.size()},
                                    sequence.prompt_size_,
                                    {sequence.allowed.data(), sequence.allowed.size()}};
-  TIERCEL_ASSIGN(const std::optional<int32_t> summarized,
-                 sampler_.ChooseFrom(decoder_.SummaryOf(logit_row, turn), sequence.sampling, context));
+  TIERCEL_ASSIGN(
+      const std::optional<int32_t> summarized,
+      sampler_.ChooseFrom(decoder_.SummaryOf(logit_row, turn), sequence.sampling, context));
   TokenScore choice = {summarized.value_or(0), NAN};
   TokenScore storage[kMaxLikeliest];
   const std::span<TokenScore> likeliest(storage, sequence.likeliest_count);

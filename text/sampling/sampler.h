@@ -117,15 +117,15 @@ class Sampler {
   // The least logit that each filter keeps.
   float TopKFloor(size_t k);
   float TopPFloor(float top_p, float floor, double total_weight);
-  // Of all filters together. If only a part of the row is loaded, `total_weight` is the whole's, and
-  // the rest is no likelier than `bound`; a floor that is not above that may be wrong.
+  // Of all filters together. If only a part of the row is loaded, `total_weight` is the whole's,
+  // and the rest is no likelier than `bound`; a floor that is not above that may be wrong.
   float Floor(const Sampling& sampling, double total_weight, float bound);
   int32_t Draw(float floor, double uniform);
 
   Vector<float> adjusted_;
   Vector<float> scattered_;  // The logits of a summary, at their tokens.
-  Vector<float> maxima_;  // Of each block of logits. Most blocks need no second look.
-  Vector<float> sums_;    // Of each block's weights.
+  Vector<float> maxima_;     // Of each block of logits. Most blocks need no second look.
+  Vector<float> sums_;       // Of each block's weights.
   Vector<TokenScore> found_;
   std::span<const float> logits_;
   size_t vocabulary_ = 0;

@@ -35,7 +35,9 @@ TEST_F(SamplerTest, ASummaryGivesTheRowsChoiceOrNone) {
   constexpr size_t kVocabulary = 300;
   ASSERT_TRUE(sampler_.Initialize(kVocabulary).ok());
   std::mt19937 random(0);
-  const auto one_of = [&](auto... values) { return std::array{values...}[random() % sizeof...(values)]; };
+  const auto one_of = [&](auto... values) {
+    return std::array{values...}[random() % sizeof...(values)];
+  };
   int given = 0;
   int refused = 0;
   for (int trial = 0; trial < 3000; ++trial) {
@@ -63,7 +65,8 @@ TEST_F(SamplerTest, ASummaryGivesTheRowsChoiceOrNone) {
       sorted.push_back(logits[token]);
       total += std::exp((logits[token] - sorted[0]) * ScaleOf(sampling.temperature));
     }
-    const Summary summary = {kind, {}, order.data(), sorted.data(), 0, kind.drawn ? static_cast<float>(total) : 0};
+    const Summary summary = {kind,          {}, order.data(),
+                             sorted.data(), 0,  kind.drawn ? static_cast<float>(total) : 0};
     const SamplingContext context = {std::span(order).subspan(random() % 3, 1 + random() % 90), 1};
     const std::optional<int32_t> choice = *sampler_.ChooseFrom(summary, sampling, context);
     ++(choice ? given : refused);

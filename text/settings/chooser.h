@@ -24,7 +24,8 @@ enum Output : size_t {
   kBestLogit,
   kTopTokens,  // kTopCount of them, likeliest first. No other token is likelier than the last.
   kTopLogits,
-  // Where the draw falls, if the tokens share the range by their weights, in the order of their ids.
+  // Where the draw falls, if the tokens share the range by their weights, in the order of their
+  // ids.
   kDrawnToken,
   kTotalWeight,  // NaN unless the row's maximum is finite.
   kIndexedRows,  // The logits of the rows that `indices` names.

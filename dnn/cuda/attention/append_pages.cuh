@@ -12,8 +12,10 @@ inline void Append(const Addresses& at, const SequenceParams& p) {
   const int first = ((blockIdx.y - 1) * (kBlockThreads / kAppendedTokens) + part) * kWidth;
   const int head = first / kHeadSize;
   const int column = first % kHeadSize;
-  const Key* k = static_cast<const Key*>(at.inputs[1]) + token * p.k.token + head * p.k.head + column;
-  const Value* v = static_cast<const Value*>(at.inputs[2]) + token * p.v.token + head * p.v.head + column;
+  const Key* k =
+      static_cast<const Key*>(at.inputs[1]) + token * p.k.token + head * p.k.head + column;
+  const Value* v =
+      static_cast<const Value*>(at.inputs[2]) + token * p.v.token + head * p.v.head + column;
   const Divisor page_size(p.page_size);
   AwaitEarlierKernelsWith(k, v, page_size.multiplier);
   if (token >= p.tokens || head >= p.key_heads) return;

@@ -1,9 +1,10 @@
 #include "dnn/cuda/attention/sequence_tiles.cuh"
 
-// Attention over sequences on tensor cores. Row r of a sequence and a key head is its token r / kGroup
-// and the group's head r % kGroup, so the heads of a group read each page once. A block takes
-// kTileRows of them. In decoding only its first warp has rows, and the others just help to fetch.
-// The grid is blocks of rows times key heads, by 1, by splits. Needs Output, and what sequence_tiles.cuh does.
+// Attention over sequences on tensor cores. Row r of a sequence and a key head is its token r /
+// kGroup and the group's head r % kGroup, so the heads of a group read each page once. A block
+// takes kTileRows of them. In decoding only its first warp has rows, and the others just help to
+// fetch. The grid is blocks of rows times key heads, by 1, by splits. Needs Output, and what
+// sequence_tiles.cuh does.
 
 namespace tiercel::cuda::attention {
 
@@ -41,7 +42,7 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
         v += (sequence.first_row + key) * p.v.token + key_head * p.v.head;
         StartRows<kThreads, kKeys, kHeadSize>(stage, kKeyPitch, k, p.k.token, keys.end - key);
         StartRows<kThreads, kKeys, kHeadSize>(stage + kValuesAt, kValuePitch, v, p.v.token,
-                                        keys.end - key);
+                                              keys.end - key);
       }
     }
     CommitCopies();
@@ -64,6 +65,7 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
     warp.Start(h, static_cast<const Query*>(at.inputs[0]) + token_of(row) * p.q.token +
                       head_of(row) * p.q.head);
   }
+  if constexpr (kOnWarpGroups) warp.ParkQueries();
 
   for (int stage = 0; max(key, keys.first) < keys.end; key += kKeys) {
     fetch(key + kKeys, next_page, kStageBytes - stage);
@@ -76,31 +78,32 @@ __forceinline__ void AttendByBlock(const Addresses& at, const SequenceParams& p)
     stage = kStageBytes - stage;
   }
 
+  const bool is_split = kPaged && p.splits > 1;
 #pragma unroll
   for (int h = 0; h < 2; ++h) {
     const float total = SumOverLanes<4>(warp.total[h]);
     if (own_row(h) > last) continue;
     const long long row = 1LL * token_of(own_row(h)) * p.key_heads * kGroup + head_of(own_row(h));
-    const float factor = p.splits == 1 ? Normalizer(total) : 1;
+    const float factor = !is_split ? Normalizer(total) : 1;
 #pragma unroll
     for (int n = 0; n < kHeadSize / 8; ++n) {
       const float pair[] = {warp.sums[4 * n + 2 * h] * factor,
                             warp.sums[4 * n + 2 * h + 1] * factor};
       const int column = 8 * n + Lane() % 4 * 2;
-      if (p.splits == 1) {
+      if (!is_split) {
         Floats<Output, 2>::Of(pair).Store(at.outputs[0], row * kHeadSize + column);
       } else if (total != 0) {
-        Floats<float, 2>::Of(pair).Store(PartialOf(at, p, row), column);
+        Floats<float, 2>::Of(pair).Store(PartialOf(at, p, blockIdx.z, row), column);
       }
     }
-    if (p.splits > 1 && Lane() % 4 == 0) {
+    if (is_split && Lane() % 4 == 0) {
       const float statistics[] = {warp.top[h], total};
-      Floats<float, 2>::Of(statistics).Store(PartialOf(at, p, row), kHeadSize);
+      Floats<float, 2>::Of(statistics).Store(PartialOf(at, p, blockIdx.z, row), kHeadSize);
     }
   }
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads, kOnWarpGroups && kHeadSize == 64 ? 4 : 1)
+extern "C" __global__ void __launch_bounds__(kThreads, kOnWarpGroups&& kHeadSize == 64 ? 4 : 1)
     sequence_mma(const __grid_constant__ Addresses at, const __grid_constant__ SequenceParams p) {
   ReleaseLaterKernels();
   AwaitEarlierKernels();

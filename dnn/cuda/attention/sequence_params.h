@@ -72,7 +72,9 @@ struct TokenLayout {
   constexpr TileLayout tile() const { return {head_size, kTokenTileKeys, true}; }
   constexpr int pieces() const { return group * head_size / 4; }
   constexpr int inbox() const { return kTokenWarps * tile().bytes(); }
-  constexpr int barrier() const { return inbox() + Padded(pieces(), kMostTokenBlocks) * kPieceBytes; }
+  constexpr int barrier() const {
+    return inbox() + Padded(pieces(), kMostTokenBlocks) * kPieceBytes;
+  }
   constexpr int bytes() const { return barrier() + 8; }
 
   int head_size;

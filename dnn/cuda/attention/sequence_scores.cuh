@@ -20,6 +20,7 @@ struct KeyRange {
 
   // The part of this block, in whole tiles but for the ends. It may be empty.
   KeyRange Share(const SequenceParams& p, int tile) const {
+    if (!kPaged) return *this;
     const int each = Tiles(Tiles(end, tile) - first / tile, p.splits) * tile;
     const int start = first / tile * tile + static_cast<int>(blockIdx.z) * each;
     return {max(first, start), min(end, start + each)};
@@ -35,10 +36,10 @@ inline float ScoreOf(const SequenceParams& p, float product) {
   return product * (p.scale * kLog2E);
 }
 
-// Of this block's split. `row` counts the heads of all tokens.
-inline float* PartialOf(const Addresses& at, const SequenceParams& p, long long row) {
+// `row` counts the heads of all tokens.
+inline float* PartialOf(const Addresses& at, const SequenceParams& p, int split, long long row) {
   const long long rows = 1LL * p.tokens * p.key_heads * kGroup;
-  return static_cast<float*>(at.workspace) + (blockIdx.z * rows + row) * PartialSize(kHeadSize);
+  return static_cast<float*>(at.workspace) + (split * rows + row) * PartialSize(kHeadSize);
 }
 
 }  // namespace tiercel::cuda::attention

@@ -64,11 +64,11 @@ inline void AttendByWarp(const Addresses& at, const SequenceParams& p, int row) 
       static_cast<Output*>(at.outputs[0])[1LL * row * kHeadSize + column] =
           Narrow<Output>(sums[c] * Normalizer(total));
     } else {
-      PartialOf(at, p, row)[column] = sums[c];
+      PartialOf(at, p, blockIdx.z, row)[column] = sums[c];
     }
   }
   if (p.splits > 1 && Lane() < 2)
-    PartialOf(at, p, row)[kHeadSize + Lane()] = Lane() == 0 ? top : total;
+    PartialOf(at, p, blockIdx.z, row)[kHeadSize + Lane()] = Lane() == 0 ? top : total;
 }
 
 extern "C" __global__ void __launch_bounds__(kBlockThreads)

@@ -4,7 +4,8 @@
 #include "dnn/cuda/attention/sm90_wgmma.cuh"
 
 // Attention to tiles of keys in shared memory, on tensor cores. Needs Query, Key (the type of the
-// values and of the products too), kKeys (of a tile), kOnWarpGroups (wgmma and not mma.sync), and what sequence_scores.cuh does.
+// values and of the products too), kKeys (of a tile), kOnWarpGroups (wgmma and not mma.sync), and
+// what sequence_scores.cuh does.
 
 namespace tiercel::cuda::attention {
 
@@ -15,8 +16,8 @@ constexpr int kValuesAt = kTile.values();
 constexpr int kStageBytes = kTile.bytes();
 constexpr int kHeadTiles = Tiles(kHeadSize, 16);
 
-// kCopiers neighbouring threads start to copy kCount rows of kWidth elements. Rows from `present` on
-// become zeros, as does what fills up the last 16 columns.
+// kCopiers neighbouring threads start to copy kCount rows of kWidth elements. Rows from `present`
+// on become zeros, as does what fills up the last 16 columns.
 template <int kCopiers, int kCount, int kWidth>
 void StartRows(int target, int pitch, const Key* source, long long stride, int present) {
   constexpr int kUnits = Padded(kWidth, 16) / 8;
@@ -27,23 +28,25 @@ void StartRows(int target, int pitch, const Key* source, long long stride, int p
     const int row = i / kUnits;
     const int column = i % kUnits * 8;
     const bool exists = row < present && column < kWidth;
-    const int place = kOnWarpGroups ? (column / 64 * kCount + row) * 128 + (column / 8 ^ row) % 8 * 16
-                                    : row * pitch + 2 * column;
-    CopyAsync(target + place, exists ? source + row * stride + column : source,
-              exists);
+    const int place = kOnWarpGroups
+                          ? (column / 64 * kCount + row) * 128 + (column / 8 ^ row) % 8 * 16
+                          : row * pitch + 2 * column;
+    CopyAsync(target + place, source + row * stride + column, exists);
   }
 }
 
 // Likewise for a tile of one head of a page, from `slot` on, where so many tokens are left. A
 // negative page becomes zeros.
 template <int kCopiers>
-void StartPage(const Addresses& at, const SequenceParams& p, int page, int key_head, int slot, int tokens,
-               int stage) {
+void StartPage(const Addresses& at, const SequenceParams& p, int page, int key_head, int slot,
+               int tokens, int stage) {
   const Key* k =
       static_cast<const Key*>(at.inputs[1]) + PageOffset(p, max(page, 0), key_head, kHeadSize);
-  StartRows<kCopiers, Padded(kHeadSize, 16), kKeys>(stage, kKeyPitch, k + slot, kPageKeys, page < 0 ? 0 : kHeadSize);
-  StartRows<kCopiers, kKeys, kHeadSize>(stage + kValuesAt, kValuePitch, k + (kPageKeys + slot) * kHeadSize,
-                                        kHeadSize, page < 0 ? 0 : tokens);
+  StartRows<kCopiers, Padded(kHeadSize, 16), kKeys>(stage, kKeyPitch, k + slot, kPageKeys,
+                                                    page < 0 ? 0 : kHeadSize);
+  StartRows<kCopiers, kKeys, kHeadSize>(stage + kValuesAt, kValuePitch,
+                                        k + (kPageKeys + slot) * kHeadSize, kHeadSize,
+                                        page < 0 ? 0 : tokens);
 }
 
 // One warp's 16 rows. Index [h] is row 8 h + lane / 4 of them.
@@ -62,6 +65,16 @@ struct WarpRows {
       (h == 0 ? q[d].x : q[d].y) = pair(16 * d);
       (h == 0 ? q[d].z : q[d].w) = pair(16 * d + 8);
     }
+  }
+
+  // For wgmma they wait in shared memory, after two stages. The assembler of CUDA 13 would keep
+  // them in the registers that it also gives to the weights, and so lose them after one tile.
+  static unsigned ParkedQueries(int d) {
+    return SharedAddress(2 * kStageBytes + 16 * (d * kTileWarps * kWarpSize + threadIdx.x));
+  }
+  __forceinline__ void ParkQueries() const {
+#pragma unroll
+    for (int d = 0; d < kHeadTiles; ++d) StoreShared(ParkedQueries(d), q[d]);
   }
 
   // Takes in the tile of keys from position `key` on, which lies at `stage` in shared memory. With
@@ -86,12 +99,17 @@ struct WarpRows {
   __forceinline__ void MultiplyKeys(int keys, float (&scores)[kKeys / 2]) const {
     if constexpr (kOnWarpGroups) {
       const SwizzledMatrix<128> matrix(keys);
+      uint4 queries[kHeadTiles];
+#pragma unroll
+      for (int d = 0; d < kHeadTiles; ++d) queries[d] = LoadShared(ParkedQueries(d));
+      Pin(queries);
       MultiplyInto(scores, [&] {
 #pragma unroll
         for (int d = 0; d < kHeadTiles; ++d) {
-          const auto k = matrix.Descriptor(kPaged ? d * 16 * 128 : d / 4 * kKeys * 128 + d % 4 * 32);
-          if (d == 0) StartMultiply<Key, kKeys, false, kPaged>(scores, q[d], k);
-          if (d != 0) StartMultiply<Key, kKeys, true, kPaged>(scores, q[d], k);
+          const auto k =
+              matrix.Descriptor(kPaged ? d * 16 * 128 : d / 4 * kKeys * 128 + d % 4 * 32);
+          if (d == 0) StartMultiply<Key, kKeys, false, kPaged>(scores, queries[d], k);
+          if (d != 0) StartMultiply<Key, kKeys, true, kPaged>(scores, queries[d], k);
         }
       });
     } else {
@@ -100,8 +118,11 @@ struct WarpRows {
       for (int i = 0; i < kHeadTiles * kKeys / 16; ++i) {
         const int d = i / (kKeys / 16);
         const int n = i % (kKeys / 16);
-        const uint4 k = kPaged ? LoadMatricesTransposed(keys + (16 * d + lane % 16) * kKeyPitch + 32 * n + lane / 16 * 16)
-                               : LoadMatrices(keys + (16 * n + lane / 16 * 8 + lane % 8) * kKeyPitch + 32 * d + lane / 8 % 2 * 16);
+        const uint4 k = kPaged
+                            ? LoadMatricesTransposed(keys + (16 * d + lane % 16) * kKeyPitch +
+                                                     32 * n + lane / 16 * 16)
+                            : LoadMatrices(keys + (16 * n + lane / 16 * 8 + lane % 8) * kKeyPitch +
+                                           32 * d + lane / 8 % 2 * 16);
         MultiplyWide<Key>(scores + 8 * n, q[d], k);
       }
     }
@@ -115,7 +136,8 @@ struct WarpRows {
       MultiplyInto(sums, [&] {
 #pragma unroll
         for (int i = 0; i < kHeadSize / 64 * kKeys / 16; ++i) {
-          StartMultiply<Key, 64, true, true>(sums + i / (kKeys / 16) * 32, weights[i % (kKeys / 16)],
+          StartMultiply<Key, 64, true, true>(sums + i / (kKeys / 16) * 32,
+                                             weights[i % (kKeys / 16)],
                                              matrix.Descriptor(i * 16 * 128));
         }
       });
@@ -125,7 +147,8 @@ struct WarpRows {
       for (int i = 0; i < kKeys / 16 * kHeadTiles; ++i) {
         const int n = i / kHeadTiles;
         const int d = i % kHeadTiles;
-        MultiplyWide<Key>(sums + 8 * d, weights[n], LoadMatricesTransposed(values + 16 * n * kValuePitch + 32 * d));
+        MultiplyWide<Key>(sums + 8 * d, weights[n],
+                          LoadMatricesTransposed(values + 16 * n * kValuePitch + 32 * d));
       }
     }
   }

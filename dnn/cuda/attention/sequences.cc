@@ -7,8 +7,6 @@
 #include "dnn/cuda/attention/sequence_params.h"
 #include "dnn/cuda/jit/launch.h"
 
-#include <cstdlib>  // KNOB
-static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda::attention {
 namespace {
 
@@ -18,7 +16,7 @@ constexpr int kBlockWarps = kBlockThreads / kWarpSize;
 // A multiprocessor needs about so many blocks with loads in flight to draw its share from memory.
 constexpr int kBlocksPerMultiprocessor = 4;
 // A warp that fetches its own tiles waits for each, so more are better spread over the whole GPU.
-constexpr int kMostWarpTiles = 16;
+constexpr int kMostWarpTiles = 4;
 
 // Where a step has its operands; -1 for those that it lacks.
 struct Places {
@@ -92,7 +90,6 @@ class SequenceStep {
   }
 
   Prepared PrepareTokens() {
-    if (Knob("NO_TOKENS", 0)) return Decline("x");
     if (const char* reason = WhyTilesUnsupported()) return Decline(reason);
     if (group() > kTileRows / kTileWarps) return Decline("more than 16 heads for a key head");
     // All clusters should run at once, beside the kernels that wait for them.
@@ -100,26 +97,28 @@ class SequenceStep {
     const int64_t clusters = rows_[0] * key_heads_;
     if (clusters > limits.multiprocessors) return Decline("many tokens");
     const int64_t pages = std::min<int64_t>(table_width_, window() / kPageKeys + 2);
-    const auto blocks = static_cast<int64_t>(std::bit_floor<uint64_t>(std::clamp<int64_t>(
-        std::min(limits.multiprocessors / clusters, pages), 1,
-        std::min(limits.max_cluster_blocks, Knob("CLUSTER", kMostTokenBlocks)))));
-    if (pages * kPageKeys > blocks * kTokenWarps * kTokenTileKeys * kMostWarpTiles)
-      return Decline("a long context");
+    const auto blocks = static_cast<int64_t>(std::bit_floor<uint64_t>(
+        std::clamp<int64_t>(std::min(limits.multiprocessors / clusters, pages), 1,
+                            std::min(limits.max_cluster_blocks, kMostTokenBlocks))));
+    const int64_t spread = std::min<int64_t>(limits.multiprocessors / clusters, kMaxSplits);
+    const bool splits = spread > blocks &&
+                        pages * kPageKeys > blocks * kTokenWarps * kTokenTileKeys * kMostWarpTiles;
     const TokenLayout layout = {head_size(), static_cast<int>(group())};
-    const LaunchConfig config = {.grid = {blocks, key_heads_, rows_[0]},
+    const LaunchConfig config = {.grid = {splits ? spread : blocks, key_heads_, rows_[0]},
                                  .block = {kTokenWarps * kWarpSize},
-                                 .cluster = {blocks},
+                                 .cluster = {splits ? 1 : blocks},
                                  .dynamic_shared_bytes = layout.bytes()};
-    return PrepareTiled(config, 1, layout.tile(), "attention/sm90_paged_token.cuh", "paged_token");
+    return PrepareTiled(config, splits ? spread : 1, layout.tile(),
+                        "attention/sm90_paged_token.cuh", "paged_token");
   }
 
   Prepared PrepareMma() { return PrepareBlocksOfRows(false); }
 
   Prepared PrepareWgmma() {
-    if (Knob("NO_WG", 0)) return Decline("x");
     if (head_size() % 64 != 0) return Decline("a head size that is not a multiple of 64");
     // All four warps of a block compute, whether or not they have rows.
-    if (rows_[0] * group() < sequences_ * (kTileRows / 4)) return Decline("few rows for a sequence");
+    if (rows_[0] * group() < sequences_ * (kTileRows / 4))
+      return Decline("few rows for a sequence");
     return PrepareBlocksOfRows(true);
   }
 
@@ -132,9 +131,8 @@ class SequenceStep {
     const int64_t splits = Splits(WarpBlocks());
     KernelBuilder builder;
     builder.Constant("kWidth", width);
-    return PrepareAttention(
-        {.grid = {WarpBlocks(), 1, splits}, .block = {kBlockThreads}}, splits, builder,
-        "attention/sequence_simt.cuh", "sequence_simt");
+    return PrepareAttention({.grid = {WarpBlocks(), 1, splits}, .block = {kBlockThreads}}, splits,
+                            builder, "attention/sequence_simt.cuh", "sequence_simt");
   }
 
  private:
@@ -228,9 +226,11 @@ class SequenceStep {
     const int64_t blocks = rows_[0] * group() / kTileRows + sequences_;
     const int64_t splits = Splits(blocks * key_heads_);
     const TileLayout tile = {head_size(), kPageKeys, is_paged(), on_warp_groups};
-    const LaunchConfig config = {.grid = {(blocks + 1) * key_heads_, 1, splits},
-                                 .block = {kTileWarps * kWarpSize},
-                                 .dynamic_shared_bytes = 2 * tile.bytes()};
+    const LaunchConfig config = {
+        .grid = {(blocks + 1) * key_heads_, 1, splits},
+        .block = {kTileWarps * kWarpSize},
+        .dynamic_shared_bytes =
+            2 * tile.bytes() + (on_warp_groups ? 2 * kTileRows * head_size() : 0)};
     return PrepareTiled(config, splits, tile, "attention/sequence_mma.cuh", "sequence_mma");
   }
 
@@ -243,8 +243,8 @@ class SequenceStep {
     return PrepareAttention(config, splits, builder, file, name);
   }
 
-  Prepared PrepareAttention(const LaunchConfig& config, int64_t splits, KernelBuilder& builder, const char* file,
-                            const char* name) {
+  Prepared PrepareAttention(const LaunchConfig& config, int64_t splits, KernelBuilder& builder,
+                            const char* file, const char* name) {
     if (const char* reason = WhyLaunchUnsupported(config, device_.limits())) return Decline(reason);
     RequireRows(0, problem_.input(0).type, 1);
     if (is_paged()) problem_.RequireInput(1);

@@ -12,7 +12,9 @@ namespace tiercel::cuda::attention {
 inline constexpr int kSectorEntries = 8;
 
 // A token's sequence if each has one row, or if there is only one.
-inline int LikelySequence(const SequenceParams& p, int token) { return max(min(token, p.sequences - 1), 0); }
+inline int LikelySequence(const SequenceParams& p, int token) {
+  return max(min(token, p.sequences - 1), 0);
+}
 
 // The padding counts as one more sequence, whose length is 0.
 struct Sequence {
@@ -66,7 +68,8 @@ struct Sequence {
   }
   // Meanwhile it brings that entry of the likely row of the table into the first-level cache.
   static Sequence OfTokenNear(const Addresses& at, const SequenceParams& p, int token, int entry) {
-    const int* row = static_cast<const int*>(at.inputs[5]) + 1LL * LikelySequence(p, token) * p.table_width;
+    const int* row =
+        static_cast<const int*>(at.inputs[5]) + 1LL * LikelySequence(p, token) * p.table_width;
     const int page = p.sequences > 0 && entry < p.table_width ? row[entry] : 0;
     const Sequence sequence = OfToken(at, p, token);
     // The assembler drops a load that has no use.

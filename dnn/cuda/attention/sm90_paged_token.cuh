@@ -3,7 +3,8 @@
 // PagedAttention for a few tokens, in one launch. A cluster takes one key head of one token, and
 // its warps divide the keys, a quarter of a page at a time. Their partial results are merged in a
 // fixed order: first within each block, which sends each piece to the block that finishes it.
-// The grid is a cluster's blocks by key heads by tokens. Needs Output, and what sequence_tiles.cuh
+// A long context is split among more blocks than a cluster has, and sequence_merge.cuh finishes it.
+// The grid is those blocks by key heads by tokens. Needs Output, and what sequence_tiles.cuh
 // does.
 
 namespace tiercel::cuda::attention {
@@ -35,14 +36,16 @@ inline void PrefetchPages(const Addresses& at, const SequenceParams& p, const Pa
   const int length = max(__ldcg(static_cast<const int*>(at.inputs[4]) + index), 0);
   const int entry = max(length - p.window, 0) / kPageKeys + turns.first + Lane() * turns.stride;
   if (entry >= p.table_width || entry * kPageKeys >= length) return;
-  const int page = __ldcg(static_cast<const int*>(at.inputs[5]) + 1LL * index * p.table_width + entry);
+  const int page =
+      __ldcg(static_cast<const int*>(at.inputs[5]) + 1LL * index * p.table_width + entry);
   if (page < 0 || page >= p.pages) return;
   PrefetchBytes(static_cast<const Key*>(at.inputs[1]) + PageOffset(p, page, blockIdx.y, kHeadSize),
                 2 * kPageKeys * kHeadSize * sizeof(Key));
 }
 
 // Leaves the warp's partial result in its stage.
-__forceinline__ void AttendByWarp(const Addresses& at, const SequenceParams& p, int warp, const PageTurns& turns) {
+__forceinline__ void AttendByWarp(const Addresses& at, const SequenceParams& p, int warp,
+                                  const PageTurns& turns) {
   const int token = blockIdx.z;
   const int stage = warp * kStageBytes;
   const auto query = [&](int h) {
@@ -53,15 +56,19 @@ __forceinline__ void AttendByWarp(const Addresses& at, const SequenceParams& p, 
   WarpRows rows;
   rows.Start(0, query(0));
   rows.Start(1, kGroup > 8 ? query(1) : query(0));
-  const Sequence sequence = Sequence::OfTokenNear(at, p, token, turns.first + Lane() * kSectorEntries);
-  const KeyRange keys = sequence.Holds(token) ? KeyRange::Of(p, sequence, token - sequence.first_row)
-                                              : KeyRange{0, 0};
+  const Sequence sequence =
+      Sequence::OfTokenNear(at, p, token, turns.first + Lane() * kSectorEntries);
+  const KeyRange keys = sequence.Holds(token)
+                            ? KeyRange::Of(p, sequence, token - sequence.first_row)
+                            : KeyRange{0, 0};
   rows.seen[0] = rows.seen[1] = keys;
   const int slot = warp % kPageWarps * kKeys;
 #pragma unroll 1
-  for (int entry = keys.first / kPageKeys + turns.first; entry * kPageKeys + slot < keys.end; entry += turns.stride) {
+  for (int entry = keys.first / kPageKeys + turns.first; entry * kPageKeys + slot < keys.end;
+       entry += turns.stride) {
     const int key = entry * kPageKeys + slot;
-    StartPage<kWarpSize>(at, p, sequence.PageOf(at, p, entry), blockIdx.y, slot, keys.end - key, stage);
+    StartPage<kWarpSize>(at, p, sequence.PageOf(at, p, entry), blockIdx.y, slot, keys.end - key,
+                         stage);
     CommitCopies();
     WaitForCopies<0>();
     __syncwarp();
@@ -89,7 +96,8 @@ struct Piece {
     float2 statistics[kMost];
 #pragma unroll
     for (int i = 0; i < kMost; ++i) {
-      statistics[i] = i < count ? *Shared<float2>(statistics_at + i * stride) : float2{-Infinity(), 0};
+      statistics[i] =
+          i < count ? *Shared<float2>(statistics_at + i * stride) : float2{-Infinity(), 0};
       merged.top = fmaxf(merged.top, statistics[i].x);
     }
 #pragma unroll
@@ -104,10 +112,17 @@ struct Piece {
   }
 
   void Store(const Addresses& at, const SequenceParams& p, int number) {
-    const float factor = Normalizer(total);
-    for (float& sum : sums) sum *= factor;
-    const long long head = (1LL * blockIdx.z * p.key_heads + blockIdx.y) * kGroup;
-    Floats<Output, 4>::Of(sums).Store(at.outputs[0], head * kHeadSize + 4 * number);
+    const long long first = (1LL * blockIdx.z * p.key_heads + blockIdx.y) * kGroup;
+    if (p.splits == 1) {
+      for (float& sum : sums) sum *= Normalizer(total);
+      return Floats<Output, 4>::Of(sums).Store(at.outputs[0], first * kHeadSize + 4 * number);
+    }
+    auto* partial =
+        reinterpret_cast<float2*>(PartialOf(at, p, blockIdx.x, first + 4 * number / kHeadSize));
+    const int pair = 2 * number % (kHeadSize / 2);
+    partial[pair] = {sums[0], sums[1]};
+    partial[pair + 1] = {sums[2], sums[3]};
+    if (pair == 0) partial[kHeadSize / 2] = {top, total};
   }
 
   float sums[4];
@@ -115,14 +130,15 @@ struct Piece {
   float total;
 };
 
-extern "C" __global__ void __launch_bounds__(kTokenWarps * kWarpSize)
+extern "C" __global__ void __launch_bounds__(kTokenWarps* kWarpSize)
     paged_token(const __grid_constant__ Addresses at, const __grid_constant__ SequenceParams p) {
   constexpr int kThreads = kTokenWarps * kWarpSize;
   ReleaseLaterKernels();
   const int warp = Warp();
-  const int blocks = gridDim.x;  // A power of two.
+  const int blocks = p.splits == 1 ? gridDim.x : 1;  // Of the cluster: a power of two.
   const int rank = blockIdx.x;
-  const PageTurns turns = {warp / kPageWarps * blocks + rank, kTokenWarps / kPageWarps * blocks};
+  const PageTurns turns = {warp / kPageWarps * static_cast<int>(gridDim.x) + rank,
+                           kTokenWarps / kPageWarps * static_cast<int>(gridDim.x)};
   if (warp % kPageWarps == 0) PrefetchPages(at, p, turns);
   const unsigned barrier = SharedAddress(kBarrierAt);
   if (blocks > 1) {
@@ -140,14 +156,17 @@ extern "C" __global__ void __launch_bounds__(kTokenWarps * kWarpSize)
   // Piece i goes to block i % blocks, where those of all senders lie side by side.
   for (int i = threadIdx.x; i < kPieces; i += kThreads) {
     const int head = i / (kHeadSize / 4) * kPartialPitch;
-    Piece piece = Piece::Merge<kTokenWarps>(head + i % (kHeadSize / 4) * 16, head + 4 * kHeadSize, kStageBytes, kTokenWarps);
+    Piece piece = Piece::Merge<kTokenWarps>(head + i % (kHeadSize / 4) * 16, head + 4 * kHeadSize,
+                                            kStageBytes, kTokenWarps);
     if (blocks == 1) {
       piece.Store(at, p, i);
       continue;
     }
     const int owner = i & (blocks - 1);
-    const unsigned target = InBlock(SharedAddress(kInboxAt + (i - owner + rank) * kPieceBytes), owner);
-    StoreToBlock(target, {piece.sums[0], piece.sums[1], piece.sums[2], piece.sums[3]}, InBlock(barrier, owner));
+    const unsigned target =
+        InBlock(SharedAddress(kInboxAt + (i - owner + rank) * kPieceBytes), owner);
+    StoreToBlock(target, {piece.sums[0], piece.sums[1], piece.sums[2], piece.sums[3]},
+                 InBlock(barrier, owner));
     StoreToBlock(target + 16, {piece.top, piece.total, 0, 0}, InBlock(barrier, owner));
   }
   CheckSequences(at, p);

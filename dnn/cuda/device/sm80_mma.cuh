@@ -17,11 +17,6 @@ inline void CopyAsync(int target, const void* source, bool present = true) {
       "l"(source), "r"(unsigned{present})
       : "memory");
 }
-// Copies up to 4 bytes, and fills the word up with zeros.
-inline void CopyWordAsync(int target, const void* source, int bytes) {
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(SharedAddress(target)), "l"(source), "r"(bytes)
-               : "memory");
-}
 inline void CommitCopies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 template <int kStillPending>
 void WaitForCopies() {

@@ -4,8 +4,6 @@
 #include "dnn/cuda/gemm/block_packing.h"
 #include "dnn/cuda/gemm/few_rows_step.h"
 
-#include <cstdlib>  // KNOB
-static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda::gemm {
 namespace {
 
@@ -14,8 +12,6 @@ constexpr int64_t kMostRows = 16;
 constexpr int kRowsAtOnce = 4;
 // On tensor cores each 32 rows widen the weights again.
 constexpr int64_t kMostMmaRows = 128;
-// No GPU has shared memory for the tiles of longer columns.
-constexpr int64_t kMostStagedK = 1 << 15;
 
 PackedBlocks LayoutOf(const Problem& problem) {
   return gemm::LayoutOf(problem.op<BlockMatMulOp>(), problem.input(1));
@@ -78,7 +74,6 @@ Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
 Prepared PrepareBlockDots(std::span<Problem> members) {
   if (IdOf(members.back().op()) != BlockMatMulOp::kId)
     return Decline("a group that ends with another operator");
-  if (Knob("NO_DOTS", 0)) return Decline("x");
   FewRowsStep step(members);
   const DType type = step.matmul.ComputeType(0);
   if (!IsHalfWidth(type)) return Decline("float32");
@@ -86,18 +81,21 @@ Prepared PrepareBlockDots(std::span<Problem> members) {
   const auto& op = step.matmul.op<BlockMatMulOp>();
   if (step.k_size % kShareCodes != 0 || op.block % kShareCodes != 0)
     return Decline("K or the block is not a multiple of 32");
-  if (op.bits != 4 && (op.bits != 8 || type != DType::kFloat16))
-    return Decline("codes other than of 4 bits, or of 8 in float16");
-  if (std::max<int64_t>(step.k_size, op.block) > kMostStagedK) return Decline("K is above 32,768");
-  const int warps = StreamWarps(CeilDiv(step.k_size, 4 * kShareCodes));
-  if (const char* reason = step.Bind(warps * kWarpSize)) return Decline(reason);
-  const PackedBlocks layout = LayoutOf(step.matmul);
-  const StagedBlocks staged = {layout.blocks, layout.block, layout.bits};
-  KernelBuilder builder;
-  const LaunchConfig config =
-      step.PlanStream(type, CeilDiv(step.columns, kBlockColumns), 1, staged.bytes(), builder);
+  if (type == DType::kBFloat16 && op.bits == 8) return Decline("codes too long for bfloat16");
+  // One thread finishes each element, so there are at least four warps.
+  const int64_t warps = CeilDiv(step.k_size, 4 * kShareCodes * HeldShares(op.bits));
+  const int threads = kWarpSize * static_cast<int>(std::clamp<int64_t>(warps, 4, 16));
+  if (const char* reason = step.Bind(threads)) return Decline(reason);
+  const LaunchConfig config = {
+      .grid = {CeilDiv(step.columns, kBlockColumns)},
+      .block = {threads},
+      .static_shared_bytes = kStaticSharedBytes,
+      .dynamic_shared_bytes = 2 * step.rows * StagedPitch(static_cast<int>(step.k_size))};
   auto& device = step.matmul.device<CudaDevice>();
   if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
+  const PackedBlocks layout = LayoutOf(step.matmul);
+  KernelBuilder builder;
+  builder.Type("Element", type);
   builder.Constant("kRowPairs", CeilDiv(step.rows, 2));
   DescribeUnits(layout, builder);
   step.Describe(builder);

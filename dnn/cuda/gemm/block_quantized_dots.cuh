@@ -1,34 +1,29 @@
-#include "dnn/cuda/gemm/few_rows_stream.cuh"
+#include "dnn/cuda/device/sm80_mma.cuh"
+#include "dnn/cuda/gemm/few_rows_step.cuh"
 
-// A GEMM of up to 4 rows with block-quantized weights, on mma.sync. The warps divide K.
+// A GEMM of up to 4 rows with block-quantized weights, on mma.sync. A block makes 16 columns, and
+// its warps divide K. They load their weights while the previous kernel still runs.
 //
 // A lane holds shares of 32 neighbouring codes, each with a scale of its own, so the 4 lanes of a
 // column must not add their products together. So few rows leave most of the instruction's second
 // operand free: each of those lanes gets two of its 8 columns, for two rows, and zeros in the rest.
-// Needs kBits, kBlock, kRowPairs, and what few_rows_stream.cuh does.
+// Needs Element, kBits, kBlock, kRowPairs, and what few_rows_step.cuh does.
 
 namespace tiercel::cuda::gemm {
 
 constexpr int kShares = kSizeK / kShareCodes;
+constexpr int kHeld = HeldShares(kBits);
+constexpr int kStride = 4 * kWarps;  // From one of a lane's shares to the next.
 constexpr int kWordPairs = 16 / kBits;
-constexpr StagedBlocks kStaged = {Tiles(kSizeK, kBlock), kBlock, kBits};
-constexpr int kColumnBlocks = kStaged.blocks;
-constexpr int kColumnBytes = kStaged.column_bytes();
-constexpr int kCodePitch = kStaged.code_pitch();
-constexpr int kScalePitch = kStaged.scale_pitch();
-constexpr int kScalesAt = kStaged.scales();
-constexpr int kZeroPointsAt = kStaged.zero_points();
 
 struct Share {
-  Share(int stage, int column, int index) {
-    const int block = index / (kBlock / kShareCodes);
-#pragma unroll
-    for (int i = 0; i < kBits; i += 4) {
-      *reinterpret_cast<uint4*>(codes + i) =
-          *Shared<uint4>(stage + column * kCodePitch + 4 * (index * kBits + i));
-    }
-    scale = Shared<float>(stage + kScalesAt + column * kScalePitch)[block];
-    zero_point = Shared<unsigned char>(stage + kZeroPointsAt)[column * kColumnBlocks + block];
+  static Share Load(const void* weights, const PackedBlocks& layout, int column, int index) {
+    const auto* bytes = static_cast<const unsigned char*>(weights);
+    const long long first_block = 1LL * column * layout.blocks;
+    const long long block = first_block + index / (kBlock / kShareCodes);
+    return {static_cast<const Words*>(weights)[first_block * (kBlock / kShareCodes) + index],
+            reinterpret_cast<const float*>(bytes + layout.scales())[block],
+            bytes[layout.zero_points() + block]};
   }
 
   // Two codes that lie 16 bits apart, less the zero point. As the low bits of a power of two they
@@ -37,9 +32,11 @@ struct Share {
     constexpr bool kIsHalf = kSame<Element, Half>;
     constexpr unsigned kPower = kIsHalf ? 0x64006400 : 0x43004300;
     constexpr unsigned kSigns = 0x80008000;
-    unsigned pair = codes[i / kWordPairs] >> i % kWordPairs * kBits;
+    unsigned pair = codes.items[i / kWordPairs] >> i % kWordPairs * kBits;
     // pair & mask | kPower, which the compiler would make two instructions.
-    asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(pair) : "r"(((1u << kBits) - 1) * 0x10001), "r"(kPower));
+    asm("lop3.b32 %0, %0, %1, %2, 0xea;"
+        : "+r"(pair)
+        : "r"(((1u << kBits) - 1) * 0x10001), "r"(kPower));
     if constexpr (kIsHalf) {
       asm("add.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(kPower + kSigns + zero_point * 0x10001));
     } else {
@@ -52,93 +49,93 @@ struct Share {
     return pair;
   }
 
-  alignas(16) unsigned codes[kShareCodes * kBits / 32];
+  using Words = Pack<unsigned, kShareCodes * kBits / 32>;
+  Words codes;
   float scale;
   unsigned zero_point;
 };
 
-struct BlockProduct {
-  static constexpr int kSteps = 1;
-  static constexpr int kStageBytes = kStaged.bytes();
-  static constexpr bool kWarpsShareStages = true;
-  static constexpr bool kKeepsOrder = false;
+// Where element k of a row lies in shared memory: beside the one whose code is its pair.
+constexpr int StagedPlace(int k) {
+  return k - k % (2 * kWordPairs) + k % kWordPairs * 2 + k / kWordPairs % 2;
+}
 
-  // An element lies beside the one whose code is its pair.
-  static int PlaceOf(unsigned k) { return k - k % (2 * kWordPairs) + k % kWordPairs * 2 + k / kWordPairs % 2; }
-  static int ColumnOf(int packed) { return packed; }
-
-  // The tile's columns follow each other in each of the three parts of the packed weights.
-  static void Fetch(const Addresses& a, const FewRowsParams& p, int tile, int, int, int stage) {
-    const PackedBlocks layout = {p.columns, kColumnBlocks, kBlock, kBits};
-    const int columns = min(p.columns - tile * kBlockColumns, kBlockColumns);
-    const long long first = 1LL * tile * kBlockColumns * kColumnBlocks;
-    const char* weights = static_cast<const char*>(a.inputs[1]);
-    const char* codes = weights + first * (kBlock * kBits / 8);
-    Distribute<kBlockColumns * kColumnBytes / 16, kThreads>([&](unsigned i) {
-      const unsigned column = i / (kColumnBytes / 16);
-      if (column < columns) CopyAsync(stage + column * (kCodePitch - kColumnBytes) + 16 * i, codes + 16 * i);
-    });
-    Distribute<kBlockColumns * kColumnBlocks, kThreads>([&](unsigned i) {
-      const unsigned column = i / kColumnBlocks;
-      if (column >= columns) return;
-      CopyWordAsync(stage + kScalesAt + column * kScalePitch + i % kColumnBlocks * 4,
-                    weights + layout.scales() + 4 * (first + i), 4);
-    });
-    Distribute<kBlockColumns * kColumnBlocks / 4, kThreads>([&](int i) {
-      const int left = columns * kColumnBlocks - 4 * i;
-      if (left > 0)
-        CopyWordAsync(stage + kZeroPointsAt + 4 * i, weights + layout.zero_points() + first + 4 * i, min(left, 4));
-    });
-  }
-
-  void Add(const FewRowsParams& p, int, int warp, int stage) {
-#pragma unroll 4
-    for (int first = 0; first < kShares; first += 4 * kWarps) {
-      const int index = first + 4 * warp + Lane() % 4;
-      const int clamped = min(index, kShares - 1);
-      AddShares({stage, Lane() / 4, clamped}, {stage, Lane() / 4 + 8, clamped}, index, p.rows);
+// Adds the products of this lane's share number `index` of two columns to sums[row pair][4].
+inline void AddShares(const Share (&shares)[2], int index, int rows, float (*sums)[4]) {
+  float dots[kRowPairs][4] = {};
+#pragma unroll
+  for (int i = 0; i < kShareCodes / 2; i += 4) {
+#pragma unroll
+    for (int r = 0; r < kRowPairs; ++r) {
+      const int row = 2 * r + Lane() / 4 % 2;
+      uint4 x = {};
+      if (Lane() / 8 == Lane() % 4 && row < rows && index < kShares)
+        x = *Shared<uint4>(2 * (row * StagedPitch(kSizeK) + index * kShareCodes) + 4 * i);
+      const auto weights = [&](int first) {
+        return uint4{shares[0].Pair(first), shares[1].Pair(first), shares[0].Pair(first + 1),
+                     shares[1].Pair(first + 1)};
+      };
+      Multiply16<Element>(dots[r], weights(i), x.x, x.y);
+      Multiply16<Element>(dots[r], weights(i + 2), x.z, x.w);
     }
   }
-
-  void AddShares(const Share& left, const Share& right, int index, int rows) {
-    const auto weights = [&](int i) {
-      return uint4{left.Pair(i), right.Pair(i), left.Pair(i + 1), right.Pair(i + 1)};
-    };
-    float dots[2][kRowPairs][4] = {};
 #pragma unroll
-    for (int i = 0; i < kShareCodes / 2; i += 4) {
-#pragma unroll
-      for (int r = 0; r < kRowPairs; ++r) {
-        const int row = 2 * r + Lane() / 4 % 2;
-        uint4 x = {};
-        if (Lane() / 8 == Lane() % 4 && row < rows && index < kShares)
-          x = *Shared<uint4>(2 * (row * StagedPitch(kSizeK) + index * kShareCodes) + 4 * i);
-        Multiply16<Element>(dots[0][r], weights(i), x.x, x.y);
-        Multiply16<Element>(dots[1][r], weights(i + 2), x.z, x.w);
-      }
-    }
-#pragma unroll
-    for (int i = 0; i < 4 * kRowPairs && index < kShares; ++i) {
-      const float dot = dots[0][i / 4][i % 4] + dots[1][i / 4][i % 4];
-      acc[i] = fmaf(dot, i % 4 < 2 ? left.scale : right.scale, acc[i]);
-    }
-  }
+  for (int i = 0; i < 4 * kRowPairs && index < kShares; ++i)
+    sums[i / 4][i % 4] = fmaf(dots[i / 4][i % 4], shares[i / 2 % 2].scale, sums[i / 4][i % 4]);
+}
 
-  void Publish(float* sums, int rows) const {
-#pragma unroll
-    for (int i = 0; i < 4 * kRowPairs; ++i) {
-      const int row = i / 4 * 2 + i % 2;
-      const float sum = SumOverLanes<4>(acc[i]);
-      if (Lane() % 4 == 0 && row < rows) sums[row * kBlockColumns + i / 2 % 2 * 8 + Lane() / 4] = sum;
-    }
-  }
-
-  float acc[4 * kRowPairs] = {};
-};
-
-extern "C" __global__ void __launch_bounds__(kThreads, 2)
+extern "C" __global__ void __launch_bounds__(kThreads)
     block_dots(const __grid_constant__ Addresses a, const __grid_constant__ FewRowsParams p) {
-  MultiplyTiles<BlockProduct>(a, p);
+  __shared__ float parts[kWarps][2 * kRowPairs][kBlockColumns];
+  ReleaseLaterKernels();
+  const int warp = Warp();
+  const PackedBlocks layout = {p.columns, Tiles(kSizeK, kBlock), kBlock, kBits};
+  Share held[kHeld][2];
+  const auto fetch = [&](int first) {
+#pragma unroll
+    for (int i = 0; i < 2 * kHeld; ++i) {
+      const int column = kBlockColumns * blockIdx.x + i % 2 * 8 + Lane() / 4;
+      held[i / 2][i % 2] = Share::Load(a.inputs[1], layout, min(column, p.columns - 1),
+                                       min(first + i / 2 * kStride + Lane() % 4, kShares - 1));
+    }
+  };
+  fetch(4 * warp);
+
+  const int row = threadIdx.x / kBlockColumns;
+  ElementEpilogue epilogue(a, p, row < p.rows, row,
+                           kBlockColumns * blockIdx.x + threadIdx.x % kBlockColumns);
+  const RowMaker maker(a, p);
+  epilogue.Await();
+  for (int made = 0; made < p.rows; ++made) {
+    maker.Make(made, [&](int at, const float* values) {
+#pragma unroll
+      for (int k = 0; k < kPack; ++k)
+        Shared<Element>()[made * StagedPitch(kSizeK) + StagedPlace(at + k)] =
+            Narrow<Element>(values[k]);
+    });
+  }
+  __syncthreads();
+
+  float sums[kRowPairs][4] = {};
+  for (int first = 4 * warp; first < kShares;) {
+#pragma unroll
+    for (int i = 0; i < kHeld; ++i)
+      AddShares(held[i], first + i * kStride + Lane() % 4, p.rows, sums);
+    if (kShares <= kHeld * kStride) break;
+    first += kHeld * kStride;
+    if (first < kShares) fetch(first);
+  }
+#pragma unroll
+  for (int i = 0; i < 4 * kRowPairs; ++i) {
+    const float sum = SumOverLanes<4>(sums[i / 4][i % 4]);
+    if (Lane() % 4 == 0) parts[warp][i / 4 * 2 + i % 2][i / 2 % 2 * 8 + Lane() / 4] = sum;
+  }
+  __syncthreads();
+  if (!epilogue.is_active) return;
+  float sum = 0;
+#pragma unroll
+  for (int i = 0; i < kWarps; ++i) sum += parts[i][row][threadIdx.x % kBlockColumns];
+  epilogue.Store(sum, p);
 }
 
 }  // namespace tiercel::cuda::gemm

@@ -25,14 +25,10 @@ struct FewRowsParams {
   float epsilon;
   float scale;
   Bounds bounds;
-  // For few_rows_stream.cuh. The offsets are in shared memory.
-  int tiles;
-  int sums_offset;
-  int ring_offset;
 };
 
 inline constexpr int kFewRows = 8;
-inline constexpr int kTileBlockBytes = kBlockColumns * 128;  // Of one block of K.
+inline constexpr int kHeldBlocks = 3;  // Of 128 bytes of a column, in each warp's registers.
 // In elements. The padding spreads two rows over all banks.
 constexpr int StagedPitch(int k_size) { return Padded(k_size, 64) + 32; }
 
@@ -42,6 +38,10 @@ inline constexpr int kColumnLanes = 8;
 inline constexpr int kHeldUnits = 4;
 // In floats. The padding spreads eight units over all banks.
 inline constexpr int kUnitPitch = kUnitCodes + 4;
+
+// On tensor cores a lane takes shares of 32, and holds so many of each of its two columns.
+inline constexpr int kShareCodes = 32;
+constexpr int HeldShares(int bits) { return bits == 8 ? 2 : 4; }
 
 // Packed, they are every block's codes, then every block's scale, then every block's zero point.
 struct PackedBlocks {
@@ -55,24 +55,6 @@ struct PackedBlocks {
   int block;
   int bits;
 };
-
-// On tensor cores a lane takes shares of so many codes.
-inline constexpr int kShareCodes = 32;
-
-// The blocks of 16 columns in shared memory, in bytes. The padding spreads them over all banks.
-struct StagedBlocks {
-  constexpr int column_bytes() const { return blocks * block * bits / 8; }
-  constexpr int code_pitch() const { return Padded(column_bytes(), 128) + (bits == 4 ? 64 : 16); }
-  constexpr int scale_pitch() const { return 4 * (Padded(blocks, 8) | 4); }
-  constexpr int scales() const { return kBlockColumns * code_pitch(); }
-  constexpr int zero_points() const { return scales() + kBlockColumns * scale_pitch(); }
-  constexpr int bytes() const { return zero_points() + kBlockColumns * blocks; }
-
-  int blocks;  // Of one column.
-  int block;
-  int bits;
-};
-
 inline constexpr int kExpandThreads = 256;
 // In floats, of a row of one warp's sums on tensor cores. The padding spreads them over all banks.
 constexpr int MmaPartsPitch(int columns) { return columns + 4; }

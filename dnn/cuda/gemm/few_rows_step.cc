@@ -6,8 +6,6 @@
 
 #include "dnn/cuda/jit/rows.h"
 
-#include <cstdlib>  // KNOB
-static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda::gemm {
 namespace {
 
@@ -17,12 +15,6 @@ constexpr int64_t kMostMadeRows = 4;
 constexpr int64_t kMostThreadElements = 32;
 
 }  // namespace
-
-int StreamWarps(int64_t parts) {
-  // One thread finishes each element, so there are at least four.
-  const int64_t steps = std::max<int64_t>(CeilDiv(parts, Knob("WARPS", 16)), 1);
-  return static_cast<int>(std::max<int64_t>(CeilDiv(parts, steps), 4));
-}
 
 FewRowsStep::FewRowsStep(std::span<Problem> members)
     : matmul(members.back()),
@@ -97,30 +89,6 @@ const char* FewRowsStep::BindEpilogue() {
   params.scale = epilogue_.scale;
   params.bounds = {epilogue_.low, epilogue_.high};
   return nullptr;
-}
-
-LaunchConfig FewRowsStep::PlanStream(DType type, int64_t tiles, int64_t steps, int64_t stage_bytes,
-                                     KernelBuilder& builder) {
-  constexpr int64_t kNormBytes = 1024;  // Of static shared memory, with its alignment.
-  constexpr int64_t kMostStages = 12;
-  const DeviceLimits& limits = matmul.device<CudaDevice>().limits();
-  const int64_t row_bytes = static_cast<int64_t>(SizeOf(type)) * StagedPitch(static_cast<int>(k_size));
-  const int64_t sums_bytes = int64_t{2} * threads_ / kWarpSize * kBlockColumns * sizeof(float);
-  // Two kernels of one row fit a multiprocessor. The stages do not depend on the rows, so that
-  // another count needs no new kernel.
-  const int64_t room = limits.opt_in_shared_bytes * Knob("ROOM", 50) / 100 - 2 * kNormBytes - row_bytes - sums_bytes;
-  const int64_t stages = std::clamp<int64_t>(room / stage_bytes, 1, kMostStages);
-  builder.Type("Element", type);
-  builder.Constant("kStages", stages);
-  const int64_t blocks = std::min<int64_t>(tiles, limits.multiprocessors * Knob("WAVES", 1));
-  const int64_t ring_offset = rows * (row_bytes + sums_bytes);
-  params.tiles = static_cast<int>(tiles);
-  params.sums_offset = static_cast<int>(rows * row_bytes);
-  params.ring_offset = static_cast<int>(ring_offset);
-  return {.grid = {blocks},
-          .block = {threads_},
-          .static_shared_bytes = kNormBytes,
-          .dynamic_shared_bytes = ring_offset + std::min(stages, CeilDiv(tiles, blocks) * steps) * stage_bytes};
 }
 
 void FewRowsStep::Describe(KernelBuilder& builder) const {

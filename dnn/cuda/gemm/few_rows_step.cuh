@@ -112,9 +112,6 @@ struct ElementEpilogue {
 
   void Await() {
     AwaitEarlierKernelsWith(residual_at, target);
-    LoadResidual();
-  }
-  void LoadResidual() {
     if (kResidualPlace != 0 && is_active) residual = *residual_at;
   }
 

@@ -11,9 +11,6 @@ namespace tiercel::cuda::gemm {
 // No GEMM kernel declares more.
 inline constexpr int64_t kStaticSharedBytes = 10 << 10;
 
-// The fewest warps that take those parts of K in the fewest steps.
-int StreamWarps(int64_t parts);
-
 // A GEMM with constant weights, and the Norm or Map that may make its rows, in the terms of
 // few_rows_step.cuh.
 class FewRowsStep {
@@ -23,9 +20,6 @@ class FewRowsStep {
   // Asks for the operands that the kernel needs; or gives the reason that it cannot run.
   const char* Bind(int threads);
   // Only after Bind.
-  // Lays out few_rows_stream.cuh, for rows of `type` and tiles of so many steps.
-  LaunchConfig PlanStream(DType type, int64_t tiles, int64_t steps, int64_t stage_bytes,
-                          KernelBuilder& builder);
   void Describe(KernelBuilder& builder) const;
   Prepared NewKernel(const Function* function, const LaunchConfig& config,
                      const void* weights) const;

@@ -8,8 +8,6 @@
 #include "dnn/platform/processor.h"
 #include "dnn/platform/threads.h"
 
-#include <cstdlib>  // KNOB
-static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda {
 namespace {
 
@@ -58,7 +56,6 @@ Status Functions::Resolve(CUmodule module, const char* name, Function& function)
   };
   TIERCEL_TRY(set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                   limits_.opt_in_shared_bytes - function.static_shared_bytes));
-  if (Knob("CARVE", -1) >= 0) TIERCEL_TRY(set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, Knob("CARVE", -1)));  // KNOB
   function.handle = handle;
   return {};
 }
