@@ -4,8 +4,6 @@
 #include "dnn/cuda/gemm/block_packing.h"
 #include "dnn/cuda/gemm/few_rows_step.h"
 
-#include <cstdlib>  // KNOB
-static int Knob(const char* n, int d) { const char* v = getenv(n); return v ? atoi(v) : d; }  // KNOB
 namespace tiercel::cuda::gemm {
 namespace {
 
@@ -76,7 +74,6 @@ Prepared PrepareFewRowsByBlocks(std::span<Problem> members) {
 Prepared PrepareBlockDots(std::span<Problem> members) {
   if (IdOf(members.back().op()) != BlockMatMulOp::kId)
     return Decline("a group that ends with another operator");
-  if (Knob("NO_DOTS", 0)) return Decline("x");
   FewRowsStep step(members);
   const DType type = step.matmul.ComputeType(0);
   if (!IsHalfWidth(type)) return Decline("float32");
@@ -97,7 +94,6 @@ Prepared PrepareBlockDots(std::span<Problem> members) {
   auto& device = step.matmul.device<CudaDevice>();
   if (const char* reason = WhyLaunchUnsupported(config, device.limits())) return Decline(reason);
   const PackedBlocks layout = LayoutOf(step.matmul);
-  step.PlanPrefetching(config.grid.x, layout.bytes());
   KernelBuilder builder;
   builder.Type("Element", type);
   builder.Constant("kRowPairs", CeilDiv(step.rows, 2));

@@ -34,7 +34,9 @@ struct Share {
     constexpr unsigned kSigns = 0x80008000;
     unsigned pair = codes.items[i / kWordPairs] >> i % kWordPairs * kBits;
     // pair & mask | kPower, which the compiler would make two instructions.
-    asm("lop3.b32 %0, %0, %1, %2, 0xea;" : "+r"(pair) : "r"(((1u << kBits) - 1) * 0x10001), "r"(kPower));
+    asm("lop3.b32 %0, %0, %1, %2, 0xea;"
+        : "+r"(pair)
+        : "r"(((1u << kBits) - 1) * 0x10001), "r"(kPower));
     if constexpr (kIsHalf) {
       asm("add.rn.f16x2 %0, %0, %1;" : "+r"(pair) : "r"(kPower + kSigns + zero_point * 0x10001));
     } else {
@@ -98,11 +100,6 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     }
   };
   fetch(4 * warp);
-  ForEachLaterBlock(p, [&](int block) {
-    layout.ForEachPart(kBlockColumns * block, kBlockColumns, [&](long long first, long long bytes) {
-      PrefetchByBlock<kThreads>(static_cast<const char*>(a.inputs[1]) + first, bytes);
-    });
-  });
 
   const int row = threadIdx.x / kBlockColumns;
   ElementEpilogue epilogue(a, p, row < p.rows, row,
@@ -113,7 +110,8 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     maker.Make(made, [&](int at, const float* values) {
 #pragma unroll
       for (int k = 0; k < kPack; ++k)
-        Shared<Element>()[made * StagedPitch(kSizeK) + StagedPlace(at + k)] = Narrow<Element>(values[k]);
+        Shared<Element>()[made * StagedPitch(kSizeK) + StagedPlace(at + k)] =
+            Narrow<Element>(values[k]);
     });
   }
   __syncthreads();

@@ -25,10 +25,6 @@ struct FewRowsParams {
   float epsilon;
   float scale;
   Bounds bounds;
-  // The first `leaders` blocks ask for the weights of the next ones, up to this one.
-  int leaders;
-  int prefetch_end;
-  int own;
 };
 
 inline constexpr int kFewRows = 8;
@@ -53,16 +49,6 @@ struct PackedBlocks {
   constexpr long long scales() const { return count() * block * bits / 8; }
   constexpr long long zero_points() const { return scales() + 4 * count(); }
   constexpr long long bytes() const { return zero_points() + count(); }
-
-  // Calls visit(offset, bytes) for the three stretches of up to `width` columns.
-  template <class Visit>
-  constexpr void ForEachPart(int first_column, int width, Visit visit) const {
-    const long long first = 1LL * first_column * blocks;
-    const long long taken = 1LL * (width < columns - first_column ? width : columns - first_column) * blocks;
-    visit(first * block * bits / 8, taken * block * bits / 8);
-    visit(scales() + 4 * first, 4 * taken);
-    visit(zero_points() + first, taken);
-  }
 
   int columns;
   int blocks;  // Of one column.

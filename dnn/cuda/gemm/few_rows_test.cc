@@ -59,7 +59,7 @@ check::Cases BlocksForTensorCores(Precision p) {
                           {0.5, true, true, true, Activation::kSilu})};
 }
 
-// Each width of code and count of rows, with lanes that get no share, and several rounds of them.
+// Each width of code and count of rows, with lanes that get no share, or several rounds of them.
 check::Cases BlocksForDots(Precision p) {
   using check::BlockMatMulCase;
   return {BlockMatMulCase(p, {{}, 4, 64}, Floats({1, 576}), 72, {.residual = true}),
@@ -74,7 +74,8 @@ check::Cases BlocksForDots(Precision p) {
 struct FewRowsTest : PrecisionTest {
   // Expanded weights go into the general GEMMs.
   FewRowsTest()
-      : PrecisionTest({"*.few_rows", "*.dots", "block_matmul.*", "matmul.cublaslt*", "matmul.plain"}) {}
+      : PrecisionTest(
+            {"*.few_rows", "*.dots", "block_matmul.*", "matmul.cublaslt*", "matmul.plain"}) {}
 };
 
 INSTANTIATE_TEST_SUITE_P(Gpu, FewRowsTest, testing::Values(kFp32, kFp16, kBf16), PrecisionName);
