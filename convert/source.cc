@@ -51,7 +51,6 @@ Result<graph::Graph> ImportExport(const std::string& path, int64_t context_lengt
 Result<graph::Graph> ImportNetwork(const char* path, const onnx::ImportOptions& options,
                                    lowering::WatchedFiles& files) {
   Result<graph::Graph> graph = huggingface::ImportFolder(path, files);
-  if (graph.ok()) TIERCEL_TRY(text::AttachChooser(*graph));
   if (graph.status().code() != StatusCode::kUnsupported) return graph;
   const std::string exported = huggingface::FindOnnxExport(path);
   if (exported.empty()) return graph;
@@ -63,8 +62,9 @@ Result<graph::Graph> ImportNetwork(const char* path, const onnx::ImportOptions& 
 
 Result<graph::Graph> ImportFolder(const char* path, const onnx::ImportOptions& options,
                                   lowering::WatchedFiles& files) {
-  Result<graph::Graph> graph = ImportNetwork(path, options, files);
-  if (graph.ok()) TIERCEL_TRY(text::AttachFolder(path, files, *graph));
+  TIERCEL_ASSIGN(graph::Graph graph, ImportNetwork(path, options, files));
+  TIERCEL_TRY(text::AttachChooser(graph));
+  TIERCEL_TRY(text::AttachFolder(path, files, graph));
   return graph;
 }
 
