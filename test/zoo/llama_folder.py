@@ -19,7 +19,7 @@ TINY = {
     "num_key_value_heads": 2,
     "tie_word_embeddings": True,
 }
-# A larger tensor repeats itself, which is far quicker to make. As a prime, this makes no rows alike.
+# A larger tensor repeats itself, which is far quicker to make. A prime keeps its rows apart.
 _PERIOD = 1_000_003
 
 
