@@ -251,6 +251,21 @@ TEST(Algorithms, SpecialConstantsKeepTheirMeaning) {
   }
 }
 
+TEST(Algorithms, LongSumsDoNotDriftOrHoldUpTheDevice) {
+  Allocator host;
+  const Owned<VulkanDevice> device = OpenForTest(
+      host, [](Limits& limits) { limits.submission_work = int64_t{limits.cores} << 27; });
+  ASSERT_TRUE(device);
+  const auto mean = [](int64_t count) {
+    return check::Case("mean", Precision::kFp32, ReduceOp{ReduceKind::kMean},
+                       {Floats({count}).Values({0.1}), check::List({0})});
+  };
+  const std::vector<check::Report> reports =
+      check::Checker(*device).Expect({mean(1 << 21), mean(3 << 20)});
+  EXPECT_FALSE(reports[0].accepted.empty());
+  EXPECT_EQ(reports[1].declined.at("reduce"), "so much work for one workgroup");
+}
+
 TEST(Algorithms, EachAcceptsACase) {
   Allocator host;
   const Owned<VulkanDevice> device = OpenForTest(host);

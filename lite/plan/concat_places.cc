@@ -25,7 +25,8 @@ int32_t ConcatPlaces::TensorOf(const TensorView& view) const {
   return view.storage < std::ssize(tensor_of_storage_) ? tensor_of_storage_[view.storage] - 1 : -1;
 }
 
-// The operators whose usual kernels write an output with gaps, and read such inputs as they lie.
+// The operators whose usual kernels, on the CPU and CUDA, write an output with gaps and read such
+// inputs as they lie. Other kernels make the copy that the Concat would have.
 bool ConcatPlaces::TakesGaps(const Op& op) const {
   const uint16_t id = IdOf(op);
   return id == MapOp::kId || id == ConcatOp::kId || IsView(op) || OperandsOf(op).shapes_only ||

@@ -58,8 +58,9 @@ Tensor Resample(Tensor x, int axis, Tensor at, const Resampling& how) {
   if (how.exclude_outside || how.antialias_scale) {
     weights = weights / weights.Reduce(ReduceKind::kSum, {1}, true);
   }
-  return emit.Add(ResampleOp{axis},
-                  {x, starts, weights.Cast(x.type() == kFloat64 ? kFloat64 : kFloat32)});
+  return emit.Add(
+      ResampleOp{axis},
+      {x, starts, (weights * how.gain).Cast(x.type() == kFloat64 ? kFloat64 : kFloat32)});
 }
 
 Tensor SampleAt(Tensor x, const Tensors& at, const Filter& filter, Border border) {

@@ -21,6 +21,7 @@ struct Resampling {
   bool exclude_outside = false;
   // Below 1, it widens the filter by its reciprocal. Of rank 0, and of the coordinates' type.
   std::optional<Tensor> antialias_scale = std::nullopt;
+  double gain = 1;  // Multiplies the weights.
 };
 
 // `x` read along `axis` at the list of coordinates `at`. Other filters than kNearest take

@@ -188,3 +188,17 @@ def test_an_infinity_passes_through_an_odd_number_of_channels(models):
         model.graph.initializer.append(numpy_helper.from_array(np.ones(shape, np.float32), name))
     x = np.array([[[[np.inf, 1], [-np.inf, 2]]]], np.float32)
     models.expect(model, {"x": x}, [np.repeat(35 * x, 2, axis=1)])
+
+
+def test_a_cubic_resize_of_float16_does_not_overflow_between_its_axes(models):
+    x = np.zeros((1, 1, 12, 12), np.float32)
+    x[..., 4:8, 4:8] = 64_000
+    results = []
+    for dtype in (np.float32, np.float16):
+        operands = [x.astype(dtype), None, None, [1, 1, 24, 24]]
+        model, feeds = models.node("Resize", operands, mode="cubic")
+        results.append(models.load(model).run(feeds)["y0"])
+    exact, found = results
+    fits = np.abs(exact) < 65_000
+    assert not fits.all()
+    np.testing.assert_allclose(found[fits], exact[fits], atol=64)

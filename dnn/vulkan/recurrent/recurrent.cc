@@ -37,13 +37,12 @@ Prepared PrepareRecurrent(Problem& problem) {
   const auto& op = problem.op<RecurrentOp>();
   const Limits& limits = LimitsOf(problem);
   const Dims& y = problem.output().shape;
-  // A workgroup's steps cannot be divided among submissions.
-  if (y[3] > limits.shared_bytes || y[0] * op.gates() * y[3] * y[3] > limits.submission_work / 8)
-    return Decline("so much work for one workgroup");
+  if (y[3] > limits.shared_bytes) return Decline("so many units");
   for (int input = 0; input < problem.input_count(); ++input) problem.RequireInput(input);
 
   Shader shader(problem, Teams::Threads(limits));
   shader.Launch(y[1] * y[2], 2 * problem.input(kX).elements() * y[3]);
+  shader.LimitGroupWork(y[0] * op.gates() * y[3] * y[3]);
   const Value steps = shader.Number(y[0]);
   const Value units = shader.Number(y[3]);
   const Value rows = shader.Number(y[1]);

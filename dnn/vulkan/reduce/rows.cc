@@ -3,6 +3,28 @@
 #include <bit>
 
 namespace tiercel::vulkan {
+namespace {
+
+class Variables {
+ public:
+  Variables(Shader& shader, const Pack& initial) {
+    for (const Value& value : initial) variables_.push_back({shader, value});
+  }
+
+  Pack Get() const {
+    Pack values;
+    for (const Variable& variable : variables_) values.push_back(variable);
+    return values;
+  }
+  void Set(const Pack& values) const {
+    for (int i = 0; i < variables_.size(); ++i) variables_[i].Set(values[i]);
+  }
+
+ private:
+  InlineVector<Variable, 4> variables_;
+};
+
+}  // namespace
 
 Rows::Member Rows::Input(Shader& shader, int index) {
   const Operand& operand = shader.problem().inputs()[index];
@@ -40,20 +62,23 @@ Rows::Rows(Shader& shader, std::span<const Member> members, unsigned axes) : sha
 
 Pack Rows::Reduce(const Pack& initial, FunctionRef<Pack(const Pack&, Value, Value)> add,
                   FunctionRef<Pack(const Pack&, const Pack&)> combine) const {
-  InlineVector<Variable, 4> state;
-  for (const Value& value : initial) state.push_back({shader_, value});
-  const auto read = [&] {
-    Pack values;
-    for (const Variable& variable : state) values.push_back(variable);
-    return values;
-  };
+  // One float would drift over a long row, so a thread folds it in parts of so many items.
+  constexpr int kPart = 64;
+  const bool has_parts = teams_->turns() > kPart;
+  const Variables recent(shader_, initial);
+  const Variables earlier(shader_, has_parts ? initial : Pack());
   teams_->ForItems([&](Value item) {
-    Pack so_far = read();
+    Pack so_far = recent.Get();
     const Pack x = Load(0, item);
     for (int i = 0; i < width_; ++i) so_far = add(so_far, x[i], item * width_ + i);
-    for (int i = 0; i < state.size(); ++i) state[i].Set(so_far[i]);
+    recent.Set(so_far);
+    if (!has_parts) return;
+    If(Equal(teams_->TurnOf(item) % kPart, kPart - 1), [&] {
+      earlier.Set(combine(earlier.Get(), so_far));
+      recent.Set(initial);
+    });
   });
-  return teams_->Fold(read(), combine);
+  return teams_->Fold(has_parts ? combine(earlier.Get(), recent.Get()) : recent.Get(), combine);
 }
 
 MeanScale::MeanScale(Shader& shader, int64_t count) {

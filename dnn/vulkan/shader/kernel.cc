@@ -11,6 +11,9 @@ class ShaderKernel final : public Kernel {
     for (Shader* shader : shaders) {
       shader->demands_.int64 = shader->Requires(spv::CapabilityInt64);
       if (const char* limit = BrokenLimit(shader->limits_, shader->demands_)) return Decline(limit);
+      if (shader->group_work_ > shader->limits_.submission_work / shader->limits_.cores) {
+        return Decline("so much work for one workgroup");
+      }
     }
     const Problem& problem = (*shaders.begin())->problem();
     Prepared prepared;

@@ -104,6 +104,9 @@ class Shader : public Module {
 
   // Sets the grid. `work` estimates all its operations.
   void Launch(int64_t groups, int64_t work);
+  // For a shader whose workgroups may be few and long. No submission can cut one short, so
+  // MakeKernel declines if that is more than a core's share of a submission.
+  void LimitGroupWork(int64_t work) { group_work_ = work; }
   // Launches a thread for each of `count` items, and gives `body` its number.
   void ForEach(int64_t count, int64_t work, FunctionRef<void(Value)> body);
 
@@ -149,6 +152,7 @@ class Shader : public Module {
   int subgroup_size_ = 0;
   int64_t groups_ = 0;
   int64_t work_ = 0;
+  int64_t group_work_ = 0;
   size_t workspace_bytes_ = 0;
   Id push_block_ = 0;
   int first_number_;

@@ -28,6 +28,8 @@ class Teams {
     const int teams = threads / lanes_;
     low_ = adjacent ? 1 : teams;
     shader.Launch(CeilDiv(rows, teams), work);
+    shader.LimitGroupWork(work / std::max<int64_t>(CeilDiv(rows, teams), 1));
+    turns_ = CeilDiv(items, lanes_);
     lane_ = shader.thread() / low_ % lanes_;
     const Value row =
         shader.group() * teams + (adjacent ? shader.thread() / lanes_ : shader.thread() % teams);
@@ -41,6 +43,10 @@ class Teams {
   const Value& exists() const { return exists_; }
   Value Leads() const { return exists_ & Equal(lane_, 0); }
 
+  // The most items that a thread has.
+  int64_t turns() const { return turns_; }
+  // Counts a thread's items from 0.
+  Value TurnOf(const Value& item) const { return item / lanes_; }
   void ForItems(FunctionRef<void(Value)> body) const { For(shader_, lane_, items_, lanes_, body); }
   Pack Fold(const Pack& values, FunctionRef<Pack(const Pack&, const Pack&)> combine) const {
     return shader_.Fold(values, low_, low_ * lanes_, combine);
@@ -50,6 +56,7 @@ class Teams {
   Shader& shader_;
   int lanes_;
   int low_;
+  int64_t turns_;
   Value lane_;
   Value row_;
   Value exists_;

@@ -137,7 +137,12 @@ void OutputResized(Node& node, const std::vector<Stretch>& stretches, std::strin
   // A photograph's bytes or halves are never widened as a whole.
   Tensor y = IsByte(x.type()) || IsFloat(x.type()) ? x : x.Cast(RealType(x.type(), how.filter));
   std::optional<Tensor> outside;
-  for (const Stretch* stretch : InCheapestOrder(x, stretches)) {
+  const std::vector<const Stretch*> order = InCheapestOrder(x, stretches);
+  for (const Stretch* stretch : order) {
+    // A cubic overshoots, which must not overflow float16 before the last axis.
+    if (how.filter.kind == Filter::kCubic && x.type() == kFloat16) {
+      how.gain = stretch == order.back() ? std::exp2(order.size() - 1) : 0.5;
+    }
     const Tensor old_size = x.Dim(stretch->axis).Cast(kFloat64);
     Tensor at = Coordinates(transform, old_size, *stretch);
     if (stretch->roi) {
