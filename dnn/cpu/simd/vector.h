@@ -139,7 +139,11 @@ TIERCEL_SIMD_INLINE Vec FloatsToIntegers(Vec x) {
 }
 // Rounds what lies in int32's range, with ties to even.
 TIERCEL_SIMD_INLINE Vec NearestIntegers(Vec x) {
+#if HWY_ARCH_X86
   return hn::BitCast(kTag, hn::NearestIntInRange(kIntegerTag, x));
+#else
+  return hn::BitCast(kTag, hn::NearestInt(x));
+#endif
 }
 template <class Byte>
 TIERCEL_SIMD_INLINE Vec LoadBytes(const Byte* from) {
