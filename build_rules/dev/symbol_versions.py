@@ -1,7 +1,7 @@
 """Lets conda-forge's libraries load on the libstdc++ of GCC 8, as manylinux_2_28 demands.
 
-They import only two newer functions, and each has an older twin. patchelf can neither rename an
-import nor drop the need for a version, so this overwrites the names in place.
+They import only two newer functions, and each has an older twin. auditwheel only checks versions, and
+patchelf cannot drop a library's need for one, so this overwrites the names in place.
 """
 
 import re
@@ -24,6 +24,11 @@ _TWINS = {
 }
 # What manylinux_2_28 promises.
 _NEWEST = {"CXXABI": (1, 3, 11), "GCC": (7, 0, 0), "GLIBC": (2, 28), "GLIBCXX": (3, 4, 24)}
+
+
+def _symbols(binary: Path) -> set[str]:
+    listing = output(environments.native_tool("nm"), "-D", "--format=just-symbols", binary)
+    return set(listing.split())
 
 
 def too_new_imports(binary: Path) -> set[tuple[str, str]]:
@@ -62,6 +67,10 @@ def use_older_twins(library: Path) -> None:
         if new_import not in _TWINS:
             raise DevError(f"{library.name} needs {'@'.join(new_import)}, which is too new")
         twin = _TWINS[new_import]
+        expected = _symbols(library) - {"@".join(new_import)} | {"@".join(twin)}
         for old, new in zip(new_import, twin, strict=True):
             _replace(library, ".dynstr", f"{old}\0".encode(), new.encode())
         _replace(library, ".gnu.version_r", _elf_hash(new_import[1]), _elf_hash(twin[1]))
+        # The linker may have stored another name as the tail of the one that was replaced.
+        if spoiled := expected - _symbols(library):
+            raise DevError(f"renaming {new_import[0]} in {library} spoiled {sorted(spoiled)}")
