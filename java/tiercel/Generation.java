@@ -1,7 +1,5 @@
 package tiercel;
 
-import java.nio.ByteBuffer;
-
 /**
  * One request to a {@link Generator}, which computes it in the background.
  *
@@ -14,9 +12,9 @@ public final class Generation implements AutoCloseable {
   // Guards the handle for `cancel`, which must not wait for a reader.
   private final Object closing = new Object();
   private long handle;
-  private ByteBuffer file; // The runtime reads it later, so it must not be collected.
+  private final HeldFile file;
 
-  Generation(long handle, ByteBuffer file) {
+  Generation(long handle, HeldFile file) {
     this.handle = handle;
     this.file = file;
   }
@@ -46,7 +44,7 @@ public final class Generation implements AutoCloseable {
       synchronized (closing) {
         Native.freeGeneration(handle);
         handle = 0;
-        file = null;
+        file.close();
       }
     }
   }

@@ -73,11 +73,11 @@ public final class Generator implements AutoCloseable {
   }
 
   private long handle;
-  private ByteBuffer file; // The runtime reads it later, so it must not be collected.
+  private final HeldFile file;
 
   Generator(long handle, ByteBuffer file) {
     this.handle = handle;
-    this.file = file;
+    this.file = new HeldFile(file);
   }
 
   /** The most tokens of a prompt and its reply together. */
@@ -100,7 +100,7 @@ public final class Generator implements AutoCloseable {
   public synchronized void close() {
     Native.freeGenerator(handle);
     handle = 0;
-    file = null;
+    file.close();
   }
 
   private synchronized Generation start(String text, List<Message> chat, Options options) {
@@ -128,7 +128,7 @@ public final class Generator implements AutoCloseable {
               arguments.number(options.seed),
               arguments.texts(stop),
               stop.size());
-      return new Generation(generation, file);
+      return new Generation(generation, file.copy());
     }
   }
 

@@ -1,4 +1,6 @@
 import java.io.IOException;
+import java.lang.ref.WeakReference;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -112,6 +114,25 @@ public final class TextTest {
       all.forEach(Generation::close);
       check("greedy", finish(generator.start(CHAT, greedy())));
     }
+  }
+
+  private static WeakReference<ByteBuffer> startAndDrop(boolean closes) throws IOException {
+    byte[] bytes = Files.readAllBytes(Path.of("chat.tier"));
+    ByteBuffer file = ByteBuffer.allocateDirect(bytes.length).put(bytes).flip();
+    try (Model model = Model.load(file, new Model.Options().threads(1));
+        Generator generator = model.newGenerator()) {
+      Generation generation = generator.start(CHAT, greedy());
+      if (closes) generation.close();
+    }
+    return new WeakReference<>(file);
+  }
+
+  static void aDroppedGenerationKeepsItsFile() throws IOException {
+    WeakReference<ByteBuffer> open = startAndDrop(false);
+    WeakReference<ByteBuffer> closed = startAndDrop(true);
+    System.gc();
+    ApiTest.same(false, open.refersTo(null));
+    ApiTest.same(true, closed.refersTo(null));
   }
 
   static void wrongAndClosedArguments() {
