@@ -33,6 +33,11 @@ export interface Options {
    * it to that input of each later run that leaves the input out.
    */
   state?: Record<string, string>;
+  /**
+   * The threads that a run may use, the caller's included. The default is one for each core, up to
+   * 8, and a browser gives no more than that.
+   */
+  threads?: number;
 }
 
 /** A failure that the runtime reported. It leaves the model usable. */
@@ -45,6 +50,8 @@ export class TiercelError extends Error {
 export interface Model {
   readonly inputs: readonly ValueInfo[];
   readonly outputs: readonly ValueInfo[];
+  /** The most that a run uses: 1 in a build without threads, or on a page that is not isolated. */
+  readonly threads: number;
   /**
    * Computes the named outputs, or else all that are not state. It blocks the thread, so run a
    * large model in a Worker. The results are copies, which the garbage collector owns.

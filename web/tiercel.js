@@ -12,6 +12,11 @@ const ARRAYS = {
 };
 const STRING = 8;  // An element is an address in 64 bits.
 const MAX_BYTES = 2 ** 31 - 1;
+const MAX_THREADS = 256;
+// Only an isolated page can share memory with a Worker. Node always can.
+const CAN_SHARE = globalThis.crossOriginIsolated ?? true;
+// Each Worker takes time and memory to start, even if no model uses it.
+const USUAL_THREADS = CAN_SHARE ? Math.min(globalThis.navigator?.hardwareConcurrency ?? 1, 8) : 1;
 
 export class TiercelError extends Error {
   constructor(code, message) {
@@ -25,7 +30,7 @@ let starting;
 let runtime;
 
 // Any call may grow the memory, which ends the views on it, so none is kept.
-const view = (Type, address, count) => new Type(runtime.HEAPU8.buffer, address, count);
+const view = (Type, address, count) => new Type(runtime.wasmMemory.buffer, address, count);
 const wordsAt = (address, count) => [...view(Int32Array, address, count)];
 const sizesAt = (address, count) => Array.from(view(BigInt64Array, address, count), Number);
 const arrayOf = (type) => ARRAYS[type] ?? Uint8Array;
@@ -33,7 +38,8 @@ const nameOf = (type) => textAt(runtime._tiercel_dtype_name(type));
 const decoder = new TextDecoder("utf-8", {ignoreBOM: true});
 
 function textAt(address) {
-  return decoder.decode(runtime.HEAPU8.subarray(address, runtime.HEAPU8.indexOf(0, address)));
+  const rest = view(Uint8Array, address);
+  return decoder.decode(rest.slice(0, rest.indexOf(0)));  // It refuses shared memory.
 }
 
 function check(error) {
@@ -48,7 +54,7 @@ function copyIn(array) {
   const bytes = array.byteLength;
   const address = bytes < MAX_BYTES ? runtime._malloc(bytes + 1) : 0;
   if (!address) throw new TiercelError("OUT_OF_MEMORY", `out of memory for ${bytes} more bytes`);
-  runtime.HEAPU8.set(new Uint8Array(array.buffer, array.byteOffset, bytes), address);
+  view(Uint8Array, address).set(new Uint8Array(array.buffer, array.byteOffset, bytes));
   return address;
 }
 
@@ -157,12 +163,14 @@ class Model {
   #inputTypes;
   #usualOutputs;
 
-  constructor(bytes, state) {
+  constructor(bytes, state, threads) {
+    const hasThreads = CAN_SHARE && !(runtime.wasmMemory.buffer instanceof ArrayBuffer);
+    this.threads = hasThreads ? threads : 1;
     let model = 0;
     try {
       this.#file = copyIn(bytes);
       Arguments.during((copies) => {
-        const options = copies.words(sized(0, copies.text("fp32")));
+        const options = copies.words(sized(0, copies.text("fp32"), this.threads));
         model = copies.handle((out) =>
           runtime._tiercel_model_load_memory(this.#file, bytes.byteLength, 0, 0, options, out));
         const [to, from] = [Object.keys(state), Object.values(state)];
@@ -221,11 +229,15 @@ async function bytesOf(source) {
   return new Uint8Array(await response.arrayBuffer());
 }
 
-export async function load(source, {state = {}} = {}) {
-  starting ??= createRuntime().then((started) => { runtime = started; }, (error) => {
+export async function load(source, {state = {}, threads = USUAL_THREADS} = {}) {
+  if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS) {
+    throw new RangeError(`expected from 1 to ${MAX_THREADS} threads, found ${threads}`);
+  }
+  const workers = USUAL_THREADS - 1;
+  starting ??= createRuntime({workers}).then((started) => { runtime = started; }, (error) => {
     starting = undefined;  // The network may be back by the next call.
     throw error;
   });
   const [bytes] = await Promise.all([bytesOf(source), starting]);
-  return new Model(bytes, state);
+  return new Model(bytes, state, threads);
 }

@@ -23,7 +23,8 @@ _ZIG_TARGETS = {
     "macos-arm64": ("aarch64-macos.13.0", "Darwin", "arm64"),
     "windows-x86_64": ("x86_64-windows-gnu", "Windows", "AMD64"),
 }
-TARGETS = sorted([*_ZIG_TARGETS, "wasm"])
+_WEB_TARGETS = ("wasm", "wasm-threads")
+TARGETS = sorted([*_ZIG_TARGETS, *_WEB_TARGETS])
 
 # All checkouts share it, so a second build compiles only the files that differ.
 _WORK = environments.CACHE / "ports"
@@ -101,7 +102,7 @@ def _zig(target: str) -> Toolchain:
     return Toolchain(file, caches, licences)
 
 
-def _emscripten() -> Toolchain:
+def _emscripten(target: str) -> Toolchain:
     home = next(environments.ensure("web").glob("lib/emscripten-*"))
     return Toolchain(
         home / "cmake/Modules/Platform/Emscripten.cmake",
@@ -111,13 +112,14 @@ def _emscripten() -> Toolchain:
             "libc++": home / "system/lib/libcxx/LICENSE.TXT",
             "musl": home / "system/lib/libc/musl/COPYRIGHT",
         },
+        [f"-DTIERCEL_WEB_THREADS={target == 'wasm-threads'}"],
     )
 
 
 def toolchain(target: str) -> Toolchain:
     """For one of TARGETS, or for "clang" or "gcc", which build for this machine."""
-    if target == "wasm":
-        chosen = _emscripten()
+    if target in _WEB_TARGETS:
+        chosen = _emscripten(target)
     else:
         chosen = _zig(target) if target in _ZIG_TARGETS else _native(target)
     chosen.variables["PATH"] = f"{environments.ensure('packages')}/bin:{os.environ['PATH']}"
@@ -172,7 +174,7 @@ def stage(target: str, models: Sequence[Path] = ()) -> Path:
     built = [name for name in source.LIBRARIES if any(prefix.glob(f"lib/*tiercel_{name}.*"))]
     labels = [source.LIBRARIES[name][0] for name in built]
     notices.write_without_gcc(prefix / "share/tiercel" / notices.FILE_NAME, labels, tools.licences)
-    if target == "wasm":
+    if target in _WEB_TARGETS:
         _add_page(prefix / "web")
         shutil.copy(prefix / "share/tiercel" / notices.FILE_NAME, prefix / "web")
     return prefix

@@ -7,6 +7,7 @@ set(TIERCEL_HOST_CXX "" CACHE FILEPATH "A C++ compiler for this machine, to read
 option(TIERCEL_JAVA "Build the Java API's native library" OFF)
 option(TIERCEL_TEXT "Build tokenizers, embeddings and generation, on PCRE2 and utf8proc" OFF)
 option(TIERCEL_VULKAN "Build the Vulkan backend, for Linux or Android" OFF)
+option(TIERCEL_WEB_THREADS "Use threads in WebAssembly" OFF)
 option(TIERCEL_BENCH "Build tiercel_bench, which times a model" ${PROJECT_IS_TOP_LEVEL})
 option(TIERCEL_WERROR "Treat warnings as errors" OFF)
 

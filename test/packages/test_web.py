@@ -11,6 +11,7 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from test.browser import CHROMIUM, OFFLINE, needs_chromium
@@ -55,20 +56,31 @@ addEventListener("error", (event) => report(`error: ${event.message}`));
 </script>"""
 
 
+@pytest.fixture(params=["wasm", "wasm-threads"])
+def target(request):
+    return request.param
+
+
 @pytest.fixture
-def site(checkout, tmp_path):
-    folder = shutil.copytree(checkout / "dist/wasm/web", tmp_path / "site")
+def site(checkout, tmp_path, target):
+    folder = shutil.copytree(checkout / "dist" / target / "web", tmp_path / "site")
     for script in Path(__file__).parent.glob("runners/*.mjs"):
         shutil.copy(script, folder)
     return folder
 
 
-def browse(site, page, script):
+def browse(site, page, script, isolated=False):
     """Serves `page` with `script` added, and gives what that passes to `report`."""
     (site / "test.html").write_text(f'{page}{REPORTING}<script type="module">{script}</script>')
     reports = queue.Queue()
 
     class Handler(SimpleHTTPRequestHandler):
+        def end_headers(self):
+            if isolated:
+                self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+                self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
+            super().end_headers()
+
         def do_POST(self):
             reports.put(self.rfile.read(int(self.headers["Content-Length"])))
             self.send_response(204)
@@ -99,7 +111,8 @@ def test_models_give_their_results_in_node(run, site, all_cases):
         const read = (name) => new Uint8Array(fs.readFileSync(name)).buffer;
         const results = await runCases(load, read);
         fs.writeFileSync("results", new Uint8Array(await results.arrayBuffer()));"""
-    run(NODE, "--input-type=module", "--eval", script, cwd=site)
+    (site / "main.mjs").write_text(script)
+    run(NODE, "main.mjs", cwd=site)
     cases.check(all_cases, site)
 
 
@@ -108,11 +121,31 @@ def test_the_api(run, site):
     run(NODE, "api_test.mjs", cwd=site)
 
 
+def test_threads_in_node(run, site, target):
+    weights = {"w": np.random.default_rng(0).random((512, 512), np.float32)}
+    graph = "g (float[n, 512] x) => (float[n, 512] y) { y = MatMul(x, w) }"
+    cases.converted(site, "product", graph, weights)
+    run(NODE, "threads_test.mjs", target, cwd=site)
+
+
+@needs_chromium
+@pytest.mark.parametrize("isolated", [False, True])
+def test_only_an_isolated_page_has_threads(site, target, isolated):
+    small_models.write(site)
+    script = """const model = await load("fill.tier", {threads: 64});
+        const x = {data: Float32Array.of(3), shape: [1]};
+        const {y} = model.run({x, sizes: {data: BigInt64Array.of(4096n, 4096n), shape: [2]}});
+        model.close();
+        report(JSON.stringify([model.threads, y.data.every((value) => value === 3)]));"""
+    report = json.loads(browse(site, "<!doctype html>", IMPORTS + script, isolated))
+    assert report == [64 if isolated and target == "wasm-threads" else 1, True]
+
+
 @needs_chromium
 def test_models_give_their_results_in_chromium(site, all_cases):
     cases.write(all_cases, site)
     script = "report(await runCases(load, async (name) => (await fetch(name)).arrayBuffer()));"
-    (site / "results").write_bytes(browse(site, "<!doctype html>", IMPORTS + script))
+    (site / "results").write_bytes(browse(site, "<!doctype html>", IMPORTS + script, True))
     cases.check(all_cases, site)
 
 

@@ -25,6 +25,11 @@ if(EMSCRIPTEN)
   add_compile_options(-msimd128)
   # Planning needs more stack than the default 64 KB.
   add_link_options(${TIERCEL_OPTIMIZATION} -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=2MB)
+  if(TIERCEL_WEB_THREADS)
+    add_compile_options(-pthread)
+    set(TIERCEL_SYSTEM_LIBRARIES -pthread)
+    add_link_options(-Wno-pthreads-mem-growth)  # It slows only JavaScript's own accesses.
+  endif()
 elseif(WIN32)
   set(TIERCEL_SYSTEM_LIBRARIES api-ms-win-core-synch-l1-2-0)
   add_link_options(-static LINKER:--gc-sections)
