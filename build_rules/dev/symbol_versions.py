@@ -1,7 +1,7 @@
 """Lets conda-forge's libraries load on the libstdc++ of GCC 8, as manylinux_2_28 demands.
 
-They import only two newer functions, and each has an older twin. auditwheel only checks versions, and
-patchelf cannot drop a library's need for one, so this overwrites the names in place.
+They import only two newer functions, and each has an older twin. auditwheel only checks versions,
+and patchelf cannot drop a library's need for one, so this overwrites the names in place.
 """
 
 import re
