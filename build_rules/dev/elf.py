@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import environments
-import symbol_versions
 from shell import output, run
 
 # Every Linux system has its own, and a process must not hold two.
@@ -41,5 +40,4 @@ def bundle_dependencies(binaries: list[Path], folder: Path) -> None:
             copy = folder / name
             if name not in _SYSTEM_LIBRARIES and source and not copy.exists():
                 shutil.copyfile(source, copy)
-                symbol_versions.use_older_twins(copy)
                 pending.append(copy)

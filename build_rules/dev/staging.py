@@ -9,6 +9,7 @@ import bazel
 import elf
 import environments
 import notices
+import symbol_versions
 from shell import DIST, ROOT, output, run, say
 
 CLI = "//tools/cli:tiercel"
@@ -79,6 +80,8 @@ def _stage_native(with_cuda: bool) -> None:
     text = _install(_TEXT, lib, "$ORIGIN:$ORIGIN/tiercel")
     cli = _install(CLI, DIST / "bin", "$ORIGIN/../lib:$ORIGIN/../lib/tiercel")
     elf.bundle_dependencies([convert, text, cli], lib / "tiercel")
+    for bundled in (lib / "tiercel").iterdir():
+        symbol_versions.use_older_twins(bundled)
     megengine_lite = _install(_MEGENGINE_LITE, lib, "$ORIGIN:$ORIGIN/tiercel")
     # The library in MegEngine's wheel goes by this name.
     (lib / "liblite_shared_whl.so").symlink_to(megengine_lite.name)

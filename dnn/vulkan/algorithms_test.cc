@@ -261,7 +261,7 @@ TEST(Algorithms, LongSumsDoNotDriftOrHoldUpTheDevice) {
                        {Floats({count}).Values({0.1}), check::List({0})});
   };
   const std::vector<check::Report> reports =
-      check::Checker(*device).Expect({mean(1 << 21), mean(3 << 20)});
+      check::Checker(*device).Expect(Cases{mean(1 << 21), mean(3 << 20)});
   EXPECT_FALSE(reports[0].accepted.empty());
   EXPECT_EQ(reports[1].declined.at("reduce"), "so much work for one workgroup");
 }

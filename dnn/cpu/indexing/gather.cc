@@ -269,6 +269,12 @@ Prepared PrepareGather(Problem& problem) {
   if (problem.input(0).elements() == 0 || problem.input(1).elements() == 0) {
     return Decline(kEmptyInput);
   }
+  // Of the two tensors, the smaller is converted.
+  const TensorDesc& x = problem.input(0);
+  if (IsHalfWidth(x.type) && x.type != problem.output().type &&
+      problem.output().elements() < x.elements()) {
+    problem.RequireOutput(0, x.type);
+  }
   return NewKernel<GatherKernel>(problem, CpuDevice::Of(problem), problem.op<GatherOp>(),
                                  RequireDense(problem, 0, problem.output().type),
                                  RequireIndices(problem, problem.op<GatherOp>()));
