@@ -30,6 +30,8 @@ from test.zoo.published import kept
 LIBRARIES = ("fastembed", "sentence-transformers", "optimum", "insightface")
 LITE_NETWORKS = {"resnet": "ResNet-50", "shufflenet": "ShuffleNetV2"}
 BATCHES = (1, 4, 2, 8)
+# A GPU's calls are queued, so they are timed as a loop that ends with one wait.
+GPU_PASSES = 10
 # Idle threads of both engines spin for a while, and would take the other's cores.
 PAUSE_S = 0.1
 
@@ -130,6 +132,10 @@ def time_compiled(name: str, module: Any, batches: list[Any], options: argparse.
     threads = torch.get_num_threads()
     model = tiercel.load(module, example_inputs=batches[1], device=options.device, threads=threads)
 
+    on_gpu = options.device != "cpu"
+    synchronize = torch.cuda.synchronize if on_gpu else torch.cpu.synchronize
+    passes = GPU_PASSES if on_gpu else 1
+
     def through_compile(x: Any) -> Any:
         y = compiled(x)
         return y if isinstance(y, torch.Tensor) else y[0]
@@ -140,10 +146,12 @@ def time_compiled(name: str, module: Any, batches: list[Any], options: argparse.
     def timer(function: Callable[[Any], Any]) -> Timer:
         def measure() -> float:
             function(batches[-1])  # Wakes its threads.
+            synchronize()
             start = time.perf_counter()
-            for batch in batches:
+            for batch in batches * passes:
                 function(batch)
-            return time.perf_counter() - start
+            synchronize()
+            return (time.perf_counter() - start) / passes
 
         return measure
 

@@ -28,6 +28,13 @@ std::string Describe(const Node& node) {
   return "node '" + std::string(node.sources.empty() ? "" : node.sources[0]) + "'";
 }
 
+bool HoldsFixedSizes(const Value* x) {
+  const auto& contents = x->facts().contents;
+  return contents && std::ranges::all_of(*contents, [](const graph::Dim& size) {
+           return size.number().has_value();
+         });
+}
+
 // What stands for one of the export's values.
 struct Copy {
   std::optional<Tensor> tensor;
@@ -35,6 +42,8 @@ struct Copy {
   std::string obstacle = {};
   bool holds_tokens = false;
   bool is_only_a_shape = false;
+  // Its elements may depend on how many rows a step has, which must not reach any row's result.
+  bool counts_rows = false;
 };
 using Copies = std::unordered_map<const Value*, Copy>;
 
@@ -174,11 +183,14 @@ class Pager {
       return give_up(Describe(node) + " is control flow, or is not numeric");
     lowering::Tensors inputs;
     bool holds_tokens = false;
+    bool counts_rows = operands.shapes_only;
+    const bool takes_shape = node.As<BroadcastOp>() != nullptr || node.As<ReshapeOp>() != nullptr;
     for (const Value* x : node.inputs()) {
       Copy copy = Find(x);
       if (!copy.tensor) copy = SpreadOverBatch(x, node).value_or(copy);
       if (!copy.tensor || (copy.is_only_a_shape && !operands.shapes_only))
         return give_up(copy.obstacle);
+      counts_rows |= copy.counts_rows && (inputs.empty() || !takes_shape);
       inputs.push_back(*copy.tensor);
       holds_tokens |= copy.holds_tokens && !operands.shapes_only;
     }
@@ -189,10 +201,14 @@ class Pager {
     made.sources.clear();
     for (const std::string_view name : node.sources)
       made.sources.push_back(builder_.graph().KeepName(name));
-    if (holds_tokens && !graph::TreatsIndicesAlike(made, list.value()->shape()[0]))
+    if (holds_tokens && (counts_rows || !graph::TreatsIndicesAlike(made, list.value()->shape()[0])))
       return give_up(Describe(node) + " may let one sequence of a batch affect another");
-    for (size_t i = 0; i < outputs.size(); ++i)
-      copies_[node.outputs()[i]] = {outputs[i], {}, holds_tokens};
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      copies_[node.outputs()[i]] = {
+          .tensor = outputs[i],
+          .holds_tokens = holds_tokens,
+          .counts_rows = counts_rows && !HoldsFixedSizes(outputs[i].value())};
+    }
   }
 
   Tensor Attend(const Node& node) {

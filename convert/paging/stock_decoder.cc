@@ -1,6 +1,8 @@
 #include "convert/paging/stock_decoder.h"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 #include <unordered_map>
 
 #include "convert/masks.h"
@@ -22,6 +24,8 @@ using reference::HostTensor;
 constexpr int kPositionAxis = 2;  // Of a cache, [batch, heads, positions, head size].
 // A mask is tried on caches of every length up to this, and then on ever longer ones.
 constexpr int64_t kShortCache = 70;
+// A mask that reads a table is tried at each of its rows, which takes quadratic time.
+constexpr int64_t kLongestTable = 4096;
 // For a step of a mask, whose size may be quadratic in the cache's length.
 constexpr int64_t kMostElements = int64_t{1} << 24;
 
@@ -58,6 +62,36 @@ HostTensor Counting(DType type, int64_t count, int64_t first, int64_t step) {
 
   const reference::TensorRef wide = {DType::kInt64, {1, count}, values.data()};
   return std::move(lowering::Unwrap(reference::Evaluate(MapOp{cast}, {&wide, 1}))[0]);
+}
+
+// The lengths at which the constants of a mask may make it change: around each number, and all
+// along each table.
+std::set<int64_t> LengthsNamedBy(const std::unordered_set<const Node*>& steps, int64_t limit) {
+  std::set<int64_t> lengths;
+  const auto add = [&](int64_t first, int64_t last) {
+    for (int64_t n = std::max(first, kShortCache); n <= last && n < limit; ++n) lengths.insert(n);
+  };
+  for (const Node* node : steps) {
+    if (node == nullptr) continue;
+    for (const Value* x : node->inputs()) {
+      if (!x->is_constant()) continue;
+      const Dims shape = x->fixed_shape().value_or(Dims());
+      const int64_t count = ElementCount(shape);
+      for (const int64_t size : shape) {
+        if (std::min(size, limit) > kLongestTable)
+          Unsupported("expected a mask with no table of more than 4096 rows");
+        add(0, size);
+      }
+      for (int64_t i = 0; count <= kShortCache && i < count; ++i) {
+        const auto element = LoadScalar(x->data(), x->type(), i);
+        const double size =
+            std::abs(IsFloat(x->type()) ? element.real : static_cast<double>(element.integer));
+        if (size < static_cast<double>(limit))
+          add(static_cast<int64_t>(size) - 2, static_cast<int64_t>(size) + 2);
+      }
+    }
+  }
+  return lengths;
 }
 
 // A mask, as one sequence with no padding gets it.
@@ -186,6 +220,8 @@ int StockDecoder::WindowOf(const Node& attention) const {
        cached += cached < kShortCache ? 1 : cached / 2) {
     for (const int64_t added : {1, 2}) samples.push_back(sample(cached, added));
   }
+  for (const int64_t cached : LengthsNamedBy(steps, context_length_))
+    samples.push_back(sample(cached, 1));
   samples.push_back(sample(context_length_ - 1, 1));
   int64_t window = 0;
   for (int64_t key = 0; key < context_length_; ++key) window += samples.back().Shows(0, key);

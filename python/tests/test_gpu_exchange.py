@@ -103,3 +103,28 @@ def test_a_compiled_module_stays_on_the_gpu_and_in_its_stream(torch, dtype):
                 torch.cuda._sleep(10_000_000)
                 x.random_(-4, 4)
                 torch.testing.assert_close(compiled(x), module(x), rtol=0, atol=0)
+
+
+def test_a_compiled_call_is_queued_and_still_reports_its_own_bad_index(torch):
+    pytest.importorskip("onnxscript")
+    torch.compiler.reset()
+    table, relu = torch.nn.Embedding(5, 8).cuda(), torch.nn.Sequential(torch.nn.ReLU())
+    lookup, rectify = (torch.compile(module, backend="tiercel") for module in (table, relu))
+    ids = torch.randint(5, (20, 6), device="cuda")
+    with torch.no_grad():
+        rows = table(ids)
+        for _ in range(2):  # Each input is freed at once, and its memory is used again.
+            found = [rectify(lookup(row.clone())) for row in ids]
+            assert torch.equal(torch.stack(found), rows.relu())
+        x, y = torch.zeros_like(rows[0]), None
+        for _ in range(4):  # The first runs on these addresses are recorded.
+            del y
+            y = rectify(x)
+        del y
+        torch.cuda._sleep(500_000_000)
+        y = rectify(x.copy_(rows[0]))
+        assert not torch.cuda.current_stream().query()
+        assert torch.equal(y, rows[0].relu())
+        with pytest.raises(tiercel.InvalidArgumentError):
+            lookup(ids[0] + 5)
+        assert torch.equal(lookup(ids[1]), rows[1])

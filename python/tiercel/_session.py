@@ -147,15 +147,17 @@ class Session:
         self,
         inputs: dict[str, _native.Tensor],
         outputs: dict[str, Any],
-        meanwhile: Callable[[], object],
+        meanwhile: Callable[[], bool],
     ) -> None:
-        """Calls `meanwhile` between queuing a run and waiting for it."""
+        """Queues a run, calls `meanwhile`, and waits for the run unless that returns True."""
         with self._lock:
+            is_left_queued = False
             try:
                 self._handle.enqueue(inputs, outputs)
-                meanwhile()
+                is_left_queued = meanwhile()
             finally:
-                self._handle.wait()
+                if not is_left_queued:
+                    self._handle.wait()
 
     def enqueue(self, inputs: Mapping[str, Any], *, out: Mapping[str, Any]) -> None:
         """Queues a run on the session's CUDA stream that computes the outputs in `out`.

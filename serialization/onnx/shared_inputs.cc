@@ -19,9 +19,17 @@ constexpr int kMostFollowed = 32;
 class AxisFollower {
  public:
   AxisFollower(const graph::Graph& graph, InputAxis own)
-      : graph_(graph), own_(own), size_(SizeAt(own)) {}
+      : graph_(graph), own_(own), size_(SizeAt(own)) {
+    const std::string& name = graph.inputs()[own.input].dim_names[own.axis];
+    for (int input = 0; input < std::ssize(graph.inputs()); ++input) {
+      const std::vector<std::string>& names = graph.inputs()[input].dim_names;
+      for (int axis = 0; input != own.input && axis < std::ssize(names); ++axis) {
+        if (names[axis] == name) partners_.push_back({input, axis});
+      }
+    }
+  }
 
-  // Nothing unless each use of the axis ends in such a step.
+  // Nothing unless each use of the axis ends in such a step, with one and the same namesake.
   std::optional<InputAxis> FindPartner() {
     const graph::Region& main = graph_.main();
     const auto tells = [&](const Value* x) { return Tells(x); };
@@ -33,7 +41,7 @@ class AxisFollower {
           std::ranges::any_of(node->inputs(), tells) || std::ranges::any_of(node->outputs(), tells);
       if (is_touched && !Follow(*node)) return std::nullopt;
     }
-    return partner_;
+    return has_met_ ? std::optional(partners_[0]) : std::nullopt;
   }
 
  private:
@@ -110,8 +118,7 @@ class AxisFollower {
     if (found < 0) return false;
     const Dim& joined = result[result.size() - 1 - found];
     if (others[found].empty()) return joined == size_;
-    return !Tells(joined) &&
-           std::ranges::any_of(others[found], [&](const Dim& other) { return Meets(other); });
+    return !Tells(joined) && Meets(others[found]);
   }
 
   bool MeetsAsMask(const Node& attention) {
@@ -121,33 +128,32 @@ class AxisFollower {
     const graph::Shape& q = inputs[0]->shape();
     const Dim scores[] = {q[0], q[2], q[1], inputs[1]->shape()[1]};
     const int axis = graph::AxisOfSize(inputs[3], size_);
-    return axis >= 0 && Meets(scores[axis]);
+    return axis >= 0 && Meets({&scores[axis], 1});
   }
 
-  // Whether `other` is a namesake's size, or has been broadcast against one.
-  bool Meets(const Dim& other) {
+  // Whether `other` is that axis's size, or has been broadcast against it.
+  bool Covers(const Dim& other, InputAxis at) const {
     const std::optional<graph::AtomId> id = other.atom();
     if (!id) return false;
     const graph::Symbols::Atom& atom = graph_.symbols().atom(*id);
-    const std::string& name = graph_.inputs()[own_.input].dim_names[own_.axis];
-    for (int input = 0; input < std::ssize(graph_.inputs()); ++input) {
-      const std::vector<std::string>& names = graph_.inputs()[input].dim_names;
-      for (int axis = 0; input != own_.input && axis < std::ssize(names); ++axis) {
-        const Dim& size = SizeAt({input, axis});
-        const bool is_part =
-            atom.kind == Kind::kBroadcast && std::ranges::count(atom.operands, size) != 0;
-        if (names[axis] != name || (size != other && !is_part)) continue;
-        if (!partner_) partner_ = {input, axis};
-        return true;
-      }
-    }
-    return false;
+    return other == SizeAt(at) ||
+           (atom.kind == Kind::kBroadcast && std::ranges::count(atom.operands, SizeAt(at)) != 0);
+  }
+
+  // Keeps the partners that are among `others`. One that a step does not meet would enlarge it.
+  bool Meets(std::span<const Dim> others) {
+    std::erase_if(partners_, [&](InputAxis at) {
+      return std::ranges::none_of(others, [&](const Dim& other) { return Covers(other, at); });
+    });
+    has_met_ = true;
+    return !partners_.empty();
   }
 
   const graph::Graph& graph_;
   InputAxis own_;
   Dim size_;
-  std::optional<InputAxis> partner_;
+  std::vector<InputAxis> partners_;
+  bool has_met_ = false;
 };
 
 // Whether every axis of the name that `one` has is among `found`.

@@ -17,7 +17,7 @@ g (int64[batch, n] input_ids, int64[batch, n] position_ids, int64[batch, all] at
    float[batch, 2, past, 16] keys, float[batch, 2, past, 16] values) => (logits, kept, new_values)
    <int64 zero = {{0}}, int64 one = {{1}}, int64[1] first = {{0}}, int64[1] second = {{1}},
     int64[1] third = {{2}}, int64[1] four = {{4}}, int64[1] back = {{-4}},
-    int64[1] end = {{999}}> {{
+    int64[1] end = {{999}}, int64 ninety = {{90}}> {{
     words = Gather(table, input_ids)
     places = Gather(table, position_ids)
     embedded = Add(words, places)
@@ -46,6 +46,10 @@ USUAL = {
     "mask": "mask = Identity(causal)",
     "kept": "kept = Identity(new_keys)",
 }
+HOLE = "hole = And(a, b) mask = Xor(causal, hole)"
+FLAGS = ", ".join(str(int(row == 90)) for row in range(CONTEXT))
+ROWS = f"rows = Constant <value = bool[{CONTEXT}] {{{FLAGS}}}> ()"
+BATCH = "a = Shape <end = 1> (input_ids)"
 SHAPES = {"table": (CONTEXT, 64), "wq": (64, 64), "wk": (64, 32), "wv": (64, 32), "head": (64, 50)}
 
 
@@ -103,6 +107,9 @@ def test_only_the_wanted_rows_reach_the_last_layer(tmp_path):
     [
         ({"mask": "mask = Less(key, end)"}, "causal"),
         ({"mask": "a = Div(key, four) b = Div(query, four) mask = Equal(a, b)"}, "causal"),
+        ({"mask": "a = Equal(query, ninety) b = Equal(key, one) " + HOLE}, "causal"),
+        ({"mask": f"{ROWS} a = Gather(rows, query) b = Equal(key, one) {HOLE}"}, "causal"),
+        ({"x": f"{BATCH} b = Cast <to = 1> (a) x = Mul(embedded, b)"}, "affect another"),
         ({"mask": "mask = Cast <to = 1> (distance)"}, "only shows or hides"),
         ({"mask": "a = ReduceMax(input_ids) mask = Less(distance, a)"}, "only on lengths"),
         ({"kept": "kept = Slice(new_keys, back, end, third)"}, "grows by the new tokens"),

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 import tiercel
+from tiercel._pytorch.indices import safe_limits
 
 
 @pytest.fixture(autouse=True)
@@ -297,6 +298,41 @@ def test_a_call_does_not_fail_for_what_a_buffer_held_before(device):
     assert_close(compiled(table, ids), table[2:])
     module.shift.zero_()
     assert_close(compiled(table, ids + 2), table[2:])
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (lambda table, ids: table.relu() * (ids > 0).sum() + table[torch.arange(5) // 2], {}),
+        (lambda table, ids: nn.functional.embedding(ids.view(2, 2), table), {"ids": 5}),
+        (lambda table, ids: table.index_select(1, ids).sum(0) + table[:, 0].sum(), {"ids": 3}),
+        (lambda table, ids: nn.functional.embedding(ids + 1, table), None),
+        (lambda table, ids: nn.functional.embedding(table.long(), table), None),
+        (lambda table, ids: table.gather(0, ids[:, None]), None),
+        (lambda table, ids: table.index_put((ids,), table[:4]), None),
+    ],
+)
+def test_a_run_is_left_queued_only_if_its_indices_can_be_checked_first(function, expected):
+    class Module(nn.Module):
+        def forward(self, table, ids):
+            return function(table, ids)
+
+    examples = torch.rand(5, 3), torch.tensor([0, 1, 2, 1])
+    program = torch.onnx.export(Module().eval(), examples, dynamo=True, verbose=False)
+    assert safe_limits(program.model.graph) == expected
+
+
+@torch.no_grad()
+def test_a_modules_floats_are_not_passed_on_each_call_and_may_change(device):
+    module = nn.Sequential(nn.LayerNorm(4)).to(device)
+    compiled = torch.compile(module, backend="tiercel", dynamic=True)
+    x = torch.randn(3, 4, device=device)
+    for module[0].eps in (1e-5, 2.0):
+        assert_close(compiled(x), module(x))
+    assert not torch._dynamo.config.specialize_float
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        compiled(x)
+    assert "aten::item" not in [event.name for event in profile.events()]
 
 
 def test_loading_a_module_leaves_its_weights_cheap_to_watch(device, monkeypatch):

@@ -81,6 +81,19 @@ def test_an_input_whose_own_size_matters_is_never_enlarged(models, steps):
         models.run(model, {"ids": ids, "types": ids[:1]})
 
 
+def test_an_input_is_not_enlarged_for_a_namesake_that_one_of_its_uses_never_meets(models):
+    model = models.parse("""g (int64[batch, n] a, int64[batch, n] b, int64[batch, n] c) => (y, z) {
+        first = Add(a, b)
+        scores = Cast <to = 1> (first)
+        y = Softmax(scores)
+        second = Add(b, c)
+        z = ReduceSum(second) }""")
+    rows = models.random.integers(1, 5, size=(3, 4))
+    models.compare(model, {"a": rows[:1], "b": rows, "c": rows[:1]})
+    with pytest.raises(tiercel.InvalidArgumentError, match="like dimension 0 of input"):
+        models.run(model, {"a": rows, "b": rows[:1], "c": rows[:1]})
+
+
 def test_an_encoder_takes_one_row_of_types_or_of_its_mask_for_a_batch(models):
     model, feeds = tiny.bert()
     for name in ("token_type_ids", "attention_mask"):

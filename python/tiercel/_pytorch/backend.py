@@ -18,7 +18,9 @@ from tiercel._errors import Error, InvalidArgumentError, UnsupportedError
 from tiercel._pytorch import export, fused_layers
 from tiercel._pytorch.conditions import Conditions
 from tiercel._pytorch.direct import DirectRun
+from tiercel._pytorch.floats import fix_attributes
 from tiercel._pytorch.graph import Frozen, Graph
+from tiercel._pytorch.indices import safe_limits
 from tiercel._pytorch.weights import Watch
 
 _OPTIONS = ("device_memory_limit", "host_memory_limit", "precision", "threads")
@@ -31,6 +33,7 @@ _MOST_FLOATS = 4
 class _Engine(NamedTuple):
     model: tiercel.Model
     conditions: Conditions
+    limits: Mapping[str, int] | None
 
 
 class _Layout(NamedTuple):
@@ -194,7 +197,7 @@ class _CompiledGraph:
             feed[info.name] = value
         results = list(map(_to_tensor, engine.model.run(feed).values(), self._likes))
         if self._has_known_sizes and DirectRun.can_repeat(engine.model, [*feed.values()], results):
-            engines.direct[sizes] = DirectRun(engine.model, places, results)
+            engines.direct[sizes] = DirectRun(engine.model, places, results, engine.limits)
         return results
 
     def _build(self, arguments: Sequence[Any], inputs: Sequence[Any]) -> _Engine:
@@ -209,7 +212,8 @@ class _CompiledGraph:
                 "call eval(), and make the tensor outside torch.inference_mode"
             )
         options = {"threads": torch.get_num_threads(), **self._options}
-        return _Engine(tiercel.load(translated, device=self._device, **options), conditions)
+        model = tiercel.load(translated, device=self._device, **options)
+        return _Engine(model, conditions, safe_limits(translated.model.graph))
 
     def _evaluate_results(self, sizes: tuple[int, ...]) -> list[Any]:
         """Returns the results that are numbers, and the layouts of those that are not dense."""
@@ -262,5 +266,6 @@ def compile_graph(
     """`options` are some of those of `tiercel.load`. `mode` tunes PyTorch's own backend only."""
     if unknown := [name for name in options or () if name not in _OPTIONS]:
         raise InvalidArgumentError(f"options: expected some of {_OPTIONS}, found {unknown[0]!r}")
+    fix_attributes(module)
     fused_layers.write_out(module)
     return _CompiledGraph(Graph(module, example_inputs), dict(options or {}))
