@@ -277,6 +277,7 @@ TEST(Algorithms, EachAcceptsACase) {
                  {"", p, IotaOp(), {check::List({3})}},
                  {"", p, ScanOp(), {Floats({3}), check::List({0})}},
                  {"", p, TopKOp(), {Floats({3}), check::List({1})}},
+                 {"", p, ResampleOp(), {Floats({3}), Typed(kInt64, {2}), Floats({2, 2})}},
                  {"", p, GatherOp(), {Floats({3}), Typed(kInt32, {2}).Between(0, 2)}}};
   for (const auto make :
        {check::MapCases, check::PoolCases, check::AttentionCases, check::ReduceCases,
